@@ -1,0 +1,14 @@
+"""The command line. Commands import what they need when they run, so that reports start fast."""
+
+import click
+
+from tailer.cli import ingest, reports, service, upkeep
+
+
+@click.group(
+    commands=[*ingest.COMMANDS, *reports.COMMANDS, *upkeep.COMMANDS, service.service],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="transcript-tailer", prog_name="tailer")
+def main() -> None:
+    """Follow Claude Code's transcripts into one SQLite file that outlives them."""

@@ -1,0 +1,113 @@
+"""`run`, `sync` and `status`."""
+
+import gc
+import os
+import sys
+import time
+from contextlib import closing
+
+import click
+
+from tailer.cli import output, text
+from tailer.cli.options import json_option, root_option, with_settings
+from tailer.config import Settings
+from tailer.errors import TailerError
+from tailer.store.database import open_reader
+
+EXIT_DEADLINE = 1.5  # Seconds after a signal.
+
+
+@click.command()
+@root_option
+@with_settings
+def run(settings: Settings, roots: tuple[str, ...]) -> None:
+    """Catch up, then follow the transcripts until stopped."""
+    import signal
+    import threading
+
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda *_: os._exit(0))  # Until the loop takes over.
+
+    import asyncio
+
+    from tailer.daemon import follow
+
+    async def until_signalled() -> None:
+        stop = asyncio.Event()
+
+        def on_signal() -> None:
+            stop.set()
+            # A batch that takes longer is abandoned, which is as safe as any kill.
+            deadline = threading.Timer(EXIT_DEADLINE, os._exit, [0])
+            deadline.daemon = True
+            deadline.start()
+
+        for number in signal.SIGTERM, signal.SIGINT:
+            asyncio.get_running_loop().add_signal_handler(number, on_signal)
+        await follow(settings, stop)
+
+    _tune_interpreter()
+    asyncio.run(until_signalled())
+
+
+@click.command()
+@root_option
+@click.option("--recheck", is_flag=True, help="Compare every file with the archive in full.")
+@with_settings
+def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
+    """Catch up once and exit."""
+    from tailer.ingest.sync import sync
+
+    absent = [str(root.path) for root in settings.roots if not os.path.isdir(root.path)]
+    if roots and absent:
+        raise TailerError(f"no such folder: {absent[0]}")
+    if len(absent) == len(settings.roots):
+        click.echo(f"No transcripts yet: there is no {text.one_line(' or '.join(absent))}.", err=True)
+
+    _tune_interpreter()
+    started = time.monotonic()
+    with click.progressbar(length=1000, label="Reading", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        summary = sync(
+            settings,
+            recheck=recheck,
+            progress=lambda read, left: bar.update(max(0, 1000 - 1000 * left // (read + left or 1) - bar.pos)),
+        )
+        bar.update(1000 - bar.pos)
+    click.echo(
+        f"Read {text.size(summary.bytes_read)} from {text.counted(summary.files_read, 'file')} "
+        f"in {time.monotonic() - started:.1f} s; {text.counted(summary.problems, 'problem')}."
+    )
+
+
+@click.command()
+@json_option
+@with_settings
+def status(settings: Settings, as_json: bool) -> None:
+    """Say whether a daemon runs, and what the database holds."""
+    from tailer.reports.status import status
+
+    with closing(open_reader(settings.db)) as db:
+        report = status(db, settings)
+    if as_json:
+        output.print_json(report)
+        return
+    lines = {
+        "Daemon": f"running, pid {report['pid']}" if report["running"] else "not running",
+        "Database": f"{report['db']} ({text.size(report['size_bytes'])})",
+        "Behind": text.size(report["bytes_behind"]),
+        "Archived": text.size(report["archived_bytes"]),
+        "Files": f"{report['files']:,}, of which {report['missing_files']:,} gone from disk",
+        "Rows": ", ".join(text.counted(report[f"{noun}s"], noun) for noun in ("session", "node", "request")),
+        "Problems": f"{report['problems']:,}" + " (SELECT * FROM problems)" * bool(report["problems"]),
+        "Unpriced": ", ".join(model or "(no model)" for model in report["unpriced_models"]) or "none",
+    }
+    for label, value in lines.items():
+        click.echo(f"{output.style(f'{label:<9}', bold=True)} {text.one_line(value)}")
+
+
+def _tune_interpreter() -> None:
+    sys.setswitchinterval(0.0005)  # The helper threads need the GIL only for instants, but need it soon.
+    gc.set_threshold(100_000)  # Rows are many, short-lived and free of cycles.
+
+
+COMMANDS = [run, sync, status]

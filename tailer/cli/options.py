@@ -1,0 +1,62 @@
+"""What all commands share: their settings, their log, and failing in one line."""
+
+import functools
+import logging
+import sqlite3
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from tailer import config
+from tailer.cli.text import one_line
+from tailer.errors import TailerError
+from tailer.sources.layout import printable
+
+Command = Callable[..., None]
+
+root_option = click.option(
+    "--root",
+    "roots",
+    multiple=True,
+    metavar="DIR",
+    type=click.Path(readable=False),
+    envvar="TAILER_ROOT",
+    help="A folder of project folders; repeat for several.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def text_argument(value: str) -> str:
+    """An argument that SQLite can take, whatever bytes it was typed in."""
+    return printable(value)
+
+
+class _PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return one_line(super().format(record))
+
+
+def with_settings(command: Command) -> Command:
+    """Add `--db` and `--config`, and call the command with its settings first."""
+
+    @click.option("--db", metavar="FILE", envvar="TAILER_DB", help="The database.")
+    @click.option("--config", "config_file", metavar="FILE", envvar="TAILER_CONFIG", help="The config file.")
+    @functools.wraps(command)
+    def wrapper(db: str | None, config_file: str | None, **arguments: Any) -> None:
+        handler = logging.StreamHandler()
+        handler.setFormatter(_PlainFormatter())
+        log = logging.getLogger("tailer")
+        log.handlers, log.level = [handler], logging.INFO
+        try:
+            settings = config.load(config_file, db, arguments.get("roots", ()))
+            try:
+                command(settings, **arguments)
+            except sqlite3.Error as error:
+                raise TailerError(f"{settings.db}: {error}") from None
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except (TailerError, OSError) as error:
+            raise click.ClickException(one_line(str(error))) from None
+
+    return wrapper

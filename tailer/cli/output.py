@@ -1,0 +1,93 @@
+"""Write to stdout as a table, JSON or CSV. The tables are our own: rich takes 2 ms a row to draw one."""
+
+import csv
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import click
+
+from tailer.cli import text
+
+GAP = "  "
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class Column(NamedTuple):
+    heading: str
+    numeric: bool = False  # Right-aligned, and never clipped.
+    keep_end: bool = False  # Clip a path at its start.
+    rigid: bool = False
+
+
+def terminal_width() -> int:
+    return shutil.get_terminal_size((80, 24)).columns
+
+
+def style(line: str, **look: Any) -> str:
+    """`click.echo` takes it off again when stdout is not a terminal."""
+    return line if os.environ.get("NO_COLOR") else click.style(line, **look)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))  # ASCII only, so no control character reaches a terminal.
+
+
+def print_csv(names: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(_csv_cell, names))
+    writer.writerows(map(_csv_cell, row) for row in rows)
+
+
+def _csv_cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    cell = text.inert(value)
+    return f"'{cell}" if cell.startswith("\t") or cell.lstrip().startswith(_FORMULA_STARTS) else cell
+
+
+def print_table(
+    columns: Sequence[Column],
+    rows: Sequence[Sequence[str]],
+    *,
+    footer: Sequence[str] = (),
+    bars: Sequence[float] = (),
+    room: int | None = None,
+) -> None:
+    """Clip the widest columns of text until it fits. `bars` are drawn to scale in what is left."""
+    room = room or terminal_width()
+    headings = [column.heading for column in columns]
+    cells = [list(map(text.one_line, row)) for row in (headings, *rows, *([footer] if footer else []))]
+    widths = [max(map(text.width, column)) for column in zip(*cells, strict=True)]
+    flexible = [index for index, column in enumerate(columns) if not (column.numeric or column.rigid)]
+    spare = room - sum(widths) - len(GAP) * (len(columns) - 1)
+    while flexible and spare < (8 if bars else 0):
+        widest = max(flexible, key=widths.__getitem__)
+        if widths[widest] <= 10:
+            break
+        cut = max(1, widths[widest] - room)
+        widths[widest] -= cut
+        spare += cut
+
+    lines = [GAP.join(map(_pad, row, columns, widths)).rstrip() for row in cells]
+    longest = max(bars, default=0)
+    for number, value in enumerate(bars, 1):
+        if value and spare > len(GAP):
+            lines[number] += GAP + style(_bar(value / longest * min(spare - len(GAP), 30)), fg="cyan")
+    rule = style("─" * (sum(widths) + len(GAP) * (len(columns) - 1)), dim=True)
+    end = [rule, style(lines.pop(), bold=True)] if footer else []
+    click.echo("\n".join([style(lines[0], bold=True), rule, *lines[1:], *end]))
+
+
+def _pad(cell: str, column: Column, width: int) -> str:
+    cell = text.clip(cell, width, keep_end=column.keep_end)
+    padding = " " * (width - text.width(cell))
+    return padding + cell if column.numeric else cell + padding
+
+
+def _bar(length: float) -> str:
+    whole, eighths = divmod(max(1, round(length * 8)), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()

@@ -1,0 +1,67 @@
+"""Make untrusted text safe for a terminal, measure it, and spell numbers."""
+
+import re
+import unicodedata
+from datetime import datetime
+
+_COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """The text without anything that a terminal would obey. Tabs and newlines stay."""
+    return _CONTROLS.sub("\ufffd", _COLOURS.sub("", text).replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return text if text.isprintable() else " ".join(inert(text).split())
+
+
+def width(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(_cells, text))
+
+
+def clip(text: str, room: int, *, keep_end: bool = False) -> str:
+    if len(text) <= room and width(text) <= room:
+        return text
+    kept = (text[::-1] if keep_end else text)[: max(0, room - 1)]
+    while kept and width(kept) >= room:
+        kept = kept[:-1]
+    return "…" + kept[::-1] if keep_end else kept + "…"
+
+
+def compact(number: float, units: str = "kMGT", suffix: str = "") -> str:
+    """Three or four figures: 999, 12.3k, 153.3M."""
+    for unit in ("", *units):
+        if number < 999.95 or unit == units[-1]:
+            break
+        number /= 1000
+    return f"{number:.{1 if unit else 0}f}{' ' if suffix else ''}{unit}{suffix}"
+
+
+def size(number: int) -> str:
+    return compact(number, suffix="B")
+
+
+def tokens(number: int) -> str:
+    return compact(number, "kMB")
+
+
+def dollars(cost: float | None, unpriced: int = 0) -> str:
+    """A `+` marks a sum that leaves out unpriced requests."""
+    return "?" if cost is None else f"${cost:,.2f}{'+' if unpriced else ''}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def local_time(timestamp: str | None) -> str:
+    try:
+        return f"{datetime.fromisoformat(timestamp or '').astimezone():%Y-%m-%d %H:%M}"
+    except (ValueError, OverflowError):
+        return ""
+
+
+def _cells(character: str) -> int:
+    return 0 if unicodedata.combining(character) else 2 if unicodedata.east_asian_width(character) in "WF" else 1

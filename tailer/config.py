@@ -1,0 +1,113 @@
+"""Settings. Flags beat `TAILER_*` variables, which beat the config file; all of them are optional."""
+
+import os
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from tailer.errors import TailerError
+from tailer.sources.layout import Root
+from tailer.store.prices import Price, canonical_model
+from tailer.transcript.lines import LINE_LIMIT
+
+_NUMBER = (int, float)
+_RATES = ("input", "output", "cache_write_5m", "cache_write_1h", "cache_read")
+_KEYS = {"db": str, "roots": list, "exclude": list, "line_limit_mib": int, "sweep_seconds": _NUMBER, "prices": list}
+_ROOT_KEYS = {"path": str, "label": str}
+_PRICE_KEYS = {"model": str, "speed": str, "since": date, "until": date, "above_tokens": int} | dict.fromkeys(
+    (*_RATES, "web_search"), _NUMBER
+)
+_MAX_LINE_LIMIT_MIB = 256  # A row has to stay under SQLite's limit of a billion bytes.
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    db: Path
+    roots: tuple[Root, ...] = ()
+    exclude: tuple[str, ...] = ()
+    line_limit: int = LINE_LIMIT
+    sweep_seconds: float = 60
+    prices: tuple[Price, ...] = ()
+    config_file: Path | None = None
+
+
+def load(config: str | None = None, db: str | None = None, roots: Sequence[str] = ()) -> Settings:
+    """Lay the arguments over the config file, and that over the defaults."""
+    path = _path(config) if config else platformdirs.user_config_path("tailer") / "config.toml"
+    settings = Settings(platformdirs.user_data_path("tailer") / "tailer.db", _default_roots())
+    if config or path.exists():
+        try:
+            settings = _apply(tomllib.loads(path.read_text(encoding="utf-8-sig")), path, settings)
+        except OSError as error:
+            raise TailerError(f"cannot read {path}: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise TailerError(f"{path}: not UTF-8; save it in that encoding") from None
+        except tomllib.TOMLDecodeError as error:
+            raise TailerError(f"{path}: bad TOML: {error}") from None
+        except ValueError as error:
+            raise TailerError(f"{path}: {error}") from None
+    labels = {root.folder(): root.label for root in settings.roots}
+    chosen = tuple(Root(folder, labels.get(Root(folder).folder())) for folder in map(_path, roots))
+    return replace(settings, db=_path(db) if db else settings.db, roots=chosen or settings.roots)
+
+
+def _default_roots() -> tuple[Root, ...]:
+    homes = [home.strip() for home in os.environ.get("CLAUDE_CONFIG_DIR", "").split(",") if home.strip()]
+    return tuple(Root(_path(home) / "projects") for home in homes or ["~/.claude", "~/.config/claude"])
+
+
+def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
+    _check(table, _KEYS)
+    if not all(type(pattern) is str for pattern in table.get("exclude", ())):
+        raise ValueError("exclude must be a list of strings")
+    line_limit = table.get("line_limit_mib", defaults.line_limit >> 20)
+    if not 1 <= line_limit <= _MAX_LINE_LIMIT_MIB:
+        raise ValueError(f"line_limit_mib must be from 1 to {_MAX_LINE_LIMIT_MIB}")
+    if table.get("sweep_seconds") == 0:
+        raise ValueError("sweep_seconds must be above 0")
+    return Settings(
+        db=_path(table["db"], file.parent) if "db" in table else defaults.db,
+        roots=tuple(_root(root, file.parent) for root in table.get("roots", ())) or defaults.roots,
+        exclude=tuple(map(os.path.expanduser, table.get("exclude", ()))),
+        line_limit=line_limit << 20,
+        sweep_seconds=table.get("sweep_seconds", defaults.sweep_seconds),
+        prices=tuple(map(_price, table.get("prices", ()))),
+        config_file=file,
+    )
+
+
+def _root(entry: Any, base: Path) -> Root:
+    table = {"path": entry} if type(entry) is str else entry
+    _check(table, _ROOT_KEYS, "roots.", required=["path"])
+    return Root(_path(table["path"], base), table.get("label"))
+
+
+def _price(table: Any) -> Price:
+    _check(table, _PRICE_KEYS, "prices.", required=["model", *_RATES])
+    dates = {key: table[key].isoformat() for key in ("since", "until") if key in table}
+    return Price(**table | dates | {"model": canonical_model(table["model"])})
+
+
+def _check(table: Any, types: dict[str, Any], prefix: str = "", required: Sequence[str] = ()) -> None:
+    if type(table) is not dict:
+        raise ValueError(f"each of {prefix.rstrip('.')} must be a table")
+    for key, value in table.items():
+        if key not in types:
+            raise ValueError(f"unknown key {prefix + key!r}; the keys are {', '.join(types)}")
+        allowed = types[key] if type(types[key]) is tuple else (types[key],)
+        if type(value) not in allowed:
+            raise ValueError(f"{prefix}{key} must be of type {allowed[-1].__name__}, not {type(value).__name__}")
+        if type(value) in _NUMBER and not 0 <= value < 1e12:
+            raise ValueError(f"{prefix}{key} is out of range: {value}")
+    for key in required:
+        if key not in table:
+            raise ValueError(f"{prefix}{key} is missing")
+
+
+def _path(text: str, base: str | Path = "") -> Path:
+    return Path(os.path.abspath(os.path.join(base, os.path.expanduser(text))))

@@ -1,0 +1,122 @@
+"""`tailer run`. The event loop only listens and keeps time; all reading and writing is in a thread."""
+
+import asyncio
+import logging
+import os
+import sqlite3
+from contextlib import suppress
+from time import monotonic
+
+from tailer import systemd
+from tailer.config import Settings
+from tailer.ingest.ingester import Ingester, open_ingester
+from tailer.sources.watcher import Watcher
+
+log = logging.getLogger(__name__)
+
+TICK = 1.0  # Seconds between looks for a root that has appeared, and the shortest pause between sweeps.
+BUSY_SWEEP_SHARE = 0.05  # The share of time spent on sweeps while the watcher cannot be relied on,
+IDLE_SWEEP_SHARE = 0.001  # and while it can.
+LONGEST_RETRY = 4.0
+
+
+async def follow(settings: Settings, stop: asyncio.Event) -> None:
+    """Catch up, then follow, until `stop` is set."""
+    with open_ingester(settings, "run") as ingester:
+        await _Daemon(ingester, settings).run(stop)
+
+
+class _Daemon:
+    def __init__(self, ingester: Ingester, settings: Settings) -> None:
+        self._ingester, self._settings = ingester, settings
+        self._watcher = Watcher(self._hint, self._sweep_soon)
+        self._wake = asyncio.Event()
+        self._hints: set[str] = set()
+        self._next_sweep = self._earliest_sweep = self._last_work = 0.0
+        self._retry_delay = 0.0
+        self._folders: list[str] | None = None
+        ingester.writer.patience = 0  # A locked database is retried here, like a full disk.
+
+    async def run(self, stop: asyncio.Event) -> None:
+        stopping = asyncio.create_task(stop.wait())
+        stopping.add_done_callback(lambda _: self._wake.set())
+        systemd.notify("READY=1")
+        try:
+            while not stop.is_set():
+                self._wake.clear()
+                systemd.notify("WATCHDOG=1")
+                await self._watcher.cover(self._existing_roots(), self._ingester.discovery.links)
+                try:
+                    await self._turn()
+                except sqlite3.OperationalError as error:
+                    self._start_over(error)
+                    await asyncio.wait([stopping], timeout=self._retry_delay)
+            systemd.notify("STOPPING=1")
+            await asyncio.to_thread(self._ingester.writer.commit)
+        finally:
+            stopping.cancel()
+            await self._watcher.close()
+
+    async def _turn(self) -> None:
+        sweep = monotonic() >= self._next_sweep
+        if self._hints or sweep or self._ingester.backlog:
+            hints, self._hints = self._hints, set()
+            await self._work(hints, sweep)
+            self._last_work = monotonic()
+            return
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._wake.wait(), min(TICK, self._next_sweep - monotonic()))
+        if not self._wake.is_set() and monotonic() - self._last_work >= TICK / 2 and self._ingester.writer.wal_size():
+            await asyncio.to_thread(self._ingester.writer.truncate_wal)
+
+    async def _work(self, hints: set[str], sweep: bool) -> None:
+        ingester = self._ingester
+        if sweep:
+            await self._sweep()
+        needs_sweep = await asyncio.to_thread(ingester.discovery.notice, hints)
+        if needs_sweep:
+            self._sweep_soon()
+        await asyncio.to_thread(ingester.step)
+        if self._retry_delay:
+            log.info("writing to %s again", self._settings.db)
+            self._retry_delay = 0
+
+    async def _sweep(self) -> None:
+        if not self._next_sweep:
+            await asyncio.to_thread(self._ingester.prepare)
+        started, self._next_sweep = monotonic(), float("inf")
+        news = await asyncio.to_thread(self._ingester.discovery.sweep)
+        now, longest = monotonic(), self._settings.sweep_seconds
+        self._earliest_sweep = now + min(longest, max(TICK, (now - started) / BUSY_SWEEP_SHARE))
+        # News means that the watcher missed something, and may go on missing it.
+        if news or self._watcher.failing or self._next_sweep != float("inf"):
+            self._next_sweep = self._earliest_sweep
+        else:
+            self._next_sweep = now + min(longest, max(TICK, (now - started) / IDLE_SWEEP_SHARE))
+
+    def _start_over(self, error: sqlite3.OperationalError) -> None:
+        if not self._retry_delay:
+            log.error("cannot write to %s: %s; nothing is lost, and retrying", self._settings.db, error)
+        self._retry_delay = min(2 * self._retry_delay or 0.25, LONGEST_RETRY)
+        self._next_sweep = 0
+        self._ingester.start_over()
+        with suppress(sqlite3.OperationalError):
+            self._ingester.writer.truncate_wal()  # On a full disk, this may be room enough.
+
+    def _existing_roots(self) -> list[str]:
+        folders = sorted({folder for root in self._settings.roots if os.path.isdir(folder := root.folder())})
+        if folders != self._folders:
+            self._folders = folders
+            if folders:
+                log.info("following %s into %s", ", ".join(folders), self._settings.db)
+            else:
+                log.info("waiting for %s", " or ".join(str(root.path) for root in self._settings.roots))
+        return folders
+
+    def _hint(self, paths: set[str]) -> None:
+        self._hints |= paths
+        self._wake.set()
+
+    def _sweep_soon(self) -> None:
+        self._next_sweep = min(self._next_sweep, self._earliest_sweep)
+        self._wake.set()

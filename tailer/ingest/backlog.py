@@ -1,0 +1,70 @@
+"""Whose turn it is to be read. This is only a plan: if it is lost, a sweep makes it again."""
+
+import time
+from collections.abc import Iterable
+
+TURN = 2 * 2**20  # The most that is read from one file before the others get theirs.
+BATCH = 8 * 2**20  # About how much goes into one transaction.
+SLACK = 32 * 1024  # Allows for growth since the last `stat`, and bounds the files in a batch.
+LONGEST_BACKOFF = 60.0
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self._behind: dict[int, int] = {}  # Bytes to read for each file id, longest waiting first.
+        self._live: set[int] = set()
+        self._retry_at: dict[int, float] = {}
+        self._backoff: dict[int, float] = {}
+
+    def __contains__(self, file_id: int) -> bool:
+        return file_id in self._behind or file_id in self._retry_at
+
+    def __bool__(self) -> bool:
+        return bool(self._behind or self._due())
+
+    def size(self) -> int:
+        return sum(self._behind.values())
+
+    def add(self, file_id: int, behind: int, *, live: bool = False) -> None:
+        """A `live` file is being written now, and goes ahead of the backfill until it is caught up."""
+        if file_id not in self._retry_at:
+            self._behind[file_id] = max(0, behind)
+            if live:
+                self._live.add(file_id)
+
+    def take(self) -> dict[int, int]:
+        """The next batch, as file ids and how much to read from each. Answer each with `done` or `failed`."""
+        for file_id in self._due():
+            del self._retry_at[file_id]
+            self.add(file_id, 0)
+        # The live files that are least behind, then always some of the longest waiting: neither can starve.
+        batch = self._fill(sorted(self._live, key=self._behind.__getitem__), BATCH // 2)
+        return batch | self._fill(self._behind, BATCH - sum(batch.values()))
+
+    def done(self, file_id: int, behind: int) -> None:
+        self._backoff.pop(file_id, None)
+        if behind:
+            self.add(file_id, behind)
+        else:
+            self._live.discard(file_id)
+
+    def failed(self, file_id: int) -> bool:
+        """Put the file aside, for twice as long as last time. True if there was no last time."""
+        last = self._backoff.get(file_id, 0)
+        self._backoff[file_id] = min(2 * last or 1, LONGEST_BACKOFF)
+        self._retry_at[file_id] = time.monotonic() + self._backoff[file_id]
+        self._live.discard(file_id)
+        return not last
+
+    def _fill(self, file_ids: Iterable[int], room: int) -> dict[int, int]:
+        batch = {}
+        for file_id in file_ids:
+            batch[file_id] = min(self._behind[file_id] + SLACK, TURN)
+            if (room := room - batch[file_id]) <= 0:
+                break
+        for file_id in batch:
+            del self._behind[file_id]
+        return batch
+
+    def _due(self) -> list[int]:
+        return [file_id for file_id, when in self._retry_at.items() if when <= time.monotonic()]

@@ -1,0 +1,49 @@
+"""How the store stands against the folders."""
+
+import os
+import sqlite3
+
+from tailer.config import Settings
+from tailer.reports.sessions import Record
+from tailer.sources.layout import Root, printable
+from tailer.sources.scan import Scan
+from tailer.store import catalog, lock
+
+_COUNTS = """
+    SELECT
+        (SELECT count(*) FROM files) AS files,
+        (SELECT count(missing_since) FROM files) AS missing_files,
+        (SELECT count(*) FROM sessions) AS sessions,
+        (SELECT count(*) FROM records) AS nodes,
+        (SELECT count(*) FROM requests) AS requests,
+        (SELECT count(*) FROM boundaries) AS compact_boundaries,
+        (SELECT count(*) FROM problems) AS problems,
+        (SELECT coalesce(sum(size - start), 0) FROM versions) AS archived_bytes
+"""
+
+
+def status(db: sqlite3.Connection, settings: Settings) -> Record:
+    writer = lock.holder(settings.db)
+    daemon = writer if writer and writer.command == "run" else None
+    unpriced = db.execute("SELECT DISTINCT model FROM requests WHERE cost_usd IS NULL ORDER BY 1")
+    parts = [f"{settings.db.resolve()}{suffix}" for suffix in ("", "-wal")]
+    return {
+        "db": printable(str(settings.db)),
+        "running": daemon is not None,
+        "pid": daemon.pid if daemon else None,
+        "bytes_behind": _bytes_behind(db, settings),
+        **db.execute(_COUNTS).fetchone(),
+        "unpriced_models": [model for (model,) in unpriced],
+        "size_bytes": sum(os.path.getsize(part) for part in parts if os.path.exists(part)),
+    }
+
+
+def _bytes_behind(db: sqlite3.Connection, settings: Settings) -> int:
+    """Over the roots that the store was last filled from, which flags may have named."""
+    known, behind = catalog.all_known(db), 0
+    for found in Scan(list(map(Root, catalog.last_roots(db))), settings.exclude).everything():
+        if file := known.get(found.path):
+            behind += found.size - file.size if found.size >= file.size else found.size
+        elif not catalog.is_forgotten(db, found.name):
+            behind += found.size
+    return behind

@@ -1,0 +1,74 @@
+"""Find the sessions' files with `stat` alone. A file's identity is its real path."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tailer.sources.layout import Root, is_excluded, role
+
+
+class Found(NamedTuple):
+    path: str
+    name: str  # Relative to the root, links unresolved: where `restore` puts it back.
+    source: str | None
+    size: int
+    modified_ns: int
+    stamp: str
+
+
+def stamp(status: os.stat_result) -> str:
+    """Changes with any write or replacement. The inode is no help: ext4 reuses it at once."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+class Scan:
+    """One look at the roots. Each folder and file is visited once, however many ways lead to it."""
+
+    def __init__(self, roots: Sequence[Root], exclude: Sequence[str]) -> None:
+        self.obstacles: dict[str, str] = {}  # What could not be looked at, and why.
+        self.links: set[str] = set()  # The folders that symbolic links lead to.
+        self._labels = {root.folder(): root.label for root in roots}
+        self._exclude = exclude
+        self._visited: set[str] = set()
+
+    def everything(self) -> Iterator[Found]:
+        for folder in sorted(self._labels, key=len, reverse=True):  # An inner root keeps its own label.
+            yield from self._walk(folder, folder, "")
+
+    def under(self, path: str) -> Iterator[Found]:
+        """The files at or below a path that the watcher named."""
+        real = os.path.realpath(path)
+        for spelling in real, path:
+            for folder in sorted(self._labels, key=len, reverse=True):
+                if spelling.startswith(folder + "/"):
+                    return self._walk(folder, real, spelling.removeprefix(folder + "/"))
+        return iter(())
+
+    def _walk(self, root: str, start: str, start_name: str) -> Iterator[Found]:
+        stack = [(start, start_name)]
+        while stack:
+            path, name = stack.pop()
+            if path in self._visited or (name and is_excluded(name.partition("/")[0], self._exclude)):
+                continue
+            try:
+                status = os.lstat(path)
+                if stat.S_ISLNK(status.st_mode):
+                    target = os.path.realpath(path, strict=True)
+                    # What is inside the root is reached anyway, and what is above it leads back here.
+                    if os.path.commonpath([root, target]) not in (root, target):
+                        stack.append((target, name))
+                        self.links.add(target)
+                elif stat.S_ISDIR(status.st_mode):
+                    self._visited.add(path)
+                    prefix = name and name + "/"
+                    stack += [(f"{path}/{child}", prefix + child) for child in os.listdir(path)]
+                elif role(name) and stat.S_ISREG(status.st_mode):
+                    self._visited.add(path)
+                    yield Found(path, name, self._labels[root], status.st_size, status.st_mtime_ns, stamp(status))
+                elif role(name):
+                    self.obstacles[path] = "not a regular file"
+            except FileNotFoundError:
+                pass
+            except OSError as error:
+                self.obstacles[path] = f"unreadable: {error.strerror}"

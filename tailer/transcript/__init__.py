@@ -1,0 +1,1 @@
+"""The transcript format: from bytes to entries, and from entries to rows. No I/O."""

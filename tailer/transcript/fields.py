@@ -1,0 +1,82 @@
+"""Typed readings of JSON values. Nothing here raises: a value of the wrong type reads as absent."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import orjson
+
+Json = dict[str, Any]
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MILLISECOND = timedelta(milliseconds=1)
+MAX_COUNT = 2**40  # Far above any real count, and millions of them still sum within 64 bits.
+MAX_DEPTH = 200  # orjson writes 254 levels, though it reads 1,024.
+
+_NUL_ESCAPE = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
+
+
+def string(value: object) -> str | None:
+    return value if type(value) is str else None
+
+
+def storable(value: object) -> str | None:
+    """A string that SQLite reads to its end: `LIKE` and `length` stop at a NUL."""
+    return value.replace("\0", "\ufffd") if type(value) is str else None
+
+
+def flag(value: object) -> bool | None:
+    return value if type(value) is bool else None
+
+
+def count(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < MAX_COUNT else None
+
+
+def mapping(value: object) -> Json:
+    return value if type(value) is dict else {}
+
+
+def moment(value: object) -> datetime | None:
+    """A UTC time, from ISO text (taken as UTC if it names no zone) or epoch milliseconds."""
+    try:
+        if type(value) is str:
+            parsed = datetime.fromisoformat(value)
+            return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+        if type(value) is int or type(value) is float:
+            return EPOCH + value * MILLISECOND
+    except (ValueError, OverflowError):
+        pass
+    return None
+
+
+def milliseconds(value: object) -> int | None:
+    time = moment(value)
+    return None if time is None else (time - EPOCH) // MILLISECOND
+
+
+def utc_text(value: object) -> str | None:
+    """A time spelled `2026-09-01T12:00:00.000Z`, which sorts as text."""
+    time = moment(value)
+    if time is None:
+        return None
+    if type(value) is str and len(value) == 24 and value[4:20:3] == "--T::." and value[23] == "Z":
+        return value
+    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def json_text(value: object) -> str:
+    """JSON that SQLite can take apart: no NUL in any string, and no runaway nesting."""
+    try:
+        text = orjson.dumps(value).decode()
+    except orjson.JSONEncodeError:
+        text = orjson.dumps(_shallow(value, MAX_DEPTH)).decode()
+    return _NUL_ESCAPE.sub("\\1\ufffd", text) if "\\u0000" in text else text
+
+
+def _shallow(value: object, depth: int) -> object:
+    if isinstance(value, dict):
+        return {key: _shallow(item, depth - 1) for key, item in value.items()} if depth else None
+    if isinstance(value, list):
+        return [_shallow(item, depth - 1) for item in value] if depth else None
+    return value

@@ -1,0 +1,48 @@
+"""Cut a stream of bytes into entries. Where the stream itself was cut makes no difference."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from zlib import crc32
+
+from tailer.transcript.entries import InvalidLine, from_line
+from tailer.transcript.recovery import Damage, Item, recover
+
+LINE_LIMIT = 64 * 2**20
+
+
+@dataclass(slots=True)
+class Splitter:
+    """`offset` and `skipping` are all that a restart needs: feed it again from that offset."""
+
+    limit: int = LINE_LIMIT
+    offset: int = 0
+    skipping: bool = False  # Inside a line that is over the limit.
+    pending: bytes = b""
+
+    def feed(self, data: bytes, *, at_end: bool) -> Iterator[Item]:
+        """Yield what `data` completes. `at_end` says that no more bytes have been written yet."""
+        stream, self.pending = io.BytesIO(self.pending + data), b""
+        for line in stream:
+            finished = line[-1] == 10  # A newline.
+            if self.skipping or len(line) - finished > self.limit:
+                if not self.skipping:
+                    reason = f"line longer than the limit of {self.limit:,} bytes"
+                    yield self.offset, Damage(reason, crc32(memoryview(line)[: self.limit]))
+                self.skipping = not finished
+                self.offset += len(line)
+            elif not finished and not at_end:
+                self.pending = line
+            else:
+                try:
+                    entry = from_line(line)
+                except InvalidLine:
+                    entry = None
+                if entry is not None and type(entry.raw) is dict:
+                    yield self.offset, entry
+                    self.offset += len(line)
+                else:
+                    items, used = recover(line, self.offset, finished=finished)
+                    yield from items
+                    self.offset += used
+                    self.pending = line[used:]

@@ -1,0 +1,115 @@
+"""Find the whole records in a damaged line, in time linear in its length.
+
+A cut can fall inside a string, so there is no telling which braces are text. But within a valid object
+every structural brace follows an even number of quotes, counted from the object's start. So one pass
+pairs braces on two stacks, one for each parity, and every valid object is among those pairs.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+from zlib import crc32
+
+from tailer.transcript.entries import HistoryEntry, InvalidLine, from_line
+
+MAX_NESTING = 1024  # orjson's limit.
+
+_BRACE = re.compile(rb"(?P<before>[:\[,]\s*)?\{|(?P<close>\})(?=\s*(?P<after>[,}\]]))?")
+_BLANK = re.compile(rb"(?:\s|\xef\xbb\xbf)*+")
+# Only whole records have these. The message nested in `progress` has a type and a uuid, but none of them.
+_RECORD_KEYS = frozenset({"sessionId", "parentUuid", "leafUuid", "snapshot"})
+
+
+class Damage(NamedTuple):
+    reason: str
+    checksum: int  # Of the bytes, to know them again at another offset.
+
+
+Item = tuple[int, HistoryEntry | Damage]  # With the offset of its first byte.
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int
+    may_be_inner: bool  # On one side, its neighbour is punctuation that a nested value would have.
+
+
+def recover(line: bytes, offset: int, *, finished: bool) -> tuple[list[Item], int]:
+    """The records and damage in `line`, and how many of its bytes they account for.
+
+    If the line is not `finished`, whatever more bytes could still complete is left for later.
+    """
+    items: list[Item] = []
+    done, next_byte = 0, _skip_blanks(line, 0)
+    for start, end, may_be_inner in _objects(line):
+        if start < done or (may_be_inner and not finished and _skip_blanks(line, end) == len(line)):
+            continue
+        follows_damage = next_byte < start
+        if follows_damage and line.find(b'"type"', start, end) < 0:
+            continue
+        try:
+            entry = from_line(line[start:end].decode(errors="replace"))
+        except InvalidLine:
+            continue
+        if may_be_inner and _RECORD_KEYS.isdisjoint(entry.raw):
+            continue
+        if (may_be_inner or follows_damage) and "type" not in entry.raw:
+            continue
+        if follows_damage:
+            items.append((offset + done, _damage(line[done:start])))
+            done = start
+        items.append((offset + done, entry))
+        if not _is_utf8(line[start:end]):
+            items.append((offset + done, _damage(line[start:end], "not UTF-8: U+FFFD stands in")))
+        done, next_byte = end, _skip_blanks(line, end)
+    if finished and next_byte < len(line):
+        items.append((offset + done, _damage(line[done:])))
+    return items, len(line) if finished else done
+
+
+def _objects(line: bytes) -> Iterator[_Span]:
+    """Brace pairs that could be records. Those of one parity never overlap, which bounds the parsing."""
+    unescaped = line.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    stacks: list[deque[tuple[int, bool]]] = [deque(maxlen=MAX_NESTING), deque(maxlen=MAX_NESTING)]
+    quotes = end = 0
+    for brace in _BRACE.finditer(unescaped):
+        quotes += unescaped.count(b'"', end, brace.end())
+        end, stack = brace.end(), stacks[quotes % 2]
+        if not brace["close"]:
+            stack.append((end - 1, bool(brace["before"])))
+        elif stack:
+            start, introduced = stack.pop()
+            continued = bool(brace["after"])
+            if not (introduced and continued):
+                stack.clear()  # Nothing around this pair can be valid JSON.
+                yield _Span(start, end, introduced or continued)
+
+
+def _damage(stretch: bytes, reason: str | None = None) -> Damage:
+    return Damage(reason or _diagnose(stretch), crc32(stretch.strip()))
+
+
+def _diagnose(stretch: bytes) -> str:
+    if stretch.startswith((b"\xff\xfe", b"\xfe\xff")) or re.search(rb'\{\0+"\0', stretch[:16]):
+        return "encoded as UTF-16 or UTF-32, not UTF-8"
+    if not stretch.strip(b"\0 \t\r\n"):
+        return "NUL bytes"
+    try:
+        from_line(stretch)
+    except InvalidLine as error:
+        if "depth" in str(error):
+            return f"nested more than {MAX_NESTING} deep"
+        if stretch.startswith(b"{", _skip_blanks(stretch, 0)):
+            return "cut-off or malformed record"
+        return "not JSON" if _is_utf8(stretch) else "not UTF-8"
+    return "not a record"
+
+
+def _skip_blanks(line: bytes, start: int) -> int:
+    blank = _BLANK.match(line, start)
+    return blank.end() if blank else start
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="replace").encode() == data

@@ -1,0 +1,1 @@
+"""The archive at work: restore, rebuild, verify and forget."""
