@@ -106,7 +106,7 @@ def status(settings: Settings, as_json: bool) -> None:
 
 
 def _tune_interpreter() -> None:
-    sys.setswitchinterval(0.0005)  # The helper threads need the GIL only for instants, but need it soon.
+    sys.setswitchinterval(0.00005)  # The helper threads need the GIL only for instants, but need it soon.
     gc.set_threshold(100_000)  # Rows are many, short-lived and free of cycles.
 
 

@@ -1,17 +1,17 @@
 """Work off the backlog, a batch at a time. A batch's bytes, rows and offsets are one transaction.
 
-Parsing needs the GIL, while indexing, committing and compressing do not. So each batch is parsed while
-a helper thread commits the one before, and inserted while a helper compresses it.
+Parsing needs the GIL, while SQLite and zstd do not. So a helper thread inserts, indexes and commits each
+batch while the next is parsed, and compresses that one while its statements are planned.
 """
 
 import logging
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from tailer.config import Settings
-from tailer.ingest.backlog import TURN, Backlog
+from tailer.ingest.backlog import SLACK, Backlog
 from tailer.ingest.discovery import Discovery
 from tailer.ingest.parse import parse, resume_from
 from tailer.sources import reader
@@ -24,20 +24,18 @@ from tailer.transcript.rows import Rows
 log = logging.getLogger(__name__)
 
 
-class _Progress(NamedTuple):
-    cursor: Cursor
+class _Turn(NamedTuple):
+    """What came of reading one file."""
+
+    before: Cursor
+    after: Cursor
+    reading: reader.Reading
     rows: Rows
-    chunk: Future[archive.Chunk] | None
-    behind: int
-    modified: int
-
-
-_Outcome = _Progress | reader.Rewritten | OSError
 
 
 class Ingester:
-    def __init__(self, writer: Writer, settings: Settings, helpers: ThreadPoolExecutor) -> None:
-        self.writer, self._settings, self._helpers = writer, settings, helpers
+    def __init__(self, writer: Writer, settings: Settings, helper: ThreadPoolExecutor) -> None:
+        self.writer, self._settings, self._helper = writer, settings, helper
         self._prices = PriceList.shipped(settings.prices)
         self.bytes_read = 0
         self.files_read: set[int] = set()
@@ -45,7 +43,7 @@ class Ingester:
 
     def start_over(self) -> None:
         """Drop all that is not committed. The store is the only state, so a sweep finds it again."""
-        self.writer.db.rollback()
+        self.writer.rollback()
         self.backlog = Backlog()
         self.discovery = Discovery(self.writer, self._settings, self.backlog)
 
@@ -61,14 +59,19 @@ class Ingester:
 
     def step(self) -> None:
         """Read one batch. While the backlog has more, its commit is left to the next step."""
-        turns = [(catalog.cursor(self.writer.db, id), allowance) for id, allowance in self.backlog.take().items()]
-        commit = self._helpers.submit(self.writer.commit)
+        db = self.writer.db
+        allowances = {catalog.cursor(db, file_id): size for file_id, size in self.backlog.take().items()}
+        commit = self._helper.submit(self.writer.commit)
         try:
-            outcomes = [(cursor, self._read(cursor, allowance)) for cursor, allowance in turns]
+            outcomes = {cursor: self._read(cursor, allowance) for cursor, allowance in allowances.items()}
         finally:
-            commit.result()  # These cursors are only true if that commit went through.
-        for cursor, outcome in outcomes:
-            self._write(cursor, outcome)
+            commit.result()  # Those cursors are true only if this commit went through.
+        if turns := [turn for cursor, outcome in outcomes.items() if (turn := self._settle(cursor, outcome))]:
+            self.writer.begin()
+            chunks = self._helper.map(archive.pack, [turn.reading.fresh for turn in turns])
+            self.writer.defer(derived.plan(db, [turn.rows for turn in turns], self._prices))
+            for turn, chunk in zip(turns, chunks, strict=True):
+                self._advance(turn, chunk)
         if not self.backlog:
             self.writer.commit()
 
@@ -84,51 +87,47 @@ class Ingester:
                     self._branch(cursor, shared, "it differs from the archive")
                 self.writer.commit()
 
-    def _read(self, cursor: Cursor, allowance: int) -> _Outcome:
+    def _read(self, cursor: Cursor, allowance: int) -> _Turn | reader.Rewritten | OSError:
         try:
-            got = reader.read(cursor.path, cursor.position, resume_from(cursor), allowance)
+            reading = reader.read(cursor.path, cursor.position, resume_from(cursor), allowance)
         except (reader.Rewritten, OSError) as error:
             return error
-        chunk = self._helpers.submit(archive.pack, got.fresh) if got.fresh else None
-        data = got.unparsed + got.fresh
-        rows, cursor = parse(cursor, data, self._settings.line_limit, at_end=not got.behind)
-        cursor = cursor._replace(position=got.position, stamp=None if got.behind else got.stamp)
-        return _Progress(cursor, rows, chunk, got.behind, got.modified)
+        at_end = not reading.behind
+        rows, after = parse(cursor, reading.unparsed + reading.fresh, self._settings.line_limit, at_end=at_end)
+        after = after._replace(position=reading.position, stamp=reading.stamp if at_end else None)
+        return _Turn(cursor, after, reading._replace(unparsed=b""), rows)
 
-    def _write(self, cursor: Cursor, outcome: _Outcome) -> None:
-        if isinstance(outcome, _Progress) and outcome.cursor == cursor:
-            return self.backlog.done(cursor.id, 0)
+    def _settle(self, cursor: Cursor, outcome: _Turn | reader.Rewritten | OSError) -> _Turn | None:
+        """Deal with a file that is rewritten, gone or unreadable. Returns what there is to store."""
+        if isinstance(outcome, _Turn):
+            self.backlog.done(cursor.id, outcome.reading.behind)
+            return outcome if outcome.after != outcome.before else None
         self.writer.begin()
-        match outcome:
-            case _Progress():
-                self._store(cursor, outcome)
-            case reader.Rewritten():
-                try:
-                    cursor = self._branch(cursor, self._compare(cursor)[1], str(outcome))
-                except OSError as error:
-                    return self._write(cursor, error)
-                self._write(cursor, self._read(cursor, TURN))
-            case FileNotFoundError() | NotADirectoryError():
-                catalog.set_missing(self.writer.db, cursor.id)
-                self.backlog.done(cursor.id, 0)
-            case OSError():
-                catalog.set_error(self.writer.db, cursor.id, f"unreadable: {outcome.strerror}")
-                if self.backlog.failed(cursor.id):
-                    log.warning("%s: unreadable: %s", cursor.path, outcome.strerror)
+        if isinstance(outcome, reader.Rewritten):
+            try:
+                cursor = self._branch(cursor, self._compare(cursor)[1], str(outcome))
+            except OSError as error:
+                return self._settle(cursor, error)
+            return self._settle(cursor, self._read(cursor, SLACK))
+        if isinstance(outcome, FileNotFoundError | NotADirectoryError):
+            catalog.set_missing(self.writer.db, cursor.id)
+            self.backlog.done(cursor.id, 0)
+        else:
+            catalog.set_error(self.writer.db, cursor.id, f"unreadable: {outcome.strerror}")
+            if self.backlog.failed(cursor.id):
+                log.warning("%s: unreadable: %s", cursor.path, outcome.strerror)
         return None
 
-    def _store(self, before: Cursor, progress: _Progress) -> None:
-        derived.add(self.writer.db, progress.rows, self._prices)
-        catalog.advance(self.writer.db, progress.cursor, progress.modified)
-        if progress.chunk:
-            archive.append(self.writer.db, before.version_id, before.position.size, progress.chunk.result())
-            self.bytes_read += progress.chunk.result().size
-            self.files_read.add(before.id)
-        if progress.rows.damage:
-            (offset, first), *others = progress.rows.damage
-            more = f" (and {len(others):,} more; see the problems table)" if others else ""
-            log.warning("%s, byte %d: %s%s", before.path, offset, first.reason, more)
-        self.backlog.done(before.id, progress.behind)
+    def _advance(self, turn: _Turn, chunk: archive.Chunk) -> None:
+        catalog.advance(self.writer.db, turn.after, turn.reading.modified)
+        if chunk.size:
+            archive.append(self.writer.db, turn.before.version_id, turn.before.position.size, chunk)
+            self.bytes_read += chunk.size
+            self.files_read.add(turn.before.id)
+        if turn.rows.damage:
+            (offset, first), *others = turn.rows.damage
+            more = f" (and {len(others):,} more: see the problems table)" if others else ""
+            log.warning("%s, byte %d: %s%s", turn.before.path, offset, first.reason, more)
 
     def _compare(self, cursor: Cursor) -> tuple[bool, reader.Position]:
         try:
@@ -145,5 +144,5 @@ class Ingester:
 
 @contextmanager
 def open_ingester(settings: Settings, command: str) -> Iterator[Ingester]:
-    with open_writer(settings.db, command) as writer, ThreadPoolExecutor(2, "tailer-helper") as helpers:
-        yield Ingester(writer, settings, helpers)
+    with open_writer(settings.db, command) as writer, ThreadPoolExecutor(1, "tailer-helper") as helper:
+        yield Ingester(writer, settings, helper)

@@ -14,6 +14,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+LEVEL = 2  # Level 3 saves 0.5% of the source's size, and takes half as long again.
 SMALL = 256 * 1024  # A chunk under this size takes in the next bytes: lines compress badly alone.
 
 
@@ -28,7 +29,7 @@ class DamagedArchive(TailerError):
 
 
 def pack(plain: bytes) -> Chunk:
-    return Chunk(len(plain), sha256(plain).digest(), zstd.compress(plain, 3))
+    return Chunk(len(plain), sha256(plain).digest(), zstd.compress(plain, LEVEL))
 
 
 def unpack(chunk: Chunk) -> bytes | None:

@@ -32,10 +32,11 @@ def open_writer(path: Path) -> sqlite3.Connection:
         raise TailerError(f"cannot write to {path}: Permission denied")
     connection = sqlite3.connect(path, timeout=0.5, isolation_level=None, check_same_thread=False)
     connection.executescript("""
+        PRAGMA page_size = 8192;
         PRAGMA journal_mode = WAL;
         PRAGMA synchronous = NORMAL; -- A power cut may undo the last commits, offsets included.
         PRAGMA cache_size = -16000;
-        PRAGMA wal_autocheckpoint = 16000;
+        PRAGMA wal_autocheckpoint = 8000;
         PRAGMA journal_size_limit = 100000000;
         PRAGMA secure_delete = OFF; -- Some builds have it on. `forget` erases by other means.
     """)

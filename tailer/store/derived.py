@@ -1,67 +1,65 @@
-"""Write rows to the derived tables. Writing the same rows twice changes nothing."""
+"""Plan the writes to the derived tables. Writing the same rows twice changes nothing."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import count
 
-from tailer.store import requests
+from tailer.store import bulk, requests
 from tailer.store.prices import PriceList
 from tailer.transcript.facts import Thread
-from tailer.transcript.rows import Context, Rows
+from tailer.transcript.rows import Context, Row, Rows
 
-TABLES = (
-    *("threads", "facts", "contexts", "records", "tool_blocks"),
-    *("boundaries", "errors", "damage", "requests", "request_keys"),
-)
-
-# The copy in the earliest file decides a node's place, whichever was read first.
-_ADD_RECORD = f"""
-    INSERT INTO records VALUES ({", ".join("?" * 18)})
-    ON CONFLICT DO UPDATE SET
+# A copy of a stored record is not inserted, so the rows that came with it find no record and are dropped.
+_IF_NEW = "FROM (VALUES {}) WHERE column1 IN (SELECT id FROM records)"
+_INSERTS = {
+    # The copy in the earliest file decides a node's place, whichever was read first.
+    "records": """INSERT INTO records VALUES {} ON CONFLICT DO UPDATE SET
         version_id = excluded.version_id, byte_offset = excluded.byte_offset, parent_uuid = excluded.parent_uuid,
         context_id = excluded.context_id, timestamp = excluded.timestamp, extra = excluded.extra
-    WHERE excluded.version_id < version_id
-"""
-_ADD_FACT = """
-    INSERT INTO facts VALUES (?, ?, ?, ?)
-    ON CONFLICT DO UPDATE SET rank = excluded.rank, value = excluded.value WHERE excluded.rank < rank
-"""
+        WHERE excluded.version_id < version_id""",
+    "tool_blocks": f"INSERT INTO tool_blocks SELECT NULL, * {_IF_NEW}",
+    "boundaries": f"INSERT INTO boundaries SELECT * {_IF_NEW}",
+    "errors": f"INSERT INTO errors SELECT * {_IF_NEW}",
+    "damage": "INSERT OR IGNORE INTO damage VALUES {}",
+    "facts": """INSERT INTO facts VALUES {} ON CONFLICT DO UPDATE SET
+        rank = excluded.rank, value = excluded.value WHERE excluded.rank < rank""",
+}
+TABLES = (*_INSERTS, "threads", "contexts", "requests", "request_keys")
 
 
-def add(db: sqlite3.Connection, rows: Rows, prices: PriceList, ids: Sequence[int] | None = None) -> None:
-    """Records get the `ids` given, else the next free ones. A copy of a stored record leaves its id unused."""
-    if ids is None:
-        (first,) = db.execute("SELECT coalesce(max(id), 0) + 1 FROM records").fetchone()
-        ids = range(first, first + len(rows.records))
+def plan(
+    db: sqlite3.Connection, batch: Sequence[Rows], prices: PriceList, ids: Iterator[int] | None = None
+) -> list[bulk.Statement]:
+    """The statements that store a batch; run them before planning the next. Records take their ids from `ids`."""
+    ids = ids or free_ids(db)
 
     @cache
     def thread_id(thread: Thread) -> int:
         return _intern(db, "threads", ("session_id", "agent_id"), thread)
 
     @cache
-    def shared(context: Context) -> tuple[int, int, int]:
-        return (thread_id(context.thread), _intern(db, "contexts", Context._fields[1:], context[1:]), rows.version_id)
+    def context_ids(context: Context) -> tuple[int, int]:
+        return thread_id(context.thread), _intern(db, "contexts", Context._fields[1:], context[1:])
 
-    db.executemany(
-        _ADD_RECORD,
-        [(number, *shared(context), *row) for number, (context, row) in zip(ids, rows.records, strict=True)],
-    )
-    for table, columns, details in (
-        ("tool_blocks", "NULL, id, thread_id", rows.tool_blocks),
-        ("boundaries", "id, thread_id", rows.boundaries),
-        ("errors", "id, thread_id", rows.errors),
-    ):
-        if details:
-            db.executemany(
-                f"INSERT INTO {table} SELECT {columns}{', ?' * (len(details[0]) - 1)} FROM records WHERE id = ?",
-                [(*detail, ids[index]) for index, *detail in details],
-            )
-    db.executemany(_ADD_FACT, [(thread_id(thread), *fact) for thread, *fact in rows.facts])
-    db.executemany(
-        "INSERT OR IGNORE INTO damage VALUES (?, ?, ?, ?)",
-        [(rows.version_id, offset, *damage) for offset, damage in rows.damage],
-    )
-    requests.add(db, rows.requests, prices, thread_id)
+    tables: dict[str, list[Row]] = {table: [] for table in _INSERTS}
+    for rows in batch:
+        records = [
+            (number, *shared, *row)
+            for row, shared, number in zip(rows.records, map(context_ids, rows.contexts), ids, strict=False)
+        ]
+        tables["records"] += records
+        for table, details in ("tool_blocks", rows.tool_blocks), ("boundaries", rows.boundaries), ("errors", rows.errors):
+            tables[table] += [records[detail[0]][:2] + detail[1:] for detail in details]
+        tables["damage"] += [(rows.version_id, offset, *damage) for offset, damage in rows.damage]
+        tables["facts"] += [(thread_id(thread), name, rank, value) for thread, name, rank, value in rows.facts]
+    keyed = [request for rows in batch for request in rows.requests.keyed()]
+    inserts = [statement for table, sql in _INSERTS.items() for statement in bulk.statements(sql, tables[table])]
+    return [*inserts, *requests.plan(db, keyed, prices, thread_id)]
+
+
+def free_ids(db: sqlite3.Connection) -> Iterator[int]:
+    return count(db.execute("SELECT coalesce(max(id), 0) + 1 FROM records").fetchone()[0])
 
 
 def _intern(db: sqlite3.Connection, table: str, columns: Sequence[str], values: Sequence[object]) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import orjson
 
+from tailer.store import bulk
 from tailer.store.prices import Price, PriceList
 from tailer.transcript.facts import Thread
 from tailer.transcript.fields import milliseconds
@@ -14,26 +15,49 @@ from tailer.transcript.usage import Charge
 QUARTER_HOUR_MS = 900_000
 
 _CHARGE = ", ".join(Charge._fields)
-_INSERT = f"INSERT INTO requests VALUES ({', '.join('?' * (12 + len(Charge._fields)))})"
 
 
-def add(
+def plan(
     db: sqlite3.Connection,
-    requests: dict[tuple[bytes, ...], Request],
+    keyed: list[tuple[list[bytes], Request]],
     prices: PriceList,
     thread_id: Callable[[Thread], int],
-) -> None:
+) -> list[bulk.Statement]:
+    """Stored requests that these match are taken out, to be put back merged by the statements returned."""
     (last,) = db.execute("SELECT coalesce(max(id), 0) FROM requests").fetchone()
-    for keys, request in requests.items():
-        found = db.execute("SELECT request FROM request_keys WHERE key IN (?, ?)", [keys[0], keys[-1]])
-        matches = sorted({match for (match,) in found})
+    owners = _owners(db, [key for keys, _ in keyed for key in keys])
+    stored = set(owners)
+    changed: dict[int, Request] = {}
+    merged_into: dict[int, int] = {}
+
+    def current(number: int) -> int:
+        while number in merged_into:
+            number = merged_into[number]
+        return number
+
+    for keys, request in keyed:
+        matches = sorted({current(owners[key]) for key in keys if key in owners})
         number = matches[0] if matches else (last := last + 1)
         for match in matches:
-            request.merge(_take(db, match))
-            if match != number:
-                db.execute("UPDATE request_keys SET request = ? WHERE request = ?", [number, match])
-        db.executemany("INSERT OR IGNORE INTO request_keys VALUES (?, ?)", [(key, number) for key in keys])
-        db.executemany(_INSERT, _rows(number, request, prices, thread_id))
+            request.merge(changed.pop(match, None) or _take(db, match))
+        if len(matches) > 1:
+            merged_into[matches[1]] = number
+        changed[number] = request
+        for key in keys:
+            owners[key] = number
+
+    db.executemany("UPDATE request_keys SET request = ? WHERE request = ?", [(current(old), old) for old in merged_into])
+    new_keys = [(key, current(number)) for key, number in owners.items() if key not in stored]
+    rows = [row for number, request in changed.items() for row in _rows(number, request, prices, thread_id)]
+    return [
+        *bulk.statements("INSERT OR FAIL INTO request_keys VALUES {}", new_keys),
+        *bulk.statements("INSERT OR FAIL INTO requests VALUES {}", rows),
+    ]
+
+
+def _owners(db: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, int]:
+    lookups = bulk.statements("SELECT key, request FROM request_keys WHERE key IN (VALUES {})", list(zip(keys)))
+    return {key: number for sql, group in lookups for key, number in db.execute(sql, group)}
 
 
 def _rows(

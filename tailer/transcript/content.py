@@ -1,7 +1,7 @@
-"""What a record says: its readable text, its tool blocks, and what kind of thing it is."""
+"""What a record says: its readable text, its tool calls and results, and what kind of thing it is."""
 
 import re
-from collections.abc import Iterable, Iterator
+from typing import Any
 
 from tailer.transcript.fields import Json, mapping, storable
 
@@ -20,25 +20,72 @@ _OPENINGS = re.compile(
 )
 _LEADING_CONTEXT = re.compile(r"\A(?:\s*<(ide_\w+|system-reminder)>.*?</\1>\s*)+", re.DOTALL)
 _TEXT_KEYS = {"system": "content", "summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
-_ERROR_MARK = "<tool_use_error>"
+
+ToolResult = tuple[str | None, str | None, bool]  # The call's id, the text, and whether it failed.
 
 
-def describe(record: Json, record_type: str | None, *, sidechain: bool) -> tuple[str, str | None]:
+class Content:
+    """A message's blocks, sorted by type in one pass."""
+
+    __slots__ = ("calls", "has_media", "results", "texts", "thoughts")
+
+    def __init__(self, content: object) -> None:
+        self.texts: list[str] = [content] if type(content) is str else []
+        self.thoughts: list[str] = []
+        self.calls: list[Json] = []
+        self.results: list[ToolResult] = []
+        self.has_media = False
+        for block in content if type(content) is list else ():
+            match block.get("type") if type(block) is dict else None:
+                case "tool_use":
+                    self.calls.append(block)
+                case "tool_result":
+                    self.results.append(_result(block))
+                case "text" if type(block.get("text")) is str:
+                    self.texts.append(block["text"])
+                case "thinking" | "redacted_thinking":
+                    self.thoughts.append(storable(block.get("thinking")) or "")
+                case "image" | "document":
+                    self.has_media = True
+
+
+def content_of(record: Json) -> Content:
+    """Old records have their one call or result at the top level."""
+    content = Content(mapping(record.get("message")).get("content"))
+    if not content.calls and type(record.get("tool_use")) is dict:
+        content.calls.append(record["tool_use"])
+    if not content.results and type(record.get("tool_result")) is dict:
+        content.results.append(_result(record["tool_result"]))
+    return content
+
+
+def has_error(record: Json, content: Content) -> bool:
+    for _, _, failed in content.results:
+        if failed:
+            return True
+    if "tool_result" in record and _result(mapping(record["tool_result"]))[2]:
+        return True
+    return "toolUseResult" in record and mapping(record["toolUseResult"]).get("is_error") is True
+
+
+def describe(record: Json, record_type: str | None, content: Content, sidechain: bool) -> tuple[str, str | None]:
     """A record's kind and its text."""
-    if record_type == "progress":
-        return "progress", None
     if record_type == "assistant":
-        return _describe_reply(record)
+        text = _join(content.thoughts + content.texts + _arguments(content.calls))
+        if record.get("isApiErrorMessage") is True:
+            return "api_error", text
+        if content.texts or not (content.calls or content.thoughts):
+            return "reply", text
+        return "tool_call" if content.calls else "thinking", text
     if record_type == "user":
-        if results := tool_blocks(record, "tool_result"):
-            said = blocks(mapping(record.get("message")).get("content"))
-            return "tool_result", _join([*map(result_text, results), *_texts(said)])
-        return _describe_input(record, mapping(record.get("message")).get("content"), sidechain)
+        if content.results:
+            return "tool_result", _join([text or "" for _, text, _ in content.results] + content.texts)
+        return _describe_input(record, content, sidechain)
     if record_type == "attachment":
         queued = mapping(record.get("attachment"))
         if queued.get("type") != "queued_command":
             return "attachment", None
-        kind, text = _describe_input(queued, queued.get("prompt"), sidechain)
+        kind, text = _describe_input(queued, Content(queued.get("prompt")), sidechain)
         return "notification" if kind == "prompt" and queued.get("commandMode") != "prompt" else kind, text
     text = storable(record.get(_TEXT_KEYS[record_type])) if record_type in _TEXT_KEYS else None
     if record_type != "system":
@@ -48,28 +95,12 @@ def describe(record: Json, record_type: str | None, *, sidechain: bool) -> tuple
     return "api_error" if record.get("subtype") in ("error", "api_error") else "system", text
 
 
-def _describe_reply(record: Json) -> tuple[str, str | None]:
-    content = blocks(mapping(record.get("message")).get("content"))
-    said = _texts(content)
-    thoughts = [block.get("thinking") for block in content if block.get("type") == "thinking"]
-    calls = tool_blocks(record, "tool_use")
-    if record.get("isApiErrorMessage") is True:
-        kind = "api_error"
-    else:
-        kind = "reply" if said else "tool_call" if calls else "thinking" if thoughts else "reply"
-    return kind, _join([*thoughts, *said, *(text for call in calls for text in _leaves(call.get("input")))])
-
-
-def _describe_input(record: Json, content: object, sidechain: bool) -> tuple[str, str | None]:
-    parts = blocks(content)
-    texts = _texts(parts)
+def _describe_input(record: Json, content: Content, sidechain: bool) -> tuple[str, str | None]:
     if record.get("isCompactSummary") is True:
-        return "compact_summary", _join(texts)
-    if record.get("isMeta") is True:
-        return "meta", _join(texts)
-    typed = _join(_LEADING_CONTEXT.sub("", text) for text in texts)
-    if not typed and all(part.get("type") == "text" for part in parts):
-        return "meta", _join(texts)
+        return "compact_summary", _join(content.texts)
+    typed = _join([_LEADING_CONTEXT.sub("", text) for text in content.texts])
+    if record.get("isMeta") is True or not (typed or content.has_media):
+        return "meta", _join(content.texts)
     if opening := _OPENINGS.match(typed or ""):
         return str(opening.lastgroup), typed
     if mapping(record.get("origin")).get("kind", "human") != "human" or record.get("promptSource") == "system":
@@ -77,55 +108,29 @@ def _describe_input(record: Json, content: object, sidechain: bool) -> tuple[str
     return "delegation" if sidechain else "prompt", typed
 
 
-def blocks(content: object) -> list[Json]:
-    """Content as a list of blocks, whether it was written as one or as a string."""
+def _result(block: Json) -> ToolResult:
+    content = block.get("content")
     if type(content) is list:
-        return [block for block in content if type(block) is dict]
-    return [{"type": "text", "text": content}] if type(content) is str else []
+        content = _join([part["text"] for part in map(mapping, content) if type(part.get("text")) is str])
+    text = storable(content) or None
+    failed = block.get("is_error") is True or (text is not None and "<tool_use_error>" in text)
+    return storable(block.get("tool_use_id")), text, failed
 
 
-def tool_blocks(record: Json, block_type: str) -> list[Json]:
-    """A record's `tool_use` or `tool_result` blocks. Old records have one at the top level."""
-    content = blocks(mapping(record.get("message")).get("content"))
-    found = [block for block in content if block.get("type") == block_type]
-    old = record.get(block_type)
-    return [old] if not found and type(old) is dict else found
-
-
-def result_text(block: Json) -> str | None:
-    return _join(_texts(blocks(block.get("content"))))
-
-
-def is_failure(result: Json) -> bool:
-    if result.get("is_error") is True:
-        return True
-    return any(_ERROR_MARK in text for text in _texts(blocks(result.get("content"))))
-
-
-def has_error(record: Json) -> bool:
-    return (
-        mapping(record.get("toolUseResult")).get("is_error") is True
-        or ("tool_result" in record and is_failure(mapping(record["tool_result"])))
-        or any(map(is_failure, tool_blocks(record, "tool_result")))
-    )
-
-
-def _texts(content: list[Json]) -> list[str]:
-    return [text for block in content if block.get("type") == "text" and type(text := block.get("text")) is str]
-
-
-def _leaves(value: object) -> Iterator[str]:
-    """The strings in a tool's input, so that search sees real line breaks and not their escapes."""
-    stack = [value]
+def _arguments(calls: list[Json]) -> list[str]:
+    """The strings in the calls' inputs, so that search sees real line breaks and not their escapes."""
+    strings = []
+    stack: list[Any] = [call.get("input") for call in calls] if calls else []
     while stack:
         value = stack.pop()
         if type(value) is str:
-            yield value
+            strings.append(value)
         elif type(value) is dict:
-            stack.extend(reversed(value.values()))
+            stack += value.values()
         elif type(value) is list:
-            stack.extend(reversed(value))
+            stack += value
+    return strings[::-1]
 
 
-def _join(texts: Iterable[object]) -> str | None:
-    return storable("\n".join([text for text in texts if text and type(text) is str])) or None
+def _join(texts: list[str]) -> str | None:
+    return storable("\n".join(filter(None, texts))) or None

@@ -4,35 +4,28 @@ import orjson
 
 from tailer.transcript.fields import Json, json_text
 
-_COLUMNS = frozenset(
-    {"type", "subtype", "uuid", "parentUuid", "sessionId", "agentId", "timestamp", "isSidechain", "isMeta"}
-    | {"cwd", "gitBranch", "version", "promptSource", "entrypoint"}
-)
-_LEFT_OUT = _COLUMNS | {"toolUseResult", "snapshot", "tool_use", "tool_result", "progress"}
-_LEFT_OUT_BY_TYPE: dict[str | None, frozenset[str]] = {
-    "progress": _LEFT_OUT | {"data"},
-    "system": _LEFT_OUT | {"content"},
+_PAYLOADS = frozenset({"toolUseResult", "snapshot", "tool_use", "tool_result", "progress"})
+_PAYLOADS_BY_TYPE: dict[str | None, frozenset[str]] = {
+    "progress": _PAYLOADS | {"data"},
+    "system": _PAYLOADS | {"content"},
 }
 _LEFT_OUT_OF_MESSAGE = frozenset({"content", "usage", "role", "type"})
 _LONGEST_REQUEST_FIELD = 256
 
 
-def extra_json(record: Json, record_type: str | None) -> str:
-    left_out = _LEFT_OUT_BY_TYPE.get(record_type, _LEFT_OUT)
-    extra = {key: value for key, value in record.items() if key not in left_out}
-    if type(message := extra.get("message")) is dict:
-        message = {key: value for key, value in message.items() if key not in _LEFT_OUT_OF_MESSAGE}
-        if message:
-            extra["message"] = message
-        else:
-            del extra["message"]
-    if record_type and record_type.startswith("api-request"):  # These hold whole prompts, under any key.
-        extra = {
-            key: value
-            for key, value in extra.items()
-            if type(value) not in (dict, list) and len(str(value)) <= _LONGEST_REQUEST_FIELD
-        }
-    text = json_text(extra)
+def extra_json(rest: Json, record_type: str | None) -> str:
+    """`rest` is the record without the fields that have columns. It is used up."""
+    for key in _PAYLOADS_BY_TYPE.get(record_type, _PAYLOADS).intersection(rest):
+        del rest[key]
+    message = rest.pop("message", None)
+    if type(message) is dict:
+        message = {key: value for key, value in message.items() if value is not None and key not in _LEFT_OUT_OF_MESSAGE}
+    if message:
+        rest["message"] = message
+    if record_type and record_type[:11] == "api-request":  # These hold whole prompts, under any key.
+        scalars = {key: value for key, value in rest.items() if type(value) not in (dict, list)}
+        rest = {key: value for key, value in scalars.items() if len(str(value)) <= _LONGEST_REQUEST_FIELD}
+    text = json_text(rest)
     return json_text(_without_base64(orjson.loads(text))) if '"base64"' in text else text
 
 

@@ -15,15 +15,17 @@ from tailer.transcript.fields import milliseconds, storable
 Thread = tuple[str | None, str | None]  # A session, and a subagent or None for the main thread.
 
 _SIDECAR = {"agentType": "agent_type", "description": "description", "toolUseId": "tool_use_id"}
+_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\].*")
 _OFFSET_BITS = 36  # A rank is (tier, version, offset), packed into one of SQLite's integers.
 _VERSION_BITS = 26
 
 
 class Facts:
     def __init__(self, version_id: int) -> None:
+        self._version_id = version_id
         self._base = version_id << _OFFSET_BITS
         self._best: dict[tuple[Thread, str], tuple[int, str]] = {}
-        self._times: defaultdict[str | None, list[str]] = defaultdict(list)
+        self.times: defaultdict[str | None, list[str]] = defaultdict(list)
         self._observed: set[tuple[object, ...]] = set()
 
     def first(self, thread: Thread, name: str, value: str | None, offset: int, *, fallback: bool = False) -> None:
@@ -34,18 +36,13 @@ class Facts:
         """Offer a value that loses only to a later one."""
         self._offer(thread, name, value, -self._base - offset)
 
-    def observe(
-        self, thread: Thread, offset: int, sidechain: bool, time: str | None, cwd: str | None, branch: str | None
-    ) -> None:
+    def observe(self, session_id: str | None, offset: int, sidechain: bool, cwd: str | None, branch: str | None) -> None:
         """Note what any record says about its session."""
-        if time:
-            self._times[thread[0]].append(time)
-        if (thread, sidechain, cwd, branch) not in self._observed:
-            self._observed.add((thread, sidechain, cwd, branch))
-            project = cwd and re.sub(r"[/\\]\.claude[/\\]worktrees[/\\].*", "", cwd)
-            version = str(self._base >> _OFFSET_BITS)
-            for name, value in (("version_id", version), ("cwd", cwd), ("project", project), ("git_branch", branch)):
-                self.first((thread[0], None), name, value, offset, fallback=sidechain)
+        if (session_id, sidechain, cwd, branch) not in self._observed:
+            self._observed.add((session_id, sidechain, cwd, branch))
+            said = {"version_id": str(self._version_id), "cwd": cwd, "git_branch": branch}
+            for name, value in (*said.items(), ("project", cwd and _WORKTREE.sub("", cwd))):
+                self.first((session_id, None), name, value, offset, fallback=sidechain)
 
     def read_sidecar(self, thread: Thread, data: bytes) -> None:
         """Take in a subagent's `.meta.json`. One that is half written says nothing yet."""
@@ -57,7 +54,7 @@ class Facts:
     def __iter__(self) -> Iterator[tuple[Thread, str, int, str]]:
         for (thread, name), (rank, value) in self._best.items():
             yield thread, name, rank, value
-        for session_id, times in self._times.items():
+        for session_id, times in self.times.items():
             for name, sign, time in ("started_at", 1, min(times)), ("ended_at", -1, max(times)):
                 yield (session_id, None), name, sign * (milliseconds(time) or 0), time
 

@@ -13,6 +13,10 @@ MILLISECOND = timedelta(milliseconds=1)
 MAX_COUNT = 2**40  # Far above any real count, and millions of them still sum within 64 bits.
 MAX_DEPTH = 200  # orjson writes 254 levels, though it reads 1,024.
 
+# Valid in any month, so it needs no parsing. The 29th to the 31st take the long way.
+_PLAINLY_UTC = re.compile(
+    r"2\d\d\d-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d\.\d\d\dZ", re.ASCII
+).fullmatch
 _NUL_ESCAPE = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
 
 
@@ -57,12 +61,10 @@ def milliseconds(value: object) -> int | None:
 
 def utc_text(value: object) -> str | None:
     """A time spelled `2026-09-01T12:00:00.000Z`, which sorts as text."""
-    time = moment(value)
-    if time is None:
-        return None
-    if type(value) is str and len(value) == 24 and value[4:20:3] == "--T::." and value[23] == "Z":
+    if type(value) is str and _PLAINLY_UTC(value):
         return value
-    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    time = moment(value)
+    return time and time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def json_text(value: object) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
-from tailer.transcript import content
+from tailer.transcript.content import content_of, has_error
 from tailer.transcript.entries import HistoryEntry
 from tailer.transcript.fields import Json, flag, mapping, milliseconds, string
 from tailer.transcript.usage import TokenUsage, token_counts, usage_of
@@ -56,9 +56,8 @@ class ExecutionNode:
 
     def has_error(self) -> bool:
         """Whether a tool failed, by any of the signs that Claude Code has used."""
-        return content.has_error(
-            {"message": self.message, "tool_result": self.tool_result, "toolUseResult": self.tool_use_result}
-        )
+        record = {"message": self.message, "tool_result": self.tool_result, "toolUseResult": self.tool_use_result}
+        return has_error(record, content_of(record))
 
     def to_dict(self) -> Json:
         return asdict(self)

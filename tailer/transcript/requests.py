@@ -5,14 +5,18 @@ A response is written once for each content block, again inside `progress`, and 
 """
 
 from dataclasses import dataclass
-from enum import IntEnum
 from hashlib import blake2b
 from typing import NamedTuple
 
-from tailer.transcript.usage import Charge
+import orjson
+
+from tailer.transcript.fields import Json, mapping, storable
+from tailer.transcript.usage import Charge, charges, usage_of
+
+Claimant = tuple[int, str | None, str | None, str | None]  # The last four fields of a `Claim`.
 
 
-class Standing(IntEnum):
+class Standing:
     """Within a session, the lowest gets the credit."""
 
     MAIN = 0
@@ -41,14 +45,6 @@ class Request:
     request_id: str | None
     charges: list[Charge]
 
-    @classmethod
-    def of_line(
-        cls, message_id: str, request_id: str | None, timestamp: str | None, claim: Claim, charges: list[Charge]
-    ) -> "Request | None":
-        tokens = sum([sum(charge[:4]) for charge in charges])
-        weight = (tokens, -claim.standing, -claim.file_id, claim.version_id, claim.byte_offset)
-        return cls(message_id, timestamp, [claim], weight, request_id, charges) if tokens else None
-
     def merge(self, other: "Request") -> None:
         if other.weight > self.weight:
             self.weight, self.request_id, self.charges = other.weight, other.request_id, other.charges
@@ -67,12 +63,43 @@ class Request:
                 best = claim
         return best
 
-    def keys(self) -> tuple[bytes, ...]:
-        """A line's identities. Two lines that share either one describe the same request."""
-        fresh, _, written, read = self.charges[0][:4]
-        by_counts = _digest(f"{self.message_id}\0{fresh}\0{written}\0{read}")
-        return (by_counts, _digest(f"{self.message_id}\0{self.request_id}")) if self.request_id else (by_counts,)
+
+class Requests:
+    """The requests on the lines of one stretch of a file."""
+
+    def __init__(self, file_id: int, version_id: int) -> None:
+        self._file_id, self._version_id = file_id, version_id
+        self._found: dict[tuple[str, str | None, int, int, int], Request] = {}
+        self._last: object = None
+        self._last_time = ""
+
+    def add(self, record: Json, identity: str, timestamp: str | None, offset: int, claimant: Claimant) -> None:
+        if not (usage := usage_of(record)):
+            return
+        message = mapping(record.get("message"))
+        message_id, request_id = storable(message.get("id")) or identity, storable(record.get("requestId"))
+        line = message_id, request_id, claimant, usage, message.get("model"), message.get("stop_reason")
+        if line == self._last and "" < self._last_time <= (timestamp or ""):
+            return  # The next block of the same response, with nothing to add.
+        self._last, self._last_time = line, timestamp or ""
+
+        found = charges(usage, message)
+        if tokens := sum([sum(charge[:4]) for charge in found]):
+            claim = Claim(self._file_id, self._version_id, offset, *claimant)
+            weight = tokens, -claim.standing, -claim.file_id, claim.version_id, offset
+            request = Request(message_id, timestamp, [claim], weight, request_id, found)
+            fresh, _, written, read = found[0][:4]
+            known = self._found.setdefault((message_id, request_id, fresh, written, read), request)
+            if known is not request:
+                known.merge(request)
+
+    def keyed(self) -> list[tuple[list[bytes], Request]]:
+        """Each with its keys. Two requests that share a key are the same request."""
+        return [
+            ([_key(message_id, counts), *([_key(message_id, request_id)] if request_id else ())], request)
+            for (message_id, request_id, *counts), request in self._found.items()
+        ]
 
 
-def _digest(text: str) -> bytes:
-    return blake2b(text.encode(), digest_size=12).digest()
+def _key(*parts: object) -> bytes:
+    return blake2b(orjson.dumps(parts), digest_size=12).digest()

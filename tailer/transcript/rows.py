@@ -2,23 +2,22 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import astuple
 from hashlib import blake2b
+from itertools import repeat
 from typing import Any, NamedTuple
 
-from tailer.transcript import content
+from tailer.transcript.content import Content, content_of, describe, has_error
 from tailer.transcript.entries import HistoryEntry
 from tailer.transcript.events import ApiError, CompactMetadata, SystemEvent
 from tailer.transcript.extra import extra_json
 from tailer.transcript.facts import Facts, Thread
 from tailer.transcript.fields import Json, count, flag, json_text, mapping, storable, utc_text
 from tailer.transcript.recovery import Damage, Item
-from tailer.transcript.requests import Claim, Request, Standing
-from tailer.transcript.usage import charges, usage_of
+from tailer.transcript.requests import Requests, Standing
 
 Row = tuple[Any, ...]
 
-_CONTEXT_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint")
+_CONTEXT_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
 _TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}
 _STATUS_IN_REPLY = re.compile(r"API Error\W+(\d{3})\b")
 
@@ -31,106 +30,110 @@ class Context(NamedTuple):
     git_branch: str | None
     version: str | None
     entrypoint: str | None
+    extra: str
 
 
 class Rows:
     """Tool blocks, boundaries and errors each begin with the index of their record in `records`."""
 
     def __init__(self, file_id: int, version_id: int, thread: Thread) -> None:
-        self.file_id = file_id
         self.version_id = version_id
         self.thread = thread  # For records that name none.
-        self.records: list[tuple[Context, Row]] = []
+        self.contexts: list[Context] = []  # One for each record.
+        self.records: list[Row] = []
         self.tool_blocks: list[Row] = []
         self.boundaries: list[Row] = []
         self.errors: list[Row] = []
         self.damage: list[tuple[int, Damage]] = []
-        self.requests: dict[tuple[bytes, ...], Request] = {}
+        self.requests = Requests(file_id, version_id)
         self.facts = Facts(version_id)
 
     def extend(self, items: Iterable[Item]) -> None:
-        named: list[object] = []
-        context = None
+        last: list[object] = []
         for offset, item in items:
             if isinstance(item, Damage):
                 self.damage.append((offset, item))
                 continue
+            rest = item.raw.copy()
             try:
-                previous, named = named, list(map(item.raw.get, _CONTEXT_KEYS))
-                if context is None or named != previous:
-                    context = self._context(named)
-                self._add(offset, item, context)
+                named = [*map(rest.pop, _CONTEXT_KEYS, repeat(None)), rest.get("isSidechain") is True]
+                if named != last:
+                    last, (context, sidechain) = named, self._enter(offset, *named)
+                self._add(offset, item, rest, context, sidechain)
             except RecursionError:
                 self.damage.append((offset, Damage("nested too deep to store", offset)))
-                named = []
 
-    def _context(self, named: list[object]) -> Context:
-        session_id, agent_id, *others = map(storable, named)
+    def _enter(self, offset: int, *named: object) -> tuple[Context, bool]:
+        session_id, agent_id, *columns, user_type, slug, _ = map(storable, named)
+        extra = json_text({key: value for key, value in (("userType", user_type), ("slug", slug)) if value is not None})
         if session_id and not self.thread[0]:  # The path of a 2.0 subagent names no session.
             self.thread = session_id, self.thread[1]
-        return Context((session_id or self.thread[0], agent_id or self.thread[1]), *others)
+        context = Context._make([(session_id or self.thread[0], agent_id or self.thread[1]), *columns, extra])
+        sidechain = named[-1] is True or context.thread[1] is not None
+        self.facts.observe(context.thread[0], offset, sidechain, context.cwd, context.git_branch)
+        return context, sidechain
 
-    def _add(self, offset: int, entry: HistoryEntry, context: Context) -> None:
-        record: Json = entry.raw
-        get = record.get
-        record_type, uuid, timestamp = (storable(get("type")), storable(get("uuid")), utc_text(get("timestamp")))
+    def _add(self, offset: int, entry: HistoryEntry, rest: Json, context: Context, sidechain: bool) -> None:
+        record, take = entry.raw, rest.pop
+        record_type, uuid = storable(take("type", None)), storable(take("uuid", None)) or None
         identity = uuid or blake2b(json_text(record).encode(), digest_size=16).hexdigest()
-        sidechain = get("isSidechain") is True or context.thread[1] is not None
-        kind, text = content.describe(record, record_type, sidechain=sidechain)
-        failed = kind != "progress" and content.has_error(record)
-        row = (
-            offset,
-            uuid or None,
-            None if uuid else identity,
-            storable(get("parentUuid")),
-            record_type,
-            storable(get("subtype")),
-            kind,
-            timestamp,
-            flag(get("isSidechain")),
-            flag(get("isMeta")),
-            storable(get("promptSource")),
-            int(failed),
-            extra_json(record, record_type),
-            text,
-        )
-        self.records.append((context, row))
-        self.facts.observe(context.thread, offset, sidechain, timestamp, context.cwd, context.git_branch)
+        if timestamp := utc_text(take("timestamp", None)):
+            self.facts.times[context.thread[0]].append(timestamp)
 
-        if record_type == "assistant":
-            self._add_calls(record, identity)
-        elif kind == "tool_result":
-            self._add_results(record, text, offset, context)
-        elif kind == "progress":
-            self._add_progress(mapping(get("data")), record, offset, context, identity, timestamp)
-        elif kind == "compaction":
-            self._add_boundary(SystemEvent.from_entry(entry))
-        elif kind == "prompt":
-            self.facts.first(context.thread, "first_prompt", text, offset)
-        elif record_type in _TITLES:
-            self.facts.last((context.thread[0], None), _TITLES[record_type], text, offset)
-        if kind == "api_error":
-            self._add_error(entry, identity, text)
-        if usage := usage_of(record):
+        if record_type == "progress":  # Nearly half of all records, and they say nothing themselves.
+            kind, text, failed = "progress", None, False
+            if "message" in (data := mapping(record.get("data"))):
+                self._add_progress(data, record, offset, context, identity, timestamp)
+        else:
+            content = content_of(record)
+            kind, text = describe(record, record_type, content, sidechain)
+            failed = has_error(record, content)
+            if content.calls or content.results:
+                self._add_tool_blocks(content, record, identity, text, offset, context)
+            if kind == "prompt":
+                self.facts.first(context.thread, "first_prompt", text, offset)
+            elif kind == "compaction":
+                self._add_boundary(SystemEvent.from_entry(entry))
+            elif kind == "api_error":
+                self._add_error(record, identity, text)
+            elif record_type in _TITLES:
+                self.facts.last((context.thread[0], None), _TITLES[record_type], text, offset)
             standing = Standing.SIDECHAIN if sidechain else Standing.MAIN
-            claim = Claim(self.file_id, self.version_id, offset, standing, *context.thread, context.git_branch)
-            self._add_request(record, usage, identity, timestamp, claim)
+            self.requests.add(record, identity, timestamp, offset, (standing, *context.thread, context.git_branch))
 
-    def _add_calls(self, record: Json, identity: str) -> None:
-        for call in content.tool_blocks(record, "tool_use"):
+        self.contexts.append(context)
+        self.records.append(
+            (
+                self.version_id,
+                offset,
+                uuid,
+                None if uuid else identity,
+                storable(take("parentUuid", None)),
+                record_type,
+                storable(take("subtype", None)),
+                kind,
+                timestamp,
+                flag(take("isSidechain", None)),
+                flag(take("isMeta", None)),
+                storable(take("promptSource", None)),
+                failed,
+                extra_json(rest, record_type),
+                text,
+            )
+        )
+
+    def _add_tool_blocks(
+        self, content: Content, record: Json, identity: str, text: str | None, offset: int, context: Context
+    ) -> None:
+        index, outcome = len(self.records), mapping(record.get("toolUseResult"))
+        for call in content.calls:
             if call_id := storable(call.get("id")):
                 arguments = json_text(call["input"]) if "input" in call else None
-                name = storable(call.get("name"))
-                self.tool_blocks.append((len(self.records) - 1, call_id, identity, name, None, arguments))
-
-    def _add_results(self, record: Json, text: str | None, offset: int, context: Context) -> None:
-        results, outcome = content.tool_blocks(record, "tool_result"), mapping(record.get("toolUseResult"))
-        for result in results:
-            if call_id := storable(result.get("tool_use_id")):
-                failed = content.is_failure(result) or (len(results) == 1 and outcome.get("is_error") is True)
-                own_text = content.result_text(result)
-                body = None if own_text == text else own_text or ""
-                self.tool_blocks.append((len(self.records) - 1, call_id, None, None, int(failed), body))
+                self.tool_blocks.append((index, call_id, identity, storable(call.get("name")), None, arguments))
+        for call_id, own_text, failed in content.results:
+            if call_id:
+                failed = failed or (len(content.results) == 1 and outcome.get("is_error") is True)
+                self.tool_blocks.append((index, call_id, None, None, failed, None if own_text == text else own_text or ""))
                 if agent_id := storable(outcome.get("agentId")):
                     self.facts.first((context.thread[0], agent_id), "tool_use_id", call_id, offset)
 
@@ -138,39 +141,27 @@ class Rows:
         self, data: Json, record: Json, offset: int, context: Context, identity: str, timestamp: str | None
     ) -> None:
         """A subagent's lines are repeated in its parent's file, and may survive only there."""
-        if not (inner := mapping(data.get("message"))):
-            return
+        inner = mapping(data["message"])
         thread = context.thread[0], storable(data.get("agentId")) or context.thread[1]
         if thread != context.thread:
             self.facts.first(thread, "tool_use_id", storable(record.get("parentToolUseID")), offset)
-        if usage := usage_of(inner):
-            standing = Standing.NESTED_IN_PROGRESS
-            claim = Claim(self.file_id, self.version_id, offset, standing, *thread, context.git_branch)
-            identity = storable(inner.get("uuid")) or identity
-            self._add_request(inner, usage, identity, utc_text(inner.get("timestamp")) or timestamp, claim)
-
-    def _add_request(self, record: Json, usage: Json, identity: str, timestamp: str | None, claim: Claim) -> None:
-        message = mapping(record.get("message"))
-        message_id, request_id = storable(message.get("id")) or identity, storable(record.get("requestId"))
-        if request := Request.of_line(message_id, request_id, timestamp, claim, charges(usage, message)):
-            known = self.requests.setdefault(request.keys(), request)
-            if known is not request:
-                known.merge(request)
+        identity, timestamp = storable(inner.get("uuid")) or identity, utc_text(inner.get("timestamp")) or timestamp
+        self.requests.add(inner, identity, timestamp, offset, (Standing.NESTED_IN_PROGRESS, *thread, context.git_branch))
 
     def _add_boundary(self, event: SystemEvent) -> None:
-        trigger, *sizes = astuple(event.compact_metadata or CompactMetadata.from_json({}))
+        sizes = event.compact_metadata or CompactMetadata.from_json({})
         kind = "compact" if event.is_compact_boundary() else "microcompact"
-        parent = storable(event.logical_parent_uuid)
-        self.boundaries.append((len(self.records) - 1, kind, parent, storable(trigger), *sizes))
+        names = kind, storable(event.logical_parent_uuid), storable(sizes.trigger)
+        numbers = sizes.pre_tokens, sizes.post_tokens, sizes.tokens_saved, sizes.duration_ms
+        self.boundaries.append((len(self.records), *names, *numbers))
 
-    def _add_error(self, entry: HistoryEntry, identity: str, text: str | None) -> None:
-        get = entry.raw.get
-        if type(get("error")) is dict:
-            error = ApiError.from_json(get("error"))
-        else:  # The reply that reports the last failure has a bare name, and a status only in its text.
-            error = ApiError(storable(get("error")), None, {"status": get("apiErrorStatus")})
+    def _add_error(self, record: Json, identity: str, text: str | None) -> None:
+        if type(record.get("error")) is dict:
+            error = ApiError.from_json(record["error"])
+        else:  # The reply that reports the last failure has a bare name, and often a status only in its text.
+            error = ApiError(storable(record.get("error")), None, {"status": record.get("apiErrorStatus")})
         status = count(error.extra.get("status"))
         if status is None and (match := _STATUS_IN_REPLY.match(text or "")):
             status = int(match[1])
-        details = (status, storable(error.error_type), storable(error.message) or text, count(get("retryAttempt")))
-        self.errors.append((len(self.records) - 1, identity, *details))
+        words = storable(error.error_type), storable(error.message) or text
+        self.errors.append((len(self.records), identity, status, *words, count(record.get("retryAttempt"))))

@@ -1,6 +1,5 @@
 """Derive every table again from the archive alone."""
 
-import itertools
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from tailer.config import Settings
 from tailer.ingest.parse import SIDECAR_LIMIT, parse
 from tailer.sources.layout import printable, role
 from tailer.sources.reader import Position
-from tailer.store import archive, derived, requests
+from tailer.store import archive, bulk, derived, requests
 from tailer.store.catalog import Cursor
 from tailer.store.prices import PriceList
 from tailer.store.writer import Writer
@@ -25,16 +24,16 @@ def rebuild(writer: Writer, settings: Settings) -> None:
         "CREATE TEMP TABLE old (version_id, byte_offset, id, PRIMARY KEY (version_id, byte_offset)) WITHOUT ROWID"
     )
     db.execute("INSERT OR IGNORE INTO old SELECT version_id, byte_offset, id FROM records")
-    new_ids = itertools.count(db.execute("SELECT coalesce(max(id), 0) + 1 FROM records").fetchone()[0])
+    new_ids = derived.free_ids(db)
     for table in derived.TABLES:
         db.execute(f"DELETE FROM {table}")
     writer.empty_search_index()
     requests.reprice(db, prices)
     for rows, cursor in replay(db, settings.line_limit):
-        offsets = [row[0] for _, row in rows.records]
+        offsets = [row[1] for row in rows.records]
         query = "SELECT byte_offset, id FROM old WHERE version_id = ? AND byte_offset BETWEEN ? AND ?"
         old = dict(db.execute(query, [cursor.version_id, min(offsets, default=0), cursor.byte_offset]).fetchall())
-        derived.add(db, rows, prices, [old.get(offset) or next(new_ids) for offset in offsets])
+        bulk.run(db, derived.plan(db, [rows], prices, (old.get(offset) or next(new_ids) for offset in offsets)))
         db.execute(
             "UPDATE versions SET byte_offset = ?, skipping = ? WHERE id = ?",
             [cursor.byte_offset, cursor.skipping, cursor.version_id],

@@ -61,7 +61,7 @@ CREATE VIEW nodes AS SELECT
     c.entrypoint,
     r.has_error,     -- 1 if it reports that a tool failed
     r.text,          -- the readable text
-    r.extra,         -- JSON: the other fields, less bulky payloads
+    json_patch(r.extra, c.extra) AS extra, -- JSON: the other fields, less bulky payloads
     f.path,          -- the file that held its first copy
     r.byte_offset    -- and where, at the time
 FROM threads AS t
