@@ -49,7 +49,11 @@ def plan(
             for row, shared, number in zip(rows.records, map(context_ids, rows.contexts), ids, strict=False)
         ]
         tables["records"] += records
-        for table, details in ("tool_blocks", rows.tool_blocks), ("boundaries", rows.boundaries), ("errors", rows.errors):
+        for table, details in (
+            ("tool_blocks", rows.tool_blocks),
+            ("boundaries", rows.boundaries),
+            ("errors", rows.errors),
+        ):
             tables[table] += [records[detail[0]][:2] + detail[1:] for detail in details]
         tables["damage"] += [(rows.version_id, offset, *damage) for offset, damage in rows.damage]
         tables["facts"] += [(thread_id(thread), name, rank, value) for thread, name, rank, value in rows.facts]

@@ -46,7 +46,9 @@ def plan(
         for key in keys:
             owners[key] = number
 
-    db.executemany("UPDATE request_keys SET request = ? WHERE request = ?", [(current(old), old) for old in merged_into])
+    db.executemany(
+        "UPDATE request_keys SET request = ? WHERE request = ?", [(current(old), old) for old in merged_into]
+    )
     new_keys = [(key, current(number)) for key, number in owners.items() if key not in stored]
     rows = [row for number, request in changed.items() for row in _rows(number, request, prices, thread_id)]
     return [

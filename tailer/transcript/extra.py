@@ -19,7 +19,9 @@ def extra_json(rest: Json, record_type: str | None) -> str:
         del rest[key]
     message = rest.pop("message", None)
     if type(message) is dict:
-        message = {key: value for key, value in message.items() if value is not None and key not in _LEFT_OUT_OF_MESSAGE}
+        message = {
+            key: value for key, value in message.items() if value is not None and key not in _LEFT_OUT_OF_MESSAGE
+        }
     if message:
         rest["message"] = message
     if record_type and record_type[:11] == "api-request":  # These hold whole prompts, under any key.

@@ -36,7 +36,9 @@ class Facts:
         """Offer a value that loses only to a later one."""
         self._offer(thread, name, value, -self._base - offset)
 
-    def observe(self, session_id: str | None, offset: int, sidechain: bool, cwd: str | None, branch: str | None) -> None:
+    def observe(
+        self, session_id: str | None, offset: int, sidechain: bool, cwd: str | None, branch: str | None
+    ) -> None:
         """Note what any record says about its session."""
         if (session_id, sidechain, cwd, branch) not in self._observed:
             self._observed.add((session_id, sidechain, cwd, branch))

@@ -133,7 +133,9 @@ class Rows:
         for call_id, own_text, failed in content.results:
             if call_id:
                 failed = failed or (len(content.results) == 1 and outcome.get("is_error") is True)
-                self.tool_blocks.append((index, call_id, None, None, failed, None if own_text == text else own_text or ""))
+                self.tool_blocks.append(
+                    (index, call_id, None, None, failed, None if own_text == text else own_text or "")
+                )
                 if agent_id := storable(outcome.get("agentId")):
                     self.facts.first((context.thread[0], agent_id), "tool_use_id", call_id, offset)
 
@@ -146,7 +148,9 @@ class Rows:
         if thread != context.thread:
             self.facts.first(thread, "tool_use_id", storable(record.get("parentToolUseID")), offset)
         identity, timestamp = storable(inner.get("uuid")) or identity, utc_text(inner.get("timestamp")) or timestamp
-        self.requests.add(inner, identity, timestamp, offset, (Standing.NESTED_IN_PROGRESS, *thread, context.git_branch))
+        self.requests.add(
+            inner, identity, timestamp, offset, (Standing.NESTED_IN_PROGRESS, *thread, context.git_branch)
+        )
 
     def _add_boundary(self, event: SystemEvent) -> None:
         sizes = event.compact_metadata or CompactMetadata.from_json({})

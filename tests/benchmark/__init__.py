@@ -1,0 +1,1 @@
+"""`python -m tests.benchmark --help`. Linux only: it reads /proc."""

@@ -1,0 +1,113 @@
+"""Run tailer beside its peers on a scratch copy of a transcript folder, and print a Markdown table."""
+
+import argparse
+import os
+import shutil
+import sqlite3
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import closing, suppress
+from pathlib import Path
+
+from tailer.reports.search import search
+from tailer.store.database import open_reader
+from tests.benchmark import growth
+from tests.benchmark.measure import finish, idle, latencies, median_seconds, query, spread
+from tests.benchmark.programs import Agentsview, Ccusage, Tailer
+
+SEARCHES = ["the", "error", "permission denied", "package.json"]
+
+
+def indexer(program, largest, idle_seconds):
+    """The figures that tailer and agentsview both have. Pairs are (number to compare, text)."""
+    os.sync()
+    seconds, peak = finish(program.sync(), watch_memory=True)
+    yield "backfill", (seconds, f"{seconds:.1f} s")
+    yield "memory, backfill peak", (peak, f"{peak:.0f} MiB")
+    stored = sum(path.stat().st_size for path in program.db.parent.glob(f"{program.db.name}*"))
+    yield "database size over source size", (None, f"{stored / growth.size_of(program.projects):.2f}")
+    os.sync()
+    yield "sync with nothing new", timed(lambda: finish(program.sync()))
+    yield "usage report", timed(lambda: finish(program.usage()))
+    with program.daemon() as process:
+        probe = program.db, program.visible, largest
+        time.sleep(10)
+        latencies(*probe, 1, 0)
+        time.sleep(20)
+        cpu, memory, written = idle(process, idle_seconds)
+        yield "memory, idle", (memory, f"{memory:.0f} MiB")
+        yield "idle CPU, and bytes written", (None, f"{cpu:.2f}%, {written:,} B")
+        for name, delays in (
+            ("append to row, quiet (median / p99)", latencies(*probe, 20, 2.01, overlap=False)),
+            ("append to row, 20 a second", latencies(*probe, 400, 0.05)),
+        ):
+            yield name, (sorted(delays)[len(delays) // 2], spread(delays))
+
+
+def tailer_alone(tailer, largest):
+    (session,) = query(tailer.db, "SELECT session_id FROM nodes GROUP BY 1 ORDER BY count(*) DESC LIMIT 1")
+    conversation = "SELECT * FROM conversation WHERE session_id = ?"
+    yield "the longest session's `conversation`", timed(lambda: query(tailer.db, conversation, session))
+    yield "`daily_usage`", timed(lambda: query(tailer.db, "SELECT * FROM daily_usage"))
+    with closing(open_reader(tailer.db)) as db:
+        yield "a search, the slowest of four", max(timed(lambda text=text: search(db, text, 10)) for text in SEARCHES)
+
+    ((total,),) = query(tailer.db, "SELECT count(*) FROM files")
+    again = Tailer(tailer.home.with_name("again"), tailer.projects)
+
+    def files_read():
+        with suppress(sqlite3.OperationalError):
+            return query(again.db, "SELECT count(*) FROM catalog WHERE stamp NOTNULL AND kind = 'transcript'")[0][0]
+        return 0
+
+    with again.daemon():
+        while not files_read():
+            time.sleep(0.05)
+        delays = latencies(again.db, again.visible, largest, 10**6, 0.2, until=lambda: files_read() >= total - 1)
+    yield "append to row, during a backfill", (None, spread(delays))
+
+
+def timed(action):
+    seconds = median_seconds(action)
+    return seconds, f"{seconds * 1000:,.0f} ms"
+
+
+def compare(scratch, store, options):
+    projects = Path(shutil.copytree(store, scratch / "claude" / "projects"))
+    largest = max(projects.glob("*/*-*-*-*-*.jsonl"), key=lambda path: path.stat().st_size)
+    print(f"{growth.size_of(projects) / 1e6:,.0f} MB, {os.cpu_count()} cores\n", flush=True)
+    tailer = Tailer(scratch / "tailer", projects)
+    ours = dict(indexer(tailer, largest, options.idle)) | dict(tailer_alone(tailer, largest))
+    peers = defaultdict(dict)
+    if options.agentsview:
+        for name, figure in indexer(Agentsview(scratch / "av", projects, options.agentsview), largest, options.idle):
+            peers[name]["agentsview"] = figure
+    if options.ccusage:
+        ccusage = Ccusage(scratch / "ccusage", projects, options.ccusage)
+        peers["usage report"]["ccusage"] = timed(lambda: finish(ccusage.usage()))
+    print("| | tailer | peer | peer over tailer |\n|---|--:|--:|--:|")
+    for name, (number, text) in ours.items():
+        theirs = ", ".join(f"{peer} {figure[1]}" for peer, figure in peers[name].items())
+        ratios = ", ".join(f"{figure[0] / number:.1f}" for figure in peers[name].values() if number)
+        print(f"| {name} | {text} | {theirs} | {ratios} |")
+
+
+def projects_in(folder):
+    path = Path(folder).resolve()
+    return path / "projects" if (path / "projects").is_dir() else path
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmark", description=__doc__)
+    parser.add_argument("store", type=projects_in, help="a folder of project folders")
+    parser.add_argument("--agentsview", type=os.path.abspath, metavar="PROGRAM")
+    parser.add_argument("--ccusage", type=os.path.abspath, metavar="PROGRAM")
+    parser.add_argument("--idle", type=float, default=120, metavar="SECONDS", help="how long to watch idle daemons")
+    parser.add_argument("--growth", type=projects_in, metavar="LARGER", help="measure growth up to this store instead")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if options.growth:
+            growth.report(Path(scratch), options.store, options.growth)
+        else:
+            compare(Path(scratch), options.store, options)
