@@ -1,0 +1,46 @@
+import os
+import subprocess
+import time
+
+import pytest
+from hypothesis import settings
+
+from tests.world import TAILER, World
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path, monkeypatch):
+    """No test may see this machine's own transcripts, config or systemd."""
+    for name in list(os.environ):
+        if name.startswith(("CLAUDE_", "XDG_", "TAILER_", "DBUS_", "NOTIFY_SOCKET", "NO_COLOR")):
+            monkeypatch.delenv(name)
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("TZ", "UTC")
+    time.tzset()
+    return home
+
+
+@pytest.fixture
+def world(tmp_path):
+    return World(tmp_path)
+
+
+@pytest.fixture
+def spawn(world):
+    """Start a real `tailer` process on the world. Any that outlive the test are killed."""
+    processes = []
+
+    def start(command="run", *arguments, **options):
+        with world.log.open("ab") as log:
+            processes.append(subprocess.Popen([*TAILER, *world.arguments(command, *arguments)], stderr=log, **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()

@@ -1,0 +1,34 @@
+from tailer.ingest import backlog
+from tailer.ingest.backlog import SLACK, TURN, Backlog
+
+
+def test_large_files_take_turns():
+    queue, served = Backlog(), []
+    for file_id in range(8):
+        queue.add(file_id, 10**9)
+    for _ in range(4):
+        for file_id, allowance in queue.take().items():
+            served.append((file_id, allowance))
+            queue.done(file_id, 10**9)
+    assert served == [(file_id, TURN) for file_id in range(8)] * 2
+
+
+def test_an_append_goes_ahead_of_a_backfill_and_of_bulk_arrivals_but_starves_neither():
+    queue = Backlog()
+    for file_id in range(200):
+        queue.add(file_id, 10**6, live=file_id >= 100)
+    queue.add(999, 500, live=True)
+    batch = queue.take()
+    assert next(iter(batch.items())) == (999, 500 + SLACK)
+    assert {0, 100} <= set(batch)
+
+
+def test_a_failing_file_backs_off(monkeypatch):
+    queue, tries = Backlog(), []
+    for second in range(200):
+        monkeypatch.setattr(backlog.time, "monotonic", lambda second=second: second)
+        queue.add(1, 10, live=True)
+        if queue.take():
+            assert queue.failed(1) is (not tries)
+            tries.append(second)
+    assert tries == [0, 1, 3, 7, 15, 31, 63, 123, 183]

@@ -1,0 +1,202 @@
+"""The daemon with the real watcher: in this process, and as a process to signal and kill."""
+
+import asyncio
+import os
+import random
+import resource
+import shutil
+import signal
+import socket
+import sqlite3
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+
+import pytest
+
+from tailer import daemon
+from tailer.sources import watcher
+from tests.records import AGENT, FORK, MAIN, SESSION, assistant, jsonl, replayed, tokens, user
+from tests.world import PATIENCE, until
+
+U, A, B = user("u"), assistant("a"), assistant("b")
+
+
+@asynccontextmanager
+async def following(world, **changes):
+    stop = asyncio.Event()
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(daemon.follow(world.settings(**changes), stop))
+        yield
+        stop.set()
+
+
+@pytest.fixture
+def no_routine_sweeps(monkeypatch):
+    """So that what arrives in time has come through the watcher."""
+    monkeypatch.setattr(daemon, "IDLE_SWEEP_SHARE", 1e-12)
+    monkeypatch.setattr(daemon, "TICK", 0.05)
+
+
+async def sees(world, *uuids):
+    await until(lambda: world.uuids() == sorted(uuids))
+
+
+async def test_appends_new_folders_and_deletions_are_followed(world, no_routine_sweeps):
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await sees(world, "u")
+        world.append(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+        world.write(AGENT, jsonl(B))
+        await sees(world, "u", "a", "b")
+        shutil.rmtree(world.root / Path(AGENT).parent)
+        await until(lambda: world.value("SELECT count(missing_since) FROM files") == 1)
+
+
+async def test_a_root_is_waited_for_and_may_be_made_again(world, no_routine_sweeps, caplog):
+    caplog.set_level("INFO", "tailer")
+    world.root.rmdir()
+    async with following(world):
+        await until(lambda: "waiting for" in caplog.text)
+        world.write(MAIN, jsonl(U))
+        await sees(world, "u")
+        shutil.rmtree(world.root)
+        world.write(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+        world.append(MAIN, jsonl(B))
+        await sees(world, "u", "a", "b")
+
+
+async def test_a_link_made_while_running_is_followed(world, no_routine_sweeps):
+    world.write(MAIN, jsonl(U))
+    (outside := world.folder / "outside").mkdir()
+    (outside / "s.jsonl").write_bytes(jsonl(A))
+    async with following(world):
+        await sees(world, "u")
+        (world.root / "-linked").symlink_to(outside)
+        await sees(world, "u", "a")
+        world.append("-linked/s.jsonl", jsonl(B))
+        await sees(world, "u", "a", "b")
+
+
+async def test_sweeps_carry_on_when_the_watcher_fails(world, no_routine_sweeps, monkeypatch, caplog):
+    def refuse(*folders, **options):
+        raise OSError("watch limit reached")
+
+    monkeypatch.setattr(watcher, "awatch", refuse)
+    async with following(world):
+        await until(lambda: "watch limit reached" in caplog.text)
+        world.write(MAIN, jsonl(U))
+        await sees(world, "u")
+        world.append(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+
+
+async def test_a_name_that_breaks_the_watcher_stops_nothing(world, no_routine_sweeps):
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await sees(world, "u")
+        world.write(os.fsdecode(b"-caf\xe9/s.jsonl"), jsonl(A))
+        await sees(world, "u", "a")
+        world.append(MAIN, jsonl(B))
+        await sees(world, "u", "a", "b")
+
+
+async def test_a_clients_write_lock_is_waited_out(world, caplog):
+    world.load(U)
+    with closing(sqlite3.connect(world.db, isolation_level=None)) as client:
+        client.execute("BEGIN IMMEDIATE")
+        world.append(MAIN, jsonl(A))
+        async with following(world):
+            await until(lambda: "database is locked" in caplog.text)
+            client.execute("ROLLBACK")
+            await sees(world, "u", "a")
+
+
+async def test_a_long_read_holds_up_nothing_and_the_wal_shrinks_after_it(world, no_routine_sweeps):
+    world.load(U)
+    wal = Path(f"{world.db}-wal")
+    async with following(world):
+        with closing(sqlite3.connect(f"{world.db.as_uri()}?mode=ro", uri=True)) as client:
+            client.executescript("BEGIN; SELECT * FROM nodes")
+            world.append(MAIN, jsonl(A))
+            await sees(world, "u", "a")
+            assert wal.stat().st_size > 0
+        await until(lambda: wal.stat().st_size == 0)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+async def test_stop_append_and_restart(world, spawn, stop):
+    world.write(MAIN, jsonl(U, A))
+    process = spawn()
+    await sees(world, "u", "a")
+    process.send_signal(stop)
+    assert process.wait(PATIENCE) == 0
+    world.append(MAIN, jsonl(B))
+    spawn()
+    await sees(world, "u", "a", "b")
+    assert world.rows("SELECT count(*), sum(output_tokens) FROM token_usage") == [(2, 10)]
+    assert world.value("SELECT sum(size) FROM chunks") == len(jsonl(U, A, B))
+
+
+async def test_a_second_writer_is_told_of_the_first(world, spawn):
+    world.write(MAIN, jsonl(U))
+    process = spawn()
+    await sees(world, "u")
+    for command in "sync", "rebuild":
+        assert f"`tailer run` (pid {process.pid})" in world.cli(command, status=1).stderr
+    assert (world.json("status")["running"], world.json("status")["pid"]) == (True, process.pid)
+    assert world.cli("usage").stderr == ""
+    process.kill()
+    process.wait()
+    assert world.json("status")["running"] is False
+
+
+async def test_kills_at_any_moment_lose_and_double_nothing(world, spawn):
+    chance = random.Random(3)
+    data = jsonl(*(assistant(f"a{n}", usage=tokens(1, n)) for n in range(6000)))
+    world.load()
+    cuts = sorted(chance.sample(range(len(data)), 12))
+    for start, middle, end in zip([0, *cuts[1::2]], cuts[::2], cuts[1::2], strict=False):
+        process = spawn()
+        world.append(MAIN, data[start:middle])
+        await until(lambda middle=middle: world.value("SELECT total(size) FROM chunks") == middle)
+        stamp = Path(f"{world.db}-wal").stat().st_mtime_ns
+        world.append(MAIN, data[middle:end])
+        await until(
+            lambda stamp=stamp, end=end: (
+                Path(f"{world.db}-wal").stat().st_mtime_ns != stamp
+                or world.value("SELECT total(size) FROM chunks") == end
+            )
+        )
+        process.kill()
+        process.wait()
+    world.append(MAIN, data[cuts[-1] :])
+    world.sync()
+    assert world.rows("SELECT count(*), sum(output_tokens) FROM token_usage") == [(6000, sum(range(6000)))]
+    assert world.restored(SESSION) == {MAIN: data}
+    world.cli("verify")
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+async def test_a_disk_that_refuses_writes_is_waited_out(world, spawn):
+    world.write(MAIN, jsonl(U))
+    process = spawn()
+    await sees(world, "u")
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (10_000, resource.RLIM_INFINITY))
+    world.write(FORK, jsonl(*replayed(A)))
+    await until(lambda: "cannot write to" in world.log.read_text())
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+    await sees(world, "u", "a")
+    world.cli("verify")
+
+
+def test_systemd_hears_ready_watchdog_and_stopping(world, spawn):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.settimeout(PATIENCE)
+        systemd.bind(address := str(world.folder / "notify"))
+        process = spawn(env=os.environ | {"NOTIFY_SOCKET": address})
+        assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+        process.terminate()
+        assert b"STOPPING=1" in iter(lambda: systemd.recv(99), None)
+    assert process.wait(PATIENCE) == 0
