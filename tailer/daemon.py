@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 TICK = 1.0  # Seconds between looks for a root that has appeared, and the shortest pause between sweeps.
 BUSY_SWEEP_SHARE = 0.05  # The share of time spent on sweeps while the watcher cannot be relied on,
-IDLE_SWEEP_SHARE = 0.001  # and while it can.
+IDLE_SWEEP_SHARE = 0.0005  # and while it can.
 LONGEST_RETRY = 4.0
 
 
@@ -29,10 +29,11 @@ async def follow(settings: Settings, stop: asyncio.Event) -> None:
 class _Daemon:
     def __init__(self, ingester: Ingester, settings: Settings) -> None:
         self._ingester, self._settings = ingester, settings
-        self._watcher = Watcher(self._hint, self._sweep_soon)
+        self._watcher = Watcher(self._hint, self._mind_gap)
         self._wake = asyncio.Event()
         self._hints: set[str] = set()
-        self._next_sweep = self._earliest_sweep = self._last_work = 0.0
+        self._prepared = self._gap = False
+        self._earliest_sweep = self._routine_sweep = self._last_work = 0.0
         self._retry_delay = 0.0
         self._folders: list[str] | None = None
         ingester.writer.patience = 0  # A locked database is retried here, like a full disk.
@@ -52,53 +53,53 @@ class _Daemon:
                     self._start_over(error)
                     await asyncio.wait([stopping], timeout=self._retry_delay)
             systemd.notify("STOPPING=1")
-            await asyncio.to_thread(self._ingester.writer.commit)
         finally:
             stopping.cancel()
             await self._watcher.close()
 
     async def _turn(self) -> None:
-        sweep = monotonic() >= self._next_sweep
-        if self._hints or sweep or self._ingester.backlog:
-            hints, self._hints = self._hints, set()
-            await self._work(hints, sweep)
-            self._last_work = monotonic()
+        until_sweep = self._next_sweep() - monotonic()
+        if until_sweep <= 0 or self._hints or self._ingester.backlog:
+            if until_sweep <= 0:
+                await self._sweep()
+            await self._step()
             return
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._wake.wait(), min(TICK, self._next_sweep - monotonic()))
-        if not self._wake.is_set() and monotonic() - self._last_work >= TICK / 2 and self._ingester.writer.wal_size():
+            async with asyncio.timeout(min(TICK, until_sweep)):
+                await self._wake.wait()
+        if monotonic() - self._last_work >= TICK and not self._hints and self._ingester.writer.wal_size():
             await asyncio.to_thread(self._ingester.writer.truncate_wal)
 
-    async def _work(self, hints: set[str], sweep: bool) -> None:
-        ingester = self._ingester
-        if sweep:
-            await self._sweep()
-        needs_sweep = await asyncio.to_thread(ingester.discovery.notice, hints)
-        if needs_sweep:
-            self._sweep_soon()
-        await asyncio.to_thread(ingester.step)
-        if self._retry_delay:
-            log.info("writing to %s again", self._settings.db)
-            self._retry_delay = 0
+    def _next_sweep(self) -> float:
+        watcher_is_doubted = self._gap or self._watcher.failing or self._ingester.discovery.unheard
+        return self._earliest_sweep if watcher_is_doubted else self._routine_sweep
 
     async def _sweep(self) -> None:
-        if not self._next_sweep:
+        if not self._prepared:
             await asyncio.to_thread(self._ingester.prepare)
-        started, self._next_sweep = monotonic(), float("inf")
-        news = await asyncio.to_thread(self._ingester.discovery.sweep)
-        now, longest = monotonic(), self._settings.sweep_seconds
-        self._earliest_sweep = now + min(longest, max(TICK, (now - started) / BUSY_SWEEP_SHARE))
-        # News means that the watcher missed something, and may go on missing it.
-        if news or self._watcher.failing or self._next_sweep != float("inf"):
-            self._next_sweep = self._earliest_sweep
-        else:
-            self._next_sweep = now + min(longest, max(TICK, (now - started) / IDLE_SWEEP_SHARE))
+        self._prepared, self._gap, started = True, False, monotonic()
+        await asyncio.to_thread(self._ingester.discovery.sweep)
+        now = monotonic()
+        self._earliest_sweep, self._routine_sweep = (
+            now + min(self._settings.sweep_seconds, max(TICK, (now - started) / share))
+            for share in (BUSY_SWEEP_SHARE, IDLE_SWEEP_SHARE)
+        )
+
+    async def _step(self) -> None:
+        hints, self._hints = self._hints, set()
+        if hints:
+            incomplete = await asyncio.to_thread(self._ingester.discovery.notice, hints)
+            self._gap |= incomplete
+        await asyncio.to_thread(self._ingester.step)
+        if self._retry_delay:
+            log.info("writing to %s again", self._settings.db)
+        self._retry_delay, self._last_work = 0, monotonic()
 
     def _start_over(self, error: sqlite3.OperationalError) -> None:
         if not self._retry_delay:
             log.error("cannot write to %s: %s; nothing is lost, and retrying", self._settings.db, error)
         self._retry_delay = min(2 * self._retry_delay or 0.25, LONGEST_RETRY)
-        self._next_sweep = 0
+        self._prepared, self._earliest_sweep, self._routine_sweep = False, 0, 0
         self._ingester.start_over()
         with suppress(sqlite3.OperationalError):
             self._ingester.writer.truncate_wal()  # On a full disk, this may be room enough.
@@ -117,6 +118,6 @@ class _Daemon:
         self._hints |= paths
         self._wake.set()
 
-    def _sweep_soon(self) -> None:
-        self._next_sweep = min(self._next_sweep, self._earliest_sweep)
+    def _mind_gap(self) -> None:
+        self._gap = True
         self._wake.set()

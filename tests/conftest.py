@@ -43,4 +43,4 @@ def spawn(world):
     yield start
     for process in processes:
         process.kill()
-        process.communicate()
+        process.wait()

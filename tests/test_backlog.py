@@ -13,14 +13,23 @@ def test_large_files_take_turns():
     assert served == [(file_id, TURN) for file_id in range(8)] * 2
 
 
-def test_an_append_goes_ahead_of_a_backfill_and_of_bulk_arrivals_but_starves_neither():
+def test_an_append_goes_ahead_of_a_backfill_and_of_bulk_arrivals():
     queue = Backlog()
     for file_id in range(200):
         queue.add(file_id, 10**6, live=file_id >= 100)
     queue.add(999, 500, live=True)
-    batch = queue.take()
-    assert next(iter(batch.items())) == (999, 500 + SLACK)
-    assert {0, 100} <= set(batch)
+    assert next(iter(queue.take_live().items())) == (999, 500 + SLACK)
+    assert next(iter(queue.take())) == 0
+
+
+def test_a_file_that_grows_during_its_turn_gets_another_only_afterwards():
+    queue = Backlog()
+    queue.add(1, 10)
+    assert list(queue.take()) == [1]
+    queue.add(1, 20, live=True)
+    assert queue.take() == queue.take_live() == {}
+    queue.done(1, 0)
+    assert queue.take_live() == {1: 20 + SLACK}
 
 
 def test_a_failing_file_backs_off(monkeypatch):

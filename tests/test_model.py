@@ -30,6 +30,8 @@ class Files(RuleBasedStateMachine):
     def start(self):
         self.process = open_ingester(self.world.settings(), "run")
         self.ingester = self.process.__enter__()
+        self.ingester.prepare()
+        self.ingester.writer.commit()
 
     def teardown(self):
         self.catch_up()

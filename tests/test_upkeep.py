@@ -67,7 +67,7 @@ def test_rebuild_needs_only_the_archive_and_changes_no_answer(world):
 def test_a_rebuild_that_dies_changes_nothing(world, monkeypatch):
     garden.plant(world)
     before = world.answers()
-    monkeypatch.setattr(derived, "plan", lambda *_: 1 / 0)
+    monkeypatch.setattr(derived, "add", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         world.rebuild()
     assert world.answers() == before

@@ -1,7 +1,6 @@
 """How `tailer show` looks."""
 
 import re
-import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -103,5 +102,5 @@ def _line(line: str, room: int, **look: object) -> str:
 
 def _wrap(paragraphs: str, room: int, margin: str) -> Iterator[str]:
     for paragraph in text.inert(paragraphs).strip().splitlines():
-        for line in textwrap.wrap(paragraph, room - len(margin), break_on_hyphens=False) or [""]:
+        for line in text.wrap(paragraph, room - len(margin)) or [""]:
             yield (margin + line).rstrip()

@@ -14,6 +14,7 @@ from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.store.database import open_reader
 
+GC_THRESHOLD = 100_000  # Rows are many, short-lived and free of cycles.
 EXIT_DEADLINE = 1.5  # Seconds after a signal.
 
 
@@ -46,7 +47,7 @@ def run(settings: Settings, roots: tuple[str, ...]) -> None:
             asyncio.get_running_loop().add_signal_handler(number, on_signal)
         await follow(settings, stop)
 
-    _tune_interpreter()
+    gc.set_threshold(GC_THRESHOLD)
     asyncio.run(until_signalled())
 
 
@@ -64,7 +65,7 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
     if len(absent) == len(settings.roots):
         click.echo(f"No transcripts yet: there is no {text.one_line(' or '.join(absent))}.", err=True)
 
-    _tune_interpreter()
+    gc.set_threshold(GC_THRESHOLD)
     started = time.monotonic()
     with click.progressbar(length=1000, label="Reading", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
         summary = sync(
@@ -103,11 +104,6 @@ def status(settings: Settings, as_json: bool) -> None:
     }
     for label, value in lines.items():
         click.echo(f"{output.style(f'{label:<9}', bold=True)} {text.one_line(value)}")
-
-
-def _tune_interpreter() -> None:
-    sys.setswitchinterval(0.00005)  # The helper threads need the GIL only for instants, but need it soon.
-    gc.set_threshold(100_000)  # Rows are many, short-lived and free of cycles.
 
 
 COMMANDS = [run, sync, status]

@@ -2,7 +2,6 @@
 
 import re
 import sys
-import textwrap
 from collections.abc import Sequence
 
 import click
@@ -72,7 +71,7 @@ def print_hits(hits: Sequence[Record], pattern: re.Pattern[str]) -> None:
     for hit in hits:
         where = [(hit["session_id"] or "")[:8], text.local_time(hit["timestamp"]), hit["kind"], hit["title"]]
         click.echo(style(text.clip(text.one_line(" · ".join(filter(None, where))), room), bold=True))
-        for line in textwrap.wrap(text.one_line(hit["snippet"]), max(20, room - 2), break_on_hyphens=False):
+        for line in text.wrap(text.one_line(hit["snippet"]), max(20, room - 2)):
             click.echo("  " + pattern.sub(lambda match: style(match[0], fg="yellow", bold=True), line))
         click.echo(style(f"  {text.one_line(hit['resume'] or '')}", dim=True) + "\n")
     if not hits:

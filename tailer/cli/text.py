@@ -1,6 +1,7 @@
 """Make untrusted text safe for a terminal, measure it, and spell numbers."""
 
 import re
+import textwrap
 import unicodedata
 from datetime import datetime
 
@@ -28,6 +29,12 @@ def clip(text: str, room: int, *, keep_end: bool = False) -> str:
     while kept and width(kept) >= room:
         kept = kept[:-1]
     return "…" + kept[::-1] if keep_end else kept + "…"
+
+
+def wrap(line: str, room: int) -> list[str]:
+    """textwrap counts characters, so each wide one gets a filler. A break before the filler costs one cell."""
+    filled = line if line.isascii() else "".join(each + "\0" * (_cells(each) - 1) for each in line)
+    return [part.replace("\0", "") for part in textwrap.wrap(filled, room - (filled != line), break_on_hyphens=False)]
 
 
 def compact(number: float, units: str = "kMGT", suffix: str = "") -> str:

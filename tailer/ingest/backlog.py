@@ -12,15 +12,16 @@ LONGEST_BACKOFF = 60.0
 class Backlog:
     def __init__(self) -> None:
         self._behind: dict[int, int] = {}  # Bytes to read for each file id, longest waiting first.
+        self._taken: set[int] = set()  # Having their turn now.
         self._live: set[int] = set()
         self._retry_at: dict[int, float] = {}
         self._backoff: dict[int, float] = {}
 
     def __contains__(self, file_id: int) -> bool:
-        return file_id in self._behind or file_id in self._retry_at
+        return file_id in self._behind or file_id in self._taken or file_id in self._retry_at
 
     def __bool__(self) -> bool:
-        return bool(self._behind or self._due())
+        return bool(self._behind or self._taken or self._due())
 
     def size(self) -> int:
         return sum(self._behind.values())
@@ -33,37 +34,43 @@ class Backlog:
                 self._live.add(file_id)
 
     def take(self) -> dict[int, int]:
-        """The next batch, as file ids and how much to read from each. Answer each with `done` or `failed`."""
+        """The files that have waited longest, and how much to read of each. Answer each with `done` or `failed`."""
         for file_id in self._due():
             del self._retry_at[file_id]
             self.add(file_id, 0)
-        # The live files that are least behind, then always some of the longest waiting: neither can starve.
-        batch = self._fill(sorted(self._live, key=self._behind.__getitem__), BATCH // 2)
-        return batch | self._fill(self._behind, BATCH - sum(batch.values()))
+        return self._take(self._behind, BATCH)
+
+    def take_live(self) -> dict[int, int]:
+        """The same for the live files that are least behind."""
+        return self._take(sorted(self._live - self._taken, key=self._behind.__getitem__), TURN)
 
     def done(self, file_id: int, behind: int) -> None:
+        self._taken.remove(file_id)
         self._backoff.pop(file_id, None)
         if behind:
             self.add(file_id, behind)
-        else:
+        elif file_id not in self._behind:
             self._live.discard(file_id)
 
     def failed(self, file_id: int) -> bool:
         """Put the file aside, for twice as long as last time. True if there was no last time."""
         last = self._backoff.get(file_id, 0)
+        self._behind.pop(file_id, None)
+        self.done(file_id, 0)
         self._backoff[file_id] = min(2 * last or 1, LONGEST_BACKOFF)
         self._retry_at[file_id] = time.monotonic() + self._backoff[file_id]
-        self._live.discard(file_id)
         return not last
 
-    def _fill(self, file_ids: Iterable[int], room: int) -> dict[int, int]:
+    def _take(self, file_ids: Iterable[int], room: int) -> dict[int, int]:
         batch = {}
         for file_id in file_ids:
-            batch[file_id] = min(self._behind[file_id] + SLACK, TURN)
-            if (room := room - batch[file_id]) <= 0:
-                break
+            if file_id not in self._taken:
+                batch[file_id] = min(self._behind[file_id] + SLACK, TURN)
+                if (room := room - batch[file_id]) <= 0:
+                    break
         for file_id in batch:
             del self._behind[file_id]
+        self._taken.update(batch)
         return batch
 
     def _due(self) -> list[int]:

@@ -1,19 +1,15 @@
-"""Work off the backlog, a batch at a time. A batch's bytes, rows and offsets are one transaction.
-
-Parsing needs the GIL, while SQLite and zstd do not. So a helper thread inserts, indexes and commits each
-batch while the next is parsed, and compresses that one while its statements are planned.
-"""
+"""Work off the backlog, a batch at a time. A batch's bytes, rows and offsets are one transaction."""
 
 import logging
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 from tailer.config import Settings
-from tailer.ingest.backlog import SLACK, Backlog
+from tailer.ingest.backlog import BATCH, SLACK, Backlog
 from tailer.ingest.discovery import Discovery
-from tailer.ingest.parse import parse, resume_from
+from tailer.ingest.turn import Outcome, Progress, Turn, take
+from tailer.ingest.worker import Worker
 from tailer.sources import reader
 from tailer.store import archive, catalog, derived, requests
 from tailer.store.catalog import Cursor
@@ -23,29 +19,32 @@ from tailer.transcript.rows import Rows
 
 log = logging.getLogger(__name__)
 
-
-class _Turn(NamedTuple):
-    """What came of reading one file."""
-
-    before: Cursor
-    after: Cursor
-    reading: reader.Reading
-    rows: Rows
+WORTH_A_WORKER = 3 * BATCH  # Less than this is read before one has started.
+BATCHES_AHEAD = 2  # They vary in cost; a second in hand keeps both processes busy.
 
 
 class Ingester:
-    def __init__(self, writer: Writer, settings: Settings, helper: ThreadPoolExecutor) -> None:
-        self.writer, self._settings, self._helper = writer, settings, helper
+    def __init__(self, writer: Writer, settings: Settings) -> None:
+        self.writer, self._settings = writer, settings
         self._prices = PriceList.shipped(settings.prices)
+        self._worker: Worker | None = None
+        self._ahead: deque[tuple[list[Turn], Callable[[], list[Outcome]]]] = deque()
         self.bytes_read = 0
         self.files_read: set[int] = set()
         self.start_over()
 
     def start_over(self) -> None:
         """Drop all that is not committed. The store is the only state, so a sweep finds it again."""
-        self.writer.rollback()
+        self.close()
+        self.writer.db.rollback()
         self.backlog = Backlog()
         self.discovery = Discovery(self.writer, self._settings, self.backlog)
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()
+        self._worker = None
+        self._ahead.clear()
 
     def prepare(self) -> None:
         """Finish a `forget` that was cut short, and bring the store in line with the settings."""
@@ -58,22 +57,16 @@ class Ingester:
             catalog.set_last_roots(self.writer.db, roots)
 
     def step(self) -> None:
-        """Read one batch. While the backlog has more, its commit is left to the next step."""
-        db = self.writer.db
-        allowances = {catalog.cursor(db, file_id): size for file_id, size in self.backlog.take().items()}
-        commit = self._helper.submit(self.writer.commit)
-        try:
-            outcomes = {cursor: self._read(cursor, allowance) for cursor, allowance in allowances.items()}
-        finally:
-            commit.result()  # Those cursors are true only if this commit went through.
-        if turns := [turn for cursor, outcome in outcomes.items() if (turn := self._settle(cursor, outcome))]:
-            self.writer.begin()
-            chunks = self._helper.map(archive.pack, [turn.reading.fresh for turn in turns])
-            self.writer.defer(derived.plan(db, [turn.rows for turn in turns], self._prices))
-            for turn, chunk in zip(turns, chunks, strict=True):
-                self._advance(turn, chunk)
-        if not self.backlog:
-            self.writer.commit()
+        """Store one batch. Files that are being written now are read last, to be as fresh as can be."""
+        if self._ahead:
+            turns, outcomes = self._ahead.popleft()
+            batch = list(map(self._settle, turns, outcomes()))
+        else:
+            batch = [self._settle(turn, take(turn)) for turn in self._turns(self.backlog.take())]
+        self._read_ahead()
+        batch += [self._settle(turn, take(turn)) for turn in self._turns(self.backlog.take_live())]
+        derived.add(self.writer.db, [rows for rows in batch if rows], self._prices)
+        self.writer.commit()
 
     def recheck(self) -> None:
         """Compare every file with the archive in full, to find edits that are deep inside one."""
@@ -87,28 +80,32 @@ class Ingester:
                     self._branch(cursor, shared, "it differs from the archive")
                 self.writer.commit()
 
-    def _read(self, cursor: Cursor, allowance: int) -> _Turn | reader.Rewritten | OSError:
-        try:
-            reading = reader.read(cursor.path, cursor.position, resume_from(cursor), allowance)
-        except (reader.Rewritten, OSError) as error:
-            return error
-        at_end = not reading.behind
-        rows, after = parse(cursor, reading.unparsed + reading.fresh, self._settings.line_limit, at_end=at_end)
-        after = after._replace(position=reading.position, stamp=reading.stamp if at_end else None)
-        return _Turn(cursor, after, reading._replace(unparsed=b""), rows)
+    def _turns(self, allowances: dict[int, int]) -> list[Turn]:
+        db, line_limit = self.writer.db, self._settings.line_limit
+        return [Turn(catalog.cursor(db, file_id), size, line_limit) for file_id, size in allowances.items()]
 
-    def _settle(self, cursor: Cursor, outcome: _Turn | reader.Rewritten | OSError) -> _Turn | None:
-        """Deal with a file that is rewritten, gone or unreadable. Returns what there is to store."""
-        if isinstance(outcome, _Turn):
-            self.backlog.done(cursor.id, outcome.reading.behind)
-            return outcome if outcome.after != outcome.before else None
+    def _read_ahead(self) -> None:
+        if not self._worker and self.backlog.size() > WORTH_A_WORKER:
+            self._worker = Worker()
+        while self._worker and len(self._ahead) < BATCHES_AHEAD and (turns := self._turns(self.backlog.take())):
+            self._ahead.append((turns, self._worker.submit(turns)))
+        if not self._ahead:
+            self.close()
+
+    def _settle(self, turn: Turn, outcome: Outcome) -> Rows | None:
+        """Note in the catalog and the archive what came of a turn, and return its rows."""
+        cursor = turn.cursor
+        if isinstance(outcome, Progress):
+            self.backlog.done(cursor.id, outcome.behind)
+            return None if outcome.cursor == cursor else self._advance(cursor, outcome)
         self.writer.begin()
         if isinstance(outcome, reader.Rewritten):
             try:
                 cursor = self._branch(cursor, self._compare(cursor)[1], str(outcome))
             except OSError as error:
-                return self._settle(cursor, error)
-            return self._settle(cursor, self._read(cursor, SLACK))
+                return self._settle(turn, error)
+            turn = turn._replace(cursor=cursor, allowance=SLACK)
+            return self._settle(turn, take(turn))
         if isinstance(outcome, FileNotFoundError | NotADirectoryError):
             catalog.set_missing(self.writer.db, cursor.id)
             self.backlog.done(cursor.id, 0)
@@ -118,16 +115,18 @@ class Ingester:
                 log.warning("%s: unreadable: %s", cursor.path, outcome.strerror)
         return None
 
-    def _advance(self, turn: _Turn, chunk: archive.Chunk) -> None:
-        catalog.advance(self.writer.db, turn.after, turn.reading.modified)
-        if chunk.size:
-            archive.append(self.writer.db, turn.before.version_id, turn.before.position.size, chunk)
-            self.bytes_read += chunk.size
-            self.files_read.add(turn.before.id)
-        if turn.rows.damage:
-            (offset, first), *others = turn.rows.damage
+    def _advance(self, before: Cursor, progress: Progress) -> Rows:
+        self.writer.begin()
+        catalog.advance(self.writer.db, progress.cursor, progress.modified)
+        if progress.chunk.size:
+            archive.append(self.writer.db, before.version_id, before.position.size, progress.chunk)
+            self.bytes_read += progress.chunk.size
+            self.files_read.add(before.id)
+        if progress.rows.damage:
+            (_, offset, reason, _), *others = progress.rows.damage
             more = f" (and {len(others):,} more: see the problems table)" if others else ""
-            log.warning("%s, byte %d: %s%s", turn.before.path, offset, first.reason, more)
+            log.warning("%s, byte %d: %s%s", before.path, offset, reason, more)
+        return progress.rows
 
     def _compare(self, cursor: Cursor) -> tuple[bool, reader.Position]:
         try:
@@ -144,5 +143,5 @@ class Ingester:
 
 @contextmanager
 def open_ingester(settings: Settings, command: str) -> Iterator[Ingester]:
-    with open_writer(settings.db, command) as writer, ThreadPoolExecutor(1, "tailer-helper") as helper:
-        yield Ingester(writer, settings, helper)
+    with open_writer(settings.db, command) as writer, closing(Ingester(writer, settings)) as ingester:
+        yield ingester

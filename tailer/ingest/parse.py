@@ -2,7 +2,7 @@
 
 from tailer.store.catalog import Cursor
 from tailer.transcript.lines import Splitter
-from tailer.transcript.rows import Rows
+from tailer.transcript.rows import RowBuilder, Rows
 
 SIDECAR_LIMIT = 2**20
 
@@ -16,11 +16,11 @@ def resume_from(cursor: Cursor) -> int:
 
 def parse(cursor: Cursor, data: bytes, line_limit: int, *, at_end: bool) -> tuple[Rows, Cursor]:
     """The rows in `data`, which begins at `resume_from(cursor)`, and the cursor with its new offset."""
-    rows = Rows(cursor.id, cursor.version_id, (cursor.session_id, cursor.agent_id))
+    builder = RowBuilder(cursor.id, cursor.version_id, (cursor.session_id, cursor.agent_id))
     if cursor.kind == "transcript":
         splitter = Splitter(line_limit, cursor.byte_offset, cursor.skipping)
-        rows.extend(splitter.feed(data, at_end=at_end))
-        return rows, cursor._replace(byte_offset=splitter.offset, skipping=splitter.skipping, session_id=rows.thread[0])
-    if cursor.kind == "sidecar" and at_end and len(data) <= SIDECAR_LIMIT:
-        rows.facts.read_sidecar(rows.thread, data)
-    return rows, cursor
+        builder.extend(splitter.feed(data, at_end=at_end))
+        cursor = cursor._replace(byte_offset=splitter.offset, skipping=splitter.skipping, session_id=builder.thread[0])
+    elif cursor.kind == "sidecar" and at_end and len(data) <= SIDECAR_LIMIT:
+        builder.facts.read_sidecar(builder.thread, data)
+    return builder.finish(), cursor

@@ -32,7 +32,8 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
     # Not `tool_calls`, which leaves out the history that a fork replays.
     for call in rows(f"""
         SELECT c.record_id, c.tool_use_id, c.name, c.body AS input, r.is_error, coalesce(r.body, text) AS result
-        FROM call_copies AS c LEFT JOIN tool_blocks AS r ON r.id = result_id LEFT JOIN records ON records.id = r.record_id
+        FROM call_copies AS c
+        LEFT JOIN tool_blocks AS r ON r.id = result_id LEFT JOIN records ON records.id = r.record_id
         WHERE {thread} ORDER BY c.id
     """):
         calls[call.pop("record_id")].append(call | {"input": orjson.loads(call["input"] or "null")})

@@ -35,7 +35,8 @@ def search(db: sqlite3.Connection, text: str, limit: int, projects: Sequence[str
         matches = f"""
             SELECT nodes_fts.rowid AS id, rank AS score
             FROM nodes_fts {"CROSS JOIN records AS r ON r.id = nodes_fts.rowid" if conditions else ""}
-            WHERE {" AND ".join(["nodes_fts MATCH :query", *conditions])} ORDER BY nodes_fts.rowid DESC LIMIT {RANKED}"""
+            WHERE {" AND ".join(["nodes_fts MATCH :query", *conditions])}
+            ORDER BY nodes_fts.rowid DESC LIMIT {RANKED}"""
     elif literal:
         matches = (
             f"SELECT id, 0 AS score FROM records AS r WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT :limit"

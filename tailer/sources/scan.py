@@ -49,7 +49,7 @@ class Scan:
         stack = [(start, start_name)]
         while stack:
             path, name = stack.pop()
-            if path in self._visited or (name and is_excluded(name.partition("/")[0], self._exclude)):
+            if path in self._visited or (self._exclude and name and is_excluded(name.partition("/")[0], self._exclude)):
                 continue
             try:
                 status = os.lstat(path)

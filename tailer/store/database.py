@@ -36,7 +36,6 @@ def open_writer(path: Path) -> sqlite3.Connection:
         PRAGMA journal_mode = WAL;
         PRAGMA synchronous = NORMAL; -- A power cut may undo the last commits, offsets included.
         PRAGMA cache_size = -16000;
-        PRAGMA wal_autocheckpoint = 500; -- About once a batch, so that none has to wait long for the disk.
         PRAGMA journal_size_limit = 32000000;
         PRAGMA secure_delete = OFF; -- Some builds have it on. `forget` erases by other means.
     """)

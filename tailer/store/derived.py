@@ -1,4 +1,4 @@
-"""Plan the writes to the derived tables. Writing the same rows twice changes nothing."""
+"""Write rows to the derived tables. Writing the same rows twice changes nothing."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -28,10 +28,8 @@ _INSERTS = {
 TABLES = (*_INSERTS, "threads", "contexts", "requests", "request_keys")
 
 
-def plan(
-    db: sqlite3.Connection, batch: Sequence[Rows], prices: PriceList, ids: Iterator[int] | None = None
-) -> list[bulk.Statement]:
-    """The statements that store a batch; run them before planning the next. Records take their ids from `ids`."""
+def add(db: sqlite3.Connection, batch: Sequence[Rows], prices: PriceList, ids: Iterator[int] | None = None) -> None:
+    """Records take their ids from `ids`, else the next free ones."""
     ids = ids or free_ids(db)
 
     @cache
@@ -55,11 +53,11 @@ def plan(
             ("errors", rows.errors),
         ):
             tables[table] += [records[detail[0]][:2] + detail[1:] for detail in details]
-        tables["damage"] += [(rows.version_id, offset, *damage) for offset, damage in rows.damage]
+        tables["damage"] += rows.damage
         tables["facts"] += [(thread_id(thread), name, rank, value) for thread, name, rank, value in rows.facts]
-    keyed = [request for rows in batch for request in rows.requests.keyed()]
-    inserts = [statement for table, sql in _INSERTS.items() for statement in bulk.statements(sql, tables[table])]
-    return [*inserts, *requests.plan(db, keyed, prices, thread_id)]
+    for table, sql in _INSERTS.items():
+        bulk.insert(db, sql, tables[table])
+    requests.add(db, [keyed for rows in batch for keyed in rows.requests], prices, thread_id)
 
 
 def free_ids(db: sqlite3.Connection) -> Iterator[int]:

@@ -9,7 +9,7 @@ from tailer.store import bulk
 from tailer.store.prices import Price, PriceList
 from tailer.transcript.facts import Thread
 from tailer.transcript.fields import milliseconds
-from tailer.transcript.requests import Claim, Request
+from tailer.transcript.requests import Claim, Keyed, Request
 from tailer.transcript.usage import Charge
 
 QUARTER_HOUR_MS = 900_000
@@ -17,13 +17,7 @@ QUARTER_HOUR_MS = 900_000
 _CHARGE = ", ".join(Charge._fields)
 
 
-def plan(
-    db: sqlite3.Connection,
-    keyed: list[tuple[list[bytes], Request]],
-    prices: PriceList,
-    thread_id: Callable[[Thread], int],
-) -> list[bulk.Statement]:
-    """Stored requests that these match are taken out, to be put back merged by the statements returned."""
+def add(db: sqlite3.Connection, keyed: list[Keyed], prices: PriceList, thread_id: Callable[[Thread], int]) -> None:
     (last,) = db.execute("SELECT coalesce(max(id), 0) FROM requests").fetchone()
     owners = _owners(db, [key for keys, _ in keyed for key in keys])
     stored = set(owners)
@@ -39,7 +33,7 @@ def plan(
         matches = sorted({current(owners[key]) for key in keys if key in owners})
         number = matches[0] if matches else (last := last + 1)
         for match in matches:
-            request.merge(changed.pop(match, None) or _take(db, match))
+            request.merge(changed.pop(match) if match in changed else _take(db, match))
         if len(matches) > 1:
             merged_into[matches[1]] = number
         changed[number] = request
@@ -51,10 +45,8 @@ def plan(
     )
     new_keys = [(key, current(number)) for key, number in owners.items() if key not in stored]
     rows = [row for number, request in changed.items() for row in _rows(number, request, prices, thread_id)]
-    return [
-        *bulk.statements("INSERT OR FAIL INTO request_keys VALUES {}", new_keys),
-        *bulk.statements("INSERT OR FAIL INTO requests VALUES {}", rows),
-    ]
+    bulk.insert(db, "INSERT OR FAIL INTO request_keys VALUES {}", new_keys)
+    bulk.insert(db, "INSERT OR FAIL INTO requests VALUES {}", rows)
 
 
 def _owners(db: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, int]:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from tailer.errors import TailerError
-from tailer.store import bulk, database, lock
+from tailer.store import database, lock
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,6 @@ class Writer:
         self.path = path
         self.patience = 30.0  # How many seconds to wait for a client's write lock.
         self._indexed = 0
-        self._deferred: list[bulk.Statement] = []
 
     def begin(self) -> None:
         """Start a transaction, unless one is open."""
@@ -39,19 +38,9 @@ class Writer:
             else:
                 (self._indexed,) = self.db.execute("SELECT coalesce(max(id), 0) FROM records").fetchone()
 
-    def defer(self, statements: list[bulk.Statement]) -> None:
-        """Leave these to `commit`, which another thread can run."""
-        self._deferred += statements
-
-    def rollback(self) -> None:
-        self._deferred = []
-        self.db.rollback()
-
     def commit(self) -> None:
         if self.db.in_transaction:
-            deferred, self._deferred = self._deferred, []
-            bulk.run(self.db, deferred)
-            # One statement: FTS5 writes a segment for each, and it runs without the GIL.
+            # One statement: FTS5 writes a segment for each.
             self.db.execute(
                 "INSERT INTO nodes_fts (rowid, text) SELECT id, text FROM searchable WHERE id > ?", [self._indexed]
             )

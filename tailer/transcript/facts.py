@@ -13,6 +13,7 @@ from tailer.transcript.entries import InvalidLine, from_line
 from tailer.transcript.fields import milliseconds, storable
 
 Thread = tuple[str | None, str | None]  # A session, and a subagent or None for the main thread.
+Fact = tuple[Thread, str, int, str]  # Then its name, rank and value.
 
 _SIDECAR = {"agentType": "agent_type", "description": "description", "toolUseId": "tool_use_id"}
 _WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\].*")
@@ -53,7 +54,7 @@ class Facts:
             for key, name in _SIDECAR.items():
                 self.last(thread, name, storable(sidecar.field(key)), 0)
 
-    def __iter__(self) -> Iterator[tuple[Thread, str, int, str]]:
+    def __iter__(self) -> Iterator[Fact]:
         for (thread, name), (rank, value) in self._best.items():
             yield thread, name, rank, value
         for session_id, times in self.times.items():

@@ -64,7 +64,7 @@ def utc_text(value: object) -> str | None:
     if type(value) is str and _PLAINLY_UTC(value):
         return value
     time = moment(value)
-    return time and time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return None if time is None else time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def json_text(value: object) -> str:

@@ -64,6 +64,9 @@ class Request:
         return best
 
 
+Keyed = tuple[list[bytes], Request]  # Two requests that share a key are the same request.
+
+
 class Requests:
     """The requests on the lines of one stretch of a file."""
 
@@ -93,8 +96,7 @@ class Requests:
             if known is not request:
                 known.merge(request)
 
-    def keyed(self) -> list[tuple[list[bytes], Request]]:
-        """Each with its keys. Two requests that share a key are the same request."""
+    def keyed(self) -> list[Keyed]:
         return [
             ([_key(message_id, counts), *([_key(message_id, request_id)] if request_id else ())], request)
             for (message_id, request_id, *counts), request in self._found.items()

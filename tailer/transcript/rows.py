@@ -10,10 +10,10 @@ from tailer.transcript.content import Content, content_of, describe, has_error
 from tailer.transcript.entries import HistoryEntry
 from tailer.transcript.events import ApiError, CompactMetadata, SystemEvent
 from tailer.transcript.extra import extra_json
-from tailer.transcript.facts import Facts, Thread
+from tailer.transcript.facts import Fact, Facts, Thread
 from tailer.transcript.fields import Json, count, flag, json_text, mapping, storable, utc_text
 from tailer.transcript.recovery import Damage, Item
-from tailer.transcript.requests import Requests, Standing
+from tailer.transcript.requests import Keyed, Requests, Standing
 
 Row = tuple[Any, ...]
 
@@ -33,26 +33,35 @@ class Context(NamedTuple):
     extra: str
 
 
-class Rows:
+class Rows(NamedTuple):
     """Tool blocks, boundaries and errors each begin with the index of their record in `records`."""
 
+    records: list[Row]
+    contexts: list[Context]  # One for each record.
+    tool_blocks: list[Row]
+    boundaries: list[Row]
+    errors: list[Row]
+    damage: list[Row]
+    facts: list[Fact]
+    requests: list[Keyed]
+
+
+class RowBuilder:
     def __init__(self, file_id: int, version_id: int, thread: Thread) -> None:
-        self.version_id = version_id
         self.thread = thread  # For records that name none.
-        self.contexts: list[Context] = []  # One for each record.
-        self.records: list[Row] = []
-        self.tool_blocks: list[Row] = []
-        self.boundaries: list[Row] = []
-        self.errors: list[Row] = []
-        self.damage: list[tuple[int, Damage]] = []
-        self.requests = Requests(file_id, version_id)
         self.facts = Facts(version_id)
+        self._version_id = version_id
+        self._requests = Requests(file_id, version_id)
+        self._rows = Rows([], [], [], [], [], [], [], [])
+
+    def finish(self) -> Rows:
+        return self._rows._replace(facts=list(self.facts), requests=self._requests.keyed())
 
     def extend(self, items: Iterable[Item]) -> None:
         last: list[object] = []
         for offset, item in items:
             if isinstance(item, Damage):
-                self.damage.append((offset, item))
+                self._rows.damage.append((self._version_id, offset, *item))
                 continue
             rest = item.raw.copy()
             try:
@@ -61,7 +70,7 @@ class Rows:
                     last, (context, sidechain) = named, self._enter(offset, *named)
                 self._add(offset, item, rest, context, sidechain)
             except RecursionError:
-                self.damage.append((offset, Damage("nested too deep to store", offset)))
+                self._rows.damage.append((self._version_id, offset, "nested too deep to store", offset))
 
     def _enter(self, offset: int, *named: object) -> tuple[Context, bool]:
         session_id, agent_id, *columns, user_type, slug, _ = map(storable, named)
@@ -99,12 +108,12 @@ class Rows:
             elif record_type in _TITLES:
                 self.facts.last((context.thread[0], None), _TITLES[record_type], text, offset)
             standing = Standing.SIDECHAIN if sidechain else Standing.MAIN
-            self.requests.add(record, identity, timestamp, offset, (standing, *context.thread, context.git_branch))
+            self._requests.add(record, identity, timestamp, offset, (standing, *context.thread, context.git_branch))
 
-        self.contexts.append(context)
-        self.records.append(
+        self._rows.contexts.append(context)
+        self._rows.records.append(
             (
-                self.version_id,
+                self._version_id,
                 offset,
                 uuid,
                 None if uuid else identity,
@@ -125,17 +134,17 @@ class Rows:
     def _add_tool_blocks(
         self, content: Content, record: Json, identity: str, text: str | None, offset: int, context: Context
     ) -> None:
-        index, outcome = len(self.records), mapping(record.get("toolUseResult"))
+        index, outcome = len(self._rows.records), mapping(record.get("toolUseResult"))
         for call in content.calls:
             if call_id := storable(call.get("id")):
-                arguments = json_text(call["input"]) if "input" in call else None
-                self.tool_blocks.append((index, call_id, identity, storable(call.get("name")), None, arguments))
+                name, arguments = storable(call.get("name")), json_text(call["input"]) if "input" in call else None
+                subject = _subject(name, mapping(call.get("input")))
+                self._rows.tool_blocks.append((index, call_id, identity, name, *subject, None, arguments))
         for call_id, own_text, failed in content.results:
             if call_id:
                 failed = failed or (len(content.results) == 1 and outcome.get("is_error") is True)
-                self.tool_blocks.append(
-                    (index, call_id, None, None, failed, None if own_text == text else own_text or "")
-                )
+                body = None if own_text == text else own_text or ""
+                self._rows.tool_blocks.append((index, call_id, None, None, None, None, failed, body))
                 if agent_id := storable(outcome.get("agentId")):
                     self.facts.first((context.thread[0], agent_id), "tool_use_id", call_id, offset)
 
@@ -148,7 +157,7 @@ class Rows:
         if thread != context.thread:
             self.facts.first(thread, "tool_use_id", storable(record.get("parentToolUseID")), offset)
         identity, timestamp = storable(inner.get("uuid")) or identity, utc_text(inner.get("timestamp")) or timestamp
-        self.requests.add(
+        self._requests.add(
             inner, identity, timestamp, offset, (Standing.NESTED_IN_PROGRESS, *thread, context.git_branch)
         )
 
@@ -157,7 +166,7 @@ class Rows:
         kind = "compact" if event.is_compact_boundary() else "microcompact"
         names = kind, storable(event.logical_parent_uuid), storable(sizes.trigger)
         numbers = sizes.pre_tokens, sizes.post_tokens, sizes.tokens_saved, sizes.duration_ms
-        self.boundaries.append((len(self.records), *names, *numbers))
+        self._rows.boundaries.append((len(self._rows.records), *names, *numbers))
 
     def _add_error(self, record: Json, identity: str, text: str | None) -> None:
         if type(record.get("error")) is dict:
@@ -168,4 +177,13 @@ class Rows:
         if status is None and (match := _STATUS_IN_REPLY.match(text or "")):
             status = int(match[1])
         words = storable(error.error_type), storable(error.message) or text
-        self.errors.append((len(self.records), identity, status, *words, count(record.get("retryAttempt"))))
+        self._rows.errors.append((len(self._rows.records), identity, status, *words, count(record.get("retryAttempt"))))
+
+
+def _subject(tool: str | None, arguments: Json) -> tuple[str | None, str | None]:
+    """The file that a call edits, or the type and description of the subagent that it starts."""
+    if tool in ("Agent", "Task"):
+        return storable(arguments.get("subagent_type")), storable(arguments.get("description"))
+    if tool in ("Edit", "MultiEdit", "Write", "NotebookEdit"):
+        return storable(arguments.get("file_path") or arguments.get("notebook_path")), None
+    return None, None

@@ -8,7 +8,7 @@ from tailer.config import Settings
 from tailer.ingest.parse import SIDECAR_LIMIT, parse
 from tailer.sources.layout import printable, role
 from tailer.sources.reader import Position
-from tailer.store import archive, bulk, derived, requests
+from tailer.store import archive, derived, requests
 from tailer.store.catalog import Cursor
 from tailer.store.prices import PriceList
 from tailer.store.writer import Writer
@@ -33,7 +33,7 @@ def rebuild(writer: Writer, settings: Settings) -> None:
         offsets = [row[1] for row in rows.records]
         query = "SELECT byte_offset, id FROM old WHERE version_id = ? AND byte_offset BETWEEN ? AND ?"
         old = dict(db.execute(query, [cursor.version_id, min(offsets, default=0), cursor.byte_offset]).fetchall())
-        bulk.run(db, derived.plan(db, [rows], prices, (old.get(offset) or next(new_ids) for offset in offsets)))
+        derived.add(db, [rows], prices, (old.get(offset) or next(new_ids) for offset in offsets))
         db.execute(
             "UPDATE versions SET byte_offset = ?, skipping = ? WHERE id = ?",
             [cursor.byte_offset, cursor.skipping, cursor.version_id],

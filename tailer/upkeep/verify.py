@@ -6,7 +6,7 @@ from contextlib import closing
 
 from tailer.sources import reader
 from tailer.sources.layout import printable
-from tailer.store import archive, bulk, catalog, database, derived
+from tailer.store import archive, catalog, database, derived
 from tailer.store.prices import PriceList
 from tailer.upkeep.rebuild import replay
 
@@ -60,7 +60,7 @@ def _wrong_tables(db: sqlite3.Connection, line_limit: int) -> Iterator[str]:
     with closing(sqlite3.connect("")) as scratch:  # A temporary file, which SQLite deletes.
         database.migrate(scratch)
         for rows, _ in replay(db, line_limit):
-            bulk.run(scratch, derived.plan(scratch, [rows], PriceList([])))
+            derived.add(scratch, [rows], PriceList([]))
         for what, (table, sums) in _SUMS.items():
             query = f"SELECT session_id, {sums} FROM {table} JOIN threads AS t ON t.id = thread_id GROUP BY 1"
             differences = set(map(tuple, db.execute(query))) ^ set(scratch.execute(query))

@@ -65,6 +65,8 @@ CREATE TABLE tool_blocks (
     tool_use_id TEXT NOT NULL,
     caller      TEXT,    -- a call's node uuid; NULL for a result
     name        TEXT,
+    subject     TEXT,    -- the file that a call edits, or the type of subagent that it starts
+    description TEXT,    -- of that subagent
     is_error    INTEGER,
     body        TEXT     -- a call's input; a result's text, if it is not all of its record's
 ) STRICT;

@@ -1,4 +1,5 @@
--- The public schema. It must read on SQLite 3.37 with no extension: no ->>, unixepoch() or MATCH.
+-- The public schema. It must read on SQLite 3.37 with no extension: no unixepoch() or MATCH, and no
+-- JSON function, which 3.38 to 3.41 refuse in a view when trusted_schema is off.
 
 CREATE VIEW files AS SELECT
     -- One row per transcript file.
@@ -61,7 +62,8 @@ CREATE VIEW nodes AS SELECT
     c.entrypoint,
     r.has_error,     -- 1 if it reports that a tool failed
     r.text,          -- the readable text
-    json_patch(r.extra, c.extra) AS extra, -- JSON: the other fields, less bulky payloads
+    rtrim(c.extra, '}') || CASE WHEN '{}' IN (c.extra, r.extra) THEN '' ELSE ',' END || substr(r.extra, 2)
+        AS extra,    -- JSON: the other fields, less bulky payloads
     f.path,          -- the file that held its first copy
     r.byte_offset    -- and where, at the time
 FROM threads AS t
@@ -93,10 +95,13 @@ CROSS JOIN json_each((
         CROSS JOIN boundaries AS b ON b.thread_id = rewound.thread_id AND b.logical_parent_uuid = rewound.uuid
         CROSS JOIN records AS r ON r.id = b.record_id
     )
-    SELECT json_group_array(id) FROM (
-        SELECT r.id FROM threads AS t CROSS JOIN records AS r ON r.thread_id = t.id
-        WHERE t.session_id = main.session_id AND r.id NOT IN (SELECT id FROM rewound)
-        ORDER BY t.agent_id IS NOT NULL, r.version_id, r.byte_offset
+    SELECT '[' || coalesce(group_concat(id), '') || ']' FROM (
+        SELECT t.agent_id IS NOT NULL AS is_subagent, r.version_id, r.byte_offset, r.id
+        FROM threads AS t CROSS JOIN records AS r ON r.thread_id = t.id WHERE t.session_id = main.session_id
+        EXCEPT -- NOT IN would run the recursion again for each node.
+        SELECT t.agent_id IS NOT NULL, r.version_id, r.byte_offset, r.id
+        FROM rewound CROSS JOIN records AS r ON r.id = rewound.id CROSS JOIN threads AS t ON t.id = r.thread_id
+        ORDER BY 1, 2, 3
     )
 )) AS kept
 CROSS JOIN nodes AS n ON n.id = kept.value AND n.session_id = main.session_id
@@ -228,7 +233,7 @@ CREATE VIEW tool_calls AS SELECT
     c.tool_use_id,
     c.session_id,          -- of forks, the one discovered first
     c.agent_id,
-    asked.uuid,            -- the node that made the call
+    c.caller AS uuid,      -- the node that made the call
     c.name,
     c.body AS input,       -- JSON
     CASE WHEN result.id IS NOT NULL THEN coalesce(result.body, answered.text, '') END AS result,
@@ -249,17 +254,14 @@ WHERE c.id = (
 
 CREATE VIEW file_edits AS SELECT
     -- One row per Edit, MultiEdit, Write or NotebookEdit call.
-    CASE
-        WHEN json_type(input, '$.file_path') = 'text' THEN json_extract(input, '$.file_path')
-        WHEN json_type(input, '$.notebook_path') = 'text' THEN json_extract(input, '$.notebook_path')
-    END AS file_path,
-    session_id,
-    agent_id,
-    tool_use_id,
-    name,
-    is_error,
-    started_at
-FROM tool_calls WHERE name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit');
+    (SELECT subject FROM tool_blocks WHERE tool_use_id = c.tool_use_id AND caller = c.uuid) AS file_path,
+    c.session_id,
+    c.agent_id,
+    c.tool_use_id,
+    c.name,
+    c.is_error,
+    c.started_at
+FROM tool_calls AS c WHERE c.name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit');
 
 CREATE VIEW api_errors AS SELECT
     -- One row per retry record or error reply, however often forks replay it.
@@ -282,14 +284,8 @@ CREATE VIEW subagents AS SELECT
     t.session_id,
     t.agent_id,
     link.value AS tool_use_id, -- the call that started it, where anything says so
-    coalesce(
-        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'agent_type'),
-        CASE json_type(c.body, '$.subagent_type') WHEN 'text' THEN json_extract(c.body, '$.subagent_type') END
-    ) AS agent_type,
-    coalesce(
-        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'description'),
-        CASE json_type(c.body, '$.description') WHEN 'text' THEN json_extract(c.body, '$.description') END
-    ) AS description,
+    coalesce((SELECT value FROM facts WHERE thread_id = t.id AND name = 'agent_type'), c.subject) AS agent_type,
+    coalesce((SELECT value FROM facts WHERE thread_id = t.id AND name = 'description'), c.description) AS description,
     (SELECT count(*) FROM requests WHERE thread_id = t.id) AS requests,
     (SELECT count(*) - count(cost_usd) FROM requests WHERE thread_id = t.id) AS unpriced_requests,
     (SELECT CASE count(*) WHEN 0 THEN 0.0 ELSE sum(cost_usd) END FROM requests WHERE thread_id = t.id)
@@ -298,8 +294,7 @@ FROM threads AS t
 LEFT JOIN facts AS link ON link.thread_id = t.id AND link.name = 'tool_use_id'
 LEFT JOIN tool_blocks AS c ON c.id = (
     SELECT b.id FROM threads AS parent CROSS JOIN tool_blocks AS b ON b.thread_id = parent.id
-    WHERE parent.session_id = t.session_id AND b.tool_use_id = link.value AND b.caller IS NOT NULL
-        AND (b.name IN ('Agent', 'Task') OR json_type(b.body, '$.subagent_type') IS NOT NULL)
+    WHERE parent.session_id = t.session_id AND b.tool_use_id = link.value AND b.name IN ('Agent', 'Task')
     ORDER BY b.id)
 WHERE t.agent_id IS NOT NULL
     AND (EXISTS (SELECT 1 FROM records WHERE thread_id = t.id)
