@@ -117,7 +117,7 @@ async def test_a_long_read_holds_up_nothing_and_the_wal_shrinks_after_it(world, 
     world.load(U)
     wal = Path(f"{world.db}-wal")
     async with following(world):
-        with closing(sqlite3.connect(f"{world.db.as_uri()}?mode=ro", uri=True)) as client:
+        with closing(world.connect()) as client:
             client.executescript("BEGIN; SELECT * FROM nodes")
             world.append(MAIN, jsonl(A))
             await sees(world, "u", "a")

@@ -38,11 +38,16 @@ def seen(data, **options):
         pytest.param(b"\0" * 40 + A + b"\n", ["NUL bytes", "a"], id="NULs"),
         pytest.param(b"7\n[]\n" + A, ["not a record", "not a record", "a"], id="not objects"),
         pytest.param(A.replace(b"say", b"s\xe4y") + b"\n", ["a", "not UTF-8: U+FFFD stands in"], id="latin-1"),
-        pytest.param(b'{"a":' * 1030 + b"1" + b"}" * 1030 + b"\n", ["nested more than 1024 deep"], id="too deep"),
+        pytest.param(b'{"a":' + b"[" * 1030 + b"]" * 1030 + b"}\n", ["nested more than 1024 deep"], id="too deep"),
     ],
 )
 def test_damage(data, expected):
     assert seen(data) == expected
+
+
+def test_objects_nested_too_deep_hide_no_record():
+    (_, damage), (_, entry) = split(b'{"a":' * 1030 + b"1" + b"}" * 1030 + A)
+    assert (damage.reason, entry.uuid) == ("nested more than 1024 deep", "a")
 
 
 def test_windows_spelling_is_no_damage():

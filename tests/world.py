@@ -55,8 +55,11 @@ class World:
         with open_writer(self.db, "rebuild") as writer:
             rebuild(writer, self.settings(**changes))
 
+    def connect(self):
+        return sqlite3.connect(f"{self.db.as_uri()}?mode=ro", uri=True)
+
     def rows(self, sql, *parameters):
-        with closing(sqlite3.connect(f"{self.db.as_uri()}?mode=ro", uri=True)) as db:
+        with closing(self.connect()) as db:
             return db.execute(sql, parameters).fetchall()
 
     def column(self, sql, *parameters):
@@ -78,7 +81,8 @@ class World:
             return []
 
     def answers(self):
-        return {name: sorted(self.rows(f"SELECT * FROM {name}"), key=repr) for name in PUBLIC}
+        with closing(self.connect()) as db:
+            return {name: sorted(db.execute(f"SELECT * FROM {name}"), key=repr) for name in PUBLIC}
 
     def arguments(self, command, *arguments):
         roots = ["--root", str(self.root)] if command in ("run", "sync") else []

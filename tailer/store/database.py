@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 
 from tailer.errors import TailerError
@@ -80,13 +81,24 @@ def migrate(connection: sqlite3.Connection) -> None:
         @migrations(name=folder.name)
         def apply(db: sqlite_utils.Database, folder: Path = folder) -> None:
             for script in sorted(folder.glob("*.sql")):
-                db.executescript(script.read_text(encoding="utf-8"))
+                for statement in _statements(script.read_text(encoding="utf-8")):
+                    db.execute(statement)
 
     db = sqlite_utils.Database(connection, execute_plugins=False, recursive_triggers=False)
     with db.atomic():
         migrations.apply(db)
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _statements(script: str) -> Iterator[str]:
+    """Inside a transaction, sqlite-utils' `executescript` looks for the end after each character: 0.3 s here."""
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        if sqlite3.complete_statement(statement := statement + line):
+            yield statement
+            statement = ""
+    yield statement
 
 
 def _read_only(path: Path) -> sqlite3.Connection:

@@ -1,0 +1,96 @@
+"""The manual's examples run, and it names all that there is."""
+
+import re
+from pathlib import Path
+
+import click
+import pytest
+
+import tailer
+from tailer.cli import main
+from tests import garden
+from tests.records import CWD, SESSION, at
+from tests.world import PUBLIC
+
+PROJECT = Path(__file__).parent.parent
+README, COOKBOOK = "README.md", "docs/cookbook.md"
+SHED = "/home/ada/shed"
+
+
+def page(name):
+    return (PROJECT / name).read_text(encoding="utf-8")
+
+
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+RECIPES = {section.partition("\n")[0]: blocks(section, "sql")[0] for section in page(COOKBOOK).split("\n## ")[1:]}
+ANSWERS = {
+    "Cost by branch": [(SHED, "shelf-1", 15.21, 0), (SHED, "shelf-0", 4.85, 0), (CWD, "trunk", 0.33, 0)],
+    "Cost by subagent": [("Explore", 1, 0.01, 0)],
+    "Tools by failure rate and p95 duration": [("Bash", 1, 100, 3000), ("Agent", 1, 0, 32_000), ("Edit", 1, 0, 1000)],
+    "Who edited a file": [(at(900), "Sundays", None, "Edit")],
+    "Context size over a session": [(at(2), 20_009), (at(8), 20_903), (at(900), 24_003), (at(960), 2003)],
+    "What each compaction saved": [(at(950), "manual", 24_400, 2000, 22_400)],
+    "The conversation across compactions": [
+        ("prompt", "Why does the watering schedule skip Sundays?"),
+        ("compact_summary", "An off by one in the schedule is fixed."),
+        ("reply", "Sundays are watered now."),
+    ],
+    "API errors by hour": [("09", "overloaded_error", 1)],
+    "Find a phrase": [(SESSION, "prompt", "Why does the [watering schedule] skip Sundays?")],
+    "The cost of idle gaps": [("2026-03-20", 1, round(20_900 * (6.25 - 0.5) / 1e6, 2), 0)],
+    "Add up several machines": [(None, 318, 20.39, 0)],
+}
+
+
+@pytest.mark.parametrize("title", RECIPES | ANSWERS)
+def test_recipes(world, title):
+    garden.plant(world)
+    assert len(RECIPES[title].splitlines()) <= 5
+    assert world.rows(RECIPES[title]) == ANSWERS[title]
+
+
+def test_the_readmes_queries_and_report(world):
+    garden.plant(world)
+    costs, tools, prompts = map(world.rows, blocks(page(README), "sql")[0].splitlines())
+    assert (costs[0], tools[0], prompts[0][0]) == ((CWD, 0.33, 0), ("Bash", 1, 1), SESSION)
+    assert blocks(page(README), "console") == ["$ tailer usage\n" + world.cli("usage").stdout]
+
+
+def test_the_python_example_runs_and_each_export_is_named():
+    (example,) = blocks(page("docs/python.md"), "python")
+    exec(example)
+    assert [name for name in tailer.__all__ if f"`{name}" not in page("docs/python.md")] == []
+
+
+def commands(group=main, prefix="tailer"):
+    for name, command in group.commands.items():
+        if isinstance(command, click.Group):
+            yield from commands(command, f"{prefix} {name}")
+        else:
+            yield f"{prefix} {name}", command
+
+
+@pytest.mark.parametrize(("name", "command"), list(commands()))
+def test_each_command_is_listed_with_its_flags(name, command):
+    synopsis = re.search(rf"\| .*?`({name}\b[^`]*)`", page("docs/commands.md"))[1]
+    flags = {flag for option in command.params for flag in option.opts if flag.startswith("--")}
+    assert set(re.findall(r"--[a-z-]+", synopsis)) - {"--json"} == flags - {"--db", "--config", "--json", "--csv"}
+
+
+def test_each_view_is_listed_with_its_columns(world):
+    world.sync()
+    listed = dict(re.findall(r"(?m)^\| `(\w+)` \|.*\| `([\w, ]+)` \|$", page("docs/schema.md")))
+    listed["conversation"] = "position, " + listed["nodes"]
+    query = "SELECT group_concat(name, ', ') FROM pragma_table_info(?)"
+    assert listed == {name: world.value(query, name) for name in [*PUBLIC, "nodes_fts"]}
+
+
+@pytest.mark.parametrize("path", [PROJECT / README, *PROJECT.glob("docs/*.md")], ids=lambda path: path.name)
+def test_what_a_page_points_to_exists(path):
+    text = path.read_text(encoding="utf-8")
+    targets = [path.parent / link for link in re.findall(r"\]\((?!https:)([^)#]+)", text)]
+    targets += [PROJECT / name for name in re.findall(r"`(tests/[\w/.]+)`", text)]
+    assert [target for target in targets if not target.exists()] == []
