@@ -14,7 +14,7 @@ from tailer.sources.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
-TICK = 1.0  # Seconds between looks for a root that has appeared, and the shortest pause between sweeps.
+TICK = 2.0  # Seconds between looks for a root that has appeared, and the shortest pause between sweeps.
 BUSY_SWEEP_SHARE = 0.05  # The share of time spent on sweeps while the watcher cannot be relied on,
 IDLE_SWEEP_SHARE = 0.0005  # and while it can.
 LONGEST_RETRY = 4.0

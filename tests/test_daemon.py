@@ -83,7 +83,7 @@ async def test_sweeps_carry_on_when_the_watcher_fails(world, no_routine_sweeps, 
     def refuse(*folders, **options):
         raise OSError("watch limit reached")
 
-    monkeypatch.setattr(watcher, "awatch", refuse)
+    monkeypatch.setattr(watcher, "watch", refuse)
     async with following(world):
         await until(lambda: "watch limit reached" in caplog.text)
         world.write(MAIN, jsonl(U))

@@ -39,6 +39,7 @@ def print_usage(by: str, rows: Sequence[Record]) -> None:
 
 
 def print_sessions(rows: Sequence[Record]) -> None:
+    project_room = terminal_width() // 5
     print_table(
         [
             Column("Session", rigid=True),
@@ -51,7 +52,7 @@ def print_sessions(rows: Sequence[Record]) -> None:
             [
                 row["session_id"][:8],
                 text.local_time(row["ended_at"]),
-                text.clip(_folder_name(row["project"]), terminal_width() // 5),
+                text.clip(_folder_name(row["project"]), project_room),
                 row["title"] or "",
                 text.dollars(row["cost_usd"], row["unpriced_requests"]),
             ]

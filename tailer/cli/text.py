@@ -4,6 +4,7 @@ import re
 import textwrap
 import unicodedata
 from datetime import datetime
+from functools import cache
 
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -70,5 +71,6 @@ def local_time(timestamp: str | None) -> str:
         return ""
 
 
+@cache
 def _cells(character: str) -> int:
     return 0 if unicodedata.combining(character) else 2 if unicodedata.east_asian_width(character) in "WF" else 1

@@ -103,7 +103,7 @@ if __name__ == "__main__":
     parser.add_argument("store", type=projects_in, help="a folder of project folders")
     parser.add_argument("--agentsview", type=os.path.abspath, metavar="PROGRAM")
     parser.add_argument("--ccusage", type=os.path.abspath, metavar="PROGRAM")
-    parser.add_argument("--idle", type=float, default=120, metavar="SECONDS", help="how long to watch idle daemons")
+    parser.add_argument("--idle", type=float, default=300, metavar="SECONDS", help="how long to watch idle daemons")
     parser.add_argument("--growth", type=projects_in, metavar="LARGER", help="measure growth up to this store instead")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
