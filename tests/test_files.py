@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from tailer.ingest import backlog
+from tailer.ingest.ingester import open_ingester
 from tailer.sources import reader
 from tailer.sources.layout import Root
 from tests.records import AGENT, FOLDER, FORK, MAIN, SESSION, assistant, encode, jsonl, replayed, user
@@ -162,3 +163,17 @@ def test_bytes_that_come_a_line_at_a_time_share_a_chunk(world):
         world.load(*records[: end + 1], name=AGENT)
     assert world.value("SELECT count(*) FROM chunks") == 1
     assert world.restored(SESSION) == {AGENT: jsonl(*records)}
+
+
+def test_an_event_leads_no_further_than_a_sweep_would(world):
+    (world.folder / "stray.jsonl").write_bytes(jsonl(user("stray")))
+    (outside := world.folder / "outside").mkdir()
+    (outside / "s.jsonl").write_bytes(jsonl(user("linked")))
+    with open_ingester(world.settings(), "run") as ingester:
+        ingester.discovery.sweep()
+        (world.root / "up").symlink_to(world.folder)
+        assert not ingester.discovery.notice([f"{world.root}/up", f"{world.root}/up/stray.jsonl"])
+        (world.root / "-linked").symlink_to(outside)
+        assert ingester.discovery.notice([f"{world.root}/-linked"])  # The watcher has to be armed again.
+        ingester.step()
+    assert world.uuids() == ["linked"]

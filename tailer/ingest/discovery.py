@@ -48,7 +48,7 @@ class Discovery:
         scan, new, vanished = self._scan(), [], False
         for path in paths:
             vanished |= not os.path.exists(path)
-            for found in scan.under(path):
+            for found in scan.under(path, self.links):
                 self.unheard.discard(found.path)
                 if not (file := catalog.known(self._writer.db, found.path)):
                     new.append(found)

@@ -27,7 +27,7 @@ class Scan:
 
     def __init__(self, roots: Sequence[Root], exclude: Sequence[str]) -> None:
         self.obstacles: dict[str, str] = {}  # What could not be looked at, and why.
-        self.links: set[str] = set()  # The folders that symbolic links lead to.
+        self.links: set[str] = set()  # Where the symbolic links that were followed lead.
         self._labels = {root.folder(): root.label for root in roots}
         self._exclude = exclude
         self._visited: set[str] = set()
@@ -36,10 +36,10 @@ class Scan:
         for folder in sorted(self._labels, key=len, reverse=True):  # An inner root keeps its own label.
             yield from self._walk(folder, folder, "")
 
-    def under(self, path: str) -> Iterator[Found]:
-        """The files at or below a path that the watcher named."""
-        real = os.path.realpath(path)
-        for spelling in real, path:
+    def under(self, path: str, links: set[str]) -> Iterator[Found]:
+        """The files at or below a path that the watcher named. It follows all links, and we only these."""
+        real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        for spelling in [real, path] if any(real.startswith(link + "/") for link in links) else [real]:
             for folder in sorted(self._labels, key=len, reverse=True):
                 if spelling.startswith(folder + "/"):
                     return self._walk(folder, real, spelling.removeprefix(folder + "/"))
