@@ -45,6 +45,10 @@ def test_damage(data, expected):
     assert seen(data) == expected
 
 
+def test_blanks_between_glued_records_belong_to_the_next_wherever_the_cut_falls():
+    assert split(A + b" ", b" " + B) == split(A + b"  " + B)
+
+
 def test_objects_nested_too_deep_hide_no_record():
     (_, damage), (_, entry) = split(b'{"a":' * 1030 + b"1" + b"}" * 1030 + A)
     assert (damage.reason, entry.uuid) == ("nested more than 1024 deep", "a")

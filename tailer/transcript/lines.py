@@ -1,4 +1,4 @@
-"""Cut a stream of bytes into entries. Where the stream itself was cut makes no difference."""
+"""Cut a stream of bytes into entries, the same ones whether it comes whole or in pieces."""
 
 import io
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ class Splitter:
                 self.pending = line
             else:
                 try:
-                    entry = from_line(line)
+                    entry = from_line(line) if finished else None
                 except InvalidLine:
                     entry = None
                 if entry is not None and type(entry.raw) is dict:
