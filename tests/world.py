@@ -81,8 +81,7 @@ class World:
             return []
 
     def answers(self):
-        with closing(self.connect()) as db:
-            return {name: sorted(db.execute(f"SELECT * FROM {name}"), key=repr) for name in PUBLIC}
+        return {name: sorted(map(rounded, self.rows(f"SELECT * FROM {name}")), key=repr) for name in PUBLIC}
 
     def arguments(self, command, *arguments):
         roots = ["--root", str(self.root)] if command in ("run", "sync") else []
@@ -104,6 +103,11 @@ def cli(*arguments, status=0, **options):
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
     assert result.exit_code == status, result.output
     return result
+
+
+def rounded(row):
+    """The last digits of a sum of floats depend on the order of its terms."""
+    return tuple(round(value, 12) if type(value) is float else value for value in row)
 
 
 def contents(folder):
