@@ -140,3 +140,9 @@ def test_any_cutting_of_the_same_bytes_agrees_with_a_plain_model(tmp_path_factor
             world.sync()
     assert world.rows(COUNTS) == sorted(best[1:] for _, best in groups)
     assert (len(world.uuids()), world.rows("SELECT * FROM problems")) == (len(sightings), [])
+
+
+@pytest.mark.parametrize(("written", "counted"), [(12.0, 12), (12.5, 0), ("12", 0), (True, 0), (-12, 0), (1e300, 0)])
+def test_a_count_is_a_whole_number_however_it_is_spelled(world, written, counted):
+    world.load(assistant("a", usage=tokens(written, 1)))
+    assert world.rows("SELECT input_tokens, typeof(input_tokens) FROM token_usage") == [(counted, "integer")]

@@ -34,6 +34,8 @@ def flag(value: object) -> bool | None:
 
 
 def count(value: object) -> int | None:
+    if type(value) is float and value.is_integer():  # In JSON, 12.0 and 12 are the same number.
+        value = int(value)
     return value if type(value) is int and 0 <= value < MAX_COUNT else None
 
 
