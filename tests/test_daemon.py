@@ -191,6 +191,13 @@ async def test_a_disk_that_refuses_writes_is_waited_out(world, spawn):
     world.cli("verify")
 
 
+def test_a_start_on_a_full_disk_names_the_likely_cause(world, spawn):
+    world.load(U)
+    process = spawn(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
+    assert process.wait(PATIENCE) == 1
+    assert world.log.read_text() == f"Error: {world.db}: disk I/O error; is the disk full?\n"
+
+
 def test_systemd_hears_ready_watchdog_and_stopping(world, spawn):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.settimeout(PATIENCE)

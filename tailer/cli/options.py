@@ -53,7 +53,9 @@ def with_settings(command: Command) -> Command:
             try:
                 command(settings, **arguments)
             except sqlite3.Error as error:
-                raise TailerError(f"{settings.db}: {error}") from None
+                # With no room for the -shm file, SQLite says only "disk I/O error".
+                hint = "; is the disk full?" if "I/O" in str(error) else ""
+                raise TailerError(f"{settings.db}: {error}{hint}") from None
         except BrokenPipeError:
             raise  # click ends quietly.
         except (TailerError, OSError) as error:
