@@ -1,4 +1,4 @@
--- The public schema. It must read on SQLite 3.37 with no extension: no unixepoch() or MATCH, and no
+-- The public schema. It must read on SQLite 3.37 with no extension: no unixepoch() or MATCH, and no scalar
 -- JSON function, which 3.38 to 3.41 refuse in a view when trusted_schema is off.
 
 CREATE VIEW files AS SELECT
