@@ -84,3 +84,17 @@ def test_a_worker_does_not_outlive_a_killed_parent():
         assert parent.stdout.readline() == b"\n"
         parent.kill()
         assert parent.communicate(timeout=PATIENCE)[1] == b""  # The worker shares stderr, so this waits for it.
+
+
+def test_an_append_is_committed_before_the_next_batch_of_a_backfill(world, workers):
+    world.load(user("before"))
+    world.write(FORK, jsonl(*(user(f"old{n}") for n in range(900))))
+    with ingester.open_ingester(world.settings(), "run") as reading:
+        reading.discovery.sweep()
+        reading.step()
+        world.append(MAIN, jsonl(user("live")))
+        reading.discovery.notice([str(world.root / MAIN)])
+        before, seen = set(world.uuids()), []
+        reading.writer.db.set_trace_callback(lambda sql: sql == "BEGIN IMMEDIATE" and seen.append(set(world.uuids())))
+        reading.step()
+    assert seen == [before, before | {"live"}]

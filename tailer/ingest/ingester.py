@@ -57,16 +57,16 @@ class Ingester:
             catalog.set_last_roots(self.writer.db, roots)
 
     def step(self) -> None:
-        """Store one batch. Files that are being written now are read last, to be as fresh as can be."""
+        """Store one batch. Files that are being written now get a transaction of their own before it."""
+        if turns := self._turns(self.backlog.take_live()):
+            self._commit(list(map(self._settle, turns, map(take, turns))))
         if self._ahead:
             turns, outcomes = self._ahead.popleft()
             batch = list(map(self._settle, turns, outcomes()))
         else:
             batch = [self._settle(turn, take(turn)) for turn in self._turns(self.backlog.take())]
         self._read_ahead()
-        batch += [self._settle(turn, take(turn)) for turn in self._turns(self.backlog.take_live())]
-        derived.add(self.writer.db, [rows for rows in batch if rows], self._prices)
-        self.writer.commit()
+        self._commit(batch)
 
     def recheck(self) -> None:
         """Compare every file with the archive in full, to find edits that are deep inside one."""
@@ -83,6 +83,11 @@ class Ingester:
     def _turns(self, allowances: dict[int, int]) -> list[Turn]:
         db, line_limit = self.writer.db, self._settings.line_limit
         return [Turn(catalog.cursor(db, file_id), size, line_limit) for file_id, size in allowances.items()]
+
+    def _commit(self, batch: list[Rows | None]) -> None:
+        if rows := list(filter(None, batch)):
+            derived.add(self.writer.db, rows, self._prices)
+        self.writer.commit()
 
     def _read_ahead(self) -> None:
         if not self._worker and self.backlog.size() > WORTH_A_WORKER:
