@@ -5,6 +5,7 @@ import pytest
 from tests.records import (
     AGENT,
     FORK,
+    MAIN,
     OTHER,
     SESSION,
     SIDECAR,
@@ -12,6 +13,7 @@ from tests.records import (
     assistant,
     at,
     compaction,
+    jsonl,
     nested,
     record,
     replayed,
@@ -146,3 +148,12 @@ def test_cache_rewrites_are_writes_after_the_cache_has_expired(world):
     assert world.rows(
         "SELECT timestamp, idle_seconds, rewritten_tokens, cost_usd, extra_cost_usd FROM cache_rewrites"
     ) == [(at(900), 700, 1100, pytest.approx(0.011), pytest.approx(0.01045))]
+
+
+def test_the_search_index_is_merged_as_small_commits_come(world):
+    world.load(user("first", "fern"))
+    for n in range(14):  # FTS5 by itself would wait for 16 segments, and merge them in one go.
+        world.append(MAIN, jsonl(user(f"u{n}", "fern")))
+        world.sync()
+    assert world.value("SELECT count(DISTINCT segid) FROM nodes_fts_idx") <= 8
+    assert world.value("SELECT count(*) FROM nodes_fts('fern')") == 15

@@ -13,6 +13,8 @@ from tailer.store import database, lock
 
 log = logging.getLogger(__name__)
 
+MERGED_PAGES = 128  # Of the search index, at most, with each commit.
+
 
 class Writer:
     """Everything between `begin` and `commit` survives a kill together, search index included, or not at all."""
@@ -44,6 +46,8 @@ class Writer:
             self.db.execute(
                 "INSERT INTO nodes_fts (rowid, text) SELECT id, text FROM searchable WHERE id > ?", [self._indexed]
             )
+            # Small commits do too little merging of their own, until FTS5 stalls one of them to do it all.
+            self.db.execute("INSERT INTO nodes_fts (nodes_fts, rank) VALUES ('merge', ?)", [MERGED_PAGES])
             self.db.execute("COMMIT")
 
     def empty_search_index(self) -> None:

@@ -55,7 +55,7 @@ CREATE INDEX records_by_parent ON records (thread_id, parent_uuid);
 
 CREATE VIEW searchable AS SELECT id, text FROM records WHERE text IS NOT NULL;
 CREATE VIRTUAL TABLE nodes_fts USING fts5 (text, content = 'searchable', content_rowid = 'id');
-INSERT INTO nodes_fts (nodes_fts, rank) VALUES ('hashsize', 8000000), ('automerge', 8); -- fewer merges
+INSERT INTO nodes_fts (nodes_fts, rank) VALUES ('hashsize', 8000000), ('automerge', 8), ('usermerge', 8); -- fewer merges
 
 CREATE TABLE tool_blocks (
     -- Calls and results, as each thread holds them. `tool_calls` pairs them, and drops the replays.
