@@ -37,7 +37,8 @@ def open_writer(path: Path) -> sqlite3.Connection:
         PRAGMA journal_mode = WAL;
         PRAGMA synchronous = NORMAL; -- A power cut may undo the last commits, offsets included.
         PRAGMA cache_size = -16000;
-        PRAGMA journal_size_limit = 32000000;
+        PRAGMA wal_autocheckpoint = 4000; -- Several batches of a backfill: each checkpoint waits for the disk.
+        PRAGMA journal_size_limit = 64000000;
         PRAGMA secure_delete = OFF; -- Some builds have it on. `forget` erases by other means.
     """)
     if version < len(MIGRATIONS):
