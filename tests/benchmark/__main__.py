@@ -39,7 +39,7 @@ def indexer(program, largest, idle_seconds):
         yield "memory, idle", (memory, f"{memory:.0f} MiB")
         yield "idle CPU, and bytes written", (None, f"{cpu:.2f}%, {written:,} B")
         for name, delays in (
-            ("append to row, quiet (median / p99)", latencies(*probe, 20, 2.01, overlap=False)),
+            ("append to row, quiet (median / p99)", latencies(*probe, 40, 2, overlap=False)),
             ("append to row, 20 a second", latencies(*probe, 400, 0.05)),
         ):
             yield name, (sorted(delays)[len(delays) // 2], spread(delays))
@@ -103,7 +103,7 @@ if __name__ == "__main__":
     parser.add_argument("store", type=projects_in, help="a folder of project folders")
     parser.add_argument("--agentsview", type=os.path.abspath, metavar="PROGRAM")
     parser.add_argument("--ccusage", type=os.path.abspath, metavar="PROGRAM")
-    parser.add_argument("--idle", type=float, default=300, metavar="SECONDS", help="how long to watch idle daemons")
+    parser.add_argument("--idle", type=float, default=600, metavar="SECONDS", help="how long to watch idle daemons")
     parser.add_argument("--growth", type=projects_in, metavar="LARGER", help="measure growth up to this store instead")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

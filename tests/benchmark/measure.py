@@ -1,6 +1,7 @@
 """Run programs in a scratch home, and watch their time, memory and latency."""
 
 import os
+import random
 import sqlite3
 import statistics
 import subprocess
@@ -87,7 +88,7 @@ def query(db, sql, parameters=()):
 
 def latencies(db, visible, transcript, count, pause, *, overlap=True, until=lambda: False):
     """Seconds from each append to its row. Without `overlap`, each pause begins once the last is visible."""
-    waiting, delays, due = {}, [], 0
+    waiting, delays, due, chance = {}, [], 0, random.Random(0)
     with closing(sqlite3.connect(f"{db.as_uri()}?mode=ro", uri=True)) as connection:
         while count or waiting:
             if count and time.perf_counter() >= due and (overlap or not waiting):
@@ -102,7 +103,8 @@ def latencies(db, visible, transcript, count, pause, *, overlap=True, until=lamb
                         raise SystemExit(f"an append never reached {db}")
                     break
                 delays.append(time.perf_counter() - waiting.pop(marker))
-                due = due if overlap else time.perf_counter() + pause
+                if not overlap:  # A fixed pause would meet a daemon's timer at the same point each time.
+                    due = time.perf_counter() + pause * chance.uniform(1, 1.5)
             time.sleep(0.004)
     return delays
 
