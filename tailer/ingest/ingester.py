@@ -20,7 +20,7 @@ from tailer.transcript.rows import Rows
 log = logging.getLogger(__name__)
 
 WORTH_A_WORKER = 3 * BATCH  # Less than this is read before one has started.
-BATCHES_AHEAD = 2  # They vary in cost; a second in hand keeps both processes busy.
+BATCHES_AHEAD = 4  # Enough to keep the worker busy while a checkpoint waits for the disk.
 
 
 class Ingester:
