@@ -31,7 +31,7 @@ class Settings:
     roots: tuple[Root, ...] = ()
     exclude: tuple[str, ...] = ()
     line_limit: int = LINE_LIMIT
-    sweep_seconds: float = 300
+    sweep_seconds: float = 600
     prices: tuple[Price, ...] = ()
     config_file: Path | None = None
 
