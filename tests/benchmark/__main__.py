@@ -19,17 +19,17 @@ from tests.benchmark.programs import Agentsview, Ccusage, Tailer
 SEARCHES = ["the", "error", "permission denied", "package.json"]
 
 
-def indexer(program, largest, idle_seconds):
-    """The figures that tailer and agentsview both have. Pairs are (number to compare, text)."""
+def backfill(program):
+    """Here and below, a figure is a pair: the number to compare, and its text."""
     os.sync()
     seconds, peak = finish(program.sync(), watch_memory=True)
     yield "backfill", (seconds, f"{seconds:.1f} s")
     yield "memory, backfill peak", (peak, f"{peak:.0f} MiB")
     stored = sum(path.stat().st_size for path in program.db.parent.glob(f"{program.db.name}*"))
     yield "database size over source size", (None, f"{stored / growth.size_of(program.projects):.2f}")
-    os.sync()
-    yield "sync with nothing new", timed(lambda: finish(program.sync()))
-    yield "usage report", timed(lambda: finish(program.usage()))
+
+
+def following(program, largest, idle_seconds):
     with program.daemon() as process:
         probe = program.db, program.visible, largest
         time.sleep(10)
@@ -69,7 +69,10 @@ def tailer_alone(tailer, largest):
 
 
 def timed(action):
-    seconds = median_seconds(action)
+    return in_milliseconds(*median_seconds([action]))
+
+
+def in_milliseconds(seconds):
     return seconds, f"{seconds * 1000:,.0f} ms"
 
 
@@ -77,20 +80,40 @@ def compare(scratch, store, options):
     projects = Path(shutil.copytree(store, scratch / "claude" / "projects"))
     largest = max(projects.glob("*/*-*-*-*-*.jsonl"), key=lambda path: path.stat().st_size)
     print(f"{growth.size_of(projects) / 1e6:,.0f} MB, {os.cpu_count()} cores\n", flush=True)
-    tailer = Tailer(scratch / "tailer", projects)
-    ours = dict(indexer(tailer, largest, options.idle)) | dict(tailer_alone(tailer, largest))
-    peers = defaultdict(dict)
+    indexers = {"tailer": Tailer(scratch / "tailer", projects)}
     if options.agentsview:
-        for name, figure in indexer(Agentsview(scratch / "av", projects, options.agentsview), largest, options.idle):
-            peers[name]["agentsview"] = figure
+        indexers["agentsview"] = Agentsview(scratch / "agentsview", projects, options.agentsview)
+    reporters = dict(indexers)
     if options.ccusage:
-        ccusage = Ccusage(scratch / "ccusage", projects, options.ccusage)
-        peers["usage report"]["ccusage"] = timed(lambda: finish(ccusage.usage()))
+        reporters["ccusage"] = Ccusage(scratch / "ccusage", projects, options.ccusage)
+    table = defaultdict(dict)
+
+    def note(name, figures):
+        for row, figure in figures:
+            table[row][name] = figure
+
+    for name, program in indexers.items():
+        note(name, backfill(program))
+    os.sync()
+    for row, launches in (
+        ("sync with nothing new", {name: program.sync for name, program in indexers.items()}),
+        ("usage report", {name: program.usage for name, program in reporters.items()}),
+    ):
+        medians = median_seconds([lambda launch=launch: finish(launch()) for launch in launches.values()])
+        table[row] = dict(zip(launches, map(in_milliseconds, medians), strict=True))
+    for name, program in indexers.items():
+        note(name, following(program, largest, options.idle))
+    note("tailer", tailer_alone(indexers["tailer"], largest))
+    print_table(table)
+
+
+def print_table(table):
     print("| | tailer | peer | peer over tailer |\n|---|--:|--:|--:|")
-    for name, (number, text) in ours.items():
-        theirs = ", ".join(f"{peer} {figure[1]}" for peer, figure in peers[name].items())
-        ratios = ", ".join(f"{figure[0] / number:.1f}" for figure in peers[name].values() if number)
-        print(f"| {name} | {text} | {theirs} | {ratios} |")
+    for row, figures in table.items():
+        number, text = figures.pop("tailer")
+        theirs = ", ".join(f"{peer} {figure[1]}" for peer, figure in figures.items())
+        ratios = ", ".join(f"{figure[0] / number:.1f}" for figure in figures.values() if number)
+        print(f"| {row} | {text} | {theirs} | {ratios} |")
 
 
 def projects_in(folder):

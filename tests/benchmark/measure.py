@@ -60,14 +60,15 @@ def finish(launch, *, watch_memory=False):
         return time.perf_counter() - begin, peak
 
 
-def median_seconds(action, runs=7):
-    """After one run to warm the caches."""
-    times = []
+def median_seconds(actions, runs=11):
+    """After one run to warm the caches. The actions take turns, since a machine's speed drifts."""
+    times = [[] for _ in actions]
     for _ in range(runs + 1):
-        begin = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - begin)
-    return statistics.median(times[1:])
+        for action, taken in zip(actions, times, strict=True):
+            begin = time.perf_counter()
+            action()
+            taken.append(time.perf_counter() - begin)
+    return [statistics.median(taken[1:]) for taken in times]
 
 
 def idle(process, seconds):
