@@ -1,5 +1,5 @@
 from tailer.ingest import backlog
-from tailer.ingest.backlog import SLACK, TURN, Backlog
+from tailer.ingest.backlog import BATCH, SLACK, TURN, Backlog
 
 
 def test_large_files_take_turns():
@@ -41,3 +41,9 @@ def test_a_failing_file_backs_off(monkeypatch):
             assert queue.failed(1) is (not tries)
             tries.append(second)
     assert tries == [0, 1, 3, 7, 15, 31, 63, 123, 183]
+
+
+def test_a_lone_file_gets_half_a_batch():
+    queue = Backlog()
+    queue.add(1, 10**9)
+    assert queue.take() == {1: BATCH // 2}

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 
-TURN = 2 * 2**20  # The most that is read from one file before the others get theirs.
+TURN = 2 * 2**20  # How much is read from one file before the others get theirs.
 BATCH = 8 * 2**20  # About how much goes into one transaction.
 SLACK = 32 * 1024  # Allows for growth since the last `stat`, and bounds the files in a batch.
 LONGEST_BACKOFF = 60.0
@@ -63,9 +63,10 @@ class Backlog:
 
     def _take(self, file_ids: Iterable[int], room: int) -> dict[int, int]:
         batch = {}
+        turn = max(TURN, room // (len(self._behind) + 1))  # Longer turns for a lone file mean fewer commits.
         for file_id in file_ids:
             if file_id not in self._taken:
-                batch[file_id] = min(self._behind[file_id] + SLACK, TURN)
+                batch[file_id] = min(self._behind[file_id] + SLACK, turn)
                 if (room := room - batch[file_id]) <= 0:
                     break
         for file_id in batch:
