@@ -58,13 +58,13 @@ class Ingester:
 
     def step(self) -> None:
         """Store one batch. Files that are being written now get a transaction of their own before it."""
-        if turns := self._turns(self.backlog.take_live()):
-            self._commit(list(map(self._settle, turns, map(take, turns))))
+        if live := self.backlog.take_live():
+            self._commit(self._read_here(live))
         if self._ahead:
             turns, outcomes = self._ahead.popleft()
             batch = list(map(self._settle, turns, outcomes()))
         else:
-            batch = [self._settle(turn, take(turn)) for turn in self._turns(self.backlog.take())]
+            batch = self._read_here(self.backlog.take())
         self._read_ahead()
         self._commit(batch)
 
@@ -88,6 +88,9 @@ class Ingester:
         if rows := list(filter(None, batch)):
             derived.add(self.writer.db, rows, self._prices)
         self.writer.commit()
+
+    def _read_here(self, allowances: dict[int, int]) -> list[Rows | None]:
+        return [self._settle(turn, take(turn)) for turn in self._turns(allowances)]
 
     def _read_ahead(self) -> None:
         if not self._worker and self.backlog.size() > WORTH_A_WORKER:
