@@ -68,7 +68,7 @@ class _Daemon:
             async with asyncio.timeout(min(TICK, until_sweep)):
                 await self._wake.wait()
         if monotonic() - self._last_work >= TICK and not self._hints and self._ingester.writer.wal_size():
-            await asyncio.to_thread(self._ingester.writer.truncate_wal)
+            await asyncio.to_thread(self._try_to_empty_wal)
 
     def _next_sweep(self) -> float:
         watcher_is_doubted = self._gap or self._watcher.failing or self._ingester.discovery.unheard
@@ -101,8 +101,12 @@ class _Daemon:
         self._retry_delay = min(2 * self._retry_delay or 0.25, LONGEST_RETRY)
         self._prepared, self._earliest_sweep, self._routine_sweep = False, 0, 0
         self._ingester.start_over()
+        self._try_to_empty_wal()  # On a full disk, this may be room enough.
+
+    def _try_to_empty_wal(self) -> None:
+        """It takes room too. Without that, what is committed stays in the WAL, and no write has failed."""
         with suppress(sqlite3.OperationalError):
-            self._ingester.writer.truncate_wal()  # On a full disk, this may be room enough.
+            self._ingester.writer.truncate_wal()
 
     def _existing_roots(self) -> list[str]:
         folders = sorted({folder for root in self._settings.roots if os.path.isdir(folder := root.folder())})

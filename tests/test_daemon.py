@@ -15,6 +15,7 @@ import pytest
 
 from tailer import daemon
 from tailer.sources import watcher
+from tailer.store.writer import Writer
 from tests.records import AGENT, FORK, MAIN, SESSION, assistant, jsonl, replayed, tokens, user
 from tests.world import PATIENCE, until
 
@@ -189,6 +190,24 @@ async def test_a_disk_that_refuses_writes_is_waited_out(world, spawn):
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
     await sees(world, "u", "a")
     world.cli("verify")
+
+
+async def test_a_wal_with_no_room_to_move_is_no_failure_to_write(world, no_routine_sweeps, monkeypatch, caplog):
+    tries = []
+
+    def no_room(writer):
+        tries.append(writer)
+        raise sqlite3.OperationalError("database or disk is full")
+
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        with monkeypatch.context() as full_disk:
+            full_disk.setattr(Writer, "truncate_wal", no_room)
+            await until(lambda: len(tries) > 2)
+            world.append(MAIN, jsonl(A))
+            await sees(world, "u", "a")
+        await until(lambda: Path(f"{world.db}-wal").stat().st_size == 0)
+    assert "cannot write" not in caplog.text
 
 
 def test_a_start_on_a_full_disk_names_the_likely_cause(world, spawn):
