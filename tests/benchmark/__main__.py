@@ -4,6 +4,7 @@ import argparse
 import os
 import shutil
 import sqlite3
+import statistics
 import tempfile
 import time
 from collections import defaultdict
@@ -42,7 +43,7 @@ def following(program, largest, idle_seconds):
             ("append to row, quiet (median / p99)", latencies(*probe, 40, 2, overlap=False)),
             ("append to row, 20 a second", latencies(*probe, 400, 0.05)),
         ):
-            yield name, (sorted(delays)[len(delays) // 2], spread(delays))
+            yield name, (statistics.median(delays), spread(delays))
 
 
 def tailer_alone(tailer, largest):
