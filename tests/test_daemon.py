@@ -116,14 +116,13 @@ async def test_a_clients_write_lock_is_waited_out(world, caplog):
 
 async def test_a_long_read_holds_up_nothing_and_the_wal_shrinks_after_it(world, no_routine_sweeps):
     world.load(U)
-    wal = Path(f"{world.db}-wal")
     async with following(world):
         with closing(world.connect()) as client:
             client.executescript("BEGIN; SELECT * FROM nodes")
             world.append(MAIN, jsonl(A))
             await sees(world, "u", "a")
-            assert wal.stat().st_size > 0
-        await until(lambda: wal.stat().st_size == 0)
+            assert world.wal.stat().st_size > 0
+        await until(lambda: world.wal.stat().st_size == 0)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
@@ -162,12 +161,11 @@ async def test_kills_at_any_moment_lose_and_double_nothing(world, spawn):
         process = spawn()
         world.append(MAIN, data[start:middle])
         await until(lambda middle=middle: world.value("SELECT total(size) FROM chunks") == middle)
-        stamp = Path(f"{world.db}-wal").stat().st_mtime_ns
+        stamp = world.wal.stat().st_mtime_ns
         world.append(MAIN, data[middle:end])
         await until(
             lambda stamp=stamp, end=end: (
-                Path(f"{world.db}-wal").stat().st_mtime_ns != stamp
-                or world.value("SELECT total(size) FROM chunks") == end
+                world.wal.stat().st_mtime_ns != stamp or world.value("SELECT total(size) FROM chunks") == end
             )
         )
         process.kill()
@@ -206,7 +204,7 @@ async def test_a_wal_with_no_room_to_move_is_no_failure_to_write(world, no_routi
             await until(lambda: len(tries) > 2)
             world.append(MAIN, jsonl(A))
             await sees(world, "u", "a")
-        await until(lambda: Path(f"{world.db}-wal").stat().st_size == 0)
+        await until(lambda: world.wal.stat().st_size == 0)
     assert "cannot write" not in caplog.text
 
 

@@ -29,6 +29,7 @@ class World:
     def __init__(self, folder):
         self.folder = folder.resolve()
         self.root, self.db, self.log = self.folder / "projects", self.folder / "store.db", self.folder / "log"
+        self.wal = self.folder / "store.db-wal"
         self.root.mkdir(parents=True)
 
     def write(self, name, data):
