@@ -104,7 +104,7 @@ class _Daemon:
         self._try_to_empty_wal()  # On a full disk, this may be room enough.
 
     def _try_to_empty_wal(self) -> None:
-        """It takes room too. Without that, what is committed stays in the WAL, and no write has failed."""
+        """A checkpoint needs disk space too. If it fails, the commits are safe in the WAL until the next try."""
         with suppress(sqlite3.OperationalError):
             self._ingester.writer.truncate_wal()
 
