@@ -10,9 +10,9 @@ from typing import Any
 
 import platformdirs
 
+from tailer.derive.prices import Price, canonical_model
 from tailer.errors import TailerError
 from tailer.sources.layout import Root
-from tailer.store.prices import Price, canonical_model
 from tailer.transcript.lines import LINE_LIMIT
 
 _NUMBER = (int, float)

@@ -1,127 +1,197 @@
-"""`tailer run`. The event loop only listens and keeps time; all reading and writing is in a thread."""
+"""`tailer run`. The event loop only listens and keeps time; all reading and writing is in a thread.
+
+Each pass of the loop does the first of these that applies:
+
+    a command waits to write      close the database, and so step aside
+    the database is closed        open it, upgrade it, and apply the settings
+    a sweep is due                sweep
+    there is work                 one step: see `tailer.ingest`
+    nothing                       empty the WAL, and wait for the watcher
+
+A busy, full or failing disk is tried again. A database that was replaced is opened again. Any other error ends it.
+"""
 
 import asyncio
 import logging
 import os
 import sqlite3
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from time import monotonic
 
-from tailer import systemd
+from tailer import database, systemd
 from tailer.config import Settings
-from tailer.ingest.ingester import Ingester, open_ingester
+from tailer.ingest.ingester import Ingester
+from tailer.ingest.sweeps import SweepTimer
 from tailer.sources.watcher import Watcher
+from tailer.store import failures, guard, lock
+from tailer.store.connection import wal_size
+from tailer.store.format import format_of_file
+from tailer.store.writer import Writer
+from tailer.upkeep.scrub import finish_scrub
 
 log = logging.getLogger(__name__)
 
-TICK = 2.0  # Seconds between looks for a root that has appeared, and the shortest pause between sweeps.
-BUSY_SWEEP_SHARE = 0.05  # The share of time spent on sweeps while the watcher cannot be relied on,
-IDLE_SWEEP_SHARE = 0.0005  # and while it can.
+TICK = 1.0  # Seconds between looks for a waiting command, a replaced database or a root that has appeared.
+ASIDE_TICK = 0.05  # And between tries to come back after stepping aside.
+QUIET_SECONDS = 2.0  # Without work, before the WAL is emptied.
 LONGEST_RETRY = 4.0
 
 
 async def follow(settings: Settings, stop: asyncio.Event) -> None:
     """Catch up, then follow, until `stop` is set."""
-    with open_ingester(settings, "run") as ingester:
-        await _Daemon(ingester, settings).run(stop)
+    await _Daemon(settings, stop).run()
 
 
 class _Daemon:
-    def __init__(self, ingester: Ingester, settings: Settings) -> None:
-        self._ingester, self._settings = ingester, settings
-        self._watcher = Watcher(self._hint, self._mind_gap)
+    def __init__(self, settings: Settings, stop: asyncio.Event) -> None:
+        self._settings, self._stop = settings, stop
+        self._daemon_lock, self._open_database = ExitStack(), ExitStack()
+        self._writer: Writer | None = None
+        self._ingester: Ingester | None = None
+        self._sweeps = SweepTimer(settings.sweep_seconds)
+        self._watcher = Watcher(self._on_change, self._on_gap)
         self._wake = asyncio.Event()
-        self._hints: set[str] = set()
-        self._prepared = self._gap = False
-        self._earliest_sweep = self._routine_sweep = self._last_work = 0.0
-        self._retry_delay = 0.0
-        self._folders: list[str] | None = None
-        ingester.writer.patience = 0  # A locked database is retried here, like a full disk.
+        self._changed_paths: set[str] = set()
+        self._may_have_missed_changes = False
+        self._roots: list[str] | None = None
+        self._last_work = self._retry_delay = 0.0
 
-    async def run(self, stop: asyncio.Event) -> None:
-        stopping = asyncio.create_task(stop.wait())
+    async def run(self) -> None:
+        format_of_file(self._settings.db)  # A file that is refused does not even get a lock beside it.
+        self._daemon_lock.enter_context(lock.as_daemon(self._settings.db))
+        stopping = asyncio.create_task(self._stop.wait())
         stopping.add_done_callback(lambda _: self._wake.set())
-        systemd.notify("READY=1")
+        systemd.notify("READY=1")  # Before an upgrade, which can take longer than systemd waits.
         try:
-            while not stop.is_set():
+            while not self._stop.is_set():
                 self._wake.clear()
                 systemd.notify("WATCHDOG=1")
-                await self._watcher.cover(self._existing_roots(), self._ingester.discovery.links)
-                try:
-                    await self._turn()
-                except sqlite3.OperationalError as error:
-                    self._start_over(error)
-                    await asyncio.wait([stopping], timeout=self._retry_delay)
+                await self._pass_or_recover()
             systemd.notify("STOPPING=1")
         finally:
             stopping.cancel()
             await self._watcher.close()
+            self._close_database()
+            self._daemon_lock.close()
 
-    async def _turn(self) -> None:
-        until_sweep = self._next_sweep() - monotonic()
-        if until_sweep <= 0 or self._hints or self._ingester.backlog:
-            if until_sweep <= 0:
-                await self._sweep()
-            await self._step()
+    async def _pass_or_recover(self) -> None:
+        try:
+            await self._pass()
+        except lock.InUse:
+            await self._pause(ASIDE_TICK)
+        except guard.Replaced as replaced:
+            await self._let_go(replaced)
+        except sqlite3.Error as error:
+            if not failures.may_pass(error):
+                raise
+            await self._back_off(error)
+
+    async def _pass(self) -> None:
+        if lock.is_wanted(self._settings.db):
+            await self._with_watchdog(self._close_database)
+            await self._pause(ASIDE_TICK)
+        elif not self._writer or not self._ingester:
+            await self._with_watchdog(self._open)
+        else:
+            self._writer.check_file()
+            await self._watcher.cover(self._existing_roots(), self._ingester.links)
+            await self._work(self._writer, self._ingester)
+
+    async def _work(self, writer: Writer, ingester: Ingester) -> None:
+        is_doubtful = self._may_have_missed_changes or self._watcher.failing or ingester.watcher_missed_a_change
+        until_sweep = self._sweeps.seconds_left(watcher_is_doubtful=is_doubtful)
+        if until_sweep <= 0:
+            await self._sweep(ingester)
+        if until_sweep <= 0 or self._changed_paths or ingester.has_work:
+            await self._step(ingester)
             return
+        if monotonic() - self._last_work >= QUIET_SECONDS and wal_size(writer.path):
+            await self._with_watchdog(writer.truncate_wal)
         with suppress(TimeoutError):
             async with asyncio.timeout(min(TICK, until_sweep)):
                 await self._wake.wait()
-        if monotonic() - self._last_work >= TICK and not self._hints and self._ingester.writer.wal_size():
-            await asyncio.to_thread(self._try_to_empty_wal)
 
-    def _next_sweep(self) -> float:
-        watcher_is_doubted = self._gap or self._watcher.failing or self._ingester.discovery.unheard
-        return self._earliest_sweep if watcher_is_doubted else self._routine_sweep
+    async def _sweep(self, ingester: Ingester) -> None:
+        self._may_have_missed_changes, started = False, monotonic()
+        await asyncio.to_thread(ingester.sweep)
+        self._sweeps.swept(monotonic() - started)
 
-    async def _sweep(self) -> None:
-        if not self._prepared:
-            await asyncio.to_thread(self._ingester.prepare)
-        self._prepared, self._gap, started = True, False, monotonic()
-        await asyncio.to_thread(self._ingester.discovery.sweep)
-        now = monotonic()
-        self._earliest_sweep, self._routine_sweep = (
-            now + min(self._settings.sweep_seconds, max(TICK, (now - started) / share))
-            for share in (BUSY_SWEEP_SHARE, IDLE_SWEEP_SHARE)
-        )
-
-    async def _step(self) -> None:
-        hints, self._hints = self._hints, set()
-        if hints:
-            incomplete = await asyncio.to_thread(self._ingester.discovery.notice, hints)
-            self._gap |= incomplete
-        await asyncio.to_thread(self._ingester.step)
+    async def _step(self, ingester: Ingester) -> None:
+        paths, self._changed_paths = self._changed_paths, set()
+        if paths:
+            needs_sweep = await asyncio.to_thread(ingester.notice, paths)
+            self._may_have_missed_changes |= needs_sweep
+        await asyncio.to_thread(ingester.step)
         if self._retry_delay:
             log.info("writing to %s again", self._settings.db)
         self._retry_delay, self._last_work = 0, monotonic()
 
-    def _start_over(self, error: sqlite3.OperationalError) -> None:
+    def _open(self) -> None:
+        if not self._writer:
+            self._writer = self._open_database.enter_context(database.writing(self._settings.db, lock.DAEMON))
+            finish_scrub(self._writer)
+        self._ingester = Ingester(self._writer, self._settings)
+        self._sweeps = SweepTimer(self._settings.sweep_seconds)
+
+    def _close_ingester(self) -> None:
+        if self._ingester:
+            self._ingester.close()
+        self._ingester = None
+
+    def _close_database(self) -> None:
+        self._close_ingester()
+        self._writer = None
+        self._open_database.close()
+
+    async def _back_off(self, error: sqlite3.Error) -> None:
         if not self._retry_delay:
             log.error("cannot write to %s: %s; nothing is lost, and retrying", self._settings.db, error)
         self._retry_delay = min(2 * self._retry_delay or 0.25, LONGEST_RETRY)
-        self._prepared, self._earliest_sweep, self._routine_sweep = False, 0, 0
-        self._ingester.start_over()
-        self._try_to_empty_wal()  # On a full disk, this may be room enough.
+        self._close_ingester()
+        if self._writer:
+            with suppress(guard.Replaced):  # The next pass sees to that.
+                await self._with_watchdog(self._writer.truncate_wal)  # On a full disk, this may be room enough.
+        await self._pause(self._retry_delay)
 
-    def _try_to_empty_wal(self) -> None:
-        """A checkpoint needs disk space too. If it fails, the commits are safe in the WAL until the next try."""
-        with suppress(sqlite3.OperationalError):
-            self._ingester.writer.truncate_wal()
+    async def _let_go(self, replaced: guard.Replaced) -> None:
+        log.warning("%s; opening what is there now, or starting anew", replaced)
+        await self._with_watchdog(self._close_database)
+        last_seen: object = "nothing yet"
+        while (state := guard.state_of(self._settings.db)) != last_seen:  # A copy may still be under way.
+            last_seen = state
+            systemd.notify("WATCHDOG=1")
+            await self._pause(TICK)
+        self._daemon_lock.close()  # Its file may have gone with the folder.
+        self._daemon_lock.enter_context(lock.as_daemon(self._settings.db))
+
+    async def _with_watchdog(self, action: Callable[[], object]) -> None:
+        """For what may rightly take any time. A step does not, so one that hangs lets systemd restart us."""
+        task = asyncio.create_task(asyncio.to_thread(action))
+        while (await asyncio.wait([task], timeout=TICK))[1]:
+            systemd.notify("WATCHDOG=1")
+        task.result()
+
+    async def _pause(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._stop.wait()
 
     def _existing_roots(self) -> list[str]:
-        folders = sorted({folder for root in self._settings.roots if os.path.isdir(folder := root.folder())})
-        if folders != self._folders:
-            self._folders = folders
-            if folders:
-                log.info("following %s into %s", ", ".join(folders), self._settings.db)
+        folders = {root.folder() for root in self._settings.roots}
+        roots = sorted(filter(os.path.isdir, folders))
+        if roots != self._roots:
+            self._roots = roots
+            if roots:
+                log.info("following %s into %s", ", ".join(roots), self._settings.db)
             else:
                 log.info("waiting for %s", " or ".join(str(root.path) for root in self._settings.roots))
-        return folders
+        return roots
 
-    def _hint(self, paths: set[str]) -> None:
-        self._hints |= paths
+    def _on_change(self, paths: set[str]) -> None:
+        self._changed_paths |= paths
         self._wake.set()
 
-    def _mind_gap(self) -> None:
-        self._gap = True
+    def _on_gap(self) -> None:
+        self._may_have_missed_changes = True
         self._wake.set()

@@ -5,7 +5,10 @@ import time
 import pytest
 from hypothesis import settings
 
-from tests.world import TAILER, World
+from tailer.archive import chunks
+from tailer.derive import stale
+from tailer.ingest import backlog
+from tests.support.world import TAILER, World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,6 +31,15 @@ def scratch_home(tmp_path, monkeypatch):
 @pytest.fixture
 def world(tmp_path):
     return World(tmp_path)
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    """So that a few kilobytes take many transactions, to read or to derive again."""
+    monkeypatch.setattr(backlog, "SHARE", 3000)
+    monkeypatch.setattr(backlog, "BATCH", 6000)
+    monkeypatch.setattr(chunks, "SMALL", 0)
+    monkeypatch.setattr(stale, "BATCH_BYTES", 1)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Write tailer/store/prices.csv from the Anthropic data in genai-prices (MIT).
+"""Write tailer/derive/prices.csv from the Anthropic data in genai-prices (MIT).
 
 Run `python -m tests.generate_prices` after changing that library's version in pyproject.toml.
 """
@@ -8,7 +8,7 @@ import io
 
 from genai_prices.data import providers
 
-from tailer.store.prices import SHIPPED, Price, canonical_model
+from tailer.derive.prices import SHIPPED, Price, canonical_model
 
 RATES = ["input_mtok", "output_mtok", "cache_write_mtok", "cache_write_1h_mtok", "cache_read_mtok"]
 

@@ -8,16 +8,21 @@ import shutil
 import signal
 import socket
 import sqlite3
-from contextlib import asynccontextmanager, closing
+import threading
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 
 import pytest
 
-from tailer import daemon
+from tailer import daemon, database
+from tailer.derive import write
+from tailer.ingest import sweeps
+from tailer.ingest.ingester import Ingester
 from tailer.sources import watcher
+from tailer.store import lock
 from tailer.store.writer import Writer
-from tests.records import AGENT, FORK, MAIN, SESSION, assistant, jsonl, replayed, tokens, user
-from tests.world import PATIENCE, until
+from tests.support.records import AGENT, FORK, MAIN, OTHER, SESSION, assistant, jsonl, replayed, tokens, user
+from tests.support.world import PATIENCE, until
 
 U, A, B = user("u"), assistant("a"), assistant("b")
 
@@ -31,11 +36,17 @@ async def following(world, **changes):
         stop.set()
 
 
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(daemon, "TICK", 0.05)
+    monkeypatch.setattr(daemon, "QUIET_SECONDS", 0.05)
+    monkeypatch.setattr(sweeps, "SHORTEST_PAUSE", 0.05)
+
+
 @pytest.fixture
 def no_routine_sweeps(monkeypatch):
     """So that what arrives in time has come through the watcher."""
-    monkeypatch.setattr(daemon, "IDLE_SWEEP_SHARE", 1e-12)
-    monkeypatch.setattr(daemon, "TICK", 0.05)
+    monkeypatch.setattr(sweeps, "ROUTINE_SHARE", 1e-12)
 
 
 async def sees(world, *uuids):
@@ -139,17 +150,95 @@ async def test_stop_append_and_restart(world, spawn, stop):
     assert world.value("SELECT sum(size) FROM chunks") == len(jsonl(U, A, B))
 
 
-async def test_a_second_writer_is_told_of_the_first(world, spawn):
+async def test_a_second_daemon_is_told_of_the_first(world, spawn):
     world.write(MAIN, jsonl(U))
     process = spawn()
     await sees(world, "u")
-    for command in "sync", "rebuild":
-        assert f"`tailer run` (pid {process.pid})" in world.cli(command, status=1).stderr
+    assert spawn().wait(PATIENCE) == 1
+    assert f"in use by `tailer run` (pid {process.pid})" in world.log.read_text()
     assert (world.json("status")["running"], world.json("status")["pid"]) == (True, process.pid)
     assert world.cli("usage").stderr == ""
     process.kill()
     process.wait()
     assert world.json("status")["running"] is False
+
+
+async def test_it_steps_aside_for_each_command_that_writes_and_then_goes_on(world, no_routine_sweeps):
+    world.write(MAIN, jsonl(U))
+    world.write(FORK, jsonl(*replayed(A)))
+    async with following(world):
+        await sees(world, "u", "a")
+        seen = ["u"]
+        for command in ["forget", OTHER, "--yes"], ["rebuild"], ["sync", "--recheck"], ["sync"]:
+            await asyncio.to_thread(world.cli, *command)
+            seen.append(f"after {command}")
+            world.append(MAIN, jsonl(user(seen[-1])))
+            await sees(world, *seen)
+
+
+async def test_it_waits_for_a_command_that_was_there_first(world):
+    world.write(MAIN, jsonl(U))
+    async with AsyncExitStack() as running:
+        with database.writing(world.db, "rebuild"):
+            await running.enter_async_context(following(world))
+            await until(lambda: lock.daemon(world.db))
+            assert world.uuids() == []
+        await sees(world, "u")
+
+
+def test_a_daemon_of_the_first_release_is_not_waited_for(world):
+    world.load(U)
+    with lock.as_writer(world.db, "run"):  # It holds this lock alone, and never steps aside.
+        assert "an older `tailer run`" in world.cli("sync", status=1).stderr
+        assert world.json("status")["running"] is True
+
+
+async def test_a_change_that_the_watcher_misses_is_found_by_a_routine_sweep(world, monkeypatch):
+    def deaf(*folders, **options):
+        while True:
+            yield set()
+
+    swept, sweep = [], Ingester.sweep
+    monkeypatch.setattr(watcher, "watch", deaf)
+    monkeypatch.setattr(Ingester, "sweep", lambda self: (sweep(self), swept.append(self)))
+    world.write(MAIN, jsonl(U))
+    async with following(world, sweep_seconds=0.05):
+        await until(lambda: len(swept) > 5)  # More than starting and arming the watcher account for.
+        world.append(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+
+
+async def test_an_error_that_will_not_pass_ends_it(world, monkeypatch):
+    monkeypatch.setattr(write, "replace", lambda db, batch: db.execute("SELECT * FROM nowhere"))
+    world.write(MAIN, jsonl(U))
+    with pytest.raises(sqlite3.OperationalError, match="no such table"):
+        await asyncio.wait_for(daemon.follow(world.settings(), asyncio.Event()), PATIENCE)
+
+
+async def test_a_database_whose_folder_is_deleted_is_made_again(world, caplog):
+    world.db = world.folder / "data" / "store.db"
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await sees(world, "u")
+        world.db.parent.rename(world.folder / "gone")
+        shutil.rmtree(world.folder / "gone")
+        world.append(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+        assert lock.daemon(world.db).pid == os.getpid()
+    assert "was deleted, moved or replaced" in caplog.text
+
+
+@pytest.mark.parametrize(("module", "slow"), [(database, "upgrade"), (daemon, "finish_scrub")])
+async def test_systemd_keeps_hearing_through_a_migration_or_a_scrub(world, monkeypatch, module, slow):
+    heard, may_go_on, original = [], threading.Event(), getattr(module, slow)
+    monkeypatch.setattr(daemon.systemd, "notify", heard.append)
+    monkeypatch.setattr(module, slow, lambda argument: may_go_on.wait(PATIENCE) and original(argument))
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await until(lambda: heard.count("WATCHDOG=1") > 3)
+        assert (heard[0], world.uuids()) == ("READY=1", [])
+        may_go_on.set()
+        await sees(world, "u")
 
 
 async def test_kills_at_any_moment_lose_and_double_nothing(world, spawn):
@@ -195,12 +284,14 @@ async def test_a_wal_with_no_room_to_move_is_no_failure_to_write(world, no_routi
 
     def no_room(writer):
         tries.append(writer)
-        raise sqlite3.OperationalError("database or disk is full")
+        error = sqlite3.OperationalError("database or disk is full")
+        error.sqlite_errorcode = sqlite3.SQLITE_FULL
+        raise error
 
     world.write(MAIN, jsonl(U))
     async with following(world):
         with monkeypatch.context() as full_disk:
-            full_disk.setattr(Writer, "truncate_wal", no_room)
+            full_disk.setattr(Writer, "_checkpoint", no_room)
             await until(lambda: len(tries) > 2)
             world.append(MAIN, jsonl(A))
             await sees(world, "u", "a")

@@ -8,9 +8,9 @@ import pytest
 
 import tailer
 from tailer.cli import main
-from tests import garden
-from tests.records import CWD, SESSION, at
-from tests.world import PUBLIC
+from tests.support import garden
+from tests.support.records import CWD, SESSION, at
+from tests.support.world import PUBLIC
 
 PROJECT = Path(__file__).parent.parent
 README, COOKBOOK = "README.md", "docs/cookbook.md"

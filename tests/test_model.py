@@ -1,20 +1,26 @@
-"""Random mistreatment of files, against a model: what any sync has seen whole is stored, once."""
+"""Random mistreatment of files and of the database, against a model.
+
+What any sync has seen whole is stored, once, under an id that stays, unless its session was forgotten.
+"""
 
 import json
 import shutil
 import tempfile
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
-from tailer.ingest.ingester import open_ingester
-from tailer.store import archive
-from tests.records import SESSION, assistant, jsonl, tokens
-from tests.world import World
+from tailer.archive import chunks
+from tailer.derive import stale
+from tests.support.records import OTHER, SESSION, answer, assistant, jsonl, tokens, use, user
+from tests.support.world import World
 
-NAMES = st.sampled_from([f"{folder}/{SESSION}.jsonl" for folder in ("-here", "-there")])
+MAIN, MOVED, FORK = f"-here/{SESSION}.jsonl", f"-there/{SESSION}.jsonl", f"-here/{OTHER}.jsonl"
+NAMES = st.sampled_from([MAIN, MOVED, FORK])
 SHARE = st.floats(0, 1)
 
 
@@ -22,29 +28,46 @@ class Files(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.world = World(Path(tempfile.mkdtemp()))
-        self.disk, self.archived, self.stored = {}, {}, set()
+        self.patch = pytest.MonkeyPatch()
+        self.patch.setattr(chunks, "SMALL", 0)  # With the next, a file is derived again in several batches.
+        self.patch.setattr(stale, "BATCH_BYTES", 1)
+        self.disk, self.archived = {}, {}
         self.unwritten = {}  # The rest of a partly written line.
+        self.seen = set()  # Whole records: the session of their file, their own session, and their uuid.
+        self.forgotten = set()
+        self.ids, self.used_ids = {}, set()
         self.count = 0
+        self.process = ExitStack()
         self.start()
 
     def start(self):
-        self.process = open_ingester(self.world.settings(), "run")
-        self.ingester = self.process.__enter__()
-        self.ingester.prepare()
-        self.ingester.writer.commit()
+        self.ingester = self.process.enter_context(self.world.ingesting())
+
+    @contextmanager
+    def stopped(self):
+        self.process.close()
+        yield
+        self.start()
 
     def teardown(self):
-        self.catch_up()
-        self.process.__exit__(None, None, None)
-        before = self.world.answers()
-        self.world.rebuild()
-        assert self.world.answers() == before
-        self.world.cli("verify")
-        shutil.rmtree(self.world.folder)
+        try:
+            self.catch_up()
+            self.process.close()
+            self.world.cli("verify")
+        finally:
+            self.process.close()
+            self.patch.undo()
+            shutil.rmtree(self.world.folder)
 
-    def line(self):
+    def line(self, name):
+        """Requests, among them calls of one id; their results; and prompts that rewind each other."""
         self.count += 1
-        return jsonl(assistant(str(self.count), "x" * (self.count % 3 * 1500), usage=tokens(1, self.count)))
+        n, fields = self.count, {"sessionId": session_of(name), "t": self.count % 7}
+        if n % 4 == 0:
+            return jsonl(user(f"prompt {n}", parent=f"{n // 8}", **fields))
+        if n % 4 == 3:
+            return jsonl(answer(f"result {n}", "c", parent=f"prompt {n - 3}", **fields))
+        return jsonl(assistant(str(n), use("c", text="x" * (n % 3 * 1500)), usage=tokens(1, n), **fields))
 
     def put(self, name, data):
         self.disk[name] = data
@@ -53,11 +76,11 @@ class Files(RuleBasedStateMachine):
 
     @rule(name=NAMES)
     def append(self, name):
-        self.put(name, self.disk.get(name, b"") + self.unwritten.get(name, b"") + self.line())
+        self.put(name, self.disk.get(name, b"") + self.unwritten.get(name, b"") + self.line(name))
 
     @rule(name=NAMES, share=SHARE)
     def write_partly(self, name, share):
-        line = self.unwritten.get(name) or self.line()
+        line = self.unwritten.get(name) or self.line(name)
         cut = int(share * len(line))
         self.put(name, self.disk.get(name, b"") + line[:cut])
         self.unwritten[name] = line[cut:]
@@ -84,6 +107,12 @@ class Files(RuleBasedStateMachine):
             self.delete(name)
             self.put(target_name, data)
 
+    @rule(renamed=st.booleans())
+    def fork(self, renamed):
+        """A fork's copies carry its own session id, and those of a resumed session the old one."""
+        data = self.disk.get(MAIN, b"")
+        self.put(FORK, data.replace(SESSION.encode(), OTHER.encode()) if renamed else data)
+
     @rule(name=NAMES)
     def delete(self, name):
         self.disk.pop(name, None)
@@ -92,28 +121,79 @@ class Files(RuleBasedStateMachine):
 
     @rule()
     def restart(self):
-        self.ingester.discovery.sweep()  # Its transaction dies with the process.
-        self.process.__exit__(None, None, None)
-        self.start()
-        self.catch_up()
+        with self.stopped():
+            pass
+        self.read_the_files()
+
+    @rule(batches=st.integers(0, 3))
+    def upgrade_the_parser(self, batches):
+        """And leave the upgrade unfinished, for whatever comes next to meet."""
+        with self.stopped():
+            self.patch.setattr(stale, "PARSER_VERSION", stale.PARSER_VERSION + 1)
+        self.read_the_files()
+        for _ in range(batches):
+            self.ingester.step()
+            self.check()
+
+    @rule()
+    def rebuild(self):
+        with self.stopped():
+            before = self.world.answers()
+            self.world.rebuild()
+            assert self.world.answers() == before
+        self.read_the_files()
+
+    @precondition(lambda self: self.archived and not self.forgotten)
+    @rule(data=st.data())
+    def forget(self, data):
+        session = session_of(data.draw(st.sampled_from(sorted(self.archived))))
+        with self.stopped():
+            # A node whose first copy is in a file that goes is found again elsewhere, as a new node.
+            for node in self.world.rows("SELECT session_id, uuid FROM nodes WHERE instr(path, ?)", session):
+                del self.ids[node]
+            self.world.cli("forget", session, "--yes")
+        self.forgotten.add(session)
+        self.read_the_files()
 
     @rule()
     def catch_up(self):
-        self.ingester.discovery.sweep()
-        self.ingester.discovery.notice(str(self.world.root / name) for name in self.disk)
-        while self.ingester.backlog:
+        self.read_the_files()
+        while self.ingester.has_work:
             self.ingester.step()
-        self.ingester.writer.commit()
-        self.archived |= self.disk
-        for data in self.disk.values():
-            self.stored |= set(whole_records(data))
+        self.check()
 
-        assert self.world.uuids() == sorted(self.stored)
-        assert self.world.value("SELECT total(output_tokens) FROM token_usage") == sum(map(int, self.stored))
-        db = self.ingester.writer.db
-        files = db.execute("SELECT name, version_id, missing_since FROM catalog").fetchall()
-        assert {name.decode(): b"".join(archive.content(db, version)) for name, version, _ in files} == self.archived
-        assert {name.decode() for name, _, missing in files if not missing} == set(self.disk)
+    def read_the_files(self):
+        self.ingester.sweep()
+        self.ingester.notice(str(self.world.root / name) for name in self.disk)
+        while self.ingester._backlog:
+            self.ingester.step()
+        self.archived |= self.disk
+        self.archived = {name: data for name, data in self.archived.items() if session_of(name) not in self.forgotten}
+        for name, data in self.disk.items():
+            self.seen |= {(session_of(name), each["sessionId"], each["uuid"]) for each in whole_records(data)}
+        self.check()
+
+    def check(self):
+        nodes = {(session, uuid) for owner, session, uuid in self.seen if self.forgotten.isdisjoint({owner, session})}
+        stored = self.world.rows("SELECT session_id, uuid, id FROM nodes")
+        assert sorted((session, uuid) for session, uuid, _ in stored) == sorted(nodes)
+        for session, uuid, node_id in stored:
+            assert (session, uuid) in self.ids or node_id not in self.used_ids
+            assert self.ids.setdefault((session, uuid), node_id) == node_id
+        self.used_ids |= set(self.ids.values())
+
+        requests = sorted({int(uuid) for _, uuid in nodes if uuid.isdigit()})
+        assert self.world.column("SELECT output_tokens FROM token_usage ORDER BY 1") == requests
+        assert sorted(map(int, self.world.column("SELECT uuid FROM tool_calls"))) == requests
+
+        db = self.ingester._db
+        files = db.execute("SELECT CAST(name AS TEXT), version_id, missing_since FROM catalog").fetchall()
+        assert {name: b"".join(chunks.content(db, version)) for name, version, _ in files} == self.archived
+        assert {name for name, _, missing in files if not missing} == self.disk.keys() & self.archived.keys()
+
+
+def session_of(name):
+    return Path(name).stem
 
 
 def whole_records(data):
@@ -121,10 +201,10 @@ def whole_records(data):
     opening = '{"parentUuid"'
     for rest in data.decode().split(opening)[1:]:
         try:
-            yield json.JSONDecoder().raw_decode(opening + rest)[0]["uuid"]
+            yield json.JSONDecoder().raw_decode(opening + rest)[0]
         except ValueError:
             continue
 
 
 TestFiles = Files.TestCase
-TestFiles.settings = settings(max_examples=60, stateful_step_count=30)
+TestFiles.settings = settings(max_examples=25, stateful_step_count=40)

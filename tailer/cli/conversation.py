@@ -1,8 +1,9 @@
 """How `tailer show` looks."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import click
 
@@ -29,17 +30,20 @@ def print_conversation(session: Record) -> None:
     for line in _chart([request["context_tokens"] for request in session["context"]], room):
         click.echo(line)
 
-    unplaced = [] if session["agent_id"] else list(session["subagents"])
+    unplaced: defaultdict[str | None, list[Record]] = defaultdict(list)  # By the call that started them.
+    for agent in [] if session["agent_id"] else session["subagents"]:
+        unplaced[agent["tool_use_id"]].append(agent)
     for turn in session["turns"]:
         for line in _turn(turn, room):
             click.echo(line)
         for call in turn["tool_calls"]:
             click.echo("\n".join(_call(call, room)))
-            for agent in [agent for agent in unplaced if agent["tool_use_id"] == call["tool_use_id"]]:
-                unplaced.remove(agent)
+            for agent in unplaced.pop(call["tool_use_id"], ()):
                 click.echo(_subagent(agent, room))
     if unplaced:
-        click.echo("\n".join(["", style("Other subagents", bold=True), *(_subagent(a, room) for a in unplaced)]))
+        click.echo("\n" + style("Other subagents", bold=True))
+        for agent in chain.from_iterable(unplaced.values()):
+            click.echo(_subagent(agent, room))
 
 
 def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:

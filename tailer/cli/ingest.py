@@ -1,18 +1,18 @@
 """`run`, `sync` and `status`."""
 
 import gc
+import math
 import os
 import sys
 import time
-from contextlib import closing
 
 import click
 
+from tailer import database
 from tailer.cli import output, text
 from tailer.cli.options import json_option, root_option, with_settings
 from tailer.config import Settings
 from tailer.errors import TailerError
-from tailer.store.database import open_reader
 
 GC_THRESHOLD = 100_000  # Rows are many, short-lived and free of cycles.
 EXIT_DEADLINE = 1.5  # Seconds after a signal.
@@ -71,7 +71,7 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
         summary = sync(
             settings,
             recheck=recheck,
-            progress=lambda read, left: bar.update(max(0, 1000 - 1000 * left // (read + left or 1) - bar.pos)),
+            progress=lambda share: bar.update(max(0, int(1000 * share) - bar.pos)),
         )
         bar.update(1000 - bar.pos)
     click.echo(
@@ -87,7 +87,7 @@ def status(settings: Settings, as_json: bool) -> None:
     """Say whether a daemon runs, and what the database holds."""
     from tailer.reports.status import status
 
-    with closing(open_reader(settings.db)) as db:
+    with database.reading(settings.db) as db:
         report = status(db, settings)
     if as_json:
         output.print_json(report)
@@ -102,6 +102,9 @@ def status(settings: Settings, as_json: bool) -> None:
         "Problems": f"{report['problems']:,}" + " (SELECT * FROM problems)" * bool(report["problems"]),
         "Unpriced": ", ".join(model or "(no model)" for model in report["unpriced_models"]) or "none",
     }
+    if left := report["bytes_to_derive"]:
+        done = 100 - math.ceil(100 * left / report["archived_bytes"])
+        lines["Updating"] = f"{done}% of the rows are up to date; {text.size(left)} of the archive to go"
     for label, value in lines.items():
         click.echo(f"{output.style(f'{label:<9}', bold=True)} {text.one_line(value)}")
 

@@ -12,6 +12,7 @@ from tailer import config
 from tailer.cli.text import one_line
 from tailer.errors import TailerError
 from tailer.sources.layout import printable
+from tailer.store import failures
 
 Command = Callable[..., None]
 
@@ -53,9 +54,7 @@ def with_settings(command: Command) -> Command:
             try:
                 command(settings, **arguments)
             except sqlite3.Error as error:
-                # With no room for the -shm file, SQLite says only "disk I/O error".
-                hint = "; is the disk full?" if "I/O" in str(error) else ""
-                raise TailerError(f"{settings.db}: {error}{hint}") from None
+                raise TailerError(failures.explain(error, settings.db)) from None
         except BrokenPipeError:
             raise  # click ends quietly.
         except (TailerError, OSError) as error:

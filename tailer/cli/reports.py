@@ -1,20 +1,24 @@
-"""`usage`, `sessions`, `show`, `search` and `sql`."""
+"""`usage`, `sessions`, `show`, `search` and `sql`.
 
+Each ends its read before it prints, since a read that waits for a pager makes the WAL grow.
+"""
+
+import functools
 import sqlite3
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from datetime import date, tzinfo
+from typing import Any
 
 import click
 
+from tailer import database
 from tailer.cli import output, pages, text
-from tailer.cli.options import json_option, text_argument, with_settings
+from tailer.cli.options import Command, json_option, text_argument, with_settings
 from tailer.config import Settings
 from tailer.reports import usage as usage_report
 from tailer.reports.sessions import Record, find_projects, find_session_id, list_sessions
 from tailer.store import lock
-from tailer.store.database import open_reader
 
 csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 project_option = click.option(
@@ -39,12 +43,14 @@ def _zone(name: str) -> tzinfo:
         raise ValueError(f"{name!r} is not a zone like Europe/Oslo") from None
 
 
-@contextmanager
-def _reading(settings: Settings) -> Iterator[sqlite3.Connection]:
-    with closing(open_reader(settings.db)) as db:
-        yield db
-    if not lock.holder(settings.db):
-        click.echo("No daemon is running, so this is as of the last sync.", err=True)
+def _notes_a_stopped_daemon(command: Command) -> Command:
+    @functools.wraps(command)
+    def wrapper(settings: Settings, **arguments: Any) -> None:
+        command(settings, **arguments)
+        if not lock.daemon(settings.db):
+            click.echo("No daemon is running, so this is as of the last sync.", err=True)
+
+    return wrapper
 
 
 def _projects(db: sqlite3.Connection, name: str | None) -> list[str] | None:
@@ -71,6 +77,7 @@ def _print_data(names: Sequence[str], rows: Sequence[Record], as_json: bool, as_
 @json_option
 @csv_option
 @with_settings
+@_notes_a_stopped_daemon
 def usage(
     settings: Settings,
     by: str,
@@ -82,10 +89,10 @@ def usage(
     as_csv: bool,
 ) -> None:
     """Add up tokens and estimated cost."""
-    with _reading(settings) as db:
+    with database.reading(settings.db) as db:
         rows = usage_report.usage(db, by, since=since, until=until, projects=_projects(db, project), zone=zone)
-        if not _print_data([by, *usage_report.SUMS], rows, as_json, as_csv):
-            pages.print_usage(by, rows)
+    if not _print_data([by, *usage_report.SUMS], rows, as_json, as_csv):
+        pages.print_usage(by, rows)
 
 
 @click.command()
@@ -96,6 +103,7 @@ def usage(
 @json_option
 @csv_option
 @with_settings
+@_notes_a_stopped_daemon
 def sessions(
     settings: Settings,
     title: str | None,
@@ -106,11 +114,11 @@ def sessions(
     as_csv: bool,
 ) -> None:
     """List sessions, most recent first."""
-    with _reading(settings) as db:
+    with database.reading(settings.db) as db:
         rows = list_sessions(db, title=title, projects=_projects(db, project), orphaned=orphaned)[:limit]
-        names = ["session_id", "source", "project", "title", "started_at", "ended_at", *usage_report.SUMS]
-        if not _print_data(names, rows, as_json, as_csv):
-            pages.print_sessions(rows)
+    names = ["session_id", "source", "project", "title", "started_at", "ended_at", *usage_report.SUMS]
+    if not _print_data(names, rows, as_json, as_csv):
+        pages.print_sessions(rows)
 
 
 @click.command()
@@ -119,18 +127,23 @@ def sessions(
 @click.option("--raw", is_flag=True, help="Print the original lines from the archive.")
 @json_option
 @with_settings
+@_notes_a_stopped_daemon
 def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json: bool) -> None:
     """Print a conversation. SESSION is an id, the start of one, or a title."""
     from tailer.cli.conversation import print_conversation
     from tailer.reports.conversation import conversation, original_bytes
 
-    with _reading(settings) as db:
+    with database.reading(settings.db) as db:
         session_id = find_session_id(db, session)
         if raw:
             for data in original_bytes(db, session_id, agent):
                 click.echo(text.inert(data.decode(errors="replace")) if sys.stdout.isatty() else data, nl=False)
-        else:
-            (output.print_json if as_json else print_conversation)(conversation(db, session_id, agent))
+            return
+        report = conversation(db, session_id, agent)
+    if as_json:
+        output.print_json(report)
+    else:
+        print_conversation(report)
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
@@ -140,17 +153,18 @@ def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json
 @json_option
 @csv_option
 @with_settings
+@_notes_a_stopped_daemon
 def search(
     settings: Settings, words: tuple[str, ...], limit: int, project: str | None, as_json: bool, as_csv: bool
 ) -> None:
     """Find what holds every word. Double quotes make a phrase."""
     from tailer.reports.search import pattern_of, search
 
-    with _reading(settings) as db:
+    with database.reading(settings.db) as db:
         hits = search(db, " ".join(words), limit, _projects(db, project))
-        names = ["session_id", "agent_id", "uuid", "kind", "timestamp", "title", "project", "snippet", "resume"]
-        if not _print_data(names, hits, as_json, as_csv):
-            pages.print_hits(hits, pattern_of(" ".join(words)))
+    names = ["session_id", "agent_id", "uuid", "kind", "timestamp", "title", "project", "snippet", "resume"]
+    if not _print_data(names, hits, as_json, as_csv):
+        pages.print_hits(hits, pattern_of(" ".join(words)))
 
 
 @click.command()
@@ -158,14 +172,15 @@ def search(
 @json_option
 @csv_option
 @with_settings
+@_notes_a_stopped_daemon
 def sql(settings: Settings, statement: str, as_json: bool, as_csv: bool) -> None:
     """Run one read-only SQL statement."""
     from tailer.reports.query import query
 
-    with _reading(settings) as db:
+    with database.reading(settings.db) as db:
         names, rows = query(db, statement)
-        if not _print_data(names, rows, as_json, as_csv):
-            pages.print_query(names, rows)
+    if not _print_data(names, rows, as_json, as_csv):
+        pages.print_query(names, rows)
 
 
 COMMANDS = [usage, sessions, show, search, sql]

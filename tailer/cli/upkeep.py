@@ -1,17 +1,18 @@
-"""`restore`, `rebuild`, `verify` and `forget`."""
+"""`restore`, `backup`, `rebuild`, `verify` and `forget`."""
 
-from contextlib import closing
+import sqlite3
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import click
 
+from tailer import database
+from tailer.archive.catalog import ArchivedFile
 from tailer.cli import text
 from tailer.cli.options import text_argument, with_settings
 from tailer.config import Settings
 from tailer.errors import TailerError
-from tailer.reports.sessions import find_session_id
-from tailer.store.database import open_reader
+from tailer.reports.sessions import find_projects, find_session_id
 
 
 @click.command()
@@ -23,23 +24,34 @@ def restore(settings: Settings, session: str, folder: Path, all_versions: bool) 
     """Write a session's files back, byte for byte."""
     from tailer.upkeep.restore import restore
 
-    with closing(open_reader(settings.db)) as db:
+    with database.reading(settings.db) as db:
         for path in restore(db, find_session_id(db, session), folder, all_versions=all_versions):
             click.echo(text.one_line(str(path)))
+
+
+@click.command()
+@click.argument("file", type=Path)
+@with_settings
+def backup(settings: Settings, file: Path) -> None:
+    """Copy the database to FILE, also while the daemon runs."""
+    from tailer.upkeep.backup import backup
+
+    backup(settings.db, file)
+    click.echo(f"Wrote {text.one_line(str(file))} ({text.size(file.stat().st_size)}).")
 
 
 @click.command()
 @with_settings
 def rebuild(settings: Settings) -> None:
     """Derive every table again from the archive."""
-    from tailer.store.writer import open_writer
     from tailer.upkeep.rebuild import rebuild
 
-    with open_writer(settings.db, "rebuild", create=False) as writer:
-        rebuild(writer, settings)
-        writer.truncate_wal()
-        (nodes,) = writer.db.execute("SELECT count(*) FROM records").fetchone()
-    click.echo(f"Rebuilt {text.counted(nodes, 'node')} from the archive.")
+    rebuilt = rebuild(settings)
+    click.echo(f"Rebuilt {text.counted(rebuilt.nodes, 'node')} from the archive.")
+    for damage in rebuilt.damage:
+        click.echo(text.one_line(str(damage)), err=True)
+    if rebuilt.damage:
+        raise TailerError(f"the rows of {text.counted(len(rebuilt.damage), 'damaged file')} stay as they were")
 
 
 @click.command()
@@ -48,8 +60,8 @@ def verify(settings: Settings) -> None:
     """Check that the archive, the tables and the files agree."""
     from tailer.upkeep.verify import verify
 
-    with closing(open_reader(settings.db)) as db:
-        faults = list(verify(db, settings.line_limit))
+    with database.reading(settings.db) as db:
+        faults = list(verify(db))
     click.echo("\n".join(map(text.one_line, faults)) or "The archive, the tables and the files agree.")
     if faults:
         raise TailerError(f"{text.counted(len(faults), 'check')} failed")
@@ -68,28 +80,46 @@ def forget(
 
     With several conditions, a session has to meet them all. The transcripts on disk are not touched.
     """
-    from tailer.store.writer import open_writer
-    from tailer.upkeep.forget import forget, select
+    from tailer.upkeep.forget import Conditions, forget, guests, select
+    from tailer.upkeep.scrub import scrub
 
     if not sessions and project is None and older_than is None:
         raise click.UsageError("name a session, or give --project or --older-than")
-    before = None if older_than is None else datetime.now(UTC) - timedelta(older_than)
-    with open_writer(settings.db, "forget", create=False) as writer:
-        chosen = select(writer.db, sessions, project, before)
-        if not chosen:
-            click.echo("No session matches.")
-            return
-        files = {file for files in chosen.values() for file in files}
-        size = text.size(sum(file.size for file in files))
-        what = f"{text.counted(len(chosen), 'session')} ({text.counted(len(files), 'file')}, {size})"
-        if not yes:
-            click.confirm(f"Erase {what} for good?", abort=True, err=True)
-        holders = forget(writer, settings, chosen)
-        click.echo(f"Erased {what}.")
-        for holder in holders:
-            click.echo(f"Session {text.one_line(holder)} still holds copies of some of those records.")
-        if not writer.scrub():
-            raise TailerError("a client's open read keeps the erased bytes on disk: close it, then run `tailer sync`")
+    with database.reading(settings.db) as db:
+        conditions = Conditions(
+            session_ids={find_session_id(db, name) for name in sessions} or None,
+            project=None if project is None else _one_project(db, project),
+            idle_since=None if older_than is None else datetime.now(UTC) - timedelta(older_than),
+        )
+        chosen = select(db, conditions)
+        for guest in guests(db, chosen):
+            click.echo(f"Session {text.one_line(guest)} has lines in those files, and loses those copies.", err=True)
+    if not chosen:
+        click.echo("No session matches.")
+        return
+    if not yes:  # Asked before the daemon has to step aside.
+        click.confirm(f"Erase {_amount(chosen)} for good?", abort=True, err=True)
+
+    with database.writing(settings.db, "forget") as writer:
+        chosen = select(writer.db, conditions._replace(session_ids=chosen.keys()))  # One may have woken since.
+        keepers = forget(writer, chosen)
+        click.echo(f"Erased {_amount(chosen)}.")
+        for keeper in keepers:
+            click.echo(f"Session {text.one_line(keeper)} still holds copies of some of those records.")
+        scrub(writer)
 
 
-COMMANDS = [restore, rebuild, verify, forget]
+def _one_project(db: sqlite3.Connection, name: str) -> str:
+    projects = find_projects(db, name)
+    if len(projects) > 1:
+        raise TailerError(f"{name!r} could be {' or '.join(projects)}")
+    return projects[0] if projects else name
+
+
+def _amount(sessions: dict[str, list[ArchivedFile]]) -> str:
+    files = [file for files in sessions.values() for file in files]
+    size = text.size(sum(file.size for file in files))
+    return f"{text.counted(len(sessions), 'session')} ({text.counted(len(files), 'file')}, {size})"
+
+
+COMMANDS = [restore, backup, rebuild, verify, forget]

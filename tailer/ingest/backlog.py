@@ -1,9 +1,9 @@
-"""Whose turn it is to be read. This is only a plan: if it is lost, a sweep makes it again."""
+"""The files that are behind, and which of them to read next."""
 
 import time
 from collections.abc import Iterable
 
-TURN = 2 * 2**20  # How much is read from one file before the others get theirs.
+SHARE = 2 * 2**20  # How much is read from one file before the others get theirs.
 BATCH = 8 * 2**20  # About how much goes into one transaction.
 SLACK = 32 * 1024  # Allows for growth since the last `stat`, and bounds the files in a batch.
 LONGEST_BACKOFF = 60.0
@@ -12,16 +12,16 @@ LONGEST_BACKOFF = 60.0
 class Backlog:
     def __init__(self) -> None:
         self._behind: dict[int, int] = {}  # Bytes to read for each file id, longest waiting first.
-        self._taken: set[int] = set()  # Having their turn now.
+        self._reading: set[int] = set()  # Being read now.
         self._live: set[int] = set()
         self._retry_at: dict[int, float] = {}
         self._backoff: dict[int, float] = {}
 
     def __contains__(self, file_id: int) -> bool:
-        return file_id in self._behind or file_id in self._taken or file_id in self._retry_at
+        return file_id in self._behind or file_id in self._reading or file_id in self._retry_at
 
     def __bool__(self) -> bool:
-        return bool(self._behind or self._taken or self._due())
+        return bool(self._behind or self._reading or self._due())
 
     def size(self) -> int:
         return sum(self._behind.values())
@@ -33,19 +33,19 @@ class Backlog:
             if live:
                 self._live.add(file_id)
 
-    def take(self) -> dict[int, int]:
+    def next_batch(self) -> dict[int, int]:
         """The files that have waited longest, and how much to read of each. Answer each with `done` or `failed`."""
         for file_id in self._due():
             del self._retry_at[file_id]
             self.add(file_id, 0)
-        return self._take(self._behind, BATCH)
+        return self._fill_batch(self._behind, BATCH)
 
-    def take_live(self) -> dict[int, int]:
+    def next_live_batch(self) -> dict[int, int]:
         """The same for the live files that are least behind."""
-        return self._take(sorted(self._live - self._taken, key=self._behind.__getitem__), TURN)
+        return self._fill_batch(sorted(self._live - self._reading, key=self._behind.__getitem__), SHARE)
 
     def done(self, file_id: int, behind: int) -> None:
-        self._taken.remove(file_id)
+        self._reading.remove(file_id)
         self._backoff.pop(file_id, None)
         if behind:
             self.add(file_id, behind)
@@ -61,17 +61,17 @@ class Backlog:
         self._retry_at[file_id] = time.monotonic() + self._backoff[file_id]
         return not last
 
-    def _take(self, file_ids: Iterable[int], room: int) -> dict[int, int]:
+    def _fill_batch(self, file_ids: Iterable[int], room: int) -> dict[int, int]:
         batch = {}
-        turn = max(TURN, room // (len(self._behind) + 1))  # Longer turns for a lone file mean fewer commits.
+        share = max(SHARE, room // (len(self._behind) + 1))  # A larger share for a lone file means fewer commits.
         for file_id in file_ids:
-            if file_id not in self._taken:
-                batch[file_id] = min(self._behind[file_id] + SLACK, turn)
+            if file_id not in self._reading:
+                batch[file_id] = min(self._behind[file_id] + SLACK, share)
                 if (room := room - batch[file_id]) <= 0:
                     break
         for file_id in batch:
             del self._behind[file_id]
-        self._taken.update(batch)
+        self._reading.update(batch)
         return batch
 
     def _due(self) -> list[int]:

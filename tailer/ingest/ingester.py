@@ -1,155 +1,156 @@
 """Work off the backlog, a batch at a time. A batch's bytes, rows and offsets are one transaction."""
 
 import logging
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable
+from typing import cast
 
+from tailer.archive import catalog, chunks, versions
+from tailer.archive.versions import Bookmark
 from tailer.config import Settings
-from tailer.ingest.backlog import BATCH, SLACK, Backlog
+from tailer.derive import stale, write
+from tailer.derive.prices import PriceList
+from tailer.derive.settle.requests import reprice
+from tailer.derive.tables import Problem, Rows
+from tailer.ingest import rewrites
+from tailer.ingest.backlog import BATCH, Backlog
 from tailer.ingest.discovery import Discovery
-from tailer.ingest.turn import Outcome, Progress, Turn, take
-from tailer.ingest.worker import Worker
+from tailer.ingest.job import Job, Outcome, Progress, perform
+from tailer.ingest.read_ahead import ReadAhead
 from tailer.sources import reader
-from tailer.store import archive, catalog, derived, requests
-from tailer.store.catalog import Cursor
-from tailer.store.prices import PriceList
-from tailer.store.writer import Writer, open_writer
-from tailer.transcript.rows import Rows
+from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
 WORTH_A_WORKER = 3 * BATCH  # Less than this is read before one has started.
-BATCHES_AHEAD = 4  # Enough to keep the worker busy while a checkpoint waits for the disk.
 
 
 class Ingester:
+    """After any exception, close it and make another: the database is the only state that matters."""
+
     def __init__(self, writer: Writer, settings: Settings) -> None:
-        self.writer, self._settings = writer, settings
-        self._prices = PriceList.shipped(settings.prices)
-        self._worker: Worker | None = None
-        self._ahead: deque[tuple[list[Turn], Callable[[], list[Outcome]]]] = deque()
+        self._writer, self._db = writer, writer.db
+        self._backlog = Backlog()
+        self._discovery = Discovery(writer, settings, self._backlog)
+        self._read_ahead = ReadAhead()
         self.bytes_read = 0
         self.files_read: set[int] = set()
-        self.start_over()
+        self._apply(settings)
 
-    def start_over(self) -> None:
-        """Drop all that is not committed. The store is the only state, so a sweep finds it again."""
-        self.close()
-        self.writer.db.rollback()
-        self.backlog = Backlog()
-        self.discovery = Discovery(self.writer, self._settings, self.backlog)
+    @property
+    def has_work(self) -> bool:
+        return bool(self._backlog) or stale.any_marked(self._db)
 
-    def close(self) -> None:
-        if self._worker:
-            self._worker.close()
-        self._worker = None
-        self._ahead.clear()
+    @property
+    def links(self) -> set[str]:
+        return self._discovery.links
 
-    def prepare(self) -> None:
-        """Finish a `forget` that was cut short, and bring the store in line with the settings."""
-        self.writer.scrub()
-        if requests.stored_prices(self.writer.db).rows != self._prices.rows:
-            self.writer.begin()
-            requests.reprice(self.writer.db, self._prices)
-        if catalog.last_roots(self.writer.db) != (roots := {root.path for root in self._settings.roots}):
-            self.writer.begin()
-            catalog.set_last_roots(self.writer.db, roots)
+    @property
+    def watcher_missed_a_change(self) -> bool:
+        return bool(self._discovery.missed_by_watcher)
+
+    def bytes_left(self) -> int:
+        return self._backlog.size() + stale.bytes_left(self._db)
+
+    def sweep(self) -> None:
+        self._discovery.sweep()
+
+    def notice(self, paths: Iterable[str]) -> bool:
+        """True if it takes a sweep to learn the rest."""
+        return self._discovery.notice(paths)
 
     def step(self) -> None:
-        """Store one batch. Files that are being written now get a transaction of their own before it."""
-        if live := self.backlog.take_live():
-            self._commit(self._read_here(live))
-        if self._ahead:
-            turns, outcomes = self._ahead.popleft()
-            batch = list(map(self._settle, turns, outcomes()))
-        else:
-            batch = self._read_here(self.backlog.take())
-        self._read_ahead()
-        self._commit(batch)
+        """Store what is being written now, and then one batch of whatever else is most urgent."""
+        self._store(self._perform(self._backlog.next_live_batch()))
+        if self._backlog:
+            batch = self._read_ahead.collect() if self._read_ahead else self._perform(self._backlog.next_batch())
+            self._store(batch)
+            self._keep_worker_busy()
+        elif stale_batch := stale.read_batch(self._db):
+            with self._writer.transaction():
+                stale.store_batch(self._db, stale_batch)
 
-    def recheck(self) -> None:
-        """Compare every file with the archive in full, to find edits that are deep inside one."""
-        for file in catalog.all_known(self.writer.db).values():
-            cursor = catalog.cursor(self.writer.db, file.id)
-            with suppress(OSError), reader.open_file(cursor.path) as original:  # The sweep reports these.
-                self.writer.begin()
-                archive.mend(self.writer.db, cursor.version_id, original)
-                same, shared = self._compare(cursor)
-                if not same:
-                    self._branch(cursor, shared, "it differs from the archive")
-                self.writer.commit()
+    def close(self) -> None:
+        self._read_ahead.end_worker()
 
-    def _turns(self, allowances: dict[int, int]) -> list[Turn]:
-        db, line_limit = self.writer.db, self._settings.line_limit
-        return [Turn(catalog.cursor(db, file_id), size, line_limit) for file_id, size in allowances.items()]
+    def _apply(self, settings: Settings) -> None:
+        prices = PriceList.shipped(settings.prices)
+        roots = {root.path for root in settings.roots}
+        with self._writer.transaction():
+            if PriceList.stored(self._db).rows != prices.rows:
+                reprice(self._db, prices)
+            if catalog.last_roots(self._db) != roots:
+                catalog.set_last_roots(self._db, roots)
+            stale.mark_outdated(self._db, settings.line_limit)
+        if stale.any_marked(self._db):
+            log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
 
-    def _commit(self, batch: list[Rows | None]) -> None:
-        if rows := list(filter(None, batch)):
-            derived.add(self.writer.db, rows, self._prices)
-        self.writer.commit()
+    def _jobs(self, allowances: dict[int, int]) -> list[Job]:
+        return [Job(versions.bookmark_of_file(self._db, file_id), size) for file_id, size in allowances.items()]
 
-    def _read_here(self, allowances: dict[int, int]) -> list[Rows | None]:
-        return [self._settle(turn, take(turn)) for turn in self._turns(allowances)]
+    def _perform(self, allowances: dict[int, int]) -> list[tuple[Job, Outcome]]:
+        return [(job, perform(job)) for job in self._jobs(allowances)]
 
-    def _read_ahead(self) -> None:
-        if not self._worker and self.backlog.size() > WORTH_A_WORKER:
-            self._worker = Worker()
-        while self._worker and len(self._ahead) < BATCHES_AHEAD and (turns := self._turns(self.backlog.take())):
-            self._ahead.append((turns, self._worker.submit(turns)))
-        if not self._ahead:
-            self.close()
+    def _keep_worker_busy(self) -> None:
+        if self._read_ahead.has_worker or self._backlog.size() > WORTH_A_WORKER:
+            while self._read_ahead.has_room and (jobs := self._jobs(self._backlog.next_batch())):
+                self._read_ahead.submit(jobs)
+        if not self._read_ahead:
+            self._read_ahead.end_worker()
 
-    def _settle(self, turn: Turn, outcome: Outcome) -> Rows | None:
-        """Note in the catalog and the archive what came of a turn, and return its rows."""
-        cursor = turn.cursor
-        if isinstance(outcome, Progress):
-            self.backlog.done(cursor.id, outcome.behind)
-            return None if outcome.cursor == cursor else self._advance(cursor, outcome)
-        self.writer.begin()
-        if isinstance(outcome, reader.Rewritten):
-            try:
-                cursor = self._branch(cursor, self._compare(cursor)[1], str(outcome))
-            except OSError as error:
-                return self._settle(turn, error)
-            turn = turn._replace(cursor=cursor, allowance=SLACK)
-            return self._settle(turn, take(turn))
-        if isinstance(outcome, FileNotFoundError | NotADirectoryError):
-            catalog.set_missing(self.writer.db, cursor.id)
-            self.backlog.done(cursor.id, 0)
-        else:
-            catalog.set_error(self.writer.db, cursor.id, f"unreadable: {outcome.strerror}")
-            if self.backlog.failed(cursor.id):
-                log.warning("%s: unreadable: %s", cursor.path, outcome.strerror)
-        return None
+    def _store(self, batch: list[tuple[Job, Outcome]]) -> None:
+        advanced: dict[Bookmark, Progress] = {}
+        for job, outcome in batch:
+            if isinstance(outcome, Progress):
+                self._backlog.done(job.bookmark.file_id, outcome.behind)
+                if outcome.bookmark != job.bookmark:
+                    advanced[job.bookmark] = outcome
+            elif isinstance(outcome, reader.Rewritten):
+                self._store_rewrite(job.bookmark, str(outcome))
+            else:
+                self._store_failure(job.bookmark, outcome)
+        if advanced:
+            self._store_progress(advanced)
 
-    def _advance(self, before: Cursor, progress: Progress) -> Rows:
-        self.writer.begin()
-        catalog.advance(self.writer.db, progress.cursor, progress.modified)
-        if progress.chunk.size:
-            archive.append(self.writer.db, before.version_id, before.position.size, progress.chunk)
-            self.bytes_read += progress.chunk.size
-            self.files_read.add(before.id)
-        if progress.rows.damage:
-            (_, offset, reason, _), *others = progress.rows.damage
-            more = f" (and {len(others):,} more: see the problems table)" if others else ""
-            log.warning("%s, byte %d: %s%s", before.path, offset, reason, more)
-        return progress.rows
+    def _store_progress(self, advanced: dict[Bookmark, Progress]) -> None:
+        db = self._db
+        with self._writer.transaction():
+            for before, progress in advanced.items():
+                versions.advance(db, progress.bookmark)
+                catalog.set_read(db, before.file_id, progress.bookmark.stamp, progress.modified)
+                if progress.chunk.size:
+                    chunks.append(db, before.version_id, before.position.size, progress.chunk)
+            write.replace(db, [progress.rows for progress in advanced.values() if progress.rows])
+            for before, progress in advanced.items():
+                stale.learn_session(db, before, progress.bookmark)
+        for before, progress in advanced.items():
+            if progress.chunk.size:
+                self.bytes_read += progress.chunk.size
+                self.files_read.add(before.file_id)
+            if progress.rows:
+                _log_problems(before.path, progress.rows)
 
-    def _compare(self, cursor: Cursor) -> tuple[bool, reader.Position]:
+    def _store_rewrite(self, bookmark: Bookmark, why: str) -> None:
         try:
-            return reader.compare(cursor.path, archive.content(self.writer.db, cursor.version_id))
-        except archive.DamagedArchive as error:
-            log.warning("%s", error)
-            return False, reader.Position()
+            shared = rewrites.compare(self._db, bookmark).shared
+        except OSError as error:
+            self._store_failure(bookmark, error)
+        else:
+            rewrites.begin_version(self._writer, bookmark, shared, why)
+            self._backlog.done(bookmark.file_id, behind=1)  # The next job finds out by how much.
 
-    def _branch(self, cursor: Cursor, shared: reader.Position, why: str) -> Cursor:
-        log.warning("%s was rewritten: %s; reading again from byte %d", cursor.path, why, shared.size)
-        catalog.start_version(self.writer.db, cursor.id, shared)
-        return catalog.cursor(self.writer.db, cursor.id)
+    def _store_failure(self, bookmark: Bookmark, error: OSError) -> None:
+        with self._writer.transaction():
+            if isinstance(error, FileNotFoundError | NotADirectoryError):
+                catalog.set_missing(self._db, bookmark.file_id)
+                self._backlog.done(bookmark.file_id, behind=0)
+            else:
+                catalog.set_error(self._db, bookmark.file_id, f"unreadable: {error.strerror}")
+                if self._backlog.failed(bookmark.file_id):
+                    log.warning("%s: unreadable: %s", bookmark.path, error.strerror)
 
 
-@contextmanager
-def open_ingester(settings: Settings, command: str) -> Iterator[Ingester]:
-    with open_writer(settings.db, command) as writer, closing(Ingester(writer, settings)) as ingester:
-        yield ingester
+def _log_problems(path: str, rows: Rows) -> None:
+    if problems := cast(list[Problem], rows.by_type.get(Problem)):
+        first, *others = problems
+        more = f" (and {len(others):,} more: see the problems table)" if others else ""
+        log.warning("%s, byte %d: %s%s", path, first.byte_offset, first.reason, more)

@@ -1,10 +1,14 @@
 """Catch up once."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import NamedTuple
 
+from tailer import database
 from tailer.config import Settings
-from tailer.ingest.ingester import open_ingester
+from tailer.ingest.ingester import Ingester
+from tailer.ingest.recheck import recheck_all
+from tailer.upkeep.scrub import finish_scrub
 
 
 class Summary(NamedTuple):
@@ -13,18 +17,18 @@ class Summary(NamedTuple):
     problems: int  # In the whole store.
 
 
-def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[int, int], None] | None = None) -> Summary:
-    """`progress` hears the bytes read and the bytes left after each batch."""
-    with open_ingester(settings, "sync") as ingester:
-        ingester.prepare()
+def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float], None] | None = None) -> Summary:
+    """`progress` hears after each batch what share of the work is done."""
+    with database.writing(settings.db, "sync") as writer, closing(Ingester(writer, settings)) as ingester:
+        finish_scrub(writer)
         if recheck:
-            ingester.recheck()
-        ingester.discovery.sweep()
-        while ingester.backlog:
+            recheck_all(writer)
+        ingester.sweep()
+        bytes_at_first = ingester.bytes_left() or 1
+        while ingester.has_work:
             ingester.step()
             if progress:
-                progress(ingester.bytes_read, ingester.backlog.size())
-        ingester.writer.commit()
-        ingester.writer.truncate_wal()
-        (problems,) = ingester.writer.db.execute("SELECT count(*) FROM problems").fetchone()
+                progress(1 - ingester.bytes_left() / bytes_at_first)
+        writer.truncate_wal()
+        (problems,) = writer.db.execute("SELECT count(*) FROM problems").fetchone()
         return Summary(ingester.bytes_read, len(ingester.files_read), problems)

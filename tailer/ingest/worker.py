@@ -1,4 +1,4 @@
-"""A second process that takes turns during a backfill, so that parsing and writing each have a core.
+"""A second process that performs jobs during a backfill, so that parsing and writing each have a core.
 
 It holds no state and writes nothing. It ends when its pipes close, so unlike a `multiprocessing` pool it
 cannot outlive a parent that was killed.
@@ -9,35 +9,34 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
-from tailer.ingest.turn import Outcome, Turn, take
+from tailer.ingest.job import Job, perform
 
 
 class Worker:
     def __init__(self) -> None:
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
-        self._courier = ThreadPoolExecutor(1)  # Keeps the process fed while this thread writes.
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
+        self._pipe_thread = ThreadPoolExecutor(1)  # Keeps the process fed while the caller's thread writes.
 
-    def submit(self, turns: list[Turn]) -> Callable[[], list[Outcome]]:
-        """Call the result to wait for the outcomes. If the process has died, that takes the turns here."""
-        reply = self._courier.submit(self._exchange, turns)
-        return lambda: list(map(take, turns)) if reply.exception() else pickle.loads(reply.result())
+    def submit(self, jobs: list[Job]) -> Future[bytes]:
+        """The result is the pickled list of outcomes."""
+        return self._pipe_thread.submit(self._exchange, jobs)
 
     def close(self) -> None:
-        self._process.kill()
-        self._courier.shutdown(cancel_futures=True)
-        with suppress(BrokenPipeError), self._process:
+        """What is still unanswered fails."""
+        self.process.kill()
+        self._pipe_thread.shutdown()
+        with suppress(BrokenPipeError), self.process:
             pass
 
-    def _exchange(self, turns: list[Turn]) -> bytes:
-        assert self._process.stdin and self._process.stdout
-        pickle.dump(turns, self._process.stdin)
-        self._process.stdin.flush()
-        return bytes(pickle.load(self._process.stdout))
+    def _exchange(self, jobs: list[Job]) -> bytes:
+        assert self.process.stdin and self.process.stdout
+        pickle.dump(jobs, self.process.stdin)
+        self.process.stdin.flush()
+        return bytes(pickle.load(self.process.stdout))
 
 
 def serve() -> None:
@@ -45,6 +44,7 @@ def serve() -> None:
     gc.set_threshold(100_000)  # Rows are many, short-lived and free of cycles.
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
+            outcomes = list(map(perform, pickle.load(sys.stdin.buffer)))
             # Pickled twice, so that the parent can drain the pipe at once and unpack when it is ready.
-            pickle.dump(pickle.dumps(list(map(take, pickle.load(sys.stdin.buffer)))), sys.stdout.buffer)
+            pickle.dump(pickle.dumps(outcomes), sys.stdout.buffer)
             sys.stdout.buffer.flush()

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 import orjson
 
+from tailer.archive import chunks
+from tailer.derive.holders import files_to_read
 from tailer.errors import TailerError
-from tailer.reports.sessions import Record, session_files
-from tailer.store import archive
+from tailer.reports.sessions import Record
 
 _SAID = "kind NOT IN ('progress', 'attachment', 'other', 'meta', 'system', 'tool_result')"
 
@@ -19,7 +20,6 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
     def rows(query: str) -> list[Record]:
         return [dict(row) for row in db.execute(query, {"session": session_id, "agent": agent_id})]
 
-    db.execute("BEGIN")  # One snapshot throughout.
     totals = rows("SELECT * FROM session_usage WHERE session_id = :session")
     subagents = rows("SELECT * FROM subagents WHERE session_id = :session")
     if not totals:
@@ -28,24 +28,28 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
         raise TailerError(f"session {session_id} has no subagent {agent_id!r}")
 
     thread = "session_id = :session AND agent_id IS :agent"
+    with_record = "JOIN records AS node USING (version_id, byte_offset)"
     calls = defaultdict(list)
     # Not `tool_calls`, which leaves out the history that a fork replays.
     for call in rows(f"""
-        SELECT c.record_id, c.tool_use_id, c.name, c.body AS input, r.is_error, coalesce(r.body, text) AS result
-        FROM call_copies AS c
-        LEFT JOIN tool_blocks AS r ON r.id = result_id LEFT JOIN records ON records.id = r.record_id
+        SELECT node.id AS node_id, c.tool_use_id, c.name, c.body AS input,
+            r.is_error, coalesce(r.body, answer.text) AS result
+        FROM threads AS t CROSS JOIN tool_blocks AS c ON c.thread_id = t.id {with_record}
+        JOIN call_links ON call_id = c.id
+        LEFT JOIN tool_blocks AS r ON r.id = own_result_id
+        LEFT JOIN records AS answer ON answer.version_id = r.version_id AND answer.byte_offset = r.byte_offset
         WHERE {thread} ORDER BY c.id
     """):
-        calls[call.pop("record_id")].append(call | {"input": orjson.loads(call["input"] or "null")})
+        calls[call.pop("node_id")].append(call | {"input": orjson.loads(call["input"] or "null")})
     errors = rows(f"""
-        SELECT record_id, status, error_type, message, retry_attempt
-        FROM errors JOIN threads ON threads.id = thread_id WHERE {thread}
+        SELECT node.id AS node_id, status, error_type, message, retry_attempt
+        FROM errors AS e {with_record} JOIN threads ON threads.id = e.thread_id WHERE {thread}
     """)
     compactions = rows(f"""
-        SELECT record_id, kind, "trigger", pre_tokens, post_tokens, tokens_saved
-        FROM boundaries JOIN threads ON threads.id = thread_id WHERE {thread}
+        SELECT node.id AS node_id, b.kind, "trigger", pre_tokens, post_tokens, tokens_saved
+        FROM boundaries AS b {with_record} JOIN threads ON threads.id = b.thread_id WHERE {thread}
     """)
-    details = {detail.pop("record_id"): detail for detail in errors + compactions}
+    details = {detail.pop("node_id"): detail for detail in errors + compactions}
     turns = rows(
         f"SELECT id, uuid, kind, timestamp, text FROM conversation WHERE {thread} AND {_SAID} ORDER BY position"
     )
@@ -62,9 +66,8 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
 
 def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Iterator[bytes]:
     """The thread's transcript as archived: of several copies, the most complete."""
-    db.execute("BEGIN")
     versions: dict[str, int] = {}
-    for file in session_files(db, session_id):
+    for file in files_to_read(db, session_id):
         if file.kind == "transcript" and file.agent_id == agent_id:
             versions.setdefault(file.name.rpartition("/")[2], file.version_id)
     if not versions:
@@ -73,5 +76,5 @@ def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None
     for version_id in sorted(versions.values()):
         if not last.endswith(b"\n"):
             yield b"\n"
-        for last in archive.content(db, version_id):
+        for last in chunks.content(db, version_id):
             yield last

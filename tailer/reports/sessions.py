@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from tailer.errors import TailerError
 
@@ -17,16 +17,6 @@ _WAYS_TO_NAME = (
     "SELECT session_id FROM sessions WHERE ai_title = :name",
 )
 _IDS = "(SELECT session_id FROM sessions UNION SELECT session_id FROM catalog)"
-
-
-class SessionFile(NamedTuple):
-    name: str  # Below its root.
-    id: int
-    kind: str
-    agent_id: str | None
-    version_id: int
-    size: int
-    modified: int | None
 
 
 def find_session_id(db: sqlite3.Connection, name: str) -> str:
@@ -46,21 +36,6 @@ def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
     projects = sorted(row[0] for row in db.execute("SELECT DISTINCT value FROM facts WHERE name = 'project'"))
     exact = [project for project in projects if name and project in (name, os.path.abspath(name))]
     return exact or [project for project in projects if project.replace("\\", "/").endswith(f"/{name}")]
-
-
-def session_files(db: sqlite3.Connection, session_id: str) -> list[SessionFile]:
-    """The files that belong to a session, else those that hold its records. The most complete come first."""
-    holders = """f.id IN (
-        SELECT file_id FROM threads AS t JOIN records ON thread_id = t.id JOIN versions ON versions.id = version_id
-        WHERE t.session_id = ?)"""
-    for condition in "f.session_id = ?", holders:
-        query = f"""
-            SELECT name, f.id, kind, agent_id, version_id, size, modified
-            FROM catalog AS f JOIN versions AS v ON v.id = f.version_id
-            WHERE {condition} ORDER BY size DESC, missing_since IS NOT NULL, f.id DESC"""
-        if rows := db.execute(query, [session_id]).fetchall():
-            break
-    return [SessionFile(os.fsdecode(name), *rest) for name, *rest in rows]
 
 
 def list_sessions(

@@ -3,11 +3,13 @@
 import os
 import sqlite3
 
+from tailer.archive import catalog, forgotten
 from tailer.config import Settings
+from tailer.derive import stale
 from tailer.reports.sessions import Record
 from tailer.sources.layout import Root, printable
 from tailer.sources.scan import Scan
-from tailer.store import catalog, lock
+from tailer.store import lock
 
 _COUNTS = """
     SELECT
@@ -23,8 +25,7 @@ _COUNTS = """
 
 
 def status(db: sqlite3.Connection, settings: Settings) -> Record:
-    writer = lock.holder(settings.db)
-    daemon = writer if writer and writer.command == "run" else None
+    daemon = lock.daemon(settings.db)
     unpriced = db.execute("SELECT DISTINCT model FROM requests WHERE cost_usd IS NULL ORDER BY 1")
     parts = [f"{settings.db.resolve()}{suffix}" for suffix in ("", "-wal")]
     return {
@@ -32,6 +33,7 @@ def status(db: sqlite3.Connection, settings: Settings) -> Record:
         "running": daemon is not None,
         "pid": daemon.pid if daemon else None,
         "bytes_behind": _bytes_behind(db, settings),
+        "bytes_to_derive": stale.bytes_left(db),
         **db.execute(_COUNTS).fetchone(),
         "unpriced_models": [model for (model,) in unpriced],
         "size_bytes": sum(os.path.getsize(part) for part in parts if os.path.exists(part)),
@@ -44,6 +46,6 @@ def _bytes_behind(db: sqlite3.Connection, settings: Settings) -> int:
     for found in Scan(list(map(Root, catalog.last_roots(db))), settings.exclude).everything():
         if file := known.get(found.path):
             behind += found.size - file.size if found.size >= file.size else found.size
-        elif not catalog.is_forgotten(db, found.name):
+        elif not forgotten.has_file(db, found.name):
             behind += found.size
     return behind

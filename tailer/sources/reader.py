@@ -27,6 +27,11 @@ class Reading(NamedTuple):
     modified: int
 
 
+class Comparison(NamedTuple):
+    is_same: bool  # The file begins with all the archived bytes.
+    shared: Position  # The end of the last whole line that they have in common.
+
+
 class Rewritten(Exception):
     """The file no longer begins with the bytes that were archived."""
 
@@ -63,8 +68,7 @@ def read(path: str, position: Position, parsed: int, allowance: int) -> Reading:
     return Reading(known[parsed - start :], fresh, after, behind, stamp(status), int(status.st_mtime))
 
 
-def compare(path: str, archived: Iterable[bytes]) -> tuple[bool, Position]:
-    """Whether the file begins with all of `archived`, and the end of the last whole line they share."""
+def compare(path: str, archived: Iterable[bytes]) -> Comparison:
     shared, size, head, tail = Position(), 0, b"", b""
     with open_file(path) as stream:
         for chunk in archived:
@@ -73,9 +77,9 @@ def compare(path: str, archived: Iterable[bytes]) -> tuple[bool, Position]:
             if end := same.rfind(b"\n") + 1:
                 shared = _position(size + end, head[: size + end], tail + same[max(0, end - WINDOW) : end])
             if len(same) < len(chunk):
-                return False, shared
+                return Comparison(False, shared)
             size, tail = size + len(same), (tail + same[-WINDOW:])[-WINDOW:]
-    return True, shared
+    return Comparison(True, shared)
 
 
 def _position(size: int, head: bytes, tail: bytes) -> Position:

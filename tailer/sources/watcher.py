@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from watchfiles import watch
 
@@ -16,10 +17,10 @@ RETRY_SECONDS = 60
 
 
 class Watcher:
-    """Calls `hint` with changed paths, and `gap` whenever changes may have gone unheard. Both run on the loop."""
+    """On the loop, calls `on_change` with changed paths, and `on_gap` whenever changes may have been missed."""
 
-    def __init__(self, hint: Callable[[set[str]], None], gap: Callable[[], None]) -> None:
-        self._hint, self._gap = hint, gap
+    def __init__(self, on_change: Callable[[set[str]], None], on_gap: Callable[[], None]) -> None:
+        self._on_change, self._on_gap = on_change, on_gap
         self._covered: object = None
         self._task: asyncio.Task[None] | None = None
         self._stop = threading.Event()
@@ -29,50 +30,83 @@ class Watcher:
     def failing(self) -> bool:
         return self._retry_at is not None
 
-    async def cover(self, folders: list[str], links: set[str]) -> None:
+    async def cover(self, roots: list[str], links: set[str]) -> None:
         """Arm again if there is cause. Symbolic links are followed only at the moment of arming."""
         retry = self._task and self._task.done() and time.monotonic() >= (self._retry_at or 0)
-        if (folders, links) != self._covered or retry:
+        if (roots, links) != self._covered or retry:
             await self.close()
-            self._covered, self._stop = (folders, links), threading.Event()
-            self._task = asyncio.create_task(self._watch(folders)) if folders else None
-            self._gap()
+            self._covered, self._stop = (roots, links), threading.Event()
+            self._task = asyncio.create_task(self._watch(roots, links)) if roots else None
+            self._on_gap()
 
     async def close(self) -> None:
         self._stop.set()
         if self._task:
             await self._task
 
-    async def _watch(self, folders: list[str]) -> None:
+    async def _watch(self, roots: list[str], links: set[str]) -> None:
         try:
-            await asyncio.to_thread(self._collect, folders, asyncio.get_running_loop())
+            await asyncio.to_thread(self._collect_all, roots, links, asyncio.get_running_loop())
         except Exception as error:
             if not self.failing:
                 log.warning("cannot watch for changes, so sweeping instead: %s", error)
             self._retry_at = time.monotonic() + RETRY_SECONDS
-            self._gap()
+            self._on_gap()
 
-    def _collect(self, folders: list[str], loop: asyncio.AbstractEventLoop) -> None:
-        """Not `awatch`, whose fixed step has to be either slow in a burst or costly when idle."""
+    def _collect_all(self, roots: list[str], links: set[str], loop: asyncio.AbstractEventLoop) -> None:
+        try:
+            self._collect(roots, loop, recursive=True)
+        except PermissionError:  # One unreadable folder fails a recursive watch, so watch the others one by one.
+            while not self._stop.is_set():
+                folders = list(_readable_folders(roots, links))
+                if not folders:
+                    raise
+                self._collect(folders, loop, recursive=False)
+
+    def _collect(self, folders: list[str], loop: asyncio.AbstractEventLoop, *, recursive: bool) -> None:
+        """Until stopped, or until there is a new folder that this watch does not reach.
+
+        Not `awatch`, whose fixed step has to be either slow in a burst or costly when idle.
+        """
         pause = LONGEST_PAUSE
-        # The library's polling mode compares whole seconds, and misses appends.
         batches = watch(
-            *folders, watch_filter=None, debounce=1, step=1, rust_timeout=1, yield_on_timeout=True, force_polling=False
+            *folders,
+            recursive=recursive,
+            watch_filter=None,
+            debounce=1,
+            step=1,
+            rust_timeout=1,
+            yield_on_timeout=True,
+            force_polling=False,  # The library's polling compares whole seconds, and misses appends.
         )
         for number, changes in enumerate(batches):
             if not number:  # Only the first yield proves that it is armed.
                 loop.call_soon_threadsafe(self._armed)
-            if changes:
-                loop.call_soon_threadsafe(self._heard, folders, {path for _, path in changes})
-            pause = SHORTEST_PAUSE if changes else min(1.25 * pause, LONGEST_PAUSE)
-            if self._stop.wait(pause):
+            paths = {path for _, path in changes}
+            if paths:
+                loop.call_soon_threadsafe(self._heard, folders, paths)
+            pause = SHORTEST_PAUSE if paths else min(1.25 * pause, LONGEST_PAUSE)
+            if self._stop.wait(pause) or (not recursive and any(map(os.path.isdir, paths))):
                 return
 
     def _armed(self) -> None:
         self._retry_at = None
-        self._gap()
+        self._on_gap()
 
     def _heard(self, folders: list[str], paths: set[str]) -> None:
-        if not paths.isdisjoint(folders):  # A root made again is not watched.
+        if not paths.isdisjoint(folders):  # A folder made again is not watched.
             self._covered = None
-        self._hint(paths)
+        self._on_change(paths)
+
+
+def _readable_folders(roots: list[str], links: set[str]) -> Iterator[str]:
+    """Through the symbolic links that a sweep follows, and no others."""
+    visited = set()
+    for root in roots:
+        for folder, subfolders, _ in os.walk(root, followlinks=True):
+            target = os.path.realpath(folder)
+            if target in visited or (os.path.islink(folder) and target not in links):
+                subfolders.clear()
+            else:
+                visited.add(target)
+                yield folder

@@ -1,1 +1,1 @@
-"""The SQLite file. The catalog and the archive are the truth; every other table is derived."""
+"""The SQLite file as a file: connections, locks, transactions and migrations. It knows nothing of transcripts."""

@@ -1,46 +1,111 @@
-"""One writer for each database. The kernel drops the lock when its holder dies, however that happens."""
+"""One writer at a time, and a daemon that steps aside for the others.
+
+Three files lie beside the database. The kernel drops a lock when its holder dies, however that happens.
+
+    .lock     held by whoever writes now, and names it
+    .queue    shared by the commands that wait to write; the daemon stays aside while there are any
+    .daemon   held by the daemon for as long as it runs, and names it
+"""
 
 import fcntl
+import logging
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from tailer.errors import TailerError
+
+log = logging.getLogger(__name__)
+
+DAEMON = "run"
+POLL_SECONDS = 0.02
+GLANCE_SECONDS = 0.2  # A report holds a lock for an instant, to see whether anyone else does.
+QUIET_WAIT_SECONDS = 3.0  # Time enough for the daemon to step aside.
+LONGEST_WAIT_SECONDS = 600.0
 
 
 class Holder(NamedTuple):
     pid: int
     command: str
 
+    def __str__(self) -> str:
+        return f"`tailer {self.command}` (pid {self.pid})"
+
+
+class InUse(TailerError):
+    pass
+
 
 @contextmanager
-def hold(db: Path, command: str) -> Iterator[None]:
-    with open(_lock_path(db), "a+", opener=lambda path, flags: os.open(path, flags, 0o600)) as lock:
-        for _ in range(10):  # A report may be holding it for an instant, to see who does.
-            if _acquire(lock, fcntl.LOCK_EX):
-                break
-            time.sleep(0.02)
-        else:
-            pid, other = _read(lock)
-            raise TailerError(f"{db} is in use by `tailer {other}` (pid {pid}); stop that first")
-        lock.truncate(0)
-        print(os.getpid(), command, file=lock, flush=True)
+def as_writer(db: Path, command: str) -> Iterator[None]:
+    """A command waits for the lock. The daemon, which has other things to attend to, gets `InUse`."""
+    with _open(db, "lock") as lock:
+        if not _acquire_soon(lock):
+            _refuse_a_daemon_that_cannot_step_aside(db, lock)
+            if command == DAEMON:
+                raise InUse(f"{db} is in use by {_holder_named_in(lock)}")
+            _wait_in_queue(db, lock)
+        _sign(lock, command)
         yield
 
 
-def holder(db: Path) -> Holder | None:
+@contextmanager
+def as_daemon(db: Path) -> Iterator[None]:
+    with _open(db, "daemon") as lock:
+        if not _acquire_soon(lock):
+            raise TailerError(f"{db} is in use by {_holder_named_in(lock)}; stop that first")
+        _sign(lock, DAEMON)
+        yield
+
+
+def is_wanted(db: Path) -> bool:
+    """Whether a command is waiting to write."""
+    with suppress(FileNotFoundError), open(_path(db, "queue")) as queue:
+        return not _acquire(queue, fcntl.LOCK_EX)
+    return False
+
+
+def daemon(db: Path) -> Holder | None:
+    """The first release's daemon holds only the write lock."""
+    holder = _holder(db, "daemon") or _holder(db, "lock")
+    return holder if holder and holder.command == DAEMON else None
+
+
+def _refuse_a_daemon_that_cannot_step_aside(db: Path, lock: TextIO) -> None:
+    holder = _holder_named_in(lock)
+    if holder.command == DAEMON and _holder(db, "daemon") != holder:
+        raise TailerError(f"{db} is in use by an older {holder}; stop or restart that first")
+
+
+def _wait_in_queue(db: Path, lock: TextIO) -> None:
+    with _open(db, "queue") as queue:
+        fcntl.flock(queue, fcntl.LOCK_SH)
+        if _acquire_soon(lock, QUIET_WAIT_SECONDS):
+            return
+        log.info("waiting for %s", _holder_named_in(lock))
+        if not _acquire_soon(lock, LONGEST_WAIT_SECONDS):
+            raise InUse(f"{db} is still in use by {_holder_named_in(lock)}; try again once that is done")
+
+
+def _holder(db: Path, suffix: str) -> Holder | None:
+    with suppress(OSError), open(_path(db, suffix)) as lock:
+        return None if _acquire(lock, fcntl.LOCK_SH) else _holder_named_in(lock)
+    return None
+
+
+def _path(db: Path, suffix: str) -> str:
+    return f"{os.path.realpath(db)}.{suffix}"
+
+
+def _open(db: Path, suffix: str) -> TextIO:
     try:
-        with open(_lock_path(db)) as lock:
-            return None if _acquire(lock, fcntl.LOCK_SH) else _read(lock)
-    except OSError:
-        return None
-
-
-def _lock_path(db: Path) -> str:
-    return f"{db.resolve()}.lock"
+        db.parent.mkdir(0o700, parents=True, exist_ok=True)
+        return open(_path(db, suffix), "a+", opener=lambda path, flags: os.open(path, flags, 0o600))
+    except OSError as error:
+        raise TailerError(f"cannot write to {db}: {error.strerror}") from None
 
 
 def _acquire(lock: TextIO, mode: int) -> bool:
@@ -51,7 +116,21 @@ def _acquire(lock: TextIO, mode: int) -> bool:
     return True
 
 
-def _read(lock: TextIO) -> Holder:
-    lock.seek(0)
-    pid, _, command = lock.read().strip().partition(" ")
+def _acquire_soon(lock: TextIO, seconds: float = GLANCE_SECONDS) -> bool:
+    deadline = time.monotonic() + seconds
+    while not _acquire(lock, fcntl.LOCK_EX):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(POLL_SECONDS)
+    return True
+
+
+def _sign(lock: TextIO, command: str) -> None:
+    with suppress(OSError):  # The lock holds without a name, for which a full disk may have no room.
+        lock.truncate(0)
+        os.write(lock.fileno(), f"{os.getpid()} {command}\n".encode())
+
+
+def _holder_named_in(lock: TextIO) -> Holder:
+    pid, _, command = os.pread(lock.fileno(), 100, 0).decode().strip().partition(" ")
     return Holder(int(pid or 0), command)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from zlib import crc32
 
-from tailer.transcript.entries import InvalidLine, from_line
-from tailer.transcript.recovery import Damage, Item, recover
+from tailer.transcript.entries import HistoryEntry, InvalidLine, from_line
+from tailer.transcript.recovery import Damage, Item, parser_failure, recover
 
 LINE_LIMIT = 64 * 2**20
 
@@ -34,15 +34,24 @@ class Splitter:
             elif not finished and not at_end:
                 self.pending = line
             else:
-                try:
-                    entry = from_line(line) if finished else None
-                except InvalidLine:
-                    entry = None
-                if entry is not None and type(entry.raw) is dict:
-                    yield self.offset, entry
-                    self.offset += len(line)
-                else:
-                    items, used = recover(line, self.offset, finished=finished)
-                    yield from items
-                    self.offset += used
-                    self.pending = line[used:]
+                items, used = _read_line(line, self.offset, finished=finished)
+                yield from items
+                self.offset += used
+                self.pending = line[used:]
+
+
+def _read_line(line: bytes, offset: int, *, finished: bool) -> tuple[list[Item], int]:
+    """Its records and damage, and how many of its bytes they account for."""
+    try:
+        entry = _whole_record(line) if finished else None
+        return ([(offset, entry)], len(line)) if entry else recover(line, offset, finished=finished)
+    except Exception as error:
+        return ([(offset, parser_failure(error, crc32(line)))], len(line)) if finished else ([], 0)
+
+
+def _whole_record(line: bytes) -> HistoryEntry | None:
+    try:
+        entry = from_line(line)
+    except InvalidLine:
+        return None
+    return entry if type(entry.raw) is dict else None

@@ -26,6 +26,11 @@ class Damage(NamedTuple):
     checksum: int  # Of the bytes, to know them again at another offset.
 
 
+def parser_failure(error: Exception, checksum: int) -> Damage:
+    """A fault of ours costs one record. Raised, it would come again at each try, and hold up every file for good."""
+    return Damage(f"the parser failed on this record with {type(error).__name__}", checksum)
+
+
 Item = tuple[int, HistoryEntry | Damage]  # With the offset of its first byte.
 
 

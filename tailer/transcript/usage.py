@@ -29,6 +29,10 @@ class Charge(NamedTuple):
     service_tier: str | None
     stop_reason: str | None
 
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens + self.cache_creation_input_tokens + self.cache_read_input_tokens
+
 
 def usage_of(record: Json) -> Json | None:
     """The old top-level usage, else the message's."""

@@ -1,17 +1,18 @@
-"""Erase whole sessions. What survives is derived again, so a fork takes over what it shared with them."""
+"""Erase whole sessions. What they shared is settled again, so a fork takes over the requests that it repeats."""
 
+import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import datetime
+from typing import NamedTuple
 
-from tailer.config import Settings
-from tailer.errors import TailerError
-from tailer.reports.sessions import SessionFile, find_projects, find_session_id, session_files
+from tailer.archive import catalog, forgotten, versions
+from tailer.archive.catalog import ArchivedFile
+from tailer.derive import holders, stale, write
+from tailer.derive.tables import TABLES, Stretch
 from tailer.sources.layout import project_folder
-from tailer.store import catalog
 from tailer.store.writer import Writer
 from tailer.transcript.fields import utc_text
-from tailer.upkeep.rebuild import rebuild
 
 # Every session, with or without nodes: an empty file, or a side file alone, belongs to one too.
 _SESSIONS = """
@@ -20,48 +21,112 @@ _SESSIONS = """
     SELECT session_id, NULL, NULL FROM catalog
     WHERE session_id NOT IN (SELECT session_id FROM sessions) GROUP BY session_id
 """
+_LAST_TIME_IN_FILES = """
+    SELECT max(o.value) FROM catalog AS f
+    CROSS JOIN versions AS v ON v.file_id = f.id CROSS JOIN offers AS o ON o.version_id = v.id
+    WHERE f.session_id = ? AND o.name = 'ended_at'
+"""
+_THREADS = "SELECT id FROM threads WHERE session_id IN (SELECT value FROM json_each(:sessions))"
 
 
-def select(
-    db: sqlite3.Connection, names: Iterable[str], project: str | None, before: datetime | None
-) -> dict[str, list[SessionFile]]:
-    """The sessions that meet every condition given, each with its files."""
-    named = {find_session_id(db, name) for name in names}
-    projects = find_projects(db, project) if project is not None else []
-    if len(projects) > 1:
-        raise TailerError(f"{project!r} could be {' or '.join(projects)}")
-    folder = project_folder(projects[0]) if projects else project
+class Conditions(NamedTuple):
+    """A session has to meet all that are given."""
+
+    session_ids: Collection[str] | None = None
+    project: str | None = None
+    idle_since: datetime | None = None
+
+
+def select(db: sqlite3.Connection, conditions: Conditions) -> dict[str, list[ArchivedFile]]:
+    """The sessions, each with its own files. A file that merely holds some of its lines is not among them."""
     chosen = {}
-    for session_id, its_project, ended_at in db.execute(_SESSIONS).fetchall():
-        if named and session_id not in named:
+    for session_id, project, ended_at in db.execute(_SESSIONS).fetchall():
+        if conditions.session_ids is not None and session_id not in conditions.session_ids:
             continue
-        files = session_files(db, session_id)
-        in_folder = any(file.name.partition("/")[0] == folder for file in files)
-        if project is not None and not (its_project in projects if projects and its_project else in_folder):
+        files = catalog.files_of_session(db, session_id)
+        if conditions.project is not None and not _is_in(conditions.project, project, files):
             continue
-        last_active = ended_at or utc_text(1000 * max(file.modified or 0 for file in files))
-        if before is None or str(last_active) < str(utc_text(before.isoformat())):
+        since = conditions.idle_since and utc_text(conditions.idle_since.isoformat())
+        if not since or _last_active(db, session_id, ended_at, files) < since:
             chosen[session_id] = files
     return chosen
 
 
-def forget(writer: Writer, settings: Settings, sessions: dict[str, list[SessionFile]]) -> list[str]:
-    """Erase their files, and name the sessions whose own files hold copies of some of their records."""
+def guests(db: sqlite3.Connection, sessions: dict[str, list[ArchivedFile]]) -> list[str]:
+    """The other sessions that have lines in these sessions' files, and will lose those copies."""
+    found = {
+        guest for version_id in _versions_of(db, sessions) for guest in holders.sessions_with_lines_in(db, version_id)
+    }
+    return sorted(found - sessions.keys())
+
+
+def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]:
+    """Erase their files and rows, all or none. Returns the sessions whose files still hold copies of their records."""
     db = writer.db
-    files = {file for files in sessions.values() for file in files}
-    marks = {*sessions, *(catalog.mark(file.name) for file in files)}
-    writer.begin()
-    db.executemany("INSERT OR REPLACE INTO forgotten (mark) VALUES (?)", [(mark,) for mark in marks])
-    db.executemany("DELETE FROM catalog WHERE id = ?", [(file.id,) for file in files])
-    orphaned = "SELECT id FROM versions WHERE file_id NOT IN (SELECT id FROM catalog)"
-    db.execute(f"CREATE TEMP TABLE erased AS SELECT uuid FROM records WHERE version_id IN ({orphaned})")
-    db.execute(f"DELETE FROM chunks WHERE version_id IN ({orphaned})")
-    db.execute(f"DELETE FROM versions WHERE id IN ({orphaned})")
-    rebuild(writer, settings)
-    holders = db.execute("""
-        SELECT DISTINCT coalesce(f.session_id, f.path)
-        FROM records AS r JOIN versions AS v ON v.id = r.version_id JOIN catalog AS f ON f.id = v.file_id
-        WHERE r.uuid IN erased ORDER BY 1
-    """).fetchall()
-    db.execute("DROP TABLE erased")
-    return [holder for (holder,) in holders]
+    own_versions = _versions_of(db, sessions)
+    host_versions = _versions_with_lines_of(db, sessions) - own_versions
+    # A guest's node may have had its first copy here, and has to be found again in the guest's other files.
+    to_derive_again = _versions_with_lines_of(db, guests(db, sessions)) - own_versions
+    keepers = _owners(db, host_versions | _versions_with_copies(db, sessions)) - sessions.keys()
+    files = [file for files in sessions.values() for file in files]
+
+    with writer.transaction():
+        forgotten.add(db, sessions, [file.name for file in files])
+        # From the end backwards, so that no node has to be renumbered.
+        for stretches in reversed(list(write.in_batches(db, sorted(own_versions)))):
+            write.erase(db, stretches)
+        for version_id in host_versions:
+            _erase_lines(db, version_id, sessions)
+        for file in files:
+            catalog.delete(db, file.id)
+        db.execute(f"DELETE FROM threads WHERE id IN ({_THREADS})", {"sessions": json.dumps(list(sessions))})
+        stale.mark(db, to_derive_again)
+    while batch := stale.read_batch(db, only=to_derive_again):
+        with writer.transaction():
+            stale.store_batch(db, batch)
+    return sorted(keepers)
+
+
+def _is_in(wanted: str, project: str | None, files: list[ArchivedFile]) -> bool:
+    """A session that names no project is in the one whose folder has its files. A folder's own name counts too."""
+    folders = {file.name.partition("/")[0] for file in files}
+    return wanted == project or wanted in folders or (not project and project_folder(wanted) in folders)
+
+
+def _last_active(db: sqlite3.Connection, session_id: str, ended_at: str | None, files: list[ArchivedFile]) -> str:
+    """Whoever wrote the last line in its files: they go with it."""
+    (in_files,) = db.execute(_LAST_TIME_IN_FILES, [session_id]).fetchone()
+    modified = max((file.modified or 0 for file in files), default=0)
+    return max(ended_at or str(utc_text(1000 * modified)), in_files or "")
+
+
+def _versions_of(db: sqlite3.Connection, sessions: dict[str, list[ArchivedFile]]) -> set[int]:
+    return {version_id for files in sessions.values() for file in files for version_id in versions.of_file(db, file.id)}
+
+
+def _versions_with_lines_of(db: sqlite3.Connection, session_ids: Collection[str]) -> set[int]:
+    return {version_id for session in session_ids for version_id in holders.versions_with_lines_of(db, session)}
+
+
+def _versions_with_copies(db: sqlite3.Connection, session_ids: Collection[str]) -> set[int]:
+    """Forks, whose records have the same uuids. This reads one index through, a hundredth of what the scrub does."""
+    query = f"""
+        SELECT DISTINCT version_id FROM records INDEXED BY records_by_uuid
+        WHERE uuid IN (SELECT uuid FROM records WHERE thread_id IN ({_THREADS}))"""
+    return {version_id for (version_id,) in db.execute(query, {"sessions": json.dumps(list(session_ids))})}
+
+
+def _owners(db: sqlite3.Connection, version_ids: Collection[int]) -> set[str]:
+    bookmarks = [versions.bookmark(db, version_id) for version_id in version_ids]
+    return {bookmark.session_id or bookmark.path for bookmark in bookmarks}
+
+
+def _erase_lines(db: sqlite3.Connection, version_id: int, session_ids: Collection[str]) -> None:
+    """Their rows go. Their bytes stay, since the file has to restore as it was."""
+    tables = [table for table in TABLES if table.has_thread]
+    query = " UNION ".join(
+        f"SELECT byte_offset FROM {table.name} WHERE version_id = :version AND thread_id IN ({_THREADS})"
+        for table in tables
+    )
+    offsets = db.execute(query, {"version": version_id, "sessions": json.dumps(list(session_ids))})
+    write.erase(db, [Stretch(version_id, offset, offset + 1) for (offset,) in offsets], tables)

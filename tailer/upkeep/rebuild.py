@@ -1,66 +1,83 @@
-"""Derive every table again from the archive alone."""
+"""Derive every table again from the archive alone, in a fresh file, so that no damaged page is needed."""
 
-import os
 import sqlite3
-from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
 
+from tailer import database
+from tailer.archive import chunks, forgotten, versions
 from tailer.config import Settings
-from tailer.ingest.parse import SIDECAR_LIMIT, parse
-from tailer.sources.layout import printable, role
-from tailer.sources.reader import Position
-from tailer.store import archive, derived, requests
-from tailer.store.catalog import Cursor
-from tailer.store.prices import PriceList
-from tailer.store.writer import Writer
-from tailer.transcript.rows import Rows
+from tailer.derive import stale, write
+from tailer.derive.prices import PriceList
+from tailer.derive.settle import search
+from tailer.derive.settle.requests import reprice
+from tailer.errors import TailerError
+from tailer.store import failures
+from tailer.store import format as file_format
+from tailer.store.connection import open_scratch, transaction
+from tailer.store.writer import open_writer
+from tailer.upkeep import salvage
 
 
-def rebuild(writer: Writer, settings: Settings) -> None:
-    """One transaction: readers see the old tables until it commits, and a kill leaves them as they were."""
-    db, prices = writer.db, PriceList.shipped(settings.prices)
-    writer.begin()
-    # Nodes keep their ids, which people may have stored.
-    db.execute(
-        "CREATE TEMP TABLE old (version_id, byte_offset, id, PRIMARY KEY (version_id, byte_offset)) WITHOUT ROWID"
-    )
-    db.execute("INSERT OR IGNORE INTO old SELECT version_id, byte_offset, id FROM records")
-    new_ids = derived.free_ids(db)
-    for table in derived.TABLES:
-        db.execute(f"DELETE FROM {table}")
-    writer.empty_search_index()
-    requests.reprice(db, prices)
-    for rows, cursor in replay(db, settings.line_limit):
-        offsets = [row[1] for row in rows.records]
-        query = "SELECT byte_offset, id FROM old WHERE version_id = ? AND byte_offset BETWEEN ? AND ?"
-        old = dict(db.execute(query, [cursor.version_id, min(offsets, default=0), cursor.byte_offset]).fetchall())
-        derived.add(db, [rows], prices, (old.get(offset) or next(new_ids) for offset in offsets))
-        db.execute(
-            "UPDATE versions SET byte_offset = ?, skipping = ? WHERE id = ?",
-            [cursor.byte_offset, cursor.skipping, cursor.version_id],
-        )
-    db.execute("DROP TABLE old")
-    writer.commit()
+class Rebuilt(NamedTuple):
+    nodes: int
+    damage: list[chunks.DamagedArchive]  # The rows of these files stay as they were.
 
 
-def replay(db: sqlite3.Connection, line_limit: int) -> Iterator[tuple[Rows, Cursor]]:
-    """Parse every version of every file, in the order that they were found."""
-    versions = db.execute("""
-        SELECT f.id, path, kind, name, v.id, start, size FROM versions AS v JOIN catalog AS f ON f.id = v.file_id
-        WHERE kind != 'tool_output' ORDER BY v.id
-    """)
-    sessions: dict[int, str | None] = {}  # For a file whose name has none, its records said which it is.
-    for file_id, path, kind, name, version_id, start, size in versions.fetchall():
-        _, session_id, agent_id = role(printable(os.fsdecode(name))) or (kind, None, None)
-        session_id = sessions.get(file_id, session_id)
-        cursor = Cursor(file_id, path, kind, session_id, agent_id, None, version_id, start, False, Position())
-        if kind == "sidecar":
-            if size <= SIDECAR_LIMIT:
-                yield parse(cursor, b"".join(archive.content(db, version_id)), line_limit, at_end=True)
-            continue
-        data, end = b"", start
-        for chunk in archive.own_bytes(db, version_id):
-            data, end = data + chunk, end + len(chunk)
-            rows, cursor = parse(cursor, data, line_limit, at_end=end == size)
-            data = data[len(data) - (end - cursor.byte_offset) :]
-            yield rows, cursor
-        sessions[file_id] = cursor.session_id
+def rebuild(settings: Settings) -> Rebuilt:
+    """Clients see the old tables until the new ones replace them in one transaction. A kill changes nothing."""
+    database.require(settings.db)
+    with open_writer(settings.db, "rebuild") as writer:
+        try:
+            database.bring_up_to_date(writer)
+        except sqlite3.Error as error:
+            if not failures.is_damage(error):  # Damage is what we are here for: the draft is upgraded instead.
+                raise
+        (page_size,) = writer.db.execute("PRAGMA page_size").fetchone()
+        with writer.draft() as path, closing(open_scratch(path, page_size)) as draft:
+            damage = derive_afresh(writer.db, draft, settings)
+            writer.overwrite_with(draft)
+        writer.truncate_wal()
+        (nodes,) = writer.db.execute("SELECT count(*) FROM records").fetchone()
+        return Rebuilt(nodes, damage)
+
+
+def derive_afresh(
+    source: sqlite3.Connection, empty: sqlite3.Connection, settings: Settings | None = None
+) -> list[chunks.DamagedArchive]:
+    """Fill a database from another's archive. With no `settings`, by the prices and limits that the source used."""
+    with transaction(empty):
+        file_format.migrate(empty, up_to=file_format.format_of(source))
+        salvage.copy_archive(source, empty)
+        database.upgrade(empty)
+        if settings:
+            reprice(empty, PriceList.shipped(settings.prices))
+            stale.mark_outdated(empty, settings.line_limit)
+        damage = _mark_or_keep_each_version(source, empty)
+        salvage.reserve_node_ids(source, empty)
+    while batch := stale.read_batch(empty):
+        with transaction(empty):
+            stale.store_batch(empty, batch)
+    with transaction(empty):
+        salvage.release_unused_ids(empty)
+        forgotten.set_scrubbed(empty)  # This file never held it.
+    return damage
+
+
+def _mark_or_keep_each_version(source: sqlite3.Connection, copy: sqlite3.Connection) -> list[chunks.DamagedArchive]:
+    found = []
+    for (version_id,) in copy.execute("SELECT id FROM versions").fetchall():
+        damage = chunks.find_damage(copy, version_id)
+        if not damage:
+            versions.set_damaged_at(copy, version_id, None)
+            stale.mark(copy, [version_id])
+        elif file_format.is_current(source):
+            stale.give_up(copy, version_id, damage)
+            salvage.copy_owned_rows(source, copy, version_id)
+            found.append(damage)
+        else:
+            raise TailerError("both the archive and the tables are damaged: put a backup in the file's place")
+    if found:
+        write.settle_again(copy)
+        search.index_again(copy)
+    return found

@@ -6,15 +6,14 @@ from collections import defaultdict
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from tailer.archive import chunks, versions
+from tailer.derive.holders import files_to_read
 from tailer.errors import TailerError
-from tailer.reports.sessions import session_files
 from tailer.sources import reader
-from tailer.store import archive
 
 
 def restore(db: sqlite3.Connection, session_id: str, folder: Path, *, all_versions: bool = False) -> list[Path]:
     """The paths restored. A file that is already there is left alone if identical, and else stops it all."""
-    db.execute("BEGIN")  # One snapshot throughout.
     plan = {folder / name: version for name, version in _plan(db, session_id, all_versions).items()}
     present = {target for target in plan if os.path.lexists(target)}
     for target in sorted(present):
@@ -23,7 +22,7 @@ def restore(db: sqlite3.Connection, session_id: str, folder: Path, *, all_versio
     for target in plan.keys() - present:
         target.parent.mkdir(0o700, parents=True, exist_ok=True)
         with NamedTemporaryFile(dir=target.parent, prefix=".tailer-") as draft:
-            draft.writelines(archive.content(db, plan[target]))
+            draft.writelines(chunks.content(db, plan[target]))
             draft.flush()
             os.link(draft.name, target)  # It appears whole or not at all, and unlike a rename cannot overwrite.
     return sorted(plan)
@@ -31,7 +30,7 @@ def restore(db: sqlite3.Connection, session_id: str, folder: Path, *, all_versio
 
 def _plan(db: sqlite3.Connection, session_id: str, all_versions: bool) -> dict[str, int]:
     copies = defaultdict(list)
-    for file in session_files(db, session_id):
+    for file in files_to_read(db, session_id):
         if file.name.startswith("/") or ".." in file.name.split("/"):
             raise TailerError(f"the catalog holds an unsafe name, {file.name!r}")
         copies[file.name.split("/", 1)[-1]].append(file)
@@ -40,13 +39,13 @@ def _plan(db: sqlite3.Connection, session_id: str, all_versions: bool) -> dict[s
         best = files[0]
         plan[best.name] = best.version_id
         if all_versions:
-            versions = [
+            others = [
                 (version_id, file.name)
                 for file in files
-                for (version_id,) in db.execute("SELECT id FROM versions WHERE file_id = ?", [file.id])
+                for version_id in versions.of_file(db, file.id)
                 if version_id != best.version_id
             ]
-            for number, (version_id, name) in enumerate(sorted(versions), 1):
+            for number, (version_id, name) in enumerate(sorted(others), 1):
                 plan[f"{name}.v{number}"] = version_id
     return plan
 
@@ -55,4 +54,4 @@ def _is_identical(db: sqlite3.Connection, version_id: int, target: Path) -> bool
     (size,) = db.execute("SELECT size FROM versions WHERE id = ?", [version_id]).fetchone()
     if not target.is_file() or target.stat().st_size != size:
         return False
-    return reader.compare(str(target), archive.content(db, version_id))[0]
+    return reader.compare(str(target), chunks.content(db, version_id)).is_same

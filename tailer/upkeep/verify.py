@@ -1,68 +1,102 @@
 """Check that the archive, the tables and the files on disk agree. It only reads, so the daemon may run."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 
+from tailer.archive import catalog, chunks, versions
+from tailer.derive import stale, views
+from tailer.derive.settle import search
 from tailer.sources import reader
 from tailer.sources.layout import printable
-from tailer.store import archive, catalog, database, derived
-from tailer.store.prices import PriceList
-from tailer.upkeep.rebuild import replay
+from tailer.store import failures
+from tailer.store.connection import open_scratch
+from tailer.upkeep.rebuild import derive_afresh
 
-_SUMS = {
-    "nodes": ("records", "count(*)"),
-    "tool calls": ("tool_blocks", "count(*)"),
-    "boundaries": ("boundaries", "count(*)"),
-    "API errors": ("errors", "count(*)"),
-    "requests": (
-        "requests",
-        "count(*), sum(input_tokens), sum(output_tokens), "
-        "sum(cache_creation_input_tokens), sum(cache_read_input_tokens)",
-    ),
-}
+_REBUILD = "run `tailer rebuild`"
+_MOST_FAULTS = 10  # Of SQLite's own: one damaged page can cause hundreds.
+_SPOKEN_NAMES = {"token_usage": "requests"}
 
 
-def verify(db: sqlite3.Connection, line_limit: int) -> Iterator[str]:
-    """Yield a line for each disagreement, with what to do about it."""
-    db.execute("BEGIN")  # One snapshot throughout.
-    faults = [f"SQLite: {fault}" for (fault,) in db.execute("PRAGMA integrity_check") if fault != "ok"]
-    faults = faults or list(_damaged_chunks(db))
-    yield from faults
-    if not faults:
-        yield from _changed_files(db)
-        yield from _wrong_tables(db, line_limit)
+def verify(db: sqlite3.Connection) -> Iterator[str]:
+    """Yield a line for each disagreement, with what to do about it. `db` has to be reading one snapshot."""
+    if faults := _damaged_pages(db):
+        yield from faults
+        return
+    yield from _damaged_chunks(db)
+    yield from _changed_files(db)
+    yield from _wrong_index(db)
+    if stale.bytes_left(db):
+        yield "some rows are still those of an older parser or setting; `tailer sync` or `tailer run` replaces them"
+    else:
+        yield from _wrong_rows(db)
+
+
+def _damaged_pages(db: sqlite3.Connection) -> list[str]:
+    try:
+        faults = [fault for (fault,) in db.execute(f"PRAGMA integrity_check({_MOST_FAULTS})") if fault != "ok"]
+    except sqlite3.Error as error:
+        if not failures.is_damage(error):
+            raise
+        faults = [str(error)]
+    return [f"SQLite: {fault}; {_REBUILD}" for fault in faults]
 
 
 def _damaged_chunks(db: sqlite3.Connection) -> Iterator[str]:
-    for (version_id,) in db.execute("SELECT id FROM versions"):
-        try:
-            for _ in archive.own_bytes(db, version_id):
-                pass
-        except archive.DamagedArchive as error:
-            yield f"{error}; `tailer sync --recheck` mends it if the file still has those bytes"
+    for (version_id,) in db.execute("SELECT id FROM versions").fetchall():
+        if damage := chunks.find_damage(db, version_id):
+            yield str(damage)
 
 
 def _changed_files(db: sqlite3.Connection) -> Iterator[str]:
     for path, file in catalog.all_known(db).items():
         try:
-            same, shared = reader.compare(path, archive.content(db, catalog.cursor(db, file.id).version_id))
-        except (FileNotFoundError, NotADirectoryError):
+            comparison = reader.compare(path, chunks.content(db, versions.bookmark_of_file(db, file.id).version_id))
+        except (FileNotFoundError, NotADirectoryError, chunks.DamagedArchive):
             continue
         except OSError as error:
             yield f"{printable(path)} is unreadable: {error.strerror}"
         else:
-            if not same:
-                yield f"{printable(path)} changed after byte {shared.size:,}; run `tailer sync --recheck`"
+            if not comparison.is_same:
+                yield f"{printable(path)} changed after byte {comparison.shared.size:,}; run `tailer sync --recheck`"
 
 
-def _wrong_tables(db: sqlite3.Connection, line_limit: int) -> Iterator[str]:
-    with closing(sqlite3.connect("")) as scratch:  # A temporary file, which SQLite deletes.
-        database.migrate(scratch)
-        for rows, _ in replay(db, line_limit):
-            derived.add(scratch, [rows], PriceList([]))
-        for what, (table, sums) in _SUMS.items():
-            query = f"SELECT session_id, {sums} FROM {table} JOIN threads AS t ON t.id = thread_id GROUP BY 1"
-            differences = set(map(tuple, db.execute(query))) ^ set(scratch.execute(query))
-            for session_id in sorted({str(row[0]) for row in differences}):
-                yield f"the {what} of session {session_id} differ from the archive; run `tailer rebuild`"
+def _wrong_index(db: sqlite3.Connection) -> Iterator[str]:
+    with closing(open_scratch()) as copy:  # FTS5 checks itself only through a connection that can write.
+        db.backup(copy)
+        try:
+            search.check(copy)
+        except sqlite3.Error as error:
+            if failures.may_pass(error):
+                raise
+            yield f"the search index does not match the nodes; {_REBUILD}"
+
+
+def _wrong_rows(db: sqlite3.Connection) -> Iterator[str]:
+    with closing(open_scratch()) as expected:
+        derive_afresh(db, expected)
+        for view in views.definitions():
+            stored, derived = _fingerprints(db, view), _fingerprints(expected, view)
+            if view == "problems" and expected.execute("SELECT 1 FROM versions WHERE damaged_at NOTNULL").fetchone():
+                continue  # It differs by the damage that was named above.
+            for session_id in sorted({session for session, _ in stored.items() ^ derived.items()}):
+                whose = f" of session {session_id}" if session_id else ""
+                yield f"the {_SPOKEN_NAMES.get(view, view)}{whose} differ from the archive; {_REBUILD}"
+
+
+def _fingerprints(db: sqlite3.Connection, view: str) -> Counter[str]:
+    """For each session, a number that changes with any value in its rows, and not with their order."""
+    rows = db.execute(f"SELECT * FROM {view}")
+    names = [name for name, *_ in rows.description]
+    session_column = names.index("session_id") if "session_id" in names else None
+    fingerprints: Counter[str] = Counter()
+    for row in rows:
+        session_id = "" if session_column is None else row[session_column] or ""
+        fingerprints[session_id] += hash(tuple(map(_comparable, row)))
+    return fingerprints
+
+
+def _comparable(value: object) -> object:
+    """The last digits of a sum of costs depend on the order of its terms."""
+    return round(value * 2**24, 0) if type(value) is float else value

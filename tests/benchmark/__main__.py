@@ -8,12 +8,12 @@ import statistics
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
+from tailer import database
 from tailer.reports.search import search
-from tailer.store.database import open_reader
-from tests.benchmark import growth
+from tests.benchmark import growth, shapes
 from tests.benchmark.measure import finish, idle, latencies, median_seconds, query, spread
 from tests.benchmark.programs import Agentsview, Ccusage, Tailer
 
@@ -51,7 +51,7 @@ def tailer_alone(tailer, largest):
     conversation = "SELECT * FROM conversation WHERE session_id = ?"
     yield "the longest session's `conversation`", timed(lambda: query(tailer.db, conversation, session))
     yield "`daily_usage`", timed(lambda: query(tailer.db, "SELECT * FROM daily_usage"))
-    with closing(open_reader(tailer.db)) as db:
+    with database.reading(tailer.db) as db:
         yield "a search, the slowest of four", max(timed(lambda text=text: search(db, text, 10)) for text in SEARCHES)
 
     ((total,),) = query(tailer.db, "SELECT count(*) FROM files")
@@ -124,14 +124,19 @@ def projects_in(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tests.benchmark", description=__doc__)
-    parser.add_argument("store", type=projects_in, help="a folder of project folders")
+    parser.add_argument("store", type=projects_in, nargs="?", help="a folder of project folders")
     parser.add_argument("--agentsview", type=os.path.abspath, metavar="PROGRAM")
     parser.add_argument("--ccusage", type=os.path.abspath, metavar="PROGRAM")
     parser.add_argument("--idle", type=float, default=600, metavar="SECONDS", help="how long to watch idle daemons")
     parser.add_argument("--growth", type=projects_in, metavar="LARGER", help="measure growth up to this store instead")
+    parser.add_argument("--shapes", action="store_true", help="measure odd shapes of input instead; needs no store")
     options = parser.parse_args()
+    if not options.store and not options.shapes:
+        parser.error("name a store, or give --shapes")
     with tempfile.TemporaryDirectory() as scratch:
-        if options.growth:
+        if options.shapes:
+            shapes.report(Path(scratch))
+        elif options.growth:
             growth.report(Path(scratch), options.store, options.growth)
         else:
             compare(Path(scratch), options.store, options)

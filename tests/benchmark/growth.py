@@ -5,7 +5,7 @@ import shutil
 
 from tests.benchmark.measure import finish, latencies, spread
 from tests.benchmark.programs import Tailer
-from tests.records import MAIN, SESSION, assistant, jsonl, tokens
+from tests.support.records import MAIN, SESSION, assistant, jsonl, tokens
 
 
 def size_of(folder):

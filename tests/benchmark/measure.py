@@ -10,7 +10,7 @@ import uuid
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from tests.records import jsonl, user
+from tests.support.records import jsonl, user
 
 
 @contextmanager

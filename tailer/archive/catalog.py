@@ -1,0 +1,132 @@
+"""Which files there are, and what became of each."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from tailer.sources.layout import printable, role
+from tailer.sources.scan import Found
+from tailer.transcript.fields import utc_text
+
+
+class Known(NamedTuple):
+    """What a sweep compares with the disk."""
+
+    id: int
+    size: int
+    stamp: str | None
+    source: str | None
+    missing: bool
+
+
+class ArchivedFile(NamedTuple):
+    name: str  # Below its root.
+    id: int
+    kind: str
+    agent_id: str | None
+    version_id: int
+    size: int
+    modified: int | None
+
+
+_FILES = "catalog AS f JOIN versions AS v ON v.id = f.version_id"
+_KNOWN = f"SELECT raw_path, f.id, size, stamp, source, missing_since IS NOT NULL FROM {_FILES}"
+
+
+def all_known(db: sqlite3.Connection) -> dict[str, Known]:
+    return {os.fsdecode(path): Known(*rest) for path, *rest in db.execute(_KNOWN)}
+
+
+def known(db: sqlite3.Connection, path: str) -> Known | None:
+    row = db.execute(f"{_KNOWN} WHERE raw_path = ?", [os.fsencode(path)]).fetchone()
+    return Known(*row[1:]) if row else None
+
+
+def files_of_session(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
+    """Those that belong to it, by their name or else by their first record. The most complete come first."""
+    return _files(db, "f.session_id = ?", session_id)
+
+
+def files_with_versions(db: sqlite3.Connection, version_ids: Iterable[int]) -> list[ArchivedFile]:
+    """The most complete come first."""
+    condition = "f.id IN (SELECT file_id FROM versions WHERE id IN (SELECT value FROM json_each(?)))"
+    return _files(db, condition, str(list(version_ids)))
+
+
+def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedFile]:
+    rows = db.execute(
+        f"""SELECT name, f.id, kind, agent_id, version_id, size, modified FROM {_FILES}
+            WHERE {condition} ORDER BY size DESC, missing_since IS NOT NULL, f.id DESC""",
+        [value],
+    )
+    return [ArchivedFile(os.fsdecode(name), *rest) for name, *rest in rows]
+
+
+def add(db: sqlite3.Connection, found: Found) -> int:
+    """The file still needs its first version."""
+    (file_id,) = db.execute(
+        """INSERT INTO catalog (raw_path, name, path, source, kind, session_id, agent_id)
+           VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+        [
+            os.fsencode(found.path),
+            os.fsencode(found.name),
+            printable(found.path),
+            found.source,
+            *(role(printable(found.name)) or ()),
+        ],
+    ).fetchone()
+    return int(file_id)
+
+
+def delete(db: sqlite3.Connection, file_id: int) -> None:
+    """The file, with all its versions and their bytes."""
+    db.execute("DELETE FROM chunks WHERE version_id IN (SELECT id FROM versions WHERE file_id = ?)", [file_id])
+    db.execute("DELETE FROM versions WHERE file_id = ?", [file_id])
+    db.execute("DELETE FROM catalog WHERE id = ?", [file_id])
+
+
+def set_read(db: sqlite3.Connection, file_id: int, stamp: str | None, modified: int) -> None:
+    db.execute(
+        "UPDATE catalog SET stamp = ?, modified = ?, missing_since = NULL, error = NULL WHERE id = ?",
+        [stamp, modified, file_id],
+    )
+
+
+def set_session(db: sqlite3.Connection, file_id: int, session_id: str | None) -> None:
+    db.execute("UPDATE catalog SET session_id = ? WHERE id = ?", [session_id, file_id])
+
+
+def set_source(db: sqlite3.Connection, file_id: int, source: str) -> None:
+    db.execute("UPDATE catalog SET source = ? WHERE id = ?", [source, file_id])
+
+
+def set_missing(db: sqlite3.Connection, file_id: int) -> None:
+    db.execute(
+        "UPDATE catalog SET missing_since = coalesce(missing_since, ?), stamp = NULL, error = NULL WHERE id = ?",
+        [utc_text(time.time() * 1000), file_id],
+    )
+
+
+def set_error(db: sqlite3.Connection, file_id: int, error: str) -> None:
+    db.execute("UPDATE catalog SET error = ?, stamp = NULL, missing_since = NULL WHERE id = ?", [error, file_id])
+
+
+def obstacles(db: sqlite3.Connection) -> dict[str, str]:
+    return dict(db.execute("SELECT path, reason FROM obstacles").fetchall())
+
+
+def set_obstacles(db: sqlite3.Connection, reasons: dict[str, str]) -> None:
+    db.execute("DELETE FROM obstacles")
+    db.executemany("INSERT INTO obstacles VALUES (?, ?)", reasons.items())
+
+
+def last_roots(db: sqlite3.Connection) -> set[Path]:
+    return {Path(os.fsdecode(path)) for (path,) in db.execute("SELECT raw_path FROM roots")}
+
+
+def set_last_roots(db: sqlite3.Connection, paths: Iterable[Path]) -> None:
+    db.execute("DELETE FROM roots")
+    db.executemany("INSERT INTO roots VALUES (?)", [(bytes(path),) for path in paths])

@@ -1,0 +1,134 @@
+"""Every byte that was read, compressed. A version stores only what it does not share with the last."""
+
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from typing import BinaryIO, NamedTuple
+
+from tailer.errors import TailerError
+from tailer.store import failures
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+LEVEL = 2  # Level 3 saves 0.5% of the source's size, and takes half as long again.
+SMALL = 256 * 1024  # A chunk under this size takes in the next bytes: lines compress badly alone.
+HOW_TO_MEND = "`tailer sync --recheck` mends it if the file still has those bytes"
+
+
+class Chunk(NamedTuple):
+    size: int
+    digest: bytes
+    data: bytes
+
+
+class DamagedArchive(TailerError):
+    def __init__(self, path: str, byte_offset: int) -> None:
+        super().__init__(f"the archive of {path} is damaged at byte {byte_offset:,}; {HOW_TO_MEND}")
+        self.byte_offset = byte_offset
+
+
+def pack(plain: bytes) -> Chunk:
+    return Chunk(len(plain), sha256(plain).digest(), zstd.compress(plain, LEVEL))
+
+
+def unpack(chunk: Chunk) -> bytes | None:
+    """None if the chunk is damaged."""
+    with suppress(zstd.ZstdError):
+        plain = zstd.decompress(chunk.data)
+        if (len(plain), sha256(plain).digest()) == (chunk.size, chunk.digest):
+            return plain
+    return None
+
+
+def append(db: sqlite3.Connection, version_id: int, start: int, chunk: Chunk) -> None:
+    if start and chunk.size < SMALL:
+        last_start = _start_of_chunk_at(db, version_id, start)
+        if start - last_start < SMALL and (before := _load(db, version_id, last_start)):
+            start, chunk = last_start, pack(before + zstd.decompress(chunk.data))
+    _store(db, version_id, start, chunk)
+
+
+def own_bytes(db: sqlite3.Connection, version_id: int, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
+    """What a version added, between two offsets. Raises `DamagedArchive` rather than give a wrong byte."""
+    path, own_start, size = db.execute(
+        "SELECT path, start, size FROM versions AS v JOIN catalog AS f ON f.id = v.file_id WHERE v.id = ?", [version_id]
+    ).fetchone()
+    start, end = max(start, own_start), min(end, size)
+    while start < end:
+        chunk_start = _start_of_chunk_at(db, version_id, start)
+        plain = _load(db, version_id, chunk_start) or b""
+        wanted = plain[start - chunk_start : end - chunk_start]
+        if not wanted:
+            raise DamagedArchive(path, start)
+        yield wanted
+        start += len(wanted)
+
+
+def content(db: sqlite3.Connection, version_id: int) -> Iterator[bytes]:
+    """The whole file as it stood in that version."""
+    for ancestor, end in _lineage(db, version_id):
+        yield from own_bytes(db, ancestor, end=end)
+
+
+def find_damage(db: sqlite3.Connection, version_id: int) -> DamagedArchive | None:
+    """The first damage in a version's own bytes."""
+    try:
+        for _ in own_bytes(db, version_id):
+            pass
+    except DamagedArchive as damage:
+        return damage
+    return None
+
+
+def mend(db: sqlite3.Connection, version_id: int, original: BinaryIO) -> None:
+    """Replace each of a version's damaged chunks with the bytes on disk, where its digest proves them right."""
+    spans = db.execute("SELECT start, size, digest FROM chunks WHERE version_id = ?", [version_id])
+    for start, size, digest in spans.fetchall():
+        if not _load(db, version_id, start):
+            original.seek(start)
+            chunk = pack(original.read(size))
+            if chunk.digest == digest:
+                _store(db, version_id, start, chunk)
+
+
+def _lineage(db: sqlite3.Connection, version_id: int) -> list[tuple[int, int]]:
+    """The versions that this one is made of, oldest first, each with the offset where its share ends."""
+    lineage, end = [], sys.maxsize
+    for ancestor, start in db.execute(
+        """SELECT id, start FROM versions
+           WHERE file_id = (SELECT file_id FROM versions WHERE id = :id) AND id <= :id ORDER BY id DESC""",
+        {"id": version_id},
+    ):
+        if start < end:
+            lineage.append((ancestor, end))
+            end = start
+    return lineage[::-1]
+
+
+def _start_of_chunk_at(db: sqlite3.Connection, version_id: int, offset: int) -> int:
+    query = "SELECT coalesce(max(start), :offset) FROM chunks WHERE version_id = :version AND start <= :offset"
+    return int(db.execute(query, {"version": version_id, "offset": offset}).fetchone()[0])
+
+
+def _load(db: sqlite3.Connection, version_id: int, start: int) -> bytes | None:
+    """None if the chunk is missing or damaged, or lies on a damaged page."""
+    query = "SELECT size, digest, data FROM chunks WHERE version_id = ? AND start = ?"
+    try:
+        row = db.execute(query, [version_id, start]).fetchone()
+    except sqlite3.Error as error:
+        if not failures.is_damage(error):
+            raise
+        return None
+    return unpack(Chunk(*row)) if row else None
+
+
+def _store(db: sqlite3.Connection, version_id: int, start: int, chunk: Chunk) -> None:
+    db.execute(
+        "INSERT OR REPLACE INTO chunks (version_id, start, size, digest, data) VALUES (?, ?, ?, ?, ?)",
+        [version_id, start, *chunk],
+    )

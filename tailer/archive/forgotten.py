@@ -1,0 +1,34 @@
+"""What `forget` erased, remembered just well enough never to read it again."""
+
+import os
+import sqlite3
+from collections.abc import Iterable
+
+from tailer.sources.layout import printable, role
+
+
+def add(db: sqlite3.Connection, session_ids: Iterable[str], file_names: Iterable[str]) -> None:
+    marks = {*session_ids, *map(_mark, file_names)}
+    db.executemany("INSERT OR REPLACE INTO forgotten (mark) VALUES (?)", [(mark,) for mark in marks])
+
+
+def has_session(db: sqlite3.Connection, session_id: str | None) -> bool:
+    return bool(db.execute("SELECT 1 FROM forgotten WHERE mark = ?", [session_id]).fetchone())
+
+
+def has_file(db: sqlite3.Connection, name: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM forgotten WHERE mark = ?", [_mark(name)]).fetchone())
+
+
+def needs_scrub(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM forgotten WHERE NOT scrubbed").fetchone())
+
+
+def set_scrubbed(db: sqlite3.Connection) -> None:
+    db.execute("UPDATE forgotten SET scrubbed = 1")
+
+
+def _mark(name: str) -> str:
+    """Enough to know a file again after a move: its session, else its name without the folders."""
+    named = role(printable(name))
+    return (named and named.session_id) or printable(os.path.basename(name))

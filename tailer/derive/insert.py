@@ -1,0 +1,49 @@
+"""Turn named rows into INSERT statements, going by their table's declaration."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import chain
+from operator import attrgetter
+
+from tailer.archive import forgotten
+from tailer.derive.tables import Context, Row, Rows, Table, Thread
+from tailer.store import bulk
+
+_thread_of = attrgetter("thread")
+
+
+class Inserter:
+    """Good for one transaction, since it remembers ids."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._is_forgotten = cache(lambda session_id: forgotten.has_session(db, session_id))
+        self.thread_id = cache(lambda thread: self._intern("threads", thread))
+        self._context_id = cache(lambda context: self._intern("contexts", context))
+
+    def rows_for(self, table: Table, batch: Iterable[Rows]) -> list[Row]:
+        """A forgotten session gets no rows, even from its lines in another session's file."""
+        rows = [row for part in batch for row in part.by_type.get(table.row, ())]
+        threads = set(map(_thread_of, rows)) if table.has_thread else set()
+        unwanted = {thread for thread in threads if self._is_forgotten(thread.session_id)}
+        return [row for row in rows if _thread_of(row) not in unwanted] if unwanted else rows
+
+    def insert(self, table: Table, rows: Sequence[Row], ids: Sequence[int] = ()) -> int:
+        """Returns how many were inserted: a row that a unique index already has is left out."""
+        columns = dict(zip(table.columns, zip(*rows, strict=True), strict=False))
+        if "thread_id" in columns:
+            columns["thread_id"] = tuple(map(self.thread_id, columns["thread_id"]))
+        if "context_id" in columns:
+            columns["context_id"] = tuple(map(self._context_id, columns["context_id"]))
+        if ids:
+            columns["id"] = tuple(ids)
+        values = list(chain.from_iterable(zip(*columns.values(), strict=True)))
+        return bulk.insert(self._db, table.name, list(columns), values)
+
+    def _intern(self, table: str, row: Thread | Context) -> int:
+        condition = " AND ".join(f"{column} IS ?" for column in row._fields)
+        found = self._db.execute(f"SELECT id FROM {table} WHERE {condition}", row).fetchone()
+        insert = f"INSERT INTO {table} ({', '.join(row._fields)}) VALUES ({', '.join('?' * len(row))}) RETURNING id"
+        (row_id,) = found or self._db.execute(insert, row).fetchone()
+        return int(row_id)

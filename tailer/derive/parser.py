@@ -1,0 +1,188 @@
+"""From entries to owned rows. No I/O."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
+from itertools import repeat
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from tailer.derive import details, facts
+from tailer.derive.details import Line, offer
+from tailer.derive.extra import extra_json
+from tailer.derive.tables import Context, Offer, Origin, Problem, Record, Row, Sighting, Standing, Thread
+from tailer.transcript.content import content_of, describe, has_error
+from tailer.transcript.entries import InvalidLine, from_line
+from tailer.transcript.fields import Json, flag, json_text, mapping, storable, utc_text
+from tailer.transcript.recovery import Damage, Item, parser_failure
+
+# Raise this with any change to the rows that the same bytes give. Stored rows are then derived again.
+PARSER_VERSION = 2
+
+_SETTING_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
+_TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}
+_SIDECAR_FACTS = {"agentType": "agent_type", "description": "description", "toolUseId": "tool_use_id"}
+_SUBSTANCE = attrgetter("thread", "standing", "message_id", "request_id", "git_branch", "charges")
+
+
+class Setting(NamedTuple):
+    """What a run of records has in common, worked out once for the run."""
+
+    values: list[str | None]  # Of `_SETTING_KEYS`.
+    is_marked_sidechain: bool
+    thread: Thread
+    context: Context
+
+    @property
+    def is_sidechain(self) -> bool:
+        return self.is_marked_sidechain or self.thread.agent_id is not None
+
+
+class Parser:
+    """Collects the rows of one stretch of a version."""
+
+    def __init__(self, version_id: int, thread: Thread) -> None:
+        self.thread = thread  # The file's, for records that name none.
+        self._version_id = version_id
+        self._setting: Setting | None = None
+        self._rows: defaultdict[type[Row], list[Any]] = defaultdict(list)
+
+    def read_transcript(self, items: Iterable[Item]) -> None:
+        for offset, item in items:
+            if isinstance(item, Damage):
+                self._keep_problem(offset, item)
+                continue
+            try:
+                self._read_record(offset, item.raw)
+            except Exception as error:
+                self._keep_problem(offset, parser_failure(error, checksum=offset))
+
+    def read_sidecar(self, data: bytes) -> None:
+        """A subagent's `.meta.json`."""
+        origin = Origin(self._version_id, 0, self.thread)
+        try:
+            sidecar = from_line(data)
+            for key, name in _SIDECAR_FACTS.items():
+                self._keep(offer(origin, name, storable(sidecar.field(key))))
+        except InvalidLine:
+            pass  # It is half written, and says nothing yet.
+        except Exception as error:
+            self._keep_problem(0, parser_failure(error, checksum=0))
+
+    def finish(self) -> dict[type[Row], list[Row]]:
+        self._rows[Offer] = facts.best_of_each_version([*self._rows[Offer], *_times(self._rows[Record])])
+        self._rows[Sighting] = list(_without_repeats(self._rows[Sighting]))
+        return dict(self._rows)
+
+    def _keep(self, rows: list[Row]) -> None:
+        for row in rows:
+            self._rows[type(row)].append(row)
+
+    def _keep_problem(self, offset: int, damage: Damage) -> None:
+        self._keep([Problem(self._version_id, offset, damage.reason, damage.checksum)])
+
+    def _read_record(self, offset: int, record: Json) -> None:
+        """Nothing is kept until all its rows are made, so an exception leaves no half of a record behind."""
+        rest = record.copy()
+        values = list(map(rest.pop, _SETTING_KEYS, repeat(None)))
+        is_marked_sidechain = record.get("isSidechain") is True
+        setting, rows = self._setting, []
+        if not setting or values != setting.values or is_marked_sidechain != setting.is_marked_sidechain:
+            setting = _setting_of(values, is_marked_sidechain, self.thread)
+            rows = _about_the_session(Origin(self._version_id, offset, setting.thread), setting)
+        rows += _rows_of(Origin(self._version_id, offset, setting.thread), record, rest, setting)
+
+        self._keep(rows)
+        self._setting = setting
+        if not self.thread.session_id:  # The path of a 2.0 subagent names no session.
+            self.thread = Thread(setting.thread.session_id, self.thread.agent_id)
+
+
+def _setting_of(written: list[Any], is_marked_sidechain: bool, file_thread: Thread) -> Setting:
+    values = list(map(storable, written))
+    session_id, agent_id, cwd, git_branch, version, entrypoint, user_type, slug = values
+    extra = {key: value for key, value in (("userType", user_type), ("slug", slug)) if value is not None}
+    thread = Thread(session_id or file_thread.session_id, agent_id or file_thread.agent_id)
+    return Setting(values, is_marked_sidechain, thread, Context(cwd, git_branch, version, entrypoint, json_text(extra)))
+
+
+def _about_the_session(origin: Origin, setting: Setting) -> list[Row]:
+    """A subagent may work in another folder, so what it says counts only if the main thread says nothing."""
+    said = {"version_id": str(origin.version_id), "cwd": setting.context.cwd, "git_branch": setting.context.git_branch}
+    rows = []
+    for name, value in said.items():
+        rows += offer(_in_main_thread(origin), name, value, is_fallback=setting.is_sidechain)
+    return rows
+
+
+def _rows_of(origin: Origin, record: Json, rest: Json, setting: Setting) -> list[Row]:
+    """`rest` has the fields that no column has taken yet."""
+    record_type = storable(rest.pop("type", None))
+    uuid = storable(rest.pop("uuid", None)) or None
+    identity = uuid or blake2b(json_text(record).encode(), digest_size=16).hexdigest()
+    timestamp = utc_text(rest.pop("timestamp", None))
+    line = Line(origin, record, identity, timestamp, setting.context.git_branch)
+
+    if record_type == "progress":  # Nearly half of all records, and they say nothing themselves.
+        kind, text, failed = "progress", None, False
+        rows = details.nested_in_progress(line) if "message" in mapping(record.get("data")) else []
+    else:
+        content = content_of(record)
+        kind, text = describe(record, record_type, content, setting.is_sidechain)
+        failed = has_error(record, content)
+        rows = details.sighting(line, Standing.SIDECHAIN if setting.is_sidechain else Standing.MAIN)
+        if content.calls or content.results:
+            rows += details.tool_blocks(line, content, text)
+        if kind == "prompt":
+            rows += offer(origin, "first_prompt", text)
+        elif kind == "compaction":
+            rows.append(details.boundary(line))
+        elif kind == "api_error":
+            rows.append(details.failed_request(line, text))
+        elif record_type in _TITLES:
+            rows += offer(_in_main_thread(origin), _TITLES[record_type], text)
+
+    node = Record(
+        *origin,
+        context=setting.context,
+        uuid=uuid,
+        digest=None if uuid else identity,
+        parent_uuid=storable(rest.pop("parentUuid", None)),
+        type=record_type,
+        subtype=storable(rest.pop("subtype", None)),
+        kind=kind,
+        timestamp=timestamp,
+        is_sidechain=flag(rest.pop("isSidechain", None)),
+        is_meta=flag(rest.pop("isMeta", None)),
+        prompt_source=storable(rest.pop("promptSource", None)),
+        has_error=int(failed),
+        extra=extra_json(rest, record_type),
+        text=text,
+    )
+    return [node, *rows]
+
+
+def _times(records: Sequence[Record]) -> Iterator[Offer]:
+    """Each session's earliest and latest."""
+    timed: defaultdict[str | None, list[Record]] = defaultdict(list)
+    for record in records:
+        if record.timestamp:
+            timed[record.thread.session_id].append(record)
+    for session_id, members in timed.items():
+        for name, pick in ("started_at", min), ("ended_at", max):
+            record = pick(members, key=attrgetter("timestamp"))
+            yield Offer(record.version_id, record.byte_offset, Thread(session_id, None), name, str(record.timestamp))
+
+
+def _without_repeats(sightings: Sequence[Sighting]) -> Iterator[Sighting]:
+    """A response is written once for each of its blocks, and the next line often has nothing to add."""
+    last = None
+    for sighting in sightings:
+        is_no_earlier = last and last.timestamp and last.timestamp <= (sighting.timestamp or "")
+        if not (is_no_earlier and _SUBSTANCE(sighting) == _SUBSTANCE(last)):
+            last = sighting
+            yield sighting
+
+
+def _in_main_thread(origin: Origin) -> Origin:
+    return Origin(origin.version_id, origin.byte_offset, Thread(origin.thread.session_id, None))

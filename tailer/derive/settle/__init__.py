@@ -1,0 +1,65 @@
+"""Keep the settled tables in step with the owned ones.
+
+While owned rows are removed and inserted, their keys are noted in temporary tables, `changed_records` and the
+like. Each module here then reads those, and works out its own table again for just those keys.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from tailer.derive.settle import calls, facts, positions, requests, search
+from tailer.derive.tables import IN_STRETCH, TABLES, Stretch, Table
+
+SETTLED_TABLES = ("facts", "call_links", "positions", "thread_starts", "requests")
+_SETTLERS = (facts.settle, calls.settle, positions.settle, requests.settle)
+
+# What is noted of a row, beside `is_old`.
+_NOTED = {
+    "records": "id, thread_id, version_id, byte_offset, CASE WHEN {is_old} THEN text END AS old_text",
+    "tool_blocks": "id, thread_id, version_id, byte_offset, tool_use_id, caller",
+    "sightings": "id, message_id, request_id, prompt_size",
+    "offers": "thread_id",
+}
+
+
+class Changes:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def note_old(self, stretches: Sequence[Stretch], tables: Sequence[Table]) -> None:
+        """Call before removing these rows."""
+        self._note(stretches, tables, is_old=True)
+
+    def note_new(self, stretches: Sequence[Stretch]) -> None:
+        """Call after inserting their rows."""
+        self._note(stretches, TABLES, is_old=False)
+
+    def _note(self, stretches: Sequence[Stretch], tables: Sequence[Table], *, is_old: bool) -> None:
+        for table in tables:
+            if table.name in _NOTED:
+                query = f"{_select(table.name, is_old)} WHERE {IN_STRETCH}"
+                self._db.executemany(f"INSERT OR FAIL INTO changed_{table.name} {query}", stretches)
+
+
+@contextmanager
+def changes(db: sqlite3.Connection, *, index_text: bool = True) -> Iterator[Changes]:
+    """Settles what was noted when the block ends."""
+    for table in _NOTED:
+        db.execute(f"CREATE TEMP TABLE IF NOT EXISTS changed_{table} AS {_select(table, False)} WHERE 0")
+    yield Changes(db)
+    for settle in _SETTLERS:
+        settle(db)
+    if index_text:
+        search.settle(db)
+    for table in _NOTED:
+        db.execute(f"DELETE FROM changed_{table}")
+
+
+def clear(db: sqlite3.Connection) -> None:
+    for table in SETTLED_TABLES:
+        db.execute(f"DELETE FROM {table}")
+
+
+def _select(table: str, is_old: bool) -> str:
+    return f"SELECT {is_old:d} AS is_old, {_NOTED[table].format(is_old=int(is_old))} FROM {table}"

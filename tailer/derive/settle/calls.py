@@ -1,0 +1,50 @@
+"""`call_links`: each tool call's result, and which of a call's copies counts.
+
+A result answers the nearest call of its id before it in the same thread: some gateways use one id over and over.
+Two calls are copies if they have the same id and were made by nodes with the same uuid.
+"""
+
+import sqlite3
+
+# Without each unary +, SQLite seeks by the version alone, and scans the offsets.
+_SETTLE = """
+    WITH
+    affected (tool_use_id, caller) AS (
+        SELECT tool_use_id, caller FROM changed_tool_blocks WHERE caller IS NOT NULL
+        UNION -- The call before a block that came or went may have gained or lost its result.
+        SELECT before.tool_use_id, before.caller
+        FROM changed_tool_blocks AS changed CROSS JOIN tool_blocks AS before ON before.id = (
+            SELECT id FROM tool_blocks
+            WHERE thread_id = changed.thread_id AND tool_use_id = changed.tool_use_id
+                AND (version_id, byte_offset) < (+changed.version_id, +changed.byte_offset)
+            ORDER BY version_id DESC, byte_offset DESC, id DESC LIMIT 1)
+        WHERE before.caller IS NOT NULL
+    ),
+    copies AS MATERIALIZED (
+        SELECT
+            c.id, c.tool_use_id, c.caller, t.agent_id IS NOT NULL AS in_subagent,
+            v.file_id, c.version_id, c.byte_offset,
+            (SELECT CASE WHEN next.caller IS NULL THEN next.id END FROM tool_blocks AS next
+             WHERE next.thread_id = c.thread_id AND next.tool_use_id = c.tool_use_id
+                AND (next.version_id, next.byte_offset, next.id) > (+c.version_id, +c.byte_offset, +c.id)
+             ORDER BY next.version_id, next.byte_offset, next.id LIMIT 1) AS own_result_id
+        FROM affected
+        CROSS JOIN tool_blocks AS c ON c.tool_use_id = affected.tool_use_id AND c.caller = affected.caller
+        CROSS JOIN threads AS t ON t.id = c.thread_id
+        CROSS JOIN versions AS v ON v.id = c.version_id
+    )
+    INSERT OR REPLACE INTO call_links (call_id, own_result_id, result_id, is_counted)
+    SELECT
+        id,
+        own_result_id,
+        coalesce(own_result_id, first_value(own_result_id) OVER (
+            PARTITION BY tool_use_id, caller ORDER BY own_result_id IS NULL, file_id, version_id, byte_offset, id)),
+        1 = row_number() OVER (
+            PARTITION BY tool_use_id, caller ORDER BY in_subagent, file_id, version_id, byte_offset, id)
+    FROM copies
+"""
+
+
+def settle(db: sqlite3.Connection) -> None:
+    db.execute("DELETE FROM call_links WHERE call_id IN (SELECT id FROM changed_tool_blocks WHERE is_old)")
+    db.execute(_SETTLE)

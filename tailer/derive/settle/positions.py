@@ -1,0 +1,105 @@
+"""`positions` and `thread_starts`: which nodes were rewound, and the order of the others in `conversation`."""
+
+import json
+import sqlite3
+from collections import defaultdict
+
+Place = tuple[int, int]  # A version, and an offset in it.
+
+# A prompt that has a later one under the same parent, and all that descends from it, across compactions.
+_REWOUND = """
+    WITH RECURSIVE rewound (version_id, byte_offset, uuid) AS (
+        SELECT version_id, byte_offset, uuid FROM records AS old INDEXED BY records_prompts
+        WHERE thread_id = :thread AND kind = 'prompt' AND EXISTS (
+            SELECT 1 FROM records INDEXED BY records_prompts
+            WHERE thread_id = :thread AND kind = 'prompt' AND parent_uuid = old.parent_uuid
+                AND (version_id, byte_offset) > (+old.version_id, +old.byte_offset)) -- + lets it seek by both
+        UNION
+        SELECT r.version_id, r.byte_offset, r.uuid
+        FROM rewound CROSS JOIN records AS r ON r.thread_id = :thread AND r.parent_uuid = rewound.uuid
+        UNION
+        SELECT r.version_id, r.byte_offset, r.uuid
+        FROM rewound
+        CROSS JOIN boundaries AS b ON b.thread_id = :thread AND b.logical_parent_uuid = rewound.uuid
+        CROSS JOIN records AS r ON r.version_id = b.version_id AND r.byte_offset = b.byte_offset
+    )
+    SELECT version_id, byte_offset FROM rewound
+"""
+_WAS_REWOUND = """
+    SELECT version_id, byte_offset FROM positions INDEXED BY positions_rewound WHERE thread_id = ? AND is_rewound
+"""
+_POSITION_AT = """
+    SELECT position FROM positions WHERE thread_id = ? AND (version_id, byte_offset) <= (?, ?)
+    ORDER BY version_id DESC, byte_offset DESC LIMIT 1
+"""
+_IN_SPAN = "thread_id = :thread AND version_id = :version AND byte_offset BETWEEN :first AND :last"
+_NUMBER = f"""
+    INSERT OR FAIL INTO positions (thread_id, version_id, byte_offset, is_rewound, position)
+    SELECT :thread, :version, byte_offset, is_rewound, :before + sum(NOT is_rewound) OVER (ORDER BY byte_offset)
+    FROM (
+        SELECT byte_offset, byte_offset IN (SELECT value FROM json_each(:rewound)) AS is_rewound
+        FROM records INDEXED BY records_by_place WHERE {_IN_SPAN})
+"""
+_SHIFT = """
+    UPDATE positions SET position = position + :gain
+    WHERE thread_id = :thread AND (version_id, byte_offset) > (:version, :last)
+"""
+# The main thread comes first, and then each subagent, in the order that they begin.
+_START_THREADS = """
+    WITH lengths AS MATERIALIZED (
+        SELECT t.id, t.session_id, t.agent_id, first.version_id, first.byte_offset,
+            (SELECT position FROM positions WHERE thread_id = t.id
+             ORDER BY version_id DESC, byte_offset DESC LIMIT 1) AS length
+        FROM threads AS t CROSS JOIN positions AS first
+        WHERE t.session_id IN (
+                SELECT session_id FROM threads WHERE id IN (SELECT value FROM json_each(:threads)))
+            AND first.thread_id = t.id AND (first.version_id, first.byte_offset) = (
+                SELECT version_id, byte_offset FROM positions WHERE thread_id = t.id ORDER BY 1, 2 LIMIT 1)
+    )
+    INSERT INTO thread_starts (thread_id, nodes_before)
+    SELECT id, sum(length) OVER so_far - length FROM lengths
+    WINDOW so_far AS (PARTITION BY session_id ORDER BY agent_id IS NOT NULL, version_id, byte_offset)
+    ON CONFLICT DO UPDATE SET nodes_before = excluded.nodes_before WHERE nodes_before != excluded.nodes_before
+"""
+
+
+def settle(db: sqlite3.Connection) -> None:
+    changed: defaultdict[int, set[Place]] = defaultdict(set)
+    spans = "SELECT thread_id, version_id, min(byte_offset), max(byte_offset) FROM changed_records GROUP BY 1, 2"
+    for thread_id, version_id, first, last in db.execute(spans):
+        changed[thread_id] |= {(version_id, first), (version_id, last)}
+    for thread_id, places in changed.items():
+        _settle_thread(db, thread_id, places)
+    db.executemany("DELETE FROM thread_starts WHERE thread_id = ?", [(thread_id,) for thread_id in changed])
+    db.execute(_START_THREADS, {"threads": json.dumps(list(changed))})
+
+
+def _settle_thread(db: sqlite3.Connection, thread_id: int, changed: set[Place]) -> None:
+    """Costs as much as the thread's prompts and rewound nodes, and the span that changed."""
+    rewound = set(db.execute(_REWOUND, {"thread": thread_id}))
+    was_rewound = set(db.execute(_WAS_REWOUND, [thread_id]))
+    rewound_offsets = _by_version(rewound)
+    for version_id, offsets in _by_version(changed | (rewound ^ was_rewound)).items():
+        _renumber(db, thread_id, version_id, min(offsets), max(offsets), rewound_offsets[version_id])
+
+
+def _renumber(
+    db: sqlite3.Connection, thread_id: int, version_id: int, first: int, last: int, rewound: list[int]
+) -> None:
+    def position_at(offset: int) -> int:
+        row = db.execute(_POSITION_AT, [thread_id, version_id, offset]).fetchone()
+        return int(row[0]) if row else 0
+
+    span = {"thread": thread_id, "version": version_id, "first": first, "last": last}
+    old_end = position_at(last)
+    db.execute(f"DELETE FROM positions WHERE {_IN_SPAN}", span)
+    db.execute(_NUMBER, span | {"before": position_at(first), "rewound": json.dumps(rewound)})
+    if gain := position_at(last) - old_end:
+        db.execute(_SHIFT, span | {"gain": gain})
+
+
+def _by_version(places: set[Place]) -> defaultdict[int, list[int]]:
+    offsets = defaultdict(list)
+    for version_id, offset in sorted(places):
+        offsets[version_id].append(offset)
+    return offsets

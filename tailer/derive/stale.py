@@ -1,0 +1,154 @@
+"""Derive stored bytes again, a batch at a time, after an upgrade or a change of settings.
+
+A version's rows are stale from `stale_from` on. Each batch replaces the rows of the bytes that it read and moves
+that offset, in one transaction. So a kill loses one batch at most, and every line always has its old rows or its new.
+"""
+
+import logging
+import sqlite3
+import sys
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from tailer.archive import catalog, chunks, versions
+from tailer.archive.versions import Bookmark, Edition
+from tailer.derive import holders, write
+from tailer.derive.parse import parse, resume_from
+from tailer.derive.parser import PARSER_VERSION
+from tailer.derive.tables import Rows
+
+log = logging.getLogger(__name__)
+
+BATCH_BYTES = 2 * 2**20  # Appends wait for one batch.
+FILE_BYTES = 8 * 1024  # What a file counts for at the least, which bounds the files in a batch.
+
+_PARSED = "file_id IN (SELECT id FROM catalog WHERE kind != 'tool_output')"
+
+
+class Derived(NamedTuple):
+    before: Bookmark
+    rows: Rows
+    after: Bookmark
+    is_finished: bool
+
+
+Batch = dict[int, Derived | chunks.DamagedArchive]  # By version.
+
+
+def edition(line_limit: int) -> Edition:
+    return Edition(PARSER_VERSION, line_limit)
+
+
+def mark_outdated(db: sqlite3.Connection, line_limit: int) -> None:
+    """Mark every version that another edition derived."""
+    db.execute(
+        f"""UPDATE versions
+            SET parser_version = :parser_version, line_limit = :line_limit, stale_from = start, stale_skipping = 0
+            WHERE (parser_version, line_limit) != (:parser_version, :line_limit) AND {_PARSED}""",
+        edition(line_limit)._asdict(),
+    )
+
+
+def mark(db: sqlite3.Connection, version_ids: Iterable[int]) -> None:
+    db.executemany(
+        """UPDATE versions SET parser_version = ?, stale_from = start, stale_skipping = 0
+           WHERE id = ? AND (SELECT kind FROM catalog WHERE id = file_id) != 'tool_output'""",
+        [(PARSER_VERSION, version_id) for version_id in version_ids],
+    )
+
+
+def any_marked(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM versions WHERE stale_from IS NOT NULL").fetchone())
+
+
+def bytes_left(db: sqlite3.Connection) -> int:
+    """What is marked, and what another parser derived and the next writer will mark."""
+    (left,) = db.execute(
+        f"""SELECT total(size - CASE WHEN parser_version = :parser THEN stale_from ELSE start END)
+            FROM versions WHERE (stale_from IS NOT NULL OR parser_version != :parser) AND {_PARSED}""",
+        {"parser": PARSER_VERSION},
+    ).fetchone()
+    return int(left)
+
+
+def read_batch(db: sqlite3.Connection, only: Collection[int] | None = None) -> Batch:
+    """Parse the next stale bytes, oldest version first. Empty once there are none.
+
+    Call this outside a transaction: SQLite lets none go on writing after it has met a damaged page.
+    """
+    batch: Batch = {}
+    room = BATCH_BYTES
+    marked = "SELECT id, stale_from, stale_skipping FROM versions WHERE stale_from IS NOT NULL ORDER BY id"
+    for version_id, offset, skipping in db.execute(marked):
+        if only is not None and version_id not in only:
+            continue
+        bookmark = versions.bookmark(db, version_id)._replace(byte_offset=offset, skipping=skipping)
+        try:
+            batch[version_id] = _derive(db, bookmark)
+        except chunks.DamagedArchive as damage:
+            batch[version_id] = damage
+        room -= max(FILE_BYTES, bookmark.position.size - offset)
+        if room <= 0:
+            break
+    return batch
+
+
+def store_batch(db: sqlite3.Connection, batch: Batch) -> None:
+    for version_id, outcome in batch.items():
+        if isinstance(outcome, Derived):
+            _advance(db, outcome)
+        else:
+            log.warning("%s; until then its rows stay as they are", outcome)
+            give_up(db, version_id, outcome)
+    derived = [outcome for outcome in batch.values() if isinstance(outcome, Derived)]
+    write.replace(db, [outcome.rows for outcome in derived])
+    for outcome in derived:
+        learn_session(db, outcome.before, outcome.after)
+
+
+def give_up(db: sqlite3.Connection, version_id: int, damage: chunks.DamagedArchive) -> None:
+    """Its rows may now be the only copy of what it said."""
+    versions.set_damaged_at(db, version_id, damage.byte_offset)
+    db.execute("UPDATE versions SET stale_from = NULL WHERE id = ?", [version_id])
+
+
+def learn_session(db: sqlite3.Connection, before: Bookmark, after: Bookmark) -> None:
+    """Where only a later line names a file's session, the lines before it are derived again as that session's."""
+    if after.session_id != before.session_id:
+        catalog.set_session(db, after.file_id, after.session_id)
+        mark(db, holders.versions_with_lines_of(db, None) & set(versions.of_file(db, after.file_id)))
+
+
+def _derive(db: sqlite3.Connection, bookmark: Bookmark) -> Derived:
+    if bookmark.kind == "transcript":
+        data = _whole_lines(db, bookmark)
+        is_finished = bookmark.byte_offset + len(data) == bookmark.position.size
+    else:
+        data = b"" if resume_from(bookmark) else b"".join(chunks.content(db, bookmark.version_id))
+        is_finished = True
+    rows, after = parse(bookmark, data, at_end=is_finished)
+    if is_finished:  # The last edition may have got further into an unfinished line.
+        rows = rows._replace(stretch=rows.stretch._replace(stop=sys.maxsize))
+    return Derived(bookmark, rows, after, is_finished)
+
+
+def _whole_lines(db: sqlite3.Connection, bookmark: Bookmark) -> bytes:
+    """A batch's worth, and more if it takes that to finish a line or to know that it is over the limit."""
+    pieces, size, has_newline = [], 0, False
+    for piece in chunks.own_bytes(db, bookmark.version_id, start=bookmark.byte_offset):
+        pieces.append(piece)
+        size += len(piece)
+        has_newline = has_newline or b"\n" in piece
+        if size >= BATCH_BYTES and (has_newline or size > bookmark.line_limit):
+            break
+    return b"".join(pieces)
+
+
+def _advance(db: sqlite3.Connection, derived: Derived) -> None:
+    after = derived.after
+    db.execute(
+        "UPDATE versions SET stale_from = ?, stale_skipping = ? WHERE id = ?",
+        [None if derived.is_finished else after.byte_offset, after.skipping, after.version_id],
+    )
+    if derived.is_finished:
+        versions.advance(db, after)

@@ -1,0 +1,185 @@
+"""The owned tables, each declared once. The fields of a row are the columns of its table.
+
+`write.py` stores a `thread` or a `context` once, and puts its id in the column.
+"""
+
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
+
+
+class Thread(NamedTuple):
+    session_id: str | None
+    agent_id: str | None  # None for the main thread.
+
+
+class Context(NamedTuple):
+    """The fields that stay the same over long runs of records."""
+
+    cwd: str | None
+    git_branch: str | None
+    version: str | None
+    entrypoint: str | None
+    extra: str
+
+
+class Origin(NamedTuple):
+    """The first fields of every row that belongs to a thread."""
+
+    version_id: int
+    byte_offset: int
+    thread: Thread
+
+
+class Record(NamedTuple):
+    version_id: int
+    byte_offset: int
+    thread: Thread
+    context: Context
+    uuid: str | None
+    digest: str | None  # The identity of a record that has no uuid.
+    parent_uuid: str | None
+    type: str | None
+    subtype: str | None
+    kind: str
+    timestamp: str | None
+    is_sidechain: bool | None
+    is_meta: bool | None
+    prompt_source: str | None
+    has_error: int
+    extra: str
+    text: str | None
+
+
+class ToolBlock(NamedTuple):
+    """A call, which has a `caller`, or a result."""
+
+    version_id: int
+    byte_offset: int
+    thread: Thread
+    tool_use_id: str
+    time_ms: int | None
+    caller: str | None = None
+    name: str | None = None
+    subject: str | None = None
+    description: str | None = None
+    is_error: bool | None = None
+    body: str | None = None
+
+
+class Boundary(NamedTuple):
+    version_id: int
+    byte_offset: int
+    thread: Thread
+    kind: str
+    logical_parent_uuid: str | None
+    trigger: str | None
+    pre_tokens: int | None
+    post_tokens: int | None
+    tokens_saved: int | None
+    duration_ms: int | None
+
+
+class FailedRequest(NamedTuple):
+    version_id: int
+    byte_offset: int
+    thread: Thread
+    identity: str
+    status: int | None
+    error_type: str | None
+    message: str | None
+    retry_attempt: int | None
+
+
+class Standing(IntEnum):
+    """Within a session, the sighting with the lowest gets the credit for a request."""
+
+    MAIN = 0
+    SIDECHAIN = 1
+    NESTED_IN_PROGRESS = 2
+
+
+class Sighting(NamedTuple):
+    """What one line says of an API request."""
+
+    version_id: int
+    byte_offset: int
+    thread: Thread
+    standing: int
+    message_id: str
+    request_id: str | None
+    prompt_size: str
+    git_branch: str | None
+    timestamp: str | None
+    charges: str  # JSON: the fields of each `Charge`.
+
+
+class Offer(NamedTuple):
+    """A value that one line puts forward for a fact about a thread. `facts.py` says which wins."""
+
+    version_id: int
+    byte_offset: int
+    thread: Thread
+    name: str
+    value: str
+    is_fallback: bool = False
+
+
+class Problem(NamedTuple):
+    version_id: int
+    byte_offset: int
+    reason: str
+    checksum: int
+
+
+Row = Record | ToolBlock | Boundary | FailedRequest | Sighting | Offer | Problem
+
+
+class Copies(Enum):
+    """A thread can hold the same record more than once. Whose rows are stored?"""
+
+    FIRST = auto()
+    ALL = auto()
+
+
+class Table(NamedTuple):
+    name: str
+    row: type[Row]
+    copies: Copies
+
+    @property
+    def columns(self) -> list[str]:
+        return [f"{field}_id" if field in ("thread", "context") else field for field in self.row._fields]
+
+    @property
+    def has_thread(self) -> bool:
+        return "thread" in self.row._fields
+
+
+RECORDS = Table("records", Record, Copies.FIRST)
+TABLES = (
+    RECORDS,
+    Table("tool_blocks", ToolBlock, Copies.FIRST),
+    Table("boundaries", Boundary, Copies.FIRST),
+    Table("errors", FailedRequest, Copies.FIRST),
+    Table("sightings", Sighting, Copies.ALL),
+    Table("offers", Offer, Copies.ALL),
+    Table("damage", Problem, Copies.ALL),
+)
+
+
+class Stretch(NamedTuple):
+    """The lines of a version that begin at `start` or later, and before `stop`."""
+
+    version_id: int
+    start: int
+    stop: int
+
+
+IN_STRETCH = "version_id = ? AND byte_offset >= ? AND byte_offset < ?"  # Takes a `Stretch` as its parameters.
+
+
+class Rows(NamedTuple):
+    """All that one stretch owns."""
+
+    stretch: Stretch
+    by_type: dict[type[Row], list[Row]]

@@ -1,0 +1,79 @@
+CREATE VIEW nodes AS SELECT
+    -- One row per record of any type, once in each thread that holds it.
+    r.id,            -- also the rowid of nodes_fts
+    r.uuid,
+    r.parent_uuid,   -- may name a node of another thread, or none
+    t.session_id,
+    t.agent_id,      -- NULL in the main thread
+    r.type,          -- as Claude Code wrote it
+    r.subtype,
+    r.kind,          -- what it really is: prompt, reply, thinking, tool_call, tool_result, command, ...
+    r.timestamp,     -- UTC
+    r.is_sidechain,
+    r.is_meta,
+    c.cwd,
+    c.git_branch,
+    c.version,       -- of Claude Code
+    r.prompt_source,
+    c.entrypoint,
+    r.has_error,     -- 1 if it reports that a tool failed
+    r.text,          -- the readable text
+    rtrim(c.extra, '}') || CASE WHEN '{}' IN (c.extra, r.extra) THEN '' ELSE ',' END || substr(r.extra, 2)
+        AS extra,    -- JSON: the other fields, less bulky payloads
+    f.path,          -- the file that held its first copy
+    r.byte_offset    -- and where, at the time
+FROM threads AS t
+JOIN records AS r ON r.thread_id = t.id
+LEFT JOIN contexts AS c ON c.id = r.context_id
+LEFT JOIN versions AS v ON v.id = r.version_id
+LEFT JOIN catalog AS f ON f.id = v.file_id;
+
+CREATE VIEW conversation AS SELECT
+    -- The nodes that were not rewound: the main thread in file order, then each subagent.
+    s.nodes_before + p.position AS position, -- from 1 in each session
+    n.*
+FROM nodes AS n
+JOIN records AS r ON r.id = n.id
+JOIN positions AS p ON p.thread_id = r.thread_id AND p.version_id = r.version_id AND p.byte_offset = r.byte_offset
+JOIN thread_starts AS s ON s.thread_id = r.thread_id
+WHERE p.is_rewound = 0;
+
+CREATE VIEW compact_boundaries AS SELECT
+    -- One row per node that marks a compaction.
+    r.uuid,
+    t.session_id,
+    t.agent_id,
+    b.kind,                -- compact or microcompact
+    r.timestamp,
+    b.logical_parent_uuid, -- the last node before it
+    b."trigger",           -- auto or manual
+    b.pre_tokens,
+    b.post_tokens,
+    b.tokens_saved,
+    b.duration_ms,
+    (SELECT s.text FROM records AS s
+     WHERE s.thread_id = r.thread_id AND s.parent_uuid = r.uuid AND s.kind = 'compact_summary'
+     ORDER BY s.version_id, s.byte_offset LIMIT 1) AS summary
+FROM boundaries AS b
+JOIN records AS r ON r.version_id = b.version_id AND r.byte_offset = b.byte_offset
+JOIN threads AS t ON t.id = b.thread_id;
+
+CREATE VIEW api_errors AS SELECT
+    -- One row per retry record or error reply, however often forks replay it.
+    t.session_id,
+    t.agent_id,
+    r.uuid,
+    r.timestamp,
+    e.status,        -- HTTP
+    e.error_type,
+    e.message,
+    e.retry_attempt  -- NULL for the reply that reports giving up
+FROM (
+    SELECT
+        errors.*,
+        row_number() OVER (PARTITION BY identity ORDER BY v.file_id, version_id, errors.byte_offset) AS copy_number
+    FROM errors JOIN versions AS v ON v.id = version_id
+) AS e
+JOIN records AS r ON r.version_id = e.version_id AND r.byte_offset = e.byte_offset
+JOIN threads AS t ON t.id = e.thread_id
+WHERE e.copy_number = 1;

@@ -1,0 +1,51 @@
+CREATE VIEW sessions AS SELECT
+    -- One row per session.
+    session_id,
+    source,          -- the label of the root where it was first found
+    project,         -- cwd without a /.claude/worktrees/... tail
+    cwd,             -- the main thread's first, else a subagent's
+    git_branch,      -- likewise
+    coalesce(custom_title, ai_title, substr(first_prompt, 1, 80)) AS title,
+    custom_title,    -- the last one
+    ai_title,        -- the last one
+    first_prompt,
+    started_at,      -- the earliest timestamp, subagents included
+    ended_at         -- the latest
+FROM (
+    SELECT
+        t.session_id,
+        (SELECT f.source FROM versions AS v JOIN catalog AS f ON f.id = v.file_id
+         WHERE v.id = CAST(seen.value AS INTEGER)) AS source,
+        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'project') AS project,
+        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'cwd') AS cwd,
+        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'git_branch') AS git_branch,
+        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'custom_title') AS custom_title,
+        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'ai_title') AS ai_title,
+        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'first_prompt') AS first_prompt,
+        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'started_at') AS started_at,
+        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'ended_at') AS ended_at
+    FROM threads AS t JOIN facts AS seen ON seen.thread_id = t.id AND seen.name = 'version_id'
+    WHERE t.session_id IS NOT NULL AND t.agent_id IS NULL
+);
+
+CREATE VIEW subagents AS SELECT
+    -- One row per subagent that left a node or a request.
+    t.session_id,
+    t.agent_id,
+    link.value AS tool_use_id, -- the call that started it, where anything says so
+    coalesce((SELECT value FROM facts WHERE thread_id = t.id AND name = 'agent_type'), c.subject) AS agent_type,
+    coalesce((SELECT value FROM facts WHERE thread_id = t.id AND name = 'description'), c.description) AS description,
+    (SELECT count(*) FROM requests WHERE thread_id = t.id) AS requests,
+    (SELECT count(*) - count(cost_usd) FROM requests WHERE thread_id = t.id) AS unpriced_requests,
+    (SELECT CASE count(*) WHEN 0 THEN CAST(0 AS DOUBLE) ELSE sum(cost_usd) END
+     FROM requests WHERE thread_id = t.id) AS cost_usd
+FROM threads AS t
+LEFT JOIN facts AS link ON link.thread_id = t.id AND link.name = 'tool_use_id'
+LEFT JOIN tool_blocks AS c ON c.id = (
+    SELECT b.id FROM tool_blocks AS b CROSS JOIN threads AS parent
+    WHERE b.tool_use_id = link.value AND b.name IN ('Agent', 'Task')
+        AND parent.id = b.thread_id AND parent.session_id = t.session_id
+    ORDER BY b.version_id, b.byte_offset, b.id LIMIT 1)
+WHERE t.agent_id IS NOT NULL
+    AND (EXISTS (SELECT 1 FROM records WHERE thread_id = t.id)
+        OR EXISTS (SELECT 1 FROM requests WHERE thread_id = t.id));

@@ -1,0 +1,58 @@
+"""Read, parse and compress a file's next bytes. No database is involved, so any process can do it."""
+
+from typing import NamedTuple
+
+from tailer.archive import chunks
+from tailer.archive.versions import Bookmark
+from tailer.derive.parse import parse, resume_from
+from tailer.derive.tables import Rows
+from tailer.sources import reader
+from tailer.transcript.long_lines import may_end_a_record, still_open
+
+
+class Job(NamedTuple):
+    bookmark: Bookmark
+    allowance: int  # How many new bytes to read, at most.
+
+
+class Progress(NamedTuple):
+    bookmark: Bookmark  # Where the next job begins.
+    rows: Rows | None
+    chunk: chunks.Chunk
+    behind: int
+    modified: int
+
+
+Outcome = Progress | reader.Rewritten | OSError
+
+
+def perform(job: Job) -> Outcome:
+    try:
+        return _extend_long_line(job) or _read_and_parse(job)
+    except (reader.Rewritten, OSError) as error:
+        return error
+
+
+def _read_and_parse(job: Job) -> Progress:
+    before = job.bookmark
+    reading = reader.read(before.path, before.position, resume_from(before), job.allowance)
+    rows, after = parse(before, reading.unparsed + reading.fresh, at_end=not reading.behind)
+    return _progress(after, rows, reading)
+
+
+def _extend_long_line(job: Job) -> Progress | None:
+    """Only archive the new bytes, if all that they do is make a long line longer."""
+    before = job.bookmark
+    if before.still_open is None:
+        return None
+    reading = reader.read(before.path, before.position, before.position.size, job.allowance)
+    is_over_limit = reading.position.size - before.byte_offset > before.line_limit
+    if is_over_limit or may_end_a_record(before.still_open, reading.fresh):
+        return None
+    return _progress(before._replace(still_open=still_open(before.still_open + reading.fresh)), None, reading)
+
+
+def _progress(parsed: Bookmark, rows: Rows | None, reading: reader.Reading) -> Progress:
+    # With a stamp, a sweep takes the file to be read to its end.
+    after = parsed._replace(position=reading.position, stamp=None if reading.behind else reading.stamp)
+    return Progress(after, rows, chunks.pack(reading.fresh), reading.behind, reading.modified)

@@ -1,0 +1,26 @@
+"""A file that no longer begins with its archived bytes gets a new version. The old one stays, with its rows."""
+
+import logging
+import sqlite3
+
+from tailer.archive import chunks, versions
+from tailer.archive.versions import Bookmark
+from tailer.derive import stale
+from tailer.sources import reader
+from tailer.store.writer import Writer
+
+log = logging.getLogger(__name__)
+
+
+def compare(db: sqlite3.Connection, bookmark: Bookmark) -> reader.Comparison:
+    """Where the archive is damaged, nothing can be shown to be the same."""
+    try:
+        return reader.compare(bookmark.path, chunks.content(db, bookmark.version_id))
+    except chunks.DamagedArchive:
+        return reader.Comparison(is_same=False, shared=reader.Position())
+
+
+def begin_version(writer: Writer, bookmark: Bookmark, shared: reader.Position, why: str) -> None:
+    log.warning("%s was rewritten: %s; reading again from byte %d", bookmark.path, why, shared.size)
+    with writer.transaction():
+        versions.begin(writer.db, bookmark.file_id, shared, stale.edition(bookmark.line_limit))

@@ -1,0 +1,96 @@
+"""Connections, and the transactions on them. Each transaction is a `with` block: nothing else begins or ends one."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tailer.errors import TailerError
+
+PAGE_SIZE = 8192
+
+
+def open_read_only(path: Path) -> sqlite3.Connection:
+    """A connection that cannot write. Before SQLite 3.51.3, a second one that can may corrupt the WAL."""
+    path = path.resolve()
+    # SQLite needs a -shm file to read a database in WAL mode, unless it is told that nothing can change.
+    is_frozen = not os.access(path.parent, os.W_OK) and not os.path.exists(f"{path}-shm")
+    if is_frozen and wal_size(path):
+        raise TailerError(f"{path} has changes in its -wal file: copy both to a folder that can be written to")
+    return _connect(f"{path.as_uri()}?mode=ro&immutable={is_frozen:d}")
+
+
+def open_without_wal(path: Path) -> sqlite3.Connection:
+    """A look at the file's own pages, which takes no lock and touches nothing beside it."""
+    return _connect(f"{path.absolute().as_uri()}?mode=ro&immutable=1")
+
+
+def open_read_write(path: Path) -> sqlite3.Connection:
+    """The one connection that writes. Hold the write lock first."""
+    db = _connect(path.absolute().as_uri(), timeout=0.5)
+    try:
+        db.executescript(f"""
+            PRAGMA page_size = {PAGE_SIZE};
+            PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = NORMAL; -- A power cut may undo the last commits, offsets included.
+            PRAGMA cache_size = -16000;
+            PRAGMA temp_store = MEMORY; -- The temporary folder may be small.
+            PRAGMA wal_autocheckpoint = 4000; -- Several batches of a backfill: each checkpoint waits for the disk.
+            PRAGMA journal_size_limit = 64000000;
+            PRAGMA secure_delete = OFF; -- Some builds have it on. `forget` erases by other means.
+        """)
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
+
+
+def open_scratch(path: Path | None = None, page_size: int = PAGE_SIZE) -> sqlite3.Connection:
+    """A database that need not survive a crash. With no path, SQLite makes a temporary file and deletes it."""
+    db = _connect(path.absolute().as_uri() if path else "")
+    db.executescript(f"""
+        PRAGMA page_size = {page_size};
+        PRAGMA journal_mode = MEMORY;
+        PRAGMA synchronous = OFF;
+        PRAGMA cache_size = -16000;
+        PRAGMA temp_store = MEMORY;
+    """)
+    return db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    """What the block writes survives a kill together, or not at all."""
+    db.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        db.execute("COMMIT")
+    finally:
+        db.rollback()
+
+
+@contextmanager
+def snapshot(db: sqlite3.Connection) -> Iterator[None]:
+    """All that the block reads is from one moment."""
+    db.execute("BEGIN")
+    try:
+        yield
+    finally:
+        db.rollback()
+
+
+def copy_into(db: sqlite3.Connection, empty_file: Path) -> None:
+    """Write a consistent copy that has no free page, and so no trace of what was deleted."""
+    db.execute("VACUUM INTO CAST(? AS TEXT)", [bytes(empty_file.absolute())])
+
+
+def wal_size(path: Path) -> int:
+    try:
+        return os.path.getsize(f"{path.resolve()}-wal")
+    except FileNotFoundError:
+        return 0
+
+
+def _connect(uri: str, timeout: float = 5) -> sqlite3.Connection:
+    return sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False)

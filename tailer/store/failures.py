@@ -1,0 +1,30 @@
+"""What an error from SQLite means for the user."""
+
+import sqlite3
+from pathlib import Path
+
+
+def is_busy(error: sqlite3.Error) -> bool:
+    return _code(error) == sqlite3.SQLITE_BUSY
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    return _code(error) == sqlite3.SQLITE_CORRUPT
+
+
+def may_pass(error: sqlite3.Error) -> bool:
+    """Whether trying again can help: a client holds the write lock, or the disk is full or failing."""
+    return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def explain(error: sqlite3.Error, path: Path) -> str:
+    if _code(error) == sqlite3.SQLITE_IOERR:  # All that SQLite says when there is no room for the -shm file.
+        return f"{path}: {error}; is the disk full?"
+    if is_damage(error):
+        return f"{path}: {error}; run `tailer rebuild`"
+    return f"{path}: {error}"
+
+
+def _code(error: sqlite3.Error) -> int:
+    """The primary result code. Errors of Python's own module have none."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

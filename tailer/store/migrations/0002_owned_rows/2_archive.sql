@@ -1,0 +1,19 @@
+-- The edition that derives a version's rows: the parser, and the setting that shapes them.
+ALTER TABLE versions ADD COLUMN parser_version INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE versions ADD COLUMN line_limit INTEGER NOT NULL DEFAULT 67108864;
+-- The rows from this offset on are still to be derived again. NULL if none are.
+ALTER TABLE versions ADD COLUMN stale_from INTEGER;
+-- 1 if that offset is inside a line that is over the limit.
+ALTER TABLE versions ADD COLUMN stale_skipping INTEGER NOT NULL DEFAULT 0;
+-- If its last line is long and unfinished: the braces and the quote that are open at its end.
+ALTER TABLE versions ADD COLUMN still_open BLOB;
+-- Where its archived bytes were found to be damaged.
+ALTER TABLE versions ADD COLUMN damaged_at INTEGER;
+CREATE INDEX versions_stale ON versions (id) WHERE stale_from IS NOT NULL;
+
+CREATE TABLE counters (
+    -- The last id given out, so that none is used twice.
+    name TEXT PRIMARY KEY,
+    last INTEGER NOT NULL
+) STRICT;
+INSERT INTO counters SELECT 'node', coalesce(max(id), 0) FROM records;

@@ -1,0 +1,85 @@
+-- Owned rows. Each comes from the line at (version_id, byte_offset), and goes when that line is derived again.
+-- `records` and `damage` are owned too, and keep the shape that format 1 gave them.
+
+CREATE UNIQUE INDEX records_by_place ON records (version_id, byte_offset);
+CREATE INDEX records_prompts ON records (thread_id, parent_uuid, version_id, byte_offset) WHERE kind = 'prompt';
+
+CREATE TABLE tool_blocks (
+    -- Calls and results, as each thread holds them.
+    id          INTEGER PRIMARY KEY, -- in order within a line
+    version_id  INTEGER NOT NULL,
+    byte_offset INTEGER NOT NULL,
+    thread_id   INTEGER NOT NULL,
+    tool_use_id TEXT NOT NULL,
+    time_ms     INTEGER, -- since the epoch
+    caller      TEXT,    -- a call's node uuid; NULL for a result
+    name        TEXT,
+    subject     TEXT,    -- the file that a call edits, or the type of subagent that it starts
+    description TEXT,    -- of that subagent
+    is_error    INTEGER,
+    body        TEXT     -- a call's input; a result's text, if it is not all of its record's
+) STRICT;
+CREATE INDEX tool_blocks_by_place ON tool_blocks (version_id, byte_offset);
+CREATE INDEX tool_blocks_in_order ON tool_blocks (thread_id, tool_use_id, version_id, byte_offset);
+CREATE INDEX tool_blocks_by_call ON tool_blocks (tool_use_id, caller) WHERE caller IS NOT NULL;
+CREATE INDEX tool_blocks_agents ON tool_blocks (tool_use_id, version_id, byte_offset) WHERE name IN ('Agent', 'Task');
+
+CREATE TABLE boundaries (
+    -- The table behind `compact_boundaries`.
+    version_id          INTEGER NOT NULL,
+    byte_offset         INTEGER NOT NULL,
+    thread_id           INTEGER NOT NULL,
+    kind                TEXT NOT NULL,
+    logical_parent_uuid TEXT,
+    "trigger"           TEXT,
+    pre_tokens          INTEGER,
+    post_tokens         INTEGER,
+    tokens_saved        INTEGER,
+    duration_ms         INTEGER,
+    PRIMARY KEY (version_id, byte_offset)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX boundaries_by_parent ON boundaries (thread_id, logical_parent_uuid);
+
+CREATE TABLE errors (
+    -- The table behind `api_errors`, which drops the replays.
+    version_id    INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    identity      TEXT NOT NULL, -- the record's uuid or digest
+    status        INTEGER,
+    error_type    TEXT,
+    message       TEXT,
+    retry_attempt INTEGER,
+    PRIMARY KEY (version_id, byte_offset)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE sightings (
+    -- What one line says of an API request.
+    id          INTEGER PRIMARY KEY,
+    version_id  INTEGER NOT NULL,
+    byte_offset INTEGER NOT NULL,
+    thread_id   INTEGER NOT NULL,
+    standing    INTEGER NOT NULL, -- 0 on a main line, 1 on a sidechain, 2 inside a progress record
+    message_id  TEXT NOT NULL,
+    request_id  TEXT,
+    prompt_size TEXT NOT NULL,    -- the three prompt counts, which tell a gateway's requests apart
+    git_branch  TEXT,
+    timestamp   TEXT,
+    charges     TEXT NOT NULL     -- JSON: an array of counts and names for each model that was asked
+) STRICT;
+CREATE INDEX sightings_by_place ON sightings (version_id, byte_offset);
+CREATE INDEX sightings_by_prompt ON sightings (message_id, prompt_size);
+CREATE INDEX sightings_by_request ON sightings (request_id, message_id) WHERE request_id IS NOT NULL;
+
+CREATE TABLE offers (
+    -- A value that one line puts forward for a fact about a thread.
+    id          INTEGER PRIMARY KEY,
+    version_id  INTEGER NOT NULL,
+    byte_offset INTEGER NOT NULL,
+    thread_id   INTEGER NOT NULL,
+    name        TEXT NOT NULL,
+    is_fallback INTEGER NOT NULL,
+    value       TEXT NOT NULL
+) STRICT;
+CREATE INDEX offers_by_place ON offers (version_id, byte_offset);
+CREATE INDEX offers_by_thread ON offers (thread_id);

@@ -1,0 +1,68 @@
+-- Settled rows: what the owned rows of many lines come to. derive/settle/ fills these.
+
+CREATE TABLE facts (
+    -- Single values that describe a thread: the best of the offers.
+    thread_id INTEGER NOT NULL,
+    name      TEXT NOT NULL,
+    value     TEXT NOT NULL,
+    PRIMARY KEY (thread_id, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE call_links (
+    -- One row for each thread's copy of a tool call. The ids are those of tool_blocks.
+    call_id       INTEGER PRIMARY KEY,
+    own_result_id INTEGER,         -- in the same thread
+    result_id     INTEGER,         -- that, else a fork's
+    is_counted    INTEGER NOT NULL -- 1 for the one copy that `tool_calls` shows
+) STRICT;
+
+CREATE TABLE positions (
+    -- Each record's place in its thread's conversation.
+    thread_id   INTEGER NOT NULL,
+    version_id  INTEGER NOT NULL,
+    byte_offset INTEGER NOT NULL,
+    is_rewound  INTEGER NOT NULL,
+    position    INTEGER NOT NULL, -- how many records up to and including this one were not rewound
+    PRIMARY KEY (thread_id, version_id, byte_offset)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX positions_rewound ON positions (thread_id) WHERE is_rewound;
+
+CREATE TABLE thread_starts (
+    -- Where each thread begins in its session's conversation.
+    thread_id    INTEGER PRIMARY KEY,
+    nodes_before INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE requests (
+    -- The table behind `token_usage`.
+    id                             INTEGER NOT NULL, -- that of one of its sightings
+    part                           INTEGER NOT NULL, -- 0, then one for each advisor
+    message_id                     TEXT NOT NULL,
+    request_id                     TEXT,
+    thread_id                      INTEGER NOT NULL,
+    file_id                        INTEGER NOT NULL,
+    git_branch                     TEXT,
+    timestamp                      TEXT,
+    time_ms                        INTEGER, -- since the epoch
+    quarter_hour                   INTEGER, -- likewise: in every time zone, days begin on one
+    price_id                       INTEGER,
+    cost_usd                       REAL,
+    input_tokens                   INTEGER NOT NULL,
+    output_tokens                  INTEGER NOT NULL,
+    cache_creation_input_tokens    INTEGER NOT NULL,
+    cache_read_input_tokens        INTEGER NOT NULL,
+    cache_creation_1h_input_tokens INTEGER NOT NULL,
+    context_tokens                 INTEGER NOT NULL,
+    web_search_requests            INTEGER NOT NULL,
+    model                          TEXT,
+    speed                          TEXT,
+    service_tier                   TEXT,
+    stop_reason                    TEXT,
+    PRIMARY KEY (id, part)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX requests_by_thread ON requests (thread_id);
+CREATE INDEX requests_by_time ON requests (
+    -- Sums over time read only this index.
+    quarter_hour, model, cost_usd, input_tokens, output_tokens,
+    cache_creation_input_tokens, cache_read_input_tokens, cache_creation_1h_input_tokens
+);

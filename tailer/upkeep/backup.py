@@ -1,0 +1,29 @@
+"""Copy the database while it is in use."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from tailer import database
+from tailer.errors import TailerError
+from tailer.store.connection import copy_into, open_read_only
+
+
+def backup(source: Path, target: Path) -> None:
+    """The copy is one file in the source's format, with mode 0600. It appears whole or not at all."""
+    database.require(source)
+    for name in str(target), f"{target}-wal":  # SQLite would apply that WAL to the copy.
+        if os.path.lexists(name):
+            raise TailerError(f"{name} exists: give another name, or remove it first")
+    try:
+        draft = NamedTemporaryFile(dir=target.parent, prefix=".tailer-", delete=False)  # noqa: SIM115
+    except OSError as error:
+        raise TailerError(f"cannot write to {target}: {error.strerror}") from None
+    try:
+        with draft, closing(open_read_only(source)) as db:
+            copy_into(db, Path(draft.name))
+            os.fsync(draft.fileno())
+        os.rename(draft.name, target)
+    finally:
+        Path(draft.name).unlink(missing_ok=True)

@@ -1,0 +1,32 @@
+"""DuckDB runs a view's SQL itself. Where it cannot, it silently reads every column as text."""
+
+from importlib.resources import files
+
+import duckdb
+import pytest
+
+from tests.support import everything
+from tests.support.world import PUBLIC, rounded
+
+EXTENSION = f"extensions/v{duckdb.__version__}/sqlite_scanner.duckdb_extension"
+
+
+@pytest.fixture
+def duck(world):
+    everything.grow(world)
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+        connection.load_extension(str(files("duckdb_extension_sqlite_scanner") / EXTENSION))
+        connection.execute(f"ATTACH '{world.db}' AS store (TYPE sqlite, READ_ONLY); USE store")
+        yield connection
+
+
+def test_show_tables_lists_every_public_view(duck):
+    assert set(PUBLIC) <= {name for (name,) in duck.execute("SHOW TABLES").fetchall()}
+
+
+def test_every_public_view_has_the_same_values_and_types_as_in_sqlite(world, duck):
+    for view, expected in world.answers().items():
+        assert expected, f"{view} has no row to compare"
+        rows = sorted(map(rounded, duck.execute(f"SELECT * FROM {view}").fetchall()), key=repr)
+        assert repr(rows) == repr(expected), view
+        assert duck.execute(f"SELECT count(*) FROM {view}").fetchone() == (len(expected),), view

@@ -1,0 +1,78 @@
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from genai_prices import Usage, calc_price
+
+from tailer.derive.prices import SHIPPED
+from tests import generate_prices
+from tests.support.records import assistant, tokens
+
+
+def test_the_shipped_file_is_what_the_script_writes():
+    assert SHIPPED.read_text() == generate_prices.render()
+
+
+def test_cost_agrees_with_genai_prices(world):
+    chance, replies, expected = random.Random(1), [], {}
+    for model in generate_prices.anthropic_models():
+        for speed, since, _ in generate_prices.periods(model) * 6:
+            days = chance.choice([-1, 0] if since and speed == "standard" else [0, 200])
+            time = datetime.fromisoformat(since or "2026-01-05").replace(tzinfo=UTC) + timedelta(days)
+            context = chance.choice([900, 100_000, 100_001, 200_000, 200_001, 700_000])
+            written, read, output = (chance.randrange(context // 2) for _ in range(3))
+            hour, searches = chance.randint(0, written), chance.randrange(3)
+            details = {
+                "cache_creation": {"ephemeral_1h_input_tokens": hour},
+                "server_tool_use": {"web_search_requests": searches},
+            }
+            usage = tokens(context - written - read, output, written, read, speed=speed, **details)
+            name = str(len(replies))
+            replies.append(assistant(name, id=name, model=model.id, usage=usage, timestamp=time.isoformat()))
+            theirs = Usage(
+                input_tokens=context,
+                output_tokens=output,
+                cache_write_tokens=written,
+                cache_write_1h_tokens=hour,
+                cache_read_tokens=read,
+                web_searches=searches,
+            )
+            options = {"provider_id": "anthropic", "genai_request_timestamp": time, "price_context": {"speed": speed}}
+            expected[name] = float(calc_price(theirs, model.id, **options).total_price)
+    world.load(*replies)
+    assert dict(world.rows("SELECT message_id, cost_usd FROM token_usage")) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("model", "speed", "dollars"),
+    [
+        ("claude-sonnet-4-5-20250929[1m]", None, 15),
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", None, 15),
+        ("global.anthropic.claude-opus-4-6-v1", None, 25),
+        ("claude-3-5-sonnet-v2@20241022", None, 15),
+        ("anthropic/claude-haiku-4.5", None, 5),
+        ("claude-opus-4-20250514", None, 75),
+        ("claude-opus-4-8", "fast", 50),
+        ("claude-opus-4-7", "fast", None),
+        ("claude-opus-4-99", None, None),
+        ("claude-opus-4-7-tuned", None, None),
+        (None, None, None),
+    ],
+)
+def test_spellings_and_unknowns(world, model, speed, dollars):
+    world.load(assistant("a", model=model, usage=tokens(output=10**6, speed=speed)))
+    assert world.rows("SELECT cost_usd, unpriced_requests FROM daily_usage") == [(dollars, dollars is None)]
+
+
+def test_a_changed_price_reprices_history_at_the_next_start(world):
+    world.load(*(assistant(model, model=model, usage=tokens(10**6)) for model in ("claude-opus-4-7", "homegrown")))
+    costs, config = "SELECT cost_usd FROM token_usage ORDER BY model", world.folder / "prices.toml"
+    rates = "output = 0\ncache_write_5m = 0\ncache_write_1h = 0\ncache_read = 0\n"
+    config.write_text(
+        f'[[prices]]\nmodel = "claude-opus-4-7-20260101"\ninput = 1\n{rates}'
+        f'[[prices]]\nmodel = "homegrown"\ninput = 2.5\nsince = 2026-03-20\n{rates}'
+    )
+    world.cli("sync", "--config", config)
+    assert world.column(costs) == [1, 2.5]
+    world.cli("sync")
+    assert world.column(costs) == [5, None]

@@ -1,0 +1,100 @@
+"""A backfill with a second process gives what one without it gives."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tailer.ingest import backlog, ingester, read_ahead
+from tailer.ingest.worker import Worker
+from tests.support import garden
+from tests.support.records import FORK, MAIN, assistant, jsonl, user
+from tests.support.world import PATIENCE, catch_up
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    """Small batches, and a worker for any backlog. Lists the workers that get started."""
+    started = []
+    monkeypatch.setattr(backlog, "SHARE", 8000)
+    monkeypatch.setattr(backlog, "BATCH", 16_000)
+    monkeypatch.setattr(ingester, "WORTH_A_WORKER", 0)
+    monkeypatch.setattr(read_ahead, "Worker", lambda: started.append(Worker()) or started[-1])
+    return started
+
+
+@pytest.fixture
+def expected(world):
+    world.write(FORK, jsonl(user("f", "x" * 50_000), b'{"torn', assistant("g")))
+    garden.plant(world)
+    answers = without_ids(world)
+    world.db.unlink()
+    return answers
+
+
+def without_ids(world):
+    """A node's id depends on the order of reading."""
+    answers = world.answers()
+    answers["nodes"] = sorted((row[1:] for row in answers["nodes"]), key=repr)
+    answers["conversation"] = sorted((row[:1] + row[2:] for row in answers["conversation"]), key=repr)
+    for name in "daily_usage", "session_usage":  # So does the last bit of a sum.
+        answers[name] = [(*row[:-1], round(row[-1], 9)) for row in answers[name]]
+    return answers
+
+
+def test_the_worker_does_the_parsing_and_ends_with_the_backfill(world, expected, workers, monkeypatch):
+    monkeypatch.setattr("tailer.ingest.read_ahead.perform", None)  # This process may not stand in for it.
+    world.sync()
+    assert without_ids(world) == expected
+    assert workers
+    assert all(worker.process.returncode is not None for worker in workers)
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "hangs"])
+def test_a_worker_that_fails_is_replaced_and_loses_nothing(world, expected, workers, monkeypatch, fate):
+    monkeypatch.setattr(read_ahead, "HUNG_SECONDS", 1)
+    workers.clear()
+    with world.ingesting() as reading:
+        reading.step()
+        workers[0].process.send_signal(fate)
+        catch_up(reading)
+    assert without_ids(world) == expected
+    assert len(workers) > 1
+    assert workers[0].process.returncode == -signal.SIGKILL
+
+
+def test_a_file_rewritten_or_deleted_while_the_worker_reads_ahead(world, workers):
+    world.write(MAIN, jsonl(*(user(f"old{n}") for n in range(900))))
+    world.write(FORK, jsonl(*(user(f"gone{n}") for n in range(900))))
+    with world.ingesting() as reading:
+        reading.step()
+        world.write(MAIN, new := jsonl(*(user(f"new{n}") for n in range(900))))
+        (world.root / FORK).unlink()
+        catch_up(reading)
+    assert world.value("SELECT count(*) FROM nodes WHERE uuid LIKE 'new%'") == 900
+    assert world.value("SELECT count(missing_since) FROM files") == 1
+    assert world.restored(Path(MAIN).stem)[MAIN] == new
+
+
+def test_a_worker_does_not_outlive_a_killed_parent():
+    script = "from tailer.ingest.worker import *; w = Worker(); w.submit([]).result(); print(flush=True); input()"
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as parent:
+        assert parent.stdout.readline() == b"\n"
+        parent.kill()
+        assert parent.communicate(timeout=PATIENCE)[1] == b""  # The worker shares stderr, so this waits for it.
+
+
+def test_an_append_waits_for_no_backfill_even_if_the_worker_hangs(world, workers):
+    world.load(user("before"))
+    world.write(FORK, jsonl(*(user(f"old{n}") for n in range(900))))
+    with world.ingesting() as reading:
+        reading.step()
+        workers[-1].process.send_signal(signal.SIGSTOP)
+        before = set(world.uuids())
+        world.append(MAIN, jsonl(user("live")))
+        reading.notice([str(world.root / MAIN)])
+        reading.step()
+        assert set(world.uuids()) == before | {"live"}

@@ -1,0 +1,39 @@
+import subprocess
+import sys
+
+from tests.support.records import AGENT, MAIN
+from tests.support.world import obey_permissions
+
+REPORT = """
+import asyncio, sys
+from tailer.sources.watcher import Watcher
+
+async def main():
+    watcher = Watcher(lambda paths: print(*paths, sep="\\n"), lambda: print("failing" if watcher.failing else "gap"))
+    await watcher.cover([sys.argv[1]], set())
+    await asyncio.sleep(30)
+    await watcher.close()
+
+asyncio.run(main())
+"""
+
+
+def test_one_unreadable_folder_does_not_turn_the_watcher_off(world):
+    world.write(MAIN, b"")
+    (world.root / "-closed").mkdir(0)
+    command = [sys.executable, "-u", "-c", REPORT, world.root]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=obey_permissions) as process:
+        said = map(str.strip, process.stdout)
+        try:
+            assert [next(said), next(said)] == ["gap", "gap"]  # Starting, and then armed.
+            world.append(MAIN, b"x")
+            assert str(world.root / MAIN) in said
+            deep = world.folder / "elsewhere" / "subagents"
+            deep.mkdir(parents=True)
+            deep.parent.rename((world.root / AGENT).parent.parent)
+            assert "gap" in said  # Armed again, for the new folders.
+            world.write(AGENT, b"x")
+            assert str(world.root / AGENT) in said
+        finally:
+            process.kill()
+            (world.root / "-closed").chmod(0o700)

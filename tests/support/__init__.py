@@ -1,0 +1,1 @@
+"""What the tests share: made-up records, and a root and a database to put them in."""

@@ -1,0 +1,19 @@
+from contextlib import contextmanager
+
+import pytest
+
+from tailer.derive import parser, stale
+
+
+@contextmanager
+def older_parser():
+    """An earlier version, which read every text backwards and in capitals."""
+
+    def describe(*arguments, original=parser.describe):
+        kind, text = original(*arguments)
+        return kind, text and text[::-1].upper()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stale, "PARSER_VERSION", 0)
+        patch.setattr(parser, "describe", describe)
+        yield

@@ -1,0 +1,45 @@
+import os
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.records import MAIN, SESSION, assistant, jsonl, user
+from tests.support.world import catch_up, obey_permissions
+
+
+def test_a_backup_is_one_private_file_with_what_is_still_in_the_wal(world):
+    world.write(MAIN, data := jsonl(user("u"), assistant("a")))
+    (shelf := world.folder / os.fsdecode(b"it's a shelf\xe9")).mkdir()
+    with world.ingesting() as ingester:
+        catch_up(ingester)
+        world.cli("backup", shelf / "copy.db")
+    assert [(path.name, stat.S_IMODE(path.stat().st_mode)) for path in shelf.iterdir()] == [("copy.db", 0o600)]
+
+    shelf.chmod(0o500)
+    any_client = "import sqlite3; print(*sqlite3.connect('copy.db').execute('SELECT count(*) FROM nodes').fetchone())"
+    printed = subprocess.check_output([sys.executable, "-c", any_client], cwd=shelf, preexec_fn=obey_permissions)
+    shelf.chmod(0o700)
+    assert printed == b"2\n"
+
+    world.db = shelf / "copy.db"
+    assert world.restored(SESSION) == {MAIN: data}
+    world.load(user("u"), assistant("a"), user("v"))
+    assert (world.uuids(), world.value("PRAGMA journal_mode")) == (["a", "u", "v"], "wal")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("store.db", "exists"), ("projects", "exists"), ("no/copy.db", "cannot write")]
+)
+def test_a_bad_target_gets_one_line_and_overwrites_nothing(world, name, cause):
+    world.load(user("u"))
+    (line,) = world.cli("backup", world.folder / name, status=1).stderr.splitlines()
+    assert (cause in line, world.uuids()) == (True, ["u"])
+
+
+def test_a_backup_that_fails_leaves_nothing(world):
+    world.load(user("u"))
+    world.zero_page(world.root_page("records"))
+    assert "run `tailer rebuild`" in world.cli("backup", world.root / "copy.db", status=1).stderr
+    assert [path.name for path in world.root.iterdir() if path.is_file()] == []

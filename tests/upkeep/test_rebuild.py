@@ -1,0 +1,110 @@
+import random
+import shutil
+
+import pytest
+
+from tailer.archive import chunks
+from tailer.derive import write
+from tests.support import everything, garden
+from tests.support.records import (
+    FORK,
+    MAIN,
+    SESSION,
+    assistant,
+    jsonl,
+    replayed,
+    user,
+)
+from tests.support.world import contents
+
+U, A, B = user("u"), assistant("a"), assistant("b")
+
+
+def test_rebuild_needs_only_the_archive_and_changes_no_answer(world):
+    garden.plant(world)
+    world.load(U, b"oops", B)
+    shutil.rmtree(world.root)
+    world.sync()
+    before = world.answers()
+    world.tamper("DELETE FROM requests; DELETE FROM facts; UPDATE records SET text = 'wrong'")
+    world.cli("rebuild")
+    assert world.answers() == before
+    world.tamper("INSERT INTO nodes_fts (nodes_fts, rank) VALUES ('integrity-check', 1)")
+
+
+def test_a_rebuild_that_dies_changes_nothing(world, monkeypatch):
+    garden.plant(world)
+    before = world.answers()
+    monkeypatch.setattr(write, "replace", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        world.rebuild()
+    assert (world.answers(), list(world.folder.glob("*.draft"))) == (before, [])
+
+
+def test_rebuild_recovers_from_damage_to_any_derived_page(world):
+    everything.grow(world)
+    shutil.rmtree(world.root)
+    world.sync()
+    expected, whole = world.answers(), world.db.read_bytes()
+    irreplaceable = "'sqlite_schema', 'catalog', 'versions', 'chunks', 'forgotten'"
+    pages = world.rows(f"SELECT name, pageno FROM dbstat WHERE name NOT IN ({irreplaceable})")
+    assert {"records", "records_by_place", "nodes_fts_data", "requests"} <= {name for name, _ in pages}
+    for name, page in pages:
+        world.db.write_bytes(whole)
+        world.zero_page(page)
+        world.rebuild()
+        assert (world.answers(), world.value("PRAGMA integrity_check")) == (expected, "ok"), name
+
+
+def test_damage_is_named_with_the_way_out(world):
+    world.load(U, A)
+    world.zero_page(world.root_page("records_by_uuid"))
+    world.append(MAIN, jsonl(B))
+    assert "run `tailer rebuild`" in world.cli("sync", status=1).stderr
+    assert "run `tailer rebuild`" in world.cli("verify", status=1).stdout
+    world.cli("rebuild")
+    world.sync()
+    assert world.uuids() == ["a", "b", "u"]
+
+
+def test_damage_to_the_catalog_is_beyond_a_rebuild_which_then_changes_nothing(world):
+    world.load(U, A)
+    world.zero_page(world.root_page("catalog"))
+    before = world.db.read_bytes()
+    assert "put a backup in the file's place" in world.cli("rebuild", status=1).stderr
+    assert world.db.read_bytes() == before
+
+
+def spoil_the_data(world):
+    world.tamper("UPDATE chunks SET data = zeroblob(length(data)) WHERE id = 1")
+
+
+def swap_in_other_bytes(world):
+    """A valid frame of the right length, which only the digest can tell from the original."""
+    other = chunks.pack((world.root / MAIN).read_bytes().replace(b"planted", b"trodden"))
+    world.tamper(f"UPDATE chunks SET data = x'{other.data.hex()}' WHERE id = 1")
+
+
+def spoil_a_page(world):
+    world.zero_page(world.value("SELECT min(pageno) FROM dbstat WHERE name = 'chunks' AND pagetype = 'overflow'"))
+
+
+@pytest.mark.parametrize("spoil", [spoil_the_data, swap_in_other_bytes, spoil_a_page])
+def test_a_damaged_chunk_is_a_problem_of_its_own_file_until_recheck_mends_it(world, spoil):
+    world.load(user("u", random.Random(1).randbytes(40_000).hex()), A)
+    world.load(*replayed(A, B), name=FORK)
+    expected = world.answers()
+    spoil(world)
+    assert "tailer " in world.cli("verify", status=1).stdout
+    assert "is damaged" in world.cli("restore", SESSION, "--to", world.folder / "out", status=1).stderr
+    assert contents(world.folder / "out") == {}
+
+    world.tamper("UPDATE records SET text = 'wrong' WHERE uuid = 'b'")
+    assert "`tailer sync --recheck` mends it" in world.cli("rebuild", status=1).stderr
+    assert world.rows("SELECT path, byte_offset FROM problems") == [(str(world.root / MAIN), 0)]
+    assert world.answers() | {"problems": []} == expected
+    assert len(world.json("search", "planted")) == 3
+
+    world.cli("sync", "--recheck")
+    world.cli("verify")
+    assert world.answers() == expected
