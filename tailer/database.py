@@ -9,7 +9,7 @@ from pathlib import Path
 from tailer.derive import views
 from tailer.errors import TailerError
 from tailer.store import format as file_format
-from tailer.store.connection import open_read_only, open_scratch, snapshot, transaction
+from tailer.store.connection import open_read_only, snapshot, temporary_database, transaction
 from tailer.store.writer import Writer, open_writer
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
         db = stack.enter_context(closing(open_read_only(path)))
         if not _is_current(db):
             log.info("%s is in an older format, which is slow to read: `tailer sync` or `tailer run` upgrades it", path)
-            copy = stack.enter_context(closing(open_scratch()))
+            copy = stack.enter_context(temporary_database())
             db.backup(copy)
             with transaction(copy):
                 upgrade(copy)
@@ -39,6 +39,13 @@ def writing(path: Path, command: str) -> Iterator[Writer]:
     with open_writer(path, command) as writer:
         bring_up_to_date(writer)
         yield writer
+
+
+def upgrade_if_older(path: Path, command: str) -> None:
+    """For a command that reads before it writes, and would otherwise read through a copy."""
+    if 0 < file_format.format_of_file(path) < len(file_format.MIGRATIONS):
+        with writing(path, command):
+            pass
 
 
 def require(path: Path) -> None:

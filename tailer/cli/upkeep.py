@@ -85,6 +85,7 @@ def forget(
 
     if not sessions and project is None and older_than is None:
         raise click.UsageError("name a session, or give --project or --older-than")
+    database.upgrade_if_older(settings.db, "forget")
     with database.reading(settings.db) as db:
         conditions = Conditions(
             session_ids={find_session_id(db, name) for name in sessions} or None,

@@ -3,10 +3,11 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tailer.errors import TailerError
+from tailer.store import failures
 
 PAGE_SIZE = 8192
 
@@ -46,17 +47,20 @@ def open_read_write(path: Path) -> sqlite3.Connection:
     return db
 
 
-def open_scratch(path: Path | None = None, page_size: int = PAGE_SIZE) -> sqlite3.Connection:
-    """A database that need not survive a crash. With no path, SQLite makes a temporary file and deletes it."""
-    db = _connect(path.absolute().as_uri() if path else "")
-    db.executescript(f"""
-        PRAGMA page_size = {page_size};
-        PRAGMA journal_mode = MEMORY;
-        PRAGMA synchronous = OFF;
-        PRAGMA cache_size = -16000;
-        PRAGMA temp_store = MEMORY;
-    """)
-    return db
+def open_draft(path: Path, page_size: int = PAGE_SIZE) -> sqlite3.Connection:
+    return _open_disposable(path.absolute().as_uri(), page_size)
+
+
+@contextmanager
+def temporary_database() -> Iterator[sqlite3.Connection]:
+    """For a reader, which may have no right to write beside the database. SQLite deletes it, even after a kill."""
+    try:
+        with closing(_open_disposable("", PAGE_SIZE)) as db:
+            yield db
+    except sqlite3.Error as error:
+        if not failures.is_full(error):
+            raise
+        raise TailerError("no room for a copy in the temporary folder: set SQLITE_TMPDIR to a larger one") from None
 
 
 @contextmanager
@@ -90,6 +94,19 @@ def wal_size(path: Path) -> int:
         return os.path.getsize(f"{path.resolve()}-wal")
     except FileNotFoundError:
         return 0
+
+
+def _open_disposable(uri: str, page_size: int) -> sqlite3.Connection:
+    """A database that need not survive a crash."""
+    db = _connect(uri)
+    db.executescript(f"""
+        PRAGMA page_size = {page_size};
+        PRAGMA journal_mode = MEMORY;
+        PRAGMA synchronous = OFF;
+        PRAGMA cache_size = -16000;
+        PRAGMA temp_store = MEMORY;
+    """)
+    return db
 
 
 def _connect(uri: str, timeout: float = 5) -> sqlite3.Connection:

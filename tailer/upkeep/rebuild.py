@@ -14,7 +14,7 @@ from tailer.derive.settle.requests import reprice
 from tailer.errors import TailerError
 from tailer.store import failures
 from tailer.store import format as file_format
-from tailer.store.connection import open_scratch, transaction
+from tailer.store.connection import open_draft, transaction
 from tailer.store.writer import open_writer
 from tailer.upkeep import salvage
 
@@ -34,7 +34,7 @@ def rebuild(settings: Settings) -> Rebuilt:
             if not failures.is_damage(error):  # Damage is what we are here for: the draft is upgraded instead.
                 raise
         (page_size,) = writer.db.execute("PRAGMA page_size").fetchone()
-        with writer.draft() as path, closing(open_scratch(path, page_size)) as draft:
+        with writer.draft() as path, closing(open_draft(path, page_size)) as draft:
             damage = derive_afresh(writer.db, draft, settings)
             writer.overwrite_with(draft)
         writer.truncate_wal()

@@ -8,7 +8,7 @@ from tailer.archive import forgotten
 from tailer.derive.settle import search
 from tailer.errors import TailerError
 from tailer.store import failures
-from tailer.store.connection import copy_into, open_scratch
+from tailer.store.connection import copy_into, open_draft
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,6 @@ def _rewrite(writer: Writer) -> None:
     writer.truncate_wal()
     with writer.draft() as path:
         copy_into(writer.db, path)
-        with closing(open_scratch(path)) as draft:
+        with closing(open_draft(path)) as draft:
             forgotten.set_scrubbed(draft)
             writer.overwrite_with(draft)

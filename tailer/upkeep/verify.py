@@ -3,7 +3,6 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 
 from tailer.archive import catalog, chunks, versions
 from tailer.derive import stale, views
@@ -11,7 +10,7 @@ from tailer.derive.settle import search
 from tailer.sources import reader
 from tailer.sources.layout import printable
 from tailer.store import failures
-from tailer.store.connection import open_scratch
+from tailer.store.connection import temporary_database
 from tailer.upkeep.rebuild import derive_afresh
 
 _REBUILD = "run `tailer rebuild`"
@@ -63,7 +62,7 @@ def _changed_files(db: sqlite3.Connection) -> Iterator[str]:
 
 
 def _wrong_index(db: sqlite3.Connection) -> Iterator[str]:
-    with closing(open_scratch()) as copy:  # FTS5 checks itself only through a connection that can write.
+    with temporary_database() as copy:  # FTS5 checks itself only through a connection that can write.
         db.backup(copy)
         try:
             search.check(copy)
@@ -74,7 +73,7 @@ def _wrong_index(db: sqlite3.Connection) -> Iterator[str]:
 
 
 def _wrong_rows(db: sqlite3.Connection) -> Iterator[str]:
-    with closing(open_scratch()) as expected:
+    with temporary_database() as expected:
         derive_afresh(db, expected)
         for view in views.definitions():
             stored, derived = _fingerprints(db, view), _fingerprints(expected, view)

@@ -1,5 +1,7 @@
 import pytest
 
+from tailer.errors import TailerError
+from tailer.store.connection import temporary_database
 from tests.support import everything
 from tests.support.records import (
     SESSION,
@@ -46,3 +48,8 @@ def test_verify_finds_what_differs_from_the_archive_and_rebuild_mends_it(world, 
     assert all(line.endswith("run `tailer rebuild`") for line in printed.splitlines())
     world.cli("rebuild")
     world.cli("verify")
+
+
+def test_a_temporary_folder_with_no_room_is_named():
+    with pytest.raises(TailerError, match="SQLITE_TMPDIR"), temporary_database() as db:
+        db.executescript("PRAGMA max_page_count = 2; CREATE TABLE t AS SELECT zeroblob(99999)")
