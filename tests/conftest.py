@@ -39,7 +39,7 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(backlog, "SHARE", 3000)
     monkeypatch.setattr(backlog, "BATCH", 6000)
     monkeypatch.setattr(chunks, "SMALL", 0)
-    monkeypatch.setattr(stale, "BATCH_BYTES", 1)
+    monkeypatch.setattr(stale, "BATCH_BYTES", 1500)
 
 
 @pytest.fixture

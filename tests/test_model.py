@@ -29,8 +29,7 @@ class Files(RuleBasedStateMachine):
         super().__init__()
         self.world = World(Path(tempfile.mkdtemp()))
         self.patch = pytest.MonkeyPatch()
-        self.patch.setattr(chunks, "SMALL", 0)  # With the next, a file is derived again in several batches.
-        self.patch.setattr(stale, "BATCH_BYTES", 1)
+        self.patch.setattr(stale, "BATCH_BYTES", 1500)  # So that a file is derived again in several batches.
         self.disk, self.archived = {}, {}
         self.unwritten = {}  # The rest of a partly written line.
         self.seen = set()  # Whole records: the session of their file, their own session, and their uuid.

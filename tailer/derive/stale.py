@@ -133,15 +133,16 @@ def _derive(db: sqlite3.Connection, bookmark: Bookmark) -> Derived:
 
 
 def _whole_lines(db: sqlite3.Connection, bookmark: Bookmark) -> bytes:
-    """A batch's worth, and more if it takes that to finish a line or to know that it is over the limit."""
-    pieces, size, has_newline = [], 0, False
+    """A batch's worth, and on to the end of that line, or until it is known to be over the limit."""
+    data = bytearray()
     for piece in chunks.own_bytes(db, bookmark.version_id, start=bookmark.byte_offset):
-        pieces.append(piece)
-        size += len(piece)
-        has_newline = has_newline or b"\n" in piece
-        if size >= BATCH_BYTES and (has_newline or size > bookmark.line_limit):
+        search_from = max(BATCH_BYTES, len(data))
+        data += piece
+        if end := data.find(b"\n", search_from) + 1:
+            return bytes(data[:end])
+        if len(data) > BATCH_BYTES + bookmark.line_limit:
             break
-    return b"".join(pieces)
+    return bytes(data)
 
 
 def _advance(db: sqlite3.Connection, derived: Derived) -> None:

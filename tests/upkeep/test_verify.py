@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tailer.errors import TailerError
@@ -37,14 +39,14 @@ def test_verify_finds_a_deep_edit_and_recheck_takes_it_in(world):
         ("UPDATE boundaries SET pre_tokens = 1", "the compact_boundaries of session"),
         ("DELETE FROM damage", "the problems differ"),
         ("INSERT INTO nodes_fts (nodes_fts) VALUES ('delete-all')", "the search index"),
-        ("UPDATE nodes_fts_data SET block = zeroblob(length(block)) WHERE id > 10", "the search index"),
+        ("UPDATE nodes_fts_data SET block = zeroblob(length(block)) WHERE id > 10", "the search index|nodes_fts"),
     ],
 )
 def test_verify_finds_what_differs_from_the_archive_and_rebuild_mends_it(world, tampering, finding):
     everything.grow(world)
     world.tamper(tampering)
     printed = world.cli("verify", status=1).stdout
-    assert finding in printed
+    assert re.search(finding, printed)  # From 3.44, SQLite's own check looks into the index too.
     assert all(line.endswith("run `tailer rebuild`") for line in printed.splitlines())
     world.cli("rebuild")
     world.cli("verify")
