@@ -1,12 +1,14 @@
 """Copy the database while it is in use."""
 
 import os
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from tailer import database
 from tailer.errors import TailerError
+from tailer.store import failures
 from tailer.store.connection import copy_into, open_read_only
 
 
@@ -25,5 +27,9 @@ def backup(source: Path, target: Path) -> None:
             copy_into(db, Path(draft.name))
             os.fsync(draft.fileno())
         os.rename(draft.name, target)
+    except sqlite3.Error as error:
+        if not failures.is_full(error):
+            raise
+        raise TailerError(f"cannot write to {target}: the disk is full") from None
     finally:
         Path(draft.name).unlink(missing_ok=True)

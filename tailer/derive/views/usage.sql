@@ -59,23 +59,27 @@ GROUP BY 1, 2;
 
 CREATE VIEW session_usage AS SELECT
     -- One row per session, with its totals. Subagents are included.
-    s.session_id,
-    min(s.source) AS source,
-    min(s.project) AS project,
-    min(s.title) AS title,
-    min(s.started_at) AS started_at,
-    min(s.ended_at) AS ended_at,
-    count(q.id) AS requests,
-    count(q.id) - count(q.cost_usd) AS unpriced_requests, -- these are missing from cost_usd
-    CAST(coalesce(sum(q.input_tokens), 0) AS BIGINT) AS input_tokens,
-    CAST(coalesce(sum(q.output_tokens), 0) AS BIGINT) AS output_tokens,
-    CAST(coalesce(sum(q.cache_creation_input_tokens), 0) AS BIGINT) AS cache_creation_input_tokens,
-    CAST(coalesce(sum(q.cache_read_input_tokens), 0) AS BIGINT) AS cache_read_input_tokens,
-    CASE count(q.id) WHEN 0 THEN CAST(0 AS DOUBLE) ELSE sum(q.cost_usd) END AS cost_usd
-FROM sessions AS s
-JOIN threads AS t ON t.session_id = s.session_id
-LEFT JOIN requests AS q ON q.thread_id = t.id
-GROUP BY s.session_id;
+    u.session_id,
+    s.source,
+    s.project,
+    s.title,
+    s.started_at,
+    s.ended_at,
+    u.requests,
+    u.requests - u.priced AS unpriced_requests, -- these are missing from cost_usd
+    CAST(coalesce(u.fresh, 0) AS BIGINT) AS input_tokens,
+    CAST(coalesce(u.output, 0) AS BIGINT) AS output_tokens,
+    CAST(coalesce(u.written, 0) AS BIGINT) AS cache_creation_input_tokens,
+    CAST(coalesce(u.read, 0) AS BIGINT) AS cache_read_input_tokens,
+    CASE u.requests WHEN 0 THEN CAST(0 AS DOUBLE) ELSE u.cost END AS cost_usd
+FROM (
+    SELECT
+        t.session_id, count(q.id) AS requests, count(q.cost_usd) AS priced, sum(q.cost_usd) AS cost,
+        sum(q.input_tokens) AS fresh, sum(q.output_tokens) AS output,
+        sum(q.cache_creation_input_tokens) AS written, sum(q.cache_read_input_tokens) AS read
+    FROM threads AS t LEFT JOIN requests AS q ON q.thread_id = t.id GROUP BY t.session_id
+) AS u
+JOIN sessions AS s ON s.session_id = u.session_id;
 
 CREATE VIEW cache_rewrites AS SELECT
     -- One row per request that wrote the cache again, because it had expired while the thread was idle.
