@@ -108,9 +108,7 @@ class _Daemon:
             return
         if monotonic() - self._last_work >= QUIET_SECONDS and wal_size(writer.path):
             await self._with_watchdog(writer.truncate_wal)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(min(TICK, until_sweep)):
-                await self._wake.wait()
+        await _wait_for(self._wake, min(TICK, until_sweep))
 
     async def _sweep(self, ingester: Ingester) -> None:
         self._may_have_missed_changes, started = False, monotonic()
@@ -157,25 +155,26 @@ class _Daemon:
     async def _let_go(self, replaced: guard.Replaced) -> None:
         log.warning("%s; opening what is there now, or starting anew", replaced)
         await self._with_watchdog(self._close_database)
-        last_seen: object = "nothing yet"
-        while (state := guard.state_of(self._settings.db)) != last_seen:  # A copy may still be under way.
-            last_seen = state
+        is_changing = True  # A copy may still be under way.
+        while is_changing:
+            before = guard.state_of(self._settings.db)
             systemd.notify("WATCHDOG=1")
             await self._pause(TICK)
+            is_changing = guard.state_of(self._settings.db) != before
         self._daemon_lock.close()  # Its file may have gone with the folder.
         self._daemon_lock.enter_context(lock.as_daemon(self._settings.db))
 
     async def _with_watchdog(self, action: Callable[[], object]) -> None:
         """For what may rightly take any time. A step does not, so one that hangs lets systemd restart us."""
         task = asyncio.create_task(asyncio.to_thread(action))
-        while (await asyncio.wait([task], timeout=TICK))[1]:
-            systemd.notify("WATCHDOG=1")
+        while not task.done():
+            await asyncio.wait([task], timeout=TICK)
+            if not task.done():
+                systemd.notify("WATCHDOG=1")
         task.result()
 
     async def _pause(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._stop.wait()
+        await _wait_for(self._stop, seconds)
 
     def _existing_roots(self) -> list[str]:
         folders = {root.folder() for root in self._settings.roots}
@@ -195,3 +194,9 @@ class _Daemon:
     def _on_gap(self) -> None:
         self._may_have_missed_changes = True
         self._wake.set()
+
+
+async def _wait_for(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

@@ -1,5 +1,6 @@
 """Which files there are, and what became of each."""
 
+import json
 import os
 import sqlite3
 import time
@@ -53,7 +54,7 @@ def files_of_session(db: sqlite3.Connection, session_id: str) -> list[ArchivedFi
 def files_with_versions(db: sqlite3.Connection, version_ids: Iterable[int]) -> list[ArchivedFile]:
     """The most complete come first."""
     condition = "f.id IN (SELECT file_id FROM versions WHERE id IN (SELECT value FROM json_each(?)))"
-    return _files(db, condition, str(list(version_ids)))
+    return _files(db, condition, json.dumps(list(version_ids)))
 
 
 def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedFile]:

@@ -6,7 +6,7 @@ import unicodedata
 from datetime import datetime
 from functools import cache
 
-WORD_LINES = 50
+WORD_LINES = 50  # A word that fills this many lines is cut up before it is wrapped.
 
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -37,10 +37,10 @@ def clip(text: str, room: int, *, keep_end: bool = False) -> str:
 def wrap(line: str, room: int) -> list[str]:
     """textwrap counts characters, so each wide one gets a filler. A break before the filler costs one cell."""
     filled = line if line.isascii() else "".join(each + "\0" * (_cells(each) - 1) for each in line)
-    room -= filled != line
+    if filled != line:
+        room -= 1
     # textwrap copies the rest of a word for each line that it cuts off, so a huge word is cut into pieces first.
-    longest = WORD_LINES * room
-    in_pieces = re.sub(rf"(?<!\S)\S{{{longest},}}", lambda word: _spaced_out(word[0], longest), filled)
+    in_pieces = re.sub(rf"(?<!\S)\S{{{WORD_LINES * room},}}", lambda word: _spaced_out(word[0], room), filled)
     return [part.replace("\0", "") for part in textwrap.wrap(in_pieces, room, break_on_hyphens=False)]
 
 
@@ -77,9 +77,10 @@ def local_time(timestamp: str | None) -> str:
         return ""
 
 
-def _spaced_out(word: str, length: int) -> str:
-    """Spaces that are wider than any line, so that each becomes a line break and never shows."""
-    return (" " * (length // WORD_LINES)).join(word[start : start + length] for start in range(0, len(word), length))
+def _spaced_out(word: str, room: int) -> str:
+    """Each gap is as wide as a line, so that it becomes a line break and never shows."""
+    length = WORD_LINES * room
+    return (" " * room).join(word[start : start + length] for start in range(0, len(word), length))
 
 
 @cache

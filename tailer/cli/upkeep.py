@@ -80,7 +80,7 @@ def forget(
 
     With several conditions, a session has to meet them all. The transcripts on disk are not touched.
     """
-    from tailer.upkeep.forget import Conditions, forget, guests, select
+    from tailer.upkeep.forget import Conditions, forget, others_in_files_of, select
     from tailer.upkeep.scrub import scrub
 
     if not sessions and project is None and older_than is None:
@@ -93,8 +93,8 @@ def forget(
             idle_since=None if older_than is None else datetime.now(UTC) - timedelta(older_than),
         )
         chosen = select(db, conditions)
-        for guest in guests(db, chosen):
-            click.echo(f"Session {text.one_line(guest)} has lines in those files, and loses those copies.", err=True)
+        for other in others_in_files_of(db, chosen):
+            click.echo(f"Session {text.one_line(other)} has lines in those files, and loses those copies.", err=True)
     if not chosen:
         click.echo("No session matches.")
         return
@@ -103,10 +103,10 @@ def forget(
 
     with database.writing(settings.db, "forget") as writer:
         chosen = select(writer.db, conditions._replace(session_ids=chosen.keys()))  # One may have woken since.
-        keepers = forget(writer, chosen)
+        with_copies = forget(writer, chosen)
         click.echo(f"Erased {_amount(chosen)}.")
-        for keeper in keepers:
-            click.echo(f"Session {text.one_line(keeper)} still holds copies of some of those records.")
+        for other in with_copies:
+            click.echo(f"Session {text.one_line(other)} still holds copies of some of those records.")
         scrub(writer)
 
 

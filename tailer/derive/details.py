@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import orjson
 
-from tailer.derive.tables import Boundary, FailedRequest, Offer, Origin, Row, Sighting, Standing, Thread, ToolBlock
+from tailer.derive.tables import Boundary, FailedRequest, Offer, Origin, Row, Sighting, Standing, ToolBlock
 from tailer.transcript.content import Content
 from tailer.transcript.entries import OtherEntry
 from tailer.transcript.events import ApiError, CompactMetadata, SystemEvent
@@ -37,9 +37,17 @@ def tool_blocks(line: Line, content: Content, text: str | None) -> list[Row]:
             name = storable(call.get("name"))
             subject, description = _subject(name, mapping(call.get("input")))
             arguments = json_text(call["input"]) if "input" in call else None
-            rows.append(
-                ToolBlock(*line.origin, call_id, time_ms, line.identity, name, subject, description, body=arguments)
+            block = ToolBlock(
+                *line.origin,
+                tool_use_id=call_id,
+                time_ms=time_ms,
+                caller=line.identity,
+                name=name,
+                subject=subject,
+                description=description,
+                body=arguments,
             )
+            rows.append(block)
     outcome = mapping(line.record.get("toolUseResult"))
     for call_id, own_text, failed in content.results:
         if call_id:
@@ -47,7 +55,7 @@ def tool_blocks(line: Line, content: Content, text: str | None) -> list[Row]:
             body = None if own_text == text else own_text or ""
             rows.append(ToolBlock(*line.origin, call_id, time_ms, is_error=is_error, body=body))
             if agent_id := storable(outcome.get("agentId")):
-                rows += offer(_in_subagent(line.origin, agent_id), "tool_use_id", call_id, is_fallback=True)
+                rows += offer(line.origin.in_thread(agent_id), "tool_use_id", call_id, is_fallback=True)
     return rows
 
 
@@ -116,15 +124,11 @@ def nested_in_progress(line: Line) -> list[Row]:
     origin, rows = line.origin, []
     agent_id = storable(data.get("agentId"))
     if agent_id and agent_id != origin.thread.agent_id:
-        origin = _in_subagent(origin, agent_id)
+        origin = origin.in_thread(agent_id)
         rows = offer(origin, "tool_use_id", storable(line.record.get("parentToolUseID")), is_fallback=True)
     identity = storable(inner.get("uuid")) or line.identity
     timestamp = utc_text(inner.get("timestamp")) or line.timestamp
     return rows + sighting(Line(origin, inner, identity, timestamp, line.git_branch), Standing.NESTED_IN_PROGRESS)
-
-
-def _in_subagent(origin: Origin, agent_id: str) -> Origin:
-    return Origin(origin.version_id, origin.byte_offset, Thread(origin.thread.session_id, agent_id))
 
 
 def _subject(tool: str | None, arguments: Json) -> tuple[str | None, str | None]:

@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import chain
 from operator import attrgetter
 
 from tailer.archive import forgotten
@@ -38,8 +37,7 @@ class Inserter:
             columns["context_id"] = tuple(map(self._context_id, columns["context_id"]))
         if ids:
             columns["id"] = tuple(ids)
-        values = list(chain.from_iterable(zip(*columns.values(), strict=True)))
-        return bulk.insert(self._db, table.name, list(columns), values)
+        return bulk.insert(self._db, table.name, list(columns), list(zip(*columns.values(), strict=True)))
 
     def _intern(self, table: str, row: Thread | Context) -> int:
         condition = " AND ".join(f"{column} IS ?" for column in row._fields)

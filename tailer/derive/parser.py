@@ -19,16 +19,16 @@ from tailer.transcript.recovery import Damage, Item, parser_failure
 # Raise this with any change to the rows that the same bytes give. Stored rows are then derived again.
 PARSER_VERSION = 2
 
-_SETTING_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
+_SHARED_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
 _TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}
 _SIDECAR_FACTS = {"agentType": "agent_type", "description": "description", "toolUseId": "tool_use_id"}
-_SUBSTANCE = attrgetter("thread", "standing", "message_id", "request_id", "git_branch", "charges")
+_what_it_says = attrgetter("thread", "standing", "message_id", "request_id", "git_branch", "charges")
 
 
-class Setting(NamedTuple):
+class SharedFields(NamedTuple):
     """What a run of records has in common, worked out once for the run."""
 
-    values: list[str | None]  # Of `_SETTING_KEYS`.
+    values: list[str | None]  # Of `_SHARED_KEYS`.
     is_marked_sidechain: bool
     thread: Thread
     context: Context
@@ -44,7 +44,7 @@ class Parser:
     def __init__(self, version_id: int, thread: Thread) -> None:
         self.thread = thread  # The file's, for records that name none.
         self._version_id = version_id
-        self._setting: Setting | None = None
+        self._shared: SharedFields | None = None
         self._rows: defaultdict[type[Row], list[Any]] = defaultdict(list)
 
     def read_transcript(self, items: Iterable[Item]) -> None:
@@ -84,53 +84,55 @@ class Parser:
     def _read_record(self, offset: int, record: Json) -> None:
         """Nothing is kept until all its rows are made, so an exception leaves no half of a record behind."""
         rest = record.copy()
-        values = list(map(rest.pop, _SETTING_KEYS, repeat(None)))
+        values = list(map(rest.pop, _SHARED_KEYS, repeat(None)))
         is_marked_sidechain = record.get("isSidechain") is True
-        setting, rows = self._setting, []
-        if not setting or values != setting.values or is_marked_sidechain != setting.is_marked_sidechain:
-            setting = _setting_of(values, is_marked_sidechain, self.thread)
-            rows = _about_the_session(Origin(self._version_id, offset, setting.thread), setting)
-        rows += _rows_of(Origin(self._version_id, offset, setting.thread), record, rest, setting)
+        shared, rows = self._shared, []
+        if not shared or values != shared.values or is_marked_sidechain != shared.is_marked_sidechain:
+            shared = _shared_fields(values, is_marked_sidechain, self.thread)
+            rows = _about_the_session(Origin(self._version_id, offset, shared.thread), shared)
+        rows += _rows_of(Origin(self._version_id, offset, shared.thread), record, rest, shared)
 
         self._keep(rows)
-        self._setting = setting
+        self._shared = shared
         if not self.thread.session_id:  # The path of a 2.0 subagent names no session.
-            self.thread = Thread(setting.thread.session_id, self.thread.agent_id)
+            self.thread = Thread(shared.thread.session_id, self.thread.agent_id)
 
 
-def _setting_of(written: list[Any], is_marked_sidechain: bool, file_thread: Thread) -> Setting:
+def _shared_fields(written: list[Any], is_marked_sidechain: bool, file_thread: Thread) -> SharedFields:
     values = list(map(storable, written))
     session_id, agent_id, cwd, git_branch, version, entrypoint, user_type, slug = values
     extra = {key: value for key, value in (("userType", user_type), ("slug", slug)) if value is not None}
     thread = Thread(session_id or file_thread.session_id, agent_id or file_thread.agent_id)
-    return Setting(values, is_marked_sidechain, thread, Context(cwd, git_branch, version, entrypoint, json_text(extra)))
+    return SharedFields(
+        values, is_marked_sidechain, thread, Context(cwd, git_branch, version, entrypoint, json_text(extra))
+    )
 
 
-def _about_the_session(origin: Origin, setting: Setting) -> list[Row]:
+def _about_the_session(origin: Origin, shared: SharedFields) -> list[Row]:
     """A subagent may work in another folder, so what it says counts only if the main thread says nothing."""
-    said = {"version_id": str(origin.version_id), "cwd": setting.context.cwd, "git_branch": setting.context.git_branch}
+    said = {"version_id": str(origin.version_id), "cwd": shared.context.cwd, "git_branch": shared.context.git_branch}
     rows = []
     for name, value in said.items():
-        rows += offer(_in_main_thread(origin), name, value, is_fallback=setting.is_sidechain)
+        rows += offer(origin.in_thread(None), name, value, is_fallback=shared.is_sidechain)
     return rows
 
 
-def _rows_of(origin: Origin, record: Json, rest: Json, setting: Setting) -> list[Row]:
+def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> list[Row]:
     """`rest` has the fields that no column has taken yet."""
     record_type = storable(rest.pop("type", None))
     uuid = storable(rest.pop("uuid", None)) or None
     identity = uuid or blake2b(json_text(record).encode(), digest_size=16).hexdigest()
     timestamp = utc_text(rest.pop("timestamp", None))
-    line = Line(origin, record, identity, timestamp, setting.context.git_branch)
+    line = Line(origin, record, identity, timestamp, shared.context.git_branch)
 
     if record_type == "progress":  # Nearly half of all records, and they say nothing themselves.
         kind, text, failed = "progress", None, False
         rows = details.nested_in_progress(line) if "message" in mapping(record.get("data")) else []
     else:
         content = content_of(record)
-        kind, text = describe(record, record_type, content, setting.is_sidechain)
+        kind, text = describe(record, record_type, content, shared.is_sidechain)
         failed = has_error(record, content)
-        rows = details.sighting(line, Standing.SIDECHAIN if setting.is_sidechain else Standing.MAIN)
+        rows = details.sighting(line, Standing.SIDECHAIN if shared.is_sidechain else Standing.MAIN)
         if content.calls or content.results:
             rows += details.tool_blocks(line, content, text)
         if kind == "prompt":
@@ -140,11 +142,11 @@ def _rows_of(origin: Origin, record: Json, rest: Json, setting: Setting) -> list
         elif kind == "api_error":
             rows.append(details.failed_request(line, text))
         elif record_type in _TITLES:
-            rows += offer(_in_main_thread(origin), _TITLES[record_type], text)
+            rows += offer(origin.in_thread(None), _TITLES[record_type], text)
 
     node = Record(
         *origin,
-        context=setting.context,
+        context=shared.context,
         uuid=uuid,
         digest=None if uuid else identity,
         parent_uuid=storable(rest.pop("parentUuid", None)),
@@ -179,10 +181,6 @@ def _without_repeats(sightings: Sequence[Sighting]) -> Iterator[Sighting]:
     last = None
     for sighting in sightings:
         is_no_earlier = last and last.timestamp and last.timestamp <= (sighting.timestamp or "")
-        if not (is_no_earlier and _SUBSTANCE(sighting) == _SUBSTANCE(last)):
+        if not (is_no_earlier and _what_it_says(sighting) == _what_it_says(last)):
             last = sighting
             yield sighting
-
-
-def _in_main_thread(origin: Origin) -> Origin:
-    return Origin(origin.version_id, origin.byte_offset, Thread(origin.thread.session_id, None))

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 BATCH_BYTES = 2 * 2**20  # Appends wait for one batch.
 FILE_BYTES = 8 * 1024  # What a file counts for at the least, which bounds the files in a batch.
 
-_PARSED = "file_id IN (SELECT id FROM catalog WHERE kind != 'tool_output')"
+_PARSED = "(SELECT kind FROM catalog WHERE id = file_id) != 'tool_output'"
 
 
 class Derived(NamedTuple):
@@ -51,8 +51,7 @@ def mark_outdated(db: sqlite3.Connection, line_limit: int) -> None:
 
 def mark(db: sqlite3.Connection, version_ids: Iterable[int]) -> None:
     db.executemany(
-        """UPDATE versions SET parser_version = ?, stale_from = start, stale_skipping = 0
-           WHERE id = ? AND (SELECT kind FROM catalog WHERE id = file_id) != 'tool_output'""",
+        f"UPDATE versions SET parser_version = ?, stale_from = start, stale_skipping = 0 WHERE id = ? AND {_PARSED}",
         [(PARSER_VERSION, version_id) for version_id in version_ids],
     )
 

@@ -1,6 +1,6 @@
 """The owned tables, each declared once. The fields of a row are the columns of its table.
 
-`write.py` stores a `thread` or a `context` once, and puts its id in the column.
+`insert.py` stores a `thread` or a `context` once, and puts its id in the column.
 """
 
 from enum import Enum, IntEnum, auto
@@ -28,6 +28,10 @@ class Origin(NamedTuple):
     version_id: int
     byte_offset: int
     thread: Thread
+
+    def in_thread(self, agent_id: str | None) -> "Origin":
+        """The same line, speaking of another thread of its session. None is the main thread."""
+        return Origin(self.version_id, self.byte_offset, Thread(self.thread.session_id, agent_id))
 
 
 class Record(NamedTuple):
@@ -165,6 +169,9 @@ TABLES = (
     Table("offers", Offer, Copies.ALL),
     Table("damage", Problem, Copies.ALL),
 )
+
+
+Place = tuple[int, int]  # A version, and an offset in it.
 
 
 class Stretch(NamedTuple):

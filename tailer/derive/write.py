@@ -8,11 +8,9 @@ from typing import cast
 
 from tailer.derive import settle
 from tailer.derive.insert import Inserter
-from tailer.derive.tables import IN_STRETCH, RECORDS, TABLES, Copies, Record, Rows, Stretch, Table
+from tailer.derive.tables import IN_STRETCH, RECORDS, TABLES, Copies, Place, Record, Rows, Stretch, Table
 
 STRETCH_BYTES = 8 * 2**20  # How much of a file's rows is held in memory at once.
-
-Place = tuple[int, int]  # A version, and an offset in it.
 
 _place_of = attrgetter("version_id", "byte_offset")
 

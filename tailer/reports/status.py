@@ -1,6 +1,5 @@
 """How the store stands against the folders."""
 
-import os
 import sqlite3
 
 from tailer.archive import catalog, forgotten
@@ -10,6 +9,7 @@ from tailer.reports.sessions import Record
 from tailer.sources.layout import Root, printable
 from tailer.sources.scan import Scan
 from tailer.store import lock
+from tailer.store.connection import wal_size
 
 _COUNTS = """
     SELECT
@@ -27,7 +27,6 @@ _COUNTS = """
 def status(db: sqlite3.Connection, settings: Settings) -> Record:
     daemon = lock.daemon(settings.db)
     unpriced = db.execute("SELECT DISTINCT model FROM requests WHERE cost_usd IS NULL ORDER BY 1")
-    parts = [f"{settings.db.resolve()}{suffix}" for suffix in ("", "-wal")]
     return {
         "db": printable(str(settings.db)),
         "running": daemon is not None,
@@ -36,7 +35,7 @@ def status(db: sqlite3.Connection, settings: Settings) -> Record:
         "bytes_to_derive": stale.bytes_left(db),
         **db.execute(_COUNTS).fetchone(),
         "unpriced_models": [model for (model,) in unpriced],
-        "size_bytes": sum(os.path.getsize(part) for part in parts if os.path.exists(part)),
+        "size_bytes": settings.db.stat().st_size + wal_size(settings.db),
     }
 
 

@@ -2,20 +2,20 @@
 
 import sqlite3
 from collections.abc import Sequence
+from itertools import chain
 
 MOST_ROWS = 512
 
 
-def insert(db: sqlite3.Connection, table: str, columns: Sequence[str], values: Sequence[object]) -> int:
-    """`values` has the rows end to end. Returns how many were new to the unique indexes."""
+def insert(db: sqlite3.Connection, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> int:
+    """Returns how many were new to the unique indexes."""
     names = ", ".join(f'"{column}"' for column in columns)
     one_row = f"({','.join('?' * len(columns))})"
-    start, rows, inserted = 0, MOST_ROWS, 0
-    while start < len(values):
-        while start + rows * len(columns) > len(values):
-            rows //= 2  # Sizes are powers of two, so that compiled statements are used again.
-        end = start + rows * len(columns)
-        sql = f"INSERT OR IGNORE INTO {table} ({names}) VALUES {','.join([one_row] * rows)}"
-        inserted += db.execute(sql, values[start:end]).rowcount
-        start = end
+    start, size, inserted = 0, MOST_ROWS, 0
+    while start < len(rows):
+        while start + size > len(rows):
+            size //= 2  # Sizes are powers of two, so that compiled statements are used again.
+        sql = f"INSERT OR IGNORE INTO {table} ({names}) VALUES {','.join([one_row] * size)}"
+        inserted += db.execute(sql, list(chain.from_iterable(rows[start : start + size]))).rowcount
+        start += size
     return inserted

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tailer.errors import TailerError
+from tailer.store import failures
 from tailer.store.connection import open_read_only
 
 OLDEST_SQLITE = (3, 37)  # The first with STRICT tables.
@@ -31,7 +32,7 @@ def format_of_file(path: Path) -> int:
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
             raise TailerError(f"{path} is not a tailer database") from None
-        if error.sqlite_errorcode == sqlite3.SQLITE_CORRUPT:
+        if failures.is_damage(error):
             raise TailerError(f"{path} is cut short, or its schema is damaged: put a backup in its place") from None
         raise
     if owner != APPLICATION_ID and (owner or version or objects):

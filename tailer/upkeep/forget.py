@@ -39,6 +39,7 @@ class Conditions(NamedTuple):
 
 def select(db: sqlite3.Connection, conditions: Conditions) -> dict[str, list[ArchivedFile]]:
     """The sessions, each with its own files. A file that merely holds some of its lines is not among them."""
+    since = conditions.idle_since and utc_text(conditions.idle_since.isoformat())
     chosen = {}
     for session_id, project, ended_at in db.execute(_SESSIONS).fetchall():
         if conditions.session_ids is not None and session_id not in conditions.session_ids:
@@ -46,16 +47,15 @@ def select(db: sqlite3.Connection, conditions: Conditions) -> dict[str, list[Arc
         files = catalog.files_of_session(db, session_id)
         if conditions.project is not None and not _is_in(conditions.project, project, files):
             continue
-        since = conditions.idle_since and utc_text(conditions.idle_since.isoformat())
         if not since or _last_active(db, session_id, ended_at, files) < since:
             chosen[session_id] = files
     return chosen
 
 
-def guests(db: sqlite3.Connection, sessions: dict[str, list[ArchivedFile]]) -> list[str]:
+def others_in_files_of(db: sqlite3.Connection, sessions: dict[str, list[ArchivedFile]]) -> list[str]:
     """The other sessions that have lines in these sessions' files, and will lose those copies."""
     found = {
-        guest for version_id in _versions_of(db, sessions) for guest in holders.sessions_with_lines_in(db, version_id)
+        other for version_id in _versions_of(db, sessions) for other in holders.sessions_with_lines_in(db, version_id)
     }
     return sorted(found - sessions.keys())
 
@@ -64,10 +64,10 @@ def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]
     """Erase their files and rows, all or none. Returns the sessions whose files still hold copies of their records."""
     db = writer.db
     own_versions = _versions_of(db, sessions)
-    host_versions = _versions_with_lines_of(db, sessions) - own_versions
-    # A guest's node may have had its first copy here, and has to be found again in the guest's other files.
-    to_derive_again = _versions_with_lines_of(db, guests(db, sessions)) - own_versions
-    keepers = _owners(db, host_versions | _versions_with_copies(db, sessions)) - sessions.keys()
+    other_versions_with_lines = _versions_with_lines_of(db, sessions) - own_versions
+    # Another session's node may have had its first copy here, and has to be found again in its other files.
+    to_derive_again = _versions_with_lines_of(db, others_in_files_of(db, sessions)) - own_versions
+    with_copies = _owners(db, other_versions_with_lines | _versions_with_copies(db, sessions)) - sessions.keys()
     files = [file for files in sessions.values() for file in files]
 
     with writer.transaction():
@@ -75,7 +75,7 @@ def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]
         # From the end backwards, so that no node has to be renumbered.
         for stretches in reversed(list(write.in_batches(db, sorted(own_versions)))):
             write.erase(db, stretches)
-        for version_id in host_versions:
+        for version_id in other_versions_with_lines:
             _erase_lines(db, version_id, sessions)
         for file in files:
             catalog.delete(db, file.id)
@@ -84,7 +84,7 @@ def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]
     while batch := stale.read_batch(db, only=to_derive_again):
         with writer.transaction():
             stale.store_batch(db, batch)
-    return sorted(keepers)
+    return sorted(with_copies)
 
 
 def _is_in(wanted: str, project: str | None, files: list[ArchivedFile]) -> bool:
@@ -109,7 +109,7 @@ def _versions_with_lines_of(db: sqlite3.Connection, session_ids: Collection[str]
 
 
 def _versions_with_copies(db: sqlite3.Connection, session_ids: Collection[str]) -> set[int]:
-    """Forks, whose records have the same uuids. This reads one index through, a hundredth of what the scrub does."""
+    """Forks, whose records have the same uuids. This reads one index through, far less than the scrub does."""
     query = f"""
         SELECT DISTINCT version_id FROM records INDEXED BY records_by_uuid
         WHERE uuid IN (SELECT uuid FROM records WHERE thread_id IN ({_THREADS}))"""

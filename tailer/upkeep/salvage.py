@@ -12,9 +12,10 @@ _IRREPLACEABLE = ("catalog", "versions", "forgotten")
 _REPLACEABLE = ("roots", "obstacles", "prices", "counters")  # The next writer sets these.
 
 # A record that is nothing but an id and a place. Deriving its line replaces it, and keeps the id.
-_PLACEHOLDER = """
+_NO_THREAD = 0
+_PLACEHOLDER = f"""
     INSERT OR IGNORE INTO records (id, version_id, byte_offset, thread_id, context_id, kind, has_error, extra)
-    VALUES (?, ?, ?, 0, 0, '', 0, '')
+    VALUES (?, ?, ?, {_NO_THREAD}, 0, '', 0, '')
 """
 
 
@@ -52,7 +53,7 @@ def reserve_node_ids(source: sqlite3.Connection, copy: sqlite3.Connection) -> No
 
 
 def release_unused_ids(copy: sqlite3.Connection) -> None:
-    copy.execute("DELETE FROM records WHERE thread_id = 0")
+    copy.execute("DELETE FROM records WHERE thread_id = ?", [_NO_THREAD])
 
 
 class _Readable:

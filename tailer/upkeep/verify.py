@@ -74,11 +74,11 @@ def _wrong_index(db: sqlite3.Connection) -> Iterator[str]:
 
 def _wrong_rows(db: sqlite3.Connection) -> Iterator[str]:
     with temporary_database() as expected:
-        derive_afresh(db, expected)
+        damage = derive_afresh(db, expected)
         for view in views.definitions():
-            stored, derived = _fingerprints(db, view), _fingerprints(expected, view)
-            if view == "problems" and expected.execute("SELECT 1 FROM versions WHERE damaged_at NOTNULL").fetchone():
+            if view == "problems" and damage:
                 continue  # It differs by the damage that was named above.
+            stored, derived = _fingerprints(db, view), _fingerprints(expected, view)
             for session_id in sorted({session for session, _ in stored.items() ^ derived.items()}):
                 whose = f" of session {session_id}" if session_id else ""
                 yield f"the {_SPOKEN_NAMES.get(view, view)}{whose} differ from the archive; {_REBUILD}"

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections import defaultdict
 
-Place = tuple[int, int]  # A version, and an offset in it.
+from tailer.derive.tables import Place
 
 # A prompt that has a later one under the same parent, and all that descends from it, across compactions.
 _REWOUND = """

@@ -7,7 +7,6 @@ are of the same request if they share a message id, and either a request id or t
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import orjson
@@ -85,7 +84,7 @@ def settle(db: sqlite3.Connection) -> None:
         db.execute("DELETE FROM requests WHERE id IN (SELECT value FROM json_each(?))", [ids])
         prices = PriceList.stored(db)
         rows = [row for group in _same_requests(sightings) for row in _rows(group, prices)]
-        bulk.insert(db, "requests", Request._fields + Charge._fields, list(chain.from_iterable(rows)))
+        bulk.insert(db, "requests", Request._fields + Charge._fields, rows)
 
 
 def reprice(db: sqlite3.Connection, prices: PriceList) -> None:
