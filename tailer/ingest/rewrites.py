@@ -16,7 +16,8 @@ def compare(db: sqlite3.Connection, bookmark: Bookmark) -> reader.Comparison:
     """Where the archive is damaged, nothing can be shown to be the same."""
     try:
         return reader.compare(bookmark.path, chunks.content(db, bookmark.version_id))
-    except chunks.DamagedArchive:
+    except chunks.DamagedArchive as damage:
+        log.warning("%s", damage)
         return reader.Comparison(is_same=False, shared=reader.Position())
 
 

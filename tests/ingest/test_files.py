@@ -212,3 +212,11 @@ def test_a_long_line_that_comes_in_pieces_is_not_parsed_again_for_each(world, mo
     assert world.uuids() == uuids
     assert sum(parsed) < 4 * len(line)
     world.cli("verify")
+
+
+def test_damage_that_a_rewrite_comes_upon_is_logged(world, caplog):
+    world.load(U, A)
+    world.tamper("UPDATE chunks SET data = x'00'")
+    world.load(B)
+    assert "is damaged at byte 0" in caplog.text
+    assert world.uuids() == ["a", "b", "u"]
