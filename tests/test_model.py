@@ -206,4 +206,4 @@ def whole_records(data):
 
 
 TestFiles = Files.TestCase
-TestFiles.settings = settings(max_examples=25, stateful_step_count=40)
+TestFiles.settings = settings(max_examples=60, stateful_step_count=40)
