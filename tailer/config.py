@@ -10,9 +10,9 @@ from typing import Any
 
 import platformdirs
 
-from tailer.derive.prices import Price, canonical_model
 from tailer.errors import TailerError
-from tailer.sources.layout import Root
+from tailer.pricing.prices import Price, canonical_model
+from tailer.sources.layout import COWORK, Root
 from tailer.transcript.lines import LINE_LIMIT
 
 _NUMBER = (int, float)
@@ -22,6 +22,7 @@ _ROOT_KEYS = {"path": str, "label": str}
 _PRICE_KEYS = {"model": str, "speed": str, "since": date, "until": date, "above_tokens": int} | dict.fromkeys(
     (*_RATES, "web_search"), _NUMBER
 )
+_COWORK_HOMES = ("~/.config/Claude", "~/Library/Application Support/Claude")
 _MAX_LINE_LIMIT_MIB = 256  # A row has to stay under SQLite's limit of a billion bytes.
 
 
@@ -57,8 +58,18 @@ def load(config: str | None = None, db: str | None = None, roots: Sequence[str] 
 
 
 def _default_roots() -> tuple[Root, ...]:
-    homes = [home.strip() for home in os.environ.get("CLAUDE_CONFIG_DIR", "").split(",") if home.strip()]
-    return tuple(Root(_path(home) / "projects") for home in homes or ["~/.claude", "~/.config/claude"])
+    if homes := _claude_config_dirs():
+        return tuple(Root(_path(home) / "projects") for home in homes)
+    claude_code = [Root(_path(home) / "projects") for home in ("~/.claude", "~/.config/claude")]
+    return (*claude_code, *(Root(_path(home) / COWORK) for home in _COWORK_HOMES))
+
+
+def _claude_config_dirs() -> list[str]:
+    """To Claude Code this is one path, which may hold a comma. Other tools take it for a list."""
+    value = os.environ.get("CLAUDE_CONFIG_DIR", "")
+    if os.path.isdir(os.path.expanduser(value)):
+        return [value]
+    return [home.strip() for home in value.split(",") if home.strip()]
 
 
 def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
@@ -90,7 +101,7 @@ def _root(entry: Any, base: Path) -> Root:
 def _price(table: Any) -> Price:
     _check(table, _PRICE_KEYS, "prices.", required=["model", *_RATES])
     dates = {key: table[key].isoformat() for key in ("since", "until") if key in table}
-    return Price(**table | dates | {"model": canonical_model(table["model"])})
+    return Price(**table | dates | {"model": canonical_model(table["model"]), "origin": "config"})
 
 
 def _check(table: Any, types: dict[str, Any], prefix: str = "", required: Sequence[str] = ()) -> None:

@@ -1,4 +1,4 @@
-"""Write tailer/derive/prices.csv from the Anthropic data in genai-prices (MIT).
+"""Write tailer/pricing/generated.csv from the Anthropic data in genai-prices (MIT).
 
 Run `python -m tests.generate_prices` after changing that library's version in pyproject.toml.
 """
@@ -8,7 +8,7 @@ import io
 
 from genai_prices.data import providers
 
-from tailer.derive.prices import SHIPPED, Price, canonical_model
+from tailer.pricing.prices import GENERATED, Price, canonical_model
 
 RATES = ["input_mtok", "output_mtok", "cache_write_mtok", "cache_write_1h_mtok", "cache_read_mtok"]
 
@@ -50,9 +50,11 @@ def rows():
 
 def render():
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([Price._fields, *rows()])
+    writer = csv.DictWriter(text, Price._fields[:-1], extrasaction="ignore", lineterminator="\n")  # Less `origin`.
+    writer.writeheader()
+    writer.writerows(price._asdict() for price in rows())
     return text.getvalue()
 
 
 if __name__ == "__main__":
-    SHIPPED.write_text(render())
+    GENERATED.write_text(render())

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tailer import config
-from tests.support.records import CWD, MAIN, assistant, jsonl, user
-from tests.support.world import cli
+from tests.support.records import CWD, MAIN, SESSION, assistant, jsonl, user
+from tests.support.world import cli, contents
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -24,6 +24,23 @@ def test_nothing_needs_setting(scratch_home):
 def test_claude_config_dir_names_the_default_roots(monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", "/a, /b,")
     assert [root.path for root in config.load().roots] == [Path("/a/projects"), Path("/b/projects")]
+
+
+def test_claude_config_dir_is_one_path_if_that_folder_exists(monkeypatch, tmp_path):
+    (home := tmp_path / "Lovelace, Ada").mkdir()
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home))
+    assert [root.path for root in config.load().roots] == [home / "projects"]
+
+
+@pytest.mark.parametrize("home", [".config/Claude", "Library/Application Support/Claude"])
+def test_coworks_transcripts_are_found_and_its_other_files_are_not(scratch_home, home):
+    task = scratch_home / home / "local-agent-mode-sessions/account/organisation/local_1"
+    for name in f".claude/projects/{MAIN}", "outputs/data.jsonl", f"outputs/{MAIN}":
+        (task / name).parent.mkdir(parents=True, exist_ok=True)
+        (task / name).write_bytes(jsonl(user("u")))
+    assert "from 1 file" in cli("sync").stdout
+    cli("restore", SESSION, "--to", scratch_home / "out")
+    assert list(contents(scratch_home / "out")) == [MAIN]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the example shows Linux's paths")
@@ -48,8 +65,8 @@ def test_flags_beat_variables_which_beat_the_file(world, monkeypatch):
 
 def test_labelled_roots_add_up_and_exclusions_hold(world):
     world.write(f"laptop/{MAIN}", jsonl(user("hidden")))
-    world.write("laptop/-shed/a.jsonl", jsonl(assistant("a", sessionId="a")))
-    world.write("desk/projects/-shed/b.jsonl", jsonl(assistant("b", sessionId="b")))
+    world.write("laptop/-shed/a.jsonl", jsonl(assistant("a", sessionId="a", cwd="/shed")))
+    world.write("desk/projects/-shed/b.jsonl", jsonl(assistant("b", sessionId="b", cwd="/shed")))
     world.write("desk/projects/-tmp-x/c.jsonl", jsonl(user("hidden")))
     for label in "desk", "office":
         (file := world.root / "c.toml").write_text(

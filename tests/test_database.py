@@ -6,33 +6,75 @@ from pathlib import Path
 import pytest
 
 from tailer.derive import views
-from tests.support import everything
+from tests.support import everything, newer
 from tests.support.records import FORK, MAIN, OTHER, SESSION
+from tests.support.world import PUBLIC, World
 
-FORMAT_1 = Path(__file__).with_name("fixtures") / "format-1.db.xz"
+FIXTURES = Path(__file__).with_name("fixtures")
+ROOT_OF_FIXTURES = "/home/ada/.claude/projects"
+
+
+class Released:
+    """What a fixture's own views say, before any later code has touched it."""
+
+    def __init__(self, world, fixture):
+        world.db.write_bytes(lzma.decompress((FIXTURES / fixture).read_bytes()))
+        assert world.value("PRAGMA user_version") == 1
+        columns = {view: world.value("SELECT group_concat(name) FROM pragma_table_info(?)", view) for view in PUBLIC}
+        # Files differ by when they were found to be missing, and prices are those of today.
+        self._columns = {view: names for view, names in columns.items() if names and view not in ("files", "prices")}
+        self._world = world
+        self.answers = self.now()
+        self.prices = self.prices_now()
+
+    def now(self):
+        """The columns that the release had."""
+        return self._world.answers(self._columns)
+
+    def prices_now(self):
+        query = "SELECT model, input, output, cache_write_5m, cache_write_1h, cache_read, web_search, speed FROM prices"
+        return set(self._world.rows(query))
 
 
 @pytest.fixture
 def released(world):
-    """What its own views say, before any later code has touched it. Its transcripts are gone."""
-    world.db.write_bytes(lzma.decompress(FORMAT_1.read_bytes()))
-    assert world.value("PRAGMA user_version") == 1
-    return without_files(world.answers())
-
-
-def without_files(answers):
-    """Those differ by when they were found to be missing."""
-    return {view: rows for view, rows in answers.items() if view != "files"}
+    """Its transcripts are gone."""
+    return Released(world, "format-1.db.xz")
 
 
 def test_every_answer_is_the_same_before_during_and_after_the_upgrade(world, released, small_batches):
-    assert all(released.values())
+    assert all(released.answers.values())
     with world.ingesting() as ingester:
-        assert without_files(world.answers()) == released
+        assert released.now() == released.answers
         while ingester.has_work:
             ingester.step()
-            assert without_files(world.answers()) == released
+            assert released.now() == released.answers
+    assert released.prices <= released.prices_now()
     assert world.restored(SESSION) | world.restored(OTHER) == everything.FILES | {FORK: everything.REWRITTEN_FORK}
+    world.cli("verify")
+
+
+def test_what_the_release_skipped_or_misread_is_right_after_the_next_sync(world, tmp_path):
+    Released(world, "format-1-newer.db.xz")
+    moved = f"replace(path, '{ROOT_OF_FIXTURES}', '{world.root}')"
+    world.tamper(f"UPDATE catalog SET path = {moved}, raw_path = CAST({moved} AS BLOB)")
+    spent = "SELECT session_id, purpose, input_tokens, cost_usd > 0 FROM token_usage ORDER BY 3"
+    for name, data in newer.FILES.items():
+        world.write(name, data)
+    world.sync()
+    assert world.rows(spent) == [
+        (newer.PARENT, "turn", 20, True),
+        (newer.PARENT, "compact", 60, True),
+        (newer.CHILD, "turn", 400, True),
+        (newer.PARENT, "refused", 500, True),
+        (newer.PARENT, "compact", 700, True),
+        (newer.PARENT, "turn", 1000, True),
+    ]
+    assert world.restored(newer.PARENT) | world.restored(newer.CHILD) == newer.FILES
+    fresh = World(tmp_path / "fresh")
+    newer.grow(fresh)
+    without_paths = dict.fromkeys(set(PUBLIC) - {"files", "nodes", "conversation"}, "*") | {"nodes": "uuid, kind, text"}
+    assert world.answers(without_paths) == fresh.answers(without_paths)
     world.cli("verify")
 
 
@@ -40,12 +82,12 @@ def test_a_migration_that_dies_leaves_format_1(world, released, monkeypatch):
     monkeypatch.setattr(views, "create", lambda db: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         world.sync()
-    assert (world.value("PRAGMA user_version"), without_files(world.answers())) == (1, released)
+    assert (world.value("PRAGMA user_version"), released.now()) == (1, released.answers)
 
 
 def test_reports_read_it_without_changing_it(world, released):
     before = world.db.read_bytes()
-    assert sum(row["requests"] for row in world.json("usage")) == len(released["token_usage"])
+    assert sum(row["requests"] for row in world.json("usage")) == len(released.answers["token_usage"])
     assert "`tailer sync` or `tailer run` upgrades it" in world.cli("show", "Hose").stderr
     world.cli("backup", world.folder / "copy.db")
     assert world.db.read_bytes() == before
@@ -78,11 +120,11 @@ def test_the_rows_of_a_damaged_file_are_carried_over(world, released):
     world.tamper("UPDATE chunks SET data = x'00' WHERE version_id = 1")
     for upkeep in world.sync, world.rebuild:
         upkeep()
-        assert without_files(world.answers()) | {"problems": None} == released | {"problems": None}
+        assert released.now() | {"problems": None} == released.answers | {"problems": None}
 
 
 def test_rebuild_upgrades_one_with_a_damaged_page(world, released):
     world.zero_page(world.root_page("requests"))
     assert "run `tailer rebuild`" in world.cli("sync", status=1).stderr
     world.cli("rebuild")
-    assert without_files(world.answers()) == released
+    assert released.now() == released.answers

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.sources.layout import printable, role
+from tailer.sources.layout import Role, printable, role
 from tailer.sources.scan import Found
 from tailer.transcript.fields import utc_text
 
@@ -80,6 +80,19 @@ def add(db: sqlite3.Connection, found: Found) -> int:
         ],
     ).fetchone()
     return int(file_id)
+
+
+def classify_again(db: sqlite3.Connection) -> list[int]:
+    """Give each file the role that its name has today. Returns the files that this changed."""
+    changed = []
+    for file_id, name, *stored in db.execute("SELECT id, name, kind, session_id, agent_id FROM catalog").fetchall():
+        before = Role(*stored)
+        after = role(printable(os.fsdecode(name))) or before
+        after = after._replace(session_id=after.session_id or before.session_id)  # A record may have told it.
+        if after != before:
+            db.execute("UPDATE catalog SET kind = ?, session_id = ?, agent_id = ? WHERE id = ?", [*after, file_id])
+            changed.append(file_id)
+    return changed
 
 
 def delete(db: sqlite3.Connection, file_id: int) -> None:

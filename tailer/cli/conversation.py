@@ -9,11 +9,15 @@ import click
 
 from tailer.cli import text
 from tailer.cli.output import style, terminal_width
-from tailer.cli.pages import print_unpriced
+from tailer.cli.pages import print_left_out
 from tailer.reports.sessions import Record
 
 CHART_HEIGHT = 4
 _TELLING_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "description")
+_ONLY_IN_PROGRESS = (
+    "This subagent's own transcript was never read. Its requests are counted from the progress records of its parent. "
+    "Its messages and tool calls are only inside those: `tailer show --raw`, without `--agent`, prints them."
+)
 
 
 def print_conversation(session: Record) -> None:
@@ -26,13 +30,16 @@ def print_conversation(session: Record) -> None:
     click.echo(_line(session["title"] or "(untitled)", room, bold=True))
     click.echo(_line(" · ".join(filter(None, [session["session_id"], session["project"]])), room, dim=True))
     click.echo(_line(" · ".join(filter(None, facts)), room, dim=True))
-    print_unpriced(session["unpriced_requests"])
+    print_left_out(session)
     for line in _chart([request["context_tokens"] for request in session["context"]], room):
         click.echo(line)
 
     unplaced: defaultdict[str | None, list[Record]] = defaultdict(list)  # By the call that started them.
-    for agent in [] if session["agent_id"] else session["subagents"]:
-        unplaced[agent["tool_use_id"]].append(agent)
+    for agent in session["subagents"]:
+        if session["agent_id"] in (None, agent["parent_agent_id"]):
+            unplaced[agent["tool_use_id"]].append(agent)
+    if session["agent_id"] and not session["turns"]:
+        click.echo("\n" + "\n".join(_wrap(_ONLY_IN_PROGRESS, room, "")))
     for turn in session["turns"]:
         for line in _turn(turn, room):
             click.echo(line)
@@ -95,7 +102,8 @@ def _call(call: Record, room: int) -> Iterator[str]:
 
 def _subagent(agent: Record, room: int) -> str:
     cost = text.dollars(agent["cost_usd"], agent["unpriced_requests"])
-    words = [agent["agent_id"], agent["agent_type"], text.counted(agent["requests"], "request"), cost]
+    parent = agent["parent_agent_id"] and f"started by {agent['parent_agent_id']}"
+    words = [agent["agent_id"], agent["agent_type"], parent, text.counted(agent["requests"], "request"), cost]
     return _line("    ↳ subagent " + " · ".join(filter(None, [*words, agent["description"]])), room, fg="cyan")
 
 

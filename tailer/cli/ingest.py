@@ -16,6 +16,8 @@ from tailer.errors import TailerError
 
 GC_THRESHOLD = 100_000  # Rows are many, short-lived and free of cycles.
 EXIT_DEADLINE = 1.5  # Seconds after a signal.
+MOST_NAMES = 10  # In a line of `status`. Its JSON has them all.
+NAME_WIDTH = 60
 
 
 @click.command()
@@ -102,11 +104,22 @@ def status(settings: Settings, as_json: bool) -> None:
         "Problems": f"{report['problems']:,}" + " (SELECT * FROM problems)" * bool(report["problems"]),
         "Unpriced": ", ".join(model or "(no model)" for model in report["unpriced_models"]) or "none",
     }
+    if learned := report["learned_prices"]:
+        lines["Learned"] = f"the price of {_some(learned)}, from Claude Code's own totals"
+    if types := report["unknown_record_types"]:
+        lines["New types"] = f"{_some(types)} (stored as nodes, but not understood)"
+    if files := report["unknown_files"]:
+        lines["New files"] = f"{_some(files)} (archived, but not understood)"
     if left := report["bytes_to_derive"]:
         done = 100 - math.ceil(100 * left / report["archived_bytes"])
         lines["Updating"] = f"{done}% of the rows are up to date; {text.size(left)} of the archive to go"
     for label, value in lines.items():
         click.echo(f"{output.style(f'{label:<9}', bold=True)} {text.one_line(value)}")
+
+
+def _some(names: list[str]) -> str:
+    shown = ", ".join(text.clip(name, NAME_WIDTH, keep_end=True) for name in names[:MOST_NAMES])
+    return shown if len(names) <= MOST_NAMES else f"{shown} and {len(names) - MOST_NAMES:,} more"
 
 
 COMMANDS = [run, sync, status]

@@ -26,6 +26,7 @@ def print_usage(by: str, rows: Sequence[Record]) -> None:
         return label and (label.removeprefix("claude-") if by == "model" else label)
 
     total = usage.total(rows)
+    rows = [row for row in rows if row["requests"]]
     print_table(
         [
             Column(by.title(), keep_end=by in ("project", "branch"), rigid=by == "window"),
@@ -35,7 +36,7 @@ def print_usage(by: str, rows: Sequence[Record]) -> None:
         footer=cells("Total", total),
         bars=[row["cost_usd"] or 0 for row in rows],
     )
-    print_unpriced(total["unpriced_requests"])
+    print_left_out(total)
 
 
 def print_sessions(rows: Sequence[Record]) -> None:
@@ -59,12 +60,17 @@ def print_sessions(rows: Sequence[Record]) -> None:
             for row in rows
         ],
     )
-    print_unpriced(sum(row["unpriced_requests"] for row in rows))
+    print_left_out(usage.total(rows))
 
 
-def print_unpriced(requests: int) -> None:
-    if requests:
-        click.echo(f"Cost leaves out {text.counted(requests, 'unpriced request')}; `tailer status` names the models.")
+def print_left_out(total: Record) -> None:
+    """What the cost above does not hold."""
+    if total["unlogged_tokens"] or total["unlogged_cost_usd"]:
+        amount = f"{text.dollars(total['unlogged_cost_usd'])} and {text.tokens(total['unlogged_tokens'])} tokens"
+        click.echo(f"Unlogged: {amount} more, which only Claude Code's own totals show.")
+        click.echo(style("That is calls that leave no line, such as titles and prompt suggestions.", dim=True))
+    if unpriced := total["unpriced_requests"]:
+        click.echo(f"Cost leaves out {text.counted(unpriced, 'unpriced request')}; `tailer status` names the models.")
 
 
 def print_hits(hits: Sequence[Record], pattern: re.Pattern[str]) -> None:

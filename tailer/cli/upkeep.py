@@ -12,7 +12,7 @@ from tailer.cli import text
 from tailer.cli.options import text_argument, with_settings
 from tailer.config import Settings
 from tailer.errors import TailerError
-from tailer.reports.sessions import find_projects, find_session_id
+from tailer.reports.sessions import find_projects, find_session_id, real_path
 
 
 @click.command()
@@ -110,11 +110,12 @@ def forget(
         scrub(writer)
 
 
-def _one_project(db: sqlite3.Connection, name: str) -> str:
+def _one_project(db: sqlite3.Connection, name: str) -> set[str]:
+    """Every spelling of it. With no session that names it, there may still be files in its folder."""
     projects = find_projects(db, name)
-    if len(projects) > 1:
+    if len(set(map(real_path, projects))) > 1:
         raise TailerError(f"{name!r} could be {' or '.join(projects)}")
-    return projects[0] if projects else name
+    return {spelling for path in projects or [name] for spelling in (path, real_path(path))}
 
 
 def _amount(sessions: dict[str, list[ArchivedFile]]) -> str:

@@ -1,16 +1,13 @@
-"""The rows that only some records have: tool blocks, boundaries, API errors and sightings of requests."""
+"""The rows that only some records have: tool blocks, boundaries and API errors."""
 
 import re
 from typing import NamedTuple
 
-import orjson
-
-from tailer.derive.tables import Boundary, FailedRequest, Offer, Origin, Row, Sighting, Standing, ToolBlock
+from tailer.derive.tables import Boundary, FailedRequest, Offer, Origin, Row, ToolBlock
 from tailer.transcript.content import Content
 from tailer.transcript.entries import OtherEntry
 from tailer.transcript.events import ApiError, CompactMetadata, SystemEvent
-from tailer.transcript.fields import Json, count, json_text, mapping, milliseconds, storable, utc_text
-from tailer.transcript.usage import charges, usage_of
+from tailer.transcript.fields import Json, count, json_text, mapping, milliseconds, storable
 
 _STATUS_IN_REPLY = re.compile(r"API Error\W+(\d{3})\b")
 
@@ -23,6 +20,12 @@ class Line(NamedTuple):
     identity: str  # Its uuid, else a digest.
     timestamp: str | None
     git_branch: str | None
+
+    @property
+    def owner(self) -> str | None:
+        """If this is a fork's copy, the session that it came from."""
+        owner = storable(self.record.get("requestSessionId"))
+        return owner if owner and owner != self.origin.thread.session_id else None
 
 
 def offer(origin: Origin, name: str, value: str | None, *, is_fallback: bool = False) -> list[Row]:
@@ -46,6 +49,7 @@ def tool_blocks(line: Line, content: Content, text: str | None) -> list[Row]:
                 subject=subject,
                 description=description,
                 body=arguments,
+                is_copy=line.owner is not None,
             )
             rows.append(block)
     outcome = mapping(line.record.get("toolUseResult"))
@@ -79,7 +83,10 @@ def failed_request(line: Line, text: str | None) -> FailedRequest:
     if type(record.get("error")) is dict:
         error = ApiError.from_json(record["error"])
     else:  # The reply that reports the last failure has a bare name, and often a status only in its text.
-        error = ApiError(storable(record.get("error")), None, {"status": record.get("apiErrorStatus")})
+        name = storable(record.get("error"))
+        if name in (None, "unknown"):
+            name = ApiError.from_json({"message": text}).error_type or name
+        error = ApiError(name, None, {"status": record.get("apiErrorStatus")})
     status = count(error.extra.get("status"))
     if status is None and (match := _STATUS_IN_REPLY.match(text or "")):
         status = int(match[1])
@@ -91,44 +98,6 @@ def failed_request(line: Line, text: str | None) -> FailedRequest:
         message=storable(error.message) or text,
         retry_attempt=count(record.get("retryAttempt")),
     )
-
-
-def sighting(line: Line, standing: Standing) -> list[Row]:
-    """Nothing, unless the line counts a token."""
-    usage = usage_of(line.record)
-    if not usage:
-        return []
-    message = mapping(line.record.get("message"))
-    found = charges(usage, message)
-    if not any(charge.tokens for charge in found):
-        return []
-    own = found[0]
-    return [
-        Sighting(
-            *line.origin,
-            standing=standing.value,
-            message_id=storable(message.get("id")) or line.identity,
-            request_id=storable(line.record.get("requestId")) or None,
-            prompt_size=f"{own.input_tokens} {own.cache_creation_input_tokens} {own.cache_read_input_tokens}",
-            git_branch=line.git_branch,
-            timestamp=line.timestamp,
-            charges=orjson.dumps(found, default=tuple).decode(),
-        )
-    ]
-
-
-def nested_in_progress(line: Line) -> list[Row]:
-    """A subagent's lines are repeated in its parent's file, and may survive only there."""
-    data = mapping(line.record.get("data"))
-    inner = mapping(data["message"])
-    origin, rows = line.origin, []
-    agent_id = storable(data.get("agentId"))
-    if agent_id and agent_id != origin.thread.agent_id:
-        origin = origin.in_thread(agent_id)
-        rows = offer(origin, "tool_use_id", storable(line.record.get("parentToolUseID")), is_fallback=True)
-    identity = storable(inner.get("uuid")) or line.identity
-    timestamp = utc_text(inner.get("timestamp")) or line.timestamp
-    return rows + sighting(Line(origin, inner, identity, timestamp, line.git_branch), Standing.NESTED_IN_PROGRESS)
 
 
 def _subject(tool: str | None, arguments: Json) -> tuple[str | None, str | None]:

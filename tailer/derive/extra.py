@@ -2,7 +2,7 @@
 
 import orjson
 
-from tailer.transcript.fields import Json, json_text
+from tailer.transcript.fields import Json, json_text, mapping
 
 _PAYLOADS = frozenset({"toolUseResult", "snapshot", "tool_use", "tool_result", "progress"})
 _PAYLOADS_BY_TYPE: dict[str | None, frozenset[str]] = {
@@ -10,7 +10,7 @@ _PAYLOADS_BY_TYPE: dict[str | None, frozenset[str]] = {
     "system": _PAYLOADS | {"content"},
 }
 _LEFT_OUT_OF_MESSAGE = frozenset({"content", "usage", "role", "type"})
-_LONGEST_REQUEST_FIELD = 256
+_LONGEST_SHORT_VALUE = 256
 
 
 def extra_json(rest: Json, record_type: str | None) -> str:
@@ -25,10 +25,16 @@ def extra_json(rest: Json, record_type: str | None) -> str:
     if message:
         rest["message"] = message
     if record_type and record_type[:11] == "api-request":  # These hold whole prompts, under any key.
-        scalars = {key: value for key, value in rest.items() if type(value) not in (dict, list)}
-        rest = {key: value for key, value in scalars.items() if len(str(value)) <= _LONGEST_REQUEST_FIELD}
+        rest = _short_values(rest)
+    elif record_type == "attachment" and mapping(rest.get("attachment")).get("type") == "prompt_snapshot":
+        rest = _short_values(rest) | {"attachment": _short_values(rest["attachment"])}
     text = json_text(rest)
     return json_text(_without_base64(orjson.loads(text))) if '"base64"' in text else text
+
+
+def _short_values(fields: Json) -> Json:
+    scalars = {key: value for key, value in fields.items() if type(value) not in (dict, list)}
+    return {key: value for key, value in scalars.items() if len(str(value)) <= _LONGEST_SHORT_VALUE}
 
 
 def _without_base64(value: object) -> object:

@@ -3,13 +3,11 @@
 No rule depends on the order in which files were read.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tailer.derive.tables import Offer, Thread
-
-_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\].*")
+from tailer.transcript.projects import project_of
 
 
 def _first(offers: Sequence[Offer]) -> Offer:
@@ -37,8 +35,11 @@ RULES: dict[str, Callable[[Sequence[Offer]], Offer]] = {
     # Of a session:
     "version_id": _first,  # Every version that has a line of the session offers its own id.
     "cwd": _first,
+    "relocated_cwd": _last,
     "git_branch": _first,
+    "forked_from": _last,  # The copies in a fork of a fork name the grandparent first.
     "first_prompt": _first,
+    "first_command": _first,
     "custom_title": _last,
     "ai_title": _last,
     "started_at": _lowest,
@@ -47,6 +48,7 @@ RULES: dict[str, Callable[[Sequence[Offer]], Offer]] = {
     "tool_use_id": _last_else_first_fallback,  # The sidecar's, else what the transcript says first.
     "agent_type": _last,
     "description": _last,
+    "parent_agent_id": _last,
 }
 
 
@@ -68,7 +70,9 @@ def decide(offers: Sequence[Offer], file_of_version: Mapping[int, int]) -> dict[
         rule = RULES.get(name, _first)  # An earlier parser may have left a name that has no rule.
         winner = _last_of_all_files(rivals, offers, file_of_version) if rule is _last else rule(rivals)
         facts[name] = winner.value
-    if project := _WORKTREE.sub("", facts.get("cwd", "")):
+    if "relocated_cwd" in facts:
+        facts["cwd"] = facts.pop("relocated_cwd")
+    if project := project_of(facts.get("cwd", "")):
         facts["project"] = project
     return facts
 

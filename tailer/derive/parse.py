@@ -5,17 +5,18 @@ import sys
 from tailer.archive.versions import Bookmark
 from tailer.derive.parser import Parser
 from tailer.derive.tables import Rows, Stretch, Thread
+from tailer.sources.layout import DOCUMENT_KINDS
 from tailer.transcript.lines import Splitter
 from tailer.transcript.long_lines import LONG_LINE, still_open
 
-SIDECAR_LIMIT = 2**20
+DOCUMENT_LIMIT = 2**20
 
 
 def resume_from(bookmark: Bookmark) -> int:
-    """The offset of the first byte that `parse` needs. A sidecar is one document, so it is parsed whole."""
+    """The offset of the first byte that `parse` needs. A document, such as a sidecar, is parsed whole."""
     if bookmark.kind == "transcript":
         return bookmark.byte_offset
-    if bookmark.kind == "sidecar" and bookmark.position.size <= SIDECAR_LIMIT:
+    if bookmark.kind in DOCUMENT_KINDS and bookmark.position.size <= DOCUMENT_LIMIT:
         return 0
     return bookmark.position.size
 
@@ -24,9 +25,9 @@ def parse(bookmark: Bookmark, data: bytes, *, at_end: bool) -> tuple[Rows, Bookm
     """The rows in `data`, which begins at `resume_from(bookmark)`, and the bookmark that follows them."""
     parser = Parser(bookmark.version_id, Thread(bookmark.session_id, bookmark.agent_id))
     if bookmark.kind != "transcript":
-        is_whole = resume_from(bookmark) == 0 and at_end and len(data) <= SIDECAR_LIMIT
-        if bookmark.kind == "sidecar" and is_whole:
-            parser.read_sidecar(data)
+        is_whole = resume_from(bookmark) == 0 and at_end and len(data) <= DOCUMENT_LIMIT
+        if bookmark.kind in DOCUMENT_KINDS and is_whole:
+            parser.read_document(bookmark.kind, data)
         return Rows(Stretch(bookmark.version_id, 0, sys.maxsize), parser.finish()), bookmark
 
     splitter = Splitter(bookmark.line_limit, bookmark.byte_offset, bookmark.skipping)

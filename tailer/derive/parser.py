@@ -7,22 +7,30 @@ from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from tailer.derive import details, facts
+from tailer.derive import details, facts, spending
 from tailer.derive.details import Line, offer
 from tailer.derive.extra import extra_json
 from tailer.derive.tables import Context, Offer, Origin, Problem, Record, Row, Sighting, Standing, Thread
-from tailer.transcript.content import content_of, describe, has_error
+from tailer.transcript.content import command_line, content_of, describe, has_error
 from tailer.transcript.entries import InvalidLine, from_line
 from tailer.transcript.fields import Json, flag, json_text, mapping, storable, utc_text
 from tailer.transcript.recovery import Damage, Item, parser_failure
 
 # Raise this with any change to the rows that the same bytes give. Stored rows are then derived again.
-PARSER_VERSION = 2
+PARSER_VERSION = 3
 
 _SHARED_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
 _TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}
-_SIDECAR_FACTS = {"agentType": "agent_type", "description": "description", "toolUseId": "tool_use_id"}
-_what_it_says = attrgetter("thread", "standing", "message_id", "request_id", "git_branch", "charges")
+_FACTS_IN_DOCUMENTS = {
+    "sidecar": {
+        "agentType": "agent_type",
+        "description": "description",
+        "toolUseId": "tool_use_id",
+        "parentAgentId": "parent_agent_id",
+    },
+    "title": {"customTitle": "custom_title"},
+}
+_what_it_says = attrgetter("thread", "standing", "message_id", "request_id", "owner", "git_branch", "charges")
 
 
 class SharedFields(NamedTuple):
@@ -57,13 +65,13 @@ class Parser:
             except Exception as error:
                 self._keep_problem(offset, parser_failure(error, checksum=offset))
 
-    def read_sidecar(self, data: bytes) -> None:
-        """A subagent's `.meta.json`."""
+    def read_document(self, kind: str, data: bytes) -> None:
+        """A subagent's `.meta.json`, or a session's `custom-title.json`."""
         origin = Origin(self._version_id, 0, self.thread)
         try:
-            sidecar = from_line(data)
-            for key, name in _SIDECAR_FACTS.items():
-                self._keep(offer(origin, name, storable(sidecar.field(key))))
+            document = from_line(data)
+            for key, name in _FACTS_IN_DOCUMENTS[kind].items():
+                self._keep(offer(origin, name, storable(document.field(key))))
         except InvalidLine:
             pass  # It is half written, and says nothing yet.
         except Exception as error:
@@ -127,22 +135,17 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
 
     if record_type == "progress":  # Nearly half of all records, and they say nothing themselves.
         kind, text, failed = "progress", None, False
-        rows = details.nested_in_progress(line) if "message" in mapping(record.get("data")) else []
+        rows = spending.nested_in_progress(line) if "message" in mapping(record.get("data")) else []
     else:
         content = content_of(record)
         kind, text = describe(record, record_type, content, shared.is_sidechain)
         failed = has_error(record, content)
-        rows = details.sighting(line, Standing.SIDECHAIN if shared.is_sidechain else Standing.MAIN)
+        rows = spending.response(line, Standing.SIDECHAIN if shared.is_sidechain else Standing.MAIN)
         if content.calls or content.results:
             rows += details.tool_blocks(line, content, text)
-        if kind == "prompt":
-            rows += offer(origin, "first_prompt", text)
-        elif kind == "compaction":
-            rows.append(details.boundary(line))
-        elif kind == "api_error":
-            rows.append(details.failed_request(line, text))
-        elif record_type in _TITLES:
-            rows += offer(origin.in_thread(None), _TITLES[record_type], text)
+        if "requestSessionId" in record and not shared.is_sidechain:
+            rows += offer(origin, "forked_from", line.owner)
+        rows += _particular_rows(line, record_type, kind, text)
 
     node = Record(
         *origin,
@@ -162,6 +165,30 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
         text=text,
     )
     return [node, *rows]
+
+
+def _particular_rows(line: Line, record_type: str | None, kind: str, text: str | None) -> list[Row]:
+    origin = line.origin
+    if kind == "prompt":
+        return offer(origin, "first_prompt", text)
+    if kind == "command" and text:
+        is_local = text.startswith(
+            "<command-name>"
+        )  # Such as `/clear`. One that asks the model opens with its message.
+        return offer(origin, "first_command", command_line(text), is_fallback=is_local)
+    if kind == "compaction":
+        return [details.boundary(line)]
+    if kind == "api_error":
+        return [details.failed_request(line, text)]
+    if kind == "attachment":
+        return spending.side_call(line)
+    if record_type == "cost-state":
+        return spending.totals(line)
+    if record_type == "relocated":
+        return offer(origin.in_thread(None), "relocated_cwd", storable(line.record.get("relocatedCwd")))
+    if record_type in _TITLES:
+        return offer(origin.in_thread(None), _TITLES[record_type], text)
+    return []
 
 
 def _times(records: Sequence[Record]) -> Iterator[Offer]:

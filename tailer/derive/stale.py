@@ -16,13 +16,14 @@ from tailer.derive import holders, write
 from tailer.derive.parse import parse, resume_from
 from tailer.derive.parser import PARSER_VERSION
 from tailer.derive.tables import Rows
+from tailer.sources.layout import PARSED_KINDS
 
 log = logging.getLogger(__name__)
 
 BATCH_BYTES = 2 * 2**20  # Appends wait for one batch.
 FILE_BYTES = 8 * 1024  # What a file counts for at the least, which bounds the files in a batch.
 
-_PARSED = "(SELECT kind FROM catalog WHERE id = file_id) != 'tool_output'"
+_PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {PARSED_KINDS}"
 
 
 class Derived(NamedTuple):
@@ -40,11 +41,17 @@ def edition(line_limit: int) -> Edition:
 
 
 def mark_outdated(db: sqlite3.Connection, line_limit: int) -> None:
-    """Mark every version that another edition derived."""
+    """Mark every version that another edition derived. A new parser may also know a file for something else."""
+    if db.execute("SELECT 1 FROM versions WHERE parser_version != ?", [PARSER_VERSION]).fetchone():
+        db.executemany(
+            "UPDATE versions SET stale_from = start, stale_skipping = 0 WHERE file_id = ?",
+            [(file_id,) for file_id in catalog.classify_again(db)],
+        )
     db.execute(
         f"""UPDATE versions
-            SET parser_version = :parser_version, line_limit = :line_limit, stale_from = start, stale_skipping = 0
-            WHERE (parser_version, line_limit) != (:parser_version, :line_limit) AND {_PARSED}""",
+            SET parser_version = :parser_version, line_limit = :line_limit,
+                stale_from = iif({_PARSED}, start, stale_from), stale_skipping = 0
+            WHERE (parser_version, line_limit) != (:parser_version, :line_limit)""",
         edition(line_limit)._asdict(),
     )
 

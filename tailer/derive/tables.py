@@ -6,6 +6,8 @@
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
+SIDE_CALLS = "model-calls"  # The `agent_id` of the lines where the client logs its own calls. It is no subagent.
+
 
 class Thread(NamedTuple):
     session_id: str | None
@@ -68,6 +70,7 @@ class ToolBlock(NamedTuple):
     description: str | None = None
     is_error: bool | None = None
     body: str | None = None
+    is_copy: bool = False  # It names another session as its owner.
 
 
 class Boundary(NamedTuple):
@@ -100,6 +103,7 @@ class Standing(IntEnum):
     MAIN = 0
     SIDECHAIN = 1
     NESTED_IN_PROGRESS = 2
+    SIDE_CALL = 3
 
 
 class Sighting(NamedTuple):
@@ -112,9 +116,27 @@ class Sighting(NamedTuple):
     message_id: str
     request_id: str | None
     prompt_size: str
+    owner: str | None  # In a fork's copy, the session that made the request.
     git_branch: str | None
     timestamp: str | None
     charges: str  # JSON: the fields of each `Charge`.
+
+
+class Total(NamedTuple):
+    """The client's running total for one model."""
+
+    version_id: int
+    byte_offset: int
+    thread: Thread
+    start_ms: int | None  # When it began to run.
+    model: str
+    cost_usd: float | None  # None if the client had to guess a price.
+    input_tokens: int
+    output_tokens: int
+    cache_creation_input_tokens: int
+    cache_read_input_tokens: int
+    cache_creation_1h_input_tokens: int
+    web_search_requests: int
 
 
 class Offer(NamedTuple):
@@ -135,7 +157,7 @@ class Problem(NamedTuple):
     checksum: int
 
 
-Row = Record | ToolBlock | Boundary | FailedRequest | Sighting | Offer | Problem
+Row = Record | ToolBlock | Boundary | FailedRequest | Sighting | Total | Offer | Problem
 
 
 class Copies(Enum):
@@ -165,6 +187,7 @@ TABLES = (
     Table("tool_blocks", ToolBlock, Copies.FIRST),
     Table("boundaries", Boundary, Copies.FIRST),
     Table("errors", FailedRequest, Copies.FIRST),
+    Table("totals", Total, Copies.FIRST),
     Table("sightings", Sighting, Copies.ALL),
     Table("offers", Offer, Copies.ALL),
     Table("damage", Problem, Copies.ALL),

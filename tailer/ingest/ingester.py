@@ -8,14 +8,14 @@ from tailer.archive import catalog, chunks, versions
 from tailer.archive.versions import Bookmark
 from tailer.config import Settings
 from tailer.derive import stale, write
-from tailer.derive.prices import PriceList
-from tailer.derive.settle.requests import reprice
+from tailer.derive.settle import prices
 from tailer.derive.tables import Problem, Rows
 from tailer.ingest import rewrites
 from tailer.ingest.backlog import BATCH, Backlog
 from tailer.ingest.discovery import Discovery
 from tailer.ingest.job import Job, Outcome, Progress, perform
 from tailer.ingest.read_ahead import ReadAhead
+from tailer.pricing.prices import listed
 from tailer.sources import reader
 from tailer.store.writer import Writer
 
@@ -73,11 +73,9 @@ class Ingester:
         self._read_ahead.end_worker()
 
     def _apply(self, settings: Settings) -> None:
-        prices = PriceList.shipped(settings.prices)
         roots = {root.path for root in settings.roots}
         with self._writer.transaction():
-            if PriceList.stored(self._db).rows != prices.rows:
-                reprice(self._db, prices)
+            prices.apply(self._db, listed(settings.prices))
             if catalog.last_roots(self._db) != roots:
                 catalog.set_last_roots(self._db, roots)
             stale.mark_outdated(self._db, settings.line_limit)

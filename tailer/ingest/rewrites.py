@@ -22,6 +22,7 @@ def compare(db: sqlite3.Connection, bookmark: Bookmark) -> reader.Comparison:
 
 
 def begin_version(writer: Writer, bookmark: Bookmark, shared: reader.Position, why: str) -> None:
-    log.warning("%s was rewritten: %s; reading again from byte %d", bookmark.path, why, shared.size)
+    level = logging.WARNING if bookmark.kind == "transcript" else logging.DEBUG  # For a side file it is routine.
+    log.log(level, "%s was rewritten: %s; reading again from byte %d", bookmark.path, why, shared.size)
     with writer.transaction():
         versions.begin(writer.db, bookmark.file_id, shared, stale.edition(bookmark.line_limit))

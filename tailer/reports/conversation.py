@@ -58,7 +58,7 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
         "subagents": subagents,
         "context": rows(f"""
             SELECT timestamp, context_tokens FROM requests JOIN threads ON threads.id = thread_id
-            WHERE {thread} AND part = 0 ORDER BY timestamp
+            WHERE {thread} AND purpose = 'turn' ORDER BY timestamp
         """),
         "turns": [turn | {"tool_calls": calls[turn["id"]], "details": details.get(turn["id"])} for turn in turns],
     }

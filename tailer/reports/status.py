@@ -1,15 +1,19 @@
 """How the store stands against the folders."""
 
+import os
 import sqlite3
+from typing import Any
 
 from tailer.archive import catalog, forgotten
 from tailer.config import Settings
 from tailer.derive import stale
 from tailer.reports.sessions import Record
+from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import Root, printable
 from tailer.sources.scan import Scan
 from tailer.store import lock
 from tailer.store.connection import wal_size
+from tailer.transcript.record_types import KNOWN_TYPES
 
 _COUNTS = """
     SELECT
@@ -22,11 +26,14 @@ _COUNTS = """
         (SELECT count(*) FROM problems) AS problems,
         (SELECT coalesce(sum(size - start), 0) FROM versions) AS archived_bytes
 """
+_UNPRICED = """
+    SELECT model FROM requests WHERE cost_usd IS NULL UNION SELECT model FROM unlogged WHERE cost_usd IS NULL ORDER BY 1
+"""
+_OTHER_TYPES = "SELECT DISTINCT type FROM records WHERE kind = 'other' AND type IS NOT NULL ORDER BY 1"
 
 
 def status(db: sqlite3.Connection, settings: Settings) -> Record:
     daemon = lock.daemon(settings.db)
-    unpriced = db.execute("SELECT DISTINCT model FROM requests WHERE cost_usd IS NULL ORDER BY 1")
     return {
         "db": printable(str(settings.db)),
         "running": daemon is not None,
@@ -34,17 +41,33 @@ def status(db: sqlite3.Connection, settings: Settings) -> Record:
         "bytes_behind": _bytes_behind(db, settings),
         "bytes_to_derive": stale.bytes_left(db),
         **db.execute(_COUNTS).fetchone(),
-        "unpriced_models": [model for (model,) in unpriced],
+        "unpriced_models": _column(db, _UNPRICED),
+        "learned_prices": _column(db, "SELECT model FROM prices WHERE origin = 'learned' ORDER BY 1"),
+        "unknown_record_types": [name for name in _column(db, _OTHER_TYPES) if name not in KNOWN_TYPES],
+        "unknown_files": _unknown_files(db),
         "size_bytes": settings.db.stat().st_size + wal_size(settings.db),
     }
 
 
+def _column(db: sqlite3.Connection, query: str) -> list[Any]:
+    return [value for (value,) in db.execute(query)]
+
+
+def _unknown_files(db: sqlite3.Connection) -> list[str]:
+    """Each name once, whichever sessions have it."""
+    names = set()
+    for name, session_id in db.execute("SELECT name, session_id FROM catalog WHERE kind = 'unknown'"):
+        names.add("<session>" + printable(os.fsdecode(name)).rpartition(session_id)[2])
+    return sorted(names)
+
+
 def _bytes_behind(db: sqlite3.Connection, settings: Settings) -> int:
     """Over the roots that the store was last filled from, which flags may have named."""
-    known, behind = catalog.all_known(db), 0
-    for found in Scan(list(map(Root, catalog.last_roots(db))), settings.exclude).everything():
+    known, behind = catalog.all_known(db), {}
+    exclusions = Exclusions(settings.exclude)
+    for found in Scan(list(map(Root, catalog.last_roots(db))), exclusions.names_folder).everything():
         if file := known.get(found.path):
-            behind += found.size - file.size if found.size >= file.size else found.size
+            behind[found] = found.size - file.size if found.size >= file.size else found.size
         elif not forgotten.has_file(db, found.name):
-            behind += found.size
-    return behind
+            behind[found] = found.size
+    return sum(behind[found] for found in exclusions.without_excluded(filter(behind.get, behind)))

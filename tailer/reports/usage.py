@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
@@ -12,7 +13,13 @@ QUARTER_HOUR = 900  # Seconds. SQL sums these, and Python places them in the cal
 WINDOW = 20  # Quarter hours.
 
 TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-SUMS = ("requests", "unpriced_requests", *TOKENS, "cost_usd")
+SUMS = ("requests", "unpriced_requests", *TOKENS, "cost_usd", "unlogged_cost_usd", "unlogged_tokens")
+
+# What each table gives for `SUMS`.
+_SUMS_FROM = {
+    "requests": f"count(*), count(*) - count(cost_usd), sum({'), sum('.join(TOKENS)}), sum(cost_usd), NULL, 0",
+    "(SELECT *, NULL AS git_branch FROM unlogged)": f"0, 0, 0, 0, 0, 0, NULL, sum(cost_usd), sum({' + '.join(TOKENS)})",
+}
 
 _CALENDAR: dict[str, Callable[[date], str]] = {
     "day": date.isoformat,
@@ -49,30 +56,30 @@ def usage(
         conditions["quarter_hour <= ?"] = datetime.combine(until, time(23, 59), zone).timestamp() // QUARTER_HOUR
     if projects is not None:
         conditions[f"{_COLUMNS['project']} IN (SELECT value FROM json_each(?))"] = json.dumps(projects)
-    rows = db.execute(
-        f"""SELECT {_COLUMNS.get(by, "quarter_hour")}, count(*), count(*) - count(cost_usd),
-                {", ".join(f"sum({column})" for column in TOKENS)}, sum(cost_usd)
-            FROM requests {"JOIN threads AS t ON t.id = thread_id" if by in _COLUMNS or projects is not None else ""}
-            WHERE {" AND ".join(conditions) or 1} GROUP BY 1 ORDER BY 1""",
-        list(conditions.values()),
-    )
-    groups: dict[str | None, list[Sequence[Any]]] = {}
-    starts = _window_starts(db) if by == "window" else {}
-    for key, *sums in rows:
-        label = key if by in _COLUMNS or key is None else _period(by, starts.get(key, key), zone)
-        groups.setdefault(label, []).append(sums)
-    report = [{by: label, **_add_up(members)} for label, members in groups.items()]
+    join = "JOIN threads AS t ON t.id = thread_id" if by in _COLUMNS or projects is not None else ""
+    starts = _window_starts(db) if by == "window" else []
+    rows: list[Sequence[Any]] = []
+    for table, sums in _SUMS_FROM.items():
+        query = f"""SELECT {_COLUMNS.get(by, "quarter_hour")}, {sums} FROM {table} {join}
+                    WHERE {" AND ".join(conditions) or 1} GROUP BY 1"""
+        rows += db.execute(query, list(conditions.values()))
+    groups: dict[str | None, list[Record]] = {}
+    for key, *values in sorted(rows, key=lambda row: (row[0] is not None, row[0])):
+        label = key if by in _COLUMNS or key is None else _period(by, _window_of(key, starts), zone)
+        groups.setdefault(label, []).append(dict(zip(SUMS, values, strict=True)))
+    report = [{by: label, **total(members)} for label, members in groups.items()]
     return sorted(report, key=lambda row: -(row["cost_usd"] or 0)) if by in _COLUMNS else report
 
 
 def total(rows: Sequence[Record]) -> Record:
-    return _add_up([[row[column] for column in SUMS] for row in rows])
-
-
-def _add_up(rows: Sequence[Sequence[Any]]) -> Record:
-    sums = {name: sum(filter(None, column)) for name, *column in zip(SUMS, *rows, strict=True)}
-    unpriced = sums["requests"] and sums["requests"] == sums["unpriced_requests"]
-    return sums | {"cost_usd": None if unpriced else float(sums["cost_usd"])}
+    """A cost is None if nothing that it would cover has a price."""
+    sums = {name: sum(row[name] or 0 for row in rows) for name in SUMS}
+    is_unpriced = sums["requests"] and sums["requests"] == sums["unpriced_requests"]
+    unlogged_costs = {row["unlogged_cost_usd"] for row in rows if row["unlogged_tokens"]}
+    return sums | {
+        "cost_usd": None if is_unpriced else float(sums["cost_usd"]),
+        "unlogged_cost_usd": None if unlogged_costs == {None} else float(sums["unlogged_cost_usd"]),
+    }
 
 
 def _period(by: str, quarter_hour: int, zone: tzinfo | None) -> str | None:
@@ -85,11 +92,16 @@ def _period(by: str, quarter_hour: int, zone: tzinfo | None) -> str | None:
         return None
 
 
-def _window_starts(db: sqlite3.Connection) -> dict[int, int]:
+def _window_starts(db: sqlite3.Connection) -> list[int]:
     """A window opens on the hour before the first request after the last one. Filters do not move it."""
-    starts, start = {}, None
+    starts: list[int] = []
     for (quarter,) in db.execute("SELECT DISTINCT quarter_hour FROM requests WHERE quarter_hour NOTNULL ORDER BY 1"):
-        if start is None or quarter >= start + WINDOW:
-            start = quarter - quarter % 4
-        starts[quarter] = start
+        if not starts or quarter >= starts[-1] + WINDOW:
+            starts.append(quarter - quarter % 4)
     return starts
+
+
+def _window_of(quarter_hour: int, starts: list[int]) -> int:
+    """The last that had opened. Unlogged usage has only a rough time, and opens none."""
+    opened = bisect_right(starts, quarter_hour)
+    return starts[opened - 1] if opened else quarter_hour

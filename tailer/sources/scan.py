@@ -2,19 +2,25 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from tailer.sources.layout import Root, is_excluded, role
+from tailer.sources.layout import Root, role
 
 
 class Found(NamedTuple):
     path: str
     name: str  # Relative to the root, links unresolved: where `restore` puts it back.
+    root: str
     source: str | None
     size: int
     modified_ns: int
     stamp: str
+
+
+class Obstacle(NamedTuple):
+    project_folder: str
+    reason: str
 
 
 def stamp(status: os.stat_result) -> str:
@@ -25,11 +31,11 @@ def stamp(status: os.stat_result) -> str:
 class Scan:
     """One look at the roots. Each folder and file is visited once, however many ways lead to it."""
 
-    def __init__(self, roots: Sequence[Root], exclude: Sequence[str]) -> None:
-        self.obstacles: dict[str, str] = {}  # What could not be looked at, and why.
+    def __init__(self, roots: Sequence[Root], skips_folder: Callable[[str], bool]) -> None:
+        self.obstacles: dict[str, Obstacle] = {}  # What could not be looked at, by path.
         self.links: set[str] = set()  # Where the symbolic links that were followed lead.
-        self._labels = {root.folder(): root.label for root in roots}
-        self._exclude = exclude
+        self._labels = {folder: root.label for root in roots for folder in root.folders_of_projects()}
+        self._skips_folder = skips_folder
         self._visited: set[str] = set()
 
     def everything(self) -> Iterator[Found]:
@@ -49,7 +55,8 @@ class Scan:
         stack = [(start, start_name)]
         while stack:
             path, name = stack.pop()
-            if path in self._visited or (self._exclude and name and is_excluded(name.partition("/")[0], self._exclude)):
+            folder = name.partition("/")[0]
+            if path in self._visited or (folder and self._skips_folder(folder)):
                 continue
             try:
                 status = os.lstat(path)
@@ -65,10 +72,10 @@ class Scan:
                     stack += [(f"{path}/{child}", prefix + child) for child in os.listdir(path)]
                 elif role(name) and stat.S_ISREG(status.st_mode):
                     self._visited.add(path)
-                    yield Found(path, name, self._labels[root], status.st_size, status.st_mtime_ns, stamp(status))
+                    yield Found(path, name, root, self._labels[root], status.st_size, status.st_mtime_ns, stamp(status))
                 elif role(name):
-                    self.obstacles[path] = "not a regular file"
+                    self.obstacles[path] = Obstacle(folder, "not a regular file")
             except FileNotFoundError:
                 pass
             except OSError as error:
-                self.obstacles[path] = f"unreadable: {error.strerror}"
+                self.obstacles[path] = Obstacle(folder, f"unreadable: {error.strerror}")

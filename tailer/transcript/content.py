@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tailer.transcript.fields import Json, mapping, storable
+from tailer.transcript.fields import Json, mapping, storable, string
 
 # Claude Code writes much that no person typed as `user` lines, and marks it only by how it begins.
 _OPENINGS = re.compile(
@@ -19,6 +19,11 @@ _OPENINGS = re.compile(
     re.VERBOSE,
 )
 _LEADING_CONTEXT = re.compile(r"\A(?:\s*<(ide_\w+|system-reminder)>.*?</\1>\s*)+", re.DOTALL)
+_PASTE_TAG = re.compile(r'<pasted_content id="[^"\n]{0,64}">\n?|\n?</pasted_content(?: id="[^"\n]{0,64}")?>')
+_COMMAND_NAME = re.compile(r"<command-name>([^<]*)</command-name>")
+_COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)", re.DOTALL)
+# Any other text of the model `<synthetic>` is a real reply, which was interrupted.
+_FILLERS = ("No response requested.", "(no content)")
 _TEXT_KEYS = {"system": "content", "summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
 
 ToolResult = tuple[str | None, str | None, bool]  # The call's id, the text, and whether it failed.
@@ -74,6 +79,8 @@ def describe(record: Json, record_type: str | None, content: Content, sidechain:
         text = _join(content.thoughts + content.texts + _arguments(content.calls))
         if record.get("isApiErrorMessage") is True:
             return "api_error", text
+        if text in _FILLERS and mapping(record.get("message")).get("model") == "<synthetic>":
+            return "meta", text
         if content.texts or not (content.calls or content.thoughts):
             return "reply", text
         return "tool_call" if content.calls else "thinking", text
@@ -92,7 +99,17 @@ def describe(record: Json, record_type: str | None, content: Content, sidechain:
         return "other", text
     if record.get("subtype") in ("compact_boundary", "microcompact_boundary"):
         return "compaction", text
+    if record.get("subtype") == "local_command" and (opening := _OPENINGS.match(text or "")):
+        return str(opening.lastgroup), text
     return "api_error" if record.get("subtype") in ("error", "api_error") else "system", text
+
+
+def command_line(text: str) -> str | None:
+    """A command as it was typed, from the text of its node."""
+    name, arguments = _COMMAND_NAME.search(text), _COMMAND_ARGUMENTS.search(text)
+    if not name:
+        return None
+    return f"{name[1].strip()} {arguments[1].partition('</command-args>')[0] if arguments else ''}".strip()
 
 
 def _describe_input(record: Json, content: Content, sidechain: bool) -> tuple[str, str | None]:
@@ -105,16 +122,26 @@ def _describe_input(record: Json, content: Content, sidechain: bool) -> tuple[st
         return str(opening.lastgroup), typed
     if mapping(record.get("origin")).get("kind", "human") != "human" or record.get("promptSource") == "system":
         return "notification", typed
-    return "delegation" if sidechain else "prompt", typed
+    return "delegation" if sidechain else "prompt", typed and _without_paste_tags(typed)
+
+
+def _without_paste_tags(typed: str) -> str:
+    has_a_paste = "<pasted_content " in typed and "</pasted_content" in typed
+    return _PASTE_TAG.sub("", typed).strip("\n") if has_a_paste else typed
 
 
 def _result(block: Json) -> ToolResult:
     content = block.get("content")
     if type(content) is list:
-        content = _join([part["text"] for part in map(mapping, content) if type(part.get("text")) is str])
+        content = _join([_text_of_part(part) for part in map(mapping, content)])
     text = storable(content) or None
     failed = block.get("is_error") is True or (text is not None and "<tool_use_error>" in text)
     return storable(block.get("tool_use_id")), text, failed
+
+
+def _text_of_part(part: Json) -> str:
+    """A search for tools answers with references to them."""
+    return string(part.get("tool_name" if part.get("type") == "tool_reference" else "text")) or ""
 
 
 def _arguments(calls: list[Json]) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Self
 
-from tailer.transcript.entries import HistoryEntry
+from tailer.transcript.entries import HistoryEntry, InvalidLine, from_line
 from tailer.transcript.fields import Json, count, mapping, moment, string
 
 
@@ -31,16 +31,31 @@ class ApiError:
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
-        """The API's own error lies under up to two wrappers; a network failure has only a `cause`."""
-        inner = data
-        while type(inner.get("error")) is dict:
-            inner = inner["error"]
-        cause = mapping(data.get("cause"))
+        """The API's own error lies under wrappers, or is quoted in a message. A network failure has a `cause`."""
+        inner = _innermost(data)
+        inner = _innermost(_quoted_body(inner.get("message"))) or inner
+        cause = mapping(data.get("cause") or data.get("connection"))
         return cls(
             string(inner.get("type")) or string(cause.get("code")),
             string(inner.get("message")) or string(data.get("message")) or string(cause.get("message")),
             {key: value for key, value in data.items() if key not in ("type", "message")},
         )
+
+
+def _innermost(error: Json) -> Json:
+    while type(error.get("error")) is dict:
+        error = error["error"]
+    return error
+
+
+def _quoted_body(message: object) -> Json:
+    """The response in a message such as `429 {"type": "error", "error": {...}}`."""
+    text = string(message) or ""
+    try:
+        body = mapping(from_line(text[text.find("{") : text.rfind("}") + 1]).raw)
+    except InvalidLine:
+        return {}
+    return body if type(body.get("error")) is dict else {}
 
 
 @dataclass(frozen=True, slots=True)

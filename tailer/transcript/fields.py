@@ -17,6 +17,7 @@ MAX_DEPTH = 200  # orjson writes 254 levels, though it reads 1,024.
 _PLAINLY_UTC = re.compile(
     r"2\d\d\d-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d\.\d\d\dZ", re.ASCII
 ).fullmatch
+_COUNT_AS_TEXT = re.compile(r"\s*(\d{1,20})(?:\.0)?\s*", re.ASCII).fullmatch  # Not "1.000", which may be a thousand.
 _NUL_ESCAPE = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
 
 
@@ -36,7 +37,15 @@ def flag(value: object) -> bool | None:
 def count(value: object) -> int | None:
     if type(value) is float and value.is_integer():  # In JSON, 12.0 and 12 are the same number.
         value = int(value)
+    elif type(value) is str and (digits := _COUNT_AS_TEXT(value)):  # As some gateways write it.
+        value = int(digits[1])
     return value if type(value) is int and 0 <= value < MAX_COUNT else None
+
+
+def amount(value: object) -> float | None:
+    if type(value) is float or type(value) is int:
+        return float(value) if 0 <= value < MAX_COUNT else None
+    return None
 
 
 def mapping(value: object) -> Json:

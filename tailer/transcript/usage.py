@@ -1,9 +1,12 @@
 """The token counts on one line."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from tailer.transcript.fields import Json, count, mapping, storable
+
+_ATTEMPTS = ("message", "fallback_message")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +31,34 @@ class Charge(NamedTuple):
     speed: str | None
     service_tier: str | None
     stop_reason: str | None
+    purpose: str
+    inference_geo: str | None
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens + self.cache_creation_input_tokens + self.cache_read_input_tokens
+
+
+class Counts:
+    """Reads counts. One that is absent is 0. So is one that cannot be read, but its name is kept."""
+
+    def __init__(self) -> None:
+        self.unreadable: list[str] = []
+
+    def read(self, values: Json, name: str) -> int:
+        value = values.get(name)
+        number = count(value)
+        if number is None and value is not None and name not in self.unreadable:
+            self.unreadable.append(name)
+        return number or 0
+
+    def tokens(self, usage: Json) -> tuple[int, int, int, int]:
+        return (
+            self.read(usage, "input_tokens"),
+            self.read(usage, "output_tokens"),
+            self.read(usage, "cache_creation_input_tokens"),
+            self.read(usage, "cache_read_input_tokens"),
+        )
 
 
 def usage_of(record: Json) -> Json | None:
@@ -43,31 +70,43 @@ def usage_of(record: Json) -> Json | None:
 
 
 def token_counts(usage: Json) -> tuple[int, int, int, int]:
-    return (
-        count(usage.get("input_tokens")) or 0,
-        count(usage.get("output_tokens")) or 0,
-        count(usage.get("cache_creation_input_tokens")) or 0,
-        count(usage.get("cache_read_input_tokens")) or 0,
-    )
+    return Counts().tokens(usage)
 
 
-def charges(usage: Json, message: Json) -> list[Charge]:
-    """The line's own charge, then one for each advisor, whose tokens are in no other count."""
-    found = [_charge(usage, message.get("model"), message.get("stop_reason"))]
-    iterations = usage.get("iterations")
-    for iteration in map(mapping, iterations if type(iterations) is list else ()):
-        if iteration.get("type") == "advisor_message":
-            found.append(_charge(iteration, iteration.get("model"), None))
-        elif iteration.get("type") == "message":
-            fresh, _, written, read = token_counts(iteration)
-            if fresh + written + read != found[0].context_tokens:
-                found[0] = found[0]._replace(context_tokens=fresh + written + read)
-    return found
+def charges(usage: Json, response: Json, purpose: str, counts: Counts) -> list[Charge]:
+    """The line's own charge, then one for each iteration that is billed outside its counts."""
+    own = _charge(usage, response, purpose, counts)
+    listed = usage.get("iterations")
+    if not listed or type(listed) is not list:
+        return [own]
+    iterations = list(map(mapping, listed))
+    if attempts := [iteration for iteration in iterations if iteration.get("type") in _ATTEMPTS]:
+        fresh, _, written, read = counts.tokens(attempts[-1])
+        own = own._replace(context_tokens=fresh + written + read)
+    return [own, *_billed_apart(iterations, own, counts)]
 
 
-def _charge(usage: Json, model: object, stop_reason: object) -> Charge:
-    fresh, output, written, read = token_counts(usage)
-    for_an_hour = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens")) or 0
+def _billed_apart(iterations: list[Json], own: Charge, counts: Counts) -> Iterator[Charge]:
+    types = [iteration.get("type") for iteration in iterations]
+    fell_back_at = types.index("fallback_message") if "fallback_message" in types else 0
+    for number, iteration in enumerate(iterations):
+        if types[number] == "advisor_message":
+            charge = _charge(iteration, iteration, "advisor", counts)
+        elif types[number] == "compaction":
+            charge = _charge(iteration, iteration, "compact", counts)
+            charge = charge._replace(model=charge.model or own.model, speed=charge.speed or own.speed)
+        elif types[number] == "message" and number < fell_back_at:
+            charge = _charge(iteration, iteration, "refused", counts)
+            if not charge.output_tokens:  # Few of those are billed, and the line does not say which.
+                continue
+        else:
+            continue
+        yield charge._replace(inference_geo=charge.inference_geo or own.inference_geo)
+
+
+def _charge(usage: Json, response: Json, purpose: str, counts: Counts) -> Charge:
+    fresh, output, written, read = counts.tokens(usage)
+    for_an_hour = counts.read(mapping(usage.get("cache_creation")), "ephemeral_1h_input_tokens")
     return Charge(
         fresh,
         output,
@@ -75,9 +114,11 @@ def _charge(usage: Json, model: object, stop_reason: object) -> Charge:
         read,
         min(for_an_hour, written),
         fresh + written + read,
-        count(mapping(usage.get("server_tool_use")).get("web_search_requests")) or 0,
-        storable(model),
+        counts.read(mapping(usage.get("server_tool_use")), "web_search_requests"),
+        storable(response.get("model")),
         storable(usage.get("speed")),
         storable(usage.get("service_tier")),
-        storable(stop_reason),
+        storable(response.get("stop_reason")),
+        purpose,
+        storable(usage.get("inference_geo")) or None,
     )

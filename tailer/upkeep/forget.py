@@ -10,9 +10,9 @@ from tailer.archive import catalog, forgotten, versions
 from tailer.archive.catalog import ArchivedFile
 from tailer.derive import holders, stale, write
 from tailer.derive.tables import TABLES, Stretch
-from tailer.sources.layout import project_folder
 from tailer.store.writer import Writer
 from tailer.transcript.fields import utc_text
+from tailer.transcript.projects import may_be_folder_of
 
 # Every session, with or without nodes: an empty file, or a side file alone, belongs to one too.
 _SESSIONS = """
@@ -33,23 +33,33 @@ class Conditions(NamedTuple):
     """A session has to meet all that are given."""
 
     session_ids: Collection[str] | None = None
-    project: str | None = None
+    project: Collection[str] | None = None  # Every spelling of its path, or its folder's name.
     idle_since: datetime | None = None
+
+
+class _Session(NamedTuple):
+    id: str
+    project: str | None
+    ended_at: str | None
+    files: list[ArchivedFile]
+
+    @property
+    def folders(self) -> set[str]:
+        return {file.name.partition("/")[0] for file in self.files}
 
 
 def select(db: sqlite3.Connection, conditions: Conditions) -> dict[str, list[ArchivedFile]]:
     """The sessions, each with its own files. A file that merely holds some of its lines is not among them."""
     since = conditions.idle_since and utc_text(conditions.idle_since.isoformat())
-    chosen = {}
-    for session_id, project, ended_at in db.execute(_SESSIONS).fetchall():
-        if conditions.session_ids is not None and session_id not in conditions.session_ids:
-            continue
-        files = catalog.files_of_session(db, session_id)
-        if conditions.project is not None and not _is_in(conditions.project, project, files):
-            continue
-        if not since or _last_active(db, session_id, ended_at, files) < since:
-            chosen[session_id] = files
-    return chosen
+    sessions = [
+        _Session(session_id, project, ended_at, catalog.files_of_session(db, session_id))
+        for session_id, project, ended_at in db.execute(_SESSIONS).fetchall()
+    ]
+    if conditions.project is not None:
+        sessions = _in_project(sessions, conditions.project)
+    if conditions.session_ids is not None:
+        sessions = [session for session in sessions if session.id in conditions.session_ids]
+    return {session.id: session.files for session in sessions if not since or _last_active(db, session) < since}
 
 
 def others_in_files_of(db: sqlite3.Connection, sessions: dict[str, list[ArchivedFile]]) -> list[str]:
@@ -87,17 +97,29 @@ def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]
     return sorted(with_copies)
 
 
-def _is_in(wanted: str, project: str | None, files: list[ArchivedFile]) -> bool:
-    """A session that names no project is in the one whose folder has its files. A folder's own name counts too."""
-    folders = {file.name.partition("/")[0] for file in files}
-    return wanted == project or wanted in folders or (not project and project_folder(wanted) in folders)
+def _in_project(sessions: list[_Session], spellings: Collection[str]) -> list[_Session]:
+    """A session that names no project goes by its folder, unless that is known only as another project's."""
+    ours = {folder for session in sessions if session.project in spellings for folder in session.folders}
+    taken = {folder for session in sessions if session.project for folder in session.folders}
+
+    def is_its_folder(folder: str) -> bool:
+        fits = any(may_be_folder_of(path, folder) for path in spellings)
+        return fits and (folder in ours or folder not in taken)
+
+    return [
+        session
+        for session in sessions
+        if session.project in spellings
+        or not session.folders.isdisjoint(spellings)
+        or (not session.project and any(map(is_its_folder, session.folders)))
+    ]
 
 
-def _last_active(db: sqlite3.Connection, session_id: str, ended_at: str | None, files: list[ArchivedFile]) -> str:
+def _last_active(db: sqlite3.Connection, session: _Session) -> str:
     """Whoever wrote the last line in its files: they go with it."""
-    (in_files,) = db.execute(_LAST_TIME_IN_FILES, [session_id]).fetchone()
-    modified = max((file.modified or 0 for file in files), default=0)
-    return max(ended_at or str(utc_text(1000 * modified)), in_files or "")
+    (in_files,) = db.execute(_LAST_TIME_IN_FILES, [session.id]).fetchone()
+    modified = max((file.modified or 0 for file in session.files), default=0)
+    return max(session.ended_at or str(utc_text(1000 * modified)), in_files or "")
 
 
 def _versions_of(db: sqlite3.Connection, sessions: dict[str, list[ArchivedFile]]) -> set[int]:

@@ -8,10 +8,9 @@ from tailer import database
 from tailer.archive import chunks, forgotten, versions
 from tailer.config import Settings
 from tailer.derive import stale, write
-from tailer.derive.prices import PriceList
-from tailer.derive.settle import search
-from tailer.derive.settle.requests import reprice
+from tailer.derive.settle import prices, search
 from tailer.errors import TailerError
+from tailer.pricing.prices import listed
 from tailer.store import failures
 from tailer.store import format as file_format
 from tailer.store.connection import open_draft, transaction
@@ -51,7 +50,7 @@ def derive_afresh(
         salvage.copy_archive(source, empty)
         database.upgrade(empty)
         if settings:
-            reprice(empty, PriceList.shipped(settings.prices))
+            prices.apply(empty, listed(settings.prices))
             stale.mark_outdated(empty, settings.line_limit)
         damage = _mark_or_keep_each_version(source, empty)
         salvage.reserve_node_ids(source, empty)

@@ -1,15 +1,21 @@
 """Write a session's files back, byte for byte. Their names come from the catalog, never from a record."""
 
 import os
+import re
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from tailer.archive import chunks, versions
+from tailer.archive import catalog, chunks, versions
+from tailer.archive.catalog import ArchivedFile
 from tailer.derive.holders import files_to_read
 from tailer.errors import TailerError
 from tailer.sources import reader
+
+_POINTER = re.compile(rb"/(tool-results/[\w./-]*\w)")
+_LONGEST_POINTER = 1024
 
 
 def restore(db: sqlite3.Connection, session_id: str, folder: Path, *, all_versions: bool = False) -> list[Path]:
@@ -30,7 +36,8 @@ def restore(db: sqlite3.Connection, session_id: str, folder: Path, *, all_versio
 
 def _plan(db: sqlite3.Connection, session_id: str, all_versions: bool) -> dict[str, int]:
     copies = defaultdict(list)
-    for file in files_to_read(db, session_id):
+    own = files_to_read(db, session_id)
+    for file in own + _borrowed_tool_results(db, session_id, own):
         if file.name.startswith("/") or ".." in file.name.split("/"):
             raise TailerError(f"the catalog holds an unsafe name, {file.name!r}")
         copies[file.name.split("/", 1)[-1]].append(file)
@@ -48,6 +55,33 @@ def _plan(db: sqlite3.Connection, session_id: str, all_versions: bool) -> dict[s
             for number, (version_id, name) in enumerate(sorted(others), 1):
                 plan[f"{name}.v{number}"] = version_id
     return plan
+
+
+def _borrowed_tool_results(db: sqlite3.Connection, session_id: str, own: list[ArchivedFile]) -> list[ArchivedFile]:
+    """A fork's copied lines point to files in its parent's folder, or to a folder of them."""
+    pointed_to = defaultdict(set)
+    for file in own:
+        if file.kind == "transcript":
+            for owner, name in _pointers(db, file.version_id):
+                pointed_to[owner].add(name)
+    pointed_to.pop(session_id, None)
+    return [
+        file
+        for owner, names in pointed_to.items()
+        for file in catalog.files_of_session(db, owner)
+        if any(f"/{name}/" in f"{file.name}/" for name in names)
+    ]
+
+
+def _pointers(db: sqlite3.Connection, version_id: int) -> Iterator[tuple[str, str]]:
+    """Each `<session>/tool-results/<name>` in a transcript, as the session and the rest."""
+    window = b""
+    for piece in chunks.content(db, version_id):
+        window = window[-_LONGEST_POINTER:] + piece
+        text = window.replace(b"\\\\", b"/")  # Windows's separator, as JSON spells it.
+        for pointer in _POINTER.finditer(text):
+            before = text[max(0, pointer.start() - _LONGEST_POINTER) : pointer.start()]
+            yield before.rpartition(b"/")[2].decode(errors="replace"), pointer[1].decode()
 
 
 def _is_identical(db: sqlite3.Connection, version_id: int, target: Path) -> bool:

@@ -11,14 +11,19 @@ from tailer.cli import text
 from tailer.reports.usage import GROUPINGS
 from tests.support import garden
 from tests.support.records import (
+    AGENT,
     CWD,
     FORK,
     MAIN,
     OTHER,
     SESSION,
+    SIDECAR,
     answer,
     assistant,
     at,
+    encode,
+    nested,
+    record,
     replayed,
     titled,
     tokens,
@@ -238,3 +243,33 @@ def test_a_huge_word_is_wrapped_without_loss(letter):
     lines = text.wrap("a " + letter * 20_001 + " b", 78)
     assert max(map(text.width, lines)) <= 79
     assert "".join(lines) == "a " + letter * 20_001 + " b"
+
+
+def test_status_names_what_this_version_does_not_know(world):
+    world.load(user("u"), titled("ai", "Beans"))
+    assert "New" not in world.cli("status").stdout
+    for session in SESSION, OTHER:
+        world.write(f"-p/{session}/sketches/plan.v2", b"")
+    world.load(user("u"), record("hologram", "h"), record("hologram", "i"), {"type": "\x1b[2Jmirage"})
+    report = world.json("status")
+    assert report["unknown_record_types"] == ["\x1b[2Jmirage", "hologram"]
+    assert report["unknown_files"] == ["<session>/sketches/plan.v2"]
+    printed = world.cli("status", color=True).stdout
+    assert "mirage, hologram" in printed and "sketches/plan.v2" in printed and "\x1b[2J" not in printed
+
+
+def test_show_says_where_the_calls_are_of_a_subagent_seen_only_in_progress(world):
+    world.load(nested("p", assistant("x", use("c"))))
+    assert world.rows("SELECT * FROM tool_calls") == []
+    assert "progress records" in " ".join(world.cli("show", SESSION, "--agent", "scout").stdout.split())
+
+
+@pytest.mark.parametrize("sidecar", [{"parentAgentId": "scout"}, {"toolUseId": "c"}], ids=str)
+def test_a_nested_subagent_is_shown_under_its_parent(world, sidecar):
+    world.write(SIDECAR.replace("scout", "cub"), encode(sidecar))
+    world.load(assistant("y", agentId="cub"), name=AGENT.replace("scout", "cub"))
+    world.load(assistant("x", use("c", "Agent"), agentId="scout"), name=AGENT)
+    query = "SELECT agent_id, parent_agent_id FROM subagents ORDER BY 1"
+    assert world.rows(query) == [("cub", "scout"), ("scout", None)]
+    assert "↳ subagent cub · started by scout" in world.cli("show", SESSION, "--agent", "scout").stdout
+    assert "↳" not in world.cli("show", SESSION, "--agent", "cub").stdout

@@ -5,7 +5,7 @@ from importlib.resources import files
 import duckdb
 import pytest
 
-from tests.support import everything
+from tests.support import everything, newer
 from tests.support.world import PUBLIC, rounded
 
 EXTENSION = f"extensions/v{duckdb.__version__}/sqlite_scanner.duckdb_extension"
@@ -14,6 +14,7 @@ EXTENSION = f"extensions/v{duckdb.__version__}/sqlite_scanner.duckdb_extension"
 @pytest.fixture
 def duck(world):
     everything.grow(world)
+    newer.grow(world)
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
         connection.load_extension(str(files("duckdb_extension_sqlite_scanner") / EXTENSION))
         connection.execute(f"ATTACH '{world.db}' AS store (TYPE sqlite, READ_ONLY); USE store")

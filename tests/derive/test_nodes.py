@@ -12,6 +12,8 @@ from tests.support.records import (
     answer,
     assistant,
     at,
+    attached,
+    command,
     compaction,
     encode,
     jsonl,
@@ -27,6 +29,10 @@ IMAGE = {"type": "image", "source": {"type": "base64", "data": "QUJD"}}
 
 def queued(prompt, mode="prompt"):
     return record("attachment", "u", attachment={"type": "queued_command", "prompt": prompt, "commandMode": mode})
+
+
+def local_command(content):
+    return record("system", "u", subtype="local_command", content=content)
 
 
 def test_a_whole_row(world):
@@ -52,6 +58,14 @@ def test_a_whole_row(world):
         (user("u", "<task-notification>"), "notification", "<task-notification>"),
         (user("u", "<command-message>x"), "command", "<command-message>x"),
         (user("u", "<local-command-stdout>x"), "command_output", "<local-command-stdout>x"),
+        (local_command("<local-command-stdout>x"), "command_output", "<local-command-stdout>x"),
+        (local_command("<command-name>/x"), "command", "<command-name>/x"),
+        (user("u", 'see\n<pasted_content id="7">\nit\n</pasted_content id="7">\n'), "prompt", "see\nit"),
+        (user("u", '<pasted_content id="7"><bash-input></pasted_content>'), "prompt", "<bash-input>"),
+        (user("u", 'what is <pasted_content id="7">'), "prompt", 'what is <pasted_content id="7">'),
+        (answer("u", "c", [{"type": "tool_reference", "tool_name": "Hoe"}]), "tool_result", "Hoe"),
+        (assistant("u", "No response requested.", model="<synthetic>"), "meta", "No response requested."),
+        (assistant("u", "As I was say", model="<synthetic>"), "reply", "As I was say"),
         (user("u", "<bash-input>ls"), "shell_input", "<bash-input>ls"),
         (user("u", "<bash-stderr>no"), "shell_output", "<bash-stderr>no"),
         (user("u", "[Request interrupted by user for"), "interrupt", "[Request interrupted by user for"),
@@ -179,7 +193,7 @@ def test_a_session_row(world):
     tree = f"{CWD}/.claude/worktrees/pods"
     world.load(user("c", "<command-name>", cwd=tree), user("u", "b" * 99, t=9), user("v", t=3, gitBranch="late"))
     assert world.rows("SELECT * FROM sessions") == [
-        (SESSION, None, CWD, tree, "trunk", "b" * 80, None, None, "b" * 99, at(-5), at(9))
+        (SESSION, None, CWD, tree, "trunk", "b" * 80, None, None, "b" * 99, at(-5), at(9), None)
     ]
     assert world.value("SELECT project FROM token_usage") == CWD
 
@@ -248,3 +262,59 @@ def test_the_offers_of_facts_do_not_grow_with_each_append(world):
         world.append(MAIN, jsonl(user(f"u{number}", t=number)))
         world.sync()
     assert world.value("SELECT count(*) FROM offers") == world.value("SELECT count(DISTINCT name) FROM offers")
+
+
+@pytest.mark.parametrize(
+    ("records", "title"),
+    [
+        ([command("c", "harvest", "peas\tnow")], "/harvest peas\tnow"),
+        ([user("l", "<command-name>/clear</command-name>"), command("c", "harvest")], "/harvest"),
+        ([command("c", "harvest"), user("u", "and the corn")], "and the corn"),
+    ],
+)
+def test_a_command_is_the_title_of_a_session_with_no_prompt(world, records, title):
+    world.load(*records)
+    assert world.value("SELECT title FROM sessions") == title
+
+
+def test_the_title_file_counts_where_the_transcript_has_no_title(world):
+    world.write(f"{FOLDER}/{SESSION}/custom-title.json", encode({"customTitle": "From the file"}))
+    world.load(user("u"))
+    assert world.value("SELECT custom_title FROM sessions") == "From the file"
+    world.load(user("u"), titled("custom", "From a record"))
+    assert world.value("SELECT custom_title FROM sessions") == "From a record"
+
+
+def test_a_session_is_in_the_project_that_it_was_last_moved_to(world):
+    records = [user("u"), assistant("a")]
+    for folder, project in ("/shed", "/shed"), ("c:\\barn", "C:\\barn"), ("/shed", "/shed"):
+        records.append({"type": "relocated", "relocatedCwd": folder, "sessionId": SESSION})
+        world.load(*records)
+        assert world.rows("SELECT cwd, project FROM sessions") == [(folder, project)]
+    assert world.value("SELECT project FROM token_usage") == "/shed"
+    assert world.json("search", "beans")[0]["resume"] == f"cd /shed && claude --resume {SESSION}"
+
+
+def test_a_prompt_snapshot_leaves_extra(world):
+    world.load(attached("s", "prompt_snapshot", systemPrompt=["You garden."], tools=[{"name": "Hoe"}], folded=False))
+    extra = json.loads(world.value("SELECT extra FROM nodes"))
+    assert extra == {"attachment": {"type": "prompt_snapshot", "folded": False}}
+
+
+BUSY = '529 {"type": "error", "error": {"type": "overloaded_error", "message": "Busy {now}"}}'
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        ({"status": 529, "message": BUSY}, (529, "overloaded_error", "Busy {now}")),
+        ({"message": "Lost {the line}", "connection": {"code": "ECONNRESET"}}, (None, "ECONNRESET", "Lost {the line}")),
+    ],
+)
+def test_an_error_type_inside_a_string(world, error, expected):
+    reply = assistant("a", f"API Error: {BUSY}", isApiErrorMessage=True, error="unknown")
+    world.load(record("system", "e", subtype="api_error", error=error), reply)
+    assert world.rows("SELECT status, error_type, message FROM api_errors ORDER BY timestamp") == [
+        expected,
+        (529, "overloaded_error", f"API Error: {BUSY}"),
+    ]

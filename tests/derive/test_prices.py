@@ -1,19 +1,23 @@
+import csv
 import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from genai_prices import Usage, calc_price
 
-from tailer.derive.prices import SHIPPED
+from tailer import config
+from tailer.pricing.prices import GENERATED, OWN
 from tests import generate_prices
 from tests.support.records import assistant, tokens
 
 
 def test_the_shipped_file_is_what_the_script_writes():
-    assert SHIPPED.read_text() == generate_prices.render()
+    assert GENERATED.read_text() == generate_prices.render()
 
 
-def test_cost_agrees_with_genai_prices(world):
+def test_cost_agrees_with_genai_prices(world, monkeypatch):
+    (no_own_prices := world.folder / "own.csv").touch()
+    monkeypatch.setattr("tailer.pricing.prices.OWN", no_own_prices)
     chance, replies, expected = random.Random(1), [], {}
     for model in generate_prices.anthropic_models():
         for speed, since, _ in generate_prices.periods(model) * 6:
@@ -53,7 +57,12 @@ def test_cost_agrees_with_genai_prices(world):
         ("anthropic/claude-haiku-4.5", None, 5),
         ("claude-opus-4-20250514", None, 75),
         ("claude-opus-4-8", "fast", 50),
-        ("claude-opus-4-7", "fast", None),
+        ("claude-opus-4-7", "fast", 150),
+        ("claude-opus-4-5", "fast", None),
+        ("claude-opus-5-6", None, 20),
+        ("claude-opus-5-6", "fast", 40),
+        ("claude-sonnet-5-6", None, 10),
+        ("claude-mythos-5-1", None, 50),
         ("claude-opus-4-99", None, None),
         ("claude-opus-4-7-tuned", None, None),
         (None, None, None),
@@ -76,3 +85,29 @@ def test_a_changed_price_reprices_history_at_the_next_start(world):
     assert world.column(costs) == [1, 2.5]
     world.cli("sync")
     assert world.column(costs) == [5, None]
+
+
+def test_each_of_our_own_prices_has_a_source_and_is_still_needed():
+    def rows(path):
+        return list(csv.DictReader(path.read_text().splitlines()))
+
+    def rates(row):
+        return row["model"], row["speed"], row["above_tokens"], *(float(row[rate]) for rate in config._RATES)
+
+    assert all(row["source"] for row in rows(OWN))
+    assert set(map(rates, rows(OWN))).isdisjoint(map(rates, rows(GENERATED)))
+
+
+def test_our_own_price_is_over_the_generated_one(world, monkeypatch):
+    heading = OWN.read_text().splitlines()[0]
+    (own := world.folder / "own.csv").write_text(f"{heading}\nclaude-opus-4-7,1,2,3,4,5,10,standard,,,0,a test\n")
+    monkeypatch.setattr("tailer.pricing.prices.OWN", own)
+    world.load(assistant("a", usage=tokens(10**6)))
+    assert world.value("SELECT cost_usd FROM token_usage") == 1
+
+
+def test_us_inference_costs_a_tenth_more_for_tokens_and_not_for_searches(world):
+    searched = tokens(0, 0, 10**6, inference_geo="us", server_tool_use={"web_search_requests": 100})
+    world.load(assistant("a", usage=searched), assistant("b", t=999, usage=tokens(0, 0, 10**6, inference_geo="us")))
+    assert world.column("SELECT round(cost_usd, 6) FROM token_usage ORDER BY timestamp") == [7.875, 6.875]
+    assert world.rows("SELECT cost_usd, extra_cost_usd FROM cache_rewrites") == [pytest.approx((6.875, 6.325))]

@@ -12,14 +12,19 @@ from tests.support.records import (
     MAIN,
     OTHER,
     SESSION,
+    SIDE_CALLS,
     answer,
     assistant,
     at,
+    copied,
     jsonl,
     nested,
     record,
     replayed,
+    side_call,
     tokens,
+    use,
+    user,
 )
 from tests.support.world import World
 
@@ -35,10 +40,11 @@ def test_a_whole_row(world):
     reply = assistant("a", usage=tokens(10, 20, 300, 4000, speed="standard", service_tier="priority", **details))
     reply["message"]["stop_reason"] = "end_turn"
     world.load(reply)
-    ((*row, cost),) = world.rows("SELECT * FROM token_usage")
+    ((*row, cost, purpose, inference_geo),) = world.rows("SELECT * FROM token_usage")
     assert row[:9] == ["msg-a", "req-msg-a", SESSION, None, None, CWD, "trunk", at(1), "claude-opus-4-7"]
     assert row[9:] == [10, 20, 300, 200, 4000, 4310, 2, "standard", "priority", "end_turn"]
     assert cost == pytest.approx((10 * 5 + 20 * 25 + 100 * 6.25 + 200 * 10 + 4000 * 0.5) / 1e6 + 0.02)
+    assert (purpose, inference_geo) == ("turn", None)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +59,7 @@ def test_a_whole_row(world):
         pytest.param([line("a", None), line("b", None, 7, 1), line("c", "r", id="n")], [(7, 1)], id="zeros"),
         pytest.param([line("a", "r", 7, 1), line("b", "s", 8, 9), line("c", "r", 8, 2)], [(8, 9)], id="a bridge"),
         pytest.param([record("assistant", u, token_usage=tokens(7, 1)) for u in "aab"], [(7, 1)] * 2, id="no id"),
-        pytest.param([line("a", "r", 2**64 - 1, 3), line("b", "s", -4, "9", id="n")], [(0, 3)], id="absurd counts"),
+        pytest.param([line("a", "r", 2**64 - 1, 3), line("b", "s", -4, "nine", id="n")], [(0, 3)], id="absurd counts"),
         pytest.param([answer("r", "c", toolUseResult={"usage": tokens(7, 1)})], [], id="a subagent's last call"),
     ],
 )
@@ -142,7 +148,81 @@ def test_any_cutting_of_the_same_bytes_agrees_with_a_plain_model(tmp_path_factor
     assert (len(world.uuids()), world.rows("SELECT * FROM problems")) == (len(sightings), [])
 
 
-@pytest.mark.parametrize(("written", "counted"), [(12.0, 12), (12.5, 0), ("12", 0), (True, 0), (-12, 0), (1e300, 0)])
+@pytest.mark.parametrize(
+    ("written", "counted"),
+    [
+        (12.0, 12),
+        ("12", 12),
+        (" 12.0", 12),
+        (None, 0),
+        *((bad, 0) for bad in (12.5, True, -12, 1e300, "1.000", "1,000", "")),
+    ],
+)
 def test_a_count_is_a_whole_number_however_it_is_spelled(world, written, counted):
     world.load(assistant("a", usage=tokens(written, 1)))
     assert world.rows("SELECT input_tokens, typeof(input_tokens) FROM token_usage") == [(counted, "integer")]
+    is_a_problem = written is not None and not counted
+    assert world.column("SELECT reason FROM problems") == ["not a count: input_tokens"] * is_a_problem
+
+
+def test_a_line_whose_only_counts_are_unreadable_is_a_problem_too(world):
+    usage = tokens("many", [1], server_tool_use={"web_search_requests": "some"})
+    world.load(assistant("a", usage=usage))
+    assert world.rows(COUNTS) == []
+    assert world.column("SELECT reason FROM problems") == [
+        "not a count: input_tokens, output_tokens, web_search_requests"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("steps", "apart"),
+    [
+        ([tokens(900, 90, type="compaction"), tokens(7, 1, type="message")], [("compact", "claude-opus-4-7", 900)]),
+        (
+            [tokens(500, 5, type="message", model="shy"), tokens(7, 1, type="fallback_message")],
+            [("refused", "shy", 500)],
+        ),
+        ([tokens(500, 0, type="message", model="shy"), tokens(7, 1, type="fallback_message")], []),
+        ([tokens(3, 1, type="message"), tokens(7, 1, type="message")], []),
+    ],
+)
+def test_iterations_that_are_billed_apart_are_rows(world, steps, apart):
+    reply = assistant("a", usage=tokens(7, 1, iterations=steps, inference_geo="us"))
+    world.load(reply, reply | {"uuid": "b"})
+    rows = world.rows("SELECT purpose, model, context_tokens FROM token_usage WHERE inference_geo = 'us' ORDER BY 1")
+    assert rows == [*apart, ("turn", "claude-opus-4-7", 7)]
+
+
+def test_a_side_call_is_a_request_of_its_session_however_its_lines_arrive(world):
+    one, other = side_call("c", tokens(60, 6)), side_call("d", tokens(70, 7), model="sage", source="recap")
+    interleaved = [line for pair in zip(one, other, strict=True) for line in pair]
+    for end in range(len(interleaved)):
+        world.load(*interleaved[: end + 1], name=SIDE_CALLS)
+    query = "SELECT request_id, session_id, agent_id, purpose, model, stop_reason FROM token_usage ORDER BY 1"
+    assert world.rows(query) == [
+        ("req-c", SESSION, None, "compact", "claude-opus-4-7", "end_turn"),
+        ("req-d", SESSION, None, "recap", "sage", "end_turn"),
+    ]
+    assert (world.rows("SELECT * FROM subagents"), world.json("show", SESSION)["context"]) == ([], [])
+
+
+@pytest.mark.parametrize("order", permutations([MAIN, FORK]))
+def test_a_copy_is_credited_to_the_owner_that_it_names(world, order):
+    history = [assistant("a", use("c")), record("system", "e", subtype="api_error")]
+    files = {MAIN: history, FORK: copied(*history)}
+    for name in order:
+        world.load(*files[name], name=name)
+    for view in "token_usage", "tool_calls", "api_errors":
+        assert world.column(f"SELECT session_id FROM {view}") == [SESSION]
+    assert world.rows("SELECT session_id, forked_from FROM sessions ORDER BY 1") == [(SESSION, None), (OTHER, SESSION)]
+
+
+def test_the_fork_has_the_credit_only_while_we_lack_the_owner(world):
+    credit = "SELECT session_id FROM token_usage"
+    world.load(*copied(assistant("a")), name=FORK)
+    assert world.column(credit) == [OTHER]
+    world.load(user("all-that-is-left"))
+    assert world.column(credit) == [SESSION]
+    world.cli("forget", SESSION, "--yes")
+    assert world.column(credit) == [OTHER]
+    world.cli("verify")

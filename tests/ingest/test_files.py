@@ -6,10 +6,11 @@ import shutil
 
 import pytest
 
+from tailer.derive import stale
 from tailer.ingest import backlog, job
 from tailer.sources import reader
-from tailer.sources.layout import Root
-from tests.support.records import AGENT, FOLDER, FORK, MAIN, SESSION, assistant, encode, jsonl, replayed, user
+from tailer.sources.layout import Role, Root
+from tests.support.records import AGENT, FOLDER, FORK, MAIN, SESSION, SIDECAR, assistant, encode, jsonl, replayed, user
 from tests.support.world import catch_up
 
 U, A, B = user("u"), assistant("a"), assistant("b")
@@ -220,3 +221,35 @@ def test_damage_that_a_rewrite_comes_upon_is_logged(world, caplog):
     world.load(B)
     assert "is damaged at byte 0" in caplog.text
     assert world.uuids() == ["a", "b", "u"]
+
+
+def test_a_side_file_is_rewritten_without_a_warning(world, caplog):
+    for kind in "Explore", "Plan":
+        world.write(SIDECAR, encode({"agentType": kind}))
+        world.load(assistant("x", agentId="scout"), name=AGENT)
+    assert (world.value("SELECT agent_type FROM subagents"), caplog.messages) == ("Plan", [])
+
+
+def test_a_file_of_an_unknown_kind_is_kept_and_not_parsed(world):
+    files = {f"{FOLDER}/{SESSION}/sketches/rows.jsonl": jsonl(A), f"{MAIN}.superseded-1": b"torn"}
+    for name, data in files.items():
+        world.write(name, data)
+    assert (world.sync().problems, world.uuids(), world.restored(SESSION)) == (0, [], files)
+
+
+def test_a_later_parser_reads_a_file_that_this_one_only_kept(world, monkeypatch):
+    world.load(A, name=f"{FOLDER}/{SESSION}/rows.next")
+    shutil.rmtree(world.root / FOLDER)
+    monkeypatch.setattr("tailer.archive.catalog.role", lambda name: Role("transcript", SESSION))
+    monkeypatch.setattr(stale, "PARSER_VERSION", stale.PARSER_VERSION + 1)
+    world.sync()
+    assert world.uuids() == ["a"]
+
+
+def test_an_event_finds_a_cowork_session_that_began_after_the_sweep(world):
+    cowork = world.root / "local-agent-mode-sessions"
+    with world.ingesting(roots=(Root(cowork),)) as ingester:
+        path = world.write(f"{cowork.name}/account/organisation/local_1/.claude/projects/{MAIN}", jsonl(U))
+        ingester.notice([str(path)])
+        catch_up(ingester)
+    assert world.uuids() == ["u"]

@@ -11,6 +11,7 @@ MAIN = f"{FOLDER}/{SESSION}.jsonl"
 FORK = f"{FOLDER}/{OTHER}.jsonl"
 AGENT = f"{FOLDER}/{SESSION}/subagents/agent-scout.jsonl"
 SIDECAR = f"{FOLDER}/{SESSION}/subagents/agent-scout.meta.json"
+SIDE_CALLS = f"{FOLDER}/{SESSION}/subagents/model-calls/calls.jsonl.record"
 START = datetime(2026, 3, 20, 9, tzinfo=UTC)
 
 
@@ -79,3 +80,47 @@ def titled(kind, title):
 def replayed(*records, **changes):
     """The same records, as a fork holds them."""
     return [{**each, "sessionId": OTHER, **changes} for each in records]
+
+
+def copied(*records, **changes):
+    """The same records, as a fork of 2.1.358 holds them: each reply names the session that asked for it."""
+    owned = [
+        {"requestSessionId": each["sessionId"]} | each if each["type"] == "assistant" else each for each in records
+    ]
+    return replayed(*owned, **changes)
+
+
+def command(uuid, name, arguments="", **fields):
+    """One that asks the model."""
+    tags = f"<command-message>{name}</command-message>\n<command-name>/{name}</command-name>"
+    return user(uuid, f"{tags}\n<command-args>{arguments}</command-args>", **fields)
+
+
+def attached(uuid, kind, parent=None, t=0, **fields):
+    return record("attachment", uuid, parent, t, attachment={"type": kind, **fields})
+
+
+def live_leaf(uuid):
+    return {"type": "last-prompt", "leafUuid": uuid, "sessionId": SESSION}
+
+
+def side_call(name, usage, t=0, model="claude-opus-4-7", source="compact"):
+    """The three lines that it leaves in `SIDE_CALLS`."""
+    came = {"requestId": f"req-{name}", "stop_reason": "end_turn", "usage": usage}
+    lines = [
+        attached(f"{name}-sent", "model_call", t=t, source=source, sent={"model": model}),
+        user(f"{name}-prompt", parent=f"{name}-sent", t=t, isMeta=True),
+        attached(name, "model_call", parent=f"{name}-prompt", t=t, source=source, came=came),
+    ]
+    return [line | {"agentId": "model-calls", "isSidechain": True} for line in lines]
+
+
+def used(fresh=0, output=0, written=0, read=0, usd=0, **more):
+    names = ["inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "costUSD"]
+    return dict(zip(names, [fresh, output, written, read, usd], strict=True), **more)
+
+
+def running_total(usage, model="claude-opus-4-7", started=0, **fields):
+    """What the client writes when it exits."""
+    start_ms = int(1000 * (START.timestamp() + started))
+    return {"type": "cost-state", "sessionId": SESSION, "startTime": start_ms, "modelUsage": {model: usage}, **fields}

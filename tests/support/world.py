@@ -23,6 +23,7 @@ TAILER = [sys.executable, "-m", "tailer"]
 PUBLIC = [
     *("files", "sessions", "nodes", "token_usage", "compact_boundaries", "problems", "tool_calls", "file_edits"),
     *("api_errors", "subagents", "conversation", "daily_usage", "prices", "session_usage", "cache_rewrites"),
+    "unlogged_usage",
 ]
 PATIENCE = 30
 
@@ -105,8 +106,12 @@ class World:
         except sqlite3.OperationalError:
             return []
 
-    def answers(self):
-        return {name: sorted(map(rounded, self.rows(f"SELECT * FROM {name}")), key=repr) for name in PUBLIC}
+    def answers(self, columns=None):
+        """The rows of every public view, or only these columns of these views."""
+        queries = {
+            view: f"SELECT {names} FROM {view}" for view, names in (columns or dict.fromkeys(PUBLIC, "*")).items()
+        }
+        return {view: sorted(map(rounded, self.rows(query)), key=repr) for view, query in queries.items()}
 
     def arguments(self, command, *arguments):
         roots = ["--root", str(self.root)] if command in ("run", "sync") else []

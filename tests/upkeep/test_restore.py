@@ -1,12 +1,16 @@
 import shutil
 
+import pytest
+
 from tests.support.records import (
     AGENT,
     FOLDER,
     FORK,
     MAIN,
+    OTHER,
     SESSION,
     SIDECAR,
+    answer,
     assistant,
     jsonl,
     replayed,
@@ -48,3 +52,15 @@ def test_restore_overwrites_nothing(world):
 def test_a_session_id_in_a_record_cannot_steer_restore(world):
     world.load(user("u", sessionId="../../out"), name="-p/agent-x.jsonl")
     assert list(world.restored("../../out")) == ["-p/agent-x.jsonl"]
+
+
+@pytest.mark.parametrize("folder", [f"/home/ada/.claude/projects/{FOLDER}/{SESSION}/", f"C:\\ada\\{SESSION}\\"])
+def test_a_fork_brings_the_tool_results_that_it_points_to(world, small_batches, folder):
+    results = f"{FOLDER}/{SESSION}/tool-results"
+    wanted = {f"{results}/big.txt": b"big", f"{results}/pdf-1/page-1.png": b"page"}
+    for name, data in (wanted | {f"{results}/big.txt.2": b"not pointed to"}).items():
+        world.write(name, data)
+    separator = folder[-1]
+    pointers = [f"Saved to {folder}tool-results{separator}{name}." for name in ("big.txt", "pdf-1")]
+    world.load(*replayed(*(answer(pointer, "c", "x" * 2900 + pointer) for pointer in pointers)), name=FORK)
+    assert world.restored(OTHER) == wanted | {FORK: (world.root / FORK).read_bytes()}

@@ -22,7 +22,7 @@ _SETTLE = """
     ),
     copies AS MATERIALIZED (
         SELECT
-            c.id, c.tool_use_id, c.caller, t.agent_id IS NOT NULL AS in_subagent,
+            c.id, c.tool_use_id, c.caller, t.agent_id IS NOT NULL AS in_subagent, c.is_copy,
             v.file_id, c.version_id, c.byte_offset,
             (SELECT CASE WHEN next.caller IS NULL THEN next.id END FROM tool_blocks AS next
              WHERE next.thread_id = c.thread_id AND next.tool_use_id = c.tool_use_id
@@ -40,7 +40,7 @@ _SETTLE = """
         coalesce(own_result_id, first_value(own_result_id) OVER (
             PARTITION BY tool_use_id, caller ORDER BY own_result_id IS NULL, file_id, version_id, byte_offset, id)),
         1 = row_number() OVER (
-            PARTITION BY tool_use_id, caller ORDER BY in_subagent, file_id, version_id, byte_offset, id)
+            PARTITION BY tool_use_id, caller ORDER BY is_copy, in_subagent, file_id, version_id, byte_offset, id)
     FROM copies
 """
 

@@ -34,6 +34,8 @@ def _settle_thread(db: sqlite3.Connection, thread_id: int) -> None:
 
     before = dict(db.execute("SELECT name, value FROM facts WHERE thread_id = ?", [thread_id]).fetchall())
     after = decide(offers, file_of_version)
+    if ("version_id" in before) != ("version_id" in after):
+        db.execute("INSERT INTO changed_sessions SELECT session_id FROM threads WHERE id = ?", [thread_id])
     db.executemany(
         "DELETE FROM facts WHERE thread_id = ? AND name = ?", [(thread_id, name) for name in before.keys() - after]
     )

@@ -1,30 +1,12 @@
-"""`positions` and `thread_starts`: which nodes were rewound, and the order of the others in `conversation`."""
+"""`positions` and `thread_starts`: the order of the nodes that were not rewound, in `conversation`."""
 
 import json
 import sqlite3
 from collections import defaultdict
 
+from tailer.derive.settle import rewinds
 from tailer.derive.tables import Place
 
-# A prompt that has a later one under the same parent, and all that descends from it, across compactions.
-_REWOUND = """
-    WITH RECURSIVE rewound (version_id, byte_offset, uuid) AS (
-        SELECT version_id, byte_offset, uuid FROM records AS old INDEXED BY records_prompts
-        WHERE thread_id = :thread AND kind = 'prompt' AND EXISTS (
-            SELECT 1 FROM records INDEXED BY records_prompts
-            WHERE thread_id = :thread AND kind = 'prompt' AND parent_uuid = old.parent_uuid
-                AND (version_id, byte_offset) > (+old.version_id, +old.byte_offset)) -- + lets it seek by both
-        UNION
-        SELECT r.version_id, r.byte_offset, r.uuid
-        FROM rewound CROSS JOIN records AS r ON r.thread_id = :thread AND r.parent_uuid = rewound.uuid
-        UNION
-        SELECT r.version_id, r.byte_offset, r.uuid
-        FROM rewound
-        CROSS JOIN boundaries AS b ON b.thread_id = :thread AND b.logical_parent_uuid = rewound.uuid
-        CROSS JOIN records AS r ON r.version_id = b.version_id AND r.byte_offset = b.byte_offset
-    )
-    SELECT version_id, byte_offset FROM rewound
-"""
 _WAS_REWOUND = """
     SELECT version_id, byte_offset FROM positions INDEXED BY positions_rewound WHERE thread_id = ? AND is_rewound
 """
@@ -75,8 +57,8 @@ def settle(db: sqlite3.Connection) -> None:
 
 
 def _settle_thread(db: sqlite3.Connection, thread_id: int, changed: set[Place]) -> None:
-    """Costs as much as the thread's prompts and rewound nodes, and the span that changed."""
-    rewound = set(db.execute(_REWOUND, {"thread": thread_id}))
+    """Only the span that changed is numbered again."""
+    rewound = rewinds.rewound(db, thread_id)
     was_rewound = set(db.execute(_WAS_REWOUND, [thread_id]))
     rewound_offsets = _by_version(rewound)
     for version_id, offsets in _by_version(changed | (rewound ^ was_rewound)).items():

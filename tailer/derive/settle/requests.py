@@ -7,11 +7,13 @@ are of the same request if they share a message id, and either a request id or t
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import orjson
 
-from tailer.derive.prices import PriceList
+from tailer.derive.tables import Standing
+from tailer.pricing.prices import PriceList, premium
 from tailer.store import bulk
 from tailer.transcript.fields import milliseconds
 from tailer.transcript.usage import Charge
@@ -32,6 +34,7 @@ class Seen(NamedTuple):
     message_id: str
     request_id: str | None
     prompt_size: str
+    owner: str | None
     git_branch: str | None
     timestamp: str | None
     charges: str
@@ -52,12 +55,15 @@ class Request(NamedTuple):
     quarter_hour: int | None
     price_id: int | None
     cost_usd: float | None
+    price_factor: float
 
 
-# Every sighting that a chain of shared keys connects with one that came or went.
+# Every sighting that a chain of shared keys connects with one that came or went, or whose owner did.
 _RELATED = """
     WITH RECURSIVE related (message_id, prompt_size, request_id) AS (
         SELECT message_id, prompt_size, NULL FROM changed_sightings
+        UNION
+        SELECT message_id, prompt_size, NULL FROM sightings WHERE owner IN (SELECT session_id FROM changed_sessions)
         UNION
         SELECT message_id, NULL, request_id FROM changed_sightings WHERE request_id IS NOT NULL
         UNION
@@ -68,33 +74,46 @@ _RELATED = """
     )
     SELECT
         v.file_id, s.version_id, s.byte_offset, s.id, s.thread_id, t.session_id, s.standing,
-        s.message_id, s.request_id, s.prompt_size, s.git_branch, s.timestamp, s.charges
+        s.message_id, s.request_id, s.prompt_size, s.owner, s.git_branch, s.timestamp, s.charges
     FROM related
     CROSS JOIN sightings AS s USING (message_id, prompt_size)
     CROSS JOIN versions AS v ON v.id = s.version_id
     CROSS JOIN threads AS t ON t.id = s.thread_id
 """
+_IS_AFFECTED = "id IN (SELECT value FROM json_each(?) UNION ALL SELECT id FROM changed_sightings WHERE is_old)"
+_NOTE = f"INSERT INTO changed_requests SELECT DISTINCT thread_id, has_premium FROM requests WHERE {_IS_AFFECTED}"
+_MAIN_THREAD = """
+    SELECT id FROM threads CROSS JOIN facts ON thread_id = id AND name = 'version_id'
+    WHERE session_id = ? AND agent_id IS NULL
+"""
+# A side call is a chain of lines. The last has the counts, and the first the model.
+_MODEL_OF_SIDE_CALL = """
+    WITH RECURSIVE chain (thread_id, parent_uuid, model) AS (
+        SELECT thread_id, parent_uuid, NULL FROM threads AS t CROSS JOIN records ON thread_id = t.id
+        WHERE t.session_id IS :session AND uuid = :uuid
+        UNION
+        SELECT r.thread_id, r.parent_uuid, json_extract(r.extra, '$.attachment.sent.model')
+        FROM chain CROSS JOIN records AS r ON r.thread_id = chain.thread_id AND r.uuid = chain.parent_uuid
+        WHERE chain.model IS NULL LIMIT 100
+    )
+    SELECT model FROM chain WHERE typeof(model) = 'text'
+"""
 
 
 def settle(db: sqlite3.Connection) -> None:
     sightings = sorted(map(Seen._make, db.execute(_RELATED)))
-    db.execute("DELETE FROM requests WHERE id IN (SELECT id FROM changed_sightings WHERE is_old)")
+    ids = orjson.dumps([seen.id for seen in sightings]).decode()
+    db.execute(_NOTE, [ids])
+    db.execute(f"DELETE FROM requests WHERE {_IS_AFFECTED}", [ids])
     if sightings:
-        ids = orjson.dumps([seen.id for seen in sightings]).decode()
-        db.execute("DELETE FROM requests WHERE id IN (SELECT value FROM json_each(?))", [ids])
         prices = PriceList.stored(db)
-        rows = [row for group in _same_requests(sightings) for row in _rows(group, prices)]
+        rows = [row for group in _same_requests(sightings) for row in _rows(db, group, prices)]
         bulk.insert(db, "requests", Request._fields + Charge._fields, rows)
+        db.execute(_NOTE, [ids])
 
 
-def reprice(db: sqlite3.Connection, prices: PriceList) -> None:
-    """Store these prices, and apply them to all of history."""
-    prices.store(db)
-    history = db.execute(f"SELECT id, part, timestamp, {', '.join(Charge._fields)} FROM requests")
-    db.executemany(
-        "UPDATE requests SET price_id = ?, cost_usd = ? WHERE id = ? AND part = ?",
-        ((*prices.quote(Charge(*charge), time), number, part) for number, part, time, *charge in history),
-    )
+def quarter_hour_of(time_ms: int | None) -> int | None:
+    return None if time_ms is None else time_ms // QUARTER_HOUR_MS
 
 
 def _same_requests(sightings: Sequence[Seen]) -> Iterable[list[Seen]]:
@@ -119,9 +138,11 @@ def _same_requests(sightings: Sequence[Seen]) -> Iterable[list[Seen]]:
     return groups.values()
 
 
-def _rows(group: list[Seen], prices: PriceList) -> Iterator[tuple[object, ...]]:
-    credited = _credited(group)
+def _rows(db: sqlite3.Connection, group: list[Seen], prices: PriceList) -> Iterator[tuple[object, ...]]:
+    credited = _credited(db, group)
     fullest, charges = _fullest(group)
+    if fullest.standing == Standing.SIDE_CALL:
+        charges = _with_model_asked_for(db, fullest, charges)
     timestamp = min((seen.timestamp for seen in group if seen.timestamp), default=None)
     time_ms = milliseconds(timestamp)
     for part, charge in enumerate(charges):
@@ -136,20 +157,28 @@ def _rows(group: list[Seen], prices: PriceList) -> Iterator[tuple[object, ...]]:
             git_branch=credited.git_branch,
             timestamp=timestamp,
             time_ms=time_ms,
-            quarter_hour=None if time_ms is None else time_ms // QUARTER_HOUR_MS,
+            quarter_hour=quarter_hour_of(time_ms),
             price_id=price_id,
             cost_usd=cost_usd,
+            price_factor=premium(charge),
         )
         yield request + charge
 
 
-def _credited(group: list[Seen]) -> Seen:
-    """The best sighting in the session whose file was discovered first."""
-    best = group[0]
-    for seen in group:
-        if seen.session_id == best.session_id and seen.standing < best.standing:
-            best = seen
-    return best
+def _credited(db: sqlite3.Connection, group: list[Seen]) -> Seen:
+    """The best sighting in the session that the copies name, if we have it. Else in the one discovered first."""
+    copy = next((seen for seen in group if seen.owner), None)
+    owners_thread = copy and db.execute(_MAIN_THREAD, [copy.owner]).fetchone()
+    session_id = copy.owner if copy and owners_thread else group[0].session_id
+    own = [seen for seen in group if seen.session_id == session_id]
+    if copy and owners_thread and not own:  # The owner's file has lost the line, or is not read that far yet.
+        return copy._replace(thread_id=owners_thread[0])
+    return min(own, key=attrgetter("standing"))
+
+
+def _with_model_asked_for(db: sqlite3.Connection, side_call: Seen, charges: list[Charge]) -> list[Charge]:
+    found = db.execute(_MODEL_OF_SIDE_CALL, {"session": side_call.session_id, "uuid": side_call.message_id}).fetchone()
+    return [charge._replace(model=charge.model or found[0]) for charge in charges] if found else charges
 
 
 def _fullest(group: list[Seen]) -> tuple[Seen, list[Charge]]:

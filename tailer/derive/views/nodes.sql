@@ -71,8 +71,11 @@ CREATE VIEW api_errors AS SELECT
 FROM (
     SELECT
         errors.*,
-        row_number() OVER (PARTITION BY identity ORDER BY v.file_id, version_id, errors.byte_offset) AS copy_number
+        row_number() OVER (
+            PARTITION BY identity ORDER BY fork.value IS NOT NULL, v.file_id, version_id, errors.byte_offset
+        ) AS copy_number
     FROM errors JOIN versions AS v ON v.id = version_id
+    LEFT JOIN facts AS fork ON fork.thread_id = errors.thread_id AND fork.name = 'forked_from'
 ) AS e
 JOIN records AS r ON r.version_id = e.version_id AND r.byte_offset = e.byte_offset
 JOIN threads AS t ON t.id = e.thread_id

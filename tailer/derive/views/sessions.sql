@@ -3,14 +3,15 @@ CREATE VIEW sessions AS SELECT
     session_id,
     source,          -- the label of the root where it was first found
     project,         -- cwd without a /.claude/worktrees/... tail
-    cwd,             -- the main thread's first, else a subagent's
-    git_branch,      -- likewise
-    coalesce(custom_title, ai_title, substr(first_prompt, 1, 80)) AS title,
+    cwd,             -- where it was last moved to, else the main thread's first, else a subagent's
+    git_branch,      -- the main thread's first, else a subagent's
+    coalesce(custom_title, ai_title, substr(coalesce(first_prompt, first_command), 1, 80)) AS title,
     custom_title,    -- the last one
     ai_title,        -- the last one
     first_prompt,
     started_at,      -- the earliest timestamp, subagents included
-    ended_at         -- the latest
+    ended_at,        -- the latest
+    forked_from      -- the session that its copied history names
 FROM (
     SELECT
         t.session_id,
@@ -22,6 +23,8 @@ FROM (
         (SELECT value FROM facts WHERE thread_id = t.id AND name = 'custom_title') AS custom_title,
         (SELECT value FROM facts WHERE thread_id = t.id AND name = 'ai_title') AS ai_title,
         (SELECT value FROM facts WHERE thread_id = t.id AND name = 'first_prompt') AS first_prompt,
+        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'first_command') AS first_command,
+        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'forked_from') AS forked_from,
         (SELECT value FROM facts WHERE thread_id = t.id AND name = 'started_at') AS started_at,
         (SELECT value FROM facts WHERE thread_id = t.id AND name = 'ended_at') AS ended_at
     FROM threads AS t JOIN facts AS seen ON seen.thread_id = t.id AND seen.name = 'version_id'
@@ -38,7 +41,9 @@ CREATE VIEW subagents AS SELECT
     (SELECT count(*) FROM requests WHERE thread_id = t.id) AS requests,
     (SELECT count(*) - count(cost_usd) FROM requests WHERE thread_id = t.id) AS unpriced_requests,
     (SELECT CASE count(*) WHEN 0 THEN CAST(0 AS DOUBLE) ELSE sum(cost_usd) END
-     FROM requests WHERE thread_id = t.id) AS cost_usd
+     FROM requests WHERE thread_id = t.id) AS cost_usd,
+    coalesce((SELECT value FROM facts WHERE thread_id = t.id AND name = 'parent_agent_id'),
+        (SELECT agent_id FROM threads WHERE id = c.thread_id)) AS parent_agent_id -- NULL if the main thread started it
 FROM threads AS t
 LEFT JOIN facts AS link ON link.thread_id = t.id AND link.name = 'tool_use_id'
 LEFT JOIN tool_blocks AS c ON c.id = (
@@ -46,6 +51,6 @@ LEFT JOIN tool_blocks AS c ON c.id = (
     WHERE b.tool_use_id = link.value AND b.name IN ('Agent', 'Task')
         AND parent.id = b.thread_id AND parent.session_id = t.session_id
     ORDER BY b.version_id, b.byte_offset, b.id LIMIT 1)
-WHERE t.agent_id IS NOT NULL
+WHERE t.agent_id != 'model-calls' -- those are the client's own calls
     AND (EXISTS (SELECT 1 FROM records WHERE thread_id = t.id)
         OR EXISTS (SELECT 1 FROM requests WHERE thread_id = t.id));

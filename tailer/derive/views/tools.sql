@@ -1,7 +1,7 @@
 CREATE VIEW tool_calls AS SELECT
     -- One row per tool call, however often forks replay it.
     c.tool_use_id,
-    t.session_id,          -- of forks, the one discovered first
+    t.session_id,          -- of forks, the one that made it, else the one discovered first
     t.agent_id,
     c.caller AS uuid,      -- the node that made the call
     c.name,

@@ -2,7 +2,7 @@ CREATE VIEW token_usage AS SELECT
     -- One row per API request, however many lines and files repeat it. Plain sums are right.
     q.message_id,                     -- the line's uuid if the message has no id
     q.request_id,
-    t.session_id,                     -- of forks, the one discovered first
+    t.session_id,                     -- of forks, the one that made it, else the one discovered first
     t.agent_id,
     (SELECT source FROM catalog WHERE id = q.file_id) AS source,
     (SELECT value FROM threads AS main JOIN facts ON thread_id = main.id AND name = 'project'
@@ -20,8 +20,26 @@ CREATE VIEW token_usage AS SELECT
     q.speed,
     q.service_tier,
     q.stop_reason,
-    q.cost_usd                        -- an estimate at list prices; NULL if no price is known
+    q.cost_usd,                       -- an estimate at list prices; NULL if no price is known
+    q.purpose,                        -- turn, advisor, refused, compact, or the source of another side call
+    q.inference_geo                   -- 'us' costs a tenth more
 FROM requests AS q LEFT JOIN threads AS t ON t.id = q.thread_id;
+
+CREATE VIEW unlogged_usage AS SELECT
+    -- What Claude Code's own totals hold and no request explains: one row per total and model that adds to it.
+    t.session_id,
+    (SELECT source FROM catalog WHERE id = u.file_id) AS source,
+    (SELECT value FROM facts WHERE thread_id = u.thread_id AND name = 'project') AS project,
+    u.timestamp,                      -- of the last line before the total
+    u.model,
+    u.input_tokens,
+    u.output_tokens,
+    u.cache_creation_input_tokens,
+    u.cache_read_input_tokens,
+    u.cost_usd,                       -- at the model's standard price; NULL if none is known
+    u.cache_creation_1h_input_tokens,
+    u.web_search_requests
+FROM unlogged AS u JOIN threads AS t ON t.id = u.thread_id;
 
 CREATE VIEW quarter_hour_usage AS SELECT
     -- Internal: few enough rows to place in the calendar one by one.
@@ -71,7 +89,10 @@ CREATE VIEW session_usage AS SELECT
     CAST(coalesce(u.output, 0) AS BIGINT) AS output_tokens,
     CAST(coalesce(u.written, 0) AS BIGINT) AS cache_creation_input_tokens,
     CAST(coalesce(u.read, 0) AS BIGINT) AS cache_read_input_tokens,
-    CASE u.requests WHEN 0 THEN CAST(0 AS DOUBLE) ELSE u.cost END AS cost_usd
+    CASE u.requests WHEN 0 THEN CAST(0 AS DOUBLE) ELSE u.cost END AS cost_usd,
+    CASE WHEN more.session_id IS NULL THEN CAST(0 AS DOUBLE) ELSE more.cost END
+        AS unlogged_cost_usd,                   -- of its unlogged_usage, which is in none of the columns above
+    CAST(coalesce(more.tokens, 0) AS BIGINT) AS unlogged_tokens
 FROM (
     SELECT
         t.session_id, count(q.id) AS requests, count(q.cost_usd) AS priced, sum(q.cost_usd) AS cost,
@@ -79,7 +100,13 @@ FROM (
         sum(q.cache_creation_input_tokens) AS written, sum(q.cache_read_input_tokens) AS read
     FROM threads AS t LEFT JOIN requests AS q ON q.thread_id = t.id GROUP BY t.session_id
 ) AS u
-JOIN sessions AS s ON s.session_id = u.session_id;
+JOIN sessions AS s ON s.session_id = u.session_id
+LEFT JOIN (
+    SELECT
+        t.session_id, sum(cost_usd) AS cost,
+        sum(input_tokens + output_tokens + cache_creation_input_tokens + cache_read_input_tokens) AS tokens
+    FROM unlogged JOIN threads AS t ON t.id = thread_id GROUP BY t.session_id
+) AS more ON more.session_id = u.session_id;
 
 CREATE VIEW cache_rewrites AS SELECT
     -- One row per request that wrote the cache again, because it had expired while the thread was idle.
@@ -98,15 +125,16 @@ FROM (
         CASE WHEN written < no_longer_read THEN written ELSE no_longer_read END AS rewritten_tokens
     FROM (
         SELECT
-            q.thread_id, q.timestamp, q.model, q.cache_creation_input_tokens AS written, p.cache_read AS read_price,
-            p.cache_write_5m + (p.cache_write_1h - p.cache_write_5m)
-                * q.cache_creation_1h_input_tokens / nullif(q.cache_creation_input_tokens, 0) AS write_price,
+            q.thread_id, q.timestamp, q.model, q.cache_creation_input_tokens AS written,
+            q.price_factor * p.cache_read AS read_price,
+            q.price_factor * (p.cache_write_5m + (p.cache_write_1h - p.cache_write_5m)
+                * q.cache_creation_1h_input_tokens / nullif(q.cache_creation_input_tokens, 0)) AS write_price,
             CAST(round((q.time_ms - lag(q.time_ms) OVER w) / 1e3) AS BIGINT) AS idle_seconds,
             lag(q.cache_creation_1h_input_tokens) OVER w > 0 AS was_for_an_hour,
             lag(q.cache_creation_input_tokens + q.cache_read_input_tokens) OVER w - q.cache_read_input_tokens
                 AS no_longer_read
         FROM requests AS q LEFT JOIN prices AS p ON p.id = q.price_id
-        WHERE q.part = 0
+        WHERE q.purpose = 'turn'
         WINDOW w AS (PARTITION BY q.thread_id, q.model ORDER BY q.time_ms, q.context_tokens, q.message_id)
     )
 ) AS g JOIN threads AS t ON t.id = g.thread_id

@@ -11,6 +11,11 @@ ALTER TABLE versions ADD COLUMN still_open BLOB;
 ALTER TABLE versions ADD COLUMN damaged_at INTEGER;
 CREATE INDEX versions_stale ON versions (id) WHERE stale_from IS NOT NULL;
 
+-- shipped, config or learned. The next writer sets it.
+ALTER TABLE prices ADD COLUMN origin TEXT NOT NULL DEFAULT 'shipped';
+
+CREATE INDEX catalog_unknown ON catalog (name) WHERE kind = 'unknown';
+
 CREATE TABLE counters (
     -- The last id given out, so that none is used twice.
     name TEXT PRIMARY KEY,

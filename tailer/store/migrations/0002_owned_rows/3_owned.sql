@@ -2,7 +2,8 @@
 -- `records` and `damage` are owned too, and keep the shape that format 1 gave them.
 
 CREATE UNIQUE INDEX records_by_place ON records (version_id, byte_offset);
-CREATE INDEX records_prompts ON records (thread_id, parent_uuid, version_id, byte_offset) WHERE kind = 'prompt';
+CREATE INDEX records_openers ON records (thread_id, parent_uuid, kind) WHERE kind IN ('prompt', 'command', 'shell_input');
+CREATE INDEX records_of_other_types ON records (type, kind) WHERE kind = 'other';
 
 CREATE TABLE tool_blocks (
     -- Calls and results, as each thread holds them.
@@ -17,7 +18,8 @@ CREATE TABLE tool_blocks (
     subject     TEXT,    -- the file that a call edits, or the type of subagent that it starts
     description TEXT,    -- of that subagent
     is_error    INTEGER,
-    body        TEXT     -- a call's input; a result's text, if it is not all of its record's
+    body        TEXT,    -- a call's input; a result's text, if it is not all of its record's
+    is_copy     INTEGER NOT NULL DEFAULT 0 -- 1 if its line names another session as the owner
 ) STRICT;
 CREATE INDEX tool_blocks_by_place ON tool_blocks (version_id, byte_offset);
 CREATE INDEX tool_blocks_in_order ON tool_blocks (thread_id, tool_use_id, version_id, byte_offset);
@@ -59,10 +61,11 @@ CREATE TABLE sightings (
     version_id  INTEGER NOT NULL,
     byte_offset INTEGER NOT NULL,
     thread_id   INTEGER NOT NULL,
-    standing    INTEGER NOT NULL, -- 0 on a main line, 1 on a sidechain, 2 inside a progress record
+    standing    INTEGER NOT NULL, -- 0 on a main line, 1 on a sidechain, 2 inside a progress record, 3 for a side call
     message_id  TEXT NOT NULL,
     request_id  TEXT,
     prompt_size TEXT NOT NULL,    -- the three prompt counts, which tell a gateway's requests apart
+    owner       TEXT,             -- in a fork's copy, the session that made the request
     git_branch  TEXT,
     timestamp   TEXT,
     charges     TEXT NOT NULL     -- JSON: an array of counts and names for each model that was asked
@@ -70,6 +73,28 @@ CREATE TABLE sightings (
 CREATE INDEX sightings_by_place ON sightings (version_id, byte_offset);
 CREATE INDEX sightings_by_prompt ON sightings (message_id, prompt_size);
 CREATE INDEX sightings_by_request ON sightings (request_id, message_id) WHERE request_id IS NOT NULL;
+CREATE INDEX sightings_by_owner ON sightings (owner) WHERE owner IS NOT NULL;
+
+CREATE TABLE totals (
+    -- The client's running total for one model, from a `cost-state` record.
+    id                             INTEGER PRIMARY KEY,
+    version_id                     INTEGER NOT NULL,
+    byte_offset                    INTEGER NOT NULL,
+    thread_id                      INTEGER NOT NULL,
+    start_ms                       INTEGER, -- when it began to run; a fork's is its parent's
+    model                          TEXT NOT NULL,
+    cost_usd                       REAL,    -- NULL if the client had to guess a price
+    input_tokens                   INTEGER NOT NULL,
+    output_tokens                  INTEGER NOT NULL,
+    cache_creation_input_tokens    INTEGER NOT NULL,
+    cache_read_input_tokens        INTEGER NOT NULL,
+    cache_creation_1h_input_tokens INTEGER NOT NULL,
+    web_search_requests            INTEGER NOT NULL
+) STRICT;
+CREATE INDEX totals_by_place ON totals (version_id, byte_offset);
+CREATE INDEX totals_by_thread ON totals (thread_id);
+CREATE INDEX totals_by_start ON totals (start_ms, thread_id);
+CREATE INDEX totals_by_model ON totals (model);
 
 CREATE TABLE offers (
     -- A value that one line puts forward for a fact about a thread.

@@ -7,6 +7,7 @@ CREATE TABLE facts (
     value     TEXT NOT NULL,
     PRIMARY KEY (thread_id, name)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX facts_forks ON facts (value) WHERE name = 'forked_from';
 
 CREATE TABLE call_links (
     -- One row for each thread's copy of a tool call. The ids are those of tool_blocks.
@@ -36,7 +37,7 @@ CREATE TABLE thread_starts (
 CREATE TABLE requests (
     -- The table behind `token_usage`.
     id                             INTEGER NOT NULL, -- that of one of its sightings
-    part                           INTEGER NOT NULL, -- 0, then one for each advisor
+    part                           INTEGER NOT NULL, -- 0, then one for each iteration that is billed apart
     message_id                     TEXT NOT NULL,
     request_id                     TEXT,
     thread_id                      INTEGER NOT NULL,
@@ -47,6 +48,7 @@ CREATE TABLE requests (
     quarter_hour                   INTEGER, -- likewise: in every time zone, days begin on one
     price_id                       INTEGER,
     cost_usd                       REAL,
+    price_factor                   REAL NOT NULL, -- what that price's token rates were multiplied by
     input_tokens                   INTEGER NOT NULL,
     output_tokens                  INTEGER NOT NULL,
     cache_creation_input_tokens    INTEGER NOT NULL,
@@ -58,11 +60,33 @@ CREATE TABLE requests (
     speed                          TEXT,
     service_tier                   TEXT,
     stop_reason                    TEXT,
+    purpose                        TEXT NOT NULL,
+    inference_geo                  TEXT,
+    has_premium                    INTEGER AS (price_factor != 1 OR coalesce(speed, 'standard') != 'standard'),
     PRIMARY KEY (id, part)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX requests_by_thread ON requests (thread_id);
+CREATE INDEX requests_with_premium ON requests (thread_id) WHERE has_premium;
 CREATE INDEX requests_by_time ON requests (
     -- Sums over time read only this index.
     quarter_hour, model, cost_usd, input_tokens, output_tokens,
     cache_creation_input_tokens, cache_read_input_tokens, cache_creation_1h_input_tokens
 );
+
+CREATE TABLE unlogged (
+    -- The table behind `unlogged_usage`.
+    id                             INTEGER PRIMARY KEY,
+    thread_id                      INTEGER NOT NULL,
+    file_id                        INTEGER NOT NULL,
+    timestamp                      TEXT,
+    quarter_hour                   INTEGER,
+    model                          TEXT NOT NULL,
+    cost_usd                       REAL,
+    input_tokens                   INTEGER NOT NULL,
+    output_tokens                  INTEGER NOT NULL,
+    cache_creation_input_tokens    INTEGER NOT NULL,
+    cache_read_input_tokens        INTEGER NOT NULL,
+    cache_creation_1h_input_tokens INTEGER NOT NULL,
+    web_search_requests            INTEGER NOT NULL
+) STRICT;
+CREATE INDEX unlogged_by_thread ON unlogged (thread_id);

@@ -53,7 +53,8 @@ SELECT
     c.git_branch, q.timestamp,
     (SELECT json_group_array(json_array(
         input_tokens, output_tokens, cache_creation_input_tokens, cache_read_input_tokens,
-        cache_creation_1h_input_tokens, context_tokens, web_search_requests, model, speed, service_tier, stop_reason))
+        cache_creation_1h_input_tokens, context_tokens, web_search_requests, model, speed, service_tier, stop_reason,
+        iif(part = 0, 'turn', 'advisor'), NULL))
      FROM (SELECT * FROM old_requests WHERE id = q.id ORDER BY part))
 FROM claims AS c
 CROSS JOIN old_requests AS q ON q.id = c.request AND q.part = 0

@@ -1,0 +1,177 @@
+"""`unlogged`: for each session that has totals, what `derive/unlogged.py` makes of them and its requests."""
+
+import sqlite3
+from collections.abc import Iterator
+from functools import cache
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+from tailer.derive.settle.requests import quarter_hour_of
+from tailer.derive.tables import Place
+from tailer.derive.unlogged import Logged, RunningTotal, Usage, inheritance, parents_total, unexplained
+from tailer.pricing.prices import PriceList, canonical_model
+from tailer.pricing.tally import TALLY_COLUMNS, Tally
+from tailer.store import bulk
+from tailer.transcript.fields import milliseconds, utc_text
+
+LAST_PLACE = 2**62, 0
+
+
+class Unlogged(NamedTuple):
+    """A row's first columns. Those of its `Tally` follow."""
+
+    thread_id: int
+    file_id: int
+    timestamp: str | None
+    quarter_hour: int | None
+    model: str
+    cost_usd: float | None
+
+
+class _Session(NamedTuple):
+    id: str
+    thread_id: int
+    parent_id: str | None
+    totals: list[RunningTotal]
+    spellings: dict[str, str]  # Of each canonical model.
+
+
+# The main threads to settle: those whose lines or requests changed, their forks, and all that share a changed total.
+_AFFECTED = """
+    WITH touched (session_id) AS (
+        SELECT session_id FROM threads
+        WHERE id IN (SELECT thread_id FROM changed_records UNION SELECT thread_id FROM changed_requests)
+    ),
+    affected (thread_id) AS (
+        SELECT t.id FROM touched CROSS JOIN threads AS t USING (session_id) WHERE t.agent_id IS NULL
+        UNION
+        SELECT thread_id FROM touched CROSS JOIN facts ON name = 'forked_from' AND value = touched.session_id
+        UNION
+        SELECT thread_id FROM totals WHERE start_ms IN (SELECT start_ms FROM changed_totals)
+    )
+    SELECT thread_id FROM affected WHERE EXISTS (SELECT 1 FROM totals WHERE thread_id = affected.thread_id)
+    UNION
+    SELECT thread_id FROM changed_totals
+"""
+_SESSION = """
+    SELECT session_id, (SELECT value FROM facts WHERE thread_id = id AND name = 'forked_from') FROM threads WHERE id = ?
+"""
+_TOTALS = f"""
+    SELECT version_id, byte_offset, start_ms, model, {TALLY_COLUMNS} FROM totals WHERE thread_id = ? ORDER BY 1, 2, id
+"""
+_TIME_BETWEEN = """
+    SELECT r.timestamp FROM positions AS p CROSS JOIN records AS r USING (version_id, byte_offset)
+    WHERE p.thread_id = ? AND (p.version_id, p.byte_offset) > (?, ?) AND (p.version_id, p.byte_offset) < (?, ?)
+        AND r.timestamp IS NOT NULL
+    ORDER BY p.version_id {order}, p.byte_offset {order} LIMIT 1
+"""
+_REQUESTS = f"""
+    SELECT timestamp, model, {TALLY_COLUMNS} FROM threads AS t CROSS JOIN requests ON thread_id = t.id
+    WHERE t.session_id IS ?
+"""
+
+
+def settle(db: sqlite3.Connection) -> None:
+    thread_ids = db.execute(_AFFECTED).fetchall()
+    if thread_ids:
+        db.executemany("DELETE FROM unlogged WHERE thread_id = ?", thread_ids)
+        sessions = _Sessions(db)
+        rows = [row for (thread_id,) in thread_ids for row in sessions.rows_of(thread_id)]
+        bulk.insert(db, "unlogged", Unlogged._fields + Tally._fields, rows)
+
+
+class _Sessions:
+    """Many forks can share a parent, so what is read is kept."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._prices = PriceList.stored(db)
+        self._session = cache(lambda thread_id: _read_session(db, thread_id))
+        self._requests = cache(lambda session_id: _read_requests(db, session_id))
+        self._related = cache(self._totals_that_started_at)
+
+    def rows_of(self, thread_id: int) -> Iterator[tuple[object, ...]]:
+        session = self._session(thread_id)
+        if not session.totals:
+            return
+        for total, usage in unexplained(session.totals, self._requests(session.id), self._inherited(session)):
+            (file_id,) = self._db.execute("SELECT file_id FROM versions WHERE id = ?", [total.version_id]).fetchone()
+            timestamp = total.time or None
+            for model, tally in usage.items():
+                tally = _with_possible_split(tally)
+                row = Unlogged(
+                    thread_id=thread_id,
+                    file_id=file_id,
+                    timestamp=timestamp,
+                    quarter_hour=quarter_hour_of(milliseconds(timestamp)),
+                    model=session.spellings[model],
+                    cost_usd=self._prices.cost_of(tally, model, timestamp),
+                )
+                if any(tally):
+                    yield row + tally
+
+    def _inherited(self, session: _Session) -> Usage:
+        first = session.totals[0]
+        saved = parents_total(first, self._related(first.start_ms), session.parent_id)
+        if not session.parent_id:
+            return inheritance(first, saved, since_then=[])
+        started = utc_text(first.start_ms) or ""
+        forked = min((request.time for request in self._requests(session.id)), default=first.time)
+        since_then = [
+            request
+            for request in self._requests(session.parent_id)
+            if started <= request.time <= forked and not (saved and saved.covers(request.time))
+        ]
+        return inheritance(first, saved, since_then)
+
+    def _totals_that_started_at(self, start_ms: int | None) -> list[RunningTotal]:
+        threads = self._db.execute("SELECT DISTINCT thread_id FROM totals WHERE start_ms = ?", [start_ms]).fetchall()
+        totals = [total for (thread_id,) in threads for total in self._session(thread_id).totals]
+        return sorted(total for total in totals if total.start_ms == start_ms)
+
+
+def _read_session(db: sqlite3.Connection, thread_id: int) -> _Session:
+    session_id, parent_id = db.execute(_SESSION, [thread_id]).fetchone()
+    spellings: dict[str, str] = {}
+    lines: list[tuple[Place, int | None, Usage]] = []
+    for (version_id, offset, start_ms), rows in groupby(db.execute(_TOTALS, [thread_id]), itemgetter(0, 1, 2)):
+        usage: Usage = {}
+        for _, _, _, spelling, *counts in rows:
+            model = canonical_model(spelling)
+            spellings.setdefault(model, spelling)
+            usage[model] = Tally(*counts).plus(usage.get(model, Tally()))
+        lines.append(((version_id, offset), start_ms, usage))
+
+    places = [place for place, _, _ in lines]
+    times = _nearest_times(db, thread_id, places, "DESC")
+    next_times = _nearest_times(db, thread_id, places, "ASC")
+    totals = [
+        RunningTotal(time or "", parent_id is not None, *place, session_id, start_ms, next_time, usage)
+        for (place, start_ms, usage), time, next_time in zip(lines, times, next_times, strict=True)
+    ]
+    return _Session(session_id, thread_id, parent_id, totals, spellings)
+
+
+def _nearest_times(db: sqlite3.Connection, thread_id: int, places: list[Place], order: str) -> list[str | None]:
+    """For each place, the first timestamp that is met going up the thread (DESC) or down it (ASC)."""
+    times: list[str | None] = []
+    time = None
+    edge = (0, 0) if order == "DESC" else LAST_PLACE
+    for place in sorted(places, reverse=order == "ASC"):  # Towards the edge, each search ends where the last began.
+        bounds = [*min(place, edge), *max(place, edge)]
+        found = db.execute(_TIME_BETWEEN.format(order=order), [thread_id, *bounds]).fetchone()
+        time, edge = found[0] if found else time, place
+        times.append(time)
+    return times if order == "DESC" else times[::-1]
+
+
+def _read_requests(db: sqlite3.Connection, session_id: str) -> list[Logged]:
+    rows = db.execute(_REQUESTS, [session_id])
+    return [Logged(time or "", canonical_model(model or ""), Tally(*counts)) for time, model, *counts in rows]
+
+
+def _with_possible_split(tally: Tally) -> Tally:
+    """Each count was subtracted alone, and the one-hour writes cannot be more than all writes."""
+    for_an_hour = min(tally.cache_creation_1h_input_tokens, tally.cache_creation_input_tokens)
+    return tally._replace(cache_creation_1h_input_tokens=for_an_hour)

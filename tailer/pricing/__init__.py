@@ -1,0 +1,1 @@
+"""What tokens cost: the price lists, and learning a price that they lack."""

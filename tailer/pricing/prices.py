@@ -1,0 +1,140 @@
+"""What a request costs. A model or speed with no known price costs None, never a neighbour's price."""
+
+import csv
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from tailer.pricing.tally import Tally
+from tailer.transcript.usage import Charge
+
+GENERATED = Path(__file__).with_name("generated.csv")
+OWN = Path(__file__).with_name("own.csv")  # What that lacks or has wrong. Each row names its source.
+US_PREMIUM = 1.1  # On tokens, for inference that is kept in the United States.
+
+_PROVIDER_AND_DATE = re.compile(
+    r"^.*(?:/|anthropic\.)(?=claude)|(?:[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|-v\d+(?::\w+)*|@default|\[1m\])+$"
+)
+_CLAUDE = re.compile(r"claude-(?:([a-z]+)-)?(\d+)(?:[-.](\d+))?(?:-([a-z]+))?")
+
+
+class Price(NamedTuple):
+    """A row of the `prices` table."""
+
+    model: str
+    input: float
+    output: float
+    cache_write_5m: float
+    cache_write_1h: float
+    cache_read: float
+    web_search: float = 10.0
+    speed: str = "standard"
+    since: str | None = None
+    until: str | None = None
+    above_tokens: int = 0
+    origin: str = "shipped"  # Or config, or learned.
+
+    def cost(self, charge: Charge | Tally, factor: float = 1) -> float:
+        for_an_hour = charge.cache_creation_1h_input_tokens
+        return (
+            factor
+            * (
+                charge.input_tokens * self.input
+                + charge.output_tokens * self.output
+                + (charge.cache_creation_input_tokens - for_an_hour) * self.cache_write_5m
+                + for_an_hour * self.cache_write_1h
+                + charge.cache_read_input_tokens * self.cache_read
+            )
+            / 1e6
+            + charge.web_search_requests * self.web_search / 1e3
+        )
+
+
+class PriceList:
+    def __init__(self, rows: Sequence[Price]) -> None:
+        self.rows = list(rows)
+        self._by_model: defaultdict[tuple[str, str], list[tuple[int, Price]]] = defaultdict(list)
+        for number, price in enumerate(rows, 1):
+            self._by_model[price.model, price.speed].append((number, price))
+        for candidates in self._by_model.values():  # The highest tier first, and within it the newest.
+            candidates.sort(key=lambda row: (row[1].above_tokens, row[1].since or ""), reverse=True)
+
+    @classmethod
+    def stored(cls, db: sqlite3.Connection) -> "PriceList":
+        rows = db.execute(f"SELECT {', '.join(Price._fields)} FROM prices ORDER BY id")
+        return cls(list(map(Price._make, rows)))
+
+    def store(self, db: sqlite3.Connection) -> None:
+        db.execute("DELETE FROM prices")
+        db.executemany(
+            f"INSERT INTO prices (id, {', '.join(Price._fields)}) VALUES (?{', ?' * len(Price._fields)})",
+            [(number, *price) for number, price in enumerate(self.rows, 1)],
+        )
+
+    def quote(self, charge: Charge, timestamp: str | None) -> tuple[int | None, float | None]:
+        """The number of the price that applies, and the cost."""
+        number, price = self._find(charge.model, charge.speed or "standard", charge.context_tokens, timestamp)
+        return number, price.cost(charge, premium(charge)) if price else None
+
+    def cost_of(self, tally: Tally, model: str, timestamp: str | None) -> float | None:
+        """Nothing is known of the requests in a tally, so it has the standard speed and the lowest tier."""
+        _, price = self._find(model, "standard", 0, timestamp)
+        return price.cost(tally) if price else None
+
+    def _find(
+        self, model: str | None, speed: str, context_tokens: int, timestamp: str | None
+    ) -> tuple[int, Price] | tuple[None, None]:
+        time = timestamp or "9999"  # With no time, the latest price applies.
+        for number, price in self._by_model.get((canonical_model(model or ""), speed), ()):
+            in_tier = not price.above_tokens or context_tokens > price.above_tokens
+            if in_tier and (price.since or "") <= time and (not price.until or time < price.until):
+                return number, price
+        return None, None
+
+
+def listed(configured: Sequence[Price] = ()) -> list[Price]:
+    """Our own row replaces the generated ones of its tier. A configured one replaces all of its model and speed."""
+    own = _read(OWN)
+    own_tiers = {(price.model, price.speed, price.above_tokens) for price in own}
+    generated = [price for price in _read(GENERATED) if (price.model, price.speed, price.above_tokens) not in own_tiers]
+    replaced = {(price.model, price.speed) for price in configured}
+    return [*(price for price in generated + own if (price.model, price.speed) not in replaced), *configured]
+
+
+def premium(charge: Charge) -> float:
+    return US_PREMIUM if charge.inference_geo == "us" else 1.0
+
+
+def _read(path: Path) -> list[Price]:
+    return [
+        Price(
+            model=row["model"],
+            input=float(row["input"]),
+            output=float(row["output"]),
+            cache_write_5m=float(row["cache_write_5m"]),
+            cache_write_1h=float(row["cache_write_1h"]),
+            cache_read=float(row["cache_read"]),
+            web_search=float(row["web_search"]),
+            speed=row["speed"],
+            since=row["since"] or None,
+            until=row["until"] or None,
+            above_tokens=int(row["above_tokens"]),
+        )
+        for row in csv.DictReader(path.read_text(encoding="utf-8").splitlines())
+    ]
+
+
+@lru_cache(maxsize=256)
+def canonical_model(name: str) -> str:
+    """One name for the dated, `[1m]`, Bedrock and Vertex spellings of a model."""
+    if len(name) > 256 or "claude" not in name.lower():
+        return name.lower()
+    name = _PROVIDER_AND_DATE.sub("", name.lower())
+    match = _CLAUDE.fullmatch(name)
+    if not match or bool(match[1]) == bool(match[4]):
+        return name
+    return f"claude-{match[1] or match[4]}-{match[2]}-{match[3] or 0}".removesuffix("-0")

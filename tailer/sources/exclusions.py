@@ -1,0 +1,111 @@
+"""Which files `exclude` keeps out.
+
+A pattern is a project's path, or its folder's name. That name is lossy: `/a/b` and `/a-b` share one, as do long paths
+that begin alike. So a session goes by the first `cwd` in its transcript, and by the name only where that cannot tell.
+"""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from glob import glob
+
+from tailer.sources.layout import main_transcript
+from tailer.sources.lookups import get_session_cwd
+from tailer.sources.scan import Found
+from tailer.transcript import projects
+from tailer.transcript.fields import storable
+
+LINES_TO_CWD = 1000  # Summaries and snapshots can come first, and have none.
+
+
+class Exclusions:
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = patterns
+        self._verdicts: dict[str, bool] = {}  # By main transcript, once it has named its `cwd`.
+
+    def names_folder(self, folder: str) -> bool:
+        """Whether a pattern is this very name, so that there is no need to look inside."""
+        return any(fnmatchcase(folder, pattern) for pattern in self._patterns)
+
+    def may_cover_folder(self, folder: str) -> bool:
+        return _Paths(self._patterns).may_have_folder(folder)
+
+    def without_excluded(self, files: Iterable[Found]) -> list[Found]:
+        """This opens transcripts, so give it only files that would otherwise be read."""
+        if not self._patterns:
+            return list(files)
+        paths = _Paths(self._patterns)  # Links come and go, so they are resolved for each call.
+        return [found for found in files if not self._covers(found, paths)]
+
+    def _covers(self, found: Found, paths: "_Paths") -> bool:
+        main = os.path.join(found.root, main_transcript(found.name))
+        if main in self._verdicts:
+            return self._verdicts[main]
+        folder = found.name.partition("/")[0]
+        if cwd := _first_cwd(main):
+            self._verdicts[main] = self._covers_session(cwd, folder, paths)
+            return self._verdicts[main]
+        own_cwd = _first_cwd(found.path) if found.name.endswith(".jsonl") else None
+        return self._covers_session(own_cwd, folder, paths) if own_cwd else paths.may_have_folder(folder)
+
+    def _covers_session(self, cwd: str, folder: str, paths: "_Paths") -> bool:
+        if paths.has(cwd) or self.names_folder(projects.encoded(cwd)):
+            return True
+        was_moved = not projects.may_be_folder_of(cwd, folder)  # As by `/cd`, which may have led into an excluded one.
+        return was_moved and paths.may_have_folder(folder)
+
+
+class _Paths:
+    """The patterns as paths: as they were written, and where their links lead."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = patterns
+
+    def has(self, cwd: str) -> bool:
+        places = {cwd, projects.project_of(cwd)}
+        places |= {os.path.realpath(place) for place in places if os.path.isabs(place)}
+        return any(fnmatchcase(_plain(place), _bracketless(pattern)) for place in places for pattern in self._spellings)
+
+    def may_have_folder(self, folder: str) -> bool:
+        return any(_may_be_folder_of(pattern, folder) for pattern in self._spellings)
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        spellings = set(self._patterns)
+        for pattern in filter(os.path.isabs, self._patterns):
+            spellings.add(os.path.realpath(pattern))
+            for link in filter(os.path.islink, glob(_bracketless(pattern.rstrip("/")), include_hidden=True)):
+                spellings.add(os.path.realpath(link))
+                if pattern.rstrip("/").endswith("*"):  # Which also stands for all that is below it.
+                    spellings.add(os.path.realpath(link) + "/*")
+        return set(map(_plain, spellings))
+
+
+def _first_cwd(transcript: str) -> str | None:
+    return storable(get_session_cwd(transcript, LINES_TO_CWD))
+
+
+def _may_be_folder_of(pattern: str, folder: str) -> bool:
+    wanted = projects.encoded(pattern, keep="*?")
+    if fnmatchcase(folder, wanted) or fnmatchcase(folder, f"{wanted}--claude-worktrees-*"):
+        return True
+    if not projects.is_cut(folder):
+        return False
+    before_star, star, _ = wanted.partition("*")  # What follows may match the part that was cut off.
+    if len(before_star) > projects.LONGEST_FOLDER or star:
+        return fnmatchcase(folder, before_star[: projects.LONGEST_FOLDER] + "*")
+    return False
+
+
+def _plain(path: str) -> str:
+    """One spelling of separators, drives and accents."""
+    path = re.sub(r"[/\\]+", "/", projects.with_capital_drive(path))
+    return unicodedata.normalize("NFC", path.rstrip("/") or path)
+
+
+def _bracketless(pattern: str) -> str:
+    """Only `*` and `?` are wildcards in a path: `[id]` is a common name for a folder."""
+    return pattern.replace("[", "[[]")

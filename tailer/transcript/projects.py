@@ -1,0 +1,38 @@
+"""A project's path, and the name of the folder where Claude Code keeps its transcripts."""
+
+import re
+import unicodedata
+
+LONGEST_FOLDER = 200  # A longer name is cut to this, and gets a dash and a hash.
+
+_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\].*")
+_DRIVE = re.compile(r"^[a-z]:")
+_BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
+
+
+def project_of(cwd: str) -> str:
+    """Claude Code's own worktrees belong to their repository."""
+    return with_capital_drive(_WORKTREE.sub("", cwd))
+
+
+def with_capital_drive(path: str) -> str:
+    """Windows tools spell the same drive in either case."""
+    return _DRIVE.sub(lambda drive: drive[0].upper(), path)
+
+
+def encoded(path: str, keep: str = "") -> str:
+    """A folder's name, before any cut. JavaScript takes an emoji for two characters. It cannot be decoded."""
+    path = _BEYOND_16_BITS.sub("--", unicodedata.normalize("NFC", path))
+    return re.sub(f"[^A-Za-z0-9{re.escape(keep)}]", "-", path)
+
+
+def is_cut(folder: str) -> bool:
+    return len(folder) > LONGEST_FOLDER + 1 and folder[LONGEST_FOLDER] == "-"
+
+
+def may_be_folder_of(path: str, folder: str) -> bool:
+    """Other paths give the same name, so this is no proof."""
+    name = encoded(path)
+    if len(name) > LONGEST_FOLDER and is_cut(folder):
+        return name[:LONGEST_FOLDER] == folder[:LONGEST_FOLDER]
+    return name == folder

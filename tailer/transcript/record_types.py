@@ -1,0 +1,33 @@
+"""The types of record that this version was written against. `tailer status` names any other, so drift is seen."""
+
+KNOWN_TYPES = frozenset(
+    {
+        # Nodes of the conversation:
+        "user",
+        "assistant",
+        "system",
+        "attachment",
+        "progress",
+        # These say something of the session:
+        "custom-title",
+        "ai-title",
+        "summary",
+        "last-prompt",
+        "relocated",
+        "cost-state",
+        # These hold nothing that we count:
+        "agent-name",
+        "api-request",
+        "api-request-blob",
+        "api-request-route",
+        "api-request-shape",
+        "atis-latch",
+        "call-started",
+        "file-history-snapshot",
+        "mode",
+        "permission-mode",
+        "queue-operation",
+        "tools-used",
+        "worktree-state",
+    }
+)

@@ -1,0 +1,120 @@
+import json
+import shutil
+import signal
+import sqlite3
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+
+from tests.client.claude import Claude
+from tests.client.mock_api import MockApi
+from tests.support.world import contents, until
+
+COUNTS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+SPENT = " UNION ALL ".join(
+    f"SELECT session_id, {', '.join(COUNTS)}, cost_usd FROM {view}" for view in ("token_usage", "unlogged_usage")
+)
+
+
+def scripts(project):
+    delegate = {"description": "Count", "prompt": "PLAY:count", "run_in_background": False}
+    return {
+        "work": [
+            ("Write", {"file_path": str(project / "beans.txt"), "content": "dry\n"}),
+            ("Bash", {"command": "seq 60000"}),  # Too long for the transcript, which only points to it.
+            ("Agent", delegate | {"subagent_type": "general-purpose"}),
+            ("WebSearch", {"query": "beans"}),  # Its own call leaves no line.
+        ],
+        "count": [("Bash", {"command": "seq 3"})],
+    }
+
+
+@pytest.fixture
+def api(world):
+    with MockApi(scripts(world.folder / "garden")) as api:
+        yield api
+
+
+@pytest.fixture
+def claude(request, world, scratch_home, api):
+    if not (program := request.config.getoption("--claude")):
+        pytest.skip("needs a real Claude Code: --claude=PATH")
+    claude = Claude(program, scratch_home, world.folder / "garden", api)
+    world.root = claude.root
+    return claude
+
+
+def billed(api):
+    tokens = Counter()
+    for entry in api.ledger:
+        tokens.update({(entry.session_id, name): entry.usage[name] for name in COUNTS})
+    return tokens
+
+
+def stored(world):
+    tokens = Counter()
+    with suppress(sqlite3.OperationalError):  # The daemon has yet to make the database.
+        for session_id, *counts, _ in world.rows(SPENT):
+            tokens.update({(session_id, name): count for name, count in zip(COUNTS, counts, strict=True)})
+    return tokens
+
+
+async def agrees_with_the_ledger(world, api):
+    with suppress(TimeoutError):  # The assertion shows the difference.
+        await until(lambda: stored(world) == billed(api) and not world.json("status")["bytes_behind"])
+    assert stored(world) == billed(api)
+
+
+def clients_own_cost(claude, session_id):
+    (transcript,) = claude.root.glob(f"*/{session_id}.jsonl")
+    records = map(json.loads, transcript.read_bytes().splitlines())
+    return [record["totalCostUSD"] for record in records if record["type"] == "cost-state"][-1]
+
+
+async def test_the_database_agrees_with_the_bill_while_the_daemon_follows(world, spawn, api, claude):
+    daemon = spawn()
+
+    parent = claude.ask("PLAY:work", "--allowedTools", "Write,Bash,Agent,WebSearch")
+    await agrees_with_the_ledger(world, api)
+    assert world.rows("SELECT name, is_error, agent_id IS NOT NULL FROM tool_calls ORDER BY started_at") == [
+        ("Write", 0, False),
+        ("Bash", 0, False),
+        ("Agent", 0, False),
+        ("Bash", 0, True),
+        ("WebSearch", 0, False),
+    ]
+    assert world.rows("SELECT agent_type, requests FROM subagents") == [("general-purpose", 2)]
+    assert world.value("SELECT count(*) FROM unlogged_usage") == 1
+    assert world.value(f"SELECT sum(cost_usd) FROM ({SPENT})") == pytest.approx(clients_own_cost(claude, parent))
+
+    fork = claude.ask("And the peas?", "--resume", parent, "--fork-session")
+    await agrees_with_the_ledger(world, api)
+    assert world.value("SELECT forked_from FROM sessions WHERE session_id = ?", fork) == parent
+
+    requests_before = len(api.ledger)
+    claude.ask("/compact", "--resume", parent)
+    await agrees_with_the_ledger(world, api)
+    compactions = world.rows("SELECT request_id, session_id FROM token_usage WHERE purpose = 'compact' ORDER BY 1")
+    assert compactions == [(entry.request_id, parent) for entry in api.ledger[requests_before:]] != []
+    assert world.column("SELECT trigger FROM compact_boundaries") == ["manual"]
+
+    written = contents(claude.root)
+    shutil.rmtree(claude.root)
+    await until(lambda: not world.column("SELECT path FROM files WHERE missing_since IS NULL"))
+    world.cli("restore", fork, "--to", claude.root)
+    assert [name for name in contents(claude.root) if f"{parent}/tool-results/" in name]
+    world.cli("restore", parent, "--to", claude.root)
+    assert contents(claude.root) == written
+
+    assert claude.ask("And the corn?", "--resume", fork) == fork
+    assert "And the peas?" in json.dumps(api.ledger[-1].asked["messages"])
+    await agrees_with_the_ledger(world, api)
+
+    status = world.json("status")
+    assert [status[key] for key in ("unpriced_models", "unknown_record_types", "unknown_files")] == [[], [], []]
+    assert world.rows("SELECT * FROM problems") == []
+    world.cli("verify")
+    daemon.send_signal(signal.SIGTERM)
+    assert daemon.wait() == 0
+    assert "was rewritten" not in world.log.read_text()

@@ -1,0 +1,64 @@
+import pytest
+
+from tests.support.records import assistant, attached, command, live_leaf, record, user
+
+SAID = "SELECT uuid FROM conversation WHERE kind IN ('prompt', 'reply', 'command') ORDER BY position"
+PLAN = "Implement the following plan:\n\nDig."
+
+
+def turn(name, parent, opener=None):
+    return [opener or user(name, parent=parent), assistant(name.upper(), parent=name)]
+
+
+def slash(name, parent):
+    return turn(name, parent, command(name, "review", parent=parent))
+
+
+def local(name, parent, word="exit"):
+    return user(name, f"<command-name>/{word}</command-name>", parent=parent)
+
+
+FIRST = turn("a", None)
+BOOKKEEPING = [attached("x", "prompt_snapshot", parent="A"), record("system", "y", "x", subtype="stop_hook_summary")]
+CASES = {
+    "bookkeeping before the old prompt": ([*FIRST, *BOOKKEEPING, *turn("b", "y"), *turn("c", "A")], "aAcC"),
+    "bookkeeping before the new prompt": ([*FIRST, *turn("b", "A"), *BOOKKEEPING, *turn("c", "y")], "aAcC"),
+    "twice": ([*FIRST, *turn("b", "A"), *turn("c", "A"), *BOOKKEEPING, *turn("d", "x")], "aAdD"),
+    "the leaf lags behind": ([*FIRST, *turn("b", "A"), *turn("c", "A"), live_leaf("B")], "aAcC"),
+    "to the first prompt": ([*FIRST, live_leaf("A"), *turn("b", None), live_leaf("B")], "bB"),
+    "the leaf comes before its node": ([*FIRST, live_leaf("B"), *turn("b", None)], "bB"),
+    "to the first prompt, under a hook": ([attached("h", "hook_success"), *turn("a", "h"), *turn("b", "h")], "bB"),
+    "a command follows": ([*FIRST, *turn("b", "A"), *slash("c", "A")], "aAcC"),
+    "a local command and a prompt follow": ([*FIRST, *turn("b", "A"), local("m", "A"), *turn("c", "m")], "aAmcC"),
+    "a command is rewound": ([*FIRST, *slash("b", "A"), *turn("c", "A"), live_leaf("C")], "aAcC"),
+    # These are no rewinds.
+    "a second root that no leaf names": ([*FIRST, live_leaf("A"), *turn("b", None)], "aAbB"),
+    "an accepted plan": ([*FIRST, *turn("b", None, user("b", PLAN)), live_leaf("B")], "aAbB"),
+    "a plan in other words": ([*FIRST, *turn("b", None, user("b", planContent="Dig.")), live_leaf("B")], "aAbB"),
+    "a clear": ([*FIRST, local("m", None, "clear"), *turn("b", "m"), live_leaf("B")], "aAmbB"),
+    "commands of an old version": ([*FIRST, *slash("b", "A"), *slash("c", "A")], "aAbBcC"),
+    "an exit in another terminal": ([*FIRST, *turn("b", "A"), local("m", "A"), live_leaf("m")], "aAbBm"),
+    "a local command beside a prompt": ([*FIRST, local("m", "A"), *turn("b", "A"), live_leaf("B")], "aAmbB"),
+    "both branches go on": ([*FIRST, *turn("b", "A"), *turn("c", "A"), *turn("d", "B")], "aAbBcCdD"),
+    "prompts that hang on a call's progress": (
+        [
+            assistant("call", {"type": "tool_use", "id": "c"}),
+            record("progress", "p", "call"),
+            *turn("a", "p"),
+            record("progress", "q", "p"),
+            *turn("b", "q"),
+        ],
+        "aAbB",
+    ),
+    "a loop of bookkeeping": ([attached("x", "date", "y"), attached("y", "date", "x"), *turn("a", "x")], "aA"),
+}
+
+
+@pytest.mark.parametrize(("records", "expected"), CASES.values(), ids=CASES)
+def test_line_by_line_and_at_once(world, records, expected):
+    for end in range(len(records)):
+        world.load(*records[: end + 1])
+    assert "".join(world.column(SAID)) == expected
+    before = world.answers()
+    world.rebuild()
+    assert world.answers() == before
