@@ -23,6 +23,7 @@ BOOKKEEPING = [attached("x", "prompt_snapshot", parent="A"), record("system", "y
 CASES = {
     "bookkeeping before the old prompt": ([*FIRST, *BOOKKEEPING, *turn("b", "y"), *turn("c", "A")], "aAcC"),
     "bookkeeping before the new prompt": ([*FIRST, *turn("b", "A"), *BOOKKEEPING, *turn("c", "y")], "aAcC"),
+    "the bookkeeping comes last": ([*FIRST, *turn("b", "y"), *turn("c", "A"), *BOOKKEEPING], "aAcC"),
     "twice": ([*FIRST, *turn("b", "A"), *turn("c", "A"), *BOOKKEEPING, *turn("d", "x")], "aAdD"),
     "the leaf lags behind": ([*FIRST, *turn("b", "A"), *turn("c", "A"), live_leaf("B")], "aAcC"),
     "to the first prompt": ([*FIRST, live_leaf("A"), *turn("b", None), live_leaf("B")], "bB"),

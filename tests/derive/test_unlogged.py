@@ -3,6 +3,8 @@
 from itertools import permutations
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.support.records import (
     AGENT,
@@ -147,3 +149,26 @@ def test_the_filters_of_usage_apply_to_it(world):
     world.load(asked(200_000, 1), total(600_000))
     for flags in ["--since", "2026-03-21"], ["--project", "elsewhere"]:
         assert "Unlogged" not in world.cli("usage", *flags).stdout
+
+
+NAMES = st.sampled_from([MAIN, FORK, AGENT])
+STEPS = st.tuples(NAMES, st.sampled_from(["request", "copy", "prompt", "total"]), st.integers(0, 12), st.booleans())
+
+
+@settings(max_examples=30)
+@given(st.lists(STEPS, min_size=4, max_size=14))
+def test_following_any_lines_with_any_times_gives_what_a_rebuild_does(tmp_path_factory, steps):
+    world, files = World(tmp_path_factory.mktemp("lines")), {FORK: copied(asked(1, 0))}
+    world.load(*files[FORK], name=FORK)
+    for number, (name, kind, t, restarts) in enumerate(steps, 1):
+        line = {
+            "request": assistant(f"r{number}", t=t, usage=tokens(number)),
+            "copy": asked(1, 0),
+            "prompt": user(f"u{number}", t=t),
+            "total": total(7 * number, started=restarts),
+        }[kind]
+        files.setdefault(name, []).append(line | {"sessionId": OTHER if name == FORK else SESSION})
+        world.load(*files[name], name=name)
+    followed = world.answers()
+    world.rebuild()
+    assert world.answers() == followed

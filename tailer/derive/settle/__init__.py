@@ -8,16 +8,16 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from tailer.derive.settle import calls, facts, positions, prices, requests, search, unlogged
+from tailer.derive.settle import anchors, calls, facts, positions, prices, requests, search, unlogged
 from tailer.derive.tables import IN_STRETCH, TABLES, Stretch, Table
 
-SETTLED_TABLES = ("facts", "call_links", "positions", "thread_starts", "requests", "unlogged")
+SETTLED_TABLES = ("facts", "call_links", "anchors", "positions", "thread_starts", "requests", "unlogged")
 # In this order: each may read the tables before it.
-_SETTLERS = (facts.settle, calls.settle, positions.settle, requests.settle, unlogged.settle, prices.settle)
+_SETTLERS = (facts, calls, anchors, positions, requests, unlogged, prices)
 
 # What is noted of a row, beside `is_old`.
 _NOTED = {
-    "records": "id, thread_id, version_id, byte_offset, CASE WHEN {is_old} THEN text END AS old_text",
+    "records": "id, thread_id, version_id, byte_offset, kind, CASE WHEN {is_old} THEN text END AS old_text",
     "tool_blocks": "id, thread_id, version_id, byte_offset, tool_use_id, caller",
     "sightings": "id, message_id, request_id, prompt_size",
     "totals": "thread_id, start_ms",
@@ -26,7 +26,7 @@ _NOTED = {
 # What one settler notes for a later one.
 _PASSED_ON = {
     "sessions": "session_id",  # Those that came or went.
-    "requests": "thread_id, has_premium",
+    "requests": "thread_id, earliest, has_premium",
 }
 
 
@@ -57,8 +57,8 @@ def changes(db: sqlite3.Connection, *, index_text: bool = True) -> Iterator[Chan
     for table, columns in _PASSED_ON.items():
         db.execute(f"CREATE TEMP TABLE IF NOT EXISTS changed_{table} ({columns})")
     yield Changes(db)
-    for settle in _SETTLERS:
-        settle(db)
+    for settler in _SETTLERS:
+        settler.settle(db)
     if index_text:
         search.settle(db)
     for table in _NOTED | _PASSED_ON:

@@ -81,7 +81,10 @@ _RELATED = """
     CROSS JOIN threads AS t ON t.id = s.thread_id
 """
 _IS_AFFECTED = "id IN (SELECT value FROM json_each(?) UNION ALL SELECT id FROM changed_sightings WHERE is_old)"
-_NOTE = f"INSERT INTO changed_requests SELECT DISTINCT thread_id, has_premium FROM requests WHERE {_IS_AFFECTED}"
+_NOTE = f"""
+    INSERT INTO changed_requests
+    SELECT thread_id, min(coalesce(timestamp, '')), max(has_premium) FROM requests WHERE {_IS_AFFECTED} GROUP BY 1
+"""
 _MAIN_THREAD = """
     SELECT id FROM threads CROSS JOIN facts ON thread_id = id AND name = 'version_id'
     WHERE session_id = ? AND agent_id IS NULL

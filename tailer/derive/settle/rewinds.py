@@ -1,7 +1,7 @@
 """Which of a thread's nodes were rewound.
 
-A *branch* is a prompt or a command with all that descends from it, across compactions. Its *anchor* is the nearest
-node above it that is not bookkeeping. A branch was rewound if a later one has the same anchor.
+A *branch* is a prompt or a command with all that descends from it, across compactions. It was rewound if a later one
+has the same anchor: see `anchors.py`.
 
 Hiding real conversation is worse than showing a dead branch, so there are exceptions:
 
@@ -20,28 +20,14 @@ from typing import NamedTuple
 
 from tailer.derive.tables import Place
 
-LONGEST_BOOKKEEPING = 200  # Nodes in a row. Parents can also form a loop.
-
-_OPENERS = "kind IN ('prompt', 'command', 'shell_input')"
 _NODE = "version_id, byte_offset, uuid, parent_uuid, kind"
 _CONVERSATION = ("prompt", "reply", "thinking", "tool_call")
 
-# The openers that share an anchor. A prompt never follows a call, though `progress` can make it look so.
 _RIVALS = f"""
-    WITH RECURSIVE climb (id, own_parent, anchor, steps) AS (
-        SELECT id, parent_uuid, parent_uuid, 0 FROM records INDEXED BY records_openers
-        WHERE thread_id = :thread AND {_OPENERS}
-        UNION ALL
-        SELECT climb.id, own_parent, iif(r.kind = 'tool_call', own_parent, r.parent_uuid),
-            iif(r.kind = 'tool_call', {LONGEST_BOOKKEEPING}, steps + 1)
-        FROM climb CROSS JOIN records AS r ON r.thread_id = :thread AND r.uuid = anchor
-        WHERE r.kind IN ('attachment', 'system', 'progress', 'meta', 'tool_call') AND steps < {LONGEST_BOOKKEEPING}
-    ),
-    anchored AS (
-        SELECT id, anchor, count(*) OVER (PARTITION BY anchor) AS rivals
-        FROM (SELECT id, anchor, max(steps) FROM climb GROUP BY id)
-    )
-    SELECT anchor, {_NODE} FROM anchored CROSS JOIN records USING (id) WHERE rivals > 1 ORDER BY 2, 3
+    SELECT a.anchor, {_NODE}
+    FROM (SELECT anchor FROM anchors WHERE thread_id = :thread GROUP BY 1 HAVING count(*) > 1) AS shared
+    CROSS JOIN anchors AS a ON a.thread_id = :thread AND a.anchor IS shared.anchor
+    CROSS JOIN records ON id = record_id ORDER BY version_id, byte_offset
 """
 _BRANCH = f"""
     WITH RECURSIVE branch ({_NODE}) AS (
@@ -81,7 +67,7 @@ class Node(NamedTuple):
 
 
 def rewound(db: sqlite3.Connection, thread_id: int) -> set[Place]:
-    """Costs as much as the thread's prompts and commands, and the branches that have a rival."""
+    """Only the branches that have a rival are walked."""
     thread = _Thread(db, thread_id)
     dead: set[Place] = set()
     for anchor, openers in thread.rivals().items():

@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
+from tailer.derive.settle import horizons
 from tailer.derive.settle.requests import quarter_hour_of
 from tailer.derive.tables import Place
 from tailer.derive.unlogged import Logged, RunningTotal, Usage, inheritance, parents_total, unexplained
@@ -14,8 +15,6 @@ from tailer.pricing.prices import PriceList, canonical_model
 from tailer.pricing.tally import TALLY_COLUMNS, Tally
 from tailer.store import bulk
 from tailer.transcript.fields import milliseconds, utc_text
-
-LAST_PLACE = 2**62, 0
 
 
 class Unlogged(NamedTuple):
@@ -31,40 +30,16 @@ class Unlogged(NamedTuple):
 
 class _Session(NamedTuple):
     id: str
-    thread_id: int
     parent_id: str | None
     totals: list[RunningTotal]
     spellings: dict[str, str]  # Of each canonical model.
 
 
-# The main threads to settle: those whose lines or requests changed, their forks, and all that share a changed total.
-_AFFECTED = """
-    WITH touched (session_id) AS (
-        SELECT session_id FROM threads
-        WHERE id IN (SELECT thread_id FROM changed_records UNION SELECT thread_id FROM changed_requests)
-    ),
-    affected (thread_id) AS (
-        SELECT t.id FROM touched CROSS JOIN threads AS t USING (session_id) WHERE t.agent_id IS NULL
-        UNION
-        SELECT thread_id FROM touched CROSS JOIN facts ON name = 'forked_from' AND value = touched.session_id
-        UNION
-        SELECT thread_id FROM totals WHERE start_ms IN (SELECT start_ms FROM changed_totals)
-    )
-    SELECT thread_id FROM affected WHERE EXISTS (SELECT 1 FROM totals WHERE thread_id = affected.thread_id)
-    UNION
-    SELECT thread_id FROM changed_totals
-"""
 _SESSION = """
     SELECT session_id, (SELECT value FROM facts WHERE thread_id = id AND name = 'forked_from') FROM threads WHERE id = ?
 """
 _TOTALS = f"""
     SELECT version_id, byte_offset, start_ms, model, {TALLY_COLUMNS} FROM totals WHERE thread_id = ? ORDER BY 1, 2, id
-"""
-_TIME_BETWEEN = """
-    SELECT r.timestamp FROM positions AS p CROSS JOIN records AS r USING (version_id, byte_offset)
-    WHERE p.thread_id = ? AND (p.version_id, p.byte_offset) > (?, ?) AND (p.version_id, p.byte_offset) < (?, ?)
-        AND r.timestamp IS NOT NULL
-    ORDER BY p.version_id {order}, p.byte_offset {order} LIMIT 1
 """
 _REQUESTS = f"""
     SELECT timestamp, model, {TALLY_COLUMNS} FROM threads AS t CROSS JOIN requests ON thread_id = t.id
@@ -73,11 +48,10 @@ _REQUESTS = f"""
 
 
 def settle(db: sqlite3.Connection) -> None:
-    thread_ids = db.execute(_AFFECTED).fetchall()
-    if thread_ids:
-        db.executemany("DELETE FROM unlogged WHERE thread_id = ?", thread_ids)
+    if thread_ids := sorted(horizons.affected_threads(db)):
+        db.executemany("DELETE FROM unlogged WHERE thread_id = ?", [(thread_id,) for thread_id in thread_ids])
         sessions = _Sessions(db)
-        rows = [row for (thread_id,) in thread_ids for row in sessions.rows_of(thread_id)]
+        rows = [row for thread_id in thread_ids for row in sessions.rows_of(thread_id)]
         bulk.insert(db, "unlogged", Unlogged._fields + Tally._fields, rows)
 
 
@@ -92,10 +66,12 @@ class _Sessions:
         self._related = cache(self._totals_that_started_at)
 
     def rows_of(self, thread_id: int) -> Iterator[tuple[object, ...]]:
-        session = self._session(thread_id)
-        if not session.totals:
+        horizon = horizons.horizon(self._db, thread_id)
+        if not horizon:
             return
-        for total, usage in unexplained(session.totals, self._requests(session.id), self._inherited(session)):
+        session = self._session(thread_id)
+        requests = [request for request in self._requests(session.id) if request.time <= horizon.time]
+        for total, usage in unexplained(session.totals, requests, self._inherited(session, requests, horizon.time)):
             (file_id,) = self._db.execute("SELECT file_id FROM versions WHERE id = ?", [total.version_id]).fetchone()
             timestamp = total.time or None
             for model, tally in usage.items():
@@ -111,13 +87,13 @@ class _Sessions:
                 if any(tally):
                     yield row + tally
 
-    def _inherited(self, session: _Session) -> Usage:
+    def _inherited(self, session: _Session, requests: list[Logged], horizon: str) -> Usage:
         first = session.totals[0]
         saved = parents_total(first, self._related(first.start_ms), session.parent_id)
         if not session.parent_id:
             return inheritance(first, saved, since_then=[])
         started = utc_text(first.start_ms) or ""
-        forked = min((request.time for request in self._requests(session.id)), default=first.time)
+        forked = min(first.time, horizon, *(request.time for request in requests))
         since_then = [
             request
             for request in self._requests(session.parent_id)
@@ -144,26 +120,25 @@ def _read_session(db: sqlite3.Connection, thread_id: int) -> _Session:
         lines.append(((version_id, offset), start_ms, usage))
 
     places = [place for place, _, _ in lines]
-    times = _nearest_times(db, thread_id, places, "DESC")
-    next_times = _nearest_times(db, thread_id, places, "ASC")
+    before = _nearest_times(db, thread_id, places, horizons.FIRST_PLACE)
+    after = _nearest_times(db, thread_id, places[::-1], horizons.LAST_PLACE)
     totals = [
-        RunningTotal(time or "", parent_id is not None, *place, session_id, start_ms, next_time, usage)
-        for (place, start_ms, usage), time, next_time in zip(lines, times, next_times, strict=True)
+        RunningTotal(before[place] or "", parent_id is not None, *place, session_id, start_ms, after[place], usage)
+        for place, start_ms, usage in lines
     ]
-    return _Session(session_id, thread_id, parent_id, totals, spellings)
+    return _Session(session_id, parent_id, totals, spellings)
 
 
-def _nearest_times(db: sqlite3.Connection, thread_id: int, places: list[Place], order: str) -> list[str | None]:
-    """For each place, the first timestamp that is met going up the thread (DESC) or down it (ASC)."""
-    times: list[str | None] = []
+def _nearest_times(db: sqlite3.Connection, thread_id: int, places: list[Place], edge: Place) -> dict[Place, str | None]:
+    """For each place, the first time that is met on the way to the edge. The nearest places come first."""
+    times = {}
     time = None
-    edge = (0, 0) if order == "DESC" else LAST_PLACE
-    for place in sorted(places, reverse=order == "ASC"):  # Towards the edge, each search ends where the last began.
-        bounds = [*min(place, edge), *max(place, edge)]
-        found = db.execute(_TIME_BETWEEN.format(order=order), [thread_id, *bounds]).fetchone()
-        time, edge = found[0] if found else time, place
-        times.append(time)
-    return times if order == "DESC" else times[::-1]
+    for place in places:
+        if line := horizons.nearest_timed_line(db, thread_id, place, edge):
+            time = line.time
+        times[place] = time
+        edge = place  # So that no line is looked at twice.
+    return times
 
 
 def _read_requests(db: sqlite3.Connection, session_id: str) -> list[Logged]:

@@ -2,7 +2,6 @@
 -- `records` and `damage` are owned too, and keep the shape that format 1 gave them.
 
 CREATE UNIQUE INDEX records_by_place ON records (version_id, byte_offset);
-CREATE INDEX records_openers ON records (thread_id, parent_uuid, kind) WHERE kind IN ('prompt', 'command', 'shell_input');
 CREATE INDEX records_of_other_types ON records (type, kind) WHERE kind = 'other';
 
 CREATE TABLE tool_blocks (
@@ -92,7 +91,7 @@ CREATE TABLE totals (
     web_search_requests            INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX totals_by_place ON totals (version_id, byte_offset);
-CREATE INDEX totals_by_thread ON totals (thread_id);
+CREATE INDEX totals_by_thread ON totals (thread_id, version_id, byte_offset);
 CREATE INDEX totals_by_start ON totals (start_ms, thread_id);
 CREATE INDEX totals_by_model ON totals (model);
 

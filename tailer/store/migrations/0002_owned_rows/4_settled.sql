@@ -17,6 +17,15 @@ CREATE TABLE call_links (
     is_counted    INTEGER NOT NULL -- 1 for the one copy that `tool_calls` shows
 ) STRICT;
 
+CREATE TABLE anchors (
+    -- Where each prompt and command hangs in its thread.
+    record_id  INTEGER PRIMARY KEY,
+    thread_id  INTEGER NOT NULL,
+    anchor     TEXT,             -- a uuid; NULL at the root
+    is_missing INTEGER NOT NULL  -- 1 while the thread has no node with that uuid
+) STRICT;
+CREATE INDEX anchors_by_thread ON anchors (thread_id, anchor, is_missing);
+
 CREATE TABLE positions (
     -- Each record's place in its thread's conversation.
     thread_id   INTEGER NOT NULL,

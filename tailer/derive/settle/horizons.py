@@ -1,0 +1,75 @@
+"""Which sessions' unlogged usage a change can reach.
+
+A session's *horizon* is the first line with a time after its last total. Nothing beyond that is in any of its totals,
+so an append to a long session that was resumed costs no more than any other.
+"""
+
+import sqlite3
+from typing import NamedTuple
+
+from tailer.derive.tables import Place
+
+FIRST_PLACE, LAST_PLACE = (0, 0), (2**62, 0)
+
+
+class Moment(NamedTuple):
+    place: Place
+    time: str
+
+
+_SHARING_A_CHANGED_TOTAL = """
+    SELECT thread_id FROM changed_totals
+    UNION
+    SELECT thread_id FROM totals WHERE start_ms IN (SELECT start_ms FROM changed_totals)
+"""
+_CHANGED_REQUESTS = """
+    SELECT main.id, min(earliest) FROM changed_requests CROSS JOIN threads AS t ON t.id = thread_id
+    CROSS JOIN threads AS main ON main.session_id IS t.session_id AND main.agent_id IS NULL GROUP BY 1
+"""
+_CHANGED_LINES = """
+    SELECT thread_id, version_id, min(byte_offset) FROM changed_records GROUP BY 1, 2
+    HAVING EXISTS (SELECT 1 FROM totals WHERE thread_id = changed_records.thread_id)
+"""
+# The thread, and those of its forks that can have inherited what changed.
+_WITH_ITS_FORKS = """
+    SELECT :thread UNION ALL
+    SELECT fork.thread_id FROM threads CROSS JOIN facts AS fork ON name = 'forked_from' AND value = session_id
+    WHERE id = :thread
+        AND :time <= coalesce((SELECT value FROM facts WHERE thread_id = fork.thread_id AND name = 'ended_at'), '')
+"""
+_LAST_TOTAL = "SELECT version_id, byte_offset FROM totals WHERE thread_id = ? ORDER BY 1 DESC, 2 DESC LIMIT 1"
+_TIMED_LINE = """
+    SELECT version_id, byte_offset, r.timestamp
+    FROM positions AS p CROSS JOIN records AS r USING (version_id, byte_offset)
+    WHERE p.thread_id = ? AND (p.version_id, p.byte_offset) > (?, ?) AND (p.version_id, p.byte_offset) < (?, ?)
+        AND r.timestamp IS NOT NULL
+    ORDER BY p.version_id {order}, p.byte_offset {order} LIMIT 1
+"""
+
+
+def affected_threads(db: sqlite3.Connection) -> set[int]:
+    """Main threads."""
+    changed_from: dict[int, str] = dict(db.execute(_CHANGED_REQUESTS).fetchall())
+    for thread_id, version_id, offset in db.execute(_CHANGED_LINES).fetchall():
+        if (last := horizon(db, thread_id)) and (version_id, offset) <= last.place:
+            changed_from[thread_id] = ""  # The line may give a total another time.
+    affected = {thread_id for (thread_id,) in db.execute(_SHARING_A_CHANGED_TOTAL)}
+    for changed_thread, time in changed_from.items():
+        for (thread_id,) in db.execute(_WITH_ITS_FORKS, {"thread": changed_thread, "time": time}).fetchall():
+            if thread_id not in affected and (last := horizon(db, thread_id)) and time <= last.time:
+                affected.add(thread_id)
+    return affected
+
+
+def horizon(db: sqlite3.Connection, thread_id: int) -> Moment | None:
+    """None if it has no total."""
+    last_total = db.execute(_LAST_TOTAL, [thread_id]).fetchone()
+    if not last_total:
+        return None
+    return nearest_timed_line(db, thread_id, tuple(last_total), LAST_PLACE) or Moment(LAST_PLACE, "9999-99")
+
+
+def nearest_timed_line(db: sqlite3.Connection, thread_id: int, start: Place, towards: Place) -> Moment | None:
+    query = _TIMED_LINE.format(order="ASC" if start < towards else "DESC")
+    row = db.execute(query, [thread_id, *min(start, towards), *max(start, towards)]).fetchone()
+    return Moment((row[0], row[1]), row[2]) if row else None
