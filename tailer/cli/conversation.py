@@ -38,7 +38,7 @@ def print_conversation(session: Record) -> None:
     for agent in session["subagents"]:
         if session["agent_id"] in (None, agent["parent_agent_id"]):
             unplaced[agent["tool_use_id"]].append(agent)
-    if session["agent_id"] and not session["turns"]:
+    if session["is_only_in_progress"]:
         click.echo("\n" + "\n".join(_wrap(_ONLY_IN_PROGRESS, room, "")))
     for turn in session["turns"]:
         for line in _turn(turn, room):

@@ -78,7 +78,7 @@ class PriceList:
     def quote(self, charge: Charge, timestamp: str | None) -> tuple[int | None, float | None]:
         """The number of the price that applies, and the cost."""
         number, price = self._find(charge.model, charge.speed or "standard", charge.context_tokens, timestamp)
-        return number, price.cost(charge, premium(charge)) if price else None
+        return number, price.cost(charge, price_factor(charge)) if price else None
 
     def cost_of(self, tally: Tally, model: str, timestamp: str | None) -> float | None:
         """Nothing is known of the requests in a tally, so it has the standard speed and the lowest tier."""
@@ -105,8 +105,12 @@ def listed(configured: Sequence[Price] = ()) -> list[Price]:
     return [*(price for price in generated + own if (price.model, price.speed) not in replaced), *configured]
 
 
-def premium(charge: Charge) -> float:
+def price_factor(charge: Charge) -> float:
     return US_PREMIUM if charge.inference_geo == "us" else 1.0
+
+
+def has_premium(charge: Charge) -> bool:
+    return price_factor(charge) != 1 or (charge.speed or "standard") != "standard"
 
 
 def _read(path: Path) -> list[Price]:

@@ -55,6 +55,7 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
     )
     return totals[0] | {
         "agent_id": agent_id,
+        "is_only_in_progress": bool(agent_id) and not rows(f"SELECT 1 FROM nodes WHERE {thread} LIMIT 1"),
         "subagents": subagents,
         "context": rows(f"""
             SELECT timestamp, context_tokens FROM requests JOIN threads ON threads.id = thread_id

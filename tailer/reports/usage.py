@@ -15,11 +15,15 @@ WINDOW = 20  # Quarter hours.
 TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 SUMS = ("requests", "unpriced_requests", *TOKENS, "cost_usd", "unlogged_cost_usd", "unlogged_tokens")
 
-# What each table gives for `SUMS`.
-_SUMS_FROM = {
-    "requests": f"count(*), count(*) - count(cost_usd), sum({'), sum('.join(TOKENS)}), sum(cost_usd), NULL, 0",
-    "(SELECT *, NULL AS git_branch FROM unlogged)": f"0, 0, 0, 0, 0, 0, NULL, sum(cost_usd), sum({' + '.join(TOKENS)})",
+# What each table gives for the names in `SUMS`.
+_REQUESTS = {
+    "requests": "count(*)",
+    "unpriced_requests": "count(*) - count(cost_usd)",
+    "cost_usd": "sum(cost_usd)",
+    **{column: f"sum({column})" for column in TOKENS},
 }
+_UNLOGGED = {"unlogged_cost_usd": "sum(cost_usd)", "unlogged_tokens": f"sum({' + '.join(TOKENS)})"}
+_TABLES = {"requests": _REQUESTS, "(SELECT *, NULL AS git_branch FROM unlogged)": _UNLOGGED}
 
 _CALENDAR: dict[str, Callable[[date], str]] = {
     "day": date.isoformat,
@@ -58,15 +62,16 @@ def usage(
         conditions[f"{_COLUMNS['project']} IN (SELECT value FROM json_each(?))"] = json.dumps(projects)
     join = "JOIN threads AS t ON t.id = thread_id" if by in _COLUMNS or projects is not None else ""
     starts = _window_starts(db) if by == "window" else []
-    rows: list[Sequence[Any]] = []
-    for table, sums in _SUMS_FROM.items():
-        query = f"""SELECT {_COLUMNS.get(by, "quarter_hour")}, {sums} FROM {table} {join}
+    parts: list[tuple[Any, Record]] = []
+    for table, sums in _TABLES.items():
+        query = f"""SELECT {_COLUMNS.get(by, "quarter_hour")}, {", ".join(sums.values())} FROM {table} {join}
                     WHERE {" AND ".join(conditions) or 1} GROUP BY 1"""
-        rows += db.execute(query, list(conditions.values()))
+        for key, *values in db.execute(query, list(conditions.values())):
+            parts.append((key, dict.fromkeys(SUMS) | dict(zip(sums, values, strict=True))))
     groups: dict[str | None, list[Record]] = {}
-    for key, *values in sorted(rows, key=lambda row: (row[0] is not None, row[0])):
+    for key, part in sorted(parts, key=lambda keyed: (keyed[0] is not None, keyed[0])):
         label = key if by in _COLUMNS or key is None else _period(by, _window_of(key, starts), zone)
-        groups.setdefault(label, []).append(dict(zip(SUMS, values, strict=True)))
+        groups.setdefault(label, []).append(part)
     report = [{by: label, **total(members)} for label, members in groups.items()]
     return sorted(report, key=lambda row: -(row["cost_usd"] or 0)) if by in _COLUMNS else report
 

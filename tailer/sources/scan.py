@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from tailer.sources.layout import Root, role
@@ -49,7 +50,8 @@ class Scan:
             for folder in sorted(self._labels, key=len, reverse=True):
                 if spelling.startswith(folder + "/"):
                     return self._walk(folder, real, spelling.removeprefix(folder + "/"))
-        return iter(())
+        inside = [folder for folder in self._labels if f"{folder}/".startswith(f"{real}/")]  # A new task of Cowork's.
+        return chain.from_iterable(self._walk(folder, folder, "") for folder in inside)
 
     def _walk(self, root: str, start: str, start_name: str) -> Iterator[Found]:
         stack = [(start, start_name)]

@@ -1,5 +1,6 @@
 """Odd shapes of input, at two sizes. If ten times the input costs about ten times as much, the cost is linear."""
 
+import logging
 import shutil
 import time
 from contextlib import closing
@@ -120,6 +121,8 @@ FULL_LINES = {
 
 
 def report(scratch):
+    logging.disable(logging.WARNING)  # Each stub is a problem.
+
     def run(measure, *arguments):
         (work := scratch / "shape").mkdir()
         result = measure(Tailer(work / "home", work / "projects"), *arguments)

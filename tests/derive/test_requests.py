@@ -206,7 +206,7 @@ def test_a_side_call_is_a_request_of_its_session_however_its_lines_arrive(world)
     assert (world.rows("SELECT * FROM subagents"), world.json("show", SESSION)["context"]) == ([], [])
 
 
-@pytest.mark.parametrize("order", permutations([MAIN, FORK]))
+@pytest.mark.parametrize("order", [(MAIN, FORK), (FORK, MAIN)])
 def test_a_copy_is_credited_to_the_owner_that_it_names(world, order):
     history = [assistant("a", use("c")), record("system", "e", subtype="api_error")]
     files = {MAIN: history, FORK: copied(*history)}

@@ -246,10 +246,11 @@ def test_a_later_parser_reads_a_file_that_this_one_only_kept(world, monkeypatch)
     assert world.uuids() == ["a"]
 
 
-def test_an_event_finds_a_cowork_session_that_began_after_the_sweep(world):
+@pytest.mark.parametrize("levels_up", range(6))
+def test_an_event_finds_a_cowork_session_that_began_after_the_sweep(world, levels_up):
     cowork = world.root / "local-agent-mode-sessions"
     with world.ingesting(roots=(Root(cowork),)) as ingester:
         path = world.write(f"{cowork.name}/account/organisation/local_1/.claude/projects/{MAIN}", jsonl(U))
-        ingester.notice([str(path)])
+        ingester.notice([str([path, *path.parents][levels_up])])
         catch_up(ingester)
     assert world.uuids() == ["u"]

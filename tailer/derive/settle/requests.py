@@ -13,7 +13,7 @@ from typing import NamedTuple
 import orjson
 
 from tailer.derive.tables import Standing
-from tailer.pricing.prices import PriceList, premium
+from tailer.pricing.prices import PriceList, has_premium, price_factor
 from tailer.store import bulk
 from tailer.transcript.fields import milliseconds
 from tailer.transcript.usage import Charge
@@ -56,6 +56,7 @@ class Request(NamedTuple):
     price_id: int | None
     cost_usd: float | None
     price_factor: float
+    has_premium: bool
 
 
 # Every sighting that a chain of shared keys connects with one that came or went, or whose owner did.
@@ -163,7 +164,8 @@ def _rows(db: sqlite3.Connection, group: list[Seen], prices: PriceList) -> Itera
             quarter_hour=quarter_hour_of(time_ms),
             price_id=price_id,
             cost_usd=cost_usd,
-            price_factor=premium(charge),
+            price_factor=price_factor(charge),
+            has_premium=has_premium(charge),
         )
         yield request + charge
 

@@ -58,6 +58,7 @@ CREATE TABLE requests (
     price_id                       INTEGER,
     cost_usd                       REAL,
     price_factor                   REAL NOT NULL, -- what that price's token rates were multiplied by
+    has_premium                    INTEGER NOT NULL, -- 1 if it was fast or US-only
     input_tokens                   INTEGER NOT NULL,
     output_tokens                  INTEGER NOT NULL,
     cache_creation_input_tokens    INTEGER NOT NULL,
@@ -71,7 +72,6 @@ CREATE TABLE requests (
     stop_reason                    TEXT,
     purpose                        TEXT NOT NULL,
     inference_geo                  TEXT,
-    has_premium                    INTEGER AS (price_factor != 1 OR coalesce(speed, 'standard') != 'standard'),
     PRIMARY KEY (id, part)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX requests_by_thread ON requests (thread_id);
