@@ -48,7 +48,8 @@ def with_settings(command: Command) -> Command:
         handler = logging.StreamHandler()
         handler.setFormatter(_PlainFormatter())
         log = logging.getLogger("tailer")
-        log.handlers, log.level = [handler], logging.INFO
+        log.handlers = [handler]
+        log.setLevel(logging.INFO)
         try:
             settings = config.load(config_file, db, arguments.get("roots", ()))
             try:

@@ -57,7 +57,11 @@ def tool_blocks(line: Line, content: Content, text: str | None) -> list[Row]:
         if call_id:
             is_error = failed or (len(content.results) == 1 and outcome.get("is_error") is True)
             body = None if own_text == text else own_text or ""
-            rows.append(ToolBlock(*line.origin, call_id, time_ms, is_error=is_error, body=body))
+            added, removed = _lines_changed(outcome) if len(content.results) == 1 else (None, None)
+            block = ToolBlock(
+                *line.origin, call_id, time_ms, is_error=is_error, body=body, lines_added=added, lines_removed=removed
+            )
+            rows.append(block)
             if agent_id := storable(outcome.get("agentId")):
                 rows += offer(line.origin.in_thread(agent_id), "tool_use_id", call_id, is_fallback=True)
     return rows
@@ -98,6 +102,18 @@ def failed_request(line: Line, text: str | None) -> FailedRequest:
         message=storable(error.message) or text,
         retry_attempt=count(record.get("retryAttempt")),
     )
+
+
+def _lines_changed(outcome: Json) -> tuple[int, int] | tuple[None, None]:
+    """Added and removed. A new file has no patch."""
+    content, hunks = outcome.get("content"), outcome.get("structuredPatch")
+    if outcome.get("type") == "create" and type(content) is str:
+        return len(content.removesuffix("\n").split("\n")) if content else 0, 0
+    if type(hunks) is not list:
+        return None, None
+    patches = [hunk["lines"] for hunk in map(mapping, hunks) if type(hunk.get("lines")) is list]
+    signs = [line[:1] for patch in patches for line in patch if type(line) is str]
+    return signs.count("+"), signs.count("-")
 
 
 def _subject(tool: str | None, arguments: Json) -> tuple[str | None, str | None]:

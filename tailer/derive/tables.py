@@ -71,6 +71,8 @@ class ToolBlock(NamedTuple):
     is_error: bool | None = None
     body: str | None = None
     is_copy: bool = False  # It names another session as its owner.
+    lines_added: int | None = None  # By the edit that this is the result of.
+    lines_removed: int | None = None
 
 
 class Boundary(NamedTuple):

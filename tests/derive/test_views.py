@@ -42,6 +42,15 @@ def test_a_result_belongs_to_the_nearest_earlier_call_of_its_id(world):
     ]
 
 
+def test_a_result_that_is_written_before_its_call_is_found_by_its_parent(world):
+    world.write(MAIN, b"")
+    world.sync()  # So that this file is the earlier one.
+    world.load(assistant("a", use("c")), assistant("b", use("d")), name=f"-mirror/{SESSION}.jsonl")
+    world.load(answer("r", "c", "first", parent="a", t=2), answer("s", "d", "stray", parent="elsewhere"))
+    assert world.rows(CALLS) == [("a", SESSION, "first", 0, 1000), ("b", SESSION, None, None, None)]
+    world.cli("verify")
+
+
 def test_a_replayed_call_is_one_and_its_result_may_be_only_in_the_fork(world):
     world.load(assistant("a", use("c")), assistant("a", use("c")))
     world.load(*replayed(assistant("a", use("c")), answer("r", "c", t=2)), name=FORK)
@@ -157,3 +166,19 @@ def test_the_search_index_is_merged_as_small_commits_come(world):
         world.sync()
     assert world.value("SELECT count(DISTINCT segid) FROM nodes_fts_idx") <= 8
     assert world.value("SELECT count(*) FROM nodes_fts('fern')") == 15
+
+
+@pytest.mark.parametrize(
+    ("outcome", "expected"),
+    [
+        ({"structuredPatch": [{"lines": [" a", "+b", "-c"]}, {"lines": ["+-", "\\ No newline"]}]}, (2, 1)),
+        ({"type": "create", "content": "a\n\nb\u2028c\n", "structuredPatch": []}, (3, 0)),
+        ({"type": "create", "content": "a\r\nb"}, (2, 0)),
+        ({"type": "create", "content": ""}, (0, 0)),
+        ({"structuredPatch": [7, {"lines": "+"}, {"lines": [None]}]}, (0, 0)),
+        ("Error: no such file", (None, None)),
+    ],
+)
+def test_the_lines_that_an_edit_changed(world, outcome, expected):
+    world.load(assistant("a", use("c", "Write")), answer("r", "c", toolUseResult=outcome))
+    assert world.rows("SELECT lines_added, lines_removed FROM file_edits") == [expected]

@@ -44,8 +44,16 @@ _PARENT = [
     record("system", "n5", "n4", t=10, subtype="local_command", content="<local-command-stdout>$1"),
     record("system", "n6", "n5", t=11, subtype="api_error", error={"status": 529, "message": _BUSY}),
     user("n7", '<pasted_content id="1">\nbeets\n</pasted_content id="1">', parent="n6", t=12),
-    assistant("n8", parent="n7", t=13, model=MODEL, usage=tokens(20, 2, iterations=_STEPS, inference_geo="us")),
+    assistant(
+        "n8",
+        use("d2", "Edit"),
+        parent="n7",
+        t=13,
+        model=MODEL,
+        usage=tokens(20, 2, iterations=_STEPS, inference_geo="us"),
+    ),
     assistant("n9", "No response requested.", parent="n8", t=14, model="<synthetic>", usage=tokens()),
+    answer("n12", "d2", parent="n9", t=14, toolUseResult={"structuredPatch": [{"lines": ["+a", "-b", "+c"]}]}),
     live_leaf("n9"),
     {"type": "relocated", "relocatedCwd": "/home/ada/orchard", "sessionId": PLACEHOLDER},
 ]

@@ -1,6 +1,7 @@
 """`call_links`: each tool call's result, and which of a call's copies counts.
 
 A result answers the nearest call of its id before it in the same thread: some gateways use one id over and over.
+Claude Code 2.1.98 can also write a result just before its call. Such a result has the call's node as its parent.
 Two calls are copies if they have the same id and were made by nodes with the same uuid.
 """
 
@@ -19,15 +20,30 @@ _SETTLE = """
                 AND (version_id, byte_offset) < (+changed.version_id, +changed.byte_offset)
             ORDER BY version_id DESC, byte_offset DESC, id DESC LIMIT 1)
         WHERE before.caller IS NOT NULL
+        UNION -- And so may the call after it.
+        SELECT later.tool_use_id, later.caller
+        FROM changed_tool_blocks AS changed CROSS JOIN tool_blocks AS later ON later.id = (
+            SELECT id FROM tool_blocks
+            WHERE thread_id = changed.thread_id AND tool_use_id = changed.tool_use_id
+                AND (version_id, byte_offset) > (+changed.version_id, +changed.byte_offset)
+            ORDER BY version_id, byte_offset, id LIMIT 1)
+        WHERE later.caller IS NOT NULL
     ),
     copies AS MATERIALIZED (
         SELECT
             c.id, c.tool_use_id, c.caller, t.agent_id IS NOT NULL AS in_subagent, c.is_copy,
             v.file_id, c.version_id, c.byte_offset,
-            (SELECT CASE WHEN next.caller IS NULL THEN next.id END FROM tool_blocks AS next
-             WHERE next.thread_id = c.thread_id AND next.tool_use_id = c.tool_use_id
-                AND (next.version_id, next.byte_offset, next.id) > (+c.version_id, +c.byte_offset, +c.id)
-             ORDER BY next.version_id, next.byte_offset, next.id LIMIT 1) AS own_result_id
+            coalesce(
+                (SELECT CASE WHEN early.caller IS NULL AND r.parent_uuid = c.caller THEN early.id END
+                 FROM tool_blocks AS early CROSS JOIN records AS r USING (version_id, byte_offset)
+                 WHERE early.thread_id = c.thread_id AND early.tool_use_id = c.tool_use_id
+                    AND (early.version_id, early.byte_offset) < (+c.version_id, +c.byte_offset)
+                 ORDER BY early.version_id DESC, early.byte_offset DESC, early.id DESC LIMIT 1),
+                (SELECT CASE WHEN next.caller IS NULL THEN next.id END FROM tool_blocks AS next
+                 WHERE next.thread_id = c.thread_id AND next.tool_use_id = c.tool_use_id
+                    AND (next.version_id, next.byte_offset, next.id) > (+c.version_id, +c.byte_offset, +c.id)
+                 ORDER BY next.version_id, next.byte_offset, next.id LIMIT 1)
+            ) AS own_result_id
         FROM affected
         CROSS JOIN tool_blocks AS c ON c.tool_use_id = affected.tool_use_id AND c.caller = affected.caller
         CROSS JOIN threads AS t ON t.id = c.thread_id

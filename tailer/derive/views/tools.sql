@@ -27,7 +27,9 @@ CREATE VIEW file_edits AS SELECT
     c.tool_use_id,
     c.name,
     result.is_error,
-    asked.timestamp AS started_at
+    asked.timestamp AS started_at,
+    result.lines_added,    -- by the result's patch, or all of a new file; NULL if it has neither
+    result.lines_removed
 FROM tool_blocks AS c
 JOIN call_links AS link ON link.call_id = c.id
 JOIN threads AS t ON t.id = c.thread_id

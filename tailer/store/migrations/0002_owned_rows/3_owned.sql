@@ -18,7 +18,9 @@ CREATE TABLE tool_blocks (
     description TEXT,    -- of that subagent
     is_error    INTEGER,
     body        TEXT,    -- a call's input; a result's text, if it is not all of its record's
-    is_copy     INTEGER NOT NULL DEFAULT 0 -- 1 if its line names another session as the owner
+    is_copy     INTEGER NOT NULL DEFAULT 0, -- 1 if its line names another session as the owner
+    lines_added   INTEGER, -- in the result of an edit
+    lines_removed INTEGER
 ) STRICT;
 CREATE INDEX tool_blocks_by_place ON tool_blocks (version_id, byte_offset);
 CREATE INDEX tool_blocks_in_order ON tool_blocks (thread_id, tool_use_id, version_id, byte_offset);
