@@ -22,7 +22,7 @@ def archived(world):
 
 
 def test_folder_names_are_the_clients():
-    assert encoded("/tmp/w/\U0001f34e") == "-tmp-w---"
+    assert encoded("/srv/\U0001f34e") == "-srv---"
     assert encoded("C:\\cafe\u0301") == "C--caf-"
 
 
