@@ -12,7 +12,8 @@ from tailer.cli import text
 from tailer.cli.options import text_argument, with_settings
 from tailer.config import Settings
 from tailer.errors import TailerError
-from tailer.reports.sessions import find_projects, find_session_id, real_path
+from tailer.reports.sessions import find_projects, find_session_id
+from tailer.sources.layout import real_path
 
 
 @click.command()

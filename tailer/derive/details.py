@@ -53,11 +53,12 @@ def tool_blocks(line: Line, content: Content, text: str | None) -> list[Row]:
             )
             rows.append(block)
     outcome = mapping(line.record.get("toolUseResult"))
+    own_outcome = outcome if len(content.results) == 1 else {}  # Of several results, it is not known whose it is.
+    added, removed = _lines_changed(own_outcome)
     for call_id, own_text, failed in content.results:
         if call_id:
-            is_error = failed or (len(content.results) == 1 and outcome.get("is_error") is True)
+            is_error = failed or own_outcome.get("is_error") is True
             body = None if own_text == text else own_text or ""
-            added, removed = _lines_changed(outcome) if len(content.results) == 1 else (None, None)
             block = ToolBlock(
                 *line.origin, call_id, time_ms, is_error=is_error, body=body, lines_added=added, lines_removed=removed
             )
@@ -108,7 +109,8 @@ def _lines_changed(outcome: Json) -> tuple[int, int] | tuple[None, None]:
     """Added and removed. A new file has no patch."""
     content, hunks = outcome.get("content"), outcome.get("structuredPatch")
     if outcome.get("type") == "create" and type(content) is str:
-        return len(content.removesuffix("\n").split("\n")) if content else 0, 0
+        added = content.removesuffix("\n").count("\n") + 1 if content else 0
+        return added, 0
     if type(hunks) is not list:
         return None, None
     patches = [hunk["lines"] for hunk in map(mapping, hunks) if type(hunk.get("lines")) is list]

@@ -172,9 +172,8 @@ def _particular_rows(line: Line, record_type: str | None, kind: str, text: str |
     if kind == "prompt":
         return offer(origin, "first_prompt", text)
     if kind == "command" and text:
-        is_local = text.startswith(
-            "<command-name>"
-        )  # Such as `/clear`. One that asks the model opens with its message.
+        # A local command, such as `/clear`, opens with its name. One that asks the model opens with its message.
+        is_local = text.startswith("<command-name>")
         return offer(origin, "first_command", command_line(text), is_fallback=is_local)
     if kind == "compaction":
         return [details.boundary(line)]

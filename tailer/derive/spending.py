@@ -5,8 +5,9 @@ from zlib import crc32
 import orjson
 
 from tailer.derive.details import Line, offer
-from tailer.derive.tables import SIDE_CALLS, Problem, Row, Sighting, Standing, Total
-from tailer.transcript.fields import Json, amount, mapping, milliseconds, storable, utc_text
+from tailer.derive.tables import Problem, Row, Sighting, Standing, Total
+from tailer.sources.layout import SIDE_CALLS
+from tailer.transcript.fields import Json, dollars, mapping, milliseconds, storable, utc_text
 from tailer.transcript.usage import Counts, charges, usage_of
 
 
@@ -55,7 +56,7 @@ def totals(line: Line) -> list[Row]:
             *line.origin.in_thread(None),
             start_ms=milliseconds(line.record.get("startTime")),
             model=str(storable(model)).removesuffix("[1m]"),
-            cost_usd=amount(used.get("costUSD")) if knows_prices else None,
+            cost_usd=dollars(used.get("costUSD")) if knows_prices else None,
             input_tokens=counts.read(used, "inputTokens"),
             output_tokens=counts.read(used, "outputTokens"),
             cache_creation_input_tokens=counts.read(used, "cacheCreationInputTokens"),

@@ -6,8 +6,6 @@
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
-SIDE_CALLS = "model-calls"  # The `agent_id` of the lines where the client logs its own calls. It is no subagent.
-
 
 class Thread(NamedTuple):
     session_id: str | None

@@ -8,6 +8,7 @@ choose the smaller figure, so the result is a lower bound.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tailer.derive.tables import Place
 from tailer.pricing.tally import Tally
 
 Usage = dict[str, Tally]  # By the model's canonical name.
@@ -18,8 +19,7 @@ class RunningTotal(NamedTuple):
 
     time: str  # That of the line before it, since it has none of its own. Empty if no line has one.
     is_of_fork: bool
-    version_id: int
-    byte_offset: int
+    place: Place
     session_id: str
     start_ms: int | None
     next_time: str | None  # That of the line after it.
@@ -49,13 +49,13 @@ def unexplained(
     for total in totals:
         before = by_start.get(total.start_ms, {})
         growth = _less(total.usage, before)
-        by_start[total.start_ms] = _plus(before, growth)
-        spent = _plus(spent, growth)
+        by_start[total.start_ms] = plus(before, growth)
+        spent = plus(spent, growth)
         while not_yet_covered and total.covers(not_yet_covered[-1].time):
             request = not_yet_covered.pop()
-            explained = _plus(explained, {request.model: request.tally})
+            explained = plus(explained, {request.model: request.tally})
         news = _less(spent, _by_names_asked_for(explained, spent))
-        explained = _plus(explained, news)
+        explained = plus(explained, news)
         yield total, news
 
 
@@ -73,7 +73,7 @@ def inheritance(first: RunningTotal, saved: RunningTotal | None, since_then: Seq
     inherited = saved.usage if saved else {}
     with_unsaved = inherited
     for request in since_then:
-        with_unsaved = _plus(with_unsaved, {request.model: request.tally})
+        with_unsaved = plus(with_unsaved, {request.model: request.tally})
     return with_unsaved if _fits_in(with_unsaved, first.usage) else inherited
 
 
@@ -84,11 +84,11 @@ def _by_names_asked_for(explained: Usage, spent: Usage) -> Usage:
         if model not in spent:
             room = _less(spent, renamed)
             asked_for = next((name for name in room if tally.fits_in(room[name])), model)
-            renamed = _plus(renamed, {asked_for: tally})
+            renamed = plus(renamed, {asked_for: tally})
     return renamed
 
 
-def _plus(usage: Usage, more: Usage) -> Usage:
+def plus(usage: Usage, more: Usage) -> Usage:
     return usage | {model: tally.plus(usage.get(model, Tally())) for model, tally in more.items()}
 
 

@@ -15,6 +15,7 @@ OUTPUT = 5  # Times the input rate.
 WRITE_5M = 1.25
 WRITE_1H = 2
 FEWEST_TOTALS = 3
+QUARTERS = 4  # In a token. A write counts as 1.25 input tokens, so quarters are whole and the solving is exact.
 
 
 class Bill(NamedTuple):
@@ -24,45 +25,58 @@ class Bill(NamedTuple):
     cost_usd: float
 
 
+class _Rates(NamedTuple):
+    """Dollars per million tokens."""
+
+    input: float
+    cache_read: float
+
+
 class _Equation(NamedTuple):
-    """In quarters of a token, so that the solving is exact."""
+    """as_input * the input rate + read * the cache-read rate = cost, all times `QUARTERS`."""
 
     as_input: int
     read: int
-    cost: float
+    cost: float  # In millionths of a dollar.
 
 
 def learn(model: str, bills: Collection[Bill]) -> Price | None:
     """None unless enough bills fix both rates, and every bill agrees."""
     distinct = sorted({bill for bill in bills if bill.tally.tokens})
-    rates = _least_squares([_equation(model, bill) for bill in distinct]) if len(distinct) >= FEWEST_TOTALS else None
-    if not rates or rates[0] <= 0 or rates[1] < 0:
+    if len(distinct) < FEWEST_TOTALS:
         return None
-    price = _price(model, *rates)
+    rates = _least_squares([_equation(model, bill) for bill in distinct])
+    if not rates or rates.input <= 0 or rates.cache_read < 0:
+        return None
+    price = _price(model, rates)
     agree = (isclose(price.cost(bill.tally), bill.cost_usd, rel_tol=1e-5, abs_tol=1e-6) for bill in distinct)
     return price if all(agree) else None
 
 
-def _price(model: str, input_rate: float, read_rate: float) -> Price:
+def _price(model: str, rates: _Rates) -> Price:
     return Price(
         model,
-        input=round(input_rate, 6),
-        output=round(OUTPUT * input_rate, 6),
-        cache_write_5m=round(WRITE_5M * input_rate, 6),
-        cache_write_1h=round(WRITE_1H * input_rate, 6),
-        cache_read=round(read_rate, 6),
+        input=rates.input,
+        output=round(OUTPUT * rates.input, 6),
+        cache_write_5m=round(WRITE_5M * rates.input, 6),
+        cache_write_1h=round(WRITE_1H * rates.input, 6),
+        cache_read=rates.cache_read,
         origin="learned",
     )
 
 
 def _equation(model: str, bill: Bill) -> _Equation:
     tally = bill.tally
-    for_searches = _price(model, 0, 0).cost(tally)
-    as_input = _price(model, 1, 0).cost(tally._replace(web_search_requests=0))
-    return _Equation(round(4e6 * as_input), 4 * tally.cache_read_input_tokens, 4e6 * (bill.cost_usd - for_searches))
+    for_searches = _price(model, _Rates(input=0, cache_read=0)).cost(tally)
+    at_a_dollar = _price(model, _Rates(input=1, cache_read=0)).cost(tally._replace(web_search_requests=0))
+    return _Equation(
+        as_input=round(QUARTERS * 1e6 * at_a_dollar),
+        read=QUARTERS * tally.cache_read_input_tokens,
+        cost=QUARTERS * 1e6 * (bill.cost_usd - for_searches),
+    )
 
 
-def _least_squares(equations: Sequence[_Equation]) -> tuple[float, float] | None:
+def _least_squares(equations: Sequence[_Equation]) -> _Rates | None:
     """None if all have the same mix of tokens, so that the rates cannot be told apart."""
     inputs = sum(each.as_input**2 for each in equations)
     reads = sum(each.read**2 for each in equations)
@@ -72,4 +86,4 @@ def _least_squares(equations: Sequence[_Equation]) -> tuple[float, float] | None
         return None
     input_rate = fsum(each.cost * (each.as_input * reads - each.read * mixed) for each in equations) / determinant
     read_rate = fsum(each.cost * (each.read * inputs - each.as_input * mixed) for each in equations) / determinant
-    return round(input_rate, 6), round(read_rate, 6)
+    return _Rates(round(input_rate, 6), round(read_rate, 6))

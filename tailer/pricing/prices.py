@@ -40,18 +40,14 @@ class Price(NamedTuple):
 
     def cost(self, charge: Charge | Tally, factor: float = 1) -> float:
         for_an_hour = charge.cache_creation_1h_input_tokens
-        return (
-            factor
-            * (
-                charge.input_tokens * self.input
-                + charge.output_tokens * self.output
-                + (charge.cache_creation_input_tokens - for_an_hour) * self.cache_write_5m
-                + for_an_hour * self.cache_write_1h
-                + charge.cache_read_input_tokens * self.cache_read
-            )
-            / 1e6
-            + charge.web_search_requests * self.web_search / 1e3
+        for_tokens = (
+            charge.input_tokens * self.input
+            + charge.output_tokens * self.output
+            + (charge.cache_creation_input_tokens - for_an_hour) * self.cache_write_5m
+            + for_an_hour * self.cache_write_1h
+            + charge.cache_read_input_tokens * self.cache_read
         )
+        return factor * for_tokens / 1e6 + charge.web_search_requests * self.web_search / 1e3
 
 
 class PriceList:

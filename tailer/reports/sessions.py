@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tailer.errors import TailerError
+from tailer.sources.layout import real_path
 from tailer.transcript.projects import with_capital_drive
 
 Record = dict[str, Any]
@@ -34,17 +35,12 @@ def find_session_id(db: sqlite3.Connection, name: str) -> str:
 
 def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
     """The project at this path, in each spelling that links give it. Else those whose path ends in this name."""
-    projects = sorted(row[0] for row in db.execute("SELECT DISTINCT value FROM facts WHERE name = 'project'"))
     if not name:
         return []
+    projects = sorted(row[0] for row in db.execute("SELECT DISTINCT value FROM facts WHERE name = 'project'"))
     wanted = {with_capital_drive(name), os.path.realpath(name)}
     exact = [project for project in projects if real_path(project) in wanted]
     return exact or [project for project in projects if project.replace("\\", "/").endswith(f"/{name}")]
-
-
-def real_path(project: str) -> str:
-    """A path from Windows is no path here, and stays as it is."""
-    return os.path.realpath(project) if os.path.isabs(project) else project
 
 
 def list_sessions(

@@ -70,4 +70,5 @@ def _bytes_behind(db: sqlite3.Connection, settings: Settings) -> int:
             behind[found] = found.size - file.size if found.size >= file.size else found.size
         elif not forgotten.has_file(db, found.name):
             behind[found] = found.size
-    return sum(behind[found] for found in exclusions.without_excluded(filter(behind.get, behind)))
+    unread = [found for found, size in behind.items() if size]
+    return sum(behind[found] for found in exclusions.without_excluded(unread))

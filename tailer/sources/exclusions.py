@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from glob import glob
 
-from tailer.sources.layout import main_transcript
+from tailer.sources.layout import main_transcript, real_path
 from tailer.sources.lookups import get_session_cwd
 from tailer.sources.scan import Found
 from tailer.transcript import projects
@@ -41,15 +41,18 @@ class Exclusions:
         return [found for found in files if not self._covers(found, paths)]
 
     def _covers(self, found: Found, paths: "_Paths") -> bool:
-        main = os.path.join(found.root, main_transcript(found.name))
+        main_name = main_transcript(found.name)
+        main = os.path.join(found.root, main_name)
         if main in self._verdicts:
             return self._verdicts[main]
         folder = found.name.partition("/")[0]
         if cwd := _first_cwd(main):
             self._verdicts[main] = self._covers_session(cwd, folder, paths)
             return self._verdicts[main]
-        own_cwd = _first_cwd(found.path) if found.name.endswith(".jsonl") else None
-        return self._covers_session(own_cwd, folder, paths) if own_cwd else paths.may_have_folder(folder)
+        is_another_transcript = found.name != main_name and found.name.endswith(".jsonl")
+        if is_another_transcript and (cwd := _first_cwd(found.path)):
+            return self._covers_session(cwd, folder, paths)
+        return paths.may_have_folder(folder)
 
     def _covers_session(self, cwd: str, folder: str, paths: "_Paths") -> bool:
         if paths.has(cwd) or self.names_folder(projects.encoded(cwd)):
@@ -66,7 +69,7 @@ class _Paths:
 
     def has(self, cwd: str) -> bool:
         places = {cwd, projects.project_of(cwd)}
-        places |= {os.path.realpath(place) for place in places if os.path.isabs(place)}
+        places |= set(map(real_path, places))
         return any(fnmatchcase(_plain(place), _bracketless(pattern)) for place in places for pattern in self._spellings)
 
     def may_have_folder(self, folder: str) -> bool:

@@ -12,9 +12,10 @@ DOCUMENT_KINDS = ("sidecar", "title")  # One JSON object, which Claude Code rewr
 PARSED_KINDS = ("transcript", *DOCUMENT_KINDS)
 
 COWORK = "local-agent-mode-sessions"
+SIDE_CALLS = "model-calls"  # The `agent_id` of the lines where the client logs its own calls. It is no subagent.
 
 _PROJECTS_IN_COWORK = "*/*/local_*/.claude/projects"
-_SIDE_CALLS = ["subagents", "model-calls", "calls.jsonl.record"]
+_SIDE_CALLS_FILE = ["subagents", SIDE_CALLS, "calls.jsonl.record"]
 _LOGS = frozenset({"journal.jsonl", "audit.jsonl", "history.jsonl"})
 _is_uuid = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE).fullmatch
 
@@ -80,8 +81,8 @@ def _inside_session_folder(session_id: str, parts: list[str]) -> Role:
     filename = parts[-1]
     if "tool-results" in parts[:-1]:
         return Role("tool_output", session_id)
-    if parts == _SIDE_CALLS:
-        return Role("transcript", session_id, agent_id="model-calls")
+    if parts == _SIDE_CALLS_FILE:
+        return Role("transcript", session_id, agent_id=SIDE_CALLS)
     if parts == ["custom-title.json"]:
         return Role("title", session_id)
     if filename in _LOGS:
@@ -112,6 +113,11 @@ def _of_subagent(session_id: str | None, filename: str) -> Role | None:
     if agent_id.endswith(".meta.json"):
         return Role("sidecar", session_id, agent_id.removesuffix(".meta.json"))
     return None
+
+
+def real_path(path: str) -> str:
+    """Of a project. A path from Windows is no path here, and stays as it is."""
+    return os.path.realpath(path) if os.path.isabs(path) else path
 
 
 def printable(path: str) -> str:

@@ -21,7 +21,6 @@ _OPENINGS = re.compile(
 _LEADING_CONTEXT = re.compile(r"\A(?:\s*<(ide_\w+|system-reminder)>.*?</\1>\s*)+", re.DOTALL)
 _PASTE_TAG = re.compile(r'<pasted_content id="[^"\n]{0,64}">\n?|\n?</pasted_content(?: id="[^"\n]{0,64}")?>')
 _COMMAND_NAME = re.compile(r"<command-name>([^<]*)</command-name>")
-_COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)", re.DOTALL)
 # Any other text of the model `<synthetic>` is a real reply, which was interrupted.
 _FILLERS = ("No response requested.", "(no content)")
 _TEXT_KEYS = {"system": "content", "summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
@@ -106,10 +105,11 @@ def describe(record: Json, record_type: str | None, content: Content, sidechain:
 
 def command_line(text: str) -> str | None:
     """A command as it was typed, from the text of its node."""
-    name, arguments = _COMMAND_NAME.search(text), _COMMAND_ARGUMENTS.search(text)
+    name = _COMMAND_NAME.search(text)
     if not name:
         return None
-    return f"{name[1].strip()} {arguments[1].partition('</command-args>')[0] if arguments else ''}".strip()
+    arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
+    return f"{name[1].strip()} {arguments}".strip()
 
 
 def _describe_input(record: Json, content: Content, sidechain: bool) -> tuple[str, str | None]:

@@ -3,7 +3,9 @@
 import json
 import sqlite3
 from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from tailer.archive import catalog, forgotten, versions
@@ -37,11 +39,16 @@ class Conditions(NamedTuple):
     idle_since: datetime | None = None
 
 
-class _Session(NamedTuple):
+@dataclass
+class _Session:
+    db: sqlite3.Connection
     id: str
     project: str | None
     ended_at: str | None
-    files: list[ArchivedFile]
+
+    @cached_property
+    def files(self) -> list[ArchivedFile]:
+        return catalog.files_of_session(self.db, self.id)
 
     @property
     def folders(self) -> set[str]:
@@ -51,10 +58,7 @@ class _Session(NamedTuple):
 def select(db: sqlite3.Connection, conditions: Conditions) -> dict[str, list[ArchivedFile]]:
     """The sessions, each with its own files. A file that merely holds some of its lines is not among them."""
     since = conditions.idle_since and utc_text(conditions.idle_since.isoformat())
-    sessions = [
-        _Session(session_id, project, ended_at, catalog.files_of_session(db, session_id))
-        for session_id, project, ended_at in db.execute(_SESSIONS).fetchall()
-    ]
+    sessions = [_Session(db, *row) for row in db.execute(_SESSIONS)]
     if conditions.project is not None:
         sessions = _in_project(sessions, conditions.project)
     if conditions.session_ids is not None:

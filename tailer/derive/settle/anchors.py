@@ -14,16 +14,16 @@ _SETTLE = f"""
         UNION
         SELECT record_id FROM touched CROSS JOIN anchors USING (thread_id) WHERE is_missing OR lost_a_node
     ),
-    climb (id, thread_id, own_parent, anchor, steps) AS (
-        SELECT id, thread_id, parent_uuid, parent_uuid, 0 FROM affected CROSS JOIN records USING (id)
-        WHERE kind IN ('prompt', 'command', 'shell_input')
+    climb (id, thread_id, own_parent, anchor, steps, met_a_call) AS (
+        SELECT id, thread_id, parent_uuid, parent_uuid, 0, FALSE FROM affected CROSS JOIN records USING (id)
         UNION ALL
         SELECT
             climb.id, climb.thread_id, own_parent,
             iif(r.kind = 'tool_call', own_parent, r.parent_uuid),
-            iif(r.kind = 'tool_call', {LONGEST_CLIMB}, steps + 1)
+            steps + 1, r.kind = 'tool_call'
         FROM climb CROSS JOIN records AS r ON r.thread_id = climb.thread_id AND r.uuid = anchor
-        WHERE r.kind IN ('attachment', 'system', 'progress', 'meta', 'tool_call') AND steps < {LONGEST_CLIMB}
+        WHERE r.kind IN ('attachment', 'system', 'progress', 'meta', 'tool_call')
+            AND NOT met_a_call AND steps < {LONGEST_CLIMB}
     )
     INSERT OR REPLACE INTO anchors (record_id, thread_id, anchor, is_missing)
     SELECT

@@ -5,14 +5,17 @@ so an append to a long session that was resumed costs no more than any other.
 """
 
 import sqlite3
+import sys
 from typing import NamedTuple
 
 from tailer.derive.tables import Place
 
-FIRST_PLACE, LAST_PLACE = (0, 0), (2**62, 0)
+FIRST_PLACE: Place = (0, 0)
+LAST_PLACE: Place = (sys.maxsize, 0)
+END_OF_TIME = "9999-99"  # Sorts after every timestamp.
 
 
-class Moment(NamedTuple):
+class TimedLine(NamedTuple):
     place: Place
     time: str
 
@@ -48,28 +51,31 @@ _TIMED_LINE = """
 
 
 def affected_threads(db: sqlite3.Connection) -> set[int]:
-    """Main threads."""
-    changed_from: dict[int, str] = dict(db.execute(_CHANGED_REQUESTS).fetchall())
+    """The main threads to settle again."""
+    earliest_change: dict[int, str] = dict(db.execute(_CHANGED_REQUESTS).fetchall())
     for thread_id, version_id, offset in db.execute(_CHANGED_LINES).fetchall():
-        if (last := horizon(db, thread_id)) and (version_id, offset) <= last.place:
-            changed_from[thread_id] = ""  # The line may give a total another time.
+        if (horizon := _horizon(db, thread_id)) and (version_id, offset) <= horizon.place:
+            earliest_change[thread_id] = ""  # The line may give a total another time.
     affected = {thread_id for (thread_id,) in db.execute(_SHARING_A_CHANGED_TOTAL)}
-    for changed_thread, time in changed_from.items():
+    for changed_thread, time in earliest_change.items():
         for (thread_id,) in db.execute(_WITH_ITS_FORKS, {"thread": changed_thread, "time": time}).fetchall():
-            if thread_id not in affected and (last := horizon(db, thread_id)) and time <= last.time:
+            if thread_id not in affected and (horizon := _horizon(db, thread_id)) and time <= horizon.time:
                 affected.add(thread_id)
     return affected
 
 
-def horizon(db: sqlite3.Connection, thread_id: int) -> Moment | None:
+def _horizon(db: sqlite3.Connection, thread_id: int) -> TimedLine | None:
     """None if it has no total."""
     last_total = db.execute(_LAST_TOTAL, [thread_id]).fetchone()
     if not last_total:
         return None
-    return nearest_timed_line(db, thread_id, tuple(last_total), LAST_PLACE) or Moment(LAST_PLACE, "9999-99")
+    return nearest_timed_line(db, thread_id, tuple(last_total), LAST_PLACE) or TimedLine(LAST_PLACE, END_OF_TIME)
 
 
-def nearest_timed_line(db: sqlite3.Connection, thread_id: int, start: Place, towards: Place) -> Moment | None:
+def nearest_timed_line(db: sqlite3.Connection, thread_id: int, start: Place, towards: Place) -> TimedLine | None:
     query = _TIMED_LINE.format(order="ASC" if start < towards else "DESC")
     row = db.execute(query, [thread_id, *min(start, towards), *max(start, towards)]).fetchone()
-    return Moment((row[0], row[1]), row[2]) if row else None
+    if not row:
+        return None
+    version_id, offset, time = row
+    return TimedLine((version_id, offset), time)

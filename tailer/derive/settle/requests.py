@@ -172,13 +172,14 @@ def _rows(db: sqlite3.Connection, group: list[Seen], prices: PriceList) -> Itera
 
 def _credited(db: sqlite3.Connection, group: list[Seen]) -> Seen:
     """The best sighting in the session that the copies name, if we have it. Else in the one discovered first."""
+    session_id = group[0].session_id
     copy = next((seen for seen in group if seen.owner), None)
-    owners_thread = copy and db.execute(_MAIN_THREAD, [copy.owner]).fetchone()
-    session_id = copy.owner if copy and owners_thread else group[0].session_id
-    own = [seen for seen in group if seen.session_id == session_id]
-    if copy and owners_thread and not own:  # The owner's file has lost the line, or is not read that far yet.
-        return copy._replace(thread_id=owners_thread[0])
-    return min(own, key=attrgetter("standing"))
+    if copy and (found := db.execute(_MAIN_THREAD, [copy.owner]).fetchone()):
+        session_id = copy.owner
+        if all(seen.session_id != session_id for seen in group):  # Its file lost the line, or is not read that far yet.
+            (owners_thread_id,) = found
+            return copy._replace(thread_id=owners_thread_id)
+    return min((seen for seen in group if seen.session_id == session_id), key=attrgetter("standing"))
 
 
 def _with_model_asked_for(db: sqlite3.Connection, side_call: Seen, charges: list[Charge]) -> list[Charge]:

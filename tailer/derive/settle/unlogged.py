@@ -3,14 +3,12 @@
 import sqlite3
 from collections.abc import Iterator
 from functools import cache
-from itertools import groupby
-from operator import itemgetter
 from typing import NamedTuple
 
 from tailer.derive.settle import horizons
 from tailer.derive.settle.requests import quarter_hour_of
 from tailer.derive.tables import Place
-from tailer.derive.unlogged import Logged, RunningTotal, Usage, inheritance, parents_total, unexplained
+from tailer.derive.unlogged import Logged, RunningTotal, Usage, inheritance, parents_total, plus, unexplained
 from tailer.pricing.prices import PriceList, canonical_model
 from tailer.pricing.tally import TALLY_COLUMNS, Tally
 from tailer.store import bulk
@@ -66,13 +64,14 @@ class _Sessions:
         self._related = cache(self._totals_that_started_at)
 
     def rows_of(self, thread_id: int) -> Iterator[tuple[object, ...]]:
-        horizon = horizons.horizon(self._db, thread_id)
-        if not horizon:
-            return
         session = self._session(thread_id)
-        requests = [request for request in self._requests(session.id) if request.time <= horizon.time]
-        for total, usage in unexplained(session.totals, requests, self._inherited(session, requests, horizon.time)):
-            (file_id,) = self._db.execute("SELECT file_id FROM versions WHERE id = ?", [total.version_id]).fetchone()
+        if not session.totals:
+            return
+        horizon = session.totals[-1].next_time or horizons.END_OF_TIME
+        requests = [request for request in self._requests(session.id) if request.time <= horizon]
+        for total, usage in unexplained(session.totals, requests, self._inherited(session, requests, horizon)):
+            version_id, _ = total.place
+            (file_id,) = self._db.execute("SELECT file_id FROM versions WHERE id = ?", [version_id]).fetchone()
             timestamp = total.time or None
             for model, tally in usage.items():
                 tally = _with_possible_split(tally)
@@ -110,21 +109,28 @@ class _Sessions:
 def _read_session(db: sqlite3.Connection, thread_id: int) -> _Session:
     session_id, parent_id = db.execute(_SESSION, [thread_id]).fetchone()
     spellings: dict[str, str] = {}
-    lines: list[tuple[Place, int | None, Usage]] = []
-    for (version_id, offset, start_ms), rows in groupby(db.execute(_TOTALS, [thread_id]), itemgetter(0, 1, 2)):
-        usage: Usage = {}
-        for _, _, _, spelling, *counts in rows:
-            model = canonical_model(spelling)
-            spellings.setdefault(model, spelling)
-            usage[model] = Tally(*counts).plus(usage.get(model, Tally()))
-        lines.append(((version_id, offset), start_ms, usage))
+    starts: dict[Place, int | None] = {}
+    usages: dict[Place, Usage] = {}
+    for version_id, offset, start_ms, spelling, *counts in db.execute(_TOTALS, [thread_id]):
+        place, model = (version_id, offset), canonical_model(spelling)
+        spellings.setdefault(model, spelling)
+        starts[place] = start_ms
+        usages[place] = plus(usages.get(place, {}), {model: Tally(*counts)})
 
-    places = [place for place, _, _ in lines]
+    places = list(usages)
     before = _nearest_times(db, thread_id, places, horizons.FIRST_PLACE)
     after = _nearest_times(db, thread_id, places[::-1], horizons.LAST_PLACE)
     totals = [
-        RunningTotal(before[place] or "", parent_id is not None, *place, session_id, start_ms, after[place], usage)
-        for place, start_ms, usage in lines
+        RunningTotal(
+            time=before[place] or "",
+            is_of_fork=parent_id is not None,
+            place=place,
+            session_id=session_id,
+            start_ms=starts[place],
+            next_time=after[place],
+            usage=usages[place],
+        )
+        for place in places
     ]
     return _Session(session_id, parent_id, totals, spellings)
 
