@@ -62,7 +62,9 @@ def test_cost_agrees_with_genai_prices(world, monkeypatch):
         ("claude-opus-5-6", None, 20),
         ("claude-opus-5-6", "fast", 40),
         ("claude-sonnet-5-6", None, 10),
+        ("claude-mythos-5", None, 50),
         ("claude-mythos-5-1", None, 50),
+        ("claude-opus-4-6", "fast", 150),
         ("claude-opus-4-99", None, None),
         ("claude-opus-4-7-tuned", None, None),
         (None, None, None),
@@ -96,6 +98,12 @@ def test_each_of_our_own_prices_has_a_source_and_is_still_needed():
 
     assert all(row["source"] for row in rows(OWN))
     assert set(map(rates, rows(OWN))).isdisjoint(map(rates, rows(GENERATED)))
+
+
+@pytest.mark.parametrize(("context", "dollars"), [(200_000, 0.6), (200_001, 1.200006)])
+def test_sonnet_4_costs_more_above_200_000_tokens(world, context, dollars):
+    world.load(assistant("a", model="claude-sonnet-4-20250514", usage=tokens(context)))
+    assert world.value("SELECT cost_usd FROM token_usage") == pytest.approx(dollars)
 
 
 def test_our_own_price_is_over_the_generated_one(world, monkeypatch):
