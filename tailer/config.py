@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -12,12 +12,21 @@ import platformdirs
 
 from tailer.errors import TailerError
 from tailer.pricing.prices import Price, canonical_model
-from tailer.sources.layout import COWORK, Root
+from tailer.sources.layout import COWORK, Root, printable, real_path
 from tailer.transcript.lines import LINE_LIMIT
+from tailer.transcript.projects import ProjectFolder, with_capital_drive
 
 _NUMBER = (int, float)
 _RATES = ("input", "output", "cache_write_5m", "cache_write_1h", "cache_read")
-_KEYS = {"db": str, "roots": list, "exclude": list, "line_limit_mib": int, "sweep_seconds": _NUMBER, "prices": list}
+_KEYS = {
+    "db": str,
+    "roots": list,
+    "exclude": list,
+    "line_limit_mib": int,
+    "sweep_seconds": _NUMBER,
+    "prices": list,
+    "projects": dict,
+}
 _ROOT_KEYS = {"path": str, "label": str}
 _PRICE_KEYS = {"model": str, "speed": str, "since": date, "until": date, "above_tokens": int} | dict.fromkeys(
     (*_RATES, "web_search"), _NUMBER
@@ -35,12 +44,13 @@ class Settings:
     sweep_seconds: float = 600
     prices: tuple[Price, ...] = ()
     config_file: Path | None = None
+    project_folders: tuple[ProjectFolder, ...] = ()
 
 
 def load(config: str | None = None, db: str | None = None, roots: Sequence[str] = ()) -> Settings:
     """Lay the arguments over the config file, and that over the defaults."""
     path = _path(config) if config else platformdirs.user_config_path("tailer") / "config.toml"
-    settings = Settings(platformdirs.user_data_path("tailer") / "tailer.db", _default_roots())
+    settings = Settings(default_db(), _default_roots())
     if config or path.exists():
         try:
             settings = _apply(tomllib.loads(path.read_text(encoding="utf-8-sig")), path, settings)
@@ -55,6 +65,10 @@ def load(config: str | None = None, db: str | None = None, roots: Sequence[str] 
     labels = {root.folder(): root.label for root in settings.roots}
     chosen = tuple(Root(folder, labels.get(Root(folder).folder())) for folder in map(_path, roots))
     return replace(settings, db=_path(db) if db else settings.db, roots=chosen or settings.roots)
+
+
+def default_db() -> Path:
+    return platformdirs.user_data_path("tailer") / "tailer.db"
 
 
 def _default_roots() -> tuple[Root, ...]:
@@ -74,8 +88,6 @@ def _claude_config_dirs() -> list[str]:
 
 def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
     _check(table, _KEYS)
-    if not all(type(pattern) is str for pattern in table.get("exclude", ())):
-        raise ValueError("exclude must be a list of strings")
     line_limit = table.get("line_limit_mib", defaults.line_limit >> 20)
     if not 1 <= line_limit <= _MAX_LINE_LIMIT_MIB:
         raise ValueError(f"line_limit_mib must be from 1 to {_MAX_LINE_LIMIT_MIB}")
@@ -84,11 +96,12 @@ def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
     return Settings(
         db=_path(table["db"], file.parent) if "db" in table else defaults.db,
         roots=tuple(_root(root, file.parent) for root in table.get("roots", ())) or defaults.roots,
-        exclude=tuple(map(os.path.expanduser, table.get("exclude", ()))),
+        exclude=_patterns(table.get("exclude", []), "exclude"),
         line_limit=line_limit << 20,
         sweep_seconds=table.get("sweep_seconds", defaults.sweep_seconds),
         prices=tuple(map(_price, table.get("prices", ()))),
         config_file=file,
+        project_folders=tuple(_project_folders(table.get("projects", {}))),
     )
 
 
@@ -96,6 +109,23 @@ def _root(entry: Any, base: Path) -> Root:
     table = {"path": entry} if type(entry) is str else entry
     _check(table, _ROOT_KEYS, "roots.", required=["path"])
     return Root(_path(table["path"], base), table.get("label"))
+
+
+def _patterns(value: Any, key: str) -> tuple[str, ...]:
+    if type(value) is not list or not all(type(pattern) is str and "\0" not in pattern for pattern in value):
+        raise ValueError(f"{key} must be a list of strings")
+    return tuple(map(os.path.expanduser, value))
+
+
+def _project_folders(table: dict[str, Any]) -> Iterator[ProjectFolder]:
+    """Claude Code resolves the links in its `cwd`, so each pattern also counts with its own resolved."""
+    for name, patterns in table.items():
+        if not name or "\0" in name:
+            raise ValueError(f"{name!r} is no name for a project")
+        project = with_capital_drive(os.path.expanduser(name).rstrip("/") or name)
+        for pattern in (project, *_patterns(patterns, f"projects.{name!r}")):
+            for spelling in dict.fromkeys([pattern, real_path(pattern)]):
+                yield ProjectFolder(printable(spelling), printable(project))
 
 
 def _price(table: Any) -> Price:

@@ -19,10 +19,11 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from time import monotonic
 
-from tailer import database, systemd
+from tailer import database
 from tailer.config import Settings
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.sweeps import SweepTimer
+from tailer.service import systemd
 from tailer.sources.watcher import Watcher
 from tailer.store import failures, guard, lock
 from tailer.store.connection import wal_size
@@ -69,6 +70,8 @@ class _Daemon:
                 systemd.notify("WATCHDOG=1")
                 await self._pass_or_recover()
             systemd.notify("STOPPING=1")
+            if self._ingester:
+                self._ingester.note_if_caught_up()
         finally:
             stopping.cancel()
             await self._watcher.close()

@@ -1,56 +1,46 @@
 """How `tailer show` looks."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
 import click
 
-from tailer.cli import text
-from tailer.cli.output import style, terminal_width
+from tailer.cli import costs, text, wording
+from tailer.cli.output import fitted, style, terminal_width
 from tailer.cli.pages import print_left_out
-from tailer.reports.sessions import Record
+from tailer.reports import Record
+from tailer.reports.threads import subject_of
 
 CHART_HEIGHT = 4
-_TELLING_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "description")
-_ONLY_IN_PROGRESS = (
-    "This subagent's own transcript was never read. Its requests are counted from the progress records of its parent. "
-    "Its messages and tool calls are only inside those: `tailer show --raw`, without `--agent`, prints them."
-)
 
 
 def print_conversation(session: Record) -> None:
-    room = max(30, terminal_width())
-    facts = [
-        " to ".join(filter(None, map(text.local_time, (session["started_at"], session["ended_at"])))),
-        text.counted(session["requests"], "request"),
-        text.dollars(session["cost_usd"], session["unpriced_requests"]),
-    ]
-    click.echo(_line(session["title"] or "(untitled)", room, bold=True))
-    click.echo(_line(" · ".join(filter(None, [session["session_id"], session["project"]])), room, dim=True))
-    click.echo(_line(" · ".join(filter(None, facts)), room, dim=True))
+    room = terminal_width()
+    subagents = [agent for agent in session["subagents"] if session["agent_id"] in (None, agent["parent_agent_id"])]
+    click.echo(fitted(wording.title(session), bold=True))
+    for line in wording.facts(session):
+        click.echo(fitted(line, dim=True))
     print_left_out(session)
-    for line in _chart([request["context_tokens"] for request in session["context"]], room):
+    sizes = [request["context_tokens"] for request in session["context"]]
+    for line in chain(costs.breakdown(session, subagents), _chart(sizes, room)):
         click.echo(line)
+    if thread := "\n".join(_thread(session, subagents, room)).lstrip("\n"):
+        click.echo("\n" + thread)
 
-    unplaced: defaultdict[str | None, list[Record]] = defaultdict(list)  # By the call that started them.
-    for agent in session["subagents"]:
-        if session["agent_id"] in (None, agent["parent_agent_id"]):
-            unplaced[agent["tool_use_id"]].append(agent)
+
+def _thread(session: Record, subagents: Sequence[Record], room: int) -> Iterator[str]:
     if session["is_only_in_progress"]:
-        click.echo("\n" + "\n".join(_wrap(_ONLY_IN_PROGRESS, room, "")))
-    for turn in session["turns"]:
-        for line in _turn(turn, room):
-            click.echo(line)
-        for call in turn["tool_calls"]:
-            click.echo("\n".join(_call(call, room)))
-            for agent in unplaced.pop(call["tool_use_id"], ()):
-                click.echo(_subagent(agent, room))
+        yield from ["", *_wrap(wording.ONLY_IN_PROGRESS, room, "")]
+    unplaced = wording.by_starting_call(subagents)
+    for node in session["turns"]:
+        yield from _node(node, room)
+        for call in node["tool_calls"]:
+            yield from _call(call, room)
+            yield from map(_subagent, unplaced.pop(call["tool_use_id"], ()))
     if unplaced:
-        click.echo("\n" + style("Other subagents", bold=True))
-        for agent in chain.from_iterable(unplaced.values()):
-            click.echo(_subagent(agent, room))
+        yield "\n" + style("Other subagents", bold=True)
+        yield from map(_subagent, chain.from_iterable(unplaced.values()))
 
 
 def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
@@ -68,48 +58,37 @@ def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
         yield style(f"{labels.get(row, ''):>7} │", dim=True) + style(blocks.rstrip(), fg="cyan")
 
 
-def _turn(turn: Record, room: int) -> Iterator[str]:
-    kind, said, details = turn["kind"], turn["text"] or "", turn["details"]
-    if kind in ("prompt", "delegation"):
-        speaker = "You" if kind == "prompt" else "Task"
-        yield f"\n{style(speaker, fg='green', bold=True)} {style(text.local_time(turn['timestamp']), dim=True)}"
-        yield from (style(line, fg="green") for line in _wrap(said or "(no text)", room, "┃ "))
+def _node(node: Record, room: int) -> Iterator[str]:
+    kind, said, cost = node["kind"], node["text"] or "", wording.cost_of_turn(node)
+    if kind in wording.SPEAKERS or cost:
+        speaker = style(wording.SPEAKERS.get(kind, "You"), fg="green", bold=True)
+        yield f"\n{speaker} {style(text.dotted(text.local_time(node['timestamp']), cost), dim=True)}"
+        typed = wording.without_tags(node) if kind == "command" else said
+        yield from (style(line, fg="green") for line in _wrap(typed or "(no text)", room, "┃ "))
     elif kind == "reply" and said:
         yield from ["", *_wrap(said, room, "")]
     elif kind == "api_error":
-        attempt = details["retry_attempt"] and f"(retry {details['retry_attempt']})"
-        words = ["API error", details["status"], details["error_type"], details["message"], attempt]
-        yield _line("  ✗ " + " ".join(map(str, filter(None, words))), room, fg="red")
+        yield fitted(f"  ✗ {wording.api_error(node)}", fg="red")
     elif kind == "compaction":
-        sizes = " → ".join(text.tokens(n) for n in (details["pre_tokens"], details["post_tokens"]) if n is not None)
-        words = [details["kind"], details["trigger"], sizes and f"{sizes} tokens"]
-        yield "\n" + _line(f" {', '.join(filter(None, words))} ".center(room, "─"), room, fg="magenta")
+        yield "\n" + fitted(f" {wording.compaction(node)} ".center(room, "─"), fg="magenta")
     elif kind != "tool_call" and said:
-        bare = re.sub(r"<command-message>[^<]*|</?[a-z]+(?:-[a-z]+)+>", " ", said[: 10 * room])
-        yield _line(f"  · {kind.replace('_', ' ')}: {' '.join(bare.split())}", room, dim=True)
+        opening = wording.without_tags(node)[: 10 * room]
+        yield fitted(f"  · {wording.kind(node)}: {' '.join(opening.split())}", dim=True)
 
 
 def _call(call: Record, room: int) -> Iterator[str]:
-    arguments = call["input"] if isinstance(call["input"], dict) else {}
-    values = [*(arguments.get(key) for key in _TELLING_ARGUMENTS), *arguments.values()]
-    subject = next((value for value in values if isinstance(value, str)), "")
+    subject = subject_of(call["input"])
     name = text.clip(text.one_line(call["name"] or "?"), room // 2)
     subject = text.clip(text.one_line(subject), room - text.width(name) - 5, keep_end=subject.startswith("/"))
     yield f"  {style(f'▸ {name}', fg='blue', bold=True)} {subject}".rstrip()
-    if call["is_error"]:
-        yield _line(f"    ✗ {re.sub('</?tool_use_error>', '', call['result'] or 'failed')}", room, fg="red")
+    if call["outcome"] == "error":
+        yield fitted(f"    ✗ {re.sub('</?tool_use_error>', '', call['result'] or 'failed')}", fg="red")
+    elif call["outcome"] in ("denied", "cancelled"):
+        yield fitted(f"    ⊘ {call['outcome']}", fg="yellow")
 
 
-def _subagent(agent: Record, room: int) -> str:
-    cost = text.dollars(agent["cost_usd"], agent["unpriced_requests"])
-    parent = agent["parent_agent_id"] and f"started by {agent['parent_agent_id']}"
-    words = [agent["agent_id"], agent["agent_type"], parent, text.counted(agent["requests"], "request"), cost]
-    return _line("    ↳ subagent " + " · ".join(filter(None, [*words, agent["description"]])), room, fg="cyan")
-
-
-def _line(line: str, room: int, **look: object) -> str:
-    words = line.lstrip(" ")
-    return style(text.clip(line[: len(line) - len(words)] + text.one_line(words), room), **look)
+def _subagent(agent: Record) -> str:
+    return fitted(f"    ↳ {wording.subagent(agent)}", fg="cyan")
 
 
 def _wrap(paragraphs: str, room: int, margin: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ import time
 import click
 
 from tailer import database
-from tailer.cli import output, text
+from tailer.cli import age, output, text
 from tailer.cli.options import json_option, root_option, with_settings
 from tailer.config import Settings
 from tailer.errors import TailerError
@@ -95,7 +95,7 @@ def status(settings: Settings, as_json: bool) -> None:
         output.print_json(report)
         return
     lines = {
-        "Daemon": f"running, pid {report['pid']}" if report["running"] else "not running",
+        "Daemon": f"running, pid {report['pid']}" if report["running"] else f"not running; {age.as_of(settings)}",
         "Database": f"{report['db']} ({text.size(report['size_bytes'])})",
         "Behind": text.size(report["bytes_behind"]),
         "Archived": text.size(report["archived_bytes"]),

@@ -38,11 +38,16 @@ class _PlainFormatter(logging.Formatter):
         return one_line(super().format(record))
 
 
+def settings_options(command: Command) -> Command:
+    db = click.option("--db", metavar="FILE", envvar="TAILER_DB", help="The database.")
+    file = click.option("--config", "config_file", metavar="FILE", envvar="TAILER_CONFIG", help="The config file.")
+    return db(file(command))
+
+
 def with_settings(command: Command) -> Command:
     """Add `--db` and `--config`, and call the command with its settings first."""
 
-    @click.option("--db", metavar="FILE", envvar="TAILER_DB", help="The database.")
-    @click.option("--config", "config_file", metavar="FILE", envvar="TAILER_CONFIG", help="The config file.")
+    @settings_options
     @functools.wraps(command)
     def wrapper(db: str | None, config_file: str | None, **arguments: Any) -> None:
         handler = logging.StreamHandler()

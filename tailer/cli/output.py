@@ -5,7 +5,9 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import click
@@ -13,6 +15,9 @@ import click
 from tailer.cli import text
 
 GAP = "  "
+NARROWEST = 30  # Columns.
+REDRAW_SECONDS = 1.0
+_HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -24,12 +29,31 @@ class Column(NamedTuple):
 
 
 def terminal_width() -> int:
-    return shutil.get_terminal_size((80, 24)).columns
+    return max(NARROWEST, shutil.get_terminal_size((80, 24)).columns)
 
 
 def style(line: str, **look: Any) -> str:
     """`click.echo` takes it off again when stdout is not a terminal."""
     return line if os.environ.get("NO_COLOR") else click.style(line, **look)
+
+
+def fitted(line: str, **look: Any) -> str:
+    """As one line that fits the terminal, with its indent."""
+    words = line.lstrip(" ")
+    indent = line[: len(line) - len(words)]
+    return style(text.clip(indent + text.one_line(words), terminal_width()), **look)
+
+
+def keep_on_screen(draw: Callable[[], Iterable[str]]) -> None:
+    """Until Ctrl-C. Each frame overwrites the last, so nothing flickers. A pipe gets one frame after another."""
+    with suppress(KeyboardInterrupt):
+        while True:
+            frame = "\n".join(draw())
+            if sys.stdout.isatty():
+                visible = frame.split("\n")[: shutil.get_terminal_size().lines - 1]
+                frame = _HOME + f"{_CLEAR_LINE}\n".join(visible) + _CLEAR_BELOW
+            click.echo(frame)
+            time.sleep(REDRAW_SECONDS)
 
 
 def print_json(value: object) -> None:
@@ -76,7 +100,7 @@ def print_table(
     longest = max(bars, default=0)
     for number, value in enumerate(bars, 1):
         if value and spare > len(GAP):
-            lines[number] += GAP + style(_bar(value / longest * min(spare - len(GAP), 30)), fg="cyan")
+            lines[number] += GAP + style(bar(value / longest * min(spare - len(GAP), 30)), fg="cyan")
     rule = style("─" * (sum(widths) + len(GAP) * (len(columns) - 1)), dim=True)
     end = [rule, style(lines.pop(), bold=True)] if footer else []
     click.echo("\n".join([style(lines[0], bold=True), rule, *lines[1:], *end]))
@@ -88,6 +112,6 @@ def _pad(cell: str, column: Column, width: int) -> str:
     return padding + cell if column.numeric else cell + padding
 
 
-def _bar(length: float) -> str:
+def bar(length: float) -> str:
     whole, eighths = divmod(max(1, round(length * 8)), 8)
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()

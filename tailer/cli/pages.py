@@ -2,45 +2,60 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import click
 
 from tailer.cli import text
-from tailer.cli.output import Column, print_table, style, terminal_width
-from tailer.reports import usage
-from tailer.reports.sessions import Record
+from tailer.cli.output import Column, fitted, print_table, style, terminal_width
+from tailer.reports import Record, usage
+from tailer.transcript.projects import last_part
 
-_HEADINGS = ("Requests", "Input", "Output", "Cache wr", "Cache rd", "Cost")
+ROOM_FOR_ALL_COLUMNS = 120  # With several labels in less, the token classes become one column.
+
+_CLASS_HEADINGS = ("Input", "Output", "Cache wr", "Cache rd")
+_LABEL_HEADINGS = {"mcp": "MCP server", "agent-type": "Agent type"}
+_WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "title": ""}
+_ACTIVE, _GONE = "●", "○"
 
 
-def print_usage(by: str, rows: Sequence[Record]) -> None:
-    def cells(label: str | None, row: Record) -> list[str]:
-        counts = [text.tokens(row[column]) for column in usage.TOKENS]
-        label = label or ("(main thread)" if by == "agent" else "(none)")
-        return [label, f"{row['requests']:,}", *counts, text.dollars(row["cost_usd"], row["unpriced_requests"])]
+def print_usage(labels: Sequence[str], rows: Sequence[Record]) -> None:
+    has_room = len(labels) == 1 or terminal_width() >= ROOM_FOR_ALL_COLUMNS
 
-    def shorten(label: str | None) -> str | None:
-        if label and by == "window":
-            return label[:16].replace("T", " ")
-        return label and (label.removeprefix("claude-") if by == "model" else label)
+    def figures(row: Record) -> list[str]:
+        counts = [row[column] for column in usage.TOKENS]
+        return [f"{row['requests']:,}", *map(text.tokens, counts if has_room else [sum(counts)]), text.cost_of(row)]
 
     total = usage.total(rows)
     rows = [row for row in rows if row["requests"]]
+    headings = ["Requests", *(_CLASS_HEADINGS if has_room else ["Tokens"]), "Cost"]
     print_table(
-        [
-            Column(by.title(), keep_end=by in ("project", "branch"), rigid=by == "window"),
-            *(Column(heading, numeric=True) for heading in _HEADINGS),
-        ],
-        [cells(shorten(row[by]), row) for row in rows],
-        footer=cells("Total", total),
+        [*map(_label_column, labels), *(Column(heading, numeric=True) for heading in headings)],
+        [[*(_label(name, row[name]) for name in labels), *figures(row)] for row in rows],
+        footer=["Total", *[""] * (len(labels) - 1), *figures(total)],
         bars=[row["cost_usd"] or 0 for row in rows],
     )
     print_left_out(total)
 
 
+def _label_column(name: str) -> Column:
+    is_rigid = name in usage.PERIODS or name == "session"
+    return Column(_LABEL_HEADINGS.get(name, name.title()), keep_end=name in ("project", "branch"), rigid=is_rigid)
+
+
+def _label(name: str, value: str | None) -> str:
+    if not value:
+        return _WITHOUT_LABEL.get(name, "(none)")
+    if name in ("hour", "window"):
+        return value[:16].replace("T", " ")
+    if name == "session":
+        return value[:8]
+    return value.removeprefix("claude-") if name == "model" else value
+
+
 def print_sessions(rows: Sequence[Record]) -> None:
     project_room = terminal_width() // 5
+    marks = [_ACTIVE if row["is_active"] else _GONE if row["missing_since"] else "" for row in rows]
     print_table(
         [
             Column("Session", rigid=True),
@@ -51,34 +66,41 @@ def print_sessions(rows: Sequence[Record]) -> None:
         ],
         [
             [
-                row["session_id"][:8],
+                f"{row['session_id'][:8]} {mark}".rstrip(),
                 text.local_time(row["ended_at"]),
-                text.clip(_folder_name(row["project"]), project_room),
+                text.clip(last_part(row["project"] or ""), project_room),
                 row["title"] or "",
-                text.dollars(row["cost_usd"], row["unpriced_requests"]),
+                text.cost_of(row),
             ]
-            for row in rows
+            for row, mark in zip(rows, marks, strict=True)
         ],
     )
+    meanings = {_ACTIVE: "active", _GONE: "gone from disk; `tailer restore` brings it back"}
+    if legend := [f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks]:
+        click.echo(style("   ".join(legend), dim=True))
     print_left_out(usage.total(rows))
 
 
 def print_left_out(total: Record) -> None:
+    for line in left_out(total):
+        click.echo(line)
+
+
+def left_out(total: Record) -> Iterator[str]:
     """What the cost above does not hold."""
     if total["unlogged_tokens"] or total["unlogged_cost_usd"]:
         amount = f"{text.dollars(total['unlogged_cost_usd'])} and {text.tokens(total['unlogged_tokens'])} tokens"
-        click.echo(f"Unlogged: {amount} more, which only Claude Code's own totals show.")
-        click.echo(style("That is calls that leave no line, such as titles and prompt suggestions.", dim=True))
+        yield f"Unlogged: {amount} more, which only Claude Code's own totals show."
+        yield style("That is calls that leave no line, such as titles and prompt suggestions.", dim=True)
     if unpriced := total["unpriced_requests"]:
-        click.echo(f"Cost leaves out {text.counted(unpriced, 'unpriced request')}; `tailer status` names the models.")
+        yield f"Cost leaves out {text.counted(unpriced, 'unpriced request')}; `tailer status` names the models."
 
 
 def print_hits(hits: Sequence[Record], pattern: re.Pattern[str]) -> None:
-    room = terminal_width()
     for hit in hits:
-        where = [(hit["session_id"] or "")[:8], text.local_time(hit["timestamp"]), hit["kind"], hit["title"]]
-        click.echo(style(text.clip(text.one_line(" · ".join(filter(None, where))), room), bold=True))
-        for line in text.wrap(text.one_line(hit["snippet"]), max(20, room - 2)):
+        where = text.dotted((hit["session_id"] or "")[:8], text.local_time(hit["timestamp"]), hit["kind"], hit["title"])
+        click.echo(fitted(where, bold=True))
+        for line in text.wrap(text.one_line(hit["snippet"]), terminal_width() - 2):
             click.echo("  " + pattern.sub(lambda match: style(match[0], fg="yellow", bold=True), line))
         click.echo(style(f"  {text.one_line(hit['resume'] or '')}", dim=True) + "\n")
     if not hits:
@@ -97,7 +119,3 @@ def print_query(names: Sequence[str], rows: Sequence[Record]) -> None:
 
 def _cell(value: object) -> str:
     return "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
-
-
-def _folder_name(path: str | None) -> str:
-    return re.split(r"[/\\]", (path or "").rstrip("/\\"))[-1]

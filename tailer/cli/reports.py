@@ -1,60 +1,25 @@
-"""`usage`, `sessions`, `show`, `search` and `sql`.
+"""`usage`, `sessions`, `show`, `export`, `search` and `sql`.
 
 Each ends its read before it prints, since a read that waits for a pager makes the WAL grow.
 """
 
-import functools
-import sqlite3
 import sys
 from collections.abc import Sequence
-from datetime import date, tzinfo
 from typing import Any
 
 import click
 
 from tailer import database
-from tailer.cli import output, pages, text
-from tailer.cli.options import Command, json_option, text_argument, with_settings
+from tailer.cli import age, filters, output, pages, text
+from tailer.cli.options import json_option, text_argument, with_settings
 from tailer.config import Settings
+from tailer.reports import Record
 from tailer.reports import usage as usage_report
-from tailer.reports.sessions import Record, find_projects, find_session_id, list_sessions
-from tailer.store import lock
+from tailer.reports.names import find_session_id
+from tailer.reports.sessions import ORDERS, list_sessions
+from tailer.transcript.content import KINDS_WITH_TEXT
 
 csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-project_option = click.option(
-    "--project", metavar="PATH", type=text_argument, help="A project's path, or its last part."
-)
-
-
-def _day(value: str) -> date:
-    try:
-        day = date.fromisoformat(value)
-    except ValueError:
-        raise ValueError(f"{value!r} is not a date like 2026-09-01") from None
-    return min(max(day, date(2, 1, 1)), date(9998, 1, 1))  # Any zone can convert these.
-
-
-def _zone(name: str) -> tzinfo:
-    from zoneinfo import ZoneInfo
-
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"{name!r} is not a zone like Europe/Oslo") from None
-
-
-def _notes_a_stopped_daemon(command: Command) -> Command:
-    @functools.wraps(command)
-    def wrapper(settings: Settings, **arguments: Any) -> None:
-        command(settings, **arguments)
-        if not lock.daemon(settings.db):
-            click.echo("No daemon is running, so this is as of the last sync.", err=True)
-
-    return wrapper
-
-
-def _projects(db: sqlite3.Connection, name: str | None) -> list[str] | None:
-    return None if name is None else find_projects(db, name)
 
 
 def _print_data(names: Sequence[str], rows: Sequence[Record], as_json: bool, as_csv: bool) -> bool:
@@ -69,54 +34,60 @@ def _print_data(names: Sequence[str], rows: Sequence[Record], as_json: bool, as_
 
 
 @click.command()
-@click.option("--by", type=click.Choice(usage_report.GROUPINGS), default="day", help="A window is five hours.")
-@click.option("--since", metavar="DATE", type=_day, help="The first day to include.")
-@click.option("--until", metavar="DATE", type=_day, help="The last day to include.")
-@click.option("--timezone", "zone", metavar="ZONE", type=_zone, help="Where days begin; local by default.")
-@project_option
+@click.option(
+    "--by",
+    type=click.Choice(usage_report.GROUPINGS),
+    metavar="GROUP",
+    multiple=True,
+    default=["day"],
+    help=f"One of {', '.join(usage_report.GROUPINGS)}. A window is five hours. Repeat it to split each group.",
+)
+@filters.since
+@filters.until
+@filters.zone
+@filters.project
 @json_option
 @csv_option
 @with_settings
-@_notes_a_stopped_daemon
-def usage(
-    settings: Settings,
-    by: str,
-    since: date | None,
-    until: date | None,
-    zone: tzinfo | None,
-    project: str | None,
-    as_json: bool,
-    as_csv: bool,
-) -> None:
+@age.noted
+def usage(settings: Settings, by: tuple[str, ...], as_json: bool, as_csv: bool, **chosen: Any) -> None:
     """Add up tokens and estimated cost."""
     with database.reading(settings.db) as db:
-        rows = usage_report.usage(db, by, since=since, until=until, projects=_projects(db, project), zone=zone)
-    if not _print_data([by, *usage_report.SUMS], rows, as_json, as_csv):
-        pages.print_usage(by, rows)
+        rows = usage_report.usage(db, by, filters.select(db, chosen, is_for_a_program=as_json or as_csv))
+    labels = usage_report.labels(by)
+    names = list(dict.fromkeys([*by, *usage_report.SUMS, *labels]))
+    if not _print_data(names, rows, as_json, as_csv):
+        pages.print_usage(labels, rows)
 
 
 @click.command()
 @click.option("--title", type=text_argument, metavar="TEXT", help="Only those with exactly this custom title.")
 @click.option("--orphaned", is_flag=True, help="Only those whose project folder is gone.")
-@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the N most recent.")
-@project_option
+@click.option("--sort", type=click.Choice(list(ORDERS)), default="recent", help="Which come first.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N.")
+@filters.since
+@filters.until
+@filters.project
 @json_option
 @csv_option
 @with_settings
-@_notes_a_stopped_daemon
+@age.noted
 def sessions(
     settings: Settings,
     title: str | None,
     orphaned: bool,
+    sort: str,
     limit: int | None,
-    project: str | None,
     as_json: bool,
     as_csv: bool,
+    **chosen: Any,
 ) -> None:
     """List sessions, most recent first."""
     with database.reading(settings.db) as db:
-        rows = list_sessions(db, title=title, projects=_projects(db, project), orphaned=orphaned)[:limit]
-    names = ["session_id", "source", "project", "title", "started_at", "ended_at", *usage_report.SUMS]
+        selection = filters.select(db, chosen, is_for_a_program=as_json or as_csv)
+        rows = list_sessions(db, selection, title=title, orphaned=orphaned, order=sort)[:limit]
+    names = ["session_id", "source", "project", "title", "started_at", "ended_at"]
+    names += [*usage_report.SUMS, "missing_since", "is_active"]
     if not _print_data(names, rows, as_json, as_csv):
         pages.print_sessions(rows)
 
@@ -127,11 +98,12 @@ def sessions(
 @click.option("--raw", is_flag=True, help="Print the original lines from the archive.")
 @json_option
 @with_settings
-@_notes_a_stopped_daemon
+@age.noted
 def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json: bool) -> None:
-    """Print a conversation. SESSION is an id, the start of one, or a title."""
+    """Print a conversation and what it cost. SESSION is an id, the start of one, or a title."""
     from tailer.cli.conversation import print_conversation
-    from tailer.reports.conversation import conversation, original_bytes
+    from tailer.reports.conversation import conversation
+    from tailer.reports.threads import original_bytes
 
     with database.reading(settings.db) as db:
         session_id = find_session_id(db, session)
@@ -146,25 +118,63 @@ def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json
         print_conversation(report)
 
 
+@click.command()
+@click.argument("session", type=text_argument)
+@click.option("--format", "file_format", type=click.Choice(["md", "html"]), default="md", help="Markdown by default.")
+@with_settings
+@age.noted
+def export(settings: Settings, session: str, file_format: str) -> None:
+    """Print a whole session as one document, with its subagents and tool output."""
+    from tailer.cli.export import html, markdown
+    from tailer.cli.export.outline import outline
+    from tailer.reports.conversation import with_subagents
+
+    with database.reading(settings.db) as db:
+        report = with_subagents(db, find_session_id(db, session))
+    write = html.write if file_format == "html" else markdown.write
+    for piece in write(outline(report)):
+        click.echo(piece.encode())  # A document is UTF-8, whatever the locale.
+
+
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("words", nargs=-1, required=True, metavar="TEXT", type=text_argument)
+@click.option(
+    "--kind",
+    "kinds",
+    type=click.Choice(KINDS_WITH_TEXT),
+    metavar="KIND",
+    multiple=True,
+    help="Only this kind of node, such as prompt, reply, tool_call or tool_result; repeat for several.",
+)
 @click.option("--limit", type=click.IntRange(1, 10_000), default=10, metavar="N", help="How many; 10 by default.")
-@project_option
+@filters.since
+@filters.until
+@filters.project
+@filters.session
 @json_option
 @csv_option
 @with_settings
-@_notes_a_stopped_daemon
+@age.noted
 def search(
-    settings: Settings, words: tuple[str, ...], limit: int, project: str | None, as_json: bool, as_csv: bool
+    settings: Settings,
+    words: tuple[str, ...],
+    kinds: tuple[str, ...],
+    limit: int,
+    as_json: bool,
+    as_csv: bool,
+    **chosen: Any,
 ) -> None:
-    """Find what holds every word. Double quotes make a phrase."""
-    from tailer.reports.search import pattern_of, search
+    """Find what holds every word. Double quotes make a phrase, and word* a prefix."""
+    from tailer.reports.search import search
+    from tailer.reports.terms import pattern_of, terms_of
 
+    terms = terms_of(" ".join(words))
     with database.reading(settings.db) as db:
-        hits = search(db, " ".join(words), limit, _projects(db, project))
+        selection = filters.select(db, chosen, is_for_a_program=as_json or as_csv)
+        hits = search(db, terms, selection, settings, limit=limit, kinds=kinds)
     names = ["session_id", "agent_id", "uuid", "kind", "timestamp", "title", "project", "snippet", "resume"]
     if not _print_data(names, hits, as_json, as_csv):
-        pages.print_hits(hits, pattern_of(" ".join(words)))
+        pages.print_hits(hits, pattern_of(terms))
 
 
 @click.command()
@@ -172,15 +182,16 @@ def search(
 @json_option
 @csv_option
 @with_settings
-@_notes_a_stopped_daemon
+@age.noted
 def sql(settings: Settings, statement: str, as_json: bool, as_csv: bool) -> None:
     """Run one read-only SQL statement."""
     from tailer.reports.query import query
 
     with database.reading(settings.db) as db:
-        names, rows = query(db, statement)
+        names, unread = query(db, statement)
+        rows = list(unread)
     if not _print_data(names, rows, as_json, as_csv):
         pages.print_query(names, rows)
 
 
-COMMANDS = [usage, sessions, show, search, sql]
+COMMANDS = [usage, sessions, show, export, search, sql]

@@ -2,9 +2,12 @@
 
 import re
 import textwrap
+import time
 import unicodedata
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
+from typing import Any
 
 WORD_LINES = 50  # A word that fills this many lines is cut up before it is wrapped.
 
@@ -66,13 +69,36 @@ def dollars(cost: float | None, unpriced: int = 0) -> str:
     return "?" if cost is None else f"${cost:,.2f}{'+' if unpriced else ''}"
 
 
+def duration(seconds: float) -> str:
+    """In its two largest units, and no finer than it needs to be: 40s, 12m, 3h 05m, 9d 4h."""
+    minutes = int(max(0, seconds)) // 60
+    hours = minutes // 60
+    if hours >= 24:
+        return f"{hours // 24}d {hours % 24}h"
+    if hours:
+        return f"{hours}h {minutes % 60:02}m"
+    return f"{minutes}m" if minutes else f"{int(max(0, seconds))}s"
+
+
+def ago(timestamp: str) -> str:
+    return f"{duration(time.time() - datetime.fromisoformat(timestamp).timestamp())} ago"
+
+
+def dotted(*parts: str | None) -> str:
+    return " · ".join(filter(None, parts))
+
+
+def cost_of(row: Mapping[str, Any]) -> str:
+    return dollars(row["cost_usd"], row["unpriced_requests"])
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def local_time(timestamp: str | None) -> str:
+def local_time(timestamp: str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
     try:
-        return f"{datetime.fromisoformat(timestamp or '').astimezone():%Y-%m-%d %H:%M}"
+        return datetime.fromisoformat(timestamp or "").astimezone().strftime(pattern)
     except (ValueError, OverflowError):
         return ""
 

@@ -12,7 +12,7 @@ from tailer.cli import text
 from tailer.cli.options import text_argument, with_settings
 from tailer.config import Settings
 from tailer.errors import TailerError
-from tailer.reports.sessions import find_projects, find_session_id
+from tailer.reports.names import find_projects, find_session_id
 from tailer.sources.layout import real_path
 
 

@@ -1,13 +1,12 @@
-"""The rows that only some records have: tool blocks, boundaries and API errors."""
+"""A line as its rows see it, and the rows of compactions and API errors."""
 
 import re
 from typing import NamedTuple
 
-from tailer.derive.tables import Boundary, FailedRequest, Offer, Origin, Row, ToolBlock
-from tailer.transcript.content import Content
+from tailer.derive.tables import Boundary, FailedRequest, Offer, Origin, Row
 from tailer.transcript.entries import OtherEntry
 from tailer.transcript.events import ApiError, CompactMetadata, SystemEvent
-from tailer.transcript.fields import Json, count, json_text, mapping, milliseconds, storable
+from tailer.transcript.fields import Json, count, storable
 
 _STATUS_IN_REPLY = re.compile(r"API Error\W+(\d{3})\b")
 
@@ -30,42 +29,6 @@ class Line(NamedTuple):
 
 def offer(origin: Origin, name: str, value: str | None, *, is_fallback: bool = False) -> list[Row]:
     return [Offer(*origin, name, value, is_fallback)] if value else []
-
-
-def tool_blocks(line: Line, content: Content, text: str | None) -> list[Row]:
-    rows: list[Row] = []
-    time_ms = milliseconds(line.timestamp)
-    for call in content.calls:
-        if call_id := storable(call.get("id")):
-            name = storable(call.get("name"))
-            subject, description = _subject(name, mapping(call.get("input")))
-            arguments = json_text(call["input"]) if "input" in call else None
-            block = ToolBlock(
-                *line.origin,
-                tool_use_id=call_id,
-                time_ms=time_ms,
-                caller=line.identity,
-                name=name,
-                subject=subject,
-                description=description,
-                body=arguments,
-                is_copy=line.owner is not None,
-            )
-            rows.append(block)
-    outcome = mapping(line.record.get("toolUseResult"))
-    own_outcome = outcome if len(content.results) == 1 else {}  # Of several results, it is not known whose it is.
-    added, removed = _lines_changed(own_outcome)
-    for call_id, own_text, failed in content.results:
-        if call_id:
-            is_error = failed or own_outcome.get("is_error") is True
-            body = None if own_text == text else own_text or ""
-            block = ToolBlock(
-                *line.origin, call_id, time_ms, is_error=is_error, body=body, lines_added=added, lines_removed=removed
-            )
-            rows.append(block)
-            if agent_id := storable(outcome.get("agentId")):
-                rows += offer(line.origin.in_thread(agent_id), "tool_use_id", call_id, is_fallback=True)
-    return rows
 
 
 def boundary(line: Line) -> Boundary:
@@ -103,25 +66,3 @@ def failed_request(line: Line, text: str | None) -> FailedRequest:
         message=storable(error.message) or text,
         retry_attempt=count(record.get("retryAttempt")),
     )
-
-
-def _lines_changed(outcome: Json) -> tuple[int, int] | tuple[None, None]:
-    """Added and removed. A new file has no patch."""
-    content, hunks = outcome.get("content"), outcome.get("structuredPatch")
-    if outcome.get("type") == "create" and type(content) is str:
-        added = content.removesuffix("\n").count("\n") + 1 if content else 0
-        return added, 0
-    if type(hunks) is not list:
-        return None, None
-    patches = [hunk["lines"] for hunk in map(mapping, hunks) if type(hunk.get("lines")) is list]
-    signs = [line[:1] for patch in patches for line in patch if type(line) is str]
-    return signs.count("+"), signs.count("-")
-
-
-def _subject(tool: str | None, arguments: Json) -> tuple[str | None, str | None]:
-    """The file that a call edits, or the type and description of the subagent that it starts."""
-    if tool in ("Agent", "Task"):
-        return storable(arguments.get("subagent_type")), storable(arguments.get("description"))
-    if tool in ("Edit", "MultiEdit", "Write", "NotebookEdit"):
-        return storable(arguments.get("file_path") or arguments.get("notebook_path")), None
-    return None, None

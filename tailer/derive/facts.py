@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tailer.derive.tables import Offer, Thread
-from tailer.transcript.projects import project_of
+from tailer.transcript.projects import ProjectFolder, project_of
 
 
 def _first(offers: Sequence[Offer]) -> Offer:
@@ -60,7 +60,9 @@ def best_of_each_version(offers: Iterable[Offer]) -> list[Offer]:
     return [RULES.get(name, _first)(group) for (_, _, name), group in rivals.items()]
 
 
-def decide(offers: Sequence[Offer], file_of_version: Mapping[int, int]) -> dict[str, str]:
+def decide(
+    offers: Sequence[Offer], file_of_version: Mapping[int, int], folders: Sequence[ProjectFolder]
+) -> dict[str, str]:
     """The facts of one thread."""
     by_name: defaultdict[str, list[Offer]] = defaultdict(list)
     for offer in offers:
@@ -72,7 +74,7 @@ def decide(offers: Sequence[Offer], file_of_version: Mapping[int, int]) -> dict[
         facts[name] = winner.value
     if "relocated_cwd" in facts:
         facts["cwd"] = facts.pop("relocated_cwd")
-    if project := project_of(facts.get("cwd", "")):
+    if "cwd" in facts and (project := project_of(facts["cwd"], folders)):
         facts["project"] = project
     return facts
 

@@ -7,17 +7,17 @@ from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from tailer.derive import details, facts, spending
+from tailer.derive import details, facts, hooks, spending, tools
 from tailer.derive.details import Line, offer
 from tailer.derive.extra import extra_json
-from tailer.derive.tables import Context, Offer, Origin, Problem, Record, Row, Sighting, Standing, Thread
+from tailer.derive.tables import Context, Offer, Origin, Problem, Record, Row, Sighting, Standing, Thread, TurnStart
 from tailer.transcript.content import command_line, content_of, describe, has_error
 from tailer.transcript.entries import InvalidLine, from_line
 from tailer.transcript.fields import Json, flag, json_text, mapping, storable, utc_text
 from tailer.transcript.recovery import Damage, Item, parser_failure
 
 # Raise this with any change to the rows that the same bytes give. Stored rows are then derived again.
-PARSER_VERSION = 3
+PARSER_VERSION = 4
 
 _SHARED_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
 _TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}
@@ -30,7 +30,9 @@ _FACTS_IN_DOCUMENTS = {
     },
     "title": {"customTitle": "custom_title"},
 }
-_what_it_says = attrgetter("thread", "standing", "message_id", "request_id", "owner", "git_branch", "charges")
+_what_it_says = attrgetter(
+    "thread", "standing", "message_id", "request_id", "owner", "git_branch", "charges", "skill", "mcp_server", "effort"
+)
 
 
 class SharedFields(NamedTuple):
@@ -141,8 +143,12 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
         kind, text = describe(record, record_type, content, shared.is_sidechain)
         failed = has_error(record, content)
         rows = spending.response(line, Standing.SIDECHAIN if shared.is_sidechain else Standing.MAIN)
-        if content.calls or content.results:
-            rows += details.tool_blocks(line, content, text)
+        if content.calls:
+            rows += tools.calls(line, content)
+        if content.results:
+            rows += tools.results(line, content, text)
+        if kind in ("prompt", "command") and not shared.is_sidechain:
+            rows.append(TurnStart(*origin, timestamp, command_line(text or "") if kind == "command" else None))
         if "requestSessionId" in record and not shared.is_sidechain:
             rows += offer(origin, "forked_from", line.owner)
         rows += _particular_rows(line, record_type, kind, text)
@@ -180,7 +186,9 @@ def _particular_rows(line: Line, record_type: str | None, kind: str, text: str |
     if kind == "api_error":
         return [details.failed_request(line, text)]
     if kind == "attachment":
-        return spending.side_call(line)
+        return spending.side_call(line) + hooks.in_attachment(line)
+    if kind == "system":
+        return hooks.in_summary(line)
     if record_type == "cost-state":
         return spending.totals(line)
     if record_type == "relocated":

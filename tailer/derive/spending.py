@@ -7,7 +7,7 @@ import orjson
 from tailer.derive.details import Line, offer
 from tailer.derive.tables import Problem, Row, Sighting, Standing, Total
 from tailer.sources.layout import SIDE_CALLS
-from tailer.transcript.fields import Json, dollars, mapping, milliseconds, storable, utc_text
+from tailer.transcript.fields import Json, mapping, milliseconds, number, storable, utc_text
 from tailer.transcript.usage import Counts, charges, usage_of
 
 
@@ -56,7 +56,7 @@ def totals(line: Line) -> list[Row]:
             *line.origin.in_thread(None),
             start_ms=milliseconds(line.record.get("startTime")),
             model=str(storable(model)).removesuffix("[1m]"),
-            cost_usd=dollars(used.get("costUSD")) if knows_prices else None,
+            cost_usd=number(used.get("costUSD")) if knows_prices else None,
             input_tokens=counts.read(used, "inputTokens"),
             output_tokens=counts.read(used, "outputTokens"),
             cache_creation_input_tokens=counts.read(used, "cacheCreationInputTokens"),
@@ -87,6 +87,9 @@ def _sighting(
             git_branch=line.git_branch,
             timestamp=line.timestamp,
             charges=orjson.dumps(found, default=tuple).decode(),
+            skill=storable(line.record.get("attributionSkill")),
+            mcp_server=storable(line.record.get("attributionMcpServer")),
+            effort=storable(line.record.get("effort")),
         )
         rows.append(sighting)
     return rows

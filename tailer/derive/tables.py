@@ -71,6 +71,43 @@ class ToolBlock(NamedTuple):
     is_copy: bool = False  # It names another session as its owner.
     lines_added: int | None = None  # By the edit that this is the result of.
     lines_removed: int | None = None
+    outcome: str | None = None  # Of a result.
+    may_commit: bool = False  # The call runs `git commit` or the like.
+
+
+class TurnStart(NamedTuple):
+    """A prompt or command of a main thread."""
+
+    version_id: int
+    byte_offset: int
+    thread: Thread
+    timestamp: str | None
+    command: str | None  # As it was typed.
+
+
+class CommitReport(NamedTuple):
+    """A commit that a tool result tells of."""
+
+    version_id: int
+    byte_offset: int
+    thread: Thread
+    tool_use_id: str
+    sha: str
+    branch: str | None
+    subject: str | None
+    is_certain: bool  # The client itself says so. Otherwise the output may only be quoting one.
+
+
+class HookReport(NamedTuple):
+    version_id: int
+    byte_offset: int
+    thread: Thread
+    identity: str  # With the command, it is the same in every report of one run.
+    timestamp: str | None
+    event: str | None
+    command: str | None
+    duration_ms: int | None
+    exit_code: int | None
 
 
 class Boundary(NamedTuple):
@@ -120,6 +157,9 @@ class Sighting(NamedTuple):
     git_branch: str | None
     timestamp: str | None
     charges: str  # JSON: the fields of each `Charge`.
+    skill: str | None
+    mcp_server: str | None
+    effort: str | None
 
 
 class Total(NamedTuple):
@@ -157,7 +197,19 @@ class Problem(NamedTuple):
     checksum: int
 
 
-Row = Record | ToolBlock | Boundary | FailedRequest | Sighting | Total | Offer | Problem
+Row = (
+    Record
+    | ToolBlock
+    | TurnStart
+    | CommitReport
+    | HookReport
+    | Boundary
+    | FailedRequest
+    | Sighting
+    | Total
+    | Offer
+    | Problem
+)
 
 
 class Copies(Enum):
@@ -185,6 +237,9 @@ RECORDS = Table("records", Record, Copies.FIRST)
 TABLES = (
     RECORDS,
     Table("tool_blocks", ToolBlock, Copies.FIRST),
+    Table("turn_starts", TurnStart, Copies.FIRST),
+    Table("commit_reports", CommitReport, Copies.FIRST),
+    Table("hook_reports", HookReport, Copies.FIRST),
     Table("boundaries", Boundary, Copies.FIRST),
     Table("errors", FailedRequest, Copies.FIRST),
     Table("totals", Total, Copies.FIRST),

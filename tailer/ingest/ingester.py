@@ -8,15 +8,15 @@ from tailer.archive import catalog, chunks, versions
 from tailer.archive.versions import Bookmark
 from tailer.config import Settings
 from tailer.derive import stale, write
-from tailer.derive.settle import prices
+from tailer.derive.apply import apply_settings
 from tailer.derive.tables import Problem, Rows
 from tailer.ingest import rewrites
 from tailer.ingest.backlog import BATCH, Backlog
 from tailer.ingest.discovery import Discovery
 from tailer.ingest.job import Job, Outcome, Progress, perform
 from tailer.ingest.read_ahead import ReadAhead
-from tailer.pricing.prices import listed
 from tailer.sources import reader
+from tailer.store import freshness
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -68,6 +68,12 @@ class Ingester:
         elif stale_batch := stale.read_batch(self._db):
             with self._writer.transaction():
                 stale.store_batch(self._db, stale_batch)
+        self.note_if_caught_up()
+
+    def note_if_caught_up(self) -> None:
+        """So that reports can say how old the data is, once we have stopped."""
+        if not self._backlog:
+            freshness.note_caught_up(self._writer.path)
 
     def close(self) -> None:
         self._read_ahead.end_worker()
@@ -75,10 +81,9 @@ class Ingester:
     def _apply(self, settings: Settings) -> None:
         roots = {root.path for root in settings.roots}
         with self._writer.transaction():
-            prices.apply(self._db, listed(settings.prices))
+            apply_settings(self._db, settings)
             if catalog.last_roots(self._db) != roots:
                 catalog.set_last_roots(self._db, roots)
-            stale.mark_outdated(self._db, settings.line_limit)
         if stale.any_marked(self._db):
             log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
 

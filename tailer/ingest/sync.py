@@ -29,6 +29,7 @@ def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float
             ingester.step()
             if progress:
                 progress(1 - ingester.bytes_left() / bytes_at_first)
+        ingester.note_if_caught_up()
         writer.truncate_wal()
         (problems,) = writer.db.execute("SELECT count(*) FROM problems").fetchone()
         return Summary(ingester.bytes_read, len(ingester.files_read), problems)

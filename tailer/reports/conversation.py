@@ -1,81 +1,77 @@
-"""One session, with all that is needed to read it."""
+"""One session or subagent: its totals, where the money went, and the conversation."""
 
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterator
 
-import orjson
-
-from tailer.archive import chunks
-from tailer.derive.holders import files_to_read
 from tailer.errors import TailerError
-from tailer.reports.sessions import Record
+from tailer.reports import Record, usage
+from tailer.reports.selection import Selection
+from tailer.reports.threads import nodes_of
 
-_SAID = "kind NOT IN ('progress', 'attachment', 'other', 'meta', 'system', 'tool_result')"
+DEAREST_TURNS = 5
+
+_THREAD = "session_id = :session AND agent_id IS :agent"
+_WHOLE_SESSION_OR_AGENT = "session_id = :session AND (:agent IS NULL OR agent_id = :agent)"
+_CLASSES = ("input", "output", "cache_write", "cache_read", "web_search")
+_COST_BY_CLASS = f"""
+    SELECT {", ".join(f"total({name}_cost_usd) AS {name}" for name in _CLASSES)}
+    FROM token_usage WHERE {_WHOLE_SESSION_OR_AGENT}
+"""
+_CACHE_REWRITES = f"""
+    SELECT count(*) AS count, coalesce(sum(rewritten_tokens), 0) AS rewritten_tokens,
+        sum(extra_cost_usd) AS extra_cost_usd
+    FROM cache_rewrites WHERE {_WHOLE_SESSION_OR_AGENT}
+"""
+_CONTEXT = f"SELECT timestamp, context_tokens FROM token_usage WHERE {_THREAD} AND purpose = 'turn' ORDER BY timestamp"
+_TIMES = f"""
+    SELECT min(timestamp) AS started_at, max(timestamp) AS ended_at
+    FROM (SELECT timestamp FROM nodes WHERE {_THREAD} UNION ALL SELECT timestamp FROM token_usage WHERE {_THREAD})
+"""
 
 
 def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Record:
-    """The session's totals, and one thread's `turns` and `context` sizes."""
+    """The key `turns` has the thread's nodes. Those that open a turn have its row of the view as their `turn`."""
 
     def rows(query: str) -> list[Record]:
         return [dict(row) for row in db.execute(query, {"session": session_id, "agent": agent_id})]
 
-    totals = rows("SELECT * FROM session_usage WHERE session_id = :session")
-    subagents = rows("SELECT * FROM subagents WHERE session_id = :session")
-    if not totals:
+    sessions = rows("SELECT * FROM session_usage WHERE session_id = :session")
+    if not sessions:
         raise TailerError(f"session {session_id} has no records")
-    if agent_id and all(agent["agent_id"] != agent_id for agent in subagents):
-        raise TailerError(f"session {session_id} has no subagent {agent_id!r}")
-
-    thread = "session_id = :session AND agent_id IS :agent"
-    with_record = "JOIN records AS node USING (version_id, byte_offset)"
-    calls = defaultdict(list)
-    # Not `tool_calls`, which leaves out the history that a fork replays.
-    for call in rows(f"""
-        SELECT node.id AS node_id, c.tool_use_id, c.name, c.body AS input,
-            r.is_error, coalesce(r.body, answer.text) AS result
-        FROM threads AS t CROSS JOIN tool_blocks AS c ON c.thread_id = t.id {with_record}
-        JOIN call_links ON call_id = c.id
-        LEFT JOIN tool_blocks AS r ON r.id = own_result_id
-        LEFT JOIN records AS answer ON answer.version_id = r.version_id AND answer.byte_offset = r.byte_offset
-        WHERE {thread} ORDER BY c.id
-    """):
-        calls[call.pop("node_id")].append(call | {"input": orjson.loads(call["input"] or "null")})
-    errors = rows(f"""
-        SELECT node.id AS node_id, status, error_type, message, retry_attempt
-        FROM errors AS e {with_record} JOIN threads ON threads.id = e.thread_id WHERE {thread}
-    """)
-    compactions = rows(f"""
-        SELECT node.id AS node_id, b.kind, "trigger", pre_tokens, post_tokens, tokens_saved
-        FROM boundaries AS b {with_record} JOIN threads ON threads.id = b.thread_id WHERE {thread}
-    """)
-    details = {detail.pop("node_id"): detail for detail in errors + compactions}
-    turns = rows(
-        f"SELECT id, uuid, kind, timestamp, text FROM conversation WHERE {thread} AND {_SAID} ORDER BY position"
-    )
-    return totals[0] | {
+    report = sessions[0]
+    subagents = rows("SELECT * FROM subagents WHERE session_id = :session")
+    turns = []
+    if agent_id is None:
+        turns = rows("SELECT * FROM turns WHERE session_id = :session ORDER BY cost_usd DESC, started_at")
+    else:
+        report |= _as_subagent(db, report, subagents, agent_id) | rows(_TIMES)[0]
+    turn_opened_by = {turn["node_id"]: turn for turn in turns}
+    return report | {
         "agent_id": agent_id,
-        "is_only_in_progress": bool(agent_id) and not rows(f"SELECT 1 FROM nodes WHERE {thread} LIMIT 1"),
+        "is_only_in_progress": bool(agent_id) and not rows(f"SELECT 1 FROM nodes WHERE {_THREAD} LIMIT 1"),
+        "cost_by_token_class": rows(_COST_BY_CLASS)[0],
+        "dearest_turns": [turn for turn in turns[:DEAREST_TURNS] if turn["cost_usd"]],
+        "cache_rewrites": rows(_CACHE_REWRITES)[0],
         "subagents": subagents,
-        "context": rows(f"""
-            SELECT timestamp, context_tokens FROM requests JOIN threads ON threads.id = thread_id
-            WHERE {thread} AND purpose = 'turn' ORDER BY timestamp
-        """),
-        "turns": [turn | {"tool_calls": calls[turn["id"]], "details": details.get(turn["id"])} for turn in turns],
+        "context": rows(_CONTEXT),
+        "turns": [node | {"turn": turn_opened_by.get(node["id"])} for node in nodes_of(db, session_id, agent_id)],
     }
 
 
-def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Iterator[bytes]:
-    """The thread's transcript as archived: of several copies, the most complete."""
-    versions: dict[str, int] = {}
-    for file in files_to_read(db, session_id):
-        if file.kind == "transcript" and file.agent_id == agent_id:
-            versions.setdefault(file.name.rpartition("/")[2], file.version_id)
-    if not versions:
-        raise TailerError(f"session {session_id} has no transcript of that thread")
-    last = b"\n"
-    for version_id in sorted(versions.values()):
-        if not last.endswith(b"\n"):
-            yield b"\n"
-        for last in chunks.content(db, version_id):
-            yield last
+def with_subagents(db: sqlite3.Connection, session_id: str) -> Record:
+    """The main thread's `conversation`, in which each subagent has its `nodes`."""
+    report = conversation(db, session_id)
+    for agent in report["subagents"]:
+        agent["nodes"] = nodes_of(db, session_id, agent["agent_id"])
+    return report
+
+
+def _as_subagent(db: sqlite3.Connection, session: Record, subagents: list[Record], agent_id: str) -> Record:
+    """What takes the place of the session's own name and totals."""
+    agent = next((agent for agent in subagents if agent["agent_id"] == agent_id), None)
+    if not agent:
+        raise TailerError(f"session {session['session_id']} has no subagent {agent_id!r}")
+    return {
+        "title": ": ".join(filter(None, [agent["agent_type"], agent["description"]])) or f"Subagent {agent_id}",
+        "session_title": session["title"],
+        **usage.spent(db, Selection(session_id=session["session_id"], agent_id=agent_id)),
+    }

@@ -1,26 +1,51 @@
 """A person's own SQL, which may only read."""
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import inf
 
 from tailer.errors import TailerError
-from tailer.reports.sessions import Record
+from tailer.reports import Record
+from tailer.store import failures
+
+# These outlive the connection.
+_PROCESS_WIDE_PRAGMAS = ("hard_heap_limit", "soft_heap_limit", "temp_store_directory", "data_store_directory")
 
 
-def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], list[Record]]:
-    """The column names, made distinct, and the rows."""
+def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[Record]]:
+    """The column names, made distinct, and the rows, which are read as they are asked for."""
     db.execute("PRAGMA query_only = ON")
     db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # ATTACH and VACUUM INTO could create other files.
+    db.set_authorizer(_authorize)
     db.text_factory = lambda data: data.decode(errors="replace")
-    try:
+    with _blaming_the_statement():
         cursor = db.execute(sql)
-        rows = cursor.fetchall()
-    except sqlite3.Error as error:
-        raise TailerError(f"SQL: {error}") from None
     names: list[str] = []
     for name, *_ in cursor.description or ():
         names.append(f"{name}:{len(names) + 1}" if name in names else name)
-    return names, [dict(zip(names, map(_plain, row), strict=True)) for row in rows]
+    return names, _rows(cursor, names)
+
+
+def _rows(cursor: sqlite3.Cursor, names: list[str]) -> Iterator[Record]:
+    with _blaming_the_statement():
+        for row in cursor:
+            yield dict(zip(names, map(_plain, row), strict=True))
+
+
+@contextmanager
+def _blaming_the_statement() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        if failures.is_interrupted(error):  # By the caller's own time limit.
+            raise
+        raise TailerError(f"SQL: {error}") from None
+
+
+def _authorize(action: int, name: str | None, *_: str | None) -> int:
+    is_refused = action == sqlite3.SQLITE_PRAGMA and (name or "").lower() in _PROCESS_WIDE_PRAGMAS
+    return sqlite3.SQLITE_DENY if is_refused else sqlite3.SQLITE_OK
 
 
 def _plain(value: object) -> object:

@@ -1,57 +1,51 @@
-"""Find sessions and projects by what a person would type, and list them."""
+"""List sessions."""
 
-import json
 import os
 import sqlite3
-from collections.abc import Sequence
-from typing import Any
+from datetime import UTC, datetime, timedelta
 
-from tailer.errors import TailerError
-from tailer.sources.layout import real_path
-from tailer.transcript.projects import with_capital_drive
+from tailer.reports import Record
+from tailer.reports.selection import Selection
+from tailer.transcript.fields import utc_text
+from tailer.transcript.projects import project_of
 
-Record = dict[str, Any]
+ACTIVE_FOR = timedelta(minutes=15)  # After a session's last line. Another machine's clock may be as far ahead.
+ORDERS = {"recent": "ended_at DESC", "cost": "cost_usd DESC, ended_at DESC"}
 
-_WAYS_TO_NAME = (
-    "SELECT session_id FROM {ids} WHERE session_id = :name",
-    "SELECT session_id FROM sessions WHERE title = :name",
-    "SELECT session_id FROM {ids} WHERE substr(session_id, 1, length(:name)) = :name AND :name != ''",
-    "SELECT session_id FROM sessions WHERE ai_title = :name",
-)
-_IDS = "(SELECT session_id FROM sessions UNION SELECT session_id FROM catalog)"
-
-
-def find_session_id(db: sqlite3.Connection, name: str) -> str:
-    """The one session with this id, title or start of an id."""
-    for query in _WAYS_TO_NAME:
-        found = [row[0] for row in db.execute(query.format(ids=_IDS), {"name": name})]
-        if len(found) > 1:
-            more = ", ..." if len(found) > 4 else ""
-            raise TailerError(f"{name!r} matches {len(found)} sessions: {', '.join(found[:4])}{more}")
-        if found:
-            return str(found[0])
-    raise TailerError(f"no session has the id, id prefix or title {name!r}")
-
-
-def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
-    """The project at this path, in each spelling that links give it. Else those whose path ends in this name."""
-    if not name:
-        return []
-    projects = sorted(row[0] for row in db.execute("SELECT DISTINCT value FROM facts WHERE name = 'project'"))
-    wanted = {with_capital_drive(name), os.path.realpath(name)}
-    exact = [project for project in projects if real_path(project) in wanted]
-    return exact or [project for project in projects if project.replace("\\", "/").endswith(f"/{name}")]
+_LIST = """
+    SELECT u.*, s.missing_since, s.cwd
+    FROM session_usage AS u JOIN sessions AS s ON s.session_id = u.session_id
+    WHERE (:title IS NULL OR s.custom_title = :title)
+        AND (:projects IS NULL OR u.project IN (SELECT value FROM json_each(:projects)))
+        AND (:start IS NULL OR u.ended_at >= :start)
+        AND (:stop IS NULL OR u.started_at < :stop)
+"""
+_ACTIVE = """
+    SELECT session_id FROM facts CROSS JOIN threads ON id = thread_id
+    WHERE name = 'ended_at' AND value BETWEEN ? AND ? AND session_id IS NOT NULL ORDER BY value DESC, session_id
+"""
 
 
 def list_sessions(
-    db: sqlite3.Connection, *, title: str | None = None, projects: Sequence[str] | None = None, orphaned: bool = False
+    db: sqlite3.Connection,
+    selection: Selection,
+    *,
+    title: str | None = None,
+    orphaned: bool = False,
+    order: str = "recent",
 ) -> list[Record]:
-    """Most recent first. An `orphaned` session's project folder is gone from this machine."""
-    rows = db.execute(
-        """SELECT * FROM session_usage
-           WHERE (:title IS NULL OR session_id IN (SELECT session_id FROM sessions WHERE custom_title = :title))
-               AND (:projects IS NULL OR project IN (SELECT value FROM json_each(:projects)))
-           ORDER BY ended_at DESC, session_id""",
-        {"title": title, "projects": None if projects is None else json.dumps(projects)},
-    )
-    return [dict(row) for row in rows if not orphaned or (row["project"] and not os.path.exists(row["project"]))]
+    """Those with any activity between the dates, each with all its cost. An `orphaned` one's folder is gone."""
+    active = set(active_session_ids(db, datetime.now(UTC)))
+    query = f"SELECT * FROM ({_LIST}) ORDER BY {ORDERS[order]}, session_id"
+    sessions = []
+    for session in map(dict, db.execute(query, selection.parameters() | {"title": title})):
+        folder = project_of(session.pop("cwd") or "")
+        if not orphaned or (folder and not os.path.exists(folder)):
+            sessions.append(session | {"is_active": session["session_id"] in active})
+    return sessions
+
+
+def active_session_ids(db: sqlite3.Connection, now: datetime) -> list[str]:
+    """The latest first."""
+    bounds = [utc_text(moment.isoformat()) for moment in (now - ACTIVE_FOR, now + ACTIVE_FOR)]
+    return [session_id for (session_id,) in db.execute(_ACTIVE, bounds)]

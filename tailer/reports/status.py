@@ -7,11 +7,11 @@ from typing import Any
 from tailer.archive import catalog, forgotten
 from tailer.config import Settings
 from tailer.derive import stale
-from tailer.reports.sessions import Record
+from tailer.reports import Record
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import Root, printable
 from tailer.sources.scan import Scan
-from tailer.store import lock
+from tailer.store import freshness, lock
 from tailer.store.connection import wal_size
 from tailer.transcript.record_types import KNOWN_TYPES
 
@@ -39,6 +39,7 @@ def status(db: sqlite3.Connection, settings: Settings) -> Record:
         "running": daemon is not None,
         "pid": daemon.pid if daemon else None,
         "bytes_behind": _bytes_behind(db, settings),
+        "caught_up_at": freshness.caught_up_at(settings.db),
         "bytes_to_derive": stale.bytes_left(db),
         **db.execute(_COUNTS).fetchone(),
         "unpriced_models": _column(db, _UNPRICED),

@@ -1,16 +1,16 @@
 """Tokens and cost, grouped by time or by who spent them."""
 
-import json
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from datetime import date, datetime, time, timedelta, tzinfo
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta, tzinfo
+from functools import cache
 from typing import Any
 
-from tailer.reports.sessions import Record
-
-QUARTER_HOUR = 900  # Seconds. SQL sums these, and Python places them in the calendar of any zone.
-WINDOW = 20  # Quarter hours.
+from tailer.reports import Record, windows
+from tailer.reports.selection import Selection
+from tailer.reports.windows import MARK, QUARTER_HOUR
 
 TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 SUMS = ("requests", "unpriced_requests", *TOKENS, "cost_usd", "unlogged_cost_usd", "unlogged_tokens")
@@ -23,57 +23,64 @@ _REQUESTS = {
     **{column: f"sum({column})" for column in TOKENS},
 }
 _UNLOGGED = {"unlogged_cost_usd": "sum(cost_usd)", "unlogged_tokens": f"sum({' + '.join(TOKENS)})"}
-_TABLES = {"requests": _REQUESTS, "(SELECT *, NULL AS git_branch FROM unlogged)": _UNLOGGED}
-
-_CALENDAR: dict[str, Callable[[date], str]] = {
-    "day": date.isoformat,
-    "week": lambda day: (day - timedelta(day.weekday())).isoformat(),
-    "month": lambda day: day.isoformat()[:7],
+_TABLES = {
+    "requests": _REQUESTS,
+    "(SELECT *, NULL AS git_branch, NULL AS skill, NULL AS mcp_server FROM unlogged)": _UNLOGGED,
 }
-_FACT = """(SELECT value FROM threads AS main JOIN facts ON facts.thread_id = main.id AND name = '{}'
-            WHERE main.session_id = t.session_id AND main.agent_id IS NULL)"""
+
+# SQL sums quarter hours, or ten minutes for a window. Python places those in the calendar of any zone.
+PERIODS: dict[str, Callable[[datetime], str]] = {
+    "hour": lambda time: time.replace(minute=0).isoformat(timespec="minutes"),
+    "day": lambda time: time.date().isoformat(),
+    "week": lambda time: (time.date() - timedelta(time.weekday())).isoformat(),
+    "month": lambda time: time.date().isoformat()[:7],
+    "window": lambda time: time.isoformat(timespec="minutes"),
+}
+_PROJECT = """(SELECT value FROM threads AS main JOIN facts ON facts.thread_id = main.id AND name = 'project'
+               WHERE main.session_id = t.session_id AND main.agent_id IS NULL)"""
+_AGENT_TYPE = """(SELECT coalesce(agent_type, '(unknown)') FROM subagents
+                  WHERE session_id = t.session_id AND agent_id = t.agent_id)"""
 _COLUMNS = {
-    "project": _FACT.format("project"),
+    "project": _PROJECT,
     "branch": "git_branch",
     "model": "model",
     "session": "t.session_id",
     "agent": "t.agent_id",
+    "agent-type": _AGENT_TYPE,
+    "skill": "skill",
+    "mcp": "mcp_server",
     "source": "(SELECT source FROM catalog WHERE id = file_id)",
 }
-GROUPINGS = (*_CALENDAR, *_COLUMNS, "window")
+_KEYS = dict.fromkeys(PERIODS, "quarter_hour") | {"window": f"time_ms / {MARK}"} | _COLUMNS
+GROUPINGS = tuple(_KEYS)
+
+_Group = tuple[str | None, ...]  # Its label in each grouping.
 
 
-def usage(
-    db: sqlite3.Connection,
-    by: str,
-    *,
-    since: date | None = None,
-    until: date | None = None,
-    projects: Sequence[str] | None = None,
-    zone: tzinfo | None = None,
-) -> list[Record]:
-    """Times in order, other groups by falling cost. Both dates are included; no `zone` means local time."""
-    conditions: dict[str, object] = {}
-    if since:
-        conditions["quarter_hour >= ?"] = datetime.combine(since, time.min, zone).timestamp() // QUARTER_HOUR
-    if until:
-        conditions["quarter_hour <= ?"] = datetime.combine(until, time(23, 59), zone).timestamp() // QUARTER_HOUR
-    if projects is not None:
-        conditions[f"{_COLUMNS['project']} IN (SELECT value FROM json_each(?))"] = json.dumps(projects)
-    join = "JOIN threads AS t ON t.id = thread_id" if by in _COLUMNS or projects is not None else ""
-    starts = _window_starts(db) if by == "window" else []
-    parts: list[tuple[Any, Record]] = []
-    for table, sums in _TABLES.items():
-        query = f"""SELECT {_COLUMNS.get(by, "quarter_hour")}, {", ".join(sums.values())} FROM {table} {join}
-                    WHERE {" AND ".join(conditions) or 1} GROUP BY 1"""
-        for key, *values in db.execute(query, list(conditions.values())):
-            parts.append((key, dict.fromkeys(SUMS) | dict(zip(sums, values, strict=True))))
-    groups: dict[str | None, list[Record]] = {}
-    for key, part in sorted(parts, key=lambda keyed: (keyed[0] is not None, keyed[0])):
-        label = key if by in _COLUMNS or key is None else _period(by, _window_of(key, starts), zone)
-        groups.setdefault(label, []).append(part)
-    report = [{by: label, **total(members)} for label, members in groups.items()]
-    return sorted(report, key=lambda row: -(row["cost_usd"] or 0)) if by in _COLUMNS else report
+def usage(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> list[Record]:
+    """Times in order, other groups by falling cost. Each row has the keys in `labels(by)` and in `SUMS`."""
+    by = [name for name in labels(by) if name != "title"]
+    namers = [_namer(db, grouping, selection.zone) for grouping in by]
+    groups: defaultdict[_Group, list[Record]] = defaultdict(list)
+    for keys, part in _parts(db, by, selection):
+        groups[tuple(name(key) for name, key in zip(namers, keys, strict=True))].append(part)
+    totals = {group: total(parts) for group, parts in groups.items()}
+    rows = [dict(zip(by, group, strict=True)) | totals[group] for group in _in_order(by, totals)]
+    if "session" in by:
+        titles = dict(db.execute("SELECT session_id, title FROM sessions").fetchall())
+        rows = [row | {"title": titles.get(row["session"])} for row in rows]
+    return rows
+
+
+def labels(by: Sequence[str]) -> list[str]:
+    """What names a row. A branch comes with its project, and a session with its title."""
+    companions = {"branch": ["project"], "session": ["title"]}
+    return list(dict.fromkeys(name for grouping in by for name in (grouping, *companions.get(grouping, ()))))
+
+
+def spent(db: sqlite3.Connection, selection: Selection) -> Record:
+    """The sums of all that is selected."""
+    return total([part for _, part in _parts(db, [], selection)])
 
 
 def total(rows: Sequence[Record]) -> Record:
@@ -87,26 +94,73 @@ def total(rows: Sequence[Record]) -> Record:
     }
 
 
-def _period(by: str, quarter_hour: int, zone: tzinfo | None) -> str | None:
-    try:
-        start = datetime.fromtimestamp(quarter_hour * QUARTER_HOUR, zone)
-        if by == "window":
-            return start.astimezone(zone).isoformat(timespec="minutes")
-        return _CALENDAR[by](start.date())
-    except (ValueError, OverflowError):  # At the very edge of the calendar.
-        return None
+def _parts(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> Iterator[tuple[list[Any], Record]]:
+    """What SQL sums up, each with its keys."""
+    keys = [_KEYS[grouping] for grouping in by]
+    conditions, parameters = _conditions(selection)
+    is_by_thread = any(value is not None for value in (selection.projects, selection.session_id, selection.agent_id))
+    join = "JOIN threads AS t ON t.id = thread_id" if is_by_thread or _COLUMNS.keys() & by else ""
+    group_by = f"GROUP BY {', '.join(str(number + 1) for number in range(len(keys)))}" if keys else ""
+    for table, sums in _TABLES.items():
+        query = f"SELECT {', '.join([*keys, *sums.values()])} FROM {table} {join} WHERE {conditions} {group_by}"
+        for row in map(list, db.execute(query, parameters)):
+            yield row[: len(keys)], dict.fromkeys(SUMS) | dict(zip(sums, row[len(keys) :], strict=True))
 
 
-def _window_starts(db: sqlite3.Connection) -> list[int]:
-    """A window opens on the hour before the first request after the last one. Filters do not move it."""
-    starts: list[int] = []
-    for (quarter,) in db.execute("SELECT DISTINCT quarter_hour FROM requests WHERE quarter_hour NOTNULL ORDER BY 1"):
-        if not starts or quarter >= starts[-1] + WINDOW:
-            starts.append(quarter - quarter % 4)
-    return starts
+def _conditions(selection: Selection) -> tuple[str, Record]:
+    parameters = selection.parameters()
+    conditions = {
+        "start_ms": f"quarter_hour >= :start_ms / {QUARTER_HOUR} AND time_ms >= :start_ms",
+        "stop_ms": f"quarter_hour <= :stop_ms / {QUARTER_HOUR} AND time_ms < :stop_ms",
+        "projects": f"{_PROJECT} IN (SELECT value FROM json_each(:projects))",
+        "session_id": "t.session_id = :session_id",
+        "agent_id": "t.agent_id = :agent_id",
+    }
+    return " AND ".join(sql for name, sql in conditions.items() if parameters[name] is not None) or "1", parameters
 
 
-def _window_of(quarter_hour: int, starts: list[int]) -> int:
+def _namer(db: sqlite3.Connection, grouping: str, zone: tzinfo | None) -> Callable[[Any], str | None]:
+    """From a key of SQL's to the label of its group."""
+    if grouping in _COLUMNS:
+        return lambda key: key
+    window_starts = list(windows.starts(db)) if grouping == "window" else []
+
+    @cache
+    def period(key: int | None) -> str | None:
+        if key is None:
+            return None
+        time_ms = _window_of(key * MARK, window_starts) if grouping == "window" else key * QUARTER_HOUR
+        try:
+            return PERIODS[grouping](datetime.fromtimestamp(time_ms / 1000, zone).astimezone(zone))
+        except (ValueError, OverflowError):  # At the very edge of the calendar.
+            return None
+
+    return period
+
+
+def _window_of(time_ms: int, starts: list[int]) -> int:
     """The last that had opened. Unlogged usage has only a rough time, and opens none."""
-    opened = bisect_right(starts, quarter_hour)
-    return starts[opened - 1] if opened else quarter_hour
+    opened = bisect_right(starts, time_ms)
+    return starts[opened - 1] if opened else time_ms
+
+
+def _in_order(by: Sequence[str], totals: dict[_Group, Record]) -> list[_Group]:
+    """By the first grouping, and within each of its groups by the next."""
+    costs: defaultdict[_Group, float] = defaultdict(float)  # Of each group, and of each outer group.
+    for group, row in totals.items():
+        for depth in range(len(by)):
+            costs[group[: depth + 1]] += row["cost_usd"] or 0
+
+    def ranks(group: _Group) -> Iterator[tuple[float, str]]:
+        for depth, (grouping, label) in enumerate(zip(by, group, strict=True)):
+            if grouping in PERIODS:
+                yield _instant(label), label or ""
+            elif grouping != "branch" or "project" in by[:depth]:  # Else it ranks together with its project, next.
+                yield -costs[group[: depth + 1]], repr(group[: depth + 1])
+
+    return sorted(totals, key=lambda group: list(ranks(group)))
+
+
+def _instant(period: str | None) -> float:
+    """Dates sort as text. Hours do not, where clocks are put back."""
+    return datetime.fromisoformat(period).timestamp() if period and "T" in period else float("-inf")

@@ -5,8 +5,6 @@ that begin alike. So a session goes by the first `cwd` in its transcript, and by
 """
 
 import os
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -70,7 +68,7 @@ class _Paths:
     def has(self, cwd: str) -> bool:
         places = {cwd, projects.project_of(cwd)}
         places |= set(map(real_path, places))
-        return any(fnmatchcase(_plain(place), _bracketless(pattern)) for place in places for pattern in self._spellings)
+        return any(projects.matches(place, pattern) for place in places for pattern in self._spellings)
 
     def may_have_folder(self, folder: str) -> bool:
         return any(_may_be_folder_of(pattern, folder) for pattern in self._spellings)
@@ -80,11 +78,11 @@ class _Paths:
         spellings = set(self._patterns)
         for pattern in filter(os.path.isabs, self._patterns):
             spellings.add(os.path.realpath(pattern))
-            for link in filter(os.path.islink, glob(_bracketless(pattern.rstrip("/")), include_hidden=True)):
+            for link in filter(os.path.islink, glob(projects.bracketless(pattern.rstrip("/")), include_hidden=True)):
                 spellings.add(os.path.realpath(link))
                 if pattern.rstrip("/").endswith("*"):  # Which also stands for all that is below it.
                     spellings.add(os.path.realpath(link) + "/*")
-        return set(map(_plain, spellings))
+        return set(map(projects.plain, spellings))
 
 
 def _first_cwd(transcript: str) -> str | None:
@@ -101,14 +99,3 @@ def _may_be_folder_of(pattern: str, folder: str) -> bool:
     if len(before_star) > projects.LONGEST_FOLDER or star:
         return fnmatchcase(folder, before_star[: projects.LONGEST_FOLDER] + "*")
     return False
-
-
-def _plain(path: str) -> str:
-    """One spelling of separators, drives and accents."""
-    path = re.sub(r"[/\\]+", "/", projects.with_capital_drive(path))
-    return unicodedata.normalize("NFC", path.rstrip("/") or path)
-
-
-def _bracketless(pattern: str) -> str:
-    """Only `*` and `?` are wildcards in a path: `[id]` is a common name for a folder."""
-    return pattern.replace("[", "[[]")

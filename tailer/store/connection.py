@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -10,16 +11,18 @@ from tailer.errors import TailerError
 from tailer.store import failures
 
 PAGE_SIZE = 8192
+LOCK_WAIT_SECONDS = 5.0
+STEPS_BETWEEN_LOOKS = 10_000  # At the clock, by a query that has a time limit.
 
 
-def open_read_only(path: Path) -> sqlite3.Connection:
+def open_read_only(path: Path, timeout: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
     """A connection that cannot write. Before SQLite 3.51.3, a second one that can may corrupt the WAL."""
     path = path.resolve()
     # SQLite needs a -shm file to read a database in WAL mode, unless it is told that nothing can change.
     is_frozen = not os.access(path.parent, os.W_OK) and not os.path.exists(f"{path}-shm")
     if is_frozen and wal_size(path):
         raise TailerError(f"{path} has changes in its -wal file: copy both to a folder that can be written to")
-    return _connect(f"{path.as_uri()}?mode=ro&immutable={is_frozen:d}")
+    return _connect(f"{path.as_uri()}?mode=ro&immutable={is_frozen:d}", timeout)
 
 
 def open_without_wal(path: Path) -> sqlite3.Connection:
@@ -84,6 +87,12 @@ def snapshot(db: sqlite3.Connection) -> Iterator[None]:
         db.rollback()
 
 
+def limit_time(db: sqlite3.Connection, seconds: float) -> None:
+    """Whatever the connection is still doing by then fails as interrupted."""
+    deadline = time.monotonic() + seconds
+    db.set_progress_handler(lambda: time.monotonic() > deadline, STEPS_BETWEEN_LOOKS)
+
+
 def copy_into(db: sqlite3.Connection, empty_file: Path) -> None:
     """Write a consistent copy that has no free page, and so no trace of what was deleted."""
     db.execute("VACUUM INTO CAST(? AS TEXT)", [bytes(empty_file.absolute())])
@@ -109,5 +118,5 @@ def _open_disposable(uri: str, page_size: int) -> sqlite3.Connection:
     return db
 
 
-def _connect(uri: str, timeout: float = 5) -> sqlite3.Connection:
+def _connect(uri: str, timeout: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
     return sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False)

@@ -16,6 +16,10 @@ def is_damage(error: sqlite3.Error) -> bool:
     return _code(error) == sqlite3.SQLITE_CORRUPT
 
 
+def is_interrupted(error: sqlite3.Error) -> bool:
+    return _code(error) == sqlite3.SQLITE_INTERRUPT
+
+
 def may_pass(error: sqlite3.Error) -> bool:
     """Whether trying again can help: a client holds the write lock, or the disk is full or failing."""
     return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)

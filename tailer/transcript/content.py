@@ -5,6 +5,13 @@ from typing import Any
 
 from tailer.transcript.fields import Json, mapping, storable, string
 
+SAID_KINDS = ("prompt", "command", "shell_input", "delegation", "reply", "thinking", "compact_summary")
+KINDS_WITH_TEXT = (
+    *SAID_KINDS,
+    *("tool_call", "tool_result", "command_output", "shell_output", "interrupt", "notification", "meta"),
+    *("compaction", "api_error", "system", "other"),
+)
+
 # Claude Code writes much that no person typed as `user` lines, and marks it only by how it begins.
 _OPENINGS = re.compile(
     r"""\s*(?:

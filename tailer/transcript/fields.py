@@ -42,7 +42,7 @@ def count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < MAX_COUNT else None
 
 
-def dollars(value: object) -> float | None:
+def number(value: object) -> float | None:
     if type(value) is float or type(value) is int:
         return float(value) if 0 <= value < MAX_COUNT else None
     return None

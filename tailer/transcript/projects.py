@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 LONGEST_FOLDER = 200  # A longer name is cut to this, and gets a dash and a hash.
 
@@ -10,9 +13,39 @@ _DRIVE = re.compile(r"^[a-z]:")
 _BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
 
 
-def project_of(cwd: str) -> str:
-    """Claude Code's own worktrees belong to their repository."""
-    return with_capital_drive(_WORKTREE.sub("", cwd))
+class ProjectFolder(NamedTuple):
+    """The folders that match the pattern belong to the project."""
+
+    pattern: str
+    project: str
+
+
+def project_of(cwd: str, folders: Sequence[ProjectFolder] = ()) -> str:
+    """Claude Code's own worktrees belong to their repository, and so to whichever project that belongs to."""
+    repository = with_capital_drive(_WORKTREE.sub("", cwd))
+    for pattern, project in folders:
+        if matches(repository, pattern) or matches(cwd, pattern):
+            return project
+    return repository
+
+
+def matches(path: str, pattern: str) -> bool:
+    return fnmatchcase(plain(path), bracketless(plain(pattern)))
+
+
+def plain(path: str) -> str:
+    """One spelling of separators, drives and accents."""
+    path = re.sub(r"[/\\]+", "/", with_capital_drive(path))
+    return unicodedata.normalize("NFC", path.rstrip("/") or path)
+
+
+def bracketless(pattern: str) -> str:
+    """Only `*` and `?` are wildcards in a path: `[id]` is a common name for a folder."""
+    return pattern.replace("[", "[[]")
+
+
+def last_part(path: str) -> str:
+    return re.split(r"[/\\]", path.rstrip("/\\"))[-1]
 
 
 def with_capital_drive(path: str) -> str:

@@ -14,13 +14,13 @@ from tailer.derive import holders, stale, write
 from tailer.derive.tables import TABLES, Stretch
 from tailer.store.writer import Writer
 from tailer.transcript.fields import utc_text
-from tailer.transcript.projects import may_be_folder_of
+from tailer.transcript.projects import may_be_folder_of, project_of
 
 # Every session, with or without nodes: an empty file, or a side file alone, belongs to one too.
 _SESSIONS = """
-    SELECT session_id, project, ended_at FROM sessions
+    SELECT session_id, project, cwd, ended_at FROM sessions
     UNION ALL
-    SELECT session_id, NULL, NULL FROM catalog
+    SELECT session_id, NULL, NULL, NULL FROM catalog
     WHERE session_id NOT IN (SELECT session_id FROM sessions) GROUP BY session_id
 """
 _LAST_TIME_IN_FILES = """
@@ -44,7 +44,12 @@ class _Session:
     db: sqlite3.Connection
     id: str
     project: str | None
+    cwd: str | None
     ended_at: str | None
+
+    def is_of(self, spellings: Collection[str]) -> bool:
+        """By its project, or by its own folder, which `[projects]` may have put into another."""
+        return self.project in spellings or (self.cwd is not None and project_of(self.cwd) in spellings)
 
     @cached_property
     def files(self) -> list[ArchivedFile]:
@@ -103,7 +108,7 @@ def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]
 
 def _in_project(sessions: list[_Session], spellings: Collection[str]) -> list[_Session]:
     """A session that names no project goes by its folder, unless that is known only as another project's."""
-    ours = {folder for session in sessions if session.project in spellings for folder in session.folders}
+    ours = {folder for session in sessions if session.is_of(spellings) for folder in session.folders}
     taken = {folder for session in sessions if session.project for folder in session.folders}
 
     def is_its_folder(folder: str) -> bool:
@@ -113,7 +118,7 @@ def _in_project(sessions: list[_Session], spellings: Collection[str]) -> list[_S
     return [
         session
         for session in sessions
-        if session.project in spellings
+        if session.is_of(spellings)
         or not session.folders.isdisjoint(spellings)
         or (not session.project and any(map(is_its_folder, session.folders)))
     ]

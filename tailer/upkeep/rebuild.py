@@ -8,9 +8,9 @@ from tailer import database
 from tailer.archive import chunks, forgotten, versions
 from tailer.config import Settings
 from tailer.derive import stale, write
-from tailer.derive.settle import prices, search
+from tailer.derive.apply import apply_settings
+from tailer.derive.settle import search
 from tailer.errors import TailerError
-from tailer.pricing.prices import listed
 from tailer.store import failures
 from tailer.store import format as file_format
 from tailer.store.connection import open_draft, transaction
@@ -44,14 +44,13 @@ def rebuild(settings: Settings) -> Rebuilt:
 def derive_afresh(
     source: sqlite3.Connection, empty: sqlite3.Connection, settings: Settings | None = None
 ) -> list[chunks.DamagedArchive]:
-    """Fill a database from another's archive. With no `settings`, by the prices and limits that the source used."""
+    """Fill a database from another's archive. With no `settings`, by those that the source used."""
     with transaction(empty):
         file_format.migrate(empty, up_to=file_format.format_of(source))
         salvage.copy_archive(source, empty)
         database.upgrade(empty)
         if settings:
-            prices.apply(empty, listed(settings.prices))
-            stale.mark_outdated(empty, settings.line_limit)
+            apply_settings(empty, settings)
         damage = _mark_or_keep_each_version(source, empty)
         salvage.reserve_node_ids(source, empty)
     while batch := stale.read_batch(empty):

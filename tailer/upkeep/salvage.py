@@ -9,7 +9,7 @@ from tailer.errors import TailerError
 from tailer.store import failures
 
 _IRREPLACEABLE = ("catalog", "versions", "forgotten")
-_REPLACEABLE = ("roots", "obstacles", "prices", "counters")  # The next writer sets these.
+_REPLACEABLE = ("roots", "obstacles", "prices", "project_folders", "counters")  # The next writer sets these.
 
 # A record that is nothing but an id and a place. Deriving its line replaces it, and keeps the id.
 _NO_THREAD = 0

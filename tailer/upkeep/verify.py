@@ -65,17 +65,19 @@ def _wrong_index(db: sqlite3.Connection) -> Iterator[str]:
     with temporary_database() as copy:  # FTS5 checks itself only through a connection that can write.
         db.backup(copy)
         try:
-            search.check(copy)
+            is_right = search.agrees_with_the_nodes(copy)
         except sqlite3.Error as error:
             if failures.may_pass(error):
                 raise
-            yield f"the search index does not match the nodes; {_REBUILD}"
+            is_right = False
+    if not is_right:
+        yield f"the search index does not match the nodes; {_REBUILD}"
 
 
 def _wrong_rows(db: sqlite3.Connection) -> Iterator[str]:
     with temporary_database() as expected:
         damage = derive_afresh(db, expected)
-        for view in views.definitions():
+        for view in views.public():
             if view == "problems" and damage:
                 continue  # It differs by the damage that was named above.
             stored, derived = _fingerprints(db, view), _fingerprints(expected, view)

@@ -2,8 +2,8 @@ import csv
 import io
 import os
 import pty
-import shlex
 import subprocess
+import time
 
 import pytest
 
@@ -21,12 +21,15 @@ from tests.support.records import (
     answer,
     assistant,
     at,
+    command,
     encode,
+    minutes_ago,
     nested,
     record,
     replayed,
     titled,
     tokens,
+    tool,
     use,
     user,
 )
@@ -40,6 +43,9 @@ REPORTS = [
     ["show", SESSION],
     ["search", "cmd"],
     ["sql", "SELECT text FROM nodes"],
+    ["export", SESSION],
+    ["export", SESSION, "--format", "html"],
+    ["now"],
     ["status"],
 ]
 
@@ -88,6 +94,96 @@ def test_a_project_is_named_by_path_or_last_part(world):
     assert groups(world, "day", "--project", "orchard") == {}
 
 
+@pytest.mark.parametrize("arguments", [["usage"], ["sessions"], ["search", "Tidy"]], ids=" ".join)
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--project", "sehd"], f"no project matches 'sehd'; the nearest: /home/ada/shed, {CWD}"),
+        (
+            ["--since", "2026-04", "--until", "2026-03"],
+            "the dates are reversed: since 2026-04-01 is after until 2026-03-31",
+        ),
+    ],
+)
+def test_filters_that_can_match_nothing_say_why(world, arguments, flags, message):
+    garden.plant(world)
+    for_a_person = world.cli(*arguments, *flags, status=1)
+    assert (for_a_person.stdout, for_a_person.stderr) == ("", f"Error: {message}\n")
+    for_a_program = world.cli(*arguments, *flags, "--json")
+    assert (for_a_program.stdout, for_a_program.stderr.splitlines()[0]) == ("[]\n", message)
+
+
+def test_a_date_that_could_be_read_two_ways_is_refused(world):
+    assert "not a date like 2026-09-01" in world.cli("usage", "--since", "01/02/2026", status=2).stderr
+
+
+def test_today_is_that_of_the_chosen_zone(world):
+    world.load(assistant("a", t=minutes_ago(0)))
+    for zone in "Pacific/Kiritimati", "Pacific/Pago_Pago":  # These never share a date.
+        assert sum(groups(world, "day", "--since", "yesterday", "--until", "today", "--timezone", zone).values()) == 1
+        assert groups(world, "day", "--until", "2d", "--timezone", zone) == {}
+
+
+def test_a_second_grouping_splits_the_first(world):
+    sizes = {("a", 0, "claude-haiku-4-5"): 1, ("b", 0, "claude-opus-4-7"): 1, ("c", 24, "claude-haiku-4-5"): 9}
+    world.load(*(assistant(n, t=h * HOUR, model=model, usage=tokens(size)) for (n, h, model), size in sizes.items()))
+
+    def rows(*by):
+        found = world.json("usage", *(flag for name in by for flag in ("--by", name)))
+        return [(row["day"][-2:], row["model"][7:11]) for row in found]
+
+    assert rows("day", "model") == rows("day", "model", "day") == [("20", "opus"), ("20", "haik"), ("21", "haik")]
+    assert rows("model", "day") == [("20", "haik"), ("21", "haik"), ("20", "opus")]
+    assert world.cli("usage", "--by", "day", "--by", "model", "--csv").stdout.startswith("day,model,requests,")
+    assert max(map(len, world.cli("usage", "--by", "window", "--by", "session").stdout.splitlines())) <= 80
+
+
+def test_a_session_has_its_title_and_a_branch_its_project(world):
+    world.load(user("u", "Sow"), assistant("a", usage=tokens(3)), assistant("c", usage=tokens(1), gitBranch="a"))
+    world.load(*replayed(assistant("b", usage=tokens(5)), cwd="/shed"), name=FORK)
+    assert [(row["session"], row["title"]) for row in world.json("usage", "--by", "session")] == [
+        (OTHER, None),
+        (SESSION, "Sow"),
+    ]
+    branches = world.json("usage", "--by", "branch")
+    assert [(row["branch"], row["project"]) for row in branches] == [("trunk", "/shed"), ("trunk", CWD), ("a", CWD)]
+    header = world.cli("usage", "--by", "branch", "--csv").stdout.splitlines()[0]
+    assert header.startswith("branch,requests,") and header.endswith(",project")
+
+
+def test_usage_by_skill_server_and_type_of_subagent(world):
+    world.load(assistant("x", agentId="scout"), name=AGENT)
+    world.load(assistant("y", agentId="stray"), name=AGENT.replace("scout", "stray"))
+    world.write(SIDECAR, encode({"agentType": "Explore"}))
+    world.load(assistant("a", attributionSkill="prune"), assistant("b", attributionMcpServer="weather"))
+    assert groups(world, "skill") == {"prune": 1, None: 3}
+    assert groups(world, "mcp") == {"weather": 1, None: 3}
+    assert groups(world, "agent-type") == {None: 2, "Explore": 1, "(unknown)": 1}
+
+
+def test_hours_are_local_and_stay_apart_when_clocks_go_back(world):
+    times = ["2026-10-25T00:29:59Z", "2026-10-25T00:30:00Z", "2026-10-25T01:10:00Z"]
+    world.load(*(assistant(time, timestamp=time) for time in times))
+    assert list(groups(world, "hour", "--timezone", "Europe/Oslo").items()) == [
+        ("2026-10-25T02:00+02:00", 2),
+        ("2026-10-25T02:00+01:00", 1),
+    ]
+    assert groups(world, "hour", "--timezone", "Asia/Kolkata") == {
+        "2026-10-25T05:00+05:30": 1,
+        "2026-10-25T06:00+05:30": 2,
+    }
+
+
+def test_from_may_2026_a_window_opens_on_a_ten_minute_mark(world):
+    times = ["04-30T23:59:00", "05-01T04:19:59", "05-01T09:09:59", "05-01T09:10:00"]
+    world.load(*(assistant(time, timestamp=f"2026-{time}Z") for time in times))
+    assert groups(world, "window") == {
+        "2026-04-30T23:00+00:00": 1,
+        "2026-05-01T04:10+00:00": 2,
+        "2026-05-01T09:10+00:00": 1,
+    }
+
+
 def test_unpriced_requests_are_counted_beside_every_cost(world):
     world.load(assistant("a", usage=tokens(10**6)), assistant("b", model="homegrown"))
     for arguments in ["usage"], ["sessions"], ["show", SESSION]:
@@ -107,6 +203,82 @@ def test_sessions(world):
     assert "no session" in world.cli("show", "%", status=1).stderr
 
 
+def test_sessions_by_date_and_cost_with_their_marks(world):
+    world.load(assistant("a", usage=tokens(900)))
+    world.load(*replayed(assistant("b"), assistant("c", t=minutes_ago(1))), name=FORK)
+    (world.root / MAIN).unlink()
+    world.sync()
+
+    def listed(*flags):
+        return [
+            (row["session_id"], row["is_active"], bool(row["missing_since"])) for row in world.json("sessions", *flags)
+        ]
+
+    active, gone = (OTHER, True, False), (SESSION, False, True)
+    assert (listed(), listed("--sort", "cost"), listed("--sort", "cost", "--limit", 1)) == (
+        [active, gone],
+        [gone, active],
+        [gone],
+    )
+    assert (listed("--since", "7d"), listed("--until", "2026-03-20"), listed("--until", "2026-02")) == (
+        [active],
+        [active, gone],
+        [],
+    )
+    printed = world.cli("sessions").stdout
+    assert f"{OTHER[:8]} ●" in printed and f"{SESSION[:8]} ○" in printed and "● active   ○ gone from disk" in printed
+
+
+def test_show_opens_with_where_the_money_went(world):
+    million = 10**6
+    world.load(assistant("x", t=3, agentId="scout", usage=tokens(0, 40_000)), name=AGENT)
+    world.load(
+        user("u", "Dig"),
+        assistant("a", use("c", "Agent", subagent_type="Explore", description="look"), usage=tokens(0, 0, 160_000)),
+        answer("r", "c", t=4, toolUseResult={"agentId": "scout"}),
+        command("v", "water", "beans", t=HOUR),
+        assistant("b", t=HOUR, usage=tokens(million, 0, 160_000)),
+    )
+    assert world.cli("show", SESSION).stdout.splitlines()[2:19] == [
+        "2026-03-20 09:00 to 2026-03-20 10:00 · 3 requests · $8.00",
+        "",
+        "Where the money went",
+        "    $5.00   62%  Input          1.0M  ██████████████████▊",
+        "    $2.00   25%  Cache writes 320.0k  ███████▌",
+        "    $1.00   12%  Output        40.0k  ███▊",
+        "",
+        "Dearest turns",
+        "    $6.00   75%  03-20 10:00  /water beans",
+        "    $2.00   25%  03-20 09:00  Dig",
+        "",
+        "Subagents",
+        "    $1.00  scout · Explore · look",
+        "",
+        "Idle gaps",
+        "    $0.92  extra, to cache 160.0k tokens again after 1 pause",
+        "",
+    ]
+    printed = world.cli("show", SESSION).stdout
+    assert "You 2026-03-20 09:00 · $2.00 · 2 requests\n┃ Dig" in printed
+    assert "You 2026-03-20 10:00 · $6.00 · 1 request\n┃ /water beans" in printed
+
+    agent = world.json("show", SESSION, "--agent", "scout")
+    own = [
+        agent[key]
+        for key in ("title", "requests", "input_tokens", "output_tokens", "cost_usd", "started_at", "ended_at")
+    ]
+    assert own == ["Explore: look", 1, 0, 40_000, 1, at(3), at(3)]
+    printed = world.cli("show", SESSION, "--agent", "scout").stdout
+    assert printed.startswith("Explore: look\n") and "1 request · $1.00" in printed
+    assert "Idle gaps" not in printed and "Input" not in printed
+
+
+def test_show_does_not_call_a_refusal_a_failure(world):
+    world.load(*tool("c", output="The user doesn't want to proceed with this tool use.", failed=True))
+    printed = world.cli("show", SESSION).stdout
+    assert "⊘ denied" in printed and "✗" not in printed
+
+
 def test_show(world):
     garden.plant(world)
     printed = world.cli("show", "Sundays").stdout
@@ -117,41 +289,6 @@ def test_show(world):
     assert "Find the schedule" in world.cli("show", SESSION[:4], "--agent", "scout").stdout
     assert world.json("show", SESSION)["turns"][1]["tool_calls"][0]["input"] == {"command": "pytest -k schedule"}
     assert world.cli("show", SESSION, "--raw").stdout_bytes == (world.root / MAIN).read_bytes()
-
-
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [
-        ("compost", ["thought", "prompt"]),
-        ("foo-bar.py", ["call"]),
-        ("secondline", ["call"]),
-        ("--force", ["call"]),
-        ("CAFE", ["result"]),
-        ("heap turn", ["prompt"]),
-        ('"heap turn"', []),
-        ("庭", ["reply"]),
-        ('"', ["reply"]),
-        ("'", []),
-        *[(syntax, []) for syntax in ("NOT compost", "comp*", "text:compost", "(", "NEAR(a b)", "", "\udcff")],
-    ],
-)
-def test_any_text_is_a_search(world, query, expected):
-    world.load(user("prompt", "please turn the compost heap over"))
-    world.load(
-        assistant("thought", {"type": "thinking", "thinking": "compost, compost"}),
-        assistant("call", use("c", command="cat foo-bar.py --force\nsecondline")),
-        answer("result", "c", "café"),
-        assistant("reply", '私の庭です "so"'),
-    )
-    assert [hit["uuid"] for hit in world.json("search", query)] == expected
-
-
-def test_a_hit_has_a_snippet_and_a_command_that_is_safe_to_paste(world):
-    world.load(user("u", "x " * 500 + "compost", cwd="/it's $(here); ok", sessionId="-a b"))
-    (hit,) = world.json("search", "compost")
-    assert hit["snippet"].startswith("…x")
-    assert hit["snippet"].endswith("x compost")
-    assert shlex.split(hit["resume"]) == ["cd", "/it's $(here); ok", "&&", "claude", "--resume=-a b"]
 
 
 def test_sql(world):
@@ -188,12 +325,12 @@ def in_terminal(arguments, **variables):
 
 @pytest.mark.parametrize("arguments", [*REPORTS, ["show", SESSION, "--raw"], ["sessions", "--json"]], ids=" ".join)
 def test_transcript_text_does_nothing_in_a_terminal(world, arguments):
-    call = assistant("a", use("c", HOSTILE, command=HOSTILE), model=HOSTILE, gitBranch=HOSTILE)
+    call = assistant("a", use("c", HOSTILE, command=HOSTILE), model=HOSTILE, gitBranch=HOSTILE, t=minutes_ago(1))
     world.load(user("u", HOSTILE, cwd=HOSTILE), call, answer("r", "c", HOSTILE, failed=True), HOSTILE.encode())
     printed = in_terminal(world.arguments(*arguments), NO_COLOR="1")
     assert "cmd" in printed or arguments[0] == "usage"
     assert not set(printed) & set("\x1b\x07\x9b\r\u202e")
-    if arguments in (REPORTS[0], REPORTS[1], REPORTS[2], REPORTS[4]):
+    if arguments in (REPORTS[0], REPORTS[1], REPORTS[2], REPORTS[4], ["now"]):
         assert max(map(text.width, printed.splitlines())) <= 80
 
 
@@ -227,7 +364,14 @@ def test_no_database_and_no_daemon_are_one_line_each(world, arguments):
     assert world.cli(*arguments, status=1).stderr.startswith("Error: no database at")
     assert not world.db.exists()
     world.load(user("u"))
-    assert world.cli(*arguments).stderr == "No daemon is running, so this is as of the last sync.\n"
+    synced, note = (
+        world.folder / "store.db.synced",
+        "No daemon is running, so this is as of {}. `tailer sync` catches up.\n",
+    )
+    os.utime(synced, (0, time.time() - 3 * HOUR - 301))
+    assert world.cli(*arguments).stderr == note.format("3h 05m ago")
+    synced.unlink()
+    assert world.cli(*arguments).stderr == note.format("the last sync")
 
 
 def test_status_counts_the_bytes_behind(world):

@@ -1,4 +1,5 @@
 import os
+import plistlib
 import shlex
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tailer import systemd
+from tailer.service import launchd, systemd
 from tests.support.world import cli
 
 REPOSITORY = Path(__file__).parents[2]
@@ -27,13 +28,13 @@ def test_install_fills_in_this_installation_and_uninstall_undoes_it(world, syste
     monkeypatch.chdir(world.folder)
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", "/srv/claude")
     cli("service", "install", "--db", "100% $mine.db", "--root", "projects")
-    unit = systemd.unit_path().read_text().splitlines()
+    unit = systemd.file_path().read_text().splitlines()
     (command,) = (line.removeprefix("ExecStart=") for line in unit if line.startswith("ExecStart="))
     arguments = ["run", "--db", f"{world.folder}/100%% $$mine.db", "--root", str(world.root)]
     assert shlex.split(command) == [sys.executable, "-P", "-m", "tailer", *arguments]
     assert "Environment=CLAUDE_CONFIG_DIR=/srv/claude" in unit
     cli("service", "uninstall")
-    assert not systemd.unit_path().exists()
+    assert not systemd.file_path().exists()
     calls = [line.split()[1] for line in systemctl.read_text().splitlines()]
     assert calls == ["daemon-reload", "enable", "restart", "disable", "daemon-reload"]
 
@@ -46,7 +47,43 @@ def test_install_says_what_to_do_without_systemd(monkeypatch, tmp_path):
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
 def test_systemd_accepts_the_units(systemctl, tmp_path):
     cli("service", "install", "--db", tmp_path / 'odd "\\ \n é.db')
-    for unit in systemd.unit_path(), REPOSITORY / "systemd/tailer.service":
+    for unit in systemd.file_path(), REPOSITORY / "systemd/tailer.service":
         command = ["systemd-analyze", "--user", "verify", "--recursive-errors=no", unit]
         done = subprocess.run(command, env=os.environ | {"XDG_RUNTIME_DIR": str(tmp_path)}, capture_output=True)
         assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.fixture
+def launchctl(tmp_path, monkeypatch):
+    """A stand-in for macOS's, which refuses the first `bootstrap` as it does while an agent is still stopping."""
+    (program := tmp_path / "bin" / "launchctl").parent.mkdir()
+    refuse_once = '[ "$1" != bootstrap ] || [ -e "$0.refused" ] || { : > "$0.refused"; echo busy >&2; exit 5; }'
+    program.write_text(f'#!/bin/sh\necho "$@" >> "$0.calls"\n{refuse_once}\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent))
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(launchd, "RETRY_SECONDS", 0)
+    return program.with_suffix(".calls")
+
+
+def test_on_macos_it_is_a_launchd_agent(world, launchctl, scratch_home, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", "/srv/claude")
+    database = world.folder / "<R&D> é.db"
+    assert "Library/Logs/tailer.log" in cli("service", "install", "--db", database).stdout
+    file = scratch_home / "Library/LaunchAgents/local.tailer.plist"
+    agent = plistlib.loads(file.read_bytes())
+    assert agent["ProgramArguments"] == [sys.executable, "-P", "-m", "tailer", "run", "--db", str(database)]
+    assert agent["EnvironmentVariables"] == {"CLAUDE_CONFIG_DIR": "/srv/claude"}
+    assert (agent["Label"], agent["RunAtLoad"], agent["KeepAlive"]) == (file.stem, True, {"SuccessfulExit": False})
+    assert Path(agent["StandardErrorPath"]).parent.is_dir()
+    cli("service", "uninstall")
+    assert not file.exists() and not systemd.file_path().exists()
+    domain = f"gui/{os.getuid()}"
+    stop, start = f"bootout {domain}/local.tailer", f"bootstrap {domain} {file}"
+    assert launchctl.read_text().splitlines() == [stop, f"enable {domain}/local.tailer", start, start, stop]
+
+
+def test_what_launchd_cannot_do_is_one_line(launchctl, tmp_path):
+    assert "control characters" in cli("service", "install", "--db", tmp_path / "\x01.db", status=1).stderr
+    launchctl.with_suffix("").unlink()
+    assert "launchctl is not installed" in cli("service", "install", status=1).stderr

@@ -2,6 +2,7 @@ import json
 import shutil
 import signal
 import sqlite3
+import subprocess
 from collections import Counter
 from contextlib import suppress
 
@@ -9,7 +10,7 @@ import pytest
 
 from tests.client.claude import Claude
 from tests.client.mock_api import MockApi
-from tests.support.world import contents, until
+from tests.support.world import TAILER, contents, until
 
 COUNTS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 SPENT = " UNION ALL ".join(
@@ -27,6 +28,17 @@ def scripts(project):
             ("WebSearch", {"query": "beans"}),  # Its own call leaves no line.
         ],
         "count": [("Bash", {"command": "seq 3"})],
+        "commit": [
+            ("Bash", {"command": "git commit --allow-empty -m 'Sow the radishes'"}),
+            ("Write", {"file_path": str(project / "weeds.txt"), "content": "not allowed\n"}),
+        ],
+        "recall": [
+            ("mcp__tailer__search", {"text": "radish*", "kinds": ["prompt"]}),
+            ("mcp__tailer__read_session", {"session": "PLAY:commit the radishes"}),
+            ("mcp__tailer__usage", {"by": ["model"]}),
+            ("mcp__tailer__schema", {}),
+            ("mcp__tailer__sql", {"statement": "SELECT subject FROM commits"}),
+        ],
     }
 
 
@@ -118,3 +130,42 @@ async def test_the_database_agrees_with_the_bill_while_the_daemon_follows(world,
     daemon.send_signal(signal.SIGTERM)
     assert daemon.wait() == 0
     assert "was rewritten" not in world.log.read_text()
+
+
+def test_claude_looks_up_an_earlier_session_through_the_mcp_server(world, api, claude):
+    def git(*arguments):
+        return subprocess.run(
+            ["git", *arguments], cwd=claude.project, check=True, capture_output=True, text=True
+        ).stdout
+
+    git("init", "--initial-branch", "trunk")
+    git("config", "user.name", "Ada")
+    git("config", "user.email", "ada@example.org")
+    hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo chime"}]}]}}
+    earlier = claude.ask("PLAY:commit the radishes", "--allowedTools", "Bash", "--settings", json.dumps(hooks))
+    world.sync()
+    assert world.rows("SELECT name, outcome FROM tool_calls ORDER BY started_at") == [
+        ("Bash", "ok"),
+        ("Write", "denied"),
+    ]
+    sha = git("rev-parse", "--short", "HEAD").strip()
+    assert world.rows("SELECT sha, branch, subject, session_id FROM commits") == [
+        (sha, "trunk", "Sow the radishes", earlier)
+    ]
+    assert world.rows("SELECT event, command, duration_ms > 0 FROM hook_runs") == [("Stop", "echo chime", 1)]
+
+    program, *arguments = [*TAILER, *world.arguments("mcp")]
+    servers = {"mcpServers": {"tailer": {"command": program, "args": arguments}}}
+    later = claude.ask("PLAY:recall", "--mcp-config", json.dumps(servers), "--allowedTools", "mcp__tailer")
+    world.sync()
+    calls = world.rows("SELECT outcome, result FROM tool_calls WHERE session_id = ? ORDER BY started_at", later)
+    assert [outcome for outcome, _ in calls] == ["ok"] * 5
+    search, page, usage, schema, sql = (result for _, result in calls)
+    assert [hit["session_id"] for hit in json.loads(search)["hits"]] == [earlier]
+    assert json.loads(page)["nodes"][0]["text"] == "PLAY:commit the radishes"
+    assert json.loads(usage)["total"]["requests"] == 3
+    assert "hook_runs: " in schema
+    assert json.loads(sql)["rows"] == [{"subject": "Sow the radishes"}]
+    assert "Sow the radishes" in json.dumps(api.ledger[-1].asked["messages"][-2:])
+    assert world.value("SELECT count(*) FROM token_usage WHERE mcp_server = 'tailer'") > 0
+    assert world.value("SELECT sum(requests) FROM turns") == len(api.ledger)

@@ -8,7 +8,7 @@ from tailer.derive.parse import parse
 from tailer.sources.layout import role
 from tailer.sources.reader import Position
 from tailer.transcript.lines import LINE_LIMIT
-from tests.support import everything, newer
+from tests.support import everything, newer, workday
 from tests.support.records import FORK, answer, assistant, encode, jsonl, replayed, tokens, use, user
 
 GOLDEN = Path(__file__).parents[1] / "fixtures" / f"parser-{parser.PARSER_VERSION}.txt"
@@ -16,7 +16,7 @@ GOLDEN = Path(__file__).parents[1] / "fixtures" / f"parser-{parser.PARSER_VERSIO
 
 def output():
     lines = []
-    for name, data in (everything.FILES | newer.FILES).items():
+    for name, data in (everything.FILES | newer.FILES | workday.FILES).items():
         rows, _ = parse(
             Bookmark(1, name, *role(name), None, 1, LINE_LIMIT, 0, False, None, Position()), data, at_end=True
         )

@@ -40,11 +40,13 @@ def test_a_whole_row(world):
     reply = assistant("a", usage=tokens(10, 20, 300, 4000, speed="standard", service_tier="priority", **details))
     reply["message"]["stop_reason"] = "end_turn"
     world.load(reply)
-    ((*row, cost, purpose, inference_geo),) = world.rows("SELECT * FROM token_usage")
+    (whole,) = world.rows("SELECT * FROM token_usage")
+    *row, cost = whole[:20]
     assert row[:9] == ["msg-a", "req-msg-a", SESSION, None, None, CWD, "trunk", at(1), "claude-opus-4-7"]
     assert row[9:] == [10, 20, 300, 200, 4000, 4310, 2, "standard", "priority", "end_turn"]
     assert cost == pytest.approx((10 * 5 + 20 * 25 + 100 * 6.25 + 200 * 10 + 4000 * 0.5) / 1e6 + 0.02)
-    assert (purpose, inference_geo) == ("turn", None)
+    assert whole[20:25] == ("turn", None, None, None, None)
+    assert whole[25:] == pytest.approx((10 * 5e-6, 20 * 25e-6, 100 * 6.25e-6 + 200 * 10e-6, 4000 * 0.5e-6, 0.02))
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,7 @@ def test_reports_give_it_a_line_of_its_own(world, arguments):
 
 def test_the_filters_of_usage_apply_to_it(world):
     world.load(asked(200_000, 1), total(600_000))
+    world.load(user("v", sessionId=OTHER, cwd="/elsewhere"), name=FORK)
     for flags in ["--since", "2026-03-21"], ["--project", "elsewhere"]:
         assert "Unlogged" not in world.cli("usage", *flags).stdout
 

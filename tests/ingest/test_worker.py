@@ -39,6 +39,7 @@ def without_ids(world):
     answers = world.answers()
     answers["nodes"] = sorted((row[1:] for row in answers["nodes"]), key=repr)
     answers["conversation"] = sorted((row[:1] + row[2:] for row in answers["conversation"]), key=repr)
+    answers["turns"] = [row[:-1] for row in answers["turns"]]
     for name in "daily_usage", "session_usage":  # So does the last bit of a sum.
         answers[name] = [(*row[:-1], round(row[-1], 9)) for row in answers[name]]
     return answers

@@ -100,6 +100,25 @@ def attached(uuid, kind, parent=None, t=0, **fields):
     return record("attachment", uuid, parent, t, attachment={"type": kind, **fields})
 
 
+def tool(name, tool_name="Bash", output="fine", failed=False, t=0, arguments=None, **fields):
+    """A call in a request of its own, and its result a second later."""
+    call = assistant(f"{name}-call", use(name, tool_name, **arguments or {}), t=t)
+    return [call, answer(f"{name}-result", name, output, failed, parent=f"{name}-call", t=t + 1, **fields)]
+
+
+def hook(uuid, event, command, milliseconds, t=0, kind="hook_success", **fields):
+    return attached(uuid, kind, t=t, hookEvent=event, command=command, durationMs=milliseconds, **fields)
+
+
+def stop_summary(uuid, *hooks, t=0, **fields):
+    return record("system", uuid, t=t, subtype="stop_hook_summary", hookInfos=list(hooks), **fields)
+
+
+def minutes_ago(minutes):
+    """A value for `t`."""
+    return round((datetime.now(UTC) - START).total_seconds() - 60 * minutes)
+
+
 def live_leaf(uuid):
     return {"type": "last-prompt", "leafUuid": uuid, "sessionId": SESSION}
 

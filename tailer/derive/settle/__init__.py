@@ -8,20 +8,29 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from tailer.derive.settle import anchors, calls, facts, positions, prices, requests, search, unlogged
+from tailer.derive.settle import anchors, calls, facts, positions, prices, requests, search, subagents, unlogged
 from tailer.derive.tables import IN_STRETCH, TABLES, Stretch, Table
 
-SETTLED_TABLES = ("facts", "call_links", "anchors", "positions", "thread_starts", "requests", "unlogged")
+SETTLED_TABLES = (
+    "facts",
+    "call_links",
+    "subagent_links",
+    "anchors",
+    "positions",
+    "thread_starts",
+    "requests",
+    "unlogged",
+)
 # In this order: each may read the tables before it.
-_SETTLERS = (facts, calls, anchors, positions, requests, unlogged, prices)
+_SETTLERS = (facts, calls, subagents, anchors, positions, requests, unlogged, prices)
 
 # What is noted of a row, beside `is_old`.
 _NOTED = {
     "records": "id, thread_id, version_id, byte_offset, kind, CASE WHEN {is_old} THEN text END AS old_text",
-    "tool_blocks": "id, thread_id, version_id, byte_offset, tool_use_id, caller",
+    "tool_blocks": "id, thread_id, version_id, byte_offset, tool_use_id, caller, name",
     "sightings": "id, message_id, request_id, prompt_size",
     "totals": "thread_id, start_ms",
-    "offers": "thread_id",
+    "offers": "thread_id, name",
 }
 # What one settler notes for a later one.
 _PASSED_ON = {

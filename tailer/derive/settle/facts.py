@@ -1,9 +1,11 @@
 """`facts`: the winning offers of each thread."""
 
 import sqlite3
+from collections.abc import Sequence
 
 from tailer.derive.facts import best_of_each_version, decide
 from tailer.derive.tables import Offer, Thread
+from tailer.transcript.projects import ProjectFolder
 
 _OFFERS = """
     SELECT o.id, v.file_id, v.stale_from IS NOT NULL, o.version_id, o.byte_offset, o.name, o.value, o.is_fallback
@@ -13,11 +15,25 @@ _THIS_THREAD = Thread(None, None)  # The rules see one thread at a time, so it n
 
 
 def settle(db: sqlite3.Connection) -> None:
+    folders = _stored_folders(db)
     for (thread_id,) in db.execute("SELECT DISTINCT thread_id FROM changed_offers").fetchall():
-        _settle_thread(db, thread_id)
+        _settle_thread(db, thread_id, folders)
 
 
-def _settle_thread(db: sqlite3.Connection, thread_id: int) -> None:
+def apply_project_folders(db: sqlite3.Connection, folders: Sequence[ProjectFolder]) -> None:
+    """A change applies to all of history."""
+    if list(folders) != _stored_folders(db):
+        db.execute("DELETE FROM project_folders")
+        db.executemany("INSERT INTO project_folders (pattern, project) VALUES (?, ?)", folders)
+        for (thread_id,) in db.execute("SELECT thread_id FROM facts WHERE name = 'cwd'").fetchall():
+            _settle_thread(db, thread_id, folders)
+
+
+def _stored_folders(db: sqlite3.Connection) -> list[ProjectFolder]:
+    return list(map(ProjectFolder._make, db.execute("SELECT pattern, project FROM project_folders ORDER BY id")))
+
+
+def _settle_thread(db: sqlite3.Connection, thread_id: int, folders: Sequence[ProjectFolder]) -> None:
     offers: list[Offer] = []
     prunable: dict[int, Offer] = {}
     file_of_version: dict[int, int] = {}
@@ -33,7 +49,7 @@ def _settle_thread(db: sqlite3.Connection, thread_id: int) -> None:
     db.executemany("DELETE FROM offers WHERE id = ?", beaten)
 
     before = dict(db.execute("SELECT name, value FROM facts WHERE thread_id = ?", [thread_id]).fetchall())
-    after = decide(offers, file_of_version)
+    after = decide(offers, file_of_version, folders)
     if ("version_id" in before) != ("version_id" in after):
         db.execute("INSERT INTO changed_sessions SELECT session_id FROM threads WHERE id = ?", [thread_id])
     db.executemany(

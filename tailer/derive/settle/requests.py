@@ -38,6 +38,9 @@ class Seen(NamedTuple):
     git_branch: str | None
     timestamp: str | None
     charges: str
+    skill: str | None
+    mcp_server: str | None
+    effort: str | None
 
 
 class Request(NamedTuple):
@@ -49,7 +52,12 @@ class Request(NamedTuple):
     request_id: str | None
     thread_id: int
     file_id: int
+    version_id: int | None
+    byte_offset: int | None
     git_branch: str | None
+    skill: str | None
+    mcp_server: str | None
+    effort: str | None
     timestamp: str | None
     time_ms: int | None
     quarter_hour: int | None
@@ -75,7 +83,8 @@ _RELATED = """
     )
     SELECT
         v.file_id, s.version_id, s.byte_offset, s.id, s.thread_id, t.session_id, s.standing,
-        s.message_id, s.request_id, s.prompt_size, s.owner, s.git_branch, s.timestamp, s.charges
+        s.message_id, s.request_id, s.prompt_size, s.owner, s.git_branch, s.timestamp, s.charges,
+        s.skill, s.mcp_server, s.effort
     FROM related
     CROSS JOIN sightings AS s USING (message_id, prompt_size)
     CROSS JOIN versions AS v ON v.id = s.version_id
@@ -149,6 +158,7 @@ def _rows(db: sqlite3.Connection, group: list[Seen], prices: PriceList) -> Itera
         charges = _with_model_asked_for(db, fullest, charges)
     timestamp = min((seen.timestamp for seen in group if seen.timestamp), default=None)
     time_ms = milliseconds(timestamp)
+    is_in_its_thread = credited in group and credited.standing != Standing.SIDE_CALL
     for part, charge in enumerate(charges):
         price_id, cost_usd = prices.quote(charge, timestamp)
         request = Request(
@@ -158,7 +168,12 @@ def _rows(db: sqlite3.Connection, group: list[Seen], prices: PriceList) -> Itera
             request_id=fullest.request_id,
             thread_id=credited.thread_id,
             file_id=credited.file_id,
+            version_id=credited.version_id if is_in_its_thread else None,
+            byte_offset=credited.byte_offset if is_in_its_thread else None,
             git_branch=credited.git_branch,
+            skill=_first(seen.skill for seen in group),
+            mcp_server=_first(seen.mcp_server for seen in group),
+            effort=_first(seen.effort for seen in group),
             timestamp=timestamp,
             time_ms=time_ms,
             quarter_hour=quarter_hour_of(time_ms),
@@ -168,6 +183,11 @@ def _rows(db: sqlite3.Connection, group: list[Seen], prices: PriceList) -> Itera
             has_premium=has_premium(charge),
         )
         yield request + charge
+
+
+def _first(values: Iterable[str | None]) -> str | None:
+    """A copy inside `progress` lacks some fields."""
+    return next(filter(None, values), None)
 
 
 def _credited(db: sqlite3.Connection, group: list[Seen]) -> Seen:

@@ -1,37 +1,59 @@
-"""The search index. It keeps no text of its own, so to drop a node it has to be told what the text was."""
+"""The two search indexes. They keep no text of their own, so to drop a node they have to be told what the text was."""
 
 import sqlite3
+from collections.abc import Iterator
+
+from tailer.derive import unspaced
 
 MERGED_PAGES = 128  # At most, with each change.
 
-# A node that was derived again, and has the text that it had, is left alone.
-_DROP = """
-    INSERT INTO nodes_fts (nodes_fts, rowid, text)
-    SELECT 'delete', id, old_text FROM changed_records AS old
+# A node that was derived again, and has the text that it had, is in neither of these.
+_WENT = """
+    SELECT id, old_text FROM changed_records AS old
     WHERE is_old AND old_text IS NOT NULL AND old_text IS NOT (SELECT text FROM records WHERE id = old.id)
     ORDER BY id
 """
-# One statement, in the order of the ids: FTS5 writes a segment for each statement, and for each step backwards.
-_ADD = """
-    INSERT INTO nodes_fts (rowid, text)
+_CAME = """
     SELECT id, text FROM searchable WHERE id IN (
         SELECT id FROM changed_records WHERE NOT is_old
         EXCEPT
         SELECT id FROM changed_records AS old WHERE is_old AND old_text IS (SELECT text FROM records WHERE id = old.id))
 """
+# One statement each, in the order of the ids: FTS5 writes a segment for each statement, and for each step backwards.
+_DROP = f"INSERT INTO nodes_fts (nodes_fts, rowid, text) SELECT 'delete', * FROM ({_WENT})"
+_ADD = f"INSERT INTO nodes_fts (rowid, text) {_CAME}"
+
+_DROP_UNSPACED = "INSERT INTO unspaced_fts (unspaced_fts, rowid, text) VALUES ('delete', ?, ?)"
+_ADD_UNSPACED = "INSERT INTO unspaced_fts (rowid, text) VALUES (?, ?)"
 
 
 def settle(db: sqlite3.Connection) -> None:
     if db.execute(_DROP).rowcount + db.execute(_ADD).rowcount:
         # Small commits do too little merging of their own, until FTS5 stalls one of them to do it all.
         db.execute("INSERT INTO nodes_fts (nodes_fts, rank) VALUES ('merge', ?)", [MERGED_PAGES])
+        db.executemany(_DROP_UNSPACED, _spaced_out(db, _WENT))
+        db.executemany(_ADD_UNSPACED, _spaced_out(db, _CAME))
 
 
 def index_again(db: sqlite3.Connection) -> None:
     """From nothing. Dropping a node only hides its words, which stay in the index until some later merge."""
     db.execute("INSERT INTO nodes_fts (nodes_fts) VALUES ('rebuild')")
+    index_unspaced_again(db)
 
 
-def check(db: sqlite3.Connection) -> None:
-    """Raises unless the index agrees with the text. It changes nothing, but needs a connection that can write."""
+def index_unspaced_again(db: sqlite3.Connection) -> None:
+    db.execute("INSERT INTO unspaced_fts (unspaced_fts) VALUES ('delete-all')")
+    db.executemany(_ADD_UNSPACED, _spaced_out(db, "SELECT id, text FROM searchable"))
+
+
+def agrees_with_the_nodes(db: sqlite3.Connection) -> bool:
+    """It may also raise. It changes nothing, but needs a connection that can write."""
     db.execute("INSERT INTO nodes_fts (nodes_fts, rank) VALUES ('integrity-check', 1)")
+    db.execute("INSERT INTO unspaced_fts (unspaced_fts) VALUES ('integrity-check')")
+    indexed = {node_id for (node_id,) in db.execute("SELECT rowid FROM unspaced_fts")}
+    return indexed == {node_id for node_id, _ in _spaced_out(db, "SELECT id, text FROM searchable")}
+
+
+def _spaced_out(db: sqlite3.Connection, query: str) -> Iterator[tuple[int, str]]:
+    """Those of the query's nodes that belong in the second index."""
+    return ((node_id, unspaced.spaced(text)) for node_id, text in db.execute(query) if unspaced.occurs_in(text))

@@ -21,6 +21,7 @@ class Unlogged(NamedTuple):
     thread_id: int
     file_id: int
     timestamp: str | None
+    time_ms: int | None
     quarter_hour: int | None
     model: str
     cost_usd: float | None
@@ -73,13 +74,15 @@ class _Sessions:
             version_id, _ = total.place
             (file_id,) = self._db.execute("SELECT file_id FROM versions WHERE id = ?", [version_id]).fetchone()
             timestamp = total.time or None
+            time_ms = milliseconds(timestamp)
             for model, tally in usage.items():
                 tally = _with_possible_split(tally)
                 row = Unlogged(
                     thread_id=thread_id,
                     file_id=file_id,
                     timestamp=timestamp,
-                    quarter_hour=quarter_hour_of(milliseconds(timestamp)),
+                    time_ms=time_ms,
+                    quarter_hour=quarter_hour_of(time_ms),
                     model=session.spellings[model],
                     cost_usd=self._prices.cost_of(tally, model, timestamp),
                 )

@@ -16,6 +16,7 @@ from pathlib import Path
 from tailer.store.format import statements
 
 _DEFINITION = re.compile(r"^CREATE VIEW (\w+) .*(?=;)", re.MULTILINE | re.DOTALL)
+_OPENING_COMMENT = re.compile(r"CREATE VIEW \w+ AS SELECT\n((?: *--.*\n)*)")
 
 
 @cache
@@ -24,6 +25,15 @@ def definitions() -> dict[str, str]:
     scripts = sorted(Path(__file__).parent.glob("*.sql"))
     found = [_DEFINITION.search(statement) for script in scripts for statement in statements(script)]
     return {match[1]: match[0] for match in found if match}
+
+
+def public() -> dict[str, str]:
+    """What each view is for, by its opening comment. That of the others begins with "Internal"."""
+    purposes = {}
+    for name, sql in definitions().items():
+        if (comment := _OPENING_COMMENT.match(sql)) and "-- Internal" not in comment[1]:
+            purposes[name] = " ".join(comment[1].replace("--", "").split())
+    return purposes
 
 
 def are_current(db: sqlite3.Connection) -> bool:

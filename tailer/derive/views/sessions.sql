@@ -2,7 +2,7 @@ CREATE VIEW sessions AS SELECT
     -- One row per session.
     session_id,
     source,          -- the label of the root where it was first found
-    project,         -- cwd without a /.claude/worktrees/... tail
+    project,         -- cwd without a /.claude/worktrees/... tail, or what `[projects]` names
     cwd,             -- where it was last moved to, else the main thread's first, else a subagent's
     git_branch,      -- the main thread's first, else a subagent's
     coalesce(custom_title, ai_title, substr(coalesce(first_prompt, first_command), 1, 80)) AS title,
@@ -11,7 +11,8 @@ CREATE VIEW sessions AS SELECT
     first_prompt,
     started_at,      -- the earliest timestamp, subagents included
     ended_at,        -- the latest
-    forked_from      -- the session that its copied history names
+    forked_from,     -- the session that its copied history names
+    missing_since    -- NULL while its main transcript is on disk anywhere
 FROM (
     SELECT
         t.session_id,
@@ -26,7 +27,10 @@ FROM (
         (SELECT value FROM facts WHERE thread_id = t.id AND name = 'first_command') AS first_command,
         (SELECT value FROM facts WHERE thread_id = t.id AND name = 'forked_from') AS forked_from,
         (SELECT value FROM facts WHERE thread_id = t.id AND name = 'started_at') AS started_at,
-        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'ended_at') AS ended_at
+        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'ended_at') AS ended_at,
+        (SELECT CASE WHEN count(f.missing_since) = count(f.id) THEN max(f.missing_since) END FROM catalog AS f
+         WHERE f.session_id = t.session_id AND f.agent_id IS NULL AND f.kind = 'transcript'
+            AND f.path NOT LIKE '%.orphaned-%') AS missing_since
     FROM threads AS t JOIN facts AS seen ON seen.thread_id = t.id AND seen.name = 'version_id'
     WHERE t.session_id IS NOT NULL AND t.agent_id IS NULL
 );
@@ -46,11 +50,8 @@ CREATE VIEW subagents AS SELECT
         (SELECT agent_id FROM threads WHERE id = c.thread_id)) AS parent_agent_id -- NULL if the main thread started it
 FROM threads AS t
 LEFT JOIN facts AS link ON link.thread_id = t.id AND link.name = 'tool_use_id'
-LEFT JOIN tool_blocks AS c ON c.id = (
-    SELECT b.id FROM tool_blocks AS b CROSS JOIN threads AS parent
-    WHERE b.tool_use_id = link.value AND b.name IN ('Agent', 'Task')
-        AND parent.id = b.thread_id AND parent.session_id = t.session_id
-    ORDER BY b.version_id, b.byte_offset, b.id LIMIT 1)
+LEFT JOIN subagent_links AS started ON started.thread_id = t.id
+LEFT JOIN tool_blocks AS c ON c.id = started.call_id
 WHERE t.agent_id != 'model-calls' -- those are the client's own calls
     AND (EXISTS (SELECT 1 FROM records WHERE thread_id = t.id)
         OR EXISTS (SELECT 1 FROM requests WHERE thread_id = t.id));

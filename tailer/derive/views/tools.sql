@@ -10,7 +10,8 @@ CREATE VIEW tool_calls AS SELECT
     result.is_error,       -- NULL, like result, until there is one
     asked.timestamp AS started_at,
     answered.timestamp AS ended_at,
-    result.time_ms - c.time_ms AS duration_ms -- includes any wait for permission
+    result.time_ms - c.time_ms AS duration_ms, -- includes any wait for permission
+    result.outcome         -- ok, error, denied or cancelled
 FROM tool_blocks AS c
 JOIN call_links AS link ON link.call_id = c.id
 JOIN threads AS t ON t.id = c.thread_id
@@ -36,3 +37,51 @@ JOIN threads AS t ON t.id = c.thread_id
 LEFT JOIN records AS asked ON asked.version_id = c.version_id AND asked.byte_offset = c.byte_offset
 LEFT JOIN tool_blocks AS result ON result.id = link.result_id
 WHERE link.is_counted = 1 AND c.name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit');
+
+CREATE VIEW commits AS SELECT
+    -- One row per commit that a tool call made.
+    sha,       -- as short as git printed it
+    branch,    -- NULL on a detached HEAD
+    subject,   -- NULL if git did not print it
+    session_id,
+    timestamp, -- of the call's result
+    agent_id,
+    tool_use_id
+FROM (
+    SELECT
+        m.sha, m.branch, m.subject, t.session_id, answered.timestamp, t.agent_id, m.tool_use_id,
+        row_number() OVER (
+            PARTITION BY m.sha, m.branch, m.subject ORDER BY answered.timestamp, m.version_id, m.byte_offset, m.id
+        ) AS copy_number
+    FROM call_links AS link
+    JOIN tool_blocks AS c ON c.id = link.call_id
+    JOIN tool_blocks AS result ON result.id = link.result_id
+    JOIN commit_reports AS m ON m.version_id = result.version_id AND m.byte_offset = result.byte_offset
+    JOIN records AS answered ON answered.version_id = m.version_id AND answered.byte_offset = m.byte_offset
+    JOIN threads AS t ON t.id = c.thread_id
+    WHERE link.is_counted = 1 AND m.tool_use_id = result.tool_use_id AND (m.is_certain = 1 OR c.may_commit = 1)
+)
+WHERE copy_number = 1;
+
+CREATE VIEW hook_runs AS SELECT
+    -- One row per run of a hook that left a report, however often forks replay it.
+    t.session_id,
+    h.timestamp,
+    h.event,
+    h.command,
+    h.duration_ms,
+    h.exit_code, -- NULL if only a summary reports it
+    t.agent_id
+FROM (
+    SELECT
+        hook_reports.*,
+        row_number() OVER (
+            PARTITION BY identity, command
+            ORDER BY fork.value IS NOT NULL, exit_code IS NULL, duration_ms IS NULL,
+                v.file_id, version_id, hook_reports.byte_offset
+        ) AS copy_number
+    FROM hook_reports JOIN versions AS v ON v.id = version_id
+    LEFT JOIN facts AS fork ON fork.thread_id = hook_reports.thread_id AND fork.name = 'forked_from'
+) AS h
+JOIN threads AS t ON t.id = h.thread_id
+WHERE h.copy_number = 1;

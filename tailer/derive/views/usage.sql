@@ -22,7 +22,19 @@ CREATE VIEW token_usage AS SELECT
     q.stop_reason,
     q.cost_usd,                       -- an estimate at list prices; NULL if no price is known
     q.purpose,                        -- turn, advisor, refused, compact, or the source of another side call
-    q.inference_geo                   -- 'us' costs a tenth more
+    q.inference_geo,                  -- 'us' costs a tenth more
+    q.skill,                          -- the skill that was running
+    q.mcp_server,                     -- the server whose tool result it read
+    q.effort,
+    -- These five add up to cost_usd.
+    (SELECT q.price_factor * q.input_tokens * input / 1e6 FROM prices WHERE id = q.price_id) AS input_cost_usd,
+    (SELECT q.price_factor * q.output_tokens * output / 1e6 FROM prices WHERE id = q.price_id) AS output_cost_usd,
+    (SELECT q.price_factor * (q.cache_creation_1h_input_tokens * cache_write_1h
+        + (q.cache_creation_input_tokens - q.cache_creation_1h_input_tokens) * cache_write_5m) / 1e6
+     FROM prices WHERE id = q.price_id) AS cache_write_cost_usd,
+    (SELECT q.price_factor * q.cache_read_input_tokens * cache_read / 1e6
+     FROM prices WHERE id = q.price_id) AS cache_read_cost_usd,
+    (SELECT q.web_search_requests * web_search / 1e3 FROM prices WHERE id = q.price_id) AS web_search_cost_usd
 FROM requests AS q LEFT JOIN threads AS t ON t.id = q.thread_id;
 
 CREATE VIEW unlogged_usage AS SELECT
@@ -110,8 +122,8 @@ LEFT JOIN (
 
 CREATE VIEW cache_rewrites AS SELECT
     -- One row per request that wrote the cache again, because it had expired while the thread was idle.
-    t.session_id,
-    t.agent_id,
+    g.session_id,
+    g.agent_id,
     g.timestamp,
     g.model,
     g.idle_seconds,     -- since the thread's previous request to that model
@@ -120,12 +132,12 @@ CREATE VIEW cache_rewrites AS SELECT
     g.rewritten_tokens * (g.write_price - g.read_price) / 1e6 AS extra_cost_usd -- over reading them
 FROM (
     SELECT
-        thread_id, timestamp, model, idle_seconds, read_price, write_price,
+        session_id, agent_id, timestamp, model, idle_seconds, read_price, write_price,
         CASE WHEN was_for_an_hour THEN 3600 ELSE 300 END AS lifetime,
         CASE WHEN written < no_longer_read THEN written ELSE no_longer_read END AS rewritten_tokens
     FROM (
         SELECT
-            q.thread_id, q.timestamp, q.model, q.cache_creation_input_tokens AS written,
+            t.session_id, t.agent_id, q.timestamp, q.model, q.cache_creation_input_tokens AS written,
             q.price_factor * p.cache_read AS read_price,
             q.price_factor * (p.cache_write_5m + (p.cache_write_1h - p.cache_write_5m)
                 * q.cache_creation_1h_input_tokens / nullif(q.cache_creation_input_tokens, 0)) AS write_price,
@@ -133,9 +145,9 @@ FROM (
             lag(q.cache_creation_1h_input_tokens) OVER w > 0 AS was_for_an_hour,
             lag(q.cache_creation_input_tokens + q.cache_read_input_tokens) OVER w - q.cache_read_input_tokens
                 AS no_longer_read
-        FROM requests AS q LEFT JOIN prices AS p ON p.id = q.price_id
+        FROM threads AS t JOIN requests AS q ON q.thread_id = t.id LEFT JOIN prices AS p ON p.id = q.price_id
         WHERE q.purpose = 'turn'
-        WINDOW w AS (PARTITION BY q.thread_id, q.model ORDER BY q.time_ms, q.context_tokens, q.message_id)
+        WINDOW w AS (PARTITION BY t.session_id, t.agent_id, q.model ORDER BY q.time_ms, q.context_tokens, q.message_id)
     )
-) AS g JOIN threads AS t ON t.id = g.thread_id
+) AS g
 WHERE g.idle_seconds > g.lifetime AND g.rewritten_tokens > 0;

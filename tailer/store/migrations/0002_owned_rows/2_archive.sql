@@ -16,6 +16,13 @@ ALTER TABLE prices ADD COLUMN origin TEXT NOT NULL DEFAULT 'shipped';
 
 CREATE INDEX catalog_unknown ON catalog (name) WHERE kind = 'unknown';
 
+CREATE TABLE project_folders (
+    -- `[projects]` from the config. Set at each start.
+    id      INTEGER PRIMARY KEY, -- of two that match, the first counts
+    pattern TEXT NOT NULL,
+    project TEXT NOT NULL
+) STRICT;
+
 CREATE TABLE counters (
     -- The last id given out, so that none is used twice.
     name TEXT PRIMARY KEY,

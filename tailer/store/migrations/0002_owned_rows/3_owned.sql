@@ -20,12 +20,56 @@ CREATE TABLE tool_blocks (
     body        TEXT,    -- a call's input; a result's text, if it is not all of its record's
     is_copy     INTEGER NOT NULL DEFAULT 0, -- 1 if its line names another session as the owner
     lines_added   INTEGER, -- in the result of an edit
-    lines_removed INTEGER
+    lines_removed INTEGER,
+    outcome     TEXT,    -- of a result
+    may_commit  INTEGER NOT NULL DEFAULT 0 -- 1 for a call that runs `git commit` or the like
 ) STRICT;
 CREATE INDEX tool_blocks_by_place ON tool_blocks (version_id, byte_offset);
 CREATE INDEX tool_blocks_in_order ON tool_blocks (thread_id, tool_use_id, version_id, byte_offset);
 CREATE INDEX tool_blocks_by_call ON tool_blocks (tool_use_id, caller) WHERE caller IS NOT NULL;
 CREATE INDEX tool_blocks_agents ON tool_blocks (tool_use_id, version_id, byte_offset) WHERE name IN ('Agent', 'Task');
+
+CREATE TABLE turn_starts (
+    -- The prompts and commands of main threads.
+    id          INTEGER PRIMARY KEY,
+    version_id  INTEGER NOT NULL,
+    byte_offset INTEGER NOT NULL,
+    thread_id   INTEGER NOT NULL,
+    timestamp   TEXT,
+    command     TEXT -- as it was typed
+) STRICT;
+CREATE INDEX turn_starts_by_place ON turn_starts (version_id, byte_offset);
+CREATE INDEX turn_starts_in_order ON turn_starts (thread_id, version_id, byte_offset);
+CREATE INDEX turn_starts_by_time ON turn_starts (thread_id, timestamp, version_id, byte_offset);
+
+CREATE TABLE commit_reports (
+    -- Each commit that a tool result tells of. `commits` keeps those that the call made.
+    id          INTEGER PRIMARY KEY,
+    version_id  INTEGER NOT NULL,
+    byte_offset INTEGER NOT NULL,
+    thread_id   INTEGER NOT NULL,
+    tool_use_id TEXT NOT NULL,
+    sha         TEXT NOT NULL,
+    branch      TEXT,
+    subject     TEXT,
+    is_certain  INTEGER NOT NULL -- 1 if the client itself says so, 0 if it only stands in the output
+) STRICT;
+CREATE INDEX commit_reports_by_place ON commit_reports (version_id, byte_offset);
+
+CREATE TABLE hook_reports (
+    -- The table behind `hook_runs`, which drops the repeats.
+    id          INTEGER PRIMARY KEY,
+    version_id  INTEGER NOT NULL,
+    byte_offset INTEGER NOT NULL,
+    thread_id   INTEGER NOT NULL,
+    identity    TEXT NOT NULL, -- with the command, it is the same in every report of one run
+    timestamp   TEXT,
+    event       TEXT,
+    command     TEXT,
+    duration_ms INTEGER,
+    exit_code   INTEGER
+) STRICT;
+CREATE INDEX hook_reports_by_place ON hook_reports (version_id, byte_offset);
 
 CREATE TABLE boundaries (
     -- The table behind `compact_boundaries`.
@@ -69,7 +113,10 @@ CREATE TABLE sightings (
     owner       TEXT,             -- in a fork's copy, the session that made the request
     git_branch  TEXT,
     timestamp   TEXT,
-    charges     TEXT NOT NULL     -- JSON: an array of counts and names for each model that was asked
+    charges     TEXT NOT NULL,    -- JSON: an array of counts and names for each model that was asked
+    skill       TEXT,
+    mcp_server  TEXT,
+    effort      TEXT
 ) STRICT;
 CREATE INDEX sightings_by_place ON sightings (version_id, byte_offset);
 CREATE INDEX sightings_by_prompt ON sightings (message_id, prompt_size);

@@ -8,6 +8,7 @@ CREATE TABLE facts (
     PRIMARY KEY (thread_id, name)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX facts_forks ON facts (value) WHERE name = 'forked_from';
+CREATE INDEX facts_last_active ON facts (value) WHERE name = 'ended_at';
 
 CREATE TABLE call_links (
     -- One row for each thread's copy of a tool call. The ids are those of tool_blocks.
@@ -15,6 +16,13 @@ CREATE TABLE call_links (
     own_result_id INTEGER,         -- in the same thread
     result_id     INTEGER,         -- that, else a fork's
     is_counted    INTEGER NOT NULL -- 1 for the one copy that `tool_calls` shows
+) STRICT;
+
+CREATE TABLE subagent_links (
+    -- The calls behind each subagent, where they are known. The ids are those of tool_blocks.
+    thread_id    INTEGER PRIMARY KEY,
+    call_id      INTEGER NOT NULL, -- that started it
+    main_call_id INTEGER           -- of the main thread, that led to it through any other subagents
 ) STRICT;
 
 CREATE TABLE anchors (
@@ -51,7 +59,12 @@ CREATE TABLE requests (
     request_id                     TEXT,
     thread_id                      INTEGER NOT NULL,
     file_id                        INTEGER NOT NULL,
+    version_id                     INTEGER, -- with the next, its place in that thread; NULL if it has none there
+    byte_offset                    INTEGER,
     git_branch                     TEXT,
+    skill                          TEXT,
+    mcp_server                     TEXT,
+    effort                         TEXT,
     timestamp                      TEXT,
     time_ms                        INTEGER, -- since the epoch
     quarter_hour                   INTEGER, -- likewise: in every time zone, days begin on one
@@ -74,12 +87,12 @@ CREATE TABLE requests (
     inference_geo                  TEXT,
     PRIMARY KEY (id, part)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX requests_by_thread ON requests (thread_id);
+CREATE INDEX requests_by_thread ON requests (thread_id, timestamp);
 CREATE INDEX requests_with_premium ON requests (thread_id) WHERE has_premium;
 CREATE INDEX requests_by_time ON requests (
     -- Sums over time read only this index.
     quarter_hour, model, cost_usd, input_tokens, output_tokens,
-    cache_creation_input_tokens, cache_read_input_tokens, cache_creation_1h_input_tokens
+    cache_creation_input_tokens, cache_read_input_tokens, cache_creation_1h_input_tokens, time_ms
 );
 
 CREATE TABLE unlogged (
@@ -88,6 +101,7 @@ CREATE TABLE unlogged (
     thread_id                      INTEGER NOT NULL,
     file_id                        INTEGER NOT NULL,
     timestamp                      TEXT,
+    time_ms                        INTEGER,
     quarter_hour                   INTEGER,
     model                          TEXT NOT NULL,
     cost_usd                       REAL,
@@ -99,3 +113,6 @@ CREATE TABLE unlogged (
     web_search_requests            INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX unlogged_by_thread ON unlogged (thread_id);
+
+-- A second search index, for the few nodes that need one: see derive/unspaced.py.
+CREATE VIRTUAL TABLE unspaced_fts USING fts5 (text, content = '');

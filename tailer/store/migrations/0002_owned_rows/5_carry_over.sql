@@ -2,13 +2,20 @@
 -- and for good where the archive is damaged.
 
 INSERT INTO tool_blocks (
-    version_id, byte_offset, thread_id, tool_use_id, time_ms, caller, name, subject, description, is_error, body
+    version_id, byte_offset, thread_id, tool_use_id, time_ms, caller, name, subject, description, is_error, body,
+    outcome
 )
 SELECT
     r.version_id, r.byte_offset, b.thread_id, b.tool_use_id,
     CAST(round((julianday(r.timestamp) - 2440587.5) * 86400000) AS INTEGER), -- less the epoch's Julian day
-    b.caller, b.name, b.subject, b.description, b.is_error, b.body
+    b.caller, b.name, b.subject, b.description, b.is_error, b.body,
+    CASE b.is_error WHEN 0 THEN 'ok' WHEN 1 THEN 'error' END
 FROM old_tool_blocks AS b CROSS JOIN records AS r ON r.id = b.record_id ORDER BY b.id;
+
+INSERT INTO turn_starts (version_id, byte_offset, thread_id, timestamp)
+SELECT r.version_id, r.byte_offset, r.thread_id, r.timestamp
+FROM records AS r CROSS JOIN threads AS t ON t.id = r.thread_id
+WHERE r.kind IN ('prompt', 'command') AND r.is_sidechain IS NOT 1 AND t.agent_id IS NULL;
 
 INSERT INTO boundaries
 SELECT

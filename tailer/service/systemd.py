@@ -3,10 +3,12 @@
 import os
 import re
 import socket
-import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from tailer.errors import TailerError
+from tailer.service.programs import failure_of
 
 UNIT = "tailer.service"
 
@@ -17,25 +19,41 @@ def notify(state: str) -> None:
             channel.sendto(state.encode(), socket.MSG_DONTWAIT, re.sub("^@", "\0", address))
 
 
-def unit_path() -> Path:
+def file_path() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user", UNIT)
 
 
-def unit_text(command: Sequence[str], environment: Mapping[str, str]) -> str:
+def contents(command: Sequence[str], environment: Mapping[str, str]) -> bytes:
     program, *arguments = map(_quote, command)
     lines = [f"Environment={_quote(f'{name}={value}')}" for name, value in environment.items()]
     lines.append(f"ExecStart={program} {' '.join(arguments).replace('$', '$$')}")
     template = Path(__file__).with_name(UNIT).read_text(encoding="utf-8")
-    return re.sub(r"(?m)^ExecStart=.*", lambda _: "\n".join(lines), template)
+    return re.sub(r"(?m)^ExecStart=.*", lambda _: "\n".join(lines), template).encode()
 
 
-def systemctl(*arguments: str) -> str | None:
+def start() -> str:
+    """Returns what to tell the user."""
+    for action in ["daemon-reload"], ["enable", UNIT], ["restart", UNIT]:
+        if failure := _systemctl(*action):
+            raise TailerError(
+                f"systemd did not start it ({failure}). Where systemd runs, use `systemctl --user enable --now "
+                "tailer`; without it, start `tailer run` at login, or `tailer sync` from cron."
+            )
+    return "Started. To keep it running while you are logged out: loginctl enable-linger"
+
+
+def stop() -> str | None:
     """None on success, else what went wrong."""
-    try:
-        done = subprocess.run(["systemctl", "--user", *arguments], capture_output=True, text=True, check=False)
-    except FileNotFoundError:
-        return "systemctl is not installed"
-    return done.stderr.strip().partition("\n")[0] or "systemctl failed" if done.returncode else None
+    return _systemctl("disable", "--now", UNIT)
+
+
+def remove() -> None:
+    file_path().unlink(missing_ok=True)
+    _systemctl("daemon-reload")
+
+
+def _systemctl(*arguments: str) -> str | None:
+    return failure_of(["systemctl", "--user", *arguments])
 
 
 def _quote(word: str) -> str:

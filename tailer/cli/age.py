@@ -1,0 +1,34 @@
+"""Without a daemon, say how old the data is."""
+
+import functools
+from typing import Any
+
+import click
+
+from tailer.cli import text
+from tailer.cli.options import Command
+from tailer.config import Settings
+from tailer.store import freshness, lock
+
+
+def as_of(settings: Settings) -> str | None:
+    """None while a daemon keeps the data current."""
+    if lock.daemon(settings.db):
+        return None
+    caught_up_at = freshness.caught_up_at(settings.db)
+    return f"as of {text.ago(caught_up_at) if caught_up_at else 'the last sync'}"
+
+
+def note(settings: Settings) -> str | None:
+    age = as_of(settings)
+    return age and f"No daemon is running, so this is {age}. `tailer sync` catches up."
+
+
+def noted(command: Command) -> Command:
+    @functools.wraps(command)
+    def wrapper(settings: Settings, **arguments: Any) -> None:
+        command(settings, **arguments)
+        if line := note(settings):
+            click.echo(line, err=True)
+
+    return wrapper

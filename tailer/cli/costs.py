@@ -1,0 +1,79 @@
+"""How "where the money went" looks, at the top of `tailer show`."""
+
+from collections.abc import Iterator, Sequence
+
+from tailer.cli import text
+from tailer.cli.output import bar, fitted, style, terminal_width
+from tailer.reports import Record, usage
+
+DEAREST_SUBAGENTS = 3
+LONGEST_BAR = 30
+
+_CLASSES = {  # The name, and the column that has its tokens.
+    "input": ("Input", "input_tokens"),
+    "output": ("Output", "output_tokens"),
+    "cache_write": ("Cache writes", "cache_creation_input_tokens"),
+    "cache_read": ("Cache reads", "cache_read_input_tokens"),
+    "web_search": ("Web searches", None),
+}
+
+
+def breakdown(session: Record, subagents: Sequence[Record]) -> Iterator[str]:
+    """A section that would be empty is left out."""
+    if not session["cost_usd"]:
+        return
+    sections = {
+        "Where the money went": _token_classes(session),
+        "Dearest turns": _dearest_turns(session),
+        "Subagents": _subagents(subagents),
+        "Idle gaps": _idle_gaps(session["cache_rewrites"]),
+    }
+    for heading, section in sections.items():
+        if lines := list(section):
+            yield from ["", style(heading, bold=True), *lines]
+
+
+def _token_classes(session: Record) -> Iterator[str]:
+    for name, cost in sorted(session["cost_by_token_class"].items(), key=lambda pair: -pair[1]):
+        if cost:
+            label, column = _CLASSES[name]
+            share = cost / session["cost_usd"]
+            tokens = text.tokens(session[column]) if column else ""
+            line = fitted(_costing(text.dollars(cost), f"{share:4.0%}  {label:<12} {tokens:>6}  "))
+            room = min(LONGEST_BAR, terminal_width() - 40)
+            yield line + style(bar(share * room), fg="cyan") if room > 0 else line
+
+
+def _dearest_turns(session: Record) -> Iterator[str]:
+    if len(session["dearest_turns"]) > 1:
+        for turn in session["dearest_turns"]:
+            share = turn["cost_usd"] / session["cost_usd"]
+            said = (turn["text"] or "(no text)") if turn["kind"] else "(before the first prompt)"
+            when = text.local_time(turn["started_at"], "%m-%d %H:%M")
+            yield fitted(_costing(text.cost_of(turn), f"{share:4.0%}  {when}  {_opening(said)}"))
+
+
+def _subagents(subagents: Sequence[Record]) -> Iterator[str]:
+    dearest = sorted(subagents, key=lambda agent: -(agent["cost_usd"] or 0))
+    for agent in dearest[:DEAREST_SUBAGENTS]:
+        name = text.dotted(agent["agent_id"], agent["agent_type"], agent["description"])
+        yield fitted(_costing(text.cost_of(agent), _opening(name)))
+    if others := dearest[DEAREST_SUBAGENTS:]:
+        total = usage.total([dict.fromkeys(usage.SUMS) | agent for agent in others])
+        yield fitted(_costing(text.cost_of(total), f"{len(others):,} more"))
+
+
+def _idle_gaps(rewrites: Record) -> Iterator[str]:
+    if rewrites["count"]:
+        pauses, tokens = text.counted(rewrites["count"], "pause"), text.tokens(rewrites["rewritten_tokens"])
+        what = f"extra, to cache {tokens} tokens again after {pauses}"
+        yield fitted(_costing(text.dollars(rewrites["extra_cost_usd"]), what))
+
+
+def _costing(dollars: str, what: str) -> str:
+    return f"{dollars:>9}  {what}"
+
+
+def _opening(said: str) -> str:
+    """Made one line here, since doing that to the whole line would close up its columns."""
+    return text.one_line(said[: 10 * terminal_width()])

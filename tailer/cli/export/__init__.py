@@ -1,0 +1,1 @@
+"""`tailer export`: a session as an outline, and the outline as Markdown or HTML."""

@@ -1,0 +1,55 @@
+"""An export as one HTML file that runs no script and loads nothing."""
+
+from collections.abc import Iterator
+from html import escape
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from tailer.cli.export.outline import LONGEST_MARKDOWN, Document, Section, Text
+
+_HEAD = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>
+{style}</style>
+</head>
+<body>
+<h1>{title}</h1>"""
+
+# HTML, links and images stay the text that they were written as.
+_MARKDOWN = MarkdownIt("js-default").disable(["link", "image", "autolink", "reference"])
+
+
+def write(document: Document) -> Iterator[str]:
+    style = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+    yield _HEAD.format(title=escape(document.title), style=style)
+    for fact in document.facts:
+        yield f'<p class="fact">{escape(fact)}</p>'
+    for section in document.sections:
+        yield from _section(section)
+    yield "</body>\n</html>"
+
+
+def _section(section: Section) -> Iterator[str]:
+    """What people and Claude said is open, and the rest is folded."""
+    is_folded = section.parts and section.role not in ("person", "claude")
+    outer, heading = ("details", "summary") if is_folded else ("section", "h2")
+    yield f'<{outer} class="{section.role}"><{heading}>{escape(section.heading)}</{heading}>'
+    for part in section.parts:
+        if isinstance(part, Section):
+            yield from _section(part)
+        else:
+            yield _text(part)
+    yield f"</{outer}>"
+
+
+def _text(part: Text) -> str:
+    if part.is_markdown and len(part.text) <= LONGEST_MARKDOWN:
+        return f'<div class="markdown">{_MARKDOWN.render(part.text)}</div>'
+    label = part.label and f'<p class="label">{escape(part.label)}</p>'
+    return f"{label}<pre>\n{escape(part.text)}</pre>"

@@ -1,0 +1,79 @@
+"""An export as Markdown. Whatever renders it, nothing from a transcript becomes HTML, an image or a script."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from markdown_it import MarkdownIt
+
+from tailer.cli.export.outline import LONGEST_MARKDOWN, Document, Section, Text
+
+_SYNTAX = re.compile(r"[\\`*_\[\]<>&~|#]")
+_UNSAFE_SCHEME = re.compile(r"(?!https?:|mailto:)[a-z][a-z0-9+-]*:", re.IGNORECASE)
+
+
+class _CredulousParser(MarkdownIt):
+    """It takes any address for a link, as the most careless renderer would."""
+
+    def validateLink(self, url: str) -> bool:
+        return True
+
+
+_PARSERS = (_CredulousParser("commonmark"), _CredulousParser("commonmark").enable("table"))
+
+
+def write(document: Document) -> Iterator[str]:
+    yield f"# {_escaped(document.title)}\n"
+    for fact in document.facts:
+        yield f"{_escaped(fact)}\n"
+    for section in document.sections:
+        yield from _section(section, depth=0)
+
+
+def _section(section: Section, depth: int) -> Iterator[str]:
+    level = 2 * depth + (2 if section.role == "person" else 3)
+    yield f"{'#' * min(level, 6)} {_escaped(section.heading)}\n"
+    for part in section.parts:
+        if isinstance(part, Section):
+            yield from _section(part, depth + 1)
+        else:
+            yield from _text(part)
+    if section.role == "subagent":
+        yield "*End of the subagent.*\n"
+
+
+def _text(part: Text) -> Iterator[str]:
+    if part.label:
+        yield f"{_escaped(part.label)}:\n"
+    # In a quote, a reply cannot leave a code block open, or pass its headings off as ours.
+    quoted = "\n".join(f"> {line}".rstrip() for line in part.text.split("\n")) if part.is_markdown else None
+    yield f"{quoted if quoted and _is_harmless(quoted) else _fenced(part.text)}\n"
+
+
+def _is_harmless(markdown: str) -> bool:
+    if len(markdown) > LONGEST_MARKDOWN:
+        return False
+    for parser in _PARSERS:  # A table splits code at a `|`, so what is code depends on the renderer.
+        found: dict[str, Any] = {}
+        for block in parser.parse(markdown, found):
+            for token in block, *(block.children or ()):
+                if (
+                    token.type in ("html_block", "html_inline", "image")
+                    or token.level >= parser.options["maxNesting"] - 1
+                ):
+                    return False
+                if token.type == "link_open" and _UNSAFE_SCHEME.match(str(token.attrs["href"])):
+                    return False
+        if found.get("references"):  # These would reach into every other reply.
+            return False
+    return True
+
+
+def _fenced(text: str) -> str:
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
+    return "\n".join([fence, text.removesuffix("\n"), fence])
+
+
+def _escaped(line: str) -> str:
+    return _SYNTAX.sub(r"\\\g<0>", line)

@@ -1,0 +1,102 @@
+"""What an export holds, in whichever format. Its text has no control characters, but is not escaped."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from tailer.cli import text, wording
+from tailer.reports import Record
+from tailer.reports.threads import subject_of
+
+LONGEST_SUBJECT = 100  # In a call's heading. All of its input follows.
+DEEPEST_SUBAGENT = 10  # Those below come at the end.
+LONGEST_MARKDOWN = 200_000  # Characters. Longer text is shown as it is, since parsing is slow.
+
+Role = Literal["person", "claude", "aside", "call", "failure", "subagent"]
+
+
+class Text(NamedTuple):
+    """As it was typed or printed, unless it `is_markdown`."""
+
+    text: str
+    label: str = ""
+    is_markdown: bool = False
+
+
+class Section(NamedTuple):
+    role: Role
+    heading: str
+    parts: Sequence["Text | Section"] = ()
+
+
+class Document(NamedTuple):
+    title: str
+    facts: list[str]
+    sections: list[Section]
+
+
+def outline(session: Record) -> Document:
+    """`session` is from `with_subagents`."""
+    unplaced = wording.by_starting_call(session["subagents"])
+    sections = list(_thread(session["turns"], unplaced, depth=0))
+    while unplaced:
+        sections += [_subagent(agent, unplaced, depth=1) for agent in unplaced.pop(next(iter(unplaced)))]
+    return Document(text.one_line(wording.title(session)), list(map(text.one_line, wording.facts(session))), sections)
+
+
+def _thread(nodes: Sequence[Record], unplaced: dict[str | None, list[Record]], depth: int) -> Iterator[Section]:
+    """Each subagent is taken out of `unplaced` at the call that started it."""
+    for node in nodes:
+        if section := _node(node):
+            yield section
+        for call in node["tool_calls"]:
+            yield _call(call)
+            if depth < DEEPEST_SUBAGENT:
+                for agent in unplaced.pop(call["tool_use_id"], ()):
+                    yield _subagent(agent, unplaced, depth + 1)
+
+
+def _node(node: Record) -> Section | None:
+    kind, said = node["kind"], node["text"]
+    if kind in (*wording.SPEAKERS, "command"):
+        speaker = wording.SPEAKERS.get(kind, "You")
+        heading = text.dotted(speaker, text.local_time(node["timestamp"]), wording.cost_of_turn(node))
+        typed = wording.without_tags(node) if kind == "command" else said
+        return _section("person", heading, [_text(typed or "(no text)")])
+    if kind == "api_error":
+        return _section("failure", wording.api_error(node))
+    if kind == "compaction":
+        return _section("aside", wording.compaction(node))
+    if kind == "tool_call" or not said:
+        return None
+    if kind == "reply":
+        return _section("claude", "Claude", [Text(text.inert(said), is_markdown=True)])
+    return _section("aside", wording.kind(node).capitalize(), [_text(wording.without_tags(node))])
+
+
+def _call(call: Record) -> Section:
+    arguments = call["input"] if isinstance(call["input"], dict) else {"input": call["input"]}
+    parts = [_text(value if isinstance(value, str) else _json(value), name) for name, value in arguments.items()]
+    if call["outcome"]:
+        parts.append(_text(call["result"] or "(empty)", "result"))
+    subject = text.clip(text.one_line(subject_of(call["input"])), LONGEST_SUBJECT)
+    outcome = None if call["outcome"] == "ok" else call["outcome"] or "no result"
+    heading = text.dotted(call["name"] or "?", subject, outcome)
+    return _section("failure" if call["outcome"] == "error" else "call", heading, parts)
+
+
+def _subagent(agent: Record, unplaced: dict[str | None, list[Record]], depth: int) -> Section:
+    parts = list(_thread(agent["nodes"], unplaced, depth))
+    return _section("subagent", wording.subagent(agent), parts or [Text(wording.ONLY_IN_PROGRESS, is_markdown=True)])
+
+
+def _section(role: Role, heading: str, parts: Sequence[Text | Section] = ()) -> Section:
+    return Section(role, text.one_line(heading), parts)
+
+
+def _text(said: str, label: str = "") -> Text:
+    return Text(text.inert(said), text.one_line(label))
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)

@@ -1,0 +1,15 @@
+"""Make what is stored follow the settings that shape it."""
+
+import sqlite3
+
+from tailer.config import Settings
+from tailer.derive import stale
+from tailer.derive.settle import facts, prices
+from tailer.pricing.prices import listed
+
+
+def apply_settings(db: sqlite3.Connection, settings: Settings) -> None:
+    """Prices and projects change at once. Lines that have to be parsed again are marked."""
+    prices.apply(db, listed(settings.prices))
+    facts.apply_project_folders(db, settings.project_folders)
+    stale.mark_outdated(db, settings.line_limit)

@@ -1,0 +1,1 @@
+"""`tailer mcp`: the reports, for Claude. It needs the extra `mcp`."""

@@ -1,0 +1,52 @@
+"""Keep an answer small enough for a model's context."""
+
+import json
+from collections.abc import Iterable
+
+from tailer.reports import Record
+
+MOST_ROWS = 200
+LONGEST_ANSWER = 24_000  # Bytes of JSON, under the 25,000 tokens that Claude Code allows a result.
+LONGEST_TEXT = 2_000  # Characters in one value.
+ROOM_FOR_THE_REST = 2_000  # Of an answer, beside its rows.
+
+
+def first_rows(rows: Iterable[Record], longest_text: int = LONGEST_TEXT) -> tuple[list[object], bool]:
+    """As many as fit, with long values cut, and whether any were left."""
+    taken: list[object] = []
+    room = LONGEST_ANSWER - ROOM_FOR_THE_REST
+    for row in rows:
+        short = shortened(row, longest_text) if taken else _made_to_fit(row, longest_text, room)
+        room -= _size(short) + 1
+        if room < 0 or len(taken) == MOST_ROWS:
+            return taken, True
+        taken.append(short)
+    return taken, False
+
+
+def shortened(value: object, longest: int = LONGEST_TEXT) -> object:
+    if isinstance(value, str) and len(value) > longest:
+        return f"{value[:longest]}… [{len(value) - longest:,} more characters]"
+    if isinstance(value, dict):
+        return {key: shortened(item, longest) for key, item in value.items()}
+    if isinstance(value, list):
+        return [shortened(item, longest) for item in value]
+    return value
+
+
+def encoded(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _made_to_fit(row: Record, longest: int, room: int) -> object:
+    """So that every page has a row, and paging gets past it."""
+    while longest:
+        short = shortened(row, longest)
+        if _size(short) < room:
+            return short
+        longest //= 2
+    return "(a row too large to show)"
+
+
+def _size(value: object) -> int:
+    return len(encoded(value).encode())

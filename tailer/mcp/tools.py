@@ -1,0 +1,156 @@
+"""What Claude can ask. A tool's docstring and parameters are all that it is told."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
+
+from tailer import database
+from tailer.config import Settings
+from tailer.errors import TailerError
+from tailer.mcp import bounds
+from tailer.reports import Record, dates, schema, usage
+from tailer.reports.conversation import conversation
+from tailer.reports.names import find_session_id
+from tailer.reports.query import query
+from tailer.reports.search import search
+from tailer.reports.selection import Selection, select
+from tailer.reports.terms import terms_of
+from tailer.store import failures, freshness, lock
+from tailer.store.connection import limit_time
+from tailer.transcript.content import KINDS_WITH_TEXT
+
+QUERY_SECONDS = 10.0
+LONGEST_VALUE = 2**28  # Bytes that SQLite may build into one value. No stored line is longer.
+LONGEST_IN_SQL = 20_000  # Characters, so that SQL can fetch what the other tools cut.
+NODES_BEFORE = 3  # The one that a page is asked to be around.
+
+Date = Annotated[str | None, Field(description=f"A local day, itself included: {dates.SPELLINGS}")]
+Project = Annotated[str | None, Field(description="A project's path, or its last part")]
+_SESSION = Field(description="A session's id, the start of one, or its title")
+
+
+def _one_of(choices: tuple[str, ...]) -> object:
+    return Field(description=f"Each one of: {', '.join(choices)}")
+
+
+class Tools:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def search(
+        self,
+        text: Annotated[str, Field(description='Every word has to occur. "A phrase" is in quotes; word* is a prefix')],
+        kinds: Annotated[list[str] | None, _one_of(KINDS_WITH_TEXT)] = None,
+        since: Date = None,
+        until: Date = None,
+        project: Project = None,
+        session: Annotated[str | None, _SESSION] = None,
+        limit: Annotated[int, Field(ge=1, le=50)] = 10,
+    ) -> str:
+        """Search all past Claude Code sessions, deleted ones too. Give a hit's id to read_session as `around`."""
+        _check(kinds or [], KINDS_WITH_TEXT)
+        with self._reading() as db:
+            selection = _selection(db, since=since, until=until, project=project, session=session)
+            hits = search(db, terms_of(text), selection, self._settings, limit=limit, kinds=kinds or ())
+            shown, has_more = bounds.first_rows(hits)
+            return self._answer({"hits": shown, "is_cut_short": has_more})
+
+    def read_session(
+        self,
+        session: Annotated[str, _SESSION],
+        agent_id: Annotated[str | None, Field(description="A subagent's thread, instead of the main one")] = None,
+        start: Annotated[int, Field(ge=0, description="The `next_start` of the page before")] = 0,
+        around: Annotated[int | None, Field(description="Open at the node with this id, instead")] = None,
+    ) -> str:
+        """Read one page of a session, in order: prompts, replies, and tool calls with their results."""
+        with self._reading() as db:
+            report = conversation(db, find_session_id(db, session), agent_id)
+            nodes = report["turns"]
+            if around is not None:
+                start = max(0, _index_of(db, around, report) - NODES_BEFORE)
+            shown, has_more = bounds.first_rows(map(_without_blanks, nodes[start:]))
+            about = {key: report[key] for key in ("session_id", "agent_id", "title", "project", "requests", "cost_usd")}
+            page = {"start": start, "next_start": start + len(shown) if has_more else None, "length": len(nodes)}
+            return self._answer({"session": bounds.shortened(about, 100), **page, "nodes": shown})
+
+    def usage(
+        self,
+        by: Annotated[list[str] | None, _one_of(usage.GROUPINGS)] = None,
+        since: Date = None,
+        until: Date = None,
+        project: Project = None,
+    ) -> str:
+        """Add up tokens and cost, by day unless `by` says otherwise. Cost is an estimate at API list prices."""
+        _check(by or [], usage.GROUPINGS)
+        with self._reading() as db:
+            rows = usage.usage(db, by or ["day"], _selection(db, since=since, until=until, project=project))
+            shown, has_more = bounds.first_rows(rows)
+            return self._answer({"total": usage.total(rows), "rows": shown, "is_cut_short": has_more})
+
+    def schema(self) -> str:
+        """List the views that `sql` can query, with their columns and what those mean."""
+        with self._reading() as db:
+            return "\n\n".join(schema.describe(db))
+
+    def sql(self, statement: str) -> str:
+        """Run one read-only SQLite statement. Call `schema` first. Filter by session_id where you can."""
+        with self._reading() as db:
+            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
+            _, rows = query(db, statement)
+            shown, has_more = bounds.first_rows(rows, LONGEST_IN_SQL)
+            return self._answer({"rows": shown, "is_cut_short": has_more})
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        """For one call only, so that no read stays open to grow the WAL."""
+        try:
+            with database.reading(self._settings.db) as db:
+                limit_time(db, QUERY_SECONDS)
+                yield db
+        except (TailerError, OSError) as error:
+            raise ToolError(str(error)[: bounds.LONGEST_TEXT]) from None
+        except sqlite3.Error as error:
+            if failures.is_interrupted(error):
+                raise ToolError(f"stopped after {QUERY_SECONDS:g} s: ask for less") from None
+            raise ToolError(failures.explain(error, self._settings.db)) from None
+
+    def _answer(self, answer: Record) -> str:
+        if not lock.daemon(self._settings.db):
+            answer["no_daemon_so_as_of"] = freshness.caught_up_at(self._settings.db)
+        return bounds.encoded(answer)
+
+
+def _check(names: list[str], choices: tuple[str, ...]) -> None:
+    if not set(names) <= set(choices):
+        raise ToolError(f"choose from {', '.join(choices)}")
+
+
+def _selection(db: sqlite3.Connection, **filters: Any) -> Selection:
+    selection = select(db, **filters)
+    if selection.why_empty:
+        raise TailerError(selection.why_empty)
+    return selection
+
+
+def _index_of(db: sqlite3.Connection, node_id: int, report: Record) -> int:
+    """Of the last node that is shown at or before this one: a tool's result, say, is shown with its call."""
+    query = "SELECT id FROM conversation WHERE session_id = :session_id AND agent_id IS :agent_id ORDER BY position"
+    shown = {node["id"]: index for index, node in enumerate(report["turns"])}
+    index = 0
+    for (each,) in db.execute(query, report):
+        index = shown.get(each, index)
+        if each == node_id:
+            return index
+    raise TailerError(f"node {node_id} was rewound, or is in another thread: give the hit's session and agent_id")
+
+
+def _without_blanks(node: Record) -> Record:
+    """A call's `text` only repeats its input, and a turn's its prompt."""
+    short = node | {"uuid": None, "turn": None, "turn_cost_usd": node["turn"] and node["turn"]["cost_usd"]}
+    if node["kind"] == "tool_call":
+        short["text"] = None
+    return {key: value for key, value in short.items() if value}

@@ -1,0 +1,56 @@
+"""Find sessions and projects by what a person would type."""
+
+import os
+import sqlite3
+
+from tailer.errors import TailerError
+from tailer.sources.layout import real_path
+from tailer.transcript.projects import last_part, with_capital_drive
+
+NEAREST = 3  # How many names to suggest.
+
+_WAYS_TO_NAME = (
+    "SELECT session_id FROM {ids} WHERE session_id = :name",
+    "SELECT session_id FROM sessions WHERE title = :name",
+    "SELECT session_id FROM {ids} WHERE substr(session_id, 1, length(:name)) = :name AND :name != ''",
+    "SELECT session_id FROM sessions WHERE ai_title = :name",
+)
+_IDS = "(SELECT session_id FROM sessions UNION SELECT session_id FROM catalog)"
+
+
+def find_session_id(db: sqlite3.Connection, name: str) -> str:
+    """The one session with this id, title or start of an id."""
+    for query in _WAYS_TO_NAME:
+        found = [row[0] for row in db.execute(query.format(ids=_IDS), {"name": name})]
+        if len(found) > 1:
+            more = ", ..." if len(found) > 4 else ""
+            raise TailerError(f"{name!r} matches {len(found)} sessions: {', '.join(found[:4])}{more}")
+        if found:
+            return str(found[0])
+    raise TailerError(f"no session has the id, id prefix or title {name!r}")
+
+
+def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
+    """The project at this path, in each spelling that links give it. Else those whose path ends in this name."""
+    if not name:
+        return []
+    projects = _all_projects(db)
+    wanted = {with_capital_drive(name), os.path.realpath(name)}
+    exact = [project for project in projects if real_path(project) in wanted]
+    return exact or [project for project in projects if project.replace("\\", "/").endswith(f"/{name}")]
+
+
+def nearest_projects(db: sqlite3.Connection, name: str) -> list[str]:
+    """Those that hold the name come first, and then those whose last part is most like its own."""
+    from difflib import SequenceMatcher
+
+    wanted = last_part(name).lower()
+
+    def likeness(project: str) -> tuple[bool, float]:
+        return wanted in project.lower(), SequenceMatcher(None, wanted, last_part(project).lower()).ratio()
+
+    return sorted(_all_projects(db), key=likeness, reverse=True)[:NEAREST]
+
+
+def _all_projects(db: sqlite3.Connection) -> list[str]:
+    return sorted(row[0] for row in db.execute("SELECT DISTINCT value FROM facts WHERE name = 'project'"))

@@ -1,0 +1,93 @@
+"""What is happening at this moment: the open window, today's cost and the active sessions."""
+
+import sqlite3
+from datetime import datetime, time
+
+import orjson
+
+from tailer.reports import Record, usage, windows
+from tailer.reports.selection import Selection, epoch_ms
+from tailer.reports.sessions import active_session_ids
+from tailer.reports.threads import subject_of
+from tailer.transcript.content import command_line
+from tailer.transcript.fields import utc_text
+
+LONGEST_ACTION = 200  # Characters.
+
+_MAIN_THREAD = "(SELECT id FROM threads WHERE session_id = ? AND agent_id IS NULL)"
+_LAST_REQUEST = f"""
+    SELECT model, context_tokens FROM requests WHERE thread_id = {_MAIN_THREAD} AND purpose = 'turn'
+    ORDER BY timestamp DESC LIMIT 1
+"""
+_LAST_ACTION = f"""
+    SELECT r.kind, r.text, c.name, c.body
+    FROM positions AS p CROSS JOIN records AS r USING (version_id, byte_offset)
+    LEFT JOIN tool_blocks AS c ON c.version_id = r.version_id AND c.byte_offset = r.byte_offset
+    WHERE p.thread_id = {_MAIN_THREAD}
+        AND r.kind IN ('prompt', 'command', 'reply', 'thinking', 'tool_call', 'interrupt', 'api_error', 'compaction')
+    ORDER BY p.version_id DESC, p.byte_offset DESC LIMIT 1
+"""
+
+
+def overview(db: sqlite3.Connection, now: datetime) -> Record:
+    today = spent_today(db, now)
+    return {
+        "window": open_window(db, now),
+        "today_usd": today["cost_usd"],
+        "today": today,
+        "sessions": [_active_session(db, session_id) for session_id in active_session_ids(db, now)],
+    }
+
+
+def open_window(db: sqlite3.Connection, now: datetime) -> Record | None:
+    """The rate is the average since it opened, and the projection holds that until it ends."""
+    now_ms = epoch_ms(now)
+    start = windows.start_of_open_one(db, now_ms)
+    if start is None:
+        return None
+    end = start + windows.LENGTH
+    sums = usage.spent(db, Selection(start_ms=start, stop_ms=end))
+    cost = sums["cost_usd"]
+    hours_gone = max(now_ms - start, windows.MARK) / windows.HOUR  # One request just after the mark is no rate.
+    hours_left = (end - now_ms) / windows.HOUR
+    return {
+        "started_at": utc_text(start),
+        "ends_at": utc_text(end),
+        "seconds_left": (end - now_ms) // 1000,
+        **sums,
+        "usd_per_hour": None if cost is None else cost / hours_gone,
+        "projected_usd": None if cost is None else cost + cost / hours_gone * hours_left,
+    }
+
+
+def spent_today(db: sqlite3.Connection, now: datetime) -> Record:
+    today = now.astimezone().date()
+    start, last = (epoch_ms(datetime.combine(today, moment)) for moment in (time.min, time(23, 59, 59, 999_000)))
+    return usage.spent(db, Selection(start_ms=start, stop_ms=last + 1))
+
+
+def last_request(db: sqlite3.Connection, session_id: str) -> Record:
+    """The model and the context size of the main thread."""
+    return dict(db.execute(_LAST_REQUEST, [session_id]).fetchone() or {"model": None, "context_tokens": None})
+
+
+def _active_session(db: sqlite3.Connection, session_id: str) -> Record:
+    query = "SELECT session_id, title, project, started_at, ended_at FROM sessions WHERE session_id = ?"
+    return {
+        **db.execute(query, [session_id]).fetchone(),
+        **usage.spent(db, Selection(session_id=session_id)),
+        **last_request(db, session_id),
+        "last_action": _last_action(db, session_id),
+    }
+
+
+def _last_action(db: sqlite3.Connection, session_id: str) -> str | None:
+    row = db.execute(_LAST_ACTION, [session_id]).fetchone()
+    if not row:
+        return None
+    kind, text, tool, arguments = row
+    if tool:
+        kind, text = tool, subject_of(orjson.loads(arguments or "null"))
+    elif kind == "command":
+        text = command_line(text)
+    return f"{kind}: {' '.join(text[:LONGEST_ACTION].split())}" if text else str(kind)

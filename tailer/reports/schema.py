@@ -1,0 +1,22 @@
+"""The public views, described by the comments in their own SQL."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+
+from tailer.derive import views
+
+_COLUMN_COMMENT = re.compile(r"(\w+),? +-- (.*)")
+_TABLES = {
+    "prices": "Dollars per million tokens, by model, speed, date range and context tier.",
+    "nodes_fts": "The FTS5 index of the nodes' text. Its rowid is nodes.id.",
+}
+
+
+def describe(db: sqlite3.Connection) -> Iterator[str]:
+    yield "Times are UTC text, such as 2026-09-01T12:00:00.000Z. Booleans are 0, 1 or NULL."
+    for name, about in (views.public() | _TABLES).items():
+        meanings = dict(_COLUMN_COMMENT.findall(views.definitions().get(name, "")))
+        columns = [column for (column,) in db.execute("SELECT name FROM pragma_table_info(?)", [name])]
+        listed = ", ".join(f"{column} ({meanings[column]})" if column in meanings else column for column in columns)
+        yield f"{name}: {about}\n  {listed}"

@@ -1,0 +1,76 @@
+"""What a report is about: the filters that they share, worked out from what a person typed."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from datetime import datetime, time, timedelta, tzinfo
+from typing import NamedTuple
+
+from tailer.errors import TailerError
+from tailer.reports import Record
+from tailer.reports.dates import days_named
+from tailer.reports.names import find_projects, find_session_id, nearest_projects
+from tailer.transcript.fields import utc_text
+
+
+class Selection(NamedTuple):
+    """A field that is None leaves nothing out."""
+
+    start_ms: int | None = None
+    stop_ms: int | None = None  # The first moment that is left out.
+    projects: Sequence[str] | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    zone: tzinfo | None = None  # Where days begin. None is local time.
+    why_empty: str | None = None  # Set if these filters can match nothing.
+
+    def parameters(self) -> Record:
+        """For the named parameters of a query."""
+        return self._asdict() | {
+            "start": utc_text(self.start_ms),
+            "stop": utc_text(self.stop_ms),
+            "projects": None if self.projects is None else json.dumps(self.projects),
+        }
+
+
+def select(
+    db: sqlite3.Connection,
+    *,
+    since: str | None = None,
+    until: str | None = None,
+    project: str | None = None,
+    session: str | None = None,
+    zone: tzinfo | None = None,
+) -> Selection:
+    """Both dates are included."""
+    today = datetime.now(zone).date()
+    first = None if since is None else days_named(since, today).first
+    last = None if until is None else days_named(until, today).last
+    projects = None if project is None else find_projects(db, project)
+    why_empty = None
+    if first and last and first > last:
+        why_empty = f"the dates are reversed: since {first} is after until {last}"
+    elif project is not None and not projects:
+        nearest = ", ".join(nearest_projects(db, project))
+        why_empty = f"no project matches {project!r}" + (f"; the nearest: {nearest}" if nearest else "")
+    return Selection(
+        start_ms=None if first is None else epoch_ms(datetime.combine(first, time.min, zone)),
+        stop_ms=None if last is None else epoch_ms(datetime.combine(last + timedelta(1), time.min, zone)),
+        projects=projects,
+        session_id=None if session is None else find_session_id(db, session),
+        zone=zone,
+        why_empty=why_empty,
+    )
+
+
+def zone_named(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise TailerError(f"{name!r} is not a zone like Europe/Oslo") from None
+
+
+def epoch_ms(moment: datetime) -> int:
+    return round(1000 * moment.timestamp())

@@ -1,0 +1,1 @@
+"""Run the daemon under the system's service manager. `systemd.py` and `launchd.py` have the same five functions."""

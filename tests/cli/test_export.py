@@ -1,0 +1,113 @@
+from html.parser import HTMLParser
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.support import garden
+from tests.support.records import AGENT, SESSION, SIDECAR, assistant, encode, titled, tool, use, user
+
+HARMLESS_TAGS = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "pre", "code", "blockquote", "em", "strong", "ul", "li", "hr"}
+HARMLESS_TAGS |= {"table", "thead", "tbody", "tr", "th", "td"}
+HOSTILE = [
+    "<script>alert(1)</script>",
+    "</pre></title></summary><img src=x onerror=alert(1)>",
+    "![pixel](https://example.org/x.png)",
+    "[click](javascript:alert(1)) <javascript:alert(1)>",
+    "[click](JaVa&#83;cript:alert(1))",
+    "[pixel]: https://example.org/x.png",
+    "```\n<script>alert(1)</script>\n````\n<script>alert(2)</script>",
+    "```\nleft open",
+    "a|b\n-|-\n`x|<script>alert(1)</script>`",
+    "> " * 30 + "<script>alert(1)</script>",
+    "one\r<script>alert(1)</script>\u2028<img src=x>",
+]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], set(), ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes |= {name for name, _ in attributes}
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def exported(world, file_format):
+    return world.cli("export", SESSION, "--format", file_format).stdout
+
+
+def load_everywhere(world, text):
+    call = tool("c", text, text, arguments={"command": text, text: [text]})
+    world.load(
+        user("u", text, cwd=text), assistant("a", text), *call, titled("custom", text), assistant("z", "![pixel]")
+    )
+
+
+@pytest.mark.parametrize("file_format", ["md", "html"])
+def test_all_of_a_session_is_there_in_order(world, file_format):
+    garden.plant(world)
+    document = exported(world, file_format)
+    landmarks = [
+        "Sundays",
+        "5 requests · $0.33",
+        "Why does the watering",
+        "pytest -k schedule · error",
+        "weekday() is 6",
+    ]
+    landmarks += ["see schedule.py", "subagent scout", "Find the schedule", "API error 529", "compact, manual"]
+    landmarks += ["An off by one", "Sundays are watered now."]
+    places = [document.index(landmark) for landmark in landmarks]
+    assert places == sorted(places)
+
+
+@pytest.mark.parametrize("text", HOSTILE)
+def test_text_stays_text_in_html(world, text):
+    load_everywhere(world, text)
+    page = Page(exported(world, "html"))
+    assert set(page.tags) <= HARMLESS_TAGS | {
+        "html",
+        "head",
+        "meta",
+        "title",
+        "style",
+        "body",
+        "section",
+        "details",
+        "summary",
+        "div",
+    }
+    assert page.attributes <= {"lang", "charset", "http-equiv", "content", "name", "class"}
+    assert text.replace("\r", "\ufffd") in page.text
+    assert "url(" not in page.text and "@import" not in page.text
+
+
+@pytest.mark.parametrize("text", HOSTILE)
+def test_text_stays_text_in_markdown_even_for_a_careless_renderer(world, text):
+    load_everywhere(world, text)
+    renderer = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table")
+    renderer.validateLink = lambda _: True
+    page = Page(renderer.render(exported(world, "md")))
+    assert set(page.tags) <= HARMLESS_TAGS
+    assert text.replace("\r", "\ufffd") in page.text
+    assert page.tags[-3:] == ["h3", "blockquote", "p"]
+
+
+def test_an_ordinary_reply_is_rendered(world):
+    reply = "Use **care**, and `List<int>`:\n\n```html\n<b>\n```\n\n[docs](https://example.org)"
+    world.load(assistant("a", reply))
+    assert "> Use **care**, and `List<int>`:\n>\n> ```html\n> <b>\n" in exported(world, "md")
+    html = exported(world, "html")
+    assert "<strong>care</strong>, and <code>List&lt;int&gt;</code>" in html and "[docs](https://example.org)" in html
+
+
+def test_subagents_that_no_call_leads_to_come_at_the_end_once(world):
+    world.write(SIDECAR, encode({"toolUseId": "own"}))
+    world.load(assistant("x", "going round", use("own", "Agent"), agentId="scout"), name=AGENT)
+    world.load(user("u", "Sow"))
+    document = exported(world, "md")
+    assert document.count("going round") == 1 and document.rindex("Sow") < document.index("going round")

@@ -1,0 +1,116 @@
+import json
+import os
+import sys
+from contextlib import asynccontextmanager
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from tailer.mcp import bounds, tools
+from tailer.mcp.server import server_for
+from tests.support import garden
+from tests.support.records import SESSION, assistant, tool, user
+from tests.support.world import PUBLIC, TAILER
+
+ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
+
+
+@asynccontextmanager
+async def asking(server):
+    async with Client(server) as client:
+
+        async def ask(tool_name, fails=False, **arguments):
+            result = await client.call_tool(tool_name, arguments)
+            (block,) = result.content
+            assert result.is_error == fails, block.text
+            assert len(block.text.encode()) <= bounds.LONGEST_ANSWER
+            return block.text if fails or tool_name == "schema" else json.loads(block.text)
+
+        yield ask
+
+
+async def test_on_stdio_every_tool_says_that_it_only_reads_and_agrees_with_its_command(world):
+    garden.plant(world)
+    program, *arguments = [*TAILER, *world.arguments("mcp")]
+    server = StdioServerParameters(command=program, args=arguments, env=dict(os.environ))
+    async with Client(server) as client:
+        listed = {each.name: each.annotations.read_only_hint for each in (await client.list_tools()).tools}
+    assert listed == dict.fromkeys(["search", "read_session", "usage", "schema", "sql"], True)
+    async with asking(server) as ask:
+        assert (
+            (await ask("search", text="sched*", kinds=["prompt"]))["hits"]
+            == world.json("search", "sched*", "--kind", "prompt")
+            != []
+        )
+        spent = await ask("usage", by=["project", "model"], since="2026-03")
+        assert spent["rows"] == world.json("usage", "--by", "project", "--by", "model")
+        assert (spent["total"]["requests"], spent["no_daemon_so_as_of"]) == (318, world.json("status")["caught_up_at"])
+        assert (await ask("sql", statement="SELECT count(*) AS n FROM token_usage"))["rows"] == [{"n": 318}]
+        assert (await ask("read_session", session="Sundays", agent_id="scout"))["nodes"][0][
+            "text"
+        ] == "Find the schedule"
+
+
+async def test_the_schema_has_the_public_views_alone(world):
+    world.sync()
+    async with asking(server_for(world.settings())) as ask:
+        _, *entries = (await ask("schema")).split("\n\n")
+    assert sorted(entry.partition(":")[0] for entry in entries) == sorted([*PUBLIC, "nodes_fts"])
+    assert "outcome (ok, error, denied or cancelled)" in "".join(entries)
+
+
+async def test_pages_cover_a_session_whatever_its_nodes_hold(world):
+    wide = tool("wide", arguments={f"key {n}": "x" * 3000 for n in range(5000)})
+    lines = [user(f"u{n}", f"{n} " + "庭" * 40 * n) for n in range(90)]
+    world.load(*lines[:50], *wide, *tool("c", output="forty slugs"), *lines[50:])
+    async with asking(server_for(world.settings())) as ask:
+        nodes, start = [], 0
+        while start is not None:
+            page = await ask("read_session", session=SESSION, start=start)
+            nodes, start = nodes + page["nodes"], page["next_start"]
+        assert [int(node["text"].split()[0]) for node in nodes[:50] + nodes[52:]] == list(range(90))
+        assert nodes[-1]["text"].endswith("… [1,563 more characters]")
+        (hit,) = (await ask("search", text="slugs"))["hits"]
+        assert (await ask("read_session", session=SESSION, around=hit["id"]))["start"] == 51 - tools.NODES_BEFORE
+
+
+async def test_sql_is_bounded_in_rows_size_and_time(world, monkeypatch):
+    world.sync()
+    async with asking(server_for(world.settings())) as ask:
+        answer = await ask("sql", statement=ENDLESS.format("i"))
+        assert (len(answer["rows"]), answer["is_cut_short"]) == (bounds.MOST_ROWS, True)
+        assert (await ask("sql", statement=ENDLESS.format("zeroblob(100000)")))["is_cut_short"]
+        assert "too big" in await ask("sql", fails=True, statement="SELECT zeroblob(900000000)")
+        monkeypatch.setattr(tools, "QUERY_SECONDS", 0)
+        assert "stopped after" in await ask("sql", fails=True, statement=ENDLESS.format("count(*)"))
+
+
+@pytest.mark.parametrize(
+    "sql", ["DELETE FROM chunks", "VACUUM INTO '{}'", "ATTACH '{}' AS x", "PRAGMA hard_heap_limit = 1"]
+)
+async def test_sql_only_reads_and_leaves_no_read_open(world, sql):
+    world.load(assistant("a"))
+    before = world.db.read_bytes()
+    async with asking(server_for(world.settings())) as ask:
+        assert "SQL: " in await ask("sql", fails=True, statement=sql.format(world.folder / "copy"))
+        assert (world.db.read_bytes(), (world.folder / "copy").exists()) == (before, False)
+        await ask("sql", statement=ENDLESS.format("(SELECT count(*) FROM nodes)"))
+        world.load(assistant("a"), assistant("b"))
+        assert not world.wal.exists() or world.wal.stat().st_size == 0
+
+
+async def test_a_mistake_gets_its_reason(world):
+    async with asking(server_for(world.settings())) as ask:
+        assert "no database at" in await ask("usage", fails=True)
+        garden.plant(world)
+        assert "the nearest: /home/ada/shed" in await ask("usage", fails=True, project="sehd")
+        assert "choose from hour, day" in await ask("usage", fails=True, by=["1; DROP"])
+        assert "not a date like" in await ask("search", fails=True, text="x", since="soon")
+        assert "no session has" in await ask("read_session", fails=True, session="Mondays")
+        assert "another thread" in await ask("read_session", fails=True, session=SESSION, around=10**6)
+
+
+def test_without_the_extra_it_says_how_to_install_it(world, monkeypatch):
+    monkeypatch.delitem(sys.modules, "tailer.mcp.server")
+    monkeypatch.setitem(sys.modules, "mcp.server", None)
+    assert "pip install 'transcript-tailer[mcp]'" in world.cli("mcp", status=1).stderr
