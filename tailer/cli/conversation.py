@@ -59,12 +59,11 @@ def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
 
 
 def _node(node: Record, room: int) -> Iterator[str]:
-    kind, said, cost = node["kind"], node["text"] or "", wording.cost_of_turn(node)
+    kind, said, cost = node["kind"], wording.said(node), wording.cost_of_turn(node)
     if kind in wording.SPEAKERS or cost:
         speaker = style(wording.SPEAKERS.get(kind, "You"), fg="green", bold=True)
         yield f"\n{speaker} {style(text.dotted(text.local_time(node['timestamp']), cost), dim=True)}"
-        typed = wording.without_tags(node) if kind == "command" else said
-        yield from (style(line, fg="green") for line in _wrap(typed or "(no text)", room, "┃ "))
+        yield from (style(line, fg="green") for line in _wrap(said or "(no text)", room, "┃ "))
     elif kind == "reply" and said:
         yield from ["", *_wrap(said, room, "")]
     elif kind == "api_error":
@@ -72,7 +71,7 @@ def _node(node: Record, room: int) -> Iterator[str]:
     elif kind == "compaction":
         yield "\n" + fitted(f" {wording.compaction(node)} ".center(room, "─"), fg="magenta")
     elif kind != "tool_call" and said:
-        opening = wording.without_tags(node)[: 10 * room]
+        opening = re.sub(r"</?[a-z]+(?:-[a-z]+)+>", " ", said[: 10 * room])  # A notification is mostly tags.
         yield fitted(f"  · {wording.kind(node)}: {' '.join(opening.split())}", dim=True)
 
 

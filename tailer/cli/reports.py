@@ -127,10 +127,10 @@ def export(settings: Settings, session: str, file_format: str) -> None:
     """Print a whole session as one document, with its subagents and tool output."""
     from tailer.cli.export import html, markdown
     from tailer.cli.export.outline import outline
-    from tailer.reports.conversation import with_subagents
+    from tailer.reports.conversation import whole_session
 
     with database.reading(settings.db) as db:
-        report = with_subagents(db, find_session_id(db, session))
+        report = whole_session(db, find_session_id(db, session))
     write = html.write if file_format == "html" else markdown.write
     for piece in write(outline(report)):
         click.echo(piece.encode())  # A document is UTF-8, whatever the locale.

@@ -14,7 +14,7 @@ ONLY_IN_PROGRESS = (
     "Its messages and tool calls are only inside those: `tailer show --raw`, without `--agent`, prints them."
 )
 
-_CLIENTS_TAGS = re.compile(r"<command-message>[^<]*|</?[a-z]+(?:-[a-z]+)+>")
+_AROUND_OUTPUT = re.compile(r"</?(?:local-command|bash)-(?:input|stdout|stderr)>")
 
 
 def title(session: Record) -> str:
@@ -56,12 +56,14 @@ def kind(node: Record) -> str:
     return str(node["kind"].replace("_", " "))
 
 
-def without_tags(node: Record) -> str:
-    """The text of a command, its output or a notification, which Claude Code wraps in tags of its own."""
-    said: str = node["text"] or ""
-    if node["kind"] in ("thinking", "compact_summary"):
-        return said
-    return (node["kind"] == "command" and command_line(said)) or _CLIENTS_TAGS.sub(" ", said).strip()
+def said(node: Record) -> str:
+    """A node's text, without the tags that Claude Code puts around a command and its output."""
+    written: str = node["text"] or ""
+    if node["kind"] == "command":
+        return command_line(written) or written
+    if node["kind"] in ("command_output", "shell_input", "shell_output"):
+        return _AROUND_OUTPUT.sub("\n", written).strip("\n")
+    return written
 
 
 def subagent(agent: Record) -> str:

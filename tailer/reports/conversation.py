@@ -1,9 +1,11 @@
 """One session or subagent: its totals, where the money went, and the conversation."""
 
 import sqlite3
+from itertools import chain
 
 from tailer.errors import TailerError
 from tailer.reports import Record, usage
+from tailer.reports.saved_outputs import saved_output
 from tailer.reports.selection import Selection
 from tailer.reports.threads import nodes_of
 
@@ -57,11 +59,14 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
     }
 
 
-def with_subagents(db: sqlite3.Connection, session_id: str) -> Record:
-    """The main thread's `conversation`, in which each subagent has its `nodes`."""
+def whole_session(db: sqlite3.Connection, session_id: str) -> Record:
+    """The main thread's `conversation`, in which each subagent has its `nodes`, and each call its `saved_output`."""
     report = conversation(db, session_id)
     for agent in report["subagents"]:
         agent["nodes"] = nodes_of(db, session_id, agent["agent_id"])
+    for node in chain(report["turns"], *(agent["nodes"] for agent in report["subagents"])):
+        for call in node["tool_calls"]:
+            call["saved_output"] = saved_output(db, call["result"] or "")
     return report
 
 

@@ -4,7 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.support import garden
-from tests.support.records import AGENT, SESSION, SIDECAR, assistant, encode, titled, tool, use, user
+from tests.support.records import AGENT, FOLDER, OTHER, SESSION, SIDECAR, assistant, encode, titled, tool, use, user
 
 HARMLESS_TAGS = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "pre", "code", "blockquote", "em", "strong", "ul", "li", "hr"}
 HARMLESS_TAGS |= {"table", "thead", "tbody", "tr", "th", "td"}
@@ -111,3 +111,21 @@ def test_subagents_that_no_call_leads_to_come_at_the_end_once(world):
     world.load(user("u", "Sow"))
     document = exported(world, "md")
     assert document.count("going round") == 1 and document.rindex("Sow") < document.index("going round")
+
+
+@pytest.mark.parametrize("separator", ["/", "\\"])
+def test_output_that_the_transcript_only_points_to_comes_from_the_archive(world, separator):
+    def pointing_to(name):
+        path = separator.join(["elsewhere", FOLDER, OTHER, "tool-results", name])
+        return tool(name, output=f"<persisted-output>\nToo large. Full output saved to: {path}\n\nPreview of {name}")
+
+    saved = world.write(f"{FOLDER}/{OTHER}/tool-results/kept.txt", b"the last slug")
+    world.load(*pointing_to("kept.txt"), *pointing_to("never-read.txt"))
+    saved.unlink()
+    document = exported(world, "md")
+    assert document.count("the last slug") == 1 and "Preview of never-read.txt" in document
+
+
+def test_only_the_clients_own_tags_are_taken_off(world):
+    world.load(user("u", "<bash-stdout><my-widget></bash-stdout><bash-stderr></bash-stderr>"))
+    assert "```\n<my-widget>\n```" in exported(world, "md")

@@ -51,7 +51,8 @@ class MockApi(ThreadingHTTPServer):
             if message["role"] == "assistant" and '"tool_use"' not in said:
                 break
             steps_taken += message["role"] == "assistant"
-            if message["role"] == "user" and (names := re.findall(r"PLAY:(\w+)", said)):
+            is_prompt = message["role"] == "user" and '"tool_result"' not in said  # A result may quote one.
+            if is_prompt and (names := re.findall(r"PLAY:(\w+)", said)):
                 for name, arguments in self.scripts.get(names[-1], [])[steps_taken:]:
                     return {"type": "tool_use", "id": f"toolu_{billed.request_id}", "name": name, "input": arguments}
                 break

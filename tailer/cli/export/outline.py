@@ -36,7 +36,7 @@ class Document(NamedTuple):
 
 
 def outline(session: Record) -> Document:
-    """`session` is from `with_subagents`."""
+    """`session` is from `whole_session`."""
     unplaced = wording.by_starting_call(session["subagents"])
     sections = list(_thread(session["turns"], unplaced, depth=0))
     while unplaced:
@@ -57,12 +57,11 @@ def _thread(nodes: Sequence[Record], unplaced: dict[str | None, list[Record]], d
 
 
 def _node(node: Record) -> Section | None:
-    kind, said = node["kind"], node["text"]
+    kind, said = node["kind"], wording.said(node)
     if kind in (*wording.SPEAKERS, "command"):
         speaker = wording.SPEAKERS.get(kind, "You")
         heading = text.dotted(speaker, text.local_time(node["timestamp"]), wording.cost_of_turn(node))
-        typed = wording.without_tags(node) if kind == "command" else said
-        return _section("person", heading, [_text(typed or "(no text)")])
+        return _section("person", heading, [_text(said or "(no text)")])
     if kind == "api_error":
         return _section("failure", wording.api_error(node))
     if kind == "compaction":
@@ -71,7 +70,7 @@ def _node(node: Record) -> Section | None:
         return None
     if kind == "reply":
         return _section("claude", "Claude", [Text(text.inert(said), is_markdown=True)])
-    return _section("aside", wording.kind(node).capitalize(), [_text(wording.without_tags(node))])
+    return _section("aside", wording.kind(node).capitalize(), [_text(said)])
 
 
 def _call(call: Record) -> Section:
@@ -79,6 +78,8 @@ def _call(call: Record) -> Section:
     parts = [_text(value if isinstance(value, str) else _json(value), name) for name, value in arguments.items()]
     if call["outcome"]:
         parts.append(_text(call["result"] or "(empty)", "result"))
+    if call["saved_output"]:
+        parts.append(_text(call["saved_output"], "all of the output"))
     subject = text.clip(text.one_line(subject_of(call["input"])), LONGEST_SUBJECT)
     outcome = None if call["outcome"] == "ok" else call["outcome"] or "no result"
     heading = text.dotted(call["name"] or "?", subject, outcome)
