@@ -315,3 +315,15 @@ def test_systemd_hears_ready_watchdog_and_stopping(world, spawn):
         process.terminate()
         assert b"STOPPING=1" in iter(lambda: systemd.recv(99), None)
     assert process.wait(PATIENCE) == 0
+
+
+async def test_the_age_of_the_data_is_that_of_the_last_append_or_of_a_clean_stop(world):
+    synced = world.folder / "store.db.synced"
+    world.load(U)
+    os.utime(synced, (0, 0))
+    async with following(world):
+        world.append(MAIN, jsonl(A))
+        await until(lambda: synced.stat().st_mtime > 0)
+        assert world.cli("usage").stderr == ""
+        os.utime(synced, (0, 0))
+    assert synced.stat().st_mtime > 0

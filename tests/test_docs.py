@@ -8,8 +8,9 @@ import pytest
 
 import tailer
 from tailer.cli import main
-from tests.support import garden
+from tests.support import garden, workday
 from tests.support.records import CWD, SESSION, at
+from tests.support.workday import WORKDAY
 from tests.support.world import PUBLIC
 
 PROJECT = Path(__file__).parent.parent
@@ -43,13 +44,27 @@ ANSWERS = {
     "The cost of idle gaps": [("2026-03-20", 1, round(20_900 * (6.25 - 0.5) / 1e6, 2), 0)],
     "Add up several machines": [(None, 318, 20.39, 0)],
 }
+ANSWERS_OF_A_WORKDAY = {
+    "Cost by skill": [("prune", 1, 1.0, 0)],
+    "The dearest prompts": [(1.0, 1, "/prune roses", WORKDAY), (0.0, 3, "Round the yield 収穫", WORKDAY)],
+    "The slowest hooks": [("Stop", "chime", 1, 900, 900), ("UserPromptSubmit", "date", 1, 30, 30)],
+    "Which session made a commit": [(at(6), "Round the yield", "Round the yield 収穫", WORKDAY)],
+    "Lines changed by week": [("2026-03-16", 2, 1)],
+}
 
 
-@pytest.mark.parametrize("title", RECIPES | ANSWERS)
+@pytest.mark.parametrize("title", RECIPES | ANSWERS | ANSWERS_OF_A_WORKDAY)
 def test_recipes(world, title):
-    garden.plant(world)
+    grow = garden.plant if title in ANSWERS else workday.grow
+    grow(world)
     assert len(RECIPES[title].splitlines()) <= 5
-    assert world.rows(RECIPES[title]) == ANSWERS[title]
+    assert world.rows(RECIPES[title]) == (ANSWERS | ANSWERS_OF_A_WORKDAY)[title]
+
+
+def test_a_refusal_is_no_failure_in_the_readme_or_the_cookbook(world):
+    workday.grow(world)
+    assert sorted(world.rows(blocks(page(README), "sql")[0].splitlines()[1])) == [("Bash", 2, 0), ("Edit", 1, 0)]
+    assert world.rows(RECIPES["Tools by failure rate and p95 duration"]) == [("Bash", 1, 0, 1000), ("Edit", 1, 0, 1000)]
 
 
 def test_the_readmes_queries_and_report(world):

@@ -2,7 +2,6 @@
 
 import os
 import select
-import sqlite3
 import sys
 import time
 from contextlib import suppress
@@ -12,7 +11,6 @@ from typing import NamedTuple
 from tailer import config, database
 from tailer.cli import age, text
 from tailer.cli.output import terminal_width
-from tailer.errors import TailerError
 from tailer.reports import Record, usage
 from tailer.reports.now import last_request, open_window, spent_today
 from tailer.reports.selection import Selection
@@ -75,7 +73,7 @@ def _look_up(session_id: str | None, config_file: str | None, path: str | None, 
                 session = usage.spent(db, Selection(session_id=session_id)) | last_request(db, session_id)
             today, window = spent_today(db, now), open_window(db, now)
         return _Stored(session, today, window, age.as_of(settings))
-    except (TailerError, sqlite3.Error, OSError):
+    except Exception:  # Any report says what is wrong. This line has no room to.
         return _Stored()
 
 

@@ -68,7 +68,6 @@ class Ingester:
         elif stale_batch := stale.read_batch(self._db):
             with self._writer.transaction():
                 stale.store_batch(self._db, stale_batch)
-        self.note_if_caught_up()
 
     def note_if_caught_up(self) -> None:
         """So that reports can say how old the data is, once we have stopped."""
@@ -113,6 +112,7 @@ class Ingester:
                 self._store_failure(job.bookmark, outcome)
         if advanced:
             self._store_progress(advanced)
+            self.note_if_caught_up()
 
     def _store_progress(self, advanced: dict[Bookmark, Progress]) -> None:
         db = self._db

@@ -29,6 +29,16 @@ def subagents(count):
     yield MAIN, jsonl(*main)
 
 
+def turns(count):
+    *agents, (_, main) = subagents(count)
+    calls = main.splitlines(keepends=True)
+    yield from agents
+    yield (
+        MAIN,
+        b"".join(jsonl(user(f"u{n}", parent=f"r{n - 1}")) + calls[2 * n] + calls[2 * n + 1] for n in range(count)),
+    )
+
+
 def sibling_prompts(count):
     yield MAIN, jsonl(user("first"), *(user(f"u{n}", parent="first") for n in range(count)))
 
@@ -106,6 +116,7 @@ def of_forget(tailer, size):
 
 SHAPES = {
     "`subagents`: 2,000 in a session": (of_view(subagents, "subagents"), 2000),
+    "`turns`: 2,000, each with a subagent": (of_view(turns, "turns"), 2000),
     "`conversation`: 2,000 prompts under one parent": (of_view(sibling_prompts, "conversation"), 2000),
     "`tool_calls`: 200 forks": (of_view(forks, "tool_calls"), 200),
     "`problems`: 2,000 equal stubs": (of_view(equal_stubs, "problems"), 2000),
