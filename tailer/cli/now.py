@@ -20,7 +20,8 @@ def lines(overview: Record) -> Iterator[str]:
     for session in overview["sessions"]:
         yield from _session(session)
     if not overview["sessions"]:
-        yield f"\nNo session was active in the last {text.duration(ACTIVE_FOR.total_seconds())}."
+        yield ""
+        yield f"No session was active in the last {text.duration(ACTIVE_FOR.total_seconds())}."
 
 
 def _window(window: Record | None) -> Iterator[str]:

@@ -48,11 +48,11 @@ def keep_on_screen(draw: Callable[[], Iterable[str]]) -> None:
     """Until Ctrl-C. Each frame overwrites the last, so nothing flickers. A pipe gets one frame after another."""
     with suppress(KeyboardInterrupt):
         while True:
-            frame = "\n".join(draw())
+            lines = [f"{line}\n" for line in draw()]
             if sys.stdout.isatty():
-                visible = frame.split("\n")[: shutil.get_terminal_size().lines - 1]
-                frame = _HOME + f"{_CLEAR_LINE}\n".join(visible) + _CLEAR_BELOW
-            click.echo(frame)
+                visible = lines[: shutil.get_terminal_size().lines - 1]
+                lines = [_HOME, *(_CLEAR_LINE + line for line in visible), _CLEAR_BELOW]
+            click.echo("".join(lines), nl=False)
             time.sleep(REDRAW_SECONDS)
 
 

@@ -1,12 +1,12 @@
 """What is happening at this moment: the open window, today's cost and the active sessions."""
 
 import sqlite3
-from datetime import datetime, time
+from datetime import datetime, timedelta
 
 import orjson
 
 from tailer.reports import Record, usage, windows
-from tailer.reports.selection import Selection, epoch_ms
+from tailer.reports.selection import Selection, midnight_ms
 from tailer.reports.sessions import active_session_ids
 from tailer.reports.threads import subject_of
 from tailer.transcript.content import command_line
@@ -41,7 +41,7 @@ def overview(db: sqlite3.Connection, now: datetime) -> Record:
 
 def open_window(db: sqlite3.Connection, now: datetime) -> Record | None:
     """The rate is the average since it opened, and the projection holds that until it ends."""
-    now_ms = epoch_ms(now)
+    now_ms = round(1000 * now.timestamp())
     start = windows.start_of_open_one(db, now_ms)
     if start is None:
         return None
@@ -62,8 +62,7 @@ def open_window(db: sqlite3.Connection, now: datetime) -> Record | None:
 
 def spent_today(db: sqlite3.Connection, now: datetime) -> Record:
     today = now.astimezone().date()
-    start, last = (epoch_ms(datetime.combine(today, moment)) for moment in (time.min, time(23, 59, 59, 999_000)))
-    return usage.spent(db, Selection(start_ms=start, stop_ms=last + 1))
+    return usage.spent(db, Selection(start_ms=midnight_ms(today), stop_ms=midnight_ms(today + timedelta(1))))
 
 
 def last_request(db: sqlite3.Connection, session_id: str) -> Record:

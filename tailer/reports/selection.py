@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Sequence
-from datetime import datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from tailer.errors import TailerError
@@ -54,8 +54,8 @@ def select(
         nearest = ", ".join(nearest_projects(db, project))
         why_empty = f"no project matches {project!r}" + (f"; the nearest: {nearest}" if nearest else "")
     return Selection(
-        start_ms=None if first is None else epoch_ms(datetime.combine(first, time.min, zone)),
-        stop_ms=None if last is None else epoch_ms(datetime.combine(last + timedelta(1), time.min, zone)),
+        start_ms=None if first is None else midnight_ms(first, zone),
+        stop_ms=None if last is None else midnight_ms(last + timedelta(1), zone),
         projects=projects,
         session_id=None if session is None else find_session_id(db, session),
         zone=zone,
@@ -72,5 +72,6 @@ def zone_named(name: str) -> tzinfo:
         raise TailerError(f"{name!r} is not a zone like Europe/Oslo") from None
 
 
-def epoch_ms(moment: datetime) -> int:
-    return round(1000 * moment.timestamp())
+def midnight_ms(day: date, zone: tzinfo | None = None) -> int:
+    """When the day begins."""
+    return round(1000 * datetime.combine(day, time.min, zone).timestamp())
