@@ -18,6 +18,7 @@ _NOT_RUN = re.compile(
           | Permission\ (?:to\ use|for\ this)
           | This\ (?:Bash\ )?command\ [^\n]{0,100}requires?\ approval
           | Denied\ by
+          | PreToolUse:\S+\ hook\ error
           | [^\n]{0,300}was\ blocked\.\ For\ security
         )
       | (?P<cancelled>

@@ -9,6 +9,7 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -57,7 +58,8 @@ def test_now_with_nothing_going_on(world):
 
 
 def test_watching_shows_an_append_and_ends_quietly(world, at_work, spawn):
-    watcher = spawn("now", "--watch", stdout=subprocess.PIPE, text=True)
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores it.
+    watcher = spawn("now", "--watch", stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c)
     assert any("reply: Sown." in line for line in watcher.stdout)
     world.append(MAIN, jsonl(user("v", "And water", t=minutes_ago(0))))
     world.sync()

@@ -141,7 +141,8 @@ def test_claude_looks_up_an_earlier_session_through_the_mcp_server(world, api, c
     git("init", "--initial-branch", "trunk")
     git("config", "user.name", "Ada")
     git("config", "user.email", "ada@example.org")
-    hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo chime"}]}]}}
+    commands = {"Stop": "echo chime", "PostToolUse": "true"}  # The silent one leaves no report.
+    hooks = {"hooks": {event: [{"hooks": [{"type": "command", "command": run}]}] for event, run in commands.items()}}
     earlier = claude.ask("PLAY:commit the radishes", "--allowedTools", "Bash", "--settings", json.dumps(hooks))
     world.sync()
     assert world.rows("SELECT name, outcome FROM tool_calls ORDER BY started_at") == [

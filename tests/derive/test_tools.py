@@ -41,6 +41,7 @@ COMMIT = {"command": "git add . && git commit -m Sow"}
         ),
         ("Permission to use Bash has been denied.", True, {}, "denied"),
         ("ls in '/etc' was blocked. For security, Claude Code may only list some folders", True, {}, "denied"),
+        ("PreToolUse:Bash hook error: [guard]: not today", True, {}, "denied"),
         ("anything", True, {"toolDenialKind": "some-new-kind"}, "denied"),
         ("anything", True, {"toolDenialKind": "interrupted"}, "cancelled"),
         ("<tool_use_error>Sibling tool call errored</tool_use_error>", True, {}, "cancelled"),

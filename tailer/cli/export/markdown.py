@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from tailer.cli.export.outline import LONGEST_MARKDOWN, Document, Section, Text
 
@@ -20,6 +21,7 @@ class _CredulousParser(MarkdownIt):
 
 
 _PARSERS = (_CredulousParser("commonmark"), _CredulousParser("commonmark").enable("table"))
+_DEEPEST_PARSED = _PARSERS[0].options["maxNesting"] - 1  # What lies deeper is passed over unseen.
 
 
 def write(document: Document) -> Iterator[str]:
@@ -55,18 +57,16 @@ def _is_harmless(markdown: str) -> bool:
         return False
     for parser in _PARSERS:  # A table splits code at a `|`, so what is code depends on the renderer.
         found: dict[str, Any] = {}
-        for block in parser.parse(markdown, found):
-            for token in block, *(block.children or ()):
-                if (
-                    token.type in ("html_block", "html_inline", "image")
-                    or token.level >= parser.options["maxNesting"] - 1
-                ):
-                    return False
-                if token.type == "link_open" and _UNSAFE_SCHEME.match(str(token.attrs["href"])):
-                    return False
-        if found.get("references"):  # These would reach into every other reply.
+        tokens = [token for block in parser.parse(markdown, found) for token in (block, *(block.children or ()))]
+        if any(map(_is_risky, tokens)) or found.get("references"):  # A definition would reach into other replies.
             return False
     return True
+
+
+def _is_risky(token: Token) -> bool:
+    if token.type == "link_open":
+        return bool(_UNSAFE_SCHEME.match(str(token.attrs["href"])))
+    return token.type in ("html_block", "html_inline", "image") or token.level >= _DEEPEST_PARSED
 
 
 def _fenced(text: str) -> str:
