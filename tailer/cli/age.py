@@ -13,9 +13,10 @@ from tailer.store import freshness, lock
 
 def as_of(settings: Settings) -> str | None:
     """None while a daemon keeps the data current."""
-    if lock.daemon(settings.db):
-        return None
-    caught_up_at = freshness.caught_up_at(settings.db)
+    return None if lock.daemon(settings.db) else in_words(freshness.caught_up_at(settings.db))
+
+
+def in_words(caught_up_at: str | None) -> str:
     return f"as of {text.ago(caught_up_at) if caught_up_at else 'the last sync'}"
 
 

@@ -60,8 +60,9 @@ def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
 
 def _node(node: Record, room: int) -> Iterator[str]:
     kind, said, cost = node["kind"], wording.said(node), wording.cost_of_turn(node)
-    if kind in wording.SPEAKERS or cost:
-        speaker = style(wording.SPEAKERS.get(kind, "You"), fg="green", bold=True)
+    is_local_command = kind == "command" and not cost
+    if kind in wording.SPEAKERS and not is_local_command:
+        speaker = style(wording.SPEAKERS[kind], fg="green", bold=True)
         yield f"\n{speaker} {style(text.dotted(text.local_time(node['timestamp']), cost), dim=True)}"
         yield from (style(line, fg="green") for line in _wrap(said or "(no text)", room, "┃ "))
     elif kind == "reply" and said:

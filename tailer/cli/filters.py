@@ -38,9 +38,8 @@ session = click.option("--session", metavar="SESSION", type=text_argument, help=
 
 def select(db: sqlite3.Connection, filters: dict[str, Any], *, is_for_a_program: bool) -> Selection:
     """Filters that can match nothing are an error. A program gets its empty list, with the reason on stderr."""
-    chosen = selection.select(db, **filters)
-    if chosen.why_empty:
-        if not is_for_a_program:
-            raise TailerError(chosen.why_empty)
-        click.echo(one_line(chosen.why_empty), err=True)
-    return chosen
+    return selection.select(db, **filters, if_empty=_say if is_for_a_program else selection.refuse)
+
+
+def _say(reason: str) -> None:
+    click.echo(one_line(reason), err=True)

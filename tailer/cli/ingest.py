@@ -94,8 +94,9 @@ def status(settings: Settings, as_json: bool) -> None:
     if as_json:
         output.print_json(report)
         return
+    stopped = f"not running; {age.in_words(report['caught_up_at'])}"
     lines = {
-        "Daemon": f"running, pid {report['pid']}" if report["running"] else f"not running; {age.as_of(settings)}",
+        "Daemon": f"running, pid {report['pid']}" if report["running"] else stopped,
         "Database": f"{report['db']} ({text.size(report['size_bytes'])})",
         "Behind": text.size(report["bytes_behind"]),
         "Archived": text.size(report["archived_bytes"]),

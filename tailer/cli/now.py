@@ -15,7 +15,7 @@ LONGEST_GAUGE = 30
 def lines(overview: Record) -> Iterator[str]:
     today = overview["today"]
     yield from _window(overview["window"])
-    yield _labelled("Today", f"{text.cost_of(today)} in {text.counted(today['requests'], 'request')}")
+    yield _labelled("Today", _spent(today))
     yield from left_out(today)
     for session in overview["sessions"]:
         yield from _session(session)
@@ -33,18 +33,21 @@ def _window(window: Record | None) -> Iterator[str]:
     left = round(length * 1000 * window["seconds_left"] / windows.LENGTH)
     gauge = "█" * (length - left) + "░" * left
     yield _labelled("Window", f"{start} {gauge} {end}  {text.duration(window['seconds_left'])} left")
-    spent = f"{text.cost_of(window)} in {text.counted(window['requests'], 'request')}"
     rate, projected = text.dollars(window["usd_per_hour"]), text.dollars(window["projected_usd"])
-    yield _labelled("", text.dotted(spent, f"{rate} an hour", f"{projected} by {end} at that rate"))
+    yield _labelled("", text.dotted(_spent(window), f"{rate} an hour", f"{projected} by {end} at that rate"))
 
 
 def _session(session: Record) -> Iterator[str]:
     context = session["context_tokens"] and f"{text.tokens(session['context_tokens'])} context"
-    model = session["model"] and session["model"].removeprefix("claude-")
+    model = text.model_name(session["model"])
     yield ""
     yield fitted(f"● {text.dotted(session['session_id'][:8], session['title'])}", bold=True)
     yield fitted(f"  {text.dotted(last_part(session['project'] or ''), model, context, text.cost_of(session))}")
     yield fitted(f"  {text.dotted(text.ago(session['ended_at']), session['last_action'])}", dim=True)
+
+
+def _spent(sums: Record) -> str:
+    return f"{text.cost_of(sums)} in {text.counted(sums['requests'], 'request')}"
 
 
 def _labelled(label: str, value: str) -> str:

@@ -50,7 +50,7 @@ def _label(name: str, value: str | None) -> str:
         return value[:16].replace("T", " ")
     if name == "session":
         return value[:8]
-    return value.removeprefix("claude-") if name == "model" else value
+    return text.model_name(value) if name == "model" else value
 
 
 def print_sessions(rows: Sequence[Record]) -> None:

@@ -54,9 +54,9 @@ def status_line(told: Json, config_file: str | None, db: str | None) -> str:
         _context(told, stored),
         _session_cost(told, stored),
         stored.today and f"{text.cost_of(stored.today)} today",
-        _limit(told, "five_hour", "5h", now) or _our_window(stored.window),
+        _limit(told, "five_hour", "5h", now, counts_down=True) or _our_window(stored.window),
         stored.as_of,
-        _limit(told, "seven_day", "7d", now),
+        _limit(told, "seven_day", "7d", now, counts_down=False),
     ]
     shown = [text.one_line(part) for part in parts if part] or ["tailer: no data yet"]
     while len(shown) > 1 and text.width(text.dotted(*shown)) > terminal_width():
@@ -78,8 +78,8 @@ def _look_up(session_id: str | None, config_file: str | None, path: str | None, 
 
 
 def _model(told: Json, stored: _Stored) -> str:
-    ours = stored.session and stored.session["model"]
-    name = storable(mapping(told.get("model")).get("display_name")) or (ours or "").removeprefix("claude-")
+    ours = stored.session["model"] if stored.session else None
+    name = storable(mapping(told.get("model")).get("display_name")) or text.model_name(ours)
     return text.clip(text.one_line(name), LONGEST_MODEL)
 
 
@@ -99,13 +99,13 @@ def _session_cost(told: Json, stored: _Stored) -> str | None:
     return None if cost is None else f"{text.dollars(cost)} session"
 
 
-def _limit(told: Json, name: str, label: str, now: datetime) -> str | None:
+def _limit(told: Json, name: str, label: str, now: datetime, *, counts_down: bool) -> str | None:
     """Only subscribers are told these. One that has reset since says nothing of the present."""
     limit = mapping(mapping(told.get("rate_limits")).get(name))
     percentage, resets_at = number(limit.get("used_percentage")), number(limit.get("resets_at"))
     if percentage is None or (resets_at is not None and resets_at <= now.timestamp()):
         return None
-    if resets_at is None or name != "five_hour":
+    if resets_at is None or not counts_down:
         return f"{label} {percentage:.0f}%"
     return f"{label} {percentage:.0f}%, {text.duration(resets_at - now.timestamp())} left"
 

@@ -71,13 +71,14 @@ def dollars(cost: float | None, unpriced: int = 0) -> str:
 
 def duration(seconds: float) -> str:
     """In its two largest units, and no finer than it needs to be: 40s, 12m, 3h 05m, 9d 4h."""
-    minutes = int(max(0, seconds)) // 60
+    seconds = max(0, int(seconds))
+    minutes = seconds // 60
     hours = minutes // 60
     if hours >= 24:
         return f"{hours // 24}d {hours % 24}h"
     if hours:
         return f"{hours}h {minutes % 60:02}m"
-    return f"{minutes}m" if minutes else f"{int(max(0, seconds))}s"
+    return f"{minutes}m" if minutes else f"{seconds}s"
 
 
 def ago(timestamp: str) -> str:
@@ -90,6 +91,10 @@ def dotted(*parts: str | None) -> str:
 
 def cost_of(row: Mapping[str, Any]) -> str:
     return dollars(row["cost_usd"], row["unpriced_requests"])
+
+
+def model_name(model: str | None) -> str:
+    return (model or "").removeprefix("claude-")
 
 
 def counted(number: int, noun: str) -> str:

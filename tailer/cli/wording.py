@@ -8,7 +8,7 @@ from tailer.cli import text
 from tailer.reports import Record
 from tailer.transcript.content import command_line
 
-SPEAKERS = {"prompt": "You", "delegation": "Task"}
+SPEAKERS = {"prompt": "You", "command": "You", "delegation": "Task"}
 ONLY_IN_PROGRESS = (
     "This subagent's own transcript was never read. Its requests are counted from the progress records of its parent. "
     "Its messages and tool calls are only inside those: `tailer show --raw`, without `--agent`, prints them."

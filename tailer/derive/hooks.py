@@ -24,7 +24,8 @@ def in_attachment(line: Line) -> list[Row]:
     stop_id = storable(attachment.get("toolUseID")) if event in ("Stop", "SubagentStop") else None
     report = HookReport(
         *line.origin,
-        identity=f"{stop_id or line.identity} 1",
+        identity=stop_id or line.identity,
+        occurrence=1,
         timestamp=line.timestamp,
         event=event,
         command=storable(attachment.get("command") or mapping(attachment.get("blockingError")).get("command")),
@@ -46,7 +47,8 @@ def in_summary(line: Line) -> list[Row]:
         runs[command] += 1
         report = HookReport(
             *line.origin,
-            identity=f"{stop_id} {runs[command]}",
+            identity=stop_id,
+            occurrence=runs[command],
             timestamp=line.timestamp,
             event="SubagentStop" if line.origin.thread.agent_id else "Stop",
             command=command,

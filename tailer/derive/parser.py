@@ -17,7 +17,7 @@ from tailer.transcript.fields import Json, flag, json_text, mapping, storable, u
 from tailer.transcript.recovery import Damage, Item, parser_failure
 
 # Raise this with any change to the rows that the same bytes give. Stored rows are then derived again.
-PARSER_VERSION = 4
+PARSER_VERSION = 5
 
 _SHARED_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
 _TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}

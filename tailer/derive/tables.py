@@ -6,6 +6,8 @@
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
+QUARTER_HOUR_MS = 900_000  # The unit of the `quarter_hour` columns, by which sums over time are indexed.
+
 
 class Thread(NamedTuple):
     session_id: str | None
@@ -102,7 +104,8 @@ class HookReport(NamedTuple):
     version_id: int
     byte_offset: int
     thread: Thread
-    identity: str  # With the command, it is the same in every report of one run.
+    identity: str  # Of the stop, else of the line. With the next and the command, it names one run.
+    occurrence: int  # From 1: one stop can run a command twice.
     timestamp: str | None
     event: str | None
     command: str | None

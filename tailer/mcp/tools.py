@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Annotated
 
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
@@ -17,8 +17,9 @@ from tailer.reports.conversation import conversation
 from tailer.reports.names import find_session_id
 from tailer.reports.query import query
 from tailer.reports.search import search
-from tailer.reports.selection import Selection, select
+from tailer.reports.selection import select
 from tailer.reports.terms import terms_of
+from tailer.reports.threads import IN_THREAD
 from tailer.store import failures, freshness, lock
 from tailer.store.connection import limit_time
 from tailer.transcript.content import KINDS_WITH_TEXT
@@ -54,7 +55,7 @@ class Tools:
         """Search all past Claude Code sessions, deleted ones too. Give a hit's id to read_session as `around`."""
         _check(kinds or [], KINDS_WITH_TEXT)
         with self._reading() as db:
-            selection = _selection(db, since=since, until=until, project=project, session=session)
+            selection = select(db, since=since, until=until, project=project, session=session)
             hits = search(db, terms_of(text), selection, self._settings, limit=limit, kinds=kinds or ())
             shown, has_more = bounds.first_rows(hits)
             return self._answer({"hits": shown, "is_cut_short": has_more})
@@ -72,7 +73,7 @@ class Tools:
             nodes = report["turns"]
             if around is not None:
                 start = max(0, _index_of(db, around, report) - NODES_BEFORE)
-            shown, has_more = bounds.first_rows(map(_without_blanks, nodes[start:]))
+            shown, has_more = bounds.first_rows(map(_in_brief, nodes[start:]))
             about = {key: report[key] for key in ("session_id", "agent_id", "title", "project", "requests", "cost_usd")}
             page = {"start": start, "next_start": start + len(shown) if has_more else None, "length": len(nodes)}
             return self._answer({"session": bounds.shortened(about, 100), **page, "nodes": shown})
@@ -87,7 +88,7 @@ class Tools:
         """Add up tokens and cost, by day unless `by` says otherwise. Cost is an estimate at API list prices."""
         _check(by or [], usage.GROUPINGS)
         with self._reading() as db:
-            rows = usage.usage(db, by or ["day"], _selection(db, since=since, until=until, project=project))
+            rows = usage.usage(db, by or ["day"], select(db, since=since, until=until, project=project))
             shown, has_more = bounds.first_rows(rows)
             return self._answer({"total": usage.total(rows), "rows": shown, "is_cut_short": has_more})
 
@@ -129,27 +130,20 @@ def _check(names: list[str], choices: tuple[str, ...]) -> None:
         raise ToolError(f"choose from {', '.join(choices)}")
 
 
-def _selection(db: sqlite3.Connection, **filters: Any) -> Selection:
-    selection = select(db, **filters)
-    if selection.why_empty:
-        raise TailerError(selection.why_empty)
-    return selection
-
-
 def _index_of(db: sqlite3.Connection, node_id: int, report: Record) -> int:
     """Of the last node that is shown at or before this one: a tool's result, say, is shown with its call."""
-    query = "SELECT id FROM conversation WHERE session_id = :session_id AND agent_id IS :agent_id ORDER BY position"
+    query = f"SELECT id FROM conversation WHERE {IN_THREAD} ORDER BY position"
     shown = {node["id"]: index for index, node in enumerate(report["turns"])}
     index = 0
-    for (each,) in db.execute(query, report):
+    for (each,) in db.execute(query, {"session": report["session_id"], "agent": report["agent_id"]}):
         index = shown.get(each, index)
         if each == node_id:
             return index
     raise TailerError(f"node {node_id} was rewound, or is in another thread: give the hit's session and agent_id")
 
 
-def _without_blanks(node: Record) -> Record:
-    """A call's `text` only repeats its input, and a turn's its prompt."""
+def _in_brief(node: Record) -> Record:
+    """Without empty values. A call's `text` only repeats its input, and a turn's its prompt."""
     short = node | {"uuid": None, "turn": None, "turn_cost_usd": node["turn"] and node["turn"]["cost_usd"]}
     if node["kind"] == "tool_call":
         short["text"] = None

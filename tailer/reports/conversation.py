@@ -7,11 +7,10 @@ from tailer.errors import TailerError
 from tailer.reports import Record, usage
 from tailer.reports.saved_outputs import saved_output
 from tailer.reports.selection import Selection
-from tailer.reports.threads import nodes_of
+from tailer.reports.threads import IN_THREAD, nodes_of
 
 DEAREST_TURNS = 5
 
-_THREAD = "session_id = :session AND agent_id IS :agent"
 _WHOLE_SESSION_OR_AGENT = "session_id = :session AND (:agent IS NULL OR agent_id = :agent)"
 _CLASSES = ("input", "output", "cache_write", "cache_read", "web_search")
 _COST_BY_CLASS = f"""
@@ -23,10 +22,12 @@ _CACHE_REWRITES = f"""
         sum(extra_cost_usd) AS extra_cost_usd
     FROM cache_rewrites WHERE {_WHOLE_SESSION_OR_AGENT}
 """
-_CONTEXT = f"SELECT timestamp, context_tokens FROM token_usage WHERE {_THREAD} AND purpose = 'turn' ORDER BY timestamp"
+_CONTEXT = f"""
+    SELECT timestamp, context_tokens FROM token_usage WHERE {IN_THREAD} AND purpose = 'turn' ORDER BY timestamp
+"""
 _TIMES = f"""
     SELECT min(timestamp) AS started_at, max(timestamp) AS ended_at
-    FROM (SELECT timestamp FROM nodes WHERE {_THREAD} UNION ALL SELECT timestamp FROM token_usage WHERE {_THREAD})
+    FROM (SELECT timestamp FROM nodes WHERE {IN_THREAD} UNION ALL SELECT timestamp FROM token_usage WHERE {IN_THREAD})
 """
 
 
@@ -49,7 +50,7 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
     turn_opened_by = {turn["node_id"]: turn for turn in turns}
     return report | {
         "agent_id": agent_id,
-        "is_only_in_progress": bool(agent_id) and not rows(f"SELECT 1 FROM nodes WHERE {_THREAD} LIMIT 1"),
+        "is_only_in_progress": bool(agent_id) and not rows(f"SELECT 1 FROM nodes WHERE {IN_THREAD} LIMIT 1"),
         "cost_by_token_class": rows(_COST_BY_CLASS)[0],
         "dearest_turns": [turn for turn in turns[:DEAREST_TURNS] if turn["cost_usd"]],
         "cache_rewrites": rows(_CACHE_REWRITES)[0],

@@ -4,7 +4,8 @@ import json
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from tailer.config import Settings
@@ -31,12 +32,15 @@ _FILTERS = {
 
 
 class _Match(NamedTuple):
-    """These sort best first."""
-
-    is_not_said: bool
-    weakness: float  # From -1 for the best match in its index, up to 0.
-    age: int  # Its id, negated.
+    node_id: int
     session_id: str | None
+    was_said: bool
+    strength: float  # Up to 1, for the best match in its index.
+
+
+def _best_first(matches: Iterable[_Match]) -> list[_Match]:
+    """Of equal ones, the latest read."""
+    return sorted(matches, key=attrgetter("was_said", "strength", "node_id"), reverse=True)
 
 
 def search(
@@ -56,7 +60,7 @@ def search(
     for index in _indexes_for(terms):
         matches = _matches(db, index, conditions, parameters) | matches
     pattern = pattern_of(terms)
-    return [_hit(db, -match.age, pattern, settings) for match in _page(sorted(matches.values()), limit)]
+    return [_hit(db, match.node_id, pattern, settings) for match in _page(matches.values(), limit)]
 
 
 def _conditions(terms: Sequence[Term], selection: Selection, kinds: Sequence[str]) -> tuple[list[str], Record]:
@@ -80,13 +84,13 @@ def _indexes_for(terms: Sequence[Term]) -> list[str | None]:
 
 def _matches(db: sqlite3.Connection, index: str | None, conditions: list[str], parameters: Record) -> dict[int, _Match]:
     if index:
-        source, score, order = (
-            f"{index}(:query) CROSS JOIN records AS r ON r.id = {index}.rowid",
-            "rank",
-            f"{index}.rowid",
-        )
+        source = f"{index}(:query) CROSS JOIN records AS r ON r.id = {index}.rowid"
+        score = "-rank"  # FTS5 gives a better match a lower rank.
+        order = f"{index}.rowid"
     else:
-        source, score, order = "records AS r", "-1", "r.id"
+        source = "records AS r"
+        score = "1"
+        order = "r.id"
     rows = []
     for of_its_kind in f"r.kind IN {SAID_KINDS}", f"r.kind NOT IN {SAID_KINDS}":
         query = f"""
@@ -94,25 +98,27 @@ def _matches(db: sqlite3.Connection, index: str | None, conditions: list[str], p
             FROM {source} CROSS JOIN threads AS t ON t.id = r.thread_id
             WHERE {" AND ".join([of_its_kind, *conditions])} ORDER BY {order} DESC LIMIT {RANKED}"""
         rows += db.execute(query, parameters).fetchall()
-    best = min((row["score"] for row in rows), default=0)  # The scores of two indexes are not on one scale.
+    best = max((row["score"] for row in rows), default=0)  # The scores of two indexes are not on one scale.
     return {
-        row["id"]: _Match(row["kind"] not in SAID_KINDS, -row["score"] / best, -row["id"], row["session_id"])
+        row["id"]: _Match(
+            row["id"], row["session_id"], was_said=row["kind"] in SAID_KINDS, strength=row["score"] / best
+        )
         for row in rows
     }
 
 
-def _page(ranked: list[_Match], limit: int) -> list[_Match]:
+def _page(matches: Iterable[_Match], limit: int) -> list[_Match]:
     """A session gets more than its share only of the room that the others leave."""
     share = max(1, limit // SESSIONS_ON_A_PAGE)
     seen: Counter[str | None] = Counter()
     within_share, beyond_share = [], []
-    for match in ranked:
+    for match in _best_first(matches):
         seen[match.session_id] += 1
         if seen[match.session_id] <= share:
             within_share.append(match)
         else:
             beyond_share.append(match)
-    return sorted((within_share + beyond_share)[:limit])
+    return _best_first((within_share + beyond_share)[:limit])
 
 
 def _hit(db: sqlite3.Connection, node_id: int, pattern: re.Pattern[str], settings: Settings) -> Record:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
@@ -22,7 +22,6 @@ class Selection(NamedTuple):
     session_id: str | None = None
     agent_id: str | None = None
     zone: tzinfo | None = None  # Where days begin. None is local time.
-    why_empty: str | None = None  # Set if these filters can match nothing.
 
     def parameters(self) -> Record:
         """For the named parameters of a query."""
@@ -33,6 +32,10 @@ class Selection(NamedTuple):
         }
 
 
+def refuse(reason: str) -> None:
+    raise TailerError(reason)
+
+
 def select(
     db: sqlite3.Connection,
     *,
@@ -41,25 +44,24 @@ def select(
     project: str | None = None,
     session: str | None = None,
     zone: tzinfo | None = None,
+    if_empty: Callable[[str], None] = refuse,
 ) -> Selection:
-    """Both dates are included."""
+    """Both dates are included. If the filters can match nothing, `if_empty` is told why."""
     today = datetime.now(zone).date()
     first = None if since is None else days_named(since, today).first
     last = None if until is None else days_named(until, today).last
     projects = None if project is None else find_projects(db, project)
-    why_empty = None
     if first and last and first > last:
-        why_empty = f"the dates are reversed: since {first} is after until {last}"
+        if_empty(f"the dates are reversed: since {first} is after until {last}")
     elif project is not None and not projects:
         nearest = ", ".join(nearest_projects(db, project))
-        why_empty = f"no project matches {project!r}" + (f"; the nearest: {nearest}" if nearest else "")
+        if_empty(f"no project matches {project!r}" + (f"; the nearest: {nearest}" if nearest else ""))
     return Selection(
         start_ms=None if first is None else midnight_ms(first, zone),
         stop_ms=None if last is None else midnight_ms(last + timedelta(1), zone),
         projects=projects,
         session_id=None if session is None else find_session_id(db, session),
         zone=zone,
-        why_empty=why_empty,
     )
 
 

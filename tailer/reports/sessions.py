@@ -39,8 +39,8 @@ def list_sessions(
     query = f"SELECT * FROM ({_LIST}) ORDER BY {ORDERS[order]}, session_id"
     sessions = []
     for session in map(dict, db.execute(query, selection.parameters() | {"title": title})):
-        folder = project_of(session.pop("cwd") or "")
-        if not orphaned or (folder and not os.path.exists(folder)):
+        cwd = session.pop("cwd")
+        if not orphaned or _is_gone(project_of(cwd or "")):
             sessions.append(session | {"is_active": session["session_id"] in active})
     return sessions
 
@@ -49,3 +49,7 @@ def active_session_ids(db: sqlite3.Connection, now: datetime) -> list[str]:
     """The latest first."""
     bounds = [utc_text(moment.isoformat()) for moment in (now - ACTIVE_FOR, now + ACTIVE_FOR)]
     return [session_id for (session_id,) in db.execute(_ACTIVE, bounds)]
+
+
+def _is_gone(folder: str) -> bool:
+    return bool(folder) and not os.path.exists(folder)

@@ -13,10 +13,10 @@ from tailer.reports import Record
 
 _TELLING_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "description")
 
-_THREAD = "session_id = :session AND agent_id IS :agent"
+IN_THREAD = "session_id = :session AND agent_id IS :agent"
 _NODES = f"""
     SELECT id, uuid, kind, timestamp, text FROM conversation
-    WHERE {_THREAD} AND kind NOT IN ('progress', 'attachment', 'other', 'meta', 'system', 'tool_result')
+    WHERE {IN_THREAD} AND kind NOT IN ('progress', 'attachment', 'other', 'meta', 'system', 'tool_result')
     ORDER BY position
 """
 # Not `tool_calls`, which leaves out the history that a fork replays.
@@ -28,7 +28,7 @@ _CALLS = f"""
     JOIN call_links ON call_id = c.id
     LEFT JOIN tool_blocks AS r ON r.id = own_result_id
     LEFT JOIN records AS answer ON answer.version_id = r.version_id AND answer.byte_offset = r.byte_offset
-    WHERE {_THREAD} ORDER BY c.id
+    WHERE {IN_THREAD} ORDER BY c.id
 """
 _DETAILS = {
     "api_error": """

@@ -8,9 +8,10 @@ from datetime import datetime, timedelta, tzinfo
 from functools import cache
 from typing import Any
 
+from tailer.derive.tables import QUARTER_HOUR_MS
 from tailer.reports import Record, windows
 from tailer.reports.selection import Selection
-from tailer.reports.windows import MARK, QUARTER_HOUR
+from tailer.reports.windows import MARK
 
 TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 SUMS = ("requests", "unpriced_requests", *TOKENS, "cost_usd", "unlogged_cost_usd", "unlogged_tokens")
@@ -53,6 +54,14 @@ _COLUMNS = {
 }
 _KEYS = dict.fromkeys(PERIODS, "quarter_hour") | {"window": f"time_ms / {MARK}"} | _COLUMNS
 GROUPINGS = tuple(_KEYS)
+
+_FILTERS = {
+    "start_ms": f"quarter_hour >= :start_ms / {QUARTER_HOUR_MS} AND time_ms >= :start_ms",
+    "stop_ms": f"quarter_hour <= :stop_ms / {QUARTER_HOUR_MS} AND time_ms < :stop_ms",
+    "projects": f"{_PROJECT} IN (SELECT value FROM json_each(:projects))",
+    "session_id": "t.session_id = :session_id",
+    "agent_id": "t.agent_id = :agent_id",
+}
 
 _Group = tuple[str | None, ...]  # Its label in each grouping.
 
@@ -97,7 +106,8 @@ def total(rows: Sequence[Record]) -> Record:
 def _parts(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> Iterator[tuple[list[Any], Record]]:
     """What SQL sums up, each with its keys."""
     keys = [_KEYS[grouping] for grouping in by]
-    conditions, parameters = _conditions(selection)
+    parameters = selection.parameters()
+    conditions = " AND ".join(sql for name, sql in _FILTERS.items() if parameters[name] is not None) or "1"
     is_by_thread = any(value is not None for value in (selection.projects, selection.session_id, selection.agent_id))
     join = "JOIN threads AS t ON t.id = thread_id" if is_by_thread or _COLUMNS.keys() & by else ""
     group_by = f"GROUP BY {', '.join(str(number + 1) for number in range(len(keys)))}" if keys else ""
@@ -105,18 +115,6 @@ def _parts(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> I
         query = f"SELECT {', '.join([*keys, *sums.values()])} FROM {table} {join} WHERE {conditions} {group_by}"
         for row in map(list, db.execute(query, parameters)):
             yield row[: len(keys)], dict.fromkeys(SUMS) | dict(zip(sums, row[len(keys) :], strict=True))
-
-
-def _conditions(selection: Selection) -> tuple[str, Record]:
-    parameters = selection.parameters()
-    conditions = {
-        "start_ms": f"quarter_hour >= :start_ms / {QUARTER_HOUR} AND time_ms >= :start_ms",
-        "stop_ms": f"quarter_hour <= :stop_ms / {QUARTER_HOUR} AND time_ms < :stop_ms",
-        "projects": f"{_PROJECT} IN (SELECT value FROM json_each(:projects))",
-        "session_id": "t.session_id = :session_id",
-        "agent_id": "t.agent_id = :agent_id",
-    }
-    return " AND ".join(sql for name, sql in conditions.items() if parameters[name] is not None) or "1", parameters
 
 
 def _namer(db: sqlite3.Connection, grouping: str, zone: tzinfo | None) -> Callable[[Any], str | None]:
@@ -129,7 +127,7 @@ def _namer(db: sqlite3.Connection, grouping: str, zone: tzinfo | None) -> Callab
     def period(key: int | None) -> str | None:
         if key is None:
             return None
-        time_ms = _window_of(key * MARK, window_starts) if grouping == "window" else key * QUARTER_HOUR
+        time_ms = _window_of(key * MARK, window_starts) if grouping == "window" else key * QUARTER_HOUR_MS
         try:
             return PERIODS[grouping](datetime.fromtimestamp(time_ms / 1000, zone).astimezone(zone))
         except (ValueError, OverflowError):  # At the very edge of the calendar.

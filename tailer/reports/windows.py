@@ -5,12 +5,14 @@ The first request after one window opens the next, at the mark before it. Times 
 
 import sqlite3
 from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from tailer.derive.tables import QUARTER_HOUR_MS
 
 HOUR = 3_600_000
-QUARTER_HOUR = HOUR // 4
 MARK = HOUR // 6
 LENGTH = 5 * HOUR
-FIRST_WITH_MARKS = 1_777_593_600_000  # 1 May 2026. Before that, windows opened on the hour.
+FIRST_WITH_MARKS = int(1000 * datetime(2026, 5, 1, tzinfo=UTC).timestamp())  # Before that, windows opened on the hour.
 BEFORE_ALL = -(2**62)
 
 _FIRST_REQUEST = """
@@ -41,5 +43,5 @@ def _end_of_last_pause(db: sqlite3.Connection, time: int) -> int:
 
 
 def _first_request(db: sqlite3.Connection, since: int) -> int | None:
-    row = db.execute(_FIRST_REQUEST, [since // QUARTER_HOUR, since]).fetchone()
+    row = db.execute(_FIRST_REQUEST, [since // QUARTER_HOUR_MS, since]).fetchone()
     return row[0] if row else None

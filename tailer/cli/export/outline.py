@@ -58,8 +58,8 @@ def _thread(nodes: Sequence[Record], unplaced: dict[str | None, list[Record]], d
 
 def _node(node: Record) -> Section | None:
     kind, said = node["kind"], wording.said(node)
-    if kind in (*wording.SPEAKERS, "command"):
-        speaker = wording.SPEAKERS.get(kind, "You")
+    if kind in wording.SPEAKERS:
+        speaker = wording.SPEAKERS[kind]
         heading = text.dotted(speaker, text.local_time(node["timestamp"]), wording.cost_of_turn(node))
         return _section("person", heading, [_text(said or "(no text)")])
     if kind == "api_error":

@@ -12,13 +12,11 @@ from typing import NamedTuple
 
 import orjson
 
-from tailer.derive.tables import Standing
+from tailer.derive.tables import QUARTER_HOUR_MS, Standing
 from tailer.pricing.prices import PriceList, has_premium, price_factor
 from tailer.store import bulk
 from tailer.transcript.fields import milliseconds
 from tailer.transcript.usage import Charge
-
-QUARTER_HOUR_MS = 900_000
 
 
 class Seen(NamedTuple):

@@ -76,7 +76,7 @@ FROM (
     SELECT
         hook_reports.*,
         row_number() OVER (
-            PARTITION BY identity, command
+            PARTITION BY identity, occurrence, command
             ORDER BY fork.value IS NOT NULL, exit_code IS NULL, duration_ms IS NULL,
                 v.file_id, version_id, hook_reports.byte_offset
         ) AS copy_number

@@ -62,7 +62,8 @@ CREATE TABLE hook_reports (
     version_id  INTEGER NOT NULL,
     byte_offset INTEGER NOT NULL,
     thread_id   INTEGER NOT NULL,
-    identity    TEXT NOT NULL, -- with the command, it is the same in every report of one run
+    identity    TEXT NOT NULL,    -- of the stop, else of the line; with the next and the command, it names one run
+    occurrence  INTEGER NOT NULL, -- from 1: one stop can run a command twice
     timestamp   TEXT,
     event       TEXT,
     command     TEXT,
