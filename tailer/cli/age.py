@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from tailer.cli import text
 from tailer.cli.options import Command
 from tailer.config import Settings
+from tailer.display import text
 from tailer.store import freshness, lock
 
 

@@ -6,9 +6,10 @@ from itertools import chain, pairwise
 
 import click
 
-from tailer.cli import costs, text, wording
+from tailer.cli import costs
 from tailer.cli.output import fitted, style, terminal_width
 from tailer.cli.pages import print_left_out
+from tailer.display import text, wording
 from tailer.reports import Record
 from tailer.reports.threads import subject_of
 

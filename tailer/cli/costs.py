@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from tailer.cli import text
 from tailer.cli.output import bar, fitted, style, terminal_width
+from tailer.display import text
 from tailer.reports import Record, usage
 
 DEAREST_SUBAGENTS = 3

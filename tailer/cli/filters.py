@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from tailer.cli.options import text_argument
-from tailer.cli.text import one_line
+from tailer.display.text import one_line
 from tailer.errors import TailerError
 from tailer.reports import dates, selection
 from tailer.reports.selection import Selection

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tailer.cli import text
 from tailer.cli.output import fitted, style, terminal_width
 from tailer.cli.pages import left_out
+from tailer.display import text
 from tailer.reports import Record, windows
 from tailer.reports.sessions import ACTIVE_FOR
 from tailer.transcript.projects import last_part

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from tailer import config
-from tailer.cli.text import one_line
+from tailer.display.text import one_line
 from tailer.errors import TailerError
 from tailer.sources.layout import printable
 from tailer.store import failures

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from tailer.cli import text
+from tailer.display import text
 
 GAP = "  "
 NARROWEST = 30  # Columns.

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from tailer.cli import text
 from tailer.cli.output import Column, fitted, print_table, style, terminal_width
+from tailer.display import text
 from tailer.reports import Record, usage
 from tailer.transcript.projects import last_part
 

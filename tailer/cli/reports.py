@@ -10,9 +10,10 @@ from typing import Any
 import click
 
 from tailer import database
-from tailer.cli import age, filters, output, pages, text
+from tailer.cli import age, filters, output, pages
 from tailer.cli.options import json_option, text_argument, with_settings
 from tailer.config import Settings
+from tailer.display import text
 from tailer.reports import Record
 from tailer.reports import usage as usage_report
 from tailer.reports.names import find_session_id
@@ -125,8 +126,8 @@ def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json
 @age.noted
 def export(settings: Settings, session: str, file_format: str) -> None:
     """Print a whole session as one document, with its subagents and tool output."""
-    from tailer.cli.export import html, markdown
-    from tailer.cli.export.outline import outline
+    from tailer.display.export import html, markdown
+    from tailer.display.export.outline import outline
     from tailer.reports.conversation import whole_session
 
     with database.reading(settings.db) as db:

@@ -8,9 +8,9 @@ import click
 
 from tailer import database
 from tailer.archive.catalog import ArchivedFile
-from tailer.cli import text
 from tailer.cli.options import text_argument, with_settings
 from tailer.config import Settings
+from tailer.display import text
 from tailer.errors import TailerError
 from tailer.reports.names import find_projects, find_session_id
 from tailer.sources.layout import real_path

@@ -6,8 +6,8 @@ import time
 from contextlib import closing
 
 from tailer import database
-from tailer.cli import text
 from tailer.config import Settings
+from tailer.display import text
 from tailer.ingest.ingester import Ingester
 from tailer.reports.conversation import conversation
 from tailer.sources.layout import Root

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tailer.cli import text
+from tailer.display import text
 from tailer.reports.usage import GROUPINGS
 from tests.support import garden
 from tests.support.records import (

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from tailer.cli import text, wording
+from tailer.display import text, wording
 from tailer.reports import Record
 from tailer.reports.threads import subject_of
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from tailer.cli.export.outline import LONGEST_MARKDOWN, Document, Section, Text
+from tailer.display.export.outline import LONGEST_MARKDOWN, Document, Section, Text
 
 _HEAD = """<!doctype html>
 <html lang="en">

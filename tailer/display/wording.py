@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tailer.cli import text
+from tailer.display import text
 from tailer.reports import Record
 from tailer.transcript.content import command_line
 

@@ -1,0 +1,1 @@
+"""Words, numbers and documents, as the command line and the page both show them."""
