@@ -18,12 +18,14 @@ GLANCE_SECONDS = 0.25
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[sqlite3.Connection]:
+def reading(path: Path, *, may_copy: bool = True) -> Iterator[sqlite3.Connection]:
     """One snapshot, whose rows have names. A file in an older format is left as it is, and read through a copy."""
     require(path)
     with ExitStack() as stack:
         db = stack.enter_context(closing(open_read_only(path)))
         if not _is_current(db):
+            if not may_copy:
+                raise TailerError(f"{path} is in an older format: `tailer sync` or `tailer run` upgrades it")
             log.info("%s is in an older format, which is slow to read: `tailer sync` or `tailer run` upgrades it", path)
             copy = stack.enter_context(temporary_database())
             db.backup(copy)
@@ -81,11 +83,13 @@ def upgrade(db: sqlite3.Connection) -> None:
     from tailer.derive.settle import search  # Reports start faster without these.
     from tailer.derive.write import settle_again
 
-    if not file_format.is_current(db):
+    is_older = not file_format.is_current(db)
+    if is_older:
         file_format.migrate(db)
+    views.create(db)  # Settling reads one of them.
+    if is_older:
         settle_again(db)
         search.index_unspaced_again(db)
-    views.create(db)
 
 
 def _is_current(db: sqlite3.Connection) -> bool:

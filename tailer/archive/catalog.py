@@ -102,6 +102,13 @@ def delete(db: sqlite3.Connection, file_id: int) -> None:
     db.execute("DELETE FROM catalog WHERE id = ?", [file_id])
 
 
+def count_unread(db: sqlite3.Connection) -> tuple[int, int]:
+    """How many of the files on disk are not yet read to their end, and how many there are."""
+    query = "SELECT count(*) - count(stamp), count(*) FROM catalog WHERE missing_since IS NULL AND error IS NULL"
+    unread, known = db.execute(query).fetchone()
+    return unread, known
+
+
 def set_read(db: sqlite3.Connection, file_id: int, stamp: str | None, modified: int) -> None:
     db.execute(
         "UPDATE catalog SET stamp = ?, modified = ?, missing_since = NULL, error = NULL WHERE id = ?",

@@ -69,10 +69,10 @@ def own_bytes(db: sqlite3.Connection, version_id: int, start: int = 0, end: int 
         start += len(wanted)
 
 
-def content(db: sqlite3.Connection, version_id: int) -> Iterator[bytes]:
-    """The whole file as it stood in that version."""
+def content(db: sqlite3.Connection, version_id: int, start: int = 0) -> Iterator[bytes]:
+    """The file as it stood in that version, from an offset to its end."""
     for ancestor, end in _lineage(db, version_id):
-        yield from own_bytes(db, ancestor, end=end)
+        yield from own_bytes(db, ancestor, start, end)
 
 
 def find_damage(db: sqlite3.Connection, version_id: int) -> DamagedArchive | None:

@@ -60,7 +60,7 @@ def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
 
 
 def _node(node: Record, room: int) -> Iterator[str]:
-    kind, said, cost = node["kind"], wording.said(node), wording.cost_of_turn(node)
+    kind, said, cost = node["kind"], wording.said(node), wording.cost_of_turn(node["turn"])
     is_local_command = kind == "command" and not cost
     if kind in wording.SPEAKERS and not is_local_command:
         speaker = style(wording.SPEAKERS[kind], fg="green", bold=True)

@@ -3,18 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from tailer.cli.output import bar, fitted, style, terminal_width
-from tailer.display import text
+from tailer.display import text, wording
 from tailer.reports import Record, usage
 
 DEAREST_SUBAGENTS = 3
 LONGEST_BAR = 30
 
-_CLASSES = {  # The name, and the column that has its tokens.
-    "input": ("Input", "input_tokens"),
-    "output": ("Output", "output_tokens"),
-    "cache_write": ("Cache writes", "cache_creation_input_tokens"),
-    "cache_read": ("Cache reads", "cache_read_input_tokens"),
-    "web_search": ("Web searches", None),
+_TOKENS_OF_CLASS = {
+    "input": "input_tokens",
+    "output": "output_tokens",
+    "cache_write": "cache_creation_input_tokens",
+    "cache_read": "cache_read_input_tokens",
 }
 
 
@@ -36,7 +35,7 @@ def breakdown(session: Record, subagents: Sequence[Record]) -> Iterator[str]:
 def _token_classes(session: Record) -> Iterator[str]:
     for name, cost in sorted(session["cost_by_token_class"].items(), key=lambda pair: -pair[1]):
         if cost:
-            label, column = _CLASSES[name]
+            label, column = wording.TOKEN_CLASSES[name], _TOKENS_OF_CLASS.get(name)
             share = cost / session["cost_usd"]
             tokens = text.tokens(session[column]) if column else ""
             line = fitted(_costing(text.dollars(cost), f"{share:4.0%}  {label:<12} {tokens:>6}  "))
@@ -48,7 +47,7 @@ def _dearest_turns(session: Record) -> Iterator[str]:
     if len(session["dearest_turns"]) > 1:
         for turn in session["dearest_turns"]:
             share = turn["cost_usd"] / session["cost_usd"]
-            said = (turn["text"] or "(no text)") if turn["kind"] else "(before the first prompt)"
+            said = wording.opening_of_turn(turn)
             when = text.local_time(turn["started_at"], "%m-%d %H:%M")
             yield fitted(_costing(text.cost_of(turn), f"{share:4.0%}  {when}  {_opening(said)}"))
 

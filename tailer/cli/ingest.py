@@ -9,10 +9,10 @@ import time
 import click
 
 from tailer import database
-from tailer.cli import age, output
+from tailer.cli import output
 from tailer.cli.options import json_option, root_option, with_settings
 from tailer.config import Settings
-from tailer.display import text
+from tailer.display import age, text
 from tailer.errors import TailerError
 
 GC_THRESHOLD = 100_000  # Rows are many, short-lived and free of cycles.

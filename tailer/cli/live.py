@@ -1,13 +1,16 @@
-"""`now`, and the two commands that Claude Code itself runs: `statusline` and `mcp`."""
+"""What stays current: `now` and `serve`, and the two that Claude Code itself runs, `statusline` and `mcp`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import click
 
 from tailer import database
-from tailer.cli import age, output
-from tailer.cli.options import json_option, settings_options, with_settings
+from tailer.cli import output
+from tailer.cli.options import json_option, noting_the_age, settings_options, with_settings
 from tailer.config import Settings
+from tailer.display import age
 from tailer.errors import TailerError
 from tailer.reports import Record
 
@@ -16,7 +19,7 @@ from tailer.reports import Record
 @click.option("--watch", is_flag=True, help="Keep it on screen until Ctrl-C.")
 @json_option
 @with_settings
-@age.noted
+@noting_the_age
 def now(settings: Settings, watch: bool, as_json: bool) -> None:
     """Show the open window, today's cost and the active sessions."""
     from tailer.cli import now as page
@@ -49,11 +52,28 @@ def statusline(db: str | None, config_file: str | None) -> None:
 @with_settings
 def mcp(settings: Settings) -> None:
     """Let Claude look up its own history: a read-only MCP server on stdio."""
-    try:
+    with _needing_extra("mcp"):
         from tailer.mcp.server import server_for
-    except ImportError:
-        raise TailerError("this needs an extra: pip install 'transcript-tailer[mcp]'") from None
     server_for(settings).run()
 
 
-COMMANDS = [now, statusline, mcp]
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="8417 by default, or any if that is taken.")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@with_settings
+def serve(settings: Settings, port: int | None, no_browser: bool) -> None:
+    """Show it all in the browser, with the SQL behind each figure."""
+    with _needing_extra("web"):
+        from tailer.web import server
+    server.serve(settings, port, open_browser=not no_browser)
+
+
+@contextmanager
+def _needing_extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise TailerError(f"this needs an extra: pip install 'transcript-tailer[{name}]'") from None
+
+
+COMMANDS = [now, serve, statusline, mcp]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tailer.cli.output import fitted, style, terminal_width
 from tailer.cli.pages import left_out
-from tailer.display import text
+from tailer.display import text, wording
 from tailer.reports import Record, windows
 from tailer.reports.sessions import ACTIVE_FOR
 from tailer.transcript.projects import last_part
@@ -15,7 +15,7 @@ LONGEST_GAUGE = 30
 def lines(overview: Record) -> Iterator[str]:
     today = overview["today"]
     yield from _window(overview["window"])
-    yield _labelled("Today", _spent(today))
+    yield _labelled("Today", wording.spent(today))
     yield from left_out(today)
     for session in overview["sessions"]:
         yield from _session(session)
@@ -34,7 +34,7 @@ def _window(window: Record | None) -> Iterator[str]:
     gauge = "█" * (length - left) + "░" * left
     yield _labelled("Window", f"{start} {gauge} {end}  {text.duration(window['seconds_left'])} left")
     rate, projected = text.dollars(window["usd_per_hour"]), text.dollars(window["projected_usd"])
-    yield _labelled("", text.dotted(_spent(window), f"{rate} an hour", f"{projected} by {end} at that rate"))
+    yield _labelled("", text.dotted(wording.spent(window), f"{rate} an hour", f"{projected} by {end} at that rate"))
 
 
 def _session(session: Record) -> Iterator[str]:
@@ -44,10 +44,6 @@ def _session(session: Record) -> Iterator[str]:
     yield fitted(f"● {text.dotted(session['session_id'][:8], session['title'])}", bold=True)
     yield fitted(f"  {text.dotted(last_part(session['project'] or ''), model, context, text.cost_of(session))}")
     yield fitted(f"  {text.dotted(text.ago(session['ended_at']), session['last_action'])}", dim=True)
-
-
-def _spent(sums: Record) -> str:
-    return f"{text.cost_of(sums)} in {text.counted(sums['requests'], 'request')}"
 
 
 def _labelled(label: str, value: str) -> str:

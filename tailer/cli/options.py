@@ -9,6 +9,8 @@ from typing import Any
 import click
 
 from tailer import config
+from tailer.config import Settings
+from tailer.display import age
 from tailer.display.text import one_line
 from tailer.errors import TailerError
 from tailer.sources.layout import printable
@@ -65,5 +67,15 @@ def with_settings(command: Command) -> Command:
             raise  # click ends quietly.
         except (TailerError, OSError) as error:
             raise click.ClickException(one_line(str(error))) from None
+
+    return wrapper
+
+
+def noting_the_age(command: Command) -> Command:
+    @functools.wraps(command)
+    def wrapper(settings: Settings, **arguments: Any) -> None:
+        command(settings, **arguments)
+        if line := age.note(settings):
+            click.echo(line, err=True)
 
     return wrapper

@@ -18,7 +18,6 @@ GAP = "  "
 NARROWEST = 30  # Columns.
 REDRAW_SECONDS = 1.0
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class Column(NamedTuple):
@@ -67,10 +66,7 @@ def print_csv(names: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
 
 
 def _csv_cell(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    cell = text.inert(value)
-    return f"'{cell}" if cell.startswith("\t") or cell.lstrip().startswith(_FORMULA_STARTS) else cell
+    return text.inert_cell(value) if isinstance(value, str) else value
 
 
 def print_table(

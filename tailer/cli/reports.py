@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from tailer import database
-from tailer.cli import age, filters, output, pages
-from tailer.cli.options import json_option, text_argument, with_settings
+from tailer.cli import filters, output, pages
+from tailer.cli.options import json_option, noting_the_age, text_argument, with_settings
 from tailer.config import Settings
 from tailer.display import text
 from tailer.reports import Record
@@ -50,7 +50,7 @@ def _print_data(names: Sequence[str], rows: Sequence[Record], as_json: bool, as_
 @json_option
 @csv_option
 @with_settings
-@age.noted
+@noting_the_age
 def usage(settings: Settings, by: tuple[str, ...], as_json: bool, as_csv: bool, **chosen: Any) -> None:
     """Add up tokens and estimated cost."""
     with database.reading(settings.db) as db:
@@ -72,7 +72,7 @@ def usage(settings: Settings, by: tuple[str, ...], as_json: bool, as_csv: bool, 
 @json_option
 @csv_option
 @with_settings
-@age.noted
+@noting_the_age
 def sessions(
     settings: Settings,
     title: str | None,
@@ -86,7 +86,7 @@ def sessions(
     """List sessions, most recent first."""
     with database.reading(settings.db) as db:
         selection = filters.select(db, chosen, is_for_a_program=as_json or as_csv)
-        rows = list_sessions(db, selection, title=title, orphaned=orphaned, order=sort)[:limit]
+        rows = list_sessions(db, selection, title=title, orphaned=orphaned, order=sort, limit=limit)
     names = ["session_id", "source", "project", "title", "started_at", "ended_at"]
     names += [*usage_report.SUMS, "missing_since", "is_active"]
     if not _print_data(names, rows, as_json, as_csv):
@@ -99,7 +99,7 @@ def sessions(
 @click.option("--raw", is_flag=True, help="Print the original lines from the archive.")
 @json_option
 @with_settings
-@age.noted
+@noting_the_age
 def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json: bool) -> None:
     """Print a conversation and what it cost. SESSION is an id, the start of one, or a title."""
     from tailer.cli.conversation import print_conversation
@@ -123,18 +123,16 @@ def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json
 @click.argument("session", type=text_argument)
 @click.option("--format", "file_format", type=click.Choice(["md", "html"]), default="md", help="Markdown by default.")
 @with_settings
-@age.noted
+@noting_the_age
 def export(settings: Settings, session: str, file_format: str) -> None:
     """Print a whole session as one document, with its subagents and tool output."""
-    from tailer.display.export import html, markdown
-    from tailer.display.export.outline import outline
+    from tailer.display.export import document
     from tailer.reports.conversation import whole_session
 
     with database.reading(settings.db) as db:
         report = whole_session(db, find_session_id(db, session))
-    write = html.write if file_format == "html" else markdown.write
-    for piece in write(outline(report)):
-        click.echo(piece.encode())  # A document is UTF-8, whatever the locale.
+    for piece in document(report, file_format):
+        click.echo(piece.encode(), nl=False)  # A document is UTF-8, whatever the locale.
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
@@ -155,7 +153,7 @@ def export(settings: Settings, session: str, file_format: str) -> None:
 @json_option
 @csv_option
 @with_settings
-@age.noted
+@noting_the_age
 def search(
     settings: Settings,
     words: tuple[str, ...],
@@ -183,7 +181,7 @@ def search(
 @json_option
 @csv_option
 @with_settings
-@age.noted
+@noting_the_age
 def sql(settings: Settings, statement: str, as_json: bool, as_csv: bool) -> None:
     """Run one read-only SQL statement."""
     from tailer.reports.query import query

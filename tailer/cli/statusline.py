@@ -9,9 +9,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from tailer import config, database
-from tailer.cli import age
 from tailer.cli.output import terminal_width
-from tailer.display import text
+from tailer.display import age, text
 from tailer.reports import Record, usage
 from tailer.reports.now import last_request, open_window, spent_today
 from tailer.reports.selection import Selection

@@ -6,7 +6,8 @@
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
-QUARTER_HOUR_MS = 900_000  # The unit of the `quarter_hour` columns, by which sums over time are indexed.
+SLOT_MS = 300_000  # The unit of the `slot` columns. Every window, and every day in any zone, begins on one.
+START_OF_SLOT = f"strftime('%Y-%m-%dT%H:%M:%fZ', {{slot}} * {SLOT_MS // 1000}, 'unixepoch')"  # SQL.
 
 
 class Thread(NamedTuple):

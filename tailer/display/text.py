@@ -1,5 +1,6 @@
 """Make untrusted text safe for a terminal, measure it, and spell numbers."""
 
+import json
 import re
 import textwrap
 import time
@@ -13,11 +14,23 @@ WORD_LINES = 50  # A word that fills this many lines is cut up before it is wrap
 
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def inert(text: str) -> str:
     """The text without anything that a terminal would obey. Tabs and newlines stay."""
     return _CONTROLS.sub("\ufffd", _COLOURS.sub("", text).replace("\r\n", "\n"))
+
+
+def inert_cell(text: str) -> str:
+    """Nor anything that a spreadsheet would."""
+    cell = inert(text)
+    return f"'{cell}" if cell.startswith("\t") or cell.lstrip().startswith(_FORMULA_STARTS) else cell
+
+
+def of_value(value: object) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def one_line(text: str) -> str:
@@ -81,6 +94,12 @@ def duration(seconds: float) -> str:
     return f"{minutes}m" if minutes else f"{seconds}s"
 
 
+def milliseconds(count: float) -> str:
+    if count < 1000:
+        return f"{count:.0f} ms"
+    return f"{count / 1000:.1f} s" if count < 60_000 else duration(count / 1000)
+
+
 def ago(timestamp: str) -> str:
     return f"{duration(time.time() - datetime.fromisoformat(timestamp).timestamp())} ago"
 
@@ -95,6 +114,14 @@ def cost_of(row: Mapping[str, Any]) -> str:
 
 def model_name(model: str | None) -> str:
     return (model or "").removeprefix("claude-")
+
+
+def number(count: float) -> str:
+    return f"{count:,.0f}"
+
+
+def percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.1%}"
 
 
 def counted(number: int, noun: str) -> str:

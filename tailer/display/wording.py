@@ -6,9 +6,18 @@ from collections.abc import Iterable
 
 from tailer.display import text
 from tailer.reports import Record
+from tailer.reports.threads import subject_of
 from tailer.transcript.content import command_line
 
+LONGEST_SUBJECT = 100
 SPEAKERS = {"prompt": "You", "command": "You", "delegation": "Task"}
+TOKEN_CLASSES = {
+    "input": "Input",
+    "output": "Output",
+    "cache_write": "Cache writes",
+    "cache_read": "Cache reads",
+    "web_search": "Web searches",
+}
 ONLY_IN_PROGRESS = (
     "This subagent's own transcript was never read. Its requests are counted from the progress records of its parent. "
     "Its messages and tool calls are only inside those: `tailer show --raw`, without `--agent`, prints them."
@@ -24,19 +33,41 @@ def title(session: Record) -> str:
 def facts(session: Record) -> list[str]:
     """The lines below the title."""
     agent = session["agent_id"] and f"subagent {session['agent_id']}"
-    times = " to ".join(filter(None, map(text.local_time, (session["started_at"], session["ended_at"]))))
     return [
         text.dotted(session["session_id"], agent, session["project"]),
-        text.dotted(times, text.counted(session["requests"], "request"), text.cost_of(session)),
+        text.dotted(times(session), text.counted(session["requests"], "request"), text.cost_of(session)),
     ]
 
 
-def cost_of_turn(node: Record) -> str | None:
-    """None unless the node opens a turn that has a request."""
-    turn = node.get("turn")
+def times(session: Record) -> str:
+    return " to ".join(filter(None, map(text.local_time, (session["started_at"], session["ended_at"]))))
+
+
+def spent(sums: Record) -> str:
+    return f"{text.cost_of(sums)} in {text.counted(sums['requests'], 'request')}"
+
+
+def whole_bill(sums: Record) -> str:
+    """The requests and the unlogged usage. Some of either may have no price."""
+    costs = [sums["cost_usd"], sums["unlogged_cost_usd"]]
+    is_partial = None in costs or sums["unpriced_requests"]
+    return text.dollars(None if is_partial and not any(costs) else sum(filter(None, costs)), is_partial)
+
+
+def opening_of_turn(turn: Record) -> str:
+    return (turn["text"] or "(no text)") if turn["kind"] else "(before the first prompt)"
+
+
+def cost_of_turn(turn: Record | None) -> str | None:
+    """None unless it has a request."""
     if not turn or not turn["requests"]:
         return None
     return text.dotted(text.cost_of(turn), text.counted(turn["requests"], "request"))
+
+
+def subject(call: Record) -> str:
+    """For a heading. All of the input follows it."""
+    return text.clip(text.one_line(subject_of(call["input"])[: 10 * LONGEST_SUBJECT]), LONGEST_SUBJECT)
 
 
 def api_error(node: Record) -> str:

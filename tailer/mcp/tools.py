@@ -15,7 +15,7 @@ from tailer.mcp import bounds
 from tailer.reports import Record, dates, schema, usage
 from tailer.reports.conversation import conversation
 from tailer.reports.names import find_session_id
-from tailer.reports.query import query
+from tailer.reports.query import LONGEST_VALUE, QUERY_SECONDS, query
 from tailer.reports.search import search
 from tailer.reports.selection import select
 from tailer.reports.terms import terms_of
@@ -24,8 +24,6 @@ from tailer.store import failures, freshness, lock
 from tailer.store.connection import limit_time
 from tailer.transcript.content import KINDS_WITH_TEXT
 
-QUERY_SECONDS = 10.0
-LONGEST_VALUE = 2**28  # Bytes that SQLite may build into one value. No stored line is longer.
 LONGEST_IN_SQL = 20_000  # Characters, so that SQL can fetch what the other tools cut.
 NODES_BEFORE = 3  # The one that a page is asked to be around.
 

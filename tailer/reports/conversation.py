@@ -7,21 +7,12 @@ from tailer.errors import TailerError
 from tailer.reports import Record, usage
 from tailer.reports.saved_outputs import saved_output
 from tailer.reports.selection import Selection
+from tailer.reports.statement import Statement, statement
+from tailer.reports.subagents import title_of
 from tailer.reports.threads import IN_THREAD, nodes_of
 
 DEAREST_TURNS = 5
 
-_WHOLE_SESSION_OR_AGENT = "session_id = :session AND (:agent IS NULL OR agent_id = :agent)"
-_CLASSES = ("input", "output", "cache_write", "cache_read", "web_search")
-_COST_BY_CLASS = f"""
-    SELECT {", ".join(f"total({name}_cost_usd) AS {name}" for name in _CLASSES)}
-    FROM token_usage WHERE {_WHOLE_SESSION_OR_AGENT}
-"""
-_CACHE_REWRITES = f"""
-    SELECT count(*) AS count, coalesce(sum(rewritten_tokens), 0) AS rewritten_tokens,
-        sum(extra_cost_usd) AS extra_cost_usd
-    FROM cache_rewrites WHERE {_WHOLE_SESSION_OR_AGENT}
-"""
 _CONTEXT = f"""
     SELECT timestamp, context_tokens FROM token_usage WHERE {IN_THREAD} AND purpose = 'turn' ORDER BY timestamp
 """
@@ -48,12 +39,14 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
     else:
         report |= _as_subagent(db, report, subagents, agent_id) | rows(_TIMES)[0]
     turn_opened_by = {turn["node_id"]: turn for turn in turns}
+    selection = Selection(session_id=session_id, agent_id=agent_id)
+    class_costs = usage.in_all(selection, usage.CLASS_COSTS).row(db)
     return report | {
         "agent_id": agent_id,
         "is_only_in_progress": bool(agent_id) and not rows(f"SELECT 1 FROM nodes WHERE {IN_THREAD} LIMIT 1"),
-        "cost_by_token_class": rows(_COST_BY_CLASS)[0],
+        "cost_by_token_class": {name: class_costs[f"{name}_cost_usd"] or 0.0 for name in usage.TOKEN_CLASSES},
         "dearest_turns": [turn for turn in turns[:DEAREST_TURNS] if turn["cost_usd"]],
-        "cache_rewrites": rows(_CACHE_REWRITES)[0],
+        "cache_rewrites": usage.idle_gaps(selection).row(db),
         "subagents": subagents,
         "context": rows(_CONTEXT),
         "turns": [node | {"turn": turn_opened_by.get(node["id"])} for node in nodes_of(db, session_id, agent_id)],
@@ -71,13 +64,29 @@ def whole_session(db: sqlite3.Connection, session_id: str) -> Record:
     return report
 
 
+def turns(session_id: str) -> Statement:
+    """In order of time, each with the start of its text."""
+    columns = [
+        "started_at, kind, substr(text, 1, 200) AS text",
+        "requests, unpriced_requests, tool_calls, context_tokens, cost_usd, node_id",
+    ]
+    where = ["session_id = :session_id"]
+    return statement(columns, "turns", where, "ORDER BY started_at, node_id", parameters={"session_id": session_id})
+
+
+def compaction_times(db: sqlite3.Connection, session_id: str) -> list[str]:
+    """Of the main thread."""
+    query = "SELECT timestamp FROM compact_boundaries WHERE session_id = ? AND agent_id IS NULL AND timestamp NOTNULL"
+    return [time for (time,) in db.execute(query, [session_id])]
+
+
 def _as_subagent(db: sqlite3.Connection, session: Record, subagents: list[Record], agent_id: str) -> Record:
     """What takes the place of the session's own name and totals."""
     agent = next((agent for agent in subagents if agent["agent_id"] == agent_id), None)
     if not agent:
         raise TailerError(f"session {session['session_id']} has no subagent {agent_id!r}")
     return {
-        "title": ": ".join(filter(None, [agent["agent_type"], agent["description"]])) or f"Subagent {agent_id}",
+        "title": title_of(agent),
         "session_title": session["title"],
         **usage.spent(db, Selection(session_id=session["session_id"], agent_id=agent_id)),
     }

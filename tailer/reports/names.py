@@ -34,7 +34,7 @@ def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
     """The project at this path, in each spelling that links give it. Else those whose path ends in this name."""
     if not name:
         return []
-    projects = _all_projects(db)
+    projects = all_projects(db)
     wanted = {with_capital_drive(name), os.path.realpath(name)}
     exact = [project for project in projects if real_path(project) in wanted]
     return exact or [project for project in projects if project.replace("\\", "/").endswith(f"/{name}")]
@@ -49,8 +49,8 @@ def nearest_projects(db: sqlite3.Connection, name: str) -> list[str]:
     def likeness(project: str) -> tuple[bool, float]:
         return wanted in project.lower(), SequenceMatcher(None, wanted, last_part(project).lower()).ratio()
 
-    return sorted(_all_projects(db), key=likeness, reverse=True)[:NEAREST]
+    return sorted(all_projects(db), key=likeness, reverse=True)[:NEAREST]
 
 
-def _all_projects(db: sqlite3.Connection) -> list[str]:
+def all_projects(db: sqlite3.Connection) -> list[str]:
     return sorted(row[0] for row in db.execute("SELECT DISTINCT value FROM facts WHERE name = 'project'"))

@@ -46,7 +46,7 @@ def open_window(db: sqlite3.Connection, now: datetime) -> Record | None:
     if start is None:
         return None
     end = start + windows.LENGTH
-    sums = usage.spent(db, Selection(start_ms=start, stop_ms=end))
+    sums = usage.spent(db, window_from(start))
     cost = sums["cost_usd"]
     hours_gone = max(now_ms - start, windows.MARK) / windows.HOUR  # One request just after the mark is no rate.
     hours_left = (end - now_ms) / windows.HOUR
@@ -61,8 +61,16 @@ def open_window(db: sqlite3.Connection, now: datetime) -> Record | None:
 
 
 def spent_today(db: sqlite3.Connection, now: datetime) -> Record:
+    return usage.spent(db, day_of(now))
+
+
+def window_from(start_ms: int) -> Selection:
+    return Selection(start_ms=start_ms, stop_ms=start_ms + windows.LENGTH)
+
+
+def day_of(now: datetime) -> Selection:
     today = now.astimezone().date()
-    return usage.spent(db, Selection(start_ms=midnight_ms(today), stop_ms=midnight_ms(today + timedelta(1))))
+    return Selection(start_ms=midnight_ms(today), stop_ms=midnight_ms(today + timedelta(1)))
 
 
 def last_request(db: sqlite3.Connection, session_id: str) -> Record:

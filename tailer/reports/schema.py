@@ -11,12 +11,23 @@ _TABLES = {
     "prices": "Dollars per million tokens, by model, speed, date range and context tier.",
     "nodes_fts": "The FTS5 index of the nodes' text. Its rowid is nodes.id.",
 }
+CONVENTIONS = "Times are UTC text, such as 2026-09-01T12:00:00.000Z. Booleans are 0, 1 or NULL."
+
+
+def purposes() -> dict[str, str]:
+    """Of all that is public, by name."""
+    return views.public() | _TABLES
+
+
+def column_meanings(name: str) -> dict[str, str]:
+    """Only of the columns that need explaining."""
+    return dict(_COLUMN_COMMENT.findall(views.definitions().get(name, "")))
 
 
 def describe(db: sqlite3.Connection) -> Iterator[str]:
-    yield "Times are UTC text, such as 2026-09-01T12:00:00.000Z. Booleans are 0, 1 or NULL."
-    for name, about in (views.public() | _TABLES).items():
-        meanings = dict(_COLUMN_COMMENT.findall(views.definitions().get(name, "")))
+    yield CONVENTIONS
+    for name, about in purposes().items():
+        meanings = column_meanings(name)
         columns = [column for (column,) in db.execute("SELECT name FROM pragma_table_info(?)", [name])]
         listed = ", ".join(f"{column} ({meanings[column]})" if column in meanings else column for column in columns)
         yield f"{name}: {about}\n  {listed}"

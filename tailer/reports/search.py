@@ -13,6 +13,7 @@ from tailer.derive import unspaced
 from tailer.reports import Record
 from tailer.reports.resume import resume_command
 from tailer.reports.selection import Selection
+from tailer.reports.statement import Statement, statement
 from tailer.reports.terms import Term, pattern_of
 from tailer.transcript.content import SAID_KINDS
 
@@ -20,15 +21,6 @@ RANKED = 10_000  # Of what was said, and as many of the rest. Only the latest re
 MOST_EXACT_PARTS = 100  # SQLite limits the depth of an expression.
 SESSIONS_ON_A_PAGE = 3  # At least, if that many have a match.
 SNIPPET = 200  # Characters.
-
-_FILTERS = {
-    "start": "r.timestamp >= :start",
-    "stop": "r.timestamp < :stop",
-    "session_id": "t.session_id = :session_id",
-    "kinds": "r.kind IN (SELECT value FROM json_each(:kinds))",
-    "projects": """t.session_id IN (
-        SELECT session_id FROM sessions WHERE project IN (SELECT value FROM json_each(:projects)))""",
-}
 
 
 class _Match(NamedTuple):
@@ -63,15 +55,33 @@ def search(
     return [_hit(db, match.node_id, pattern, settings) for match in _page(matches.values(), limit)]
 
 
+def matching(terms: Sequence[Term], selection: Selection, kinds: Sequence[str], limit: int) -> Statement:
+    """The matches of the first index in one statement. `search` also limits how many one session gets."""
+    index = _indexes_for(terms)[0]
+    conditions, parameters = _conditions(terms, selection, kinds)
+    return statement(
+        ["id, session_id, agent_id, kind, timestamp", f"substr(nodes.text, 1, {SNIPPET}) AS opening"],
+        _source(index),
+        conditions,
+        f"ORDER BY kind IN {SAID_KINDS} DESC, {'rank' if index else 'id DESC'}",
+        f"LIMIT {limit:d}",
+        parameters=parameters,
+    )
+
+
+def _source(index: str | None) -> str:
+    return f"{index}(:query) CROSS JOIN nodes ON id = {index}.rowid" if index else "nodes"
+
+
 def _conditions(terms: Sequence[Term], selection: Selection, kinds: Sequence[str]) -> tuple[list[str], Record]:
     parts = [part for term in terms for part in term.exact_parts]
     exact = {f"exact{number}": part for number, part in enumerate(parts[:MOST_EXACT_PARTS])}
-    parameters = selection.parameters() | {
-        "kinds": json.dumps(kinds) if kinds else None,
-        "query": " ".join(term.phrase for term in terms if term.is_indexed),
-    }
-    conditions = [condition for name, condition in _FILTERS.items() if parameters[name] is not None]
-    return conditions + [f"instr(r.text, :{name})" for name in exact], parameters | exact
+    conditions = selection.conditions("timestamp")
+    if kinds:
+        conditions.append("kind IN (SELECT value FROM json_each(:kinds))")
+    conditions += [f"instr(nodes.text, :{name})" for name in exact]
+    query = " ".join(term.phrase for term in terms if term.is_indexed)
+    return conditions, selection.parameters() | exact | {"kinds": json.dumps(kinds), "query": query}
 
 
 def _indexes_for(terms: Sequence[Term]) -> list[str | None]:
@@ -83,19 +93,12 @@ def _indexes_for(terms: Sequence[Term]) -> list[str | None]:
 
 
 def _matches(db: sqlite3.Connection, index: str | None, conditions: list[str], parameters: Record) -> dict[int, _Match]:
-    if index:
-        source = f"{index}(:query) CROSS JOIN records AS r ON r.id = {index}.rowid"
-        score = "-rank"  # FTS5 gives a better match a lower rank.
-        order = f"{index}.rowid"
-    else:
-        source = "records AS r"
-        score = "1"
-        order = "r.id"
+    score = "-rank" if index else "1"  # FTS5 gives a better match a lower rank.
+    order = f"{index}.rowid" if index else "id"
     rows = []
-    for of_its_kind in f"r.kind IN {SAID_KINDS}", f"r.kind NOT IN {SAID_KINDS}":
+    for of_its_kind in f"kind IN {SAID_KINDS}", f"kind NOT IN {SAID_KINDS}":
         query = f"""
-            SELECT r.id, t.session_id, r.kind, {score} AS score
-            FROM {source} CROSS JOIN threads AS t ON t.id = r.thread_id
+            SELECT id, session_id, kind, {score} AS score FROM {_source(index)}
             WHERE {" AND ".join([of_its_kind, *conditions])} ORDER BY {order} DESC LIMIT {RANKED}"""
         rows += db.execute(query, parameters).fetchall()
     best = max((row["score"] for row in rows), default=0)  # The scores of two indexes are not on one scale.

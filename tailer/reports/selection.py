@@ -12,6 +12,9 @@ from tailer.reports.dates import days_named
 from tailer.reports.names import find_projects, find_session_id, nearest_projects
 from tailer.transcript.fields import utc_text
 
+_IN_PROJECTS = """session_id IN (
+    SELECT session_id FROM sessions WHERE project IN (SELECT value FROM json_each(:projects)))"""
+
 
 class Selection(NamedTuple):
     """A field that is None leaves nothing out."""
@@ -23,12 +26,24 @@ class Selection(NamedTuple):
     agent_id: str | None = None
     zone: tzinfo | None = None  # Where days begin. None is local time.
 
+    def conditions(self, time: str, end: str | None = None) -> list[str]:
+        """For a view with `session_id` and this column for its time. A row that lasts a while also has an `end`."""
+        by_parameter = {
+            "start": f"{end or time} >= :start",
+            "stop": f"{time} < :stop",
+            "projects": _IN_PROJECTS,
+            "session_id": "session_id = :session_id",
+            "agent_id": "agent_id = :agent_id",
+        }
+        return [by_parameter[name] for name, value in self.parameters().items() if value is not None]
+
     def parameters(self) -> Record:
-        """For the named parameters of a query."""
-        return self._asdict() | {
+        return {
             "start": utc_text(self.start_ms),
             "stop": utc_text(self.stop_ms),
             "projects": None if self.projects is None else json.dumps(self.projects),
+            "session_id": self.session_id,
+            "agent_id": self.agent_id,
         }
 
 

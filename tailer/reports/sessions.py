@@ -2,27 +2,25 @@
 
 import os
 import sqlite3
+import sys
 from datetime import UTC, datetime, timedelta
 
 from tailer.reports import Record
 from tailer.reports.selection import Selection
+from tailer.reports.statement import Statement, statement
 from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import project_of
 
 ACTIVE_FOR = timedelta(minutes=15)  # After a session's last line. Another machine's clock may be as far ahead.
 ORDERS = {"recent": "ended_at DESC", "cost": "cost_usd DESC, ended_at DESC"}
 
-_LIST = """
-    SELECT u.*, s.missing_since, s.cwd
-    FROM session_usage AS u JOIN sessions AS s ON s.session_id = u.session_id
-    WHERE (:title IS NULL OR s.custom_title = :title)
-        AND (:projects IS NULL OR u.project IN (SELECT value FROM json_each(:projects)))
-        AND (:start IS NULL OR u.ended_at >= :start)
-        AND (:stop IS NULL OR u.started_at < :stop)
-"""
+_OF_THE_SESSION = "(SELECT {0} FROM sessions WHERE sessions.session_id = session_usage.session_id) AS {0}"
+_HAS_CUSTOM_TITLE = "session_id IN (SELECT session_id FROM sessions WHERE custom_title = :title)"
+_HOLDS_TEXT = "(instr(lower(title), lower(:text)) OR instr(session_id, :text) = 1)"
 _ACTIVE = """
     SELECT session_id FROM facts CROSS JOIN threads ON id = thread_id
-    WHERE name = 'ended_at' AND value BETWEEN ? AND ? AND session_id IS NOT NULL ORDER BY value DESC, session_id
+    WHERE name = 'ended_at' AND value BETWEEN :since AND :until AND session_id IS NOT NULL
+    ORDER BY value DESC, session_id
 """
 
 
@@ -33,22 +31,71 @@ def list_sessions(
     title: str | None = None,
     orphaned: bool = False,
     order: str = "recent",
+    limit: int | None = None,
 ) -> list[Record]:
-    """Those with any activity between the dates, each with all its cost. An `orphaned` one's folder is gone."""
-    active = set(active_session_ids(db, datetime.now(UTC)))
-    query = f"SELECT * FROM ({_LIST}) ORDER BY {ORDERS[order]}, session_id"
+    """An `orphaned` one's folder is gone."""
+    listed = listing(selection, ORDERS[order], title=title, limit=None if orphaned else limit).rows(db)
     sessions = []
-    for session in map(dict, db.execute(query, selection.parameters() | {"title": title})):
+    for session in with_activity(db, listed):
         cwd = session.pop("cwd")
         if not orphaned or _is_gone(project_of(cwd or "")):
-            sessions.append(session | {"is_active": session["session_id"] in active})
-    return sessions
+            sessions.append(session)
+    return sessions[:limit]
+
+
+def listing(
+    selection: Selection,
+    order_by: str,
+    *,
+    title: str | None = None,
+    text: str | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> Statement:
+    """Those with any activity between the dates, each with all its cost. `text` is in the title, or begins the id."""
+    return statement(
+        ["*", *map(_OF_THE_SESSION.format, ("missing_since", "cwd"))],
+        "session_usage",
+        _conditions(selection, title, text),
+        f"ORDER BY {order_by}, session_id",
+        "" if limit is None else f"LIMIT {min(limit, sys.maxsize):d} OFFSET {offset:d}",
+        parameters=selection.parameters() | {"title": title, "text": text},
+    )
+
+
+def count(db: sqlite3.Connection, selection: Selection, text: str | None) -> int:
+    parameters = selection.parameters() | {"text": text}
+    counting = statement(["count(*) AS n"], "sessions", _conditions(selection, None, text), parameters=parameters)
+    return int(counting.row(db)["n"])
+
+
+def with_activity(db: sqlite3.Connection, sessions: list[Record]) -> list[Record]:
+    active = set(active_session_ids(db, datetime.now(UTC)))
+    return [session | {"is_active": session["session_id"] in active} for session in sessions]
 
 
 def active_session_ids(db: sqlite3.Connection, now: datetime) -> list[str]:
     """The latest first."""
-    bounds = [utc_text(moment.isoformat()) for moment in (now - ACTIVE_FOR, now + ACTIVE_FOR)]
-    return [session_id for (session_id,) in db.execute(_ACTIVE, bounds)]
+    return [session_id for (session_id,) in db.execute(_ACTIVE, _around(now))]
+
+
+def active_listing(now: datetime) -> Statement:
+    """The same sessions through the views, which have no index for it."""
+    where = ["ended_at BETWEEN :since AND :until"]
+    return statement(["*"], "session_usage", where, "ORDER BY ended_at DESC", parameters=_around(now))
+
+
+def _around(now: datetime) -> Record:
+    return {"since": utc_text((now - ACTIVE_FOR).isoformat()), "until": utc_text((now + ACTIVE_FOR).isoformat())}
+
+
+def _conditions(selection: Selection, title: str | None, text: str | None) -> list[str]:
+    conditions = selection.conditions("started_at", "ended_at")
+    if title is not None:
+        conditions.append(_HAS_CUSTOM_TITLE)
+    if text:
+        conditions.append(_HOLDS_TEXT)
+    return conditions
 
 
 def _is_gone(folder: str) -> bool:

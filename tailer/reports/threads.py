@@ -1,8 +1,9 @@
 """What was said and done in one thread, in order."""
 
+import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import orjson
 
@@ -14,21 +15,26 @@ from tailer.reports import Record
 _TELLING_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "description")
 
 IN_THREAD = "session_id = :session AND agent_id IS :agent"
+BOOKKEEPING_KINDS = ("progress", "attachment", "other", "meta", "system")
 _NODES = f"""
     SELECT id, uuid, kind, timestamp, text FROM conversation
-    WHERE {IN_THREAD} AND kind NOT IN ('progress', 'attachment', 'other', 'meta', 'system', 'tool_result')
-    ORDER BY position
+    WHERE {IN_THREAD} AND kind NOT IN {(*BOOKKEEPING_KINDS, "tool_result")} ORDER BY position
 """
 # Not `tool_calls`, which leaves out the history that a fork replays.
-_CALLS = f"""
+_CALLS = """
     SELECT node.id AS node_id, c.tool_use_id, c.name, c.body AS input,
-        r.is_error, coalesce(r.body, answer.text) AS result, r.outcome
-    FROM threads AS t CROSS JOIN tool_blocks AS c ON c.thread_id = t.id
-    JOIN records AS node USING (version_id, byte_offset)
+        r.is_error, coalesce(r.body, answer.text) AS result, r.outcome, answer.id AS result_node_id
+    FROM json_each(?) AS wanted CROSS JOIN records AS node ON node.id = wanted.value
+    CROSS JOIN tool_blocks AS c USING (version_id, byte_offset)
     JOIN call_links ON call_id = c.id
     LEFT JOIN tool_blocks AS r ON r.id = own_result_id
     LEFT JOIN records AS answer ON answer.version_id = r.version_id AND answer.byte_offset = r.byte_offset
-    WHERE {IN_THREAD} ORDER BY c.id
+    ORDER BY c.id
+"""
+_SPAN_OF_NODE = """
+    SELECT version_id, byte_offset,
+        (SELECT min(byte_offset) FROM records WHERE version_id = r.version_id AND byte_offset > r.byte_offset)
+    FROM records AS r WHERE id = ?
 """
 _DETAILS = {
     "api_error": """
@@ -41,13 +47,15 @@ _DETAILS = {
 
 
 def nodes_of(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> list[Record]:
+    return with_details(db, db.execute(_NODES, {"session": session_id, "agent": agent_id}).fetchall())
+
+
+def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[Record]:
     """Each with its `tool_calls`, and the `details` of an error or a compaction. A result is part of its call."""
-    thread = {"session": session_id, "agent": agent_id}
     calls = defaultdict(list)
-    for call in map(dict, db.execute(_CALLS, thread)):
+    for call in map(dict, db.execute(_CALLS, [json.dumps([node["id"] for node in nodes])])):
         calls[call.pop("node_id")].append(call | {"input": orjson.loads(call["input"] or "null")})
-    nodes = [dict(node) for node in db.execute(_NODES, thread)]
-    return [node | {"tool_calls": calls[node["id"]], "details": _details(db, node)} for node in nodes]
+    return [node | {"tool_calls": calls[node["id"]], "details": _details(db, node)} for node in map(dict, nodes)]
 
 
 def subject_of(arguments: object) -> str:
@@ -72,6 +80,18 @@ def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None
             yield b"\n"
         for last in chunks.content(db, version_id):
             yield last
+
+
+def original_line(db: sqlite3.Connection, node_id: int) -> bytes:
+    """From the archive. Of a line that holds several records, only this one."""
+    version_id, start, end = db.execute(_SPAN_OF_NODE, [node_id]).fetchone()
+    pieces = []
+    for piece in chunks.content(db, version_id, start):
+        part, newline, _ = piece.partition(b"\n")
+        pieces.append(part)
+        if newline:
+            break
+    return b"".join(pieces)[: None if end is None else end - start]
 
 
 def _details(db: sqlite3.Connection, node: Record) -> Record | None:

@@ -1,67 +1,39 @@
 """Tokens and cost, grouped by time or by who spent them."""
 
 import sqlite3
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime, timedelta, tzinfo
-from functools import cache
-from typing import Any
+from collections.abc import Iterator, Sequence
+from datetime import datetime, tzinfo
 
-from tailer.derive.tables import QUARTER_HOUR_MS
-from tailer.reports import Record, windows
+from tailer.reports import Record, periods, windows
 from tailer.reports.selection import Selection
-from tailer.reports.windows import MARK
+from tailer.reports.statement import Statement, statement
 
 TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 SUMS = ("requests", "unpriced_requests", *TOKENS, "cost_usd", "unlogged_cost_usd", "unlogged_tokens")
-
-# What each table gives for the names in `SUMS`.
-_REQUESTS = {
-    "requests": "count(*)",
-    "unpriced_requests": "count(*) - count(cost_usd)",
-    "cost_usd": "sum(cost_usd)",
-    **{column: f"sum({column})" for column in TOKENS},
-}
-_UNLOGGED = {"unlogged_cost_usd": "sum(cost_usd)", "unlogged_tokens": f"sum({' + '.join(TOKENS)})"}
-_TABLES = {
-    "requests": _REQUESTS,
-    "(SELECT *, NULL AS git_branch, NULL AS skill, NULL AS mcp_server FROM unlogged)": _UNLOGGED,
+TOKEN_CLASSES = ("input", "output", "cache_write", "cache_read", "web_search")
+CLASS_COSTS = tuple(f"{name}_cost_usd" for name in TOKEN_CLASSES)
+_RATIOS = {
+    "cache_hit_rate": """1.0 * sum(cache_read_input_tokens)
+    / sum(input_tokens + cache_creation_input_tokens + cache_read_input_tokens)""",
 }
 
-# SQL sums quarter hours, or ten minutes for a window. Python places those in the calendar of any zone.
-PERIODS: dict[str, Callable[[datetime], str]] = {
-    "hour": lambda time: time.replace(minute=0).isoformat(timespec="minutes"),
-    "day": lambda time: time.date().isoformat(),
-    "week": lambda time: (time.date() - timedelta(time.weekday())).isoformat(),
-    "month": lambda time: time.date().isoformat()[:7],
-    "window": lambda time: time.isoformat(timespec="minutes"),
-}
-_PROJECT = """(SELECT value FROM threads AS main JOIN facts ON facts.thread_id = main.id AND name = 'project'
-               WHERE main.session_id = t.session_id AND main.agent_id IS NULL)"""
-_AGENT_TYPE = """(SELECT coalesce(agent_type, '(unknown)') FROM subagents
-                  WHERE session_id = t.session_id AND agent_id = t.agent_id)"""
+PERIODS = (*periods.UNITS, "window")
+_AGENT_TYPE = """(SELECT coalesce(agent_type, '(unknown)') FROM subagents AS a
+   WHERE a.session_id = usage_sums.session_id AND a.agent_id = usage_sums.agent_id)"""
 _COLUMNS = {
-    "project": _PROJECT,
+    "project": "project",
     "branch": "git_branch",
     "model": "model",
-    "session": "t.session_id",
-    "agent": "t.agent_id",
+    "session": "session_id",
+    "agent": "agent_id",
     "agent-type": _AGENT_TYPE,
     "skill": "skill",
     "mcp": "mcp_server",
-    "source": "(SELECT source FROM catalog WHERE id = file_id)",
+    "source": "source",
 }
-_KEYS = dict.fromkeys(PERIODS, "quarter_hour") | {"window": f"time_ms / {MARK}"} | _COLUMNS
-GROUPINGS = tuple(_KEYS)
-
-_FILTERS = {
-    "start_ms": f"quarter_hour >= :start_ms / {QUARTER_HOUR_MS} AND time_ms >= :start_ms",
-    "stop_ms": f"quarter_hour <= :stop_ms / {QUARTER_HOUR_MS} AND time_ms < :stop_ms",
-    "projects": f"{_PROJECT} IN (SELECT value FROM json_each(:projects))",
-    "session_id": "t.session_id = :session_id",
-    "agent_id": "t.agent_id = :agent_id",
-}
+GROUPINGS = (*PERIODS, *_COLUMNS)
+_TITLE = "(SELECT title FROM sessions WHERE sessions.session_id = usage_sums.session_id) AS title"
 
 _Group = tuple[str | None, ...]  # Its label in each grouping.
 
@@ -69,16 +41,14 @@ _Group = tuple[str | None, ...]  # Its label in each grouping.
 def usage(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> list[Record]:
     """Times in order, other groups by falling cost. Each row has the keys in `labels(by)` and in `SUMS`."""
     by = [name for name in labels(by) if name != "title"]
-    namers = [_namer(db, grouping, selection.zone) for grouping in by]
-    groups: defaultdict[_Group, list[Record]] = defaultdict(list)
-    for keys, part in _parts(db, by, selection):
-        groups[tuple(name(key) for name, key in zip(namers, keys, strict=True))].append(part)
-    totals = {group: total(parts) for group, parts in groups.items()}
-    rows = [dict(zip(by, group, strict=True)) | totals[group] for group in _in_order(by, totals)]
-    if "session" in by:
-        titles = dict(db.execute("SELECT session_id, title FROM sessions").fetchall())
-        rows = [row | {"title": titles.get(row["session"])} for row in rows]
-    return rows
+    keys = {grouping: _key(grouping, selection.zone) for grouping in by}
+    periods.teach_utc_offset(db, selection.zone)
+    if "hour" in by:  # Where clocks are put back, two hours have one name.
+        keys["hour"] += " || utc_offset(started_at)"
+    if "window" in by:
+        windows.teach_window_of(db, selection.zone)
+    rows = {tuple(row[name] for name in by): row for row in _sums(keys, selection, SUMS).rows(db)}
+    return [rows[group] | total([rows[group]]) for group in _in_order(by, rows)]
 
 
 def labels(by: Sequence[str]) -> list[str]:
@@ -89,7 +59,7 @@ def labels(by: Sequence[str]) -> list[str]:
 
 def spent(db: sqlite3.Connection, selection: Selection) -> Record:
     """The sums of all that is selected."""
-    return total([part for _, part in _parts(db, [], selection)])
+    return total(in_all(selection).rows(db))
 
 
 def total(rows: Sequence[Record]) -> Record:
@@ -103,43 +73,63 @@ def total(rows: Sequence[Record]) -> Record:
     }
 
 
-def _parts(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> Iterator[tuple[list[Any], Record]]:
-    """What SQL sums up, each with its keys."""
-    keys = [_KEYS[grouping] for grouping in by]
-    parameters = selection.parameters()
-    conditions = " AND ".join(sql for name, sql in _FILTERS.items() if parameters[name] is not None) or "1"
-    is_by_thread = any(value is not None for value in (selection.projects, selection.session_id, selection.agent_id))
-    join = "JOIN threads AS t ON t.id = thread_id" if is_by_thread or _COLUMNS.keys() & by else ""
-    group_by = f"GROUP BY {', '.join(str(number + 1) for number in range(len(keys)))}" if keys else ""
-    for table, sums in _TABLES.items():
-        query = f"SELECT {', '.join([*keys, *sums.values()])} FROM {table} {join} WHERE {conditions} {group_by}"
-        for row in map(list, db.execute(query, parameters)):
-            yield row[: len(keys)], dict.fromkeys(SUMS) | dict(zip(sums, row[len(keys) :], strict=True))
+def in_all(selection: Selection, sums: Sequence[str] = SUMS) -> Statement:
+    return _sums({}, selection, sums)
 
 
-def _namer(db: sqlite3.Connection, grouping: str, zone: tzinfo | None) -> Callable[[Any], str | None]:
-    """From a key of SQL's to the label of its group."""
-    if grouping in _COLUMNS:
-        return lambda key: key
-    window_starts = list(windows.starts(db)) if grouping == "window" else []
-
-    @cache
-    def period(key: int | None) -> str | None:
-        if key is None:
-            return None
-        time_ms = _window_of(key * MARK, window_starts) if grouping == "window" else key * QUARTER_HOUR_MS
-        try:
-            return PERIODS[grouping](datetime.fromtimestamp(time_ms / 1000, zone).astimezone(zone))
-        except (ValueError, OverflowError):  # At the very edge of the calendar.
-            return None
-
-    return period
+def split(by: Sequence[str], selection: Selection, sums: Sequence[str]) -> Statement:
+    """In local time, and by any groupings but `window`."""
+    return _sums({grouping: _key(grouping, None) for grouping in by}, selection, sums)
 
 
-def _window_of(time_ms: int, starts: list[int]) -> int:
-    """The last that had opened. Unlogged usage has only a rough time, and opens none."""
-    opened = bisect_right(starts, time_ms)
-    return starts[opened - 1] if opened else time_ms
+def dearest(grouping: str, selection: Selection, count: int) -> Statement:
+    """Requests that have no such label are left out."""
+    key = _key(grouping, None)
+    return _sums(
+        {grouping: key},
+        selection,
+        ("cost_usd", "requests", "unpriced_requests"),
+        f"ORDER BY cost_usd DESC, 1\nLIMIT {count:d}",
+        also_where=[f"{key} IS NOT NULL"] if grouping in ("skill", "mcp") else [],
+    )
+
+
+def first_and_last(db: sqlite3.Connection, selection: Selection) -> list[str | None]:
+    """The times of the first usage and of the last, to five minutes."""
+    where = ["started_at IS NOT NULL", *selection.conditions("started_at")]
+    ends = [
+        statement(["started_at"], "usage_sums", where, f"ORDER BY 1 {order} LIMIT 1", parameters=selection.parameters())
+        for order in ("ASC", "DESC")
+    ]
+    return [next((row["started_at"] for row in end.rows(db)), None) for end in ends]
+
+
+def idle_gaps(selection: Selection) -> Statement:
+    """What it cost to cache tokens again after a pause."""
+    columns = [
+        "count(*) AS count",
+        "coalesce(sum(rewritten_tokens), 0) AS rewritten_tokens",
+        "sum(extra_cost_usd) AS extra_cost_usd",
+    ]
+    return statement(columns, "cache_rewrites", selection.conditions("timestamp"), parameters=selection.parameters())
+
+
+def _key(grouping: str, zone: tzinfo | None) -> str:
+    if grouping == "window":
+        return "window_of(started_at)"
+    return _COLUMNS.get(grouping) or periods.label(grouping, "started_at", zone)
+
+
+def _sums(
+    keys: dict[str, str], selection: Selection, sums: Sequence[str], ending: str = "", also_where: Sequence[str] = ()
+) -> Statement:
+    columns = [key if key == name else f'{key} AS "{name}"' for name, key in keys.items()]
+    columns += [f"{_RATIOS.get(name, f'sum({name})')} AS {name}" for name in sums]
+    if "session" in keys:
+        columns.append(_TITLE)
+    group_by = "GROUP BY " + ", ".join(str(number + 1) for number in range(len(keys))) if keys else ""
+    where = [*selection.conditions("started_at"), *also_where]
+    return statement(columns, "usage_sums", where, group_by, ending, parameters=selection.parameters())
 
 
 def _in_order(by: Sequence[str], totals: dict[_Group, Record]) -> list[_Group]:

@@ -4,10 +4,14 @@ The first request after one window opens the next, at the mark before it. Times 
 """
 
 import sqlite3
+from bisect import bisect_right
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
+from functools import cache
 
-from tailer.derive.tables import QUARTER_HOUR_MS
+from tailer.derive.tables import SLOT_MS
+from tailer.reports.periods import in_zone
+from tailer.transcript.fields import milliseconds, utc_text
 
 HOUR = 3_600_000
 MARK = HOUR // 6
@@ -15,9 +19,7 @@ LENGTH = 5 * HOUR
 FIRST_WITH_MARKS = int(1000 * datetime(2026, 5, 1, tzinfo=UTC).timestamp())  # Before that, windows opened on the hour.
 BEFORE_ALL = -(2**62)
 
-_FIRST_REQUEST = """
-    SELECT time_ms FROM requests WHERE quarter_hour >= ? AND time_ms >= ? ORDER BY quarter_hour, time_ms LIMIT 1
-"""
+_FIRST_REQUEST = "SELECT slot FROM requests WHERE slot >= ? ORDER BY slot LIMIT 1"
 
 
 def starts(db: sqlite3.Connection, since: int = BEFORE_ALL) -> Iterator[int]:
@@ -35,6 +37,21 @@ def start_of_open_one(db: sqlite3.Connection, now: int) -> int | None:
     return None
 
 
+def teach_window_of(db: sqlite3.Connection, zone: tzinfo | None) -> None:
+    """Add the SQL function `window_of(time)`, which gives the start of the last window that had opened by then."""
+    all_starts = list(starts(db))
+
+    @cache
+    def window_of(time: str | None) -> str | None:
+        if (time_ms := milliseconds(time)) is None:
+            return None
+        opened = bisect_right(all_starts, time_ms)  # Unlogged usage has only a rough time, and opens none.
+        start = in_zone(utc_text(all_starts[opened - 1] if opened else time_ms - time_ms % MARK), zone)
+        return start.isoformat(timespec="minutes") if start else None
+
+    db.create_function("window_of", 1, window_of, deterministic=True)
+
+
 def _end_of_last_pause(db: sqlite3.Connection, time: int) -> int:
     """No window outlasts five hours without a request, so what came before such a pause need not be read."""
     while (earlier := _first_request(db, time - LENGTH)) is not None and earlier < time:
@@ -43,5 +60,6 @@ def _end_of_last_pause(db: sqlite3.Connection, time: int) -> int:
 
 
 def _first_request(db: sqlite3.Connection, since: int) -> int | None:
-    row = db.execute(_FIRST_REQUEST, [since // QUARTER_HOUR_MS, since]).fetchone()
-    return row[0] if row else None
+    """To the slot, since each window begins and ends on one."""
+    row = db.execute(_FIRST_REQUEST, [since // SLOT_MS]).fetchone()
+    return row[0] * SLOT_MS if row else None

@@ -68,6 +68,11 @@ def is_wanted(db: Path) -> bool:
     return False
 
 
+def is_held(db: Path) -> bool:
+    """Whether the daemon or a command is writing."""
+    return _holder(db, "lock") is not None
+
+
 def daemon(db: Path) -> Holder | None:
     """The first release's daemon holds only the write lock."""
     holder = _holder(db, "daemon") or _holder(db, "lock")

@@ -8,7 +8,20 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from tailer.derive.settle import anchors, calls, facts, positions, prices, requests, search, subagents, unlogged
+from tailer.derive.settle import (
+    anchors,
+    calls,
+    facts,
+    idle_gaps,
+    positions,
+    prices,
+    requests,
+    search,
+    subagents,
+    tool_sums,
+    unlogged,
+    usage_sums,
+)
 from tailer.derive.tables import IN_STRETCH, TABLES, Stretch, Table
 
 SETTLED_TABLES = (
@@ -20,9 +33,12 @@ SETTLED_TABLES = (
     "thread_starts",
     "requests",
     "unlogged",
+    "slot_usage",
+    "slot_calls",
+    "idle_gaps",
 )
 # In this order: each may read the tables before it.
-_SETTLERS = (facts, calls, subagents, anchors, positions, requests, unlogged, prices)
+_SETTLERS = (facts, calls, tool_sums, subagents, anchors, positions, requests, idle_gaps, unlogged, usage_sums, prices)
 
 # What is noted of a row, beside `is_old`.
 _NOTED = {
@@ -35,7 +51,9 @@ _NOTED = {
 # What one settler notes for a later one.
 _PASSED_ON = {
     "sessions": "session_id",  # Those that came or went.
-    "requests": "thread_id, earliest, has_premium",
+    "links": "call_id",
+    "requests": "thread_id, slot, model, earliest, has_premium",
+    "unlogged": "thread_id, slot",
 }
 
 

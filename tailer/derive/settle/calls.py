@@ -58,9 +58,10 @@ _SETTLE = """
         1 = row_number() OVER (
             PARTITION BY tool_use_id, caller ORDER BY is_copy, in_subagent, file_id, version_id, byte_offset, id)
     FROM copies
+    RETURNING call_id
 """
 
 
 def settle(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM call_links WHERE call_id IN (SELECT id FROM changed_tool_blocks WHERE is_old)")
-    db.execute(_SETTLE)
+    db.executemany("INSERT INTO changed_links VALUES (?)", db.execute(_SETTLE).fetchall())

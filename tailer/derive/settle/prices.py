@@ -4,6 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from tailer.derive.settle import usage_sums
 from tailer.pricing.learn import Bill, learn
 from tailer.pricing.prices import Price, PriceList, canonical_model
 from tailer.pricing.tally import TALLY_COLUMNS, Tally
@@ -35,6 +36,7 @@ def apply(db: sqlite3.Connection, listed: Sequence[Price]) -> None:
     if prices.rows != PriceList.stored(db).rows:
         prices.store(db)
         _reprice(db, prices)
+        usage_sums.sum_all_again(db)
 
 
 def _learned(db: sqlite3.Connection, listed: Sequence[Price]) -> Iterator[Price]:

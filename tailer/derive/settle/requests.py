@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import orjson
 
-from tailer.derive.tables import QUARTER_HOUR_MS, Standing
+from tailer.derive.tables import SLOT_MS, Standing
 from tailer.pricing.prices import PriceList, has_premium, price_factor
 from tailer.store import bulk
 from tailer.transcript.fields import milliseconds
@@ -58,7 +58,7 @@ class Request(NamedTuple):
     effort: str | None
     timestamp: str | None
     time_ms: int | None
-    quarter_hour: int | None
+    slot: int | None
     price_id: int | None
     cost_usd: float | None
     price_factor: float
@@ -91,7 +91,8 @@ _RELATED = """
 _IS_AFFECTED = "id IN (SELECT value FROM json_each(?) UNION ALL SELECT id FROM changed_sightings WHERE is_old)"
 _NOTE = f"""
     INSERT INTO changed_requests
-    SELECT thread_id, min(coalesce(timestamp, '')), max(has_premium) FROM requests WHERE {_IS_AFFECTED} GROUP BY 1
+    SELECT thread_id, slot, model, min(coalesce(timestamp, '')), max(has_premium)
+    FROM requests WHERE {_IS_AFFECTED} GROUP BY 1, 2, 3
 """
 _MAIN_THREAD = """
     SELECT id FROM threads CROSS JOIN facts ON thread_id = id AND name = 'version_id'
@@ -123,8 +124,8 @@ def settle(db: sqlite3.Connection) -> None:
         db.execute(_NOTE, [ids])
 
 
-def quarter_hour_of(time_ms: int | None) -> int | None:
-    return None if time_ms is None else time_ms // QUARTER_HOUR_MS
+def slot_of(time_ms: int | None) -> int | None:
+    return None if time_ms is None else time_ms // SLOT_MS
 
 
 def _same_requests(sightings: Sequence[Seen]) -> Iterable[list[Seen]]:
@@ -174,7 +175,7 @@ def _rows(db: sqlite3.Connection, group: list[Seen], prices: PriceList) -> Itera
             effort=_first(seen.effort for seen in group),
             timestamp=timestamp,
             time_ms=time_ms,
-            quarter_hour=quarter_hour_of(time_ms),
+            slot=slot_of(time_ms),
             price_id=price_id,
             cost_usd=cost_usd,
             price_factor=price_factor(charge),

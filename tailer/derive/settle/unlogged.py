@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from tailer.derive.settle import horizons
-from tailer.derive.settle.requests import quarter_hour_of
+from tailer.derive.settle.requests import slot_of
 from tailer.derive.tables import Place
 from tailer.derive.unlogged import Logged, RunningTotal, Usage, inheritance, parents_total, plus, unexplained
 from tailer.pricing.prices import PriceList, canonical_model
@@ -21,8 +21,7 @@ class Unlogged(NamedTuple):
     thread_id: int
     file_id: int
     timestamp: str | None
-    time_ms: int | None
-    quarter_hour: int | None
+    slot: int | None
     model: str
     cost_usd: float | None
 
@@ -44,14 +43,18 @@ _REQUESTS = f"""
     SELECT timestamp, model, {TALLY_COLUMNS} FROM threads AS t CROSS JOIN requests ON thread_id = t.id
     WHERE t.session_id IS ?
 """
+_NOTE = "INSERT INTO changed_unlogged SELECT thread_id, slot FROM unlogged WHERE thread_id = ?"
 
 
 def settle(db: sqlite3.Connection) -> None:
     if thread_ids := sorted(horizons.affected_threads(db)):
-        db.executemany("DELETE FROM unlogged WHERE thread_id = ?", [(thread_id,) for thread_id in thread_ids])
+        threads = [(thread_id,) for thread_id in thread_ids]
+        db.executemany(_NOTE, threads)
+        db.executemany("DELETE FROM unlogged WHERE thread_id = ?", threads)
         sessions = _Sessions(db)
         rows = [row for thread_id in thread_ids for row in sessions.rows_of(thread_id)]
         bulk.insert(db, "unlogged", Unlogged._fields + Tally._fields, rows)
+        db.executemany(_NOTE, threads)
 
 
 class _Sessions:
@@ -81,8 +84,7 @@ class _Sessions:
                     thread_id=thread_id,
                     file_id=file_id,
                     timestamp=timestamp,
-                    time_ms=time_ms,
-                    quarter_hour=quarter_hour_of(time_ms),
+                    slot=slot_of(time_ms),
                     model=session.spellings[model],
                     cost_usd=self._prices.cost_of(tally, model, timestamp),
                 )

@@ -1,14 +1,11 @@
 """What an export holds, in whichever format. Its text has no control characters, but is not escaped."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from tailer.display import text, wording
 from tailer.reports import Record
-from tailer.reports.threads import subject_of
 
-LONGEST_SUBJECT = 100  # In a call's heading. All of its input follows.
 DEEPEST_SUBAGENT = 10  # Those below come at the end.
 LONGEST_MARKDOWN = 200_000  # Characters. Longer text is shown as it is, since parsing is slow.
 
@@ -60,7 +57,7 @@ def _node(node: Record) -> Section | None:
     kind, said = node["kind"], wording.said(node)
     if kind in wording.SPEAKERS:
         speaker = wording.SPEAKERS[kind]
-        heading = text.dotted(speaker, text.local_time(node["timestamp"]), wording.cost_of_turn(node))
+        heading = text.dotted(speaker, text.local_time(node["timestamp"]), wording.cost_of_turn(node.get("turn")))
         return _section("person", heading, [_text(said or "(no text)")])
     if kind == "api_error":
         return _section("failure", wording.api_error(node))
@@ -75,14 +72,13 @@ def _node(node: Record) -> Section | None:
 
 def _call(call: Record) -> Section:
     arguments = call["input"] if isinstance(call["input"], dict) else {"input": call["input"]}
-    parts = [_text(value if isinstance(value, str) else _json(value), name) for name, value in arguments.items()]
+    parts = [_text(text.of_value(value), name) for name, value in arguments.items()]
     if call["outcome"]:
         parts.append(_text(call["result"] or "(empty)", "result"))
     if call["saved_output"]:
         parts.append(_text(call["saved_output"], "all of the output"))
-    subject = text.clip(text.one_line(subject_of(call["input"])), LONGEST_SUBJECT)
     outcome = None if call["outcome"] == "ok" else call["outcome"] or "no result"
-    heading = text.dotted(call["name"] or "?", subject, outcome)
+    heading = text.dotted(call["name"] or "?", wording.subject(call), outcome)
     return _section("failure" if call["outcome"] == "error" else "call", heading, parts)
 
 
@@ -97,7 +93,3 @@ def _section(role: Role, heading: str, parts: Sequence[Text | Section] = ()) -> 
 
 def _text(said: str, label: str = "") -> Text:
     return Text(text.inert(said), text.one_line(label))
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False)

@@ -8,6 +8,7 @@ CREATE TABLE facts (
     PRIMARY KEY (thread_id, name)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX facts_forks ON facts (value) WHERE name = 'forked_from';
+CREATE INDEX facts_projects ON facts (value) WHERE name = 'project';
 CREATE INDEX facts_last_active ON facts (value) WHERE name = 'ended_at';
 
 CREATE TABLE call_links (
@@ -67,7 +68,7 @@ CREATE TABLE requests (
     effort                         TEXT,
     timestamp                      TEXT,
     time_ms                        INTEGER, -- since the epoch
-    quarter_hour                   INTEGER, -- likewise: in every time zone, days begin on one
+    slot                           INTEGER, -- likewise, in units of five minutes
     price_id                       INTEGER,
     cost_usd                       REAL,
     price_factor                   REAL NOT NULL, -- what that price's token rates were multiplied by
@@ -89,11 +90,7 @@ CREATE TABLE requests (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX requests_by_thread ON requests (thread_id, timestamp);
 CREATE INDEX requests_with_premium ON requests (thread_id) WHERE has_premium;
-CREATE INDEX requests_by_time ON requests (
-    -- Sums over time read only this index.
-    quarter_hour, model, cost_usd, input_tokens, output_tokens,
-    cache_creation_input_tokens, cache_read_input_tokens, cache_creation_1h_input_tokens, time_ms
-);
+CREATE INDEX requests_by_time ON requests (slot, thread_id);
 
 CREATE TABLE unlogged (
     -- The table behind `unlogged_usage`.
@@ -101,8 +98,7 @@ CREATE TABLE unlogged (
     thread_id                      INTEGER NOT NULL,
     file_id                        INTEGER NOT NULL,
     timestamp                      TEXT,
-    time_ms                        INTEGER,
-    quarter_hour                   INTEGER,
+    slot                           INTEGER,
     model                          TEXT NOT NULL,
     cost_usd                       REAL,
     input_tokens                   INTEGER NOT NULL,
@@ -113,6 +109,68 @@ CREATE TABLE unlogged (
     web_search_requests            INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX unlogged_by_thread ON unlogged (thread_id);
+
+CREATE TABLE slot_usage (
+    -- The table behind `usage_sums`. A row has either requests or unlogged usage.
+    thread_id                      INTEGER NOT NULL,
+    slot                           INTEGER,
+    started_at                     TEXT,
+    file_id                        INTEGER NOT NULL,
+    model                          TEXT,
+    git_branch                     TEXT,
+    skill                          TEXT,
+    mcp_server                     TEXT,
+    requests                       INTEGER NOT NULL DEFAULT 0,
+    unpriced_requests              INTEGER NOT NULL DEFAULT 0,
+    input_tokens                   INTEGER NOT NULL DEFAULT 0,
+    output_tokens                  INTEGER NOT NULL DEFAULT 0,
+    cache_creation_input_tokens    INTEGER NOT NULL DEFAULT 0,
+    cache_creation_1h_input_tokens INTEGER NOT NULL DEFAULT 0,
+    cache_read_input_tokens        INTEGER NOT NULL DEFAULT 0,
+    cost_usd                       REAL,
+    input_cost_usd                 REAL,
+    output_cost_usd                REAL,
+    cache_write_cost_usd           REAL,
+    cache_read_cost_usd            REAL,
+    web_search_cost_usd            REAL,
+    unlogged_cost_usd              REAL,
+    unlogged_tokens                INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX slot_usage_by_thread ON slot_usage (thread_id, slot);
+CREATE INDEX slot_usage_by_time ON slot_usage (started_at);
+
+CREATE TABLE slot_calls (
+    -- The table behind `tool_sums`.
+    version_id INTEGER NOT NULL,
+    span       INTEGER NOT NULL, -- which mebibyte of that version the calls lie in
+    thread_id  INTEGER NOT NULL,
+    name       TEXT,
+    started_at TEXT,
+    calls      INTEGER NOT NULL,
+    ok         INTEGER NOT NULL,
+    error      INTEGER NOT NULL,
+    denied     INTEGER NOT NULL,
+    cancelled  INTEGER NOT NULL,
+    timed      INTEGER NOT NULL,
+    under_1s   INTEGER NOT NULL,
+    under_10s  INTEGER NOT NULL,
+    under_60s  INTEGER NOT NULL,
+    total_ms   INTEGER,
+    longest_ms INTEGER
+) STRICT;
+CREATE INDEX slot_calls_by_place ON slot_calls (version_id, span);
+CREATE INDEX slot_calls_by_name ON slot_calls (name);
+
+CREATE TABLE idle_gaps (
+    -- The table behind `cache_rewrites`.
+    thread_id        INTEGER NOT NULL,
+    slot             INTEGER NOT NULL,
+    model            TEXT NOT NULL,    -- empty if the request names none
+    request_id       INTEGER NOT NULL, -- an id in `requests`
+    idle_seconds     INTEGER NOT NULL,
+    rewritten_tokens INTEGER NOT NULL,
+    PRIMARY KEY (thread_id, slot, model)
+) STRICT, WITHOUT ROWID;
 
 -- A second search index, for the few nodes that need one: see derive/unspaced.py.
 CREATE VIRTUAL TABLE unspaced_fts USING fts5 (text, content = '');

@@ -1,11 +1,5 @@
 """Without a daemon, say how old the data is."""
 
-import functools
-from typing import Any
-
-import click
-
-from tailer.cli.options import Command
 from tailer.config import Settings
 from tailer.display import text
 from tailer.store import freshness, lock
@@ -23,13 +17,3 @@ def in_words(caught_up_at: str | None) -> str:
 def note(settings: Settings) -> str | None:
     age = as_of(settings)
     return age and f"No daemon is running, so this is {age}. `tailer sync` catches up."
-
-
-def noted(command: Command) -> Command:
-    @functools.wraps(command)
-    def wrapper(settings: Settings, **arguments: Any) -> None:
-        command(settings, **arguments)
-        if line := note(settings):
-            click.echo(line, err=True)
-
-    return wrapper

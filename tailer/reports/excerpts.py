@@ -1,0 +1,85 @@
+"""A few nodes of a thread at a time, at a cost that does not depend on its length."""
+
+import sqlite3
+import sys
+from typing import NamedTuple
+
+from tailer.derive.tables import Place
+from tailer.reports import Record
+from tailer.reports.threads import BOOKKEEPING_KINDS, IN_THREAD, with_details
+
+LENGTH = 60  # Nodes. Rewound ones count, so that a rewind does not move an excerpt's end.
+BEGINNING: Place = (0, 0)
+END: Place = (sys.maxsize, 0)
+
+_NODES = f"""
+    SELECT r.id, r.uuid, r.kind, r.type, r.subtype, r.timestamp, r.text, p.is_rewound
+    FROM positions AS p CROSS JOIN records AS r USING (version_id, byte_offset)
+    WHERE p.thread_id = (SELECT id FROM threads WHERE {IN_THREAD})
+        AND (p.version_id, p.byte_offset) {{comparison}} (:version, :offset)
+        AND (r.kind NOT IN {{left_out}} OR r.id = :also)
+    ORDER BY p.version_id {{order}}, p.byte_offset {{order}} LIMIT :count
+"""
+_NODE = """
+    SELECT r.id, r.uuid, r.kind, r.type, r.subtype, r.timestamp, r.text, p.is_rewound,
+        t.session_id, t.agent_id, r.version_id, r.byte_offset, (SELECT path FROM nodes WHERE id = r.id) AS path
+    FROM records AS r JOIN threads AS t ON t.id = r.thread_id
+    JOIN positions AS p USING (thread_id, version_id, byte_offset) WHERE r.id = ?
+"""
+_NODE_THAT_CALLED = """
+    SELECT asked.id FROM records AS answer CROSS JOIN tool_blocks AS result USING (version_id, byte_offset)
+    CROSS JOIN tool_blocks AS c ON c.thread_id = result.thread_id AND c.tool_use_id = result.tool_use_id
+    CROSS JOIN call_links ON call_id = c.id AND own_result_id = result.id
+    CROSS JOIN records AS asked ON asked.version_id = c.version_id AND asked.byte_offset = c.byte_offset
+    WHERE answer.id = ? AND answer.kind = 'tool_result'
+"""
+
+
+class Reading(NamedTuple):
+    """A thread, and which of its nodes count."""
+
+    session_id: str
+    agent_id: str | None = None
+    with_bookkeeping: bool = False
+    also: int | None = None  # This node, whatever its kind.
+
+
+class Excerpt(NamedTuple):
+    nodes: list[Record]
+    next_id: int | None  # None at the thread's end.
+
+
+def excerpt(db: sqlite3.Connection, reading: Reading, first: Place) -> Excerpt:
+    nodes = _nodes(db, reading, first, LENGTH + 1, comparison=">=", order="ASC")
+    return Excerpt(with_details(db, nodes[:LENGTH]), nodes[LENGTH]["id"] if len(nodes) > LENGTH else None)
+
+
+def ids_before(db: sqlite3.Connection, reading: Reading, place: Place, count: int) -> list[int]:
+    """The nearest first."""
+    return [node["id"] for node in _nodes(db, reading, place, count, comparison="<", order="DESC")]
+
+
+def node(db: sqlite3.Connection, node_id: int) -> Record | None:
+    return next(iter(with_details(db, db.execute(_NODE, [node_id]).fetchall())), None)
+
+
+def has_thread(db: sqlite3.Connection, session_id: str, agent_id: str) -> bool:
+    return bool(
+        db.execute(f"SELECT 1 FROM threads WHERE {IN_THREAD}", {"session": session_id, "agent": agent_id}).fetchone()
+    )
+
+
+def shown_with(db: sqlite3.Connection, node_id: int) -> int:
+    """A tool's result is shown with its call, if it has one. Any other node is shown as itself."""
+    call = db.execute(_NODE_THAT_CALLED, [node_id]).fetchone()
+    return int(call[0]) if call else node_id
+
+
+def _nodes(
+    db: sqlite3.Connection, reading: Reading, place: Place, count: int, *, comparison: str, order: str
+) -> list[sqlite3.Row]:
+    left_out = "('tool_result')" if reading.with_bookkeeping else (*BOOKKEEPING_KINDS, "tool_result")
+    query = _NODES.format(comparison=comparison, left_out=left_out, order=order)
+    version_id, offset = place
+    thread = {"session": reading.session_id, "agent": reading.agent_id, "also": reading.also}
+    return db.execute(query, thread | {"version": version_id, "offset": offset, "count": count}).fetchall()

@@ -1,0 +1,43 @@
+"""How tools fared, and the API's errors."""
+
+from tailer.reports import periods
+from tailer.reports.selection import Selection
+from tailer.reports.statement import Statement, statement
+
+OUTCOMES = ("ok", "error", "denied", "cancelled")
+_COUNTS = ("calls", *OUTCOMES, "timed", "under_1s", "under_10s", "under_60s")
+_ERROR = "coalesce(status || ' ' || error_type, error_type, status || '', 'unknown') AS error"
+
+
+def by_tool(selection: Selection) -> Statement:
+    columns = [
+        "name",
+        *(f"sum({name}) AS {name}" for name in _COUNTS),
+        "sum(total_ms) / sum(timed) AS mean_ms",
+        "max(longest_ms) AS longest_ms",
+    ]
+    where = selection.conditions("started_at")
+    ending = "GROUP BY name\nORDER BY calls DESC, name"
+    return statement(columns, "tool_sums", where, ending, parameters=selection.parameters())
+
+
+def calls_that_ended(outcome: str, tool: str, selection: Selection) -> Statement:
+    return statement(
+        ["started_at, session_id, agent_id, duration_ms, input, result"],
+        "tool_calls",
+        ["name = :tool", "outcome = :outcome", *selection.conditions("started_at")],
+        "ORDER BY started_at DESC",
+        parameters=selection.parameters() | {"tool": tool, "outcome": outcome},
+    )
+
+
+def api_errors(unit: str, selection: Selection) -> Statement:
+    """For each period and kind of error. A request that is tried again has one error for each attempt."""
+    columns = [
+        f"{periods.label(unit, 'timestamp')} AS {unit}",
+        _ERROR,
+        "count(*) AS errors",
+        "sum(retry_attempt IS NULL) AS gave_up",
+    ]
+    where = selection.conditions("timestamp")
+    return statement(columns, "api_errors", where, "GROUP BY 1, 2", parameters=selection.parameters())

@@ -1,0 +1,48 @@
+"""A session's subagents, a few at a time."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+
+from tailer.reports import Record
+
+_STARTED_BY = """
+    SELECT * FROM subagents
+    WHERE session_id = :session AND tool_use_id IN (SELECT value FROM json_each(:calls)) AND agent_id IS NOT :agent
+"""
+_WITHOUT_CALL = """
+    SELECT s.* FROM threads AS t CROSS JOIN subagents AS s USING (session_id, agent_id)
+    WHERE t.session_id = ? AND t.id NOT IN (SELECT thread_id FROM subagent_links WHERE main_call_id IS NOT NULL)
+"""
+_NODE_OF_CALL = """
+    SELECT r.id FROM threads AS t CROSS JOIN subagent_links AS link ON link.thread_id = t.id
+    CROSS JOIN tool_blocks AS c ON c.id = link.call_id CROSS JOIN records AS r USING (version_id, byte_offset)
+    WHERE t.session_id = :session AND t.agent_id = :agent
+"""
+
+
+def title_of(agent: Record) -> str:
+    return (
+        ": ".join(filter(None, [agent.get("agent_type"), agent.get("description")])) or f"Subagent {agent['agent_id']}"
+    )
+
+
+def named(db: sqlite3.Connection, session_id: str, agent_id: str) -> Record | None:
+    """With `call_node_id`, the node that started it."""
+    query = (
+        f"SELECT *, ({_NODE_OF_CALL}) AS call_node_id FROM subagents WHERE session_id = :session AND agent_id = :agent"
+    )
+    row = db.execute(query, {"session": session_id, "agent": agent_id}).fetchone()
+    return dict(row) if row else None
+
+
+def started_by(db: sqlite3.Connection, session_id: str, agent_id: str | None, nodes: Sequence[Record]) -> list[Record]:
+    """`nodes` are of that thread."""
+    call_ids = [call["tool_use_id"] for node in nodes for call in node["tool_calls"]]
+    parameters = {"session": session_id, "agent": agent_id, "calls": json.dumps(call_ids)}
+    return [dict(row) for row in db.execute(_STARTED_BY, parameters)]
+
+
+def without_call(db: sqlite3.Connection, session_id: str) -> list[Record]:
+    """Those that no call of the main thread is known to have led to."""
+    return [dict(row) for row in db.execute(_WITHOUT_CALL, [session_id])]

@@ -1,0 +1,40 @@
+"""The addresses of the pages. Each keeps the dates and the project that the reader chose."""
+
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from datasette.utils import tilde_encode
+
+from tailer.reports.statement import Statement
+from tailer.web.source import NAME
+
+FILTERS = ("since", "until", "project")
+
+
+class Links(NamedTuple):
+    prefix: str
+    arguments: dict[str, str]  # Of the page that is being shown.
+    path: str = ""  # Likewise, after the prefix.
+
+    def to(self, path: str, **arguments: object) -> str:
+        filters = {name: self.arguments.get(name) for name in FILTERS}
+        return self._address(path, filters | arguments)
+
+    def here(self, **changes: object) -> str:
+        """An argument that is set to None is dropped."""
+        return self._address(self.path, self.arguments | changes)
+
+    def session(self, session_id: str, below: str = "", /, **arguments: object) -> str:
+        return self.to(f"session/{tilde_encode(session_id)}{below}", **arguments)
+
+    def node_in_session(self, session_id: str | None, node_id: int) -> str:
+        if not session_id:
+            return self.to(f"node/{node_id}")
+        return f"{self.session(session_id, node=node_id)}#n{node_id}"
+
+    def sql(self, statement: Statement) -> str:
+        return self._address(NAME, {"sql": statement.sql} | statement.parameters)
+
+    def _address(self, path: str, arguments: dict[str, object]) -> str:
+        query = urlencode({name: value for name, value in arguments.items() if value})
+        return f"{self.prefix}{path}?{query}" if query else self.prefix + path

@@ -1,0 +1,49 @@
+"""What a reader has to know about the data: that there is none, that it is still coming, or that it is old."""
+
+import time
+
+from tailer.archive import catalog
+from tailer.derive import stale
+from tailer.display import age, text
+from tailer.reports import Record
+from tailer.store import lock
+from tailer.web.visit import Visit
+
+_BYTES_OF_SESSION = """
+    SELECT count(*) || '-' || total(v.id) || '-' || total(v.size) || '-' || count(missing_since)
+    FROM catalog JOIN versions AS v ON v.id = version_id WHERE session_id = ?
+"""
+
+
+def part(visit: Visit) -> Record:
+    """When `stamp` changes, the open page fetches its parts again."""
+    session_id = visit.text("session")
+    return {
+        "notices": list(filter(None, [_emptiness(visit), _progress(visit), age.note(visit.settings)])),
+        "notices_address": visit.links.to("part/notices", session=session_id),
+        "stamp": visit.db.execute(_BYTES_OF_SESSION, [session_id]).fetchone()[0]
+        if session_id
+        else _stamp_of_all(visit),
+    }
+
+
+def _stamp_of_all(visit: Visit) -> str:
+    (last_node_id,) = visit.db.execute("SELECT last FROM counters WHERE name = 'node'").fetchone()
+    return f"{last_node_id}-{time.time() // 60:.0f}"  # The open window counts its minutes down.
+
+
+def _emptiness(visit: Visit) -> str | None:
+    if visit.db.execute("SELECT 1 FROM records LIMIT 1").fetchone():
+        return None
+    return "The database is empty: no transcript has been read. `tailer run` or `tailer sync` reads them."
+
+
+def _progress(visit: Visit) -> str | None:
+    unread, known = catalog.count_unread(visit.db)
+    is_being_written = lock.is_held(visit.settings.db)
+    if unread:
+        state = "is under way" if is_being_written else "was stopped"
+        return f"A backfill {state}: {known - unread:,} of {text.counted(known, 'file')} read. Totals are not final."
+    if stale.any_marked(visit.db):
+        return f"Stored rows are being brought up to date, with {text.size(stale.bytes_left(visit.db))} to go."
+    return None

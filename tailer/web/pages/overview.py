@@ -1,0 +1,97 @@
+"""What is happening now, and where the money went."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from tailer.display import text, wording
+from tailer.reports import Record, now, sessions, usage, windows
+from tailer.reports.selection import Selection
+from tailer.reports.statement import Statement
+from tailer.transcript.fields import milliseconds
+from tailer.transcript.projects import last_part
+from tailer.web.timeline import Amount, timeline
+from tailer.web.visit import Visit
+
+DEAREST = 8
+STACKS = {"model": "Model", "project": "Project", "class": "Token class"}
+
+_LEFT_OUT = ("unlogged_cost_usd", "unlogged_tokens", "unpriced_requests")
+
+
+def page(visit: Visit) -> Record:
+    selection, form = visit.filtered()
+    if not selection:
+        return form
+    sums = usage.in_all(selection, (*usage.SUMS, "cache_hit_rate")).row(visit.db)
+    total = sums | usage.total([sums])
+    left_out = usage.split(["model"], selection, _LEFT_OUT)
+    rankings = {name: usage.dearest(name, selection, DEAREST) for name in ("project", "session", "skill", "mcp")}
+    return {
+        **form,
+        **now_part(visit),
+        **_cost_over_time(visit, selection),
+        "total": total,
+        "total_sql": usage.in_all(selection),
+        "cache_sql": usage.in_all(selection, ("cache_hit_rate", *usage.TOKENS)),
+        "gaps": usage.idle_gaps(selection).row(visit.db),
+        "gaps_sql": usage.idle_gaps(selection),
+        "left_out": left_out.rows(visit.db) if any(total[name] for name in _LEFT_OUT) else [],
+        "left_out_sql": left_out,
+        "dearest": {name: ranking.rows(visit.db) for name, ranking in rankings.items()},
+        "dearest_sql": rankings,
+    }
+
+
+def now_part(visit: Visit) -> Record:
+    """The filters do not apply: a window is the whole account's."""
+    moment = datetime.now(UTC)
+    overview = now.overview(visit.db, moment)
+    window_start = milliseconds(overview["window"]["started_at"]) if overview["window"] else None
+    return {
+        "now": overview,
+        "window_sql": usage.in_all(now.window_from(window_start)) if window_start else None,
+        "today_sql": usage.in_all(now.day_of(moment)),
+        "active_sql": sessions.active_listing(moment),
+        "window_seconds": windows.LENGTH // 1000,
+        "active_for": sessions.ACTIVE_FOR.total_seconds(),
+    }
+
+
+def _cost_over_time(visit: Visit, selection: Selection) -> Record:
+    stack = visit.choice("stack", STACKS)
+    span = timeline(selection, *usage.first_and_last(visit.db, selection))
+    by_stack = _by_token_class if stack == "class" else _by_grouping
+    statement, amounts = by_stack(visit, selection, span.unit, stack)
+    return {
+        "stack": stack,
+        "stacks": STACKS,
+        "unit": span.unit,
+        "chart": span.chart(amounts, visit.links, text.dollars, finest_step=0.01),
+        "chart_sql": statement,
+    }
+
+
+def _by_token_class(visit: Visit, selection: Selection, unit: str, _: str) -> tuple[Statement, list[Amount]]:
+    statement = usage.split([unit], selection, usage.CLASS_COSTS)
+    return statement, [
+        Amount(row[unit], wording.TOKEN_CLASSES[name], row[f"{name}_cost_usd"])
+        for row in statement.rows(visit.db)
+        for name in usage.TOKEN_CLASSES
+    ]
+
+
+def _by_grouping(visit: Visit, selection: Selection, unit: str, grouping: str) -> tuple[Statement, list[Amount]]:
+    statement = usage.split([unit, grouping], selection, ["cost_usd"])
+    rows = statement.rows(visit.db)
+    shorten = last_part if grouping == "project" else text.model_name
+    names = _distinct_names({row[grouping] or "" for row in rows}, shorten)
+    return statement, [Amount(row[unit], names[row[grouping] or ""], row["cost_usd"]) for row in rows]
+
+
+def _distinct_names(labels: set[str], shorten: Callable[[str], str]) -> dict[str, str]:
+    """A label stays whole where its short form would also be another's."""
+    uses = Counter(map(shorten, labels))
+    return {
+        label: text.one_line(shorten(label) if uses[shorten(label)] == 1 else label) or "(none)" for label in labels
+    }

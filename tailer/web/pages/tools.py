@@ -1,0 +1,28 @@
+"""How the tools fared, and the API's errors."""
+
+from functools import partial
+
+from tailer.display import text
+from tailer.reports import Record, outcomes, usage
+from tailer.web.timeline import Amount, timeline
+from tailer.web.visit import Visit
+
+
+def page(visit: Visit) -> Record:
+    selection, form = visit.filtered()
+    if not selection:
+        return form
+    tools = outcomes.by_tool(selection)
+    span = timeline(selection, *usage.first_and_last(visit.db, selection))
+    errors = outcomes.api_errors(span.unit, selection)
+    error_rows = errors.rows(visit.db)
+    amounts = [Amount(row[span.unit], text.one_line(row["error"])[:60], row["errors"]) for row in error_rows]
+    return form | {
+        "tools": tools.rows(visit.db),
+        "tools_sql": tools,
+        "calls_sql": partial(outcomes.calls_that_ended, selection=selection),
+        "unit": span.unit,
+        "errors": error_rows,
+        "errors_sql": errors,
+        "chart": span.chart(amounts, visit.links, text.number, finest_step=1),
+    }

@@ -1,0 +1,70 @@
+"""What Datasette is told. Only `tailer serve` registers these hooks, so a plain `datasette` is not changed."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from datasette import hookimpl
+from datasette.app import Datasette
+from datasette.plugins import pm
+from jinja2 import Environment
+
+from tailer.config import Settings
+from tailer.display import text, wording
+from tailer.reports import schema
+from tailer.reports.query import QUERY_SECONDS
+from tailer.reports.subagents import title_of
+from tailer.transcript.projects import last_part
+from tailer.web import charts, markup, routes
+from tailer.web.asgi import App
+from tailer.web.links import Links
+from tailer.web.source import NAME, Source
+from tailer.web.spreadsheets import with_inert_csv
+
+_HERE = Path(__file__).parent
+
+
+def datasette_for(settings: Settings, prefix: str) -> Datasette:
+    pm.register(sys.modules[__name__])
+    described = {
+        name: {"description": purpose, "columns": schema.column_meanings(name)}
+        for name, purpose in schema.purposes().items()
+    }
+    datasette = Datasette(
+        metadata={"databases": {NAME: {"title": "SQL", "description": schema.CONVENTIONS, "tables": described}}},
+        template_dir=str(_HERE / "templates"),
+        static_mounts=[("static", str(_HERE / "static"))],
+        settings={
+            "base_url": prefix,
+            "sql_time_limit_ms": round(1000 * QUERY_SECONDS),
+            "suggest_facets": False,  # That tries a query for each column.
+        },
+    )
+    datasette.remove_database("_memory")
+    datasette.add_database(Source(datasette, settings), name=NAME)
+    return datasette
+
+
+@hookimpl  # type: ignore[untyped-decorator]
+def register_routes() -> list[tuple[str, Callable[..., Any]]]:
+    return routes.all_routes()
+
+
+@hookimpl  # type: ignore[untyped-decorator]
+def asgi_wrapper() -> Callable[[App], App]:
+    return with_inert_csv
+
+
+@hookimpl  # type: ignore[untyped-decorator]
+def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
+    env.globals.update(
+        text=text,
+        wording=wording,
+        markup=markup,
+        last_part=last_part,
+        subagent_title=title_of,
+        series_styles=charts.STYLES,
+    )
+    env.trim_blocks = env.lstrip_blocks = True
+    env.globals["links"] = Links(datasette.setting("base_url"), {})  # For Datasette's own pages, which have no filters.

@@ -1,0 +1,103 @@
+"""Which page is where, and what all of them do: read, end the read, and fill a template."""
+
+import asyncio
+import sqlite3
+from collections.abc import Awaitable, Callable
+
+from datasette import Response
+from datasette.app import Datasette
+from datasette.utils.asgi import Request
+
+from tailer.errors import TailerError
+from tailer.reports import Record
+from tailer.reports.query import QUERY_SECONDS
+from tailer.store import failures
+from tailer.web.pages import downloads, node, notices, overview, search, session, sessions, tools
+from tailer.web.source import NAME, Source
+from tailer.web.visit import NotFound, Visit
+
+_Page = Callable[[Visit], Record]
+_Download = Callable[[Visit], Callable[[], Response]]
+_View = Callable[[Request, Datasette], Awaitable[Response]]
+
+_SESSION = r"/session/(?P<session>[^/]+)"
+_NODE = r"/node/(?P<node>\d{1,15})"
+
+_PAGES: dict[str, tuple[_Page, str]] = {
+    "/": (overview.page, "overview.html"),
+    "/sessions": (sessions.page, "sessions.html"),
+    "/search": (search.page, "search.html"),
+    "/tools": (tools.page, "tools.html"),
+    _SESSION: (session.page, "session.html"),
+    _NODE: (node.page, "node.html"),
+}
+# What an open page fetches, to fill itself in or to stay current.
+_PARTS: dict[str, tuple[_Page, str]] = {
+    "/part/notices": (notices.part, "parts/notices.html"),
+    "/part/now": (overview.now_part, "parts/now.html"),
+    f"{_SESSION}/head": (session.head_part, "parts/head.html"),
+    f"{_SESSION}/turns": (session.turns_part, "parts/turns.html"),
+    f"{_SESSION}/nodes": (session.nodes_part, "parts/nodes.html"),
+    f"{_NODE}/lines": (node.lines_part, "parts/lines.html"),
+}
+_DOWNLOADS: dict[str, _Download] = {
+    rf"{_SESSION}/export\.(?P<format>md|html)": downloads.export,
+    rf"{_NODE}/line\.txt": downloads.original_line,
+}
+
+
+def all_routes() -> list[tuple[str, _View]]:
+    views = {path: _rendering(_with_notices(page), template) for path, (page, template) in _PAGES.items()}
+    views |= {path: _rendering(part, template) for path, (part, template) in _PARTS.items()}
+    views |= {path: _downloading(download) for path, download in _DOWNLOADS.items()}
+    return [(f"^{path}$", _explaining_failures(view)) for path, view in views.items()]
+
+
+def _with_notices(page: _Page) -> _Page:
+    return lambda visit: notices.part(visit) | page(visit)
+
+
+def _rendering(page: _Page, template: str) -> _View:
+    def read(request: Request, datasette: Datasette) -> Record:
+        source: Source = datasette.get_database(NAME)
+        with source.reading() as db:
+            visit = Visit(db, source.settings, request, datasette.setting("base_url"))
+            return page(visit) | {"links": visit.links}
+
+    async def view(request: Request, datasette: Datasette) -> Response:
+        data = await asyncio.to_thread(read, request, datasette)
+        return Response.html(await datasette.render_template(template, data, request))
+
+    return view
+
+
+def _downloading(download: _Download) -> _View:
+    def respond(request: Request, datasette: Datasette) -> Response:
+        source: Source = datasette.get_database(NAME)
+        with source.reading() as db:
+            write = download(Visit(db, source.settings, request, datasette.setting("base_url")))
+        return write()
+
+    return lambda request, datasette: asyncio.to_thread(respond, request, datasette)
+
+
+def _explaining_failures(view: _View) -> _View:
+    async def explaining(request: Request, datasette: Datasette) -> Response:
+        try:
+            return await view(request, datasette)
+        except (TailerError, OSError, sqlite3.Error) as error:
+            status, title, message = _explanation(error, datasette.get_database(NAME))
+            page = await datasette.render_template("error.html", {"title": title, "error": message}, request)
+            return Response.html(page, status=status)
+
+    return explaining
+
+
+def _explanation(error: Exception, source: Source) -> tuple[int, str, str]:
+    if isinstance(error, NotFound):
+        return 404, "Not found", str(error)
+    if isinstance(error, sqlite3.Error) and failures.is_interrupted(error):
+        return 503, "Too slow", f"Stopped after {QUERY_SECONDS:g} s. Narrow the dates, or choose a project."
+    if isinstance(error, sqlite3.Error):
+        return 503, "No data", failures.explain(error, source.settings.db)
+    return 503, "No data", str(error)

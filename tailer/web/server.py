@@ -1,0 +1,53 @@
+"""Listen on loopback, and say where."""
+
+import os
+import secrets
+import socket
+import tempfile
+import threading
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+
+import click
+import uvicorn
+
+from tailer.config import Settings
+from tailer.errors import TailerError
+from tailer.web import plugin
+from tailer.web.guard import guarded
+
+HOST = "127.0.0.1"
+USUAL_PORT = 8417
+SHUTDOWN_SECONDS = 1
+
+
+def serve(settings: Settings, port: int | None, *, open_browser: bool) -> None:
+    # The token is in the path. A cookie would also go to whoever listens on another port of this machine.
+    prefix = f"/{secrets.token_urlsafe(24)}/"
+    app = guarded(plugin.datasette_for(settings, prefix).app(), prefix)
+    config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=SHUTDOWN_SECONDS)
+    with _listen(port) as listener, tempfile.TemporaryDirectory(prefix="tailer-") as private_folder:
+        address = f"http://{HOST}:{listener.getsockname()[1]}{prefix}"
+        click.echo(address)
+        if open_browser:
+            _open_in_browser(address, Path(private_folder))
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(port: int | None) -> socket.socket:
+    """With no port given, the usual one if it is free, and else any."""
+    try:
+        return socket.create_server((HOST, USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listen(0)
+        raise TailerError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None
+
+
+def _open_in_browser(address: str, private_folder: Path) -> None:
+    """Through a file, since other users can read a browser's arguments."""
+    forward = private_folder / "open.html"
+    forward.write_text(f'<!doctype html><meta http-equiv="refresh" content="0; url={address}">', encoding="utf-8")
+    threading.Thread(target=webbrowser.open, args=[forward.as_uri()], daemon=True).start()

@@ -1,0 +1,46 @@
+// Values on hover and on focus, and arrow keys among a chart's columns.
+
+const MARGIN = 8;
+const tip = Object.assign(document.createElement("div"), { className: "tip", hidden: true });
+document.body.append(tip);
+
+function showValues({ target }) {
+  const source = target.closest("[data-hover]");
+  tip.hidden = !source;
+  if (!source) return;
+  tip.textContent = source.getAttribute("aria-label");
+  const box = source.getBoundingClientRect();
+  const fitsOnTheRight = box.right + tip.offsetWidth + 2 * MARGIN < document.documentElement.clientWidth;
+  const left = fitsOnTheRight ? box.right + MARGIN : box.left - MARGIN - tip.offsetWidth;
+  tip.style.left = `${Math.max(MARGIN, left)}px`;
+  tip.style.top = `${scrollY + box.top}px`;
+}
+
+function moveAmongColumns(event) {
+  const column = event.target;
+  if (!column.matches(".columns > a")) return;
+  const next = {
+    ArrowLeft: column.previousElementSibling,
+    ArrowRight: column.nextElementSibling,
+    Home: column.parentNode.firstElementChild,
+    End: column.parentNode.lastElementChild,
+  }[event.key];
+  if (!next) return;
+  event.preventDefault();
+  column.tabIndex = -1;
+  next.tabIndex = 0;
+  next.focus();
+}
+
+function stayIfTheTurnIsHere(event) {
+  const hash = event.target.closest(".columns > a[href]")?.hash;
+  if (hash && document.getElementById(hash.slice(1)) && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    location.assign(hash);
+  }
+}
+
+document.addEventListener("pointerover", showValues);
+document.addEventListener("focusin", showValues);
+document.addEventListener("keydown", moveAmongColumns);
+document.addEventListener("click", stayIfTheTurnIsHere);

@@ -1,0 +1,15 @@
+// Small conveniences. The pages work without them.
+
+document.addEventListener("click", async ({ target }) => {
+  if (target.dataset.copies) {
+    await navigator.clipboard.writeText(document.getElementById(target.dataset.copies).textContent);
+    target.textContent = "Copied";
+  }
+});
+
+// An empty filter stays out of the address.
+document.querySelector("form.controls")?.addEventListener("formdata", ({ formData }) => {
+  for (const [name, value] of [...formData]) {
+    if (!value) formData.delete(name);
+  }
+});

@@ -1,0 +1,48 @@
+// Make an element like a fresh copy of itself, and touch only what differs.
+// So what is open stays open, and the focus and the selection stay where they are.
+
+export function morph(old, fresh) {
+  if (old.nodeName !== fresh.nodeName) return old.replaceWith(fresh);
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return;
+  }
+  if (old.hasAttribute("data-filled-apart") && fresh.hasAttribute("data-filled-apart")) return;
+  copyAttributes(old, fresh);
+  morphChildren(old, fresh);
+}
+
+function copyAttributes(old, fresh) {
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+}
+
+// Children that have an id are paired by it, and the others in order.
+function morphChildren(old, fresh) {
+  const freshIds = new Set([...fresh.children].map((child) => child.id));
+  for (const child of [...old.children]) {
+    if (child.id && !freshIds.has(child.id)) child.remove();
+  }
+  const oldIds = new Set([...old.children].map((child) => child.id));
+  let next = old.firstChild;
+  const dropNext = () => {
+    const dropped = next;
+    next = next.nextSibling;
+    dropped.remove();
+  };
+  for (const child of [...fresh.childNodes]) {
+    while (child.id && oldIds.has(child.id) && next && next.id !== child.id) dropNext();
+    if (next && (next.id || "") === (child.id || "")) {
+      const paired = next;
+      next = next.nextSibling;
+      morph(paired, child);
+    } else {
+      old.insertBefore(child, next);
+    }
+  }
+  while (next) dropNext();
+}

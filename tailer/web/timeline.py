@@ -1,0 +1,120 @@
+"""A stacked chart over time, with a column for each hour, day, week or month."""
+
+import calendar
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
+
+from tailer.reports.selection import Selection
+from tailer.web import charts
+from tailer.web.links import Links
+
+MOST_COLUMNS = 100  # If even months need more, those with nothing in them are left out.
+
+_LENGTHS = {"hour": timedelta(hours=1), "day": timedelta(1), "week": timedelta(7), "month": timedelta(31)}
+_AXIS_LABELS = {"hour": "%d %b %H:%M", "day": "%d %b", "week": "%d %b %Y", "month": "%b %Y"}
+_HOVER_LABELS = {"hour": "%d %b %Y, %H:%M", "day": "%a %d %b %Y", "week": "Week of %d %b %Y", "month": "%B %Y"}
+
+
+class Amount(NamedTuple):
+    period: str | None  # As `reports.periods` labels it.
+    series: str
+    value: float
+
+
+class Timeline(NamedTuple):
+    first: datetime  # Local time, as on a wall clock.
+    last: datetime
+
+    @property
+    def unit(self) -> str:
+        """The finest that fits."""
+        return next((unit for unit in _LENGTHS if self._fits(unit)), "month")
+
+    def chart(
+        self, amounts: Iterable[Amount], links: Links, spell: Callable[[float], str], *, finest_step: float
+    ) -> charts.Chart:
+        """A click on a column narrows the page to its days."""
+        series, by_start = _stacked(amounts)
+        starts = sorted({*by_start, *(self._all_starts() if self._fits("month") else ())})
+        columns = [self._column(start, series, by_start.get(start, {}), links, spell) for start in starts]
+        return charts.chart(series, columns, spell, finest_step=finest_step)
+
+    def _fits(self, unit: str) -> bool:
+        return (self.last - self.first) / _LENGTHS[unit] < MOST_COLUMNS
+
+    def _all_starts(self) -> Iterator[datetime]:
+        start = _start_of(self.unit, self.first)
+        while start <= self.last:
+            yield start
+            start = _start_of(self.unit, start + _LENGTHS[self.unit])
+
+    def _column(
+        self, start: datetime, series: list[str], values: dict[str, float], links: Links, spell: Callable[[float], str]
+    ) -> charts.Column:
+        unit = self.unit
+        heading = f"{start.strftime(_HOVER_LABELS[unit])}: {spell(sum(values.values()))}"
+        parts = [f"{name}: {spell(values[name])}" for name in series if values.get(name)]
+        first_day = max(start.date(), self.first.date())
+        last_day = min(_last_day(unit, start.date()), self.last.date())
+        return charts.Column(
+            label=start.strftime(_AXIS_LABELS[unit]).removeprefix("0"),
+            values=[values.get(name, 0) for name in series],
+            hover="\n".join([heading, *parts]),
+            link=links.here(since=first_day, until=last_day) if values and unit != "hour" else None,
+        )
+
+
+def timeline(selection: Selection, first_activity: str | None, last_activity: str | None) -> Timeline:
+    """Over the dates that were chosen, as far as the present. Where none was, over the activity."""
+    now = datetime.now(UTC)
+    bounds = selection.parameters()
+    first, last = (datetime.fromisoformat(time) if time else now for time in (first_activity, last_activity))
+    if bounds["start"]:
+        first = datetime.fromisoformat(bounds["start"])
+        last = max(last, now)
+    if bounds["stop"]:
+        last = min(max(last, now), datetime.fromisoformat(bounds["stop"]) - timedelta(milliseconds=1))
+    return Timeline(_wall_clock(first), _wall_clock(last))
+
+
+def _wall_clock(time: datetime) -> datetime:
+    within_reach = min(max(time, datetime(1000, 1, 1, tzinfo=UTC)), datetime(9000, 1, 1, tzinfo=UTC))
+    return within_reach.astimezone().replace(tzinfo=None)
+
+
+def _stacked(amounts: Iterable[Amount]) -> tuple[list[str], dict[datetime, dict[str, float]]]:
+    """The series by size, the smallest of them merged, and their values in each period."""
+    dated = [amount for amount in amounts if amount.period and amount.value]
+    totals: defaultdict[str, float] = defaultdict(float)
+    for amount in dated:
+        totals[amount.series] += amount.value
+    series = sorted(totals, key=lambda name: -totals[name])
+    if len(series) >= len(charts.STYLES):
+        series = [*series[: len(charts.STYLES) - 1], charts.OTHER]
+    by_start: defaultdict[datetime, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for period, name, value in dated:
+        by_start[_start_named(str(period))][name if name in series else charts.OTHER] += value
+    return series, by_start
+
+
+def _start_named(period: str) -> datetime:
+    return datetime.fromisoformat(f"{period}-01" if period.count("-") == 1 else period)
+
+
+def _start_of(unit: str, time: datetime) -> datetime:
+    midnight = time.replace(hour=0, minute=0, second=0, microsecond=0)
+    return {
+        "hour": midnight.replace(hour=time.hour),
+        "day": midnight,
+        "week": midnight - timedelta(time.weekday()),
+        "month": midnight.replace(day=1),
+    }[unit]
+
+
+def _last_day(unit: str, first: date) -> date:
+    if unit == "month":
+        _, length = calendar.monthrange(first.year, first.month)
+        return first.replace(day=length)
+    return first + timedelta(6 if unit == "week" else 0)

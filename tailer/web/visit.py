@@ -1,0 +1,63 @@
+"""What a page is given: one snapshot, and what the address asks for."""
+
+import re
+import sqlite3
+from collections.abc import Collection
+
+from datasette.utils import tilde_decode
+from datasette.utils.asgi import Request
+
+from tailer.config import Settings
+from tailer.display.text import local_time
+from tailer.errors import TailerError
+from tailer.reports import Record
+from tailer.reports.names import all_projects
+from tailer.reports.selection import Selection, select
+from tailer.transcript.fields import utc_text
+from tailer.web.links import Links
+
+
+class NotFound(TailerError):
+    pass
+
+
+class Visit:
+    def __init__(self, db: sqlite3.Connection, settings: Settings, request: Request, prefix: str) -> None:
+        self.db = db
+        self.settings = settings
+        typed = {name: request.args[name].replace("\0", " ").strip() for name in request.args}
+        query = {name: value for name, value in typed.items() if value}
+        self._arguments = query | {name: tilde_decode(value) for name, value in request.url_vars.items()}
+        self.links = Links(prefix, query, request.path.removeprefix(prefix))
+
+    def text(self, name: str) -> str | None:
+        return self._arguments.get(name)
+
+    def number(self, name: str) -> int | None:
+        typed = self.text(name) or ""
+        return int(typed) if re.fullmatch("[0-9]{1,15}", typed) else None
+
+    def choice(self, name: str, choices: Collection[str]) -> str:
+        """The first, unless the address names another."""
+        typed = self.text(name)
+        return typed if typed and typed in choices else next(iter(choices))
+
+    def filtered(self) -> tuple[Selection | None, Record]:
+        """The selection, and what the form of filters shows. Filters that can match nothing give no selection."""
+        form: Record = {"projects": all_projects(self.db)}
+        try:
+            selection = select(
+                self.db,
+                since=self.text("since"),
+                until=self.text("until"),
+                project=self.text("project"),
+                session=self.text("session"),
+            )
+        except TailerError as error:
+            return None, form | {"complaint": str(error)}
+        last_ms = selection.stop_ms and selection.stop_ms - 1
+        return selection, form | {"first_day": _day(selection.start_ms), "last_day": _day(last_ms)}
+
+
+def _day(time_ms: int | None) -> str:
+    return local_time(utc_text(time_ms), "%Y-%m-%d")
