@@ -10,7 +10,7 @@ from tailer.transcript.projects import last_part, with_capital_drive
 NEAREST = 3  # How many names to suggest.
 
 _WAYS_TO_NAME = (
-    "SELECT session_id FROM {ids} WHERE session_id = :name",
+    "SELECT session_id FROM sessions WHERE session_id = :name UNION SELECT :name FROM catalog WHERE session_id = :name",
     "SELECT session_id FROM sessions WHERE title = :name",
     "SELECT session_id FROM {ids} WHERE substr(session_id, 1, length(:name)) = :name AND :name != ''",
     "SELECT session_id FROM sessions WHERE ai_title = :name",

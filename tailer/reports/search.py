@@ -1,11 +1,12 @@
 """Full-text search: which nodes match, and which of them make the page."""
 
+import heapq
 import json
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from tailer.config import Settings
@@ -24,15 +25,11 @@ SNIPPET = 200  # Characters.
 
 
 class _Match(NamedTuple):
+    """These sort from the weakest to the strongest, and of equal ones by when they were read."""
+
+    strength: float  # Up to 1, for the best match in its index.
     node_id: int
     session_id: str | None
-    was_said: bool
-    strength: float  # Up to 1, for the best match in its index.
-
-
-def _best_first(matches: Iterable[_Match]) -> list[_Match]:
-    """Of equal ones, the latest read."""
-    return sorted(matches, key=attrgetter("was_said", "strength", "node_id"), reverse=True)
 
 
 def search(
@@ -48,11 +45,15 @@ def search(
     if not terms:
         return []
     conditions, parameters = _conditions(terms, selection, kinds)
-    matches: dict[int, _Match] = {}
-    for index in _indexes_for(terms):
-        matches = _matches(db, index, conditions, parameters) | matches
+    indexes = _indexes_for(terms)
+    best_first = chain.from_iterable(
+        heapq.merge(
+            *(_matches(db, index, conditions, parameters, was_said=was_said) for index in indexes), reverse=True
+        )
+        for was_said in (True, False)
+    )
     pattern = pattern_of(terms)
-    return [_hit(db, match.node_id, pattern, settings) for match in _page(matches.values(), limit)]
+    return [_hit(db, node_id, pattern, settings) for node_id in _page(best_first, limit)]
 
 
 def matching(terms: Sequence[Term], selection: Selection, kinds: Sequence[str], limit: int) -> Statement:
@@ -61,16 +62,12 @@ def matching(terms: Sequence[Term], selection: Selection, kinds: Sequence[str], 
     conditions, parameters = _conditions(terms, selection, kinds)
     return statement(
         ["id, session_id, agent_id, kind, timestamp", f"substr(nodes.text, 1, {SNIPPET}) AS opening"],
-        _source(index),
+        f"{index}(:query) JOIN nodes ON id = {index}.rowid" if index else "nodes",
         conditions,
         f"ORDER BY kind IN {SAID_KINDS} DESC, {'rank' if index else 'id DESC'}",
         f"LIMIT {limit:d}",
         parameters=parameters,
     )
-
-
-def _source(index: str | None) -> str:
-    return f"{index}(:query) CROSS JOIN nodes ON id = {index}.rowid" if index else "nodes"
 
 
 def _conditions(terms: Sequence[Term], selection: Selection, kinds: Sequence[str]) -> tuple[list[str], Record]:
@@ -92,36 +89,42 @@ def _indexes_for(terms: Sequence[Term]) -> list[str | None]:
     return ["unspaced_fts"] if any(unspaced.occurs_in(term.text) for term in indexed) else ["nodes_fts", "unspaced_fts"]
 
 
-def _matches(db: sqlite3.Connection, index: str | None, conditions: list[str], parameters: Record) -> dict[int, _Match]:
-    score = "-rank" if index else "1"  # FTS5 gives a better match a lower rank.
-    order = f"{index}.rowid" if index else "id"
-    rows = []
-    for of_its_kind in f"kind IN {SAID_KINDS}", f"kind NOT IN {SAID_KINDS}":
-        query = f"""
-            SELECT id, session_id, kind, {score} AS score FROM {_source(index)}
-            WHERE {" AND ".join([of_its_kind, *conditions])} ORDER BY {order} DESC LIMIT {RANKED}"""
-        rows += db.execute(query, parameters).fetchall()
-    best = max((row["score"] for row in rows), default=0)  # The scores of two indexes are not on one scale.
-    return {
-        row["id"]: _Match(
-            row["id"], row["session_id"], was_said=row["kind"] in SAID_KINDS, strength=row["score"] / best
-        )
-        for row in rows
-    }
+def _matches(
+    db: sqlite3.Connection, index: str | None, conditions: list[str], parameters: Record, *, was_said: bool
+) -> Iterator[_Match]:
+    """The best first. Nothing is read until one is asked for."""
+    source = "records AS nodes INDEXED BY records_said" if was_said else "records AS nodes"
+    score, order = "1", "nodes.id"
+    if index:
+        source = f"{index}(:query) CROSS JOIN {source} ON nodes.id = {index}.rowid"
+        score, order = "-rank", f"{index}.rowid"  # FTS5 gives a better match a lower rank.
+    of_its_kind = f"kind {'IN' if was_said else 'NOT IN'} {SAID_KINDS}"
+    query = f"""
+        SELECT * FROM (
+            SELECT {score} AS score, nodes.id, session_id FROM {source} CROSS JOIN threads ON threads.id = thread_id
+            WHERE {" AND ".join([of_its_kind, *conditions])} ORDER BY {order} DESC LIMIT {RANKED})
+        ORDER BY score DESC, id DESC"""
+    best = None  # The scores of two indexes are not on one scale.
+    for its_score, node_id, session_id in db.execute(query, parameters).fetchall():
+        best = best or its_score
+        yield _Match(its_score / best, node_id, session_id)
 
 
-def _page(matches: Iterable[_Match], limit: int) -> list[_Match]:
-    """A session gets more than its share only of the room that the others leave."""
+def _page(best_first: Iterable[_Match], limit: int) -> list[int]:
+    """Node ids, in the order given. A session gets more than its share only of the room that the others leave."""
     share = max(1, limit // SESSIONS_ON_A_PAGE)
-    seen: Counter[str | None] = Counter()
-    within_share, beyond_share = [], []
-    for match in _best_first(matches):
-        seen[match.session_id] += 1
-        if seen[match.session_id] <= share:
-            within_share.append(match)
-        else:
-            beyond_share.append(match)
-    return _best_first((within_share + beyond_share)[:limit])
+    of_session: Counter[str | None] = Counter()
+    is_within_share: dict[int, bool] = {}
+    room = limit
+    for _, node_id, session_id in best_first:
+        if node_id not in is_within_share:  # Both indexes can have it.
+            of_session[session_id] += 1
+            is_within_share[node_id] = of_session[session_id] <= share
+            room -= is_within_share[node_id]
+        if not room:
+            break
+    fillers = set([node_id for node_id, is_within in is_within_share.items() if not is_within][:room])
+    return [node_id for node_id, is_within in is_within_share.items() if is_within or node_id in fillers]
 
 
 def _hit(db: sqlite3.Connection, node_id: int, pattern: re.Pattern[str], settings: Settings) -> Record:

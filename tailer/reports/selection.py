@@ -12,8 +12,8 @@ from tailer.reports.dates import days_named
 from tailer.reports.names import find_projects, find_session_id, nearest_projects
 from tailer.transcript.fields import utc_text
 
-_IN_PROJECTS = """session_id IN (
-    SELECT session_id FROM sessions WHERE project IN (SELECT value FROM json_each(:projects)))"""
+_IN_PROJECTS = "project IN (SELECT value FROM json_each(:projects))"
+_SESSION_IN_PROJECTS = f"session_id IN (SELECT session_id FROM sessions\n    WHERE {_IN_PROJECTS})"
 
 
 class Selection(NamedTuple):
@@ -26,12 +26,12 @@ class Selection(NamedTuple):
     agent_id: str | None = None
     zone: tzinfo | None = None  # Where days begin. None is local time.
 
-    def conditions(self, time: str, end: str | None = None) -> list[str]:
+    def conditions(self, time: str, end: str | None = None, *, has_project: bool = False) -> list[str]:
         """For a view with `session_id` and this column for its time. A row that lasts a while also has an `end`."""
         by_parameter = {
             "start": f"{end or time} >= :start",
             "stop": f"{time} < :stop",
-            "projects": _IN_PROJECTS,
+            "projects": _IN_PROJECTS if has_project else _SESSION_IN_PROJECTS,
             "session_id": "session_id = :session_id",
             "agent_id": "agent_id = :agent_id",
         }

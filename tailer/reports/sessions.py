@@ -90,7 +90,7 @@ def _around(now: datetime) -> Record:
 
 
 def _conditions(selection: Selection, title: str | None, text: str | None) -> list[str]:
-    conditions = selection.conditions("started_at", "ended_at")
+    conditions = selection.conditions("started_at", "ended_at", has_project=True)
     if title is not None:
         conditions.append(_HAS_CUSTOM_TITLE)
     if text:

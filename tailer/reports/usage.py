@@ -96,7 +96,7 @@ def dearest(grouping: str, selection: Selection, count: int) -> Statement:
 
 def first_and_last(db: sqlite3.Connection, selection: Selection) -> list[str | None]:
     """The times of the first usage and of the last, to five minutes."""
-    where = ["started_at IS NOT NULL", *selection.conditions("started_at")]
+    where = ["started_at IS NOT NULL", *selection.conditions("started_at", has_project=True)]
     ends = [
         statement(["started_at"], "usage_sums", where, f"ORDER BY 1 {order} LIMIT 1", parameters=selection.parameters())
         for order in ("ASC", "DESC")
@@ -128,7 +128,7 @@ def _sums(
     if "session" in keys:
         columns.append(_TITLE)
     group_by = "GROUP BY " + ", ".join(str(number + 1) for number in range(len(keys))) if keys else ""
-    where = [*selection.conditions("started_at"), *also_where]
+    where = [*selection.conditions("started_at", has_project=True), *also_where]
     return statement(columns, "usage_sums", where, group_by, ending, parameters=selection.parameters())
 
 

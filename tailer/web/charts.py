@@ -1,6 +1,7 @@
 """The geometry of a column chart. The template draws it with plain elements, so that it fits any width."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ STEPS = 4  # Of the value axis, at most.
 LABELS = 6  # Below the columns, at most.
 OTHER = "Other"
 STYLES = [f"series{number}" for number in range(1, 8)]  # In charts.css. The last is grey, for `OTHER`.
+
+_DECIMALS = re.compile(r"\.0*[1-9]")
 
 
 class Column(NamedTuple):
@@ -37,7 +40,10 @@ def chart(
     tallest = max((sum(column.values) for column in columns), default=0)
     step = _round_step(max(tallest / STEPS, finest_step))
     steps = max(1, math.ceil(tallest / step))
-    ticks = [Tick(100 * number / steps, spell(number * step)) for number in range(steps + 1)]
+    labels = [spell(number * step) for number in range(steps + 1)]
+    if not any(map(_DECIMALS.search, labels)):
+        labels = [re.sub(r"\.0+", "", label) for label in labels]
+    ticks = [Tick(100 * number / steps, label) for number, label in enumerate(labels)]
     return Chart(series, columns, steps * step, ticks, label_every=max(1, math.ceil(len(columns) / LABELS)))
 
 

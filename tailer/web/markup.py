@@ -71,7 +71,7 @@ def marked(snippet: str, pattern: re.Pattern[str]) -> Markup:
 
 def with_code_spans(message: str) -> Markup:
     """Our own messages put commands in backticks."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def input_of(call: Record, longest: int) -> Input:

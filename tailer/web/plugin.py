@@ -27,10 +27,7 @@ _HERE = Path(__file__).parent
 
 def datasette_for(settings: Settings, prefix: str) -> Datasette:
     pm.register(sys.modules[__name__])
-    described = {
-        name: {"description": purpose, "columns": schema.column_meanings(name)}
-        for name, purpose in schema.purposes().items()
-    }
+    described = {name: {"description": purpose} for name, purpose in schema.purposes().items()}
     datasette = Datasette(
         metadata={"databases": {NAME: {"title": "SQL", "description": schema.CONVENTIONS, "tables": described}}},
         template_dir=str(_HERE / "templates"),
@@ -64,6 +61,7 @@ def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
         markup=markup,
         last_part=last_part,
         subagent_title=title_of,
+        column_meanings=schema.column_meanings,
         series_styles=charts.STYLES,
     )
     env.trim_blocks = env.lstrip_blocks = True

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from tailer.derive.facts import best_of_each_version, decide
+from tailer.derive.settle import usage_sums
 from tailer.derive.tables import Offer, Thread
 from tailer.transcript.projects import ProjectFolder
 
@@ -59,3 +60,5 @@ def _settle_thread(db: sqlite3.Connection, thread_id: int, folders: Sequence[Pro
         "INSERT OR REPLACE INTO facts (thread_id, name, value) VALUES (?, ?, ?)",
         [(thread_id, name, value) for name, value in after.items() - before.items()],
     )
+    if before.get("project") != after.get("project"):
+        usage_sums.copy_project(db, thread_id)

@@ -18,7 +18,7 @@ FROM (
         t.session_id,
         (SELECT f.source FROM versions AS v JOIN catalog AS f ON f.id = v.file_id
          WHERE v.id = CAST(seen.value AS INTEGER)) AS source,
-        (SELECT value FROM facts WHERE thread_id = t.id AND name = 'project') AS project,
+        project.value AS project,
         (SELECT value FROM facts WHERE thread_id = t.id AND name = 'cwd') AS cwd,
         (SELECT value FROM facts WHERE thread_id = t.id AND name = 'git_branch') AS git_branch,
         (SELECT value FROM facts WHERE thread_id = t.id AND name = 'custom_title') AS custom_title,
@@ -32,6 +32,7 @@ FROM (
          WHERE f.session_id = t.session_id AND f.agent_id IS NULL AND f.kind = 'transcript'
             AND f.path NOT LIKE '%.orphaned-%') AS missing_since
     FROM threads AS t JOIN facts AS seen ON seen.thread_id = t.id AND seen.name = 'version_id'
+    LEFT JOIN facts AS project ON project.thread_id = t.id AND project.name = 'project' -- a filter can use its index
     WHERE t.session_id IS NOT NULL AND t.agent_id IS NULL
 );
 

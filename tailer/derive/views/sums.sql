@@ -3,8 +3,7 @@ CREATE VIEW usage_sums AS SELECT
     t.session_id,
     t.agent_id,
     (SELECT source FROM catalog WHERE id = u.file_id) AS source,
-    (SELECT value FROM threads AS main JOIN facts ON thread_id = main.id AND name = 'project'
-     WHERE main.session_id = t.session_id AND main.agent_id IS NULL) AS project,
+    u.project,
     u.git_branch,
     u.started_at,        -- when the five minutes began
     u.model,

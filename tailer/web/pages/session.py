@@ -98,6 +98,7 @@ def _head(visit: Visit, session_id: str, agent_id: str | None) -> Record:
         "agent": subagents.named(visit.db, session_id, agent_id) if agent_id else None,
         "resume": resume_command(visit.db, session, visit.settings),
         "total": sums | usage.total([sums]),
+        "class_costs": [sums[name] or 0 for name in usage.CLASS_COSTS],
         "total_sql": totals,
         "gaps": usage.idle_gaps(selection).row(visit.db),
         "gaps_sql": usage.idle_gaps(selection),

@@ -1,5 +1,6 @@
 """How the tools fared, and the API's errors."""
 
+from collections import Counter
 from functools import partial
 
 from tailer.display import text
@@ -22,7 +23,17 @@ def page(visit: Visit) -> Record:
         "tools_sql": tools,
         "calls_sql": partial(outcomes.calls_that_ended, selection=selection),
         "unit": span.unit,
-        "errors": error_rows,
+        "errors": _by_kind(error_rows),
         "errors_sql": errors,
         "chart": span.chart(amounts, visit.links, text.number, finest_step=1),
     }
+
+
+def _by_kind(rows: list[Record]) -> list[Record]:
+    """The chart's rows, added up over time. The commonest comes first."""
+    errors: Counter[str] = Counter()
+    gave_up: Counter[str] = Counter()
+    for row in rows:
+        errors[row["error"]] += row["errors"]
+        gave_up[row["error"]] += row["gave_up"]
+    return [{"error": kind, "errors": count, "gave_up": gave_up[kind]} for kind, count in errors.most_common()]

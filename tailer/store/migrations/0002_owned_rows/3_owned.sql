@@ -3,6 +3,8 @@
 
 CREATE UNIQUE INDEX records_by_place ON records (version_id, byte_offset);
 CREATE INDEX records_of_other_types ON records (type, kind) WHERE kind = 'other';
+CREATE INDEX records_said ON records (id, thread_id) -- A search asks this of each match.
+    WHERE kind IN ('prompt', 'command', 'shell_input', 'delegation', 'reply', 'thinking', 'compact_summary');
 
 CREATE TABLE tool_blocks (
     -- Calls and results, as each thread holds them.

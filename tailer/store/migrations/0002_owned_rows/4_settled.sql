@@ -115,6 +115,7 @@ CREATE TABLE slot_usage (
     thread_id                      INTEGER NOT NULL,
     slot                           INTEGER,
     started_at                     TEXT,
+    project                        TEXT, -- the session's, copied here since so many sums go by it
     file_id                        INTEGER NOT NULL,
     model                          TEXT,
     git_branch                     TEXT,
