@@ -64,8 +64,8 @@ def mcp(settings: Settings) -> None:
 def serve(settings: Settings, port: int | None, no_browser: bool) -> None:
     """Show it all in the browser, with the SQL behind each figure."""
     with _needing_extra("web"):
-        from tailer.web import server
-    server.serve(settings, port, open_browser=not no_browser)
+        from tailer.web.server import serve_until_stopped
+    serve_until_stopped(settings, port, open_browser=not no_browser)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from tailer.reports import Record
 from tailer.reports.threads import subject_of
 from tailer.transcript.content import command_line
 
+LENGTH_OF_CUT_TITLE = 80  # In the view `sessions`.
 LONGEST_SUBJECT = 100
 SPEAKERS = {"prompt": "You", "command": "You", "delegation": "Task"}
 TOKEN_CLASSES = {
@@ -27,7 +28,9 @@ _AROUND_OUTPUT = re.compile(r"</?(?:local-command|bash)-(?:input|stdout|stderr)>
 
 
 def title(session: Record) -> str:
-    return str(session["title"] or "(untitled)")
+    """One that was cut from a first prompt says so."""
+    named: str = session["title"] or "(untitled)"
+    return f"{named}…" if len(named) == LENGTH_OF_CUT_TITLE else named
 
 
 def facts(session: Record) -> list[str]:

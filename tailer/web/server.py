@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 import socket
 import tempfile
 import threading
@@ -22,18 +23,22 @@ USUAL_PORT = 8417
 SHUTDOWN_SECONDS = 1
 
 
-def serve(settings: Settings, port: int | None, *, open_browser: bool) -> None:
+def serve_until_stopped(settings: Settings, port: int | None, *, open_browser: bool) -> None:
     # The token is in the path. A cookie would also go to whoever listens on another port of this machine.
     prefix = f"/{secrets.token_urlsafe(24)}/"
     app = guarded(plugin.datasette_for(settings, prefix).app(), prefix)
     config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=SHUTDOWN_SECONDS)
-    with _listen(port) as listener, tempfile.TemporaryDirectory(prefix="tailer-") as private_folder:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the folder below is removed.
+    with (
+        suppress(KeyboardInterrupt),
+        _listen(port) as listener,
+        tempfile.TemporaryDirectory(prefix="tailer-") as private_folder,
+    ):
         address = f"http://{HOST}:{listener.getsockname()[1]}{prefix}"
         click.echo(address)
         if open_browser:
             _open_in_browser(address, Path(private_folder))
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+        uvicorn.Server(config).run([listener])
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -10,8 +10,8 @@ from tailer.reports.selection import Selection
 from tailer.web import charts
 from tailer.web.links import Links
 
-MOST_COLUMNS = 100  # If even months need more, those with nothing in them are left out.
-
+# If even months need more columns, those with nothing in them are left out.
+_MOST_COLUMNS = {"hour": 48, "day": 100, "week": 100, "month": 100}
 _LENGTHS = {"hour": timedelta(hours=1), "day": timedelta(1), "week": timedelta(7), "month": timedelta(31)}
 _AXIS_LABELS = {"hour": "%d %b %H:%M", "day": "%d %b", "week": "%d %b %Y", "month": "%b %Y"}
 _HOVER_LABELS = {"hour": "%d %b %Y, %H:%M", "day": "%a %d %b %Y", "week": "Week of %d %b %Y", "month": "%B %Y"}
@@ -42,7 +42,7 @@ class Timeline(NamedTuple):
         return charts.chart(series, columns, spell, finest_step=finest_step)
 
     def _fits(self, unit: str) -> bool:
-        return (self.last - self.first) / _LENGTHS[unit] < MOST_COLUMNS
+        return (self.last - self.first) / _LENGTHS[unit] < _MOST_COLUMNS[unit]
 
     def _all_starts(self) -> Iterator[datetime]:
         start = _start_of(self.unit, self.first)

@@ -9,11 +9,16 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from tailer import database
+from tailer.config import Settings
 from tailer.reports.search import search
-from tests.benchmark import growth, shapes
+from tailer.reports.selection import Selection
+from tailer.reports.terms import terms_of
+from tailer.sources.layout import Root
+from tests.benchmark import growth, pages, shapes
 from tests.benchmark.measure import finish, idle, latencies, median_seconds, query, spread
 from tests.benchmark.programs import Agentsview, Ccusage, Tailer
 
@@ -52,7 +57,9 @@ def tailer_alone(tailer, largest):
     yield "the longest session's `conversation`", timed(lambda: query(tailer.db, conversation, session))
     yield "`daily_usage`", timed(lambda: query(tailer.db, "SELECT * FROM daily_usage"))
     with database.reading(tailer.db) as db:
-        yield "a search, the slowest of four", max(timed(lambda text=text: search(db, text, 10)) for text in SEARCHES)
+        settings = Settings(tailer.db, (Root(tailer.projects),))
+        searches = [partial(search, db, terms_of(text), Selection(), settings, limit=10) for text in SEARCHES]
+        yield "a search, the slowest of four", max(map(timed, searches))
 
     ((total,),) = query(tailer.db, "SELECT count(*) FROM files")
     again = Tailer(tailer.home.with_name("again"), tailer.projects)
@@ -129,6 +136,7 @@ if __name__ == "__main__":
     parser.add_argument("--ccusage", type=os.path.abspath, metavar="PROGRAM")
     parser.add_argument("--idle", type=float, default=600, metavar="SECONDS", help="how long to watch idle daemons")
     parser.add_argument("--growth", type=projects_in, metavar="LARGER", help="measure growth up to this store instead")
+    parser.add_argument("--pages", type=projects_in, metavar="LARGER", help="measure the pages on both stores instead")
     parser.add_argument("--shapes", action="store_true", help="measure odd shapes of input instead; needs no store")
     options = parser.parse_args()
     if not options.store and not options.shapes:
@@ -136,6 +144,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         if options.shapes:
             shapes.report(Path(scratch))
+        elif options.pages:
+            pages.report(Path(scratch), options.store, options.pages)
         elif options.growth:
             growth.report(Path(scratch), options.store, options.growth)
         else:

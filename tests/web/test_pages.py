@@ -1,0 +1,198 @@
+"""The overview, the lists and the tools, in Chromium. What they show is compared with the views of single rows."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tailer.web.pages.sessions import ON_A_PAGE
+from tests.support import garden, workday
+from tests.support.records import CWD, SESSION, assistant, jsonl, minutes_ago, running_total, tokens, tool, used, user
+
+SHED = "/home/ada/shed"
+
+
+def dollars(cost):
+    return f"${cost:,.2f}"
+
+
+def figure(page, name):
+    return page.get_by_role("group", name=name, exact=True).locator(".figure").inner_text()
+
+
+def table(page, selector):
+    return [row.locator("td").all_inner_texts() for row in page.locator(f"{selector} tr:has(td)").all()]
+
+
+def hovers(page, selector):
+    return [column.get_attribute("aria-label") for column in page.locator(f"{selector} .columns > a[href]").all()]
+
+
+@pytest.mark.parametrize(
+    ("filters", "where"),
+    [
+        ("", "1"),
+        ("?project=shed", f"project = '{SHED}'"),
+        ("?since=2026-03&until=2026-03-22", "timestamp < '2026-03-23'"),
+        ("?since=2026-03-22&until=2026-03&project=shed", "timestamp >= '2026-03-22'"),
+    ],
+)
+def test_the_overview_has_the_totals_of_the_views(world, page, filters, where):
+    garden.plant(world)
+    page.goto(filters or ".")
+    requests = f"FROM token_usage WHERE {where}"
+    assert figure(page, "Cost") == dollars(world.value(f"SELECT sum(cost_usd) {requests}"))
+    hit_rate = world.value(f"SELECT 1.0 * sum(cache_read_input_tokens) / sum(context_tokens) {requests}")
+    assert figure(page, "Cache hit rate") == f"{hit_rate:.1%}"
+    gaps = f"SELECT total(extra_cost_usd) FROM cache_rewrites JOIN sessions USING (session_id) WHERE {where}"
+    assert figure(page, "Idle gaps") == dollars(world.value(gaps))
+    by_day = world.column(f"SELECT sum(cost_usd) {requests} GROUP BY date(timestamp)")
+    drawn = [hover.splitlines()[0].split(": ")[1] for hover in hovers(page, "#over-time")]
+    assert drawn == list(map(dollars, by_day))
+    for name, column in ("project", "project"), ("session", "session_id"):
+        ranked = world.rows(f"SELECT count(*), sum(cost_usd) {requests} GROUP BY {column} ORDER BY 2 DESC")
+        assert [row[1:] for row in table(page, f"#dearest-{name}")] == [[str(n), dollars(cost)] for n, cost in ranked]
+
+
+def test_the_chart_stacks_three_ways_and_a_click_narrows_it_to_hours(world, page):
+    garden.plant(world)
+    page.goto(".")
+    assert hovers(page, "#over-time")[0] == "Fri 20 Mar 2026: $0.33\nopus-4-7: $0.32\nhaiku-4-5: $0.01"
+    page.get_by_role("link", name="Project", exact=True).click()
+    expect(page.locator("#over-time .legend li")).to_have_text(["shed", "garden"])
+    page.get_by_role("link", name="Token class").click()
+    expect(page.locator("#over-time .legend li")).to_have_text(["Cache reads", "Output", "Cache writes", "Input"])
+    page.locator("#over-time .columns > a").first.click()
+    expect(page.get_by_role("heading", name="Cost by hour")).to_be_visible()
+    assert (figure(page, "Cost"), page.locator("#over-time .columns > a").count()) == ("$0.33", 24)
+
+
+def test_the_whole_bill_skills_servers_and_what_has_no_price(world, page):
+    workday.grow(world)
+    unpriced = assistant("b", model="claude-next")
+    world.load(assistant("a", usage=tokens(100_000)), unpriced, running_total(used(300_000)))
+    page.goto(".")
+    assert (figure(page, "Cost"), figure(page, "Whole bill")) == ("$1.50+", "$2.50+")
+    assert table(page, "#left-out") == [["next", "0", "$0.00", "1"], ["opus-4-7", "200.0k", "$1.00", "0"]]
+    assert table(page, "#dearest-skill") == [["prune", "1", "$1.00"]]
+    assert table(page, "#dearest-mcp") == [["shears", "1", "$1.00"]]
+
+
+def test_the_open_window_and_an_active_session_appear_by_themselves(world, page):
+    world.sync()
+    page.goto(".")
+    expect(page.locator("#window")).to_contain_text("No five-hour window is open")
+    world.load(user("u", "Prune", t=minutes_ago(2)), assistant("a", t=minutes_ago(1), usage=tokens(400_000)))
+    expect(page.locator("#window .figure")).to_have_text("$2.00")
+    expect(page.locator("#active .active")).to_contain_text(re.compile(r"Prune.*\$2.00.*400.0k context", re.DOTALL))
+
+
+def test_a_figure_opens_its_sql_which_can_be_edited(world, page):
+    garden.plant(world)
+    page.goto("?project=shed&until=2026-03-22")
+    shown = figure(page, "Cost")
+    page.get_by_role("link", name="The SQL of Cost", exact=True).click()
+    assert dollars(float(page.locator("td.col-cost_usd").inner_text())) == shown
+    page.locator(".CodeMirror").click()
+    page.keyboard.press("Control+A")
+    page.keyboard.insert_text("SELECT count(*) AS n FROM sessions")
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator("td.col-n")).to_have_text("5")
+
+
+def test_filters_live_in_the_address_and_follow_the_reader(world, page):
+    garden.plant(world)
+    page.goto(".")
+    page.get_by_label("Project").first.select_option(SHED)
+    page.get_by_label("From").fill("2026-03-23")
+    page.get_by_role("button", name="Apply").click()
+    page.wait_for_url(re.compile(r"/\?since=2026-03-23&project=%2Fhome%2Fada%2Fshed$"))
+    page.get_by_role("link", name="Sessions", exact=True).click()
+    expect(page.get_by_role("heading", name="2 sessions")).to_be_visible()
+    page.get_by_role("link", name="Tools", exact=True).click()
+    expect(page.locator("#outcomes")).to_contain_text("No tool was called")
+
+
+def test_sessions_sort_filter_and_page(world, page):
+    for n in range(ON_A_PAGE + 5):
+        lines = [user("u", f"Bed {n}", t=n), assistant(f"a{n}", t=n, usage=tokens(2000 * (100 - n)))]
+        world.write(f"-p/s{n}.jsonl", jsonl(*(line | {"sessionId": f"s{n}"} for line in lines)))
+    world.sync()
+    page.goto("sessions")
+    assert table(page, "#sessions")[0] == ["Bed 54", "garden", "2026-03-20 09:00", "1", "$0.46"]
+    page.get_by_role("link", name="Cost").click()
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("#sessions td.name")).to_have_text([f"Bed {n}" for n in range(50, 55)])
+    page.get_by_role("link", name="Cost").click()
+    expect(page.locator("#sessions td.name").first).to_have_text("Bed 54")
+    page.get_by_label("Title or id").fill("bed 1")
+    page.keyboard.press("Enter")
+    expect(page.locator("#sessions td.name")).to_have_text([f"Bed {n}" for n in (*range(19, 9, -1), 1)])
+
+
+def test_search_has_the_hits_of_the_command(world, page):
+    garden.plant(world)
+    page.goto("search")
+    page.keyboard.type("schedule\n")
+    hits = world.json("search", "schedule", "--limit", 20)
+    expect(page.locator(".hit p:nth-child(2)")).to_have_text([hit["snippet"] for hit in hits])
+    assert set(page.locator(".hit mark").all_inner_texts()) == {"schedule"}
+    page.get_by_label("Kind").select_option("delegation")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator(".hit")).to_have_count(1)
+    page.get_by_role("link", name="The SQL of 1 hit").click()
+    expect(page.locator("td.col-opening")).to_have_text(["Find the schedule"])
+
+
+def test_tools_have_the_outcomes_durations_and_errors_of_the_views(world, page):
+    garden.plant(world)
+    workday.grow(world)
+    page.goto("tools")
+    outcomes = "count(*), sum(outcome = 'error'), sum(outcome = 'denied'), sum(outcome = 'cancelled')"
+    expected = world.rows(f"SELECT name, '', {outcomes} FROM tool_calls GROUP BY 1 ORDER BY 3 DESC, 1")
+    assert table(page, "#outcomes") == [list(map(str, row)) for row in expected]
+    assert table(page, "#durations")[0] == ["Bash", "", "1.7 s", "3.0 s"]
+    assert table(page, "#errors-over-time") == [["529 overloaded_error", "1", "0"]]
+    assert hovers(page, "#errors-over-time") == ["Fri 20 Mar 2026: 1\n529 overloaded_error: 1"]
+    page.locator("#outcomes td a").first.click()
+    expect(page.locator("td.col-result")).to_have_text(["1 failed: weekday() is 6"])
+
+
+def test_a_chart_gives_its_values_to_the_mouse_and_the_keyboard(world, page):
+    garden.plant(world)
+    page.goto(".")
+    page.locator("#over-time .columns > a").last.hover()
+    expect(page.locator(".tip")).to_contain_text("Tue 24 Mar 2026: $1.60")
+    page.get_by_role("link", name="The SQL of Cost by day").focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".tip")).to_contain_text("Sat 21 Mar 2026: $6.72")
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("link", name="The SQL of Dearest projects")).to_be_focused()
+
+
+def test_no_page_is_wider_than_a_phone(world, page):
+    long = "x" * 300
+    lines = [user("u", long), *tool("c", long, long, arguments={long: long}), assistant("a", f"{long}\n\n    {long}")]
+    world.load(*(line | {"cwd": f"{CWD}/{long}"} for line in lines))
+    page.set_viewport_size({"width": 360, "height": 700})
+    for path in ".", "sessions", f"search?q={long}", "tools", f"session/{SESSION}?node=2", "node/2", "tailer/nodes":
+        page.goto(path)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+
+
+def test_an_empty_database_a_backfill_and_a_stopped_daemon_say_so(world, page, spawn, small_batches):
+    world.sync()
+    for path in "sessions", "search?q=x", "tools", ".":
+        page.goto(path)
+        expect(page.locator(".notice")).to_contain_text(["The database is empty", "No daemon is running"])
+    for n in range(9):
+        world.write(f"-p/s{n}.jsonl", jsonl(user("u", "dig " * 500, sessionId=f"s{n}")))
+    with world.ingesting() as ingester:
+        ingester.step()
+        expect(page.locator(".notice").first).to_contain_text(re.compile(r"A backfill is under way: [1-8] of 9 files"))
+    expect(page.locator(".notice").first).to_contain_text("A backfill was stopped")
+    daemon = spawn()
+    expect(page.locator(".notice")).to_have_count(0)
+    daemon.terminate()
+    expect(page.locator(".notice")).to_contain_text(["No daemon is running"])

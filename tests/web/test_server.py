@@ -1,0 +1,189 @@
+"""Who is let in, and what a reader can and cannot do to the database. No browser is needed."""
+
+import csv
+import html
+import io
+import json
+import lzma
+import os
+import re
+import select
+import socket
+import stat
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support import everything, garden, newer, workday
+from tests.support.records import MAIN, SESSION, assistant, jsonl, user
+from tests.support.site import clean_environment, serving
+from tests.support.world import PATIENCE, PUBLIC, TAILER
+
+ROUTES = [
+    *("", "sessions", "search?q=schedule", "tools", f"session/{SESSION}", f"session/{SESSION}/nodes"),
+    *(f"session/{SESSION}/export.md", "node/1", "node/1/line.txt", "part/notices", "static/page.css"),
+    *("tailer", "tailer.json?sql=select+1", "tailer/nodes", "tailer/nodes.csv", "-/versions", "-/static/app.css"),
+]
+ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_each_route_needs_the_token_and_our_own_host(world, site, route):
+    garden.plant(world)
+    policy = site.get(route).headers["content-security-policy"]
+    assert "default-src 'none'; script-src 'self';" in policy
+    for prefix in "/", f"{site.prefix[:-2]}/", f"{site.prefix[:-1]}x/", f"/x{site.prefix}":
+        refusal = site.request(prefix + route)
+        assert (refusal.status, site.prefix[1:-1] in refusal.text) == (403, False)
+    for host in "garden.example", "127.0.0.1.garden.example", "localhost@garden.example", "":
+        assert site.request(site.prefix + route, Host=host).status == 403
+    assert site.request(site.prefix + route, Host="localhost:2222").status == 200
+
+
+def test_nothing_is_posted_cached_or_told_to_another_site(world, site):
+    garden.plant(world)
+    assert site.request(f"{site.prefix}tailer", "POST").status == 405
+    headers = site.get("tailer/nodes").headers
+    assert (headers["cache-control"], headers["referrer-policy"]) == ("no-store", "no-referrer")
+    assert "set-cookie" not in headers
+    site.get("tailer.db", status=403)
+
+
+def test_the_token_is_new_each_time_and_no_argument_of_the_browser(world, site, scratch_home):
+    os.mkfifo(pipe := world.folder / "pipe")
+    (browser := world.folder / "browser").write_text(f'#!/bin/sh\necho "$@" > {pipe}\n')
+    browser.chmod(0o700)
+    with pipe.open("rb+", 0) as told, serving(world.db, scratch_home, ["--port", "0"], BROWSER=str(browser)) as other:
+        assert select.select([told], [], [], PATIENCE)[0]
+        arguments = told.readline().decode().strip()
+        forward = Path(urlsplit(arguments).path)
+        assert urlsplit(other.address).hostname == "127.0.0.1"
+        assert other.prefix != site.prefix
+        assert other.prefix not in arguments
+        assert other.address in forward.read_text()
+        assert stat.S_IMODE(forward.parent.stat().st_mode) == 0o700
+    assert not forward.exists()
+
+
+def test_a_port_that_is_taken_gets_one_line(world, scratch_home):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        command = [*TAILER, *world.arguments("serve", "--port", port, "--no-browser")]
+        run = subprocess.run(command, env=clean_environment(scratch_home), capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (1, f"Error: cannot listen on port {port}: Address already in use\n")
+
+
+def test_without_the_extra_it_says_how_to_install_it(world, monkeypatch):
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    monkeypatch.delitem(sys.modules, "tailer.web.server", raising=False)
+    assert "pip install 'transcript-tailer[web]'" in world.cli("serve", status=1).stderr
+
+
+def test_only_the_public_views_are_listed_and_each_is_described(world, site):
+    garden.plant(world)
+    listed = dict(re.findall(r">(\w+)</a></dt><dd>(.+?)</dd>", site.get("tailer").text))
+    assert listed.keys() == {*PUBLIC, "nodes_fts"}
+    in_json = json.loads(site.get("tailer.json").text)
+    assert {each["name"] for each in in_json["views"] + in_json["tables"]} == set(PUBLIC)
+    assert "neither written to the cache nor read from it" in site.get("tailer/token_usage").text
+
+
+def test_every_link_leads_somewhere_and_each_sql_runs(world, site):
+    for grow in everything.grow, newer.grow, workday.grow:
+        grow(world)
+    waiting = [site.prefix + path for path in ("", "?since=2026-03&project=garden", "search?q=the&kind=prompt")]
+    seen, statements = set(), 0
+    while waiting:
+        address = waiting.pop()
+        kind = re.sub(r"(?<==)[^&]*", "", address) if "sql=" not in address else address.partition("&")[0]
+        if kind not in seen:  # Addresses that differ only in their values are visited once.
+            seen.add(kind)
+            answer = site.request(address)
+            assert answer.status == 200, address
+            assert '"message-error"' not in answer.text, address
+            statements += "sql=" in address
+            if "text/html" in answer.headers["content-type"] and not address.startswith(f"{site.prefix}tailer"):
+                links = re.findall(r'(?:href|src|data-src)="(/[^"#]*)', answer.text)
+                waiting += [html.unescape(link) for link in links if link.count("&") < 3 or "sql=" in link]
+    assert statements > 20
+
+
+def test_sql_only_reads_and_leaves_no_read_open(world, site):
+    world.load(assistant("a"))
+    before = world.db.read_bytes()
+    for sql in "DELETE FROM chunks", "WITH x AS (SELECT 1) DELETE FROM chunks", "SELECT zeroblob(900000000)":
+        site.get("tailer.json", status=400, sql=sql)
+    assert world.db.read_bytes() == before
+    assert json.loads(site.get("tailer.json", sql=ENDLESS.format("(SELECT count(*) FROM nodes)")).text)["truncated"]
+    world.load(assistant("a"), assistant("b"))
+    assert not world.wal.exists() or world.wal.stat().st_size == 0
+
+
+def test_a_query_that_never_ends_is_cut_off(world, site):
+    world.sync()
+    assert "took too long" in site.get("tailer", status=400, sql=ENDLESS.format("count(*)")).text
+
+
+def test_csv_has_no_formula_and_keeps_its_numbers(world, site):
+    world.load(user("u", '=HYPERLINK("x")\n-2'), user("v", "-1+cmd"))
+    rows = csv.reader(io.StringIO(site.get("tailer.csv", sql="SELECT text, -1.5 FROM nodes ORDER BY uuid").text))
+    assert list(rows)[1:] == [['\'=HYPERLINK("x")\n-2', "-1.5"], ["'-1+cmd", "-1.5"]]
+
+
+def test_exports_are_the_commands(world, site):
+    garden.plant(world)
+    for file_format in "md", "html":
+        answer = site.get(f"session/{SESSION}/export.{file_format}")
+        assert answer.body == world.cli("export", SESSION, "--format", file_format).stdout_bytes
+        assert answer.headers["content-disposition"] == f'attachment; filename="{SESSION}.{file_format}"'
+
+
+def test_original_lines_outlive_rewrites_and_the_file(world, site):
+    first, glued, crlf, later = (jsonl(user(name, f"{name}  庭")).strip() for name in "abcd")
+    world.write(MAIN, first + b"\n" + glued + crlf + b"\r\n")
+    world.sync()
+    world.write(MAIN, first + b"\n" + later + b"\n")
+    world.sync()
+    (world.root / MAIN).unlink()
+    world.sync()
+    lines = [
+        site.get(f"node/{node_id}/line.txt").body for node_id in world.column("SELECT id FROM nodes ORDER BY uuid")
+    ]
+    assert lines == [first, glued, crlf + b"\r", later]
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "words"),
+    [
+        ("?since=soon", 200, "is not a date like"),
+        ("tools?since=2026-04&until=2026-03", 200, "the dates are reversed"),
+        ("sessions?project=sehd", 200, "the nearest: /home/ada/shed"),
+        ("?since=0001-01-01&until=9999-12-31", 200, "$20.39"),
+        ("?until=2001-01", 200, "No priced request matches"),
+        ("tools?since=2099-01", 200, "No tool was called"),
+        ("sessions?page=999999999999999999999&sort=x&direction=;", 200, "5 sessions"),
+        ("search?q=%00%22%FF(*&limit=-1", 200, "Nothing holds every word"),
+        ("session/Mondays", 404, "no session has"),
+        (f"session/{SESSION}?agent=nobody", 404, "no subagent nobody"),
+        ("session/shed-1?node=999999", 404, "no node 999999"),
+        ("node/0", 404, "no node 0"),
+        ("nowhere/at/all", 404, "not found"),
+    ],
+)
+def test_an_odd_address_gets_its_reason(world, site, address, status, words):
+    garden.plant(world)
+    assert words in site.get(address, status=status).text
+
+
+def test_a_database_that_is_missing_or_older_says_so_until_a_sync(world, site):
+    assert "no database at" in site.get("", status=503).text
+    assert "no database at" in site.get("tailer", status=503).text
+    older = lzma.decompress((Path(__file__).parent.parent / "fixtures/format-1.db.xz").read_bytes())
+    world.db.write_bytes(older)
+    assert "in an older format" in site.get("sessions", status=503).text
+    assert world.db.read_bytes() == older
+    world.sync()
+    assert SESSION in site.get("sessions").text

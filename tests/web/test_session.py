@@ -1,0 +1,250 @@
+"""A session's page, in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tailer.reports.excerpts import LENGTH
+from tailer.web.pages.session import MOST_REQUESTS_AT_ONCE
+from tailer.web.turn_charts import MOST_COLUMNS
+from tests.support import garden
+from tests.support.records import (
+    AGENT,
+    CWD,
+    FOLDER,
+    MAIN,
+    SESSION,
+    answer,
+    assistant,
+    attached,
+    compaction,
+    jsonl,
+    record,
+    titled,
+    tokens,
+    tool,
+    use,
+    user,
+)
+
+HERE = f"session/{SESSION}"
+
+
+def turns(first, stop, **fields):
+    for n in range(first, stop):
+        yield user(f"u{n}", f"Question {n}", parent=f"a{n - 1}", t=10 * n, **fields)
+        usage = tokens(2000 * (n + 1))
+        yield assistant(f"a{n}", f"Answer {n}", parent=f"u{n}", t=10 * n + 1, usage=usage, **fields)
+
+
+def node(page, words):
+    return page.locator(".node", has_text=re.compile(rf"{words}\b")).last
+
+
+def id_of(world, uuid):
+    return world.value("SELECT id FROM nodes WHERE uuid = ?", uuid)
+
+
+def test_the_totals_turns_and_compactions_are_those_of_the_views(world, page):
+    world.load(*turns(0, 2), compaction("k", t=15, trigger="auto", preTokens=4000), *turns(2, 3))
+    page.goto(HERE)
+    assert (
+        page.locator("#head .figure").first.inner_text() == f"${world.value('SELECT cost_usd FROM session_usage'):.2f}"
+    )
+    expected = world.rows("SELECT cost_usd, context_tokens, text FROM turns ORDER BY started_at")
+    assert [column.get_attribute("aria-label").splitlines()[1:] for column in page.locator(".cost a").all()] == [
+        [f"${cost:.2f} · 1 request · {context / 1000:.1f}k tokens of context", text] for cost, context, text in expected
+    ]
+    assert [column.get_attribute("class") for column in page.locator(".context a").all()] == [None, "marked", None]
+    expect(page.locator(".compaction")).to_have_text("compact, auto, 4.0k tokens")
+    expect(node(page, "Question 2")).to_contain_text("$0.03 · 1 request")
+
+
+@pytest.mark.parametrize("count", [20, 400])
+def test_a_click_on_a_turn_goes_to_it(world, page, count):
+    world.load(*turns(0, count))
+    page.goto(HERE)
+    page.locator(".cost a").nth(count - 3).click()
+    expect(node(page, f"Question {count - 3}")).to_be_in_viewport()
+    expect(node(page, f"Question {count - 3}")).to_contain_text(f"${(count - 2) / 100:.2f}")
+
+
+def test_a_long_session_comes_a_little_at_a_time_and_all_of_it_once(world, site, page):
+    count = max(MOST_COLUMNS, MOST_REQUESTS_AT_ONCE) + 1
+    world.load(*turns(0, count))
+    first_answer = site.get(HERE).text
+    assert (first_answer.count("<article"), "Turn 1" in first_answer) == (LENGTH, False)
+    page.goto(HERE)
+    expect(page.locator(".cost a").first).to_have_attribute("aria-label", re.compile("Turns 1 to 2 .*\n\\$0.03 "))
+    while page.get_by_role("link", name="Later").count():
+        page.keyboard.press("End")
+    assert page.locator(".node .markdown").all_inner_texts() == [f"Answer {n}" for n in range(count)]
+    page.get_by_role("link", name="Latest").click()
+    page.wait_for_url(re.compile("at=end"))
+    expect(node(page, f"Answer {count - 1}")).to_be_in_viewport()
+    page.get_by_role("link", name="Earlier").click()
+    expect(node(page, f"Answer {count - 11}")).to_be_in_viewport()
+
+
+def test_markdown_code_folded_calls_and_diffs(world, page):
+    reply = "## Plan\n\n- **dig**\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n```python\ndef water(): ...\n```"
+    edit = {"file_path": "beds.py", "old_string": "sow\ndry\nreap", "new_string": "sow\nwet\nreap"}
+    edits = {"edits": [{"old_string": "a", "new_string": "b"}, {"old_string": "c", "new_string": ""}]}
+    world.load(
+        assistant("a", reply),
+        *tool("e", "Edit", arguments=edit),
+        *tool("m", "MultiEdit", arguments=edits),
+        *tool("w", "Write", arguments={"content": "new"}),
+        *tool("b", output="x" * 5000 + "the end", failed=True, arguments={"command": "make"}),
+    )
+    page.goto(HERE)
+    expect(page.locator(".markdown :is(h2, strong, td, .k)")).to_have_text(["Plan", "dig", "1", "2", "def"])
+    assert page.locator(".diff span").evaluate_all(
+        "all => all.map(line => line.className + ' ' + line.textContent)"
+    ) == [
+        *("kept sow", "removed dry", "added wet", "kept reap"),
+        *("removed a", "added b", "removed c", "added new"),
+    ]
+    expect(page.get_by_text("Cut at 4,000 of 5,007 characters")).to_be_hidden()
+    page.locator("summary", has_text="Bash make error").press("Enter")
+    page.get_by_role("link", name="Show more").click()
+    expect(page.locator(".call pre")).to_contain_text("the end")
+
+
+def test_subagents_open_in_place_and_the_others_come_last(world, page):
+    world.write(AGENT.replace("scout", "stray"), jsonl(assistant("s", "Nobody called me", agentId="stray")))
+    garden.plant(world)
+    page.goto(HERE)
+    page.locator(".node", has_text="see schedule.py").locator(".subagent > summary").click()
+    expect(page.locator(".node .subagent .node")).to_contain_text(["Find the schedule", "planted"])
+    page.locator("#other-subagents .subagent > summary").click()
+    expect(page.locator("#other-subagents .node")).to_contain_text(["Nobody called me"])
+
+
+def test_rewound_branches_and_bookkeeping_come_on_request(world, page):
+    again = user("again", "Question again", parent="a0")
+    world.load(*turns(0, 2), attached("x", "date"), again, assistant("b", "Answer again", parent="again"))
+    page.goto(HERE)
+    expect(page.locator(".node")).to_contain_text(["Question 0", "Answer 0", "Question again", "Answer again"])
+    expect(page.locator(".node")).to_have_count(4)
+    page.get_by_role("link", name="Show a rewound branch").click()
+    expect(page.locator(".node.rewound")).to_contain_text(["Question 1", "Answer 1"])
+    page.get_by_role("link", name="Bookkeeping").click()
+    expect(page.locator(".node")).to_have_count(7)
+    page.get_by_role("link", name="Rewound", exact=True).click()
+    expect(page.locator(".node")).to_have_count(5)
+
+
+def test_a_deleted_session_has_its_lines_its_export_and_a_way_to_resume(world, page):
+    world.load(*tool("c", output="forty slugs", toolUseResult={"onlyInTheLine": 7}))
+    (world.root / MAIN).unlink()
+    world.sync()
+    page.goto(HERE)
+    expect(page.locator("#resume")).to_contain_text(re.compile(f"^tailer restore .* claude --resume {SESSION}$"))
+    page.get_by_label("The original line").click()
+    expect(page.locator(".lines pre")).to_contain_text(['"uuid": "c-call"', '"onlyInTheLine": 7'])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export Markdown").click()
+    assert "forty slugs" in download.value.path().read_text()
+
+
+@pytest.mark.parametrize("word", ["prompted", "printed", "delegated", "reminded", "undone", "orphaned"])
+def test_a_hit_opens_at_its_node(world, page, word):
+    world.write(AGENT, jsonl(*turns(500, 600, agentId="scout"), assistant("x", "delegated", agentId="scout")))
+    hidden = [user("r", "undone", parent="a99"), user("m", "reminded", isMeta=True), answer("o", "lost", "orphaned")]
+    world.load(*turns(0, 100), *hidden, user("p", "prompted", parent="a99"), *tool("c", output="printed"))
+    page.goto(f"search?q={word}")
+    page.locator(".hit a").click()
+    expect(page.locator(".target").get_by_text(word).last).to_be_in_viewport()
+
+
+def test_an_open_session_grows_and_the_reader_keeps_their_place(world, page, spawn):
+    world.load(*turns(0, 10), assistant("call", use("c", command="make"), parent="a9"), *turns(10, 25))
+    spawn()
+    page.goto(HERE)
+    page.locator(".call summary").click()
+    read = node(page, "Question 14")
+    read.evaluate("node => { node.scrollIntoView(); getSelection().selectAllChildren(node.querySelector('pre')) }")
+    place = read.bounding_box()["y"]
+
+    world.append(MAIN, jsonl(answer("result", "c", "built\n" * 9), *turns(25, 27)))
+    expect(node(page, "Answer 26")).to_be_attached()
+    expect(page.locator(".call pre")).to_contain_text("built")
+    assert read.bounding_box()["y"] == pytest.approx(place, abs=1)
+    assert page.evaluate("getSelection().toString()").strip() == "Question 14"
+    expect(page.locator(".call")).to_have_attribute("open", "")
+    expect(node(page, "Question 26")).to_contain_text("$0.27")
+
+    world.append(MAIN, jsonl(*turns(27, 40)))  # Past the end of the excerpt.
+    while not node(page, "Answer 39").count():
+        page.keyboard.press("End")
+    assert page.locator(".node .markdown").all_inner_texts() == [f"Answer {n}" for n in range(40)]
+    world.append(MAIN, jsonl(user("again", "Once more", parent="a38")))
+    expect(node(page, "Once more")).to_be_attached()
+    expect(node(page, "Answer 39")).to_have_count(0)
+
+
+HOSTILE = (
+    "\"'></title></pre></textarea><script>alert(1)</script><img src=x onerror=alert(2)><svg onload=alert(3)>{{ 7*7 }}"
+    " [a](javascript:alert(4)) [b](JaVa&#x53;cript:alert(5)) <javascript:alert(6)> [c](data:text/html,x) [d](//x.test)"
+    " ![e](https://x.test/e.png) [f][g] [ok](https://x.test/ok) \x1b[31m\u202e\n\n[g]: vbscript:x\n\n"
+    '```"><img/src=x>\n<b>bold</b>\n```'
+)
+
+
+def test_hostile_text_stays_text_on_every_page(world, page):
+    odd = {"cwd": f"{CWD}/{HOSTILE}", "gitBranch": HOSTILE}
+    edit = {HOSTILE: HOSTILE, "old_string": HOSTILE, "new_string": "<img src=x>"}
+    error = {"status": 500, "error": {"type": HOSTILE, "message": HOSTILE}}
+    lines = [
+        user("u", HOSTILE),
+        assistant("a", HOSTILE, {"type": "text", "text": ""}, attributionSkill=HOSTILE, attributionMcpServer=HOSTILE),
+        assistant("b", {"type": "thinking", "thinking": HOSTILE}, model=HOSTILE),
+        *tool("c", HOSTILE, HOSTILE, failed=True, arguments={"command": HOSTILE}),
+        *tool("e", "Edit", arguments=edit),
+        *tool("s", "Agent", arguments={"subagent_type": HOSTILE}, toolUseResult={"agentId": "scout"}),
+        record("system", "x", subtype="api_error", error=error),
+        record(HOSTILE, "y", subtype=HOSTILE),
+    ]
+    world.write(AGENT, jsonl(user("g", HOSTILE, agentId="scout")))
+    name = 'a..<img src=x onerror=alert(7)>"?#%.json'
+    world.write(f"{FOLDER}/{name}.jsonl", jsonl(user("n", "Oddly named", sessionId=name)))
+    world.load(*(line | odd for line in lines), titled("custom", HOSTILE))
+
+    nodes = [f"node/{id_of(world, uuid)}" for uuid in ("a", "c-call")]
+    lists = [
+        ".",
+        "?stack=project",
+        "sessions",
+        "search?q=alert",
+        "tools",
+        "tailer/nodes",
+        "tailer?sql=select * from nodes",
+    ]
+    for path in *lists, *nodes, f"{HERE}?agent=scout", f"{HERE}?bookkeeping=1":
+        page.goto(path)
+        page.locator("main details").evaluate_all("all => all.forEach(each => each.open = true)")
+        expect(page.locator("main")).to_contain_text("<script>alert(1)")
+        assert page.locator("main :is(img, svg, script:not([src]), [onerror], [onload])").count() == 0, path
+        links = set(
+            page.locator("main a[href]:not([href^='/'], [href^='#'])").evaluate_all("all => all.map(a => a.href)")
+        )
+        assert links <= {"https://x.test/ok", "https://x.test/e.png"}, path
+    assert "\u202e" not in page.locator("main").inner_text()
+    expect(page.get_by_role("link", name="ok", exact=True).first).to_be_visible()
+    page.goto("sessions")
+    page.get_by_role("link", name="Oddly named").click()
+    expect(page.locator(".person")).to_contain_text("Oddly named")
+
+
+def test_the_policy_stops_a_script_that_got_in_all_the_same(world, site, browser):
+    world.sync()
+    with browser.new_page() as page:
+        page.goto(site.address)
+        page.evaluate("""() => new Promise(done => {
+            document.addEventListener("securitypolicyviolation", () => done());
+            document.body.append(Object.assign(document.createElement("script"), {text: "window.ran = true"}));
+            if (window.ran) done();
+        })""")
+        assert page.evaluate("window.ran") is None
