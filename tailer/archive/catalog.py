@@ -34,6 +34,7 @@ class ArchivedFile(NamedTuple):
 
 
 _FILES = "catalog AS f JOIN versions AS v ON v.id = f.version_id"
+_IS_READABLE = "missing_since IS NULL AND error IS NULL"
 _KNOWN = f"SELECT raw_path, f.id, size, stamp, source, missing_since IS NOT NULL FROM {_FILES}"
 
 
@@ -102,11 +103,13 @@ def delete(db: sqlite3.Connection, file_id: int) -> None:
     db.execute("DELETE FROM catalog WHERE id = ?", [file_id])
 
 
-def count_unread(db: sqlite3.Connection) -> tuple[int, int]:
-    """How many of the files on disk are not yet read to their end, and how many there are."""
-    query = "SELECT count(*) - count(stamp), count(*) FROM catalog WHERE missing_since IS NULL AND error IS NULL"
-    unread, known = db.execute(query).fetchone()
-    return unread, known
+def count_unread(db: sqlite3.Connection) -> int:
+    """Of those that `count_readable` counts, the files that are not yet read to their end."""
+    return int(db.execute(f"SELECT count(*) FROM catalog WHERE {_IS_READABLE} AND stamp IS NULL").fetchone()[0])
+
+
+def count_readable(db: sqlite3.Connection) -> int:
+    return int(db.execute(f"SELECT count(*) FROM catalog WHERE {_IS_READABLE}").fetchone()[0])
 
 
 def set_read(db: sqlite3.Connection, file_id: int, stamp: str | None, modified: int) -> None:

@@ -11,8 +11,10 @@ _STARTED_BY = """
     WHERE session_id = :session AND tool_use_id IN (SELECT value FROM json_each(:calls)) AND agent_id IS NOT :agent
 """
 _WITHOUT_CALL = """
-    SELECT s.* FROM threads AS t CROSS JOIN subagents AS s USING (session_id, agent_id)
-    WHERE t.session_id = ? AND t.id NOT IN (SELECT thread_id FROM subagent_links WHERE main_call_id IS NOT NULL)
+    SELECT * FROM subagents AS s WHERE session_id = ? AND NOT EXISTS (
+        SELECT 1 FROM tool_blocks AS c CROSS JOIN threads AS t ON t.id = c.thread_id
+        WHERE c.tool_use_id = s.tool_use_id AND c.caller IS NOT NULL
+            AND t.session_id = s.session_id AND t.agent_id IS NOT s.agent_id)
 """
 _NODE_OF_CALL = """
     SELECT r.id FROM threads AS t CROSS JOIN subagent_links AS link ON link.thread_id = t.id
@@ -44,5 +46,5 @@ def started_by(db: sqlite3.Connection, session_id: str, agent_id: str | None, no
 
 
 def without_call(db: sqlite3.Connection, session_id: str) -> list[Record]:
-    """Those that no call of the main thread is known to have led to."""
+    """Those that `started_by` gives for no node."""
     return [dict(row) for row in db.execute(_WITHOUT_CALL, [session_id])]

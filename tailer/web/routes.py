@@ -97,7 +97,11 @@ def _explanation(error: Exception, source: Source) -> tuple[int, str, str]:
     if isinstance(error, NotFound):
         return 404, "Not found", str(error)
     if isinstance(error, sqlite3.Error) and failures.is_interrupted(error):
-        return 503, "Too slow", f"Stopped after {QUERY_SECONDS:g} s. Narrow the dates, or choose a project."
+        return (
+            503,
+            "Too slow",
+            f"Stopped after {QUERY_SECONDS:g} s. Ask for less, or use a command: those have no limit.",
+        )
     if isinstance(error, sqlite3.Error):
         return 503, "No data", failures.explain(error, source.settings.db)
     return 503, "No data", str(error)

@@ -52,7 +52,7 @@ def load_times(page, site, path):
     """Milliseconds until Chromium has loaded the page, and for the server's answer alone."""
     page.goto(site.address + path)
     in_browser = page.evaluate(LOADED_MS)
-    page.wait_for_function("!document.querySelector('[data-empty][data-eager]')")  # Or it would slow the next.
+    page.locator(".awaiting-turns").wait_for(state="detached")  # Or it would slow the next.
     page.goto("about:blank")
     begin = time.perf_counter()
     site.get(path)

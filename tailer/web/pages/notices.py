@@ -39,10 +39,9 @@ def _emptiness(visit: Visit) -> str | None:
 
 
 def _progress(visit: Visit) -> str | None:
-    unread, known = catalog.count_unread(visit.db)
-    is_being_written = lock.is_held(visit.settings.db)
-    if unread:
-        state = "is under way" if is_being_written else "was stopped"
+    if unread := catalog.count_unread(visit.db):
+        known = catalog.count_readable(visit.db)
+        state = "is under way" if lock.is_held(visit.settings.db) else "was stopped"
         return f"A backfill {state}: {known - unread:,} of {text.counted(known, 'file')} read. Totals are not final."
     if stale.any_marked(visit.db):
         return f"Stored rows are being brought up to date, with {text.size(stale.bytes_left(visit.db))} to go."

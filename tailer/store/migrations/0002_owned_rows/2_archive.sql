@@ -15,6 +15,7 @@ CREATE INDEX versions_stale ON versions (id) WHERE stale_from IS NOT NULL;
 ALTER TABLE prices ADD COLUMN origin TEXT NOT NULL DEFAULT 'shipped';
 
 CREATE INDEX catalog_unknown ON catalog (name) WHERE kind = 'unknown';
+CREATE INDEX catalog_unread ON catalog (id) WHERE missing_since IS NULL AND error IS NULL AND stamp IS NULL;
 
 CREATE TABLE project_folders (
     -- `[projects]` from the config. Set at each start.
