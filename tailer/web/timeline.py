@@ -12,6 +12,7 @@ from tailer.web.links import Links
 
 # If even months need more columns, those with nothing in them are left out.
 _MOST_COLUMNS = {"hour": 48, "day": 100, "week": 100, "month": 100}
+_FIRST_YEAR = "0001"  # That Python has. SQLite has earlier ones.
 _LENGTHS = {"hour": timedelta(hours=1), "day": timedelta(1), "week": timedelta(7), "month": timedelta(31)}
 _AXIS_LABELS = {"hour": "%d %b %H:%M", "day": "%d %b", "week": "%d %b %Y", "month": "%b %Y"}
 _HOVER_LABELS = {"hour": "%d %b %Y, %H:%M", "day": "%a %d %b %Y", "week": "Week of %d %b %Y", "month": "%B %Y"}
@@ -86,7 +87,7 @@ def _wall_clock(time: datetime) -> datetime:
 
 def _stacked(amounts: Iterable[Amount]) -> tuple[list[str], dict[datetime, dict[str, float]]]:
     """The series by size, the smallest of them merged, and their values in each period."""
-    dated = [amount for amount in amounts if amount.period and amount.value]
+    dated = [amount for amount in amounts if amount.value and (amount.period or "") >= _FIRST_YEAR]
     totals: defaultdict[str, float] = defaultdict(float)
     for amount in dated:
         totals[amount.series] += amount.value

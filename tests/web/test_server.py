@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support import everything, garden, newer, workday
-from tests.support.records import MAIN, SESSION, assistant, jsonl, user
+from tests.support.records import MAIN, SESSION, assistant, jsonl, tokens, user
 from tests.support.site import clean_environment, serving
 from tests.support.world import PATIENCE, PUBLIC, TAILER
 
@@ -187,3 +187,18 @@ def test_a_database_that_is_missing_or_older_says_so_until_a_sync(world, site):
     assert world.db.read_bytes() == older
     world.sync()
     assert SESSION in site.get("sessions").text
+
+
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", "America/Santiago"])
+def test_days_are_the_commands_in_any_zone_and_any_time_is_drawn(world, scratch_home, zone):
+    around_a_change_of_clocks = range(15 * garden.DAY, 17 * garden.DAY, 1700)
+    lines = [assistant(f"a{t}", t=t, usage=tokens(2000)) for t in around_a_change_of_clocks]
+    edges = ["0001-01-01T00:00:00.000Z", "9999-12-31T23:59:59.999Z", None]
+    world.load(*lines, *(assistant(f"e{time}", timestamp=time) for time in edges))
+    by_day = world.json("usage", "--timezone", zone, "--since", "2026-04", "--until", "2026-04")
+    with serving(world.db, scratch_home, TZ=zone) as site:
+        drawn = re.findall(r"Apr 2026: (\$0\.\d*[1-9]\d*)", site.get("", since="2026-04", until="2026-04").text)
+        assert drawn == [f"${row['cost_usd']:.2f}" for row in by_day]
+        for path in "", "sessions", f"session/{SESSION}":
+            assert f"${len(lines) / 100:.2f}" in site.get(path).text
+        site.get("tools")
