@@ -12,7 +12,7 @@ from tailer.errors import TailerError
 from tailer.reports import Record
 from tailer.reports.query import QUERY_SECONDS
 from tailer.store import failures
-from tailer.web.pages import downloads, node, notices, overview, search, session, sessions, tools
+from tailer.web.pages import conversation, downloads, node, notices, overview, search, session, sessions, tools
 from tailer.web.source import NAME, Source
 from tailer.web.visit import NotFound, Visit
 
@@ -37,7 +37,7 @@ _PARTS: dict[str, tuple[_Page, str]] = {
     "/part/now": (overview.now_part, "parts/now.html"),
     f"{_SESSION}/head": (session.head_part, "parts/head.html"),
     f"{_SESSION}/turns": (session.turns_part, "parts/turns.html"),
-    f"{_SESSION}/nodes": (session.nodes_part, "parts/nodes.html"),
+    f"{_SESSION}/nodes": (conversation.part, "parts/nodes.html"),
     f"{_NODE}/lines": (node.lines_part, "parts/lines.html"),
 }
 _DOWNLOADS: dict[str, _Download] = {
@@ -97,11 +97,7 @@ def _explanation(error: Exception, source: Source) -> tuple[int, str, str]:
     if isinstance(error, NotFound):
         return 404, "Not found", str(error)
     if isinstance(error, sqlite3.Error) and failures.is_interrupted(error):
-        return (
-            503,
-            "Too slow",
-            f"Stopped after {QUERY_SECONDS:g} s. Ask for less, or use a command: those have no limit.",
-        )
+        return 503, "Too slow", f"Stopped after {QUERY_SECONDS:g} s. Ask for less, or use a command instead."
     if isinstance(error, sqlite3.Error):
         return 503, "No data", failures.explain(error, source.settings.db)
     return 503, "No data", str(error)

@@ -92,7 +92,7 @@ def _stacked(amounts: Iterable[Amount]) -> tuple[list[str], dict[datetime, dict[
     for amount in dated:
         totals[amount.series] += amount.value
     series = sorted(totals, key=lambda name: -totals[name])
-    if len(series) >= len(charts.STYLES):
+    if len(series) > len(charts.STYLES):
         series = [*series[: len(charts.STYLES) - 1], charts.OTHER]
     by_start: defaultdict[datetime, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for period, name, value in dated:

@@ -10,8 +10,8 @@ from datasette.utils.asgi import Request
 from tailer.config import Settings
 from tailer.display.text import local_time
 from tailer.errors import TailerError
-from tailer.reports import Record
-from tailer.reports.names import all_projects
+from tailer.reports import Record, excerpts
+from tailer.reports.names import all_projects, find_session_id
 from tailer.reports.selection import Selection, select
 from tailer.transcript.fields import utc_text
 from tailer.web.links import Links
@@ -41,6 +41,23 @@ class Visit:
         """The first, unless the address names another."""
         typed = self.text(name)
         return typed if typed and typed in choices else next(iter(choices))
+
+    def session(self) -> Record:
+        """The row of `sessions` that the address names."""
+        try:
+            session_id = find_session_id(self.db, self.text("session") or "")
+        except TailerError as error:
+            raise NotFound(str(error)) from None
+        row = self.db.execute("SELECT * FROM sessions WHERE session_id = ?", [session_id]).fetchone()
+        if not row:
+            raise NotFound(f"Session {session_id} has no records.")
+        return dict(row)
+
+    def node(self, node_id: int | None, session_id: str | None = None) -> Record:
+        found = excerpts.node(self.db, node_id or 0)
+        if not found or session_id not in (None, found["session_id"]):
+            raise NotFound(f"There is no node {node_id} here.")
+        return found
 
     def filtered(self) -> tuple[Selection | None, Record]:
         """The selection, and what the form of filters shows. Filters that can match nothing give no selection."""

@@ -63,6 +63,9 @@ def check(world):
         assert list(map(rounded, world.rows(kept))) == list(map(rounded, world.rows(plain))), kept
     kept_gaps = world.rows("SELECT timestamp, idle_seconds, rewritten_tokens FROM cache_rewrites")
     assert sorted(kept_gaps) == sorted(gaps_from_the_requests(world))
+    for table, view in ("slot_usage", "usage_sums"), ("slot_calls", "tool_sums"), ("idle_gaps", "cache_rewrites"):
+        left_behind = f"SELECT (SELECT count(*) FROM {table}) - (SELECT count(*) FROM {view})"
+        assert world.value(left_behind) == 0, table
 
 
 def test_through_new_prices_a_moved_session_and_forgetting(world):

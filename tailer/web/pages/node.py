@@ -3,7 +3,6 @@
 from tailer.reports import Record
 from tailer.reports.saved_outputs import saved_output
 from tailer.reports.threads import original_line
-from tailer.web.pages.session import node_of
 from tailer.web.visit import Visit
 
 
@@ -16,7 +15,7 @@ def page(visit: Visit) -> Record:
 
 def lines_part(visit: Visit) -> Record:
     """A call's result has a line of its own."""
-    node = node_of(visit, visit.number("node"))
+    node = visit.node(visit.number("node"))
     result_ids = dict.fromkeys(filter(None, (call["result_node_id"] for call in node["tool_calls"])))
-    nodes = [node, *(node_of(visit, result_id) for result_id in result_ids)]
+    nodes = [node, *(visit.node(result_id) for result_id in result_ids)]
     return {"node": node, "lines": [each | {"line": original_line(visit.db, each["id"])} for each in nodes]}

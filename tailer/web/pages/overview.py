@@ -61,8 +61,10 @@ def now_part(visit: Visit) -> Record:
 def _cost_over_time(visit: Visit, selection: Selection) -> Record:
     stack = visit.choice("stack", STACKS)
     span = timeline(selection, *usage.first_and_last(visit.db, selection))
-    by_stack = _by_token_class if stack == "class" else _by_grouping
-    statement, amounts = by_stack(visit, selection, span.unit, stack)
+    if stack == "class":
+        statement, amounts = _by_token_class(visit, selection, span.unit)
+    else:
+        statement, amounts = _by_grouping(visit, selection, span.unit, stack)
     return {
         "stack": stack,
         "stacks": STACKS,
@@ -72,7 +74,7 @@ def _cost_over_time(visit: Visit, selection: Selection) -> Record:
     }
 
 
-def _by_token_class(visit: Visit, selection: Selection, unit: str, _: str) -> tuple[Statement, list[Amount]]:
+def _by_token_class(visit: Visit, selection: Selection, unit: str) -> tuple[Statement, list[Amount]]:
     statement = usage.split([unit], selection, usage.CLASS_COSTS)
     return statement, [
         Amount(row[unit], wording.TOKEN_CLASSES[name], row[f"{name}_cost_usd"])
