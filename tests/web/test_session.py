@@ -1,6 +1,7 @@
 """A session's page, in Chromium."""
 
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -27,6 +28,7 @@ from tests.support.records import (
     use,
     user,
 )
+from tests.support.world import PATIENCE
 
 HERE = f"session/{SESSION}"
 
@@ -40,6 +42,13 @@ def turns(first, stop, **fields):
 
 def node(page, words):
     return page.locator(".node", has_text=re.compile(rf"{words}\b")).last
+
+
+def scroll_on_to(page, words):
+    deadline = time.monotonic() + PATIENCE
+    while not node(page, words).count():
+        assert time.monotonic() < deadline, f"{words} never came"
+        page.keyboard.press("End")
 
 
 def id_of(world, uuid):
@@ -77,8 +86,7 @@ def test_a_long_session_comes_a_little_at_a_time_and_all_of_it_once(world, site,
     assert (first_answer.count("<article"), "Turn 1" in first_answer) == (LENGTH, False)
     page.goto(HERE)
     expect(page.locator(".cost a").first).to_have_attribute("aria-label", re.compile("Turns 1 to 2 .*\n\\$0.03 "))
-    while page.get_by_role("link", name="Later").count():
-        page.keyboard.press("End")
+    scroll_on_to(page, f"Answer {count - 1}")
     assert page.locator(".node .markdown").all_inner_texts() == [f"Answer {n}" for n in range(count)]
     page.get_by_role("link", name="Latest").click()
     page.wait_for_url(re.compile("at=end"))
@@ -177,8 +185,7 @@ def test_an_open_session_grows_and_the_reader_keeps_their_place(world, page, spa
     expect(node(page, "Question 26")).to_contain_text("$0.27")
 
     world.append(MAIN, jsonl(*turns(27, 40)))  # Past the end of the excerpt.
-    while not node(page, "Answer 39").count():
-        page.keyboard.press("End")
+    scroll_on_to(page, "Answer 39")
     assert page.locator(".node .markdown").all_inner_texts() == [f"Answer {n}" for n in range(40)]
     world.append(MAIN, jsonl(user("again", "Once more", parent="a38")))
     expect(node(page, "Once more")).to_be_attached()
