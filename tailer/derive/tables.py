@@ -3,6 +3,7 @@
 `insert.py` stores a `thread` or a `context` once, and puts its id in the column.
 """
 
+import sys
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
@@ -254,6 +255,8 @@ TABLES = (
 
 
 Place = tuple[int, int]  # A version, and an offset in it.
+FIRST_PLACE: Place = (0, 0)
+LAST_PLACE: Place = (sys.maxsize, 0)
 
 
 class Stretch(NamedTuple):

@@ -1,7 +1,6 @@
 """A few nodes of a thread at a time, at a cost that does not depend on its length."""
 
 import sqlite3
-import sys
 from typing import NamedTuple
 
 from tailer.derive.tables import Place
@@ -9,8 +8,6 @@ from tailer.reports import Record
 from tailer.reports.threads import BOOKKEEPING_KINDS, IN_THREAD, with_details
 
 LENGTH = 60  # Nodes. Rewound ones count, so that a rewind does not move an excerpt's end.
-BEGINNING: Place = (0, 0)
-END: Place = (sys.maxsize, 0)
 
 _NODES = f"""
     SELECT r.id, r.uuid, r.kind, r.type, r.subtype, r.timestamp, r.text, p.is_rewound

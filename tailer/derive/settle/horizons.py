@@ -5,13 +5,10 @@ so an append to a long session that was resumed costs no more than any other.
 """
 
 import sqlite3
-import sys
 from typing import NamedTuple
 
-from tailer.derive.tables import Place
+from tailer.derive.tables import LAST_PLACE, Place
 
-FIRST_PLACE: Place = (0, 0)
-LAST_PLACE: Place = (sys.maxsize, 0)
 END_OF_TIME = "9999-99"  # Sorts after every timestamp.
 
 

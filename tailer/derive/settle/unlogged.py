@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tailer.derive.settle import horizons
 from tailer.derive.settle.requests import slot_of
-from tailer.derive.tables import Place
+from tailer.derive.tables import FIRST_PLACE, LAST_PLACE, Place
 from tailer.derive.unlogged import Logged, RunningTotal, Usage, inheritance, parents_total, plus, unexplained
 from tailer.pricing.prices import PriceList, canonical_model
 from tailer.pricing.tally import TALLY_COLUMNS, Tally
@@ -123,8 +123,8 @@ def _read_session(db: sqlite3.Connection, thread_id: int) -> _Session:
         usages[place] = plus(usages.get(place, {}), {model: Tally(*counts)})
 
     places = list(usages)
-    before = _nearest_times(db, thread_id, places, horizons.FIRST_PLACE)
-    after = _nearest_times(db, thread_id, places[::-1], horizons.LAST_PLACE)
+    before = _nearest_times(db, thread_id, places, FIRST_PLACE)
+    after = _nearest_times(db, thread_id, places[::-1], LAST_PLACE)
     totals = [
         RunningTotal(
             time=before[place] or "",

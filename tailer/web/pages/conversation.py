@@ -1,9 +1,9 @@
 """An excerpt of a session's or a subagent's conversation."""
 
-from tailer.derive.tables import Place
+from tailer.derive.tables import FIRST_PLACE, LAST_PLACE, Place
 from tailer.display import wording
 from tailer.reports import Record, excerpts, subagents
-from tailer.reports.excerpts import BEGINNING, END, Reading
+from tailer.reports.excerpts import Reading
 from tailer.web.visit import Visit
 
 NODES_BEFORE = 3  # The one that the page opens at.
@@ -23,13 +23,13 @@ def part(visit: Visit) -> Record:
         before = excerpts.ids_before(visit.db, reading, _place(target), NODES_BEFORE)
         first_id = before[-1] if before else target["id"]
     elif visit.text("at") == "end":
-        latest = excerpts.ids_before(visit.db, reading, END, LATEST_NODES)
+        latest = excerpts.ids_before(visit.db, reading, LAST_PLACE, LATEST_NODES)
         first_id = latest[-1] if latest else None
     return _excerpt(visit, reading, first_id, shows_rewound=shows_rewound)
 
 
 def _excerpt(visit: Visit, reading: Reading, first_id: int | None, *, shows_rewound: bool) -> Record:
-    first = _place(visit.node(first_id, reading.session_id)) if first_id else BEGINNING
+    first = _place(visit.node(first_id, reading.session_id)) if first_id else FIRST_PLACE
     excerpt = excerpts.excerpt(visit.db, reading, first)
     started = subagents.started_by(visit.db, reading.session_id, reading.agent_id, excerpt.nodes)
     is_end_of_main_thread = not excerpt.next_id and not reading.agent_id

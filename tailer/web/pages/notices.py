@@ -9,27 +9,29 @@ from tailer.reports import Record
 from tailer.store import lock
 from tailer.web.visit import Visit
 
-_BYTES_OF_SESSION = """
-    SELECT count(*) || '-' || total(v.id) || '-' || total(v.size) || '-' || count(missing_since)
+_FILES_OF_SESSION = """
+    SELECT count(*), total(v.id), total(v.size), count(missing_since)
     FROM catalog JOIN versions AS v ON v.id = version_id WHERE session_id = ?
 """
 
 
 def part(visit: Visit) -> Record:
-    """When `stamp` changes, the open page fetches its parts again."""
+    """When `fingerprint` changes, the open page fetches its parts again."""
     session_id = visit.text("session")
     return {
         "notices": list(filter(None, [_emptiness(visit), _progress(visit), age.note(visit.settings)])),
         "notices_address": visit.links.to("part/notices", session=session_id),
-        "stamp": visit.db.execute(_BYTES_OF_SESSION, [session_id]).fetchone()[0]
-        if session_id
-        else _stamp_of_all(visit),
+        "fingerprint": _fingerprint(visit, session_id),
     }
 
 
-def _stamp_of_all(visit: Visit) -> str:
+def _fingerprint(visit: Visit, session_id: str | None) -> str:
+    """It is only ever compared with the last one."""
+    if session_id:
+        return str(tuple(visit.db.execute(_FILES_OF_SESSION, [session_id]).fetchone()))
     (last_node_id,) = visit.db.execute("SELECT last FROM counters WHERE name = 'node'").fetchone()
-    return f"{last_node_id}-{time.time() // 60:.0f}"  # The open window counts its minutes down.
+    minute = time.time() // 60  # The open window counts its minutes down.
+    return str((last_node_id, minute))
 
 
 def _emptiness(visit: Visit) -> str | None:

@@ -10,6 +10,7 @@ from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement
 from tailer.transcript.fields import milliseconds
 from tailer.transcript.projects import last_part
+from tailer.web.pages.totals import totals
 from tailer.web.timeline import Amount, timeline
 from tailer.web.visit import Visit
 
@@ -23,20 +24,16 @@ def page(visit: Visit) -> Record:
     selection, form = visit.filtered()
     if not selection:
         return form
-    sums = usage.in_all(selection, (*usage.SUMS, "cache_hit_rate")).row(visit.db)
-    total = sums | usage.total([sums])
+    figures = totals(visit.db, selection)
+    is_any_left_out = any(figures["total"][name] for name in _LEFT_OUT)
     left_out = usage.split(["model"], selection, _LEFT_OUT)
     rankings = {name: usage.dearest(name, selection, DEAREST) for name in ("project", "session", "skill", "mcp")}
     return {
         **form,
         **now_part(visit),
         **_cost_over_time(visit, selection),
-        "total": total,
-        "total_sql": usage.in_all(selection),
-        "cache_sql": usage.in_all(selection, ("cache_hit_rate", *usage.TOKENS)),
-        "gaps": usage.idle_gaps(selection).row(visit.db),
-        "gaps_sql": usage.idle_gaps(selection),
-        "left_out": left_out.rows(visit.db) if any(total[name] for name in _LEFT_OUT) else [],
+        **figures,
+        "left_out": left_out.rows(visit.db) if is_any_left_out else [],
         "left_out_sql": left_out,
         "dearest": {name: ranking.rows(visit.db) for name, ranking in rankings.items()},
         "dearest_sql": rankings,

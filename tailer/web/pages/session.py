@@ -6,6 +6,7 @@ from tailer.reports.resume import resume_command
 from tailer.reports.selection import Selection
 from tailer.web import turn_charts
 from tailer.web.pages import conversation
+from tailer.web.pages.totals import totals
 from tailer.web.visit import NotFound, Visit
 
 MOST_REQUESTS_AT_ONCE = 300  # The turns of a longer session take a while to add up, and follow the page.
@@ -41,16 +42,12 @@ def _head(visit: Visit, agent_id: str | None) -> Record:
     selection = Selection(session_id=session_id, agent_id=agent_id)
     if agent_id and not excerpts.has_thread(visit.db, session_id, agent_id):
         raise NotFound(f"This session has no subagent {agent_id}.")
-    totals = usage.in_all(selection, (*usage.SUMS, *usage.CLASS_COSTS, "cache_hit_rate"))
-    sums = totals.row(visit.db)
+    figures = totals(visit.db, selection, usage.CLASS_COSTS)
     return {
         "session": session,
         "agent_id": agent_id,
         "agent": subagents.named(visit.db, session_id, agent_id) if agent_id else None,
         "resume": resume_command(visit.db, session, visit.settings),
-        "total": sums | usage.total([sums]),
-        "class_costs": [sums[name] or 0 for name in usage.CLASS_COSTS],
-        "total_sql": totals,
-        "gaps": usage.idle_gaps(selection).row(visit.db),
-        "gaps_sql": usage.idle_gaps(selection),
+        "class_costs": [figures["total"][name] or 0 for name in usage.CLASS_COSTS],
+        **figures,
     }

@@ -85,7 +85,7 @@ async function poll() {
   if (!document.hidden) {
     try {
       const [fresh] = await fetchElements(notices.dataset.src);
-      if (fresh.dataset.stamp !== notices.dataset.stamp) {
+      if (fresh.dataset.fingerprint !== notices.dataset.fingerprint) {
         for (const part of document.querySelectorAll(".part:not(.lines)")) due.add(part);
       }
       keepingThePlace(() => morph(notices, fresh));
