@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -26,13 +26,21 @@ _KEYS = {
     "sweep_seconds": _NUMBER,
     "prices": list,
     "projects": dict,
+    "team": dict,
 }
+_TEAM_KEYS = {"dsn": str, "exclude": list}
 _ROOT_KEYS = {"path": str, "label": str}
 _PRICE_KEYS = {"model": str, "speed": str, "since": date, "until": date, "above_tokens": int} | dict.fromkeys(
     (*_RATES, "web_search"), _NUMBER
 )
 _COWORK_HOMES = ("~/.config/Claude", "~/Library/Application Support/Claude")
 _MAX_LINE_LIMIT_MIB = 256  # A row has to stay under SQLite's limit of a billion bytes.
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    dsn: str | None = field(default=None, repr=False)  # It may hold a password.
+    exclude: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +53,7 @@ class Settings:
     prices: tuple[Price, ...] = ()
     config_file: Path | None = None
     project_folders: tuple[ProjectFolder, ...] = ()
+    team: Team | None = None
 
 
 def load(config: str | None = None, db: str | None = None, roots: Sequence[str] = ()) -> Settings:
@@ -102,7 +111,13 @@ def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
         prices=tuple(map(_price, table.get("prices", ()))),
         config_file=file,
         project_folders=tuple(_project_folders(table.get("projects", {}))),
+        team=_team(table["team"]) if "team" in table else None,
     )
+
+
+def _team(table: Any) -> Team:
+    _check(table, _TEAM_KEYS, "team.")
+    return Team(table.get("dsn"), _patterns(table.get("exclude", []), "team.exclude"))
 
 
 def _root(entry: Any, base: Path) -> Root:

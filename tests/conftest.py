@@ -20,9 +20,9 @@ def pytest_addoption(parser):
 
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path, monkeypatch):
-    """No test may see this machine's own transcripts, config or systemd."""
+    """No test may see this machine's own transcripts, config, systemd or PostgreSQL."""
     for name in list(os.environ):
-        if name.startswith(("CLAUDE_", "XDG_", "TAILER_", "DBUS_", "NOTIFY_SOCKET", "NO_COLOR")):
+        if name.startswith(("CLAUDE_", "XDG_", "TAILER_", "DBUS_", "NOTIFY_SOCKET", "NO_COLOR", "PG")):
             monkeypatch.delenv(name)
     (home := tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(home))

@@ -47,7 +47,7 @@ def test_coworks_transcripts_are_found_and_its_other_files_are_not(scratch_home,
 def test_the_example_shows_every_key_with_its_default():
     example = REPOSITORY / "config.example.toml"
     assert replace(config.load(str(example)), config_file=None) == config.load()
-    for key in config._KEYS | config._ROOT_KEYS | config._PRICE_KEYS:
+    for key in config._KEYS | config._ROOT_KEYS | config._PRICE_KEYS | config._TEAM_KEYS:
         assert f"{key} = " in example.read_text()
 
 

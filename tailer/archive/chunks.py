@@ -11,9 +11,9 @@ from tailer.errors import TailerError
 from tailer.store import failures
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 LEVEL = 2  # Level 3 saves 0.5% of the source's size, and takes half as long again.
 SMALL = 256 * 1024  # A chunk under this size takes in the next bytes: lines compress badly alone.

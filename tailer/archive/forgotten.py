@@ -20,6 +20,11 @@ def has_file(db: sqlite3.Connection, name: str) -> bool:
     return bool(db.execute("SELECT 1 FROM forgotten WHERE mark = ?", [_mark(name)]).fetchone())
 
 
+def count(db: sqlite3.Connection) -> int:
+    """It only ever grows."""
+    return int(db.execute("SELECT count(*) FROM forgotten").fetchone()[0])
+
+
 def needs_scrub(db: sqlite3.Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM forgotten WHERE NOT scrubbed").fetchone())
 

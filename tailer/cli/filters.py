@@ -1,6 +1,7 @@
 """The options that narrow a report."""
 
 import sqlite3
+from collections.abc import Callable
 from datetime import date, tzinfo
 from typing import Any
 
@@ -37,8 +38,12 @@ session = click.option("--session", metavar="SESSION", type=text_argument, help=
 
 
 def select(db: sqlite3.Connection, filters: dict[str, Any], *, is_for_a_program: bool) -> Selection:
+    return selection.select(db, **filters, if_empty=if_empty(is_for_a_program=is_for_a_program))
+
+
+def if_empty(*, is_for_a_program: bool) -> Callable[[str], None]:
     """Filters that can match nothing are an error. A program gets its empty list, with the reason on stderr."""
-    return selection.select(db, **filters, if_empty=_say if is_for_a_program else selection.refuse)
+    return _say if is_for_a_program else selection.refuse
 
 
 def _say(reason: str) -> None:

@@ -1,17 +1,14 @@
 """What stays current: `now` and `serve`, and the two that Claude Code itself runs, `statusline` and `mcp`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import click
 
 from tailer import database
 from tailer.cli import output
-from tailer.cli.options import json_option, noting_the_age, settings_options, with_settings
+from tailer.cli.options import json_option, needing_extra, noting_the_age, settings_options, with_settings
 from tailer.config import Settings
 from tailer.display import age
-from tailer.errors import TailerError
 from tailer.reports import Record
 
 
@@ -52,7 +49,7 @@ def statusline(db: str | None, config_file: str | None) -> None:
 @with_settings
 def mcp(settings: Settings) -> None:
     """Let Claude look up its own history: a read-only MCP server on stdio."""
-    with _needing_extra("mcp"):
+    with needing_extra("mcp"):
         from tailer.mcp.server import server_for
     server_for(settings).run()
 
@@ -63,17 +60,9 @@ def mcp(settings: Settings) -> None:
 @with_settings
 def serve(settings: Settings, port: int | None, no_browser: bool) -> None:
     """Show it all in the browser, with the SQL behind each figure."""
-    with _needing_extra("web"):
+    with needing_extra("web"):
         from tailer.web.server import serve_until_stopped
     serve_until_stopped(settings, port, open_browser=not no_browser)
-
-
-@contextmanager
-def _needing_extra(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError:
-        raise TailerError(f"this needs an extra: pip install 'transcript-tailer[{name}]'") from None
 
 
 COMMANDS = [now, serve, statusline, mcp]

@@ -3,7 +3,8 @@
 import functools
 import logging
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -75,7 +76,19 @@ def noting_the_age(command: Command) -> Command:
     @functools.wraps(command)
     def wrapper(settings: Settings, **arguments: Any) -> None:
         command(settings, **arguments)
-        if line := age.note(settings):
-            click.echo(line, err=True)
+        note_the_age(settings)
 
     return wrapper
+
+
+def note_the_age(settings: Settings) -> None:
+    if line := age.note(settings):
+        click.echo(line, err=True)
+
+
+@contextmanager
+def needing_extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise TailerError(f"this needs an extra: pip install 'transcript-tailer[{name}]'") from None

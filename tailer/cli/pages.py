@@ -14,8 +14,8 @@ from tailer.transcript.projects import last_part
 ROOM_FOR_ALL_COLUMNS = 120  # With several labels in less, the token classes become one column.
 
 _CLASS_HEADINGS = ("Input", "Output", "Cache wr", "Cache rd")
-_LABEL_HEADINGS = {"mcp": "MCP server", "agent-type": "Agent type"}
-_WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "title": ""}
+_LABEL_HEADINGS = {"mcp": "MCP server", "agent-type": "Agent type", "last_push": "Last push"}
+_WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "title": "", "last_push": "never"}
 _ACTIVE, _GONE = "●", "○"
 
 
@@ -27,7 +27,8 @@ def print_usage(labels: Sequence[str], rows: Sequence[Record]) -> None:
         return [f"{row['requests']:,}", *map(text.tokens, counts if has_room else [sum(counts)]), text.cost_of(row)]
 
     total = usage.total(rows)
-    rows = [row for row in rows if row["requests"]]
+    if list(labels) != ["developer", "last_push"]:  # There, a row of nothing says who has stopped pushing.
+        rows = [row for row in rows if row["requests"]]
     headings = ["Requests", *(_CLASS_HEADINGS if has_room else ["Tokens"]), "Cost"]
     print_table(
         [*map(_label_column, labels), *(Column(heading, numeric=True) for heading in headings)],
@@ -39,7 +40,7 @@ def print_usage(labels: Sequence[str], rows: Sequence[Record]) -> None:
 
 
 def _label_column(name: str) -> Column:
-    is_rigid = name in usage.PERIODS or name == "session"
+    is_rigid = name in usage.PERIODS or name in ("session", "last_push")
     return Column(_LABEL_HEADINGS.get(name, name.title()), keep_end=name in ("project", "branch"), rigid=is_rigid)
 
 
@@ -50,6 +51,8 @@ def _label(name: str, value: str | None) -> str:
         return value[:16].replace("T", " ")
     if name == "session":
         return value[:8]
+    if name == "last_push":
+        return text.ago(value)
     return text.model_name(value) if name == "model" else value
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from tailer import database
-from tailer.cli import filters, output, pages
-from tailer.cli.options import json_option, noting_the_age, text_argument, with_settings
+from tailer.cli import filters, output, pages, team
+from tailer.cli.options import json_option, note_the_age, noting_the_age, text_argument, with_settings
 from tailer.config import Settings
 from tailer.display import text
 from tailer.reports import Record
@@ -37,28 +37,39 @@ def _print_data(names: Sequence[str], rows: Sequence[Record], as_json: bool, as_
 @click.command()
 @click.option(
     "--by",
-    type=click.Choice(usage_report.GROUPINGS),
+    type=click.Choice([*usage_report.GROUPINGS, "developer"]),
     metavar="GROUP",
     multiple=True,
     default=["day"],
-    help=f"One of {', '.join(usage_report.GROUPINGS)}. A window is five hours. Repeat it to split each group.",
+    help=f"One of {', '.join(usage_report.GROUPINGS)}, or developer with --team. A window is five hours. "
+    "Repeat it to split each group.",
 )
 @filters.since
 @filters.until
 @filters.zone
 @filters.project
+@click.option("--team", "of_team", is_flag=True, help="Ask the team store, whose days are UTC's by default.")
+@team.dsn_option
 @json_option
 @csv_option
 @with_settings
-@noting_the_age
-def usage(settings: Settings, by: tuple[str, ...], as_json: bool, as_csv: bool, **chosen: Any) -> None:
+def usage(
+    settings: Settings, by: tuple[str, ...], of_team: bool, dsn: str | None, as_json: bool, as_csv: bool, **chosen: Any
+) -> None:
     """Add up tokens and estimated cost."""
-    with database.reading(settings.db) as db:
-        rows = usage_report.usage(db, by, filters.select(db, chosen, is_for_a_program=as_json or as_csv))
-    labels = usage_report.labels(by)
+    if of_team:
+        labels, rows = team.usage(settings, dsn, by, chosen, is_for_a_program=as_json or as_csv)
+    elif "developer" in by or dsn is not None:
+        raise click.UsageError("--by developer and --dsn need --team")
+    else:
+        labels = usage_report.labels(by)
+        with database.reading(settings.db) as db:
+            rows = usage_report.usage(db, by, filters.select(db, chosen, is_for_a_program=as_json or as_csv))
     names = list(dict.fromkeys([*by, *usage_report.SUMS, *labels]))
     if not _print_data(names, rows, as_json, as_csv):
         pages.print_usage(labels, rows)
+    if not of_team:
+        note_the_age(settings)
 
 
 @click.command()

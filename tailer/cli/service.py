@@ -2,14 +2,19 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from types import ModuleType
 
 import click
 
-from tailer.cli.options import root_option, with_settings
+from tailer.cli.options import needing_extra, root_option, with_settings
 from tailer.config import Settings
+from tailer.service import Job, JobName
 
-_INHERITED = ("CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME")  # A service does not get the shell's variables.
+# A service does not get the shell's variables. None of these holds a password.
+_INHERITED = ("CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME")
+_LIBPQ_NAMES = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE", "PGSSLMODE", "PGCHANNELBINDING")
+_LIBPQ_FILES = ("PGPASSFILE", "PGSERVICEFILE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY")
 
 
 @click.group()
@@ -21,34 +26,68 @@ def service() -> None:
 @root_option
 @with_settings
 def install(settings: Settings, roots: tuple[str, ...]) -> None:
-    """Write a service for this installation and its settings, and start it."""
+    """Write a service for this installation and its settings, and start it. `[team]` adds a timer that pushes."""
     manager = _manager()
-    command = [sys.executable, "-P", "-m", "tailer", "run", "--db", str(settings.db)]
-    if settings.config_file:
-        command += ["--config", str(settings.config_file)]
-    for root in settings.roots if roots else ():
-        command += ["--root", str(root.path)]
-    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    file = manager.file_path()
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(manager.contents(command, environment))
-    click.echo(f"Wrote {file}")
-    click.echo(manager.start())
+    root_flags = [word for root in settings.roots if roots for word in ("--root", str(root.path))]
+    jobs = [Job("run", [*_command("run", settings), *root_flags], _variables(_INHERITED))]
+    if settings.team and settings.team.dsn is not None:
+        jobs.append(_push_job(settings))
+    else:
+        _remove(manager, "push")
+        if settings.team:
+            click.echo("[team] has no dsn, so there is no timer to push.", err=True)
+    for job in jobs:
+        for path, contents in manager.files(job).items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(contents)
+            click.echo(f"Wrote {path}")
+    for job in jobs:
+        click.echo(manager.start(job.name))
 
 
 @service.command()
 @with_settings
 def uninstall(settings: Settings) -> None:
-    """Stop the service and remove it. The database stays."""
+    """Stop the service and any timer, and remove them. The database stays."""
     manager = _manager()
-    file = manager.file_path()
-    if not file.exists():
-        click.echo(f"There is no {file}")
-        return
-    if failure := manager.stop():
-        click.echo(f"It could not be stopped ({failure}).", err=True)
-    manager.remove()
-    click.echo(f"Removed {file}; {settings.db} stays.")
+    _remove(manager, "push")
+    if _remove(manager, "run"):
+        click.echo(f"{settings.db} stays.")
+    else:
+        click.echo(f"There is no {manager.paths('run')[0]}")
+
+
+def _push_job(settings: Settings) -> Job:
+    """The DSN stays in the config file, since it may hold a password."""
+    with needing_extra("team"):
+        import psycopg  # noqa: F401 - Else the timer would fail where nobody looks.
+    if "PGPASSWORD" in os.environ:
+        click.echo("The timer does not get PGPASSWORD: put the password in ~/.pgpass.", err=True)
+    files = {
+        name: os.path.abspath(path) if os.path.exists(path) else path for name, path in _variables(_LIBPQ_FILES).items()
+    }
+    return Job("push", _command("push", settings), _variables(_LIBPQ_NAMES) | files)
+
+
+def _command(name: JobName, settings: Settings) -> list[str]:
+    config_flags = ["--config", str(settings.config_file)] if settings.config_file else []
+    return [sys.executable, "-P", "-m", "tailer", name, "--db", str(settings.db), *config_flags]
+
+
+def _variables(names: Sequence[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def _remove(manager: ModuleType, name: JobName) -> bool:
+    """False if it was not installed."""
+    installed = [path for path in manager.paths(name) if path.exists()]
+    if installed:
+        if failure := manager.stop(name):
+            click.echo(f"It could not be stopped ({failure}).", err=True)
+        manager.remove(name)
+    for path in installed:
+        click.echo(f"Removed {path}")
+    return bool(installed)
 
 
 def _manager() -> ModuleType:

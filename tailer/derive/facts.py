@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from tailer.derive.tables import Offer, Thread
 from tailer.transcript.projects import ProjectFolder, project_of
 
+PLACES = ("project", "cwd", "first_cwd")  # The facts that say where a session worked.
+
 
 def _first(offers: Sequence[Offer]) -> Offer:
     return min(offers, key=lambda offer: (offer.is_fallback, offer.version_id, offer.byte_offset))
@@ -73,6 +75,8 @@ def decide(
         winner = _last_of_all_files(rivals, offers, file_of_version) if rule is _last else rule(rivals)
         facts[name] = winner.value
     if "relocated_cwd" in facts:
+        if "cwd" in facts:
+            facts["first_cwd"] = facts["cwd"]
         facts["cwd"] = facts.pop("relocated_cwd")
     if "cwd" in facts and (project := project_of(facts["cwd"], folders)):
         facts["project"] = project

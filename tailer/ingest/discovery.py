@@ -8,6 +8,7 @@ from tailer.archive import catalog, forgotten, versions
 from tailer.archive.catalog import Known
 from tailer.config import Settings
 from tailer.derive import stale
+from tailer.derive.settle import usage_hours
 from tailer.ingest.backlog import Backlog
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import printable
@@ -90,6 +91,7 @@ class Discovery:
             with self._writer.transaction():
                 for file_id, source in sources.items():
                     catalog.set_source(self._writer.db, file_id, source)
+                usage_hours.mark_all(self._writer.db)
 
     def _record_obstacles(self, scan: Scan) -> None:
         obstacles = {

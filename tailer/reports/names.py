@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from collections.abc import Sequence
 
 from tailer.errors import TailerError
 from tailer.sources.layout import real_path
@@ -40,8 +41,8 @@ def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
     return exact or [project for project in projects if project.replace("\\", "/").endswith(f"/{name}")]
 
 
-def nearest_projects(db: sqlite3.Connection, name: str) -> list[str]:
-    """Those that hold the name come first, and then those whose last part is most like its own."""
+def no_such_project(name: str, projects: Sequence[str]) -> str:
+    """With the nearest: those that hold the name, and then those whose last part is most like its own."""
     from difflib import SequenceMatcher
 
     wanted = last_part(name).lower()
@@ -49,7 +50,8 @@ def nearest_projects(db: sqlite3.Connection, name: str) -> list[str]:
     def likeness(project: str) -> tuple[bool, float]:
         return wanted in project.lower(), SequenceMatcher(None, wanted, last_part(project).lower()).ratio()
 
-    return sorted(all_projects(db), key=likeness, reverse=True)[:NEAREST]
+    nearest = ", ".join(sorted(projects, key=likeness, reverse=True)[:NEAREST])
+    return f"no project matches {name!r}" + (f"; the nearest: {nearest}" if nearest else "")
 
 
 def all_projects(db: sqlite3.Connection) -> list[str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tailer.errors import TailerError
 from tailer.reports import Record
 from tailer.reports.dates import days_named
-from tailer.reports.names import find_projects, find_session_id, nearest_projects
+from tailer.reports.names import all_projects, find_projects, find_session_id, no_such_project
 from tailer.transcript.fields import utc_text
 
 _IN_PROJECTS = "project IN (SELECT value FROM json_each(:projects))"
@@ -61,21 +61,24 @@ def select(
     zone: tzinfo | None = None,
     if_empty: Callable[[str], None] = refuse,
 ) -> Selection:
-    """Both dates are included. If the filters can match nothing, `if_empty` is told why."""
+    """If the filters can match nothing, `if_empty` is told why."""
+    days = of_days(since, until, zone, if_empty)
+    projects = None if project is None else find_projects(db, project)
+    if project is not None and not projects:
+        if_empty(no_such_project(project, all_projects(db)))
+    return days._replace(projects=projects, session_id=None if session is None else find_session_id(db, session))
+
+
+def of_days(since: str | None, until: str | None, zone: tzinfo | None, if_empty: Callable[[str], None]) -> Selection:
+    """Both dates are included."""
     today = datetime.now(zone).date()
     first = None if since is None else days_named(since, today).first
     last = None if until is None else days_named(until, today).last
-    projects = None if project is None else find_projects(db, project)
     if first and last and first > last:
         if_empty(f"the dates are reversed: since {first} is after until {last}")
-    elif project is not None and not projects:
-        nearest = ", ".join(nearest_projects(db, project))
-        if_empty(f"no project matches {project!r}" + (f"; the nearest: {nearest}" if nearest else ""))
     return Selection(
         start_ms=None if first is None else midnight_ms(first, zone),
         stop_ms=None if last is None else midnight_ms(last + timedelta(1), zone),
-        projects=projects,
-        session_id=None if session is None else find_session_id(db, session),
         zone=zone,
     )
 

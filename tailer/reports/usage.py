@@ -21,7 +21,7 @@ _RATIOS = {
 PERIODS = (*periods.UNITS, "window")
 _AGENT_TYPE = """(SELECT coalesce(agent_type, '(unknown)') FROM subagents AS a
    WHERE a.session_id = usage_sums.session_id AND a.agent_id = usage_sums.agent_id)"""
-_COLUMNS = {
+COLUMNS = {
     "project": "project",
     "branch": "git_branch",
     "model": "model",
@@ -32,7 +32,7 @@ _COLUMNS = {
     "mcp": "mcp_server",
     "source": "source",
 }
-GROUPINGS = (*PERIODS, *_COLUMNS)
+GROUPINGS = (*PERIODS, *COLUMNS)
 _TITLE = "(SELECT title FROM sessions WHERE sessions.session_id = usage_sums.session_id) AS title"
 
 _Group = tuple[str | None, ...]  # Its label in each grouping.
@@ -40,15 +40,24 @@ _Group = tuple[str | None, ...]  # Its label in each grouping.
 
 def usage(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> list[Record]:
     """Times in order, other groups by falling cost. Each row has the keys in `labels(by)` and in `SUMS`."""
-    by = [name for name in labels(by) if name != "title"]
+    by = groupings(by)
     keys = {grouping: _key(grouping, selection.zone) for grouping in by}
     periods.teach_utc_offset(db, selection.zone)
     if "hour" in by:  # Where clocks are put back, two hours have one name.
         keys["hour"] += " || utc_offset(started_at)"
     if "window" in by:
         windows.teach_window_of(db, selection.zone)
-    rows = {tuple(row[name] for name in by): row for row in _sums(keys, selection, SUMS).rows(db)}
+    return finished(by, _sums(keys, selection, SUMS).rows(db))
+
+
+def finished(by: Sequence[str], sums: Sequence[Record]) -> list[Record]:
+    """The rows of a query, in order, and with 0 for a sum of nothing."""
+    rows = {tuple(row[name] for name in by): row for row in sums}
     return [rows[group] | total([rows[group]]) for group in _in_order(by, rows)]
+
+
+def groupings(by: Sequence[str]) -> list[str]:
+    return [name for name in labels(by) if name != "title"]
 
 
 def labels(by: Sequence[str]) -> list[str]:
@@ -117,7 +126,7 @@ def idle_gaps(selection: Selection) -> Statement:
 def _key(grouping: str, zone: tzinfo | None) -> str:
     if grouping == "window":
         return "window_of(started_at)"
-    return _COLUMNS.get(grouping) or periods.label(grouping, "started_at", zone)
+    return COLUMNS.get(grouping) or periods.label(grouping, "started_at", zone)
 
 
 def _sums(

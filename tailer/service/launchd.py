@@ -1,65 +1,78 @@
-"""The launchd agent, which is to macOS what the unit is to systemd."""
+"""The launchd agents, which are to macOS what the units are to systemd."""
 
 import os
 import plistlib
 import time
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tailer.errors import TailerError
+from tailer.service import Job, JobName
 from tailer.service.programs import failure_of
 
-LABEL = "local.tailer"
 START_TRIES = 15
 RETRY_SECONDS = 0.2
 
+_STEMS = {"run": "tailer", "push": "tailer-push"}
+_WHEN: dict[JobName, dict[str, object]] = {
+    # Started again after a failure, but not after a plain stop.
+    "run": {"KeepAlive": {"SuccessfulExit": False}, "ThrottleInterval": 10},
+    "push": {"StartInterval": 15 * 60},
+}
 
-def file_path() -> Path:
-    return Path.home() / "Library/LaunchAgents" / f"{LABEL}.plist"
+
+def paths(name: JobName) -> list[Path]:
+    return [_agent_path(name)]
 
 
-def contents(command: Sequence[str], environment: Mapping[str, str]) -> bytes:
+def files(job: Job) -> dict[Path, bytes]:
     agent = {
-        "Label": LABEL,
-        "ProgramArguments": list(command),
-        "EnvironmentVariables": dict(environment),
+        "Label": _label(job.name),
+        "ProgramArguments": list(job.command),
+        "EnvironmentVariables": dict(job.environment),
         "RunAtLoad": True,
-        "KeepAlive": {"SuccessfulExit": False},  # Started again after a failure, but not after a plain stop.
-        "ThrottleInterval": 10,
+        **_WHEN[job.name],
         "Nice": 10,
         "LowPriorityIO": True,
         "Umask": 0o077,
-        "StandardErrorPath": str(_log_path()),
+        "StandardErrorPath": str(_log_path(job.name)),
     }
     try:
-        return plistlib.dumps(agent)
+        return {_agent_path(job.name): plistlib.dumps(agent)}
     except ValueError:
         raise TailerError("launchd cannot take a path that has control characters or is not UTF-8") from None
 
 
-def start() -> str:
+def start(name: JobName) -> str:
     """Returns what to tell the user."""
-    _log_path().parent.mkdir(parents=True, exist_ok=True)
-    stop()  # launchd reads the file only when it loads an agent.
-    _launchctl("enable", f"{_domain()}/{LABEL}")
+    _log_path(name).parent.mkdir(parents=True, exist_ok=True)
+    stop(name)  # launchd reads the file only when it loads an agent.
+    _launchctl("enable", f"{_domain()}/{_label(name)}")
     for _ in range(START_TRIES):  # It refuses while the one before is still on its way out.
-        if not (failure := _launchctl("bootstrap", _domain(), str(file_path()))):
-            return f"Started. It logs to {_log_path()}"
+        if not (failure := _launchctl("bootstrap", _domain(), str(_agent_path(name)))):
+            return f"Started. It logs to {_log_path(name)}"
         time.sleep(RETRY_SECONDS)
-    raise TailerError(f"launchd did not start it ({failure}). It starts at your next login, or with `tailer run`.")
+    raise TailerError(f"launchd did not start it ({failure}). It starts at your next login, or with `tailer {name}`.")
 
 
-def stop() -> str | None:
+def stop(name: JobName) -> str | None:
     """None on success, else what went wrong."""
-    return _launchctl("bootout", f"{_domain()}/{LABEL}")
+    return _launchctl("bootout", f"{_domain()}/{_label(name)}")
 
 
-def remove() -> None:
-    file_path().unlink(missing_ok=True)
+def remove(name: JobName) -> None:
+    _agent_path(name).unlink(missing_ok=True)
 
 
-def _log_path() -> Path:
-    return Path.home() / "Library/Logs/tailer.log"
+def _label(name: JobName) -> str:
+    return f"local.{_STEMS[name]}"
+
+
+def _agent_path(name: JobName) -> Path:
+    return Path.home() / "Library/LaunchAgents" / f"{_label(name)}.plist"
+
+
+def _log_path(name: JobName) -> Path:
+    return Path.home() / "Library/Logs" / f"{_STEMS[name]}.log"
 
 
 def _domain() -> str:

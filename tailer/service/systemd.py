@@ -1,16 +1,21 @@
-"""The user unit, and the readiness and watchdog messages that it expects."""
+"""The user units, and the readiness and watchdog messages that the daemon's expects."""
 
 import os
 import re
 import socket
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from tailer.errors import TailerError
+from tailer.service import Job, JobName
 from tailer.service.programs import failure_of
 
 UNIT = "tailer.service"
+PUSH_UNIT = "tailer-push.service"
+PUSH_TIMER = "tailer-push.timer"
+
+_STARTED_BY = {"run": UNIT, "push": PUSH_TIMER}
+_UNITS = {"run": [UNIT], "push": [PUSH_UNIT, PUSH_TIMER]}
 
 
 def notify(state: str) -> None:
@@ -19,36 +24,45 @@ def notify(state: str) -> None:
             channel.sendto(state.encode(), socket.MSG_DONTWAIT, re.sub("^@", "\0", address))
 
 
-def file_path() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user", UNIT)
+def paths(name: JobName) -> list[Path]:
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user")
+    return [folder / unit for unit in _UNITS[name]]
 
 
-def contents(command: Sequence[str], environment: Mapping[str, str]) -> bytes:
-    program, *arguments = map(_quote, command)
-    lines = [f"Environment={_quote(f'{name}={value}')}" for name, value in environment.items()]
+def files(job: Job) -> dict[Path, bytes]:
+    program, *arguments = map(_quote, job.command)
+    lines = [f"Environment={_quote(f'{name}={value}')}" for name, value in job.environment.items()]
     lines.append(f"ExecStart={program} {' '.join(arguments).replace('$', '$$')}")
-    template = Path(__file__).with_name(UNIT).read_text(encoding="utf-8")
-    return re.sub(r"(?m)^ExecStart=.*", lambda _: "\n".join(lines), template).encode()
+
+    def filled_in(unit: str) -> bytes:
+        template = Path(__file__).with_name(unit).read_text(encoding="utf-8")
+        return re.sub(r"(?m)^ExecStart=.*", lambda _: "\n".join(lines), template).encode()
+
+    return {path: filled_in(path.name) for path in paths(job.name)}
 
 
-def start() -> str:
+def start(name: JobName) -> str:
     """Returns what to tell the user."""
-    for action in ["daemon-reload"], ["enable", UNIT], ["restart", UNIT]:
+    unit = _STARTED_BY[name]
+    for action in ["daemon-reload"], ["enable", unit], ["restart", unit]:
         if failure := _systemctl(*action):
             raise TailerError(
                 f"systemd did not start it ({failure}). Where systemd runs, use `systemctl --user enable --now "
-                "tailer`; without it, start `tailer run` at login, or `tailer sync` from cron."
+                f"{unit}`; without it, start `tailer run` at login, or `tailer sync` and any `tailer push` from cron."
             )
+    if name == "push":
+        return "The timer is set. Each push logs to `journalctl --user -u tailer-push`."
     return "Started. To keep it running while you are logged out: loginctl enable-linger"
 
 
-def stop() -> str | None:
+def stop(name: JobName) -> str | None:
     """None on success, else what went wrong."""
-    return _systemctl("disable", "--now", UNIT)
+    return _systemctl("disable", "--now", _STARTED_BY[name])
 
 
-def remove() -> None:
-    file_path().unlink(missing_ok=True)
+def remove(name: JobName) -> None:
+    for path in paths(name):
+        path.unlink(missing_ok=True)
     _systemctl("daemon-reload")
 
 

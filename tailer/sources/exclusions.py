@@ -29,16 +29,16 @@ class Exclusions:
         return any(fnmatchcase(folder, pattern) for pattern in self._patterns)
 
     def may_cover_folder(self, folder: str) -> bool:
-        return _Paths(self._patterns).may_have_folder(folder)
+        return Paths(self._patterns).may_have_folder(folder)
 
     def without_excluded(self, files: Iterable[Found]) -> list[Found]:
         """This opens transcripts, so give it only files that would otherwise be read."""
         if not self._patterns:
             return list(files)
-        paths = _Paths(self._patterns)  # Links come and go, so they are resolved for each call.
+        paths = Paths(self._patterns)  # Links come and go, so they are resolved for each call.
         return [found for found in files if not self._covers(found, paths)]
 
-    def _covers(self, found: Found, paths: "_Paths") -> bool:
+    def _covers(self, found: Found, paths: "Paths") -> bool:
         main_name = main_transcript(found.name)
         main = os.path.join(found.root, main_name)
         if main in self._verdicts:
@@ -52,14 +52,14 @@ class Exclusions:
             return self._covers_session(cwd, folder, paths)
         return paths.may_have_folder(folder)
 
-    def _covers_session(self, cwd: str, folder: str, paths: "_Paths") -> bool:
+    def _covers_session(self, cwd: str, folder: str, paths: "Paths") -> bool:
         if paths.has(cwd) or self.names_folder(projects.encoded(cwd)):
             return True
         was_moved = not projects.may_be_folder_of(cwd, folder)  # As by `/cd`, which may have led into an excluded one.
         return was_moved and paths.may_have_folder(folder)
 
 
-class _Paths:
+class Paths:
     """The patterns as paths: as they were written, and where their links lead."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
@@ -68,13 +68,13 @@ class _Paths:
     def has(self, cwd: str) -> bool:
         places = {cwd, projects.project_of(cwd)}
         places |= set(map(real_path, places))
-        return any(projects.matches(place, pattern) for place in places for pattern in self._spellings)
+        return any(projects.matches(place, pattern) for place in places for pattern in self.spellings)
 
     def may_have_folder(self, folder: str) -> bool:
-        return any(_may_be_folder_of(pattern, folder) for pattern in self._spellings)
+        return any(_may_be_folder_of(pattern, folder) for pattern in self.spellings)
 
     @cached_property
-    def _spellings(self) -> set[str]:
+    def spellings(self) -> set[str]:
         spellings = set(self._patterns)
         for pattern in filter(os.path.isabs, self._patterns):
             spellings.add(os.path.realpath(pattern))

@@ -9,7 +9,8 @@ from tailer.errors import TailerError
 from tailer.store import failures
 
 _IRREPLACEABLE = ("catalog", "versions", "forgotten")
-_REPLACEABLE = ("roots", "obstacles", "prices", "project_folders", "counters")  # The next writer sets these.
+# The next writer sets these. A push that misses its token sends everything again.
+_REPLACEABLE = ("roots", "obstacles", "prices", "project_folders", "counters", "push_tokens")
 
 # A record that is nothing but an id and a place. Deriving its line replaces it, and keeps the id.
 _NO_THREAD = 0

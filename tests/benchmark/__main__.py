@@ -18,7 +18,7 @@ from tailer.reports.search import search
 from tailer.reports.selection import Selection
 from tailer.reports.terms import terms_of
 from tailer.sources.layout import Root
-from tests.benchmark import growth, pages, shapes
+from tests.benchmark import growth, pages, shapes, team
 from tests.benchmark.measure import finish, idle, latencies, median_seconds, query, spread
 from tests.benchmark.programs import Agentsview, Ccusage, Tailer
 
@@ -138,12 +138,15 @@ if __name__ == "__main__":
     parser.add_argument("--growth", type=projects_in, metavar="LARGER", help="measure growth up to this store instead")
     parser.add_argument("--pages", type=projects_in, metavar="LARGER", help="measure the pages on both stores instead")
     parser.add_argument("--shapes", action="store_true", help="measure odd shapes of input instead; needs no store")
+    parser.add_argument("--team", type=int, metavar="DEVELOPERS", help="measure the team store instead; likewise")
     options = parser.parse_args()
-    if not options.store and not options.shapes:
-        parser.error("name a store, or give --shapes")
+    if not (options.store or options.shapes or options.team):
+        parser.error("name a store, or give --shapes or --team")
     with tempfile.TemporaryDirectory() as scratch:
         if options.shapes:
             shapes.report(Path(scratch))
+        elif options.team:
+            team.report(Path(scratch), options.team)
         elif options.pages:
             pages.report(Path(scratch), options.store, options.pages)
         elif options.growth:

@@ -20,6 +20,7 @@ from tailer.derive.settle import (
     subagents,
     tool_sums,
     unlogged,
+    usage_hours,
     usage_sums,
 )
 from tailer.derive.tables import IN_STRETCH, TABLES, Stretch, Table
@@ -34,11 +35,25 @@ SETTLED_TABLES = (
     "requests",
     "unlogged",
     "slot_usage",
+    "usage_hours",
     "slot_calls",
     "idle_gaps",
 )
 # In this order: each may read the tables before it.
-_SETTLERS = (facts, calls, tool_sums, subagents, anchors, positions, requests, idle_gaps, unlogged, usage_sums, prices)
+_SETTLERS = (
+    facts,
+    calls,
+    tool_sums,
+    subagents,
+    anchors,
+    positions,
+    requests,
+    idle_gaps,
+    unlogged,
+    usage_sums,
+    usage_hours,
+    prices,
+)
 
 # What is noted of a row, beside `is_old`.
 _NOTED = {

@@ -3,8 +3,8 @@
 import sqlite3
 from collections.abc import Sequence
 
-from tailer.derive.facts import best_of_each_version, decide
-from tailer.derive.settle import usage_sums
+from tailer.derive.facts import PLACES, best_of_each_version, decide
+from tailer.derive.settle import usage_hours, usage_sums
 from tailer.derive.tables import Offer, Thread
 from tailer.transcript.projects import ProjectFolder
 
@@ -62,3 +62,5 @@ def _settle_thread(db: sqlite3.Connection, thread_id: int, folders: Sequence[Pro
     )
     if before.get("project") != after.get("project"):
         usage_sums.copy_project(db, thread_id)
+    if any(before.get(name) != after.get(name) for name in PLACES):
+        usage_hours.mark_session(db, thread_id)

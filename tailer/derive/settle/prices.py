@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from tailer.derive.settle import usage_sums
+from tailer.derive.settle import usage_hours, usage_sums
 from tailer.pricing.learn import Bill, learn
 from tailer.pricing.prices import Price, PriceList, canonical_model
 from tailer.pricing.tally import TALLY_COLUMNS, Tally
@@ -37,6 +37,7 @@ def apply(db: sqlite3.Connection, listed: Sequence[Price]) -> None:
         prices.store(db)
         _reprice(db, prices)
         usage_sums.sum_all_again(db)
+        usage_hours.mark_all(db)
 
 
 def _learned(db: sqlite3.Connection, listed: Sequence[Price]) -> Iterator[Price]:

@@ -11,15 +11,24 @@ CREATE VIEW priced_requests AS SELECT
     (SELECT q.web_search_requests * web_search / 1e3 FROM prices WHERE id = q.price_id) AS web_search_cost_usd
 FROM requests AS q;
 
+CREATE VIEW placed_requests AS SELECT
+    -- Internal: each request, with its session and project.
+    q.*,
+    t.session_id,
+    t.agent_id,
+    (SELECT source FROM catalog WHERE id = q.file_id) AS source,
+    (SELECT value FROM threads AS main JOIN facts ON thread_id = main.id AND name = 'project'
+     WHERE main.session_id = t.session_id AND main.agent_id IS NULL) AS project
+FROM priced_requests AS q LEFT JOIN threads AS t ON t.id = q.thread_id;
+
 CREATE VIEW token_usage AS SELECT
     -- One row per API request, however many lines and files repeat it. Plain sums are right.
     q.message_id,                     -- the line's uuid if the message has no id
     q.request_id,
-    t.session_id,                     -- of forks, the one that made it, else the one discovered first
-    t.agent_id,
-    (SELECT source FROM catalog WHERE id = q.file_id) AS source,
-    (SELECT value FROM threads AS main JOIN facts ON thread_id = main.id AND name = 'project'
-     WHERE main.session_id = t.session_id AND main.agent_id IS NULL) AS project,
+    q.session_id,                     -- of forks, the one that made it, else the one discovered first
+    q.agent_id,
+    q.source,
+    q.project,
     q.git_branch,
     q.timestamp,                      -- of its first line
     q.model,
@@ -45,7 +54,7 @@ CREATE VIEW token_usage AS SELECT
     q.cache_write_cost_usd,
     q.cache_read_cost_usd,
     q.web_search_cost_usd
-FROM priced_requests AS q LEFT JOIN threads AS t ON t.id = q.thread_id;
+FROM placed_requests AS q;
 
 CREATE VIEW unlogged_usage AS SELECT
     -- What Claude Code's own totals hold and no request explains: one row per total and model that adds to it.

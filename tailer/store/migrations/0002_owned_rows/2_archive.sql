@@ -30,3 +30,10 @@ CREATE TABLE counters (
     last INTEGER NOT NULL
 ) STRICT;
 INSERT INTO counters SELECT 'node', coalesce(max(id), 0) FROM records;
+
+CREATE TABLE push_tokens (
+    -- Each token that `push` has sent to a team store, and the id under which it sent it.
+    token TEXT PRIMARY KEY,
+    store TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX push_tokens_by_store ON push_tokens (store);

@@ -109,6 +109,7 @@ CREATE TABLE unlogged (
     web_search_requests            INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX unlogged_by_thread ON unlogged (thread_id);
+CREATE INDEX unlogged_by_time ON unlogged (timestamp);
 
 CREATE TABLE slot_usage (
     -- The table behind `usage_sums`. A row has either requests or unlogged usage.
@@ -139,6 +140,14 @@ CREATE TABLE slot_usage (
 ) STRICT;
 CREATE INDEX slot_usage_by_thread ON slot_usage (thread_id, slot);
 CREATE INDEX slot_usage_by_time ON slot_usage (started_at);
+
+CREATE TABLE usage_hours (
+    -- The hours that have had usage, so that `push` hashes only those that changed.
+    hour   INTEGER PRIMARY KEY, -- since the epoch
+    mark   INTEGER NOT NULL,    -- random, and new after each change
+    digest TEXT,                -- of its rows as they travel; `push` sets it, and a change clears it
+    rules  TEXT                 -- the digest of the rules by which it was hashed
+) STRICT;
 
 CREATE TABLE slot_calls (
     -- The table behind `tool_sums`.

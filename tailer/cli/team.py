@@ -1,0 +1,126 @@
+"""`team init`, `team add` and `push`, and the team's side of `usage`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tailer.cli import filters
+from tailer.cli.options import needing_extra, noting_the_age, text_argument, with_settings
+from tailer.config import Settings
+from tailer.display.text import counted, one_line
+from tailer.errors import TailerError
+from tailer.reports import Record
+from tailer.reports.usage import groupings
+
+if TYPE_CHECKING:
+    from tailer.team.server import Server
+
+dsn_option = click.option("--dsn", metavar="DSN", help="The team store; `[team] dsn` in the config by default.")
+
+
+@click.group()
+def team() -> None:
+    """Set up the PostgreSQL that holds a team's usage."""
+
+
+@team.command()
+@dsn_option
+@with_settings
+def init(settings: Settings, dsn: str | None) -> None:
+    """Create the schema `team`, or upgrade it. This is safe to repeat."""
+    with _connected(settings, dsn, as_administrator=True) as server:
+        from tailer.team import admin
+
+        had_schema = admin.init(server)
+    click.echo("The team store is up to date." if had_schema else "Made the team store. Next: tailer team add LOGIN")
+
+
+@team.command()
+@click.argument("login", metavar="ROLE", type=text_argument)
+@click.option("--reader", "as_reader", is_flag=True, help="Let it see everyone, instead of letting it push.")
+@dsn_option
+@with_settings
+def add(settings: Settings, login: str, as_reader: bool, dsn: str | None) -> None:
+    """Let a login push, and read its own rows. It is created if need be."""
+    with _connected(settings, dsn, as_administrator=True) as server:
+        from tailer.team import admin
+
+        is_new = admin.add(server, login, as_reader=as_reader)
+    click.echo(one_line(f"{login} can read everyone's usage." if as_reader else f"{login} can push."))
+    if is_new:
+        quoted = '"' + login.replace('"', '""') + '"'
+        click.echo(one_line(f"The login is new, and has no password. To set one, in psql: \\password {quoted}"))
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Print what would be sent, as a JSON object a line, and send nothing.")
+@dsn_option
+@with_settings
+@noting_the_age
+def push(settings: Settings, dry_run: bool, dsn: str | None) -> None:
+    """Send usage to the team store. No conversation text travels."""
+    if dry_run:
+        _print_plan(settings, dsn)
+        return
+    with _connected(settings, dsn) as server:
+        from tailer.team.push import push
+
+        pushed = push(settings, server)
+    if pushed.refusals:
+        refused = f"The team store refused {counted(len(pushed.refusals), 'row')}; the first is of {pushed.refusals[0]}"
+        click.echo(one_line(refused), err=True)
+    click.echo(f"Pushed {_amount(pushed.rows, pushed.hours)}." if pushed.has_news else "Nothing new to push.")
+
+
+def usage(
+    settings: Settings, dsn: str | None, by: Sequence[str], chosen: dict[str, Any], *, is_for_a_program: bool
+) -> tuple[list[str], list[Record]]:
+    """What names a row, and the rows."""
+    with _connected(settings, dsn) as server:
+        from tailer.team import usage as report
+
+        selection = report.select(server, **chosen, if_empty=filters.if_empty(is_for_a_program=is_for_a_program))
+        rows = report.usage(server, by, selection)
+        if not report.sees_everyone(server):
+            click.echo("These are your own rows: only a reader sees everyone's.", err=True)
+    return [*groupings(by), *(["last_push"] if "developer" in by else [])], rows
+
+
+def _print_plan(settings: Settings, flag: str | None) -> None:
+    with needing_extra("team"):
+        from tailer.team.plan import plan
+    has_server = _dsn(settings, flag) is not None
+    with _connected(settings, flag) if has_server else nullcontext() as server:
+        planned = plan(settings, server)
+    for call in planned.calls():
+        # As ASCII, so that no control character reaches a terminal.
+        click.echo("\n".join(json.dumps(json.loads(item)) for item in call))
+    which = "A push" if has_server else "With no DSN, this is a first push. It"
+    amount = _amount(planned.rows, len(planned.hours))
+    click.echo(f"{which} would send {amount}, with random ids for this file and for the push.", err=True)
+
+
+def _amount(rows: int, hours: int) -> str:
+    return f"{counted(rows, 'row')} for {counted(hours, 'hour')}"
+
+
+def _dsn(settings: Settings, flag: str | None) -> str | None:
+    """An empty one leaves it all to libpq's variables."""
+    return settings.team.dsn if flag is None and settings.team else flag
+
+
+@contextmanager
+def _connected(settings: Settings, flag: str | None, *, as_administrator: bool = False) -> Iterator["Server"]:
+    with needing_extra("team"):
+        from tailer.team.server import connected, store
+    dsn = _dsn(settings, flag)
+    if dsn is None:
+        raise TailerError("which team store? Give --dsn, or set `dsn` under [team] in the config")
+    with connected(dsn) if as_administrator else store(dsn) as server:
+        yield server
+
+
+COMMANDS = [push, team]

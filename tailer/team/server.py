@@ -1,0 +1,108 @@
+"""Connect to the team store, and say in one line why that failed. No message quotes the DSN."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+
+from tailer.errors import TailerError
+
+log = logging.getLogger(__name__)
+
+Server = psycopg.Connection[tuple[Any, ...]]
+
+SQL_FOLDER = Path(__file__).with_name("sql")
+MIGRATIONS = sorted(SQL_FOLDER.glob("migrations/*.sql"))
+NEWER = "the team store has a newer schema: upgrade tailer"
+
+# Unless the DSN says otherwise. A laptop that sleeps or changes its network leaves a dead connection behind.
+_PATIENCE = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3", "tcp_user_timeout": "60000"}
+_CONNECT_SECONDS = "10"
+_BAD_DSN = (
+    "the DSN is malformed: write it as postgresql://USER@HOST/DATABASE or as `host=... dbname=...`, "
+    "and put the password in ~/.pgpass"
+)
+_LIBPQ_PREAMBLE = re.compile(r"^connection (?:failed|is bad): (?:connection to server )?")
+
+
+@contextmanager
+def connected(dsn: str) -> Iterator[Server]:
+    """Each statement commits alone. Nothing is prepared, so that a pooler may lie between."""
+    try:
+        server = psycopg.connect(autocommit=True, prepare_threshold=None, **_options(dsn))
+    except psycopg.Error as error:
+        raise TailerError(f"cannot connect to the team store: {_cause(error)}") from None
+    try:
+        with server:
+            yield server
+    except psycopg.Error as error:
+        raise TailerError(f"the team store failed: {_cause(error)}") from None
+
+
+@contextmanager
+def store(dsn: str) -> Iterator[Server]:
+    """For a member or a reader. A newer schema serves older clients for as long as it has what they use."""
+    with connected(dsn) as server:
+        login = server.info.user
+        try:
+            is_newer = require_schema(server) > len(MIGRATIONS)
+            try:
+                yield server
+            except (errors.UndefinedFunction, errors.UndefinedTable, errors.UndefinedColumn):
+                if is_newer:
+                    raise TailerError(NEWER) from None
+                raise
+        except errors.InsufficientPrivilege:
+            raise TailerError(
+                f"{login} lacks a grant: an administrator runs `tailer team add {login}`, with --reader to see everyone"
+            ) from None
+        except errors.ReadOnlySqlTransaction:
+            raise TailerError("the team store is read-only here, as on a replica: push to the primary") from None
+    if is_newer:
+        log.warning("%s when you can; this version still works with it", NEWER)
+
+
+def schema_version(server: Server) -> int:
+    """0 before `team init`."""
+    if not value(server, "SELECT to_regclass('team.setup')"):
+        return 0
+    return int(value(server, "SELECT version FROM team.setup"))
+
+
+def require_schema(server: Server) -> int:
+    if version := schema_version(server):
+        return version
+    raise TailerError(f"the database {server.info.dbname} has no team store: an administrator runs `tailer team init`")
+
+
+def value(server: Server, query: str, *parameters: object) -> Any:
+    """Of a query for one row with one column."""
+    ((only,),) = server.execute(query, parameters or None).fetchall()
+    return only
+
+
+def _options(dsn: str) -> dict[str, Any]:
+    try:
+        given = conninfo_to_dict(dsn)
+    except (psycopg.Error, UnicodeError):
+        raise TailerError(_BAD_DSN) from None
+    # A password's `@` or `/` that is not escaped ends it early. The rest would be shown as a host, port or database.
+    if "://" in dsn and any("@" in str(given[key]) for key in given.keys() - {"user", "password"}):
+        raise TailerError(_BAD_DSN)
+    if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
+        raise TailerError(_BAD_DSN)
+    timeout = os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS)
+    defaults = _PATIENCE | {"connect_timeout": timeout, "fallback_application_name": "tailer"}
+    return defaults | given | {"client_encoding": "UTF8"}
+
+
+def _cause(error: psycopg.Error) -> str:
+    first_line = (error.diag.message_primary or str(error)).strip().partition("\n")[0]
+    return " ".join(_LIBPQ_PREAMBLE.sub("", first_line).split())

@@ -1,0 +1,108 @@
+CREATE SCHEMA team;
+
+CREATE TABLE team.setup (
+    -- One row.
+    version     integer NOT NULL, -- how many migrations were applied
+    member_role text NOT NULL,
+    reader_role text NOT NULL
+);
+-- Roles belong to the whole server, so each database has two of its own.
+INSERT INTO team.setup VALUES (0, 'tailer_' || current_database() || '_member', 'tailer_' || current_database() || '_reader');
+
+CREATE TABLE team.developers (
+    developer text PRIMARY KEY, -- the login
+    last_push timestamptz
+);
+
+CREATE TABLE team.stores (
+    -- One for each local database.
+    developer text NOT NULL,
+    store     uuid NOT NULL,
+    token     uuid NOT NULL, -- of the last push that changed anything
+    withdrawn text,          -- the digest of what it has withdrawn from its former stores
+    PRIMARY KEY (developer, store)
+);
+
+CREATE TABLE team.hours (
+    -- What each store holds for an hour.
+    developer text NOT NULL,
+    store     uuid NOT NULL,
+    hour      integer NOT NULL, -- since the epoch
+    digest    text,             -- the client's; NULL to have the hour sent again
+    awaited   integer NOT NULL CHECK (awaited >= 0), -- rows still to come, if the hour takes several calls
+    PRIMARY KEY (developer, store, hour)
+);
+
+CREATE TABLE team.copies (
+    -- Each store's rows of token_usage and unlogged_usage. One copy of each is counted.
+    store                          uuid NOT NULL,
+    pushed_at                      timestamptz NOT NULL,
+    "timestamp"                    timestamptz,
+    input_tokens                   bigint NOT NULL,
+    output_tokens                  bigint NOT NULL,
+    cache_creation_input_tokens    bigint NOT NULL,
+    cache_creation_1h_input_tokens bigint NOT NULL,
+    cache_read_input_tokens        bigint NOT NULL,
+    context_tokens                 bigint NOT NULL,
+    web_search_requests            bigint NOT NULL,
+    request_tokens                 bigint NOT NULL, -- of all the rows of its request
+    cost_usd                       double precision,
+    input_cost_usd                 double precision,
+    output_cost_usd                double precision,
+    cache_write_cost_usd           double precision,
+    cache_read_cost_usd            double precision,
+    web_search_cost_usd            double precision,
+    hour                           integer NOT NULL,
+    is_unlogged                    boolean NOT NULL,
+    is_borrowed                    boolean NOT NULL, -- a fork's copy, from a store that lacks the session which made it
+    is_counted                     boolean NOT NULL,
+    developer                      text NOT NULL,
+    prompt_key                     bytea, -- this and the next two are made by team.key_of
+    request_key                    bytea,
+    session_key                    bytea NOT NULL,
+    message_id                     text,
+    request_id                     text,
+    session_id                     text,
+    agent_id                       text,
+    source                         text,
+    project                        text,
+    git_branch                     text,
+    model                          text,
+    speed                          text,
+    service_tier                   text,
+    stop_reason                    text,
+    purpose                        text,
+    inference_geo                  text,
+    skill                          text,
+    mcp_server                     text,
+    effort                         text
+);
+CREATE INDEX copies_by_hour ON team.copies (developer, hour);
+CREATE INDEX copies_by_time ON team.copies ("timestamp");
+CREATE INDEX copies_by_prompt ON team.copies (prompt_key);
+CREATE INDEX copies_by_request ON team.copies (request_key) WHERE request_key IS NOT NULL;
+CREATE INDEX copies_by_session ON team.copies (session_key, is_unlogged);
+
+CREATE TABLE team.daily_sums (
+    -- The counted copies, added up for each developer, UTC day, project and model.
+    developer                      text NOT NULL,
+    day_number                     integer NOT NULL, -- since the epoch; rows with no time have one too
+    day                            date,
+    project                        text,
+    model                          text,
+    requests                       bigint NOT NULL,
+    unpriced_requests              bigint NOT NULL,
+    input_tokens                   bigint NOT NULL,
+    output_tokens                  bigint NOT NULL,
+    cache_creation_input_tokens    bigint NOT NULL,
+    cache_creation_1h_input_tokens bigint NOT NULL,
+    cache_read_input_tokens        bigint NOT NULL,
+    cost_usd                       double precision,
+    unlogged_cost_usd              double precision,
+    unlogged_tokens                bigint NOT NULL
+);
+CREATE INDEX daily_sums_by_developer ON team.daily_sums (developer, day_number);
+CREATE INDEX daily_sums_by_day ON team.daily_sums (day);
+
+-- What a push knows of each copy that came or went.
+CREATE TYPE team.trace AS (hour integer, prompt_key bytea, request_key bytea, session_key bytea);
