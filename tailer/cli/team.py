@@ -70,7 +70,7 @@ def push(settings: Settings, dry_run: bool, dsn: str | None) -> None:
 
         pushed = push(settings, server)
     if pushed.refusals:
-        refused = f"The team store refused {counted(len(pushed.refusals), 'row')}; the first is of {pushed.refusals[0]}"
+        refused = f"The team store refused {counted(len(pushed.refusals), 'row')}; the first: {pushed.refusals[0]}"
         click.echo(one_line(refused), err=True)
     click.echo(f"Pushed {_amount(pushed.rows, pushed.hours)}." if pushed.has_news else "Nothing new to push.")
 
@@ -91,15 +91,16 @@ def usage(
 
 def _print_plan(settings: Settings, flag: str | None) -> None:
     with needing_extra("team"):
-        from tailer.team.plan import plan
+        from tailer.team.plan import Plan
     has_server = _dsn(settings, flag) is not None
     with _connected(settings, flag) if has_server else nullcontext() as server:
-        planned = plan(settings, server)
-    for call in planned.calls():
+        plan = Plan(settings, server)
+        calls = list(plan.calls())
+    for call in calls:
         # As ASCII, so that no control character reaches a terminal.
-        click.echo("\n".join(json.dumps(json.loads(item)) for item in call))
+        click.echo("\n".join(json.dumps(json.loads(item)) for item in [*call.changes, *call.rows()]))
     which = "A push" if has_server else "With no DSN, this is a first push. It"
-    amount = _amount(planned.rows, len(planned.hours))
+    amount = _amount(plan.rows, plan.hours)
     click.echo(f"{which} would send {amount}, with random ids for this file and for the push.", err=True)
 
 

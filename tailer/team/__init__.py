@@ -3,7 +3,8 @@
 items.py, exclusions.py   what travels
 memory.py                 what the local file keeps between pushes
 remote.py                 what the server holds of it, and the call that changes that
-plan.py, push.py          the difference, and sending it
+plan.py, calls.py         the difference, and the calls that carry it
+push.py                   sending them
 admin.py, sql/            the server's schema and logins
 usage.py                  the report
 server.py                 the connection, and its failures

@@ -13,12 +13,13 @@ from tailer.store.writer import Writer
 class MarkedHour(NamedTuple):
     number: int
     mark: int
+    rules: str
     digest: str | None  # None if it has to be hashed.
 
 
 def hours(db: sqlite3.Connection, rules: str) -> list[MarkedHour]:
-    query = "SELECT hour, mark, iif(rules = ?, digest, NULL) FROM usage_hours ORDER BY hour"
-    return list(map(MarkedHour._make, db.execute(query, [rules])))
+    query = "SELECT hour, mark, :rules, iif(rules = :rules, digest, NULL) FROM usage_hours ORDER BY hour"
+    return list(map(MarkedHour._make, db.execute(query, {"rules": rules})))
 
 
 def knows_token(db: sqlite3.Connection, token: str) -> bool:
@@ -34,13 +35,13 @@ def store_ids(db: sqlite3.Connection) -> set[str]:
     return set(found[1:])
 
 
-def save(writer: Writer, hashed: Iterable[MarkedHour], rules: str, store: str | None, token: str | None) -> None:
+def save(writer: Writer, hashed: Iterable[MarkedHour], store: str, token: str | None) -> None:
     """An hour that has changed since it was hashed has another mark, and stays to be hashed."""
     writer.db.execute("PRAGMA synchronous = FULL")  # If a power cut took the token, the file would pass for a copy.
     with writer.transaction():
         writer.db.executemany(
             "UPDATE usage_hours SET digest = ?, rules = ? WHERE hour = ? AND mark = ?",
-            [(hour.digest, rules, hour.number, hour.mark) for hour in hashed],
+            [(hour.digest, hour.rules, hour.number, hour.mark) for hour in hashed],
         )
         if token:
             writer.db.execute("INSERT INTO push_tokens (token, store) VALUES (?, ?)", [token, store])

@@ -1,9 +1,7 @@
 """Work out what a push would send. This changes nothing on either side."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
 from uuid import uuid4
 
 import orjson
@@ -12,75 +10,64 @@ from tailer import database
 from tailer.archive import forgotten
 from tailer.config import Settings
 from tailer.team import items, memory, remote
+from tailer.team.calls import Call, in_calls
 from tailer.team.exclusions import TeamExclusions
 from tailer.team.remote import Store
 from tailer.team.server import Server
 
-CALL_ITEMS = 5000  # Half of what the server takes, as is the next.
-CALL_BYTES = 4 * 2**20
 
+class Plan:
+    """Its attributes are filled in as `calls` is read. With no server, it is that of a first push."""
 
-class Plan(NamedTuple):
-    store: Store
-    is_copy: bool  # This file was restored or cloned, and takes a new id.
-    withdrawals: list[bytes]
-    hours: list[items.Hour]
-    hashed: list[memory.MarkedHour]  # Worth saving for the next push, with the next.
-    rules: str
+    def __init__(self, settings: Settings, server: Server | None) -> None:
+        self._settings, self._server = settings, server
+        self.store = Store("")
+        self.is_copy = False  # This file was restored or cloned, and takes a new id.
+        self.hashed: list[memory.MarkedHour] = []  # Worth saving for the next push.
+        self.rows = self.hours = 0
 
-    @property
-    def rows(self) -> int:
-        return sum(hour.rows for hour in self.hours)
-
-    @property
-    def has_news(self) -> bool:
-        return bool(self.withdrawals or self.hours)
-
-    def calls(self) -> Iterator[list[bytes]]:
-        """An hour is split only if it fits in no call, so readers see its old rows or its new."""
-        call: list[bytes] = []
-        size = 0
-        for group in self._groups():
-            is_whole = _fits(len(group), sum(map(len, group)))
-            for piece in [group] if is_whole else [[item] for item in group]:
-                piece_size = sum(map(len, piece))
-                if call and not _fits(len(call) + len(piece), size + piece_size):
-                    yield call
-                    call, size = [], 0
-                call += piece
-                size += piece_size
-        if call:
-            yield call
+    def calls(self) -> Iterator[Call]:
+        return in_calls(self._groups())
 
     def _groups(self) -> Iterator[list[bytes]]:
-        yield self.withdrawals
-        for hour in self.hours:
-            yield hour.items()
+        server, team = self._server, self._settings.team
+        # Before the snapshot. If another push gets in between, ours is refused, and cannot put older rows over newer.
+        stores = remote.stores(server) if server else []
+        with database.reading(self._settings.db) as db:
+            exclusions = TeamExclusions(db, team.exclude if team else ())
+            rules = items.digest_of(orjson.dumps([items.EDITION, ascii(exclusions.spellings)]))
+            marked = memory.hours(db, rules)
+            self.store, former_ids = _own_store(db, stores)
+            self.is_copy = bool(former_ids) and self.store.token is None
 
+            theirs: Mapping[int, str] = {}
+            if server:
+                theirs = remote.digests(
+                    server, self.store, {hour.number: hour.digest for hour in marked if hour.digest}
+                )
+                yield _withdrawals(db, server, self.store, former_ids, exclusions, rules)
+            for hour in self._hours_that_differ(db, marked, theirs, exclusions):
+                self.hours += 1
+                self.rows += len(hour.rows)
+                yield hour.items()
 
-def plan(settings: Settings, server: Server | None) -> Plan:
-    """With no server, that of a first push."""
-    # Before the snapshot. If another push gets in between, ours is refused, and cannot put older rows over newer.
-    stores = remote.stores(server) if server else []
-    with database.reading(settings.db) as db:
-        exclusions = TeamExclusions(db, settings.team.exclude if settings.team else ())
-        rules = items.digest_of(orjson.dumps([items.EDITION, ascii(exclusions.spellings)]))
-        read_hour = cache(lambda number: items.read_hour(db, number, exclusions))
-
-        marked = memory.hours(db, rules)
-        hashed = [hour._replace(digest=read_hour(hour.number).digest) for hour in marked if hour.digest is None]
-        digests = {hour.number: hour.digest for hour in [*marked, *hashed] if hour.digest}
-
-        store, former_ids = _own_store(db, stores)
-        differing = remote.hours_that_differ(server, store, digests) if server else sorted(digests)
-        return Plan(
-            store=store,
-            is_copy=bool(former_ids) and store.token is None,
-            withdrawals=_withdrawals(db, server, store, former_ids, exclusions, rules) if server else [],
-            hours=list(map(read_hour, differing)),
-            hashed=hashed,
-            rules=rules,
-        )
+    def _hours_that_differ(
+        self,
+        db: sqlite3.Connection,
+        marked: Sequence[memory.MarkedHour],
+        theirs: Mapping[int, str],
+        exclusions: TeamExclusions,
+    ) -> Iterator[items.Hour]:
+        for number in sorted(theirs.keys() - {known.number for known in marked}):
+            yield items.Hour(number, digest="", rows=[])
+        for known in marked:
+            their_digest = theirs.get(known.number, "")
+            if known.digest != their_digest:
+                hour = items.read_hour(db, known.number, exclusions)
+                if hour.digest != known.digest:
+                    self.hashed.append(known._replace(digest=hour.digest))
+                if hour.digest != their_digest:
+                    yield hour
 
 
 def _own_store(db: sqlite3.Connection, stores: Sequence[Store]) -> tuple[Store, set[str]]:
@@ -109,7 +96,3 @@ def _withdrawals(
         if forgotten.has_session(db, session_id) or exclusions.cover(session_id)
     ]
     return items.withdrawals(unwanted, digest)
-
-
-def _fits(count: int, size: int) -> bool:
-    return count <= CALL_ITEMS and size <= CALL_BYTES

@@ -1,20 +1,22 @@
 """What the server holds of this login's local databases, and the one call that changes it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from hashlib import sha256
 from typing import NamedTuple
 
+from tailer.team.calls import Call
 from tailer.team.server import Server, value
 
 _MINE = 'developer = session_user::text COLLATE "default"'  # A reader sees the others' rows too.
 _HOURS = f"""
-    SELECT hour, CASE WHEN awaited = 0 AND digest IS NOT NULL THEN digest ELSE 'incomplete' END AS digest
+    SELECT hour, CASE WHEN is_complete AND digest IS NOT NULL THEN digest ELSE 'incomplete' END AS digest
     FROM team.hours WHERE {_MINE} AND store = %s
 """
 _DIGEST_OF_HOURS = f"""
     SELECT sha256(convert_to(coalesce(string_agg(hour || ' ' || digest, ' ' ORDER BY hour), ''), 'UTF8'))
     FROM ({_HOURS}) AS hours
 """
+_PUSH = "SELECT team.push_v1(%s, %s, %s, %s, %s)"
 
 
 class Store(NamedTuple):
@@ -30,13 +32,12 @@ def stores(server: Server) -> list[Store]:
     return list(map(Store._make, server.execute(query)))
 
 
-def hours_that_differ(server: Server, store: Store, digests: Mapping[int, str]) -> list[int]:
-    """`digests` has the hours that have rows here. If all agree, only one digest crosses the network."""
-    listing = " ".join(f"{hour} {digest}" for hour, digest in sorted(digests.items()))
+def digests(server: Server, store: Store, expected: Mapping[int, str]) -> Mapping[int, str]:
+    """By hour. If they are the expected ones, only a digest of them all crosses the network."""
+    listing = " ".join(f"{hour} {digest}" for hour, digest in sorted(expected.items()))
     if value(server, _DIGEST_OF_HOURS, store.id) == sha256(listing.encode()).digest():
-        return []
-    theirs = server.execute(_HOURS, [store.id]).fetchall()
-    return sorted({hour for hour, _ in digests.items() ^ set(theirs)})
+        return expected
+    return dict(server.execute(_HOURS, [store.id]).fetchall())
 
 
 def sessions_in(server: Server, store_ids: Collection[str]) -> list[tuple[str, str]]:
@@ -46,12 +47,15 @@ def sessions_in(server: Server, store_ids: Collection[str]) -> list[tuple[str, s
     return server.execute(query, [list(store_ids)]).fetchall()
 
 
-def send(server: Server, store: Store, token: str, items: Sequence[bytes]) -> list[str]:
+def send(server: Server, store: Store, token: str, call: Call) -> list[str]:
     """One transaction, which fails unless the server's token is still `store.token`. Returns the refusals."""
-    array = b"[" + b",".join(items) + b"]"
-    return list(value(server, "SELECT team.push_v1(%s, %s, %s, %s)", store.id, store.token, token, array.decode()))
+    return list(value(server, _PUSH, store.id, store.token, token, _array(call.changes), _array(call.rows())))
 
 
 def report_in(server: Server) -> None:
     """Readers then see that this developer is up to date."""
-    server.execute("SELECT team.push_v1(NULL, NULL, NULL, '[]')")
+    value(server, _PUSH, None, None, None, "[]", "[]")
+
+
+def _array(elements: Iterable[bytes]) -> str:
+    return f"[{b','.join(elements).decode()}]"

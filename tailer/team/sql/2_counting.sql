@@ -1,10 +1,9 @@
 -- Which copies count, and their sums. Each function works out again what the traces touch, for one developer.
 
--- Short, whatever the length of `what`. No other developer's key equals it, so a lookup needs no second condition
--- that could tempt the planner into a worse index. The first bytes keep a developer's keys together.
-CREATE OR REPLACE FUNCTION team.key_of(developer text, what text) RETURNS bytea LANGUAGE sql STABLE
-RETURN substr(sha256(convert_to(developer, 'UTF8')), 1, 4)
-    || substr(sha256(convert_to(length(developer) || ' ' || developer || what, 'UTF8')), 1, 12);
+-- Short, whatever the length of `what`. It begins with the developer's number, so a lookup needs no second condition,
+-- which could tempt the planner into a worse index.
+CREATE OR REPLACE FUNCTION team.key_of(me team.developers, what text) RETURNS bytea LANGUAGE sql STABLE
+RETURN int8send(me.number) || substr(sha256(convert_to(what, 'UTF8')), 1, 12);
 
 -- As in one database, two copies are of the same request if they share a message id, and either a request id or the
 -- size of the prompt; so are any that a chain of those connects. Returns the hours in which the count changed.
@@ -12,6 +11,7 @@ CREATE OR REPLACE FUNCTION team.elect_requests(traces team.trace[]) RETURNS inte
     WITH RECURSIVE connected (origin, prompt_key, request_key) AS (
         SELECT c.prompt_key, c.prompt_key, c.request_key FROM unnest(traces) AS trace
         JOIN team.copies AS c ON c.prompt_key = trace.prompt_key OR c.request_key = trace.request_key
+        WHERE c.ctid IS DISTINCT FROM trace.place -- A new copy that has no rival is counted already.
         UNION
         SELECT origin, c.prompt_key, c.request_key FROM connected
         JOIN team.copies AS c ON c.prompt_key = connected.prompt_key OR c.request_key = connected.request_key

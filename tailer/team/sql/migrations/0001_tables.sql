@@ -11,7 +11,8 @@ INSERT INTO team.setup VALUES (0, 'tailer_' || current_database() || '_member', 
 
 CREATE TABLE team.developers (
     developer text PRIMARY KEY, -- the login
-    last_push timestamptz
+    last_push timestamptz,
+    number    bigint GENERATED ALWAYS AS IDENTITY
 );
 
 CREATE TABLE team.stores (
@@ -25,11 +26,11 @@ CREATE TABLE team.stores (
 
 CREATE TABLE team.hours (
     -- What each store holds for an hour.
-    developer text NOT NULL,
-    store     uuid NOT NULL,
-    hour      integer NOT NULL, -- since the epoch
-    digest    text,             -- the client's; NULL to have the hour sent again
-    awaited   integer NOT NULL CHECK (awaited >= 0), -- rows still to come, if the hour takes several calls
+    developer   text NOT NULL,
+    store       uuid NOT NULL,
+    hour        integer NOT NULL, -- since the epoch
+    digest      text,             -- the client's; NULL to have the hour sent again
+    is_complete boolean NOT NULL, -- false between the calls of an hour that takes several
     PRIMARY KEY (developer, store, hour)
 );
 
@@ -43,7 +44,7 @@ CREATE TABLE team.copies (
     cache_creation_input_tokens    bigint NOT NULL,
     cache_creation_1h_input_tokens bigint NOT NULL,
     cache_read_input_tokens        bigint NOT NULL,
-    context_tokens                 bigint NOT NULL,
+    context_tokens                 bigint NOT NULL, -- 0 for unlogged usage
     web_search_requests            bigint NOT NULL,
     request_tokens                 bigint NOT NULL, -- of all the rows of its request
     cost_usd                       double precision,
@@ -75,7 +76,17 @@ CREATE TABLE team.copies (
     inference_geo                  text,
     skill                          text,
     mcp_server                     text,
-    effort                         text
+    effort                         text,
+    prompt_size                    text, -- the three prompt counts of its request
+    -- One member's nonsense must not spoil everyone's sums. NaN is above every number.
+    CONSTRAINT counts_in_range CHECK (
+        (input_tokens | output_tokens | cache_creation_input_tokens | cache_creation_1h_input_tokens
+            | cache_read_input_tokens | context_tokens | web_search_requests) >> 42 = 0),
+    CONSTRAINT costs_in_range CHECK (
+        least(cost_usd, input_cost_usd, output_cost_usd, cache_write_cost_usd, cache_read_cost_usd, web_search_cost_usd) >= 0
+        AND greatest(cost_usd, input_cost_usd, output_cost_usd, cache_write_cost_usd, cache_read_cost_usd, web_search_cost_usd) < 1e30),
+    CONSTRAINT time_in_range CHECK ("timestamp" >= '0001-01-01Z' AND "timestamp" < '10000-01-01Z'),
+    CONSTRAINT request_has_a_key CHECK (is_unlogged = (prompt_key IS NULL))
 );
 CREATE INDEX copies_by_hour ON team.copies (developer, hour);
 CREATE INDEX copies_by_time ON team.copies ("timestamp");
@@ -104,5 +115,5 @@ CREATE TABLE team.daily_sums (
 CREATE INDEX daily_sums_by_developer ON team.daily_sums (developer, day_number);
 CREATE INDEX daily_sums_by_day ON team.daily_sums (day);
 
--- What a push knows of each copy that came or went.
-CREATE TYPE team.trace AS (hour integer, prompt_key bytea, request_key bytea, session_key bytea);
+-- What a push knows of each copy that came or went. One that went has no place.
+CREATE TYPE team.trace AS (place tid, hour integer, prompt_key bytea, request_key bytea, session_key bytea);
