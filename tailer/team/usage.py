@@ -87,8 +87,9 @@ def _query(by: Sequence[str], chosen: Selection) -> str:
 
 
 def _last_pushes(server: Server) -> dict[str, str | None]:
-    rows = server.execute("SELECT developer, last_push FROM team.developers")
-    return {developer: time and utc_text(time.isoformat()) for developer, time in rows}
+    # As a number, since psycopg cannot read a time in every DateStyle that a server may have.
+    rows = server.execute("SELECT developer, (1000 * extract(epoch FROM last_push))::bigint FROM team.developers")
+    return {developer: utc_text(time_ms) for developer, time_ms in rows}
 
 
 def _moment(time_ms: int | None) -> datetime | None:

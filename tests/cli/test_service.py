@@ -28,15 +28,45 @@ def test_install_fills_in_this_installation_and_uninstall_undoes_it(world, syste
     monkeypatch.chdir(world.folder)
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", "/srv/claude")
     cli("service", "install", "--db", "100% $mine.db", "--root", "projects")
-    unit = systemd.file_path().read_text().splitlines()
+    unit = systemd.paths("run")[0].read_text().splitlines()
     (command,) = (line.removeprefix("ExecStart=") for line in unit if line.startswith("ExecStart="))
     arguments = ["run", "--db", f"{world.folder}/100%% $$mine.db", "--root", str(world.root)]
     assert shlex.split(command) == [sys.executable, "-P", "-m", "tailer", *arguments]
     assert "Environment=CLAUDE_CONFIG_DIR=/srv/claude" in unit
     cli("service", "uninstall")
-    assert not systemd.file_path().exists()
+    assert not systemd.paths("run")[0].exists()
     calls = [line.split()[1] for line in systemctl.read_text().splitlines()]
     assert calls == ["daemon-reload", "enable", "restart", "disable", "daemon-reload"]
+
+
+@pytest.fixture
+def team_config(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "passwords").touch()
+    monkeypatch.setenv("PGPASSFILE", "passwords")
+    monkeypatch.setenv("PGPASSWORD", "hunter2")
+    (file := tmp_path / "team.toml").write_text('[team]\ndsn = "postgresql://ada:hunter2@127.0.0.1/usage"\n')
+    return file
+
+
+def test_a_team_gets_a_timer_of_its_own_with_no_password(world, systemctl, team_config):
+    result = cli("service", "install", "--db", world.db, "--config", team_config, "--root", world.root)
+    assert "does not get PGPASSWORD" in result.stderr
+    daemon, push, timer = (path.read_text() for path in [*systemd.paths("run"), *systemd.paths("push")])
+    assert f"-m tailer push --db {world.db} --config {team_config}\n" in push
+    assert f"Environment=PGPASSFILE={team_config.parent}/passwords\n" in push
+    assert "RestrictAddressFamilies=AF_UNIX\n" in daemon and "RestrictAddressFamilies" not in push
+    assert "hunter2" not in daemon + push + timer + result.output and "PG" not in daemon
+    assert "--user enable tailer-push.timer" in systemctl.read_text()
+
+
+@pytest.mark.parametrize("command", ["install", "uninstall"])
+def test_the_timer_goes_with_the_dsn_or_the_service(systemctl, team_config, command):
+    cli("service", "install", "--config", team_config)
+    team_config.write_text("[team]")
+    cli("service", command, "--config", team_config)
+    assert [path for path in systemd.paths("push") if path.exists()] == []
+    assert "--user disable --now tailer-push.timer" in systemctl.read_text()
 
 
 def test_install_says_what_to_do_without_systemd(monkeypatch, tmp_path):
@@ -45,9 +75,9 @@ def test_install_says_what_to_do_without_systemd(monkeypatch, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
-def test_systemd_accepts_the_units(systemctl, tmp_path):
-    cli("service", "install", "--db", tmp_path / 'odd "\\ \n é.db')
-    for unit in systemd.file_path(), REPOSITORY / "systemd/tailer.service":
+def test_systemd_accepts_the_units(systemctl, tmp_path, team_config):
+    cli("service", "install", "--db", tmp_path / 'odd "\\ \n é.db', "--config", team_config)
+    for unit in *systemd.paths("run"), *systemd.paths("push"), REPOSITORY / "systemd/tailer.service":
         command = ["systemd-analyze", "--user", "verify", "--recursive-errors=no", unit]
         done = subprocess.run(command, env=os.environ | {"XDG_RUNTIME_DIR": str(tmp_path)}, capture_output=True)
         assert (done.returncode, done.stderr) == (0, b"")
@@ -77,10 +107,20 @@ def test_on_macos_it_is_a_launchd_agent(world, launchctl, scratch_home, monkeypa
     assert (agent["Label"], agent["RunAtLoad"], agent["KeepAlive"]) == (file.stem, True, {"SuccessfulExit": False})
     assert Path(agent["StandardErrorPath"]).parent.is_dir()
     cli("service", "uninstall")
-    assert not file.exists() and not systemd.file_path().exists()
+    assert not file.exists() and not systemd.paths("run")[0].exists()
     domain = f"gui/{os.getuid()}"
     stop, start = f"bootout {domain}/local.tailer", f"bootstrap {domain} {file}"
     assert launchctl.read_text().splitlines() == [stop, f"enable {domain}/local.tailer", start, start, stop]
+
+
+def test_on_macos_the_timer_is_a_second_agent(launchctl, scratch_home, team_config):
+    cli("service", "install", "--config", team_config)
+    file = scratch_home / "Library/LaunchAgents/local.tailer-push.plist"
+    agent = plistlib.loads(file.read_bytes())
+    assert (agent["Label"], agent["StartInterval"], agent["ProgramArguments"][4]) == (file.stem, 900, "push")
+    assert "KeepAlive" not in agent and b"hunter2" not in file.read_bytes()
+    cli("service", "uninstall")
+    assert list(file.parent.iterdir()) == []
 
 
 def test_what_launchd_cannot_do_is_one_line(launchctl, tmp_path):

@@ -116,8 +116,9 @@ $$;
 
 -- Returns why each refused row was refused. With no store, it only notes the time.
 -- A change that a client could notice needs a function with a new number, and this one stays.
-CREATE OR REPLACE FUNCTION team.push_v1(my_store uuid, last_token uuid, new_token uuid, changes_json text, rows_json text)
-RETURNS text[] LANGUAGE plpgsql SECURITY DEFINER
+CREATE OR REPLACE FUNCTION team.push_v1(
+    my_store uuid, last_token uuid, new_token uuid, changes_json text, rows_json text
+) RETURNS text[] LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 -- Every lookup has its index. The statistics may be those of a far smaller table, as in a first push.
 SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off

@@ -3,6 +3,8 @@ DO $$
 DECLARE
     member text := (SELECT member_role FROM team.setup);
     reader text := (SELECT reader_role FROM team.setup);
+    tables text[] := '{developers, stores, hours, copies, daily_sums}';
+    views text[] := '{token_usage, unlogged_usage, daily_usage, terms}';
     name text;
 BEGIN
     FOREACH name IN ARRAY ARRAY[member, reader] LOOP
@@ -18,12 +20,12 @@ BEGIN
     EXECUTE format('GRANT EXECUTE ON FUNCTION team.push_v1 TO %I', member);
 
     -- By name, since a view that an administrator has added may not hide anyone's rows.
-    FOREACH name IN ARRAY '{setup, developers, stores, hours, copies, daily_sums, token_usage, unlogged_usage, daily_usage, terms}'::text[] LOOP
+    FOREACH name IN ARRAY ARRAY['setup'] || tables || views LOOP
         EXECUTE format('REVOKE ALL ON team.%I FROM PUBLIC, %I, %I', name, member, reader);
         EXECUTE format('GRANT SELECT ON team.%I TO %I, %I', name, member, reader);
     END LOOP;
 
-    FOREACH name IN ARRAY '{developers, stores, hours, copies, daily_sums}'::text[] LOOP
+    FOREACH name IN ARRAY tables LOOP
         EXECUTE format('ALTER TABLE team.%I ENABLE ROW LEVEL SECURITY', name);
         EXECUTE format('DROP POLICY IF EXISTS own_rows ON team.%I', name);
         EXECUTE format('DROP POLICY IF EXISTS all_rows ON team.%I', name);

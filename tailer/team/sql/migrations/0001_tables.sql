@@ -7,7 +7,8 @@ CREATE TABLE team.setup (
     reader_role text NOT NULL
 );
 -- Roles belong to the whole server, so each database has two of its own.
-INSERT INTO team.setup VALUES (0, 'tailer_' || current_database() || '_member', 'tailer_' || current_database() || '_reader');
+INSERT INTO team.setup
+VALUES (0, 'tailer_' || current_database() || '_member', 'tailer_' || current_database() || '_reader');
 
 CREATE TABLE team.developers (
     developer text PRIMARY KEY, -- the login
@@ -83,9 +84,12 @@ CREATE TABLE team.copies (
         (input_tokens | output_tokens | cache_creation_input_tokens | cache_creation_1h_input_tokens
             | cache_read_input_tokens | context_tokens | web_search_requests) >> 42 = 0),
     CONSTRAINT costs_in_range CHECK (
-        least(cost_usd, input_cost_usd, output_cost_usd, cache_write_cost_usd, cache_read_cost_usd, web_search_cost_usd) >= 0
-        AND greatest(cost_usd, input_cost_usd, output_cost_usd, cache_write_cost_usd, cache_read_cost_usd, web_search_cost_usd) < 1e30),
+        least(cost_usd, input_cost_usd, output_cost_usd, cache_write_cost_usd, cache_read_cost_usd,
+              web_search_cost_usd) >= 0
+        AND greatest(cost_usd, input_cost_usd, output_cost_usd, cache_write_cost_usd, cache_read_cost_usd,
+                     web_search_cost_usd) < 1e30),
     CONSTRAINT time_in_range CHECK ("timestamp" >= '0001-01-01Z' AND "timestamp" < '10000-01-01Z'),
+    CONSTRAINT hour_in_range CHECK (hour BETWEEN -1e9::integer AND 1e9::integer),
     CONSTRAINT request_has_a_key CHECK (is_unlogged = (prompt_key IS NULL))
 );
 CREATE INDEX copies_by_hour ON team.copies (developer, hour);
