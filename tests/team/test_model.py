@@ -165,6 +165,7 @@ class Model:
             sums = reader.execute(
                 "SELECT requests, output_tokens, cost_usd, unlogged_tokens FROM team.daily_sums"
             ).fetchall()
+            days = reader.execute("SELECT requests, output_tokens, cost_usd FROM team.daily_usage").fetchall()
         counted = [Line(*row[:3]) for row in requests + unlogged]
         assert set(Counter((line.session, line.number) for line in counted).values()) <= {1}
         outputs = {(line.session, line.number): line.output for line in counted}
@@ -176,6 +177,7 @@ class Model:
             UNLOGGED * len(unlogged),
         ]
         assert [sum(row[column] or 0 for row in sums) for column in range(4)] == expected
+        assert [sum(row[column] or 0 for row in days) for column in range(3)] == expected[:3]
         return set(counted)
 
 

@@ -16,19 +16,10 @@ CREATE OR REPLACE VIEW team.unlogged_usage WITH (security_invoker) AS SELECT
 FROM team.copies WHERE is_counted AND is_unlogged;
 
 CREATE OR REPLACE VIEW team.daily_usage WITH (security_invoker) AS SELECT
-    developer,
-    day,
-    model,
-    sum(requests)::bigint AS requests,
-    sum(unpriced_requests)::bigint AS unpriced_requests,
-    sum(input_tokens)::bigint AS input_tokens,
-    sum(output_tokens)::bigint AS output_tokens,
-    sum(cache_creation_input_tokens)::bigint AS cache_creation_input_tokens,
-    sum(cache_creation_1h_input_tokens)::bigint AS cache_creation_1h_input_tokens,
-    sum(cache_read_input_tokens)::bigint AS cache_read_input_tokens,
-    sum(cost_usd) AS cost_usd
-FROM team.daily_sums WHERE requests > 0
-GROUP BY developer, day, model;
+    developer, day, model, requests, unpriced_requests,
+    input_tokens, output_tokens, cache_creation_input_tokens, cache_creation_1h_input_tokens, cache_read_input_tokens,
+    cost_usd
+FROM team.daily_model_sums;
 
 -- Internal: what each counted copy adds to a sum. `daily_sums` is made from this, and finer reports read it.
 CREATE OR REPLACE VIEW team.terms WITH (security_invoker) AS SELECT

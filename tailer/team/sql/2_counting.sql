@@ -71,6 +71,16 @@ BEGIN
             sum(cost_usd), sum(unlogged_cost_usd), sum(unlogged_tokens)
         FROM team.terms WHERE developer = me AND hour BETWEEN 24 * number AND 24 * number + 23
         GROUP BY day, project, model;
+
+        DELETE FROM team.daily_model_sums WHERE developer = me AND day_number = number;
+        INSERT INTO team.daily_model_sums
+        SELECT
+            me, number, day, model,
+            sum(requests), sum(unpriced_requests), sum(input_tokens), sum(output_tokens),
+            sum(cache_creation_input_tokens), sum(cache_creation_1h_input_tokens), sum(cache_read_input_tokens),
+            sum(cost_usd)
+        FROM team.daily_sums WHERE developer = me AND day_number = number AND requests > 0
+        GROUP BY day, model;
     END LOOP;
 END
 $$;

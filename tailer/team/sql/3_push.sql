@@ -34,30 +34,40 @@ RETURNS team.trace[] LANGUAGE sql AS $$
     SELECT array_agg((NULL, hour, prompt_key, request_key, session_key)::team.trace) FROM removed;
 $$;
 
+-- Hour by hour, here and below. Given a list, the planner may read all of a developer's rows to filter them.
 CREATE OR REPLACE FUNCTION team.begin_hours(me text, my_store uuid, changes jsonb) RETURNS team.trace[]
 LANGUAGE plpgsql AS $$
 DECLARE
-    begun CONSTANT integer[] := ARRAY(
-        SELECT hour FROM jsonb_to_recordset(changes) AS change (kind text, hour integer) WHERE kind = 'begin');
+    begun record;
+    trace team.trace;
     traces team.trace[];
 BEGIN
-    DELETE FROM team.hours WHERE developer = me AND store = my_store AND hour = ANY (begun);
-    INSERT INTO team.hours
-    SELECT me, my_store, hour, digest, false
-    FROM jsonb_to_recordset(changes) AS change (kind text, hour integer, digest varchar(64))
-    WHERE kind = 'begin' AND digest != '';
-
-    WITH removed AS (
-        DELETE FROM team.copies WHERE developer = me AND hour = ANY (begun) AND store = my_store RETURNING *
-    )
-    SELECT array_agg((NULL, hour, prompt_key, request_key, session_key)::team.trace) INTO traces FROM removed;
+    FOR begun IN
+        SELECT * FROM jsonb_to_recordset(changes) AS (kind text, hour integer, digest varchar(64)) WHERE kind = 'begin'
+    LOOP
+        DELETE FROM team.hours WHERE developer = me AND store = my_store AND hour = begun.hour;
+        IF begun.digest != '' THEN
+            INSERT INTO team.hours VALUES (me, my_store, begun.hour, begun.digest, false);
+        END IF;
+        FOR trace IN
+            DELETE FROM team.copies WHERE developer = me AND hour = begun.hour AND store = my_store
+            RETURNING NULL::tid, hour, prompt_key, request_key, session_key
+        LOOP
+            traces := array_append(traces, trace);
+        END LOOP;
+    END LOOP;
     RETURN traces;
 END
 $$;
 
-CREATE OR REPLACE FUNCTION team.end_hours(me text, my_store uuid, changes jsonb) RETURNS void LANGUAGE sql AS $$
-    UPDATE team.hours SET is_complete = true WHERE developer = me AND store = my_store AND hour = ANY (ARRAY(
-        SELECT hour FROM jsonb_to_recordset(changes) AS change (kind text, hour integer) WHERE kind = 'end'))
+CREATE OR REPLACE FUNCTION team.end_hours(me text, my_store uuid, changes jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    ended integer;
+BEGIN
+    FOR ended IN SELECT hour FROM jsonb_to_recordset(changes) AS (kind text, hour integer) WHERE kind = 'end' LOOP
+        UPDATE team.hours SET is_complete = true WHERE developer = me AND store = my_store AND hour = ended;
+    END LOOP;
+END
 $$;
 
 -- All or none. A key that has no column is a newer client's, and is passed over.
@@ -122,6 +132,7 @@ CREATE OR REPLACE FUNCTION team.push_v1(
 SET search_path = pg_catalog, pg_temp
 -- Every lookup has its index. The statistics may be those of a far smaller table, as in a first push.
 SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     me team.developers;

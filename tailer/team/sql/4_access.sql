@@ -3,7 +3,7 @@ DO $$
 DECLARE
     member text := (SELECT member_role FROM team.setup);
     reader text := (SELECT reader_role FROM team.setup);
-    tables text[] := '{developers, stores, hours, copies, daily_sums}';
+    tables text[] := '{developers, stores, hours, copies, daily_sums, daily_model_sums}';
     views text[] := '{token_usage, unlogged_usage, daily_usage, terms}';
     name text;
 BEGIN
@@ -31,7 +31,8 @@ BEGIN
         EXECUTE format('DROP POLICY IF EXISTS all_rows ON team.%I', name);
         -- A login's name has a collation of its own, with which no index on `developer` would be used.
         EXECUTE format(
-            'CREATE POLICY own_rows ON team.%I FOR SELECT TO %I USING (developer = session_user::text COLLATE "default")',
+            'CREATE POLICY own_rows ON team.%I FOR SELECT TO %I '
+            'USING (developer = session_user::text COLLATE "default")',
             name, member);
         EXECUTE format('CREATE POLICY all_rows ON team.%I FOR SELECT TO %I USING (true)', name, reader);
     END LOOP;

@@ -119,5 +119,23 @@ CREATE TABLE team.daily_sums (
 CREATE INDEX daily_sums_by_developer ON team.daily_sums (developer, day_number);
 CREATE INDEX daily_sums_by_day ON team.daily_sums (day);
 
+CREATE TABLE team.daily_model_sums (
+    -- The requests of daily_sums, with the projects added up, so that daily_usage has nothing left to group.
+    developer                      text NOT NULL,
+    day_number                     integer NOT NULL,
+    day                            date,
+    model                          text,
+    requests                       bigint NOT NULL,
+    unpriced_requests              bigint NOT NULL,
+    input_tokens                   bigint NOT NULL,
+    output_tokens                  bigint NOT NULL,
+    cache_creation_input_tokens    bigint NOT NULL,
+    cache_creation_1h_input_tokens bigint NOT NULL,
+    cache_read_input_tokens        bigint NOT NULL,
+    cost_usd                       double precision
+);
+CREATE INDEX daily_model_sums_by_developer ON team.daily_model_sums (developer, day_number);
+CREATE INDEX daily_model_sums_by_day ON team.daily_model_sums (day);
+
 -- What a push knows of each copy that came or went. One that went has no place.
 CREATE TYPE team.trace AS (place tid, hour integer, prompt_key bytea, request_key bytea, session_key bytea);
