@@ -339,7 +339,15 @@ def test_a_file_that_was_moved_keeps_its_store(store, desk, machine):
     assert "Nothing new" in moved.push().stdout
 
 
-def test_a_call_that_arrives_after_its_pushs_death_does_no_harm(store, desk, monkeypatch):
+@pytest.fixture(params=[[], [3]], ids=["first push", "later push"])
+def pushed_before(request, desk):
+    """The output tokens of what the server has already."""
+    desk.load(*(assistant("earlier", usage=tokens(10, output)) for output in request.param))
+    desk.push()
+    return request.param
+
+
+def test_a_call_that_arrives_after_its_pushs_death_does_no_harm(store, desk, pushed_before, monkeypatch):
     desk.load(request(1))
     with killed_at(monkeypatch, remote, "send") as late:
         desk.push()
@@ -347,10 +355,10 @@ def test_a_call_that_arrives_after_its_pushs_death_does_no_harm(store, desk, mon
     desk.push()
     with store.connect("ada") as connection, pytest.raises(Exception, match="another push came in between"):
         remote.send(connection, *late[0][1:])
-    assert outputs(store) == [1, 2]
+    assert outputs(store) == [1, 2, *pushed_before]
 
 
-def test_a_push_that_is_overtaken_starts_again(store, desk, monkeypatch):
+def test_a_push_that_is_overtaken_starts_again(store, desk, pushed_before, monkeypatch):
     desk.load(request(1))
     real_send = remote.send
 
@@ -362,7 +370,7 @@ def test_a_push_that_is_overtaken_starts_again(store, desk, monkeypatch):
 
     monkeypatch.setattr(remote, "send", overtaken)
     desk.push()
-    assert (outputs(store), store.value("SELECT count(*) FROM team.stores")) == ([1, 2], 1)
+    assert (outputs(store), store.value("SELECT count(*) FROM team.stores")) == ([1, 2, *pushed_before], 1)
 
 
 def test_mirrors_that_push_at_the_same_moment(store, machine):
