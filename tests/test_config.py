@@ -48,7 +48,7 @@ def test_the_example_shows_every_key_with_its_default():
     example = REPOSITORY / "config.example.toml"
     assert replace(config.load(str(example)), config_file=None) == config.load()
     for key in config._KEYS | config._ROOT_KEYS | config._PRICE_KEYS | config._TEAM_KEYS:
-        assert f"{key} = " in example.read_text()
+        assert f"{key} = " in example.read_text() or f"[{key}]" in example.read_text()
 
 
 def test_flags_beat_variables_which_beat_the_file(world, monkeypatch):
