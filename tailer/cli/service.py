@@ -28,8 +28,7 @@ def service() -> None:
 def install(settings: Settings, roots: tuple[str, ...]) -> None:
     """Write a service for this installation and its settings, and start it. `[team]` adds a timer that pushes."""
     manager = _manager()
-    root_flags = [word for root in settings.roots if roots for word in ("--root", str(root.path))]
-    jobs = [Job("run", [*_command("run", settings), *root_flags], _variables(_INHERITED))]
+    jobs = [_daemon_job(settings, has_root_flags=bool(roots))]
     if settings.team and settings.team.dsn is not None:
         jobs.append(_push_job(settings))
     else:
@@ -57,16 +56,25 @@ def uninstall(settings: Settings) -> None:
         click.echo(f"There is no {manager.paths('run')[0]}")
 
 
+def _daemon_job(settings: Settings, *, has_root_flags: bool) -> Job:
+    command = _command("run", settings)
+    if has_root_flags:
+        for root in settings.roots:
+            command += ["--root", str(root.path)]
+    return Job("run", command, _variables(_INHERITED))
+
+
 def _push_job(settings: Settings) -> Job:
     """The DSN stays in the config file, since it may hold a password."""
     with needing_extra("team"):
         import psycopg  # noqa: F401 - Else the timer would fail where nobody looks.
     if "PGPASSWORD" in os.environ:
         click.echo("The timer does not get PGPASSWORD: put the password in ~/.pgpass.", err=True)
-    files = {
-        name: os.path.abspath(path) if os.path.exists(path) else path for name, path in _variables(_LIBPQ_FILES).items()
-    }
-    return Job("push", _command("push", settings), _variables(_LIBPQ_NAMES) | files)
+    environment = _variables(_LIBPQ_NAMES)
+    for name, value in _variables(_LIBPQ_FILES).items():
+        # The timer runs in another folder. Not every value is a path: PGSSLROOTCERT may be `system`.
+        environment[name] = os.path.abspath(value) if os.path.exists(value) else value
+    return Job("push", _command("push", settings), environment)
 
 
 def _command(name: JobName, settings: Settings) -> list[str]:

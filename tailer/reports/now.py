@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import orjson
 
+from tailer.derive.tables import HOUR_MS
 from tailer.reports import Record, usage, windows
 from tailer.reports.selection import Selection, midnight_ms
 from tailer.reports.sessions import active_session_ids
@@ -48,8 +49,8 @@ def open_window(db: sqlite3.Connection, now: datetime) -> Record | None:
     end = start + windows.LENGTH
     sums = usage.spent(db, window_from(start))
     cost = sums["cost_usd"]
-    hours_gone = max(now_ms - start, windows.MARK) / windows.HOUR  # One request just after the mark is no rate.
-    hours_left = (end - now_ms) / windows.HOUR
+    hours_gone = max(now_ms - start, windows.MARK) / HOUR_MS  # One request just after the mark is no rate.
+    hours_left = (end - now_ms) / HOUR_MS
     return {
         "started_at": utc_text(start),
         "ends_at": utc_text(end),

@@ -47,10 +47,10 @@ def usage(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> li
         keys["hour"] += " || utc_offset(started_at)"
     if "window" in by:
         windows.teach_window_of(db, selection.zone)
-    return finished(by, _sums(keys, selection, SUMS).rows(db))
+    return in_order_with_zeros(by, _sums(keys, selection, SUMS).rows(db))
 
 
-def finished(by: Sequence[str], sums: Sequence[Record]) -> list[Record]:
+def in_order_with_zeros(by: Sequence[str], sums: Sequence[Record]) -> list[Record]:
     """The rows of a query, in order, and with 0 for a sum of nothing."""
     rows = {tuple(row[name] for name in by): row for row in sums}
     return [rows[group] | total([rows[group]]) for group in _in_order(by, rows)]

@@ -9,13 +9,12 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from functools import cache
 
-from tailer.derive.tables import SLOT_MS
+from tailer.derive.tables import HOUR_MS, SLOT_MS
 from tailer.reports.periods import in_zone
 from tailer.transcript.fields import milliseconds, utc_text
 
-HOUR = 3_600_000
-MARK = HOUR // 6
-LENGTH = 5 * HOUR
+MARK = HOUR_MS // 6
+LENGTH = 5 * HOUR_MS
 FIRST_WITH_MARKS = int(1000 * datetime(2026, 5, 1, tzinfo=UTC).timestamp())  # Before that, windows opened on the hour.
 BEFORE_ALL = -(2**62)
 
@@ -25,7 +24,7 @@ _FIRST_REQUEST = "SELECT slot FROM requests WHERE slot >= ? ORDER BY slot LIMIT 
 def starts(db: sqlite3.Connection, since: int = BEFORE_ALL) -> Iterator[int]:
     """No window may be open at `since`."""
     while (first := _first_request(db, since)) is not None:
-        start = first - first % (MARK if first >= FIRST_WITH_MARKS else HOUR)
+        start = first - first % (MARK if first >= FIRST_WITH_MARKS else HOUR_MS)
         yield start
         since = start + LENGTH
 

@@ -43,7 +43,7 @@ def add(server: Server, login: str, *, as_reader: bool) -> bool:
         group = reader_role if as_reader else member_role
         server.execute(sql.SQL("GRANT {} TO {}").format(sql.Identifier(group), sql.Identifier(login)))
         if not as_reader:  # So that readers see who has never pushed.
-            server.execute("INSERT INTO team.developers VALUES (%s) ON CONFLICT DO NOTHING", [login])
+            server.execute("INSERT INTO team.developers (developer) VALUES (%s) ON CONFLICT DO NOTHING", [login])
     return is_new
 
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import orjson
 
-from tailer.derive.tables import NO_HOUR, SLOT_MS, SLOTS_IN_HOUR
+from tailer.derive.tables import HOUR_MS, NO_HOUR, SLOTS_IN_HOUR
 from tailer.reports import Record
 from tailer.reports.usage import CLASS_COSTS, TOKENS
 from tailer.team.exclusions import TeamExclusions
@@ -98,9 +98,8 @@ def _requests(db: sqlite3.Connection, hour: int) -> Iterator[Record]:
 
 
 def _unlogged(db: sqlite3.Connection, hour: int) -> Iterator[Record]:
-    hour_ms = SLOTS_IN_HOUR * SLOT_MS
     when = "timestamp IS NULL" if hour == NO_HOUR else "timestamp BETWEEN :first AND :last"
-    limits = {"hour": hour, "first": utc_text(hour * hour_ms), "last": utc_text((hour + 1) * hour_ms - 1)}
+    limits = {"hour": hour, "first": utc_text(hour * HOUR_MS), "last": utc_text((hour + 1) * HOUR_MS - 1)}
     return _without_nulls(db.execute(_UNLOGGED.format(when=when), limits))
 
 

@@ -16,7 +16,7 @@ _DIGEST_OF_HOURS = f"""
     SELECT sha256(convert_to(coalesce(string_agg(hour || ' ' || digest, ' ' ORDER BY hour), ''), 'UTF8'))
     FROM ({_HOURS}) AS hours
 """
-_PUSH = "SELECT team.push_v1(%s, %s, %s, %s, %s)"
+_PUSH = "SELECT team.push_v1(my_store => %s, last_token => %s, new_token => %s, changes_json => %s, rows_json => %s)"
 
 
 class Store(NamedTuple):
@@ -53,7 +53,7 @@ def send(server: Server, store: Store, token: str, call: Call) -> list[str]:
 
 
 def report_in(server: Server) -> None:
-    """Readers then see that this developer is up to date."""
+    """A call with no store, no tokens and no items. Readers then see that this developer is up to date."""
     value(server, _PUSH, None, None, None, "[]", "[]")
 
 

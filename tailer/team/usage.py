@@ -60,7 +60,7 @@ def usage(server: Server, by: Sequence[str], chosen: Selection) -> list[Record]:
     if by == ["developer"]:  # Those who have stopped pushing matter most.
         silent = last_pushes.keys() - {row["developer"] for row in rows}
         rows += [{"developer": name, **dict.fromkeys(local.SUMS)} for name in silent]
-    rows = local.finished(by, rows)
+    rows = local.in_order_with_zeros(by, rows)
     return [row | {"last_push": last_pushes.get(row["developer"])} for row in rows] if last_pushes else rows
 
 

@@ -102,6 +102,7 @@ def test_the_function_touches_only_the_callers_rows_whatever_it_is_sent(both):
     [
         *({"cost_usd": "NaN"}, {"cost_usd": -1}, {"input_cost_usd": 1e300}),
         *({"output_tokens": 2**62}, {"input_tokens": "many"}, {"hour": None}, {"hour": 2**31 - 1}),
+        *({"output_tokens": 2**42}, {"web_search_requests": -1}),
         *({"model": "\0"}, {"timestamp": "now or never"}, {"message_id": None}),
     ],
     ids=str,
@@ -111,6 +112,11 @@ def test_nonsense_costs_its_own_row(store, nonsense):
     assert len(call(store, "ada", rows=rows)) == 1
     assert store.column("SELECT message_id FROM team.token_usage ORDER BY 1") == ["first", "last"]
     assert store.value("SELECT requests FROM team.daily_usage") == 2
+
+
+def test_the_largest_and_smallest_counts_are_taken(store):
+    assert call(store, "ada", rows=[ROW | {"input_tokens": 2**42 - 1, "output_tokens": 0}]) == []
+    assert store.rows("SELECT input_tokens, output_tokens FROM team.token_usage") == [(2**42 - 1, 0)]
 
 
 @pytest.mark.parametrize("rows", [[{}] * 10_001, ["x" * 8 * 2**20]], ids=["items", "bytes"])

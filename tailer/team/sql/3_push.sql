@@ -4,7 +4,7 @@ CREATE OR REPLACE FUNCTION team.advance_token(me text, my_store uuid, last_token
 LANGUAGE plpgsql AS $$
 BEGIN
     IF last_token IS NULL THEN
-        INSERT INTO team.stores VALUES (me, my_store, new_token) ON CONFLICT DO NOTHING;
+        INSERT INTO team.stores (developer, store, token) VALUES (me, my_store, new_token) ON CONFLICT DO NOTHING;
     ELSE
         UPDATE team.stores SET token = new_token WHERE developer = me AND store = my_store AND token = last_token;
     END IF;
@@ -47,7 +47,8 @@ BEGIN
     LOOP
         DELETE FROM team.hours WHERE developer = me AND store = my_store AND hour = begun.hour;
         IF begun.digest != '' THEN
-            INSERT INTO team.hours VALUES (me, my_store, begun.hour, begun.digest, false);
+            INSERT INTO team.hours (developer, store, hour, digest, is_complete)
+            VALUES (me, my_store, begun.hour, begun.digest, false);
         END IF;
         FOR trace IN
             DELETE FROM team.copies WHERE developer = me AND hour = begun.hour AND store = my_store

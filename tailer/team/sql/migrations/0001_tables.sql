@@ -7,7 +7,7 @@ CREATE TABLE team.setup (
     reader_role text NOT NULL
 );
 -- Roles belong to the whole server, so each database has two of its own.
-INSERT INTO team.setup
+INSERT INTO team.setup (version, member_role, reader_role)
 VALUES (0, 'tailer_' || current_database() || '_member', 'tailer_' || current_database() || '_reader');
 
 CREATE TABLE team.developers (
@@ -81,8 +81,10 @@ CREATE TABLE team.copies (
     prompt_size                    text, -- the three prompt counts of its request
     -- One member's nonsense must not spoil everyone's sums. NaN is above every number.
     CONSTRAINT counts_in_range CHECK (
-        (input_tokens | output_tokens | cache_creation_input_tokens | cache_creation_1h_input_tokens
-            | cache_read_input_tokens | context_tokens | web_search_requests) >> 42 = 0),
+        least(input_tokens, output_tokens, cache_creation_input_tokens, cache_creation_1h_input_tokens,
+              cache_read_input_tokens, context_tokens, web_search_requests) >= 0
+        AND greatest(input_tokens, output_tokens, cache_creation_input_tokens, cache_creation_1h_input_tokens,
+                     cache_read_input_tokens, context_tokens, web_search_requests) < (2 ^ 42)::bigint),
     CONSTRAINT costs_in_range CHECK (
         least(cost_usd, input_cost_usd, output_cost_usd, cache_write_cost_usd, cache_read_cost_usd,
               web_search_cost_usd) >= 0
