@@ -24,6 +24,7 @@ _KEYS = {
     "exclude": list,
     "line_limit_mib": int,
     "sweep_seconds": _NUMBER,
+    "tool_text_days": int,
     "prices": list,
     "projects": dict,
     "team": dict,
@@ -54,6 +55,7 @@ class Settings:
     config_file: Path | None = None
     project_folders: tuple[ProjectFolder, ...] = ()
     team: Team | None = None
+    tool_text_days: int | None = None
 
 
 def load(config: str | None = None, db: str | None = None, roots: Sequence[str] = ()) -> Settings:
@@ -112,6 +114,7 @@ def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
         config_file=file,
         project_folders=tuple(_project_folders(table.get("projects", {}))),
         team=_team(table["team"]) if "team" in table else None,
+        tool_text_days=table.get("tool_text_days"),
     )
 
 

@@ -6,7 +6,7 @@ Each pass of the loop does the first of these that applies:
     the database is closed        open it, upgrade it, and apply the settings
     a sweep is due                sweep
     there is work                 one step: see `tailer.ingest`
-    nothing                       empty the WAL, and wait for the watcher
+    nothing                       tidy the file if it needs that, empty the WAL, and wait for the watcher
 
 A busy, full or failing disk is tried again. A database that was replaced is opened again. Any other error ends it.
 """
@@ -29,7 +29,7 @@ from tailer.store import failures, guard, lock
 from tailer.store.connection import wal_size
 from tailer.store.format import format_of_file
 from tailer.store.writer import Writer
-from tailer.upkeep.scrub import finish_scrub
+from tailer.upkeep.scrub import finish_scrub, tidy
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,7 @@ TICK = 1.0  # Seconds between looks for a waiting command, a replaced database o
 ASIDE_TICK = 0.05  # And between tries to come back after stepping aside.
 QUIET_SECONDS = 2.0  # Without work, before the WAL is emptied.
 LONGEST_RETRY = 4.0
+TIDY_RETRY = 3600.0  # Each try may write the whole file.
 
 
 async def follow(settings: Settings, stop: asyncio.Event) -> None:
@@ -56,7 +57,7 @@ class _Daemon:
         self._changed_paths: set[str] = set()
         self._may_have_missed_changes = False
         self._roots: list[str] | None = None
-        self._last_work = self._retry_delay = 0.0
+        self._last_work = self._retry_delay = self._tidy_not_before = 0.0
 
     async def run(self) -> None:
         format_of_file(self._settings.db)  # A file that is refused does not even get a lock beside it.
@@ -110,7 +111,7 @@ class _Daemon:
             await self._step(ingester)
             return
         if monotonic() - self._last_work >= QUIET_SECONDS and wal_size(writer.path):
-            await self._with_watchdog(writer.truncate_wal)
+            await self._with_watchdog(lambda: self._tidy(writer))
         await _wait_for(self._wake, min(TICK, until_sweep))
 
     async def _sweep(self, ingester: Ingester) -> None:
@@ -127,6 +128,11 @@ class _Daemon:
         if self._retry_delay:
             log.info("writing to %s again", self._settings.db)
         self._retry_delay, self._last_work = 0, monotonic()
+
+    def _tidy(self, writer: Writer) -> None:
+        if monotonic() >= self._tidy_not_before and not tidy(writer):
+            self._tidy_not_before = monotonic() + TIDY_RETRY
+        writer.truncate_wal()
 
     def _open(self) -> None:
         if not self._writer:

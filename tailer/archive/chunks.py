@@ -2,10 +2,10 @@
 
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from hashlib import sha256
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from tailer.errors import TailerError
 from tailer.store import failures
@@ -53,6 +53,19 @@ def append(db: sqlite3.Connection, version_id: int, start: int, chunk: Chunk) ->
     _store(db, version_id, start, chunk)
 
 
+def overwrite(db: sqlite3.Connection, version_id: int, offset: int, data: bytes) -> None:
+    """Change some of a version's own bytes for as many others. A damaged chunk is left as it is."""
+    query = "SELECT start FROM chunks WHERE version_id = ? AND start >= ? AND start < ?"
+    first = _start_of_chunk_at(db, version_id, offset)
+    for (start,) in db.execute(query, [version_id, first, offset + len(data)]).fetchall():
+        if before := _load(db, version_id, start):
+            kept = before[: max(0, offset - start)]
+            changed = data[max(0, start - offset) : start + len(before) - offset]
+            after = kept + changed + before[len(kept) + len(changed) :]
+            if after != before:
+                _store(db, version_id, start, pack(after))
+
+
 def own_bytes(db: sqlite3.Connection, version_id: int, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
     """What a version added, between two offsets. Raises `DamagedArchive` rather than give a wrong byte."""
     path, own_start, size = db.execute(
@@ -85,15 +98,21 @@ def find_damage(db: sqlite3.Connection, version_id: int) -> DamagedArchive | Non
     return None
 
 
-def mend(db: sqlite3.Connection, version_id: int, original: BinaryIO) -> None:
-    """Replace each of a version's damaged chunks with the bytes on disk, where its digest proves them right."""
+def mend(db: sqlite3.Connection, version_id: int, original: Callable[[int, int], bytes]) -> None:
+    """`original` gives the bytes between two offsets. They are taken only where a damaged chunk's digest fits."""
     spans = db.execute("SELECT start, size, digest FROM chunks WHERE version_id = ?", [version_id])
     for start, size, digest in spans.fetchall():
         if not _load(db, version_id, start):
-            original.seek(start)
-            chunk = pack(original.read(size))
+            chunk = pack(original(start, start + size))
             if chunk.digest == digest:
                 _store(db, version_id, start, chunk)
+
+
+def next_start(db: sqlite3.Connection, version_id: int, offset: int) -> int | None:
+    """Of the first chunk that begins after this offset."""
+    query = "SELECT min(start) FROM chunks WHERE version_id = ? AND start > ?"
+    start: int | None = db.execute(query, [version_id, offset]).fetchone()[0]
+    return start
 
 
 def _lineage(db: sqlite3.Connection, version_id: int) -> list[tuple[int, int]]:

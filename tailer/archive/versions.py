@@ -13,6 +13,7 @@ class Edition(NamedTuple):
 
     parser_version: int
     line_limit: int
+    is_thin: bool  # Its tool inputs and outputs are left to the archive.
 
 
 class Bookmark(NamedTuple):
@@ -26,6 +27,7 @@ class Bookmark(NamedTuple):
     stamp: str | None
     version_id: int
     line_limit: int
+    is_thin: bool
     byte_offset: int  # Parsed up to here.
     skipping: bool  # Inside a line that is over the limit.
     still_open: bytes | None  # In a long unfinished line: see `transcript/long_lines.py`.
@@ -35,8 +37,8 @@ class Bookmark(NamedTuple):
 def begin(db: sqlite3.Connection, file_id: int, shared: Position, edition: Edition) -> None:
     """Begin a version that has the bytes up to `shared` in common with the last."""
     version = db.execute(
-        """INSERT INTO versions (file_id, start, byte_offset, size, head, tail, parser_version, line_limit)
-           VALUES (:file_id, :size, :size, :size, :head, :tail, :parser_version, :line_limit)""",
+        """INSERT INTO versions (file_id, start, byte_offset, size, head, tail, parser_version, line_limit, is_thin)
+           VALUES (:file_id, :size, :size, :size, :head, :tail, :parser_version, :line_limit, :is_thin)""",
         {"file_id": file_id, **shared._asdict(), **edition._asdict()},
     )
     db.execute("UPDATE catalog SET version_id = ?, stamp = NULL WHERE id = ?", [version.lastrowid, file_id])
@@ -47,6 +49,15 @@ def of_file(db: sqlite3.Connection, file_id: int) -> list[int]:
     return [row[0] for row in db.execute("SELECT id FROM versions WHERE file_id = ? ORDER BY id", [file_id])]
 
 
+def own_start(db: sqlite3.Connection, version_id: int) -> int:
+    """The bytes before this offset are those of the version before."""
+    return int(db.execute("SELECT start FROM versions WHERE id = ?", [version_id]).fetchone()[0])
+
+
+def size(db: sqlite3.Connection, version_id: int) -> int:
+    return int(db.execute("SELECT size FROM versions WHERE id = ?", [version_id]).fetchone()[0])
+
+
 def bookmark_of_file(db: sqlite3.Connection, file_id: int) -> Bookmark:
     (current,) = db.execute("SELECT version_id FROM catalog WHERE id = ?", [file_id]).fetchone()
     return bookmark(db, current)
@@ -54,7 +65,7 @@ def bookmark_of_file(db: sqlite3.Connection, file_id: int) -> Bookmark:
 
 def bookmark(db: sqlite3.Connection, version_id: int) -> Bookmark:
     file_id, path, *middle, size, head, tail = db.execute(
-        """SELECT f.id, raw_path, kind, session_id, agent_id, stamp, v.id, line_limit, byte_offset, skipping,
+        """SELECT f.id, raw_path, kind, session_id, agent_id, stamp, v.id, line_limit, is_thin, byte_offset, skipping,
                still_open, size, head, tail
            FROM versions AS v JOIN catalog AS f ON f.id = v.file_id WHERE v.id = ?""",
         [version_id],

@@ -2,11 +2,19 @@
 
 import click
 
-from tailer.cli import ingest, live, reports, service, team, upkeep
+from tailer.cli import ingest, live, reports, secrets, service, team, upkeep
 
 
 @click.group(
-    commands=[*ingest.COMMANDS, *reports.COMMANDS, *live.COMMANDS, *upkeep.COMMANDS, *team.COMMANDS, service.service],
+    commands=[
+        *ingest.COMMANDS,
+        *reports.COMMANDS,
+        *live.COMMANDS,
+        *upkeep.COMMANDS,
+        *secrets.COMMANDS,
+        *team.COMMANDS,
+        service.service,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="transcript-tailer", prog_name="tailer")

@@ -99,6 +99,7 @@ def status(settings: Settings, as_json: bool) -> None:
     lines = {
         "Daemon": f"running, pid {report['pid']}" if report["running"] else stopped,
         "Database": f"{report['db']} ({text.size(report['size_bytes'])})",
+        "Space": _space(report["space_bytes"]),
         "Behind": text.size(report["bytes_behind"]),
         "Archived": text.size(report["archived_bytes"]),
         "Files": f"{report['files']:,}, of which {report['missing_files']:,} gone from disk",
@@ -106,6 +107,10 @@ def status(settings: Settings, as_json: bool) -> None:
         "Problems": f"{report['problems']:,}" + " (SELECT * FROM problems)" * bool(report["problems"]),
         "Unpriced": ", ".join(model or "(no model)" for model in report["unpriced_models"]) or "none",
     }
+    if thinned := report["thinned_sessions"]:
+        lines["Thinned"] = f"{text.counted(thinned, 'session')}, whose tool text only the archive has"
+    if redacted := report["redacted_strings"]:
+        lines["Redacted"] = text.counted(redacted, "string")
     if learned := report["learned_prices"]:
         lines["Learned"] = f"the price of {_some(learned)}, from Claude Code's own totals"
     if types := report["unknown_record_types"]:
@@ -117,6 +122,11 @@ def status(settings: Settings, as_json: bool) -> None:
         lines["Updating"] = f"{done}% of the rows are up to date; {text.size(left)} of the archive to go"
     for label, value in lines.items():
         click.echo(f"{output.style(f'{label:<9}', bold=True)} {text.one_line(value)}")
+
+
+def _space(parts: dict[str, int]) -> str:
+    largest_first = sorted(parts, key=parts.__getitem__, reverse=True)
+    return ", ".join(f"{name.replace('_', ' ')} {text.size(parts[name])}" for name in largest_first if parts[name])
 
 
 def _some(names: list[str]) -> str:

@@ -87,6 +87,16 @@ def note_the_age(settings: Settings) -> None:
 
 
 @contextmanager
+def failing_on_damage() -> Iterator[Callable[[TailerError], None]]:
+    """For a scan of the archive. It goes on and shows what it found, but must not pass for complete."""
+    damage: list[TailerError] = []
+    yield damage.append
+    if damage:
+        more = f" (and {len(damage) - 1:,} more: `tailer verify` lists the files)" if damage[1:] else ""
+        raise TailerError(f"not all could be scanned: {damage[0]}{more}")
+
+
+@contextmanager
 def needing_extra(name: str) -> Iterator[None]:
     try:
         yield

@@ -102,12 +102,26 @@ def left_out(total: Record) -> Iterator[str]:
 def print_hits(hits: Sequence[Record], pattern: re.Pattern[str]) -> None:
     for hit in hits:
         where = text.dotted((hit["session_id"] or "")[:8], text.local_time(hit["timestamp"]), hit["kind"], hit["title"])
-        click.echo(fitted(where, bold=True))
-        for line in text.wrap(text.one_line(hit["snippet"]), terminal_width() - 2):
-            click.echo("  " + pattern.sub(lambda match: style(match[0], fg="yellow", bold=True), line))
-        click.echo(style(f"  {text.one_line(hit['resume'] or '')}", dim=True) + "\n")
+        _print_hit(where, hit["snippet"], pattern, hit["resume"] or "")
     if not hits:
         click.echo("No matches.")
+
+
+def print_files_holding(wanted: str, files: Sequence[Record]) -> None:
+    for file in files:
+        times = text.times(file["matches"])
+        where = text.dotted((file["session_id"] or "")[:8], text.local_time(file["last_at"]), times, file["title"])
+        path = file["path"] + " (gone from disk)" * bool(file["missing_since"])
+        _print_hit(where, file["snippet"], re.compile(re.escape(wanted)), path)
+    if not files:
+        click.echo("No matches.")
+
+
+def _print_hit(heading: str, snippet: str, pattern: re.Pattern[str], footer: str) -> None:
+    click.echo(fitted(heading, bold=True))
+    for line in text.wrap(text.one_line(snippet), terminal_width() - 2):
+        click.echo("  " + pattern.sub(lambda match: style(match[0], fg="yellow", bold=True), line))
+    click.echo(style(f"  {text.one_line(footer)}", dim=True) + "\n")
 
 
 def print_query(names: Sequence[str], rows: Sequence[Record]) -> None:

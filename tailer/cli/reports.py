@@ -11,14 +11,23 @@ import click
 
 from tailer import database
 from tailer.cli import filters, output, pages, team
-from tailer.cli.options import json_option, note_the_age, noting_the_age, text_argument, with_settings
+from tailer.cli.options import (
+    failing_on_damage,
+    json_option,
+    note_the_age,
+    noting_the_age,
+    text_argument,
+    with_settings,
+)
 from tailer.config import Settings
-from tailer.display import text
+from tailer.display import text, wording
 from tailer.reports import Record
 from tailer.reports import usage as usage_report
 from tailer.reports.names import find_session_id
 from tailer.reports.sessions import ORDERS, list_sessions
 from tailer.transcript.content import KINDS_WITH_TEXT
+
+HITS = 10
 
 csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 
@@ -156,7 +165,10 @@ def export(settings: Settings, session: str, file_format: str) -> None:
     multiple=True,
     help="Only this kind of node, such as prompt, reply, tool_call or tool_result; repeat for several.",
 )
-@click.option("--limit", type=click.IntRange(1, 10_000), default=10, metavar="N", help="How many; 10 by default.")
+@click.option("--archive", "in_archive", is_flag=True, help="Scan every archived byte for exactly this text, by file.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10_000), metavar="N", help=f"How many; {HITS} by default, or all with --archive."
+)
 @filters.since
 @filters.until
 @filters.project
@@ -169,7 +181,8 @@ def search(
     settings: Settings,
     words: tuple[str, ...],
     kinds: tuple[str, ...],
-    limit: int,
+    in_archive: bool,
+    limit: int | None,
     as_json: bool,
     as_csv: bool,
     **chosen: Any,
@@ -178,13 +191,33 @@ def search(
     from tailer.reports.search import search
     from tailer.reports.terms import pattern_of, terms_of
 
+    if in_archive and kinds:
+        raise click.UsageError("--archive scans bytes, which have no --kind")
+    if in_archive:
+        _search_archive(settings, " ".join(words), limit, as_json, as_csv, chosen)
+        return
     terms = terms_of(" ".join(words))
     with database.reading(settings.db) as db:
         selection = filters.select(db, chosen, is_for_a_program=as_json or as_csv)
-        hits = search(db, terms, selection, settings, limit=limit, kinds=kinds)
+        hits = search(db, terms, selection, settings, limit=limit or HITS, kinds=kinds)
     names = ["session_id", "agent_id", "uuid", "kind", "timestamp", "title", "project", "snippet", "resume"]
     if not _print_data(names, hits, as_json, as_csv):
         pages.print_hits(hits, pattern_of(terms))
+    if not hits:
+        click.echo(wording.ARCHIVE_HAS_MORE, err=as_json or as_csv)
+
+
+def _search_archive(
+    settings: Settings, wanted: str, limit: int | None, as_json: bool, as_csv: bool, chosen: dict[str, Any]
+) -> None:
+    from tailer.reports.archive_search import COLUMNS, search_archive
+
+    with failing_on_damage() as if_damaged:
+        with database.reading(settings.db) as db:
+            selection = filters.select(db, chosen, is_for_a_program=as_json or as_csv)
+            files = search_archive(db, wanted, selection, if_damaged)[:limit]
+        if not _print_data(COLUMNS, files, as_json, as_csv):
+            pages.print_files_holding(wanted, files)
 
 
 @click.command()

@@ -3,7 +3,7 @@
 import sqlite3
 
 from tailer.config import Settings
-from tailer.derive import stale
+from tailer.derive import stale, thinning
 from tailer.derive.settle import facts, prices
 from tailer.pricing.prices import listed
 
@@ -13,3 +13,5 @@ def apply_settings(db: sqlite3.Connection, settings: Settings) -> None:
     prices.apply(db, listed(settings.prices))
     facts.apply_project_folders(db, settings.project_folders)
     stale.mark_outdated(db, settings.line_limit)
+    if settings.tool_text_days is None:
+        thinning.turn(db, thinning.all_thin(db))

@@ -23,7 +23,7 @@ def resume_from(bookmark: Bookmark) -> int:
 
 def parse(bookmark: Bookmark, data: bytes, *, at_end: bool) -> tuple[Rows, Bookmark]:
     """The rows in `data`, which begins at `resume_from(bookmark)`, and the bookmark that follows them."""
-    parser = Parser(bookmark.version_id, Thread(bookmark.session_id, bookmark.agent_id))
+    parser = Parser(bookmark.version_id, Thread(bookmark.session_id, bookmark.agent_id), is_thin=bookmark.is_thin)
     if bookmark.kind != "transcript":
         is_whole = resume_from(bookmark) == 0 and at_end and len(data) <= DOCUMENT_LIMIT
         if bookmark.kind in DOCUMENT_KINDS and is_whole:

@@ -17,7 +17,7 @@ from tailer.transcript.fields import Json, flag, json_text, mapping, storable, u
 from tailer.transcript.recovery import Damage, Item, parser_failure
 
 # Raise this with any change to the rows that the same bytes give. Stored rows are then derived again.
-PARSER_VERSION = 5
+PARSER_VERSION = 6
 
 _SHARED_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
 _TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}
@@ -51,9 +51,10 @@ class SharedFields(NamedTuple):
 class Parser:
     """Collects the rows of one stretch of a version."""
 
-    def __init__(self, version_id: int, thread: Thread) -> None:
+    def __init__(self, version_id: int, thread: Thread, *, is_thin: bool = False) -> None:
         self.thread = thread  # The file's, for records that name none.
         self._version_id = version_id
+        self._is_thin = is_thin
         self._shared: SharedFields | None = None
         self._rows: defaultdict[type[Row], list[Any]] = defaultdict(list)
 
@@ -101,6 +102,8 @@ class Parser:
             shared = _shared_fields(values, is_marked_sidechain, self.thread)
             rows = _about_the_session(Origin(self._version_id, offset, shared.thread), shared)
         rows += _rows_of(Origin(self._version_id, offset, shared.thread), record, rest, shared)
+        if self._is_thin:
+            rows = tools.thinned(rows, record)
 
         self._keep(rows)
         self._shared = shared

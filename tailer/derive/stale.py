@@ -7,7 +7,8 @@ that offset, in one transaction. So a kill loses one batch at most, and every li
 import logging
 import sqlite3
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from tailer.archive import catalog, chunks, versions
@@ -36,8 +37,8 @@ class Derived(NamedTuple):
 Batch = dict[int, Derived | chunks.DamagedArchive]  # By version.
 
 
-def edition(line_limit: int) -> Edition:
-    return Edition(PARSER_VERSION, line_limit)
+def edition(line_limit: int, is_thin: bool) -> Edition:
+    return Edition(PARSER_VERSION, line_limit, is_thin)
 
 
 def mark_outdated(db: sqlite3.Connection, line_limit: int) -> None:
@@ -52,7 +53,7 @@ def mark_outdated(db: sqlite3.Connection, line_limit: int) -> None:
             SET parser_version = :parser_version, line_limit = :line_limit,
                 stale_from = iif({_PARSED}, start, stale_from), stale_skipping = 0
             WHERE (parser_version, line_limit) != (:parser_version, :line_limit)""",
-        edition(line_limit)._asdict(),
+        {"parser_version": PARSER_VERSION, "line_limit": line_limit},
     )
 
 
@@ -110,6 +111,15 @@ def store_batch(db: sqlite3.Connection, batch: Batch) -> None:
     write.replace(db, [outcome.rows for outcome in derived])
     for outcome in derived:
         learn_session(db, outcome.before, outcome.after)
+
+
+def derive_now(
+    db: sqlite3.Connection, transaction: Callable[[], AbstractContextManager[None]], only: Collection[int] | None = None
+) -> None:
+    """For a command that cannot leave it to the backlog."""
+    while batch := read_batch(db, only):
+        with transaction():
+            store_batch(db, batch)
 
 
 def give_up(db: sqlite3.Connection, version_id: int, damage: chunks.DamagedArchive) -> None:

@@ -80,6 +80,8 @@ class ToolBlock(NamedTuple):
     lines_removed: int | None = None
     outcome: str | None = None  # Of a result.
     may_commit: bool = False  # The call runs `git commit` or the like.
+    characters: int = 0  # In its input or output.
+    is_thinned: bool = False  # Those are neither here nor in its record's text, but only in the archive.
 
 
 class TurnStart(NamedTuple):

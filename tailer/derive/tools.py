@@ -4,8 +4,8 @@ import re
 
 from tailer.derive import commits
 from tailer.derive.details import Line, offer
-from tailer.derive.tables import Row, ToolBlock
-from tailer.transcript.content import Content
+from tailer.derive.tables import Record, Row, ToolBlock
+from tailer.transcript.content import Content, content_of, text_beside_tools
 from tailer.transcript.fields import Json, json_text, mapping, milliseconds, storable
 
 # Claude Code marks all of these as errors. Older versions tell them apart only by how the text begins.
@@ -38,6 +38,7 @@ def calls(line: Line, content: Content) -> list[Row]:
         if call_id := storable(call.get("id")):
             name, arguments = storable(call.get("name")), mapping(call.get("input"))
             subject, description = _subject(name, arguments)
+            body = json_text(call["input"]) if "input" in call else None
             block = ToolBlock(
                 *line.origin,
                 tool_use_id=call_id,
@@ -46,9 +47,10 @@ def calls(line: Line, content: Content) -> list[Row]:
                 name=name,
                 subject=subject,
                 description=description,
-                body=json_text(call["input"]) if "input" in call else None,
+                body=body,
                 is_copy=line.owner is not None,
                 may_commit=commits.may_be_made_by(arguments.get("command")),
+                characters=len(body or ""),
             )
             rows.append(block)
     return rows
@@ -71,11 +73,26 @@ def results(line: Line, content: Content, text_of_line: str | None) -> list[Row]
                 lines_added=added,
                 lines_removed=removed,
                 outcome=_outcome(line.record, own_details, text or "", is_error),
+                characters=len(text or ""),
             )
             rows += [block, *commits.reported(line.origin, call_id, text or "", own_details)]
             if agent_id := storable(details.get("agentId")):
                 rows += offer(line.origin.in_thread(agent_id), "tool_use_id", call_id, is_fallback=True)
     return rows
+
+
+def thinned(rows: list[Row], record: Json) -> list[Row]:
+    """One line's rows without its tool inputs and outputs. All that was worked out from those stays."""
+    if not any(isinstance(row, ToolBlock) for row in rows):
+        return rows
+    thin: list[Row] = []
+    for row in rows:
+        if isinstance(row, ToolBlock):
+            row = row._replace(body=None, is_thinned=True)
+        elif isinstance(row, Record) and row.type in ("user", "assistant"):
+            row = row._replace(text=text_beside_tools(content_of(record)))
+        thin.append(row)
+    return thin
 
 
 def _outcome(record: Json, details: Json, text: str, is_error: bool) -> str:

@@ -6,6 +6,7 @@ from itertools import count
 from operator import attrgetter
 from typing import cast
 
+from tailer.archive import versions
 from tailer.derive import settle
 from tailer.derive.insert import Inserter
 from tailer.derive.tables import IN_STRETCH, RECORDS, TABLES, Copies, Place, Record, Rows, Stretch, Table
@@ -57,7 +58,7 @@ def in_batches(db: sqlite3.Connection, version_ids: Iterable[int]) -> Iterator[l
     """Whole versions, as stretches of a size that fits in memory."""
     batch, batch_bytes = [], 0
     for version_id in version_ids:
-        (size,) = db.execute("SELECT size FROM versions WHERE id = ?", [version_id]).fetchone()
+        size = versions.size(db, version_id)
         for start in range(0, size + 1, STRETCH_BYTES):
             batch.append(Stretch(version_id, start, start + STRETCH_BYTES))
             batch_bytes += min(STRETCH_BYTES, size - start)

@@ -60,6 +60,12 @@ def wrap(line: str, room: int) -> list[str]:
     return [part.replace("\0", "") for part in textwrap.wrap(in_pieces, room, break_on_hyphens=False)]
 
 
+def masked(secret: str) -> str:
+    """Enough to tell one key from another. A fifth of it at most."""
+    shown = min(4, len(secret) // 10)
+    return f"{secret[:shown]}…{secret[len(secret) - shown :]}, {counted(len(secret), 'character')}"
+
+
 def compact(number: float, units: str = "kMGT", suffix: str = "") -> str:
     """Three or four figures: 999, 12.3k, 153.3M."""
     for unit in ("", *units):
@@ -126,6 +132,10 @@ def percent(share: float | None) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def times(number: int) -> str:
+    return "once" if number == 1 else f"{number:,} times"
 
 
 def local_time(timestamp: str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:

@@ -19,6 +19,7 @@ TOKEN_CLASSES = {
     "cache_read": "Cache reads",
     "web_search": "Web searches",
 }
+ARCHIVE_HAS_MORE = "The archive holds more than is indexed: `tailer search --archive TEXT` scans every byte of it."
 ONLY_IN_PROGRESS = (
     "This subagent's own transcript was never read. Its requests are counted from the progress records of its parent. "
     "Its messages and tool calls are only inside those: `tailer show --raw`, without `--agent`, prints them."

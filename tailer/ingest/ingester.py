@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterable
 from typing import cast
 
-from tailer.archive import catalog, chunks, versions
+from tailer.archive import catalog, chunks, redactions, versions
 from tailer.archive.versions import Bookmark
 from tailer.config import Settings
-from tailer.derive import stale, write
+from tailer.derive import stale, thinning, write
 from tailer.derive.apply import apply_settings
 from tailer.derive.tables import Problem, Rows
 from tailer.ingest import rewrites
@@ -32,13 +32,16 @@ class Ingester:
         self._backlog = Backlog()
         self._discovery = Discovery(writer, settings, self._backlog)
         self._read_ahead = ReadAhead()
+        self._mask = redactions.mask(self._db)
+        self._tool_text_days = settings.tool_text_days
+        self._may_have_to_thin = False
         self.bytes_read = 0
         self.files_read: set[int] = set()
         self._apply(settings)
 
     @property
     def has_work(self) -> bool:
-        return bool(self._backlog) or stale.any_marked(self._db)
+        return bool(self._backlog) or self._may_have_to_thin or stale.any_marked(self._db)
 
     @property
     def links(self) -> set[str]:
@@ -53,6 +56,7 @@ class Ingester:
 
     def sweep(self) -> None:
         self._discovery.sweep()
+        self._may_have_to_thin = self._tool_text_days is not None
 
     def notice(self, paths: Iterable[str]) -> bool:
         """True if it takes a sweep to learn the rest."""
@@ -65,6 +69,8 @@ class Ingester:
             batch = self._read_ahead.collect() if self._read_ahead else self._perform(self._backlog.next_batch())
             self._store(batch)
             self._keep_worker_busy()
+        elif self._may_have_to_thin:
+            self._thin()
         elif stale_batch := stale.read_batch(self._db):
             with self._writer.transaction():
                 stale.store_batch(self._db, stale_batch)
@@ -86,8 +92,17 @@ class Ingester:
         if stale.any_marked(self._db):
             log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
 
+    def _thin(self) -> None:
+        if misfits := thinning.misfits(self._db, self._tool_text_days):
+            with self._writer.transaction():
+                thinning.turn(self._db, misfits)
+        self._may_have_to_thin = False
+
     def _jobs(self, allowances: dict[int, int]) -> list[Job]:
-        return [Job(versions.bookmark_of_file(self._db, file_id), size) for file_id, size in allowances.items()]
+        return [
+            Job(versions.bookmark_of_file(self._db, file_id), allowance, self._mask)
+            for file_id, allowance in allowances.items()
+        ]
 
     def _perform(self, allowances: dict[int, int]) -> list[tuple[Job, Outcome]]:
         return [(job, perform(job)) for job in self._jobs(allowances)]
@@ -120,6 +135,11 @@ class Ingester:
             for before, progress in advanced.items():
                 versions.advance(db, progress.bookmark)
                 catalog.set_read(db, before.file_id, progress.bookmark.stamp, progress.modified)
+                if progress.revised:
+                    chunks.overwrite(
+                        db, before.version_id, before.position.size - len(progress.revised), progress.revised
+                    )
+                    redactions.set_scrubbed(db, False)  # Freed pages still have the first half.
                 if progress.chunk.size:
                     chunks.append(db, before.version_id, before.position.size, progress.chunk)
             write.replace(db, [progress.rows for progress in advanced.values() if progress.rows])
@@ -129,6 +149,7 @@ class Ingester:
             if progress.chunk.size:
                 self.bytes_read += progress.chunk.size
                 self.files_read.add(before.file_id)
+                self._may_have_to_thin |= before.is_thin  # Its session may have woken.
             if progress.rows:
                 _log_problems(before.path, progress.rows)
 

@@ -8,17 +8,20 @@ from tailer.derive.parse import parse, resume_from
 from tailer.derive.tables import Rows
 from tailer.sources import reader
 from tailer.transcript.long_lines import may_end_a_record, still_open
+from tailer.transcript.masking import Mask
 
 
 class Job(NamedTuple):
     bookmark: Bookmark
     allowance: int  # How many new bytes to read, at most.
+    mask: Mask
 
 
 class Progress(NamedTuple):
     bookmark: Bookmark  # Where the next job begins.
     rows: Rows | None
     chunk: chunks.Chunk
+    revised: bytes  # See `Reading`.
     behind: int
     modified: int
 
@@ -35,7 +38,7 @@ def perform(job: Job) -> Outcome:
 
 def _read_and_parse(job: Job) -> Progress:
     before = job.bookmark
-    reading = reader.read(before.path, before.position, resume_from(before), job.allowance)
+    reading = reader.read(before.path, job.mask, before.position, resume_from(before), job.allowance)
     rows, after = parse(before, reading.unparsed + reading.fresh, at_end=not reading.behind)
     return _progress(after, rows, reading)
 
@@ -45,7 +48,7 @@ def _extend_long_line(job: Job) -> Progress | None:
     before = job.bookmark
     if before.still_open is None:
         return None
-    reading = reader.read(before.path, before.position, before.position.size, job.allowance)
+    reading = reader.read(before.path, job.mask, before.position, before.position.size, job.allowance)
     is_over_limit = reading.position.size - before.byte_offset > before.line_limit
     if is_over_limit or may_end_a_record(before.still_open, reading.fresh):
         return None
@@ -55,4 +58,4 @@ def _extend_long_line(job: Job) -> Progress | None:
 def _progress(parsed: Bookmark, rows: Rows | None, reading: reader.Reading) -> Progress:
     # With a stamp, a sweep takes the file to be read to its end.
     after = parsed._replace(position=reading.position, stamp=None if reading.behind else reading.stamp)
-    return Progress(after, rows, chunks.pack(reading.fresh), reading.behind, reading.modified)
+    return Progress(after, rows, chunks.pack(reading.fresh), reading.revised, reading.behind, reading.modified)

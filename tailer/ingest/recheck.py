@@ -3,10 +3,9 @@
 import logging
 from contextlib import suppress
 
-from tailer.archive import catalog, chunks, versions
+from tailer.archive import catalog, chunks, originals, versions
 from tailer.derive import stale
 from tailer.ingest import rewrites
-from tailer.sources import reader
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -30,8 +29,8 @@ def _mend(writer: Writer, version_id: int, path: str) -> None:
     if not damage and not versions.is_known_to_be_damaged(db, version_id):
         return
     with writer.transaction():
-        with suppress(OSError), reader.open_file(path) as original:
-            chunks.mend(db, version_id, original)
+        with suppress(OSError):
+            originals.mend(db, version_id, path)
         if damage := chunks.find_damage(db, version_id):
             log.warning(
                 "the archive of %s is damaged at byte %d, and the file cannot mend it", path, damage.byte_offset

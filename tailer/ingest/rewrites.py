@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 
-from tailer.archive import chunks, versions
+from tailer.archive import chunks, originals, versions
 from tailer.archive.versions import Bookmark
 from tailer.derive import stale
 from tailer.sources import reader
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 def compare(db: sqlite3.Connection, bookmark: Bookmark) -> reader.Comparison:
     """Where the archive is damaged, nothing can be shown to be the same."""
     try:
-        return reader.compare(bookmark.path, chunks.content(db, bookmark.version_id))
+        return originals.compare(db, bookmark.version_id, bookmark.path)
     except chunks.DamagedArchive as damage:
         log.warning("%s", damage)
         return reader.Comparison(is_same=False, shared=reader.Position())
@@ -25,4 +25,4 @@ def begin_version(writer: Writer, bookmark: Bookmark, shared: reader.Position, w
     level = logging.WARNING if bookmark.kind == "transcript" else logging.DEBUG  # For a side file it is routine.
     log.log(level, "%s was rewritten: %s; reading again from byte %d", bookmark.path, why, shared.size)
     with writer.transaction():
-        versions.begin(writer.db, bookmark.file_id, shared, stale.edition(bookmark.line_limit))
+        versions.begin(writer.db, bookmark.file_id, shared, stale.edition(bookmark.line_limit, bookmark.is_thin))

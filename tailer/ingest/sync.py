@@ -8,7 +8,7 @@ from tailer import database
 from tailer.config import Settings
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.recheck import recheck_all
-from tailer.upkeep.scrub import finish_scrub
+from tailer.upkeep.scrub import finish_scrub, tidy
 
 
 class Summary(NamedTuple):
@@ -30,6 +30,7 @@ def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float
             if progress:
                 progress(1 - ingester.bytes_left() / bytes_at_first)
         ingester.note_if_caught_up()
+        tidy(writer)
         writer.truncate_wal()
         (problems,) = writer.db.execute("SELECT count(*) FROM problems").fetchone()
         return Summary(ingester.bytes_read, len(ingester.files_read), problems)

@@ -131,15 +131,16 @@ def _hit(db: sqlite3.Connection, node_id: int, pattern: re.Pattern[str], setting
     query = "SELECT id, session_id, agent_id, uuid, kind, timestamp, text FROM nodes WHERE id = ?"
     node = dict(db.execute(query, [node_id]).fetchone())
     session = db.execute("SELECT * FROM sessions WHERE session_id = ?", [node["session_id"]]).fetchone()
-    snippet = _snippet(node.pop("text"), pattern)
+    text = node.pop("text")
+    match = pattern.search(text)
     return node | {
         "title": session["title"] if session else None,
         "project": session["project"] if session else None,
-        "snippet": snippet,
+        "snippet": snippet_around(text, match.start() if match else 0),
         "resume": resume_command(db, dict(session), settings) if session else None,
     }
 
 
-def _snippet(text: str, pattern: re.Pattern[str]) -> str:
-    start = max(0, match.start() - SNIPPET // 3) if (match := pattern.search(text)) else 0
+def snippet_around(text: str, index: int) -> str:
+    start = max(0, index - SNIPPET // 3)
     return "…" * bool(start) + " ".join(text[start : start + SNIPPET].split()) + "…" * (start + SNIPPET < len(text))

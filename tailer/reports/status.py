@@ -8,6 +8,7 @@ from tailer.archive import catalog, forgotten
 from tailer.config import Settings
 from tailer.derive import stale
 from tailer.reports import Record
+from tailer.reports.space import space
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import Root, printable
 from tailer.sources.scan import Scan
@@ -24,7 +25,10 @@ _COUNTS = """
         (SELECT count(*) FROM requests) AS requests,
         (SELECT count(*) FROM boundaries) AS compact_boundaries,
         (SELECT count(*) FROM problems) AS problems,
-        (SELECT coalesce(sum(size - start), 0) FROM versions) AS archived_bytes
+        (SELECT coalesce(sum(size - start), 0) FROM versions) AS archived_bytes,
+        (SELECT count(DISTINCT thread_id) FROM versions AS v CROSS JOIN offers AS o ON o.version_id = v.id
+         WHERE v.is_thin AND o.name = 'version_id') AS thinned_sessions,
+        (SELECT count(*) FROM redactions) AS redacted_strings
 """
 _UNPRICED = """
     SELECT model FROM requests WHERE cost_usd IS NULL UNION SELECT model FROM unlogged WHERE cost_usd IS NULL ORDER BY 1
@@ -34,6 +38,7 @@ _OTHER_TYPES = "SELECT DISTINCT type FROM records WHERE kind = 'other' AND type 
 
 def status(db: sqlite3.Connection, settings: Settings) -> Record:
     daemon = lock.daemon(settings.db)
+    size = settings.db.stat().st_size + wal_size(settings.db)
     return {
         "db": printable(str(settings.db)),
         "running": daemon is not None,
@@ -46,7 +51,8 @@ def status(db: sqlite3.Connection, settings: Settings) -> Record:
         "learned_prices": _column(db, "SELECT model FROM prices WHERE origin = 'learned' ORDER BY 1"),
         "unknown_record_types": [name for name in _column(db, _OTHER_TYPES) if name not in KNOWN_TYPES],
         "unknown_files": _unknown_files(db),
-        "size_bytes": settings.db.stat().st_size + wal_size(settings.db),
+        "size_bytes": size,
+        "space_bytes": space(db, size),
     }
 
 

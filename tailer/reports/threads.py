@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 import orjson
 
 from tailer.archive import chunks
+from tailer.derive import reread
 from tailer.derive.holders import files_to_read
 from tailer.errors import TailerError
-from tailer.reports import Record
+from tailer.reports import Record, thinned
 
 _TELLING_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "description")
 
@@ -22,8 +23,8 @@ _NODES = f"""
 """
 # Not `tool_calls`, which leaves out the history that a fork replays.
 _CALLS = """
-    SELECT node.id AS node_id, c.tool_use_id, c.name, c.body AS input,
-        r.is_error, coalesce(r.body, answer.text) AS result, r.outcome, answer.id AS result_node_id
+    SELECT node.id AS node_id, c.id AS call_id, c.tool_use_id, c.name, c.body AS input,
+        r.id AS result_id, r.is_error, r.body AS result, r.outcome, answer.id AS result_node_id, answer.text AS answer
     FROM json_each(?) AS wanted CROSS JOIN records AS node ON node.id = wanted.value
     CROSS JOIN tool_blocks AS c USING (version_id, byte_offset)
     JOIN call_links ON call_id = c.id
@@ -52,10 +53,21 @@ def nodes_of(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> l
 
 def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[Record]:
     """Each with its `tool_calls`, and the `details` of an error or a compaction. A result is part of its call."""
+    node_ids = [node["id"] for node in nodes]
+    rows = db.execute(_CALLS, [json.dumps(node_ids)]).fetchall()
+    archived = thinned.fetch(db, [*node_ids, *(row["result_node_id"] for row in rows)])
     calls = defaultdict(list)
-    for call in map(dict, db.execute(_CALLS, [json.dumps([node["id"] for node in nodes])])):
-        calls[call.pop("node_id")].append(call | {"input": orjson.loads(call["input"] or "null")})
-    return [node | {"tool_calls": calls[node["id"]], "details": _details(db, node)} for node in map(dict, nodes)]
+    for row in rows:
+        calls[row["node_id"]].append(_call(row, archived))
+    return [
+        node
+        | {
+            "text": archived.of_node.get(node["id"], node["text"]),
+            "tool_calls": calls[node["id"]],
+            "details": _details(db, node),
+        }
+        for node in map(dict, nodes)
+    ]
 
 
 def subject_of(arguments: object) -> str:
@@ -85,13 +97,22 @@ def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None
 def original_line(db: sqlite3.Connection, node_id: int) -> bytes:
     """From the archive. Of a line that holds several records, only this one."""
     version_id, start, end = db.execute(_SPAN_OF_NODE, [node_id]).fetchone()
-    pieces = []
-    for piece in chunks.content(db, version_id, start):
-        part, newline, _ = piece.partition(b"\n")
-        pieces.append(part)
-        if newline:
-            break
-    return b"".join(pieces)[: None if end is None else end - start]
+    ((_, line),) = reread.lines_at(db, [(version_id, start)])
+    return line[: None if end is None else end - start]
+
+
+def _call(row: sqlite3.Row, archived: thinned.ToolText) -> Record:
+    """A result has no body of its own if it is all of its node's text."""
+    result = archived.of_block.get(row["result_id"], row["result"])
+    return {
+        "tool_use_id": row["tool_use_id"],
+        "name": row["name"],
+        "input": orjson.loads(archived.of_block.get(row["call_id"], row["input"]) or "null"),
+        "is_error": row["is_error"],
+        "result": archived.of_node.get(row["result_node_id"], row["answer"]) if result is None else result,
+        "outcome": row["outcome"],
+        "result_node_id": row["result_node_id"],
+    }
 
 
 def _details(db: sqlite3.Connection, node: Record) -> Record | None:

@@ -1,13 +1,18 @@
-"""Read on from a stored position, after checking that the file still bears it out."""
+"""Read on from a stored position, after checking that the file still bears it out.
+
+Redacted strings are masked here, as the bytes come in. Nothing further on sees them, not even a checksum.
+"""
 
 import os
 import stat
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 from zlib import crc32
 
 from tailer.sources.scan import stamp
+from tailer.transcript.masking import Mask
 
 WINDOW = 4096
 
@@ -21,6 +26,7 @@ class Position(NamedTuple):
 class Reading(NamedTuple):
     unparsed: bytes  # Archived before, but part of a line that was not finished then.
     fresh: bytes
+    revised: bytes  # Takes the place of the last bytes archived, if those turn out to begin a redacted string.
     position: Position
     behind: int
     stamp: str
@@ -36,6 +42,17 @@ class Rewritten(Exception):
     """The file no longer begins with the bytes that were archived."""
 
 
+class MaskedFile(NamedTuple):
+    descriptor: int
+    mask: Mask
+
+    def between(self, start: int, stop: int, size: int) -> bytes:
+        """As they are archived once `size` bytes have been read. Fewer, if the file is shorter."""
+        reach = self.mask.reach
+        first, last = max(0, start - reach), min(stop + reach, size)
+        return self.mask.over(os.pread(self.descriptor, max(0, last - first), first))[start - first : stop - first]
+
+
 def open_file(path: str) -> BinaryIO:
     # Without O_NONBLOCK, opening a FIFO waits for a writer.
     stream = open(path, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))  # noqa: SIM115
@@ -45,41 +62,62 @@ def open_file(path: str) -> BinaryIO:
     return stream
 
 
-def read(path: str, position: Position, parsed: int, allowance: int) -> Reading:
+@contextmanager
+def opened(path: str, mask: Mask) -> Iterator[MaskedFile]:
+    with open_file(path) as stream:
+        yield MaskedFile(stream.fileno(), mask)
+
+
+def read(path: str, mask: Mask, position: Position, parsed: int, allowance: int) -> Reading:
     """Up to `allowance` bytes after `position`, and again those from `parsed` up to it."""
     size = position.size
-    tail_start = max(0, size - WINDOW)
+    tail_start = max(0, size - max(WINDOW, mask.reach))
     start = min(parsed, tail_start)
-    with open_file(path) as stream:
-        status = os.fstat(stream.fileno())  # First, so that a write from here on leaves the stamp stale.
-        fresh = os.pread(stream.fileno(), max(0, min(allowance, status.st_size - size)), size)
+    with opened(path, mask) as file:
+        status = os.fstat(file.descriptor)  # First, so that a write from here on leaves the stamp stale.
+        stop = min(size + allowance, status.st_size)
+        new_head = file.between(0, WINDOW, stop)
+        data = file.between(start, stop, stop)
         # Read after the new bytes, so that a rewrite in between fails the checks below.
-        known = os.pread(stream.fileno(), size - start, start)
-        head = os.pread(stream.fileno(), min(size, WINDOW), 0)
-    tail = known[tail_start - start :]
-    if min(status.st_size, start + len(known)) < size:
+        tail = file.between(tail_start, size, size)
+        head = file.between(0, WINDOW, size)
+    if min(start + len(data), tail_start + len(tail)) < size:
         raise Rewritten(f"it is shorter than the {size:,} bytes already read")
     if crc32(head) != position.head:
         raise Rewritten("its first bytes changed")
-    if crc32(tail) != position.tail:
+    if crc32(tail[-WINDOW:]) != position.tail:
         raise Rewritten(f"the bytes before offset {size:,} changed")
-    after = _position(size + len(fresh), head + fresh[:WINDOW], tail + fresh[-WINDOW:])
-    behind = status.st_size - after.size if fresh else 0
-    return Reading(known[parsed - start :], fresh, after, behind, stamp(status), int(status.st_mtime))
+    new_tail, fresh = data[tail_start - start : size - start], data[size - start :]
+    after = _position(size + len(fresh), new_head, data)
+    return Reading(
+        unparsed=data[parsed - start : size - start],
+        fresh=fresh,
+        revised=new_tail[len(_common_prefix(new_tail, tail)) :],
+        position=after,
+        behind=status.st_size - after.size if fresh else 0,
+        stamp=stamp(status),
+        modified=int(status.st_mtime),
+    )
 
 
-def compare(path: str, archived: Iterable[bytes]) -> Comparison:
+def compare(file: MaskedFile, archived: Iterable[bytes], archived_size: int) -> Comparison:
     shared, size, head, tail = Position(), 0, b"", b""
-    with open_file(path) as stream:
-        for chunk in archived:
-            same = _common_prefix(chunk, stream.read(len(chunk)))
-            head += same[: WINDOW - len(head)]
-            if end := same.rfind(b"\n") + 1:
-                shared = _position(size + end, head[: size + end], tail + same[max(0, end - WINDOW) : end])
-            if len(same) < len(chunk):
-                return Comparison(False, shared)
-            size, tail = size + len(same), (tail + same[-WINDOW:])[-WINDOW:]
+    for chunk in archived:
+        same = _common_prefix(chunk, file.between(size, size + len(chunk), archived_size))
+        head += same[: WINDOW - len(head)]
+        if end := same.rfind(b"\n") + 1:
+            shared = _position(size + end, head[: size + end], tail + same[max(0, end - WINDOW) : end])
+        if len(same) < len(chunk):
+            return Comparison(False, shared)
+        size, tail = size + len(same), (tail + same[-WINDOW:])[-WINDOW:]
     return Comparison(True, shared)
+
+
+def position_after(archived: Iterable[bytes]) -> Position:
+    size, head, tail = 0, b"", b""
+    for chunk in archived:
+        size, head, tail = size + len(chunk), head + chunk[: WINDOW - len(head)], (tail + chunk[-WINDOW:])[-WINDOW:]
+    return _position(size, head, tail)
 
 
 def _position(size: int, head: bytes, tail: bytes) -> Position:

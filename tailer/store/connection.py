@@ -98,6 +98,16 @@ def copy_into(db: sqlite3.Connection, empty_file: Path) -> None:
     db.execute("VACUUM INTO CAST(? AS TEXT)", [bytes(empty_file.absolute())])
 
 
+def total_bytes(db: sqlite3.Connection) -> int:
+    """The size of the file, once the WAL has moved into it."""
+    return int(db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0])
+
+
+def free_bytes(db: sqlite3.Connection) -> int:
+    query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+    return int(db.execute(query).fetchone()[0])
+
+
 def wal_size(path: Path) -> int:
     try:
         return os.path.getsize(f"{path.resolve()}-wal")

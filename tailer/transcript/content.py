@@ -110,6 +110,11 @@ def describe(record: Json, record_type: str | None, content: Content, sidechain:
     return "api_error" if record.get("subtype") in ("error", "api_error") else "system", text
 
 
+def text_beside_tools(content: Content) -> str | None:
+    """What is left of a message's text without its calls' inputs and its results."""
+    return _join(content.thoughts + content.texts)
+
+
 def command_line(text: str) -> str | None:
     """A command as it was typed, from the text of its node."""
     name = _COMMAND_NAME.search(text)

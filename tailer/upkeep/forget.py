@@ -100,9 +100,7 @@ def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]
             catalog.delete(db, file.id)
         db.execute(f"DELETE FROM threads WHERE id IN ({_THREADS})", {"sessions": json.dumps(list(sessions))})
         stale.mark(db, to_derive_again)
-    while batch := stale.read_batch(db, only=to_derive_again):
-        with writer.transaction():
-            stale.store_batch(db, batch)
+    stale.derive_now(db, writer.transaction, only=to_derive_again)
     return sorted(with_copies)
 
 

@@ -2,12 +2,13 @@
 
 import sqlite3
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from tailer import database
-from tailer.archive import chunks, forgotten, versions
+from tailer.archive import chunks, versions
 from tailer.config import Settings
-from tailer.derive import stale, write
+from tailer.derive import stale, thinning, write
 from tailer.derive.apply import apply_settings
 from tailer.derive.settle import search
 from tailer.errors import TailerError
@@ -15,7 +16,7 @@ from tailer.store import failures
 from tailer.store import format as file_format
 from tailer.store.connection import open_draft, transaction
 from tailer.store.writer import open_writer
-from tailer.upkeep import salvage
+from tailer.upkeep import salvage, scrub
 
 
 class Rebuilt(NamedTuple):
@@ -36,6 +37,7 @@ def rebuild(settings: Settings) -> Rebuilt:
         with writer.draft() as path, closing(open_draft(path, page_size)) as draft:
             damage = derive_afresh(writer.db, draft, settings)
             writer.overwrite_with(draft)
+        scrub.tidy(writer)
         writer.truncate_wal()
         (nodes,) = writer.db.execute("SELECT count(*) FROM records").fetchone()
         return Rebuilt(nodes, damage)
@@ -53,12 +55,14 @@ def derive_afresh(
             apply_settings(empty, settings)
         damage = _mark_or_keep_each_version(source, empty)
         salvage.reserve_node_ids(source, empty)
-    while batch := stale.read_batch(empty):
+    stale.derive_now(empty, partial(transaction, empty))
+    if settings:  # Only now is it known when each session was last active.
         with transaction(empty):
-            stale.store_batch(empty, batch)
+            thinning.turn(empty, thinning.misfits(empty, settings.tool_text_days))
+        stale.derive_now(empty, partial(transaction, empty))
     with transaction(empty):
         salvage.release_unused_ids(empty)
-        forgotten.set_scrubbed(empty)  # This file never held it.
+        scrub.set_scrubbed(empty)  # This file never held it.
     return damage
 
 

@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from tailer.archive import catalog, chunks, versions
+from tailer.archive import catalog, chunks, originals, versions
 from tailer.archive.catalog import ArchivedFile
 from tailer.derive.holders import files_to_read
 from tailer.errors import TailerError
-from tailer.sources import reader
 
 _POINTER = re.compile(rb"/(tool-results/[\w./-]*\w)")
 _LONGEST_POINTER = 1024
@@ -85,7 +84,6 @@ def _pointers(db: sqlite3.Connection, version_id: int) -> Iterator[tuple[str, st
 
 
 def _is_identical(db: sqlite3.Connection, version_id: int, target: Path) -> bool:
-    (size,) = db.execute("SELECT size FROM versions WHERE id = ?", [version_id]).fetchone()
-    if not target.is_file() or target.stat().st_size != size:
+    if not target.is_file() or target.stat().st_size != versions.size(db, version_id):
         return False
-    return reader.compare(str(target), chunks.content(db, version_id)).is_same
+    return originals.compare(db, version_id, str(target)).is_same

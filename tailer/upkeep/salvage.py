@@ -8,7 +8,7 @@ from tailer.derive.tables import TABLES
 from tailer.errors import TailerError
 from tailer.store import failures
 
-_IRREPLACEABLE = ("catalog", "versions", "forgotten")
+_IRREPLACEABLE = ("catalog", "versions", "forgotten", "redactions")
 # The next writer sets these. A push that misses its token sends everything again.
 _REPLACEABLE = ("roots", "obstacles", "prices", "project_folders", "counters", "push_tokens")
 
@@ -23,7 +23,7 @@ _PLACEHOLDER = f"""
 def copy_archive(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
     """Both are in the same format."""
     for table in _IRREPLACEABLE:
-        if not _copy_rows(source, copy, table):
+        if _columns(copy, table) and not _copy_rows(source, copy, table):
             raise TailerError(f"the table {table} is damaged, and cannot be derived: put a backup in the file's place")
     for table in _REPLACEABLE:
         if _columns(copy, table):

@@ -1,27 +1,28 @@
-"""Leave no copy of what was forgotten in the search index, in free pages or in the WAL."""
+"""Write the whole file anew: to leave no copy of what was erased, and to give back the space that thinning freed."""
 
 import logging
 import sqlite3
 from contextlib import closing
 
-from tailer.archive import forgotten
+from tailer.archive import forgotten, redactions
+from tailer.derive import stale, thinning
 from tailer.derive.settle import search
 from tailer.errors import TailerError
 from tailer.store import failures
-from tailer.store.connection import copy_into, open_draft
+from tailer.store.connection import copy_into, free_bytes, open_draft, total_bytes
+from tailer.store.guard import Replaced
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
+# Less than either is not worth writing the file anew. New rows fill it.
+FREE_SHARE = 0.1
+FREE_BYTES = 256 * 1024
+
 
 def scrub(writer: Writer) -> None:
-    """Write the whole file anew. If this fails or is killed, the next writer finishes it."""
-    try:
-        _rewrite(writer)
-    except sqlite3.Error as error:
-        writer.truncate_wal()  # To give the room back.
-        cause = failures.explain(error, writer.path)
-        raise TailerError(f"the erased bytes stay in unused pages until a `tailer sync` succeeds: {cause}") from None
+    """Leave no copy in a row, the search index, a free page or the WAL. If this fails, the next writer finishes it."""
+    _rewrite(writer, "the erased bytes stay in the file until a `tailer sync` succeeds")
     if not writer.insist_on_empty_wal():
         raise TailerError(
             "a client's open read, or a full disk, keeps the erased bytes in the file: end that, then run `tailer sync`"
@@ -29,22 +30,57 @@ def scrub(writer: Writer) -> None:
 
 
 def finish_scrub(writer: Writer) -> None:
-    """After a `forget` that was cut short. A failure here must not keep new transcripts out."""
-    if forgotten.needs_scrub(writer.db):
-        try:
+    """After a `forget` or a `redact` that was cut short."""
+    if _needs_scrub(writer.db):
+        tidy(writer)
+
+
+def tidy(writer: Writer) -> bool:
+    """Scrub or shrink the file, if either is due. False on a failure, which must not keep new transcripts out."""
+    try:
+        if _needs_scrub(writer.db):
             scrub(writer)
-        except (TailerError, OSError) as error:
-            log.warning("%s", error)
+        elif _is_worth_shrinking(writer.db):
+            _rewrite(writer, "the space that thinning freed stays in the file for now")
+    except Replaced:
+        raise
+    except (TailerError, OSError) as error:
+        log.warning("%s", error)
+        return False
+    return True
 
 
-def _rewrite(writer: Writer) -> None:
-    """Not a plain VACUUM, whose copy goes to the temporary folder: that may be small, and on another disk."""
+def set_scrubbed(draft: sqlite3.Connection) -> None:
+    forgotten.set_scrubbed(draft)
+    redactions.set_scrubbed(draft)
+
+
+def _needs_scrub(db: sqlite3.Connection) -> bool:
+    return forgotten.needs_scrub(db) or redactions.needs_scrub(db)
+
+
+def _is_worth_shrinking(db: sqlite3.Connection) -> bool:
+    return free_bytes(db) >= max(FREE_BYTES, FREE_SHARE * total_bytes(db)) and bool(thinning.all_thin(db))
+
+
+def _rewrite(writer: Writer, if_it_fails: str) -> None:
+    try:
+        _drop_leftovers(writer)
+        # Not a plain VACUUM, whose copy goes to the temporary folder: that may be small, and on another disk.
+        with writer.draft() as path:
+            copy_into(writer.db, path)
+            with closing(open_draft(path)) as draft:
+                set_scrubbed(draft)
+                writer.overwrite_with(draft)
+    except sqlite3.Error as error:
+        writer.truncate_wal()  # To give the room back.
+        raise TailerError(f"{if_it_fails}: {failures.explain(error, writer.path)}") from None
+
+
+def _drop_leftovers(writer: Writer) -> None:
+    if redactions.needs_scrub(writer.db):  # Stale rows may still hold the string.
+        stale.derive_now(writer.db, writer.transaction)
     with writer.transaction():
         writer.db.execute("DELETE FROM contexts WHERE id NOT IN (SELECT context_id FROM records)")
         search.index_again(writer.db)
     writer.truncate_wal()
-    with writer.draft() as path:
-        copy_into(writer.db, path)
-        with closing(open_draft(path)) as draft:
-            forgotten.set_scrubbed(draft)
-            writer.overwrite_with(draft)

@@ -4,10 +4,9 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 
-from tailer.archive import catalog, chunks, versions
+from tailer.archive import catalog, chunks, originals, versions
 from tailer.derive import stale, views
 from tailer.derive.settle import search
-from tailer.sources import reader
 from tailer.sources.layout import printable
 from tailer.store import failures
 from tailer.store.connection import temporary_database
@@ -51,7 +50,7 @@ def _damaged_chunks(db: sqlite3.Connection) -> Iterator[str]:
 def _changed_files(db: sqlite3.Connection) -> Iterator[str]:
     for path, file in catalog.all_known(db).items():
         try:
-            comparison = reader.compare(path, chunks.content(db, versions.bookmark_of_file(db, file.id).version_id))
+            comparison = originals.compare(db, versions.bookmark_of_file(db, file.id).version_id, path)
         except (FileNotFoundError, NotADirectoryError, chunks.DamagedArchive):
             continue
         except OSError as error:

@@ -18,7 +18,7 @@ def output():
     lines = []
     for name, data in (everything.FILES | newer.FILES | workday.FILES).items():
         rows, _ = parse(
-            Bookmark(1, name, *role(name), None, 1, LINE_LIMIT, 0, False, None, Position()), data, at_end=True
+            Bookmark(1, name, *role(name), None, 1, LINE_LIMIT, False, 0, False, None, Position()), data, at_end=True
         )
         lines += [name, *sorted(repr(row) for of_type in rows.by_type.values() for row in of_type), ""]
     return "\n".join(lines)

@@ -46,7 +46,7 @@ def test_rebuild_recovers_from_damage_to_any_derived_page(world):
     shutil.rmtree(world.root)
     world.sync()
     expected, whole = world.answers(), world.db.read_bytes()
-    irreplaceable = "'sqlite_schema', 'catalog', 'versions', 'chunks', 'forgotten'"
+    irreplaceable = "'sqlite_schema', 'catalog', 'versions', 'chunks', 'forgotten', 'redactions'"
     pages = world.rows(f"SELECT name, pageno FROM dbstat WHERE name NOT IN ({irreplaceable})")
     assert {"records", "records_by_place", "nodes_fts_data", "requests"} <= {name for name, _ in pages}
     for name, page in pages:

@@ -5,8 +5,8 @@ CREATE VIEW tool_calls AS SELECT
     t.agent_id,
     c.caller AS uuid,      -- the node that made the call
     c.name,
-    c.body AS input,       -- JSON
-    CASE WHEN result.id IS NOT NULL THEN coalesce(result.body, answered.text, '') END AS result,
+    c.body AS input,       -- JSON; NULL, like result, once `tool_text_days` has left it to the archive
+    CASE WHEN result.is_thinned = 0 THEN coalesce(result.body, answered.text, '') END AS result,
     result.is_error,       -- NULL, like result, until there is one
     asked.timestamp AS started_at,
     answered.timestamp AS ended_at,

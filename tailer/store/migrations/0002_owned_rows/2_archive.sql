@@ -1,6 +1,7 @@
--- The edition that derives a version's rows: the parser, and the setting that shapes them.
+-- The edition that derives a version's rows: the parser, and the settings that shape them.
 ALTER TABLE versions ADD COLUMN parser_version INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE versions ADD COLUMN line_limit INTEGER NOT NULL DEFAULT 67108864;
+ALTER TABLE versions ADD COLUMN is_thin INTEGER NOT NULL DEFAULT 0;
 -- The rows from this offset on are still to be derived again. NULL if none are.
 ALTER TABLE versions ADD COLUMN stale_from INTEGER;
 -- 1 if that offset is inside a line that is over the limit.
@@ -16,6 +17,16 @@ ALTER TABLE prices ADD COLUMN origin TEXT NOT NULL DEFAULT 'shipped';
 
 CREATE INDEX catalog_unknown ON catalog (name) WHERE kind = 'unknown';
 CREATE INDEX catalog_unread ON catalog (id) WHERE missing_since IS NULL AND error IS NULL AND stamp IS NULL;
+
+CREATE TABLE redactions (
+    -- Enough to know again each string that `tailer redact` removed: see transcript/masking.py.
+    id       INTEGER PRIMARY KEY,       -- in the order in which they apply
+    length   INTEGER NOT NULL,
+    hint     BLOB NOT NULL,             -- two or three bytes from its middle
+    salt     BLOB NOT NULL,
+    digest   BLOB NOT NULL,             -- BLAKE2b
+    scrubbed INTEGER NOT NULL DEFAULT 0 -- 1 once no row, index, free page or WAL frame has a copy
+) STRICT;
 
 CREATE TABLE project_folders (
     -- `[projects]` from the config. Set at each start.

@@ -19,6 +19,8 @@ CREATE TABLE tool_blocks (
     subject     TEXT,    -- the file that a call edits, or the type of subagent that it starts
     description TEXT,    -- of that subagent
     is_error    INTEGER,
+    characters  INTEGER NOT NULL DEFAULT 0, -- in its input or output
+    is_thinned  INTEGER NOT NULL DEFAULT 0, -- 1 if only the archive has those
     body        TEXT,    -- a call's input; a result's text, if it is not all of its record's
     is_copy     INTEGER NOT NULL DEFAULT 0, -- 1 if its line names another session as the owner
     lines_added   INTEGER, -- in the result of an edit

@@ -3,13 +3,14 @@
 
 INSERT INTO tool_blocks (
     version_id, byte_offset, thread_id, tool_use_id, time_ms, caller, name, subject, description, is_error, body,
-    outcome
+    outcome, characters
 )
 SELECT
     r.version_id, r.byte_offset, b.thread_id, b.tool_use_id,
     CAST(round((julianday(r.timestamp) - 2440587.5) * 86400000) AS INTEGER), -- less the epoch's Julian day
     b.caller, b.name, b.subject, b.description, b.is_error, b.body,
-    CASE b.is_error WHEN 0 THEN 'ok' WHEN 1 THEN 'error' END
+    CASE b.is_error WHEN 0 THEN 'ok' WHEN 1 THEN 'error' END,
+    coalesce(length(b.body), length(r.text), 0)
 FROM old_tool_blocks AS b CROSS JOIN records AS r ON r.id = b.record_id ORDER BY b.id;
 
 INSERT INTO turn_starts (version_id, byte_offset, thread_id, timestamp)

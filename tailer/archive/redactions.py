@@ -1,0 +1,22 @@
+"""What `redact` removed, remembered just well enough to mask it in whatever is read later."""
+
+import sqlite3
+
+from tailer.transcript.masking import Mask, Redaction
+
+
+def mask(db: sqlite3.Connection) -> Mask:
+    rows = db.execute("SELECT length, hint, salt, digest FROM redactions ORDER BY id")
+    return Mask(tuple(Redaction(*row) for row in rows))
+
+
+def add(db: sqlite3.Connection, more: Mask) -> None:
+    db.executemany("INSERT INTO redactions (length, hint, salt, digest) VALUES (?, ?, ?, ?)", more.redactions)
+
+
+def needs_scrub(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM redactions WHERE NOT scrubbed").fetchone())
+
+
+def set_scrubbed(db: sqlite3.Connection, is_scrubbed: bool = True) -> None:
+    db.execute("UPDATE redactions SET scrubbed = ?", [is_scrubbed])

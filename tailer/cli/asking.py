@@ -1,0 +1,55 @@
+"""Take secrets from a person or a pipe, without letting them reach the screen or the shell's history."""
+
+import sys
+
+import click
+
+from tailer.errors import TailerError
+
+MOST_BYTES = 2**20
+MOST_STRINGS = 1000
+
+
+def read_strings() -> list[str]:
+    """One a line. Blanks around them are dropped."""
+    lines = _typed_lines() if sys.stdin.isatty() else _piped_lines()
+    strings = list(dict.fromkeys(filter(None, (line.strip() for line in lines))))
+    if not strings:
+        raise TailerError("no string was given: pipe them in, one a line, or run this in a terminal")
+    if len(strings) > MOST_STRINGS:
+        raise TailerError(f"give at most {MOST_STRINGS:,} strings at a time")
+    return strings
+
+
+def confirm(question: str) -> None:
+    """Aborts unless the answer is yes. It comes from the terminal, since stdin may have brought the strings."""
+    if sys.stdin.isatty():
+        click.confirm(question, abort=True, err=True)
+        return
+    try:
+        terminal = open("/dev/tty", errors="replace")  # noqa: SIM115
+    except OSError:
+        raise TailerError("nothing was changed: there is no terminal to ask on, so add --yes") from None
+    with terminal:
+        click.echo(f"{question} [y/N]: ", nl=False, err=True)
+        if terminal.readline().strip().lower() not in ("y", "yes"):
+            raise click.Abort
+
+
+def _typed_lines() -> list[str]:
+    lines: list[str] = []
+    question = "String to redact (hidden)"
+    while line := click.prompt(question, default="", hide_input=True, show_default=False, err=True):
+        lines.append(line)
+        question = "Another, or Enter to go on"
+    return lines
+
+
+def _piped_lines() -> list[str]:
+    data = sys.stdin.buffer.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise TailerError(f"give at most {MOST_BYTES:,} bytes at a time")
+    try:
+        return data.decode("utf-8-sig").replace("\r", "\n").split("\n")
+    except UnicodeDecodeError:
+        raise TailerError("the input is not UTF-8: save it in that encoding") from None

@@ -1,0 +1,52 @@
+"""`tool_text_days`: which versions leave their tool inputs and outputs to the archive.
+
+A version is thin while every session with a line in it is quiet. Either way, a change only marks it as stale.
+"""
+
+import sqlite3
+import time
+from collections.abc import Collection
+
+from tailer.derive import stale
+from tailer.sources.scan import Found
+from tailer.transcript.fields import utc_text
+
+_DAY = 86_400  # Seconds.
+
+# Lines that have no time go by their file's. Where the archive is damaged, the rows may be the only copy.
+_MISFITS = """
+    SELECT v.id FROM versions AS v JOIN catalog AS f ON f.id = v.file_id
+    WHERE f.kind = 'transcript' AND v.damaged_at IS NULL AND v.is_thin != coalesce(
+        (SELECT max(ended.value) < :quiet_since FROM offers AS o
+         CROSS JOIN facts AS ended ON ended.thread_id = o.thread_id AND ended.name = 'ended_at'
+         WHERE o.version_id = v.id AND o.name = 'version_id'),
+        f.modified < :quiet_since_seconds)
+"""
+
+
+def misfits(db: sqlite3.Connection, days: int | None) -> list[int]:
+    """The versions that should be thin and are not, and the other way round."""
+    if days is None:
+        return all_thin(db)
+    since = _quiet_since(days)
+    parameters = {"quiet_since": utc_text(1000 * since), "quiet_since_seconds": since}
+    return [version_id for (version_id,) in db.execute(_MISFITS, parameters)]
+
+
+def all_thin(db: sqlite3.Connection) -> list[int]:
+    return [version_id for (version_id,) in db.execute("SELECT id FROM versions WHERE is_thin")]
+
+
+def turn(db: sqlite3.Connection, version_ids: Collection[int]) -> None:
+    """From whole to thin, or back."""
+    db.executemany("UPDATE versions SET is_thin = NOT is_thin WHERE id = ?", [(each,) for each in version_ids])
+    stale.mark(db, version_ids)
+
+
+def looks_quiet(found: Found, days: int | None) -> bool:
+    """A guess from a new file's age, so that a backfill need not derive it twice. `misfits` corrects it."""
+    return days is not None and found.modified_ns / 1e9 < _quiet_since(days)
+
+
+def _quiet_since(days: int) -> float:
+    return max(0, time.time() - days * _DAY)

@@ -1,0 +1,88 @@
+"""Which archived files hold a text: in any version, in any field, and however JSON escapes it."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from tailer.archive.scan import Finder, IfDamaged, Occurrence
+from tailer.derive.reread import node_at
+from tailer.errors import TailerError
+from tailer.reports import Record
+from tailer.reports.search import snippet_around
+from tailer.reports.selection import Selection
+from tailer.transcript import escapes
+from tailer.transcript.fields import utc_text
+
+SHORTEST, LONGEST = 3, 16 * 1024  # Bytes. Less is in every line.
+COLUMNS = (
+    *("session_id", "agent_id", "title", "project", "path", "missing_since"),
+    *("matches", "first_at", "last_at", "snippet"),
+)
+
+_VERSIONS = """
+    SELECT * FROM (
+        SELECT v.id, f.modified, s.ended_at, f.session_id, f.agent_id, s.title, s.project, f.path, f.missing_since
+        FROM versions AS v JOIN catalog AS f ON f.id = v.file_id LEFT JOIN sessions AS s USING (session_id))
+    WHERE {conditions} ORDER BY id
+"""
+
+
+def search_archive(db: sqlite3.Connection, text: str, selection: Selection, if_damaged: IfDamaged) -> list[Record]:
+    """A row for each file. The latest match comes first."""
+    if not SHORTEST <= len(escapes.bare(text.encode())) <= LONGEST:
+        raise TailerError(f"give from {SHORTEST} to {LONGEST:,} bytes to look for; backslashes do not count")
+    return files_holding(db, [text], selection, if_damaged)[text]
+
+
+def files_holding(
+    db: sqlite3.Connection, texts: Collection[str], selection: Selection, if_damaged: IfDamaged
+) -> dict[str, list[Record]]:
+    """The same for several texts, in one pass."""
+    files: defaultdict[str, dict[str, Record]] = defaultdict(dict)
+    for version, occurrence, time in _matches(db, Finder(texts), selection, if_damaged):
+        if version["path"] not in files[occurrence.text]:
+            first = {"matches": 0, "first_at": time, "last_at": time, "snippet": _snippet(occurrence)}
+            files[occurrence.text][version["path"]] = {name: (dict(version) | first)[name] for name in COLUMNS}
+        file = files[occurrence.text][version["path"]]
+        file.update(
+            matches=file["matches"] + 1, first_at=min(file["first_at"], time), last_at=max(file["last_at"], time)
+        )
+    return {text: sorted(files[text].values(), key=lambda file: file["last_at"], reverse=True) for text in texts}
+
+
+def _matches(
+    db: sqlite3.Connection, finder: Finder, selection: Selection, if_damaged: IfDamaged
+) -> Iterator[tuple[sqlite3.Row, Occurrence, str]]:
+    """Each with its time."""
+    parameters = selection.parameters()
+    of_files = selection._replace(start_ms=None, stop_ms=None).conditions("", has_project=True)
+    for version in db.execute(_VERSIONS.format(conditions=" AND ".join(of_files) or "1"), parameters).fetchall():
+        for occurrence in filter(_is_exact, finder.in_version(db, version["id"], if_damaged)):
+            node = node_at(db, version["id"], occurrence.offset)
+            time = (node and node.timestamp) or _time_of_file(version)
+            if (parameters["start"] or "") <= time and (not parameters["stop"] or time < parameters["stop"]):
+                yield version, occurrence, time
+
+
+def _time_of_file(version: sqlite3.Row) -> str:
+    """For a side file, or a line that has no time. A file that was copied is no newer than its session."""
+    modified = str(utc_text(1000 * (version["modified"] or 0)))
+    return min(modified, version["ended_at"] or modified)
+
+
+def _is_exact(occurrence: Occurrence) -> bool:
+    """Without this, "the" and a line break would pass for "then"."""
+    text = occurrence.text.encode()
+    if occurrence.spelling == text:
+        return True
+    reach = escapes.longest_spelling(0)
+    around = occurrence.before[-reach:] + occurrence.spelling + occurrence.after[:reach]
+    return any(text in level for level in escapes.levels(around.replace(b"\0", b"")))
+
+
+def _snippet(occurrence: Occurrence) -> str:
+    def readable(data: bytes) -> str:
+        return escapes.unescaped(data.replace(b"\0", b"")).decode(errors="replace")
+
+    whole = readable(occurrence.before + occurrence.spelling + occurrence.after)
+    return snippet_around(whole, len(readable(occurrence.before)))

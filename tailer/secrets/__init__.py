@@ -1,0 +1,1 @@
+"""`tailer secrets`: likely keys in the archive. It needs the extra `secrets`."""

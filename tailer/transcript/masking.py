@@ -1,0 +1,85 @@
+"""Know a redacted string again without keeping it, and put a mask of the same length in its place. No I/O."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import NamedTuple, Self
+
+from tailer.transcript import escapes
+from tailer.transcript.escapes import Bare, Span
+
+LONGEST_HINT = 3  # Bytes, and never more than a quarter of the string.
+
+_NUMBER = re.compile(rb"[-0-9.]+")
+_NINES = bytes.maketrans(b"012345678", b"999999999")
+_KEPT_OR_ANY = re.compile(rb'(?P<kept>\\*+"|\0)|\\++|[^"\\\0]+')
+_OPEN_ESCAPE = re.compile(rb"\\(?:ud[89ab][0-9a-f]{2}\\{1,8})?(?:u[0-9a-f]{0,3})?\Z", re.IGNORECASE)
+_LONGEST_OPEN_ESCAPE = 18
+_ESCAPE_LETTERS = b"/bfnrtu"
+
+
+class Redaction(NamedTuple):
+    """All that is kept of a string. Hashing at every byte would be too slow, so the hint says where to try."""
+
+    length: int  # When bare: see `escapes.py`.
+    hint: bytes  # From its middle.
+    salt: bytes
+    digest: bytes
+
+    @classmethod
+    def of(cls, secret: bytes) -> Self:
+        text, salt = escapes.bare(secret), os.urandom(blake2b.SALT_SIZE)
+        hint = text[len(text) // 2 :][: min(LONGEST_HINT, len(text) // 4)]
+        return cls(len(text), hint, salt, _digest(text, salt))
+
+    def spans_in(self, reading: Bare) -> Iterator[Span]:
+        for middle in reading.find_all(self.hint):
+            start = middle - self.length // 2
+            is_it = start >= 0 and _digest(reading.text[start : start + self.length], self.salt) == self.digest
+            if is_it and (span := reading.span(start, self.length)):
+                yield span
+
+
+@dataclass(frozen=True, slots=True)
+class Mask:
+    """Each redaction applies to what the earlier ones left, just as it did to the archive when it was made."""
+
+    redactions: tuple[Redaction, ...] = ()
+
+    @property
+    def reach(self) -> int:
+        """How far away a byte can be, and still decide whether another is masked."""
+        return 2 * max((escapes.longest_spelling(each.length) for each in self.redactions), default=0)
+
+    def over(self, data: bytes) -> bytes:
+        readings = None
+        for redaction in self.redactions:
+            readings = readings or escapes.readings(data)
+            if spans := [span for reading in readings for span in redaction.spans_in(reading)]:
+                data, readings = _masked(data, spans), None
+        return data
+
+
+def _digest(text: bytes, salt: bytes) -> bytes:
+    return blake2b(text, salt=salt, digest_size=16).digest()
+
+
+def _masked(data: bytes, spans: list[Span]) -> bytes:
+    masked = bytearray(data)
+    for start, stop in sorted(spans, reverse=True):  # Where two overlap, the one that begins first has the last word.
+        escape = _OPEN_ESCAPE.search(data, max(0, start - _LONGEST_OPEN_ESCAPE), start)
+        if escape and data[escape.start() + 1] in _ESCAPE_LETTERS:
+            start = escape.start() + 2  # A slash is valid JSON whether or not that backslash escapes it.
+            masked[start - 1 : stop] = b"/" + _stars(data[start:stop])
+        elif _NUMBER.fullmatch(data, start, stop):  # It may stand outside any string.
+            masked[start:stop] = data[start:stop].translate(_NINES)
+        else:
+            masked[start:stop] = _stars(data[start:stop])
+    return bytes(masked)
+
+
+def _stars(spelling: bytes) -> bytes:
+    """A quote stays, since it may be the one that ends a JSON string."""
+    return _KEPT_OR_ANY.sub(lambda part: part["kept"] or b"*" * len(part[0]), spelling)

@@ -1,0 +1,109 @@
+"""What redacting a string would touch, and whether that would wreck the data. It only reads."""
+
+import re
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tailer.archive import redactions
+from tailer.archive.scan import Finder
+from tailer.derive import reread
+from tailer.derive.tables import Place, Record, Row, Sighting, ToolBlock, Total
+from tailer.transcript.lines import Splitter
+from tailer.transcript.masking import Mask, Redaction
+from tailer.transcript.recovery import Damage
+from tailer.upkeep.redact import refuse_damage, what_is_left
+
+SHORTEST = 8  # Characters.
+FEWEST_DIFFERENT = 4
+LONGEST = 16 * 1024  # Bytes.
+# A string under this length is common if more nodes hold it than both of these.
+SURELY_NO_WORD = 16
+COMMON_NODES, COMMON_SHARE = 100, 0.05
+
+# What sessions, turns, calls and costs are made of.
+_STRUCTURE: dict[type[Row], Sequence[str]] = {
+    Record: ("thread", "uuid", "parent_uuid", "type", "subtype", "kind", "timestamp"),
+    ToolBlock: ("tool_use_id", "name", "outcome", "lines_added", "lines_removed"),
+    Sighting: ("message_id", "request_id", "owner", "charges"),
+    Total: Total._fields,
+}
+
+
+class File(NamedTuple):
+    session_id: str | None
+    path: str
+
+
+class Survey(NamedTuple):
+    string: str
+    objection: str | None  # It reads on from "the string".
+    matches: Counter[File]
+
+
+def survey(db: sqlite3.Connection, strings: Sequence[str]) -> list[Survey]:
+    """One for each string, in order."""
+    objections = {string: objection_to_form(string) or _objection_to_names(db, string) for string in strings}
+    mask = redactions.mask(db)
+    as_archived = {string: what_is_left(string, mask) for string in strings if not objections[string]}
+    matches, places = _find(db, [text for text in as_archived.values() if text])
+    surveys = []
+    for string in strings:
+        text = as_archived.get(string) or ""
+        objection = objections[string] or _objection_to_lines(db, text, places[text])
+        surveys.append(Survey(string, objection, matches[text]))
+    return surveys
+
+
+def objection_to_form(string: str) -> str | None:
+    masked = re.sub(r'[\\"*]', "", string)
+    if len(string.encode()) > LONGEST:
+        return f"is longer than {LONGEST:,} bytes"
+    if re.search(r"[\x00-\x1f]", string):
+        return "holds a tab or another control character: give the parts around it, one a line"
+    if len(masked) < SHORTEST or len(set(masked)) < FEWEST_DIFFERENT:
+        return f"is too short: it needs {SHORTEST} characters, {FEWEST_DIFFERENT} of them different"
+    return None
+
+
+def _objection_to_names(db: sqlite3.Connection, string: str) -> str | None:
+    as_in_a_folder = re.sub("[^A-Za-z0-9]", "-", string) if string.isascii() else string
+    query = "SELECT 1 FROM catalog WHERE instr(path, ?) OR instr(CAST(name AS TEXT), ?)"
+    if db.execute(query, [string, as_in_a_folder]).fetchone():
+        return "is part of a file's path, which cannot be masked: `tailer forget` erases whole sessions"
+    return None
+
+
+def _find(db: sqlite3.Connection, texts: Sequence[str]) -> tuple[dict[str, Counter[File]], dict[str, set[Place]]]:
+    """For each text, how often each file holds it, and the places of the nodes that do."""
+    matches: defaultdict[str, Counter[File]] = defaultdict(Counter)
+    places: defaultdict[str, set[Place]] = defaultdict(set)
+    finder = Finder(texts)
+    query = "SELECT v.id, session_id, path FROM versions AS v JOIN catalog AS f ON f.id = v.file_id ORDER BY v.id"
+    for version_id, session_id, path in db.execute(query).fetchall() if texts else ():
+        for occurrence in finder.in_version(db, version_id, refuse_damage):
+            matches[occurrence.text][File(session_id, path)] += 1
+            if node := reread.node_at(db, version_id, occurrence.offset):
+                places[occurrence.text].add((version_id, node.byte_offset))
+    return matches, places
+
+
+def _objection_to_lines(db: sqlite3.Connection, text: str, places: set[Place]) -> str | None:
+    if not places:
+        return None
+    (nodes,) = db.execute("SELECT count(*) FROM records").fetchone()
+    if len(text) < SURELY_NO_WORD and len(places) > max(COMMON_NODES, COMMON_SHARE * nodes):
+        return f"is too common: {len(places):,} of {nodes:,} nodes hold it"
+    mask = Mask((Redaction.of(text.encode()),))
+    for place, line in reread.lines_at(db, places):
+        if _structure(db, place, line) != _structure(db, place, mask.over(line)):
+            return "is part of an id, a time, a count or a field's name, which sessions and costs are made of"
+    return None
+
+
+def _structure(db: sqlite3.Connection, place: Place, line: bytes) -> list[object]:
+    items = Splitter(len(line)).feed(line + b"\n", at_end=True)
+    field_names = [name for _, item in items if not isinstance(item, Damage) for name in item.raw]
+    rows = reread.whole_rows(db, place, line)
+    return [*field_names, *(getattr(row, field) for row in rows for field in _STRUCTURE.get(type(row), ()))]
