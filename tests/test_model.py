@@ -22,6 +22,7 @@ from tests.support.world import World
 MAIN, MOVED, FORK = f"-here/{SESSION}.jsonl", f"-there/{SESSION}.jsonl", f"-here/{OTHER}.jsonl"
 NAMES = st.sampled_from([MAIN, MOVED, FORK])
 SHARE = st.floats(0, 1)
+KEYS = ["made-up-key-number-0", "made-up-key-number-1"]
 
 
 class Files(RuleBasedStateMachine):
@@ -36,11 +37,12 @@ class Files(RuleBasedStateMachine):
         self.forgotten = set()
         self.ids, self.used_ids = {}, set()
         self.count = 0
+        self.redacted, self.tool_text_days = set(), None
         self.process = ExitStack()
         self.start()
 
     def start(self):
-        self.ingester = self.process.enter_context(self.world.ingesting())
+        self.ingester = self.process.enter_context(self.world.ingesting(tool_text_days=self.tool_text_days))
 
     @contextmanager
     def stopped(self):
@@ -66,7 +68,7 @@ class Files(RuleBasedStateMachine):
             return jsonl(user(f"prompt {n}", parent=f"{n // 8}", **fields))
         if n % 4 == 3:
             return jsonl(answer(f"result {n}", "c", parent=f"prompt {n - 3}", **fields))
-        return jsonl(assistant(str(n), use("c", text="x" * (n % 3 * 1500)), usage=tokens(1, n), **fields))
+        return jsonl(assistant(str(n), use("c", text=KEYS[n % 2] * (n % 3 * 75 + 1)), usage=tokens(1, n), **fields))
 
     def put(self, name, data):
         self.disk[name] = data
@@ -134,11 +136,26 @@ class Files(RuleBasedStateMachine):
             self.ingester.step()
             self.check()
 
+    @precondition(lambda self: len(self.redacted) < len(KEYS))
+    @rule(key=st.sampled_from(KEYS))
+    def redact(self, key):
+        with self.stopped():
+            self.world.cli("redact", "--yes", input=key)
+        self.redacted.add(key)
+        self.read_the_files()
+
+    @rule(days=st.sampled_from([None, 1]))
+    def set_tool_text_days(self, days):
+        with self.stopped():
+            self.tool_text_days = days
+        self.read_the_files()
+
     @rule()
     def rebuild(self):
+        self.catch_up()
         with self.stopped():
             before = self.world.answers()
-            self.world.rebuild()
+            self.world.rebuild(tool_text_days=self.tool_text_days)
             assert self.world.answers() == before
         self.read_the_files()
 
@@ -160,6 +177,9 @@ class Files(RuleBasedStateMachine):
         while self.ingester.has_work:
             self.ingester.step()
         self.check()
+        inputs = self.world.column("SELECT input FROM tool_calls")
+        assert {text is None for text in inputs} <= {self.tool_text_days is not None}
+        assert not any(key in text for text in filter(None, inputs) for key in self.redacted)
 
     def read_the_files(self):
         self.ingester.sweep()
@@ -187,8 +207,14 @@ class Files(RuleBasedStateMachine):
 
         db = self.ingester._db
         files = db.execute("SELECT CAST(name AS TEXT), version_id, missing_since FROM catalog").fetchall()
-        assert {name: b"".join(chunks.content(db, version)) for name, version, _ in files} == self.archived
+        expected = {name: self.masked(data) for name, data in self.archived.items()}
+        assert {name: b"".join(chunks.content(db, version)) for name, version, _ in files} == expected
         assert {name for name, _, missing in files if not missing} == self.disk.keys() & self.archived.keys()
+
+    def masked(self, data):
+        for key in self.redacted:
+            data = data.replace(key.encode(), b"*" * len(key))
+        return data
 
 
 def session_of(name):

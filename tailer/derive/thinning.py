@@ -22,6 +22,11 @@ _MISFITS = """
          WHERE o.version_id = v.id AND o.name = 'version_id'),
         f.modified < :quiet_since_seconds)
 """
+_NOTE_FREED = """
+    UPDATE counters SET last = last + (
+        SELECT coalesce(sum(characters), 0) FROM tool_blocks WHERE version_id = :id AND NOT is_thinned)
+    WHERE name = 'thinned' AND (SELECT is_thin FROM versions WHERE id = :id)
+"""
 
 
 def misfits(db: sqlite3.Connection, days: int | None) -> list[int]:
@@ -39,8 +44,19 @@ def all_thin(db: sqlite3.Connection) -> list[int]:
 
 def turn(db: sqlite3.Connection, version_ids: Collection[int]) -> None:
     """From whole to thin, or back."""
-    db.executemany("UPDATE versions SET is_thin = NOT is_thin WHERE id = ?", [(each,) for each in version_ids])
+    parameters = [{"id": version_id} for version_id in version_ids]
+    db.executemany("UPDATE versions SET is_thin = NOT is_thin WHERE id = :id", parameters)
+    db.executemany(_NOTE_FREED, parameters)
     stale.mark(db, version_ids)
+
+
+def freed(db: sqlite3.Connection) -> int:
+    """About how many bytes, since the file was last written anew. Free pages cannot tell: the index takes them."""
+    return int(db.execute("SELECT last FROM counters WHERE name = 'thinned'").fetchone()[0])
+
+
+def set_nothing_freed(db: sqlite3.Connection) -> None:
+    db.execute("UPDATE counters SET last = 0 WHERE name = 'thinned'")
 
 
 def looks_quiet(found: Found, days: int | None) -> bool:

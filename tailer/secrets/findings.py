@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tailer.archive import scan
-from tailer.display.text import masked
+from tailer.display.text import counted, masked
 from tailer.reports import Record
 from tailer.reports.archive_search import files_holding
 from tailer.reports.selection import Selection
@@ -34,7 +34,7 @@ def find_secrets(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> list[Fin
     files = files_holding(db, telling, Selection(), if_damaged=lambda _: None)
     matches = {text: sum(file["matches"] for file in files[text]) for text in telling}
     findings = [
-        Finding(list(strings), _report(text, by_strings[strings].kind, files[text]))
+        Finding(list(strings), _report(strings, by_strings[strings].kind, files[text]))
         for text, strings in telling.items()
         if matches[text] and not _is_only_ever_a_part(text, matches)
     ]
@@ -65,10 +65,10 @@ def _is_only_ever_a_part(text: str, matches: dict[str, int]) -> bool:
     return any(text in other and text != other and matches[text] == count for other, count in matches.items())
 
 
-def _report(secret: str, kind: str, files: list[Record]) -> Record:
+def _report(strings: tuple[str, ...], kind: str, files: list[Record]) -> Record:
     return {
         "kind": kind,
-        "masked": masked(secret),
+        "masked": counted(len(strings), "line") if strings[1:] else masked(*strings),
         "matches": sum(file["matches"] for file in files),
         "sessions": list(dict.fromkeys(file["session_id"] for file in files if file["session_id"])),
         "files": [file["path"] for file in files],

@@ -19,7 +19,11 @@ _UNICODE_ESCAPE = re.compile(_UNICODE)
 _ANY_ESCAPE = re.compile(_UNICODE + rb'|\\["\\/bfnrt]')
 _SHORT_ESCAPES = {
     **{b"\\" + character: character for character in (b'"', b"\\", b"/")},
-    rb"\b": b"\b", rb"\f": b"\f", rb"\n": b"\n", rb"\r": b"\r", rb"\t": b"\t",
+    rb"\b": b"\b",
+    rb"\f": b"\f",
+    rb"\n": b"\n",
+    rb"\r": b"\r",
+    rb"\t": b"\t",
 }
 
 

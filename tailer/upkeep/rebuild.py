@@ -56,13 +56,12 @@ def derive_afresh(
         damage = _mark_or_keep_each_version(source, empty)
         salvage.reserve_node_ids(source, empty)
     stale.derive_now(empty, partial(transaction, empty))
-    if settings:  # Only now is it known when each session was last active.
-        with transaction(empty):
-            thinning.turn(empty, thinning.misfits(empty, settings.tool_text_days))
-        stale.derive_now(empty, partial(transaction, empty))
     with transaction(empty):
         salvage.release_unused_ids(empty)
-        scrub.set_scrubbed(empty)  # This file never held it.
+        scrub.set_scrubbed(empty)
+        if settings:  # Only now is it known when each session was last active.
+            thinning.turn(empty, thinning.misfits(empty, settings.tool_text_days))
+    stale.derive_now(empty, partial(transaction, empty))
     return damage
 
 

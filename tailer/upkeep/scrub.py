@@ -9,15 +9,13 @@ from tailer.derive import stale, thinning
 from tailer.derive.settle import search
 from tailer.errors import TailerError
 from tailer.store import failures
-from tailer.store.connection import copy_into, free_bytes, open_draft, total_bytes
+from tailer.store.connection import copy_into, open_draft, total_bytes
 from tailer.store.guard import Replaced
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
-# Less than either is not worth writing the file anew. New rows fill it.
-FREE_SHARE = 0.1
-FREE_BYTES = 256 * 1024
+WORTH_SHRINKING = 0.05  # Of the file. Until thinning has freed that much, new rows fill the gaps.
 
 
 def scrub(writer: Writer) -> None:
@@ -51,6 +49,8 @@ def tidy(writer: Writer) -> bool:
 
 
 def set_scrubbed(draft: sqlite3.Connection) -> None:
+    """For a file that was just written anew."""
+    thinning.set_nothing_freed(draft)
     forgotten.set_scrubbed(draft)
     redactions.set_scrubbed(draft)
 
@@ -60,7 +60,7 @@ def _needs_scrub(db: sqlite3.Connection) -> bool:
 
 
 def _is_worth_shrinking(db: sqlite3.Connection) -> bool:
-    return free_bytes(db) >= max(FREE_BYTES, FREE_SHARE * total_bytes(db)) and bool(thinning.all_thin(db))
+    return thinning.freed(db) >= WORTH_SHRINKING * total_bytes(db) and not stale.any_marked(db)
 
 
 def _rewrite(writer: Writer, if_it_fails: str) -> None:

@@ -255,3 +255,13 @@ def test_the_policy_stops_a_script_that_got_in_all_the_same(world, site, browser
             if (window.ran) done();
         })""")
         assert page.evaluate("window.ran") is None
+
+
+def test_thinned_tool_text_is_fetched_from_the_archive(world, site):
+    world.load(*tool("t", output="forty quinces", arguments={"command": "make jam"}))
+    paths = [f"session/{SESSION}/nodes", "node/1", "node/2"]
+    before = [site.get(path).text for path in paths]
+    assert all("forty quinces" in page for page in before) and "make jam" in before[0]
+    world.sync(tool_text_days=1)
+    assert [site.get(path).text for path in paths] == before
+    assert "search --archive" in site.get("search", q="quinces").text

@@ -36,11 +36,12 @@ CREATE TABLE project_folders (
 ) STRICT;
 
 CREATE TABLE counters (
-    -- The last id given out, so that none is used twice.
+    -- node: the last id given out, so that none is used twice. thinned: see derive/thinning.py.
     name TEXT PRIMARY KEY,
     last INTEGER NOT NULL
 ) STRICT;
 INSERT INTO counters SELECT 'node', coalesce(max(id), 0) FROM records;
+INSERT INTO counters VALUES ('thinned', 0);
 
 CREATE TABLE push_tokens (
     -- Each token that `push` has sent to a team store, and the id under which it sent it.
