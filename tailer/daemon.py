@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 TICK = 1.0  # Seconds between looks for a waiting command, a replaced database or a root that has appeared.
 ASIDE_TICK = 0.05  # And between tries to come back after stepping aside.
-QUIET_SECONDS = 2.0  # Without work, before the WAL is emptied.
+QUIET_SECONDS = 2.0  # Without a write, before the file is tidied and the WAL is emptied.
 LONGEST_RETRY = 4.0
 TIDY_RETRY = 3600.0  # Each try may write the whole file.
 
@@ -57,7 +57,7 @@ class _Daemon:
         self._changed_paths: set[str] = set()
         self._may_have_missed_changes = False
         self._roots: list[str] | None = None
-        self._last_work = self._retry_delay = self._tidy_not_before = 0.0
+        self._last_write = self._retry_delay = self._tidy_not_before = 0.0
 
     async def run(self) -> None:
         format_of_file(self._settings.db)  # A file that is refused does not even get a lock beside it.
@@ -108,9 +108,9 @@ class _Daemon:
         if until_sweep <= 0:
             await self._sweep(ingester)
         if until_sweep <= 0 or self._changed_paths or ingester.has_work:
-            await self._step(ingester)
+            await self._step(writer, ingester)
             return
-        if monotonic() - self._last_work >= QUIET_SECONDS and wal_size(writer.path):
+        if monotonic() - self._last_write >= QUIET_SECONDS and wal_size(writer.path):
             await self._with_watchdog(lambda: self._tidy(writer))
         await _wait_for(self._wake, min(TICK, until_sweep))
 
@@ -119,7 +119,8 @@ class _Daemon:
         await asyncio.to_thread(ingester.sweep)
         self._sweeps.swept(monotonic() - started)
 
-    async def _step(self, ingester: Ingester) -> None:
+    async def _step(self, writer: Writer, ingester: Ingester) -> None:
+        changes_before = writer.db.total_changes
         paths, self._changed_paths = self._changed_paths, set()
         if paths:
             needs_sweep = await asyncio.to_thread(ingester.notice, paths)
@@ -127,7 +128,9 @@ class _Daemon:
         await asyncio.to_thread(ingester.step)
         if self._retry_delay:
             log.info("writing to %s again", self._settings.db)
-        self._retry_delay, self._last_work = 0, monotonic()
+        self._retry_delay = 0
+        if writer.db.total_changes != changes_before:
+            self._last_write = monotonic()
 
     def _tidy(self, writer: Writer) -> None:
         if monotonic() >= self._tidy_not_before and not tidy(writer):

@@ -327,3 +327,10 @@ async def test_the_age_of_the_data_is_that_of_the_last_append_or_of_a_clean_stop
         assert world.cli("usage").stderr == ""
         os.utime(synced, (0, 0))
     assert synced.stat().st_mtime > 0
+
+
+async def test_sweeps_that_find_nothing_do_not_keep_it_from_tidying(world, monkeypatch):
+    monkeypatch.setattr(daemon, "QUIET_SECONDS", 0.5)
+    world.write(MAIN, jsonl(U))
+    async with following(world, sweep_seconds=0.01, tool_text_days=1):
+        await until(lambda: world.uuids() == ["u"] and not world.wal.stat().st_size)

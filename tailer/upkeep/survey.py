@@ -10,9 +10,7 @@ from tailer.archive import redactions
 from tailer.archive.scan import Finder
 from tailer.derive import reread
 from tailer.derive.tables import Place, Record, Row, Sighting, ToolBlock, Total
-from tailer.transcript.lines import Splitter
 from tailer.transcript.masking import Mask, Redaction
-from tailer.transcript.recovery import Damage
 from tailer.upkeep.redact import refuse_damage, what_is_left
 
 SHORTEST = 8  # Characters.
@@ -29,6 +27,7 @@ _STRUCTURE: dict[type[Row], Sequence[str]] = {
     Sighting: ("message_id", "request_id", "owner", "charges"),
     Total: Total._fields,
 }
+_FIELD_NAME = re.compile(rb'"[a-z][A-Za-z_]{0,30}":')  # As Claude Code names them. Any other key is data.
 
 
 class File(NamedTuple):
@@ -103,7 +102,6 @@ def _objection_to_lines(db: sqlite3.Connection, text: str, places: set[Place]) -
 
 
 def _structure(db: sqlite3.Connection, place: Place, line: bytes) -> list[object]:
-    items = Splitter(len(line)).feed(line + b"\n", at_end=True)
-    field_names = [name for _, item in items if not isinstance(item, Damage) for name in item.raw]
     rows = reread.whole_rows(db, place, line)
-    return [*field_names, *(getattr(row, field) for row in rows for field in _STRUCTURE.get(type(row), ()))]
+    values = [getattr(row, field) for row in rows for field in _STRUCTURE.get(type(row), ())]
+    return [*_FIELD_NAME.findall(line), *values]

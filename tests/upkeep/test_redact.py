@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import select
 import shutil
 import sqlite3
@@ -150,7 +151,7 @@ def test_it_is_masked_when_it_comes_in_two_halves(world, name, when, padding):
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(secrets(), AROUND, AROUND, st.randoms(use_true_random=True))
 def test_planted_anywhere_and_cut_anywhere_it_is_found_nowhere(small_batches, secret, before, after, random):
-    assume(len(secret.replace("\\", "").replace('"', "")) >= 8)
+    assume(not re.search(r'(^|")[a-z][A-Za-z_]*("|$)', before + secret + after))  # That would pass for a field's name.
     lines = [
         encode(each).replace(encode(HERE), spelled(before + secret + after, random).encode()) + b"\n"
         for each in [*random.sample(FIELDS, 6), user("padding", "x" * random.randrange(9000)), A]
@@ -221,6 +222,7 @@ def test_a_damaged_chunk_stops_it_and_is_mended_through_the_mask(world):
         (SESSION[:13], "a file's path"),
         (CWD, "a file's path"),
         ("sessionId", "a field's name"),
+        ("originalFile", "a field's name"),
         ("assistant", "a field's name"),
         ("output_tokens", "a field's name"),
         ("claude-opus-4-7", "part of an id"),
@@ -232,7 +234,7 @@ def test_a_damaged_chunk_stops_it_and_is_mended_through_the_mask(world):
 )
 def test_a_string_that_would_wreck_the_data_is_refused_with_the_others(world, string, objection):
     many = [{"type": "summary", "summary": f"the beans {n}"} for n in range(120)]
-    world.load(PASTED, A, *many, user("v", "hm"), *tool("toolu_made_up_0123"))
+    world.load(PASTED, A, *many, user("v", "hm", toolUseResult={"originalFile": ""}), *tool("toolu_made_up_0123"))
     before = world.db.read_bytes()
     result = redact(world, SECRET, string, status=1)
     assert "nothing was redacted: string 2 " in result.stderr and objection in result.stderr
