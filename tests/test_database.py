@@ -8,6 +8,7 @@ import pytest
 from tailer.derive import views
 from tests.support import everything, newer
 from tests.support.records import FORK, MAIN, OTHER, SESSION
+from tests.support.spellings import traces
 from tests.support.world import PUBLIC, World
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -127,4 +128,19 @@ def test_rebuild_upgrades_one_with_a_damaged_page(world, released):
     world.zero_page(world.root_page("requests"))
     assert "run `tailer rebuild`" in world.cli("sync", status=1).stderr
     world.cli("rebuild")
+    assert released.now() == released.answers
+
+
+def test_a_string_is_redacted_from_it_before_any_sync(world, released):
+    assert "records" in traces(world, "a blocked hose")
+    world.cli("redact", "--yes", input="a blocked hose")
+    assert traces(world, "a blocked hose") == []
+    assert released.now()["token_usage"] == released.answers["token_usage"]
+    world.cli("verify")
+
+
+def test_it_is_thinned_as_it_is_upgraded(world, released):
+    world.sync(tool_text_days=1)
+    assert set(world.rows("SELECT input, result FROM tool_calls")) == {(None, None)}
+    world.sync()
     assert released.now() == released.answers

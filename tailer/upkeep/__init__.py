@@ -1,1 +1,1 @@
-"""The archive at work: restore, backup, rebuild, verify and forget."""
+"""The archive at work: restore, backup, rebuild, verify, forget and redact."""
