@@ -136,6 +136,7 @@ def test_a_string_is_redacted_from_it_before_any_sync(world, released):
     world.cli("redact", "--yes", input="a blocked hose")
     assert traces(world, "a blocked hose") == []
     assert released.now()["token_usage"] == released.answers["token_usage"]
+    world.sync()
     world.cli("verify")
 
 
