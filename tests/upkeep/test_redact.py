@@ -42,7 +42,7 @@ from tests.support.records import (
     user,
 )
 from tests.support.spellings import AROUND, MASKED, SECRET, secrets, spelled, strings_in, traces
-from tests.support.world import PATIENCE, TAILER, World, contents, until
+from tests.support.world import PATIENCE, TAILER, World, catch_up, contents, until
 
 PASTED, A = user("u", f"deploy with {SECRET}, please"), assistant("a")
 SAVED = f"{FOLDER}/{SESSION}/tool-results/out.txt"
@@ -146,6 +146,27 @@ def test_it_is_masked_when_it_comes_in_two_halves(world, name, when, padding):
         assert traces(world, SECRET[:-1]) == []
     assert world.restored(SESSION, "--all-versions") == {name: data.replace(SECRET.encode(), MASKED.encode())}
     world.cli("verify")
+
+
+def test_a_second_half_calls_for_a_scrub_since_freed_pages_may_hold_the_first(world):
+    world.write(SAVED, SECRET[:-1].encode())
+    world.sync()
+    redact(world)
+    world.append(SAVED, SECRET[-1:].encode())
+    with world.ingesting() as reading:
+        catch_up(reading)
+    assert world.value("SELECT scrubbed FROM redactions") == 0
+    world.sync()
+    assert world.value("SELECT scrubbed FROM redactions") == 1
+
+
+def test_it_goes_from_the_rows_of_a_version_that_only_shares_the_line(world):
+    for agent_type in "Explore", "Plan":
+        world.write(SIDECAR, json.dumps({"description": SECRET, "agentType": agent_type}, indent=1).encode())
+        world.sync()
+    assert world.value("SELECT max(start) FROM versions") > len(SECRET)
+    redact(world)
+    assert traces(world, SECRET) == []
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
