@@ -2,7 +2,7 @@
 
 import click
 
-from tailer.cli import ingest, live, reports, secrets, service, team, upkeep
+from tailer.cli import ingest, live, redact, reports, secrets, service, team, upkeep
 
 
 @click.group(
@@ -11,7 +11,8 @@ from tailer.cli import ingest, live, reports, secrets, service, team, upkeep
         *reports.COMMANDS,
         *live.COMMANDS,
         *upkeep.COMMANDS,
-        *secrets.COMMANDS,
+        secrets.secrets,
+        redact.redact,
         *team.COMMANDS,
         service.service,
     ],

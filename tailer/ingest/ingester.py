@@ -136,9 +136,8 @@ class Ingester:
                 versions.advance(db, progress.bookmark)
                 catalog.set_read(db, before.file_id, progress.bookmark.stamp, progress.modified)
                 if progress.revised:
-                    chunks.overwrite(
-                        db, before.version_id, before.position.size - len(progress.revised), progress.revised
-                    )
+                    revised_from = before.position.size - len(progress.revised)
+                    chunks.overwrite(db, before.version_id, revised_from, progress.revised)
                     redactions.set_scrubbed(db, False)  # Freed pages still have the first half.
                 if progress.chunk.size:
                     chunks.append(db, before.version_id, before.position.size, progress.chunk)

@@ -43,7 +43,7 @@ class Survey(NamedTuple):
 
 def survey(db: sqlite3.Connection, strings: Sequence[str]) -> list[Survey]:
     """One for each string, in order."""
-    objections = {string: objection_to_form(string) or _objection_to_names(db, string) for string in strings}
+    objections = {string: _objection_to_form(string) or _objection_to_names(db, string) for string in strings}
     mask = redactions.mask(db)
     as_archived = {string: what_is_left(string, mask) for string in strings if not objections[string]}
     matches, places = _find(db, [text for text in as_archived.values() if text])
@@ -55,7 +55,7 @@ def survey(db: sqlite3.Connection, strings: Sequence[str]) -> list[Survey]:
     return surveys
 
 
-def objection_to_form(string: str) -> str | None:
+def _objection_to_form(string: str) -> str | None:
     masked = re.sub(r'[\\"*]', "", string)
     if len(string.encode()) > LONGEST:
         return f"is longer than {LONGEST:,} bytes"
