@@ -11,7 +11,7 @@ from tailer.cli.output import fitted, style, terminal_width
 from tailer.cli.pages import print_left_out
 from tailer.display import text, wording
 from tailer.reports import Record
-from tailer.reports.threads import subject_of
+from tailer.transcript.content import subject_of
 
 CHART_HEIGHT = 4
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 from tailer.display import text
 from tailer.reports import Record
-from tailer.reports.threads import subject_of
-from tailer.transcript.content import command_line
+from tailer.transcript.content import command_line, subject_of
 
 LENGTH_OF_CUT_TITLE = 80  # In the view `sessions`.
 LONGEST_SUBJECT = 100

@@ -9,8 +9,7 @@ from tailer.derive.tables import HOUR_MS
 from tailer.reports import Record, usage, windows
 from tailer.reports.selection import Selection, midnight_ms
 from tailer.reports.sessions import active_session_ids
-from tailer.reports.threads import subject_of
-from tailer.transcript.content import command_line
+from tailer.transcript.content import command_line, subject_of
 from tailer.transcript.fields import utc_text
 
 LONGEST_ACTION = 200  # Characters.

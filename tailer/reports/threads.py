@@ -13,8 +13,6 @@ from tailer.derive.holders import files_to_read
 from tailer.errors import TailerError
 from tailer.reports import Record, thinned
 
-_TELLING_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "description")
-
 IN_THREAD = "session_id = :session AND agent_id IS :agent"
 BOOKKEEPING_KINDS = ("progress", "attachment", "other", "meta", "system")
 _NODES = f"""
@@ -68,14 +66,6 @@ def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[R
         }
         for node in map(dict, nodes)
     ]
-
-
-def subject_of(arguments: object) -> str:
-    """The one argument that says most about a call."""
-    if not isinstance(arguments, dict):
-        return ""
-    values = [*(arguments.get(key) for key in _TELLING_ARGUMENTS), *arguments.values()]
-    return next((value for value in values if isinstance(value, str)), "")
 
 
 def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Iterator[bytes]:

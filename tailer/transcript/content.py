@@ -31,6 +31,7 @@ _COMMAND_NAME = re.compile(r"<command-name>([^<]*)</command-name>")
 # Any other text of the model `<synthetic>` is a real reply, which was interrupted.
 _FILLERS = ("No response requested.", "(no content)")
 _TEXT_KEYS = {"system": "content", "summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
+_TELLING_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "description")
 
 ToolResult = tuple[str | None, str | None, bool]  # The call's id, the text, and whether it failed.
 
@@ -113,6 +114,14 @@ def describe(record: Json, record_type: str | None, content: Content, sidechain:
 def text_beside_tools(content: Content) -> str | None:
     """What is left of a message's text without its calls' inputs and its results."""
     return _join(content.thoughts + content.texts)
+
+
+def subject_of(arguments: object) -> str:
+    """The one argument that says most about a call."""
+    if not isinstance(arguments, dict):
+        return ""
+    values = [*(arguments.get(key) for key in _TELLING_ARGUMENTS), *arguments.values()]
+    return next((value for value in values if isinstance(value, str)), "")
 
 
 def command_line(text: str) -> str | None:

@@ -7,6 +7,7 @@ import re
 import signal
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import closing
 from functools import partial
@@ -122,3 +123,8 @@ def test_a_database_or_config_that_cannot_be_used_costs_only_its_own_part(world,
 def test_it_does_not_wait_for_a_caller_that_says_nothing(world, spawn):
     process = spawn("statusline", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert (process.wait(PATIENCE), process.communicate()[0]) == (0, b"tailer: no data yet\n")
+
+
+def test_starting_a_command_does_not_load_the_parser():
+    script = "import sys, tailer.cli.statusline; print('tailer.derive.parser' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
