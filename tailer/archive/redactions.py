@@ -18,5 +18,9 @@ def needs_scrub(db: sqlite3.Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM redactions WHERE NOT scrubbed").fetchone())
 
 
-def set_scrubbed(db: sqlite3.Connection, is_scrubbed: bool = True) -> None:
-    db.execute("UPDATE redactions SET scrubbed = ?", [is_scrubbed])
+def set_scrubbed(db: sqlite3.Connection) -> None:
+    db.execute("UPDATE redactions SET scrubbed = 1")
+
+
+def set_needs_scrub(db: sqlite3.Connection) -> None:
+    db.execute("UPDATE redactions SET scrubbed = 0")

@@ -72,10 +72,10 @@ class Finder:
 
     def _spans(self, window: Window) -> set[tuple[Span, str]]:
         found = set()
-        for reading in escapes.readings(window.data):
+        for form in escapes.bare_forms(window.data):
             for text, bare in self._bare:
-                for index in reading.find_all(bare):
-                    span = reading.span(index, len(bare))
+                for index in form.find_all(bare):
+                    span = form.span(index, len(bare))
                     if span and window.core.start <= span.start < window.core.stop:
                         found.add((span, text))
         return found

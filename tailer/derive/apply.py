@@ -13,5 +13,5 @@ def apply_settings(db: sqlite3.Connection, settings: Settings) -> None:
     prices.apply(db, listed(settings.prices))
     facts.apply_project_folders(db, settings.project_folders)
     stale.mark_outdated(db, settings.line_limit)
-    if settings.tool_text_days is None:
-        thinning.turn(db, thinning.all_thin(db))
+    if settings.tool_text_days is None:  # With a number of days, it has to wait until the sessions have been read.
+        thinning.toggle(db, thinning.due_to_toggle(db, days=None))

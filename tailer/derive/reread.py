@@ -27,15 +27,14 @@ def node_at(db: sqlite3.Connection, version_id: int, offset: int) -> NodeStart |
 
 def lines_at(db: sqlite3.Connection, places: Iterable[Place]) -> Iterator[tuple[Place, bytes]]:
     """From each place to the end of its line. They come in order, so that a chunk is unpacked only once."""
-    version_id, start, data = 0, 0, b""
-    for place in sorted(places):
-        if place[0] != version_id or place[1] >= start + len(data):
-            (version_id, start), data = place, b""
+    open_version, start, data = None, 0, b""
+    for version_id, offset in sorted(places):
+        if version_id != open_version or offset >= start + len(data):
+            open_version, start, data = version_id, offset, b""
             rest = chunks.content(db, version_id, start)
-        offset = place[1]
         while (end := data.find(b"\n", offset - start)) < 0 and (piece := next(rest, None)):
             start, data = offset, data[offset - start :] + piece
-        yield place, data[offset - start : end if end >= 0 else None]
+        yield (version_id, offset), data[offset - start : end if end >= 0 else None]
 
 
 def whole_rows(db: sqlite3.Connection, place: Place, line: bytes) -> list[Row]:

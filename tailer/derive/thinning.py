@@ -14,7 +14,7 @@ from tailer.transcript.fields import utc_text
 _DAY = 86_400  # Seconds.
 
 # Lines that have no time go by their file's. Where the archive is damaged, the rows may be the only copy.
-_MISFITS = """
+_DUE_TO_TOGGLE = """
     SELECT v.id FROM versions AS v JOIN catalog AS f ON f.id = v.file_id
     WHERE f.kind = 'transcript' AND v.damaged_at IS NULL AND v.is_thin != coalesce(
         (SELECT max(ended.value) < :quiet_since FROM offers AS o
@@ -23,26 +23,22 @@ _MISFITS = """
         f.modified < :quiet_since_seconds)
 """
 _NOTE_FREED = """
-    UPDATE counters SET last = last + (
+    UPDATE counters SET value = value + (
         SELECT coalesce(sum(characters), 0) FROM tool_blocks WHERE version_id = :id AND NOT is_thinned)
     WHERE name = 'thinned' AND (SELECT is_thin FROM versions WHERE id = :id)
 """
 
 
-def misfits(db: sqlite3.Connection, days: int | None) -> list[int]:
+def due_to_toggle(db: sqlite3.Connection, days: int | None) -> list[int]:
     """The versions that should be thin and are not, and the other way round."""
     if days is None:
-        return all_thin(db)
+        return [version_id for (version_id,) in db.execute("SELECT id FROM versions WHERE is_thin")]
     since = _quiet_since(days)
     parameters = {"quiet_since": utc_text(1000 * since), "quiet_since_seconds": since}
-    return [version_id for (version_id,) in db.execute(_MISFITS, parameters)]
+    return [version_id for (version_id,) in db.execute(_DUE_TO_TOGGLE, parameters)]
 
 
-def all_thin(db: sqlite3.Connection) -> list[int]:
-    return [version_id for (version_id,) in db.execute("SELECT id FROM versions WHERE is_thin")]
-
-
-def turn(db: sqlite3.Connection, version_ids: Collection[int]) -> None:
+def toggle(db: sqlite3.Connection, version_ids: Collection[int]) -> None:
     """From whole to thin, or back."""
     parameters = [{"id": version_id} for version_id in version_ids]
     db.executemany("UPDATE versions SET is_thin = NOT is_thin WHERE id = :id", parameters)
@@ -52,15 +48,15 @@ def turn(db: sqlite3.Connection, version_ids: Collection[int]) -> None:
 
 def freed(db: sqlite3.Connection) -> int:
     """About how many bytes, since the file was last written anew. Free pages cannot tell: the index takes them."""
-    return int(db.execute("SELECT last FROM counters WHERE name = 'thinned'").fetchone()[0])
+    return int(db.execute("SELECT value FROM counters WHERE name = 'thinned'").fetchone()[0])
 
 
 def set_nothing_freed(db: sqlite3.Connection) -> None:
-    db.execute("UPDATE counters SET last = 0 WHERE name = 'thinned'")
+    db.execute("UPDATE counters SET value = 0 WHERE name = 'thinned'")
 
 
 def looks_quiet(found: Found, days: int | None) -> bool:
-    """A guess from a new file's age, so that a backfill need not derive it twice. `misfits` corrects it."""
+    """A guess from a new file's age, so that a backfill need not derive it twice. `due_to_toggle` corrects it."""
     return days is not None and found.modified_ns / 1e9 < _quiet_since(days)
 
 

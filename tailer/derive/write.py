@@ -86,10 +86,10 @@ def _node_ids(db: sqlite3.Connection, stretches: Sequence[Stretch]) -> dict[Plac
 
 def _ids_for(db: sqlite3.Connection, records: Sequence[Record], former_ids: dict[Place, int]) -> list[int]:
     """The id that each line had, else one that was never used."""
-    (last_id,) = db.execute("SELECT last FROM counters WHERE name = 'node'").fetchone()
+    (last_id,) = db.execute("SELECT value FROM counters WHERE name = 'node'").fetchone()
     unused = count(last_id + 1)
     ids = [former_ids.get(place) or next(unused) for place in map(_place_of, records)]
-    db.execute("UPDATE counters SET last = :id WHERE name = 'node' AND last < :id", {"id": max(ids, default=0)})
+    db.execute("UPDATE counters SET value = :id WHERE name = 'node' AND value < :id", {"id": max(ids, default=0)})
     return ids
 
 

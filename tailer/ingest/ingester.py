@@ -93,9 +93,9 @@ class Ingester:
             log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
 
     def _thin(self) -> None:
-        if misfits := thinning.misfits(self._db, self._tool_text_days):
+        if version_ids := thinning.due_to_toggle(self._db, self._tool_text_days):
             with self._writer.transaction():
-                thinning.turn(self._db, misfits)
+                thinning.toggle(self._db, version_ids)
         self._may_have_to_thin = False
 
     def _jobs(self, allowances: dict[int, int]) -> list[Job]:
@@ -138,7 +138,7 @@ class Ingester:
                 if progress.revised:
                     revised_from = before.position.size - len(progress.revised)
                     chunks.overwrite(db, before.version_id, revised_from, progress.revised)
-                    redactions.set_scrubbed(db, False)  # Freed pages still have the first half.
+                    redactions.set_needs_scrub(db)  # Freed pages still have the first half.
                 if progress.chunk.size:
                     chunks.append(db, before.version_id, before.position.size, progress.chunk)
             write.replace(db, [progress.rows for progress in advanced.values() if progress.rows])

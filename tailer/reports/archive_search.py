@@ -14,10 +14,8 @@ from tailer.transcript import escapes
 from tailer.transcript.fields import utc_text
 
 SHORTEST, LONGEST = 3, 16 * 1024  # Bytes. Less is in every line.
-COLUMNS = (
-    *("session_id", "agent_id", "title", "project", "path", "missing_since"),
-    *("matches", "first_at", "last_at", "snippet"),
-)
+_ABOUT_THE_FILE = ("session_id", "agent_id", "title", "project", "path", "missing_since")
+COLUMNS = (*_ABOUT_THE_FILE, "matches", "first_at", "last_at", "snippet")
 
 _VERSIONS = """
     SELECT * FROM (
@@ -40,13 +38,13 @@ def files_holding(
     """The same for several texts, in one pass."""
     files: defaultdict[str, dict[str, Record]] = defaultdict(dict)
     for version, occurrence, time in _matches(db, Finder(texts), selection, if_damaged):
-        if version["path"] not in files[occurrence.text]:
-            first = {"matches": 0, "first_at": time, "last_at": time, "snippet": _snippet(occurrence)}
-            files[occurrence.text][version["path"]] = {name: (dict(version) | first)[name] for name in COLUMNS}
-        file = files[occurrence.text][version["path"]]
-        file.update(
-            matches=file["matches"] + 1, first_at=min(file["first_at"], time), last_at=max(file["last_at"], time)
-        )
+        by_path = files[occurrence.text]
+        if version["path"] not in by_path:
+            by_path[version["path"]] = _row_of_file(version, occurrence, time)
+        file = by_path[version["path"]]
+        file["matches"] += 1
+        file["first_at"] = min(file["first_at"], time)
+        file["last_at"] = max(file["last_at"], time)
     return {text: sorted(files[text].values(), key=lambda file: file["last_at"], reverse=True) for text in texts}
 
 
@@ -62,6 +60,11 @@ def _matches(
             time = (node and node.timestamp) or _time_of_file(version)
             if (parameters["start"] or "") <= time and (not parameters["stop"] or time < parameters["stop"]):
                 yield version, occurrence, time
+
+
+def _row_of_file(version: sqlite3.Row, first: Occurrence, time: str) -> Record:
+    about_the_file = {name: version[name] for name in _ABOUT_THE_FILE}
+    return about_the_file | {"matches": 0, "first_at": time, "last_at": time, "snippet": _snippet(first)}
 
 
 def _time_of_file(version: sqlite3.Row) -> str:

@@ -12,13 +12,13 @@ from itertools import accumulate
 from typing import NamedTuple
 
 _LEFT_OUT = b"\\\0"
-_UNICODE = rb"\\u(?:(?P<high>[dD][89abAB]HH)\\{1,8}u(?P<low>[dD][c-fC-F]HH)|(?P<unit>HHHH))".replace(
-    b"H", b"[0-9a-fA-F]"
-)
-_UNICODE_ESCAPE = re.compile(_UNICODE)
-_ANY_ESCAPE = re.compile(_UNICODE + rb'|\\["\\/bfnrt]')
+_SURROGATE_PAIR = rb"(?P<high>[dD][89abAB][0-9a-fA-F]{2})\\{1,8}u(?P<low>[dD][c-fC-F][0-9a-fA-F]{2})"
+_UNICODE_ESCAPE = re.compile(rb"\\u(?:" + _SURROGATE_PAIR + rb"|(?P<unit>[0-9a-fA-F]{4}))")
+_ANY_ESCAPE = re.compile(_UNICODE_ESCAPE.pattern + rb'|\\["\\/bfnrt]')
 _SHORT_ESCAPES = {
-    **{b"\\" + character: character for character in (b'"', b"\\", b"/")},
+    rb"\"": b'"',
+    rb"\\": b"\\",
+    rb"\/": b"/",
     rb"\b": b"\b",
     rb"\f": b"\f",
     rb"\n": b"\n",
@@ -63,8 +63,9 @@ def bare(data: bytes) -> bytes:
     return data.translate(None, _LEFT_OUT)
 
 
-def readings(data: bytes) -> list[Bare]:
+def bare_forms(data: bytes) -> list[Bare]:
     """`\\u0041` may mean `A`, or be part of a Windows path. Bytes that have such a thing are read both ways."""
+    # Backslashes fill each decoded escape to its length, so that offsets stay as they were.
     decoded, escapes = _UNICODE_ESCAPE.subn(lambda escape: _character(escape).rjust(len(escape[0]), b"\\"), data)
     return [Bare(data), Bare(decoded)] if escapes else [Bare(data)]
 
@@ -83,7 +84,8 @@ def levels(data: bytes) -> Iterator[bytes]:
     """As it is, and then unescaped again and again, until that changes nothing."""
     yield data
     while (plainer := unescaped(data)) != data:
-        yield (data := plainer)
+        yield plainer
+        data = plainer
 
 
 def _character(escape: re.Match[bytes]) -> bytes:

@@ -34,11 +34,11 @@ class Redaction(NamedTuple):
         hint = text[len(text) // 2 :][: min(LONGEST_HINT, len(text) // 4)]
         return cls(len(text), hint, salt, _digest(text, salt))
 
-    def spans_in(self, reading: Bare) -> Iterator[Span]:
-        for middle in reading.find_all(self.hint):
+    def spans_in(self, form: Bare) -> Iterator[Span]:
+        for middle in form.find_all(self.hint):
             start = middle - self.length // 2
-            is_it = start >= 0 and _digest(reading.text[start : start + self.length], self.salt) == self.digest
-            if is_it and (span := reading.span(start, self.length)):
+            is_it = start >= 0 and _digest(form.text[start : start + self.length], self.salt) == self.digest
+            if is_it and (span := form.span(start, self.length)):
                 yield span
 
 
@@ -54,11 +54,11 @@ class Mask:
         return 2 * max((escapes.longest_spelling(each.length) for each in self.redactions), default=0)
 
     def over(self, data: bytes) -> bytes:
-        readings = None
+        forms = None
         for redaction in self.redactions:
-            readings = readings or escapes.readings(data)
-            if spans := [span for reading in readings for span in redaction.spans_in(reading)]:
-                data, readings = _masked(data, spans), None
+            forms = forms or escapes.bare_forms(data)
+            if spans := [span for form in forms for span in redaction.spans_in(form)]:
+                data, forms = _masked(data, spans), None
         return data
 
 

@@ -60,7 +60,7 @@ def derive_afresh(
         salvage.release_unused_ids(empty)
         scrub.set_scrubbed(empty)
         if settings:  # Only now is it known when each session was last active.
-            thinning.turn(empty, thinning.misfits(empty, settings.tool_text_days))
+            thinning.toggle(empty, thinning.due_to_toggle(empty, settings.tool_text_days))
     stale.derive_now(empty, partial(transaction, empty))
     return damage
 

@@ -50,7 +50,8 @@ def reserve_node_ids(source: sqlite3.Connection, copy: sqlite3.Connection) -> No
         copy.executemany(_PLACEHOLDER, rows)
         if rows.were_all:
             break
-    copy.execute("UPDATE counters SET last = max(last, (SELECT coalesce(max(id), 0) FROM records)) WHERE name = 'node'")
+    highest_id = "(SELECT coalesce(max(id), 0) FROM records)"
+    copy.execute(f"UPDATE counters SET value = max(value, {highest_id}) WHERE name = 'node'")
 
 
 def release_unused_ids(copy: sqlite3.Connection) -> None:

@@ -56,12 +56,12 @@ def survey(db: sqlite3.Connection, strings: Sequence[str]) -> list[Survey]:
 
 
 def _objection_to_form(string: str) -> str | None:
-    masked = re.sub(r'[\\"*]', "", string)
+    maskable = re.sub(r'[\\"*]', "", string)
     if len(string.encode()) > LONGEST:
         return f"is longer than {LONGEST:,} bytes"
     if re.search(r"[\x00-\x1f]", string):
         return "holds a tab or another control character: give the parts around it, one a line"
-    if len(masked) < SHORTEST or len(set(masked)) < FEWEST_DIFFERENT:
+    if len(maskable) < SHORTEST or len(set(maskable)) < FEWEST_DIFFERENT:
         return f"is too short: it needs {SHORTEST} characters, {FEWEST_DIFFERENT} of them different"
     return None
 

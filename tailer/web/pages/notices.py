@@ -29,7 +29,7 @@ def _fingerprint(visit: Visit, session_id: str | None) -> str:
     """It is only ever compared with the last one."""
     if session_id:
         return str(tuple(visit.db.execute(_FILES_OF_SESSION, [session_id]).fetchone()))
-    (last_node_id,) = visit.db.execute("SELECT last FROM counters WHERE name = 'node'").fetchone()
+    (last_node_id,) = visit.db.execute("SELECT value FROM counters WHERE name = 'node'").fetchone()
     minute = time.time() // 60  # The open window counts its minutes down.
     return str((last_node_id, minute))
 

@@ -36,9 +36,10 @@ CREATE TABLE project_folders (
 ) STRICT;
 
 CREATE TABLE counters (
-    -- node: the last id given out, so that none is used twice. thinned: see derive/thinning.py.
-    name TEXT PRIMARY KEY,
-    last INTEGER NOT NULL
+    -- node: the last id given out, so that none is used twice.
+    -- thinned: about how many bytes thinning has freed since the file was last written anew.
+    name  TEXT PRIMARY KEY,
+    value INTEGER NOT NULL
 ) STRICT;
 INSERT INTO counters SELECT 'node', coalesce(max(id), 0) FROM records;
 INSERT INTO counters VALUES ('thinned', 0);
