@@ -6,7 +6,8 @@ from functools import cache
 from operator import attrgetter
 
 from tailer.archive import forgotten
-from tailer.derive.tables import Context, Row, Rows, Table, Thread
+from tailer.derive import unspaced
+from tailer.derive.tables import Context, LongText, Row, Rows, Table, Thread
 from tailer.store import bulk
 
 _thread_of = attrgetter("thread")
@@ -35,9 +36,18 @@ class Inserter:
             columns["thread_id"] = tuple(map(self.thread_id, columns["thread_id"]))
         if "context_id" in columns:
             columns["context_id"] = tuple(map(self._context_id, columns["context_id"]))
+        if "long_text_id" in columns:
+            columns["long_text_id"] = tuple(text and self._long_text_id(text) for text in columns["long_text_id"])
         if ids:
             columns["id"] = tuple(ids)
         return bulk.insert(self._db, table.name, list(columns), list(zip(*columns.values(), strict=True)))
+
+    def _long_text_id(self, text: LongText) -> int:
+        if found := self._db.execute("SELECT id FROM long_texts WHERE digest = ?", [text.digest]).fetchone():
+            return int(found[0])
+        insert = "INSERT INTO long_texts (digest, has_unspaced, text) VALUES (?, ?, CAST(? AS TEXT)) RETURNING id"
+        (text_id,) = self._db.execute(insert, [text.digest, unspaced.occurs_in_utf8(text.utf8), text.utf8]).fetchone()
+        return int(text_id)
 
     def _intern(self, table: str, row: Thread | Context) -> int:
         condition = " AND ".join(f"{column} IS ?" for column in row._fields)

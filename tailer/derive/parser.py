@@ -7,7 +7,7 @@ from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from tailer.derive import details, facts, hooks, spending, tools
+from tailer.derive import details, facts, hooks, long_texts, spending, tools
 from tailer.derive.details import Line, offer
 from tailer.derive.extra import extra_json
 from tailer.derive.tables import Context, Offer, Origin, Problem, Record, Row, Sighting, Standing, Thread, TurnStart
@@ -17,7 +17,7 @@ from tailer.transcript.fields import Json, flag, json_text, mapping, storable, u
 from tailer.transcript.recovery import Damage, Item, parser_failure
 
 # Raise this with any change to the rows that the same bytes give. Stored rows are then derived again.
-PARSER_VERSION = 6
+PARSER_VERSION = 7
 
 _SHARED_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
 _TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}
@@ -83,6 +83,7 @@ class Parser:
     def finish(self) -> dict[type[Row], list[Row]]:
         self._rows[Offer] = facts.best_of_each_version([*self._rows[Offer], *_times(self._rows[Record])])
         self._rows[Sighting] = list(_without_repeats(self._rows[Sighting]))
+        self._rows[Record] = list(map(long_texts.set_apart, self._rows[Record]))
         return dict(self._rows)
 
     def _keep(self, rows: list[Row]) -> None:

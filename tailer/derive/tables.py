@@ -1,6 +1,6 @@
 """The owned tables, each declared once. The fields of a row are the columns of its table.
 
-`insert.py` stores a `thread` or a `context` once, and puts its id in the column.
+`insert.py` stores a `thread`, a `context` or a `long_text` once, and puts its id in the column.
 """
 
 import sys
@@ -27,6 +27,11 @@ class Context(NamedTuple):
     version: str | None
     entrypoint: str | None
     extra: str
+
+
+class LongText(NamedTuple):
+    digest: bytes
+    utf8: bytes  # Not decoded, since the writer needs only the digest of one that it has.
 
 
 class Origin(NamedTuple):
@@ -59,6 +64,7 @@ class Record(NamedTuple):
     has_error: int
     extra: str
     text: str | None
+    long_text: LongText | None = None  # In the place of `text`.
 
 
 class ToolBlock(NamedTuple):
@@ -229,6 +235,9 @@ class Copies(Enum):
     ALL = auto()
 
 
+_STORED_ONCE = ("thread", "context", "long_text")
+
+
 class Table(NamedTuple):
     name: str
     row: type[Row]
@@ -236,7 +245,7 @@ class Table(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
-        return [f"{field}_id" if field in ("thread", "context") else field for field in self.row._fields]
+        return [f"{field}_id" if field in _STORED_ONCE else field for field in self.row._fields]
 
     @property
     def has_thread(self) -> bool:

@@ -19,8 +19,12 @@ _ASCII = bytes(range(128))
 
 
 def occurs_in(text: str) -> bool:
+    return not text.isascii() and occurs_in_utf8(text.encode())
+
+
+def occurs_in_utf8(text: bytes) -> bool:
     """Dropping the ASCII first makes this three times as fast."""
-    return not text.isascii() and bool(RUN.search(text.encode().translate(None, _ASCII).decode()))
+    return bool(RUN.search(text.translate(None, _ASCII).decode()))
 
 
 def spaced(text: str) -> str:

@@ -106,6 +106,7 @@ def _keep_first_copies(
         ).fetchone()
         if (version_id, offset) < _place_of(record):
             later_copies.add(_place_of(record))
+            changes.note_left_out(record)
         else:
             tables = [table for table in TABLES if table.copies is Copies.FIRST]
             _remove(db, changes, [Stretch(version_id, offset, offset + 1)], tables)

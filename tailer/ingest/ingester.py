@@ -1,7 +1,7 @@
 """Work off the backlog, a batch at a time. A batch's bytes, rows and offsets are one transaction."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import cast
 
 from tailer.archive import catalog, chunks, redactions, versions
@@ -13,7 +13,7 @@ from tailer.derive.tables import Problem, Rows
 from tailer.ingest import rewrites
 from tailer.ingest.backlog import BATCH, Backlog
 from tailer.ingest.discovery import Discovery
-from tailer.ingest.job import Job, Outcome, Progress, perform
+from tailer.ingest.job import Job, Performed, Progress, perform_all
 from tailer.ingest.read_ahead import ReadAhead
 from tailer.sources import reader
 from tailer.store import freshness
@@ -64,11 +64,11 @@ class Ingester:
 
     def step(self) -> None:
         """Store what is being written now, and then one batch of whatever else is most urgent."""
-        self._store(self._perform(self._backlog.next_live_batch()))
+        self._store(self._advances(perform_all(self._jobs(self._backlog.next_live_batch()))))
         if self._backlog:
-            batch = self._read_ahead.collect() if self._read_ahead else self._perform(self._backlog.next_batch())
-            self._store(batch)
-            self._keep_worker_busy()
+            advances = self._advances(self._next_of_backfill())
+            self._keep_workers_busy(not_yet_stored=advances.values())
+            self._store(advances)
         elif self._may_have_to_thin:
             self._thin()
         elif stale_batch := stale.read_batch(self._db):
@@ -81,7 +81,7 @@ class Ingester:
             freshness.note_caught_up(self._writer.path)
 
     def close(self) -> None:
-        self._read_ahead.end_worker()
+        self._read_ahead.end_workers()
 
     def _apply(self, settings: Settings) -> None:
         roots = {root.path for root in settings.roots}
@@ -98,41 +98,48 @@ class Ingester:
                 thinning.toggle(self._db, version_ids)
         self._may_have_to_thin = False
 
-    def _jobs(self, allowances: dict[int, int]) -> list[Job]:
+    def _jobs(self, allowances: dict[int, int], not_yet_stored: Iterable[Progress] = ()) -> list[Job]:
+        latest = {progress.bookmark.file_id: progress.bookmark for progress in not_yet_stored}
         return [
-            Job(versions.bookmark_of_file(self._db, file_id), allowance, self._mask)
+            Job(latest.get(file_id) or versions.bookmark_of_file(self._db, file_id), allowance, self._mask)
             for file_id, allowance in allowances.items()
         ]
 
-    def _perform(self, allowances: dict[int, int]) -> list[tuple[Job, Outcome]]:
-        return [(job, perform(job)) for job in self._jobs(allowances)]
+    def _next_of_backfill(self) -> Performed:
+        if self._read_ahead:
+            return self._read_ahead.collect()
+        jobs = self._jobs(self._backlog.next_batch())
+        self._keep_workers_busy()  # So that one starts meanwhile.
+        return perform_all(jobs)
 
-    def _keep_worker_busy(self) -> None:
+    def _keep_workers_busy(self, not_yet_stored: Collection[Progress] = ()) -> None:
+        """They read on from a batch while it is being stored. If that fails, their work goes with this ingester."""
         if self._read_ahead.has_worker or self._backlog.size() > WORTH_A_WORKER:
-            while self._read_ahead.has_room and (jobs := self._jobs(self._backlog.next_batch())):
+            while self._read_ahead.has_room and (jobs := self._jobs(self._backlog.next_batch(), not_yet_stored)):
                 self._read_ahead.submit(jobs)
         if not self._read_ahead:
-            self._read_ahead.end_worker()
+            self._read_ahead.end_workers()
 
-    def _store(self, batch: list[tuple[Job, Outcome]]) -> None:
-        advanced: dict[Bookmark, Progress] = {}
+    def _advances(self, batch: Performed) -> dict[Bookmark, Progress]:
+        """What is left to store, by where it began. Rewrites and failures are dealt with here."""
+        advances = {}
         for job, outcome in batch:
             if isinstance(outcome, Progress):
                 self._backlog.done(job.bookmark.file_id, outcome.behind)
                 if outcome.bookmark != job.bookmark:
-                    advanced[job.bookmark] = outcome
+                    advances[job.bookmark] = outcome
             elif isinstance(outcome, reader.Rewritten):
                 self._store_rewrite(job.bookmark, str(outcome))
             else:
                 self._store_failure(job.bookmark, outcome)
-        if advanced:
-            self._store_progress(advanced)
-            self.note_if_caught_up()
+        return advances
 
-    def _store_progress(self, advanced: dict[Bookmark, Progress]) -> None:
+    def _store(self, advances: dict[Bookmark, Progress]) -> None:
+        if not advances:
+            return
         db = self._db
         with self._writer.transaction():
-            for before, progress in advanced.items():
+            for before, progress in advances.items():
                 versions.advance(db, progress.bookmark)
                 catalog.set_read(db, before.file_id, progress.bookmark.stamp, progress.modified)
                 if progress.revised:
@@ -141,16 +148,17 @@ class Ingester:
                     redactions.set_needs_scrub(db)  # Freed pages still have the first half.
                 if progress.chunk.size:
                     chunks.append(db, before.version_id, before.position.size, progress.chunk)
-            write.replace(db, [progress.rows for progress in advanced.values() if progress.rows])
-            for before, progress in advanced.items():
+            write.replace(db, [progress.rows for progress in advances.values() if progress.rows])
+            for before, progress in advances.items():
                 stale.learn_session(db, before, progress.bookmark)
-        for before, progress in advanced.items():
+        for before, progress in advances.items():
             if progress.chunk.size:
                 self.bytes_read += progress.chunk.size
                 self.files_read.add(before.file_id)
                 self._may_have_to_thin |= before.is_thin  # Its session may have woken.
             if progress.rows:
                 _log_problems(before.path, progress.rows)
+        self.note_if_caught_up()
 
     def _store_rewrite(self, bookmark: Bookmark, why: str) -> None:
         try:

@@ -27,6 +27,11 @@ class Progress(NamedTuple):
 
 
 Outcome = Progress | reader.Rewritten | OSError
+Performed = list[tuple[Job, Outcome]]
+
+
+def perform_all(jobs: list[Job]) -> Performed:
+    return [(job, perform(job)) for job in jobs]
 
 
 def perform(job: Job) -> Outcome:

@@ -9,16 +9,19 @@ from tailer.reports.threads import BOOKKEEPING_KINDS, IN_THREAD, with_details
 
 LENGTH = 60  # Nodes. Rewound ones count, so that a rewind does not move an excerpt's end.
 
+_COLUMNS = """
+    r.id, r.uuid, r.kind, r.type, r.subtype, r.timestamp, (SELECT text FROM searchable WHERE id = r.id) AS text,
+    p.is_rewound"""
 _NODES = f"""
-    SELECT r.id, r.uuid, r.kind, r.type, r.subtype, r.timestamp, r.text, p.is_rewound
+    SELECT {_COLUMNS}
     FROM positions AS p CROSS JOIN records AS r USING (version_id, byte_offset)
     WHERE p.thread_id = (SELECT id FROM threads WHERE {IN_THREAD})
         AND (p.version_id, p.byte_offset) {{comparison}} (:version, :offset)
         AND (r.kind NOT IN {{left_out}} OR r.id = :also)
     ORDER BY p.version_id {{order}}, p.byte_offset {{order}} LIMIT :count
 """
-_NODE = """
-    SELECT r.id, r.uuid, r.kind, r.type, r.subtype, r.timestamp, r.text, p.is_rewound,
+_NODE = f"""
+    SELECT {_COLUMNS},
         t.session_id, t.agent_id, r.version_id, r.byte_offset, (SELECT path FROM nodes WHERE id = r.id) AS path
     FROM records AS r JOIN threads AS t ON t.id = r.thread_id
     JOIN positions AS p USING (thread_id, version_id, byte_offset) WHERE r.id = ?

@@ -20,7 +20,7 @@ _LAST_REQUEST = f"""
     ORDER BY timestamp DESC LIMIT 1
 """
 _LAST_ACTION = f"""
-    SELECT r.kind, r.text, c.name, c.body
+    SELECT r.kind, (SELECT text FROM searchable WHERE id = r.id), c.name, c.body
     FROM positions AS p CROSS JOIN records AS r USING (version_id, byte_offset)
     LEFT JOIN tool_blocks AS c ON c.version_id = r.version_id AND c.byte_offset = r.byte_offset
     WHERE p.thread_id = {_MAIN_THREAD}

@@ -44,7 +44,7 @@ def search(
     """The nodes that hold every term. What people and Claude said comes first, and then the better match."""
     if not terms:
         return []
-    conditions, parameters = _conditions(terms, selection, kinds)
+    conditions, parameters = _conditions(terms, selection, kinds, "(SELECT text FROM searchable WHERE id = nodes.id)")
     indexes = _indexes_for(terms)
     best_first = chain.from_iterable(
         heapq.merge(
@@ -59,7 +59,7 @@ def search(
 def matching(terms: Sequence[Term], selection: Selection, kinds: Sequence[str], limit: int) -> Statement:
     """The matches of the first index in one statement. `search` also limits how many one session gets."""
     index = _indexes_for(terms)[0]
-    conditions, parameters = _conditions(terms, selection, kinds)
+    conditions, parameters = _conditions(terms, selection, kinds, "nodes.text")
     return statement(
         ["id, session_id, agent_id, kind, timestamp", f"substr(nodes.text, 1, {SNIPPET}) AS opening"],
         f"{index}(:query) JOIN nodes ON id = {index}.rowid" if index else "nodes",
@@ -70,13 +70,15 @@ def matching(terms: Sequence[Term], selection: Selection, kinds: Sequence[str], 
     )
 
 
-def _conditions(terms: Sequence[Term], selection: Selection, kinds: Sequence[str]) -> tuple[list[str], Record]:
+def _conditions(
+    terms: Sequence[Term], selection: Selection, kinds: Sequence[str], text_column: str
+) -> tuple[list[str], Record]:
     parts = [part for term in terms for part in term.exact_parts]
     exact = {f"exact{number}": part for number, part in enumerate(parts[:MOST_EXACT_PARTS])}
     conditions = selection.conditions("timestamp")
     if kinds:
         conditions.append("kind IN (SELECT value FROM json_each(:kinds))")
-    conditions += [f"instr(nodes.text, :{name})" for name in exact]
+    conditions += [f"instr({text_column}, :{name})" for name in exact]
     query = " ".join(term.phrase for term in terms if term.is_indexed)
     return conditions, selection.parameters() | exact | {"kinds": json.dumps(kinds), "query": query}
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tailer.archive.chunks import DamagedArchive
-from tailer.derive import reread
+from tailer.derive import long_texts, reread
 from tailer.derive.tables import Place, Record, ToolBlock
 
 log = logging.getLogger(__name__)
@@ -50,4 +50,4 @@ def _read_into(found: ToolText, db: sqlite3.Connection, ids: Mapping[Place, _Ids
         rows = reread.whole_rows(db, place, line)
         bodies = [row.body for row in rows if isinstance(row, ToolBlock)]
         found.of_block.update(zip(ids[place].blocks, bodies, strict=False))  # An older parser may have made others.
-        found.of_node.update((ids[place].node, row.text) for row in rows if isinstance(row, Record))
+        found.of_node.update((ids[place].node, long_texts.text_of(row)) for row in rows if isinstance(row, Record))

@@ -22,7 +22,8 @@ _NODES = f"""
 # Not `tool_calls`, which leaves out the history that a fork replays.
 _CALLS = """
     SELECT node.id AS node_id, c.id AS call_id, c.tool_use_id, c.name, c.body AS input,
-        r.id AS result_id, r.is_error, r.body AS result, r.outcome, answer.id AS result_node_id, answer.text AS answer
+        r.id AS result_id, r.is_error, r.body AS result, r.outcome, answer.id AS result_node_id,
+        (SELECT text FROM searchable WHERE id = answer.id) AS answer
     FROM json_each(?) AS wanted CROSS JOIN records AS node ON node.id = wanted.value
     CROSS JOIN tool_blocks AS c USING (version_id, byte_offset)
     JOIN call_links ON call_id = c.id

@@ -38,9 +38,10 @@ def copy_owned_rows(source: sqlite3.Connection, copy: sqlite3.Connection, versio
         if table.has_thread:
             used = f"SELECT thread_id FROM {table.name} WHERE version_id = {version_id}"
             _copy_rows(source, copy, "threads", f"WHERE id IN ({used})")
-    _copy_rows(
-        source, copy, "contexts", f"WHERE id IN (SELECT context_id FROM records WHERE version_id = {version_id})"
-    )
+    for shared, column in ("contexts", "context_id"), ("long_texts", "long_text_id"):
+        _copy_rows(source, copy, shared, f"WHERE id IN (SELECT {column} FROM records WHERE version_id = {version_id})")
+    # The id of a text that could not be read may be given to another.
+    copy.execute("UPDATE records SET long_text_id = NULL WHERE long_text_id NOT IN (SELECT id FROM long_texts)")
 
 
 def reserve_node_ids(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:

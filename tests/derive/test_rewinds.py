@@ -1,6 +1,10 @@
+import random
+
 import pytest
 
-from tests.support.records import assistant, attached, command, live_leaf, record, user
+from tailer.derive.settle.rewinds import Judge
+from tests.support.records import MAIN, assistant, attached, command, compaction, jsonl, live_leaf, record, user
+from tests.support.world import catch_up, settled_afresh
 
 SAID = "SELECT uuid FROM conversation WHERE kind IN ('prompt', 'reply', 'command') ORDER BY position"
 PLAN = "Implement the following plan:\n\nDig."
@@ -32,6 +36,10 @@ CASES = {
     "a command follows": ([*FIRST, *turn("b", "A"), *slash("c", "A")], "aAcC"),
     "a local command and a prompt follow": ([*FIRST, *turn("b", "A"), local("m", "A"), *turn("c", "m")], "aAmcC"),
     "a command is rewound": ([*FIRST, *slash("b", "A"), *turn("c", "A"), live_leaf("C")], "aAcC"),
+    "a late parent makes a rival": (
+        [*FIRST, *turn("b", "h"), *turn("c", None), live_leaf("C"), attached("h", "hook_success")],
+        "aAcC",
+    ),
     # These are no rewinds.
     "a second root that no leaf names": ([*FIRST, live_leaf("A"), *turn("b", None)], "aAbB"),
     "an accepted plan": ([*FIRST, *turn("b", None, user("b", PLAN)), live_leaf("B")], "aAbB"),
@@ -63,3 +71,38 @@ def test_line_by_line_and_at_once(world, records, expected):
     before = world.answers()
     world.rebuild()
     assert world.answers() == before
+
+
+def random_line(chance, number):
+    """Its parent is most often the line before. It may be any other, even one that is yet to come."""
+    name, other = f"n{number}", f"n{chance.randrange(number + 3)}"
+    parent = chance.choice([f"n{number - 1}"] * 4 + [other, other, f"n{number - 3}", None])
+    lines = [
+        *[user(name, parent=parent), assistant(name, parent=parent)] * 3,
+        command(name, "review", parent=parent),
+        local(name, parent),
+        attached(name, "date", parent),
+        compaction(name, parent),
+        live_leaf(other),
+    ]
+    return chance.choice(lines)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_kept_verdicts_agree_with_fresh_ones_after_every_append(world, seed):
+    chance, order = random.Random(seed), "SELECT * FROM positions ORDER BY byte_offset"
+    path = world.write(MAIN, b"")
+    with world.ingesting() as reading:
+        for number in range(0, 90, 2):
+            world.append(MAIN, jsonl(random_line(chance, number), random_line(chance, number + 1)))
+            reading.notice([str(path)])
+            catch_up(reading)
+            assert world.rows(order) == settled_afresh(world, order)
+
+
+def test_an_append_walks_no_branch_that_ended_before_it(world, monkeypatch):
+    world.load(*FIRST, *turn("b", "A"), *turn("c", "A"), *turn("d", "C"))
+    monkeypatch.setattr(Judge, "verdict", None)
+    world.append(MAIN, jsonl(*turn("e", "D")))
+    world.sync()
+    assert "".join(world.column(SAID)) == "aAcCdDeE"

@@ -1,8 +1,10 @@
 """A backfill with a second process gives what one without it gives."""
 
+import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
@@ -46,7 +48,7 @@ def without_ids(world):
 
 
 def test_the_worker_does_the_parsing_and_ends_with_the_backfill(world, expected, workers, monkeypatch):
-    monkeypatch.setattr("tailer.ingest.read_ahead.perform", None)  # This process may not stand in for it.
+    monkeypatch.setattr("tailer.ingest.read_ahead.perform_all", None)  # This process may not stand in for it.
     world.sync()
     assert without_ids(world) == expected
     assert workers
@@ -64,6 +66,27 @@ def test_a_worker_that_fails_is_replaced_and_loses_nothing(world, expected, work
     assert without_ids(world) == expected
     assert len(workers) > 1
     assert workers[0].process.returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize(("cores", "most_at_once"), [(2, 1), (3, 2)])
+def test_a_writer_that_has_to_wait_gets_a_worker_for_each_free_core(world, workers, monkeypatch, cores, most_at_once):
+    """A reply here counts as late even once it has come."""
+    monkeypatch.setattr(os, "cpu_count", lambda: cores)
+    monkeypatch.setattr(Future, "done", lambda _: False)
+    for file in range(6):
+        world.write(f"p/{file}.jsonl", jsonl(*(user(f"{file}-{n}") for n in range(100))))
+    world.sync()
+    assert len(workers) == most_at_once
+    assert world.value("SELECT count(*) FROM nodes") == 6 * 100
+    world.cli("verify")
+
+
+def test_the_worker_reads_on_from_a_batch_that_is_not_stored_yet(world, workers):
+    world.write(MAIN, whole := jsonl(*(user(f"u{n}") for n in range(900))))
+    world.sync()
+    assert len(workers) == 1
+    assert world.column("SELECT uuid FROM conversation ORDER BY position") == [f"u{n}" for n in range(900)]
+    assert world.restored(Path(MAIN).stem)[MAIN] == whole
 
 
 def test_a_file_rewritten_or_deleted_while_the_worker_reads_ahead(world, workers):

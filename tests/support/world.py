@@ -14,6 +14,7 @@ from click.testing import CliRunner
 
 from tailer import config, database
 from tailer.cli import main
+from tailer.derive.write import settle_again
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.sync import sync
 from tailer.upkeep.rebuild import rebuild
@@ -132,6 +133,14 @@ class World:
 def catch_up(ingester):
     while ingester.has_work:
         ingester.step()
+
+
+def settled_afresh(world, query):
+    """What the query gives on a copy whose settled tables are worked out from nothing."""
+    with closing(sqlite3.connect(":memory:")) as copy, closing(world.connect()) as stored:
+        stored.backup(copy)
+        settle_again(copy)
+        return copy.execute(query).fetchall()
 
 
 def obey_permissions():

@@ -13,6 +13,7 @@ from tailer.derive.settle import (
     calls,
     facts,
     idle_gaps,
+    long_texts,
     positions,
     prices,
     requests,
@@ -23,13 +24,14 @@ from tailer.derive.settle import (
     usage_hours,
     usage_sums,
 )
-from tailer.derive.tables import IN_STRETCH, TABLES, Stretch, Table
+from tailer.derive.tables import IN_STRETCH, TABLES, Record, Stretch, Table
 
 SETTLED_TABLES = (
     "facts",
     "call_links",
     "subagent_links",
     "anchors",
+    "verdicts",
     "positions",
     "thread_starts",
     "requests",
@@ -53,11 +55,13 @@ _SETTLERS = (
     usage_sums,
     usage_hours,
     prices,
+    long_texts,
 )
 
 # What is noted of a row, beside `is_old`.
 _NOTED = {
-    "records": "id, thread_id, version_id, byte_offset, kind, CASE WHEN {is_old} THEN text END AS old_text",
+    "records": """id, thread_id, version_id, byte_offset, kind, long_text_id,
+        CASE WHEN {is_old} THEN (SELECT text FROM searchable WHERE id = records.id) END AS old_text""",
     "tool_blocks": "id, thread_id, version_id, byte_offset, tool_use_id, caller, name",
     "sightings": "id, message_id, request_id, prompt_size",
     "totals": "thread_id, start_ms",
@@ -67,6 +71,7 @@ _NOTED = {
 _PASSED_ON = {
     "sessions": "session_id",  # Those that came or went.
     "links": "call_id",
+    "long_texts": "id",  # Those of records that were left out.
     "requests": "thread_id, slot, model, earliest, has_premium",
     "unlogged": "thread_id, slot",
 }
@@ -83,6 +88,12 @@ class Changes:
     def note_new(self, stretches: Sequence[Stretch]) -> None:
         """Call after inserting their rows."""
         self._note(stretches, TABLES, is_old=False)
+
+    def note_left_out(self, record: Record) -> None:
+        """Its long text was stored before it turned out to be a later copy."""
+        if record.long_text:
+            query = "INSERT INTO changed_long_texts SELECT id FROM long_texts WHERE digest = ?"
+            self._db.execute(query, [record.long_text.digest])
 
     def _note(self, stretches: Sequence[Stretch], tables: Sequence[Table], *, is_old: bool) -> None:
         for table in tables:

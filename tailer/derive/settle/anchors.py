@@ -25,11 +25,11 @@ _SETTLE = f"""
         WHERE r.kind IN ('attachment', 'system', 'progress', 'meta', 'tool_call')
             AND NOT met_a_call AND steps < {LONGEST_CLIMB}
     )
-    INSERT OR REPLACE INTO anchors (record_id, thread_id, anchor, is_missing)
+    INSERT OR REPLACE INTO anchors (record_id, thread_id, version_id, byte_offset, anchor, is_missing)
     SELECT
-        id, thread_id, anchor,
+        id, top.thread_id, version_id, byte_offset, anchor,
         anchor IS NOT NULL AND NOT EXISTS (SELECT 1 FROM records WHERE thread_id = top.thread_id AND uuid = anchor)
-    FROM (SELECT id, thread_id, anchor, max(steps) FROM climb GROUP BY id) AS top
+    FROM (SELECT id, thread_id, anchor, max(steps) FROM climb GROUP BY id) AS top CROSS JOIN records USING (id)
 """
 
 

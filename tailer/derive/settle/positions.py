@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections import defaultdict
 
-from tailer.derive.settle import rewinds
+from tailer.derive.settle import verdicts
 from tailer.derive.tables import Place
 
 _WAS_REWOUND = """
@@ -15,6 +15,7 @@ _POSITION_AT = """
     ORDER BY version_id DESC, byte_offset DESC LIMIT 1
 """
 _IN_SPAN = "thread_id = :thread AND version_id = :version AND byte_offset BETWEEN :first AND :last"
+_WAS_REWOUND_IN_SPAN = f"SELECT byte_offset FROM positions WHERE {_IN_SPAN} AND is_rewound"
 _NUMBER = f"""
     INSERT OR FAIL INTO positions (thread_id, version_id, byte_offset, is_rewound, position)
     SELECT :thread, :version, byte_offset, is_rewound, :before + sum(NOT is_rewound) OVER (ORDER BY byte_offset)
@@ -58,25 +59,26 @@ def settle(db: sqlite3.Connection) -> None:
 
 def _settle_thread(db: sqlite3.Connection, thread_id: int, changed: set[Place]) -> None:
     """Only the span that changed is numbered again."""
-    rewound = rewinds.rewound(db, thread_id)
-    was_rewound = set(db.execute(_WAS_REWOUND, [thread_id]))
-    rewound_offsets = _by_version(rewound)
-    for version_id, offsets in _by_version(changed | (rewound ^ was_rewound)).items():
-        _renumber(db, thread_id, version_id, min(offsets), max(offsets), rewound_offsets[version_id])
+    flipped, is_all = verdicts.settle_thread(db, thread_id)
+    rewound = _by_version(flipped)
+    if is_all:
+        flipped ^= set(db.execute(_WAS_REWOUND, [thread_id]))
+    for version_id, offsets in _by_version(changed | flipped).items():
+        span = {"thread": thread_id, "version": version_id, "first": min(offsets), "last": max(offsets)}
+        if not is_all:
+            rewound[version_id] += [offset for (offset,) in db.execute(_WAS_REWOUND_IN_SPAN, span)]
+        _renumber(db, span, rewound[version_id])
 
 
-def _renumber(
-    db: sqlite3.Connection, thread_id: int, version_id: int, first: int, last: int, rewound: list[int]
-) -> None:
-    def position_at(offset: int) -> int:
-        row = db.execute(_POSITION_AT, [thread_id, version_id, offset]).fetchone()
+def _renumber(db: sqlite3.Connection, span: dict[str, int], rewound: list[int]) -> None:
+    def position_at(end: str) -> int:
+        row = db.execute(_POSITION_AT, [span["thread"], span["version"], span[end]]).fetchone()
         return int(row[0]) if row else 0
 
-    span = {"thread": thread_id, "version": version_id, "first": first, "last": last}
-    old_end = position_at(last)
+    old_end = position_at("last")
     db.execute(f"DELETE FROM positions WHERE {_IN_SPAN}", span)
-    db.execute(_NUMBER, span | {"before": position_at(first), "rewound": json.dumps(rewound)})
-    if gain := position_at(last) - old_end:
+    db.execute(_NUMBER, span | {"before": position_at("first"), "rewound": json.dumps(rewound)})
+    if gain := position_at("last") - old_end:
         db.execute(_SHIFT, span | {"gain": gain})
 
 

@@ -1,4 +1,4 @@
-"""Which of a thread's nodes were rewound.
+"""Whether a branch was rewound.
 
 A *branch* is a prompt or a command with all that descends from it, across compactions. It was rewound if a later one
 has the same anchor: see `anchors.py`.
@@ -12,23 +12,15 @@ Hiding real conversation is worse than showing a dead branch, so there are excep
 """
 
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
-from tailer.derive.tables import Place
+from tailer.derive.tables import FIRST_PLACE, LAST_PLACE, Place
 
 _NODE = "version_id, byte_offset, uuid, parent_uuid, kind"
 _CONVERSATION = ("prompt", "reply", "thinking", "tool_call")
 
-_RIVALS = f"""
-    SELECT a.anchor, {_NODE}
-    FROM (SELECT anchor FROM anchors WHERE thread_id = :thread GROUP BY 1 HAVING count(*) > 1) AS shared
-    CROSS JOIN anchors AS a ON a.thread_id = :thread AND a.anchor IS shared.anchor
-    CROSS JOIN records ON id = record_id ORDER BY version_id, byte_offset
-"""
 _BRANCH = f"""
     WITH RECURSIVE branch ({_NODE}) AS (
         VALUES (:version_id, :byte_offset, :uuid, :parent_uuid, :kind)
@@ -43,6 +35,7 @@ _BRANCH = f"""
     )
     SELECT * FROM branch
 """
+_OPENER = f"SELECT {_NODE} FROM records WHERE id = ?"
 _LEAVES = """
     SELECT json_extract(extra, '$.leafUuid') FROM records INDEXED BY records_by_uuid
     WHERE thread_id = ? AND uuid IS NULL AND type = 'last-prompt'
@@ -50,7 +43,8 @@ _LEAVES = """
 _IS_FRESH_START = """
     SELECT text LIKE 'Implement the following plan:%' OR json_type(extra, '$.planContent') IS NOT NULL
         OR (kind = 'command' AND text LIKE '%<command-name>/clear<%')
-    FROM records WHERE version_id = ? AND byte_offset = ?
+    FROM (SELECT kind, extra, (SELECT text FROM searchable WHERE id = r.id) AS text
+          FROM records AS r WHERE version_id = ? AND byte_offset = ?)
 """
 
 
@@ -66,45 +60,66 @@ class Node(NamedTuple):
         return self.version_id, self.byte_offset
 
 
-def rewound(db: sqlite3.Connection, thread_id: int) -> set[Place]:
-    """Only the branches that have a rival are walked."""
-    thread = _Thread(db, thread_id)
-    dead: set[Place] = set()
-    for anchor, openers in thread.rivals().items():
-        for old, new in pairwise(filter(thread.led_to_conversation, openers)):
-            if old.place not in dead and thread.replaces(new, old, anchor):
-                branch = list(thread.branch(old))
-                if not any(node.kind == "prompt" and node.place > new.place for node in branch):
-                    dead.update(node.place for node in branch)
-    return dead
+class Verdict(NamedTuple):
+    rewound: list[Place]  # The whole branch, or nothing.
+    reach: Place  # The furthest node that it rests on.
 
 
-class _Thread:
+class Judge:
+    """Of one thread's branches. It is good until the thread changes."""
+
     def __init__(self, db: sqlite3.Connection, thread_id: int) -> None:
-        self._db, self._id = db, thread_id
+        self._db, self._thread_id = db, thread_id
+        self._reach = FIRST_PLACE
 
-    def rivals(self) -> dict[str | None, list[Node]]:
-        """By anchor, in the order of the file. The anchor of a root is None."""
-        openers = defaultdict(list)
-        for anchor, *node in self._db.execute(_RIVALS, {"thread": self._id}):
-            openers[anchor].append(Node(*node))
-        return openers
+    def verdict(self, opener_id: int, later_ids: Iterable[int], anchor: str | None) -> Verdict:
+        """On the branch that this record opens. The later ones have the same anchor, and are in order."""
+        self._reach = FIRST_PLACE
+        rewound = self._rewound(self._opener(opener_id), map(self._opener, later_ids), anchor)
+        return Verdict(rewound, self._reach)
 
-    def branch(self, opener: Node) -> Iterator[Node]:
-        return map(Node._make, self._db.execute(_BRANCH, {"thread": self._id, **opener._asdict()}))
+    def _rewound(self, old: Node, later: Iterable[Node], anchor: str | None) -> list[Place]:
+        if not self._led_to_conversation(old):
+            return []
+        new = next(filter(self._led_to_conversation, later), None)
+        if not new:
+            self._reach = LAST_PLACE  # Any line may bring one.
+            return []
+        if not self._replaces(new, old, anchor):
+            return []
+        places = []
+        for node in self._branch(old):
+            if node.kind == "prompt" and node.place > new.place:
+                return []
+            places.append(node.place)
+        return places
 
-    def led_to_conversation(self, opener: Node) -> bool:
-        return opener.kind == "prompt" or any(node.kind in _CONVERSATION for node in self.branch(opener))
+    def _led_to_conversation(self, opener: Node) -> bool:
+        return opener.kind == "prompt" or any(node.kind in _CONVERSATION for node in self._branch(opener))
 
-    def replaces(self, new: Node, old: Node, anchor: str | None) -> bool:
+    def _replaces(self, new: Node, old: Node, anchor: str | None) -> bool:
         share_a_node = anchor is not None or (old.parent_uuid is not None and old.parent_uuid == new.parent_uuid)
         if share_a_node and old.kind == "prompt":
             return True
-        if not self._leaves or self._db.execute(_IS_FRESH_START, new.place).fetchone()[0]:
+        if self._db.execute(_IS_FRESH_START, new.place).fetchone()[0]:
             return False
-        return any(node.uuid in self._leaves for node in self.branch(new))
+        if not self._leaves:
+            self._reach = LAST_PLACE  # Likewise.
+            return False
+        return any(node.uuid in self._leaves for node in self._branch(new))
+
+    def _opener(self, record_id: int) -> Node:
+        return self._read(self._db.execute(_OPENER, [record_id]).fetchone())
+
+    def _branch(self, opener: Node) -> Iterator[Node]:
+        return map(self._read, self._db.execute(_BRANCH, {"thread": self._thread_id, **opener._asdict()}))
+
+    def _read(self, row: Iterable[object]) -> Node:
+        node = Node._make(row)
+        self._reach = max(self._reach, node.place)
+        return node
 
     @cached_property
     def _leaves(self) -> set[str]:
         """Each node that the client has ever named as the end of the live branch."""
-        return {uuid for (uuid,) in self._db.execute(_LEAVES, [self._id]) if uuid}
+        return {uuid for (uuid,) in self._db.execute(_LEAVES, [self._thread_id]) if uuid}

@@ -7,21 +7,26 @@ from tailer.derive import unspaced
 
 MERGED_PAGES = 128  # At most, with each change.
 
-# A node that was derived again, and has the text that it had, is in neither of these.
-_WENT = """
+# A node that was derived again, and has the text that it had, neither went nor came.
+_TEXT_NOW = "(SELECT text FROM searchable WHERE id = old.id)"
+_WENT = f"""
     SELECT id, old_text FROM changed_records AS old
-    WHERE is_old AND old_text IS NOT NULL AND old_text IS NOT (SELECT text FROM records WHERE id = old.id)
+    WHERE is_old AND old_text IS NOT NULL AND old_text IS NOT {_TEXT_NOW}
     ORDER BY id
 """
-_CAME = """
-    SELECT id, text FROM searchable WHERE id IN (
+_CAME = f"""
+    id IN (
         SELECT id FROM changed_records WHERE NOT is_old
         EXCEPT
-        SELECT id FROM changed_records AS old WHERE is_old AND old_text IS (SELECT text FROM records WHERE id = old.id))
+        SELECT id FROM changed_records AS old WHERE is_old AND old_text IS {_TEXT_NOW})
+"""
+_MAY_HAVE_UNSPACED = """
+    SELECT id, (SELECT text FROM searchable WHERE id = r.id) FROM records AS r
+    WHERE (text IS NOT NULL OR (SELECT has_unspaced FROM long_texts WHERE id = long_text_id))
 """
 # One statement each, in the order of the ids: FTS5 writes a segment for each statement, and for each step backwards.
 _DROP = f"INSERT INTO nodes_fts (nodes_fts, rowid, text) SELECT 'delete', * FROM ({_WENT})"
-_ADD = f"INSERT INTO nodes_fts (rowid, text) {_CAME}"
+_ADD = f"INSERT INTO nodes_fts (rowid, text) SELECT id, text FROM searchable WHERE {_CAME}"
 
 _DROP_UNSPACED = "INSERT INTO unspaced_fts (unspaced_fts, rowid, text) VALUES ('delete', ?, ?)"
 _ADD_UNSPACED = "INSERT INTO unspaced_fts (rowid, text) VALUES (?, ?)"
@@ -32,7 +37,7 @@ def settle(db: sqlite3.Connection) -> None:
         # Small commits do too little merging of their own, until FTS5 stalls one of them to do it all.
         db.execute("INSERT INTO nodes_fts (nodes_fts, rank) VALUES ('merge', ?)", [MERGED_PAGES])
         db.executemany(_DROP_UNSPACED, _spaced_out(db, _WENT))
-        db.executemany(_ADD_UNSPACED, _spaced_out(db, _CAME))
+        db.executemany(_ADD_UNSPACED, _spaced_out(db, f"{_MAY_HAVE_UNSPACED} AND {_CAME}"))
 
 
 def index_again(db: sqlite3.Connection) -> None:
@@ -43,7 +48,7 @@ def index_again(db: sqlite3.Connection) -> None:
 
 def index_unspaced_again(db: sqlite3.Connection) -> None:
     db.execute("INSERT INTO unspaced_fts (unspaced_fts) VALUES ('delete-all')")
-    db.executemany(_ADD_UNSPACED, _spaced_out(db, "SELECT id, text FROM searchable"))
+    db.executemany(_ADD_UNSPACED, _spaced_out(db, _MAY_HAVE_UNSPACED))
 
 
 def agrees_with_the_nodes(db: sqlite3.Connection) -> bool:

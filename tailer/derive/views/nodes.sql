@@ -1,3 +1,9 @@
+CREATE VIEW searchable AS SELECT
+    -- Internal: the text of each node that has any, wherever it is stored. This is what nodes_fts indexes.
+    r.id,
+    coalesce(r.text, (SELECT text FROM long_texts WHERE id = r.long_text_id)) AS text
+FROM records AS r WHERE r.long_text_id IS NOT NULL OR r.text IS NOT NULL;
+
 CREATE VIEW nodes AS SELECT
     -- One row per record of any type, once in each thread that holds it.
     r.id,            -- also the rowid of nodes_fts
@@ -17,7 +23,7 @@ CREATE VIEW nodes AS SELECT
     r.prompt_source,
     c.entrypoint,
     r.has_error,     -- 1 if it reports that a tool failed
-    r.text,          -- the readable text
+    coalesce(r.text, (SELECT text FROM long_texts WHERE id = r.long_text_id)) AS text, -- the readable text
     rtrim(c.extra, '}') || CASE WHEN '{}' IN (c.extra, r.extra) THEN '' ELSE ',' END || substr(r.extra, 2)
         AS extra,    -- JSON: the other fields, less bulky payloads
     f.path,          -- the file that held its first copy
@@ -51,7 +57,7 @@ CREATE VIEW compact_boundaries AS SELECT
     b.post_tokens,
     b.tokens_saved,
     b.duration_ms,
-    (SELECT s.text FROM records AS s
+    (SELECT (SELECT text FROM searchable WHERE id = s.id) FROM records AS s
      WHERE s.thread_id = r.thread_id AND s.parent_uuid = r.uuid AND s.kind = 'compact_summary'
      ORDER BY s.version_id, s.byte_offset LIMIT 1) AS summary
 FROM boundaries AS b

@@ -6,7 +6,8 @@ CREATE VIEW tool_calls AS SELECT
     c.caller AS uuid,      -- the node that made the call
     c.name,
     c.body AS input,       -- JSON; NULL, like result, once `tool_text_days` has left it to the archive
-    CASE WHEN result.is_thinned = 0 THEN coalesce(result.body, answered.text, '') END AS result,
+    CASE WHEN result.is_thinned = 0 THEN coalesce(result.body, (SELECT text FROM searchable WHERE id = answered.id), '')
+        END AS result,
     result.is_error,       -- NULL, like result, until there is one
     asked.timestamp AS started_at,
     answered.timestamp AS ended_at,

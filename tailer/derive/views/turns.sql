@@ -49,7 +49,7 @@ CREATE VIEW turns AS SELECT
     turn.session_id,
     r.uuid,
     r.kind,                              -- prompt or command
-    coalesce(s.command, r.text) AS text, -- a command as it was typed
+    coalesce(s.command, (SELECT text FROM searchable WHERE id = r.id)) AS text, -- a command as it was typed
     coalesce(s.timestamp, turn.earliest) AS started_at,
     turn.latest AS ended_at,             -- of its last request or tool result
     CAST(turn.requests AS BIGINT) AS requests,

@@ -15,6 +15,7 @@ DROP VIEW file_edits;
 DROP VIEW api_errors;
 DROP VIEW subagents;
 DROP VIEW problems;
+DROP VIEW searchable;
 
 DROP INDEX tool_blocks_in_order;
 DROP INDEX tool_blocks_by_call;

@@ -1,6 +1,17 @@
 -- Owned rows. Each comes from the line at (version_id, byte_offset), and goes when that line is derived again.
--- `records` and `damage` are owned too, and keep the shape that format 1 gave them.
+-- `records` and `damage`, which format 1 made, are owned too.
 
+CREATE TABLE long_texts (
+    -- Each once, for as long as a record has it.
+    id           INTEGER PRIMARY KEY,
+    digest       BLOB NOT NULL UNIQUE, -- SHA-256
+    has_unspaced INTEGER NOT NULL,     -- 1 if its nodes belong in unspaced_fts
+    text         TEXT NOT NULL
+) STRICT;
+
+-- In the place of `text`. The view `searchable` gives a record's text wherever it is.
+ALTER TABLE records ADD COLUMN long_text_id INTEGER;
+CREATE INDEX records_by_long_text ON records (long_text_id) WHERE long_text_id IS NOT NULL;
 CREATE UNIQUE INDEX records_by_place ON records (version_id, byte_offset);
 CREATE INDEX records_of_other_types ON records (type, kind) WHERE kind = 'other';
 CREATE INDEX records_said ON records (id, thread_id) -- A search asks this of each match.

@@ -8,6 +8,7 @@ CREATE TABLE facts (
     PRIMARY KEY (thread_id, name)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX facts_forks ON facts (value) WHERE name = 'forked_from';
+CREATE INDEX facts_subagent_calls ON facts (value) WHERE name = 'tool_use_id';
 CREATE INDEX facts_projects ON facts (value) WHERE name = 'project';
 CREATE INDEX facts_last_active ON facts (value) WHERE name = 'ended_at';
 
@@ -28,12 +29,24 @@ CREATE TABLE subagent_links (
 
 CREATE TABLE anchors (
     -- Where each prompt and command hangs in its thread.
-    record_id  INTEGER PRIMARY KEY,
-    thread_id  INTEGER NOT NULL,
-    anchor     TEXT,             -- a uuid; NULL at the root
-    is_missing INTEGER NOT NULL  -- 1 while the thread has no node with that uuid
+    record_id   INTEGER PRIMARY KEY,
+    thread_id   INTEGER NOT NULL,
+    version_id  INTEGER NOT NULL,
+    byte_offset INTEGER NOT NULL,
+    anchor      TEXT,            -- a uuid; NULL at the root
+    is_missing  INTEGER NOT NULL -- 1 while the thread has no node with that uuid
 ) STRICT;
 CREATE INDEX anchors_by_thread ON anchors (thread_id, anchor, is_missing);
+
+CREATE TABLE verdicts (
+    -- On each prompt and command that shares its anchor with a later one.
+    thread_id     INTEGER NOT NULL,
+    record_id     INTEGER NOT NULL,
+    is_rewound    INTEGER NOT NULL, -- 1 if a later one took its place
+    reach_version INTEGER NOT NULL, -- with the next, the furthest node that this rests on
+    reach_offset  INTEGER NOT NULL,
+    PRIMARY KEY (thread_id, record_id)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE positions (
     -- Each record's place in its thread's conversation.
