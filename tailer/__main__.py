@@ -1,3 +1,25 @@
-from tailer.cli import main
+"""The entry point. Claude Code waits for `statusline` at each redraw, so its usual form does not load click."""
 
-main()
+import os
+import sys
+
+from tailer.garbage import collect_rarely
+
+
+def main() -> None:
+    collect_rarely()
+    command, arguments = sys.argv[1:2], sys.argv[2:]
+    options = dict(zip(arguments[::2], arguments[1::2], strict=False))
+    if command == ["statusline"] and len(arguments) == 2 * len(options) and options.keys() <= {"--config", "--db"}:
+        from tailer.statusline import print_status_line
+
+        config_file = options.get("--config", os.environ.get("TAILER_CONFIG"))
+        print_status_line(config_file, options.get("--db", os.environ.get("TAILER_DB")))
+    else:
+        from tailer import cli
+
+        cli.main()
+
+
+if __name__ == "__main__":
+    main()

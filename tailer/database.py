@@ -9,12 +9,10 @@ from pathlib import Path
 from tailer.derive import views
 from tailer.errors import TailerError
 from tailer.store import format as file_format
-from tailer.store.connection import limit_time, open_read_only, snapshot, temporary_database, transaction
+from tailer.store.connection import open_read_only, snapshot, temporary_database, transaction
 from tailer.store.writer import Writer, open_writer
 
 log = logging.getLogger(__name__)
-
-GLANCE_SECONDS = 0.25
 
 
 @contextmanager
@@ -35,19 +33,6 @@ def reading(path: Path, *, may_copy: bool = True) -> Iterator[sqlite3.Connection
         db.row_factory = sqlite3.Row
         with snapshot(db):
             yield db
-
-
-@contextmanager
-def glancing(path: Path) -> Iterator[sqlite3.Connection]:
-    """As `reading`, but it raises rather than wait for a lock, a copy or a slow query."""
-    if not path.is_file():
-        raise TailerError(f"no database at {path}")
-    with closing(open_read_only(path, timeout=0)) as db, snapshot(db):
-        if not file_format.is_current(db):
-            raise TailerError(f"{path} is not in this version's format")
-        db.row_factory = sqlite3.Row
-        limit_time(db, GLANCE_SECONDS)
-        yield db
 
 
 @contextmanager

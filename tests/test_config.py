@@ -1,12 +1,12 @@
 import os
 import stat
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tailer import config
+from tailer.config import file
 from tests.support.records import CWD, MAIN, SESSION, assistant, jsonl, user
 from tests.support.world import cli, contents
 
@@ -46,8 +46,8 @@ def test_coworks_transcripts_are_found_and_its_other_files_are_not(scratch_home,
 @pytest.mark.skipif(sys.platform != "linux", reason="the example shows Linux's paths")
 def test_the_example_shows_every_key_with_its_default():
     example = REPOSITORY / "config.example.toml"
-    assert replace(config.load(str(example)), config_file=None) == config.load()
-    for key in config._KEYS | config._ROOT_KEYS | config._PRICE_KEYS | config._TEAM_KEYS:
+    assert config.load(str(example))._replace(config_file=None) == config.load()
+    for key in file._KEYS | file._ROOT_KEYS | file._PRICE_KEYS | file._TEAM_KEYS:
         assert f"{key} = " in example.read_text() or f"[{key}]" in example.read_text()
 
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from tailer.archive import chunks
-from tailer.derive import stale
+from tailer.derive import editions, stale
 from tests.support.records import OTHER, SESSION, answer, assistant, jsonl, tokens, use, user
 from tests.support.world import World
 
@@ -130,7 +130,7 @@ class Files(RuleBasedStateMachine):
     def upgrade_the_parser(self, batches):
         """And leave the upgrade unfinished, for whatever comes next to meet."""
         with self.stopped():
-            self.patch.setattr(stale, "PARSER_VERSION", stale.PARSER_VERSION + 1)
+            self.patch.setattr(editions, "PARSER_VERSION", editions.PARSER_VERSION + 1)
         self.read_the_files()
         for _ in range(batches):
             self.ingester.step()

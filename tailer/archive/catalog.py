@@ -39,7 +39,7 @@ _KNOWN = f"SELECT raw_path, f.id, size, stamp, source, missing_since IS NOT NULL
 
 
 def all_known(db: sqlite3.Connection) -> dict[str, Known]:
-    return {os.fsdecode(path): Known(*rest) for path, *rest in db.execute(_KNOWN)}
+    return {os.fsdecode(row[0]): Known._make(row[1:]) for row in db.execute(_KNOWN)}
 
 
 def known(db: sqlite3.Connection, path: str) -> Known | None:

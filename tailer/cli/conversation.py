@@ -7,8 +7,8 @@ from itertools import chain, pairwise
 import click
 
 from tailer.cli import costs
-from tailer.cli.output import fitted, style, terminal_width
-from tailer.cli.pages import print_left_out
+from tailer.cli.left_out import print_left_out
+from tailer.cli.output import fitted, style
 from tailer.display import text, wording
 from tailer.reports import Record
 from tailer.transcript.content import subject_of
@@ -17,7 +17,7 @@ CHART_HEIGHT = 4
 
 
 def print_conversation(session: Record) -> None:
-    room = terminal_width()
+    room = text.terminal_width()
     subagents = [agent for agent in session["subagents"] if session["agent_id"] in (None, agent["parent_agent_id"])]
     click.echo(fitted(wording.title(session), bold=True))
     for line in wording.facts(session):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tailer.cli.output import bar, fitted, style, terminal_width
+from tailer.cli.output import bar, fitted, style
 from tailer.display import text, wording
 from tailer.reports import Record, usage
 
@@ -39,7 +39,7 @@ def _token_classes(session: Record) -> Iterator[str]:
             share = cost / session["cost_usd"]
             tokens = text.tokens(session[column]) if column else ""
             line = fitted(_costing(text.dollars(cost), f"{share:4.0%}  {label:<12} {tokens:>6}  "))
-            room = min(LONGEST_BAR, terminal_width() - 40)
+            room = min(LONGEST_BAR, text.terminal_width() - 40)
             yield line + style(bar(share * room), fg="cyan") if room > 0 else line
 
 
@@ -75,4 +75,4 @@ def _costing(dollars: str, what: str) -> str:
 
 def _opening(said: str) -> str:
     """Made one line here, since doing that to the whole line would close up its columns."""
-    return text.one_line(said[: 10 * terminal_width()])
+    return text.one_line(said[: 10 * text.terminal_width()])

@@ -1,25 +1,54 @@
-"""How `tailer now` looks."""
+"""`now`, and how it looks."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
-from tailer.cli.output import fitted, style, terminal_width
-from tailer.cli.pages import left_out
-from tailer.display import text, wording
+import click
+
+from tailer import database
+from tailer.cli.left_out import left_out
+from tailer.cli.options import json_option, noting_the_age, with_settings
+from tailer.cli.output import fitted, keep_on_screen, print_json, style
+from tailer.config import Settings
+from tailer.display import age, text, wording
 from tailer.reports import Record, windows
+from tailer.reports.now import overview
 from tailer.reports.sessions import ACTIVE_FOR
 from tailer.transcript.projects import last_part
 
 LONGEST_GAUGE = 30
 
 
-def lines(overview: Record) -> Iterator[str]:
-    today = overview["today"]
-    yield from _window(overview["window"])
+@click.command()
+@click.option("--watch", is_flag=True, help="Keep it on screen until Ctrl-C.")
+@json_option
+@with_settings
+@noting_the_age
+def now(settings: Settings, watch: bool, as_json: bool) -> None:
+    """Show the open window, today's cost and the active sessions."""
+
+    def read() -> Record:
+        with database.reading(settings.db) as db:
+            return overview(db, datetime.now(UTC))
+
+    if watch and as_json:
+        raise click.UsageError("choose one of --watch and --json")
+    if watch:
+        keep_on_screen(lambda: [*_lines(read()), "", age.note(settings) or ""])
+    elif as_json:
+        print_json(read())
+    else:
+        click.echo("\n".join(_lines(read())))
+
+
+def _lines(report: Record) -> Iterator[str]:
+    today = report["today"]
+    yield from _window(report["window"])
     yield _labelled("Today", wording.spent(today))
     yield from left_out(today)
-    for session in overview["sessions"]:
+    for session in report["sessions"]:
         yield from _session(session)
-    if not overview["sessions"]:
+    if not report["sessions"]:
         yield ""
         yield f"No session was active in the last {text.duration(ACTIVE_FOR.total_seconds())}."
 
@@ -29,7 +58,7 @@ def _window(window: Record | None) -> Iterator[str]:
         yield _labelled("Window", "none is open; the next request opens one")
         return
     start, end = (text.local_time(window[key], "%H:%M") for key in ("started_at", "ends_at"))
-    length = min(LONGEST_GAUGE, terminal_width() // 4)
+    length = min(LONGEST_GAUGE, text.terminal_width() // 4)
     left = round(length * 1000 * window["seconds_left"] / windows.LENGTH)
     gauge = "█" * (length - left) + "░" * left
     yield _labelled("Window", f"{start} {gauge} {end}  {text.duration(window['seconds_left'])} left")
@@ -47,4 +76,4 @@ def _session(session: Record) -> Iterator[str]:
 
 
 def _labelled(label: str, value: str) -> str:
-    return style(f"{label:<8}", bold=True) + text.clip(value, terminal_width() - 8)
+    return style(f"{label:<8}", bold=True) + text.clip(value, text.terminal_width() - 8)

@@ -29,6 +29,7 @@ root_option = click.option(
     help="A folder of project folders; repeat for several.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 
 
 def text_argument(value: str) -> str:

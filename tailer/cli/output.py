@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import click
 
 from tailer.display import text
+from tailer.reports import Record
 
 GAP = "  "
-NARROWEST = 30  # Columns.
 REDRAW_SECONDS = 1.0
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 
@@ -27,10 +27,6 @@ class Column(NamedTuple):
     rigid: bool = False
 
 
-def terminal_width() -> int:
-    return max(NARROWEST, shutil.get_terminal_size((80, 24)).columns)
-
-
 def style(line: str, **look: Any) -> str:
     """`click.echo` takes it off again when stdout is not a terminal."""
     return line if os.environ.get("NO_COLOR") else click.style(line, **look)
@@ -40,7 +36,7 @@ def fitted(line: str, **look: Any) -> str:
     """As one line that fits the terminal, with its indent."""
     words = line.lstrip(" ")
     indent = line[: len(line) - len(words)]
-    return style(text.clip(indent + text.one_line(words), terminal_width()), **look)
+    return style(text.clip(indent + text.one_line(words), text.terminal_width()), **look)
 
 
 def keep_on_screen(draw: Callable[[], Iterable[str]]) -> None:
@@ -53,6 +49,17 @@ def keep_on_screen(draw: Callable[[], Iterable[str]]) -> None:
                 lines = [_HOME, *(_CLEAR_LINE + line for line in visible), _CLEAR_BELOW]
             click.echo("".join(lines), nl=False)
             time.sleep(REDRAW_SECONDS)
+
+
+def print_data(names: Sequence[str], rows: Sequence[Record], as_json: bool, as_csv: bool) -> bool:
+    """False if neither format was asked for."""
+    if as_json and as_csv:
+        raise click.UsageError("choose one of --json and --csv")
+    if as_json:
+        print_json(rows)
+    elif as_csv:
+        print_csv(names, ([row[name] for name in names] for row in rows))
+    return as_json or as_csv
 
 
 def print_json(value: object) -> None:
@@ -78,7 +85,7 @@ def print_table(
     room: int | None = None,
 ) -> None:
     """Clip the widest columns of text until it fits. `bars` are drawn to scale in what is left."""
-    room = room or terminal_width()
+    room = room or text.terminal_width()
     headings = [column.heading for column in columns]
     cells = [list(map(text.one_line, row)) for row in (headings, *rows, *([footer] if footer else []))]
     widths = [max(map(text.width, column)) for column in zip(*cells, strict=True)]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @json_option
 @with_settings
 def secrets(settings: Settings, yes: bool, as_json: bool) -> None:
-    """List likely secrets in the archive, masked, and offer to redact them."""
+    """List likely secrets in the archive. They are masked, and it offers to redact them."""
     with needing_extra("secrets"):
         from tailer.secrets.findings import find_secrets
 
@@ -55,7 +55,7 @@ def _print_findings(reports: Sequence[Record]) -> None:
         facts = text.dotted(report["kind"], report["masked"], text.times(report["matches"]), " to ".join(days))
         click.echo(output.style(f"{number:>3}  {text.one_line(facts)}", bold=True))
         sessions = ", ".join(session_id[:8] for session_id in report["sessions"]) or "no known session"
-        for line in text.wrap(text.one_line(f"in {sessions}"), output.terminal_width() - 5):
+        for line in text.wrap(text.one_line(f"in {sessions}"), text.terminal_width() - 5):
             click.echo(f"     {line}")
 
 

@@ -19,7 +19,7 @@ _LIBPQ_FILES = ("PGPASSFILE", "PGSERVICEFILE", "PGSSLROOTCERT", "PGSSLCERT", "PG
 
 @click.group()
 def service() -> None:
-    """Run the daemon as a service of yours: under systemd, or launchd on macOS."""
+    """Run the daemon as your own service, under systemd or launchd."""
 
 
 @service.command()

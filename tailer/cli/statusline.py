@@ -1,114 +1,13 @@
-"""Claude Code's status line. It is drawn several times a second, so it prints what it has rather than wait or fail."""
+"""`statusline` as click knows it: for `--help`, and for the spellings that `tailer/__main__.py` leaves to it."""
 
-import os
-import select
-import sys
-import time
-from contextlib import suppress
-from datetime import UTC, datetime
-from typing import NamedTuple
+import click
 
-from tailer import config, database
-from tailer.cli.output import terminal_width
-from tailer.display import age, text
-from tailer.reports import Record, usage
-from tailer.reports.now import last_request, open_window, spent_today
-from tailer.reports.selection import Selection
-from tailer.transcript.entries import InvalidLine, from_line
-from tailer.transcript.fields import Json, mapping, number, storable
-
-INPUT_SECONDS = 0.5  # For a caller that leaves stdin open. Claude Code has written it before we start.
-LONGEST_INPUT = 2**20
-LONGEST_MODEL = 30
+from tailer.cli.options import settings_options
+from tailer.statusline import print_status_line
 
 
-class _Stored(NamedTuple):
-    """What the database could tell."""
-
-    session: Record | None = None
-    today: Record | None = None
-    window: Record | None = None
-    as_of: str | None = None
-
-
-def read_input() -> Json:
-    """Empty unless a JSON object arrives in time."""
-    data, deadline = b"", time.monotonic() + INPUT_SECONDS
-    with suppress(OSError, AttributeError):  # There may be no stdin at all.
-        stdin = sys.stdin.fileno()
-        while len(data) < LONGEST_INPUT and select.select([stdin], [], [], max(0, deadline - time.monotonic()))[0]:
-            if not (piece := os.read(stdin, LONGEST_INPUT)):
-                break
-            data += piece
-            with suppress(InvalidLine):
-                return mapping(from_line(data).to_dict())
-    return {}
-
-
-def status_line(told: Json, config_file: str | None, db: str | None) -> str:
-    """`told` is what Claude Code gave. The parts at the end make way in a narrow terminal."""
-    now = datetime.now(UTC)
-    stored = _look_up(storable(told.get("session_id")), config_file, db, now)
-    parts = [
-        _model(told, stored),
-        _context(told, stored),
-        _session_cost(told, stored),
-        stored.today and f"{text.cost_of(stored.today)} today",
-        _limit(told, "five_hour", "5h", now, counts_down=True) or _our_window(stored.window),
-        stored.as_of,
-        _limit(told, "seven_day", "7d", now, counts_down=False),
-    ]
-    shown = [text.one_line(part) for part in parts if part] or ["tailer: no data yet"]
-    while len(shown) > 1 and text.width(text.dotted(*shown)) > terminal_width():
-        shown.pop()
-    return text.dotted(*shown)
-
-
-def _look_up(session_id: str | None, config_file: str | None, path: str | None, now: datetime) -> _Stored:
-    try:
-        settings = config.load(config_file, path)
-        with database.glancing(settings.db) as db:
-            session = None
-            if session_id:
-                session = usage.spent(db, Selection(session_id=session_id)) | last_request(db, session_id)
-            today, window = spent_today(db, now), open_window(db, now)
-        return _Stored(session, today, window, age.as_of(settings))
-    except Exception:  # Any report says what is wrong. This line has no room to.
-        return _Stored()
-
-
-def _model(told: Json, stored: _Stored) -> str:
-    ours = stored.session["model"] if stored.session else None
-    name = storable(mapping(told.get("model")).get("display_name")) or text.model_name(ours)
-    return text.clip(text.one_line(name), LONGEST_MODEL)
-
-
-def _context(told: Json, stored: _Stored) -> str | None:
-    percentage = number(mapping(told.get("context_window")).get("used_percentage"))
-    if percentage is not None:
-        return f"{percentage:.0f}% context"
-    tokens = stored.session and stored.session["context_tokens"]
-    return f"{text.tokens(tokens)} context" if tokens else None
-
-
-def _session_cost(told: Json, stored: _Stored) -> str | None:
-    """Ours, as the reports give it. The client's own stands in until we have a priced request."""
-    if stored.session and stored.session["cost_usd"]:
-        return f"{text.cost_of(stored.session)} session"
-    cost = number(mapping(told.get("cost")).get("total_cost_usd"))
-    return None if cost is None else f"{text.dollars(cost)} session"
-
-
-def _limit(told: Json, name: str, label: str, now: datetime, *, counts_down: bool) -> str | None:
-    """Only subscribers are told these. One that has reset since says nothing of the present."""
-    limit = mapping(mapping(told.get("rate_limits")).get(name))
-    percentage, resets_at = number(limit.get("used_percentage")), number(limit.get("resets_at"))
-    if percentage is None or (resets_at is not None and resets_at <= now.timestamp()):
-        return None
-    if resets_at is None or not counts_down:
-        return f"{label} {percentage:.0f}%"
-    return f"{label} {percentage:.0f}%, {text.duration(resets_at - now.timestamp())} left"
-
-
-def _our_window(window: Record | None) -> str | None:
-    return f"5h {text.cost_of(window)}, {text.duration(window['seconds_left'])} left" if window else None
+@click.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+@settings_options
+def statusline(db: str | None, config_file: str | None) -> None:
+    """Print Claude Code's status line, from the JSON on stdin. It always succeeds."""
+    print_status_line(config_file, db)

@@ -122,6 +122,3 @@ def _connected(settings: Settings, flag: str | None, *, as_administrator: bool =
         raise TailerError("which team store? Give --dsn, or set `dsn` under [team] in the config")
     with connected(dsn) if as_administrator else store(dsn) as server:
         yield server
-
-
-COMMANDS = [push, team]

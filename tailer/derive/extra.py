@@ -2,7 +2,8 @@
 
 import orjson
 
-from tailer.transcript.fields import Json, json_text, mapping
+from tailer.transcript.fields import Json, mapping
+from tailer.transcript.json_text import json_text
 
 _PAYLOADS = frozenset({"toolUseResult", "snapshot", "tool_use", "tool_result", "progress"})
 _PAYLOADS_BY_TYPE: dict[str | None, frozenset[str]] = {

@@ -45,8 +45,10 @@ class Inserter:
     def _long_text_id(self, text: LongText) -> int:
         if found := self._db.execute("SELECT id FROM long_texts WHERE digest = ?", [text.digest]).fetchone():
             return int(found[0])
-        insert = "INSERT INTO long_texts (digest, has_unspaced, text) VALUES (?, ?, CAST(? AS TEXT)) RETURNING id"
-        (text_id,) = self._db.execute(insert, [text.digest, unspaced.occurs_in_utf8(text.utf8), text.utf8]).fetchone()
+        (text_id,) = self._db.execute(
+            "INSERT INTO long_texts (digest, size, has_unspaced, text) VALUES (?, ?, ?, CAST(? AS TEXT)) RETURNING id",
+            [text.digest, len(text.utf8), unspaced.occurs_in_utf8(text.utf8), text.utf8],
+        ).fetchone()
         return int(text_id)
 
     def _intern(self, table: str, row: Thread | Context) -> int:

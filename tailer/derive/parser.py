@@ -13,11 +13,9 @@ from tailer.derive.extra import extra_json
 from tailer.derive.tables import Context, Offer, Origin, Problem, Record, Row, Sighting, Standing, Thread, TurnStart
 from tailer.transcript.content import command_line, content_of, describe, has_error
 from tailer.transcript.entries import InvalidLine, from_line
-from tailer.transcript.fields import Json, flag, json_text, mapping, storable, utc_text
+from tailer.transcript.fields import Json, flag, mapping, storable, utc_text
+from tailer.transcript.json_text import json_text
 from tailer.transcript.recovery import Damage, Item, parser_failure
-
-# Raise this with any change to the rows that the same bytes give. Stored rows are then derived again.
-PARSER_VERSION = 7
 
 _SHARED_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
 _TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}

@@ -7,24 +7,20 @@ that offset, in one transaction. So a kill loses one batch at most, and every li
 import logging
 import sqlite3
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from tailer.archive import catalog, chunks, versions
-from tailer.archive.versions import Bookmark, Edition
-from tailer.derive import holders, write
+from tailer.archive.versions import Bookmark
+from tailer.derive import editions, holders, write
 from tailer.derive.parse import parse, resume_from
-from tailer.derive.parser import PARSER_VERSION
 from tailer.derive.tables import Rows
-from tailer.sources.layout import PARSED_KINDS
 
 log = logging.getLogger(__name__)
 
 BATCH_BYTES = 2 * 2**20  # Appends wait for one batch.
 FILE_BYTES = 8 * 1024  # What a file counts for at the least, which bounds the files in a batch.
-
-_PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {PARSED_KINDS}"
 
 
 class Derived(NamedTuple):
@@ -35,47 +31,6 @@ class Derived(NamedTuple):
 
 
 Batch = dict[int, Derived | chunks.DamagedArchive]  # By version.
-
-
-def edition(line_limit: int, is_thin: bool) -> Edition:
-    return Edition(PARSER_VERSION, line_limit, is_thin)
-
-
-def mark_outdated(db: sqlite3.Connection, line_limit: int) -> None:
-    """Mark every version that another edition derived. A new parser may also know a file for something else."""
-    if db.execute("SELECT 1 FROM versions WHERE parser_version != ?", [PARSER_VERSION]).fetchone():
-        db.executemany(
-            "UPDATE versions SET stale_from = start, stale_skipping = 0 WHERE file_id = ?",
-            [(file_id,) for file_id in catalog.classify_again(db)],
-        )
-    db.execute(
-        f"""UPDATE versions
-            SET parser_version = :parser_version, line_limit = :line_limit,
-                stale_from = iif({_PARSED}, start, stale_from), stale_skipping = 0
-            WHERE (parser_version, line_limit) != (:parser_version, :line_limit)""",
-        {"parser_version": PARSER_VERSION, "line_limit": line_limit},
-    )
-
-
-def mark(db: sqlite3.Connection, version_ids: Iterable[int]) -> None:
-    db.executemany(
-        f"UPDATE versions SET parser_version = ?, stale_from = start, stale_skipping = 0 WHERE id = ? AND {_PARSED}",
-        [(PARSER_VERSION, version_id) for version_id in version_ids],
-    )
-
-
-def any_marked(db: sqlite3.Connection) -> bool:
-    return bool(db.execute("SELECT 1 FROM versions WHERE stale_from IS NOT NULL").fetchone())
-
-
-def bytes_left(db: sqlite3.Connection) -> int:
-    """What is marked, and what another parser derived and the next writer will mark."""
-    (left,) = db.execute(
-        f"""SELECT total(size - CASE WHEN parser_version = :parser THEN stale_from ELSE start END)
-            FROM versions WHERE (stale_from IS NOT NULL OR parser_version != :parser) AND {_PARSED}""",
-        {"parser": PARSER_VERSION},
-    ).fetchone()
-    return int(left)
 
 
 def read_batch(db: sqlite3.Connection, only: Collection[int] | None = None) -> Batch:
@@ -132,7 +87,7 @@ def learn_session(db: sqlite3.Connection, before: Bookmark, after: Bookmark) -> 
     """Where only a later line names a file's session, the lines before it are derived again as that session's."""
     if after.session_id != before.session_id:
         catalog.set_session(db, after.file_id, after.session_id)
-        mark(db, holders.versions_with_lines_of(db, None) & set(versions.of_file(db, after.file_id)))
+        editions.mark(db, holders.versions_with_lines_of(db, None) & set(versions.of_file(db, after.file_id)))
 
 
 def _derive(db: sqlite3.Connection, bookmark: Bookmark) -> Derived:

@@ -7,7 +7,7 @@ import sqlite3
 import time
 from collections.abc import Collection
 
-from tailer.derive import stale
+from tailer.derive import editions
 from tailer.sources.scan import Found
 from tailer.transcript.fields import utc_text
 
@@ -43,11 +43,14 @@ def toggle(db: sqlite3.Connection, version_ids: Collection[int]) -> None:
     parameters = [{"id": version_id} for version_id in version_ids]
     db.executemany("UPDATE versions SET is_thin = NOT is_thin WHERE id = :id", parameters)
     db.executemany(_NOTE_FREED, parameters)
-    stale.mark(db, version_ids)
+    editions.mark(db, version_ids)
 
 
 def freed(db: sqlite3.Connection) -> int:
-    """About how many bytes, since the file was last written anew. Free pages cannot tell: the index takes them."""
+    """About how many bytes, since the file was last written anew. A text that repeats counts each time.
+
+    Free pages cannot tell, since the search index takes them.
+    """
     return int(db.execute("SELECT value FROM counters WHERE name = 'thinned'").fetchone()[0])
 
 

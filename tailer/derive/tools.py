@@ -6,7 +6,8 @@ from tailer.derive import commits
 from tailer.derive.details import Line, offer
 from tailer.derive.tables import Record, Row, ToolBlock
 from tailer.transcript.content import Content, content_of, text_beside_tools
-from tailer.transcript.fields import Json, json_text, mapping, milliseconds, storable
+from tailer.transcript.fields import Json, mapping, milliseconds, storable
+from tailer.transcript.json_text import json_text
 
 # Claude Code marks all of these as errors. Older versions tell them apart only by how the text begins.
 _NOT_RUN = re.compile(

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import textwrap
 import time
 import unicodedata
@@ -10,6 +11,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
+NARROWEST = 30  # Columns.
 WORD_LINES = 50  # A word that fills this many lines is cut up before it is wrapped.
 
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -39,6 +41,10 @@ def one_line(text: str) -> str:
 
 def width(text: str) -> int:
     return len(text) if text.isascii() else sum(map(_cells, text))
+
+
+def terminal_width() -> int:
+    return max(NARROWEST, shutil.get_terminal_size((80, 24)).columns)
 
 
 def clip(text: str, room: int, *, keep_end: bool = False) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from tailer.archive import catalog, forgotten, versions
 from tailer.archive.catalog import Known
 from tailer.config import Settings
-from tailer.derive import stale, thinning
+from tailer.derive import editions, thinning
 from tailer.derive.settle import usage_hours
 from tailer.ingest.backlog import Backlog
 from tailer.sources.exclusions import Exclusions
@@ -83,7 +83,7 @@ class Discovery:
                 for found in sorted(wanted, key=lambda found: (found.modified_ns, found.path)):
                     file_id = catalog.add(db, found)
                     looks_quiet = thinning.looks_quiet(found, self._settings.tool_text_days)
-                    versions.begin(db, file_id, Position(), stale.edition(self._settings.line_limit, looks_quiet))
+                    versions.begin(db, file_id, Position(), editions.current(self._settings.line_limit, looks_quiet))
                     self._backlog.add(file_id, found.size, live=live)
         return wanted
 

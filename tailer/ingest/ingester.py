@@ -7,7 +7,7 @@ from typing import cast
 from tailer.archive import catalog, chunks, redactions, versions
 from tailer.archive.versions import Bookmark
 from tailer.config import Settings
-from tailer.derive import stale, thinning, write
+from tailer.derive import editions, stale, thinning, write
 from tailer.derive.apply import apply_settings
 from tailer.derive.tables import Problem, Rows
 from tailer.ingest import rewrites
@@ -41,7 +41,7 @@ class Ingester:
 
     @property
     def has_work(self) -> bool:
-        return bool(self._backlog) or self._may_have_to_thin or stale.any_marked(self._db)
+        return bool(self._backlog) or self._may_have_to_thin or editions.any_marked(self._db)
 
     @property
     def links(self) -> set[str]:
@@ -52,7 +52,7 @@ class Ingester:
         return bool(self._discovery.missed_by_watcher)
 
     def bytes_left(self) -> int:
-        return self._backlog.size() + stale.bytes_left(self._db)
+        return self._backlog.size() + editions.bytes_left(self._db)
 
     def sweep(self) -> None:
         self._discovery.sweep()
@@ -89,7 +89,7 @@ class Ingester:
             apply_settings(self._db, settings)
             if catalog.last_roots(self._db) != roots:
                 catalog.set_last_roots(self._db, roots)
-        if stale.any_marked(self._db):
+        if editions.any_marked(self._db):
             log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
 
     def _thin(self) -> None:

@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 
 from tailer.archive import catalog, chunks, originals, versions
-from tailer.derive import stale
+from tailer.derive import editions, stale
 from tailer.ingest import rewrites
 from tailer.store.writer import Writer
 
@@ -38,4 +38,4 @@ def _mend(writer: Writer, version_id: int, path: str) -> None:
             stale.give_up(db, version_id, damage)
         else:
             versions.set_damaged_at(db, version_id, None)
-            stale.mark(db, [version_id])  # An upgrade may have had to pass it over.
+            editions.mark(db, [version_id])  # An upgrade may have had to pass it over.

@@ -5,7 +5,7 @@ import sqlite3
 
 from tailer.archive import chunks, originals, versions
 from tailer.archive.versions import Bookmark
-from tailer.derive import stale
+from tailer.derive import editions
 from tailer.sources import reader
 from tailer.store.writer import Writer
 
@@ -25,4 +25,4 @@ def begin_version(writer: Writer, bookmark: Bookmark, shared: reader.Position, w
     level = logging.WARNING if bookmark.kind == "transcript" else logging.DEBUG  # For a side file it is routine.
     log.log(level, "%s was rewritten: %s; reading again from byte %d", bookmark.path, why, shared.size)
     with writer.transaction():
-        versions.begin(writer.db, bookmark.file_id, shared, stale.edition(bookmark.line_limit, bookmark.is_thin))
+        versions.begin(writer.db, bookmark.file_id, shared, editions.current(bookmark.line_limit, bookmark.is_thin))

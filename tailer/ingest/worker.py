@@ -4,7 +4,6 @@ It holds no state and writes nothing. It ends when its pipes close, so unlike a 
 cannot outlive a parent that was killed.
 """
 
-import gc
 import pickle
 import signal
 import subprocess
@@ -12,6 +11,7 @@ import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
+from tailer.garbage import collect_rarely
 from tailer.ingest.job import Job, perform
 
 
@@ -41,7 +41,7 @@ class Worker:
 
 def serve() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    gc.set_threshold(100_000)  # Rows are many, short-lived and free of cycles.
+    collect_rarely()
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
             outcomes = list(map(perform, pickle.load(sys.stdin.buffer)))

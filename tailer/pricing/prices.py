@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tailer.pricing.tally import Tally
-from tailer.transcript.usage import Charge
+
+if TYPE_CHECKING:  # Reading the config file should not load the parser.
+    from tailer.transcript.usage import Charge
 
 GENERATED = Path(__file__).with_name("generated.csv")
 OWN = Path(__file__).with_name("own.csv")  # What that lacks or has wrong. Each row names its source.
@@ -38,7 +40,7 @@ class Price(NamedTuple):
     above_tokens: int = 0
     origin: str = "shipped"  # Or config, or learned.
 
-    def cost(self, charge: Charge | Tally, factor: float = 1) -> float:
+    def cost(self, charge: "Charge | Tally", factor: float = 1) -> float:
         for_an_hour = charge.cache_creation_1h_input_tokens
         for_tokens = (
             charge.input_tokens * self.input
@@ -71,7 +73,7 @@ class PriceList:
             [(number, *price) for number, price in enumerate(self.rows, 1)],
         )
 
-    def quote(self, charge: Charge, timestamp: str | None) -> tuple[int | None, float | None]:
+    def quote(self, charge: "Charge", timestamp: str | None) -> tuple[int | None, float | None]:
         """The number of the price that applies, and the cost."""
         number, price = self._find(charge.model, charge.speed or "standard", charge.context_tokens, timestamp)
         return number, price.cost(charge, price_factor(charge)) if price else None
@@ -101,11 +103,11 @@ def listed(configured: Sequence[Price] = ()) -> list[Price]:
     return [*(price for price in generated + own if (price.model, price.speed) not in replaced), *configured]
 
 
-def price_factor(charge: Charge) -> float:
+def price_factor(charge: "Charge") -> float:
     return US_PREMIUM if charge.inference_geo == "us" else 1.0
 
 
-def has_premium(charge: Charge) -> bool:
+def has_premium(charge: "Charge") -> bool:
     return price_factor(charge) != 1 or (charge.speed or "standard") != "standard"
 
 

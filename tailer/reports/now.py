@@ -1,11 +1,10 @@
 """What is happening at this moment: the open window, today's cost and the active sessions."""
 
+import json
 import sqlite3
 from datetime import datetime, timedelta
 
-import orjson
-
-from tailer.derive.tables import HOUR_MS
+from tailer.derive.slots import HOUR_MS
 from tailer.reports import Record, usage, windows
 from tailer.reports.selection import Selection, midnight_ms
 from tailer.reports.sessions import active_session_ids
@@ -94,7 +93,7 @@ def _last_action(db: sqlite3.Connection, session_id: str) -> str | None:
         return None
     kind, text, tool, arguments = row
     if tool:
-        kind, text = tool, subject_of(orjson.loads(arguments or "null"))
+        kind, text = tool, subject_of(json.loads(arguments or "null"))
     elif kind == "command":
         text = command_line(text)
     return f"{kind}: {' '.join(text[:LONGEST_ACTION].split())}" if text else str(kind)

@@ -2,13 +2,17 @@
 
 import sqlite3
 
+from tailer.derive.long_texts import SHORTEST
 from tailer.store.connection import free_bytes, total_bytes
 
-_CONTENTS = """
+_CONTENTS = f"""
     SELECT
         (SELECT coalesce(sum(length(data)), 0) FROM chunks) AS archive,
-        -- An input is also part of its node's text.
-        (SELECT coalesce(sum(characters * iif(caller IS NULL, 1, 2)), 0) FROM tool_blocks WHERE NOT is_thinned)
+        -- The calls' inputs as JSON, then the short texts of their nodes and of the results', then the long ones.
+        (SELECT coalesce(sum(characters * ((caller IS NOT NULL) + (characters < {SHORTEST}))), 0)
+         FROM tool_blocks WHERE NOT is_thinned)
+            + (SELECT coalesce(sum(size), 0) FROM long_texts
+               WHERE (SELECT kind FROM records WHERE long_text_id = long_texts.id) IN ('tool_call', 'tool_result'))
             AS tool_text,
         (SELECT coalesce(sum(length(block)), 0) FROM nodes_fts_data)
             + (SELECT coalesce(sum(length(block)), 0) FROM unspaced_fts_data) AS search_index

@@ -2,16 +2,17 @@
 
 import os
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from tailer.archive import catalog, forgotten
 from tailer.config import Settings
-from tailer.derive import stale
+from tailer.derive import editions
 from tailer.reports import Record
 from tailer.reports.space import space
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import Root, printable
-from tailer.sources.scan import Scan
+from tailer.sources.scan import Found, Scan
 from tailer.store import freshness, lock
 from tailer.store.connection import wal_size
 from tailer.transcript.record_types import KNOWN_TYPES
@@ -31,21 +32,31 @@ _COUNTS = """
         (SELECT count(*) FROM redactions) AS redacted_strings
 """
 _UNPRICED = """
-    SELECT model FROM requests WHERE cost_usd IS NULL UNION SELECT model FROM unlogged WHERE cost_usd IS NULL ORDER BY 1
+    SELECT model FROM slot_usage WHERE unpriced_requests
+    UNION SELECT model FROM unlogged WHERE cost_usd IS NULL ORDER BY 1
 """
 _OTHER_TYPES = "SELECT DISTINCT type FROM records WHERE kind = 'other' AND type IS NOT NULL ORDER BY 1"
 
 
 def status(db: sqlite3.Connection, settings: Settings) -> Record:
+    """The folders are those that the store was last filled from, which flags may have named."""
+    exclusions = Exclusions(settings.exclude)
+    scan = Scan(list(map(Root, catalog.last_roots(db))), exclusions.names_folder)
+    with ThreadPoolExecutor(1) as other_core:
+        files = other_core.submit(lambda: list(scan.everything()))
+        report = _of_the_store(db, settings)
+    return report | {"bytes_behind": _bytes_behind(db, files.result(), exclusions)}
+
+
+def _of_the_store(db: sqlite3.Connection, settings: Settings) -> Record:
     daemon = lock.daemon(settings.db)
     size = settings.db.stat().st_size + wal_size(settings.db)
     return {
         "db": printable(str(settings.db)),
         "running": daemon is not None,
         "pid": daemon.pid if daemon else None,
-        "bytes_behind": _bytes_behind(db, settings),
         "caught_up_at": freshness.caught_up_at(settings.db),
-        "bytes_to_derive": stale.bytes_left(db),
+        "bytes_to_derive": editions.bytes_left(db),
         **db.execute(_COUNTS).fetchone(),
         "unpriced_models": _column(db, _UNPRICED),
         "learned_prices": _column(db, "SELECT model FROM prices WHERE origin = 'learned' ORDER BY 1"),
@@ -68,14 +79,12 @@ def _unknown_files(db: sqlite3.Connection) -> list[str]:
     return sorted(names)
 
 
-def _bytes_behind(db: sqlite3.Connection, settings: Settings) -> int:
-    """Over the roots that the store was last filled from, which flags may have named."""
+def _bytes_behind(db: sqlite3.Connection, files: list[Found], exclusions: Exclusions) -> int:
     known, behind = catalog.all_known(db), {}
-    exclusions = Exclusions(settings.exclude)
-    for found in Scan(list(map(Root, catalog.last_roots(db))), exclusions.names_folder).everything():
-        if file := known.get(found.path):
-            behind[found] = found.size - file.size if found.size >= file.size else found.size
-        elif not forgotten.has_file(db, found.name):
+    for found in files:
+        file = known.get(found.path)
+        if not file and not forgotten.has_file(db, found.name):
             behind[found] = found.size
-    unread = [found for found, size in behind.items() if size]
-    return sum(behind[found] for found in exclusions.without_excluded(unread))
+        elif file and found.size != file.size:
+            behind[found] = found.size - file.size if found.size > file.size else found.size
+    return sum(behind[found] for found in exclusions.without_excluded(behind))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from functools import cache
 
-from tailer.derive.tables import HOUR_MS, SLOT_MS
+from tailer.derive.slots import HOUR_MS, SLOT_MS
 from tailer.reports.periods import in_zone
 from tailer.transcript.fields import milliseconds, utc_text
 

@@ -11,7 +11,6 @@ from functools import cached_property
 from glob import glob
 
 from tailer.sources.layout import main_transcript, real_path
-from tailer.sources.lookups import get_session_cwd
 from tailer.sources.scan import Found
 from tailer.transcript import projects
 from tailer.transcript.fields import storable
@@ -86,6 +85,8 @@ class Paths:
 
 
 def _first_cwd(transcript: str) -> str | None:
+    from tailer.sources.lookups import get_session_cwd  # It loads the parser, which `status` does without.
+
     return storable(get_session_cwd(transcript, LINES_TO_CWD))
 
 

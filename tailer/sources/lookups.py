@@ -11,7 +11,8 @@ from pathlib import Path
 from tailer.sources.reader import open_file
 from tailer.transcript.entries import HistoryEntry
 from tailer.transcript.fields import string
-from tailer.transcript.lines import LINE_LIMIT, Splitter
+from tailer.transcript.lines import Splitter
+from tailer.transcript.long_lines import LINE_LIMIT
 from tailer.transcript.recovery import Damage
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,6 @@ Three files lie beside the database. The kernel drops a lock when its holder die
 """
 
 import fcntl
-import logging
 import os
 import time
 from collections.abc import Iterator
@@ -17,8 +16,6 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from tailer.errors import TailerError
-
-log = logging.getLogger(__name__)
 
 DAEMON = "run"
 POLL_SECONDS = 0.02
@@ -86,11 +83,13 @@ def _refuse_a_daemon_that_cannot_step_aside(db: Path, lock: TextIO) -> None:
 
 
 def _wait_in_queue(db: Path, lock: TextIO) -> None:
+    import logging  # The status line asks who holds a lock, and has no time to load this.
+
     with _open(db, "queue") as queue:
         fcntl.flock(queue, fcntl.LOCK_SH)
         if _acquire_soon(lock, QUIET_WAIT_SECONDS):
             return
-        log.info("waiting for %s", _holder_named_in(lock))
+        logging.getLogger(__name__).info("waiting for %s", _holder_named_in(lock))
         if not _acquire_soon(lock, LONGEST_WAIT_SECONDS):
             raise InUse(f"{db} is still in use by {_holder_named_in(lock)}; try again once that is done")
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import orjson
 
-from tailer.derive.tables import HOUR_MS, NO_HOUR, SLOTS_IN_HOUR
+from tailer.derive.slots import HOUR_MS, NO_HOUR, SLOTS_IN_HOUR
 from tailer.reports import Record
 from tailer.reports.usage import CLASS_COSTS, TOKENS
 from tailer.team.exclusions import TeamExclusions

@@ -4,21 +4,18 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import orjson
-
 Json = dict[str, Any]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
 MAX_COUNT = 2**40  # Far above any real count, and millions of them still sum within 64 bits.
-MAX_DEPTH = 200  # orjson writes 254 levels, though it reads 1,024.
+
 
 # Valid in any month, so it needs no parsing. The 29th to the 31st take the long way.
 _PLAINLY_UTC = re.compile(
     r"2\d\d\d-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d\.\d\d\dZ", re.ASCII
 ).fullmatch
 _COUNT_AS_TEXT = re.compile(r"\s*(\d{1,20})(?:\.0)?\s*", re.ASCII).fullmatch  # Not "1.000", which may be a thousand.
-_NUL_ESCAPE = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
 
 
 def string(value: object) -> str | None:
@@ -76,20 +73,3 @@ def utc_text(value: object) -> str | None:
         return value
     time = moment(value)
     return None if time is None else time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def json_text(value: object) -> str:
-    """JSON that SQLite can take apart: no NUL in any string, and no runaway nesting."""
-    try:
-        text = orjson.dumps(value).decode()
-    except orjson.JSONEncodeError:
-        text = orjson.dumps(_shallow(value, MAX_DEPTH)).decode()
-    return _NUL_ESCAPE.sub("\\1\ufffd", text) if "\\u0000" in text else text
-
-
-def _shallow(value: object, depth: int) -> object:
-    if isinstance(value, dict):
-        return {key: _shallow(item, depth - 1) for key, item in value.items()} if depth else None
-    if isinstance(value, list):
-        return [_shallow(item, depth - 1) for item in value] if depth else None
-    return value

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from zlib import crc32
 
 from tailer.transcript.entries import HistoryEntry, InvalidLine, from_line
+from tailer.transcript.long_lines import LINE_LIMIT
 from tailer.transcript.recovery import Damage, Item, parser_failure, recover
-
-LINE_LIMIT = 64 * 2**20
 
 
 @dataclass(slots=True)

@@ -6,6 +6,7 @@ All that is kept of the line so far is what is still open in it: some braces, pe
 import re
 
 LONG_LINE = 64 * 1024
+LINE_LIMIT = 64 * 2**20  # By default. A longer line is archived, and not parsed.
 MOST_BRACES = 1024
 
 _RECORD_START = b'{"parentUuid"'

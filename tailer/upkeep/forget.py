@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tailer.archive import catalog, forgotten, versions
 from tailer.archive.catalog import ArchivedFile
-from tailer.derive import holders, stale, write
+from tailer.derive import editions, holders, stale, write
 from tailer.derive.tables import TABLES, Stretch
 from tailer.store.writer import Writer
 from tailer.transcript.fields import utc_text
@@ -99,7 +99,7 @@ def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]
         for file in files:
             catalog.delete(db, file.id)
         db.execute(f"DELETE FROM threads WHERE id IN ({_THREADS})", {"sessions": json.dumps(list(sessions))})
-        stale.mark(db, to_derive_again)
+        editions.mark(db, to_derive_again)
     stale.derive_now(db, writer.transaction, only=to_derive_again)
     return sorted(with_copies)
 

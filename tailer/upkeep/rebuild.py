@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tailer import database
 from tailer.archive import chunks, versions
 from tailer.config import Settings
-from tailer.derive import stale, thinning, write
+from tailer.derive import editions, stale, thinning, write
 from tailer.derive.apply import apply_settings
 from tailer.derive.settle import search
 from tailer.errors import TailerError
@@ -71,7 +71,7 @@ def _mark_or_keep_each_version(source: sqlite3.Connection, copy: sqlite3.Connect
         damage = chunks.find_damage(copy, version_id)
         if not damage:
             versions.set_damaged_at(copy, version_id, None)
-            stale.mark(copy, [version_id])
+            editions.mark(copy, [version_id])
         elif file_format.is_current(source):
             stale.give_up(copy, version_id, damage)
             salvage.copy_owned_rows(source, copy, version_id)

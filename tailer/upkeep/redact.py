@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 from tailer.archive import chunks, redactions, scan, versions
-from tailer.derive import stale
+from tailer.derive import editions
 from tailer.errors import TailerError
 from tailer.sources import reader
 from tailer.store.writer import Writer
@@ -50,7 +50,7 @@ def _mask_file(db: sqlite3.Connection, file_id: int, mask: Mask) -> None:
         for version_id in version_ids:
             position = reader.position_after(chunks.content(db, version_id))
             versions.advance(db, versions.bookmark(db, version_id)._replace(position=position))
-        stale.mark(db, version_ids)
+        editions.mark(db, version_ids)
 
 
 def _mask_version(db: sqlite3.Connection, version_id: int, mask: Mask) -> bool:

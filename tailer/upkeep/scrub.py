@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from tailer.archive import forgotten, redactions
-from tailer.derive import stale, thinning
+from tailer.derive import editions, stale, thinning
 from tailer.derive.settle import search
 from tailer.errors import TailerError
 from tailer.store import failures
@@ -60,7 +60,7 @@ def _needs_scrub(db: sqlite3.Connection) -> bool:
 
 
 def _is_worth_shrinking(db: sqlite3.Connection) -> bool:
-    return thinning.freed(db) >= WORTH_SHRINKING * total_bytes(db) and not stale.any_marked(db)
+    return thinning.freed(db) >= WORTH_SHRINKING * total_bytes(db) and not editions.any_marked(db)
 
 
 def _rewrite(writer: Writer, if_it_fails: str) -> None:

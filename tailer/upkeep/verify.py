@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tailer.archive import catalog, chunks, originals, versions
-from tailer.derive import stale, views
+from tailer.derive import editions, views
 from tailer.derive.settle import search
 from tailer.sources.layout import printable
 from tailer.store import failures
@@ -25,7 +25,7 @@ def verify(db: sqlite3.Connection) -> Iterator[str]:
     yield from _damaged_chunks(db)
     yield from _changed_files(db)
     yield from _wrong_index(db)
-    if stale.bytes_left(db):
+    if editions.bytes_left(db):
         yield "some rows are still those of an older parser or setting; `tailer sync` or `tailer run` replaces them"
     else:
         yield from _wrong_rows(db)

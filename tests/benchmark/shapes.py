@@ -11,7 +11,7 @@ from tailer.display import text
 from tailer.ingest.ingester import Ingester
 from tailer.reports.conversation import conversation
 from tailer.sources.layout import Root
-from tailer.transcript.lines import LINE_LIMIT
+from tailer.transcript.long_lines import LINE_LIMIT
 from tailer.upkeep import forget
 from tests.benchmark.measure import finish, median_seconds, query
 from tests.benchmark.programs import Tailer

@@ -7,7 +7,6 @@ import re
 import signal
 import sqlite3
 import subprocess
-import sys
 import time
 from contextlib import closing
 from functools import partial
@@ -125,6 +124,19 @@ def test_it_does_not_wait_for_a_caller_that_says_nothing(world, spawn):
     assert (process.wait(PATIENCE), process.communicate()[0]) == (0, b"tailer: no data yet\n")
 
 
-def test_starting_a_command_does_not_load_the_parser():
-    script = "import sys, tailer.cli.statusline; print('tailer.derive.parser' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+def test_each_way_to_name_the_database_gives_the_same_line(world, at_work):
+    def line(*arguments, **variables):
+        command, environment = [*TAILER, "statusline", *arguments], os.environ | variables
+        return subprocess.check_output(command, input=b"{}", env=environment)
+
+    (config := world.folder / "config.toml").write_text(f'db = "{world.db}"')
+    lines = [
+        line("--db", world.db, TAILER_DB="absent.db"),
+        line(f"--db={world.db}"),
+        line("--db", "absent.db", "--db", world.db),
+        line("--config", config),
+        line(TAILER_DB=str(world.db)),
+        line(TAILER_CONFIG=str(config), TAILER_DB=""),
+    ]
+    assert all(each.startswith(b"$1.00 today") for each in lines)
+    assert line("--help").startswith(b"Usage:")

@@ -3,15 +3,15 @@ from pathlib import Path
 import pytest
 
 from tailer.archive.versions import Bookmark
-from tailer.derive import parser
+from tailer.derive import editions, parser
 from tailer.derive.parse import parse
 from tailer.sources.layout import role
 from tailer.sources.reader import Position
-from tailer.transcript.lines import LINE_LIMIT
+from tailer.transcript.long_lines import LINE_LIMIT
 from tests.support import everything, newer, workday
 from tests.support.records import FORK, answer, assistant, encode, jsonl, replayed, tokens, use, user
 
-GOLDEN = Path(__file__).parents[1] / "fixtures" / f"parser-{parser.PARSER_VERSION}.txt"
+GOLDEN = Path(__file__).parents[1] / "fixtures" / f"parser-{editions.PARSER_VERSION}.txt"
 
 
 def output():

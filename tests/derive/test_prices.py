@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from genai_prices import Usage, calc_price
 
-from tailer import config
+from tailer.config import file
 from tailer.pricing.prices import GENERATED, OWN
 from tests import generate_prices
 from tests.support.records import assistant, tokens
@@ -94,7 +94,7 @@ def test_each_of_our_own_prices_has_a_source_and_is_still_needed():
         return list(csv.DictReader(path.read_text().splitlines()))
 
     def rates(row):
-        return row["model"], row["speed"], row["above_tokens"], *(float(row[rate]) for rate in config._RATES)
+        return row["model"], row["speed"], row["above_tokens"], *(float(row[rate]) for rate in file._RATES)
 
     assert all(row["source"] for row in rows(OWN))
     assert set(map(rates, rows(OWN))).isdisjoint(map(rates, rows(GENERATED)))

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tailer.derive import stale
+from tailer.derive import editions
 from tailer.ingest import backlog, job
 from tailer.sources import reader
 from tailer.sources.layout import Role, Root
@@ -241,7 +241,7 @@ def test_a_later_parser_reads_a_file_that_this_one_only_kept(world, monkeypatch)
     world.load(A, name=f"{FOLDER}/{SESSION}/rows.next")
     shutil.rmtree(world.root / FOLDER)
     monkeypatch.setattr("tailer.archive.catalog.role", lambda name: Role("transcript", SESSION))
-    monkeypatch.setattr(stale, "PARSER_VERSION", stale.PARSER_VERSION + 1)
+    monkeypatch.setattr(editions, "PARSER_VERSION", editions.PARSER_VERSION + 1)
     world.sync()
     assert world.uuids() == ["a"]
 

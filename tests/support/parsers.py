@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tailer.derive import parser, stale
+from tailer.derive import editions, parser
 
 
 @contextmanager
@@ -14,6 +14,6 @@ def older_parser():
         return kind, text and text[::-1].upper()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stale, "PARSER_VERSION", 0)
+        patch.setattr(editions, "PARSER_VERSION", 0)
         patch.setattr(parser, "describe", describe)
         yield

@@ -8,7 +8,6 @@ import sqlite3
 import sys
 import time
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 from click.testing import CliRunner
 
@@ -47,7 +46,7 @@ class World:
             stream.write(data)
 
     def settings(self, **changes):
-        return replace(config.load(db=str(self.db), roots=[str(self.root)]), **changes)
+        return config.load(db=str(self.db), roots=[str(self.root)])._replace(**changes)
 
     def sync(self, **changes):
         return sync(self.settings(**changes))

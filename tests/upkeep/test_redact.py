@@ -364,7 +364,7 @@ def test_with_no_terminal_it_shows_the_files_and_changes_nothing(world):
 @pytest.mark.parametrize(
     ("owner", "step", "has_begun"),
     [
-        (redacting.stale, "mark", False),
+        (redacting.editions, "mark", False),
         (stale, "store_batch", True),
         (scrub.search, "index_again", True),
         (Writer, "overwrite_with", True),

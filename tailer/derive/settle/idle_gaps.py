@@ -5,7 +5,7 @@ A cache lasts for a slot at least. So of a thread's requests to one model, only 
 
 import sqlite3
 
-from tailer.derive.tables import START_OF_SLOT
+from tailer.derive.slots import START_OF_SLOT
 
 _CLEAR_CHANGED_SLOTS = """
     DELETE FROM idle_gaps WHERE (thread_id, slot, model) IN (

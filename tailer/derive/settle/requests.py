@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import orjson
 
-from tailer.derive.tables import SLOT_MS, Standing
+from tailer.derive.slots import slot_of
+from tailer.derive.tables import Standing
 from tailer.pricing.prices import PriceList, has_premium, price_factor
 from tailer.store import bulk
 from tailer.transcript.fields import milliseconds
@@ -122,10 +123,6 @@ def settle(db: sqlite3.Connection) -> None:
         rows = [row for group in _same_requests(sightings) for row in _rows(db, group, prices)]
         bulk.insert(db, "requests", Request._fields + Charge._fields, rows)
         db.execute(_NOTE, [ids])
-
-
-def slot_of(time_ms: int | None) -> int | None:
-    return None if time_ms is None else time_ms // SLOT_MS
 
 
 def _same_requests(sightings: Sequence[Seen]) -> Iterable[list[Seen]]:

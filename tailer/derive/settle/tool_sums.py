@@ -5,7 +5,7 @@ Calls are indexed by place and not by time. So each row is also of one span of a
 
 import sqlite3
 
-from tailer.derive.tables import SLOT_MS, START_OF_SLOT
+from tailer.derive.slots import SLOT_MS, START_OF_SLOT
 
 SPAN_BYTES = 2**20
 

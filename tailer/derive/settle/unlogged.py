@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from tailer.derive.settle import horizons
-from tailer.derive.settle.requests import slot_of
+from tailer.derive.slots import slot_of
 from tailer.derive.tables import FIRST_PLACE, LAST_PLACE, Place
 from tailer.derive.unlogged import Logged, RunningTotal, Usage, inheritance, parents_total, plus, unexplained
 from tailer.pricing.prices import PriceList, canonical_model

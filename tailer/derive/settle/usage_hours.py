@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from tailer.derive.tables import NO_HOUR, SLOTS_IN_HOUR
+from tailer.derive.slots import NO_HOUR, SLOTS_IN_HOUR
 
 # SQLite rounds a quotient towards zero, which is the wrong way before 1970.
 _HOUR_OF_SLOT = f"(slot - iif(slot < 0, {SLOTS_IN_HOUR - 1}, 0)) / {SLOTS_IN_HOUR}"

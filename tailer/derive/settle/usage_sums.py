@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from tailer.derive.tables import START_OF_SLOT
+from tailer.derive.slots import START_OF_SLOT
 
 _CHANGED = "SELECT thread_id, slot FROM changed_requests UNION SELECT thread_id, slot FROM changed_unlogged"
 _ALL = "SELECT thread_id, slot FROM requests UNION SELECT thread_id, slot FROM unlogged"

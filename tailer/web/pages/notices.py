@@ -3,7 +3,7 @@
 import time
 
 from tailer.archive import catalog
-from tailer.derive import stale
+from tailer.derive import editions
 from tailer.display import age, text
 from tailer.reports import Record
 from tailer.store import lock
@@ -45,6 +45,6 @@ def _progress(visit: Visit) -> str | None:
         known = catalog.count_readable(visit.db)
         state = "is under way" if lock.is_held(visit.settings.db) else "was stopped"
         return f"A backfill {state}: {known - unread:,} of {text.counted(known, 'file')} read. Totals are not final."
-    if stale.any_marked(visit.db):
-        return f"Stored rows are being brought up to date, with {text.size(stale.bytes_left(visit.db))} to go."
+    if editions.any_marked(visit.db):
+        return f"Stored rows are being brought up to date, with {text.size(editions.bytes_left(visit.db))} to go."
     return None

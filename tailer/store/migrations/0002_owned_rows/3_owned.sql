@@ -5,6 +5,7 @@ CREATE TABLE long_texts (
     -- Each once, for as long as a record has it.
     id           INTEGER PRIMARY KEY,
     digest       BLOB NOT NULL UNIQUE, -- SHA-256
+    size         INTEGER NOT NULL,     -- in bytes
     has_unspaced INTEGER NOT NULL,     -- 1 if its nodes belong in unspaced_fts
     text         TEXT NOT NULL
 ) STRICT;

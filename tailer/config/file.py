@@ -1,19 +1,16 @@
-"""Settings. Flags beat `TAILER_*` variables, which beat the config file; all of them are optional."""
+"""Read and check the config file."""
 
 import os
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
+from tailer.config.settings import Settings, Team, absolute_path
 from tailer.errors import TailerError
 from tailer.pricing.prices import Price, canonical_model
-from tailer.sources.layout import COWORK, Root, printable, real_path
-from tailer.transcript.lines import LINE_LIMIT
+from tailer.sources.layout import Root, printable, real_path
 from tailer.transcript.projects import ProjectFolder, with_capital_drive
 
 _NUMBER = (int, float)
@@ -34,67 +31,20 @@ _ROOT_KEYS = {"path": str, "label": str}
 _PRICE_KEYS = {"model": str, "speed": str, "since": date, "until": date, "above_tokens": int} | dict.fromkeys(
     (*_RATES, "web_search"), _NUMBER
 )
-_COWORK_HOMES = ("~/.config/Claude", "~/Library/Application Support/Claude")
 _MAX_LINE_LIMIT_MIB = 256  # A row has to stay under SQLite's limit of a billion bytes.
 
 
-@dataclass(frozen=True, slots=True)
-class Team:
-    dsn: str | None = field(default=None, repr=False)  # It may hold a password.
-    exclude: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Settings:
-    db: Path
-    roots: tuple[Root, ...] = ()
-    exclude: tuple[str, ...] = ()
-    line_limit: int = LINE_LIMIT
-    sweep_seconds: float = 600
-    prices: tuple[Price, ...] = ()
-    config_file: Path | None = None
-    project_folders: tuple[ProjectFolder, ...] = ()
-    team: Team | None = None
-    tool_text_days: int | None = None
-
-
-def load(config: str | None = None, db: str | None = None, roots: Sequence[str] = ()) -> Settings:
-    """Lay the arguments over the config file, and that over the defaults."""
-    path = _path(config) if config else platformdirs.user_config_path("tailer") / "config.toml"
-    settings = Settings(default_db(), _default_roots())
-    if config or path.exists():
-        try:
-            settings = _apply(tomllib.loads(path.read_text(encoding="utf-8-sig")), path, settings)
-        except OSError as error:
-            raise TailerError(f"cannot read {path}: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise TailerError(f"{path}: not UTF-8; save it in that encoding") from None
-        except tomllib.TOMLDecodeError as error:
-            raise TailerError(f"{path}: bad TOML: {error}") from None
-        except ValueError as error:
-            raise TailerError(f"{path}: {error}") from None
-    labels = {root.folder(): root.label for root in settings.roots}
-    chosen = tuple(Root(folder, labels.get(Root(folder).folder())) for folder in map(_path, roots))
-    return replace(settings, db=_path(db) if db else settings.db, roots=chosen or settings.roots)
-
-
-def default_db() -> Path:
-    return platformdirs.user_data_path("tailer") / "tailer.db"
-
-
-def _default_roots() -> tuple[Root, ...]:
-    if homes := _claude_config_dirs():
-        return tuple(Root(_path(home) / "projects") for home in homes)
-    claude_code = [Root(_path(home) / "projects") for home in ("~/.claude", "~/.config/claude")]
-    return (*claude_code, *(Root(_path(home) / COWORK) for home in _COWORK_HOMES))
-
-
-def _claude_config_dirs() -> list[str]:
-    """To Claude Code this is one path, which may hold a comma. Other tools take it for a list."""
-    value = os.environ.get("CLAUDE_CONFIG_DIR", "")
-    if os.path.isdir(os.path.expanduser(value)):
-        return [value]
-    return [home.strip() for home in value.split(",") if home.strip()]
+def read(path: Path, defaults: Settings) -> Settings:
+    try:
+        return _apply(tomllib.loads(path.read_text(encoding="utf-8-sig")), path, defaults)
+    except OSError as error:
+        raise TailerError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise TailerError(f"{path}: not UTF-8; save it in that encoding") from None
+    except tomllib.TOMLDecodeError as error:
+        raise TailerError(f"{path}: bad TOML: {error}") from None
+    except ValueError as error:
+        raise TailerError(f"{path}: {error}") from None
 
 
 def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
@@ -105,7 +55,7 @@ def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
     if table.get("sweep_seconds") == 0:
         raise ValueError("sweep_seconds must be above 0")
     return Settings(
-        db=_path(table["db"], file.parent) if "db" in table else defaults.db,
+        db=absolute_path(table["db"], file.parent) if "db" in table else defaults.db,
         roots=tuple(_root(root, file.parent) for root in table.get("roots", ())) or defaults.roots,
         exclude=_patterns(table.get("exclude", []), "exclude"),
         line_limit=line_limit << 20,
@@ -126,7 +76,7 @@ def _team(table: Any) -> Team:
 def _root(entry: Any, base: Path) -> Root:
     table = {"path": entry} if type(entry) is str else entry
     _check(table, _ROOT_KEYS, "roots.", required=["path"])
-    return Root(_path(table["path"], base), table.get("label"))
+    return Root(absolute_path(table["path"], base), table.get("label"))
 
 
 def _patterns(value: Any, key: str) -> tuple[str, ...]:
@@ -166,7 +116,3 @@ def _check(table: Any, types: dict[str, Any], prefix: str = "", required: Sequen
     for key in required:
         if key not in table:
             raise ValueError(f"{prefix}{key} is missing")
-
-
-def _path(text: str, base: str | Path = "") -> Path:
-    return Path(os.path.abspath(os.path.join(base, os.path.expanduser(text))))

@@ -1,0 +1,72 @@
+"""`forget`."""
+
+import sqlite3
+from datetime import UTC, datetime, timedelta
+
+import click
+
+from tailer import database
+from tailer.archive.catalog import ArchivedFile
+from tailer.cli.options import text_argument, with_settings
+from tailer.config import Settings
+from tailer.display import text
+from tailer.errors import TailerError
+from tailer.reports.names import find_projects, find_session_id
+from tailer.sources.layout import real_path
+
+
+@click.command()
+@click.argument("sessions", nargs=-1, metavar="[SESSION]...", type=text_argument)
+@click.option("--project", metavar="PATH", type=text_argument, help="The sessions of this project.")
+@click.option("--older-than", metavar="DAYS", type=click.IntRange(0, 36500), help="Those idle for this long.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@with_settings
+def forget(
+    settings: Settings, sessions: tuple[str, ...], project: str | None, older_than: int | None, yes: bool
+) -> None:
+    """Erase sessions from the database, for good.
+
+    With several conditions, a session has to meet them all. The transcripts on disk are not touched.
+    """
+    from tailer.upkeep.forget import Conditions, forget, others_in_files_of, select
+    from tailer.upkeep.scrub import scrub
+
+    if not sessions and project is None and older_than is None:
+        raise click.UsageError("name a session, or give --project or --older-than")
+    database.upgrade_if_older(settings.db, "forget")
+    with database.reading(settings.db) as db:
+        conditions = Conditions(
+            session_ids={find_session_id(db, name) for name in sessions} or None,
+            project=None if project is None else _one_project(db, project),
+            idle_since=None if older_than is None else datetime.now(UTC) - timedelta(older_than),
+        )
+        chosen = select(db, conditions)
+        for other in others_in_files_of(db, chosen):
+            click.echo(f"Session {text.one_line(other)} has lines in those files, and loses those copies.", err=True)
+    if not chosen:
+        click.echo("No session matches.")
+        return
+    if not yes:  # Asked before the daemon has to step aside.
+        click.confirm(f"Erase {_amount(chosen)} for good?", abort=True, err=True)
+
+    with database.writing(settings.db, "forget") as writer:
+        chosen = select(writer.db, conditions._replace(session_ids=chosen.keys()))  # One may have woken since.
+        with_copies = forget(writer, chosen)
+        click.echo(f"Erased {_amount(chosen)}.")
+        for other in with_copies:
+            click.echo(f"Session {text.one_line(other)} still holds copies of some of those records.")
+        scrub(writer)
+
+
+def _one_project(db: sqlite3.Connection, name: str) -> set[str]:
+    """Every spelling of it. With no session that names it, there may still be files in its folder."""
+    projects = find_projects(db, name)
+    if len(set(map(real_path, projects))) > 1:
+        raise TailerError(f"{name!r} could be {' or '.join(projects)}")
+    return {spelling for path in projects or [name] for spelling in (path, real_path(path))}
+
+
+def _amount(sessions: dict[str, list[ArchivedFile]]) -> str:
+    files = [file for files in sessions.values() for file in files]
+    size = text.size(sum(file.size for file in files))
+    return f"{text.counted(len(sessions), 'session')} ({text.counted(len(files), 'file')}, {size})"

@@ -1,0 +1,115 @@
+"""`search`, and how its hits look."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from tailer import database
+from tailer.cli import filters
+from tailer.cli.options import (
+    csv_option,
+    failing_on_damage,
+    json_option,
+    noting_the_age,
+    text_argument,
+    with_settings,
+)
+from tailer.cli.output import fitted, print_data, style
+from tailer.config import Settings
+from tailer.display import text, wording
+from tailer.reports import Record
+from tailer.transcript.content import KINDS_WITH_TEXT
+
+HITS = 10
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("words", nargs=-1, required=True, metavar="TEXT", type=text_argument)
+@click.option(
+    "--kind",
+    "kinds",
+    type=click.Choice(KINDS_WITH_TEXT),
+    metavar="KIND",
+    multiple=True,
+    help="Only this kind of node, such as prompt, reply, tool_call or tool_result; repeat for several.",
+)
+@click.option("--archive", "in_archive", is_flag=True, help="Scan every archived byte for exactly this text, by file.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10_000), metavar="N", help=f"How many; {HITS} by default, or all with --archive."
+)
+@filters.since
+@filters.until
+@filters.project
+@filters.session
+@json_option
+@csv_option
+@with_settings
+@noting_the_age
+def search(
+    settings: Settings,
+    words: tuple[str, ...],
+    kinds: tuple[str, ...],
+    in_archive: bool,
+    limit: int | None,
+    as_json: bool,
+    as_csv: bool,
+    **chosen: Any,
+) -> None:
+    """Find what holds every word. Double quotes make a phrase, and word* a prefix."""
+    from tailer.reports.search import search
+    from tailer.reports.terms import pattern_of, terms_of
+
+    if in_archive and kinds:
+        raise click.UsageError("--archive scans bytes, which have no --kind")
+    if in_archive:
+        _search_archive(settings, " ".join(words), limit, as_json, as_csv, chosen)
+        return
+    terms = terms_of(" ".join(words))
+    with database.reading(settings.db) as db:
+        selection = filters.select(db, chosen, is_for_a_program=as_json or as_csv)
+        hits = search(db, terms, selection, settings, limit=limit or HITS, kinds=kinds)
+    names = ["session_id", "agent_id", "uuid", "kind", "timestamp", "title", "project", "snippet", "resume"]
+    if not print_data(names, hits, as_json, as_csv):
+        _print_hits(hits, pattern_of(terms))
+    if not hits:
+        click.echo(wording.ARCHIVE_HAS_MORE, err=as_json or as_csv)
+
+
+def _search_archive(
+    settings: Settings, wanted: str, limit: int | None, as_json: bool, as_csv: bool, chosen: dict[str, Any]
+) -> None:
+    from tailer.reports.archive_search import COLUMNS, search_archive
+
+    with failing_on_damage() as if_damaged:
+        with database.reading(settings.db) as db:
+            selection = filters.select(db, chosen, is_for_a_program=as_json or as_csv)
+            files = search_archive(db, wanted, selection, if_damaged)[:limit]
+        if not print_data(COLUMNS, files, as_json, as_csv):
+            _print_files_holding(wanted, files)
+
+
+def _print_hits(hits: Sequence[Record], pattern: re.Pattern[str]) -> None:
+    for hit in hits:
+        where = text.dotted((hit["session_id"] or "")[:8], text.local_time(hit["timestamp"]), hit["kind"], hit["title"])
+        _print_hit(where, hit["snippet"], pattern, hit["resume"] or "")
+    if not hits:
+        click.echo("No matches.")
+
+
+def _print_files_holding(wanted: str, files: Sequence[Record]) -> None:
+    for file in files:
+        times = text.times(file["matches"])
+        where = text.dotted((file["session_id"] or "")[:8], text.local_time(file["last_at"]), times, file["title"])
+        path = file["path"] + " (gone from disk)" * bool(file["missing_since"])
+        _print_hit(where, file["snippet"], re.compile(re.escape(wanted)), path)
+    if not files:
+        click.echo("No matches.")
+
+
+def _print_hit(heading: str, snippet: str, pattern: re.Pattern[str], footer: str) -> None:
+    click.echo(fitted(heading, bold=True))
+    for line in text.wrap(text.one_line(snippet), text.terminal_width() - 2):
+        click.echo("  " + pattern.sub(lambda match: style(match[0], fg="yellow", bold=True), line))
+    click.echo(style(f"  {text.one_line(footer)}", dim=True) + "\n")

@@ -1,0 +1,26 @@
+"""`serve` and `mcp`."""
+
+import click
+
+from tailer.cli.options import needing_extra, with_settings
+from tailer.config import Settings
+
+
+@click.command()
+@with_settings
+def mcp(settings: Settings) -> None:
+    """Let Claude look up its own history. This is a read-only MCP server on stdio."""
+    with needing_extra("mcp"):
+        from tailer.mcp.server import server_for
+    server_for(settings).run()
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="8417 by default, or any if that is taken.")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@with_settings
+def serve(settings: Settings, port: int | None, no_browser: bool) -> None:
+    """Show it all in the browser, with the SQL behind each figure."""
+    with needing_extra("web"):
+        from tailer.web.server import serve_until_stopped
+    serve_until_stopped(settings, port, open_browser=not no_browser)

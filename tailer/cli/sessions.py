@@ -1,0 +1,80 @@
+"""`sessions`, and how its table looks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from tailer import database
+from tailer.cli import filters
+from tailer.cli.left_out import print_left_out
+from tailer.cli.options import csv_option, json_option, noting_the_age, text_argument, with_settings
+from tailer.cli.output import Column, print_data, print_table, style
+from tailer.config import Settings
+from tailer.display import text
+from tailer.reports import Record
+from tailer.reports import usage as usage_report
+from tailer.reports.sessions import ORDERS, list_sessions
+from tailer.transcript.projects import last_part
+
+_ACTIVE, _GONE = "●", "○"
+
+
+@click.command()
+@click.option("--title", type=text_argument, metavar="TEXT", help="Only those with exactly this custom title.")
+@click.option("--orphaned", is_flag=True, help="Only those whose project folder is gone.")
+@click.option("--sort", type=click.Choice(list(ORDERS)), default="recent", help="Which come first.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N.")
+@filters.since
+@filters.until
+@filters.project
+@json_option
+@csv_option
+@with_settings
+@noting_the_age
+def sessions(
+    settings: Settings,
+    title: str | None,
+    orphaned: bool,
+    sort: str,
+    limit: int | None,
+    as_json: bool,
+    as_csv: bool,
+    **chosen: Any,
+) -> None:
+    """List sessions, most recent first."""
+    with database.reading(settings.db) as db:
+        selection = filters.select(db, chosen, is_for_a_program=as_json or as_csv)
+        rows = list_sessions(db, selection, title=title, orphaned=orphaned, order=sort, limit=limit)
+    names = ["session_id", "source", "project", "title", "started_at", "ended_at"]
+    names += [*usage_report.SUMS, "missing_since", "is_active"]
+    if not print_data(names, rows, as_json, as_csv):
+        _print_sessions(rows)
+
+
+def _print_sessions(rows: Sequence[Record]) -> None:
+    project_room = text.terminal_width() // 5
+    marks = [_ACTIVE if row["is_active"] else _GONE if row["missing_since"] else "" for row in rows]
+    print_table(
+        [
+            Column("Session", rigid=True),
+            Column("Last active", rigid=True),
+            Column("Project", keep_end=True),
+            Column("Title"),
+            Column("Cost", numeric=True),
+        ],
+        [
+            [
+                f"{row['session_id'][:8]} {mark}".rstrip(),
+                text.local_time(row["ended_at"]),
+                text.clip(last_part(row["project"] or ""), project_room),
+                row["title"] or "",
+                text.cost_of(row),
+            ]
+            for row, mark in zip(rows, marks, strict=True)
+        ],
+    )
+    meanings = {_ACTIVE: "active", _GONE: "gone from disk; `tailer restore` brings it back"}
+    if legend := [f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks]:
+        click.echo(style("   ".join(legend), dim=True))
+    print_left_out(usage_report.total(rows))

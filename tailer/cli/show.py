@@ -1,0 +1,54 @@
+"""`show` and `export`."""
+
+import sys
+
+import click
+
+from tailer import database
+from tailer.cli.options import json_option, noting_the_age, text_argument, with_settings
+from tailer.cli.output import print_json
+from tailer.config import Settings
+from tailer.display import text
+from tailer.reports.names import find_session_id
+
+
+@click.command()
+@click.argument("session", type=text_argument)
+@click.option("--agent", metavar="ID", type=text_argument, help="A subagent's thread, not the main one.")
+@click.option("--raw", is_flag=True, help="Print the original lines from the archive.")
+@json_option
+@with_settings
+@noting_the_age
+def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json: bool) -> None:
+    """Print a conversation and what it cost. SESSION is an id, the start of one, or a title."""
+    from tailer.cli.conversation import print_conversation
+    from tailer.reports.conversation import conversation
+    from tailer.reports.threads import original_bytes
+
+    with database.reading(settings.db) as db:
+        session_id = find_session_id(db, session)
+        if raw:
+            for data in original_bytes(db, session_id, agent):
+                click.echo(text.inert(data.decode(errors="replace")) if sys.stdout.isatty() else data, nl=False)
+            return
+        report = conversation(db, session_id, agent)
+    if as_json:
+        print_json(report)
+    else:
+        print_conversation(report)
+
+
+@click.command()
+@click.argument("session", type=text_argument)
+@click.option("--format", "file_format", type=click.Choice(["md", "html"]), default="md", help="Markdown by default.")
+@with_settings
+@noting_the_age
+def export(settings: Settings, session: str, file_format: str) -> None:
+    """Print a whole session as one document. It has the subagents and the tool output."""
+    from tailer.display.export import document
+    from tailer.reports.conversation import whole_session
+
+    with database.reading(settings.db) as db:
+        report = whole_session(db, find_session_id(db, session))
+    for piece in document(report, file_format):
+        click.echo(piece.encode(), nl=False)  # A document is UTF-8, whatever the locale.

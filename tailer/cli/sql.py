@@ -1,0 +1,43 @@
+"""`sql`, and how its result looks."""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from tailer import database
+from tailer.cli.options import csv_option, json_option, noting_the_age, text_argument, with_settings
+from tailer.cli.output import Column, print_data, print_table
+from tailer.config import Settings
+from tailer.reports import Record
+
+
+@click.command()
+@click.argument("statement", metavar="QUERY", type=text_argument)
+@json_option
+@csv_option
+@with_settings
+@noting_the_age
+def sql(settings: Settings, statement: str, as_json: bool, as_csv: bool) -> None:
+    """Run one read-only SQL statement."""
+    from tailer.reports.query import query
+
+    with database.reading(settings.db) as db:
+        names, unread = query(db, statement)
+        rows = list(unread)
+    if not print_data(names, rows, as_json, as_csv):
+        _print_query(names, rows)
+
+
+def _print_query(names: Sequence[str], rows: Sequence[Record]) -> None:
+    """Values are clipped only to fit a terminal."""
+    if names:
+        print_table(
+            [Column(name, numeric=bool(rows) and not any(type(row[name]) is str for row in rows)) for name in names],
+            [[_cell(value) for value in row.values()] for row in rows],
+            room=None if sys.stdout.isatty() else sys.maxsize,
+        )
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)

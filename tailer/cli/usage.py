@@ -1,0 +1,97 @@
+"""`usage`, and how its table looks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from tailer import database
+from tailer.cli import filters, team
+from tailer.cli.left_out import print_left_out
+from tailer.cli.options import csv_option, json_option, note_the_age, with_settings
+from tailer.cli.output import Column, print_data, print_table
+from tailer.config import Settings
+from tailer.display import text
+from tailer.reports import Record
+from tailer.reports import usage as usage_report
+
+ROOM_FOR_ALL_COLUMNS = 120  # With several labels in less, the token classes become one column.
+
+_CLASS_HEADINGS = ("Input", "Output", "Cache wr", "Cache rd")
+_LABEL_HEADINGS = {"mcp": "MCP server", "agent-type": "Agent type", "last_push": "Last push"}
+_WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "title": "", "last_push": "never"}
+
+
+@click.command()
+@click.option(
+    "--by",
+    type=click.Choice([*usage_report.GROUPINGS, "developer"]),
+    metavar="GROUP",
+    multiple=True,
+    default=["day"],
+    help=f"One of {', '.join(usage_report.GROUPINGS)}, or developer with --team. A window is five hours. "
+    "Repeat it to split each group.",
+)
+@filters.since
+@filters.until
+@filters.zone
+@filters.project
+@click.option("--team", "of_team", is_flag=True, help="Ask the team store, whose days are UTC's by default.")
+@team.dsn_option
+@json_option
+@csv_option
+@with_settings
+def usage(
+    settings: Settings, by: tuple[str, ...], of_team: bool, dsn: str | None, as_json: bool, as_csv: bool, **chosen: Any
+) -> None:
+    """Add up tokens and estimated cost."""
+    if of_team:
+        labels, rows = team.usage(settings, dsn, by, chosen, is_for_a_program=as_json or as_csv)
+    elif "developer" in by or dsn is not None:
+        raise click.UsageError("--by developer and --dsn need --team")
+    else:
+        labels = usage_report.labels(by)
+        with database.reading(settings.db) as db:
+            rows = usage_report.usage(db, by, filters.select(db, chosen, is_for_a_program=as_json or as_csv))
+    names = list(dict.fromkeys([*by, *usage_report.SUMS, *labels]))
+    if not print_data(names, rows, as_json, as_csv):
+        _print_usage(labels, rows)
+    if not of_team:
+        note_the_age(settings)
+
+
+def _print_usage(labels: Sequence[str], rows: Sequence[Record]) -> None:
+    has_room = len(labels) == 1 or text.terminal_width() >= ROOM_FOR_ALL_COLUMNS
+
+    def figures(row: Record) -> list[str]:
+        counts = [row[column] for column in usage_report.TOKENS]
+        return [f"{row['requests']:,}", *map(text.tokens, counts if has_room else [sum(counts)]), text.cost_of(row)]
+
+    total = usage_report.total(rows)
+    if list(labels) != ["developer", "last_push"]:  # There, a row of nothing says who has stopped pushing.
+        rows = [row for row in rows if row["requests"]]
+    headings = ["Requests", *(_CLASS_HEADINGS if has_room else ["Tokens"]), "Cost"]
+    print_table(
+        [*map(_label_column, labels), *(Column(heading, numeric=True) for heading in headings)],
+        [[*(_label(name, row[name]) for name in labels), *figures(row)] for row in rows],
+        footer=["Total", *[""] * (len(labels) - 1), *figures(total)],
+        bars=[row["cost_usd"] or 0 for row in rows],
+    )
+    print_left_out(total)
+
+
+def _label_column(name: str) -> Column:
+    is_rigid = name in usage_report.PERIODS or name in ("session", "last_push")
+    return Column(_LABEL_HEADINGS.get(name, name.title()), keep_end=name in ("project", "branch"), rigid=is_rigid)
+
+
+def _label(name: str, value: str | None) -> str:
+    if not value:
+        return _WITHOUT_LABEL.get(name, "(none)")
+    if name in ("hour", "window"):
+        return value[:16].replace("T", " ")
+    if name == "session":
+        return value[:8]
+    if name == "last_push":
+        return text.ago(value)
+    return text.model_name(value) if name == "model" else value

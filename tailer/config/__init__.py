@@ -1,0 +1,46 @@
+"""Settings. Flags beat `TAILER_*` variables, which beat the config file; all of them are optional."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import platformdirs
+
+from tailer.config.settings import Settings, Team, absolute_path
+from tailer.sources.layout import COWORK, Root
+
+__all__ = ["Settings", "Team", "default_db", "load"]
+
+_COWORK_HOMES = ("~/.config/Claude", "~/Library/Application Support/Claude")
+
+
+def load(config: str | None = None, db: str | None = None, roots: Sequence[str] = ()) -> Settings:
+    """Lay the arguments over the config file, and that over the defaults."""
+    path = absolute_path(config) if config else platformdirs.user_config_path("tailer") / "config.toml"
+    settings = Settings(default_db(), _default_roots())
+    if config or path.exists():
+        from tailer.config import file  # Most people have none, and start faster without this.
+
+        settings = file.read(path, settings)
+    labels = {root.folder(): root.label for root in settings.roots}
+    chosen = tuple(Root(folder, labels.get(Root(folder).folder())) for folder in map(absolute_path, roots))
+    return settings._replace(db=absolute_path(db) if db else settings.db, roots=chosen or settings.roots)
+
+
+def default_db() -> Path:
+    return platformdirs.user_data_path("tailer") / "tailer.db"
+
+
+def _default_roots() -> tuple[Root, ...]:
+    if homes := _claude_config_dirs():
+        return tuple(Root(absolute_path(home) / "projects") for home in homes)
+    claude_code = [Root(absolute_path(home) / "projects") for home in ("~/.claude", "~/.config/claude")]
+    return (*claude_code, *(Root(absolute_path(home) / COWORK) for home in _COWORK_HOMES))
+
+
+def _claude_config_dirs() -> list[str]:
+    """To Claude Code this is one path, which may hold a comma. Other tools take it for a list."""
+    value = os.environ.get("CLAUDE_CONFIG_DIR", "")
+    if os.path.isdir(os.path.expanduser(value)):
+        return [value]
+    return [home.strip() for home in value.split(",") if home.strip()]

@@ -1,0 +1,54 @@
+"""What a command loads decides how fast it starts."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+import tailer
+from tests.support.records import assistant
+from tests.support.world import cli
+
+PARSER = {"orjson", "tailer.derive.parser", "tailer.transcript.entries"}
+UNWANTED = {
+    "statusline": PARSER | {"click", "dataclasses", "logging", "tailer.derive.tables"},
+    "usage": PARSER | {"tailer.derive.tables"},
+    "sessions": PARSER | {"tailer.derive.tables"},
+    "now": PARSER | {"tailer.derive.tables"},
+    "status": PARSER,
+    "sync": {"asyncio", "sqlite_utils", "watchfiles"},
+}
+
+
+def loaded_by(*arguments):
+    ran = subprocess.run([sys.executable, "-v", *arguments], input="{}", capture_output=True, text=True, check=True)
+    return set(re.findall(r"(?m)^import '([\w.]+)'", ran.stderr))
+
+
+@pytest.mark.parametrize("command", UNWANTED)
+def test_a_command_loads_nothing_heavy_that_it_does_not_use(world, command):
+    world.load(assistant("a"))
+    (config := world.folder / "config.toml").write_text("sweep_seconds = 5")
+    loaded = loaded_by("-m", "tailer", *world.arguments(command, "--config", config))
+    assert "sqlite3" in loaded
+    assert loaded & UNWANTED[command] == set()
+
+
+def test_the_packages_names_load_on_first_use():
+    assert {name for name in loaded_by("-c", "import tailer") if "tailer" in name} == {"tailer"}
+    names = {}
+    exec("from tailer import *", names)
+    assert [names[name].__name__ for name in tailer.__all__] == tailer.__all__
+    assert set(tailer.__all__) <= set(dir(tailer))
+    assert not hasattr(tailer, "dataclass")
+
+
+def test_help_groups_the_commands_and_cuts_none_short():
+    shown = cli("--help").stdout
+    assert re.search(r"Fill the database:\n  run .*\n  sync .*Read it:\n  usage ", shown, re.DOTALL)
+    assert "...\n" not in shown.partition("\n")[2]
+
+
+def test_a_misspelled_command_is_wrong_usage():
+    assert "No such command 'usag'" in cli("usag", status=2).stderr
