@@ -10,15 +10,16 @@ OFFLINE = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
 
 class Tailer:
+    name = "tailer"
     visible = "SELECT 1 FROM nodes WHERE session_id = ? AND uuid = ?"
 
     def __init__(self, home, projects):
         self.home, self.projects, self.db = home, projects, home / "tailer.db"
         home.mkdir()
 
-    def start(self, *arguments):
+    def start(self, *arguments, **options):
         command = [Path(sys.executable).with_name("tailer"), *arguments]
-        return started(command, self.home, TAILER_DB=str(self.db), TAILER_ROOT=str(self.projects))
+        return started(command, self.home, TAILER_DB=str(self.db), TAILER_ROOT=str(self.projects), **options)
 
     def sync(self):
         return self.start("sync")
@@ -31,6 +32,7 @@ class Tailer:
 
 
 class Agentsview:
+    name = "agentsview"
     visible = "SELECT 1 FROM messages WHERE session_id = ? AND source_uuid = ?"
 
     def __init__(self, home, projects, program):
@@ -59,6 +61,8 @@ class Agentsview:
 
 
 class Ccusage:
+    name = "ccusage"
+
     def __init__(self, home, projects, program):
         self.home, self.projects, self.program = home, projects, program
         home.mkdir()
