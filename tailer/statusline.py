@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from tailer import config
-from tailer.display import age, text
+from tailer.display import age, spell, text
 from tailer.reports import Record, usage
 from tailer.reports.now import last_request, open_window, spent_today
 from tailer.reports.selection import Selection
@@ -66,7 +66,7 @@ def _status_line(told: Json, config_file: str | None, db: str | None) -> str:
         _model(told, stored),
         _context(told, stored),
         _session_cost(told, stored),
-        stored.today and f"{text.cost_of(stored.today)} today",
+        stored.today and f"{spell.cost_of(stored.today)} today",
         _limit(told, "five_hour", "5h", now, counts_down=True) or _our_window(stored.window),
         stored.as_of,
         _limit(told, "seven_day", "7d", now, counts_down=False),
@@ -98,7 +98,7 @@ def _look_up(session_id: str, config_file: str | None, path: str | None, now: da
 
 def _model(told: Json, stored: _Stored) -> str:
     ours = stored.session["model"] if stored.session else None
-    name = storable(mapping(told.get("model")).get("display_name")) or text.model_name(ours)
+    name = storable(mapping(told.get("model")).get("display_name")) or spell.model_name(ours)
     return text.clip(text.one_line(name), LONGEST_MODEL)
 
 
@@ -107,15 +107,15 @@ def _context(told: Json, stored: _Stored) -> str | None:
     if percentage is not None:
         return f"{percentage:.0f}% context"
     tokens = stored.session and stored.session["context_tokens"]
-    return f"{text.tokens(tokens)} context" if tokens else None
+    return f"{spell.tokens(tokens)} context" if tokens else None
 
 
 def _session_cost(told: Json, stored: _Stored) -> str | None:
     """Ours, as the reports give it. The client's own stands in until we have a priced request."""
     if stored.session and stored.session["cost_usd"]:
-        return f"{text.cost_of(stored.session)} session"
+        return f"{spell.cost_of(stored.session)} session"
     cost = number(mapping(told.get("cost")).get("total_cost_usd"))
-    return None if cost is None else f"{text.dollars(cost)} session"
+    return None if cost is None else f"{spell.dollars(cost)} session"
 
 
 def _limit(told: Json, name: str, label: str, now: datetime, *, counts_down: bool) -> str | None:
@@ -126,8 +126,8 @@ def _limit(told: Json, name: str, label: str, now: datetime, *, counts_down: boo
         return None
     if resets_at is None or not counts_down:
         return f"{label} {percentage:.0f}%"
-    return f"{label} {percentage:.0f}%, {text.duration(resets_at - now.timestamp())} left"
+    return f"{label} {percentage:.0f}%, {spell.duration(resets_at - now.timestamp())} left"
 
 
 def _our_window(window: Record | None) -> str | None:
-    return f"5h {text.cost_of(window)}, {text.duration(window['seconds_left'])} left" if window else None
+    return f"5h {spell.cost_of(window)}, {spell.duration(window['seconds_left'])} left" if window else None

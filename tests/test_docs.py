@@ -81,9 +81,7 @@ def test_the_python_example_runs_and_each_export_is_named():
 
 
 def commands(group=main, prefix="tailer"):
-    context = click.Context(group)
-    for name in group.list_commands(context):
-        command = group.get_command(context, name)
+    for name, command in group.commands.items():
         if isinstance(command, click.Group):
             yield from commands(command, f"{prefix} {name}")
         else:

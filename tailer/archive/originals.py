@@ -29,5 +29,5 @@ def holding(paths: Iterable[str], texts: Collection[str]) -> Iterator[str]:
     for path in paths:
         with suppress(OSError), reader.open_file(path) as stream:
             pieces = iter(partial(stream.read, PIECE), b"")
-            if any(finder.in_windows(scan.windows_over(pieces, finder.margin))):
+            if any(finder.in_passages(scan.passages_over(pieces, finder.margin))):
                 yield path

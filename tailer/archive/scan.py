@@ -1,4 +1,4 @@
-"""Look through every archived byte, a window at a time, so that it does not matter where the chunks were cut."""
+"""Look through every archived byte, a passage at a time, so that it does not matter where the chunks were cut."""
 
 import json
 import sqlite3
@@ -14,8 +14,8 @@ CONTEXT = 200  # Bytes on either side of an occurrence.
 IfDamaged = Callable[[chunks.DamagedArchive], None]  # Unless it raises, the scan goes on after the damage.
 
 
-class Window(NamedTuple):
-    """Some bytes of a file, between margins. Each byte is in the `core` of exactly one window."""
+class Passage(NamedTuple):
+    """Some bytes of a file, between margins. Each byte is in the `core` of exactly one passage."""
 
     offset: int  # Of `data` in the file.
     data: bytes
@@ -30,22 +30,22 @@ class Occurrence(NamedTuple):
     after: bytes
 
 
-def windows(db: sqlite3.Connection, version_id: int, margin: int, if_damaged: IfDamaged) -> Iterator[Window]:
+def passages(db: sqlite3.Connection, version_id: int, margin: int, if_damaged: IfDamaged) -> Iterator[Passage]:
     """Over a version's own bytes. They begin a line, so no string reaches in from the version before."""
     start = versions.own_start(db, version_id)
-    return windows_over(_pieces(db, version_id, start, if_damaged), margin, start)
+    return passages_over(_pieces(db, version_id, start, if_damaged), margin, start)
 
 
-def windows_over(pieces: Iterable[bytes], margin: int, offset: int = 0) -> Iterator[Window]:
+def passages_over(pieces: Iterable[bytes], margin: int, offset: int = 0) -> Iterator[Passage]:
     data, done = b"", 0
     for piece in pieces:
         if len(data) - done > margin:
             core = Span(done, len(data) - margin)
-            yield Window(offset, data, core)
+            yield Passage(offset, data, core)
             dropped = max(0, core.stop - margin)
             offset, data, done = offset + dropped, data[dropped:], core.stop - dropped
         data += piece
-    yield Window(offset, data, Span(done, len(data)))
+    yield Passage(offset, data, Span(done, len(data)))
 
 
 class Finder:
@@ -61,22 +61,22 @@ class Finder:
         self.margin = CONTEXT + max((escapes.longest_spelling(len(bare)) for _, bare in self._bare), default=0)
 
     def in_version(self, db: sqlite3.Connection, version_id: int, if_damaged: IfDamaged) -> Iterator[Occurrence]:
-        return self.in_windows(windows(db, version_id, self.margin, if_damaged))
+        return self.in_passages(passages(db, version_id, self.margin, if_damaged))
 
-    def in_windows(self, windows: Iterable[Window]) -> Iterator[Occurrence]:
-        for window in windows:
-            data = window.data
-            for (start, stop), text in sorted(self._spans(window)):
+    def in_passages(self, passages: Iterable[Passage]) -> Iterator[Occurrence]:
+        for passage in passages:
+            data = passage.data
+            for (start, stop), text in sorted(self._spans(passage)):
                 before, after = data[max(0, start - CONTEXT) : start], data[stop : stop + CONTEXT]
-                yield Occurrence(text, window.offset + start, before, data[start:stop], after)
+                yield Occurrence(text, passage.offset + start, before, data[start:stop], after)
 
-    def _spans(self, window: Window) -> set[tuple[Span, str]]:
+    def _spans(self, passage: Passage) -> set[tuple[Span, str]]:
         found = set()
-        for form in escapes.bare_forms(window.data):
+        for form in escapes.bare_forms(passage.data):
             for text, bare in self._bare:
                 for index in form.find_all(bare):
                     span = form.span(index, len(bare))
-                    if span and window.core.start <= span.start < window.core.stop:
+                    if span and passage.core.start <= span.start < passage.core.stop:
                         found.add((span, text))
         return found
 

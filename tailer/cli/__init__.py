@@ -3,7 +3,9 @@
 A report ends its read before it prints, since a read that waits for a pager makes the WAL grow.
 """
 
+from collections import ChainMap, UserDict
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -25,34 +27,30 @@ _SECTIONS = {
     "Take things out": {"forget": "forget", "redact": "redact", "secrets": "secrets"},
     "Share usage with a team": {"push": "team", "team": "team"},
 }
-_MODULE_OF = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULE_OF)
+class _Commands(UserDict[str, Any]):
+    """It holds the name of each command's module, and gives the command."""
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in _MODULE_OF:
-            return _load(cmd_name)
-        for name in _MODULE_OF:  # From these, click suggests the nearest.
-            self.add_command(_load(name))
-        return None
+    def __getitem__(self, name: str) -> Any:
+        return getattr(import_module(f"tailer.cli.{self.data[name]}"), name)
 
+
+class _Group(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        name_width = max(map(len, _MODULE_OF))
+        name_width = max(map(len, self.commands))
         room = formatter.width - name_width - 4  # Less the indent and the gap.
         for heading, names in _SECTIONS.items():
+            rows = [(name.ljust(name_width), self.commands[name].get_short_help_str(room)) for name in names]
             with formatter.section(heading):
-                formatter.write_dl([(name.ljust(name_width), _load(name).get_short_help_str(room)) for name in names])
+                formatter.write_dl(rows)
 
 
-def _load(name: str) -> click.Command:
-    command: click.Command = getattr(import_module(f"tailer.cli.{_MODULE_OF[name]}"), name)
-    return command
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Group,
+    commands=_Commands(ChainMap(*_SECTIONS.values())),
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="transcript-tailer", prog_name="tailer")
 def main() -> None:
     """Follow Claude Code's transcripts into one SQLite file that outlives them."""

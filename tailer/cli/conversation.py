@@ -9,7 +9,7 @@ import click
 from tailer.cli import costs
 from tailer.cli.left_out import print_left_out
 from tailer.cli.output import fitted, style
-from tailer.display import text, wording
+from tailer.display import spell, text, wording
 from tailer.reports import Record
 from tailer.transcript.content import subject_of
 
@@ -52,7 +52,7 @@ def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
     edges = [column * len(sizes) // columns for column in range(columns + 1)]
     peaks = [max(sizes[start : max(end, start + 1)]) for start, end in pairwise(edges)]
     eighths = [max(1, round(peak / max(sizes) * CHART_HEIGHT * 8)) for peak in peaks]
-    labels = {CHART_HEIGHT - 1: text.tokens(max(sizes)), 0: "context"}
+    labels = {CHART_HEIGHT - 1: spell.tokens(max(sizes)), 0: "context"}
     yield ""
     for row in reversed(range(CHART_HEIGHT)):
         blocks = "".join(" ▁▂▃▄▅▆▇█"[min(8, max(0, height - 8 * row))] for height in eighths)
@@ -64,7 +64,7 @@ def _node(node: Record, room: int) -> Iterator[str]:
     is_local_command = kind == "command" and not cost
     if kind in wording.SPEAKERS and not is_local_command:
         speaker = style(wording.SPEAKERS[kind], fg="green", bold=True)
-        yield f"\n{speaker} {style(text.dotted(text.local_time(node['timestamp']), cost), dim=True)}"
+        yield f"\n{speaker} {style(text.dotted(spell.local_time(node['timestamp']), cost), dim=True)}"
         yield from (style(line, fg="green") for line in _wrap(said or "(no text)", room, "┃ "))
     elif kind == "reply" and said:
         yield from ["", *_wrap(said, room, "")]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tailer.cli.output import bar, fitted, style
-from tailer.display import text, wording
+from tailer.display import spell, text, wording
 from tailer.reports import Record, usage
 
 DEAREST_SUBAGENTS = 3
@@ -37,8 +37,8 @@ def _token_classes(session: Record) -> Iterator[str]:
         if cost:
             label, column = wording.TOKEN_CLASSES[name], _TOKENS_OF_CLASS.get(name)
             share = cost / session["cost_usd"]
-            tokens = text.tokens(session[column]) if column else ""
-            line = fitted(_costing(text.dollars(cost), f"{share:4.0%}  {label:<12} {tokens:>6}  "))
+            tokens = spell.tokens(session[column]) if column else ""
+            line = fitted(_costing(spell.dollars(cost), f"{share:4.0%}  {label:<12} {tokens:>6}  "))
             room = min(LONGEST_BAR, text.terminal_width() - 40)
             yield line + style(bar(share * room), fg="cyan") if room > 0 else line
 
@@ -48,25 +48,25 @@ def _dearest_turns(session: Record) -> Iterator[str]:
         for turn in session["dearest_turns"]:
             share = turn["cost_usd"] / session["cost_usd"]
             said = wording.opening_of_turn(turn)
-            when = text.local_time(turn["started_at"], "%m-%d %H:%M")
-            yield fitted(_costing(text.cost_of(turn), f"{share:4.0%}  {when}  {_opening(said)}"))
+            when = spell.local_time(turn["started_at"], "%m-%d %H:%M")
+            yield fitted(_costing(spell.cost_of(turn), f"{share:4.0%}  {when}  {_opening(said)}"))
 
 
 def _subagents(subagents: Sequence[Record]) -> Iterator[str]:
     dearest = sorted(subagents, key=lambda agent: -(agent["cost_usd"] or 0))
     for agent in dearest[:DEAREST_SUBAGENTS]:
         name = text.dotted(agent["agent_id"], agent["agent_type"], agent["description"])
-        yield fitted(_costing(text.cost_of(agent), _opening(name)))
+        yield fitted(_costing(spell.cost_of(agent), _opening(name)))
     if others := dearest[DEAREST_SUBAGENTS:]:
         total = usage.total([dict.fromkeys(usage.SUMS) | agent for agent in others])
-        yield fitted(_costing(text.cost_of(total), f"{len(others):,} more"))
+        yield fitted(_costing(spell.cost_of(total), f"{len(others):,} more"))
 
 
 def _idle_gaps(rewrites: Record) -> Iterator[str]:
     if rewrites["count"]:
-        pauses, tokens = text.counted(rewrites["count"], "pause"), text.tokens(rewrites["rewritten_tokens"])
+        pauses, tokens = spell.counted(rewrites["count"], "pause"), spell.tokens(rewrites["rewritten_tokens"])
         what = f"extra, to cache {tokens} tokens again after {pauses}"
-        yield fitted(_costing(text.dollars(rewrites["extra_cost_usd"]), what))
+        yield fitted(_costing(spell.dollars(rewrites["extra_cost_usd"]), what))
 
 
 def _costing(dollars: str, what: str) -> str:

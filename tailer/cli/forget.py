@@ -9,7 +9,7 @@ from tailer import database
 from tailer.archive.catalog import ArchivedFile
 from tailer.cli.options import text_argument, with_settings
 from tailer.config import Settings
-from tailer.display import text
+from tailer.display import spell, text
 from tailer.errors import TailerError
 from tailer.reports.names import find_projects, find_session_id
 from tailer.sources.layout import real_path
@@ -68,5 +68,5 @@ def _one_project(db: sqlite3.Connection, name: str) -> set[str]:
 
 def _amount(sessions: dict[str, list[ArchivedFile]]) -> str:
     files = [file for files in sessions.values() for file in files]
-    size = text.size(sum(file.size for file in files))
-    return f"{text.counted(len(sessions), 'session')} ({text.counted(len(files), 'file')}, {size})"
+    size = spell.size(sum(file.size for file in files))
+    return f"{spell.counted(len(sessions), 'session')} ({spell.counted(len(files), 'file')}, {size})"

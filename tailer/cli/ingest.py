@@ -8,7 +8,7 @@ import click
 
 from tailer.cli.options import root_option, with_settings
 from tailer.config import Settings
-from tailer.display import text
+from tailer.display import spell, text
 from tailer.errors import TailerError
 
 EXIT_DEADLINE = 1.5  # Seconds after a signal.
@@ -69,6 +69,6 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
         )
         bar.update(1000 - bar.pos)
     click.echo(
-        f"Read {text.size(summary.bytes_read)} from {text.counted(summary.files_read, 'file')} "
-        f"in {time.monotonic() - started:.1f} s; {text.counted(summary.problems, 'problem')}."
+        f"Read {spell.size(summary.bytes_read)} from {spell.counted(summary.files_read, 'file')} "
+        f"in {time.monotonic() - started:.1f} s; {spell.counted(summary.problems, 'problem')}."
     )

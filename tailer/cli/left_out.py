@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from tailer.cli.output import style
-from tailer.display import text
+from tailer.display import spell
 from tailer.reports import Record
 
 
@@ -16,8 +16,8 @@ def print_left_out(total: Record) -> None:
 
 def left_out(total: Record) -> Iterator[str]:
     if total["unlogged_tokens"] or total["unlogged_cost_usd"]:
-        amount = f"{text.dollars(total['unlogged_cost_usd'])} and {text.tokens(total['unlogged_tokens'])} tokens"
+        amount = f"{spell.dollars(total['unlogged_cost_usd'])} and {spell.tokens(total['unlogged_tokens'])} tokens"
         yield f"Unlogged: {amount} more, which only Claude Code's own totals show."
         yield style("That is calls that leave no line, such as titles and prompt suggestions.", dim=True)
     if unpriced := total["unpriced_requests"]:
-        yield f"Cost leaves out {text.counted(unpriced, 'unpriced request')}; `tailer status` names the models."
+        yield f"Cost leaves out {spell.counted(unpriced, 'unpriced request')}; `tailer status` names the models."

@@ -10,7 +10,7 @@ from tailer.cli.left_out import left_out
 from tailer.cli.options import json_option, noting_the_age, with_settings
 from tailer.cli.output import fitted, keep_on_screen, print_json, style
 from tailer.config import Settings
-from tailer.display import age, text, wording
+from tailer.display import age, spell, text, wording
 from tailer.reports import Record, windows
 from tailer.reports.now import overview
 from tailer.reports.sessions import ACTIVE_FOR
@@ -50,29 +50,29 @@ def _lines(report: Record) -> Iterator[str]:
         yield from _session(session)
     if not report["sessions"]:
         yield ""
-        yield f"No session was active in the last {text.duration(ACTIVE_FOR.total_seconds())}."
+        yield f"No session was active in the last {spell.duration(ACTIVE_FOR.total_seconds())}."
 
 
 def _window(window: Record | None) -> Iterator[str]:
     if not window:
         yield _labelled("Window", "none is open; the next request opens one")
         return
-    start, end = (text.local_time(window[key], "%H:%M") for key in ("started_at", "ends_at"))
+    start, end = (spell.local_time(window[key], "%H:%M") for key in ("started_at", "ends_at"))
     length = min(LONGEST_GAUGE, text.terminal_width() // 4)
     left = round(length * 1000 * window["seconds_left"] / windows.LENGTH)
     gauge = "█" * (length - left) + "░" * left
-    yield _labelled("Window", f"{start} {gauge} {end}  {text.duration(window['seconds_left'])} left")
-    rate, projected = text.dollars(window["usd_per_hour"]), text.dollars(window["projected_usd"])
+    yield _labelled("Window", f"{start} {gauge} {end}  {spell.duration(window['seconds_left'])} left")
+    rate, projected = spell.dollars(window["usd_per_hour"]), spell.dollars(window["projected_usd"])
     yield _labelled("", text.dotted(wording.spent(window), f"{rate} an hour", f"{projected} by {end} at that rate"))
 
 
 def _session(session: Record) -> Iterator[str]:
-    context = session["context_tokens"] and f"{text.tokens(session['context_tokens'])} context"
-    model = text.model_name(session["model"])
+    context = session["context_tokens"] and f"{spell.tokens(session['context_tokens'])} context"
+    model = spell.model_name(session["model"])
     yield ""
     yield fitted(f"● {text.dotted(session['session_id'][:8], session['title'])}", bold=True)
-    yield fitted(f"  {text.dotted(last_part(session['project'] or ''), model, context, text.cost_of(session))}")
-    yield fitted(f"  {text.dotted(text.ago(session['ended_at']), session['last_action'])}", dim=True)
+    yield fitted(f"  {text.dotted(last_part(session['project'] or ''), model, context, spell.cost_of(session))}")
+    yield fitted(f"  {text.dotted(spell.ago(session['ended_at']), session['last_action'])}", dim=True)
 
 
 def _labelled(label: str, value: str) -> str:

@@ -11,7 +11,7 @@ from tailer.cli import asking, output
 from tailer.cli.options import with_settings
 from tailer.cli.output import Column
 from tailer.config import Settings
-from tailer.display import text
+from tailer.display import spell, text
 from tailer.errors import TailerError
 from tailer.sources.layout import printable
 
@@ -42,7 +42,7 @@ def redact(settings: Settings, arguments: tuple[str, ...], yes: bool) -> None:
     for number, found in enumerate(surveys, 1):
         _print_survey(number, found)
     if not yes:  # Asked before the daemon has to step aside.
-        asking.confirm(f"Mask {text.counted(len(strings), 'string')} for good, here and in all that is read later?")
+        asking.confirm(f"Mask {spell.counted(len(strings), 'string')} for good, here and in all that is read later?")
     carry_out(settings, surveys)
 
 
@@ -64,14 +64,14 @@ def carry_out(settings: Settings, surveys: Sequence["Survey"]) -> None:
         paths = sorted(catalog.all_known(writer.db))
     matches = sum((found.matches for found in surveys), start=Counter["File"]())
     when = f"{_extent(matches)}, and from now on" if matches else "from now on"
-    click.echo(f"Redacted {text.counted(len(strings), 'string')}: masked {when}.")
+    click.echo(f"Redacted {spell.counted(len(strings), 'string')}: masked {when}.")
     for path in originals.holding(paths, strings):
         click.echo(f"Still on disk, untouched: {text.one_line(printable(path))}")
     click.echo(REVOKE)
 
 
 def _print_survey(number: int, found: "Survey") -> None:
-    name = f"String {number} ({text.one_line(text.masked(found.string))})"
+    name = f"String {number} ({text.one_line(spell.masked(found.string))})"
     if not found.matches:
         click.echo(f"{name} is not in the archive.")
         return
@@ -85,5 +85,5 @@ def _print_survey(number: int, found: "Survey") -> None:
 
 def _extent(matches: "Counter[File]") -> str:
     sessions = {file.session_id for file in matches}
-    where = f"in {text.counted(len(matches), 'file')} of {text.counted(len(sessions), 'session')}"
-    return f"{text.times(matches.total())} {where}"
+    where = f"in {spell.counted(len(matches), 'file')} of {spell.counted(len(sessions), 'session')}"
+    return f"{spell.times(matches.total())} {where}"

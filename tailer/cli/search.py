@@ -8,17 +8,10 @@ import click
 
 from tailer import database
 from tailer.cli import filters
-from tailer.cli.options import (
-    csv_option,
-    failing_on_damage,
-    json_option,
-    noting_the_age,
-    text_argument,
-    with_settings,
-)
+from tailer.cli.options import csv_option, failing_on_damage, json_option, noting_the_age, text_argument, with_settings
 from tailer.cli.output import fitted, print_data, style
 from tailer.config import Settings
-from tailer.display import text, wording
+from tailer.display import spell, text, wording
 from tailer.reports import Record
 from tailer.transcript.content import KINDS_WITH_TEXT
 
@@ -92,7 +85,9 @@ def _search_archive(
 
 def _print_hits(hits: Sequence[Record], pattern: re.Pattern[str]) -> None:
     for hit in hits:
-        where = text.dotted((hit["session_id"] or "")[:8], text.local_time(hit["timestamp"]), hit["kind"], hit["title"])
+        where = text.dotted(
+            (hit["session_id"] or "")[:8], spell.local_time(hit["timestamp"]), hit["kind"], hit["title"]
+        )
         _print_hit(where, hit["snippet"], pattern, hit["resume"] or "")
     if not hits:
         click.echo("No matches.")
@@ -100,9 +95,9 @@ def _print_hits(hits: Sequence[Record], pattern: re.Pattern[str]) -> None:
 
 def _print_files_holding(wanted: str, files: Sequence[Record]) -> None:
     for file in files:
-        times = text.times(file["matches"])
-        where = text.dotted((file["session_id"] or "")[:8], text.local_time(file["last_at"]), times, file["title"])
-        path = file["path"] + " (gone from disk)" * bool(file["missing_since"])
+        times = spell.times(file["matches"])
+        where = text.dotted((file["session_id"] or "")[:8], spell.local_time(file["last_at"]), times, file["title"])
+        path = f"{file['path']} (gone from disk)" if file["missing_since"] else file["path"]
         _print_hit(where, file["snippet"], re.compile(re.escape(wanted)), path)
     if not files:
         click.echo("No matches.")

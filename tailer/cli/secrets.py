@@ -11,7 +11,7 @@ from tailer.cli import output
 from tailer.cli.options import failing_on_damage, json_option, needing_extra, note_the_age, with_settings
 from tailer.cli.redact import REVOKE, carry_out, surveys_of
 from tailer.config import Settings
-from tailer.display import text
+from tailer.display import spell, text
 from tailer.errors import TailerError
 from tailer.reports import Record
 
@@ -51,8 +51,8 @@ def _print_findings(reports: Sequence[Record]) -> None:
         )
         return
     for number, report in enumerate(reports, 1):
-        days = dict.fromkeys(text.local_time(report[end], "%Y-%m-%d") for end in ("first_at", "last_at"))
-        facts = text.dotted(report["kind"], report["masked"], text.times(report["matches"]), " to ".join(days))
+        days = dict.fromkeys(spell.local_time(report[end], "%Y-%m-%d") for end in ("first_at", "last_at"))
+        facts = text.dotted(report["kind"], report["masked"], spell.times(report["matches"]), " to ".join(days))
         click.echo(output.style(f"{number:>3}  {text.one_line(facts)}", bold=True))
         sessions = ", ".join(session_id[:8] for session_id in report["sessions"]) or "no known session"
         for line in text.wrap(text.one_line(f"in {sessions}"), text.terminal_width() - 5):

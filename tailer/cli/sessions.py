@@ -11,7 +11,7 @@ from tailer.cli.left_out import print_left_out
 from tailer.cli.options import csv_option, json_option, noting_the_age, text_argument, with_settings
 from tailer.cli.output import Column, print_data, print_table, style
 from tailer.config import Settings
-from tailer.display import text
+from tailer.display import spell, text
 from tailer.reports import Record
 from tailer.reports import usage as usage_report
 from tailer.reports.sessions import ORDERS, list_sessions
@@ -54,7 +54,7 @@ def sessions(
 
 def _print_sessions(rows: Sequence[Record]) -> None:
     project_room = text.terminal_width() // 5
-    marks = [_ACTIVE if row["is_active"] else _GONE if row["missing_since"] else "" for row in rows]
+    marks = list(map(_mark, rows))
     print_table(
         [
             Column("Session", rigid=True),
@@ -66,10 +66,10 @@ def _print_sessions(rows: Sequence[Record]) -> None:
         [
             [
                 f"{row['session_id'][:8]} {mark}".rstrip(),
-                text.local_time(row["ended_at"]),
+                spell.local_time(row["ended_at"]),
                 text.clip(last_part(row["project"] or ""), project_room),
                 row["title"] or "",
-                text.cost_of(row),
+                spell.cost_of(row),
             ]
             for row, mark in zip(rows, marks, strict=True)
         ],
@@ -78,3 +78,9 @@ def _print_sessions(rows: Sequence[Record]) -> None:
     if legend := [f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks]:
         click.echo(style("   ".join(legend), dim=True))
     print_left_out(usage_report.total(rows))
+
+
+def _mark(session: Record) -> str:
+    if session["is_active"]:
+        return _ACTIVE
+    return _GONE if session["missing_since"] else ""

@@ -40,4 +40,6 @@ def _print_query(names: Sequence[str], rows: Sequence[Record]) -> None:
 
 
 def _cell(value: object) -> str:
-    return "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return ""
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

@@ -5,13 +5,10 @@ import math
 import click
 
 from tailer import database
-from tailer.cli.options import (
-    json_option,
-    with_settings,
-)
+from tailer.cli.options import json_option, with_settings
 from tailer.cli.output import print_json, style
 from tailer.config import Settings
-from tailer.display import age, text
+from tailer.display import age, spell, text
 
 MOST_NAMES = 10  # In a line of `status`. Its JSON has them all.
 NAME_WIDTH = 60
@@ -32,19 +29,19 @@ def status(settings: Settings, as_json: bool) -> None:
     stopped = f"not running; {age.in_words(report['caught_up_at'])}"
     lines = {
         "Daemon": f"running, pid {report['pid']}" if report["running"] else stopped,
-        "Database": f"{report['db']} ({text.size(report['size_bytes'])})",
+        "Database": f"{report['db']} ({spell.size(report['size_bytes'])})",
         "Space": _space(report["space_bytes"]),
-        "Behind": text.size(report["bytes_behind"]),
-        "Archived": text.size(report["archived_bytes"]),
+        "Behind": spell.size(report["bytes_behind"]),
+        "Archived": spell.size(report["archived_bytes"]),
         "Files": f"{report['files']:,}, of which {report['missing_files']:,} gone from disk",
-        "Rows": ", ".join(text.counted(report[f"{noun}s"], noun) for noun in ("session", "node", "request")),
-        "Problems": f"{report['problems']:,}" + " (SELECT * FROM problems)" * bool(report["problems"]),
+        "Rows": ", ".join(spell.counted(report[f"{noun}s"], noun) for noun in ("session", "node", "request")),
+        "Problems": f"{report['problems']:,} (SELECT * FROM problems)" if report["problems"] else "0",
         "Unpriced": ", ".join(model or "(no model)" for model in report["unpriced_models"]) or "none",
     }
     if thinned := report["thinned_sessions"]:
-        lines["Thinned"] = f"{text.counted(thinned, 'session')}, whose tool text only the archive has"
+        lines["Thinned"] = f"{spell.counted(thinned, 'session')}, whose tool text only the archive has"
     if redacted := report["redacted_strings"]:
-        lines["Redacted"] = text.counted(redacted, "string")
+        lines["Redacted"] = spell.counted(redacted, "string")
     if learned := report["learned_prices"]:
         lines["Learned"] = f"the price of {_some(learned)}, from Claude Code's own totals"
     if types := report["unknown_record_types"]:
@@ -53,14 +50,14 @@ def status(settings: Settings, as_json: bool) -> None:
         lines["New files"] = f"{_some(files)} (archived, but not understood)"
     if left := report["bytes_to_derive"]:
         done = 100 - math.ceil(100 * left / report["archived_bytes"])
-        lines["Updating"] = f"{done}% of the rows are up to date; {text.size(left)} of the archive to go"
+        lines["Updating"] = f"{done}% of the rows are up to date; {spell.size(left)} of the archive to go"
     for label, value in lines.items():
         click.echo(f"{style(f'{label:<9}', bold=True)} {text.one_line(value)}")
 
 
 def _space(parts: dict[str, int]) -> str:
     largest_first = sorted(parts, key=parts.__getitem__, reverse=True)
-    return ", ".join(f"{name.replace('_', ' ')} {text.size(parts[name])}" for name in largest_first if parts[name])
+    return ", ".join(f"{name.replace('_', ' ')} {spell.size(parts[name])}" for name in largest_first if parts[name])
 
 
 def _some(names: list[str]) -> str:

@@ -10,7 +10,8 @@ import click
 from tailer.cli import filters
 from tailer.cli.options import needing_extra, noting_the_age, text_argument, with_settings
 from tailer.config import Settings
-from tailer.display.text import counted, one_line
+from tailer.display.spell import counted
+from tailer.display.text import one_line
 from tailer.errors import TailerError
 from tailer.reports import Record
 from tailer.reports.usage import groupings

@@ -11,7 +11,7 @@ from tailer.cli.left_out import print_left_out
 from tailer.cli.options import csv_option, json_option, note_the_age, with_settings
 from tailer.cli.output import Column, print_data, print_table
 from tailer.config import Settings
-from tailer.display import text
+from tailer.display import spell, text
 from tailer.reports import Record
 from tailer.reports import usage as usage_report
 
@@ -65,7 +65,7 @@ def _print_usage(labels: Sequence[str], rows: Sequence[Record]) -> None:
 
     def figures(row: Record) -> list[str]:
         counts = [row[column] for column in usage_report.TOKENS]
-        return [f"{row['requests']:,}", *map(text.tokens, counts if has_room else [sum(counts)]), text.cost_of(row)]
+        return [f"{row['requests']:,}", *map(spell.tokens, counts if has_room else [sum(counts)]), spell.cost_of(row)]
 
     total = usage_report.total(rows)
     if list(labels) != ["developer", "last_push"]:  # There, a row of nothing says who has stopped pushing.
@@ -93,5 +93,5 @@ def _label(name: str, value: str | None) -> str:
     if name == "session":
         return value[:8]
     if name == "last_push":
-        return text.ago(value)
-    return text.model_name(value) if name == "model" else value
+        return spell.ago(value)
+    return spell.model_name(value) if name == "model" else value

@@ -25,7 +25,7 @@ def extra_json(rest: Json, record_type: str | None) -> str:
         }
     if message:
         rest["message"] = message
-    if record_type and record_type[:11] == "api-request":  # These hold whole prompts, under any key.
+    if record_type and record_type.startswith("api-request"):  # These hold whole prompts, under any key.
         rest = _short_values(rest)
     elif record_type == "attachment" and mapping(rest.get("attachment")).get("type") == "prompt_snapshot":
         rest = _short_values(rest) | {"attachment": _short_values(rest["attachment"])}

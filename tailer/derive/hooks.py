@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tailer.derive.details import Line
+from tailer.derive.line import Line
 from tailer.derive.tables import HookReport, Row
 from tailer.transcript.fields import count, mapping, storable
 

@@ -7,9 +7,9 @@ from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from tailer.derive import details, facts, hooks, long_texts, spending, tools
-from tailer.derive.details import Line, offer
+from tailer.derive import events, facts, hooks, long_texts, spending, tools
 from tailer.derive.extra import extra_json
+from tailer.derive.line import Line, offer
 from tailer.derive.tables import Context, Offer, Origin, Problem, Record, Row, Sighting, Standing, Thread, TurnStart
 from tailer.transcript.content import command_line, content_of, describe, has_error
 from tailer.transcript.entries import InvalidLine, from_line
@@ -184,9 +184,9 @@ def _particular_rows(line: Line, record_type: str | None, kind: str, text: str |
         is_local = text.startswith("<command-name>")
         return offer(origin, "first_command", command_line(text), is_fallback=is_local)
     if kind == "compaction":
-        return [details.boundary(line)]
+        return [events.boundary(line)]
     if kind == "api_error":
-        return [details.failed_request(line, text)]
+        return [events.failed_request(line, text)]
     if kind == "attachment":
         return spending.side_call(line) + hooks.in_attachment(line)
     if kind == "system":

@@ -4,7 +4,7 @@ from zlib import crc32
 
 import orjson
 
-from tailer.derive.details import Line, offer
+from tailer.derive.line import Line, offer
 from tailer.derive.tables import Problem, Row, Sighting, Standing, Total
 from tailer.sources.layout import SIDE_CALLS
 from tailer.transcript.fields import Json, mapping, milliseconds, number, storable, utc_text

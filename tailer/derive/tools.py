@@ -3,7 +3,7 @@
 import re
 
 from tailer.derive import commits
-from tailer.derive.details import Line, offer
+from tailer.derive.line import Line, offer
 from tailer.derive.tables import Record, Row, ToolBlock
 from tailer.transcript.content import Content, content_of, text_beside_tools
 from tailer.transcript.fields import Json, mapping, milliseconds, storable

@@ -1,15 +1,11 @@
-"""Make untrusted text safe for a terminal, measure it, and spell numbers."""
+"""Make untrusted text safe for a terminal, and make it fit."""
 
 import json
 import re
 import shutil
 import textwrap
-import time
 import unicodedata
-from collections.abc import Mapping
-from datetime import datetime
 from functools import cache
-from typing import Any
 
 NARROWEST = 30  # Columns.
 WORD_LINES = 50  # A word that fills this many lines is cut up before it is wrapped.
@@ -66,89 +62,8 @@ def wrap(line: str, room: int) -> list[str]:
     return [part.replace("\0", "") for part in textwrap.wrap(in_pieces, room, break_on_hyphens=False)]
 
 
-def masked(secret: str) -> str:
-    """Enough to tell one key from another. A fifth of it at most."""
-    shown = min(4, len(secret) // 10)
-    return f"{secret[:shown]}…{secret[len(secret) - shown :]}, {counted(len(secret), 'character')}"
-
-
-def compact(number: float, units: str = "kMGT", suffix: str = "") -> str:
-    """Three or four figures: 999, 12.3k, 153.3M."""
-    for unit in ("", *units):
-        if number < 999.95 or unit == units[-1]:
-            break
-        number /= 1000
-    return f"{number:.{1 if unit else 0}f}{' ' if suffix else ''}{unit}{suffix}"
-
-
-def size(number: int) -> str:
-    return compact(number, suffix="B")
-
-
-def tokens(number: int) -> str:
-    return compact(number, "kMB")
-
-
-def dollars(cost: float | None, unpriced: int = 0) -> str:
-    """A `+` marks a sum that leaves out unpriced requests."""
-    return "?" if cost is None else f"${cost:,.2f}{'+' if unpriced else ''}"
-
-
-def duration(seconds: float) -> str:
-    """In its two largest units, and no finer than it needs to be: 40s, 12m, 3h 05m, 9d 4h."""
-    seconds = max(0, int(seconds))
-    minutes = seconds // 60
-    hours = minutes // 60
-    if hours >= 24:
-        return f"{hours // 24}d {hours % 24}h"
-    if hours:
-        return f"{hours}h {minutes % 60:02}m"
-    return f"{minutes}m" if minutes else f"{seconds}s"
-
-
-def milliseconds(count: float) -> str:
-    if count < 1000:
-        return f"{count:.0f} ms"
-    return f"{count / 1000:.1f} s" if count < 60_000 else duration(count / 1000)
-
-
-def ago(timestamp: str) -> str:
-    return f"{duration(time.time() - datetime.fromisoformat(timestamp).timestamp())} ago"
-
-
 def dotted(*parts: str | None) -> str:
     return " · ".join(filter(None, parts))
-
-
-def cost_of(row: Mapping[str, Any]) -> str:
-    return dollars(row["cost_usd"], row["unpriced_requests"])
-
-
-def model_name(model: str | None) -> str:
-    return (model or "").removeprefix("claude-")
-
-
-def number(count: float) -> str:
-    return f"{count:,.0f}"
-
-
-def percent(share: float | None) -> str:
-    return "n/a" if share is None else f"{share:.1%}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def times(number: int) -> str:
-    return "once" if number == 1 else f"{number:,} times"
-
-
-def local_time(timestamp: str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
-    try:
-        return datetime.fromisoformat(timestamp or "").astimezone().strftime(pattern)
-    except (ValueError, OverflowError):
-        return ""
 
 
 def _spaced_out(word: str, room: int) -> str:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tailer.display import text
+from tailer.display import spell, text
 from tailer.reports import Record
 from tailer.transcript.content import command_line, subject_of
 
@@ -38,23 +38,23 @@ def facts(session: Record) -> list[str]:
     agent = session["agent_id"] and f"subagent {session['agent_id']}"
     return [
         text.dotted(session["session_id"], agent, session["project"]),
-        text.dotted(times(session), text.counted(session["requests"], "request"), text.cost_of(session)),
+        text.dotted(times(session), spell.counted(session["requests"], "request"), spell.cost_of(session)),
     ]
 
 
 def times(session: Record) -> str:
-    return " to ".join(filter(None, map(text.local_time, (session["started_at"], session["ended_at"]))))
+    return " to ".join(filter(None, map(spell.local_time, (session["started_at"], session["ended_at"]))))
 
 
 def spent(sums: Record) -> str:
-    return f"{text.cost_of(sums)} in {text.counted(sums['requests'], 'request')}"
+    return f"{spell.cost_of(sums)} in {spell.counted(sums['requests'], 'request')}"
 
 
 def whole_bill(sums: Record) -> str:
     """The requests and the unlogged usage. Some of either may have no price."""
     costs = [sums["cost_usd"], sums["unlogged_cost_usd"]]
     is_partial = None in costs or sums["unpriced_requests"]
-    return text.dollars(None if is_partial and not any(costs) else sum(filter(None, costs)), is_partial)
+    return spell.dollars(None if is_partial and not any(costs) else sum(filter(None, costs)), is_partial)
 
 
 def opening_of_turn(turn: Record) -> str:
@@ -65,7 +65,7 @@ def cost_of_turn(turn: Record | None) -> str | None:
     """None unless it has a request."""
     if not turn or not turn["requests"]:
         return None
-    return text.dotted(text.cost_of(turn), text.counted(turn["requests"], "request"))
+    return text.dotted(spell.cost_of(turn), spell.counted(turn["requests"], "request"))
 
 
 def subject(call: Record) -> str:
@@ -82,7 +82,7 @@ def api_error(node: Record) -> str:
 
 def compaction(node: Record) -> str:
     details = node["details"]
-    sizes = " → ".join(text.tokens(n) for n in (details["pre_tokens"], details["post_tokens"]) if n is not None)
+    sizes = " → ".join(spell.tokens(n) for n in (details["pre_tokens"], details["post_tokens"]) if n is not None)
     return ", ".join(filter(None, [details["kind"], details["trigger"], sizes and f"{sizes} tokens"]))
 
 
@@ -102,8 +102,8 @@ def said(node: Record) -> str:
 
 def subagent(agent: Record) -> str:
     parent = agent["parent_agent_id"] and f"started by {agent['parent_agent_id']}"
-    requests = text.counted(agent["requests"], "request")
-    words = [agent["agent_id"], agent["agent_type"], parent, requests, text.cost_of(agent), agent["description"]]
+    requests = spell.counted(agent["requests"], "request")
+    words = [agent["agent_id"], agent["agent_type"], parent, requests, spell.cost_of(agent), agent["description"]]
     return f"subagent {text.dotted(*words)}"
 
 

@@ -54,4 +54,6 @@ def _authorize(action: int, name: str | None, *_: str | None) -> int:
 
 def _plain(value: object) -> object:
     """JSON has neither bytes nor infinity."""
-    return value.hex() if isinstance(value, bytes) else str(value) if value in (inf, -inf) else value
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(value) if value in (inf, -inf) else value

@@ -145,4 +145,6 @@ def _hit(db: sqlite3.Connection, node_id: int, pattern: re.Pattern[str], setting
 
 def snippet_around(text: str, index: int) -> str:
     start = max(0, index - SNIPPET // 3)
-    return "…" * bool(start) + " ".join(text[start : start + SNIPPET].split()) + "…" * (start + SNIPPET < len(text))
+    before = "…" if start else ""
+    after = "…" if start + SNIPPET < len(text) else ""
+    return before + " ".join(text[start : start + SNIPPET].split()) + after

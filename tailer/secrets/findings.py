@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tailer.archive import scan
-from tailer.display.text import counted, masked
+from tailer.display.spell import counted, masked
 from tailer.reports import Record
 from tailer.reports.archive_search import files_holding
 from tailer.reports.selection import Selection
@@ -44,8 +44,8 @@ def find_secrets(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> list[Fin
 def _candidates(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> Iterator[Candidate]:
     detector = Detector()
     for (version_id,) in db.execute("SELECT id FROM versions").fetchall():
-        for window in scan.windows(db, version_id, MARGIN, if_damaged):
-            yield from detector.candidates_in(window.data)
+        for passage in scan.passages(db, version_id, MARGIN, if_damaged):
+            yield from detector.candidates_in(passage.data)
 
 
 def _strings_of(secret: str) -> tuple[str, ...]:
@@ -61,7 +61,7 @@ def _most_telling(strings: tuple[str, ...]) -> str:
 
 
 def _is_only_ever_a_part(text: str, matches: dict[str, int]) -> bool:
-    """Such as the password of a connection string that is listed whole, or a key that a window's edge cut short."""
+    """Such as the password of a connection string that is listed whole, or a key that a passage's edge cut short."""
     return any(text in other and text != other and matches[text] == count for other, count in matches.items())
 
 

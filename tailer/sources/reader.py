@@ -14,12 +14,12 @@ from zlib import crc32
 from tailer.sources.scan import stamp
 from tailer.transcript.masking import Mask
 
-WINDOW = 4096
+CHECKED = 4096  # Bytes at either end of what was read.
 
 
 class Position(NamedTuple):
     size: int = 0  # How many bytes have been archived.
-    head: int = 0  # Checksums of the first and the last `WINDOW` of them.
+    head: int = 0  # Checksums of the first and the last `CHECKED` of them.
     tail: int = 0
 
 
@@ -71,21 +71,21 @@ def opened(path: str, mask: Mask) -> Iterator[MaskedFile]:
 def read(path: str, mask: Mask, position: Position, parsed: int, allowance: int) -> Reading:
     """Up to `allowance` bytes after `position`, and again those from `parsed` up to it."""
     size = position.size
-    tail_start = max(0, size - max(WINDOW, mask.reach))
+    tail_start = max(0, size - max(CHECKED, mask.reach))
     start = min(parsed, tail_start)
     with opened(path, mask) as file:
         status = os.fstat(file.descriptor)  # First, so that a write from here on leaves the stamp stale.
         stop = min(size + allowance, status.st_size)
-        new_head = file.between(0, WINDOW, stop)
+        new_head = file.between(0, CHECKED, stop)
         data = file.between(start, stop, stop)
         # Read after the new bytes, so that a rewrite in between fails the checks below.
         tail = file.between(tail_start, size, size)
-        head = file.between(0, WINDOW, size)
+        head = file.between(0, CHECKED, size)
     if min(start + len(data), tail_start + len(tail)) < size:
         raise Rewritten(f"it is shorter than the {size:,} bytes already read")
     if crc32(head) != position.head:
         raise Rewritten("its first bytes changed")
-    if crc32(tail[-WINDOW:]) != position.tail:
+    if crc32(tail[-CHECKED:]) != position.tail:
         raise Rewritten(f"the bytes before offset {size:,} changed")
     new_tail, fresh = data[tail_start - start : size - start], data[size - start :]
     after = _position(size + len(fresh), new_head, data)
@@ -104,24 +104,24 @@ def compare(file: MaskedFile, archived: Iterable[bytes], archived_size: int) -> 
     shared, size, head, tail = Position(), 0, b"", b""
     for chunk in archived:
         same = _common_prefix(chunk, file.between(size, size + len(chunk), archived_size))
-        head += same[: WINDOW - len(head)]
+        head += same[: CHECKED - len(head)]
         if end := same.rfind(b"\n") + 1:
-            shared = _position(size + end, head[: size + end], tail + same[max(0, end - WINDOW) : end])
+            shared = _position(size + end, head[: size + end], tail + same[max(0, end - CHECKED) : end])
         if len(same) < len(chunk):
             return Comparison(False, shared)
-        size, tail = size + len(same), (tail + same[-WINDOW:])[-WINDOW:]
+        size, tail = size + len(same), (tail + same[-CHECKED:])[-CHECKED:]
     return Comparison(True, shared)
 
 
 def position_after(archived: Iterable[bytes]) -> Position:
     size, head, tail = 0, b"", b""
     for chunk in archived:
-        size, head, tail = size + len(chunk), head + chunk[: WINDOW - len(head)], (tail + chunk[-WINDOW:])[-WINDOW:]
+        size, head, tail = size + len(chunk), head + chunk[: CHECKED - len(head)], (tail + chunk[-CHECKED:])[-CHECKED:]
     return _position(size, head, tail)
 
 
 def _position(size: int, head: bytes, tail: bytes) -> Position:
-    return Position(size, crc32(head[:WINDOW]), crc32(tail[-WINDOW:]))
+    return Position(size, crc32(head[:CHECKED]), crc32(tail[-CHECKED:]))
 
 
 def _common_prefix(one: bytes, other: bytes) -> bytes:

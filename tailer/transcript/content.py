@@ -1,7 +1,7 @@
 """What a record says: its readable text, its tool calls and results, and what kind of thing it is."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from tailer.transcript.fields import Json, mapping, storable, string
 
@@ -33,7 +33,11 @@ _FILLERS = ("No response requested.", "(no content)")
 _TEXT_KEYS = {"system": "content", "summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
 _TELLING_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "description")
 
-ToolResult = tuple[str | None, str | None, bool]  # The call's id, the text, and whether it failed.
+
+class ToolResult(NamedTuple):
+    call_id: str | None
+    text: str | None
+    failed: bool
 
 
 class Content:
@@ -72,10 +76,10 @@ def content_of(record: Json) -> Content:
 
 
 def has_error(record: Json, content: Content) -> bool:
-    for _, _, failed in content.results:
-        if failed:
+    for result in content.results:
+        if result.failed:
             return True
-    if "tool_result" in record and _result(mapping(record["tool_result"]))[2]:
+    if "tool_result" in record and _result(mapping(record["tool_result"])).failed:
         return True
     return "toolUseResult" in record and mapping(record["toolUseResult"]).get("is_error") is True
 
@@ -93,7 +97,7 @@ def describe(record: Json, record_type: str | None, content: Content, sidechain:
         return "tool_call" if content.calls else "thinking", text
     if record_type == "user":
         if content.results:
-            return "tool_result", _join([text or "" for _, text, _ in content.results] + content.texts)
+            return "tool_result", _join([result.text or "" for result in content.results] + content.texts)
         return _describe_input(record, content, sidechain)
     if record_type == "attachment":
         queued = mapping(record.get("attachment"))
@@ -157,7 +161,7 @@ def _result(block: Json) -> ToolResult:
         content = _join([_text_of_part(part) for part in map(mapping, content)])
     text = storable(content) or None
     failed = block.get("is_error") is True or (text is not None and "<tool_use_error>" in text)
-    return storable(block.get("tool_use_id")), text, failed
+    return ToolResult(storable(block.get("tool_use_id")), text, failed)
 
 
 def _text_of_part(part: Json) -> str:

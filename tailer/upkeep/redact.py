@@ -56,7 +56,7 @@ def _mask_file(db: sqlite3.Connection, file_id: int, mask: Mask) -> None:
 def _mask_version(db: sqlite3.Connection, version_id: int, mask: Mask) -> bool:
     """True if that changed anything."""
     has_changed = False
-    for offset, data, core in scan.windows(db, version_id, mask.reach, refuse_damage):
+    for offset, data, core in scan.passages(db, version_id, mask.reach, refuse_damage):
         masked = mask.over(data)
         if masked != data:
             chunks.overwrite(db, version_id, offset + core.start, masked[core.start : core.stop])

@@ -74,10 +74,10 @@ def _borrowed_tool_results(db: sqlite3.Connection, session_id: str, own: list[Ar
 
 def _pointers(db: sqlite3.Connection, version_id: int) -> Iterator[tuple[str, str]]:
     """Each `<session>/tool-results/<name>` in a transcript, as the session and the rest."""
-    window = b""
+    recent = b""
     for piece in chunks.content(db, version_id):
-        window = window[-_LONGEST_POINTER:] + piece
-        text = window.replace(b"\\\\", b"/")  # Windows's separator, as JSON spells it.
+        recent = recent[-_LONGEST_POINTER:] + piece
+        text = recent.replace(b"\\\\", b"/")  # Windows's separator, as JSON spells it.
         for pointer in _POINTER.finditer(text):
             before = text[max(0, pointer.start() - _LONGEST_POINTER) : pointer.start()]
             yield before.rpartition(b"/")[2].decode(errors="replace"), pointer[1].decode()

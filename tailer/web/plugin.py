@@ -11,7 +11,7 @@ from datasette.plugins import pm
 from jinja2 import Environment
 
 from tailer.config import Settings
-from tailer.display import text, wording
+from tailer.display import spell, text, wording
 from tailer.reports import schema
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.subagents import title_of
@@ -56,6 +56,7 @@ def asgi_wrapper() -> Callable[[App], App]:
 @hookimpl  # type: ignore[untyped-decorator]
 def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
     env.globals.update(
+        spell=spell,
         text=text,
         wording=wording,
         markup=markup,

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tailer.display import text, wording
+from tailer.display import spell, text, wording
 from tailer.reports import Record
 from tailer.web import charts
 from tailer.web.links import Links
@@ -46,8 +46,8 @@ def of(turns: Sequence[Record], compaction_times: Sequence[str], session_id: str
         context_columns.append(column)
         cost_columns.append(column._replace(values=[cost], is_marked=False))
     return TurnCharts(
-        context=charts.chart(["Context"], context_columns, lambda size: text.tokens(round(size)), finest_step=1),
-        cost=charts.chart(["Cost"], cost_columns, text.dollars, finest_step=0.01),
+        context=charts.chart(["Context"], context_columns, lambda size: spell.tokens(round(size)), finest_step=1),
+        cost=charts.chart(["Cost"], cost_columns, spell.dollars, finest_step=0.01),
         number=len(turns),
         has_compactions=bool(compacted),
         labels={turn["node_id"]: label for turn in turns if turn["node_id"] and (label := wording.cost_of_turn(turn))},
@@ -59,10 +59,10 @@ def _hover(
 ) -> str:
     which = f"Turn {number:,}" if len(group) == 1 else f"Turns {number:,} to {number + len(group) - 1:,}"
     unpriced = sum(turn["unpriced_requests"] for turn in group)
-    requests = text.counted(sum(turn["requests"] for turn in group), "request")
+    requests = spell.counted(sum(turn["requests"] for turn in group), "request")
     lines = [
-        text.dotted(which, text.local_time(group[0]["started_at"]), "compacted" if is_compacted else None),
-        text.dotted(text.dollars(cost, unpriced), requests, f"{text.tokens(context)} tokens of context"),
+        text.dotted(which, spell.local_time(group[0]["started_at"]), "compacted" if is_compacted else None),
+        text.dotted(spell.dollars(cost, unpriced), requests, f"{spell.tokens(context)} tokens of context"),
         text.clip(" ".join(text.inert(wording.opening_of_turn(dearest)).split()), LONGEST_PROMPT),
     ]
     return "\n".join(lines)

@@ -8,7 +8,7 @@ from datasette.utils import tilde_decode
 from datasette.utils.asgi import Request
 
 from tailer.config import Settings
-from tailer.display.text import local_time
+from tailer.display.spell import local_time
 from tailer.errors import TailerError
 from tailer.reports import Record, excerpts
 from tailer.reports.names import all_projects, find_session_id

@@ -59,15 +59,13 @@ def settle(db: sqlite3.Connection) -> None:
 
 def _settle_thread(db: sqlite3.Connection, thread_id: int, changed: set[Place]) -> None:
     """Only the span that changed is numbered again."""
-    flipped, is_all = verdicts.settle_thread(db, thread_id)
-    rewound = _by_version(flipped)
-    if is_all:
-        flipped ^= set(db.execute(_WAS_REWOUND, [thread_id]))
+    found = verdicts.settle_thread(db, thread_id)
+    flipped = found.places ^ set(db.execute(_WAS_REWOUND, [thread_id])) if found.is_all else found.places
+    rewound = _by_version(found.places)
     for version_id, offsets in _by_version(changed | flipped).items():
         span = {"thread": thread_id, "version": version_id, "first": min(offsets), "last": max(offsets)}
-        if not is_all:
-            rewound[version_id] += [offset for (offset,) in db.execute(_WAS_REWOUND_IN_SPAN, span)]
-        _renumber(db, span, rewound[version_id])
+        still_rewound = [] if found.is_all else [offset for (offset,) in db.execute(_WAS_REWOUND_IN_SPAN, span)]
+        _renumber(db, span, rewound[version_id] + still_rewound)
 
 
 def _renumber(db: sqlite3.Connection, span: dict[str, int], rewound: list[int]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from tailer.display import text, wording
+from tailer.display import spell, text, wording
 from tailer.reports import Record
 
 DEEPEST_SUBAGENT = 10  # Those below come at the end.
@@ -57,7 +57,7 @@ def _node(node: Record) -> Section | None:
     kind, said = node["kind"], wording.said(node)
     if kind in wording.SPEAKERS:
         speaker = wording.SPEAKERS[kind]
-        heading = text.dotted(speaker, text.local_time(node["timestamp"]), wording.cost_of_turn(node.get("turn")))
+        heading = text.dotted(speaker, spell.local_time(node["timestamp"]), wording.cost_of_turn(node.get("turn")))
         return _section("person", heading, [_text(said or "(no text)")])
     if kind == "api_error":
         return _section("failure", wording.api_error(node))

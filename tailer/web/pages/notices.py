@@ -4,7 +4,7 @@ import time
 
 from tailer.archive import catalog
 from tailer.derive import editions
-from tailer.display import age, text
+from tailer.display import age, spell
 from tailer.reports import Record
 from tailer.store import lock
 from tailer.web.visit import Visit
@@ -44,7 +44,7 @@ def _progress(visit: Visit) -> str | None:
     if unread := catalog.count_unread(visit.db):
         known = catalog.count_readable(visit.db)
         state = "is under way" if lock.is_held(visit.settings.db) else "was stopped"
-        return f"A backfill {state}: {known - unread:,} of {text.counted(known, 'file')} read. Totals are not final."
+        return f"A backfill {state}: {known - unread:,} of {spell.counted(known, 'file')} read. Totals are not final."
     if editions.any_marked(visit.db):
-        return f"Stored rows are being brought up to date, with {text.size(editions.bytes_left(visit.db))} to go."
+        return f"Stored rows are being brought up to date, with {spell.size(editions.bytes_left(visit.db))} to go."
     return None

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from tailer.display import text, wording
+from tailer.display import spell, text, wording
 from tailer.reports import Record, now, sessions, usage, windows
 from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement
@@ -66,7 +66,7 @@ def _cost_over_time(visit: Visit, selection: Selection) -> Record:
         "stack": stack,
         "stacks": STACKS,
         "unit": span.unit,
-        "chart": span.chart(amounts, visit.links, text.dollars, finest_step=0.01),
+        "chart": span.chart(amounts, visit.links, spell.dollars, finest_step=0.01),
         "chart_sql": statement,
     }
 
@@ -83,7 +83,7 @@ def _by_token_class(visit: Visit, selection: Selection, unit: str) -> tuple[Stat
 def _by_grouping(visit: Visit, selection: Selection, unit: str, grouping: str) -> tuple[Statement, list[Amount]]:
     statement = usage.split([unit, grouping], selection, ["cost_usd"])
     rows = statement.rows(visit.db)
-    shorten = last_part if grouping == "project" else text.model_name
+    shorten = last_part if grouping == "project" else spell.model_name
     names = _distinct_names({row[grouping] or "" for row in rows}, shorten)
     return statement, [Amount(row[unit], names[row[grouping] or ""], row["cost_usd"]) for row in rows]
 

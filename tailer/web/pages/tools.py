@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import partial
 
-from tailer.display import text
+from tailer.display import spell, text
 from tailer.reports import Record, outcomes, usage
 from tailer.web.timeline import Amount, timeline
 from tailer.web.visit import Visit
@@ -25,7 +25,7 @@ def page(visit: Visit) -> Record:
         "unit": span.unit,
         "errors": _by_kind(error_rows),
         "errors_sql": errors,
-        "chart": span.chart(amounts, visit.links, text.number, finest_step=1),
+        "chart": span.chart(amounts, visit.links, spell.number, finest_step=1),
     }
 
 

@@ -1,34 +1,14 @@
-"""A line as its rows see it, and the rows of compactions and API errors."""
+"""The rows of compactions and API errors."""
 
 import re
-from typing import NamedTuple
 
-from tailer.derive.tables import Boundary, FailedRequest, Offer, Origin, Row
+from tailer.derive.line import Line
+from tailer.derive.tables import Boundary, FailedRequest
 from tailer.transcript.entries import OtherEntry
 from tailer.transcript.events import ApiError, CompactMetadata, SystemEvent
-from tailer.transcript.fields import Json, count, storable
+from tailer.transcript.fields import count, storable
 
 _STATUS_IN_REPLY = re.compile(r"API Error\W+(\d{3})\b")
-
-
-class Line(NamedTuple):
-    """A record, with what all its rows need to know."""
-
-    origin: Origin
-    record: Json
-    identity: str  # Its uuid, else a digest.
-    timestamp: str | None
-    git_branch: str | None
-
-    @property
-    def owner(self) -> str | None:
-        """If this is a fork's copy, the session that it came from."""
-        owner = storable(self.record.get("requestSessionId"))
-        return owner if owner and owner != self.origin.thread.session_id else None
-
-
-def offer(origin: Origin, name: str, value: str | None, *, is_fallback: bool = False) -> list[Row]:
-    return [Offer(*origin, name, value, is_fallback)] if value else []
 
 
 def boundary(line: Line) -> Boundary:

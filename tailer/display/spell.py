@@ -1,0 +1,87 @@
+"""Numbers, money, times and names, as people read them."""
+
+import time
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+
+def compact(number: float, units: str = "kMGT", suffix: str = "") -> str:
+    """Three or four figures: 999, 12.3k, 153.3M."""
+    for unit in ("", *units):
+        if number < 999.95 or unit == units[-1]:
+            break
+        number /= 1000
+    return f"{number:.{1 if unit else 0}f}{' ' if suffix else ''}{unit}{suffix}"
+
+
+def size(number: int) -> str:
+    return compact(number, suffix="B")
+
+
+def tokens(number: int) -> str:
+    return compact(number, "kMB")
+
+
+def dollars(cost: float | None, unpriced: int = 0) -> str:
+    """A `+` marks a sum that leaves out unpriced requests."""
+    return "?" if cost is None else f"${cost:,.2f}{'+' if unpriced else ''}"
+
+
+def duration(seconds: float) -> str:
+    """In its two largest units, and no finer than it needs to be: 40s, 12m, 3h 05m, 9d 4h."""
+    seconds = max(0, int(seconds))
+    minutes = seconds // 60
+    hours = minutes // 60
+    if hours >= 24:
+        return f"{hours // 24}d {hours % 24}h"
+    if hours:
+        return f"{hours}h {minutes % 60:02}m"
+    return f"{minutes}m" if minutes else f"{seconds}s"
+
+
+def milliseconds(count: float) -> str:
+    if count < 1000:
+        return f"{count:.0f} ms"
+    return f"{count / 1000:.1f} s" if count < 60_000 else duration(count / 1000)
+
+
+def ago(timestamp: str) -> str:
+    return f"{duration(time.time() - datetime.fromisoformat(timestamp).timestamp())} ago"
+
+
+def cost_of(row: Mapping[str, Any]) -> str:
+    return dollars(row["cost_usd"], row["unpriced_requests"])
+
+
+def model_name(model: str | None) -> str:
+    return (model or "").removeprefix("claude-")
+
+
+def number(count: float) -> str:
+    return f"{count:,.0f}"
+
+
+def percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.1%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def times(number: int) -> str:
+    return "once" if number == 1 else f"{number:,} times"
+
+
+def local_time(timestamp: str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
+    try:
+        return datetime.fromisoformat(timestamp or "").astimezone().strftime(pattern)
+    except (ValueError, OverflowError):
+        return ""
+
+
+def masked(secret: str) -> str:
+    """Enough to tell one key from another. A fifth of it at most."""
+    shown = min(4, len(secret) // 10)
+    return f"{secret[:shown]}…{secret[len(secret) - shown :]}, {counted(len(secret), 'character')}"
