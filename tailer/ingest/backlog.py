@@ -63,7 +63,7 @@ class Backlog:
 
     def _fill_batch(self, file_ids: Iterable[int], room: int) -> dict[int, int]:
         batch = {}
-        share = max(SHARE, room // max(1, len(self._behind)))  # A larger share for a lone file means fewer commits.
+        share = max(SHARE, room // (len(self._behind) + 1))  # A larger share for a lone file means fewer commits.
         for file_id in file_ids:
             if file_id not in self._reading:
                 batch[file_id] = min(self._behind[file_id] + SLACK, share)

@@ -43,7 +43,7 @@ def test_a_failing_file_backs_off(monkeypatch):
     assert tries == [0, 1, 3, 7, 15, 31, 63, 123, 183]
 
 
-def test_a_lone_file_gets_a_whole_batch():
+def test_a_lone_file_gets_half_a_batch():
     queue = Backlog()
     queue.add(1, 10**9)
-    assert queue.next_batch() == {1: BATCH}
+    assert queue.next_batch() == {1: BATCH // 2}
