@@ -14,14 +14,31 @@ from tests.benchmark.stores import copy_of
 class Effort(NamedTuple):
     most_bytes: int  # Of the grown store.
     backfills: int  # Of the real store.
+    prompt_runs: int
     settle_seconds: float
     idle_seconds: float
     quiet_appends: int  # There are ten times as many busy ones.
     gateway_requests: int
 
 
-FULL = Effort(sys.maxsize, backfills=7, settle_seconds=20, idle_seconds=600, quiet_appends=40, gateway_requests=100_000)
-QUICK = Effort(200 * 10**6, backfills=3, settle_seconds=3, idle_seconds=10, quiet_appends=5, gateway_requests=20_000)
+FULL = Effort(
+    most_bytes=sys.maxsize,
+    backfills=7,
+    prompt_runs=31,
+    settle_seconds=20,
+    idle_seconds=600,
+    quiet_appends=40,
+    gateway_requests=100_000,
+)
+QUICK = Effort(
+    most_bytes=150 * 10**6,
+    backfills=1,
+    prompt_runs=11,
+    settle_seconds=3,
+    idle_seconds=10,
+    quiet_appends=5,
+    gateway_requests=20_000,
+)
 
 
 def report(scratch, options):
@@ -30,7 +47,7 @@ def report(scratch, options):
     real = copy_of(options.real, scratch / "real")
     peers.on_the_real_store(real, options, effort)
     grown = copy_of(options.grown or options.real, scratch / "grown", effort.most_bytes)
-    prompt.report(peers.on_the_grown_store(grown, options, effort))
+    prompt.report(peers.on_the_grown_store(grown, options, effort), effort.prompt_runs)
     growth.report(scratch, grown, effort)
 
 
@@ -45,7 +62,7 @@ if __name__ == "__main__":
     parser.add_argument("grown", type=projects_in, nargs="?", help="a larger one; the same by default")
     parser.add_argument("--agentsview", type=os.path.abspath, metavar="PROGRAM")
     parser.add_argument("--ccusage", type=os.path.abspath, metavar="PROGRAM")
-    parser.add_argument("--quick", action="store_true", help="fewer runs, on 200 MB of the grown store")
+    parser.add_argument("--quick", action="store_true", help="fewer runs, on 150 MB of the grown store")
     parser.add_argument("--pages", action="store_true", help="measure the pages on both stores instead")
     parser.add_argument("--shapes", action="store_true", help="measure odd shapes of input instead; needs no store")
     parser.add_argument("--team", type=int, metavar="DEVELOPERS", help="measure the team store instead; likewise")

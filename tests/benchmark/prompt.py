@@ -8,15 +8,14 @@ from tests.benchmark.measure import finish, median_seconds, query, started
 
 FLOOR = "import sqlite3, json"
 COMMANDS = ["statusline", "usage", "usage --by project", "sessions --limit 10", "now", "status"]
-RUNS = 31
 
 
-def report(tailer):
+def report(tailer, runs):
     ((session_id,),) = query(tailer.db, "SELECT session_id FROM session_usage ORDER BY requests DESC LIMIT 1")
     (told := tailer.home / "told.json").write_text(json.dumps({"session_id": session_id}))
     launches = {f'python -c "{FLOOR}"': partial(started, [sys.executable, "-c", FLOOR], tailer.home)}
     launches |= {f"tailer {command}": partial(tailer.start, *command.split(), stdin=told) for command in COMMANDS}
-    medians = median_seconds([lambda launch=launch: finish(launch()) for launch in launches.values()], RUNS)
+    medians = median_seconds([lambda launch=launch: finish(launch()) for launch in launches.values()], runs)
     if " session · " not in (tailer.home / "log").read_text():
         raise SystemExit("the status line did not get as far as the database")
     print("\nAt the prompt\n\n| command | time | over the first |\n|---|--:|--:|")
