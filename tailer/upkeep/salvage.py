@@ -18,6 +18,10 @@ _PLACEHOLDER = f"""
     INSERT OR IGNORE INTO records (id, version_id, byte_offset, thread_id, context_id, kind, has_error, extra)
     VALUES (?, ?, ?, {_NO_THREAD}, 0, '', 0, '')
 """
+# The id of a text that could not be read may be given to another.
+_UNLINK_LOST_TEXTS = """
+    UPDATE records SET long_text_id = NULL WHERE version_id = ? AND long_text_id NOT IN (SELECT id FROM long_texts)
+"""
 
 
 def copy_archive(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
@@ -40,8 +44,7 @@ def copy_owned_rows(source: sqlite3.Connection, copy: sqlite3.Connection, versio
             _copy_rows(source, copy, "threads", f"WHERE id IN ({used})")
     for shared, column in ("contexts", "context_id"), ("long_texts", "long_text_id"):
         _copy_rows(source, copy, shared, f"WHERE id IN (SELECT {column} FROM records WHERE version_id = {version_id})")
-    # The id of a text that could not be read may be given to another.
-    copy.execute("UPDATE records SET long_text_id = NULL WHERE long_text_id NOT IN (SELECT id FROM long_texts)")
+    copy.execute(_UNLINK_LOST_TEXTS, [version_id])
 
 
 def reserve_node_ids(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
