@@ -10,7 +10,8 @@ def main() -> None:
     collect_rarely()
     command, arguments = sys.argv[1:2], sys.argv[2:]
     options = dict(zip(arguments[::2], arguments[1::2], strict=False))
-    if command == ["statusline"] and len(arguments) == 2 * len(options) and options.keys() <= {"--config", "--db"}:
+    has_only_paths = len(arguments) == 2 * len(options) and options.keys() <= {"--config", "--db"}
+    if command == ["statusline"] and has_only_paths:
         from tailer.statusline import print_status_line
 
         config_file = options.get("--config", os.environ.get("TAILER_CONFIG"))

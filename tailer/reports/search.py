@@ -44,7 +44,8 @@ def search(
     """The nodes that hold every term. What people and Claude said comes first, and then the better match."""
     if not terms:
         return []
-    conditions, parameters = _conditions(terms, selection, kinds, "(SELECT text FROM searchable WHERE id = nodes.id)")
+    text_column = "(SELECT text FROM searchable WHERE id = nodes.id)"  # In `_matches`, `nodes` stands for `records`.
+    conditions, parameters = _conditions(terms, selection, kinds, text_column)
     indexes = _indexes_for(terms)
     best_first = chain.from_iterable(
         heapq.merge(

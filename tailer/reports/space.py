@@ -8,8 +8,9 @@ from tailer.store.connection import free_bytes, total_bytes
 _CONTENTS = f"""
     SELECT
         (SELECT coalesce(sum(length(data)), 0) FROM chunks) AS archive,
-        -- The calls' inputs as JSON, then the short texts of their nodes and of the results', then the long ones.
-        (SELECT coalesce(sum(characters * ((caller IS NOT NULL) + (characters < {SHORTEST}))), 0)
+        (SELECT
+            coalesce(sum(characters) FILTER (WHERE caller IS NOT NULL), 0) -- each call's input, as JSON
+                + coalesce(sum(characters) FILTER (WHERE characters < {SHORTEST}), 0) -- short texts, in their nodes
          FROM tool_blocks WHERE NOT is_thinned)
             + (SELECT coalesce(sum(size), 0) FROM long_texts
                WHERE (SELECT kind FROM records WHERE long_text_id = long_texts.id) IN ('tool_call', 'tool_result'))

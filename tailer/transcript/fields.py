@@ -10,7 +10,6 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
 MAX_COUNT = 2**40  # Far above any real count, and millions of them still sum within 64 bits.
 
-
 # Valid in any month, so it needs no parsing. The 29th to the 31st take the long way.
 _PLAINLY_UTC = re.compile(
     r"2\d\d\d-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d\.\d\d\dZ", re.ASCII

@@ -38,10 +38,11 @@ _EARLIEST_POINTED_TO = f"""
     ORDER BY 1, 2 LIMIT 1
 """
 _RIVALS = """
-    SELECT a.anchor, a.record_id, a.version_id, a.byte_offset, v.is_rewound, (reach_version, reach_offset) < (?2, ?3)
-    FROM (SELECT anchor FROM anchors WHERE thread_id = ?1 GROUP BY 1 HAVING count(*) > 1) AS shared
-    CROSS JOIN anchors AS a ON a.thread_id = ?1 AND a.anchor IS shared.anchor
-    LEFT JOIN verdicts AS v ON v.thread_id = ?1 AND v.record_id = a.record_id
+    SELECT a.anchor, a.record_id, a.version_id, a.byte_offset, v.is_rewound AS was_rewound,
+        (reach_version, reach_offset) < (:since_version, :since_offset) AS verdict_stands
+    FROM (SELECT anchor FROM anchors WHERE thread_id = :thread GROUP BY 1 HAVING count(*) > 1) AS shared
+    CROSS JOIN anchors AS a ON a.thread_id = :thread AND a.anchor IS shared.anchor
+    LEFT JOIN verdicts AS v ON v.thread_id = :thread AND v.record_id = a.record_id
     ORDER BY a.version_id, a.byte_offset
 """
 
@@ -59,22 +60,28 @@ class _Rival(NamedTuple):
     verdict_stands: bool | None
 
 
+class _Judged(NamedTuple):
+    rewound: set[Place]
+    has_revived: bool  # A branch that was rewound no longer is.
+
+
 def settle_thread(db: sqlite3.Connection, thread_id: int) -> Rewound:
     thread = {"thread": thread_id}
     has_verdicts = db.execute("SELECT 1 FROM verdicts WHERE thread_id = :thread", thread).fetchone()
     if has_verdicts and not db.execute(_ARE_VOID, thread).fetchone():
-        places, has_revived = _judge(db, thread_id, since=db.execute(_EARLIEST_POINTED_TO, thread).fetchone())
-        if not has_revived:
-            return Rewound(places, is_all=False)
+        judged = _judge(db, thread_id, since=db.execute(_EARLIEST_POINTED_TO, thread).fetchone())
+        if not judged.has_revived:
+            return Rewound(judged.rewound, is_all=False)
     db.execute("DELETE FROM verdicts WHERE thread_id = :thread", thread)
-    places, _ = _judge(db, thread_id, since=FIRST_PLACE)
-    return Rewound(places, is_all=True)
+    return Rewound(_judge(db, thread_id, since=FIRST_PLACE).rewound, is_all=True)
 
 
-def _judge(db: sqlite3.Connection, thread_id: int, since: Place) -> tuple[set[Place], bool]:
-    """Renew the verdicts that reach this far. Returns what they find rewound, and whether one of them is reversed."""
+def _judge(db: sqlite3.Connection, thread_id: int, since: Place) -> _Judged:
+    """Renew the verdicts that reach this far."""
+    since_version, since_offset = since
+    parameters = {"thread": thread_id, "since_version": since_version, "since_offset": since_offset}
     by_anchor: defaultdict[str | None, list[_Rival]] = defaultdict(list)
-    for anchor, *rival in db.execute(_RIVALS, [thread_id, *since]):
+    for anchor, *rival in db.execute(_RIVALS, parameters):
         by_anchor[anchor].append(_Rival(*rival))
 
     judge = Judge(db, thread_id)
@@ -93,4 +100,4 @@ def _judge(db: sqlite3.Connection, thread_id: int, since: Place) -> tuple[set[Pl
             rewound.update(verdict.rewound)
             row = [thread_id, rival.record_id, bool(verdict.rewound), *verdict.reach]
             db.execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?, ?)", row)
-    return rewound, has_revived
+    return _Judged(rewound, has_revived)
