@@ -282,7 +282,7 @@ async def test_a_disk_that_refuses_writes_is_waited_out(world, spawn):
 async def test_a_wal_with_no_room_to_move_is_no_failure_to_write(world, no_routine_sweeps, monkeypatch, caplog):
     tries = []
 
-    def no_room(writer):
+    def no_room(writer, mode):
         tries.append(writer)
         error = sqlite3.OperationalError("database or disk is full")
         error.sqlite_errorcode = sqlite3.SQLITE_FULL

@@ -11,6 +11,7 @@ from tailer.errors import TailerError
 from tailer.store import failures
 
 PAGE_SIZE = 8192
+WAL_LIMIT = 32 * 2**20  # Bytes. Several batches of a backfill, since each checkpoint waits for the disk.
 LOCK_WAIT_SECONDS = 5.0
 STEPS_BETWEEN_LOOKS = 10_000  # At the clock, by a query that has a time limit.
 
@@ -40,14 +41,20 @@ def open_read_write(path: Path) -> sqlite3.Connection:
             PRAGMA synchronous = NORMAL; -- A power cut may undo the last commits, offsets included.
             PRAGMA cache_size = -16000;
             PRAGMA temp_store = MEMORY; -- The temporary folder may be small.
-            PRAGMA wal_autocheckpoint = 4000; -- Several batches of a backfill: each checkpoint waits for the disk.
-            PRAGMA journal_size_limit = 64000000;
+            PRAGMA wal_autocheckpoint = 0; -- The writer runs each one itself, so that the guard knows of it.
+            PRAGMA journal_size_limit = {WAL_LIMIT}; -- So a larger WAL is one that is due for a checkpoint.
             PRAGMA secure_delete = OFF; -- Some builds have it on. `forget` erases by other means.
         """)
     except sqlite3.Error:
         db.close()
         raise
     return db
+
+
+def close_without_checkpoint(db: sqlite3.Connection) -> None:
+    """Close it, and write nothing into the file. The last connection would otherwise move its WAL there."""
+    db.interrupt()  # Python has SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE only from 3.12.
+    db.close()
 
 
 def open_draft(path: Path, page_size: int = PAGE_SIZE) -> sqlite3.Connection:
@@ -96,6 +103,11 @@ def limit_time(db: sqlite3.Connection, seconds: float) -> None:
 def copy_into(db: sqlite3.Connection, empty_file: Path) -> None:
     """Write a consistent copy that has no free page, and so no trace of what was deleted."""
     db.execute("VACUUM INTO CAST(? AS TEXT)", [bytes(empty_file.absolute())])
+
+
+def schema_version(db: sqlite3.Connection) -> int:
+    """SQLite's own count of changes to the schema."""
+    return int(db.execute("PRAGMA schema_version").fetchone()[0])
 
 
 def total_bytes(db: sqlite3.Connection) -> int:

@@ -1,4 +1,8 @@
-"""The writing connection: every change to the file goes through one of its methods."""
+"""The writing connection: every change to the file goes through one of its methods.
+
+A commit changes only the WAL. The file itself changes only in a checkpoint, and SQLite starts none by itself while
+the connection is open. So the guard can take any other change to the file for another program's.
+"""
 
 import logging
 import os
@@ -7,10 +11,18 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 from tailer.errors import TailerError
 from tailer.store import failures, lock
-from tailer.store.connection import open_read_write, transaction
+from tailer.store.connection import (
+    WAL_LIMIT,
+    close_without_checkpoint,
+    open_read_write,
+    schema_version,
+    transaction,
+    wal_size,
+)
 from tailer.store.format import format_of_file
 from tailer.store.guard import Guard
 
@@ -19,14 +31,16 @@ log = logging.getLogger(__name__)
 CLIENT_WAIT_SECONDS = 30.0  # For a client's write lock. The daemon does not wait here: it tries again later.
 CHECKPOINT_TRIES = 100  # About two seconds, for a short read to end.
 
+CheckpointMode = Literal["PASSIVE", "TRUNCATE"]
+
 
 class Writer:
     def __init__(self, path: Path, client_wait: float) -> None:
         self.path = path
         self.db = open_read_write(path)
-        self.db.execute("PRAGMA schema_version").fetchone()  # The first read makes the WAL that the guard watches.
+        schema_version(self.db)  # The first read makes the WAL that the guard watches.
         self._client_wait = client_wait
-        self._guard = Guard(path)
+        self._guard = Guard(path, self.db)
         self._draft = Path(f"{path.resolve()}.draft")
         self._draft.unlink(missing_ok=True)  # Left by a kill.
 
@@ -37,23 +51,19 @@ class Writer:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """What the block writes survives a kill together, or not at all."""
-        with self._guarded(), ExitStack() as stack:
+        with self._guarded_commit(), ExitStack() as stack:
             self._begin(stack)
             yield
             self._guard.check()
+        if wal_size(self.path) > WAL_LIMIT:
+            self._guarded_checkpoint("PASSIVE")
 
     def truncate_wal(self) -> bool:
         """Move the WAL into the file and empty it. False if a client's read is in the way, or there is no room.
 
         Either way the commits are safe in the WAL until the next try.
         """
-        with self._guarded():
-            try:
-                return self._checkpoint()
-            except sqlite3.Error as error:
-                if not failures.may_pass(error):
-                    raise
-                return False
+        return self._guarded_checkpoint("TRUNCATE")
 
     def insist_on_empty_wal(self) -> bool:
         return any(self.truncate_wal() for _ in range(CHECKPOINT_TRIES))
@@ -68,34 +78,55 @@ class Writer:
             self._draft.unlink(missing_ok=True)
 
     def overwrite_with(self, other: sqlite3.Connection) -> None:
-        """Replace every page, damaged or not, in one transaction. Clients stay connected."""
+        """Replace every page, damaged or not, in one transaction. Clients stay connected.
+
+        The new pages stay in the WAL: call `truncate_wal` once the draft is deleted, which makes room for them.
+        """
         deadline = time.monotonic() + self._client_wait
 
         def give_up_on_a_client(status: int, _remaining: int, _total: int) -> None:
             if status == sqlite3.SQLITE_BUSY and time.monotonic() > deadline:
                 raise TailerError(f"{self.path} is locked by another program")
 
-        with self._guarded():
+        with self._guarded_commit():
             other.backup(self.db, progress=give_up_on_a_client)
 
     def close(self) -> None:
+        """Close the connection, and leave no WAL beside a file that it does not belong to."""
         if self._guard.is_overwritten():
-            self._guard.discard_wal()
+            try:
+                self._guard.take_wal_from_overwritten_file()
+            finally:
+                close_without_checkpoint(self.db)
         elif self._guard.has_moved():
             with suppress(sqlite3.Error):  # Into the file that we opened, wherever it is now.
-                any(self._checkpoint() for _ in range(CHECKPOINT_TRIES))
-            self._guard.take_wal_away()
-        self.db.close()
+                any(self._checkpoint("TRUNCATE") for _ in range(CHECKPOINT_TRIES))
+            self._guard.take_wal_from_moved_file()
+            self.db.close()
+        else:
+            with suppress(sqlite3.Error):  # While a client is connected, a failed write would keep the disk full.
+                self._checkpoint("TRUNCATE")
+            self.db.close()
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _guarded_commit(self) -> Iterator[None]:
         self._guard.check()
         try:
             yield
-        except sqlite3.Error:  # A checkpoint that ran out of room has written too.
-            self._guard.accept_our_write()
-            raise
-        self._guard.accept_our_write()
+        finally:
+            self._guard.note_wal_write()  # A transaction that failed may have written too.
+        self._guard.note_commit()
+
+    def _guarded_checkpoint(self, mode: CheckpointMode) -> bool:
+        self._guard.check()
+        try:
+            return self._checkpoint(mode)
+        except sqlite3.Error as error:
+            if not failures.may_pass(error):
+                raise
+            return False
+        finally:
+            self._guard.note_checkpoint()  # One that ran out of room has written too.
 
     def _begin(self, stack: ExitStack) -> None:
         deadline = time.monotonic() + self._client_wait
@@ -110,11 +141,11 @@ class Writer:
                     log.warning("%s is locked by another program; waiting", self.path)
                 has_warned = True
 
-    def _checkpoint(self) -> bool:
+    def _checkpoint(self, mode: CheckpointMode) -> bool:
         (timeout,) = self.db.execute("PRAGMA busy_timeout").fetchone()
         self.db.execute("PRAGMA busy_timeout = 20")  # Appends must not wait behind a long read.
         try:
-            is_blocked, *_ = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            is_blocked, *_ = self.db.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
         finally:
             self.db.execute(f"PRAGMA busy_timeout = {timeout}")
         return not is_blocked

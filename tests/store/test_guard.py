@@ -1,12 +1,17 @@
 """The database is deleted, moved or replaced under a writer whose WAL is not empty."""
 
+import errno
+import os
 import shutil
 import sqlite3
+import stat
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
-from tailer.store.guard import Replaced
+from tailer import database
+from tailer.store.connection import copy_into, open_draft
+from tailer.store.guard import Guard, Replaced
 from tests.support.records import MAIN, jsonl, user
 from tests.support.world import catch_up
 
@@ -27,6 +32,23 @@ def under_a_writer(world):
         ingester.sweep()
         with pytest.raises(Replaced):
             ingester.step()
+
+
+def kept_wals(world):
+    return sorted(world.folder.glob("store.db-wal.old*"))
+
+
+def copy_the_backup_over(world):
+    """The previous file stays as `previous.db`, without its WAL. Returns the backup's bytes."""
+    shutil.copyfile(world.db, world.folder / "previous.db")
+    shutil.copyfile(world.folder / "backup.db", world.db)
+    return world.db.read_bytes()
+
+
+def nodes_of_the_previous_file(world, kept):
+    kept.rename(world.folder / "previous.db-wal")
+    with closing(sqlite3.connect(world.folder / "previous.db")) as previous:
+        return previous.execute("SELECT count(*) FROM nodes").fetchone()[0]
 
 
 @pytest.mark.parametrize("put", [shutil.move, shutil.copyfile], ids=["mv", "cp"])
@@ -75,3 +97,120 @@ def test_lesser_meddling_loses_no_commit(world, meddling):
             world.wal.unlink()
     assert len(world.uuids()) == 301
     world.cli("verify")
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_the_wal_of_an_overwritten_file_is_kept_and_named(world, caplog, monkeypatch, has_room):
+    def no_room(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with under_a_writer(world):
+        backup = copy_the_backup_over(world)
+        if not has_room:
+            monkeypatch.setattr(os, "fsync", no_room)
+    (kept,) = kept_wals(world)
+    assert f"kept in {kept}:" in caplog.text
+    assert (world.db.read_bytes() == backup, stat.S_IMODE(kept.stat().st_mode)) == (True, 0o600)
+    assert nodes_of_the_previous_file(world, kept) == 301
+
+
+def test_a_wal_that_was_kept_earlier_stays(world):
+    (world.folder / "store.db-wal.old").write_bytes(b"earlier commits")
+    with under_a_writer(world):
+        copy_the_backup_over(world)
+    earlier, later = kept_wals(world)
+    assert (earlier.read_bytes(), nodes_of_the_previous_file(world, later)) == (b"earlier commits", 301)
+
+
+def test_a_wrong_guess_destroys_no_commit(world, monkeypatch):
+    with under_a_writer(world):
+        world.db.touch()
+        monkeypatch.setattr(Guard, "is_overwritten", lambda guard: True)
+    (kept,) = kept_wals(world)
+    kept.rename(world.wal)
+    assert len(world.uuids()) == 301
+    world.cli("verify")
+
+
+def test_a_client_that_closes_last_writes_no_old_wal_into_a_copy(world):
+    with ExitStack() as clients, under_a_writer(world):
+        clients.enter_context(closing(sqlite3.connect(world.db))).execute("SELECT * FROM nodes").fetchall()
+        backup = copy_the_backup_over(world)
+    assert world.db.read_bytes() == backup
+
+
+def test_a_copy_is_left_untouched_if_the_wal_was_deleted_first(world):
+    with under_a_writer(world):
+        world.wal.unlink()
+        (world.folder / "store.db-shm").unlink()
+        backup = copy_the_backup_over(world)
+    assert world.db.read_bytes() == backup
+
+
+@pytest.mark.parametrize("differs_in", ["smaller size", "larger size", "schema version"])
+def test_a_copy_is_known_by_its_size_or_its_schema_version_alone(world, differs_in):
+    with under_a_writer(world):
+        other = bytearray(world.db.read_bytes())
+        if differs_in == "smaller size":
+            del other[-8192:]
+        elif differs_in == "larger size":
+            other += bytes(2**24)
+        else:
+            other[40:44] = (999_999).to_bytes(4)
+        world.db.write_bytes(other)
+    assert (world.db.read_bytes() == other, len(kept_wals(world))) == (True, 1)
+
+
+@pytest.mark.parametrize("put", [shutil.move, shutil.copyfile], ids=["mv", "cp"])
+def test_a_transaction_is_not_committed_if_the_file_was_replaced_meanwhile(world, put):
+    world.load(user("u"))
+    world.cli("backup", world.folder / "backup.db")
+    backup = (world.folder / "backup.db").read_bytes()
+    with database.writing(world.db, "sync") as writer:
+        writer.db.execute("PRAGMA cache_size = 1")  # As in a large transaction, pages reach the WAL before the commit.
+        with pytest.raises(Replaced), writer.transaction():
+            writer.db.execute("UPDATE records SET text = zeroblob(1000000) || 'late'")
+            assert world.wal.stat().st_size
+            put(world.folder / "backup.db", world.db)
+    assert world.db.read_bytes() == backup
+
+
+def rewrite_with_a_new_size(writer, change):
+    """A commit that changes the schema version and the size, as `rebuild` does."""
+    with writer.draft() as path:
+        copy_into(writer.db, path)
+        with closing(open_draft(path)) as draft:
+            draft.executescript(f"{change}; VACUUM")
+            writer.overwrite_with(draft)
+
+
+@pytest.mark.parametrize(
+    "change", ["DROP TABLE padding", "INSERT INTO padding SELECT * FROM padding"], ids=["shrinks", "grows"]
+)
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "PRAGMA wal_checkpoint(PASSIVE)",
+        "PRAGMA wal_checkpoint(TRUNCATE)",
+        "CREATE INDEX mine ON records (kind); PRAGMA wal_checkpoint(PASSIVE)",
+        "VACUUM; PRAGMA wal_checkpoint(PASSIVE)",
+    ],
+)
+def test_a_clients_checkpoint_is_not_taken_for_a_copy(world, change, sql):
+    world.load(user("u"))
+    world.tamper("CREATE TABLE padding AS SELECT zeroblob(1000000)")
+    with closing(sqlite3.connect(world.db)) as client:
+        with database.writing(world.db, "rebuild") as writer:
+            rewrite_with_a_new_size(writer, change)
+            client.executescript(sql)
+        world.load(user("u"), user("v"))
+        assert (client.execute("SELECT count(*) FROM nodes").fetchall(), kept_wals(world)) == ([(2,)], [])
+
+
+def test_a_checkpoint_that_stopped_half_way_is_not_taken_for_a_copy(world):
+    world.load(user("u"))
+    with database.writing(world.db, "rebuild") as writer:
+        rewrite_with_a_new_size(writer, "CREATE TABLE padding AS SELECT zeroblob(1000000)")
+        with closing(world.connect()) as client, world.db.open("r+b") as file:
+            file.write(client.serialize()[: 10 * 8192])  # The first page now counts pages that the file lacks.
+    assert (kept_wals(world), world.uuids(), world.value("PRAGMA integrity_check")) == ([], ["u"], "ok")
