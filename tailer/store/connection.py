@@ -102,7 +102,10 @@ def limit_time(db: sqlite3.Connection, seconds: float) -> None:
 
 def copy_into(db: sqlite3.Connection, empty_file: Path) -> None:
     """Write a consistent copy that has no free page, and so no trace of what was deleted."""
-    db.execute("VACUUM INTO CAST(? AS TEXT)", [bytes(empty_file.absolute())])
+    try:
+        db.execute("VACUUM INTO CAST(? AS TEXT)", [bytes(empty_file.absolute())])
+    finally:
+        Path(f"{empty_file}-journal").unlink(missing_ok=True)  # SQLite leaves it if the disk fills.
 
 
 def schema_version(db: sqlite3.Connection) -> int:

@@ -15,7 +15,7 @@ from tailer.errors import TailerError
 from tailer.store import failures
 from tailer.store import format as file_format
 from tailer.store.connection import open_draft, transaction
-from tailer.store.writer import open_writer
+from tailer.store.writer import Writer, open_writer
 from tailer.upkeep import salvage, scrub
 
 
@@ -33,10 +33,7 @@ def rebuild(settings: Settings) -> Rebuilt:
         except sqlite3.Error as error:
             if not failures.is_damage(error):  # Damage is what we are here for: the draft is upgraded instead.
                 raise
-        (page_size,) = writer.db.execute("PRAGMA page_size").fetchone()
-        with writer.draft() as path, closing(open_draft(path, page_size)) as draft:
-            damage = derive_afresh(writer.db, draft, settings)
-            writer.overwrite_with(draft)
+        damage = _replace_tables(writer, settings)
         scrub.tidy(writer)
         writer.truncate_wal()
         (nodes,) = writer.db.execute("SELECT count(*) FROM records").fetchone()
@@ -62,6 +59,21 @@ def derive_afresh(
         if settings:  # Only now is it known when each session was last active.
             thinning.toggle(empty, thinning.due_to_toggle(empty, settings.tool_text_days))
     stale.derive_now(empty, partial(transaction, empty))
+    return damage
+
+
+def _replace_tables(writer: Writer, settings: Settings) -> list[chunks.DamagedArchive]:
+    (page_size,) = writer.db.execute("PRAGMA page_size").fetchone()
+    try:
+        with writer.draft() as path, closing(open_draft(path, page_size)) as draft:
+            damage = derive_afresh(writer.db, draft, settings)
+            writer.overwrite_with(draft)
+    except sqlite3.Error as error:
+        if not failures.is_full(error):
+            raise
+        raise TailerError(
+            f"the disk is full, so nothing was rebuilt: it needs free space of twice the size of {writer.path}"
+        ) from None
     return damage
 
 

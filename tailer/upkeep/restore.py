@@ -25,12 +25,19 @@ def restore(db: sqlite3.Connection, session_id: str, folder: Path, *, all_versio
         if not _is_identical(db, plan[target], target):
             raise TailerError(f"{target} exists and differs, so nothing was restored")
     for target in plan.keys() - present:
-        target.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=target.parent, prefix=".tailer-") as draft:
-            draft.writelines(chunks.content(db, plan[target]))
-            draft.flush()
-            os.link(draft.name, target)  # It appears whole or not at all, and unlike a rename cannot overwrite.
+        try:
+            _write(db, plan[target], target)
+        except OSError as error:
+            raise TailerError(f"cannot write to {target}: {error.strerror}") from None
     return sorted(plan)
+
+
+def _write(db: sqlite3.Connection, version_id: int, target: Path) -> None:
+    target.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with NamedTemporaryFile(dir=target.parent, prefix=".tailer-") as draft:
+        draft.writelines(chunks.content(db, version_id))
+        draft.flush()
+        os.link(draft.name, target)  # It appears whole or not at all, and unlike a rename cannot overwrite.
 
 
 def _plan(db: sqlite3.Connection, session_id: str, all_versions: bool) -> dict[str, int]:
