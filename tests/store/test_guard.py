@@ -1,7 +1,6 @@
 """The database is deleted, moved or replaced under a writer whose WAL is not empty."""
 
 import errno
-import os
 import shutil
 import sqlite3
 import stat
@@ -12,7 +11,7 @@ import pytest
 from tailer import database
 from tailer.store.connection import copy_into, open_draft
 from tailer.store.guard import Guard, Replaced
-from tests.support.records import MAIN, jsonl, user
+from tests.support.records import MAIN, SESSION, jsonl, user
 from tests.support.world import catch_up
 
 MANY = [user(f"p{n}", f"word{n} " * 50) for n in range(300)]
@@ -101,13 +100,13 @@ def test_lesser_meddling_loses_no_commit(world, meddling):
 
 @pytest.mark.parametrize("has_room", [True, False])
 def test_the_wal_of_an_overwritten_file_is_kept_and_named(world, caplog, monkeypatch, has_room):
-    def no_room(_):
+    def no_room(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with under_a_writer(world):
         backup = copy_the_backup_over(world)
         if not has_room:
-            monkeypatch.setattr(os, "fsync", no_room)
+            monkeypatch.setattr(shutil, "copyfileobj", no_room)
     (kept,) = kept_wals(world)
     assert f"kept in {kept}:" in caplog.text
     assert (world.db.read_bytes() == backup, stat.S_IMODE(kept.stat().st_mode)) == (True, 0o600)
@@ -214,3 +213,29 @@ def test_a_checkpoint_that_stopped_half_way_is_not_taken_for_a_copy(world):
         with closing(world.connect()) as client, world.db.open("r+b") as file:
             file.write(client.serialize()[: 10 * 8192])  # The first page now counts pages that the file lacks.
     assert (kept_wals(world), world.uuids(), world.value("PRAGMA integrity_check")) == ([], ["u"], "ok")
+
+
+def test_a_clients_checkpoint_of_an_earlier_writers_commits_is_not_taken_for_a_copy(world):
+    world.load(user("u"))
+    with closing(sqlite3.connect(world.db)) as client:
+        client.executescript("BEGIN; SELECT * FROM nodes")  # It keeps the rebuild in the WAL.
+        world.rebuild()
+        client.rollback()
+        with database.writing(world.db, "sync"):
+            client.executescript("PRAGMA wal_checkpoint(PASSIVE)")
+        assert (client.execute("SELECT count(*) FROM nodes").fetchall(), kept_wals(world)) == ([(1,)], [])
+
+
+def test_a_larger_copy_opens_after_an_idle_writer_although_a_client_is_still_open(world):
+    world.load(*MANY)
+    world.cli("backup", world.folder / "backup.db")
+    world.cli("forget", SESSION, "--yes")
+    with closing(world.connect()) as client:
+        client.execute("SELECT * FROM nodes").fetchall()  # It keeps the -shm file, which has the previous size.
+        with database.writing(world.db, "sync") as writer:
+            with writer.transaction():
+                writer.db.execute("UPDATE counters SET value = value + 1")
+            writer._guarded_checkpoint("PASSIVE")  # As in a backfill. The next one changes only the WAL.
+            writer.truncate_wal()
+            copy_the_backup_over(world)
+        assert (len(world.uuids()), kept_wals(world)) == (300, [])
