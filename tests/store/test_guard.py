@@ -235,7 +235,11 @@ def test_a_larger_copy_opens_after_an_idle_writer_although_a_client_is_still_ope
         with database.writing(world.db, "sync") as writer:
             with writer.transaction():
                 writer.db.execute("UPDATE counters SET value = value + 1")
-            writer._guarded_checkpoint("PASSIVE")  # As in a backfill. The next one changes only the WAL.
             writer.truncate_wal()
+            with pytest.raises(sqlite3.OperationalError), writer.transaction():
+                writer.db.execute("CREATE TABLE larger_than_the_cache AS SELECT zeroblob(20000000)")
+                writer.db.execute("SELECT * FROM nowhere")
+            writer.truncate_wal()  # With no commit to move, it changes only the WAL.
             copy_the_backup_over(world)
+        world.sync()
         assert (len(world.uuids()), kept_wals(world)) == (300, [])
