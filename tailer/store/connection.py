@@ -26,11 +26,6 @@ def open_read_only(path: Path, timeout: float = LOCK_WAIT_SECONDS) -> sqlite3.Co
     return _connect(f"{path.as_uri()}?mode=ro&immutable={is_frozen:d}", timeout)
 
 
-def open_without_wal(path: Path) -> sqlite3.Connection:
-    """A look at the file's own pages, which takes no lock and touches nothing beside it."""
-    return _connect(f"{path.absolute().as_uri()}?mode=ro&immutable=1")
-
-
 def open_read_write(path: Path) -> sqlite3.Connection:
     """The one connection that writes. Hold the write lock first."""
     db = _connect(path.absolute().as_uri(), timeout=0.5)
@@ -42,7 +37,7 @@ def open_read_write(path: Path) -> sqlite3.Connection:
             PRAGMA cache_size = -16000;
             PRAGMA temp_store = MEMORY; -- The temporary folder may be small.
             PRAGMA wal_autocheckpoint = 0; -- The writer runs each one itself, so that the guard knows of it.
-            PRAGMA journal_size_limit = {WAL_LIMIT}; -- So a larger WAL is one that is due for a checkpoint.
+            PRAGMA journal_size_limit = {WAL_LIMIT}; -- So the WAL's size tells the writer when a checkpoint is due.
             PRAGMA secure_delete = OFF; -- Some builds have it on. `forget` erases by other means.
         """)
     except sqlite3.Error:
@@ -53,7 +48,8 @@ def open_read_write(path: Path) -> sqlite3.Connection:
 
 def close_without_checkpoint(db: sqlite3.Connection) -> None:
     """Close it, and write nothing into the file. The last connection would otherwise move its WAL there."""
-    db.interrupt()  # Python has SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE only from 3.12.
+    # The interrupt stops that checkpoint before its first page. Python has an option for this only from 3.12.
+    db.interrupt()
     db.close()
 
 
@@ -106,11 +102,6 @@ def copy_into(db: sqlite3.Connection, empty_file: Path) -> None:
         db.execute("VACUUM INTO CAST(? AS TEXT)", [bytes(empty_file.absolute())])
     finally:
         Path(f"{empty_file}-journal").unlink(missing_ok=True)  # SQLite leaves it if the disk fills.
-
-
-def schema_version(db: sqlite3.Connection) -> int:
-    """SQLite's own count of changes to the schema."""
-    return int(db.execute("PRAGMA schema_version").fetchone()[0])
 
 
 def total_bytes(db: sqlite3.Connection) -> int:

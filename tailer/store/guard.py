@@ -1,17 +1,19 @@
 """Notice that the database was deleted, moved or replaced while we have it open.
 
 SQLite finds a WAL by the database's name alone. Left beside another file of that name, it would corrupt that file.
-Who changed the file can only be guessed, so a WAL is taken away but never destroyed: see `old_wal.py`.
+Who changed the file can only be guessed, so commits that have no file to go to are kept: see `old_wal.py`.
 """
 
-import sqlite3
-from contextlib import closing, suppress
+import mmap
+import os
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from tailer.errors import TailerError
 from tailer.store import old_wal
-from tailer.store.connection import open_without_wal, schema_version, total_bytes
+
+HEADER_BYTES = 100  # SQLite's, at the start of the file. It has the number of pages, and a count of its own changes.
 
 
 class Replaced(TailerError):
@@ -35,14 +37,16 @@ def state_of(path: Path) -> FileState | None:
 class Guard:
     """Remembers how the writer left the file and its WAL, to tell another program's changes from the writer's."""
 
-    def __init__(self, path: Path, db: sqlite3.Connection) -> None:
-        self._path, self._real_path, self._db = path, path.resolve(), db
+    def __init__(self, path: Path) -> None:
+        self._path, self._real_path = path, path.resolve()
         self._wal, self._shm = (Path(f"{self._real_path}{suffix}") for suffix in ("-wal", "-shm"))
         self._identities = {file: _identity(file) for file in (path, self._wal, self._shm)}
-        self._remember_files()
+        self._file = _open_and_keep(self._real_path, self._identities[path])
+        self._file_state, self._header = state_of(path), self._read_header()
+        self._wal_state = state_of(self._wal)
 
     def check(self) -> None:
-        """Raise `Replaced` if another program has changed the file."""
+        """Raise `Replaced` if another program has deleted, moved or changed the file."""
         if self.has_moved():
             raise Replaced(f"{self._path} was deleted, moved or replaced")
         if state_of(self._path) != self._file_state:
@@ -51,51 +55,53 @@ class Guard:
     def note_wal_write(self) -> None:
         self._wal_state = state_of(self._wal)
 
-    def note_commit(self) -> None:
-        self._sizes.add(total_bytes(self._db))
-        self._schema_versions.add(schema_version(self._db))
-
     def note_checkpoint(self) -> None:
         self.note_wal_write()
-        if state_of(self._path) != self._file_state and not self.has_moved():
-            self._remember_files()
+        if not self.has_moved():
+            self._file_state, self._header = state_of(self._path), self._read_header()
 
     def has_moved(self) -> bool:
         return any(_identity(file) != identity for file, identity in self._identities.items())
 
+    def is_deleted(self) -> bool:
+        """Whether the file that we opened has no name left. A move to another disk deletes it too."""
+        return os.fstat(self._file.fileno()).st_nlink == 0
+
     def is_overwritten(self) -> bool:
-        """Whether the file has changed in place, as by `cp`, in a way that no SQLite client explains."""
+        """Whether the file has changed in place, as by `cp`, in a way that a client's checkpoint does not explain."""
         state = state_of(self._path)
         if not state or state == self._file_state or state.identity != self._identities[self._path]:
             return False
-        if self._is_ours(self._wal) and state_of(self._wal) != self._wal_state:
-            return False  # A client wrote to the WAL or emptied it, and `cp` does neither.
-        size_fits = _is_in_range(state.size, self._sizes)
-        schema_fits = _is_in_range(self._schema_version_in_file(), self._schema_versions)
-        return not (size_fits and schema_fits)
+        header = self._read_header()
+        return header != self._header and not self._may_come_from_the_wal(header)
 
     def take_wal_from_overwritten_file(self) -> None:
-        if self._has_wal_with_commits():
+        if self._our_wal_size():
             old_wal.copy_aside_and_empty(self._wal)
         self._unlink_wal_and_shm()
 
     def take_wal_from_moved_file(self) -> None:
         if _identity(self._real_path) == self._identities[self._path]:
             return  # The database is still here: only a link to it, or a file beside it, went.
-        if self._has_wal_with_commits():
+        if self._our_wal_size():
             old_wal.move_aside(self._wal)
         self._unlink_wal_and_shm()
 
-    def _remember_files(self) -> None:
-        self._file_state = state_of(self._path)
-        # The file's own size and schema version, and those of each later commit. A checkpoint stays between these.
-        self._sizes = {self._file_state.size if self._file_state else 0}
-        self._schema_versions = {self._schema_version_in_file()}
-        self.note_wal_write()
-        self.note_commit()  # The last one may still be in the WAL.
+    def _may_come_from_the_wal(self, header: bytes) -> bool:
+        """Whether a checkpoint can have written this header. It only copies pages out of the WAL."""
+        if len(header) < HEADER_BYTES or not self._is_ours(self._wal):
+            return False
+        if not self._our_wal_size():
+            return state_of(self._wal) != self._wal_state  # The client has emptied the WAL too, which `cp` does not.
+        with self._wal.open("rb") as wal, mmap.mmap(wal.fileno(), 0, access=mmap.ACCESS_READ) as pages:
+            return pages.find(header) >= 0
 
-    def _has_wal_with_commits(self) -> bool:
-        return self._is_ours(self._wal) and self._wal.stat().st_size > 0
+    def _read_header(self) -> bytes:
+        self._file.seek(0)
+        return self._file.read(HEADER_BYTES)
+
+    def _our_wal_size(self) -> int:
+        return self._wal.stat().st_size if self._is_ours(self._wal) else 0
 
     def _unlink_wal_and_shm(self) -> None:
         for file in filter(self._is_ours, (self._wal, self._shm)):
@@ -104,18 +110,16 @@ class Guard:
     def _is_ours(self, file: Path) -> bool:
         return self._identities[file] is not None and _identity(file) == self._identities[file]
 
-    def _schema_version_in_file(self) -> int:
-        """Read it past the WAL. It is 0, as in an empty file, if it cannot be read."""
-        with suppress(sqlite3.Error), closing(open_without_wal(self._path)) as db:
-            db.execute("PRAGMA writable_schema = ON")  # Else SQLite refuses a file whose checkpoint is half done.
-            return schema_version(db)
-        return 0
-
 
 def _identity(path: Path) -> tuple[int, int] | None:
     state = state_of(path)
     return state.identity if state else None
 
 
-def _is_in_range(value: int, known: set[int]) -> bool:
-    return min(known) <= value <= max(known)
+@lru_cache(maxsize=1)
+def _open_and_keep(path: Path, identity: tuple[int, int] | None) -> BinaryIO:
+    """Open the database as plain bytes. It stays open until this process writes to a file of another identity.
+
+    Closing it would drop every lock that SQLite holds on the file in this process, also those of a reader.
+    """
+    return path.open("rb", buffering=0)

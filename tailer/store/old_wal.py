@@ -37,7 +37,8 @@ def _unused_name(wal: Path) -> Path:
 
 def _report(kept: Path) -> None:
     log.warning(
-        "the last commits to the previous file are kept in %s: "
-        "if you still have that file, put this beside it as its -wal; it fits no other",
+        "the last commits to the previous database are kept in %s; "
+        "if you still have that database, as NAME, rename this file to NAME-wal before you open it. "
+        "If not, you can delete this file",
         kept,
     )

@@ -15,14 +15,7 @@ from typing import Literal
 
 from tailer.errors import TailerError
 from tailer.store import failures, lock
-from tailer.store.connection import (
-    WAL_LIMIT,
-    close_without_checkpoint,
-    open_read_write,
-    schema_version,
-    transaction,
-    wal_size,
-)
+from tailer.store.connection import WAL_LIMIT, close_without_checkpoint, open_read_write, transaction, wal_size
 from tailer.store.format import format_of_file
 from tailer.store.guard import Guard
 
@@ -38,14 +31,14 @@ class Writer:
     def __init__(self, path: Path, client_wait: float) -> None:
         self.path = path
         self.db = open_read_write(path)
-        schema_version(self.db)  # The first read makes the WAL that the guard watches.
+        self.db.execute("PRAGMA schema_version").fetchone()  # The first read makes the WAL that the guard watches.
         self._client_wait = client_wait
-        self._guard = Guard(path, self.db)
+        self._guard = Guard(path)
         self._draft = Path(f"{path.resolve()}.draft")
         self._draft.unlink(missing_ok=True)  # Left by a kill.
 
     def check_file(self) -> None:
-        """Raises `Replaced` if the database is no longer where it was."""
+        """Raise `Replaced` if another program has deleted, moved or changed the file."""
         self._guard.check()
 
     @contextmanager
@@ -99,14 +92,17 @@ class Writer:
             finally:
                 close_without_checkpoint(self.db)
         elif self._guard.has_moved():
-            with suppress(sqlite3.Error):  # Into the file that we opened, wherever it is now.
-                any(self._checkpoint("TRUNCATE") for _ in range(CHECKPOINT_TRIES))
+            if not self._guard.is_deleted():  # The commits go into the file that we opened, wherever it is now.
+                self._try_to_empty_wal(CHECKPOINT_TRIES)
             self._guard.take_wal_from_moved_file()
             self.db.close()
         else:
-            with suppress(sqlite3.Error):  # While a client is connected, a failed write would keep the disk full.
-                self._checkpoint("TRUNCATE")
+            self._try_to_empty_wal()  # This frees the space that a failed write took, also while clients stay.
             self.db.close()
+
+    def _try_to_empty_wal(self, tries: int = 1) -> None:
+        with suppress(sqlite3.Error):
+            any(self._checkpoint("TRUNCATE") for _ in range(tries))
 
     @contextmanager
     def _guarded_commit(self) -> Iterator[None]:
@@ -115,7 +111,6 @@ class Writer:
             yield
         finally:
             self._guard.note_wal_write()  # A transaction that failed may have written too.
-        self._guard.note_commit()
 
     def _guarded_checkpoint(self, mode: CheckpointMode) -> bool:
         self._guard.check()

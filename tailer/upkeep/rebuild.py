@@ -1,5 +1,6 @@
 """Derive every table again from the archive alone, in a fresh file, so that no damaged page is needed."""
 
+import logging
 import sqlite3
 from contextlib import closing
 from functools import partial
@@ -18,6 +19,8 @@ from tailer.store.connection import open_draft, transaction
 from tailer.store.writer import Writer, open_writer
 from tailer.upkeep import salvage, scrub
 
+log = logging.getLogger(__name__)
+
 
 class Rebuilt(NamedTuple):
     nodes: int
@@ -35,7 +38,12 @@ def rebuild(settings: Settings) -> Rebuilt:
                 raise
         damage = _replace_tables(writer, settings)
         scrub.tidy(writer)
-        writer.truncate_wal()
+        if not writer.truncate_wal():
+            log.warning(
+                "a client's open read, or a full disk, keeps the new tables in %s-wal until the next `tailer sync` "
+                "or `tailer run`: do not delete that file",
+                settings.db.resolve(),
+            )
         (nodes,) = writer.db.execute("SELECT count(*) FROM records").fetchone()
         return Rebuilt(nodes, damage)
 
@@ -72,7 +80,7 @@ def _replace_tables(writer: Writer, settings: Settings) -> list[chunks.DamagedAr
         if not failures.is_full(error):
             raise
         raise TailerError(
-            f"the disk is full, so nothing was rebuilt: it needs free space of twice the size of {writer.path}"
+            f"the disk is full, so nothing was rebuilt: `rebuild` needs free space of twice the size of {writer.path}"
         ) from None
     return damage
 

@@ -4,7 +4,9 @@ import errno
 import shutil
 import sqlite3
 import stat
+import sys
 from contextlib import ExitStack, closing, contextmanager
+from subprocess import PIPE, Popen
 
 import pytest
 
@@ -31,6 +33,15 @@ def under_a_writer(world):
         ingester.sweep()
         with pytest.raises(Replaced):
             ingester.step()
+
+
+@contextmanager
+def client_in_another_process(world):
+    script = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); print(*db.execute('PRAGMA page_count')); input()"
+    with Popen([sys.executable, "-uc", script, world.db], stdin=PIPE, stdout=PIPE) as client:
+        client.stdout.readline()
+        yield
+        client.communicate(b"\n")
 
 
 def kept_wals(world):
@@ -78,7 +89,7 @@ def test_a_wal_that_a_reader_holds_is_set_aside_for_the_moved_file(world, monkey
     assert len(world.uuids()) == 301
 
 
-def test_a_deleted_file_leaves_no_wal_behind(world):
+def test_a_deleted_file_leaves_no_wal_under_its_name(world):
     with under_a_writer(world):
         world.db.unlink()
     assert not world.wal.exists()
@@ -108,7 +119,7 @@ def test_the_wal_of_an_overwritten_file_is_kept_and_named(world, caplog, monkeyp
         if not has_room:
             monkeypatch.setattr(shutil, "copyfileobj", no_room)
     (kept,) = kept_wals(world)
-    assert f"kept in {kept}:" in caplog.text
+    assert f"kept in {kept};" in caplog.text
     assert (world.db.read_bytes() == backup, stat.S_IMODE(kept.stat().st_mode)) == (True, 0o600)
     assert nodes_of_the_previous_file(world, kept) == 301
 
@@ -146,18 +157,69 @@ def test_a_copy_is_left_untouched_if_the_wal_was_deleted_first(world):
     assert world.db.read_bytes() == backup
 
 
-@pytest.mark.parametrize("differs_in", ["smaller size", "larger size", "schema version"])
-def test_a_copy_is_known_by_its_size_or_its_schema_version_alone(world, differs_in):
+@pytest.mark.parametrize("written", [0, 50, 8192])
+def test_a_copy_that_is_still_under_way_is_left_untouched(world, written):
     with under_a_writer(world):
-        other = bytearray(world.db.read_bytes())
-        if differs_in == "smaller size":
-            del other[-8192:]
-        elif differs_in == "larger size":
-            other += bytes(2**24)
-        else:
-            other[40:44] = (999_999).to_bytes(4)
-        world.db.write_bytes(other)
-    assert (world.db.read_bytes() == other, len(kept_wals(world))) == (True, 1)
+        begun = (world.folder / "backup.db").read_bytes()[:written]
+        world.db.write_bytes(begun)
+    assert (world.db.read_bytes() == begun, len(kept_wals(world))) == (True, 1)
+
+
+def test_a_copy_is_left_untouched_after_a_clients_write(world):
+    world.load(user("u"))
+    world.cli("backup", world.folder / "backup.db")
+    with database.writing(world.db, "sync"):
+        world.tamper("ANALYZE")
+        backup = copy_the_backup_over(world)
+    assert (world.db.read_bytes() == backup, len(kept_wals(world))) == (True, 1)
+
+
+def test_a_backup_is_left_untouched_while_a_forget_is_still_in_the_wal(world, monkeypatch):
+    monkeypatch.setattr("tailer.store.writer.CHECKPOINT_TRIES", 1)
+    world.load(*MANY)
+    world.cli("backup", world.folder / "backup.db")
+    with closing(world.connect()) as client:
+        client.executescript("BEGIN; SELECT * FROM nodes")
+        world.cli("forget", SESSION, "--yes", status=1)
+        with database.writing(world.db, "sync"):
+            client.close()
+            copy_the_backup_over(world)
+    assert (len(world.uuids()), len(kept_wals(world))) == (300, 1)
+
+
+@pytest.mark.parametrize("is_replaced", [True, False], ids=["cp and mv", "mv to another disk"])
+def test_a_file_that_was_copied_and_then_deleted_can_get_its_last_commits(world, is_replaced):
+    with under_a_writer(world):
+        shutil.copyfile(world.db, world.folder / "previous.db")
+        world.db.unlink()
+        if is_replaced:
+            (world.folder / "backup.db").rename(world.db)
+    (kept,) = kept_wals(world)
+    assert nodes_of_the_previous_file(world, kept) == 301
+
+
+def test_no_checkpoint_and_no_rewrite_begins_on_a_copy(world):
+    world.load(user("u"))
+    world.cli("backup", world.folder / "backup.db")
+    with database.writing(world.db, "sync") as writer, closing(sqlite3.connect(":memory:")) as draft:
+        writer.db.backup(draft)
+        writer.overwrite_with(draft)
+        backup = copy_the_backup_over(world)
+        with pytest.raises(Replaced):
+            writer.overwrite_with(draft)
+        with pytest.raises(Replaced):
+            writer.truncate_wal()
+    assert world.db.read_bytes() == backup
+
+
+def test_a_reader_keeps_its_lock_when_a_writer_of_the_same_process_closes(world, spawn):
+    world.load(user("u"))
+    with closing(world.connect()) as reader:
+        reader.execute("SELECT * FROM nodes").fetchall()
+        world.sync()
+        world.append(MAIN, jsonl(user("v")))
+        assert spawn("sync").wait() == 0
+        assert world.wal.exists()  # SQLite deletes it if no other process has a lock.
 
 
 @pytest.mark.parametrize("put", [shutil.move, shutil.copyfile], ids=["mv", "cp"])
@@ -226,20 +288,25 @@ def test_a_clients_checkpoint_of_an_earlier_writers_commits_is_not_taken_for_a_c
         assert (client.execute("SELECT count(*) FROM nodes").fetchall(), kept_wals(world)) == ([(1,)], [])
 
 
+def test_a_clients_checkpoint_of_its_own_earlier_write_is_not_taken_for_a_copy(world):
+    world.load(user("u"))
+    with closing(sqlite3.connect(world.db)) as client, database.writing(world.db, "sync") as writer:
+        with closing(world.connect()) as reader:
+            reader.executescript("BEGIN; SELECT * FROM nodes")
+            client.executescript("CREATE INDEX mine ON records (kind)")
+            assert not writer.truncate_wal()
+        client.executescript("PRAGMA wal_checkpoint(PASSIVE)")
+    assert kept_wals(world) == []
+
+
 def test_a_larger_copy_opens_after_an_idle_writer_although_a_client_is_still_open(world):
     world.load(*MANY)
-    world.cli("backup", world.folder / "backup.db")
+    shutil.copyfile(world.db, world.folder / "backup.db")
     world.cli("forget", SESSION, "--yes")
-    with closing(world.connect()) as client:
-        client.execute("SELECT * FROM nodes").fetchall()  # It keeps the -shm file, which has the previous size.
+    with client_in_another_process(world):  # It keeps the -shm file, which has the previous size.
         with database.writing(world.db, "sync") as writer:
             with writer.transaction():
                 writer.db.execute("UPDATE counters SET value = value + 1")
             writer.truncate_wal()
-            with pytest.raises(sqlite3.OperationalError), writer.transaction():
-                writer.db.execute("CREATE TABLE larger_than_the_cache AS SELECT zeroblob(20000000)")
-                writer.db.execute("SELECT * FROM nowhere")
-            writer.truncate_wal()  # With no commit to move, it changes only the WAL.
             copy_the_backup_over(world)
-        world.sync()
         assert (len(world.uuids()), kept_wals(world)) == (300, [])

@@ -234,7 +234,7 @@ async def test_the_daemon_goes_on_after_each_command(world, spawn, kind):
     upkeep = kind(world)
     live = f"{FOLDER}/live.jsonl"
     world.write(live, jsonl(user("before", sessionId="live", timestamp="2999-01-01")))
-    daemon = spawn("run", *upkeep.arguments[1:] if kind is Thin else [])
+    daemon = spawn("run", *upkeep.arguments[1:] if kind is Thin else [])  # Either of the two may do the thinning.
     await until(lambda: "before" in world.uuids())
     upkeep.run()
     world.append(live, jsonl(user("after", sessionId="live", timestamp="2999-01-01")))
@@ -307,7 +307,7 @@ def test_a_checkpoint_that_fills_the_disk_leaves_its_commits_in_the_wal(
         if has_client:
             client.execute(PROGRESS).fetchall()
         before_first_call(monkeypatch, "_checkpoint", lambda: disk.fill(leaving=0))
-        upkeep.run(status)
+        assert "full" in upkeep.run(status).stderr
     assert world.db.stat().st_size < world.value("PRAGMA page_count") * PAGE_SIZE  # The file is half written.
     assert (world.rows(PROGRESS), world.value("PRAGMA integrity_check")) == ([UNCHANGED], "ok")
     disk.free()
@@ -324,7 +324,7 @@ def test_a_file_that_does_not_grow_needs_no_room_for_its_last_checkpoint(world_o
     upkeep = kind(world_on_disk)
     before_first_call(monkeypatch, "overwrite_with", fill_at_the_next_checkpoint)
     upkeep.run()
-    disk.free()
+    disk.free()  # It fails unless the disk was filled.
     upkeep.check()
 
 
