@@ -56,9 +56,9 @@ class Guard:
         self._wal_state = state_of(self._wal)
 
     def note_checkpoint(self) -> None:
-        self.note_wal_write()
-        if not self.has_moved():
+        if not self.has_moved() and not self.is_overwritten():  # A `cp` may have begun during the checkpoint.
             self._file_state, self._header = state_of(self._path), self._read_header()
+        self.note_wal_write()
 
     def has_moved(self) -> bool:
         return any(_identity(file) != identity for file, identity in self._identities.items())
@@ -68,7 +68,7 @@ class Guard:
         return os.fstat(self._file.fileno()).st_nlink == 0
 
     def is_overwritten(self) -> bool:
-        """Whether the file has changed in place, as by `cp`, in a way that a client's checkpoint does not explain."""
+        """Whether the file has changed in place, as by `cp`, in a way that no checkpoint explains."""
         state = state_of(self._path)
         if not state or state == self._file_state or state.identity != self._identities[self._path]:
             return False
@@ -92,9 +92,9 @@ class Guard:
         if len(header) < HEADER_BYTES or not self._is_ours(self._wal):
             return False
         if not self._our_wal_size():
-            return state_of(self._wal) != self._wal_state  # The client has emptied the WAL too, which `cp` does not.
+            return state_of(self._wal) != self._wal_state  # It may have emptied the WAL too, which `cp` does not.
         with self._wal.open("rb") as wal, mmap.mmap(wal.fileno(), 0, access=mmap.ACCESS_READ) as pages:
-            return pages.find(header) >= 0
+            return pages.rfind(header) >= 0
 
     def _read_header(self) -> bytes:
         self._file.seek(0)

@@ -137,6 +137,8 @@ class Writer:
                 has_warned = True
 
     def _checkpoint(self, mode: CheckpointMode) -> bool:
+        # After a failed commit to the search index, SQLite keeps a read open until the next one ends.
+        self.db.execute("PRAGMA schema_version").fetchall()
         (timeout,) = self.db.execute("PRAGMA busy_timeout").fetchone()
         self.db.execute("PRAGMA busy_timeout = 20")  # Appends must not wait behind a long read.
         try:

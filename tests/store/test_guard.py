@@ -13,6 +13,7 @@ import pytest
 from tailer import database
 from tailer.store.connection import copy_into, open_draft
 from tailer.store.guard import Guard, Replaced
+from tailer.store.writer import Writer
 from tests.support.records import MAIN, SESSION, jsonl, user
 from tests.support.world import catch_up
 
@@ -28,7 +29,7 @@ def under_a_writer(world):
     with world.ingesting() as ingester:
         catch_up(ingester)
         assert world.wal.stat().st_size
-        yield
+        yield ingester._writer
         world.append(MAIN, jsonl(user("late")))
         ingester.sweep()
         with pytest.raises(Replaced):
@@ -210,6 +211,17 @@ def test_no_checkpoint_and_no_rewrite_begins_on_a_copy(world):
         with pytest.raises(Replaced):
             writer.truncate_wal()
     assert world.db.read_bytes() == backup
+
+
+def test_a_copy_during_a_checkpoint_is_not_taken_for_its_work(world, monkeypatch):
+    def waits_for_a_reader(writer, mode):
+        copy_the_backup_over(world)
+        return False
+
+    with under_a_writer(world) as writer, monkeypatch.context() as patch:
+        patch.setattr(Writer, "_checkpoint", waits_for_a_reader)
+        writer.truncate_wal()
+    assert world.db.read_bytes() == (world.folder / "backup.db").read_bytes()
 
 
 def test_a_reader_keeps_its_lock_when_a_writer_of_the_same_process_closes(world, spawn):
