@@ -126,11 +126,12 @@ class _Daemon:
             needs_sweep = await asyncio.to_thread(ingester.notice, paths)
             self._may_have_missed_changes |= needs_sweep
         await asyncio.to_thread(ingester.step)
-        if self._retry_delay:
-            log.info("writing to %s again", self._settings.db)
-        self._retry_delay = 0
-        if writer.db.total_changes != changes_before:
+        has_written = writer.db.total_changes != changes_before
+        if has_written:
             self._last_write = monotonic()
+        if self._retry_delay and (has_written or not ingester.has_work):
+            log.info("writing to %s again", self._settings.db)
+            self._retry_delay = 0
 
     def _tidy(self, writer: Writer) -> None:
         if monotonic() >= self._tidy_not_before and not tidy(writer):
@@ -142,6 +143,8 @@ class _Daemon:
             self._writer = self._open_database.enter_context(database.writing(self._settings.db, lock.DAEMON))
             finish_scrub(self._writer)
         self._ingester = Ingester(self._writer, self._settings)
+        if not self._retry_delay:
+            self._ingester.log_if_rows_are_stale()
         self._sweeps = SweepTimer(self._settings.sweep_seconds)
 
     def _close_ingester(self) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from tailer import daemon, database
-from tailer.derive import write
+from tailer.derive import stale, write
 from tailer.ingest import sweeps
 from tailer.ingest.ingester import Ingester
 from tailer.sources import watcher
@@ -47,6 +47,12 @@ def short_pauses(monkeypatch):
 def no_routine_sweeps(monkeypatch):
     """So that what arrives in time has come through the watcher."""
     monkeypatch.setattr(sweeps, "ROUTINE_SHARE", 1e-12)
+
+
+def full_disk_error():
+    error = sqlite3.OperationalError("database or disk is full")
+    error.sqlite_errorcode = sqlite3.SQLITE_FULL
+    return error
 
 
 async def sees(world, *uuids):
@@ -284,9 +290,7 @@ async def test_a_wal_with_no_room_to_move_is_no_failure_to_write(world, no_routi
 
     def no_room(writer, mode):
         tries.append(writer)
-        error = sqlite3.OperationalError("database or disk is full")
-        error.sqlite_errorcode = sqlite3.SQLITE_FULL
-        raise error
+        raise full_disk_error()
 
     world.write(MAIN, jsonl(U))
     async with following(world):
@@ -297,6 +301,24 @@ async def test_a_wal_with_no_room_to_move_is_no_failure_to_write(world, no_routi
             await sees(world, "u", "a")
         await until(lambda: world.wal.stat().st_size == 0)
     assert "cannot write" not in caplog.text
+
+
+async def test_thinning_that_finds_no_room_is_logged_once(world, monkeypatch, caplog):
+    tries = []
+
+    def no_room(*arguments):
+        tries.append(arguments)
+        raise full_disk_error()
+
+    caplog.set_level("INFO", "tailer")
+    monkeypatch.setattr(daemon, "LONGEST_RETRY", 0.01)
+    world.load(U, A)
+    async with following(world, tool_text_days=1):
+        with monkeypatch.context() as full_disk:
+            full_disk.setattr(stale, "store_batch", no_room)
+            await until(lambda: len(tries) > 5)
+            assert [message.split()[0] for message in caplog.messages] == ["following", "cannot"]
+        await until(lambda: "again" in caplog.text)
 
 
 def test_a_start_on_a_full_disk_names_the_likely_cause(world, spawn):

@@ -75,6 +75,10 @@ class Ingester:
             with self._writer.transaction():
                 stale.store_batch(self._db, stale_batch)
 
+    def log_if_rows_are_stale(self) -> None:
+        if editions.any_marked(self._db):
+            log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
+
     def note_if_caught_up(self) -> None:
         """So that reports can say how old the data is, once we have stopped."""
         if not self._backlog:
@@ -89,8 +93,6 @@ class Ingester:
             apply_settings(self._db, settings)
             if catalog.last_roots(self._db) != roots:
                 catalog.set_last_roots(self._db, roots)
-        if editions.any_marked(self._db):
-            log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
 
     def _thin(self) -> None:
         if version_ids := thinning.due_to_toggle(self._db, self._tool_text_days):

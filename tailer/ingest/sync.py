@@ -8,18 +8,20 @@ from tailer import database
 from tailer.config import Settings
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.recheck import recheck_all
-from tailer.upkeep.scrub import finish_scrub, tidy
+from tailer.upkeep.scrub import finish_scrub, needs_scrub, tidy
 
 
 class Summary(NamedTuple):
     bytes_read: int
     files_read: int
     problems: int  # In the whole store.
+    has_erased_bytes: bool = False  # A `forget` or a `redact` is still not finished.
 
 
 def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float], None] | None = None) -> Summary:
     """`progress` hears after each batch what share of the work is done."""
     with database.writing(settings.db, "sync") as writer, closing(Ingester(writer, settings)) as ingester:
+        ingester.log_if_rows_are_stale()
         finish_scrub(writer)
         if recheck:
             recheck_all(writer)
@@ -33,4 +35,4 @@ def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float
         tidy(writer)
         writer.truncate_wal()
         (problems,) = writer.db.execute("SELECT count(*) FROM problems").fetchone()
-        return Summary(ingester.bytes_read, len(ingester.files_read), problems)
+        return Summary(ingester.bytes_read, len(ingester.files_read), problems, needs_scrub(writer.db))

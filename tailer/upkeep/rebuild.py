@@ -79,9 +79,7 @@ def _replace_tables(writer: Writer, settings: Settings) -> list[chunks.DamagedAr
     except sqlite3.Error as error:
         if not failures.is_full(error):
             raise
-        raise TailerError(
-            f"the disk is full, so nothing was rebuilt: `rebuild` needs free space of twice the size of {writer.path}"
-        ) from None
+        raise TailerError(f"nothing was rebuilt: {scrub.no_room_to_rewrite(writer)}") from None
     return damage
 
 

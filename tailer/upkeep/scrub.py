@@ -29,14 +29,14 @@ def scrub(writer: Writer) -> None:
 
 def finish_scrub(writer: Writer) -> None:
     """After a `forget` or a `redact` that was cut short."""
-    if _needs_scrub(writer.db):
+    if needs_scrub(writer.db):
         tidy(writer)
 
 
 def tidy(writer: Writer) -> bool:
     """Scrub or shrink the file, if either is due. False on a failure, which must not keep new transcripts out."""
     try:
-        if _needs_scrub(writer.db):
+        if needs_scrub(writer.db):
             scrub(writer)
         elif _is_worth_shrinking(writer.db):
             _rewrite(writer, "the space that thinning freed stays in the file for now")
@@ -55,7 +55,13 @@ def set_scrubbed(draft: sqlite3.Connection) -> None:
     redactions.set_scrubbed(draft)
 
 
-def _needs_scrub(db: sqlite3.Connection) -> bool:
+def no_room_to_rewrite(writer: Writer) -> str:
+    """The message for a full disk. The draft takes one copy of the file, and the WAL another."""
+    return f"the disk is full: writing {writer.path} anew needs free space of twice its size"
+
+
+def needs_scrub(db: sqlite3.Connection) -> bool:
+    """Whether the file may still hold bytes that were forgotten or redacted."""
     return forgotten.needs_scrub(db) or redactions.needs_scrub(db)
 
 
@@ -74,7 +80,8 @@ def _rewrite(writer: Writer, if_it_fails: str) -> None:
                 writer.overwrite_with(draft)
     except sqlite3.Error as error:
         writer.truncate_wal()  # To give the room back.
-        raise TailerError(f"{if_it_fails}: {failures.explain(error, writer.path)}") from None
+        cause = no_room_to_rewrite(writer) if failures.is_full(error) else failures.explain(error, writer.path)
+        raise TailerError(f"{if_it_fails}: {cause}") from None
 
 
 def _drop_leftovers(writer: Writer) -> None:

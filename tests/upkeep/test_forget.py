@@ -139,7 +139,8 @@ def test_a_scrub_with_no_room_stops_no_sync_and_is_finished_later(world, monkeyp
     with monkeypatch.context() as full_disk:
         full_disk.setattr(scrub, "copy_into", no_room)
         assert "until a `tailer sync` succeeds" in world.cli("forget", SESSION, "--yes", status=1).stderr
-        world.load(*replayed(A), name=FORK)
+        world.write(FORK, jsonl(*replayed(A)))
+        assert "may still hold what was forgotten" in world.cli("sync", status=1).stderr
     assert (world.uuids(), {path.parent for path in copies}) == (["a"], {world.db.parent})
     world.sync()
     assert SECRET.encode() not in world.stored_bytes()
