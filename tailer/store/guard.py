@@ -53,9 +53,11 @@ class Guard:
             raise Replaced(f"{self._path} was changed by another program")
 
     def note_wal_write(self) -> None:
+        """Remember the WAL's size too: on some disks, its time is too coarse to show that it was emptied since."""
         self._wal_state = state_of(self._wal)
 
     def note_checkpoint(self) -> None:
+        """Accept what the writer's own checkpoint did to the file."""
         if not self.has_moved() and not self.is_overwritten():  # A `cp` may have begun during the checkpoint.
             self._file_state, self._header = state_of(self._path), self._read_header()
         self.note_wal_write()

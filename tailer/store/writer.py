@@ -110,7 +110,7 @@ class Writer:
         try:
             yield
         finally:
-            self._guard.note_wal_write()  # A transaction that failed may have written too.
+            self._guard.note_wal_write()
 
     def _guarded_checkpoint(self, mode: CheckpointMode) -> bool:
         self._guard.check()

@@ -11,6 +11,7 @@ from subprocess import PIPE, Popen
 import pytest
 
 from tailer import database
+from tailer.store import guard
 from tailer.store.connection import copy_into, open_draft
 from tailer.store.guard import Guard, Replaced
 from tailer.store.writer import Writer
@@ -136,7 +137,7 @@ def test_a_wal_that_was_kept_earlier_stays(world):
 def test_a_wrong_guess_destroys_no_commit(world, monkeypatch):
     with under_a_writer(world):
         world.db.touch()
-        monkeypatch.setattr(Guard, "is_overwritten", lambda guard: True)
+        monkeypatch.setattr(Guard, "is_overwritten", lambda _: True)
     (kept,) = kept_wals(world)
     kept.rename(world.wal)
     assert len(world.uuids()) == 301
@@ -222,6 +223,18 @@ def test_a_copy_during_a_checkpoint_is_not_taken_for_its_work(world, monkeypatch
         patch.setattr(Writer, "_checkpoint", waits_for_a_reader)
         writer.truncate_wal()
     assert world.db.read_bytes() == (world.folder / "backup.db").read_bytes()
+
+
+def test_a_checkpoint_is_not_taken_for_a_copy_where_file_times_are_coarse(world, monkeypatch):
+    def without_time(path, original=guard.state_of):
+        return (state := original(path)) and state._replace(modified_ns=0)
+
+    monkeypatch.setattr(guard, "state_of", without_time)
+    world.load(user("u"))
+    with database.writing(world.db, "sync") as writer:
+        rewrite_with_a_new_size(writer, "CREATE TABLE padding AS SELECT zeroblob(1000000)")
+        assert writer.truncate_wal()
+        writer.check_file()
 
 
 def test_a_reader_keeps_its_lock_when_a_writer_of_the_same_process_closes(world, spawn):
