@@ -72,5 +72,3 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
         f"Read {spell.size(summary.bytes_read)} from {spell.counted(summary.files_read, 'file')} "
         f"in {time.monotonic() - started:.1f} s; {spell.counted(summary.problems, 'problem')}."
     )
-    if summary.has_erased_bytes:
-        raise TailerError("the file may still hold what was forgotten or redacted")

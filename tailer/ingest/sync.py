@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tailer import database
 from tailer.config import Settings
+from tailer.errors import TailerError
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.recheck import recheck_all
 from tailer.upkeep.scrub import finish_scrub, needs_scrub, tidy
@@ -15,7 +16,6 @@ class Summary(NamedTuple):
     bytes_read: int
     files_read: int
     problems: int  # In the whole store.
-    has_erased_bytes: bool = False  # A `forget` or a `redact` is still not finished.
 
 
 def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float], None] | None = None) -> Summary:
@@ -34,5 +34,7 @@ def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float
         ingester.note_if_caught_up()
         tidy(writer)
         writer.truncate_wal()
+        if needs_scrub(writer.db):
+            raise TailerError("the transcripts were read, but the file may still hold what was forgotten or redacted")
         (problems,) = writer.db.execute("SELECT count(*) FROM problems").fetchone()
-        return Summary(ingester.bytes_read, len(ingester.files_read), problems, needs_scrub(writer.db))
+        return Summary(ingester.bytes_read, len(ingester.files_read), problems)
