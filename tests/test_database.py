@@ -57,8 +57,7 @@ def test_every_answer_is_the_same_before_during_and_after_the_upgrade(world, rel
 
 def test_what_the_release_skipped_or_misread_is_right_after_the_next_sync(world, tmp_path):
     Released(world, "format-1-newer.db.xz")
-    moved = f"replace(path, '{ROOT_OF_FIXTURES}', '{world.root}')"
-    world.tamper(f"UPDATE catalog SET path = {moved}, raw_path = CAST({moved} AS BLOB)")
+    world.move_catalog_from(ROOT_OF_FIXTURES)
     spent = "SELECT session_id, purpose, input_tokens, cost_usd > 0 FROM token_usage ORDER BY 3"
     for name, data in newer.FILES.items():
         world.write(name, data)

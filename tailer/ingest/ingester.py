@@ -76,6 +76,7 @@ class Ingester:
                 stale.store_batch(self._db, stale_batch)
 
     def log_if_rows_are_stale(self) -> None:
+        """Tell the user if stored rows have to be derived again. The daemon leaves this out when it retries."""
         if editions.any_marked(self._db):
             log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
 

@@ -48,7 +48,7 @@ def open_read_write(path: Path) -> sqlite3.Connection:
 
 def close_without_checkpoint(db: sqlite3.Connection) -> None:
     """Close it, and write nothing into the file. The last connection would otherwise move its WAL there."""
-    # The interrupt stops that checkpoint before its first page. Python has an option for this only from 3.12.
+    # The interrupt stops that checkpoint before its first page. `setconfig` would need Python 3.12.
     db.interrupt()
     db.close()
 

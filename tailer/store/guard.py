@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 from tailer.errors import TailerError
 from tailer.store import old_wal
 
-HEADER_BYTES = 100  # SQLite's, at the start of the file. It has the number of pages, and a count of its own changes.
+HEADER_BYTES = 100  # SQLite's file header. It holds the page count and a change counter, so it tells files apart.
 
 
 class Replaced(TailerError):
@@ -53,7 +53,7 @@ class Guard:
             raise Replaced(f"{self._path} was changed by another program")
 
     def note_wal_write(self) -> None:
-        """Remember the WAL's size too: on some disks, its time is too coarse to show that it was emptied since."""
+        """Remember the WAL's state. Its size shows that it was emptied later, also where file times are coarse."""
         self._wal_state = state_of(self._wal)
 
     def note_checkpoint(self) -> None:
@@ -78,11 +78,13 @@ class Guard:
         return header != self._header and not self._may_come_from_the_wal(header)
 
     def take_wal_from_overwritten_file(self) -> None:
+        """Keep a copy of the WAL under another name, and make sure that no client can apply it to the file."""
         if self._our_wal_size():
             old_wal.copy_aside_and_empty(self._wal)
         self._unlink_wal_and_shm()
 
     def take_wal_from_moved_file(self) -> None:
+        """Rename the WAL, so that it is not applied to the next file that gets the database's name."""
         if _identity(self._real_path) == self._identities[self._path]:
             return  # The database is still here: only a link to it, or a file beside it, went.
         if self._our_wal_size():
@@ -94,7 +96,7 @@ class Guard:
         if len(header) < HEADER_BYTES or not self._is_ours(self._wal):
             return False
         if not self._our_wal_size():
-            return state_of(self._wal) != self._wal_state  # It may have emptied the WAL too, which `cp` does not.
+            return state_of(self._wal) != self._wal_state  # A checkpoint can empty the WAL, and `cp` cannot.
         with self._wal.open("rb") as wal, mmap.mmap(wal.fileno(), 0, access=mmap.ACCESS_READ) as pages:
             return pages.rfind(header) >= 0
 

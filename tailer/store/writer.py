@@ -101,6 +101,7 @@ class Writer:
             self.db.close()
 
     def _try_to_empty_wal(self, tries: int = 1) -> None:
+        """Run the last checkpoint before closing. Unlike `truncate_wal`, it skips the guard and never raises."""
         with suppress(sqlite3.Error):
             any(self._checkpoint("TRUNCATE") for _ in range(tries))
 
@@ -137,7 +138,7 @@ class Writer:
                 has_warned = True
 
     def _checkpoint(self, mode: CheckpointMode) -> bool:
-        # After a failed commit to the search index, SQLite keeps a read open until the next one ends.
+        # After a failed commit to the search index, SQLite keeps a read open. Any later read ends it.
         self.db.execute("PRAGMA schema_version").fetchall()
         (timeout,) = self.db.execute("PRAGMA busy_timeout").fetchone()
         self.db.execute("PRAGMA busy_timeout = 20")  # Appends must not wait behind a long read.

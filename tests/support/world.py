@@ -86,6 +86,11 @@ class World:
         with closing(sqlite3.connect(self.db, isolation_level=None)) as db:
             db.executescript(sql)
 
+    def move_catalog_from(self, former_root):
+        """Change the stored paths under another root to the same ones under this world's root."""
+        moved = f"replace(path, '{former_root}', '{self.root}')"
+        self.tamper(f"UPDATE catalog SET path = {moved}, raw_path = CAST({moved} AS BLOB)")
+
     def zero_page(self, number):
         size = self.value("PRAGMA page_size")
         with self.db.open("r+b") as file:

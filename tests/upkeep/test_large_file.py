@@ -176,8 +176,7 @@ def template(tmp_path_factory):
 def world(world, template):
     shutil.copytree(template.root, world.root, copy_function=os.link, dirs_exist_ok=True)
     shutil.copy(template.db, world.db)
-    moved = f"replace(path, '{template.root}', '{world.root}')"
-    world.tamper(f"UPDATE catalog SET path = {moved}, raw_path = CAST({moved} AS BLOB)")
+    world.move_catalog_from(template.root)
     yield world
     shutil.rmtree(world.folder)  # pytest would keep gigabytes.
 
