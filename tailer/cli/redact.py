@@ -1,7 +1,8 @@
 """`redact`. It never prints a string."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -13,13 +14,16 @@ from tailer.cli.output import Column
 from tailer.config import Settings
 from tailer.display import spell, text
 from tailer.errors import TailerError
-from tailer.sources.layout import printable
+from tailer.sources.layout import Root, printable
 
 if TYPE_CHECKING:
     from tailer.upkeep.survey import File, Survey
 
 MOST_FILES = 20  # In the list of what a string touches.
 REVOKE = "A key that has leaked still has to be revoked."
+
+# In Claude Code's own folder.
+_UNSEARCHED = {"history.jsonl": "prompt history", "paste-cache": "paste cache", "file-history": "checkpoints"}
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -62,12 +66,22 @@ def carry_out(settings: Settings, surveys: Sequence["Survey"]) -> None:
     with database.writing(settings.db, "redact") as writer:
         redact(writer, strings)
         paths = sorted(catalog.all_known(writer.db))
+        roots = catalog.last_roots(writer.db)
     matches = sum((found.matches for found in surveys), start=Counter["File"]())
     when = f"{_extent(matches)}, and from now on" if matches else "from now on"
     click.echo(f"Redacted {spell.counted(len(strings), 'string')}: masked {when}.")
     for path in originals.holding(paths, strings):
         click.echo(f"Still on disk, untouched: {text.one_line(printable(path))}")
+    _print_unsearched_files(roots)
     click.echo(REVOKE)
+
+
+def _print_unsearched_files(roots: Iterable[Path]) -> None:
+    click.echo("Claude Code may also have it in these files, which tailer does not read and did not search:")
+    folders = sorted({folder for root in roots if (folder := Root(root).claude_folder())})
+    for folder in folders or [Path("~/.claude")]:
+        for name, purpose in _UNSEARCHED.items():
+            click.echo(f"  {purpose}: {text.one_line(printable(str(folder / name)))}")
 
 
 def _print_survey(number: int, found: "Survey") -> None:

@@ -31,6 +31,12 @@ class Root(NamedTuple):
         projects = os.path.join(self.path, "projects")
         return os.path.realpath(projects if os.path.isdir(projects) else self.path)
 
+    def claude_folder(self) -> Path | None:
+        """The folder where Claude Code keeps `projects/` and its other files. None if the root is not in one."""
+        if (self.path / "projects").is_dir():
+            return self.path
+        return self.path.parent if self.path.name == "projects" and self.path.parent.is_dir() else None
+
     def folders_of_projects(self) -> list[str]:
         """Cowork has one for each of its sessions, among many files that are not transcripts."""
         folder = self.folder()

@@ -5,11 +5,12 @@ A column travels only if it is named here. A change has a `kind`:
 
     begin, end   drop what the server holds for an hour, and say that its new rows have all come
     withdrawal   takes a session out of a store under whose id this file once pushed
-    withdrawn    the withdrawals are complete, as of this digest
+    redaction    masks a name in such a store
+    withdrawn    the withdrawals and redactions are complete, as of this digest
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from hashlib import sha256
 from itertools import groupby
@@ -68,10 +69,16 @@ def read_hour(db: sqlite3.Connection, number: int, exclusions: TeamExclusions) -
     return Hour(number, digest_of(b"".join(lines)) if lines else "", lines)
 
 
-def withdrawals(sessions: Iterable[tuple[str, str]], digest: str) -> list[bytes]:
-    """Each session comes as a store's id and its own."""
-    changes = [_change("withdrawal", store=store, session_id=session_id) for store, session_id in sessions]
-    return [*changes, _change("withdrawn", digest=digest)]
+def withdrawal(store_id: str, session_id: str) -> bytes:
+    return _change("withdrawal", store=store_id, session_id=session_id)
+
+
+def redaction(store_id: str, name: str, masked: str) -> bytes:
+    return _change("redaction", store=store_id, digest=sha256(name.encode()).hexdigest(), masked=masked)
+
+
+def withdrawn(digest: str) -> bytes:
+    return _change("withdrawn", digest=digest)
 
 
 def digest_of(data: bytes) -> str:

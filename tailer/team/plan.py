@@ -7,9 +7,8 @@ from uuid import uuid4
 import orjson
 
 from tailer import database
-from tailer.archive import forgotten
 from tailer.config import Settings
-from tailer.team import items, memory, remote
+from tailer.team import former_stores, items, memory, remote
 from tailer.team.calls import Call, in_calls
 from tailer.team.exclusions import TeamExclusions
 from tailer.team.remote import Store
@@ -45,7 +44,7 @@ class Plan:
                 theirs = remote.digests(
                     server, self.store, {hour.number: hour.digest for hour in marked if hour.digest}
                 )
-                yield _withdrawals(db, server, self.store, former_ids, exclusions, rules)
+                yield former_stores.changes(db, server, self.store, former_ids, exclusions, rules)
             for hour in self._hours_that_differ(db, marked, theirs, exclusions):
                 self.hours += 1
                 self.rows += len(hour.rows)
@@ -79,20 +78,3 @@ def _own_store(db: sqlite3.Connection, stores: Sequence[Store]) -> tuple[Store, 
         # An id that was saved is used again, in case the call that would have made its store is still on its way.
         own = Store(min(known_ids - ids_there, default=str(uuid4())))
     return own, (known_ids & ids_there) - {own.id}
-
-
-def _withdrawals(
-    db: sqlite3.Connection, server: Server, store: Store, former_ids: set[str], exclusions: TeamExclusions, rules: str
-) -> list[bytes]:
-    """Nothing else would take what is forgotten or excluded out of a store that no file pushes to any more."""
-    if not former_ids:
-        return []
-    digest = items.digest_of(orjson.dumps([rules, forgotten.count(db), sorted(former_ids)]))
-    if digest == store.withdrawn:
-        return []
-    unwanted = [
-        (store_id, session_id)
-        for store_id, session_id in remote.sessions_in(server, former_ids)
-        if forgotten.has_session(db, session_id) or exclusions.cover(session_id)
-    ]
-    return items.withdrawals(unwanted, digest)

@@ -47,6 +47,20 @@ def sessions_in(server: Server, store_ids: Collection[str]) -> list[tuple[str, s
     return server.execute(query, [list(store_ids)]).fetchall()
 
 
+def names_in(server: Server, store_ids: Collection[str]) -> list[tuple[str, str]]:
+    """Each name that a transcript gave to a row, with the id of its store."""
+    query = f"""
+        SELECT DISTINCT store::text, name
+        FROM team.copies, unnest(ARRAY[project, git_branch, skill, mcp_server]) AS name
+        WHERE {_MINE} AND store = ANY (%s::uuid[]) AND name IS NOT NULL ORDER BY 1, 2"""
+    return server.execute(query, [list(store_ids)]).fetchall()
+
+
+def can_mask_names(server: Server) -> bool:
+    """False for a team store that an older tailer set up, which passes over such a change."""
+    return bool(value(server, "SELECT to_regproc('team.mask_names')"))
+
+
 def send(server: Server, store: Store, token: str, call: Call) -> list[str]:
     """One transaction, which fails unless the server's token is still `store.token`. Returns the refusals."""
     return list(value(server, _PUSH, store.id, store.token, token, _array(call.changes), _array(call.rows())))

@@ -62,6 +62,11 @@ class Mask:
         return data
 
 
+def may_be_masked(text: str) -> bool:
+    """Whether the text has a run of the characters that a mask is made of."""
+    return bool(re.search(r"\*{4}|[-9.]{8}", text))
+
+
 def _digest(text: bytes, salt: bytes) -> bytes:
     return blake2b(text, salt=salt, digest_size=16).digest()
 

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from tailer.archive import redactions
 from tailer.archive.scan import Finder
 from tailer.derive import reread
+from tailer.derive.facts import PLACES
 from tailer.derive.tables import Place, Record, Row, Sighting, ToolBlock, Total
+from tailer.transcript import projects, structure
 from tailer.transcript.masking import Mask, Redaction
 from tailer.upkeep.redact import refuse_damage, what_is_left
 
@@ -63,15 +65,29 @@ def _objection_to_form(string: str) -> str | None:
         return "holds a tab or another control character: give the parts around it, one a line"
     if len(maskable) < SHORTEST or len(set(maskable)) < FEWEST_DIFFERENT:
         return f"is too short: it needs {SHORTEST} characters, {FEWEST_DIFFERENT} of them different"
+    if part := structure.possible_part(string):
+        return f"could be part of {part} in a later line: give only the secret value, or more of the text around it"
     return None
 
 
 def _objection_to_names(db: sqlite3.Connection, string: str) -> str | None:
-    as_in_a_folder = re.sub("[^A-Za-z0-9]", "-", string) if string.isascii() else string
-    query = "SELECT 1 FROM catalog WHERE instr(path, ?) OR instr(CAST(name AS TEXT), ?)"
-    if db.execute(query, [string, as_in_a_folder]).fetchone():
-        return "is part of a file's path, which cannot be masked: `tailer forget` erases whole sessions"
+    if _is_in_a_path(db, string):
+        return "is part of a file's path or a project's, which cannot be masked: `tailer forget` erases whole sessions"
+    if db.execute("SELECT 1 FROM prices WHERE instr(model, ?)", [string]).fetchone():
+        return "is part of a model's name, which costs are made of"
     return None
+
+
+def _is_in_a_path(db: sqlite3.Connection, string: str) -> bool:
+    """Look in the paths of the files, and in the folders where sessions worked, which `[team] exclude` goes by."""
+    as_in_a_folder = projects.encoded(string)
+    # A name in another script becomes only dashes, which any such name would match.
+    is_recognizable = len(as_in_a_folder.replace("-", "")) * 2 >= len(as_in_a_folder)
+    in_files = "SELECT 1 FROM catalog WHERE instr(path, ?) OR instr(CAST(name AS TEXT), ?)"
+    if db.execute(in_files, [string, as_in_a_folder if is_recognizable else string]).fetchone():
+        return True
+    places = db.execute(f"SELECT DISTINCT value FROM facts WHERE name IN {PLACES}")
+    return any(projects.plain(string) in projects.plain(place) for (place,) in places)
 
 
 def _find(db: sqlite3.Connection, texts: Sequence[str]) -> tuple[dict[str, Counter[File]], dict[str, set[Place]]]:

@@ -317,6 +317,58 @@ def test_a_restored_file_erases_nothing_and_still_reprices_and_forgets(store, de
     assert "Nothing new" in desk.push().stdout
 
 
+BRANCH = "fix/quiet-client"
+
+
+def restore_and_redact(desk):
+    """The server then has a row that the file also has, and one that it has lost."""
+    desk.load(request(1, gitBranch=BRANCH))
+    desk.push()
+    backup = desk.backup()
+    desk.load(request(2, sessionId=OTHER, gitBranch=BRANCH, attributionSkill="quiet-client"), name=FORK)
+    desk.push()
+    desk.go_back_to(backup)
+    desk.push()
+    desk.cli("redact", "--yes", input="quiet-client")
+
+
+def test_a_restored_file_masks_a_redacted_name_in_its_former_rows(store, desk, machine):
+    bob = machine("bobs", "bob")
+    bob.load(request(3, gitBranch=BRANCH))
+    bob.push()
+    restore_and_redact(desk)
+    assert "quiet-client" not in desk.push("--dry-run").stdout
+    desk.push()
+    assert store.rows("SELECT DISTINCT developer, git_branch, skill FROM team.copies ORDER BY 1, 3") == [
+        ("ada", "fix/************", "************"),
+        ("ada", "fix/************", None),
+        ("bob", BRANCH, None),
+    ]
+    assert outputs(store) == [1, 2, 3]
+    assert "Nothing new" in desk.push().stdout
+
+
+def test_a_team_store_that_cannot_mask_a_name_gets_it_after_its_upgrade(store, desk):
+    restore_and_redact(desk)
+    store.rows("ALTER FUNCTION team.mask_names RENAME TO absent")
+    push_v1 = store.value("SELECT pg_get_functiondef('team.push_v1'::regproc)")
+    store.rows(push_v1.replace("team.mask_names(me.developer, changes)", "NULL::team.trace[]"))
+    assert "`tailer team init`" in desk.push().stderr
+    store.administer("init")
+    assert "`tailer team init`" not in desk.push().stderr
+    assert store.column("SELECT DISTINCT git_branch FROM team.copies") == ["fix/************"]
+
+
+@pytest.mark.parametrize("pattern", ["/srv/Müller-Shop", "Müller-Shop", "*Müller*"])
+def test_a_project_stays_excluded_if_its_name_was_redacted_before_it_was_read(store, desk, pattern):
+    desk.configure(exclude=[pattern])
+    desk.load(request(1))
+    desk.cli("redact", "--yes", input="Müller-Shop")
+    desk.load(request(2, sessionId=OTHER, cwd="/srv/Müller-Shop"), name=f"-srv-M-ller-Shop/{OTHER}.jsonl")
+    desk.push()
+    assert outputs(store) == [1]
+
+
 def test_a_clone_and_its_original_come_to_rest(store, desk, machine):
     desk.load(request(1))
     desk.push()

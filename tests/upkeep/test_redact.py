@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from tailer.derive import stale
 from tailer.ingest import ingester
+from tailer.pricing.prices import Price
 from tailer.store.writer import Writer
 from tailer.upkeep import redact as redacting
 from tailer.upkeep import scrub
@@ -246,10 +247,13 @@ def test_a_damaged_chunk_stops_it_and_is_mended_through_the_mask(world):
         ("originalFile", "a field's name"),
         ("assistant", "a field's name"),
         ("output_tokens", "a field's name"),
-        ("claude-opus-4-7", "part of an id"),
+        ("claude-opus-4-7", "a model's name"),
+        ("req-msg-a", "part of an id"),
         ("toolu_made_up_0123", "part of an id"),
         ("2026-03-20T09:00:01", "a time"),
-        ('planted"}], "usage', "a field's name"),
+        ('planted"}], "usage', "JSON's own syntax"),
+        ('"password":"hunter2-xyz"', "JSON's own syntax"),
+        ("2027-03-15", "a time in a later line"),
     ],
     ids=lambda value: value[:20],
 )
@@ -260,6 +264,46 @@ def test_a_string_that_would_wreck_the_data_is_refused_with_the_others(world, st
     result = redact(world, SECRET, string, status=1)
     assert "nothing was redacted: string 2 " in result.stderr and objection in result.stderr
     assert world.db.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("cwd", "folder", "string"),
+    [
+        ("/srv/Müller-Shop", "-srv-M-ller-Shop", "Müller-Shop"),
+        ("/srv/Mu\u0308ller-Shop", "-srv-M-ller-Shop", "Müller-Shop"),
+        (None, "-srv-M-ller-Shop", "Müller-Shop"),
+        ("/srv/Тайный-проект", "-srv--------------", "Тайный-проект"),
+        ("C:\\work\\quiet-client", "mirror", "work\\quiet-client"),
+    ],
+)
+def test_a_part_of_a_path_is_refused_in_any_script(world, cwd, folder, string):
+    world.load(user("u", cwd=cwd), name=f"{folder}/{SESSION}.jsonl")
+    assert "path" in redact(world, string, status=1).stderr
+    redact(world, "Другое-слово")
+
+
+def test_the_name_of_a_model_in_the_config_is_refused(world):
+    world.sync(prices=(Price("homegrown-large", 1, 1, 1, 1, 1),))
+    assert "a model's name" in redact(world, "homegrown", status=1).stderr
+
+
+def test_a_later_line_still_counts_if_its_uuid_was_redacted(world):
+    world.load(PASTED)
+    redact(world, OTHER)
+    world.append(MAIN, jsonl(user(OTHER, parent="u"), assistant("a", parent=OTHER)))
+    world.sync()
+    assert world.column("SELECT parent_uuid FROM conversation ORDER BY position") == [None, "u", "*" * len(OTHER)]
+    assert world.value("SELECT count(*) FROM token_usage") == 1
+
+
+def test_it_says_where_else_claude_code_may_have_the_string(world):
+    world.load(PASTED)
+    assert redact(world).stdout.splitlines()[-5:-1] == [
+        "Claude Code may also have it in these files, which tailer does not read and did not search:",
+        f"  prompt history: {world.folder}/history.jsonl",
+        f"  paste cache: {world.folder}/paste-cache",
+        f"  checkpoints: {world.folder}/file-history",
+    ]
 
 
 def test_a_long_string_is_never_too_common(world):

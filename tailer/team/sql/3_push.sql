@@ -34,6 +34,29 @@ RETURNS team.trace[] LANGUAGE sql AS $$
     SELECT array_agg((NULL, hour, prompt_key, request_key, session_key)::team.trace) FROM removed;
 $$;
 
+CREATE OR REPLACE FUNCTION team.masked(name text, masks jsonb) RETURNS text LANGUAGE sql STABLE
+RETURN coalesce(masks ->> encode(sha256(convert_to(name, 'UTF8')), 'hex'), name);
+
+-- Replaces redacted names in the rows of a former store. A name is given by its digest, so that no log shows it.
+CREATE OR REPLACE FUNCTION team.mask_names(me text, changes jsonb) RETURNS team.trace[] LANGUAGE sql AS $$
+    WITH redacted AS MATERIALIZED (
+        SELECT store, jsonb_object_agg(digest, masked) AS masks
+        FROM jsonb_to_recordset(changes) AS change (kind text, store uuid, digest varchar(64), masked varchar(4096))
+        WHERE kind = 'redaction' GROUP BY store
+    ), changed AS (
+        UPDATE team.copies AS c
+        SET project = team.masked(project, masks), git_branch = team.masked(git_branch, masks),
+            skill = team.masked(skill, masks), mcp_server = team.masked(mcp_server, masks)
+        FROM redacted
+        WHERE developer = me AND c.store = redacted.store AND EXISTS (
+            SELECT FROM unnest(ARRAY[project, git_branch, skill, mcp_server]) AS name
+            WHERE team.masked(name, masks) != name
+        )
+        RETURNING c.*
+    )
+    SELECT array_agg((NULL, hour, prompt_key, request_key, session_key)::team.trace) FROM changed;
+$$;
+
 -- Hour by hour, here and below. Given a list, the planner may read all of a developer's rows to filter them.
 CREATE OR REPLACE FUNCTION team.begin_hours(me text, my_store uuid, changes jsonb) RETURNS team.trace[]
 LANGUAGE plpgsql AS $$
@@ -159,6 +182,7 @@ BEGIN
     PERFORM team.advance_token(me.developer, my_store, last_token, new_token);
 
     traces := team.withdraw_sessions(me, my_store, changes);
+    traces := traces || team.mask_names(me.developer, changes);
     traces := traces || team.begin_hours(me.developer, my_store, changes);
     added := team.insert_good_rows(me, my_store, rows);
     traces := traces || added.traces;
