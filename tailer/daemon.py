@@ -3,6 +3,7 @@
 Each pass of the loop does the first of these that applies:
 
     a command waits to write      close the database, and so step aside
+    the config file has changed   read no transcript until it is saved, and then take its settings
     the database is closed        open it, upgrade it, and apply the settings
     a sweep is due                sweep
     there is work                 one step: see `tailer.ingest`
@@ -21,11 +22,12 @@ from time import monotonic
 
 from tailer import database
 from tailer.config import Settings
+from tailer.config.follower import ConfigFollower
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.sweeps import SweepTimer
 from tailer.service import systemd
 from tailer.sources.watcher import Watcher
-from tailer.store import failures, guard, lock
+from tailer.store import failures, guard, lock, notice
 from tailer.store.connection import wal_size
 from tailer.store.format import format_of_file
 from tailer.store.writer import Writer
@@ -33,21 +35,21 @@ from tailer.upkeep.scrub import finish_scrub, tidy
 
 log = logging.getLogger(__name__)
 
-TICK = 1.0  # Seconds between looks for a waiting command, a replaced database or a root that has appeared.
-ASIDE_TICK = 0.05  # And between tries to come back after stepping aside.
+TICK = 1.0  # Seconds between looks for a waiting command, a saved config, a replaced database or a new root.
+ASIDE_TICK = 0.05  # And between looks while it has stepped aside, or the config is being saved.
 QUIET_SECONDS = 2.0  # Without a write, before the file is tidied and the WAL is emptied.
 LONGEST_RETRY = 4.0
 TIDY_RETRY = 3600.0  # Each try may write the whole file.
 
 
-async def follow(settings: Settings, stop: asyncio.Event) -> None:
-    """Catch up, then follow, until `stop` is set."""
-    await _Daemon(settings, stop).run()
+async def follow(settings: Settings, stop: asyncio.Event, config: ConfigFollower | None = None) -> None:
+    """Catch up, then follow, until `stop` is set. With `config`, the settings follow the config file."""
+    await _Daemon(settings, stop, config).run()
 
 
 class _Daemon:
-    def __init__(self, settings: Settings, stop: asyncio.Event) -> None:
-        self._settings, self._stop = settings, stop
+    def __init__(self, settings: Settings, stop: asyncio.Event, config: ConfigFollower | None) -> None:
+        self._settings, self._stop, self._config = settings, stop, config
         self._daemon_lock, self._open_database = ExitStack(), ExitStack()
         self._writer: Writer | None = None
         self._ingester: Ingester | None = None
@@ -62,6 +64,7 @@ class _Daemon:
     async def run(self) -> None:
         format_of_file(self._settings.db)  # A file that is refused does not even get a lock beside it.
         self._daemon_lock.enter_context(lock.as_daemon(self._settings.db))
+        notice.write(self._settings.db, None)  # An earlier daemon's.
         stopping = asyncio.create_task(self._stop.wait())
         stopping.add_done_callback(lambda _: self._wake.set())
         systemd.notify("READY=1")  # Before an upgrade, which can take longer than systemd waits.
@@ -95,12 +98,23 @@ class _Daemon:
         if lock.is_wanted(self._settings.db):
             await self._with_watchdog(self._close_database)
             await self._pause(ASIDE_TICK)
+        elif self._config and self._config.has_changed():
+            await self._follow_config(self._config)
         elif not self._writer or not self._ingester:
             await self._with_watchdog(self._open)
         else:
             self._writer.check_file()
             await self._watcher.cover(self._existing_roots(), self._ingester.links)
             await self._work(self._writer, self._ingester)
+
+    async def _follow_config(self, config: ConfigFollower) -> None:
+        if not config.reload():
+            await self._pause(ASIDE_TICK)
+            return
+        notice.write(self._settings.db, config.problem)
+        if config.settings != self._settings:
+            self._settings = config.settings
+            self._close_ingester()  # The next one applies them, and sweeps.
 
     async def _work(self, writer: Writer, ingester: Ingester) -> None:
         is_doubtful = self._may_have_missed_changes or self._watcher.failing or ingester.watcher_missed_a_change

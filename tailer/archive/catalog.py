@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.sources.layout import Role, printable, role
+from tailer.sources.layout import Role, printable, role, transcript_of_sidecar
 from tailer.sources.scan import Found
 from tailer.transcript.fields import utc_text
 
@@ -49,7 +49,15 @@ def known(db: sqlite3.Connection, path: str) -> Known | None:
 
 def files_of_session(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
     """Those that belong to it, by their name or else by their first record. The most complete come first."""
-    return _files(db, "f.session_id = ?", session_id)
+    own = _files(db, "f.session_id = ?", session_id)
+    # In the project's folder, neither a sidecar's name nor its content names a session. Its transcript's does.
+    transcripts = {file.name for file in own if file.agent_id}
+    sidecars = sidecars_without_session(db) if transcripts else []
+    return own + [file for file in sidecars if transcript_of_sidecar(file.name) in transcripts]
+
+
+def sidecars_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
+    return _files(db, "f.session_id IS NULL AND kind = ?", "sidecar")
 
 
 def files_with_versions(db: sqlite3.Connection, version_ids: Iterable[int]) -> list[ArchivedFile]:

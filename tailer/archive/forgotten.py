@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterable
 
-from tailer.sources.layout import printable, role
+from tailer.sources.layout import printable, role, transcript_of_sidecar
 
 
 def add(db: sqlite3.Connection, session_ids: Iterable[str], file_names: Iterable[str]) -> None:
@@ -17,7 +17,8 @@ def has_session(db: sqlite3.Connection, session_id: str | None) -> bool:
 
 
 def has_file(db: sqlite3.Connection, name: str) -> bool:
-    return bool(db.execute("SELECT 1 FROM forgotten WHERE mark = ?", [_mark(name)]).fetchone())
+    marks = [_mark(name), _mark(transcript_of_sidecar(name))]
+    return bool(db.execute("SELECT 1 FROM forgotten WHERE mark IN (?, ?)", marks).fetchone())
 
 
 def count(db: sqlite3.Connection) -> int:

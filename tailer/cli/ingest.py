@@ -6,8 +6,8 @@ import time
 
 import click
 
-from tailer.cli.options import root_option, with_settings
-from tailer.config import Settings
+from tailer.cli.options import explaining_sqlite_errors, root_option, with_arguments, with_settings
+from tailer.config import Arguments, Settings
 from tailer.display import spell, text
 from tailer.errors import TailerError
 
@@ -16,8 +16,8 @@ EXIT_DEADLINE = 1.5  # Seconds after a signal.
 
 @click.command()
 @root_option
-@with_settings
-def run(settings: Settings, roots: tuple[str, ...]) -> None:
+@with_arguments
+def run(arguments: Arguments, roots: tuple[str, ...]) -> None:
     """Catch up, then follow the transcripts until stopped."""
     import signal
     import threading
@@ -27,7 +27,10 @@ def run(settings: Settings, roots: tuple[str, ...]) -> None:
 
     import asyncio
 
+    from tailer.config.follower import ConfigFollower
     from tailer.daemon import follow
+
+    config = ConfigFollower(arguments)
 
     async def until_signalled() -> None:
         stop = asyncio.Event()
@@ -41,9 +44,10 @@ def run(settings: Settings, roots: tuple[str, ...]) -> None:
 
         for number in signal.SIGTERM, signal.SIGINT:
             asyncio.get_running_loop().add_signal_handler(number, on_signal)
-        await follow(settings, stop)
+        await follow(config.settings, stop, config)
 
-    asyncio.run(until_signalled())
+    with explaining_sqlite_errors(config.settings):
+        asyncio.run(until_signalled())
 
 
 @click.command()

@@ -1,7 +1,6 @@
 """What all commands share: their settings, their log, and failing in one line."""
 
 import functools
-import logging
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import Any
 import click
 
 from tailer import config
+from tailer.cli import log
 from tailer.config import Settings
 from tailer.display import age
 from tailer.display.text import one_line
@@ -37,11 +37,6 @@ def text_argument(value: str) -> str:
     return printable(value)
 
 
-class _PlainFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return one_line(super().format(record))
-
-
 def settings_options(command: Command) -> Command:
     db = click.option("--db", metavar="FILE", envvar="TAILER_DB", help="The database.")
     file = click.option("--config", "config_file", metavar="FILE", envvar="TAILER_CONFIG", help="The config file.")
@@ -51,26 +46,39 @@ def settings_options(command: Command) -> Command:
 def with_settings(command: Command) -> Command:
     """Add `--db` and `--config`, and call the command with its settings first."""
 
+    @with_arguments
+    @functools.wraps(command)
+    def wrapper(arguments: config.Arguments, /, **others: Any) -> None:
+        settings = config.load(*arguments)
+        with explaining_sqlite_errors(settings):
+            command(settings, **others)
+
+    return wrapper
+
+
+def with_arguments(command: Command) -> Command:
+    """Like `with_settings`, for a command that reads the config file itself."""
+
     @settings_options
     @functools.wraps(command)
-    def wrapper(db: str | None, config_file: str | None, **arguments: Any) -> None:
-        handler = logging.StreamHandler()
-        handler.setFormatter(_PlainFormatter())
-        log = logging.getLogger("tailer")
-        log.handlers = [handler]
-        log.setLevel(logging.INFO)
+    def wrapper(db: str | None, config_file: str | None, **others: Any) -> None:
+        log.start()
         try:
-            settings = config.load(config_file, db, arguments.get("roots", ()))
-            try:
-                command(settings, **arguments)
-            except sqlite3.Error as error:
-                raise TailerError(failures.explain(error, settings.db)) from None
+            command(config.Arguments(config_file, db, others.get("roots", ())), **others)
         except BrokenPipeError:
             raise  # click ends quietly.
         except (TailerError, OSError) as error:
-            raise click.ClickException(one_line(str(error))) from None
+            raise log.Failure(one_line(str(error))) from None
 
     return wrapper
+
+
+@contextmanager
+def explaining_sqlite_errors(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise TailerError(failures.explain(error, settings.db)) from None
 
 
 def noting_the_age(command: Command) -> Command:

@@ -14,7 +14,10 @@ from tailer.service import Job, JobName
 # A service does not get the shell's variables. None of these holds a password.
 _INHERITED = ("CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME")
 _LIBPQ_NAMES = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE", "PGSSLMODE", "PGCHANNELBINDING")
-_LIBPQ_FILES = ("PGPASSFILE", "PGSERVICEFILE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY")
+_LIBPQ_FILES = (
+    *("PGPASSFILE", "PGSERVICEFILE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY", "PGSSLCRL", "PGSSLCRLDIR"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR"),  # OpenSSL's, for `sslrootcert=system`.
+)
 
 
 @click.group()

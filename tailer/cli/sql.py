@@ -1,7 +1,9 @@
 """`sql`, and how its result looks."""
 
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 
@@ -22,11 +24,21 @@ def sql(settings: Settings, statement: str, as_json: bool, as_csv: bool) -> None
     """Run one read-only SQL statement."""
     from tailer.reports.query import query
 
-    with database.reading(settings.db) as db:
+    with _ending_at_ctrl_c(), database.reading(settings.db) as db:
         names, unread = query(db, statement)
         rows = list(unread)
     if not print_data(names, rows, as_json, as_csv):
         _print_query(names, rows)
+
+
+@contextmanager
+def _ending_at_ctrl_c() -> Iterator[None]:
+    """Let the signal end the process. Python's own handler would run only once SQLite has returned a row."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _print_query(names: Sequence[str], rows: Sequence[Record]) -> None:

@@ -4,11 +4,12 @@ import math
 
 import click
 
-from tailer import database
-from tailer.cli.options import json_option, with_settings
+from tailer import config, database
+from tailer.cli.options import explaining_sqlite_errors, json_option, with_arguments
 from tailer.cli.output import print_json, style
-from tailer.config import Settings
 from tailer.display import age, spell, text
+from tailer.errors import TailerError
+from tailer.store import lock
 
 MOST_NAMES = 10  # In a line of `status`. Its JSON has them all.
 NAME_WIDTH = 60
@@ -16,13 +17,14 @@ NAME_WIDTH = 60
 
 @click.command()
 @json_option
-@with_settings
-def status(settings: Settings, as_json: bool) -> None:
+@with_arguments
+def status(arguments: config.Arguments, as_json: bool) -> None:
     """Say whether a daemon runs, and what the database holds."""
     from tailer.reports.status import status
 
-    with database.reading(settings.db) as db:
-        report = status(db, settings)
+    settings, config_error = _settings_of(arguments)
+    with explaining_sqlite_errors(settings), database.reading(settings.db) as db:
+        report = status(db, settings, config_error)
     if as_json:
         print_json(report)
         return
@@ -31,13 +33,15 @@ def status(settings: Settings, as_json: bool) -> None:
         "Daemon": f"running, pid {report['pid']}" if report["running"] else stopped,
         "Database": f"{report['db']} ({spell.size(report['size_bytes'])})",
         "Space": _space(report["space_bytes"]),
-        "Behind": spell.size(report["bytes_behind"]),
+        "Behind": "unknown" if report["bytes_behind"] is None else spell.size(report["bytes_behind"]),
         "Archived": spell.size(report["archived_bytes"]),
         "Files": f"{report['files']:,}, of which {report['missing_files']:,} gone from disk",
         "Rows": ", ".join(spell.counted(report[f"{noun}s"], noun) for noun in ("session", "node", "request")),
         "Problems": f"{report['problems']:,} (SELECT * FROM problems)" if report["problems"] else "0",
         "Unpriced": ", ".join(model or "(no model)" for model in report["unpriced_models"]) or "none",
     }
+    if problem := report["config_problem"]:
+        lines["Config"] = problem
     if thinned := report["thinned_sessions"]:
         lines["Thinned"] = f"{spell.counted(thinned, 'session')}, whose tool text only the archive has"
     if redacted := report["redacted_strings"]:
@@ -53,6 +57,19 @@ def status(settings: Settings, as_json: bool) -> None:
         lines["Updating"] = f"{done}% of the rows are up to date; {spell.size(left)} of the archive to go"
     for label, value in lines.items():
         click.echo(f"{style(f'{label:<9}', bold=True)} {text.one_line(value)}")
+
+
+def _settings_of(arguments: config.Arguments) -> tuple[config.Settings, str | None]:
+    """The settings, and what is wrong with the config file. A broken one fails, unless a daemon goes on without it."""
+    try:
+        return config.load(*arguments), None
+    except TailerError as error:
+        from tailer.config.follower import with_last_good_settings
+
+        settings = arguments.laid_over(config.defaults())
+        if not lock.daemon(settings.db):  # One may still run, on a database that only the broken file names.
+            raise TailerError(with_last_good_settings(error)) from None
+        return settings, with_last_good_settings(error)
 
 
 def _space(parts: dict[str, int]) -> str:

@@ -19,11 +19,17 @@ from tailer.reports.names import find_session_id
 @with_settings
 def restore(settings: Settings, session: str, folder: Path, all_versions: bool) -> None:
     """Write a session's files back, byte for byte."""
-    from tailer.upkeep.restore import restore
+    from tailer.upkeep.restore import restore, rewritten_transcripts
 
     with database.reading(settings.db) as db:
-        for path in restore(db, find_session_id(db, session), folder, all_versions=all_versions):
-            click.echo(text.one_line(str(path)))
+        session_id = find_session_id(db, session)
+        paths = restore(db, session_id, folder, all_versions=all_versions)
+        rewritten = [] if all_versions else rewritten_transcripts(db, session_id)
+    for path in paths:
+        click.echo(text.one_line(str(path)))
+    for name in rewritten:
+        hint = f"{name} was emptied or rewritten. Add --all-versions to also get the lines that it held before."
+        click.echo(text.one_line(hint), err=True)
 
 
 @click.command()

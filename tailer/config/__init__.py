@@ -3,28 +3,50 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
 from tailer.config.settings import Settings, Team, absolute_path
 from tailer.sources.layout import COWORK, Root
 
-__all__ = ["Settings", "Team", "default_db", "load"]
+__all__ = ["Arguments", "Settings", "Team", "default_db", "defaults", "load"]
 
 _COWORK_HOMES = ("~/.config/Claude", "~/Library/Application Support/Claude")
 
 
-def load(config: str | None = None, db: str | None = None, roots: Sequence[str] = ()) -> Settings:
-    """Lay the arguments over the config file, and that over the defaults."""
-    path = absolute_path(config) if config else platformdirs.user_config_path("tailer") / "config.toml"
-    settings = Settings(default_db(), _default_roots())
-    if config or path.exists():
+class Arguments(NamedTuple):
+    """What the flags and variables say."""
+
+    config: str | None = None
+    db: str | None = None
+    roots: Sequence[str] = ()
+
+    def config_path(self) -> Path:
+        return absolute_path(self.config) if self.config else platformdirs.user_config_path("tailer") / "config.toml"
+
+    def load_file(self) -> Settings:
+        """Lay the config file over the defaults."""
+        if not self.config and not self.config_path().exists():
+            return defaults()
         from tailer.config import file  # Most people have none, and start faster without this.
 
-        settings = file.read(path, settings)
-    labels = {root.folder(): root.label for root in settings.roots}
-    chosen = tuple(Root(folder, labels.get(Root(folder).folder())) for folder in map(absolute_path, roots))
-    return settings._replace(db=absolute_path(db) if db else settings.db, roots=chosen or settings.roots)
+        return file.read(self.config_path(), defaults())
+
+    def laid_over(self, settings: Settings) -> Settings:
+        labels = {root.folder(): root.label for root in settings.roots}
+        chosen = tuple(Root(folder, labels.get(Root(folder).folder())) for folder in map(absolute_path, self.roots))
+        return settings._replace(db=absolute_path(self.db) if self.db else settings.db, roots=chosen or settings.roots)
+
+
+def load(config: str | None = None, db: str | None = None, roots: Sequence[str] = ()) -> Settings:
+    """Lay the arguments over the config file, and that over the defaults."""
+    arguments = Arguments(config, db, roots)
+    return arguments.laid_over(arguments.load_file())
+
+
+def defaults() -> Settings:
+    return Settings(default_db(), _default_roots())
 
 
 def default_db() -> Path:

@@ -47,6 +47,12 @@ def read(path: Path, defaults: Settings) -> Settings:
         raise TailerError(f"{path}: {error}") from None
 
 
+def key_of(field: str) -> str | None:
+    """The key in the file that sets this field of `Settings`, if any does."""
+    key = {"line_limit": "line_limit_mib", "project_folders": "projects"}.get(field, field)
+    return key if key in _KEYS else None
+
+
 def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
     _check(table, _KEYS)
     line_limit = table.get("line_limit_mib", defaults.line_limit >> 20)

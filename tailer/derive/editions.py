@@ -8,7 +8,7 @@ from tailer.archive.versions import Edition
 from tailer.sources.layout import PARSED_KINDS
 
 # Raise this with any change to the rows that the same bytes give. Stored rows are then derived again.
-PARSER_VERSION = 7
+PARSER_VERSION = 8
 
 _PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {PARSED_KINDS}"
 

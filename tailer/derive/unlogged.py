@@ -3,15 +3,33 @@
 Claude Code writes a total when it exits. The total runs on across resumes, and a fork starts from its parent's;
 all of those share a `startTime`. A run that is killed is in no total. Where the files leave a doubt, these rules
 choose the smaller figure, so the result is a lower bound.
+
+Times tell which requests came before a total, since a subagent's are in another file. Where the clock was set back,
+they do not, and the order of the main transcript's lines is used.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
+from operator import attrgetter
 from typing import NamedTuple
 
-from tailer.derive.tables import Place
+from tailer.derive.tables import LAST_PLACE, Place
 from tailer.pricing.tally import Tally
 
 Usage = dict[str, Tally]  # By the model's canonical name.
+
+
+class Logged(NamedTuple):
+    """A request."""
+
+    time: str
+    model: str
+    tally: Tally
+    place: Place | None  # None unless it is in the main thread.
+
+    def is_written_after(self, place: Place) -> bool:
+        """Whether it is later in the same file as that place."""
+        return self.place is not None and self.place[0] == place[0] and self.place > place
 
 
 class RunningTotal(NamedTuple):
@@ -24,25 +42,20 @@ class RunningTotal(NamedTuple):
     start_ms: int | None
     next_time: str | None  # That of the line after it.
     usage: Usage
+    clock_went_back: bool  # Something before it has a later time than the line after it.
 
-    def covers(self, time: str) -> bool:
-        """Whether a request of that time was made before it. A subagent's can be later than the line before."""
-        return time <= self.time or not self.next_time or time < self.next_time
-
-
-class Logged(NamedTuple):
-    """A request. These sort by time."""
-
-    time: str
-    model: str
-    tally: Tally
+    def covers(self, request: Logged) -> bool:
+        """Whether the request was made before this total. A subagent's can be later than the line before."""
+        if self.clock_went_back:
+            return not request.is_written_after(self.place)
+        return request.time <= self.time or not self.next_time or request.time < self.next_time
 
 
 def unexplained(
     totals: Sequence[RunningTotal], requests: Sequence[Logged], inherited: Usage
 ) -> Iterator[tuple[RunningTotal, Usage]]:
     """Each of a session's totals, with what it is the first to show."""
-    not_yet_covered = sorted(requests, reverse=True)
+    not_yet_covered = sorted(requests, key=attrgetter("time"), reverse=True)
     by_start: dict[int | None, Usage] = {}
     spent: Usage = {}
     explained = inherited
@@ -51,19 +64,44 @@ def unexplained(
         growth = _less(total.usage, before)
         by_start[total.start_ms] = plus(before, growth)
         spent = plus(spent, growth)
-        while not_yet_covered and total.covers(not_yet_covered[-1].time):
-            request = not_yet_covered.pop()
+        for request in _take_covered(not_yet_covered, total):
             explained = plus(explained, {request.model: request.tally})
         news = _less(spent, _by_names_asked_for(explained, spent))
         explained = plus(explained, news)
         yield total, news
 
 
-def parents_total(first: RunningTotal, related: Sequence[RunningTotal], parent_id: str | None) -> RunningTotal | None:
-    """The total that a session started from. `related` has all that share the start of its `first`, in order."""
+def _take_covered(latest_first: list[Logged], total: RunningTotal) -> list[Logged]:
+    """Remove the requests that the total covers from the list, and return them."""
+    if total.clock_went_back:
+        covered = list(filter(total.covers, latest_first))
+        latest_first[:] = filterfalse(total.covers, latest_first)
+        return covered
+    covered = []
+    while latest_first and total.covers(latest_first[-1]):
+        covered.append(latest_first.pop())
+    return covered
+
+
+def made_since(requests: Sequence[Logged], time: str) -> list[Logged]:
+    """The requests from that time on, with those that follow them in the transcript whatever their own time."""
+    first = min((request.place for request in requests if request.place and request.time >= time), default=LAST_PLACE)
+    return [request for request in requests if request.time >= time or request.is_written_after(first)]
+
+
+def parents_total(
+    first: RunningTotal, related: Sequence[RunningTotal], parent_id: str | None, began: str
+) -> RunningTotal | None:
+    """The total that a session started from. `related` has all that share the start of its `first`, in order.
+
+    `began` is a time that is known to lie before `first`. If it seems later, the clock was set back, and only the sizes
+    tell which total came first.
+    """
     candidates = [total for total in related if total.session_id == parent_id] or related
     for total in reversed(candidates):
-        if total < first and total.session_id != first.session_id and _fits_in(total.usage, first.usage):
+        is_smaller = not _fits_in(first.usage, total.usage)
+        is_earlier = total < first._replace(time=max(first.time, began)) or (began > first.time and is_smaller)
+        if is_earlier and total.session_id != first.session_id and _fits_in(total.usage, first.usage):
             return total
     return None
 

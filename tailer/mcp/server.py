@@ -1,11 +1,15 @@
 """The server, on the official SDK."""
 
 from importlib.metadata import version
+from typing import Any
 
 from mcp.server import MCPServer
-from mcp.types import ToolAnnotations
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 
 from tailer.config import Settings
+from tailer.mcp.bounds import LONGEST_TEXT
 from tailer.mcp.tools import Tools
 
 INSTRUCTIONS = (
@@ -15,8 +19,30 @@ INSTRUCTIONS = (
 )
 
 
+class _StrictServer(MCPServer):
+    """It refuses an unknown argument. The SDK ignores one, and so answers another question than was asked."""
+
+    async def list_tools(self) -> list[Tool]:
+        tools = await super().list_tools()
+        for tool in tools:
+            tool.input_schema = tool.input_schema | {"additionalProperties": False}
+        return tools
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := sorted(arguments.keys() - known)):
+                takes = ", ".join(known) or "none"
+                raise ToolError(f"{name} has no argument {unknown[0][:LONGEST_TEXT]!r}; it takes {takes}")
+        return await super().call_tool(name, arguments, context)
+
+
 def server_for(settings: Settings) -> MCPServer:
-    server = MCPServer("tailer", instructions=INSTRUCTIONS, version=version("transcript-tailer"), log_level="WARNING")
+    server = _StrictServer(
+        "tailer", instructions=INSTRUCTIONS, version=version("transcript-tailer"), log_level="WARNING"
+    )
     only_reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     tools = Tools(settings)
     for tool in tools.search, tools.read_session, tools.usage, tools.schema, tools.sql:

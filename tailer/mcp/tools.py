@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
+from anyio import from_thread
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
@@ -14,8 +15,9 @@ from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.reports import Record, dates, schema, usage
 from tailer.reports.conversation import conversation
+from tailer.reports.limits import LONGEST_VALUE, QUERY_SECONDS, TOO_MUCH_MEMORY, limit_answer
 from tailer.reports.names import find_session_id
-from tailer.reports.query import LONGEST_VALUE, QUERY_SECONDS, query
+from tailer.reports.query import query
 from tailer.reports.search import search
 from tailer.reports.selection import select
 from tailer.reports.terms import terms_of
@@ -99,6 +101,7 @@ class Tools:
         """Run one read-only SQLite statement. Call `schema` first. Filter by session_id where you can."""
         with self._reading() as db:
             db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
+            limit_answer(db)
             _, rows = query(db, statement)
             shown, has_more = bounds.first_rows(rows, LONGEST_IN_SQL)
             return self._answer({"rows": shown, "is_cut_short": has_more})
@@ -108,11 +111,14 @@ class Tools:
         """For one call only, so that no read stays open to grow the WAL."""
         try:
             with database.reading(self._settings.db) as db:
-                limit_time(db, QUERY_SECONDS)
+                limit_time(db, QUERY_SECONDS, check=from_thread.check_cancelled)
                 yield db
         except (TailerError, OSError) as error:
             raise ToolError(str(error)[: bounds.LONGEST_TEXT]) from None
+        except MemoryError:
+            raise ToolError(TOO_MUCH_MEMORY) from None
         except sqlite3.Error as error:
+            from_thread.check_cancelled()  # A call that was cancelled gets no answer.
             if failures.is_interrupted(error):
                 raise ToolError(f"stopped after {QUERY_SECONDS:g} s: ask for less") from None
             raise ToolError(failures.explain(error, self._settings.db)) from None

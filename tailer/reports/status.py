@@ -13,7 +13,7 @@ from tailer.reports.space import space
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import Root, printable
 from tailer.sources.scan import Found, Scan
-from tailer.store import freshness, lock
+from tailer.store import freshness, lock, notice
 from tailer.store.connection import wal_size
 from tailer.transcript.record_types import KNOWN_TYPES
 
@@ -38,8 +38,10 @@ _UNPRICED = """
 _OTHER_TYPES = "SELECT DISTINCT type FROM records WHERE kind = 'other' AND type IS NOT NULL ORDER BY 1"
 
 
-def status(db: sqlite3.Connection, settings: Settings) -> Record:
+def status(db: sqlite3.Connection, settings: Settings, config_error: str | None = None) -> Record:
     """The folders are those that the store was last filled from, which flags may have named."""
+    if config_error:  # It is then not known which projects are excluded.
+        return _of_the_store(db, settings) | {"config_problem": config_error, "bytes_behind": None}
     exclusions = Exclusions(settings.exclude)
     scan = Scan(list(map(Root, catalog.last_roots(db))), exclusions.names_folder)
     with ThreadPoolExecutor(1) as other_core:
@@ -55,6 +57,7 @@ def _of_the_store(db: sqlite3.Connection, settings: Settings) -> Record:
         "db": printable(str(settings.db)),
         "running": daemon is not None,
         "pid": daemon.pid if daemon else None,
+        "config_problem": notice.read(settings.db) if daemon else None,
         "caught_up_at": freshness.caught_up_at(settings.db),
         "bytes_to_derive": editions.bytes_left(db),
         **db.execute(_COUNTS).fetchone(),

@@ -74,6 +74,11 @@ def main_transcript(name: str) -> str:
     return "/".join([*folders, f"{session_id}.jsonl"]) if _is_uuid(session_id) else name
 
 
+def transcript_of_sidecar(name: str) -> str:
+    """The name of the subagent's transcript that a `.meta.json` describes. Any other name stays as it is."""
+    return re.sub(r"\.meta\.json$", ".jsonl", name)
+
+
 def _depth_of_session_folder(folders: list[str]) -> int | None:
     for depth, inner in enumerate(folders[1:]):
         if inner in ("subagents", "tool-results"):

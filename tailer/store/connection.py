@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -19,11 +19,18 @@ STEPS_BETWEEN_LOOKS = 10_000  # At the clock, by a query that has a time limit.
 def open_read_only(path: Path, timeout: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
     """A connection that cannot write. Before SQLite 3.51.3, a second one that can may corrupt the WAL."""
     path = path.resolve()
-    # SQLite needs a -shm file to read a database in WAL mode, unless it is told that nothing can change.
-    is_frozen = not os.access(path.parent, os.W_OK) and not os.path.exists(f"{path}-shm")
-    if is_frozen and wal_size(path):
+    uri = f"{path.as_uri()}?mode=ro"
+    try:
+        return _connect_and_read(uri, timeout)
+    except sqlite3.Error as error:
+        if not failures.cannot_create_wal_files(error):
+            raise
+    # The folder is read-only, or the disk is full. SQLite can then keep the index of the WAL in its own memory.
+    if os.path.exists(f"{path}-shm") and os.path.exists(f"{path}-wal"):
+        return _connect(f"{uri}&readonly_shm=1", timeout)
+    if wal_size(path):
         raise TailerError(f"{path} has changes in its -wal file: copy both to a folder that can be written to")
-    return _connect(f"{path.as_uri()}?mode=ro&immutable={is_frozen:d}", timeout)
+    return _connect(f"{uri}&immutable=1", timeout)  # A writer would have made those files.
 
 
 def open_read_write(path: Path) -> sqlite3.Connection:
@@ -90,10 +97,15 @@ def snapshot(db: sqlite3.Connection) -> Iterator[None]:
         db.rollback()
 
 
-def limit_time(db: sqlite3.Connection, seconds: float) -> None:
-    """Whatever the connection is still doing by then fails as interrupted."""
+def limit_time(db: sqlite3.Connection, seconds: float, check: Callable[[], None] = lambda: None) -> None:
+    """Interrupt whatever the connection is still doing by then, or as soon as `check` raises an exception."""
     deadline = time.monotonic() + seconds
-    db.set_progress_handler(lambda: time.monotonic() > deadline, STEPS_BETWEEN_LOOKS)
+
+    def is_over() -> bool:
+        check()
+        return time.monotonic() > deadline
+
+    db.set_progress_handler(is_over, STEPS_BETWEEN_LOOKS)
 
 
 def copy_into(db: sqlite3.Connection, empty_file: Path) -> None:
@@ -131,6 +143,17 @@ def _open_disposable(uri: str, page_size: int) -> sqlite3.Connection:
         PRAGMA cache_size = -16000;
         PRAGMA temp_store = MEMORY;
     """)
+    return db
+
+
+def _connect_and_read(uri: str, timeout: float) -> sqlite3.Connection:
+    """Connect and read once, since only then does SQLite open or create the -wal and -shm files."""
+    db = _connect(uri, timeout)
+    try:
+        db.execute("PRAGMA schema_version").fetchall()
+    except sqlite3.Error:
+        db.close()
+        raise
     return db
 
 

@@ -20,6 +20,12 @@ def is_interrupted(error: sqlite3.Error) -> bool:
     return _code(error) == sqlite3.SQLITE_INTERRUPT
 
 
+def cannot_create_wal_files(error: sqlite3.Error) -> bool:
+    """Whether a read may have failed for want of a -wal or -shm file."""
+    codes = sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE, sqlite3.SQLITE_READONLY_DIRECTORY
+    return _code(error) == sqlite3.SQLITE_CANTOPEN or getattr(error, "sqlite_errorcode", 0) in codes
+
+
 def may_pass(error: sqlite3.Error) -> bool:
     """Whether trying again can help: a client holds the write lock, or the disk is full or failing."""
     return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)

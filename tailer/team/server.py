@@ -30,6 +30,7 @@ _BAD_DSN = (
     "and put the password in ~/.pgpass"
 )
 _LIBPQ_PREAMBLE = re.compile(r"^connection (?:failed|is bad): (?:connection to server )?")
+_NEXT_ATTEMPT = re.compile(r"\n(?:connection to server |Multiple connection attempts failed)")
 
 
 @contextmanager
@@ -104,5 +105,7 @@ def _options(dsn: str) -> dict[str, Any]:
 
 
 def _cause(error: psycopg.Error) -> str:
-    first_line = (error.diag.message_primary or str(error)).strip().partition("\n")[0]
-    return " ".join(_LIBPQ_PREAMBLE.sub("", first_line).split())
+    """The message in one line, with libpq's remedy. Of several attempts, as at IPv4 and IPv6, only one is told."""
+    message = error.diag.message_primary or str(error)
+    cause, *remedy = _NEXT_ATTEMPT.split(message)[0].strip().splitlines() or [""]
+    return " ".join(". ".join([_LIBPQ_PREAMBLE.sub("", cause).rstrip("."), *remedy]).split())

@@ -67,14 +67,10 @@ def possible_part(string: str) -> str | None:
 
 
 def _could_be_syntax(text: str) -> bool:
-    """Check the parts between its quotes. Either the even ones or the odd ones could lie outside any JSON string."""
+    """Whether a part of it, before, between or after its quotes, could lie outside any JSON string."""
     if _NUMBER_WITH_EXPONENT.fullmatch(text):
         return True
-    parts = text.split('"')
-    for outside in parts[0::2], parts[1::2]:
-        if any(map(_PUNCTUATION.search, outside)) and all(map(_BETWEEN_STRINGS.fullmatch, outside)):
-            return True
-    return False
+    return any(_PUNCTUATION.search(part) and _BETWEEN_STRINGS.fullmatch(part) for part in text.split('"'))
 
 
 def _could_be_time(value: str) -> bool:

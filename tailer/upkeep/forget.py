@@ -2,10 +2,11 @@
 
 import json
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from tailer.archive import catalog, forgotten, versions
@@ -73,21 +74,22 @@ def select(db: sqlite3.Connection, conditions: Conditions) -> dict[str, list[Arc
 
 def others_in_files_of(db: sqlite3.Connection, sessions: dict[str, list[ArchivedFile]]) -> list[str]:
     """The other sessions that have lines in these sessions' files, and will lose those copies."""
-    found = {
-        other for version_id in _versions_of(db, sessions) for other in holders.sessions_with_lines_in(db, version_id)
-    }
+    version_ids = _versions_of(db, chain.from_iterable(sessions.values()))
+    found = {other for version_id in version_ids for other in holders.sessions_with_lines_in(db, version_id)}
     return sorted(found - sessions.keys())
 
 
 def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]:
     """Erase their files and rows, all or none. Returns the sessions whose files still hold copies of their records."""
     db = writer.db
-    own_versions = _versions_of(db, sessions)
+    files = [file for files in sessions.values() for file in files]
+    # An earlier release left these behind when it erased their sessions.
+    files += [file for file in catalog.sidecars_without_session(db) if forgotten.has_file(db, file.name)]
+    own_versions = _versions_of(db, files)
     other_versions_with_lines = _versions_with_lines_of(db, sessions) - own_versions
     # Another session's node may have had its first copy here, and has to be found again in its other files.
     to_derive_again = _versions_with_lines_of(db, others_in_files_of(db, sessions)) - own_versions
     with_copies = _owners(db, other_versions_with_lines | _versions_with_copies(db, sessions)) - sessions.keys()
-    files = [file for files in sessions.values() for file in files]
 
     with writer.transaction():
         forgotten.add(db, sessions, [file.name for file in files])
@@ -129,8 +131,8 @@ def _last_active(db: sqlite3.Connection, session: _Session) -> str:
     return max(session.ended_at or str(utc_text(1000 * modified)), in_files or "")
 
 
-def _versions_of(db: sqlite3.Connection, sessions: dict[str, list[ArchivedFile]]) -> set[int]:
-    return {version_id for files in sessions.values() for file in files for version_id in versions.of_file(db, file.id)}
+def _versions_of(db: sqlite3.Connection, files: Iterable[ArchivedFile]) -> set[int]:
+    return {version_id for file in files for version_id in versions.of_file(db, file.id)}
 
 
 def _versions_with_lines_of(db: sqlite3.Connection, session_ids: Collection[str]) -> set[int]:

@@ -32,6 +32,12 @@ def restore(db: sqlite3.Connection, session_id: str, folder: Path, *, all_versio
     return sorted(plan)
 
 
+def rewritten_transcripts(db: sqlite3.Connection, session_id: str) -> list[str]:
+    """The names of those that have earlier versions, which hold lines that the latest does not."""
+    transcripts = [file for file in files_to_read(db, session_id) if file.kind == "transcript"]
+    return sorted({file.name for file in transcripts if len(versions.of_file(db, file.id)) > 1})
+
+
 def _write(db: sqlite3.Connection, version_id: int, target: Path) -> None:
     target.parent.mkdir(0o700, parents=True, exist_ok=True)
     with NamedTemporaryFile(dir=target.parent, prefix=".tailer-") as draft:

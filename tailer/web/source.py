@@ -14,7 +14,7 @@ from tailer import database
 from tailer.config import Settings
 from tailer.derive import views
 from tailer.errors import TailerError
-from tailer.reports.query import LONGEST_VALUE, QUERY_SECONDS
+from tailer.reports.limits import LONGEST_VALUE, QUERY_SECONDS, TOO_MUCH_MEMORY, limit_answer
 from tailer.store.connection import limit_time
 
 NAME = "tailer"
@@ -32,12 +32,16 @@ class Source(Database):  # type: ignore[misc]
         with database.reading(self.settings.db, may_copy=False) as db:
             db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
             limit_time(db, QUERY_SECONDS)
-            yield db
+            try:
+                yield db
+            except MemoryError:  # Datasette shows an SQL error beside the query.
+                raise sqlite3.OperationalError(TOO_MUCH_MEMORY) from None
 
     async def execute_fn(self, fn: Callable[[sqlite3.Connection], Any]) -> Any:
         def read() -> Any:
             with self.reading() as db:
                 db.text_factory = lambda data: data.decode(errors="replace")
+                limit_answer(db)
                 return fn(db)
 
         try:

@@ -1,5 +1,6 @@
 """What only the client's own totals show."""
 
+from datetime import datetime
 from itertools import permutations
 
 import pytest
@@ -15,6 +16,7 @@ from tests.support.records import (
     OTHER,
     SESSION,
     SIDE_CALLS,
+    START,
     assistant,
     at,
     copied,
@@ -109,6 +111,53 @@ def test_in_any_order_of_files_and_line_by_line(tmp_path, files, expected):
         assert world.rows(UNLOGGED) == expected
         world.rebuild()
         assert world.rows(UNLOGGED) == expected
+
+
+def set_back(line, moment):
+    """The line as it is written if the clock goes back an hour at that moment."""
+    if "startTime" in line and line["startTime"] >= total(0, started=moment)["startTime"]:
+        return line | {"startTime": line["startTime"] - 3_600_000}
+    if line.get("timestamp", "") >= at(moment):
+        return line | {"timestamp": at((datetime.fromisoformat(line["timestamp"]) - START).total_seconds() - 3600)}
+    return line
+
+
+@pytest.mark.parametrize("moment", [2, 6])
+@pytest.mark.parametrize("case", CASES)
+def test_a_clock_that_is_set_back_counts_nothing_twice(world, case, moment):
+    files, expected = CASES[case]
+    for name in reversed(files):
+        for end in range(len(files[name])):
+            world.load(*(set_back(line, moment) for line in files[name][: end + 1]), name=name)
+    found = world.rows(UNLOGGED)
+    assert sum(fresh for _, fresh in found) <= sum(fresh for _, fresh in expected)
+    world.rebuild()
+    assert world.rows(UNLOGGED) == found
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {MAIN: [asked(100, 3600), asked(7, 1), total(137), asked(500, 9)]},
+        {MAIN: [asked(107, 3600), total(137), asked(500, 9)]},
+        {
+            MAIN: [asked(2, 3600), asked(5, 1), total(137), user("next", t=9)],
+            AGENT: [asked(100, 3601, agentId="scout")],
+        },
+    ],
+    ids=["during a run", "between two runs", "while a subagent works"],
+)
+def test_what_is_unlogged_is_still_found_after_a_clock_was_set_back(world, files):
+    for name, lines in files.items():
+        world.load(*lines, name=name)
+    assert world.rows(UNLOGGED) == [(SESSION, 30)]
+
+
+def test_an_upgrade_corrects_what_was_counted_twice(world):
+    world.load(asked(100, 3600), asked(7, 1), total(137), user("next", t=9))
+    world.tamper("UPDATE unlogged SET input_tokens = 130; UPDATE versions SET parser_version = 7")
+    world.sync()
+    assert world.rows(UNLOGGED) == [(SESSION, 30)]
 
 
 def test_each_model_has_its_own_row_and_price(world):

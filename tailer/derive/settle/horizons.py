@@ -1,13 +1,14 @@
 """Which sessions' unlogged usage a change can reach.
 
 A session's *horizon* is the first line with a time after its last total. Nothing beyond that is in any of its totals,
-so an append to a long session that was resumed costs no more than any other.
+so an append to a long session that was resumed costs no more than any other. If the clock was set back before that
+line, any time can be in a total.
 """
 
 import sqlite3
 from typing import NamedTuple
 
-from tailer.derive.tables import LAST_PLACE, Place
+from tailer.derive.tables import FIRST_PLACE, LAST_PLACE, Place
 
 END_OF_TIME = "9999-99"  # Sorts after every timestamp.
 
@@ -45,6 +46,13 @@ _TIMED_LINE = """
         AND r.timestamp IS NOT NULL
     ORDER BY p.version_id {order}, p.byte_offset {order} LIMIT 1
 """
+_LATEST_TIME = """
+    SELECT max(r.timestamp) FROM positions AS p CROSS JOIN records AS r USING (version_id, byte_offset)
+    WHERE p.thread_id = ? AND (p.version_id, p.byte_offset) < (?, ?)
+"""
+_LATER_REQUEST_BEFORE = """
+    SELECT 1 FROM requests WHERE thread_id = ? AND timestamp > ? AND (version_id, byte_offset) < (?, ?) LIMIT 1
+"""
 
 
 def affected_threads(db: sqlite3.Connection) -> set[int]:
@@ -56,7 +64,8 @@ def affected_threads(db: sqlite3.Connection) -> set[int]:
     affected = {thread_id for (thread_id,) in db.execute(_SHARING_A_CHANGED_TOTAL)}
     for changed_thread, time in earliest_change.items():
         for (thread_id,) in db.execute(_WITH_ITS_FORKS, {"thread": changed_thread, "time": time}).fetchall():
-            if thread_id not in affected and (horizon := _horizon(db, thread_id)) and time <= horizon.time:
+            is_fork = thread_id != changed_thread
+            if thread_id not in affected and (horizon := _horizon(db, thread_id)) and (is_fork or time <= horizon.time):
                 affected.add(thread_id)
     return affected
 
@@ -66,7 +75,29 @@ def _horizon(db: sqlite3.Connection, thread_id: int) -> TimedLine | None:
     last_total = db.execute(_LAST_TOTAL, [thread_id]).fetchone()
     if not last_total:
         return None
-    return nearest_timed_line(db, thread_id, tuple(last_total), LAST_PLACE) or TimedLine(LAST_PLACE, END_OF_TIME)
+    place = tuple(last_total)
+    after = nearest_timed_line(db, thread_id, place, LAST_PLACE)
+    if not after:
+        return TimedLine(LAST_PLACE, END_OF_TIME)
+    before = nearest_timed_line(db, thread_id, place, FIRST_PLACE)
+    if clock_went_back(db, thread_id, place, before and before.time, after.time):
+        return after._replace(time=END_OF_TIME)
+    return after
+
+
+def clock_went_back(
+    db: sqlite3.Connection, thread_id: int, place: Place, time_before: str | None, time_after: str | None
+) -> bool:
+    """Whether the line before a place, or any request before it, has a later time than the line after it."""
+    if not time_after:
+        return False
+    is_line_later = (time_before or "") > time_after
+    return is_line_later or bool(db.execute(_LATER_REQUEST_BEFORE, [thread_id, time_after, *place]).fetchone())
+
+
+def latest_time_before(db: sqlite3.Connection, thread_id: int, place: Place) -> str:
+    """Of all the thread's lines before that place. Empty if none has a time."""
+    return str(db.execute(_LATEST_TIME, [thread_id, *place]).fetchone()[0] or "")
 
 
 def nearest_timed_line(db: sqlite3.Connection, thread_id: int, start: Place, towards: Place) -> TimedLine | None:

@@ -8,7 +8,16 @@ from typing import NamedTuple
 from tailer.derive.settle import horizons
 from tailer.derive.slots import slot_of
 from tailer.derive.tables import FIRST_PLACE, LAST_PLACE, Place
-from tailer.derive.unlogged import Logged, RunningTotal, Usage, inheritance, parents_total, plus, unexplained
+from tailer.derive.unlogged import (
+    Logged,
+    RunningTotal,
+    Usage,
+    inheritance,
+    made_since,
+    parents_total,
+    plus,
+    unexplained,
+)
 from tailer.pricing.prices import PriceList, canonical_model
 from tailer.pricing.tally import TALLY_COLUMNS, Tally
 from tailer.store import bulk
@@ -40,8 +49,8 @@ _TOTALS = f"""
     SELECT version_id, byte_offset, start_ms, model, {TALLY_COLUMNS} FROM totals WHERE thread_id = ? ORDER BY 1, 2, id
 """
 _REQUESTS = f"""
-    SELECT timestamp, model, {TALLY_COLUMNS} FROM threads AS t CROSS JOIN requests ON thread_id = t.id
-    WHERE t.session_id IS ?
+    SELECT timestamp, model, iif(agent_id IS NULL, version_id, NULL), byte_offset, {TALLY_COLUMNS}
+    FROM threads AS t CROSS JOIN requests ON thread_id = t.id WHERE t.session_id IS ?
 """
 _NOTE = "INSERT INTO changed_unlogged SELECT thread_id, slot FROM unlogged WHERE thread_id = ?"
 
@@ -71,9 +80,11 @@ class _Sessions:
         session = self._session(thread_id)
         if not session.totals:
             return
-        horizon = session.totals[-1].next_time or horizons.END_OF_TIME
+        last = session.totals[-1]
+        horizon = last.next_time if last.next_time and not last.clock_went_back else horizons.END_OF_TIME
         requests = [request for request in self._requests(session.id) if request.time <= horizon]
-        for total, usage in unexplained(session.totals, requests, self._inherited(session, requests, horizon)):
+        inherited = self._inherited(thread_id, requests, horizon)
+        for total, usage in unexplained(session.totals, requests, inherited):
             version_id, _ = total.place
             (file_id,) = self._db.execute("SELECT file_id FROM versions WHERE id = ?", [version_id]).fetchone()
             timestamp = total.time or None
@@ -91,17 +102,22 @@ class _Sessions:
                 if any(tally):
                     yield row + tally
 
-    def _inherited(self, session: _Session, requests: list[Logged], horizon: str) -> Usage:
+    def _inherited(self, thread_id: int, requests: list[Logged], horizon: str) -> Usage:
+        session = self._session(thread_id)
         first = session.totals[0]
-        saved = parents_total(first, self._related(first.start_ms), session.parent_id)
-        if not session.parent_id:
-            return inheritance(first, saved, since_then=[])
+        related = self._related(first.start_ms)
         started = utc_text(first.start_ms) or ""
-        forked = min(first.time, horizon, *(request.time for request in requests))
+        if not session.parent_id:
+            return inheritance(first, parents_total(first, related, None, began=started), since_then=[])
+        # A fork is no older than the lines that it copied, even if the clock was set back since.
+        end_of_copies = min([first.place, *(request.place for request in requests if request.place)])
+        copied_until = horizons.latest_time_before(self._db, thread_id, end_of_copies)
+        forked = max(copied_until, min(first.time, horizon, *(request.time for request in requests)))
+        saved = parents_total(first, related, session.parent_id, began=max(started, copied_until))
         since_then = [
             request
-            for request in self._requests(session.parent_id)
-            if started <= request.time <= forked and not (saved and saved.covers(request.time))
+            for request in made_since(self._requests(session.parent_id), started)
+            if request.time <= forked and not (saved and saved.covers(request))
         ]
         return inheritance(first, saved, since_then)
 
@@ -134,6 +150,7 @@ def _read_session(db: sqlite3.Connection, thread_id: int) -> _Session:
             start_ms=starts[place],
             next_time=after[place],
             usage=usages[place],
+            clock_went_back=horizons.clock_went_back(db, thread_id, place, before[place], after[place]),
         )
         for place in places
     ]
@@ -153,8 +170,11 @@ def _nearest_times(db: sqlite3.Connection, thread_id: int, places: list[Place], 
 
 
 def _read_requests(db: sqlite3.Connection, session_id: str) -> list[Logged]:
-    rows = db.execute(_REQUESTS, [session_id])
-    return [Logged(time or "", canonical_model(model or ""), Tally(*counts)) for time, model, *counts in rows]
+    requests = []
+    for time, model, version_id, offset, *counts in db.execute(_REQUESTS, [session_id]):
+        place = None if version_id is None else (version_id, offset)
+        requests.append(Logged(time or "", canonical_model(model or ""), Tally(*counts), place))
+    return requests
 
 
 def _with_possible_split(tally: Tally) -> Tally:

@@ -1,0 +1,89 @@
+"""Notice that the config file was saved, and work out what that changes for a daemon that is running."""
+
+import logging
+import os
+from time import monotonic
+
+from tailer.config import Arguments, Settings
+from tailer.config.file import key_of
+from tailer.errors import TailerError
+from tailer.sources.scan import stamp
+
+log = logging.getLogger(__name__)
+
+# An editor may empty or remove the file before it writes it. Read then, it would seem to exclude no project.
+SAVE_SECONDS = 1.0
+
+
+class ConfigFollower:
+    def __init__(self, arguments: Arguments) -> None:
+        self._arguments = arguments
+        self._path = arguments.config_path()
+        self._stamp = self._read_stamp()  # Before the file is read, so that no save in between is missed.
+        self._changed_at: float | None = None
+        self._in_file = self._in_file_at_start = arguments.load_file()
+        self._is_broken = False
+        self.settings = arguments.laid_over(self._in_file)  # The last good ones.
+        self.problem: str | None = None  # Why the file is not, or not wholly, in force.
+
+    def has_changed(self) -> bool:
+        """Whether the file differs from what was last read."""
+        if (new_stamp := self._read_stamp()) != self._stamp:
+            self._stamp, self._changed_at = new_stamp, monotonic()
+        return self._changed_at is not None
+
+    def reload(self) -> bool:
+        """Read a changed file, and log one line. Returns False, and does nothing, while it may still be being saved."""
+        if self._changed_at is None or monotonic() - self._changed_at < SAVE_SECONDS:
+            return False
+        self._changed_at = None
+        try:
+            self._apply(self._arguments.load_file())
+        except (TailerError, OSError) as error:
+            self._is_broken, self.problem = True, with_last_good_settings(error)
+            log.error("%s", self.problem)
+        return True
+
+    def _apply(self, in_file: Settings) -> None:
+        settings = self._arguments.laid_over(in_file)._replace(db=self.settings.db)
+        applied = _keys_that_differ(self.settings, settings)
+        waiting = "; ".join(self._changes_that_wait(in_file))
+        timer = "`tailer service install` adds or removes the timer that pushes"
+        needs_timer = _has_dsn(settings) != _has_dsn(self.settings)
+        outcome = "; ".join(filter(None, [applied and f"applied {applied}", waiting, timer if needs_timer else None]))
+        if applied or self._is_broken or _keys_that_differ(self._in_file, in_file):
+            level = logging.WARNING if waiting else logging.INFO
+            log.log(level, "%s changed: %s", self._path, outcome or "its settings are those in use")
+        self.settings, self._in_file, self._is_broken = settings, in_file, False
+        self.problem = f"{self._path}: {waiting}" if waiting else None
+
+    def _changes_that_wait(self, in_file: Settings) -> list[str]:
+        at_start, waiting = self._in_file_at_start, []
+        if in_file.db not in (at_start.db, self.settings.db):
+            waiting.append("db needs a restart; for the service, run `tailer service install`")
+        if self._arguments.roots and _paths_of_roots(in_file) != _paths_of_roots(at_start):
+            waiting.append("roots needs a restart without --root and TAILER_ROOT")
+        return waiting
+
+    def _read_stamp(self) -> str | None:
+        try:
+            return stamp(os.stat(self._path))
+        except OSError:
+            return None
+
+
+def with_last_good_settings(error: Exception) -> str:
+    return f"{error}; a running daemon keeps its last good settings"
+
+
+def _keys_that_differ(before: Settings, after: Settings) -> str:
+    names = [name for name in Settings._fields if getattr(before, name) != getattr(after, name)]
+    return ", ".join(filter(None, map(key_of, names)))
+
+
+def _paths_of_roots(settings: Settings) -> set[str]:
+    return {str(root.path) for root in settings.roots}
+
+
+def _has_dsn(settings: Settings) -> bool:
+    return settings.team is not None and settings.team.dsn is not None
