@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--claude", metavar="PATH", help="a real Claude Code, for tests/client")
+    parser.addoption("--debian", metavar="FILE", help="a Debian root as a tar file, for tests/systemd")
 
 
 @pytest.fixture(autouse=True)

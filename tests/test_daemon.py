@@ -321,9 +321,9 @@ async def test_thinning_that_finds_no_room_is_logged_once(world, monkeypatch, ca
         await until(lambda: "again" in caplog.text)
 
 
-def test_a_start_on_a_full_disk_names_the_likely_cause(world, spawn):
+def test_a_sync_on_a_full_disk_names_the_likely_cause(world, spawn):
     world.load(U)
-    process = spawn(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
+    process = spawn("sync", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
     assert process.wait(PATIENCE) == 1
     assert world.log.read_text() == f"Error: {world.db}: disk I/O error; is the disk full?\n"
 

@@ -1,8 +1,12 @@
+import asyncio
 import json
 import os
+import sqlite3
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
+from functools import partial
 
+import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
@@ -10,9 +14,10 @@ from tailer.mcp import bounds, tools
 from tailer.mcp.server import server_for
 from tests.support import garden
 from tests.support.records import SESSION, assistant, tool, user
-from tests.support.world import PUBLIC, TAILER
+from tests.support.world import PATIENCE, PUBLIC, TAILER, until
 
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
+ENDLESS_READ = ENDLESS.format("count(*), (SELECT count(*) FROM nodes)")
 
 
 @asynccontextmanager
@@ -97,6 +102,48 @@ async def test_sql_only_reads_and_leaves_no_read_open(world, sql):
         await ask("sql", statement=ENDLESS.format("(SELECT count(*) FROM nodes)"))
         world.load(assistant("a"), assistant("b"))
         assert not world.wal.exists() or world.wal.stat().st_size == 0
+
+
+async def test_an_answer_is_bounded_as_a_whole_and_the_longest_line_can_still_be_read(world):
+    world.load(user("u", "x" * 60_000_000 + "end"))
+    program, *arguments = [*TAILER, *world.arguments("mcp")]
+    async with asking(StdioServerParameters(command=program, args=arguments, env=dict(os.environ))) as ask:
+        three = "SELECT zeroblob(1e8), zeroblob(1e8), zeroblob(1e8)"
+        assert "128 MiB of memory" in await ask("sql", fails=True, statement=three)
+        assert "answer is too big" in await ask("sql", fails=True, statement="SELECT text FROM nodes")
+        assert (await ask("sql", statement="SELECT substr(text, -3) AS t FROM nodes"))["rows"] == [{"t": "end"}]
+        assert (await ask("read_session", session=SESSION))["length"] == 1
+        assert len((await ask("search", text="xxx*"))["hits"]) == 1
+
+
+@pytest.mark.parametrize(("name", "arguments"), [("sql", {"statement": ENDLESS_READ}), ("usage", {})])
+async def test_a_cancelled_query_stops(world, monkeypatch, name, arguments):
+    def is_reading():
+        """An open read keeps a checkpoint from emptying the WAL."""
+        client.executescript("CREATE TABLE scratch (n); DROP TABLE scratch")
+        return client.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+    world.sync()
+    monkeypatch.setattr(tools, "QUERY_SECONDS", 2 * PATIENCE)
+    monkeypatch.setattr(tools.usage, "usage", lambda db, *_: db.execute(ENDLESS_READ))
+    async with asking(server_for(world.settings())) as ask:
+        with closing(sqlite3.connect(world.db, timeout=0.5)) as client:
+            async with asyncio.timeout(PATIENCE), anyio.create_task_group() as calls:
+                calls.start_soon(partial(ask, name, **arguments))
+                await until(is_reading)
+                calls.cancel_scope.cancel()
+            await until(lambda: not is_reading())
+        assert (await ask("sql", statement="SELECT 1 AS n"))["rows"] == [{"n": 1}]
+
+
+async def test_an_unknown_argument_is_refused(world):
+    world.sync()
+    async with Client(server_for(world.settings())) as client:
+        assert {each.input_schema["additionalProperties"] for each in (await client.list_tools()).tools} == {False}
+    async with asking(server_for(world.settings())) as ask:
+        refusal = await ask("usage", fails=True, session="abc")
+        assert "usage has no argument 'session'; it takes by, since, until, project" in refusal
+        assert "it takes none" in await ask("schema", fails=True, view="nodes")
 
 
 async def test_a_mistake_gets_its_reason(world):

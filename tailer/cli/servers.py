@@ -4,7 +4,6 @@ import click
 
 from tailer.cli.options import needing_extra, with_settings
 from tailer.config import Settings
-from tailer.reports.limits import limit_memory
 
 
 @click.command()
@@ -13,7 +12,6 @@ def mcp(settings: Settings) -> None:
     """Let Claude look up its own history. This is a read-only MCP server on stdio."""
     with needing_extra("mcp"):
         from tailer.mcp.server import server_for
-    limit_memory(settings.line_limit)
     server_for(settings).run()
 
 
@@ -25,5 +23,4 @@ def serve(settings: Settings, port: int | None, no_browser: bool) -> None:
     """Show it all in the browser, with the SQL behind each figure."""
     with needing_extra("web"):
         from tailer.web.server import serve_until_stopped
-    limit_memory(settings.line_limit)
     serve_until_stopped(settings, port, open_browser=not no_browser)

@@ -1,13 +1,16 @@
 """Keep an answer small enough for a model's context."""
 
 import json
+import sqlite3
 from collections.abc import Iterable
 
 from tailer.reports import Record
+from tailer.reports.query import query
 
 MOST_ROWS = 200
 LONGEST_ANSWER = 24_000  # Bytes of JSON, under the 25,000 tokens that Claude Code allows a result.
 LONGEST_TEXT = 2_000  # Characters in one value.
+LONGEST_IN_SQL = 20_000  # And in one that SQL fetches, so that it can get what the other tools cut.
 ROOM_FOR_THE_REST = 2_000  # Of an answer, beside its rows.
 
 
@@ -22,6 +25,11 @@ def first_rows(rows: Iterable[Record], longest_text: int = LONGEST_TEXT) -> tupl
             return taken, True
         taken.append(short)
     return taken, False
+
+
+def first_rows_of_query(db: sqlite3.Connection, statement: str) -> tuple[list[object], bool]:
+    _, rows = query(db, statement)
+    return first_rows(rows, LONGEST_IN_SQL)
 
 
 def shortened(value: object, longest: int = LONGEST_TEXT) -> object:

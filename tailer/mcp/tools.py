@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Annotated
 
 from anyio import from_thread
@@ -15,9 +16,9 @@ from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.reports import Record, dates, schema, usage
 from tailer.reports.conversation import conversation
-from tailer.reports.limits import LONGEST_VALUE, QUERY_SECONDS, TOO_MUCH_MEMORY, limit_answer
 from tailer.reports.names import find_session_id
-from tailer.reports.query import query
+from tailer.reports.query import QUERY_SECONDS
+from tailer.reports.query_process import read_in_process
 from tailer.reports.search import search
 from tailer.reports.selection import select
 from tailer.reports.terms import terms_of
@@ -26,7 +27,6 @@ from tailer.store import failures, freshness, lock
 from tailer.store.connection import limit_time
 from tailer.transcript.content import KINDS_WITH_TEXT
 
-LONGEST_IN_SQL = 20_000  # Characters, so that SQL can fetch what the other tools cut.
 NODES_BEFORE = 3  # The one that a page is asked to be around.
 
 Date = Annotated[str | None, Field(description=f"A local day, itself included: {dates.SPELLINGS}")]
@@ -97,28 +97,30 @@ class Tools:
         with self._reading() as db:
             return "\n\n".join(schema.describe(db))
 
-    def sql(self, statement: str) -> str:
+    async def sql(self, statement: str) -> str:
         """Run one read-only SQLite statement. Call `schema` first. Filter by session_id where you can."""
-        with self._reading() as db:
-            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
-            limit_answer(db)
-            _, rows = query(db, statement)
-            shown, has_more = bounds.first_rows(rows, LONGEST_IN_SQL)
-            return self._answer({"rows": shown, "is_cut_short": has_more})
+        read = partial(bounds.first_rows_of_query, statement=statement)
+        with self._explaining_failures():
+            shown, has_more = await read_in_process(self._settings.db, read, QUERY_SECONDS)
+        return self._answer({"rows": shown, "is_cut_short": has_more})
 
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
         """For one call only, so that no read stays open to grow the WAL."""
-        try:
-            with database.reading(self._settings.db) as db:
-                limit_time(db, QUERY_SECONDS, check=from_thread.check_cancelled)
+        with self._explaining_failures(), database.reading(self._settings.db) as db:
+            limit_time(db, QUERY_SECONDS, check=from_thread.check_cancelled)
+            try:
                 yield db
+            finally:
+                from_thread.check_cancelled()  # So that a cancelled call does not answer that it was too slow.
+
+    @contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
         except (TailerError, OSError) as error:
             raise ToolError(str(error)[: bounds.LONGEST_TEXT]) from None
-        except MemoryError:
-            raise ToolError(TOO_MUCH_MEMORY) from None
         except sqlite3.Error as error:
-            from_thread.check_cancelled()  # A call that was cancelled gets no answer.
             if failures.is_interrupted(error):
                 raise ToolError(f"stopped after {QUERY_SECONDS:g} s: ask for less") from None
             raise ToolError(failures.explain(error, self._settings.db)) from None

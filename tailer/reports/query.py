@@ -9,6 +9,10 @@ from tailer.errors import TailerError
 from tailer.reports import Record
 from tailer.store import failures
 
+# For the servers, whose other work must not wait on one statement.
+QUERY_SECONDS = 10.0
+LONGEST_VALUE = 2**28  # Bytes that SQLite may build into one value. No stored line is longer.
+
 # These outlive the connection.
 _PROCESS_WIDE_PRAGMAS = ("hard_heap_limit", "soft_heap_limit", "temp_store_directory", "data_store_directory")
 

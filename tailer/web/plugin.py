@@ -13,7 +13,7 @@ from jinja2 import Environment
 from tailer.config import Settings
 from tailer.display import spell, text, wording
 from tailer.reports import schema
-from tailer.reports.limits import QUERY_SECONDS
+from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.subagents import title_of
 from tailer.transcript.projects import last_part
 from tailer.web import charts, markup, routes

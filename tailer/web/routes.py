@@ -10,7 +10,7 @@ from datasette.utils.asgi import Request
 
 from tailer.errors import TailerError
 from tailer.reports import Record
-from tailer.reports.limits import QUERY_SECONDS
+from tailer.reports.query import QUERY_SECONDS
 from tailer.store import failures
 from tailer.web.pages import conversation, downloads, node, notices, overview, search, session, sessions, tools
 from tailer.web.source import NAME, Source

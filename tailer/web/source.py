@@ -1,20 +1,24 @@
 """The database, as Datasette and the pages read it."""
 
 import asyncio
+import math
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
 from datasette.app import Datasette
-from datasette.database import Database
+from datasette.database import Database, QueryInterrupted, Results
 from datasette.views.base import DatasetteError
 
 from tailer import database
 from tailer.config import Settings
 from tailer.derive import views
 from tailer.errors import TailerError
-from tailer.reports.limits import LONGEST_VALUE, QUERY_SECONDS, TOO_MUCH_MEMORY, limit_answer
+from tailer.reports.query import LONGEST_VALUE, QUERY_SECONDS
+from tailer.reports.query_process import Table, TooLarge, fetch, read_in_process
+from tailer.store import failures
 from tailer.store.connection import limit_time
 
 NAME = "tailer"
@@ -32,25 +36,62 @@ class Source(Database):  # type: ignore[misc]
         with database.reading(self.settings.db, may_copy=False) as db:
             db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
             limit_time(db, QUERY_SECONDS)
-            try:
-                yield db
-            except MemoryError:  # Datasette shows an SQL error beside the query.
-                raise sqlite3.OperationalError(TOO_MUCH_MEMORY) from None
+            yield db
+
+    async def execute(
+        self,
+        sql: str,
+        params: Any = None,
+        truncate: bool = False,
+        custom_time_limit: int | None = None,
+        page_size: int | None = None,
+        log_sql_errors: bool = True,
+    ) -> Results:
+        """Datasette sets `truncate` for the rows that a person asked for, and not for its own counts and lookups."""
+        if not truncate:
+            return await super().execute(sql, params, truncate, custom_time_limit, page_size, log_sql_errors)
+        most_rows = max(self.ds.max_returned_rows, (page_size or 0) + 1)  # The last says whether there is a next page.
+        seconds = min(QUERY_SECONDS, (custom_time_limit or math.inf) / 1000)
+        read = partial(fetch, sql=sql, parameters=dict(params or {}), most_rows=most_rows + 1)
+        try:
+            with _showing_failures():
+                table = await read_in_process(self.settings.db, read, seconds, may_copy=False)
+        except sqlite3.Error as error:
+            if failures.is_interrupted(error):
+                raise QueryInterrupted(error, sql, params) from None
+            raise
+        return _as_results(table, most_rows)
 
     async def execute_fn(self, fn: Callable[[sqlite3.Connection], Any]) -> Any:
         def read() -> Any:
             with self.reading() as db:
                 db.text_factory = lambda data: data.decode(errors="replace")
-                limit_answer(db)
                 return fn(db)
 
-        try:
+        with _showing_failures():
             return await asyncio.to_thread(read)
-        except TailerError as error:
-            raise DatasetteError(str(error), title="No data", status=503) from None
 
     async def table_names(self) -> list[str]:
         return ["prices"]
 
     async def view_names(self) -> list[str]:
         return list(views.public())
+
+
+@contextmanager
+def _showing_failures() -> Iterator[None]:
+    try:
+        yield
+    except TooLarge as error:
+        raise DatasetteError(str(error), title="Too large", status=400) from None
+    except TailerError as error:
+        raise DatasetteError(str(error), title="No data", status=503) from None
+
+
+def _as_results(table: Table, most_rows: int) -> Results:
+    """Datasette needs `sqlite3.Row`s, which take their columns' names from a cursor."""
+    columns = ", ".join('NULL AS "{}"'.format(name.replace('"', '""')) for name in table.columns)
+    with closing(sqlite3.connect(":memory:")) as db:
+        cursor = db.execute(f"SELECT {columns}" if columns else "")
+        rows = [sqlite3.Row(cursor, values) for values in table.rows[:most_rows]]
+        return Results(rows, len(table.rows) > most_rows, cursor.description)

@@ -3,6 +3,7 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
+from tailer.reports.saved_outputs import LONGEST_OUTPUT
 from tests.support import garden
 from tests.support.records import AGENT, FOLDER, OTHER, SESSION, SIDECAR, assistant, encode, titled, tool, use, user
 
@@ -124,6 +125,13 @@ def test_output_that_the_transcript_only_points_to_comes_from_the_archive(world,
     saved.unlink()
     document = exported(world, "md")
     assert document.count("the last slug") == 1 and "Preview of never-read.txt" in document
+
+
+@pytest.mark.parametrize("file_format", ["md", "html"])
+def test_a_saved_output_past_the_limit_is_cut_and_names_the_way_to_the_rest(world, file_format):
+    saved = world.write(f"{FOLDER}/{SESSION}/tool-results/big.txt", b"x" * (LONGEST_OUTPUT - 4) + b"kept, and the rest")
+    world.load(*tool("t", output=f"<persisted-output>\nFull output saved to: {saved}\n"))
+    assert f"xkept\n[14 more bytes: `tailer restore {SESSION} --to DIR` writes" in exported(world, file_format)
 
 
 def test_only_the_clients_own_tags_are_taken_off(world):

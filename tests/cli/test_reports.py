@@ -2,8 +2,10 @@ import csv
 import io
 import os
 import pty
+import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -33,7 +35,7 @@ from tests.support.records import (
     use,
     user,
 )
-from tests.support.world import PATIENCE, TAILER
+from tests.support.world import PATIENCE, TAILER, until
 
 HOUR = 3600
 HOSTILE = "=cmd \x1b[31m\x1b]0;pwned\x07 \x9b2J \r \u202e [bold]x[/bold] 庭" + "é" * 200
@@ -417,3 +419,19 @@ def test_a_nested_subagent_is_shown_under_its_parent(world, sidecar):
     assert world.rows(query) == [("cub", "scout"), ("scout", None)]
     assert "↳ subagent cub · started by scout" in world.cli("show", SESSION, "--agent", "scout").stdout
     assert "↳" not in world.cli("show", SESSION, "--agent", "cub").stdout
+
+
+async def test_ctrl_c_ends_a_query_that_returns_no_row(world, spawn):
+    def is_querying():
+        """The database is open, and the process has run on since."""
+        cpu_ticks.append(int(Path(f"/proc/{process.pid}/stat").read_text().split()[13]))
+        if not Path(f"{world.db}-shm").exists():
+            cpu_ticks.clear()
+        return cpu_ticks and cpu_ticks[-1] > cpu_ticks[0] + 30
+
+    world.load(user("u"))
+    cpu_ticks = []
+    process = spawn("sql", "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n")
+    await until(is_querying)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(PATIENCE) == -signal.SIGINT

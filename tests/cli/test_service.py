@@ -44,6 +44,7 @@ def team_config(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "passwords").touch()
     monkeypatch.setenv("PGPASSFILE", "passwords")
+    monkeypatch.setenv("SSL_CERT_FILE", "/etc/team.crt")
     monkeypatch.setenv("PGPASSWORD", "hunter2")
     (file := tmp_path / "team.toml").write_text('[team]\ndsn = "postgresql://ada:hunter2@127.0.0.1/usage"\n')
     return file
@@ -55,6 +56,7 @@ def test_a_team_gets_a_timer_of_its_own_with_no_password(world, systemctl, team_
     daemon, push, timer = (path.read_text() for path in [*systemd.paths("run"), *systemd.paths("push")])
     assert f"-m tailer push --db {world.db} --config {team_config}\n" in push
     assert f"Environment=PGPASSFILE={team_config.parent}/passwords\n" in push
+    assert "Environment=SSL_CERT_FILE=/etc/team.crt\n" in push
     assert "RestrictAddressFamilies=AF_UNIX\n" in daemon and "RestrictAddressFamilies" not in push
     assert "hunter2" not in daemon + push + timer + result.output and "PG" not in daemon
     assert "--user enable tailer-push.timer" in systemctl.read_text()

@@ -2,6 +2,7 @@
 
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -34,6 +35,27 @@ def test_an_unreachable_server(fails):
         not_listening.bind(("127.0.0.1", 0))
         dsn = f"postgresql://ada:{PASSWORD}@127.0.0.1:{not_listening.getsockname()[1]}/usage"
         assert "Connection refused" in fails("--dsn", dsn)
+
+
+def test_libpqs_remedy_is_kept_and_told_once(fails):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        line = fails("--dsn", f"host=127.0.0.1,127.0.0.1 port={not_listening.getsockname()[1]}")
+    assert line.count("Connection refused. Is the server running") == 1
+
+
+def test_a_missing_ca_file_comes_with_libpqs_remedy(fails):
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
+
+        def offer_tls():
+            with listener.accept()[0] as client:
+                client.recv(8)
+                client.sendall(b"S")
+                client.recv(1)
+
+        threads.submit(offer_tls)
+        line = fails("--dsn", f"host=127.0.0.1 port={listener.getsockname()[1]} sslmode=verify-full gssencmode=disable")
+    assert "root.crt" in line and "sslrootcert=system" in line
 
 
 def test_a_server_that_never_answers(fails):

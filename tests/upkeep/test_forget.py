@@ -144,3 +144,29 @@ def test_a_scrub_with_no_room_stops_no_sync_and_is_finished_later(world, monkeyp
     assert (world.uuids(), {path.parent for path in copies}) == (["a"], {world.db.parent})
     world.sync()
     assert SECRET.encode() not in world.stored_bytes()
+
+
+@pytest.mark.parametrize("sidecar_comes", ["before", "after"])
+def test_the_sidecar_of_a_subagent_in_the_project_folder_goes_with_its_session(world, sidecar_comes):
+    def describe(agent, description):
+        world.load({"description": description}, name=f"{FOLDER}/agent-{agent}.meta.json")
+
+    world.load(U)
+    world.load(user("f", agentId="flat"), name=f"{FOLDER}/agent-flat.jsonl")
+    world.load(user("k", agentId="kept", sessionId=OTHER), name=f"{FOLDER}/agent-kept.jsonl")
+    describe("kept", "another session's")
+    if sidecar_comes == "before":
+        describe("flat", SECRET)
+    world.cli("forget", SESSION, "--yes")
+    describe("flat", SECRET)
+    assert SECRET.encode() not in world.stored_bytes()
+    assert world.column("SELECT agent_id FROM catalog") == ["kept", "kept"]
+    world.cli("verify")
+
+
+def test_a_sidecar_that_an_earlier_release_left_goes_with_the_next_forget(world):
+    world.load({"description": SECRET}, name=f"{FOLDER}/agent-flat.meta.json")
+    world.tamper("INSERT INTO forgotten (mark, scrubbed) VALUES ('agent-flat.jsonl', 1)")
+    world.load(U)
+    world.cli("forget", SESSION, "--yes")
+    assert (SECRET.encode() in world.stored_bytes(), world.rows("SELECT * FROM catalog")) == (False, [])

@@ -122,6 +122,27 @@ def test_sql_only_reads_and_leaves_no_read_open(world, site):
     assert not world.wal.exists() or world.wal.stat().st_size == 0
 
 
+@pytest.mark.parametrize("path", ["tailer", "tailer.json", "tailer.csv"])
+@pytest.mark.parametrize(
+    ("sql", "refusal"),
+    [
+        (ENDLESS.format("zeroblob(1e7)") + " LIMIT 40", "the answer is too big"),
+        ("SELECT zeroblob(1e8), zeroblob(1e8), zeroblob(1e8)", "128 MiB of memory"),
+    ],
+    ids=["many rows", "one row"],
+)
+def test_an_answer_is_bounded_as_a_whole(world, site, path, sql, refusal):
+    world.sync()
+    assert refusal in site.get(path, status=400, sql=sql).text
+
+
+def test_a_table_longer_than_the_largest_page_is_streamed_whole(world, site):
+    world.load(*(user(str(number)) for number in range(2100)))
+    assert len(site.get("tailer/nodes.csv", _stream="on").text.splitlines()) == 2101
+    twice = json.loads(site.get("tailer.json", sql='SELECT 1 AS "a""b", 2 AS "a""b"').text)
+    assert (twice["columns"], twice["rows"]) == (['a"b', 'a"b'], [[1, 2]])
+
+
 def test_a_query_that_never_ends_is_cut_off(world, site):
     world.sync()
     assert "took too long" in site.get("tailer", status=400, sql=ENDLESS.format("count(*)")).text

@@ -1,0 +1,31 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.records import MAIN
+from tests.support.world import PATIENCE
+
+
+def as_journal(path):
+    path.touch()
+    return os.environ | {"JOURNAL_STREAM": f"{path.stat().st_dev}:{path.stat().st_ino}"}
+
+
+@pytest.mark.parametrize(("stream", "priorities"), [("log", ["<4>", "<3>"]), ("another", ["", ""])])
+def test_lines_have_a_priority_only_if_stderr_is_the_journal(world, spawn, stream, priorities):
+    environment = as_journal(world.folder / stream)
+    world.write(MAIN, b"oops\n")
+    spawn("sync", env=environment).wait(PATIENCE)
+    spawn("sql", "SELEC", env=environment).wait(PATIENCE)
+    warning, error = world.log.read_text().splitlines()
+    assert warning.startswith(f"{priorities[0]}{world.root}") and error.startswith(f"{priorities[1]}Error: SQL")
+
+
+def test_each_line_of_a_traceback_has_a_priority(world):
+    program = "from tailer.cli import log; log.start(); 1 / 0"
+    with world.log.open("ab") as log:
+        subprocess.run([sys.executable, "-c", program], env=as_journal(world.log), stderr=log)
+    lines = world.log.read_text().splitlines()
+    assert {line[:3] for line in lines} == {"<2>"} and "ZeroDivisionError" in lines[-1]
