@@ -59,7 +59,7 @@ async def test_a_new_file_applies_with_one_line_and_outlasts_a_sync(world, file,
         await until(lambda: world.uuids() == ["a", "u"])
         assert (cost(world), logged(caplog)) == (3, [f"{file} changed: applied exclude, prices"])
 
-        file.unlink()
+        file.write_text("")
         await until(lambda: world.uuids() == ["a", "hidden", "u"] and cost(world) < 3)
 
 
@@ -96,23 +96,47 @@ async def test_a_broken_file_keeps_the_last_good_settings_and_status_says_so(wor
         assert logged(caplog)[1:] == [f"{file} changed: its settings are those in use"]
 
 
+async def test_a_file_that_goes_away_leaves_its_settings_in_force(world, file):
+    file.write_text(EXCLUDE)
+    async with following(world):
+        file.unlink()
+        world.write(FORK, HIDDEN)
+        world.append(MAIN, jsonl(user("u")))
+        await until(lambda: "u" in world.uuids())
+        assert (world.uuids(), "No such file" in world.json("status")["config_problem"]) == (["a", "u"], True)
+
+
 def test_with_no_daemon_status_fails_on_a_broken_file(world, file):
     world.sync()
     file.write_text("exclude = [")
     assert "bad TOML" in world.cli("status", status=1).stderr
 
 
-async def test_a_new_root_is_followed_and_a_new_database_waits_for_a_restart(world, file, caplog):
-    file.write_text(f'db = "{world.db}"\nroots = ["{world.root}"]')
+@pytest.fixture
+def mirror(world):
+    (project := world.folder / "mirror/-elsewhere").mkdir(parents=True)
+    (project / "m.jsonl").write_bytes(jsonl(user("mirrored", sessionId="m")))
+    return project.parent
+
+
+async def test_a_new_root_is_followed(world, file, mirror):
+    file.write_text(f'roots = ["{world.root}"]')
+    async with following(world, Arguments(db=str(world.db))):
+        file.write_text(f'roots = ["{world.root}", "{mirror}"]')
+        await until(lambda: world.uuids() == ["a", "mirrored"])
+
+
+async def test_a_new_database_waits_for_a_restart_and_so_does_what_is_meant_for_it(world, file, mirror, caplog):
+    file.write_text(f'db = "{world.db}"\nroots = ["{world.root}"]\n{EXCLUDE}')
+    world.write(FORK, HIDDEN)
     async with following(world, Arguments()):
-        (mirror := world.folder / "mirror/-srv-secret").mkdir(parents=True)
-        (mirror / f"{OTHER}.jsonl").write_bytes(HIDDEN)
-        file.write_text(f'db = "{world.folder}/new.db"\nroots = ["{world.root}", "{mirror.parent}"]')
-        await until(lambda: world.uuids() == ["a", "hidden"])
+        file.write_text(f'db = "{world.folder}/new.db"\nroots = ["{world.root}", "{mirror}"]\n{PRICE}')
+        world.append(MAIN, jsonl(user("u")))
+        await until(lambda: "u" in world.uuids())
+        assert (world.uuids(), cost(world), list(world.folder.glob("new.db*"))) == (["a", "u"], 3, [])
         (line,) = logged(caplog)
-        assert line.startswith(f"{file} changed: applied roots; db needs a restart")
+        assert line.startswith(f"{file} changed: applied prices; db needs a restart")
         assert "db needs a restart" in cli("status", "--db", world.db).stdout
-        assert list(world.folder.glob("new.db*")) == []
     assert world.json("status")["config_problem"] is None
 
 

@@ -136,6 +136,16 @@ async def test_a_cancelled_query_stops(world, monkeypatch, name, arguments):
         assert (await ask("sql", statement="SELECT 1 AS n"))["rows"] == [{"n": 1}]
 
 
+async def test_no_module_is_imported_from_the_folder_that_the_server_runs_in(world):
+    world.sync()
+    world.write("signal.py", b"raise SystemExit")
+    arguments = ["-P", *TAILER[1:], *world.arguments("mcp")]
+    server = StdioServerParameters(command=TAILER[0], args=arguments, env=dict(os.environ), cwd=world.root)
+    server.env.pop("PYTHONSAFEPATH", None)
+    async with asking(server) as ask:
+        assert (await ask("sql", statement="SELECT 1 AS n"))["rows"] == [{"n": 1}]
+
+
 async def test_an_unknown_argument_is_refused(world):
     world.sync()
     async with Client(server_for(world.settings())) as client:

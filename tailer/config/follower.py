@@ -38,7 +38,8 @@ class ConfigFollower:
             return False
         self._changed_at = None
         try:
-            self._apply(self._arguments.load_file())
+            # A file that has gone is an error here. It may come back, and the defaults would read excluded projects.
+            self._apply(self._arguments._replace(config=str(self._path)).load_file())
         except (TailerError, OSError) as error:
             self._is_broken, self.problem = True, with_last_good_settings(error)
             log.error("%s", self.problem)
@@ -46,6 +47,9 @@ class ConfigFollower:
 
     def _apply(self, in_file: Settings) -> None:
         settings = self._arguments.laid_over(in_file)._replace(db=self.settings.db)
+        if self._names_another_database(in_file):  # What the file lets in is meant for that one.
+            exclude = tuple(dict.fromkeys(self.settings.exclude + settings.exclude))
+            settings = settings._replace(roots=self.settings.roots, exclude=exclude)
         applied = _keys_that_differ(self.settings, settings)
         waiting = "; ".join(self._changes_that_wait(in_file))
         timer = "`tailer service install` adds or removes the timer that pushes"
@@ -58,12 +62,15 @@ class ConfigFollower:
         self.problem = f"{self._path}: {waiting}" if waiting else None
 
     def _changes_that_wait(self, in_file: Settings) -> list[str]:
-        at_start, waiting = self._in_file_at_start, []
-        if in_file.db not in (at_start.db, self.settings.db):
+        waiting = []
+        if self._names_another_database(in_file):
             waiting.append("db needs a restart; for the service, run `tailer service install`")
-        if self._arguments.roots and _paths_of_roots(in_file) != _paths_of_roots(at_start):
+        if self._arguments.roots and _paths_of_roots(in_file) != _paths_of_roots(self._in_file_at_start):
             waiting.append("roots needs a restart without --root and TAILER_ROOT")
         return waiting
+
+    def _names_another_database(self, in_file: Settings) -> bool:
+        return in_file.db not in (self._in_file_at_start.db, self.settings.db)
 
     def _read_stamp(self) -> str | None:
         try:

@@ -18,7 +18,7 @@ from tailer.reports import Record, dates, schema, usage
 from tailer.reports.conversation import conversation
 from tailer.reports.names import find_session_id
 from tailer.reports.query import QUERY_SECONDS
-from tailer.reports.query_process import read_in_process
+from tailer.reports.query_process import AnswerLimits, read_in_process
 from tailer.reports.search import search
 from tailer.reports.selection import select
 from tailer.reports.terms import terms_of
@@ -101,7 +101,7 @@ class Tools:
         """Run one read-only SQLite statement. Call `schema` first. Filter by session_id where you can."""
         read = partial(bounds.first_rows_of_query, statement=statement)
         with self._explaining_failures():
-            shown, has_more = await read_in_process(self._settings.db, read, QUERY_SECONDS)
+            shown, has_more = await read_in_process(self._settings.db, read, QUERY_SECONDS, AnswerLimits())
         return self._answer({"rows": shown, "is_cut_short": has_more})
 
     @contextmanager

@@ -4,6 +4,7 @@ SQLite can limit its memory only for a whole process, and the server's own queri
 A process can also be ended at once when the query is cancelled. This needs anyio, which both servers' extras bring.
 """
 
+import os
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,6 @@ from tailer.errors import TailerError
 from tailer.store.connection import limit_time
 
 MOST_MEMORY = 128 * 2**20  # Bytes for SQLite. That is room to take a part of a 60 MB text.
-LARGEST_ANSWER = 32 * 2**20  # Bytes and characters, in all the rows that are fetched.
 
 _Answer = TypeVar("_Answer")
 
@@ -25,16 +25,28 @@ class TooLarge(TailerError):
     pass
 
 
+class AnswerLimits(NamedTuple):
+    largest: int = 32 * 2**20  # Bytes and characters, in all the rows that are fetched. More is refused.
+    longest_text: int | None = None  # Characters. A longer text is cut before it counts.
+
+
 class Table(NamedTuple):
     columns: list[str]
     rows: list[tuple[object, ...]]
 
 
 async def read_in_process(
-    path: Path, read: Callable[[sqlite3.Connection], _Answer], seconds: float, *, may_copy: bool = True
+    path: Path,
+    read: Callable[[sqlite3.Connection], _Answer],
+    seconds: float,
+    limits: AnswerLimits,
+    *,
+    may_copy: bool = True,
 ) -> _Answer:
     """Call `read` with a connection that has limits on its time, memory and answer. `read` has to be picklable."""
-    return await to_process.run_sync(_read_with_limits, path, read, seconds, may_copy, cancellable=True)
+    # The worker would otherwise import a `signal.py` or `types.py` from the current folder, often someone's project.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    return await to_process.run_sync(_read_with_limits, path, read, seconds, limits, may_copy, cancellable=True)
 
 
 def fetch(db: sqlite3.Connection, sql: str, parameters: Any, most_rows: int) -> Table:
@@ -44,27 +56,28 @@ def fetch(db: sqlite3.Connection, sql: str, parameters: Any, most_rows: int) -> 
 
 
 def _read_with_limits(
-    path: Path, read: Callable[[sqlite3.Connection], _Answer], seconds: float, may_copy: bool
+    path: Path, read: Callable[[sqlite3.Connection], _Answer], seconds: float, limits: AnswerLimits, may_copy: bool
 ) -> _Answer:
     try:
         with database.reading(path, may_copy=may_copy) as db:
             db.execute(f"PRAGMA hard_heap_limit = {MOST_MEMORY}")
             limit_time(db, seconds)
-            _limit_answer(db)
+            _limit_answer(db, limits)
             return read(db)
     except MemoryError:
         raise _too_large(f"the query is too big, and needs over {MOST_MEMORY >> 20} MiB of memory") from None
 
 
-def _limit_answer(db: sqlite3.Connection) -> None:
+def _limit_answer(db: sqlite3.Connection, limits: AnswerLimits) -> None:
     size = 0
 
     def counted_row(_: sqlite3.Cursor, values: tuple[object, ...]) -> tuple[object, ...]:
         nonlocal size
-        size += sum(len(value) for value in values if isinstance(value, str | bytes))
-        if size > LARGEST_ANSWER:
-            raise _too_large(f"the answer is too big, at over {LARGEST_ANSWER >> 20} MiB")
-        return values
+        row = tuple(value[: limits.longest_text] if isinstance(value, str) else value for value in values)
+        size += sum(len(value) for value in row if isinstance(value, str | bytes))
+        if size > limits.largest:
+            raise _too_large(f"the answer is too big, at over {limits.largest >> 20} MiB")
+        return row
 
     db.row_factory = counted_row
 

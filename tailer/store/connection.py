@@ -30,7 +30,7 @@ def open_read_only(path: Path, timeout: float = LOCK_WAIT_SECONDS) -> sqlite3.Co
         return _connect(f"{uri}&readonly_shm=1", timeout)
     if wal_size(path):
         raise TailerError(f"{path} has changes in its -wal file: copy both to a folder that can be written to")
-    return _connect(f"{uri}&immutable=1", timeout)  # A writer would have made those files.
+    return _connect(f"{uri}&immutable=1", timeout)  # No writer is open, or it would have made those files.
 
 
 def open_read_write(path: Path) -> sqlite3.Connection:

@@ -19,7 +19,7 @@ def write(db: Path, text: str | None) -> None:
 
 
 def read(db: Path) -> str | None:
-    """It means nothing unless a daemon runs."""
+    """Return the text, if there is one. It is current only while a daemon runs."""
     try:
         return _path(db).read_text(encoding="utf-8", errors="replace") or None
     except OSError:

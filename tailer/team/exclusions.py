@@ -3,10 +3,11 @@
 import os
 import sqlite3
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from tailer.archive import catalog
 from tailer.derive.facts import PLACES
+from tailer.derive.settle.facts import stored_folders
 from tailer.sources.exclusions import Paths
 from tailer.transcript import projects
 from tailer.transcript.masking import may_be_masked
@@ -34,13 +35,16 @@ class TeamExclusions:
             return True
         if places and not any(map(may_be_masked, places)):
             return False
+        # Its path is unknown, or a part was redacted before the session was read. Its folder's name is not masked.
         files = catalog.files_of_session(self._db, session_id or "")
-        return any(self._may_cover_folder(file.name.partition("/")[0]) for file in files)
+        return any(self._any_way_to_a_folder.may_have_folder(file.name.partition("/")[0]) for file in files)
 
-    def _may_cover_folder(self, folder: str) -> bool:
-        """For a session whose path is unknown, or has a part that was redacted before the session was read."""
-        as_last_parts = Paths([f"*/{pattern}" for pattern in self.spellings if not os.path.isabs(pattern)])
-        return self._paths.may_have_folder(folder) or as_last_parts.may_have_folder(folder)
+    @cached_property
+    def _any_way_to_a_folder(self) -> Paths:
+        """The patterns, also as last parts, and those that `[projects]` gives for an excluded project."""
+        last_parts = [f"*/{pattern}" for pattern in self.spellings if not os.path.isabs(pattern)]
+        of_projects = [folder.pattern for folder in stored_folders(self._db) if self._cover_place(folder.project)]
+        return Paths([*self.spellings, *last_parts, *of_projects])
 
     def _cover_place(self, place: str) -> bool:
         names = projects.last_part(place), projects.encoded(place)

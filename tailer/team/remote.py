@@ -57,7 +57,7 @@ def names_in(server: Server, store_ids: Collection[str]) -> list[tuple[str, str]
 
 
 def can_mask_names(server: Server) -> bool:
-    """False for a team store that an older tailer set up, which passes over such a change."""
+    """Whether the server can mask names. One that an older tailer set up passes over such a change."""
     return bool(value(server, "SELECT to_regproc('team.mask_names')"))
 
 

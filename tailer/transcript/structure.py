@@ -41,9 +41,12 @@ _API_ID = re.compile(r"(?:msg|req|toolu|srvtoolu)_\w+")
 
 _MODEL_FAMILIES = frozenset(
     {"anthropic", "claude", "opus", "sonnet", "haiku", "fable", "mythos"}
-    | {"deepseek", "gemini", "glm", "gpt", "kimi", "minimax", "qwen"}
+    | {"deepseek", "gemini", "glm", "gpt", "grok", "kimi", "llama", "minimax", "mistral", "qwen"}
 )
-_MODEL_VARIANTS = "us eu apac global latest default preview chat coder codex reasoner flash pro max mini plus turbo air"
+_MODEL_VARIANTS = """
+    us eu apac global latest default preview
+    air chat coder codex fast flash instruct large max medium mini plus pro reasoner small thinking turbo
+"""
 _MODEL_VERSION = re.compile(r"[a-z]?\d{1,8}[a-z]?")
 _MODEL_DATE = re.compile(r"[-@]?(?:\d-){0,2}20[2-9]\d[01]\d[0-3]\d(?:-v\d(?::\d)?)?")
 _NEW_MODEL_FAMILY = re.compile(r"(?<=claude-)[a-z]+(?=-\d)")
@@ -82,6 +85,8 @@ def _could_be_model(value: str) -> bool:
     if _MODEL_DATE.fullmatch(value):
         return True
     words = re.split(r"[-.:/@\[\]]", _NEW_MODEL_FAMILY.sub("", value.lower()))
+    if len(words) == 1:  # Such as the password `Gemini1987`.
+        return any(value in family for family in _MODEL_FAMILIES)
     names = {word.rstrip(digits) for word in words if not _MODEL_VERSION.fullmatch(word)}
     known = " ".join([*_MODEL_FAMILIES, _MODEL_VARIANTS])
     has_a_family = any(len(name) > 2 and name in family for name in names for family in _MODEL_FAMILIES)

@@ -16,7 +16,7 @@ from tailer.reports import schema
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.subagents import title_of
 from tailer.transcript.projects import last_part
-from tailer.web import charts, markup, routes
+from tailer.web import answer_limits, charts, markup, routes
 from tailer.web.asgi import App
 from tailer.web.links import Links
 from tailer.web.source import NAME, Source
@@ -35,6 +35,8 @@ def datasette_for(settings: Settings, prefix: str) -> Datasette:
         settings={
             "base_url": prefix,
             "sql_time_limit_ms": round(1000 * QUERY_SECONDS),
+            "truncate_cells_html": answer_limits.LONGEST_CELL,
+            "max_csv_mb": answer_limits.LARGEST_CSV_MIB,
             "suggest_facets": False,  # That tries a query for each column.
         },
     )
@@ -50,7 +52,7 @@ def register_routes() -> list[tuple[str, Callable[..., Any]]]:
 
 @hookimpl  # type: ignore[untyped-decorator]
 def asgi_wrapper() -> Callable[[App], App]:
-    return with_inert_csv
+    return lambda app: answer_limits.with_answer_limits(with_inert_csv(app))
 
 
 @hookimpl  # type: ignore[untyped-decorator]

@@ -20,6 +20,7 @@ from tailer.reports.query import LONGEST_VALUE, QUERY_SECONDS
 from tailer.reports.query_process import Table, TooLarge, fetch, read_in_process
 from tailer.store import failures
 from tailer.store.connection import limit_time
+from tailer.web import answer_limits
 
 NAME = "tailer"
 
@@ -47,7 +48,7 @@ class Source(Database):  # type: ignore[misc]
         page_size: int | None = None,
         log_sql_errors: bool = True,
     ) -> Results:
-        """Datasette sets `truncate` for the rows that a person asked for, and not for its own counts and lookups."""
+        """Fetch the rows that a person asked for in a process with limits. Datasette sets `truncate` for those."""
         if not truncate:
             return await super().execute(sql, params, truncate, custom_time_limit, page_size, log_sql_errors)
         most_rows = max(self.ds.max_returned_rows, (page_size or 0) + 1)  # The last says whether there is a next page.
@@ -55,7 +56,7 @@ class Source(Database):  # type: ignore[misc]
         read = partial(fetch, sql=sql, parameters=dict(params or {}), most_rows=most_rows + 1)
         try:
             with _showing_failures():
-                table = await read_in_process(self.settings.db, read, seconds, may_copy=False)
+                table = await read_in_process(self.settings.db, read, seconds, answer_limits.current(), may_copy=False)
         except sqlite3.Error as error:
             if failures.is_interrupted(error):
                 raise QueryInterrupted(error, sql, params) from None

@@ -113,6 +113,17 @@ def test_in_any_order_of_files_and_line_by_line(tmp_path, files, expected):
         assert world.rows(UNLOGGED) == expected
 
 
+# By case and moment. A request then seems to lie before a total or a fork, so that the figure is lower.
+LOWER_IF_SET_BACK = {
+    ("a subagent that ends last", 2): [(SESSION, 5)],
+    ("a subagent that ends last", 6): [(SESSION, 5)],
+    ("a killed run is in no total", 6): [],
+    ("the parent goes on", 2): [(SESSION, 30), (OTHER, 1)],
+    ("the parent goes on", 6): [(SESSION, 30), (OTHER, 1)],
+    ("a fork that starts its own total", 2): [(OTHER, 50)],
+}
+
+
 def set_back(line, moment):
     """The line as it is written if the clock goes back an hour at that moment."""
     if "startTime" in line and line["startTime"] >= total(0, started=moment)["startTime"]:
@@ -130,7 +141,7 @@ def test_a_clock_that_is_set_back_counts_nothing_twice(world, case, moment):
         for end in range(len(files[name])):
             world.load(*(set_back(line, moment) for line in files[name][: end + 1]), name=name)
     found = world.rows(UNLOGGED)
-    assert sum(fresh for _, fresh in found) <= sum(fresh for _, fresh in expected)
+    assert sorted(found) == sorted(LOWER_IF_SET_BACK.get((case, moment), expected))
     world.rebuild()
     assert world.rows(UNLOGGED) == found
 

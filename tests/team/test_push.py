@@ -359,9 +359,9 @@ def test_a_team_store_that_cannot_mask_a_name_gets_it_after_its_upgrade(store, d
     assert store.column("SELECT DISTINCT git_branch FROM team.copies") == ["fix/************"]
 
 
-@pytest.mark.parametrize("pattern", ["/srv/Müller-Shop", "Müller-Shop", "*Müller*"])
+@pytest.mark.parametrize("pattern", ["/srv/Müller-Shop", "Müller-Shop", "*Müller*", "client"])
 def test_a_project_stays_excluded_if_its_name_was_redacted_before_it_was_read(store, desk, pattern):
-    desk.configure(exclude=[pattern])
+    desk.configure(exclude=[pattern], before='[projects]\nclient = ["/srv/Müller-Shop*"]')
     desk.load(request(1))
     desk.cli("redact", "--yes", input="Müller-Shop")
     desk.load(request(2, sessionId=OTHER, cwd="/srv/Müller-Shop"), name=f"-srv-M-ller-Shop/{OTHER}.jsonl")

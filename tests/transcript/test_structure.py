@@ -46,6 +46,8 @@ def pieces(text):
         ("us.anthropic.claude-sonnet-7-20290101-v1:0", "a model's name"),
         ("20290101", "a model's name"),
         ("deepseek-v9-chat", "a model's name"),
+        ("llama-3.3-70b", "a model's name"),
+        ("MiniMax-M2", "a model's name"),
         ("qwen3-coder", "a model's name"),
     ],
 )
@@ -71,6 +73,8 @@ def test_a_string_that_a_later_line_could_be_made_of(string, part):
         "claude-proxy-hunter2",
         "correct-horse-battery",
         "Rumpelstiltskin",
+        "Gemini1987",
+        "claude2024",
     ],
 )
 def test_a_secret_of_a_usual_form_is_only_text(string):

@@ -136,6 +136,13 @@ def test_an_answer_is_bounded_as_a_whole(world, site, path, sql, refusal):
     assert refusal in site.get(path, status=400, sql=sql).text
 
 
+def test_rows_past_the_limit_can_still_be_browsed_and_streamed(world, site):
+    world.load(*(user(str(number), f"{number} " + "x" * 10**6) for number in range(40)))
+    assert site.get("tailer/nodes").text.count("x…") == 40
+    assert len(site.get("tailer/nodes.csv", _stream="on").text.splitlines()) == 41
+    assert "the answer is too big" in site.get("tailer/nodes.json", status=400).text
+
+
 def test_a_table_longer_than_the_largest_page_is_streamed_whole(world, site):
     world.load(*(user(str(number)) for number in range(2100)))
     assert len(site.get("tailer/nodes.csv", _stream="on").text.splitlines()) == 2101

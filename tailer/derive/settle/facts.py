@@ -16,21 +16,21 @@ _THIS_THREAD = Thread(None, None)  # The rules see one thread at a time, so it n
 
 
 def settle(db: sqlite3.Connection) -> None:
-    folders = _stored_folders(db)
+    folders = stored_folders(db)
     for (thread_id,) in db.execute("SELECT DISTINCT thread_id FROM changed_offers").fetchall():
         _settle_thread(db, thread_id, folders)
 
 
 def apply_project_folders(db: sqlite3.Connection, folders: Sequence[ProjectFolder]) -> None:
     """A change applies to all of history."""
-    if list(folders) != _stored_folders(db):
+    if list(folders) != stored_folders(db):
         db.execute("DELETE FROM project_folders")
         db.executemany("INSERT INTO project_folders (pattern, project) VALUES (?, ?)", folders)
         for (thread_id,) in db.execute("SELECT thread_id FROM facts WHERE name = 'cwd'").fetchall():
             _settle_thread(db, thread_id, folders)
 
 
-def _stored_folders(db: sqlite3.Connection) -> list[ProjectFolder]:
+def stored_folders(db: sqlite3.Connection) -> list[ProjectFolder]:
     return list(map(ProjectFolder._make, db.execute("SELECT pattern, project FROM project_folders ORDER BY id")))
 
 

@@ -96,7 +96,7 @@ def clock_went_back(
 
 
 def latest_time_before(db: sqlite3.Connection, thread_id: int, place: Place) -> str:
-    """Of all the thread's lines before that place. Empty if none has a time."""
+    """The latest time of all the thread's lines before that place. Empty if none has a time."""
     return str(db.execute(_LATEST_TIME, [thread_id, *place]).fetchone()[0] or "")
 
 
