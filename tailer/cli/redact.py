@@ -40,9 +40,8 @@ def redact(settings: Settings, arguments: tuple[str, ...], yes: bool) -> None:
     database.require(settings.db)
     strings = asking.read_strings()
     surveys = surveys_of(settings, strings)
-    for number, found in enumerate(surveys, 1):
-        if found.objection:
-            raise TailerError(f"nothing was redacted: string {number} {found.objection}")
+    if refusals := [f"string {number} {found.objection}" for number, found in enumerate(surveys, 1) if found.objection]:
+        raise TailerError(f"nothing was redacted: {'. And '.join(refusals)}")
     for number, found in enumerate(surveys, 1):
         _print_survey(number, found)
     if not yes:  # Asked before the daemon has to step aside.

@@ -30,7 +30,7 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         return
     stopped = f"not running; {age.in_words(report['caught_up_at'])}"
     lines = {
-        "Daemon": f"running, pid {report['pid']}" if report["running"] else stopped,
+        "Daemon": f"running, pid {report['pid'] or 'unknown'}" if report["running"] else stopped,
         "Database": f"{report['db']} ({spell.size(report['size_bytes'])})",
         "Space": _space(report["space_bytes"]),
         "Behind": "unknown" if report["bytes_behind"] is None else spell.size(report["bytes_behind"]),

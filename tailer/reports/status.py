@@ -56,7 +56,7 @@ def _of_the_store(db: sqlite3.Connection, settings: Settings) -> Record:
     return {
         "db": printable(str(settings.db)),
         "running": daemon is not None,
-        "pid": daemon.pid if daemon else None,
+        "pid": daemon.pid if daemon and daemon.pid else None,
         "config_problem": notice.read(settings.db) if daemon else None,
         "caught_up_at": freshness.caught_up_at(settings.db),
         "bytes_to_derive": editions.bytes_left(db),

@@ -13,6 +13,7 @@ from tailer.store import failures
 PAGE_SIZE = 8192
 WAL_LIMIT = 32 * 2**20  # Bytes. Several batches of a backfill, since each checkpoint waits for the disk.
 LOCK_WAIT_SECONDS = 5.0
+WRITER_WAIT_SECONDS = 0.5  # For each try.
 STEPS_BETWEEN_LOOKS = 10_000  # At the clock, by a query that has a time limit.
 
 
@@ -33,13 +34,17 @@ def open_read_only(path: Path, timeout: float = LOCK_WAIT_SECONDS) -> sqlite3.Co
     return _connect(f"{uri}&immutable=1", timeout)  # No writer is open, or it would have made those files.
 
 
-def open_read_write(path: Path) -> sqlite3.Connection:
-    """The one connection that writes. Hold the write lock first."""
-    db = _connect(path.absolute().as_uri(), timeout=0.5)
+def open_read_write(path: Path, client_wait: float = 0) -> sqlite3.Connection:
+    """The one connection that writes. Hold the write lock first.
+
+    A backup is not in WAL mode, and can change to that only between reads. `client_wait` is the seconds to wait.
+    """
+    db = _connect(path.absolute().as_uri(), timeout=max(client_wait, WRITER_WAIT_SECONDS))
     try:
         db.executescript(f"""
             PRAGMA page_size = {PAGE_SIZE};
             PRAGMA journal_mode = WAL;
+            PRAGMA busy_timeout = {1000 * WRITER_WAIT_SECONDS:.0f};
             PRAGMA synchronous = NORMAL; -- A power cut may undo the last commits, offsets included.
             PRAGMA cache_size = -16000;
             PRAGMA temp_store = MEMORY; -- The temporary folder may be small.

@@ -32,6 +32,9 @@ class Holder(NamedTuple):
         return f"`tailer {self.command}` (pid {self.pid})"
 
 
+_UNNAMED = Holder(pid=0, command="")
+
+
 class InUse(TailerError):
     pass
 
@@ -46,11 +49,15 @@ def as_writer(db: Path, command: str) -> Iterator[None]:
                 raise InUse(f"{db} is in use by {_holder_named_in(lock)}")
             _wait_in_queue(db, lock)
         _sign(lock, command)
+        if command == DAEMON and _holder(db, "daemon") == _UNNAMED:
+            with _open(db, "daemon") as daemons_lock:
+                _sign(daemons_lock, DAEMON)
         yield
 
 
 @contextmanager
 def as_daemon(db: Path) -> Iterator[None]:
+    """Hold the daemon's lock. If the disk is too full to name the holder, `as_writer` names it later."""
     with _open(db, "daemon") as lock:
         if not _acquire_soon(lock):
             raise TailerError(f"{db} is in use by {_holder_named_in(lock)}; stop that first")
@@ -71,8 +78,10 @@ def is_held(db: Path) -> bool:
 
 
 def daemon(db: Path) -> Holder | None:
-    """The first release's daemon holds only the write lock."""
-    holder = _holder(db, "daemon") or _holder(db, "lock")
+    """The daemon, if one runs. Its pid is 0 if it could not write that."""
+    if holder := _holder(db, "daemon"):
+        return holder._replace(command=DAEMON)
+    holder = _holder(db, "lock")  # The first release's daemon holds only this one.
     return holder if holder and holder.command == DAEMON else None
 
 

@@ -30,7 +30,7 @@ CheckpointMode = Literal["PASSIVE", "TRUNCATE"]
 class Writer:
     def __init__(self, path: Path, client_wait: float) -> None:
         self.path = path
-        self.db = open_read_write(path)
+        self.db = open_read_write(path, client_wait)
         self.db.execute("PRAGMA schema_version").fetchone()  # The first read makes the WAL that the guard watches.
         self._client_wait = client_wait
         self._guard = Guard(path)

@@ -30,6 +30,7 @@ _STRUCTURE: dict[type[Row], Sequence[str]] = {
     Total: Total._fields,
 }
 _FIELD_NAME = re.compile(rb'"[a-z][A-Za-z_]{0,30}":')  # As Claude Code names them. Any other key is data.
+_MORE_TEXT = "give it with some of the text around it"
 
 
 class File(NamedTuple):
@@ -64,15 +65,17 @@ def _objection_to_form(string: str) -> str | None:
     if re.search(r"[\x00-\x1f]", string):
         return "holds a tab or another control character: give the parts around it, one a line"
     if len(maskable) < SHORTEST or len(set(maskable)) < FEWEST_DIFFERENT:
-        return f"is too short: it needs {SHORTEST} characters, {FEWEST_DIFFERENT} of them different"
+        rule = f"{SHORTEST} characters, {FEWEST_DIFFERENT} of them different"
+        return f"is too short or too plain: it needs {rule}; {_MORE_TEXT}"
     if part := structure.possible_part(string):
-        return f"could be part of {part} in a later line: give only the secret value, or more of the text around it"
+        remedy = "give the value alone, without quotes or a name" if '"' in string else _MORE_TEXT
+        return f"could be part of {part} in a later line: {remedy}"
     return None
 
 
 def _objection_to_names(db: sqlite3.Connection, string: str) -> str | None:
     if _is_in_a_path(db, string):
-        return "is part of a file's path or a project's, which cannot be masked: `tailer forget` erases whole sessions"
+        return "is part of a file's path or a project's, which cannot be masked: see `tailer forget --project`"
     if db.execute("SELECT 1 FROM prices WHERE instr(model, ?)", [string]).fetchone():
         return "is part of a model's name, which costs are made of"
     return None
@@ -109,7 +112,7 @@ def _objection_to_lines(db: sqlite3.Connection, text: str, places: set[Place]) -
         return None
     (nodes,) = db.execute("SELECT count(*) FROM records").fetchone()
     if len(text) < SURELY_NO_WORD and len(places) > max(COMMON_NODES, COMMON_SHARE * nodes):
-        return f"is too common: {len(places):,} of {nodes:,} nodes hold it"
+        return f"is too common: {len(places):,} of {nodes:,} nodes hold it; {_MORE_TEXT}"
     mask = Mask((Redaction.of(text.encode()),))
     for place, line in reread.lines_at(db, places):
         if _structure(db, place, line) != _structure(db, place, mask.over(line)):

@@ -27,7 +27,7 @@ def with_answer_limits(app: App) -> App:
 
 def _limits_for(scope: Scope) -> AnswerLimits:
     arguments = parse_qs(scope["query_string"].decode(errors="replace"))
-    if "_stream" in arguments:
+    if "_stream" in arguments and "sql" not in arguments:  # A whole view, which is fetched a thousand rows at a time.
         return AnswerLimits(largest=LARGEST_CSV_MIB << 20)
     if "_format" in arguments or "." in scope["path"].rpartition("/")[2]:
         return AnswerLimits()

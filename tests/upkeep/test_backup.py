@@ -1,12 +1,16 @@
+import asyncio
 import os
+import sqlite3
 import stat
 import subprocess
 import sys
+from contextlib import closing, suppress
 
 import pytest
 
+from tailer.store import connection
 from tests.support.records import MAIN, SESSION, assistant, jsonl, user
-from tests.support.world import catch_up, obey_permissions
+from tests.support.world import catch_up, obey_permissions, until
 
 
 def test_a_backup_is_one_private_file_with_what_is_still_in_the_wal(world):
@@ -43,3 +47,22 @@ def test_a_backup_that_fails_leaves_nothing(world):
     world.zero_page(world.root_page("records"))
     assert "run `tailer rebuild`" in world.cli("backup", world.root / "copy.db", status=1).stderr
     assert [path.name for path in world.root.iterdir() if path.is_file()] == []
+
+
+async def test_a_backup_that_is_put_back_waits_for_an_open_read(world, monkeypatch):
+    def a_writer_waits():
+        """It then keeps new readers out."""
+        with closing(sqlite3.connect(world.db, timeout=0)) as reader, suppress(sqlite3.OperationalError):
+            return not reader.execute("PRAGMA schema_version")
+        return True
+
+    world.load(user("u"))
+    world.cli("backup", copy := world.folder / "copy.db")
+    world.db = copy
+    monkeypatch.setattr(connection, "WRITER_WAIT_SECONDS", 0)
+    with closing(sqlite3.connect(world.db)) as client:
+        client.executescript("BEGIN; SELECT * FROM nodes")
+        sync = asyncio.create_task(asyncio.to_thread(world.load, user("u"), user("v")))
+        await until(lambda: sync.done() or a_writer_waits())
+    await sync
+    assert world.uuids() == ["u", "v"]

@@ -69,8 +69,10 @@ async def test_a_daemon_that_starts_on_a_full_disk_waits_for_room(world, disk, s
     world.load(A)
     world.append(MAIN, jsonl(B))
     disk.fill(leaving=0)
-    spawn()
+    daemon = spawn()
     await until(lambda: "cannot write" in world.log.read_text())
-    assert world.json("usage")[0]["requests"] == 1
+    assert (world.json("usage")[0]["requests"], world.json("status")["running"]) == (1, True)
     disk.free()
     await until(lambda: world.uuids() == ["a", "b"])
+    assert world.json("status")["pid"] == daemon.pid
+    world.cli("sync")

@@ -282,6 +282,12 @@ def test_a_part_of_a_path_is_refused_in_any_script(world, cwd, folder, string):
     redact(world, "Другое-слово")
 
 
+def test_every_refusal_is_told_at_once(world):
+    world.load(PASTED)
+    refusal = redact(world, "Ann Lee", SECRET, "2027-03-15", status=1).stderr
+    assert re.findall(r"string (\d) .*?(too short|a time)", refusal) == [("1", "too short"), ("3", "a time")]
+
+
 def test_the_name_of_a_model_in_the_config_is_refused(world):
     world.sync(prices=(Price("homegrown-large", 1, 1, 1, 1, 1),))
     assert "a model's name" in redact(world, "homegrown", status=1).stderr
