@@ -42,7 +42,11 @@ class RunningTotal(NamedTuple):
     start_ms: int | None
     next_time: str | None  # That of the line after it.
     usage: Usage
-    clock_went_back: bool  # Something before it has a later time than the line after it.
+    latest_request_time: str  # Of the main thread's requests that are written before it.
+
+    @property
+    def clock_went_back(self) -> bool:
+        return self.next_time is not None and max(self.time, self.latest_request_time) > self.next_time
 
     def covers(self, request: Logged) -> bool:
         """Whether the request was made before this total. A subagent's can be later than the line before."""
@@ -81,6 +85,18 @@ def _take_covered(latest_first: list[Logged], total: RunningTotal) -> list[Logge
     while latest_first and total.covers(latest_first[-1]):
         covered.append(latest_first.pop())
     return covered
+
+
+def latest_request_times(requests: Sequence[Logged], places: Sequence[Place]) -> dict[Place, str]:
+    """For each place in turn, the latest time of the main thread's requests that are written before it."""
+    last_first = sorted(((request.place, request.time) for request in requests if request.place), reverse=True)
+    times, latest = {}, ""
+    for place in places:
+        while last_first and last_first[-1][0] < place:
+            _, time = last_first.pop()
+            latest = max(latest, time)
+        times[place] = latest
+    return times
 
 
 def made_since(requests: Sequence[Logged], time: str) -> list[Logged]:

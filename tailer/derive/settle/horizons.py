@@ -79,20 +79,12 @@ def _horizon(db: sqlite3.Connection, thread_id: int) -> TimedLine | None:
     after = nearest_timed_line(db, thread_id, place, LAST_PLACE)
     if not after:
         return TimedLine(LAST_PLACE, END_OF_TIME)
+    # As `RunningTotal.clock_went_back`, but without reading all of the session's requests at each append.
     before = nearest_timed_line(db, thread_id, place, FIRST_PLACE)
-    if clock_went_back(db, thread_id, place, before and before.time, after.time):
+    has_later_request = db.execute(_LATER_REQUEST_BEFORE, [thread_id, after.time, *place]).fetchone()
+    if has_later_request or (before and before.time > after.time):
         return after._replace(time=END_OF_TIME)
     return after
-
-
-def clock_went_back(
-    db: sqlite3.Connection, thread_id: int, place: Place, time_before: str | None, time_after: str | None
-) -> bool:
-    """Whether the line before a place, or any request before it, has a later time than the line after it."""
-    if not time_after:
-        return False
-    is_line_later = (time_before or "") > time_after
-    return is_line_later or bool(db.execute(_LATER_REQUEST_BEFORE, [thread_id, time_after, *place]).fetchone())
 
 
 def latest_time_before(db: sqlite3.Connection, thread_id: int, place: Place) -> str:

@@ -1,7 +1,7 @@
 """`unlogged`: for each session that has totals, what `derive/unlogged.py` makes of them and its requests."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from tailer.derive.unlogged import (
     RunningTotal,
     Usage,
     inheritance,
+    latest_request_times,
     made_since,
     parents_total,
     plus,
@@ -72,8 +73,8 @@ class _Sessions:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._prices = PriceList.stored(db)
-        self._session = cache(lambda thread_id: _read_session(db, thread_id))
         self._requests = cache(lambda session_id: _read_requests(db, session_id))
+        self._session = cache(lambda thread_id: _read_session(db, thread_id, self._requests))
         self._related = cache(self._totals_that_started_at)
 
     def rows_of(self, thread_id: int) -> Iterator[tuple[object, ...]]:
@@ -127,7 +128,7 @@ class _Sessions:
         return sorted(total for total in totals if total.start_ms == start_ms)
 
 
-def _read_session(db: sqlite3.Connection, thread_id: int) -> _Session:
+def _read_session(db: sqlite3.Connection, thread_id: int, requests_of: Callable[[str], list[Logged]]) -> _Session:
     session_id, parent_id = db.execute(_SESSION, [thread_id]).fetchone()
     spellings: dict[str, str] = {}
     starts: dict[Place, int | None] = {}
@@ -141,6 +142,7 @@ def _read_session(db: sqlite3.Connection, thread_id: int) -> _Session:
     places = list(usages)
     before = _nearest_times(db, thread_id, places, FIRST_PLACE)
     after = _nearest_times(db, thread_id, places[::-1], LAST_PLACE)
+    latest = latest_request_times(requests_of(session_id), places) if places else {}
     totals = [
         RunningTotal(
             time=before[place] or "",
@@ -150,7 +152,7 @@ def _read_session(db: sqlite3.Connection, thread_id: int) -> _Session:
             start_ms=starts[place],
             next_time=after[place],
             usage=usages[place],
-            clock_went_back=horizons.clock_went_back(db, thread_id, place, before[place], after[place]),
+            latest_request_time=latest[place],
         )
         for place in places
     ]
