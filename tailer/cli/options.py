@@ -1,4 +1,4 @@
-"""What all commands share: their settings, their log, and failing in one line."""
+"""What all commands share: their settings, and failing in one line."""
 
 import functools
 import sqlite3
