@@ -52,12 +52,14 @@ class ConfigFollower:
             settings = settings._replace(roots=self.settings.roots, exclude=exclude)
         applied = _keys_that_differ(self.settings, settings)
         waiting = "; ".join(self._changes_that_wait(in_file))
-        timer = "`tailer service install` adds or removes the timer that pushes"
-        needs_timer = _has_dsn(settings) != _has_dsn(self.settings)
-        outcome = "; ".join(filter(None, [applied and f"applied {applied}", waiting, timer if needs_timer else None]))
+        outcomes = [f"applied {applied}"] if applied else []
+        if waiting:
+            outcomes.append(waiting)
+        if _has_dsn(settings) != _has_dsn(self.settings):
+            outcomes.append("`tailer service install` adds or removes the timer that pushes")
         if applied or self._is_broken or _keys_that_differ(self._in_file, in_file):
             level = logging.WARNING if waiting else logging.INFO
-            log.log(level, "%s changed: %s", self._path, outcome or "its settings are those in use")
+            log.log(level, "%s changed: %s", self._path, "; ".join(outcomes) or "its settings are those in use")
         self.settings, self._in_file, self._is_broken = settings, in_file, False
         self.problem = f"{self._path}: {waiting}" if waiting else None
 

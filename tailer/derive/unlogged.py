@@ -29,7 +29,11 @@ class Logged(NamedTuple):
 
     def is_written_after(self, place: Place) -> bool:
         """Whether it is later in the same file as that place."""
-        return self.place is not None and self.place[0] == place[0] and self.place > place
+        if self.place is None:
+            return False
+        own_version_id, own_offset = self.place
+        version_id, offset = place
+        return own_version_id == version_id and own_offset > offset
 
 
 class RunningTotal(NamedTuple):
