@@ -5,7 +5,7 @@ Each pass of the loop does the first of these that applies:
     a command waits to write      close the database, and so step aside
     the config file has changed   read no transcript until it is saved, and then take its settings
     the database is closed        open it, upgrade it, and apply the settings
-    a sweep is due                sweep
+    a rescan is due                rescan
     there is work                 one step: see `tailer.ingest`
     nothing                       tidy the file if it needs that, empty the WAL, and wait for the watcher
 
@@ -24,14 +24,14 @@ from tailer import database
 from tailer.config import Settings
 from tailer.config.follower import ConfigFollower
 from tailer.ingest.ingester import Ingester
-from tailer.ingest.sweeps import SweepTimer
+from tailer.ingest.rescans import RescanTimer
 from tailer.service import systemd
 from tailer.sources.watcher import Watcher
 from tailer.store import failures, guard, lock, notice
 from tailer.store.connection import wal_size
 from tailer.store.format import format_of_file
 from tailer.store.writer import Writer
-from tailer.upkeep.scrub import finish_scrub, tidy
+from tailer.upkeep.purge import finish_purge, vacuum_if_needed
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class _Daemon:
         self._daemon_lock, self._open_database = ExitStack(), ExitStack()
         self._writer: Writer | None = None
         self._ingester: Ingester | None = None
-        self._sweeps = SweepTimer(settings.sweep_seconds)
+        self._rescans = RescanTimer(settings.sweep_seconds)
         self._watcher = Watcher(self._on_change, self._on_gap)
         self._wake = asyncio.Event()
         self._changed_paths: set[str] = set()
@@ -114,31 +114,31 @@ class _Daemon:
         notice.write(self._settings.db, config.problem)
         if config.settings != self._settings:
             self._settings = config.settings
-            self._close_ingester()  # The next one applies them, and sweeps.
+            self._close_ingester()  # The next one applies them, and rescans.
 
     async def _work(self, writer: Writer, ingester: Ingester) -> None:
         is_doubtful = self._may_have_missed_changes or self._watcher.failing or ingester.watcher_missed_a_change
-        until_sweep = self._sweeps.seconds_left(watcher_is_doubtful=is_doubtful)
-        if until_sweep <= 0:
-            await self._sweep(ingester)
-        if until_sweep <= 0 or self._changed_paths or ingester.has_work:
+        until_rescan = self._rescans.seconds_left(watcher_is_doubtful=is_doubtful)
+        if until_rescan <= 0:
+            await self._rescan(ingester)
+        if until_rescan <= 0 or self._changed_paths or ingester.has_work:
             await self._step(writer, ingester)
             return
         if monotonic() - self._last_write >= QUIET_SECONDS and wal_size(writer.path):
             await self._with_watchdog(lambda: self._tidy(writer))
-        await _wait_for(self._wake, min(TICK, until_sweep))
+        await _wait_for(self._wake, min(TICK, until_rescan))
 
-    async def _sweep(self, ingester: Ingester) -> None:
+    async def _rescan(self, ingester: Ingester) -> None:
         self._may_have_missed_changes, started = False, monotonic()
-        await asyncio.to_thread(ingester.sweep)
-        self._sweeps.swept(monotonic() - started)
+        await asyncio.to_thread(ingester.rescan)
+        self._rescans.rescanned(monotonic() - started)
 
     async def _step(self, writer: Writer, ingester: Ingester) -> None:
         changes_before = writer.db.total_changes
         paths, self._changed_paths = self._changed_paths, set()
         if paths:
-            needs_sweep = await asyncio.to_thread(ingester.notice, paths)
-            self._may_have_missed_changes |= needs_sweep
+            needs_rescan = await asyncio.to_thread(ingester.notice, paths)
+            self._may_have_missed_changes |= needs_rescan
         await asyncio.to_thread(ingester.step)
         has_written = writer.db.total_changes != changes_before
         if has_written:
@@ -148,18 +148,18 @@ class _Daemon:
             self._retry_delay = 0
 
     def _tidy(self, writer: Writer) -> None:
-        if monotonic() >= self._tidy_not_before and not tidy(writer):
+        if monotonic() >= self._tidy_not_before and not vacuum_if_needed(writer):
             self._tidy_not_before = monotonic() + TIDY_RETRY
         writer.truncate_wal()
 
     def _open(self) -> None:
         if not self._writer:
             self._writer = self._open_database.enter_context(database.writing(self._settings.db, lock.DAEMON))
-            finish_scrub(self._writer)
+            finish_purge(self._writer)
         self._ingester = Ingester(self._writer, self._settings)
         if not self._retry_delay:
             self._ingester.log_if_rows_are_stale()
-        self._sweeps = SweepTimer(self._settings.sweep_seconds)
+        self._rescans = RescanTimer(self._settings.sweep_seconds)
 
     def _close_ingester(self) -> None:
         if self._ingester:

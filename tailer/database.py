@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from tailer.derive import views
+from tailer import schema
 from tailer.errors import TailerError
-from tailer.store import format as file_format
 from tailer.store.connection import open_read_only, snapshot, temporary_database, transaction
+from tailer.store.format import FORMAT, format_of, format_of_file
 from tailer.store.writer import Writer, open_writer
 
 log = logging.getLogger(__name__)
@@ -17,18 +17,21 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def reading(path: Path, *, may_copy: bool = True) -> Iterator[sqlite3.Connection]:
-    """One snapshot, whose rows have names. A file in an older format is left as it is, and read through a copy."""
+    """Open one snapshot of the database, with rows that have named columns.
+
+    A file in an older format is not changed. It is read through an upgraded temporary copy.
+    """
     require(path)
     with ExitStack() as stack:
         db = stack.enter_context(closing(open_read_only(path)))
-        if not _is_current(db):
+        if not schema.is_current(db):
             if not may_copy:
                 raise TailerError(f"{path} is in an older format: `tailer sync` or `tailer run` upgrades it")
             log.info("%s is in an older format, which is slow to read: `tailer sync` or `tailer run` upgrades it", path)
             copy = stack.enter_context(temporary_database())
             db.backup(copy)
             with transaction(copy):
-                upgrade(copy)
+                create_or_upgrade(copy)
             db = copy
         db.row_factory = sqlite3.Row
         with snapshot(db):
@@ -44,38 +47,35 @@ def writing(path: Path, command: str) -> Iterator[Writer]:
 
 
 def upgrade_if_older(path: Path, command: str) -> None:
-    """For a command that reads before it writes, and would otherwise read through a copy."""
-    if 0 < file_format.format_of_file(path) < len(file_format.MIGRATIONS):
+    """Upgrade the file now, so that a command that reads before it writes need not read through a copy."""
+    if 0 < format_of_file(path) < FORMAT:
         with writing(path, command):
             pass
 
 
 def require(path: Path) -> None:
-    if not file_format.format_of_file(path):
+    """Raise an error if there is no database yet."""
+    if not format_of_file(path):
         raise TailerError(f"no database at {path} yet: `tailer sync` or `tailer run` makes it")
 
 
 def bring_up_to_date(writer: Writer) -> None:
-    if not _is_current(writer.db):
-        if file_format.format_of(writer.db):
+    """Create or upgrade the file in one transaction, so that clients go from the old views to the new in one step."""
+    if not schema.is_current(writer.db):
+        if format_of(writer.db):
             log.info("upgrading %s", writer.path)
         with writer.transaction():
-            upgrade(writer.db)
+            create_or_upgrade(writer.db)
 
 
-def upgrade(db: sqlite3.Connection) -> None:
-    """Within the caller's transaction, so that clients go from the old views to the new in one step."""
-    from tailer.derive.settle import search  # Reports start faster without these.
-    from tailer.derive.write import settle_again
+def create_or_upgrade(db: sqlite3.Connection) -> None:
+    """Give the database today's schema, and fill the tables that are new. The caller owns the transaction."""
+    from tailer.derive.refresh import search  # Reports start faster without these imports.
+    from tailer.derive.write import refresh_all
+    from tailer.schema.upgrade import upgrade
 
-    is_older = not file_format.is_current(db)
-    if is_older:
-        file_format.migrate(db)
-    views.create(db)  # Settling reads one of them.
-    if is_older:
-        settle_again(db)
-        search.index_unspaced_again(db)
-
-
-def _is_current(db: sqlite3.Connection) -> bool:
-    return file_format.is_current(db) and views.are_current(db)
+    emptied_layers = upgrade(db)
+    if "materialized" in emptied_layers:
+        refresh_all(db)
+    if "search" in emptied_layers:
+        search.index_again(db)

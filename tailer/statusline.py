@@ -14,12 +14,12 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from tailer import config
-from tailer.display import age, spell, text
-from tailer.reports import Record, usage
+from tailer.display import age, formatting, text
+from tailer.reports import ResultRow, usage
 from tailer.reports.now import last_request, open_window, spent_today
 from tailer.reports.selection import Selection
 from tailer.store.connection import limit_time, open_read_only, snapshot
-from tailer.store.format import is_current
+from tailer.store.format import FORMAT, format_of
 from tailer.transcript.fields import Json, mapping, number, storable
 
 QUERY_SECONDS = 0.25
@@ -31,9 +31,9 @@ LONGEST_MODEL = 30
 class _Stored(NamedTuple):
     """What the database could tell."""
 
-    session: Record | None = None
-    today: Record | None = None
-    window: Record | None = None
+    session: ResultRow | None = None
+    today: ResultRow | None = None
+    window: ResultRow | None = None
     as_of: str | None = None
 
 
@@ -60,13 +60,13 @@ def _read_input() -> Json:
 def _status_line(told: Json, config_file: str | None, db: str | None) -> str:
     """`told` is what Claude Code gave. The parts at the end make way in a narrow terminal."""
     now = datetime.now(UTC)
-    session_id = text.inert(storable(told.get("session_id")) or "")  # SQLite refuses half a surrogate pair.
+    session_id = text.sanitize(storable(told.get("session_id")) or "")  # SQLite refuses half a surrogate pair.
     stored = _look_up(session_id, config_file, db, now)
     parts = [
         _model(told, stored),
         _context(told, stored),
         _session_cost(told, stored),
-        stored.today and f"{spell.cost_of(stored.today)} today",
+        stored.today and f"{formatting.cost_of(stored.today)} today",
         _limit(told, "five_hour", "5h", now, counts_down=True) or _our_window(stored.window),
         stored.as_of,
         _limit(told, "seven_day", "7d", now, counts_down=False),
@@ -83,7 +83,7 @@ def _look_up(session_id: str, config_file: str | None, path: str | None, now: da
         if not settings.db.is_file():
             return _Stored()
         with closing(open_read_only(settings.db, timeout=0)) as db, snapshot(db):
-            if not is_current(db):  # A report would read it through a copy, which takes too long here.
+            if format_of(db) != FORMAT:  # A report would read it through a copy, which takes too long here.
                 return _Stored()
             db.row_factory = sqlite3.Row
             limit_time(db, QUERY_SECONDS)
@@ -98,7 +98,7 @@ def _look_up(session_id: str, config_file: str | None, path: str | None, now: da
 
 def _model(told: Json, stored: _Stored) -> str:
     ours = stored.session["model"] if stored.session else None
-    name = storable(mapping(told.get("model")).get("display_name")) or spell.model_name(ours)
+    name = storable(mapping(told.get("model")).get("display_name")) or formatting.model_name(ours)
     return text.clip(text.one_line(name), LONGEST_MODEL)
 
 
@@ -107,15 +107,15 @@ def _context(told: Json, stored: _Stored) -> str | None:
     if percentage is not None:
         return f"{percentage:.0f}% context"
     tokens = stored.session and stored.session["context_tokens"]
-    return f"{spell.tokens(tokens)} context" if tokens else None
+    return f"{formatting.tokens(tokens)} context" if tokens else None
 
 
 def _session_cost(told: Json, stored: _Stored) -> str | None:
     """Ours, as the reports give it. The client's own stands in until we have a priced request."""
     if stored.session and stored.session["cost_usd"]:
-        return f"{spell.cost_of(stored.session)} session"
+        return f"{formatting.cost_of(stored.session)} session"
     cost = number(mapping(told.get("cost")).get("total_cost_usd"))
-    return None if cost is None else f"{spell.dollars(cost)} session"
+    return None if cost is None else f"{formatting.dollars(cost)} session"
 
 
 def _limit(told: Json, name: str, label: str, now: datetime, *, counts_down: bool) -> str | None:
@@ -126,8 +126,8 @@ def _limit(told: Json, name: str, label: str, now: datetime, *, counts_down: boo
         return None
     if resets_at is None or not counts_down:
         return f"{label} {percentage:.0f}%"
-    return f"{label} {percentage:.0f}%, {spell.duration(resets_at - now.timestamp())} left"
+    return f"{label} {percentage:.0f}%, {formatting.duration(resets_at - now.timestamp())} left"
 
 
-def _our_window(window: Record | None) -> str | None:
-    return f"5h {spell.cost_of(window)}, {spell.duration(window['seconds_left'])} left" if window else None
+def _our_window(window: ResultRow | None) -> str | None:
+    return f"5h {formatting.cost_of(window)}, {formatting.duration(window['seconds_left'])} left" if window else None

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tailer.archive import chunks
-from tailer.derive import stale
+from tailer.derive import reparse
 from tailer.ingest import backlog
 from tests.support.world import TAILER, World
 
@@ -44,7 +44,7 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(backlog, "SHARE", 3000)
     monkeypatch.setattr(backlog, "BATCH", 6000)
     monkeypatch.setattr(chunks, "SMALL", 0)
-    monkeypatch.setattr(stale, "BATCH_BYTES", 1500)
+    monkeypatch.setattr(reparse, "BATCH_BYTES", 1500)
 
 
 @pytest.fixture

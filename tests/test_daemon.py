@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from tailer import daemon, database
-from tailer.derive import stale, write
-from tailer.ingest import sweeps
+from tailer.derive import reparse, write
+from tailer.ingest import rescans
 from tailer.ingest.ingester import Ingester
 from tailer.sources import watcher
 from tailer.store import lock
@@ -40,13 +40,13 @@ async def following(world, **changes):
 def short_pauses(monkeypatch):
     monkeypatch.setattr(daemon, "TICK", 0.05)
     monkeypatch.setattr(daemon, "QUIET_SECONDS", 0.05)
-    monkeypatch.setattr(sweeps, "SHORTEST_PAUSE", 0.05)
+    monkeypatch.setattr(rescans, "SHORTEST_PAUSE", 0.05)
 
 
 @pytest.fixture
-def no_routine_sweeps(monkeypatch):
+def no_routine_rescans(monkeypatch):
     """So that what arrives in time has come through the watcher."""
-    monkeypatch.setattr(sweeps, "ROUTINE_SHARE", 1e-12)
+    monkeypatch.setattr(rescans, "ROUTINE_SHARE", 1e-12)
 
 
 def full_disk_error():
@@ -59,7 +59,7 @@ async def sees(world, *uuids):
     await until(lambda: world.uuids() == sorted(uuids))
 
 
-async def test_appends_new_folders_and_deletions_are_followed(world, no_routine_sweeps):
+async def test_appends_new_folders_and_deletions_are_followed(world, no_routine_rescans):
     world.write(MAIN, jsonl(U))
     async with following(world):
         await sees(world, "u")
@@ -71,7 +71,7 @@ async def test_appends_new_folders_and_deletions_are_followed(world, no_routine_
         await until(lambda: world.value("SELECT count(missing_since) FROM files") == 1)
 
 
-async def test_a_root_is_waited_for_and_may_be_made_again(world, no_routine_sweeps, caplog):
+async def test_a_root_is_waited_for_and_may_be_made_again(world, no_routine_rescans, caplog):
     caplog.set_level("INFO", "tailer")
     world.root.rmdir()
     async with following(world):
@@ -85,7 +85,7 @@ async def test_a_root_is_waited_for_and_may_be_made_again(world, no_routine_swee
         await sees(world, "u", "a", "b")
 
 
-async def test_a_link_made_while_running_is_followed(world, no_routine_sweeps):
+async def test_a_link_made_while_running_is_followed(world, no_routine_rescans):
     world.write(MAIN, jsonl(U))
     (outside := world.folder / "outside").mkdir()
     (outside / "s.jsonl").write_bytes(jsonl(A))
@@ -97,7 +97,7 @@ async def test_a_link_made_while_running_is_followed(world, no_routine_sweeps):
         await sees(world, "u", "a", "b")
 
 
-async def test_sweeps_carry_on_when_the_watcher_fails(world, no_routine_sweeps, monkeypatch, caplog):
+async def test_rescans_carry_on_when_the_watcher_fails(world, no_routine_rescans, monkeypatch, caplog):
     def refuse(*folders, **options):
         raise OSError("watch limit reached")
 
@@ -110,7 +110,7 @@ async def test_sweeps_carry_on_when_the_watcher_fails(world, no_routine_sweeps, 
         await sees(world, "u", "a")
 
 
-async def test_a_name_that_breaks_the_watcher_stops_nothing(world, no_routine_sweeps):
+async def test_a_name_that_breaks_the_watcher_stops_nothing(world, no_routine_rescans):
     world.write(MAIN, jsonl(U))
     async with following(world):
         await sees(world, "u")
@@ -131,7 +131,7 @@ async def test_a_clients_write_lock_is_waited_out(world, caplog):
             await sees(world, "u", "a")
 
 
-async def test_a_long_read_holds_up_nothing_and_the_wal_shrinks_after_it(world, no_routine_sweeps):
+async def test_a_long_read_holds_up_nothing_and_the_wal_shrinks_after_it(world, no_routine_rescans):
     world.load(U)
     async with following(world):
         with closing(world.connect()) as client:
@@ -169,7 +169,7 @@ async def test_a_second_daemon_is_told_of_the_first(world, spawn):
     assert world.json("status")["running"] is False
 
 
-async def test_it_steps_aside_for_each_command_that_writes_and_then_goes_on(world, no_routine_sweeps):
+async def test_it_steps_aside_for_each_command_that_writes_and_then_goes_on(world, no_routine_rescans):
     world.write(MAIN, jsonl(U))
     world.write(FORK, jsonl(*replayed(A)))
     async with following(world):
@@ -199,17 +199,17 @@ def test_a_daemon_of_the_first_release_is_not_waited_for(world):
         assert world.json("status")["running"] is True
 
 
-async def test_a_change_that_the_watcher_misses_is_found_by_a_routine_sweep(world, monkeypatch):
+async def test_a_change_that_the_watcher_misses_is_found_by_a_routine_rescan(world, monkeypatch):
     def deaf(*folders, **options):
         while True:
             yield set()
 
-    swept, sweep = [], Ingester.sweep
+    rescanned, rescan = [], Ingester.rescan
     monkeypatch.setattr(watcher, "watch", deaf)
-    monkeypatch.setattr(Ingester, "sweep", lambda self: (sweep(self), swept.append(self)))
+    monkeypatch.setattr(Ingester, "rescan", lambda self: (rescan(self), rescanned.append(self)))
     world.write(MAIN, jsonl(U))
     async with following(world, sweep_seconds=0.05):
-        await until(lambda: len(swept) > 5)  # More than starting and arming the watcher account for.
+        await until(lambda: len(rescanned) > 5)  # More than starting and arming the watcher account for.
         world.append(MAIN, jsonl(A))
         await sees(world, "u", "a")
 
@@ -234,8 +234,8 @@ async def test_a_database_whose_folder_is_deleted_is_made_again(world, caplog):
     assert "was deleted, moved or replaced" in caplog.text
 
 
-@pytest.mark.parametrize(("module", "slow"), [(database, "upgrade"), (daemon, "finish_scrub")])
-async def test_systemd_keeps_hearing_through_a_migration_or_a_scrub(world, monkeypatch, module, slow):
+@pytest.mark.parametrize(("module", "slow"), [(database, "create_or_upgrade"), (daemon, "finish_purge")])
+async def test_systemd_keeps_hearing_through_a_migration_or_a_purge(world, monkeypatch, module, slow):
     heard, may_go_on, original = [], threading.Event(), getattr(module, slow)
     monkeypatch.setattr(daemon.systemd, "notify", heard.append)
     monkeypatch.setattr(module, slow, lambda argument: may_go_on.wait(PATIENCE) and original(argument))
@@ -285,7 +285,7 @@ async def test_a_disk_that_refuses_writes_is_waited_out(world, spawn):
     world.cli("verify")
 
 
-async def test_a_wal_with_no_room_to_move_is_no_failure_to_write(world, no_routine_sweeps, monkeypatch, caplog):
+async def test_a_wal_with_no_room_to_move_is_no_failure_to_write(world, no_routine_rescans, monkeypatch, caplog):
     tries = []
 
     def no_room(writer, mode):
@@ -315,7 +315,7 @@ async def test_thinning_that_finds_no_room_is_logged_once(world, monkeypatch, ca
     world.load(U, A)
     async with following(world, tool_text_days=1):
         with monkeypatch.context() as full_disk:
-            full_disk.setattr(stale, "store_batch", no_room)
+            full_disk.setattr(reparse, "store_batch", no_room)
             await until(lambda: len(tries) > 5)
             assert [message.split()[0] for message in caplog.messages] == ["following", "cannot"]
         await until(lambda: "again" in caplog.text)
@@ -351,7 +351,7 @@ async def test_the_age_of_the_data_is_that_of_the_last_append_or_of_a_clean_stop
     assert synced.stat().st_mtime > 0
 
 
-async def test_sweeps_that_find_nothing_do_not_keep_it_from_tidying(world, monkeypatch):
+async def test_rescans_that_find_nothing_do_not_keep_it_from_tidying(world, monkeypatch):
     monkeypatch.setattr(daemon, "QUIET_SECONDS", 0.5)
     world.write(MAIN, jsonl(U))
     async with following(world, sweep_seconds=0.01, tool_text_days=1):

@@ -46,7 +46,7 @@ ANSWERS = {
 }
 ANSWERS_OF_A_WORKDAY = {
     "Cost by skill": [("prune", 1, 1.0, 0)],
-    "The dearest prompts": [(1.0, 1, "/prune roses", WORKDAY), (0.0, 3, "Round the yield 収穫", WORKDAY)],
+    "The most expensive prompts": [(1.0, 1, "/prune roses", WORKDAY), (0.0, 3, "Round the yield 収穫", WORKDAY)],
     "The slowest hooks": [("Stop", "chime", 1, 900, 900), ("UserPromptSubmit", "date", 1, 30, 30)],
     "Which session made a commit": [(at(6), "Round the yield", "Round the yield 収穫", WORKDAY)],
     "Lines changed by week": [("2026-03-16", 2, 1)],

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from tailer.archive import chunks
-from tailer.derive import editions, stale
+from tailer.derive import parser_settings, reparse
 from tests.support.records import OTHER, SESSION, answer, assistant, jsonl, tokens, use, user
 from tests.support.world import World
 
@@ -30,7 +30,7 @@ class Files(RuleBasedStateMachine):
         super().__init__()
         self.world = World(Path(tempfile.mkdtemp()))
         self.patch = pytest.MonkeyPatch()
-        self.patch.setattr(stale, "BATCH_BYTES", 1500)  # So that a file is derived again in several batches.
+        self.patch.setattr(reparse, "BATCH_BYTES", 1500)  # So that a file is derived again in several batches.
         self.disk, self.archived = {}, {}
         self.unwritten = {}  # The rest of a partly written line.
         self.seen = set()  # Whole records: the session of their file, their own session, and their uuid.
@@ -130,7 +130,7 @@ class Files(RuleBasedStateMachine):
     def upgrade_the_parser(self, batches):
         """And leave the upgrade unfinished, for whatever comes next to meet."""
         with self.stopped():
-            self.patch.setattr(editions, "PARSER_VERSION", editions.PARSER_VERSION + 1)
+            self.patch.setattr(parser_settings, "PARSER_VERSION", parser_settings.PARSER_VERSION + 1)
         self.read_the_files()
         for _ in range(batches):
             self.ingester.step()
@@ -182,7 +182,7 @@ class Files(RuleBasedStateMachine):
         assert not any(key in text for text in filter(None, inputs) for key in self.redacted)
 
     def read_the_files(self):
-        self.ingester.sweep()
+        self.ingester.rescan()
         self.ingester.notice(str(self.world.root / name) for name in self.disk)
         while self.ingester._backlog:
             self.ingester.step()
@@ -206,7 +206,7 @@ class Files(RuleBasedStateMachine):
         assert sorted(map(int, self.world.column("SELECT uuid FROM tool_calls"))) == requests
 
         db = self.ingester._db
-        files = db.execute("SELECT CAST(name AS TEXT), version_id, missing_since FROM catalog").fetchall()
+        files = db.execute("SELECT CAST(name AS TEXT), generation_id, missing_since FROM catalog").fetchall()
         expected = {name: self.masked(data) for name, data in self.archived.items()}
         assert {name: b"".join(chunks.content(db, version)) for name, version, _ in files} == expected
         assert {name for name, _, missing in files if not missing} == self.disk.keys() & self.archived.keys()

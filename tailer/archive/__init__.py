@@ -1,1 +1,1 @@
-"""What was read: the files, their versions and their bytes. Nothing here can be made again from anything else."""
+"""What was read: the files, their generations and their bytes. Nothing here can be made again from anything else."""

@@ -14,11 +14,11 @@ from tailer.transcript.fields import utc_text
 
 
 class Known(NamedTuple):
-    """What a sweep compares with the disk."""
+    """What a rescan compares with the disk."""
 
     id: int
     size: int
-    stamp: str | None
+    stat_signature: str | None
     source: str | None
     missing: bool
 
@@ -28,14 +28,14 @@ class ArchivedFile(NamedTuple):
     id: int
     kind: str
     agent_id: str | None
-    version_id: int
+    generation_id: int
     size: int
     modified: int | None
 
 
-_FILES = "catalog AS f JOIN versions AS v ON v.id = f.version_id"
+_FILES = "catalog AS f JOIN generations AS g ON g.id = f.generation_id"
 _IS_READABLE = "missing_since IS NULL AND error IS NULL"
-_KNOWN = f"SELECT raw_path, f.id, size, stamp, source, missing_since IS NOT NULL FROM {_FILES}"
+_KNOWN = f"SELECT raw_path, f.id, size, stat_signature, source, missing_since IS NOT NULL FROM {_FILES}"
 
 
 def all_known(db: sqlite3.Connection) -> dict[str, Known]:
@@ -60,15 +60,15 @@ def sidecars_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
     return _files(db, "f.session_id IS NULL AND kind = ?", "sidecar")
 
 
-def files_with_versions(db: sqlite3.Connection, version_ids: Iterable[int]) -> list[ArchivedFile]:
+def files_with_generations(db: sqlite3.Connection, generation_ids: Iterable[int]) -> list[ArchivedFile]:
     """The most complete come first."""
-    condition = "f.id IN (SELECT file_id FROM versions WHERE id IN (SELECT value FROM json_each(?)))"
-    return _files(db, condition, json.dumps(list(version_ids)))
+    condition = "f.id IN (SELECT file_id FROM generations WHERE id IN (SELECT value FROM json_each(?)))"
+    return _files(db, condition, json.dumps(list(generation_ids)))
 
 
 def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedFile]:
     rows = db.execute(
-        f"""SELECT name, f.id, kind, agent_id, version_id, size, modified FROM {_FILES}
+        f"""SELECT name, f.id, kind, agent_id, generation_id, size, modified FROM {_FILES}
             WHERE {condition} ORDER BY size DESC, missing_since IS NOT NULL, f.id DESC""",
         [value],
     )
@@ -76,7 +76,7 @@ def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedF
 
 
 def add(db: sqlite3.Connection, found: Found) -> int:
-    """The file still needs its first version."""
+    """The file still needs its first generation."""
     (file_id,) = db.execute(
         """INSERT INTO catalog (raw_path, name, path, source, kind, session_id, agent_id)
            VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id""",
@@ -105,25 +105,27 @@ def classify_again(db: sqlite3.Connection) -> list[int]:
 
 
 def delete(db: sqlite3.Connection, file_id: int) -> None:
-    """The file, with all its versions and their bytes."""
-    db.execute("DELETE FROM chunks WHERE version_id IN (SELECT id FROM versions WHERE file_id = ?)", [file_id])
-    db.execute("DELETE FROM versions WHERE file_id = ?", [file_id])
+    """The file, with all its generations and their bytes."""
+    db.execute("DELETE FROM chunks WHERE generation_id IN (SELECT id FROM generations WHERE file_id = ?)", [file_id])
+    db.execute("DELETE FROM generations WHERE file_id = ?", [file_id])
     db.execute("DELETE FROM catalog WHERE id = ?", [file_id])
 
 
 def count_unread(db: sqlite3.Connection) -> int:
     """Of those that `count_readable` counts, the files that are not yet read to their end."""
-    return int(db.execute(f"SELECT count(*) FROM catalog WHERE {_IS_READABLE} AND stamp IS NULL").fetchone()[0])
+    return int(
+        db.execute(f"SELECT count(*) FROM catalog WHERE {_IS_READABLE} AND stat_signature IS NULL").fetchone()[0]
+    )
 
 
 def count_readable(db: sqlite3.Connection) -> int:
     return int(db.execute(f"SELECT count(*) FROM catalog WHERE {_IS_READABLE}").fetchone()[0])
 
 
-def set_read(db: sqlite3.Connection, file_id: int, stamp: str | None, modified: int) -> None:
+def set_read(db: sqlite3.Connection, file_id: int, stat_signature: str | None, modified: int) -> None:
     db.execute(
-        "UPDATE catalog SET stamp = ?, modified = ?, missing_since = NULL, error = NULL WHERE id = ?",
-        [stamp, modified, file_id],
+        "UPDATE catalog SET stat_signature = ?, modified = ?, missing_since = NULL, error = NULL WHERE id = ?",
+        [stat_signature, modified, file_id],
     )
 
 
@@ -137,22 +139,24 @@ def set_source(db: sqlite3.Connection, file_id: int, source: str) -> None:
 
 def set_missing(db: sqlite3.Connection, file_id: int) -> None:
     db.execute(
-        "UPDATE catalog SET missing_since = coalesce(missing_since, ?), stamp = NULL, error = NULL WHERE id = ?",
+        "UPDATE catalog SET missing_since = coalesce(missing_since, ?), stat_signature = NULL, error = NULL WHERE id = ?",
         [utc_text(time.time() * 1000), file_id],
     )
 
 
 def set_error(db: sqlite3.Connection, file_id: int, error: str) -> None:
-    db.execute("UPDATE catalog SET error = ?, stamp = NULL, missing_since = NULL WHERE id = ?", [error, file_id])
+    db.execute(
+        "UPDATE catalog SET error = ?, stat_signature = NULL, missing_since = NULL WHERE id = ?", [error, file_id]
+    )
 
 
 def obstacles(db: sqlite3.Connection) -> dict[str, str]:
-    return dict(db.execute("SELECT path, reason FROM obstacles").fetchall())
+    return dict(db.execute("SELECT path, reason FROM scan_errors").fetchall())
 
 
 def set_obstacles(db: sqlite3.Connection, reasons: dict[str, str]) -> None:
-    db.execute("DELETE FROM obstacles")
-    db.executemany("INSERT INTO obstacles VALUES (?, ?)", reasons.items())
+    db.execute("DELETE FROM scan_errors")
+    db.executemany("INSERT INTO scan_errors VALUES (?, ?)", reasons.items())
 
 
 def last_roots(db: sqlite3.Connection) -> set[Path]:

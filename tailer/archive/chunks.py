@@ -1,4 +1,4 @@
-"""Every byte that was read, compressed. A version stores only what it does not share with the last."""
+"""Every byte that was read, compressed. A generation stores only what it does not share with the last."""
 
 import sqlite3
 import sys
@@ -17,7 +17,7 @@ else:
 
 LEVEL = 2  # Level 3 saves 0.5% of the source's size, and takes half as long again.
 SMALL = 256 * 1024  # A chunk under this size takes in the next bytes: lines compress badly alone.
-HOW_TO_MEND = "`tailer sync --recheck` mends it if the file still has those bytes"
+HOW_TO_REPAIR = "`tailer sync --recheck` repairs it if the file still has those bytes"
 
 
 class Chunk(NamedTuple):
@@ -28,7 +28,7 @@ class Chunk(NamedTuple):
 
 class DamagedArchive(TailerError):
     def __init__(self, path: str, byte_offset: int) -> None:
-        super().__init__(f"the archive of {path} is damaged at byte {byte_offset:,}; {HOW_TO_MEND}")
+        super().__init__(f"the archive of {path} is damaged at byte {byte_offset:,}; {HOW_TO_REPAIR}")
         self.byte_offset = byte_offset
 
 
@@ -45,36 +45,37 @@ def unpack(chunk: Chunk) -> bytes | None:
     return None
 
 
-def append(db: sqlite3.Connection, version_id: int, start: int, chunk: Chunk) -> None:
+def append(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk) -> None:
     if start and chunk.size < SMALL:
-        last_start = _start_of_chunk_at(db, version_id, start)
-        if start - last_start < SMALL and (before := _load(db, version_id, last_start)):
+        last_start = _start_of_chunk_at(db, generation_id, start)
+        if start - last_start < SMALL and (before := _load(db, generation_id, last_start)):
             start, chunk = last_start, pack(before + zstd.decompress(chunk.data))
-    _store(db, version_id, start, chunk)
+    _store(db, generation_id, start, chunk)
 
 
-def overwrite(db: sqlite3.Connection, version_id: int, offset: int, data: bytes) -> None:
-    """Change some of a version's own bytes for as many others. A damaged chunk is left as it is."""
-    query = "SELECT start FROM chunks WHERE version_id = ? AND start >= ? AND start < ?"
-    first = _start_of_chunk_at(db, version_id, offset)
-    for (start,) in db.execute(query, [version_id, first, offset + len(data)]).fetchall():
-        if before := _load(db, version_id, start):
+def overwrite(db: sqlite3.Connection, generation_id: int, offset: int, data: bytes) -> None:
+    """Change some of a generation's own bytes for as many others. A damaged chunk is left as it is."""
+    query = "SELECT start FROM chunks WHERE generation_id = ? AND start >= ? AND start < ?"
+    first = _start_of_chunk_at(db, generation_id, offset)
+    for (start,) in db.execute(query, [generation_id, first, offset + len(data)]).fetchall():
+        if before := _load(db, generation_id, start):
             kept = before[: max(0, offset - start)]
             changed = data[max(0, start - offset) : start + len(before) - offset]
             after = kept + changed + before[len(kept) + len(changed) :]
             if after != before:
-                _store(db, version_id, start, pack(after))
+                _store(db, generation_id, start, pack(after))
 
 
-def own_bytes(db: sqlite3.Connection, version_id: int, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
-    """What a version added, between two offsets. Raises `DamagedArchive` rather than give a wrong byte."""
+def own_bytes(db: sqlite3.Connection, generation_id: int, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
+    """What a generation added, between two offsets. Raises `DamagedArchive` rather than give a wrong byte."""
     path, own_start, size = db.execute(
-        "SELECT path, start, size FROM versions AS v JOIN catalog AS f ON f.id = v.file_id WHERE v.id = ?", [version_id]
+        "SELECT path, start, size FROM generations AS g JOIN catalog AS f ON f.id = g.file_id WHERE g.id = ?",
+        [generation_id],
     ).fetchone()
     start, end = max(start, own_start), min(end, size)
     while start < end:
-        chunk_start = _start_of_chunk_at(db, version_id, start)
-        plain = _load(db, version_id, chunk_start) or b""
+        chunk_start = _start_of_chunk_at(db, generation_id, start)
+        plain = _load(db, generation_id, chunk_start) or b""
         wanted = plain[start - chunk_start : end - chunk_start]
         if not wanted:
             raise DamagedArchive(path, start)
@@ -82,46 +83,46 @@ def own_bytes(db: sqlite3.Connection, version_id: int, start: int = 0, end: int 
         start += len(wanted)
 
 
-def content(db: sqlite3.Connection, version_id: int, start: int = 0) -> Iterator[bytes]:
-    """The file as it stood in that version, from an offset to its end."""
-    for ancestor, end in _lineage(db, version_id):
+def content(db: sqlite3.Connection, generation_id: int, start: int = 0) -> Iterator[bytes]:
+    """The file as it stood in that generation, from an offset to its end."""
+    for ancestor, end in _lineage(db, generation_id):
         yield from own_bytes(db, ancestor, start, end)
 
 
-def find_damage(db: sqlite3.Connection, version_id: int) -> DamagedArchive | None:
-    """The first damage in a version's own bytes."""
+def find_damage(db: sqlite3.Connection, generation_id: int) -> DamagedArchive | None:
+    """The first damage in a generation's own bytes."""
     try:
-        for _ in own_bytes(db, version_id):
+        for _ in own_bytes(db, generation_id):
             pass
     except DamagedArchive as damage:
         return damage
     return None
 
 
-def mend(db: sqlite3.Connection, version_id: int, original: Callable[[int, int], bytes]) -> None:
+def repair(db: sqlite3.Connection, generation_id: int, original: Callable[[int, int], bytes]) -> None:
     """`original` gives the bytes between two offsets. They are taken only where a damaged chunk's digest fits."""
-    spans = db.execute("SELECT start, size, digest FROM chunks WHERE version_id = ?", [version_id])
+    spans = db.execute("SELECT start, size, digest FROM chunks WHERE generation_id = ?", [generation_id])
     for start, size, digest in spans.fetchall():
-        if not _load(db, version_id, start):
+        if not _load(db, generation_id, start):
             chunk = pack(original(start, start + size))
             if chunk.digest == digest:
-                _store(db, version_id, start, chunk)
+                _store(db, generation_id, start, chunk)
 
 
-def next_start(db: sqlite3.Connection, version_id: int, offset: int) -> int | None:
+def next_start(db: sqlite3.Connection, generation_id: int, offset: int) -> int | None:
     """Of the first chunk that begins after this offset."""
-    query = "SELECT min(start) FROM chunks WHERE version_id = ? AND start > ?"
-    start: int | None = db.execute(query, [version_id, offset]).fetchone()[0]
+    query = "SELECT min(start) FROM chunks WHERE generation_id = ? AND start > ?"
+    start: int | None = db.execute(query, [generation_id, offset]).fetchone()[0]
     return start
 
 
-def _lineage(db: sqlite3.Connection, version_id: int) -> list[tuple[int, int]]:
-    """The versions that this one is made of, oldest first, each with the offset where its share ends."""
+def _lineage(db: sqlite3.Connection, generation_id: int) -> list[tuple[int, int]]:
+    """The generations that this one is made of, oldest first, each with the offset where its share ends."""
     lineage, end = [], sys.maxsize
     for ancestor, start in db.execute(
-        """SELECT id, start FROM versions
-           WHERE file_id = (SELECT file_id FROM versions WHERE id = :id) AND id <= :id ORDER BY id DESC""",
-        {"id": version_id},
+        """SELECT id, start FROM generations
+           WHERE file_id = (SELECT file_id FROM generations WHERE id = :id) AND id <= :id ORDER BY id DESC""",
+        {"id": generation_id},
     ):
         if start < end:
             lineage.append((ancestor, end))
@@ -129,16 +130,16 @@ def _lineage(db: sqlite3.Connection, version_id: int) -> list[tuple[int, int]]:
     return lineage[::-1]
 
 
-def _start_of_chunk_at(db: sqlite3.Connection, version_id: int, offset: int) -> int:
-    query = "SELECT coalesce(max(start), :offset) FROM chunks WHERE version_id = :version AND start <= :offset"
-    return int(db.execute(query, {"version": version_id, "offset": offset}).fetchone()[0])
+def _start_of_chunk_at(db: sqlite3.Connection, generation_id: int, offset: int) -> int:
+    query = "SELECT coalesce(max(start), :offset) FROM chunks WHERE generation_id = :generation AND start <= :offset"
+    return int(db.execute(query, {"generation": generation_id, "offset": offset}).fetchone()[0])
 
 
-def _load(db: sqlite3.Connection, version_id: int, start: int) -> bytes | None:
+def _load(db: sqlite3.Connection, generation_id: int, start: int) -> bytes | None:
     """None if the chunk is missing or damaged, or lies on a damaged page."""
-    query = "SELECT size, digest, data FROM chunks WHERE version_id = ? AND start = ?"
+    query = "SELECT size, digest, data FROM chunks WHERE generation_id = ? AND start = ?"
     try:
-        row = db.execute(query, [version_id, start]).fetchone()
+        row = db.execute(query, [generation_id, start]).fetchone()
     except sqlite3.Error as error:
         if not failures.is_damage(error):
             raise
@@ -146,8 +147,8 @@ def _load(db: sqlite3.Connection, version_id: int, start: int) -> bytes | None:
     return unpack(Chunk(*row)) if row else None
 
 
-def _store(db: sqlite3.Connection, version_id: int, start: int, chunk: Chunk) -> None:
+def _store(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk) -> None:
     db.execute(
-        "INSERT OR REPLACE INTO chunks (version_id, start, size, digest, data) VALUES (?, ?, ?, ?, ?)",
-        [version_id, start, *chunk],
+        "INSERT OR REPLACE INTO chunks (generation_id, start, size, digest, data) VALUES (?, ?, ?, ?, ?)",
+        [generation_id, start, *chunk],
     )

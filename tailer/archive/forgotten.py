@@ -9,16 +9,16 @@ from tailer.sources.layout import printable, role, transcript_of_sidecar
 
 def add(db: sqlite3.Connection, session_ids: Iterable[str], file_names: Iterable[str]) -> None:
     marks = {*session_ids, *map(_mark, file_names)}
-    db.executemany("INSERT OR REPLACE INTO forgotten (mark) VALUES (?)", [(mark,) for mark in marks])
+    db.executemany("INSERT OR REPLACE INTO forgotten (identifier) VALUES (?)", [(mark,) for mark in marks])
 
 
 def has_session(db: sqlite3.Connection, session_id: str | None) -> bool:
-    return bool(db.execute("SELECT 1 FROM forgotten WHERE mark = ?", [session_id]).fetchone())
+    return bool(db.execute("SELECT 1 FROM forgotten WHERE identifier = ?", [session_id]).fetchone())
 
 
 def has_file(db: sqlite3.Connection, name: str) -> bool:
     marks = [_mark(name), _mark(transcript_of_sidecar(name))]
-    return bool(db.execute("SELECT 1 FROM forgotten WHERE mark IN (?, ?)", marks).fetchone())
+    return bool(db.execute("SELECT 1 FROM forgotten WHERE identifier IN (?, ?)", marks).fetchone())
 
 
 def count(db: sqlite3.Connection) -> int:
@@ -26,12 +26,12 @@ def count(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT count(*) FROM forgotten").fetchone()[0])
 
 
-def needs_scrub(db: sqlite3.Connection) -> bool:
-    return bool(db.execute("SELECT 1 FROM forgotten WHERE NOT scrubbed").fetchone())
+def needs_purge(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM forgotten WHERE NOT purged").fetchone())
 
 
-def set_scrubbed(db: sqlite3.Connection) -> None:
-    db.execute("UPDATE forgotten SET scrubbed = 1")
+def set_purged(db: sqlite3.Connection) -> None:
+    db.execute("UPDATE forgotten SET purged = 1")
 
 
 def _mark(name: str) -> str:

@@ -5,22 +5,22 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from tailer.archive import chunks, redactions, scan, versions
+from tailer.archive import chunks, generations, redactions, scan
 from tailer.sources import reader
 
 PIECE = 2**20
 
 
-def compare(db: sqlite3.Connection, version_id: int, path: str) -> reader.Comparison:
+def compare(db: sqlite3.Connection, generation_id: int, path: str) -> reader.Comparison:
     with reader.opened(path, redactions.mask(db)) as file:
-        return reader.compare(file, chunks.content(db, version_id), versions.size(db, version_id))
+        return reader.compare(file, chunks.content(db, generation_id), generations.size(db, generation_id))
 
 
-def mend(db: sqlite3.Connection, version_id: int, path: str) -> None:
-    """Replace each of a version's damaged chunks with the bytes on disk, where its digest proves them right."""
-    size = versions.size(db, version_id)
+def repair(db: sqlite3.Connection, generation_id: int, path: str) -> None:
+    """Replace each of a generation's damaged chunks with the bytes on disk, where its digest proves them right."""
+    size = generations.size(db, generation_id)
     with reader.opened(path, redactions.mask(db)) as file:
-        chunks.mend(db, version_id, lambda start, stop: file.between(start, stop, size))
+        chunks.repair(db, generation_id, lambda start, stop: file.between(start, stop, size))
 
 
 def holding(paths: Iterable[str], texts: Collection[str]) -> Iterator[str]:

@@ -14,13 +14,13 @@ def add(db: sqlite3.Connection, more: Mask) -> None:
     db.executemany("INSERT INTO redactions (length, hint, salt, digest) VALUES (?, ?, ?, ?)", more.redactions)
 
 
-def needs_scrub(db: sqlite3.Connection) -> bool:
-    return bool(db.execute("SELECT 1 FROM redactions WHERE NOT scrubbed").fetchone())
+def needs_purge(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM redactions WHERE NOT purged").fetchone())
 
 
-def set_scrubbed(db: sqlite3.Connection) -> None:
-    db.execute("UPDATE redactions SET scrubbed = 1")
+def set_purged(db: sqlite3.Connection) -> None:
+    db.execute("UPDATE redactions SET purged = 1")
 
 
-def set_needs_scrub(db: sqlite3.Connection) -> None:
-    db.execute("UPDATE redactions SET scrubbed = 0")
+def set_needs_purge(db: sqlite3.Connection) -> None:
+    db.execute("UPDATE redactions SET purged = 0")

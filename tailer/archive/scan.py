@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from tailer.archive import chunks, versions
+from tailer.archive import chunks, generations
 from tailer.transcript import escapes
 from tailer.transcript.escapes import Span
 
@@ -30,10 +30,10 @@ class Occurrence(NamedTuple):
     after: bytes
 
 
-def passages(db: sqlite3.Connection, version_id: int, margin: int, if_damaged: IfDamaged) -> Iterator[Passage]:
-    """Over a version's own bytes. They begin a line, so no string reaches in from the version before."""
-    start = versions.own_start(db, version_id)
-    return passages_over(_pieces(db, version_id, start, if_damaged), margin, start)
+def passages(db: sqlite3.Connection, generation_id: int, margin: int, if_damaged: IfDamaged) -> Iterator[Passage]:
+    """Over a generation's own bytes. They begin a line, so no string reaches in from the generation before."""
+    start = generations.own_start(db, generation_id)
+    return passages_over(_pieces(db, generation_id, start, if_damaged), margin, start)
 
 
 def passages_over(pieces: Iterable[bytes], margin: int, offset: int = 0) -> Iterator[Passage]:
@@ -60,8 +60,8 @@ class Finder:
         }
         self.margin = CONTEXT + max((escapes.longest_spelling(len(bare)) for _, bare in self._bare), default=0)
 
-    def in_version(self, db: sqlite3.Connection, version_id: int, if_damaged: IfDamaged) -> Iterator[Occurrence]:
-        return self.in_passages(passages(db, version_id, self.margin, if_damaged))
+    def in_generation(self, db: sqlite3.Connection, generation_id: int, if_damaged: IfDamaged) -> Iterator[Occurrence]:
+        return self.in_passages(passages(db, generation_id, self.margin, if_damaged))
 
     def in_passages(self, passages: Iterable[Passage]) -> Iterator[Occurrence]:
         for passage in passages:
@@ -81,13 +81,13 @@ class Finder:
         return found
 
 
-def _pieces(db: sqlite3.Connection, version_id: int, start: int, if_damaged: IfDamaged) -> Iterator[bytes]:
+def _pieces(db: sqlite3.Connection, generation_id: int, start: int, if_damaged: IfDamaged) -> Iterator[bytes]:
     """Blanks stand in for a damaged chunk."""
     while True:
         try:
-            yield from chunks.own_bytes(db, version_id, start)
+            yield from chunks.own_bytes(db, generation_id, start)
             return
         except chunks.DamagedArchive as damage:
             if_damaged(damage)
-            start = chunks.next_start(db, version_id, damage.byte_offset) or versions.size(db, version_id)
+            start = chunks.next_start(db, generation_id, damage.byte_offset) or generations.size(db, generation_id)
             yield b" " * (start - damage.byte_offset)

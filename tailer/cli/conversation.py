@@ -9,14 +9,14 @@ import click
 from tailer.cli import costs
 from tailer.cli.left_out import print_left_out
 from tailer.cli.output import fitted, style
-from tailer.display import spell, text, wording
-from tailer.reports import Record
+from tailer.display import formatting, text, wording
+from tailer.reports import ResultRow
 from tailer.transcript.content import subject_of
 
 CHART_HEIGHT = 4
 
 
-def print_conversation(session: Record) -> None:
+def print_conversation(session: ResultRow) -> None:
     room = text.terminal_width()
     subagents = [agent for agent in session["subagents"] if session["agent_id"] in (None, agent["parent_agent_id"])]
     click.echo(fitted(wording.title(session), bold=True))
@@ -30,7 +30,7 @@ def print_conversation(session: Record) -> None:
         click.echo("\n" + thread)
 
 
-def _thread(session: Record, subagents: Sequence[Record], room: int) -> Iterator[str]:
+def _thread(session: ResultRow, subagents: Sequence[ResultRow], room: int) -> Iterator[str]:
     if session["is_only_in_progress"]:
         yield from ["", *_wrap(wording.ONLY_IN_PROGRESS, room, "")]
     unplaced = wording.by_starting_call(subagents)
@@ -52,19 +52,19 @@ def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
     edges = [column * len(sizes) // columns for column in range(columns + 1)]
     peaks = [max(sizes[start : max(end, start + 1)]) for start, end in pairwise(edges)]
     eighths = [max(1, round(peak / max(sizes) * CHART_HEIGHT * 8)) for peak in peaks]
-    labels = {CHART_HEIGHT - 1: spell.tokens(max(sizes)), 0: "context"}
+    labels = {CHART_HEIGHT - 1: formatting.tokens(max(sizes)), 0: "context"}
     yield ""
     for row in reversed(range(CHART_HEIGHT)):
         blocks = "".join(" ▁▂▃▄▅▆▇█"[min(8, max(0, height - 8 * row))] for height in eighths)
         yield style(f"{labels.get(row, ''):>7} │", dim=True) + style(blocks.rstrip(), fg="cyan")
 
 
-def _node(node: Record, room: int) -> Iterator[str]:
+def _node(node: ResultRow, room: int) -> Iterator[str]:
     kind, said, cost = node["kind"], wording.said(node), wording.cost_of_turn(node["turn"])
     is_local_command = kind == "command" and not cost
     if kind in wording.SPEAKERS and not is_local_command:
         speaker = style(wording.SPEAKERS[kind], fg="green", bold=True)
-        yield f"\n{speaker} {style(text.dotted(spell.local_time(node['timestamp']), cost), dim=True)}"
+        yield f"\n{speaker} {style(text.dotted(formatting.local_time(node['timestamp']), cost), dim=True)}"
         yield from (style(line, fg="green") for line in _wrap(said or "(no text)", room, "┃ "))
     elif kind == "reply" and said:
         yield from ["", *_wrap(said, room, "")]
@@ -77,7 +77,7 @@ def _node(node: Record, room: int) -> Iterator[str]:
         yield fitted(f"  · {wording.kind(node)}: {' '.join(opening.split())}", dim=True)
 
 
-def _call(call: Record, room: int) -> Iterator[str]:
+def _call(call: ResultRow, room: int) -> Iterator[str]:
     subject = subject_of(call["input"])
     name = text.clip(text.one_line(call["name"] or "?"), room // 2)
     subject = text.clip(text.one_line(subject), room - text.width(name) - 5, keep_end=subject.startswith("/"))
@@ -88,11 +88,11 @@ def _call(call: Record, room: int) -> Iterator[str]:
         yield fitted(f"    ⊘ {call['outcome']}", fg="yellow")
 
 
-def _subagent(agent: Record) -> str:
+def _subagent(agent: ResultRow) -> str:
     return fitted(f"    ↳ {wording.subagent(agent)}", fg="cyan")
 
 
 def _wrap(paragraphs: str, room: int, margin: str) -> Iterator[str]:
-    for paragraph in text.inert(paragraphs).strip().splitlines():
+    for paragraph in text.sanitize(paragraphs).strip().splitlines():
         for line in text.wrap(paragraph, room - len(margin)) or [""]:
             yield (margin + line).rstrip()

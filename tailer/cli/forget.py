@@ -9,7 +9,7 @@ from tailer import database
 from tailer.archive.catalog import ArchivedFile
 from tailer.cli.options import text_argument, with_settings
 from tailer.config import Settings
-from tailer.display import spell, text
+from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.reports.names import find_projects, find_session_id
 from tailer.sources.layout import real_path
@@ -29,7 +29,7 @@ def forget(
     With several conditions, a session has to meet them all. The transcripts on disk are not touched.
     """
     from tailer.upkeep.forget import Conditions, forget, others_in_files_of, select
-    from tailer.upkeep.scrub import scrub
+    from tailer.upkeep.purge import purge
 
     if not sessions and project is None and older_than is None:
         raise click.UsageError("name a session, or give --project or --older-than")
@@ -55,7 +55,7 @@ def forget(
         click.echo(f"Erased {_amount(chosen)}.")
         for other in with_copies:
             click.echo(f"Session {text.one_line(other)} still holds copies of some of those records.")
-        scrub(writer)
+        purge(writer)
 
 
 def _one_project(db: sqlite3.Connection, name: str) -> set[str]:
@@ -68,5 +68,5 @@ def _one_project(db: sqlite3.Connection, name: str) -> set[str]:
 
 def _amount(sessions: dict[str, list[ArchivedFile]]) -> str:
     files = [file for files in sessions.values() for file in files]
-    size = spell.size(sum(file.size for file in files))
-    return f"{spell.counted(len(sessions), 'session')} ({spell.counted(len(files), 'file')}, {size})"
+    size = formatting.size(sum(file.size for file in files))
+    return f"{formatting.counted(len(sessions), 'session')} ({formatting.counted(len(files), 'file')}, {size})"

@@ -8,7 +8,7 @@ import click
 
 from tailer.cli.options import explaining_sqlite_errors, root_option, with_arguments, with_settings
 from tailer.config import Arguments, Settings
-from tailer.display import spell, text
+from tailer.display import formatting, text
 from tailer.errors import TailerError
 
 EXIT_DEADLINE = 1.5  # Seconds after a signal.
@@ -73,6 +73,6 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
         )
         bar.update(1000 - bar.pos)
     click.echo(
-        f"Read {spell.size(summary.bytes_read)} from {spell.counted(summary.files_read, 'file')} "
-        f"in {time.monotonic() - started:.1f} s; {spell.counted(summary.problems, 'problem')}."
+        f"Read {formatting.size(summary.bytes_read)} from {formatting.counted(summary.files_read, 'file')} "
+        f"in {time.monotonic() - started:.1f} s; {formatting.counted(summary.problems, 'problem')}."
     )

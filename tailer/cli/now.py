@@ -10,8 +10,8 @@ from tailer.cli.left_out import left_out
 from tailer.cli.options import json_option, noting_the_age, with_settings
 from tailer.cli.output import fitted, keep_on_screen, print_json, style
 from tailer.config import Settings
-from tailer.display import age, spell, text, wording
-from tailer.reports import Record, windows
+from tailer.display import age, formatting, text, wording
+from tailer.reports import ResultRow, windows
 from tailer.reports.now import overview
 from tailer.reports.sessions import ACTIVE_FOR
 from tailer.transcript.projects import last_part
@@ -27,7 +27,7 @@ LONGEST_GAUGE = 30
 def now(settings: Settings, watch: bool, as_json: bool) -> None:
     """Show the open window, today's cost and the active sessions."""
 
-    def read() -> Record:
+    def read() -> ResultRow:
         with database.reading(settings.db) as db:
             return overview(db, datetime.now(UTC))
 
@@ -41,7 +41,7 @@ def now(settings: Settings, watch: bool, as_json: bool) -> None:
         click.echo("\n".join(_lines(read())))
 
 
-def _lines(report: Record) -> Iterator[str]:
+def _lines(report: ResultRow) -> Iterator[str]:
     today = report["today"]
     yield from _window(report["window"])
     yield _labelled("Today", wording.spent(today))
@@ -50,29 +50,29 @@ def _lines(report: Record) -> Iterator[str]:
         yield from _session(session)
     if not report["sessions"]:
         yield ""
-        yield f"No session was active in the last {spell.duration(ACTIVE_FOR.total_seconds())}."
+        yield f"No session was active in the last {formatting.duration(ACTIVE_FOR.total_seconds())}."
 
 
-def _window(window: Record | None) -> Iterator[str]:
+def _window(window: ResultRow | None) -> Iterator[str]:
     if not window:
         yield _labelled("Window", "none is open; the next request opens one")
         return
-    start, end = (spell.local_time(window[key], "%H:%M") for key in ("started_at", "ends_at"))
+    start, end = (formatting.local_time(window[key], "%H:%M") for key in ("started_at", "ends_at"))
     length = min(LONGEST_GAUGE, text.terminal_width() // 4)
     left = round(length * 1000 * window["seconds_left"] / windows.LENGTH)
     gauge = "█" * (length - left) + "░" * left
-    yield _labelled("Window", f"{start} {gauge} {end}  {spell.duration(window['seconds_left'])} left")
-    rate, projected = spell.dollars(window["usd_per_hour"]), spell.dollars(window["projected_usd"])
+    yield _labelled("Window", f"{start} {gauge} {end}  {formatting.duration(window['seconds_left'])} left")
+    rate, projected = formatting.dollars(window["usd_per_hour"]), formatting.dollars(window["projected_usd"])
     yield _labelled("", text.dotted(wording.spent(window), f"{rate} an hour", f"{projected} by {end} at that rate"))
 
 
-def _session(session: Record) -> Iterator[str]:
-    context = session["context_tokens"] and f"{spell.tokens(session['context_tokens'])} context"
-    model = spell.model_name(session["model"])
+def _session(session: ResultRow) -> Iterator[str]:
+    context = session["context_tokens"] and f"{formatting.tokens(session['context_tokens'])} context"
+    model = formatting.model_name(session["model"])
     yield ""
     yield fitted(f"● {text.dotted(session['session_id'][:8], session['title'])}", bold=True)
-    yield fitted(f"  {text.dotted(last_part(session['project'] or ''), model, context, spell.cost_of(session))}")
-    yield fitted(f"  {text.dotted(spell.ago(session['ended_at']), session['last_action'])}", dim=True)
+    yield fitted(f"  {text.dotted(last_part(session['project'] or ''), model, context, formatting.cost_of(session))}")
+    yield fitted(f"  {text.dotted(formatting.ago(session['ended_at']), session['last_action'])}", dim=True)
 
 
 def _labelled(label: str, value: str) -> str:

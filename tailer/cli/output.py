@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import click
 
 from tailer.display import text
-from tailer.reports import Record
+from tailer.reports import ResultRow
 
 GAP = "  "
 REDRAW_SECONDS = 1.0
@@ -51,7 +51,7 @@ def keep_on_screen(draw: Callable[[], Iterable[str]]) -> None:
             time.sleep(REDRAW_SECONDS)
 
 
-def print_data(names: Sequence[str], rows: Sequence[Record], as_json: bool, as_csv: bool) -> bool:
+def print_data(names: Sequence[str], rows: Sequence[ResultRow], as_json: bool, as_csv: bool) -> bool:
     """False if neither format was asked for."""
     if as_json and as_csv:
         raise click.UsageError("choose one of --json and --csv")
@@ -73,7 +73,7 @@ def print_csv(names: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
 
 
 def _csv_cell(value: object) -> object:
-    return text.inert_cell(value) if isinstance(value, str) else value
+    return text.sanitize_cell(value) if isinstance(value, str) else value
 
 
 def print_table(

@@ -12,12 +12,12 @@ from tailer.cli import asking, output
 from tailer.cli.options import with_settings
 from tailer.cli.output import Column
 from tailer.config import Settings
-from tailer.display import spell, text
+from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.sources.layout import Root, printable
 
 if TYPE_CHECKING:
-    from tailer.upkeep.survey import File, Survey
+    from tailer.upkeep.dry_run import File, Survey
 
 MOST_FILES = 20  # In the list of what a string touches.
 REVOKE = "A key that has leaked still has to be revoked."
@@ -45,12 +45,14 @@ def redact(settings: Settings, arguments: tuple[str, ...], yes: bool) -> None:
     for number, found in enumerate(surveys, 1):
         _print_survey(number, found)
     if not yes:  # Asked before the daemon has to step aside.
-        asking.confirm(f"Mask {spell.counted(len(strings), 'string')} for good, here and in all that is read later?")
+        asking.confirm(
+            f"Mask {formatting.counted(len(strings), 'string')} for good, here and in all that is read later?"
+        )
     carry_out(settings, surveys)
 
 
 def surveys_of(settings: Settings, strings: Sequence[str]) -> list["Survey"]:
-    from tailer.upkeep.survey import survey
+    from tailer.upkeep.dry_run import survey
 
     database.upgrade_if_older(settings.db, "redact")
     with database.reading(settings.db) as db:
@@ -68,7 +70,7 @@ def carry_out(settings: Settings, surveys: Sequence["Survey"]) -> None:
         roots = catalog.last_roots(writer.db)
     matches = sum((found.matches for found in surveys), start=Counter["File"]())
     when = f"{_extent(matches)}, and from now on" if matches else "from now on"
-    click.echo(f"Redacted {spell.counted(len(strings), 'string')}: masked {when}.")
+    click.echo(f"Redacted {formatting.counted(len(strings), 'string')}: masked {when}.")
     for path in originals.holding(paths, strings):
         click.echo(f"Still on disk, untouched: {text.one_line(printable(path))}")
     _print_unsearched_files(roots)
@@ -84,7 +86,7 @@ def _print_unsearched_files(roots: Iterable[Path]) -> None:
 
 
 def _print_survey(number: int, found: "Survey") -> None:
-    name = f"String {number} ({text.one_line(spell.masked(found.string))})"
+    name = f"String {number} ({text.one_line(formatting.masked(found.string))})"
     if not found.matches:
         click.echo(f"{name} is not in the archive.")
         return
@@ -98,5 +100,5 @@ def _print_survey(number: int, found: "Survey") -> None:
 
 def _extent(matches: "Counter[File]") -> str:
     sessions = {file.session_id for file in matches}
-    where = f"in {spell.counted(len(matches), 'file')} of {spell.counted(len(sessions), 'session')}"
-    return f"{spell.times(matches.total())} {where}"
+    where = f"in {formatting.counted(len(matches), 'file')} of {formatting.counted(len(sessions), 'session')}"
+    return f"{formatting.times(matches.total())} {where}"

@@ -11,8 +11,8 @@ from tailer.cli import filters
 from tailer.cli.options import csv_option, failing_on_damage, json_option, noting_the_age, text_argument, with_settings
 from tailer.cli.output import fitted, print_data, style
 from tailer.config import Settings
-from tailer.display import spell, text, wording
-from tailer.reports import Record
+from tailer.display import formatting, text, wording
+from tailer.reports import ResultRow
 from tailer.transcript.content import KINDS_WITH_TEXT
 
 HITS = 10
@@ -83,20 +83,22 @@ def _search_archive(
             _print_files_holding(wanted, files)
 
 
-def _print_hits(hits: Sequence[Record], pattern: re.Pattern[str]) -> None:
+def _print_hits(hits: Sequence[ResultRow], pattern: re.Pattern[str]) -> None:
     for hit in hits:
         where = text.dotted(
-            (hit["session_id"] or "")[:8], spell.local_time(hit["timestamp"]), hit["kind"], hit["title"]
+            (hit["session_id"] or "")[:8], formatting.local_time(hit["timestamp"]), hit["kind"], hit["title"]
         )
         _print_hit(where, hit["snippet"], pattern, hit["resume"] or "")
     if not hits:
         click.echo("No matches.")
 
 
-def _print_files_holding(wanted: str, files: Sequence[Record]) -> None:
+def _print_files_holding(wanted: str, files: Sequence[ResultRow]) -> None:
     for file in files:
-        times = spell.times(file["matches"])
-        where = text.dotted((file["session_id"] or "")[:8], spell.local_time(file["last_at"]), times, file["title"])
+        times = formatting.times(file["matches"])
+        where = text.dotted(
+            (file["session_id"] or "")[:8], formatting.local_time(file["last_at"]), times, file["title"]
+        )
         path = f"{file['path']} (gone from disk)" if file["missing_since"] else file["path"]
         _print_hit(where, file["snippet"], re.compile(re.escape(wanted)), path)
     if not files:

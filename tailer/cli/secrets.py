@@ -11,9 +11,9 @@ from tailer.cli import output
 from tailer.cli.options import failing_on_damage, json_option, needing_extra, note_the_age, with_settings
 from tailer.cli.redact import REVOKE, carry_out, surveys_of
 from tailer.config import Settings
-from tailer.display import spell, text
+from tailer.display import formatting, text
 from tailer.errors import TailerError
-from tailer.reports import Record
+from tailer.reports import ResultRow
 
 if TYPE_CHECKING:
     from tailer.secrets.findings import Finding
@@ -44,15 +44,15 @@ def secrets(settings: Settings, yes: bool, as_json: bool) -> None:
         _redact_findings(settings, {number: findings[number - 1] for number in numbers})
 
 
-def _print_findings(reports: Sequence[Record]) -> None:
+def _print_findings(reports: Sequence[ResultRow]) -> None:
     if not reports:
         click.echo(
             "No likely secrets. Not every kind is recognised: `tailer search --archive` finds one that you know."
         )
         return
     for number, report in enumerate(reports, 1):
-        days = dict.fromkeys(spell.local_time(report[end], "%Y-%m-%d") for end in ("first_at", "last_at"))
-        facts = text.dotted(report["kind"], report["masked"], spell.times(report["matches"]), " to ".join(days))
+        days = dict.fromkeys(formatting.local_time(report[end], "%Y-%m-%d") for end in ("first_at", "last_at"))
+        facts = text.dotted(report["kind"], report["masked"], formatting.times(report["matches"]), " to ".join(days))
         click.echo(output.style(f"{number:>3}  {text.one_line(facts)}", bold=True))
         sessions = ", ".join(session_id[:8] for session_id in report["sessions"]) or "no known session"
         for line in text.wrap(text.one_line(f"in {sessions}"), text.terminal_width() - 5):

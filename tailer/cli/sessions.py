@@ -11,8 +11,8 @@ from tailer.cli.left_out import print_left_out
 from tailer.cli.options import csv_option, json_option, noting_the_age, text_argument, with_settings
 from tailer.cli.output import Column, print_data, print_table, style
 from tailer.config import Settings
-from tailer.display import spell, text
-from tailer.reports import Record
+from tailer.display import formatting, text
+from tailer.reports import ResultRow
 from tailer.reports import usage as usage_report
 from tailer.reports.sessions import ORDERS, list_sessions
 from tailer.transcript.projects import last_part
@@ -52,7 +52,7 @@ def sessions(
         _print_sessions(rows)
 
 
-def _print_sessions(rows: Sequence[Record]) -> None:
+def _print_sessions(rows: Sequence[ResultRow]) -> None:
     project_room = text.terminal_width() // 5
     marks = list(map(_mark, rows))
     print_table(
@@ -66,10 +66,10 @@ def _print_sessions(rows: Sequence[Record]) -> None:
         [
             [
                 f"{row['session_id'][:8]} {mark}".rstrip(),
-                spell.local_time(row["ended_at"]),
+                formatting.local_time(row["ended_at"]),
                 text.clip(last_part(row["project"] or ""), project_room),
                 row["title"] or "",
-                spell.cost_of(row),
+                formatting.cost_of(row),
             ]
             for row, mark in zip(rows, marks, strict=True)
         ],
@@ -80,7 +80,7 @@ def _print_sessions(rows: Sequence[Record]) -> None:
     print_left_out(usage_report.total(rows))
 
 
-def _mark(session: Record) -> str:
+def _mark(session: ResultRow) -> str:
     if session["is_active"]:
         return _ACTIVE
     return _GONE if session["missing_since"] else ""

@@ -29,7 +29,7 @@ def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json
         session_id = find_session_id(db, session)
         if raw:
             for data in original_bytes(db, session_id, agent):
-                click.echo(text.inert(data.decode(errors="replace")) if sys.stdout.isatty() else data, nl=False)
+                click.echo(text.sanitize(data.decode(errors="replace")) if sys.stdout.isatty() else data, nl=False)
             return
         report = conversation(db, session_id, agent)
     if as_json:

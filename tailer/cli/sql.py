@@ -11,7 +11,7 @@ from tailer import database
 from tailer.cli.options import csv_option, json_option, noting_the_age, text_argument, with_settings
 from tailer.cli.output import Column, print_data, print_table
 from tailer.config import Settings
-from tailer.reports import Record
+from tailer.reports import ResultRow
 
 
 @click.command()
@@ -41,7 +41,7 @@ def _ending_at_ctrl_c() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-def _print_query(names: Sequence[str], rows: Sequence[Record]) -> None:
+def _print_query(names: Sequence[str], rows: Sequence[ResultRow]) -> None:
     """Values are clipped only to fit a terminal."""
     if names:
         print_table(

@@ -7,7 +7,7 @@ import click
 from tailer import config, database
 from tailer.cli.options import explaining_sqlite_errors, json_option, with_arguments
 from tailer.cli.output import print_json, style
-from tailer.display import age, spell, text
+from tailer.display import age, formatting, text
 from tailer.errors import TailerError
 from tailer.store import lock
 
@@ -31,21 +31,21 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
     stopped = f"not running; {age.in_words(report['caught_up_at'])}"
     lines = {
         "Daemon": f"running, pid {report['pid'] or 'unknown'}" if report["running"] else stopped,
-        "Database": f"{report['db']} ({spell.size(report['size_bytes'])})",
+        "Database": f"{report['db']} ({formatting.size(report['size_bytes'])})",
         "Space": _space(report["space_bytes"]),
-        "Behind": "unknown" if report["bytes_behind"] is None else spell.size(report["bytes_behind"]),
-        "Archived": spell.size(report["archived_bytes"]),
+        "Behind": "unknown" if report["bytes_behind"] is None else formatting.size(report["bytes_behind"]),
+        "Archived": formatting.size(report["archived_bytes"]),
         "Files": f"{report['files']:,}, of which {report['missing_files']:,} gone from disk",
-        "Rows": ", ".join(spell.counted(report[f"{noun}s"], noun) for noun in ("session", "node", "request")),
+        "Rows": ", ".join(formatting.counted(report[f"{noun}s"], noun) for noun in ("session", "node", "request")),
         "Problems": f"{report['problems']:,} (SELECT * FROM problems)" if report["problems"] else "0",
         "Unpriced": ", ".join(model or "(no model)" for model in report["unpriced_models"]) or "none",
     }
     if problem := report["config_problem"]:
         lines["Config"] = problem
     if thinned := report["thinned_sessions"]:
-        lines["Thinned"] = f"{spell.counted(thinned, 'session')}, whose tool text only the archive has"
+        lines["Thinned"] = f"{formatting.counted(thinned, 'session')}, whose tool text only the archive has"
     if redacted := report["redacted_strings"]:
-        lines["Redacted"] = spell.counted(redacted, "string")
+        lines["Redacted"] = formatting.counted(redacted, "string")
     if learned := report["learned_prices"]:
         lines["Learned"] = f"the price of {_some(learned)}, from Claude Code's own totals"
     if types := report["unknown_record_types"]:
@@ -54,7 +54,7 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         lines["New files"] = f"{_some(files)} (archived, but not understood)"
     if left := report["bytes_to_derive"]:
         done = 100 - math.ceil(100 * left / report["archived_bytes"])
-        lines["Updating"] = f"{done}% of the rows are up to date; {spell.size(left)} of the archive to go"
+        lines["Updating"] = f"{done}% of the rows are up to date; {formatting.size(left)} of the archive to go"
     for label, value in lines.items():
         click.echo(f"{style(f'{label:<9}', bold=True)} {text.one_line(value)}")
 
@@ -74,7 +74,9 @@ def _settings_of(arguments: config.Arguments) -> tuple[config.Settings, str | No
 
 def _space(parts: dict[str, int]) -> str:
     largest_first = sorted(parts, key=parts.__getitem__, reverse=True)
-    return ", ".join(f"{name.replace('_', ' ')} {spell.size(parts[name])}" for name in largest_first if parts[name])
+    return ", ".join(
+        f"{name.replace('_', ' ')} {formatting.size(parts[name])}" for name in largest_first if parts[name]
+    )
 
 
 def _some(names: list[str]) -> str:

@@ -10,10 +10,10 @@ import click
 from tailer.cli import filters
 from tailer.cli.options import needing_extra, noting_the_age, text_argument, with_settings
 from tailer.config import Settings
-from tailer.display.spell import counted
+from tailer.display.formatting import counted
 from tailer.display.text import one_line
 from tailer.errors import TailerError
-from tailer.reports import Record
+from tailer.reports import ResultRow
 from tailer.reports.usage import groupings
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def push(settings: Settings, dry_run: bool, dsn: str | None) -> None:
 
 def usage(
     settings: Settings, dsn: str | None, by: Sequence[str], chosen: dict[str, Any], *, is_for_a_program: bool
-) -> tuple[list[str], list[Record]]:
+) -> tuple[list[str], list[ResultRow]]:
     """What names a row, and the rows."""
     with _connected(settings, dsn) as server:
         from tailer.team import usage as report

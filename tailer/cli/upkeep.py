@@ -7,7 +7,7 @@ import click
 from tailer import database
 from tailer.cli.options import text_argument, with_settings
 from tailer.config import Settings
-from tailer.display import spell, text
+from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.reports.names import find_session_id
 
@@ -40,7 +40,7 @@ def backup(settings: Settings, file: Path) -> None:
     from tailer.upkeep.backup import backup
 
     backup(settings.db, file)
-    click.echo(f"Wrote {text.one_line(str(file))} ({spell.size(file.stat().st_size)}).")
+    click.echo(f"Wrote {text.one_line(str(file))} ({formatting.size(file.stat().st_size)}).")
 
 
 @click.command()
@@ -50,11 +50,11 @@ def rebuild(settings: Settings) -> None:
     from tailer.upkeep.rebuild import rebuild
 
     rebuilt = rebuild(settings)
-    click.echo(f"Rebuilt {spell.counted(rebuilt.nodes, 'node')} from the archive.")
+    click.echo(f"Rebuilt {formatting.counted(rebuilt.nodes, 'node')} from the archive.")
     for damage in rebuilt.damage:
         click.echo(text.one_line(str(damage)), err=True)
     if rebuilt.damage:
-        raise TailerError(f"the rows of {spell.counted(len(rebuilt.damage), 'damaged file')} stay as they were")
+        raise TailerError(f"the rows of {formatting.counted(len(rebuilt.damage), 'damaged file')} stay as they were")
 
 
 @click.command()
@@ -67,4 +67,4 @@ def verify(settings: Settings) -> None:
         faults = list(verify(db))
     click.echo("\n".join(map(text.one_line, faults)) or "The archive, the tables and the files agree.")
     if faults:
-        raise TailerError(f"{spell.counted(len(faults), 'check')} failed")
+        raise TailerError(f"{formatting.counted(len(faults), 'check')} failed")

@@ -11,8 +11,8 @@ from tailer.cli.left_out import print_left_out
 from tailer.cli.options import csv_option, json_option, note_the_age, with_settings
 from tailer.cli.output import Column, print_data, print_table
 from tailer.config import Settings
-from tailer.display import spell, text
-from tailer.reports import Record
+from tailer.display import formatting, text
+from tailer.reports import ResultRow
 from tailer.reports import usage as usage_report
 
 ROOM_FOR_ALL_COLUMNS = 120  # With several labels in less, the token classes become one column.
@@ -60,12 +60,16 @@ def usage(
         note_the_age(settings)
 
 
-def _print_usage(labels: Sequence[str], rows: Sequence[Record]) -> None:
+def _print_usage(labels: Sequence[str], rows: Sequence[ResultRow]) -> None:
     has_room = len(labels) == 1 or text.terminal_width() >= ROOM_FOR_ALL_COLUMNS
 
-    def figures(row: Record) -> list[str]:
+    def figures(row: ResultRow) -> list[str]:
         counts = [row[column] for column in usage_report.TOKENS]
-        return [f"{row['requests']:,}", *map(spell.tokens, counts if has_room else [sum(counts)]), spell.cost_of(row)]
+        return [
+            f"{row['requests']:,}",
+            *map(formatting.tokens, counts if has_room else [sum(counts)]),
+            formatting.cost_of(row),
+        ]
 
     total = usage_report.total(rows)
     if list(labels) != ["developer", "last_push"]:  # There, a row of nothing says who has stopped pushing.
@@ -93,5 +97,5 @@ def _label(name: str, value: str | None) -> str:
     if name == "session":
         return value[:8]
     if name == "last_push":
-        return spell.ago(value)
-    return spell.model_name(value) if name == "model" else value
+        return formatting.ago(value)
+    return formatting.model_name(value) if name == "model" else value

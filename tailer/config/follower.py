@@ -7,7 +7,7 @@ from time import monotonic
 from tailer.config import Arguments, Settings
 from tailer.config.file import key_of
 from tailer.errors import TailerError
-from tailer.sources.scan import stamp
+from tailer.sources.scan import stat_signature
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,9 @@ class ConfigFollower:
     def __init__(self, arguments: Arguments) -> None:
         self._arguments = arguments
         self._path = arguments.config_path()
-        self._stamp = self._read_stamp()  # Before the file is read, so that no save in between is missed.
+        self._stat_signature = (
+            self._read_stat_signature()
+        )  # Before the file is read, so that no save in between is missed.
         self._changed_at: float | None = None
         self._in_file = self._in_file_at_start = arguments.load_file()
         self._is_broken = False
@@ -28,8 +30,8 @@ class ConfigFollower:
 
     def has_changed(self) -> bool:
         """Whether the file differs from what was last read."""
-        if (new_stamp := self._read_stamp()) != self._stamp:
-            self._stamp, self._changed_at = new_stamp, monotonic()
+        if (new_stat_signature := self._read_stat_signature()) != self._stat_signature:
+            self._stat_signature, self._changed_at = new_stat_signature, monotonic()
         return self._changed_at is not None
 
     def reload(self) -> bool:
@@ -74,9 +76,9 @@ class ConfigFollower:
     def _names_another_database(self, in_file: Settings) -> bool:
         return in_file.db not in (self._in_file_at_start.db, self.settings.db)
 
-    def _read_stamp(self) -> str | None:
+    def _read_stat_signature(self) -> str | None:
         try:
-            return stamp(os.stat(self._path))
+            return stat_signature(os.stat(self._path))
         except OSError:
             return None
 

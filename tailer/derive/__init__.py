@@ -1,12 +1,9 @@
-"""From archived bytes to the rows that people query.
+"""Store parsed rows, and keep the materialized rows in step with them.
 
-There are two kinds of derived row:
+- A *parsed* row comes from one line, and has that line's location. `parse/` makes these rows.
+- A *materialized* row is what many parsed rows come to, such as a request that five lines describe. `refresh/` works
+  these rows out again for only the keys that changed.
 
-- An *owned* row comes from one line, and says which: `version_id` and `byte_offset`. `tables.py` declares them,
-  and `parser.py` makes them.
-- A *settled* row is what many owned rows come to, such as a request that five lines describe. `settle/` works
-  those out again for just the keys that changed.
-
-`write.replace` is the only way in. It swaps the owned rows of a stretch of bytes for new ones, and settles the
-difference. Reading new bytes, upgrading, rebuilding and forgetting differ only in the stretches that they give it.
+`write.py` replaces or erases the parsed rows of byte ranges. New bytes, `reparse.py` and `forget` all go through it.
+Only an upgrade and `rebuild` copy parsed rows past it, and they then refresh everything.
 """

@@ -6,8 +6,8 @@ from functools import cache
 from operator import attrgetter
 
 from tailer.archive import forgotten
-from tailer.derive import unspaced
-from tailer.derive.tables import Context, LongText, Row, Rows, Table, Thread
+from tailer.parse.rows import Context, LongText, Row, Rows, Table, Thread
+from tailer.rules import unspaced
 from tailer.store import bulk
 
 _thread_of = attrgetter("thread")

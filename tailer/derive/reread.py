@@ -4,13 +4,13 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tailer.archive import chunks, versions
-from tailer.derive.parse import parse
-from tailer.derive.tables import Place, Row
+from tailer.archive import chunks, generations
+from tailer.parse.files import parse
+from tailer.parse.rows import Location, Row
 
 _NODE_AT = """
-    SELECT byte_offset, timestamp FROM records
-    WHERE version_id = ? AND byte_offset <= ? ORDER BY byte_offset DESC LIMIT 1
+    SELECT byte_offset, timestamp FROM node_rows
+    WHERE generation_id = ? AND byte_offset <= ? ORDER BY byte_offset DESC LIMIT 1
 """
 
 
@@ -19,27 +19,27 @@ class NodeStart(NamedTuple):
     timestamp: str | None
 
 
-def node_at(db: sqlite3.Connection, version_id: int, offset: int) -> NodeStart | None:
+def node_at(db: sqlite3.Connection, generation_id: int, offset: int) -> NodeStart | None:
     """The one that holds this byte. In a line that made no node, the last one before it."""
-    row = db.execute(_NODE_AT, [version_id, offset]).fetchone()
+    row = db.execute(_NODE_AT, [generation_id, offset]).fetchone()
     return NodeStart(*row) if row else None
 
 
-def lines_at(db: sqlite3.Connection, places: Iterable[Place]) -> Iterator[tuple[Place, bytes]]:
-    """From each place to the end of its line. They come in order, so that a chunk is unpacked only once."""
-    open_version, start, data = None, 0, b""
-    for version_id, offset in sorted(places):
-        if version_id != open_version or offset >= start + len(data):
-            open_version, start, data = version_id, offset, b""
-            rest = chunks.content(db, version_id, start)
+def lines_at(db: sqlite3.Connection, locations: Iterable[Location]) -> Iterator[tuple[Location, bytes]]:
+    """From each location to the end of its line. They come in order, so that a chunk is unpacked only once."""
+    open_generation, start, data = None, 0, b""
+    for generation_id, offset in sorted(locations):
+        if generation_id != open_generation or offset >= start + len(data):
+            open_generation, start, data = generation_id, offset, b""
+            rest = chunks.content(db, generation_id, start)
         while (end := data.find(b"\n", offset - start)) < 0 and (piece := next(rest, None)):
             start, data = offset, data[offset - start :] + piece
-        yield (version_id, offset), data[offset - start : end if end >= 0 else None]
+        yield (generation_id, offset), data[offset - start : end if end >= 0 else None]
 
 
-def whole_rows(db: sqlite3.Connection, place: Place, line: bytes) -> list[Row]:
-    """Those of the record at this place, with nothing thinned."""
-    version_id, offset = place
-    bookmark = versions.bookmark(db, version_id)._replace(byte_offset=offset, skipping=False, is_thin=False)
-    rows, _ = parse(bookmark, line + b"\n", at_end=True)
+def whole_rows(db: sqlite3.Connection, location: Location, line: bytes) -> list[Row]:
+    """Those of the record at this location, with nothing thinned."""
+    generation_id, offset = location
+    checkpoint = generations.checkpoint(db, generation_id)._replace(byte_offset=offset, skipping=False, is_thin=False)
+    rows, _ = parse(checkpoint, line + b"\n", at_end=True)
     return [row for of_a_type in rows.by_type.values() for row in of_a_type if row.byte_offset == offset]

@@ -1,13 +1,13 @@
-"""`tool_text_days`: which versions leave their tool inputs and outputs to the archive.
+"""`tool_text_days`: which generations leave their tool inputs and outputs to the archive.
 
-A version is thin while every session with a line in it is quiet. Either way, a change only marks it as stale.
+A generation is thin while every session with a line in it is quiet. Either way, a change only marks it as stale.
 """
 
 import sqlite3
 import time
 from collections.abc import Collection
 
-from tailer.derive import editions
+from tailer.derive import parser_settings
 from tailer.sources.scan import Found
 from tailer.transcript.fields import utc_text
 
@@ -15,35 +15,35 @@ _DAY = 86_400  # Seconds.
 
 # Lines that have no time go by their file's. Where the archive is damaged, the rows may be the only copy.
 _DUE_TO_TOGGLE = """
-    SELECT v.id FROM versions AS v JOIN catalog AS f ON f.id = v.file_id
-    WHERE f.kind = 'transcript' AND v.damaged_at IS NULL AND v.is_thin != coalesce(
-        (SELECT max(ended.value) < :quiet_since FROM offers AS o
-         CROSS JOIN facts AS ended ON ended.thread_id = o.thread_id AND ended.name = 'ended_at'
-         WHERE o.version_id = v.id AND o.name = 'version_id'),
+    SELECT g.id FROM generations AS g JOIN catalog AS f ON f.id = g.file_id
+    WHERE f.kind = 'transcript' AND g.damaged_at IS NULL AND g.is_thin != coalesce(
+        (SELECT max(ended.value) < :quiet_since FROM candidates AS o
+         CROSS JOIN attributes AS ended ON ended.thread_id = o.thread_id AND ended.name = 'ended_at'
+         WHERE o.generation_id = g.id AND o.name = 'generation_id'),
         f.modified < :quiet_since_seconds)
 """
 _NOTE_FREED = """
     UPDATE counters SET value = value + (
-        SELECT coalesce(sum(characters), 0) FROM tool_blocks WHERE version_id = :id AND NOT is_thinned)
-    WHERE name = 'thinned' AND (SELECT is_thin FROM versions WHERE id = :id)
+        SELECT coalesce(sum(characters), 0) FROM tool_blocks WHERE generation_id = :id AND NOT is_thinned)
+    WHERE name = 'thinned' AND (SELECT is_thin FROM generations WHERE id = :id)
 """
 
 
 def due_to_toggle(db: sqlite3.Connection, days: int | None) -> list[int]:
-    """The versions that should be thin and are not, and the other way round."""
+    """The generations that should be thin and are not, and the other way round."""
     if days is None:
-        return [version_id for (version_id,) in db.execute("SELECT id FROM versions WHERE is_thin")]
+        return [generation_id for (generation_id,) in db.execute("SELECT id FROM generations WHERE is_thin")]
     since = _quiet_since(days)
     parameters = {"quiet_since": utc_text(1000 * since), "quiet_since_seconds": since}
-    return [version_id for (version_id,) in db.execute(_DUE_TO_TOGGLE, parameters)]
+    return [generation_id for (generation_id,) in db.execute(_DUE_TO_TOGGLE, parameters)]
 
 
-def toggle(db: sqlite3.Connection, version_ids: Collection[int]) -> None:
+def toggle(db: sqlite3.Connection, generation_ids: Collection[int]) -> None:
     """From whole to thin, or back."""
-    parameters = [{"id": version_id} for version_id in version_ids]
-    db.executemany("UPDATE versions SET is_thin = NOT is_thin WHERE id = :id", parameters)
+    parameters = [{"id": generation_id} for generation_id in generation_ids]
+    db.executemany("UPDATE generations SET is_thin = NOT is_thin WHERE id = :id", parameters)
     db.executemany(_NOTE_FREED, parameters)
-    editions.mark(db, version_ids)
+    parser_settings.mark(db, generation_ids)
 
 
 def freed(db: sqlite3.Connection) -> int:

@@ -1,7 +1,7 @@
 """Without a daemon, say how old the data is."""
 
 from tailer.config import Settings
-from tailer.display import spell
+from tailer.display import formatting
 from tailer.store import freshness, lock
 
 
@@ -11,7 +11,7 @@ def as_of(settings: Settings) -> str | None:
 
 
 def in_words(caught_up_at: str | None) -> str:
-    return f"as of {spell.ago(caught_up_at) if caught_up_at else 'the last sync'}"
+    return f"as of {formatting.ago(caught_up_at) if caught_up_at else 'the last sync'}"
 
 
 def note(settings: Settings) -> str | None:

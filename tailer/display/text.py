@@ -15,14 +15,14 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def inert(text: str) -> str:
+def sanitize(text: str) -> str:
     """The text without anything that a terminal would obey. Tabs and newlines stay."""
     return _CONTROLS.sub("\ufffd", _COLOURS.sub("", text).replace("\r\n", "\n"))
 
 
-def inert_cell(text: str) -> str:
+def sanitize_cell(text: str) -> str:
     """Nor anything that a spreadsheet would."""
-    cell = inert(text)
+    cell = sanitize(text)
     return f"'{cell}" if cell.startswith("\t") or cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
@@ -32,7 +32,7 @@ def of_value(value: object) -> str:
 
 
 def one_line(text: str) -> str:
-    return text if text.isprintable() else " ".join(inert(text).split())
+    return text if text.isprintable() else " ".join(sanitize(text).split())
 
 
 def width(text: str) -> int:

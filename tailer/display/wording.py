@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tailer.display import spell, text
-from tailer.reports import Record
+from tailer.display import formatting, text
+from tailer.reports import ResultRow
 from tailer.transcript.content import command_line, subject_of
 
 LENGTH_OF_CUT_TITLE = 80  # In the view `sessions`.
@@ -27,70 +27,70 @@ ONLY_IN_PROGRESS = (
 _AROUND_OUTPUT = re.compile(r"</?(?:local-command|bash)-(?:input|stdout|stderr)>")
 
 
-def title(session: Record) -> str:
+def title(session: ResultRow) -> str:
     """One that was cut from a first prompt says so."""
     named: str = session["title"] or "(untitled)"
     return f"{named}…" if len(named) == LENGTH_OF_CUT_TITLE else named
 
 
-def facts(session: Record) -> list[str]:
+def facts(session: ResultRow) -> list[str]:
     """The lines below the title."""
     agent = session["agent_id"] and f"subagent {session['agent_id']}"
     return [
         text.dotted(session["session_id"], agent, session["project"]),
-        text.dotted(times(session), spell.counted(session["requests"], "request"), spell.cost_of(session)),
+        text.dotted(times(session), formatting.counted(session["requests"], "request"), formatting.cost_of(session)),
     ]
 
 
-def times(session: Record) -> str:
-    return " to ".join(filter(None, map(spell.local_time, (session["started_at"], session["ended_at"]))))
+def times(session: ResultRow) -> str:
+    return " to ".join(filter(None, map(formatting.local_time, (session["started_at"], session["ended_at"]))))
 
 
-def spent(sums: Record) -> str:
-    return f"{spell.cost_of(sums)} in {spell.counted(sums['requests'], 'request')}"
+def spent(sums: ResultRow) -> str:
+    return f"{formatting.cost_of(sums)} in {formatting.counted(sums['requests'], 'request')}"
 
 
-def whole_bill(sums: Record) -> str:
+def whole_bill(sums: ResultRow) -> str:
     """The requests and the unlogged usage. Some of either may have no price."""
     costs = [sums["cost_usd"], sums["unlogged_cost_usd"]]
     is_partial = None in costs or sums["unpriced_requests"]
-    return spell.dollars(None if is_partial and not any(costs) else sum(filter(None, costs)), is_partial)
+    return formatting.dollars(None if is_partial and not any(costs) else sum(filter(None, costs)), is_partial)
 
 
-def opening_of_turn(turn: Record) -> str:
+def opening_of_turn(turn: ResultRow) -> str:
     return (turn["text"] or "(no text)") if turn["kind"] else "(before the first prompt)"
 
 
-def cost_of_turn(turn: Record | None) -> str | None:
+def cost_of_turn(turn: ResultRow | None) -> str | None:
     """None unless it has a request."""
     if not turn or not turn["requests"]:
         return None
-    return text.dotted(spell.cost_of(turn), spell.counted(turn["requests"], "request"))
+    return text.dotted(formatting.cost_of(turn), formatting.counted(turn["requests"], "request"))
 
 
-def subject(call: Record) -> str:
+def subject(call: ResultRow) -> str:
     """For a heading. All of the input follows it."""
     return text.clip(text.one_line(subject_of(call["input"])[: 10 * LONGEST_SUBJECT]), LONGEST_SUBJECT)
 
 
-def api_error(node: Record) -> str:
+def api_error(node: ResultRow) -> str:
     details = node["details"]
     attempt = details["retry_attempt"] and f"(retry {details['retry_attempt']})"
     words = ["API error", details["status"], details["error_type"], details["message"], attempt]
     return " ".join(map(str, filter(None, words)))
 
 
-def compaction(node: Record) -> str:
+def compaction(node: ResultRow) -> str:
     details = node["details"]
-    sizes = " → ".join(spell.tokens(n) for n in (details["pre_tokens"], details["post_tokens"]) if n is not None)
+    sizes = " → ".join(formatting.tokens(n) for n in (details["pre_tokens"], details["post_tokens"]) if n is not None)
     return ", ".join(filter(None, [details["kind"], details["trigger"], sizes and f"{sizes} tokens"]))
 
 
-def kind(node: Record) -> str:
+def kind(node: ResultRow) -> str:
     return str(node["kind"].replace("_", " "))
 
 
-def said(node: Record) -> str:
+def said(node: ResultRow) -> str:
     """A node's text, without the tags that Claude Code puts around a command and its output."""
     written: str = node["text"] or ""
     if node["kind"] == "command":
@@ -100,14 +100,14 @@ def said(node: Record) -> str:
     return written
 
 
-def subagent(agent: Record) -> str:
+def subagent(agent: ResultRow) -> str:
     parent = agent["parent_agent_id"] and f"started by {agent['parent_agent_id']}"
-    requests = spell.counted(agent["requests"], "request")
-    words = [agent["agent_id"], agent["agent_type"], parent, requests, spell.cost_of(agent), agent["description"]]
+    requests = formatting.counted(agent["requests"], "request")
+    words = [agent["agent_id"], agent["agent_type"], parent, requests, formatting.cost_of(agent), agent["description"]]
     return f"subagent {text.dotted(*words)}"
 
 
-def by_starting_call(subagents: Iterable[Record]) -> dict[str | None, list[Record]]:
+def by_starting_call(subagents: Iterable[ResultRow]) -> dict[str | None, list[ResultRow]]:
     found = defaultdict(list)
     for agent in subagents:
         found[agent["tool_use_id"]].append(agent)

@@ -4,11 +4,11 @@ import logging
 import os
 from collections.abc import Iterable
 
-from tailer.archive import catalog, forgotten, versions
+from tailer.archive import catalog, forgotten, generations
 from tailer.archive.catalog import Known
 from tailer.config import Settings
-from tailer.derive import editions, thinning
-from tailer.derive.settle import usage_hours
+from tailer.derive import parser_settings, thinning
+from tailer.derive.refresh import usage_hours
 from tailer.ingest.backlog import Backlog
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import printable
@@ -25,10 +25,10 @@ class Discovery:
         self._exclusions = Exclusions(settings.exclude)
         self._has_swept = False
         self.links: set[str] = set()  # Where the symbolic links under the roots lead.
-        self.missed_by_watcher: set[str] = set()  # Changes that the last sweep found, and no event has named since.
+        self.missed_by_watcher: set[str] = set()  # Changes that the last rescan found, and no event has named since.
 
-    def sweep(self) -> None:
-        """Look at every file with `stat`. The first sweep finds backfill, and later ones find live files."""
+    def rescan(self) -> None:
+        """Look at every file with `stat`. The first rescan finds backfill, and later ones find live files."""
         scan, known = self._scan(), catalog.all_known(self._writer.db)
         new, changed, new_sources = [], {}, {}
         for found in scan.everything():
@@ -38,7 +38,7 @@ class Discovery:
                 continue
             if found.source and found.source != file.source:
                 new_sources[file.id] = found.source
-            if found.stamp != file.stamp and file.id not in self._backlog:
+            if found.stat_signature != file.stat_signature and file.id not in self._backlog:
                 changed[found] = file
         for path, file in known.items():  # Those that still exist are excluded, or under another root.
             if not file.missing and not os.path.exists(path):
@@ -50,7 +50,7 @@ class Discovery:
         self._has_swept, self.links = True, scan.links
 
     def notice(self, paths: Iterable[str]) -> bool:
-        """Look at the paths that the watcher named. True if it takes a sweep to learn the rest."""
+        """Look at the paths that the watcher named. True if it takes a rescan to learn the rest."""
         scan, new, changed, has_vanished = self._scan(), [], {}, False
         for path in paths:
             has_vanished |= not os.path.exists(path)
@@ -59,7 +59,9 @@ class Discovery:
                 file = catalog.known(self._writer.db, found.path)
                 if not file:
                     new.append(found)
-                elif found.stamp != file.stamp or found.path == path:  # Two writes can share a timestamp.
+                elif (
+                    found.stat_signature != file.stat_signature or found.path == path
+                ):  # Two writes can share a timestamp.
                     changed[found] = file
         self._read_on(changed, live=True)
         self._admit(new, live=True)
@@ -83,7 +85,9 @@ class Discovery:
                 for found in sorted(wanted, key=lambda found: (found.modified_ns, found.path)):
                     file_id = catalog.add(db, found)
                     looks_quiet = thinning.looks_quiet(found, self._settings.tool_text_days)
-                    versions.begin(db, file_id, Position(), editions.current(self._settings.line_limit, looks_quiet))
+                    generations.begin(
+                        db, file_id, Position(), parser_settings.current(self._settings.line_limit, looks_quiet)
+                    )
                     self._backlog.add(file_id, found.size, live=live)
         return wanted
 
@@ -92,7 +96,7 @@ class Discovery:
             with self._writer.transaction():
                 for file_id, source in sources.items():
                     catalog.set_source(self._writer.db, file_id, source)
-                usage_hours.mark_all(self._writer.db)
+                usage_hours.invalidate_all(self._writer.db)
 
     def _record_obstacles(self, scan: Scan) -> None:
         obstacles = {

@@ -4,17 +4,17 @@ import logging
 from collections.abc import Collection, Iterable
 from typing import cast
 
-from tailer.archive import catalog, chunks, redactions, versions
-from tailer.archive.versions import Bookmark
+from tailer.archive import catalog, chunks, generations, redactions
+from tailer.archive.generations import Checkpoint
 from tailer.config import Settings
-from tailer.derive import editions, stale, thinning, write
-from tailer.derive.apply import apply_settings
-from tailer.derive.tables import Problem, Rows
+from tailer.derive import parser_settings, reparse, thinning, write
+from tailer.derive.settings import apply_settings
 from tailer.ingest import rewrites
 from tailer.ingest.backlog import BATCH, Backlog
 from tailer.ingest.discovery import Discovery
 from tailer.ingest.job import Job, Performed, Progress, perform_all
 from tailer.ingest.read_ahead import ReadAhead
+from tailer.parse.rows import ProblemRow, Rows
 from tailer.sources import reader
 from tailer.store import freshness
 from tailer.store.writer import Writer
@@ -41,7 +41,7 @@ class Ingester:
 
     @property
     def has_work(self) -> bool:
-        return bool(self._backlog) or self._may_have_to_thin or editions.any_marked(self._db)
+        return bool(self._backlog) or self._may_have_to_thin or parser_settings.any_marked(self._db)
 
     @property
     def links(self) -> set[str]:
@@ -52,14 +52,14 @@ class Ingester:
         return bool(self._discovery.missed_by_watcher)
 
     def bytes_left(self) -> int:
-        return self._backlog.size() + editions.bytes_left(self._db)
+        return self._backlog.size() + parser_settings.bytes_left(self._db)
 
-    def sweep(self) -> None:
-        self._discovery.sweep()
+    def rescan(self) -> None:
+        self._discovery.rescan()
         self._may_have_to_thin = self._tool_text_days is not None
 
     def notice(self, paths: Iterable[str]) -> bool:
-        """True if it takes a sweep to learn the rest."""
+        """True if it takes a rescan to learn the rest."""
         return self._discovery.notice(paths)
 
     def step(self) -> None:
@@ -71,13 +71,13 @@ class Ingester:
             self._store(advances)
         elif self._may_have_to_thin:
             self._thin()
-        elif stale_batch := stale.read_batch(self._db):
+        elif stale_batch := reparse.read_batch(self._db):
             with self._writer.transaction():
-                stale.store_batch(self._db, stale_batch)
+                reparse.store_batch(self._db, stale_batch)
 
     def log_if_rows_are_stale(self) -> None:
         """Tell the user if stored rows have to be derived again. The daemon leaves this out when it retries."""
-        if editions.any_marked(self._db):
+        if parser_settings.any_marked(self._db):
             log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
 
     def note_if_caught_up(self) -> None:
@@ -96,15 +96,15 @@ class Ingester:
                 catalog.set_last_roots(self._db, roots)
 
     def _thin(self) -> None:
-        if version_ids := thinning.due_to_toggle(self._db, self._tool_text_days):
+        if generation_ids := thinning.due_to_toggle(self._db, self._tool_text_days):
             with self._writer.transaction():
-                thinning.toggle(self._db, version_ids)
+                thinning.toggle(self._db, generation_ids)
         self._may_have_to_thin = False
 
     def _jobs(self, allowances: dict[int, int], not_yet_stored: Iterable[Progress] = ()) -> list[Job]:
-        latest = {progress.bookmark.file_id: progress.bookmark for progress in not_yet_stored}
+        latest = {progress.checkpoint.file_id: progress.checkpoint for progress in not_yet_stored}
         return [
-            Job(latest.get(file_id) or versions.bookmark_of_file(self._db, file_id), allowance, self._mask)
+            Job(latest.get(file_id) or generations.checkpoint_of_file(self._db, file_id), allowance, self._mask)
             for file_id, allowance in allowances.items()
         ]
 
@@ -123,37 +123,37 @@ class Ingester:
         if not self._read_ahead:
             self._read_ahead.end_workers()
 
-    def _advances(self, batch: Performed) -> dict[Bookmark, Progress]:
+    def _advances(self, batch: Performed) -> dict[Checkpoint, Progress]:
         """What is left to store, by where it began. Rewrites and failures are dealt with here."""
         advances = {}
         for job, outcome in batch:
             if isinstance(outcome, Progress):
-                self._backlog.done(job.bookmark.file_id, outcome.behind)
-                if outcome.bookmark != job.bookmark:
-                    advances[job.bookmark] = outcome
+                self._backlog.done(job.checkpoint.file_id, outcome.behind)
+                if outcome.checkpoint != job.checkpoint:
+                    advances[job.checkpoint] = outcome
             elif isinstance(outcome, reader.Rewritten):
-                self._store_rewrite(job.bookmark, str(outcome))
+                self._store_rewrite(job.checkpoint, str(outcome))
             else:
-                self._store_failure(job.bookmark, outcome)
+                self._store_failure(job.checkpoint, outcome)
         return advances
 
-    def _store(self, advances: dict[Bookmark, Progress]) -> None:
+    def _store(self, advances: dict[Checkpoint, Progress]) -> None:
         if not advances:
             return
         db = self._db
         with self._writer.transaction():
             for before, progress in advances.items():
-                versions.advance(db, progress.bookmark)
-                catalog.set_read(db, before.file_id, progress.bookmark.stamp, progress.modified)
+                generations.advance(db, progress.checkpoint)
+                catalog.set_read(db, before.file_id, progress.checkpoint.stat_signature, progress.modified)
                 if progress.revised:
                     revised_from = before.position.size - len(progress.revised)
-                    chunks.overwrite(db, before.version_id, revised_from, progress.revised)
-                    redactions.set_needs_scrub(db)  # Freed pages still have the first half.
+                    chunks.overwrite(db, before.generation_id, revised_from, progress.revised)
+                    redactions.set_needs_purge(db)  # Freed pages still have the first half.
                 if progress.chunk.size:
-                    chunks.append(db, before.version_id, before.position.size, progress.chunk)
+                    chunks.append(db, before.generation_id, before.position.size, progress.chunk)
             write.replace(db, [progress.rows for progress in advances.values() if progress.rows])
             for before, progress in advances.items():
-                stale.learn_session(db, before, progress.bookmark)
+                reparse.learn_session(db, before, progress.checkpoint)
         for before, progress in advances.items():
             if progress.chunk.size:
                 self.bytes_read += progress.chunk.size
@@ -163,28 +163,28 @@ class Ingester:
                 _log_problems(before.path, progress.rows)
         self.note_if_caught_up()
 
-    def _store_rewrite(self, bookmark: Bookmark, why: str) -> None:
+    def _store_rewrite(self, checkpoint: Checkpoint, why: str) -> None:
         try:
-            shared = rewrites.compare(self._db, bookmark).shared
+            shared = rewrites.compare(self._db, checkpoint).shared
         except OSError as error:
-            self._store_failure(bookmark, error)
+            self._store_failure(checkpoint, error)
         else:
-            rewrites.begin_version(self._writer, bookmark, shared, why)
-            self._backlog.done(bookmark.file_id, behind=1)  # The next job finds out by how much.
+            rewrites.begin_generation(self._writer, checkpoint, shared, why)
+            self._backlog.done(checkpoint.file_id, behind=1)  # The next job finds out by how much.
 
-    def _store_failure(self, bookmark: Bookmark, error: OSError) -> None:
+    def _store_failure(self, checkpoint: Checkpoint, error: OSError) -> None:
         with self._writer.transaction():
             if isinstance(error, FileNotFoundError | NotADirectoryError):
-                catalog.set_missing(self._db, bookmark.file_id)
-                self._backlog.done(bookmark.file_id, behind=0)
+                catalog.set_missing(self._db, checkpoint.file_id)
+                self._backlog.done(checkpoint.file_id, behind=0)
             else:
-                catalog.set_error(self._db, bookmark.file_id, f"unreadable: {error.strerror}")
-                if self._backlog.failed(bookmark.file_id):
-                    log.warning("%s: unreadable: %s", bookmark.path, error.strerror)
+                catalog.set_error(self._db, checkpoint.file_id, f"unreadable: {error.strerror}")
+                if self._backlog.failed(checkpoint.file_id):
+                    log.warning("%s: unreadable: %s", checkpoint.path, error.strerror)
 
 
 def _log_problems(path: str, rows: Rows) -> None:
-    if problems := cast(list[Problem], rows.by_type.get(Problem)):
+    if problems := cast(list[ProblemRow], rows.by_type.get(ProblemRow)):
         first, *others = problems
         more = f" (and {len(others):,} more: see the problems table)" if others else ""
         log.warning("%s, byte %d: %s%s", path, first.byte_offset, first.reason, more)

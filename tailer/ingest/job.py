@@ -3,22 +3,22 @@
 from typing import NamedTuple
 
 from tailer.archive import chunks
-from tailer.archive.versions import Bookmark
-from tailer.derive.parse import parse, resume_from
-from tailer.derive.tables import Rows
+from tailer.archive.generations import Checkpoint
+from tailer.parse.files import parse, resume_from
+from tailer.parse.rows import Rows
 from tailer.sources import reader
 from tailer.transcript.long_lines import may_end_a_record, still_open
 from tailer.transcript.masking import Mask
 
 
 class Job(NamedTuple):
-    bookmark: Bookmark
+    checkpoint: Checkpoint
     allowance: int  # How many new bytes to read, at most.
     mask: Mask
 
 
 class Progress(NamedTuple):
-    bookmark: Bookmark  # Where the next job begins.
+    checkpoint: Checkpoint  # Where the next job begins.
     rows: Rows | None
     chunk: chunks.Chunk
     revised: bytes  # See `Reading`.
@@ -42,7 +42,7 @@ def perform(job: Job) -> Outcome:
 
 
 def _read_and_parse(job: Job) -> Progress:
-    before = job.bookmark
+    before = job.checkpoint
     reading = reader.read(before.path, job.mask, before.position, resume_from(before), job.allowance)
     rows, after = parse(before, reading.unparsed + reading.fresh, at_end=not reading.behind)
     return _progress(after, rows, reading)
@@ -50,7 +50,7 @@ def _read_and_parse(job: Job) -> Progress:
 
 def _extend_long_line(job: Job) -> Progress | None:
     """Only archive the new bytes, if all that they do is make a long line longer."""
-    before = job.bookmark
+    before = job.checkpoint
     if before.still_open is None:
         return None
     reading = reader.read(before.path, job.mask, before.position, before.position.size, job.allowance)
@@ -60,7 +60,9 @@ def _extend_long_line(job: Job) -> Progress | None:
     return _progress(before._replace(still_open=still_open(before.still_open + reading.fresh)), None, reading)
 
 
-def _progress(parsed: Bookmark, rows: Rows | None, reading: reader.Reading) -> Progress:
-    # With a stamp, a sweep takes the file to be read to its end.
-    after = parsed._replace(position=reading.position, stamp=None if reading.behind else reading.stamp)
+def _progress(parsed: Checkpoint, rows: Rows | None, reading: reader.Reading) -> Progress:
+    # With a stat_signature, a rescan takes the file to be read to its end.
+    after = parsed._replace(
+        position=reading.position, stat_signature=None if reading.behind else reading.stat_signature
+    )
     return Progress(after, rows, chunks.pack(reading.fresh), reading.revised, reading.behind, reading.modified)

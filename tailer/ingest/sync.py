@@ -9,7 +9,7 @@ from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.recheck import recheck_all
-from tailer.upkeep.scrub import finish_scrub, needs_scrub, tidy
+from tailer.upkeep.purge import finish_purge, needs_purge, vacuum_if_needed
 
 
 class Summary(NamedTuple):
@@ -22,19 +22,19 @@ def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float
     """`progress` hears after each batch what share of the work is done."""
     with database.writing(settings.db, "sync") as writer, closing(Ingester(writer, settings)) as ingester:
         ingester.log_if_rows_are_stale()
-        finish_scrub(writer)
+        finish_purge(writer)
         if recheck:
             recheck_all(writer)
-        ingester.sweep()
+        ingester.rescan()
         bytes_at_first = ingester.bytes_left() or 1
         while ingester.has_work:
             ingester.step()
             if progress:
                 progress(1 - ingester.bytes_left() / bytes_at_first)
         ingester.note_if_caught_up()
-        tidy(writer)
+        vacuum_if_needed(writer)
         writer.truncate_wal()
-        if needs_scrub(writer.db):
+        if needs_purge(writer.db):
             raise TailerError("the transcripts were read, but the file may still hold what was forgotten or redacted")
         (problems,) = writer.db.execute("SELECT count(*) FROM problems").fetchone()
         return Summary(ingester.bytes_read, len(ingester.files_read), problems)

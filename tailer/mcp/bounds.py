@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable
 
-from tailer.reports import Record
+from tailer.reports import ResultRow
 from tailer.reports.query import query
 
 MOST_ROWS = 200
@@ -14,7 +14,7 @@ LONGEST_IN_SQL = 20_000  # And in one that SQL fetches, so that it can get what 
 ROOM_FOR_THE_REST = 2_000  # Of an answer, beside its rows.
 
 
-def first_rows(rows: Iterable[Record], longest_text: int = LONGEST_TEXT) -> tuple[list[object], bool]:
+def first_rows(rows: Iterable[ResultRow], longest_text: int = LONGEST_TEXT) -> tuple[list[object], bool]:
     """As many as fit, with long values cut, and whether any were left."""
     taken: list[object] = []
     room = LONGEST_ANSWER - ROOM_FOR_THE_REST
@@ -46,7 +46,7 @@ def encoded(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _made_to_fit(row: Record, longest: int, room: int) -> object:
+def _made_to_fit(row: ResultRow, longest: int, room: int) -> object:
     """So that every page has a row, and paging gets past it."""
     while longest:
         short = shortened(row, longest)

@@ -14,7 +14,7 @@ from tailer import database
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.mcp import bounds
-from tailer.reports import Record, dates, schema, usage
+from tailer.reports import ResultRow, dates, schema, usage
 from tailer.reports.conversation import conversation
 from tailer.reports.names import find_session_id
 from tailer.reports.query import QUERY_SECONDS
@@ -125,7 +125,7 @@ class Tools:
                 raise ToolError(f"stopped after {QUERY_SECONDS:g} s: ask for less") from None
             raise ToolError(failures.explain(error, self._settings.db)) from None
 
-    def _answer(self, answer: Record) -> str:
+    def _answer(self, answer: ResultRow) -> str:
         if not lock.daemon(self._settings.db):
             answer["no_daemon_so_as_of"] = freshness.caught_up_at(self._settings.db)
         return bounds.encoded(answer)
@@ -136,7 +136,7 @@ def _check(names: list[str], choices: tuple[str, ...]) -> None:
         raise ToolError(f"choose from {', '.join(choices)}")
 
 
-def _index_of(db: sqlite3.Connection, node_id: int, report: Record) -> int:
+def _index_of(db: sqlite3.Connection, node_id: int, report: ResultRow) -> int:
     """Of the last node that is shown at or before this one: a tool's result, say, is shown with its call."""
     query = f"SELECT id FROM conversation WHERE {IN_THREAD} ORDER BY position"
     shown = {node["id"]: index for index, node in enumerate(report["turns"])}
@@ -148,7 +148,7 @@ def _index_of(db: sqlite3.Connection, node_id: int, report: Record) -> int:
     raise TailerError(f"node {node_id} was rewound, or is in another thread: give the hit's session and agent_id")
 
 
-def _in_brief(node: Record) -> Record:
+def _in_brief(node: ResultRow) -> ResultRow:
     """Without empty values. A call's `text` only repeats its input, and a turn's its prompt."""
     short = node | {"uuid": None, "turn": None, "turn_cost_usd": node["turn"] and node["turn"]["cost_usd"]}
     if node["kind"] == "tool_call":

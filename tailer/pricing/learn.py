@@ -49,7 +49,7 @@ def learn(model: str, bills: Collection[Bill]) -> Price | None:
     if not rates or rates.input <= 0 or rates.cache_read < 0:
         return None
     price = _price(model, rates)
-    agree = (isclose(price.cost(bill.tally), bill.cost_usd, rel_tol=1e-5, abs_tol=1e-6) for bill in distinct)
+    agree = (isclose(price.cost(bill.tally).cost_usd, bill.cost_usd, rel_tol=1e-5, abs_tol=1e-6) for bill in distinct)
     return price if all(agree) else None
 
 
@@ -67,8 +67,8 @@ def _price(model: str, rates: _Rates) -> Price:
 
 def _equation(model: str, bill: Bill) -> _Equation:
     tally = bill.tally
-    for_searches = _price(model, _Rates(input=0, cache_read=0)).cost(tally)
-    at_a_dollar = _price(model, _Rates(input=1, cache_read=0)).cost(tally._replace(web_search_requests=0))
+    for_searches = _price(model, _Rates(input=0, cache_read=0)).cost(tally).web_search_cost_usd
+    at_a_dollar = _price(model, _Rates(input=1, cache_read=0)).cost(tally._replace(web_search_requests=0)).cost_usd
     return _Equation(
         as_input=round(QUARTERS * 1e6 * at_a_dollar),
         read=QUARTERS * tally.cache_read_input_tokens,

@@ -24,6 +24,20 @@ _PROVIDER_AND_DATE = re.compile(
 _CLAUDE = re.compile(r"claude-(?:([a-z]+)-)?(\d+)(?:[-.](\d+))?(?:-([a-z]+))?")
 
 
+class Cost(NamedTuple):
+    """A cost, and the five parts that add up to it."""
+
+    cost_usd: float
+    input_cost_usd: float
+    output_cost_usd: float
+    cache_write_cost_usd: float
+    cache_read_cost_usd: float
+    web_search_cost_usd: float
+
+
+QUOTE_COLUMNS = ("price_id", *Cost._fields)
+
+
 class Price(NamedTuple):
     """A row of the `prices` table."""
 
@@ -40,16 +54,24 @@ class Price(NamedTuple):
     above_tokens: int = 0
     origin: str = "shipped"  # Or config, or learned.
 
-    def cost(self, charge: "Charge | Tally", factor: float = 1) -> float:
-        for_an_hour = charge.cache_creation_1h_input_tokens
-        for_tokens = (
-            charge.input_tokens * self.input
-            + charge.output_tokens * self.output
-            + (charge.cache_creation_input_tokens - for_an_hour) * self.cache_write_5m
-            + for_an_hour * self.cache_write_1h
-            + charge.cache_read_input_tokens * self.cache_read
+    def cost(self, charge: "Charge | Tally", factor: float = 1) -> Cost:
+        """Return what the counts cost at this price. `factor` multiplies the rates of the tokens."""
+        written_for_an_hour = charge.cache_creation_1h_input_tokens
+        # In millionths of a dollar.
+        fresh = charge.input_tokens * self.input
+        output = charge.output_tokens * self.output
+        write_5m = (charge.cache_creation_input_tokens - written_for_an_hour) * self.cache_write_5m
+        write_1h = written_for_an_hour * self.cache_write_1h
+        read = charge.cache_read_input_tokens * self.cache_read
+        web_search_usd = charge.web_search_requests * self.web_search / 1e3
+        return Cost(
+            cost_usd=factor * (fresh + output + write_5m + write_1h + read) / 1e6 + web_search_usd,
+            input_cost_usd=factor * fresh / 1e6,
+            output_cost_usd=factor * output / 1e6,
+            cache_write_cost_usd=factor * (write_5m + write_1h) / 1e6,
+            cache_read_cost_usd=factor * read / 1e6,
+            web_search_cost_usd=web_search_usd,
         )
-        return factor * for_tokens / 1e6 + charge.web_search_requests * self.web_search / 1e3
 
 
 class PriceList:
@@ -73,15 +95,15 @@ class PriceList:
             [(number, *price) for number, price in enumerate(self.rows, 1)],
         )
 
-    def quote(self, charge: "Charge", timestamp: str | None) -> tuple[int | None, float | None]:
-        """The number of the price that applies, and the cost."""
+    def quote(self, charge: "Charge", timestamp: str | None) -> tuple[float | None, ...]:
+        """Return a request's values for `QUOTE_COLUMNS`. All are None if no price applies."""
         number, price = self._find(charge.model, charge.speed or "standard", charge.context_tokens, timestamp)
-        return number, price.cost(charge, price_factor(charge)) if price else None
+        return (number, *price.cost(charge, price_factor(charge))) if price else (None,) * len(QUOTE_COLUMNS)
 
     def cost_of(self, tally: Tally, model: str, timestamp: str | None) -> float | None:
         """Nothing is known of the requests in a tally, so it has the standard speed and the lowest tier."""
         _, price = self._find(model, "standard", 0, timestamp)
-        return price.cost(tally) if price else None
+        return price.cost(tally).cost_usd if price else None
 
     def _find(
         self, model: str | None, speed: str, context_tokens: int, timestamp: str | None

@@ -2,4 +2,4 @@
 
 from typing import Any
 
-Record = dict[str, Any]
+ResultRow = dict[str, Any]

@@ -1,4 +1,4 @@
-"""Which archived files hold a text: in any version, in any field, and however JSON escapes it."""
+"""Which archived files hold a text: in any generation, in any field, and however JSON escapes it."""
 
 import sqlite3
 from collections import defaultdict
@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from tailer.archive.scan import Finder, IfDamaged, Occurrence
 from tailer.derive.reread import node_at
 from tailer.errors import TailerError
-from tailer.reports import Record
+from tailer.reports import ResultRow
 from tailer.reports.search import snippet_around
 from tailer.reports.selection import Selection
 from tailer.transcript import escapes
@@ -17,15 +17,15 @@ SHORTEST, LONGEST = 3, 16 * 1024  # Bytes. Less is in every line.
 _ABOUT_THE_FILE = ("session_id", "agent_id", "title", "project", "path", "missing_since")
 COLUMNS = (*_ABOUT_THE_FILE, "matches", "first_at", "last_at", "snippet")
 
-_VERSIONS = """
+_GENERATIONS = """
     SELECT * FROM (
-        SELECT v.id, f.modified, s.ended_at, f.session_id, f.agent_id, s.title, s.project, f.path, f.missing_since
-        FROM versions AS v JOIN catalog AS f ON f.id = v.file_id LEFT JOIN sessions AS s USING (session_id))
+        SELECT g.id, f.modified, s.ended_at, f.session_id, f.agent_id, s.title, s.project, f.path, f.missing_since
+        FROM generations AS g JOIN catalog AS f ON f.id = g.file_id LEFT JOIN sessions AS s USING (session_id))
     WHERE {conditions} ORDER BY id
 """
 
 
-def search_archive(db: sqlite3.Connection, text: str, selection: Selection, if_damaged: IfDamaged) -> list[Record]:
+def search_archive(db: sqlite3.Connection, text: str, selection: Selection, if_damaged: IfDamaged) -> list[ResultRow]:
     """A row for each file. The latest match comes first."""
     if not SHORTEST <= len(escapes.bare(text.encode())) <= LONGEST:
         raise TailerError(f"give from {SHORTEST} to {LONGEST:,} bytes to look for; backslashes do not count")
@@ -34,14 +34,14 @@ def search_archive(db: sqlite3.Connection, text: str, selection: Selection, if_d
 
 def files_holding(
     db: sqlite3.Connection, texts: Collection[str], selection: Selection, if_damaged: IfDamaged
-) -> dict[str, list[Record]]:
+) -> dict[str, list[ResultRow]]:
     """The same for several texts, in one pass."""
-    files: defaultdict[str, dict[str, Record]] = defaultdict(dict)
-    for version, occurrence, time in _matches(db, Finder(texts), selection, if_damaged):
+    files: defaultdict[str, dict[str, ResultRow]] = defaultdict(dict)
+    for generation, occurrence, time in _matches(db, Finder(texts), selection, if_damaged):
         by_path = files[occurrence.text]
-        if version["path"] not in by_path:
-            by_path[version["path"]] = _row_of_file(version, occurrence, time)
-        file = by_path[version["path"]]
+        if generation["path"] not in by_path:
+            by_path[generation["path"]] = _row_of_file(generation, occurrence, time)
+        file = by_path[generation["path"]]
         file["matches"] += 1
         file["first_at"] = min(file["first_at"], time)
         file["last_at"] = max(file["last_at"], time)
@@ -54,23 +54,23 @@ def _matches(
     """Each with its time."""
     parameters = selection.parameters()
     of_files = selection._replace(start_ms=None, stop_ms=None).conditions("", has_project=True)
-    for version in db.execute(_VERSIONS.format(conditions=" AND ".join(of_files) or "1"), parameters).fetchall():
-        for occurrence in filter(_is_exact, finder.in_version(db, version["id"], if_damaged)):
-            node = node_at(db, version["id"], occurrence.offset)
-            time = (node and node.timestamp) or _time_of_file(version)
+    for generation in db.execute(_GENERATIONS.format(conditions=" AND ".join(of_files) or "1"), parameters).fetchall():
+        for occurrence in filter(_is_exact, finder.in_generation(db, generation["id"], if_damaged)):
+            node = node_at(db, generation["id"], occurrence.offset)
+            time = (node and node.timestamp) or _time_of_file(generation)
             if (parameters["start"] or "") <= time and (not parameters["stop"] or time < parameters["stop"]):
-                yield version, occurrence, time
+                yield generation, occurrence, time
 
 
-def _row_of_file(version: sqlite3.Row, first: Occurrence, time: str) -> Record:
-    about_the_file = {name: version[name] for name in _ABOUT_THE_FILE}
+def _row_of_file(generation: sqlite3.Row, first: Occurrence, time: str) -> ResultRow:
+    about_the_file = {name: generation[name] for name in _ABOUT_THE_FILE}
     return about_the_file | {"matches": 0, "first_at": time, "last_at": time, "snippet": _snippet(first)}
 
 
-def _time_of_file(version: sqlite3.Row) -> str:
+def _time_of_file(generation: sqlite3.Row) -> str:
     """For a side file, or a line that has no time. A file that was copied is no newer than its session."""
-    modified = str(utc_text(1000 * (version["modified"] or 0)))
-    return min(modified, version["ended_at"] or modified)
+    modified = str(utc_text(1000 * (generation["modified"] or 0)))
+    return min(modified, generation["ended_at"] or modified)
 
 
 def _is_exact(occurrence: Occurrence) -> bool:

@@ -4,7 +4,7 @@ import sqlite3
 from itertools import chain
 
 from tailer.errors import TailerError
-from tailer.reports import Record, usage
+from tailer.reports import ResultRow, usage
 from tailer.reports.saved_outputs import saved_output
 from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement, statement
@@ -22,10 +22,10 @@ _TIMES = f"""
 """
 
 
-def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Record:
+def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> ResultRow:
     """The key `turns` has the thread's nodes. Those that open a turn have its row of the view as their `turn`."""
 
-    def rows(query: str) -> list[Record]:
+    def rows(query: str) -> list[ResultRow]:
         return [dict(row) for row in db.execute(query, {"session": session_id, "agent": agent_id})]
 
     sessions = rows("SELECT * FROM session_usage WHERE session_id = :session")
@@ -53,7 +53,7 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
     }
 
 
-def whole_session(db: sqlite3.Connection, session_id: str) -> Record:
+def whole_session(db: sqlite3.Connection, session_id: str) -> ResultRow:
     """The main thread's `conversation`, in which each subagent has its `nodes`, and each call its `saved_output`."""
     report = conversation(db, session_id)
     for agent in report["subagents"]:
@@ -80,7 +80,7 @@ def compaction_times(db: sqlite3.Connection, session_id: str) -> list[str]:
     return [time for (time,) in db.execute(query, [session_id])]
 
 
-def _as_subagent(db: sqlite3.Connection, session: Record, subagents: list[Record], agent_id: str) -> Record:
+def _as_subagent(db: sqlite3.Connection, session: ResultRow, subagents: list[ResultRow], agent_id: str) -> ResultRow:
     """What takes the place of the session's own name and totals."""
     agent = next((agent for agent in subagents if agent["agent_id"] == agent_id), None)
     if not agent:

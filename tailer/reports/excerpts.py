@@ -3,8 +3,8 @@
 import sqlite3
 from typing import NamedTuple
 
-from tailer.derive.tables import Place
-from tailer.reports import Record
+from tailer.parse.rows import Location
+from tailer.reports import ResultRow
 from tailer.reports.threads import BOOKKEEPING_KINDS, IN_THREAD, with_details
 
 LENGTH = 60  # Nodes. Rewound ones count, so that a rewind does not move an excerpt's end.
@@ -14,23 +14,23 @@ _COLUMNS = """
     p.is_rewound"""
 _NODES = f"""
     SELECT {_COLUMNS}
-    FROM positions AS p CROSS JOIN records AS r USING (version_id, byte_offset)
+    FROM positions AS p CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
     WHERE p.thread_id = (SELECT id FROM threads WHERE {IN_THREAD})
-        AND (p.version_id, p.byte_offset) {{comparison}} (:version, :offset)
+        AND (p.generation_id, p.byte_offset) {{comparison}} (:generation, :offset)
         AND (r.kind NOT IN {{left_out}} OR r.id = :also)
-    ORDER BY p.version_id {{order}}, p.byte_offset {{order}} LIMIT :count
+    ORDER BY p.generation_id {{order}}, p.byte_offset {{order}} LIMIT :count
 """
 _NODE = f"""
     SELECT {_COLUMNS},
-        t.session_id, t.agent_id, r.version_id, r.byte_offset, (SELECT path FROM nodes WHERE id = r.id) AS path
-    FROM records AS r JOIN threads AS t ON t.id = r.thread_id
-    JOIN positions AS p USING (thread_id, version_id, byte_offset) WHERE r.id = ?
+        t.session_id, t.agent_id, r.generation_id, r.byte_offset, (SELECT path FROM nodes WHERE id = r.id) AS path
+    FROM node_rows AS r JOIN threads AS t ON t.id = r.thread_id
+    JOIN positions AS p USING (thread_id, generation_id, byte_offset) WHERE r.id = ?
 """
 _NODE_THAT_CALLED = """
-    SELECT asked.id FROM records AS answer CROSS JOIN tool_blocks AS result USING (version_id, byte_offset)
+    SELECT asked.id FROM node_rows AS answer CROSS JOIN tool_blocks AS result USING (generation_id, byte_offset)
     CROSS JOIN tool_blocks AS c ON c.thread_id = result.thread_id AND c.tool_use_id = result.tool_use_id
     CROSS JOIN call_links ON call_id = c.id AND own_result_id = result.id
-    CROSS JOIN records AS asked ON asked.version_id = c.version_id AND asked.byte_offset = c.byte_offset
+    CROSS JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
     WHERE answer.id = ? AND answer.kind = 'tool_result'
 """
 
@@ -45,21 +45,21 @@ class Reading(NamedTuple):
 
 
 class Excerpt(NamedTuple):
-    nodes: list[Record]
+    nodes: list[ResultRow]
     next_id: int | None  # None at the thread's end.
 
 
-def excerpt(db: sqlite3.Connection, reading: Reading, first: Place) -> Excerpt:
+def excerpt(db: sqlite3.Connection, reading: Reading, first: Location) -> Excerpt:
     nodes = _nodes(db, reading, first, LENGTH + 1, comparison=">=", order="ASC")
     return Excerpt(with_details(db, nodes[:LENGTH]), nodes[LENGTH]["id"] if len(nodes) > LENGTH else None)
 
 
-def ids_before(db: sqlite3.Connection, reading: Reading, place: Place, count: int) -> list[int]:
+def ids_before(db: sqlite3.Connection, reading: Reading, location: Location, count: int) -> list[int]:
     """The nearest first."""
-    return [node["id"] for node in _nodes(db, reading, place, count, comparison="<", order="DESC")]
+    return [node["id"] for node in _nodes(db, reading, location, count, comparison="<", order="DESC")]
 
 
-def node(db: sqlite3.Connection, node_id: int) -> Record | None:
+def node(db: sqlite3.Connection, node_id: int) -> ResultRow | None:
     return next(iter(with_details(db, db.execute(_NODE, [node_id]).fetchall())), None)
 
 
@@ -76,10 +76,10 @@ def shown_with(db: sqlite3.Connection, node_id: int) -> int:
 
 
 def _nodes(
-    db: sqlite3.Connection, reading: Reading, place: Place, count: int, *, comparison: str, order: str
+    db: sqlite3.Connection, reading: Reading, location: Location, count: int, *, comparison: str, order: str
 ) -> list[sqlite3.Row]:
     left_out = "('tool_result')" if reading.with_bookkeeping else (*BOOKKEEPING_KINDS, "tool_result")
     query = _NODES.format(comparison=comparison, left_out=left_out, order=order)
-    version_id, offset = place
+    generation_id, offset = location
     thread = {"session": reading.session_id, "agent": reading.agent_id, "also": reading.also}
-    return db.execute(query, thread | {"version": version_id, "offset": offset, "count": count}).fetchall()
+    return db.execute(query, thread | {"generation": generation_id, "offset": offset, "count": count}).fetchall()

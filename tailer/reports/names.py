@@ -55,4 +55,4 @@ def no_such_project(name: str, projects: Sequence[str]) -> str:
 
 
 def all_projects(db: sqlite3.Connection) -> list[str]:
-    return sorted(row[0] for row in db.execute("SELECT DISTINCT value FROM facts WHERE name = 'project'"))
+    return sorted(row[0] for row in db.execute("SELECT DISTINCT value FROM attributes WHERE name = 'project'"))

@@ -4,10 +4,10 @@ import json
 import sqlite3
 from datetime import datetime, timedelta
 
-from tailer.derive.slots import HOUR_MS
-from tailer.reports import Record, usage, windows
+from tailer.reports import ResultRow, usage, windows
 from tailer.reports.selection import Selection, midnight_ms
 from tailer.reports.sessions import active_session_ids
+from tailer.schema.buckets import HOUR_MS
 from tailer.transcript.content import command_line, subject_of
 from tailer.transcript.fields import utc_text
 
@@ -20,15 +20,15 @@ _LAST_REQUEST = f"""
 """
 _LAST_ACTION = f"""
     SELECT r.kind, (SELECT text FROM searchable WHERE id = r.id), c.name, c.body
-    FROM positions AS p CROSS JOIN records AS r USING (version_id, byte_offset)
-    LEFT JOIN tool_blocks AS c ON c.version_id = r.version_id AND c.byte_offset = r.byte_offset
+    FROM positions AS p CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
+    LEFT JOIN tool_blocks AS c ON c.generation_id = r.generation_id AND c.byte_offset = r.byte_offset
     WHERE p.thread_id = {_MAIN_THREAD}
         AND r.kind IN ('prompt', 'command', 'reply', 'thinking', 'tool_call', 'interrupt', 'api_error', 'compaction')
-    ORDER BY p.version_id DESC, p.byte_offset DESC LIMIT 1
+    ORDER BY p.generation_id DESC, p.byte_offset DESC LIMIT 1
 """
 
 
-def overview(db: sqlite3.Connection, now: datetime) -> Record:
+def overview(db: sqlite3.Connection, now: datetime) -> ResultRow:
     today = spent_today(db, now)
     return {
         "window": open_window(db, now),
@@ -38,7 +38,7 @@ def overview(db: sqlite3.Connection, now: datetime) -> Record:
     }
 
 
-def open_window(db: sqlite3.Connection, now: datetime) -> Record | None:
+def open_window(db: sqlite3.Connection, now: datetime) -> ResultRow | None:
     """The rate is the average since it opened, and the projection holds that until it ends."""
     now_ms = round(1000 * now.timestamp())
     start = windows.start_of_open_one(db, now_ms)
@@ -59,7 +59,7 @@ def open_window(db: sqlite3.Connection, now: datetime) -> Record | None:
     }
 
 
-def spent_today(db: sqlite3.Connection, now: datetime) -> Record:
+def spent_today(db: sqlite3.Connection, now: datetime) -> ResultRow:
     return usage.spent(db, day_of(now))
 
 
@@ -72,12 +72,12 @@ def day_of(now: datetime) -> Selection:
     return Selection(start_ms=midnight_ms(today), stop_ms=midnight_ms(today + timedelta(1)))
 
 
-def last_request(db: sqlite3.Connection, session_id: str) -> Record:
+def last_request(db: sqlite3.Connection, session_id: str) -> ResultRow:
     """The model and the context size of the main thread."""
     return dict(db.execute(_LAST_REQUEST, [session_id]).fetchone() or {"model": None, "context_tokens": None})
 
 
-def _active_session(db: sqlite3.Connection, session_id: str) -> Record:
+def _active_session(db: sqlite3.Connection, session_id: str) -> ResultRow:
     query = "SELECT session_id, title, project, started_at, ended_at FROM sessions WHERE session_id = ?"
     return {
         **db.execute(query, [session_id]).fetchone(),

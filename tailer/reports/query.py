@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from math import inf
 
 from tailer.errors import TailerError
-from tailer.reports import Record
+from tailer.reports import ResultRow
 from tailer.store import failures
 
 # For the servers, whose other work must not wait on one statement.
@@ -17,7 +17,7 @@ LONGEST_VALUE = 2**28  # Bytes that SQLite may build into one value. No stored l
 _PROCESS_WIDE_PRAGMAS = ("hard_heap_limit", "soft_heap_limit", "temp_store_directory", "data_store_directory")
 
 
-def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[Record]]:
+def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[ResultRow]]:
     """The column names, made distinct, and the rows, which are read as they are asked for."""
     db.execute("PRAGMA query_only = ON")
     db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # ATTACH and VACUUM INTO could create other files.
@@ -31,7 +31,7 @@ def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[Record]
     return names, _rows(cursor, names)
 
 
-def _rows(cursor: sqlite3.Cursor, names: list[str]) -> Iterator[Record]:
+def _rows(cursor: sqlite3.Cursor, names: list[str]) -> Iterator[ResultRow]:
     with _blaming_the_statement():
         for row in cursor:
             yield dict(zip(names, map(_plain, row), strict=True))

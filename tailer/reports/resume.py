@@ -9,7 +9,7 @@ import sqlite3
 
 from tailer import config
 from tailer.config import Settings
-from tailer.reports import Record
+from tailer.reports import ResultRow
 from tailer.sources.layout import printable
 
 _LAST_SEEN = """
@@ -18,7 +18,7 @@ _LAST_SEEN = """
 """
 
 
-def resume_command(db: sqlite3.Connection, session: Record, settings: Settings) -> str:
+def resume_command(db: sqlite3.Connection, session: ResultRow, settings: Settings) -> str:
     """`session` is a row of `sessions`. A transcript that is gone is restored first."""
     session_id, cwd = session["session_id"], session["cwd"]
     looks_like_an_option = session_id.startswith("-")

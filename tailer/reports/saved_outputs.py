@@ -28,7 +28,7 @@ def saved_output(db: sqlite3.Connection, result: str) -> str | None:
 
 def _start_of(db: sqlite3.Connection, file: ArchivedFile, session_id: str) -> str:
     data = bytearray()
-    for piece in chunks.content(db, file.version_id):
+    for piece in chunks.content(db, file.generation_id):
         data += piece
         if len(data) > LONGEST_OUTPUT:
             rest = f"{file.size - LONGEST_OUTPUT:,} more bytes: `tailer restore {session_id} --to DIR` writes the file"

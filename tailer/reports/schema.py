@@ -4,7 +4,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 
-from tailer.derive import views
+from tailer import schema
 
 _COLUMN_COMMENT = re.compile(r"(\w+),? +-- (.*)")
 _TABLES = {
@@ -16,12 +16,13 @@ CONVENTIONS = "Times are UTC text, such as 2026-09-01T12:00:00.000Z. Booleans ar
 
 def purposes() -> dict[str, str]:
     """Of all that is public, by name."""
-    return views.public() | _TABLES
+    return schema.public_views() | _TABLES
 
 
 def column_meanings(name: str) -> dict[str, str]:
     """Only of the columns that need explaining."""
-    return dict(_COLUMN_COMMENT.findall(views.definitions().get(name, "")))
+    declared = schema.declarations()[name]
+    return dict(_COLUMN_COMMENT.findall(declared.sql)) if declared.type == "VIEW" else {}
 
 
 def describe(db: sqlite3.Connection) -> Iterator[str]:

@@ -10,12 +10,12 @@ from itertools import chain
 from typing import NamedTuple
 
 from tailer.config import Settings
-from tailer.derive import unspaced
-from tailer.reports import Record
+from tailer.reports import ResultRow
 from tailer.reports.resume import resume_command
 from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement, statement
 from tailer.reports.terms import Term, pattern_of
+from tailer.rules import unspaced
 from tailer.transcript.content import SAID_KINDS
 
 RANKED = 10_000  # Of what was said, and as many of the rest. Only the latest read are ranked: each costs a lookup.
@@ -40,11 +40,11 @@ def search(
     *,
     limit: int,
     kinds: Sequence[str] = (),
-) -> list[Record]:
+) -> list[ResultRow]:
     """The nodes that hold every term. What people and Claude said comes first, and then the better match."""
     if not terms:
         return []
-    text_column = "(SELECT text FROM searchable WHERE id = nodes.id)"  # In `_matches`, `nodes` stands for `records`.
+    text_column = "(SELECT text FROM searchable WHERE id = nodes.id)"  # In `_matches`, `nodes` stands for `node_rows`.
     conditions, parameters = _conditions(terms, selection, kinds, text_column)
     indexes = _indexes_for(terms)
     best_first = chain.from_iterable(
@@ -73,7 +73,7 @@ def matching(terms: Sequence[Term], selection: Selection, kinds: Sequence[str], 
 
 def _conditions(
     terms: Sequence[Term], selection: Selection, kinds: Sequence[str], text_column: str
-) -> tuple[list[str], Record]:
+) -> tuple[list[str], ResultRow]:
     parts = [part for term in terms for part in term.exact_parts]
     exact = {f"exact{number}": part for number, part in enumerate(parts[:MOST_EXACT_PARTS])}
     conditions = selection.conditions("timestamp")
@@ -93,10 +93,10 @@ def _indexes_for(terms: Sequence[Term]) -> list[str | None]:
 
 
 def _matches(
-    db: sqlite3.Connection, index: str | None, conditions: list[str], parameters: Record, *, was_said: bool
+    db: sqlite3.Connection, index: str | None, conditions: list[str], parameters: ResultRow, *, was_said: bool
 ) -> Iterator[_Match]:
     """The best first. Nothing is read until one is asked for."""
-    source = "records AS nodes INDEXED BY records_said" if was_said else "records AS nodes"
+    source = "node_rows AS nodes INDEXED BY node_rows_of_dialogue" if was_said else "node_rows AS nodes"
     score, order = "1", "nodes.id"
     if index:
         source = f"{index}(:query) CROSS JOIN {source} ON nodes.id = {index}.rowid"
@@ -130,7 +130,7 @@ def _page(best_first: Iterable[_Match], limit: int) -> list[int]:
     return [node_id for node_id, is_within in is_within_share.items() if is_within or node_id in fillers]
 
 
-def _hit(db: sqlite3.Connection, node_id: int, pattern: re.Pattern[str], settings: Settings) -> Record:
+def _hit(db: sqlite3.Connection, node_id: int, pattern: re.Pattern[str], settings: Settings) -> ResultRow:
     query = "SELECT id, session_id, agent_id, uuid, kind, timestamp, text FROM nodes WHERE id = ?"
     node = dict(db.execute(query, [node_id]).fetchone())
     session = db.execute("SELECT * FROM sessions WHERE session_id = ?", [node["session_id"]]).fetchone()

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from tailer.errors import TailerError
-from tailer.reports import Record
+from tailer.reports import ResultRow
 from tailer.reports.dates import days_named
 from tailer.reports.names import all_projects, find_projects, find_session_id, no_such_project
 from tailer.transcript.fields import utc_text
@@ -37,7 +37,7 @@ class Selection(NamedTuple):
         }
         return [by_parameter[name] for name, value in self.parameters().items() if value is not None]
 
-    def parameters(self) -> Record:
+    def parameters(self) -> ResultRow:
         return {
             "start": utc_text(self.start_ms),
             "stop": utc_text(self.stop_ms),

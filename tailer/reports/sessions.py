@@ -5,7 +5,7 @@ import sqlite3
 import sys
 from datetime import UTC, datetime, timedelta
 
-from tailer.reports import Record
+from tailer.reports import ResultRow
 from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement, statement
 from tailer.transcript.fields import utc_text
@@ -18,7 +18,7 @@ _OF_THE_SESSION = "(SELECT {0} FROM sessions WHERE sessions.session_id = session
 _HAS_CUSTOM_TITLE = "session_id IN (SELECT session_id FROM sessions WHERE custom_title = :title)"
 _HOLDS_TEXT = "(instr(lower(title), lower(:text)) OR instr(session_id, :text) = 1)"
 _ACTIVE = """
-    SELECT session_id FROM facts CROSS JOIN threads ON id = thread_id
+    SELECT session_id FROM attributes CROSS JOIN threads ON id = thread_id
     WHERE name = 'ended_at' AND value BETWEEN :since AND :until AND session_id IS NOT NULL
     ORDER BY value DESC, session_id
 """
@@ -32,7 +32,7 @@ def list_sessions(
     orphaned: bool = False,
     order: str = "recent",
     limit: int | None = None,
-) -> list[Record]:
+) -> list[ResultRow]:
     """An `orphaned` one's folder is gone."""
     listed = listing(selection, ORDERS[order], title=title, limit=None if orphaned else limit).rows(db)
     sessions = []
@@ -69,7 +69,7 @@ def count(db: sqlite3.Connection, selection: Selection, text: str | None) -> int
     return int(counting.row(db)["n"])
 
 
-def with_activity(db: sqlite3.Connection, sessions: list[Record]) -> list[Record]:
+def with_activity(db: sqlite3.Connection, sessions: list[ResultRow]) -> list[ResultRow]:
     active = set(active_session_ids(db, datetime.now(UTC)))
     return [session | {"is_active": session["session_id"] in active} for session in sessions]
 
@@ -85,7 +85,7 @@ def active_listing(now: datetime) -> Statement:
     return statement(["*"], "session_usage", where, "ORDER BY ended_at DESC", parameters=_around(now))
 
 
-def _around(now: datetime) -> Record:
+def _around(now: datetime) -> ResultRow:
     return {"since": utc_text((now - ACTIVE_FOR).isoformat()), "until": utc_text((now + ACTIVE_FOR).isoformat())}
 
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from tailer.derive.long_texts import SHORTEST
+from tailer.parse.long_texts import SHORTEST
 from tailer.store.connection import free_bytes, total_bytes
 
 _CONTENTS = f"""
@@ -13,7 +13,7 @@ _CONTENTS = f"""
                 + coalesce(sum(characters) FILTER (WHERE characters < {SHORTEST}), 0) -- short texts, in their nodes
          FROM tool_blocks WHERE NOT is_thinned)
             + (SELECT coalesce(sum(size), 0) FROM long_texts
-               WHERE (SELECT kind FROM records WHERE long_text_id = long_texts.id) IN ('tool_call', 'tool_result'))
+               WHERE (SELECT kind FROM node_rows WHERE long_text_id = long_texts.id) IN ('tool_call', 'tool_result'))
             AS tool_text,
         (SELECT coalesce(sum(length(block)), 0) FROM nodes_fts_data)
             + (SELECT coalesce(sum(length(block)), 0) FROM unspaced_fts_data) AS search_index

@@ -5,24 +5,26 @@ import sqlite3
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tailer.reports import Record
+from tailer.reports import ResultRow
 
 
 class Statement(NamedTuple):
     """Its parameters are text, which is all that the page's editor passes."""
 
     sql: str
-    parameters: Record
+    parameters: ResultRow
 
-    def rows(self, db: sqlite3.Connection) -> list[Record]:
+    def rows(self, db: sqlite3.Connection) -> list[ResultRow]:
         return [dict(row) for row in db.execute(self.sql, self.parameters)]
 
-    def row(self, db: sqlite3.Connection) -> Record:
+    def row(self, db: sqlite3.Connection) -> ResultRow:
         (only,) = self.rows(db)
         return only
 
 
-def statement(columns: Sequence[str], source: str, where: Sequence[str], *ending: str, parameters: Record) -> Statement:
+def statement(
+    columns: Sequence[str], source: str, where: Sequence[str], *ending: str, parameters: ResultRow
+) -> Statement:
     """`ending` has the clauses that follow WHERE. Empty ones are dropped, and so are parameters that are not used."""
     clauses = [
         "SELECT\n  " + ",\n  ".join(columns),

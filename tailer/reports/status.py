@@ -7,8 +7,8 @@ from typing import Any
 
 from tailer.archive import catalog, forgotten
 from tailer.config import Settings
-from tailer.derive import editions
-from tailer.reports import Record
+from tailer.derive import parser_settings
+from tailer.reports import ResultRow
 from tailer.reports.space import space
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import Root, printable
@@ -22,23 +22,23 @@ _COUNTS = """
         (SELECT count(*) FROM files) AS files,
         (SELECT count(missing_since) FROM files) AS missing_files,
         (SELECT count(*) FROM sessions) AS sessions,
-        (SELECT count(*) FROM records) AS nodes,
+        (SELECT count(*) FROM node_rows) AS nodes,
         (SELECT count(*) FROM requests) AS requests,
-        (SELECT count(*) FROM boundaries) AS compact_boundaries,
+        (SELECT count(*) FROM compact_boundary_rows) AS compact_boundaries,
         (SELECT count(*) FROM problems) AS problems,
-        (SELECT coalesce(sum(size - start), 0) FROM versions) AS archived_bytes,
-        (SELECT count(DISTINCT thread_id) FROM versions AS v CROSS JOIN offers AS o ON o.version_id = v.id
-         WHERE v.is_thin AND o.name = 'version_id') AS thinned_sessions,
+        (SELECT coalesce(sum(size - start), 0) FROM generations) AS archived_bytes,
+        (SELECT count(DISTINCT thread_id) FROM generations AS g CROSS JOIN candidates AS o ON o.generation_id = g.id
+         WHERE g.is_thin AND o.name = 'generation_id') AS thinned_sessions,
         (SELECT count(*) FROM redactions) AS redacted_strings
 """
 _UNPRICED = """
-    SELECT model FROM slot_usage WHERE unpriced_requests
-    UNION SELECT model FROM unlogged WHERE cost_usd IS NULL ORDER BY 1
+    SELECT model FROM usage_sum_rows WHERE unpriced_requests
+    UNION SELECT model FROM unlogged_usage_rows WHERE cost_usd IS NULL ORDER BY 1
 """
-_OTHER_TYPES = "SELECT DISTINCT type FROM records WHERE kind = 'other' AND type IS NOT NULL ORDER BY 1"
+_OTHER_TYPES = "SELECT DISTINCT type FROM node_rows WHERE kind = 'other' AND type IS NOT NULL ORDER BY 1"
 
 
-def status(db: sqlite3.Connection, settings: Settings, config_error: str | None = None) -> Record:
+def status(db: sqlite3.Connection, settings: Settings, config_error: str | None = None) -> ResultRow:
     """The folders are those that the store was last filled from, which flags may have named."""
     if config_error:  # It is then not known which projects are excluded.
         return _of_the_store(db, settings) | {"config_problem": config_error, "bytes_behind": None}
@@ -50,7 +50,7 @@ def status(db: sqlite3.Connection, settings: Settings, config_error: str | None 
     return report | {"bytes_behind": _bytes_behind(db, files.result(), exclusions)}
 
 
-def _of_the_store(db: sqlite3.Connection, settings: Settings) -> Record:
+def _of_the_store(db: sqlite3.Connection, settings: Settings) -> ResultRow:
     daemon = lock.daemon(settings.db)
     size = settings.db.stat().st_size + wal_size(settings.db)
     return {
@@ -59,7 +59,7 @@ def _of_the_store(db: sqlite3.Connection, settings: Settings) -> Record:
         "pid": daemon.pid if daemon and daemon.pid else None,
         "config_problem": notice.read(settings.db) if daemon else None,
         "caught_up_at": freshness.caught_up_at(settings.db),
-        "bytes_to_derive": editions.bytes_left(db),
+        "bytes_to_derive": parser_settings.bytes_left(db),
         **db.execute(_COUNTS).fetchone(),
         "unpriced_models": _column(db, _UNPRICED),
         "learned_prices": _column(db, "SELECT model FROM prices WHERE origin = 'learned' ORDER BY 1"),

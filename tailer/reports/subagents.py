@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Sequence
 
-from tailer.reports import Record
+from tailer.reports import ResultRow
 
 _STARTED_BY = """
     SELECT * FROM subagents
@@ -18,18 +18,18 @@ _WITHOUT_CALL = """
 """
 _NODE_OF_CALL = """
     SELECT r.id FROM threads AS t CROSS JOIN subagent_links AS link ON link.thread_id = t.id
-    CROSS JOIN tool_blocks AS c ON c.id = link.call_id CROSS JOIN records AS r USING (version_id, byte_offset)
+    CROSS JOIN tool_blocks AS c ON c.id = link.call_id CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
     WHERE t.session_id = :session AND t.agent_id = :agent
 """
 
 
-def title_of(agent: Record) -> str:
+def title_of(agent: ResultRow) -> str:
     return (
         ": ".join(filter(None, [agent.get("agent_type"), agent.get("description")])) or f"Subagent {agent['agent_id']}"
     )
 
 
-def named(db: sqlite3.Connection, session_id: str, agent_id: str) -> Record | None:
+def named(db: sqlite3.Connection, session_id: str, agent_id: str) -> ResultRow | None:
     """With `call_node_id`, the node that started it."""
     query = (
         f"SELECT *, ({_NODE_OF_CALL}) AS call_node_id FROM subagents WHERE session_id = :session AND agent_id = :agent"
@@ -38,13 +38,15 @@ def named(db: sqlite3.Connection, session_id: str, agent_id: str) -> Record | No
     return dict(row) if row else None
 
 
-def started_by(db: sqlite3.Connection, session_id: str, agent_id: str | None, nodes: Sequence[Record]) -> list[Record]:
+def started_by(
+    db: sqlite3.Connection, session_id: str, agent_id: str | None, nodes: Sequence[ResultRow]
+) -> list[ResultRow]:
     """`nodes` are of that thread."""
     call_ids = [call["tool_use_id"] for node in nodes for call in node["tool_calls"]]
     parameters = {"session": session_id, "agent": agent_id, "calls": json.dumps(call_ids)}
     return [dict(row) for row in db.execute(_STARTED_BY, parameters)]
 
 
-def without_call(db: sqlite3.Connection, session_id: str) -> list[Record]:
+def without_call(db: sqlite3.Connection, session_id: str) -> list[ResultRow]:
     """Those that `started_by` gives for no node."""
     return [dict(row) for row in db.execute(_WITHOUT_CALL, [session_id])]

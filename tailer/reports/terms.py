@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tailer.derive import unspaced
+from tailer.rules import unspaced
 
 _LETTER = rf"[^\W_{unspaced.CHARACTERS}]"  # Or digit, of a script that has spaces between its words.
 _WORD = re.compile(f"{_LETTER}+")

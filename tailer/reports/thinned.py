@@ -8,14 +8,15 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tailer.archive.chunks import DamagedArchive
-from tailer.derive import long_texts, reread
-from tailer.derive.tables import Place, Record, ToolBlock
+from tailer.derive import reread
+from tailer.parse import long_texts
+from tailer.parse.rows import Location, NodeRow, ToolBlock
 
 log = logging.getLogger(__name__)
 
 _THINNED = """
-    SELECT r.version_id, r.byte_offset, r.id, b.id
-    FROM records AS r CROSS JOIN tool_blocks AS b USING (version_id, byte_offset)
+    SELECT r.generation_id, r.byte_offset, r.id, b.id
+    FROM node_rows AS r CROSS JOIN tool_blocks AS b USING (generation_id, byte_offset)
     WHERE r.id IN (SELECT value FROM json_each(?)) AND b.is_thinned ORDER BY b.id
 """
 
@@ -33,11 +34,11 @@ class _Ids(NamedTuple):
 
 
 def fetch(db: sqlite3.Connection, node_ids: Iterable[int | None]) -> ToolText:
-    by_version: defaultdict[int, dict[Place, _Ids]] = defaultdict(dict)
-    for version_id, offset, node_id, block_id in db.execute(_THINNED, [json.dumps(list(node_ids))]):
-        by_version[version_id].setdefault((version_id, offset), _Ids(node_id, [])).blocks.append(block_id)
+    by_generation: defaultdict[int, dict[Location, _Ids]] = defaultdict(dict)
+    for generation_id, offset, node_id, block_id in db.execute(_THINNED, [json.dumps(list(node_ids))]):
+        by_generation[generation_id].setdefault((generation_id, offset), _Ids(node_id, [])).blocks.append(block_id)
     found = ToolText({}, {})
-    for ids in by_version.values():
+    for ids in by_generation.values():
         try:
             _read_into(found, db, ids)
         except DamagedArchive as damage:
@@ -45,9 +46,9 @@ def fetch(db: sqlite3.Connection, node_ids: Iterable[int | None]) -> ToolText:
     return found
 
 
-def _read_into(found: ToolText, db: sqlite3.Connection, ids: Mapping[Place, _Ids]) -> None:
-    for place, line in reread.lines_at(db, ids):
-        rows = reread.whole_rows(db, place, line)
+def _read_into(found: ToolText, db: sqlite3.Connection, ids: Mapping[Location, _Ids]) -> None:
+    for location, line in reread.lines_at(db, ids):
+        rows = reread.whole_rows(db, location, line)
         bodies = [row.body for row in rows if isinstance(row, ToolBlock)]
-        found.of_block.update(zip(ids[place].blocks, bodies, strict=False))  # An older parser may have made others.
-        found.of_node.update((ids[place].node, long_texts.text_of(row)) for row in rows if isinstance(row, Record))
+        found.of_block.update(zip(ids[location].blocks, bodies, strict=False))  # An older parser may have made others.
+        found.of_node.update((ids[location].node, long_texts.text_of(row)) for row in rows if isinstance(row, NodeRow))

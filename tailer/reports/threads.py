@@ -9,9 +9,9 @@ import orjson
 
 from tailer.archive import chunks
 from tailer.derive import reread
-from tailer.derive.holders import files_to_read
+from tailer.derive.session_files import files_to_read
 from tailer.errors import TailerError
-from tailer.reports import Record, thinned
+from tailer.reports import ResultRow, thinned
 
 IN_THREAD = "session_id = :session AND agent_id IS :agent"
 BOOKKEEPING_KINDS = ("progress", "attachment", "other", "meta", "system")
@@ -24,33 +24,33 @@ _CALLS = """
     SELECT node.id AS node_id, c.id AS call_id, c.tool_use_id, c.name, c.body AS input,
         r.id AS result_id, r.is_error, r.body AS result, r.outcome, answer.id AS result_node_id,
         (SELECT text FROM searchable WHERE id = answer.id) AS answer
-    FROM json_each(?) AS wanted CROSS JOIN records AS node ON node.id = wanted.value
-    CROSS JOIN tool_blocks AS c USING (version_id, byte_offset)
+    FROM json_each(?) AS wanted CROSS JOIN node_rows AS node ON node.id = wanted.value
+    CROSS JOIN tool_blocks AS c USING (generation_id, byte_offset)
     JOIN call_links ON call_id = c.id
     LEFT JOIN tool_blocks AS r ON r.id = own_result_id
-    LEFT JOIN records AS answer ON answer.version_id = r.version_id AND answer.byte_offset = r.byte_offset
+    LEFT JOIN node_rows AS answer ON answer.generation_id = r.generation_id AND answer.byte_offset = r.byte_offset
     ORDER BY c.id
 """
 _SPAN_OF_NODE = """
-    SELECT version_id, byte_offset,
-        (SELECT min(byte_offset) FROM records WHERE version_id = r.version_id AND byte_offset > r.byte_offset)
-    FROM records AS r WHERE id = ?
+    SELECT generation_id, byte_offset,
+        (SELECT min(byte_offset) FROM node_rows WHERE generation_id = r.generation_id AND byte_offset > r.byte_offset)
+    FROM node_rows AS r WHERE id = ?
 """
 _DETAILS = {
     "api_error": """
         SELECT status, error_type, message, retry_attempt
-        FROM records JOIN errors USING (version_id, byte_offset) WHERE id = ?""",
+        FROM node_rows JOIN api_error_rows USING (generation_id, byte_offset) WHERE id = ?""",
     "compaction": """
         SELECT b.kind, "trigger", pre_tokens, post_tokens, tokens_saved
-        FROM records JOIN boundaries AS b USING (version_id, byte_offset) WHERE id = ?""",
+        FROM node_rows JOIN compact_boundary_rows AS b USING (generation_id, byte_offset) WHERE id = ?""",
 }
 
 
-def nodes_of(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> list[Record]:
+def nodes_of(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> list[ResultRow]:
     return with_details(db, db.execute(_NODES, {"session": session_id, "agent": agent_id}).fetchall())
 
 
-def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[Record]:
+def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[ResultRow]:
     """Each with its `tool_calls`, and the `details` of an error or a compaction. A result is part of its call."""
     node_ids = [node["id"] for node in nodes]
     rows = db.execute(_CALLS, [json.dumps(node_ids)]).fetchall()
@@ -74,25 +74,25 @@ def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None
     versions: dict[str, int] = {}
     for file in files_to_read(db, session_id):
         if file.kind == "transcript" and file.agent_id == agent_id:
-            versions.setdefault(file.name.rpartition("/")[2], file.version_id)
+            versions.setdefault(file.name.rpartition("/")[2], file.generation_id)
     if not versions:
         raise TailerError(f"session {session_id} has no transcript of that thread")
     last = b"\n"
-    for version_id in sorted(versions.values()):
+    for generation_id in sorted(versions.values()):
         if not last.endswith(b"\n"):
             yield b"\n"
-        for last in chunks.content(db, version_id):
+        for last in chunks.content(db, generation_id):
             yield last
 
 
 def original_line(db: sqlite3.Connection, node_id: int) -> bytes:
     """From the archive. Of a line that holds several records, only this one."""
-    version_id, start, end = db.execute(_SPAN_OF_NODE, [node_id]).fetchone()
-    ((_, line),) = reread.lines_at(db, [(version_id, start)])
+    generation_id, start, end = db.execute(_SPAN_OF_NODE, [node_id]).fetchone()
+    ((_, line),) = reread.lines_at(db, [(generation_id, start)])
     return line[: None if end is None else end - start]
 
 
-def _call(row: sqlite3.Row, archived: thinned.ToolText) -> Record:
+def _call(row: sqlite3.Row, archived: thinned.ToolText) -> ResultRow:
     """A result has no body of its own if it is all of its node's text."""
     result = archived.of_block.get(row["result_id"], row["result"])
     return {
@@ -106,6 +106,6 @@ def _call(row: sqlite3.Row, archived: thinned.ToolText) -> Record:
     }
 
 
-def _details(db: sqlite3.Connection, node: Record) -> Record | None:
+def _details(db: sqlite3.Connection, node: ResultRow) -> ResultRow | None:
     row = node["kind"] in _DETAILS and db.execute(_DETAILS[node["kind"]], [node["id"]]).fetchone()
     return dict(row) if row else None

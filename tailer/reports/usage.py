@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, tzinfo
 
-from tailer.reports import Record, periods, windows
+from tailer.reports import ResultRow, periods, windows
 from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement, statement
 
@@ -38,7 +38,7 @@ _TITLE = "(SELECT title FROM sessions WHERE sessions.session_id = usage_sums.ses
 _Group = tuple[str | None, ...]  # Its label in each grouping.
 
 
-def usage(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> list[Record]:
+def usage(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> list[ResultRow]:
     """Times in order, other groups by falling cost. Each row has the keys in `labels(by)` and in `SUMS`."""
     by = groupings(by)
     keys = {grouping: _key(grouping, selection.zone) for grouping in by}
@@ -50,7 +50,7 @@ def usage(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> li
     return in_order_with_zeros(by, _sums(keys, selection, SUMS).rows(db))
 
 
-def in_order_with_zeros(by: Sequence[str], sums: Sequence[Record]) -> list[Record]:
+def in_order_with_zeros(by: Sequence[str], sums: Sequence[ResultRow]) -> list[ResultRow]:
     """The rows of a query, in order, and with 0 for a sum of nothing."""
     rows = {tuple(row[name] for name in by): row for row in sums}
     return [rows[group] | total([rows[group]]) for group in _in_order(by, rows)]
@@ -66,12 +66,12 @@ def labels(by: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(name for grouping in by for name in (grouping, *companions.get(grouping, ()))))
 
 
-def spent(db: sqlite3.Connection, selection: Selection) -> Record:
+def spent(db: sqlite3.Connection, selection: Selection) -> ResultRow:
     """The sums of all that is selected."""
     return total(in_all(selection).rows(db))
 
 
-def total(rows: Sequence[Record]) -> Record:
+def total(rows: Sequence[ResultRow]) -> ResultRow:
     """A cost is None if nothing that it would cover has a price."""
     sums = {name: sum(row[name] or 0 for row in rows) for name in SUMS}
     is_unpriced = sums["requests"] and sums["requests"] == sums["unpriced_requests"]
@@ -141,7 +141,7 @@ def _sums(
     return statement(columns, "usage_sums", where, group_by, ending, parameters=selection.parameters())
 
 
-def _in_order(by: Sequence[str], totals: dict[_Group, Record]) -> list[_Group]:
+def _in_order(by: Sequence[str], totals: dict[_Group, ResultRow]) -> list[_Group]:
     """By the first grouping, and within each of its groups by the next."""
     costs: defaultdict[_Group, float] = defaultdict(float)  # Of each group, and of each outer group.
     for group, row in totals.items():

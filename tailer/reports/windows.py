@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from functools import cache
 
-from tailer.derive.slots import HOUR_MS, SLOT_MS
 from tailer.reports.periods import in_zone
+from tailer.schema.buckets import BUCKET_MS, HOUR_MS
 from tailer.transcript.fields import milliseconds, utc_text
 
 MARK = HOUR_MS // 6
@@ -18,7 +18,7 @@ LENGTH = 5 * HOUR_MS
 FIRST_WITH_MARKS = int(1000 * datetime(2026, 5, 1, tzinfo=UTC).timestamp())  # Before that, windows opened on the hour.
 BEFORE_ALL = -(2**62)
 
-_FIRST_REQUEST = "SELECT slot FROM requests WHERE slot >= ? ORDER BY slot LIMIT 1"
+_FIRST_REQUEST = "SELECT bucket FROM requests WHERE bucket >= ? ORDER BY bucket LIMIT 1"
 
 
 def starts(db: sqlite3.Connection, since: int = BEFORE_ALL) -> Iterator[int]:
@@ -59,6 +59,6 @@ def _end_of_last_pause(db: sqlite3.Connection, time: int) -> int:
 
 
 def _first_request(db: sqlite3.Connection, since: int) -> int | None:
-    """To the slot, since each window begins and ends on one."""
-    row = db.execute(_FIRST_REQUEST, [since // SLOT_MS]).fetchone()
-    return row[0] * SLOT_MS if row else None
+    """To the bucket, since each window begins and ends on one."""
+    row = db.execute(_FIRST_REQUEST, [since // BUCKET_MS]).fetchone()
+    return row[0] * BUCKET_MS if row else None

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tailer.archive import scan
-from tailer.display.spell import counted, masked
-from tailer.reports import Record
+from tailer.display.formatting import counted, masked
+from tailer.reports import ResultRow
 from tailer.reports.archive_search import files_holding
 from tailer.reports.selection import Selection
 from tailer.secrets.detector import Candidate, Detector
@@ -19,7 +19,7 @@ _LINE_OF_A_BLOCK = re.compile(r"[A-Za-z0-9+/=]{16,}")
 
 class Finding(NamedTuple):
     strings: list[str]  # What to redact.
-    report: Record  # What may be shown.
+    report: ResultRow  # What may be shown.
 
 
 def find_secrets(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> list[Finding]:
@@ -43,8 +43,8 @@ def find_secrets(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> list[Fin
 
 def _candidates(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> Iterator[Candidate]:
     detector = Detector()
-    for (version_id,) in db.execute("SELECT id FROM versions").fetchall():
-        for passage in scan.passages(db, version_id, MARGIN, if_damaged):
+    for (generation_id,) in db.execute("SELECT id FROM generations").fetchall():
+        for passage in scan.passages(db, generation_id, MARGIN, if_damaged):
             yield from detector.candidates_in(passage.data)
 
 
@@ -65,7 +65,7 @@ def _is_only_ever_a_part(text: str, matches: dict[str, int]) -> bool:
     return any(text in other and text != other and matches[text] == count for other, count in matches.items())
 
 
-def _report(strings: tuple[str, ...], kind: str, files: list[Record]) -> Record:
+def _report(strings: tuple[str, ...], kind: str, files: list[ResultRow]) -> ResultRow:
     return {
         "kind": kind,
         "masked": counted(len(strings), "line") if strings[1:] else masked(*strings),

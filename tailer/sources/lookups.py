@@ -13,7 +13,7 @@ from tailer.transcript.entries import HistoryEntry
 from tailer.transcript.fields import string
 from tailer.transcript.lines import Splitter
 from tailer.transcript.long_lines import LINE_LIMIT
-from tailer.transcript.recovery import Damage
+from tailer.transcript.recovery import Problem
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def read_session(path: StrPath) -> Iterator[HistoryEntry]:
         while True:
             data = stream.read(2**20)
             for offset, item in splitter.feed(data, at_end=not data):
-                if isinstance(item, Damage):
+                if isinstance(item, Problem):
                     log.warning("%s, byte %d: %s", path, offset, item.reason)
                 else:
                     yield item
@@ -128,7 +128,7 @@ def _lines(path: StrPath) -> Iterator[bytes]:
 
 def _entries(lines: Iterable[bytes]) -> Iterator[HistoryEntry]:
     for line in lines:
-        yield from (item for _, item in Splitter().feed(line, at_end=True) if not isinstance(item, Damage))
+        yield from (item for _, item in Splitter().feed(line, at_end=True) if not isinstance(item, Problem))
 
 
 def _first_cwd(lines: Iterable[bytes]) -> str | None:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 from zlib import crc32
 
-from tailer.sources.scan import stamp
+from tailer.sources.scan import stat_signature
 from tailer.transcript.masking import Mask
 
 CHECKED = 4096  # Bytes at either end of what was read.
@@ -29,7 +29,7 @@ class Reading(NamedTuple):
     revised: bytes  # Takes the place of the last bytes archived, if those turn out to begin a redacted string.
     position: Position
     behind: int
-    stamp: str
+    stat_signature: str
     modified: int
 
 
@@ -74,7 +74,7 @@ def read(path: str, mask: Mask, position: Position, parsed: int, allowance: int)
     tail_start = max(0, size - max(CHECKED, mask.reach))
     start = min(parsed, tail_start)
     with opened(path, mask) as file:
-        status = os.fstat(file.descriptor)  # First, so that a write from here on leaves the stamp stale.
+        status = os.fstat(file.descriptor)  # First, so that a write from here on leaves the stat_signature stale.
         stop = min(size + allowance, status.st_size)
         new_head = file.between(0, CHECKED, stop)
         data = file.between(start, stop, stop)
@@ -95,7 +95,7 @@ def read(path: str, mask: Mask, position: Position, parsed: int, allowance: int)
         revised=new_tail[len(_common_prefix(new_tail, tail)) :],
         position=after,
         behind=status.st_size - after.size if fresh else 0,
-        stamp=stamp(status),
+        stat_signature=stat_signature(status),
         modified=int(status.st_mtime),
     )
 

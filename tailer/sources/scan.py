@@ -16,7 +16,7 @@ class Found(NamedTuple):
     source: str | None
     size: int
     modified_ns: int
-    stamp: str
+    stat_signature: str
 
 
 class Obstacle(NamedTuple):
@@ -24,7 +24,7 @@ class Obstacle(NamedTuple):
     reason: str
 
 
-def stamp(status: os.stat_result) -> str:
+def stat_signature(status: os.stat_result) -> str:
     """Changes with any write or replacement. The inode is no help: ext4 reuses it at once."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
@@ -74,7 +74,9 @@ class Scan:
                     stack += [(f"{path}/{child}", prefix + child) for child in os.listdir(path)]
                 elif role(name) and stat.S_ISREG(status.st_mode):
                     self._visited.add(path)
-                    yield Found(path, name, root, self._labels[root], status.st_size, status.st_mtime_ns, stamp(status))
+                    yield Found(
+                        path, name, root, self._labels[root], status.st_size, status.st_mtime_ns, stat_signature(status)
+                    )
                 elif role(name):
                     self.obstacles[path] = Obstacle(folder, "not a regular file")
             except FileNotFoundError:

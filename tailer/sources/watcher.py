@@ -100,7 +100,7 @@ class Watcher:
 
 
 def _readable_folders(roots: list[str], links: set[str]) -> Iterator[str]:
-    """Through the symbolic links that a sweep follows, and no others."""
+    """Through the symbolic links that a rescan follows, and no others."""
     visited = set()
     for root in roots:
         for folder, subfolders, _ in os.walk(root, followlinks=True):

@@ -1,1 +1,1 @@
-"""The SQLite file as a file: connections, locks, transactions and migrations. It knows nothing of transcripts."""
+"""The SQLite file as a file: connections, locks, transactions and the guard. The tables are in `schema/`."""

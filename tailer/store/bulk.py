@@ -8,14 +8,15 @@ MOST_ROWS = 512
 
 
 def insert(db: sqlite3.Connection, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> int:
-    """Returns how many were new to the unique indexes."""
+    """Insert the rows, and return how many were new. A row that a unique index already has is left out."""
     names = ", ".join(f'"{column}"' for column in columns)
     one_row = f"({','.join('?' * len(columns))})"
     start, size, inserted = 0, MOST_ROWS, 0
     while start < len(rows):
         while start + size > len(rows):
             size //= 2  # Sizes are powers of two, so that compiled statements are used again.
-        sql = f"INSERT OR IGNORE INTO {table} ({names}) VALUES {','.join([one_row] * size)}"
+        # OR FAIL spares SQLite a statement journal. The caller's transaction undoes a statement that fails halfway.
+        sql = f"INSERT OR FAIL INTO {table} ({names}) VALUES {','.join([one_row] * size)} ON CONFLICT DO NOTHING"
         inserted += db.execute(sql, list(chain.from_iterable(rows[start : start + size]))).rowcount
         start += size
     return inserted

@@ -65,7 +65,7 @@ def close_without_checkpoint(db: sqlite3.Connection) -> None:
     db.close()
 
 
-def open_draft(path: Path, page_size: int = PAGE_SIZE) -> sqlite3.Connection:
+def open_temporary_copy(path: Path, page_size: int = PAGE_SIZE) -> sqlite3.Connection:
     return _open_disposable(path.absolute().as_uri(), page_size)
 
 

@@ -1,7 +1,6 @@
-"""The file's format: refuse what is not ours, and migrate the tables of what is older."""
+"""The file's format: read its number, and refuse a file that is not ours."""
 
 import sqlite3
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from tailer.store.connection import open_read_only
 
 OLDEST_SQLITE = (3, 37)  # The first with STRICT tables.
 APPLICATION_ID = int.from_bytes(b"TAIL")
-MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("[0-9]*"))
+FORMAT = 3  # Stored as `PRAGMA user_version`.
 
 
 def format_of_file(path: Path) -> int:
@@ -37,45 +36,10 @@ def format_of_file(path: Path) -> int:
         raise
     if owner != APPLICATION_ID and (owner or version or objects):
         raise TailerError(f"{path} is not a tailer database")
-    if version > len(MIGRATIONS):
+    if version > FORMAT:
         raise TailerError(f"{path} was written by a newer tailer: upgrade to open it")
     return int(version)
 
 
 def format_of(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
-
-
-def is_current(db: sqlite3.Connection) -> bool:
-    return format_of(db) == len(MIGRATIONS)
-
-
-def migrate(db: sqlite3.Connection, up_to: int | None = None) -> None:
-    """Apply each pending folder of SQL files, within the caller's transaction."""
-    import sqlite_utils  # It takes as long to import as a whole report takes to run.
-
-    folders = MIGRATIONS[:up_to]
-    migrations = sqlite_utils.Migrations("tailer")
-    for folder in folders:
-
-        @migrations(name=folder.name)
-        def apply(_: sqlite_utils.Database, folder: Path = folder) -> None:
-            for script in sorted(folder.glob("*.sql")):
-                for statement in statements(script):
-                    db.execute(statement)
-
-    migrations.apply(sqlite_utils.Database(db, execute_plugins=False, recursive_triggers=False))
-    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    db.execute(f"PRAGMA user_version = {len(folders)}")
-
-
-def statements(script: Path) -> Iterator[str]:
-    """One by one: sqlite3's `executescript` would commit, and sqlite-utils' takes quadratic time."""
-    statement = ""
-    for line in script.read_text(encoding="utf-8").splitlines(keepends=True):
-        statement += line
-        if sqlite3.complete_statement(statement):
-            yield statement
-            statement = ""
-    if statement.strip():
-        yield statement

@@ -62,7 +62,7 @@ class Writer:
         return any(self.truncate_wal() for _ in range(CHECKPOINT_TRIES))
 
     @contextmanager
-    def draft(self) -> Iterator[Path]:
+    def temporary_copy(self) -> Iterator[Path]:
         """An empty file beside the database, where there is room for a copy if there is anywhere."""
         self._draft.touch(0o600)
         try:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 
 from tailer.archive import catalog
-from tailer.derive.facts import PLACES
-from tailer.derive.settle.facts import stored_folders
+from tailer.derive.refresh.attributes import stored_folders
+from tailer.rules.attributes import FOLDER_NAMES
 from tailer.sources.exclusions import Paths
 from tailer.transcript import projects
 from tailer.transcript.masking import may_be_masked
 
-_PLACES = f"""
-    SELECT value FROM threads CROSS JOIN facts ON thread_id = id AND name IN {PLACES}
+_FOLDER_NAMES = f"""
+    SELECT value FROM threads CROSS JOIN attributes ON thread_id = id AND name IN {FOLDER_NAMES}
     WHERE session_id = ? AND agent_id IS NULL
 """
 
@@ -30,7 +30,7 @@ class TeamExclusions:
     def _cover(self, session_id: str | None) -> bool:
         if not self.spellings:
             return False
-        places = [place for (place,) in self._db.execute(_PLACES, [session_id])]
+        places = [place for (place,) in self._db.execute(_FOLDER_NAMES, [session_id])]
         if any(map(self._cover_place, places)):
             return True
         if places and not any(map(may_be_masked, places)):

@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 import orjson
 
-from tailer.derive.slots import HOUR_MS, NO_HOUR, SLOTS_IN_HOUR
-from tailer.reports import Record
+from tailer.reports import ResultRow
 from tailer.reports.usage import CLASS_COSTS, TOKENS
+from tailer.schema.buckets import BUCKETS_IN_HOUR, HOUR_MS, NO_HOUR
 from tailer.team.exclusions import TeamExclusions
 from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import last_part
@@ -42,8 +42,8 @@ _TOKENS = f"{' + '.join(TOKENS)} AS request_tokens"
 _REQUESTS = f"""
     SELECT
         id, :hour AS hour, {", ".join(REQUEST_COLUMNS)}, {_TOKENS},
-        (SELECT 1 FROM sightings WHERE id = q.id AND owner != q.session_id) AS is_borrowed
-    FROM placed_requests AS q WHERE {{when}} ORDER BY id, part
+        (SELECT 1 FROM usage_observations WHERE id = q.id AND owner != q.session_id) AS is_borrowed
+    FROM requests_with_project AS q WHERE {{when}} ORDER BY id, part
 """
 _UNLOGGED = f"""
     SELECT :hour AS hour, 1 AS is_unlogged, {", ".join(UNLOGGED_COLUMNS)}, {_TOKENS} FROM unlogged_usage WHERE {{when}}
@@ -89,10 +89,10 @@ def _change(kind: str, **fields: object) -> Change:
     return Change(orjson.dumps({"kind": kind, **fields}))
 
 
-def _requests(db: sqlite3.Connection, hour: int) -> Iterator[Record]:
-    first_slot = hour * SLOTS_IN_HOUR
-    when = "slot IS NULL" if hour == NO_HOUR else "slot BETWEEN :first AND :last"
-    limits = {"hour": hour, "first": first_slot, "last": first_slot + SLOTS_IN_HOUR - 1}
+def _requests(db: sqlite3.Connection, hour: int) -> Iterator[ResultRow]:
+    first_bucket = hour * BUCKETS_IN_HOUR
+    when = "bucket IS NULL" if hour == NO_HOUR else "bucket BETWEEN :first AND :last"
+    limits = {"hour": hour, "first": first_bucket, "last": first_bucket + BUCKETS_IN_HOUR - 1}
     rows = _without_nulls(db.execute(_REQUESTS.format(when=when), limits))
     for _, group in groupby(rows, lambda row: row.pop("id")):
         parts = list(group)
@@ -104,20 +104,20 @@ def _requests(db: sqlite3.Connection, hour: int) -> Iterator[Record]:
             yield part
 
 
-def _unlogged(db: sqlite3.Connection, hour: int) -> Iterator[Record]:
+def _unlogged(db: sqlite3.Connection, hour: int) -> Iterator[ResultRow]:
     when = "timestamp IS NULL" if hour == NO_HOUR else "timestamp BETWEEN :first AND :last"
     limits = {"hour": hour, "first": utc_text(hour * HOUR_MS), "last": utc_text((hour + 1) * HOUR_MS - 1)}
     return _without_nulls(db.execute(_UNLOGGED.format(when=when), limits))
 
 
-def _without_nulls(rows: sqlite3.Cursor) -> Iterator[Record]:
+def _without_nulls(rows: sqlite3.Cursor) -> Iterator[ResultRow]:
     """So that a new column changes only the hours that use it."""
     names = [name for name, *_ in rows.description]
     for row in rows:
         yield {name: value for name, value in zip(names, row, strict=True) if value is not None}
 
 
-def _line(row: Record) -> bytes:
+def _line(row: ResultRow) -> bytes:
     if "project" in row:
         row["project"] = _name_of_project(row["project"])
     line = orjson.dumps(row)

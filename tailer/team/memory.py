@@ -18,7 +18,7 @@ class MarkedHour(NamedTuple):
 
 
 def hours(db: sqlite3.Connection, rules: str) -> list[MarkedHour]:
-    query = "SELECT hour, mark, :rules, iif(rules = :rules, digest, NULL) FROM usage_hours ORDER BY hour"
+    query = "SELECT hour, revision, :rules, iif(rules = :rules, digest, NULL) FROM usage_hours ORDER BY hour"
     return list(map(MarkedHour._make, db.execute(query, {"rules": rules})))
 
 
@@ -30,7 +30,7 @@ def store_ids(db: sqlite3.Connection) -> set[str]:
     """All that this file, or one that it was copied from, has pushed under."""
     found = [""]
     # One seek for each, however many tokens there are.
-    while store := db.execute("SELECT min(store) FROM push_tokens WHERE store > ?", [found[-1]]).fetchone()[0]:
+    while store := db.execute("SELECT min(client_id) FROM push_tokens WHERE client_id > ?", [found[-1]]).fetchone()[0]:
         found.append(store)
     return set(found[1:])
 
@@ -40,8 +40,8 @@ def save(writer: Writer, hashed: Iterable[MarkedHour], store: str, token: str | 
     writer.db.execute("PRAGMA synchronous = FULL")  # If a power cut took the token, the file would pass for a copy.
     with writer.transaction():
         writer.db.executemany(
-            "UPDATE usage_hours SET digest = ?, rules = ? WHERE hour = ? AND mark = ?",
+            "UPDATE usage_hours SET digest = ?, rules = ? WHERE hour = ? AND revision = ?",
             [(hour.digest, hour.rules, hour.number, hour.mark) for hour in hashed],
         )
         if token:
-            writer.db.execute("INSERT INTO push_tokens (token, store) VALUES (?, ?)", [token, store])
+            writer.db.execute("INSERT INTO push_tokens (token, client_id) VALUES (?, ?)", [token, store])

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, tzinfo
 from psycopg.rows import dict_row
 
 from tailer.errors import TailerError
-from tailer.reports import Record, names, selection
+from tailer.reports import ResultRow, names, selection
 from tailer.reports import usage as local
 from tailer.reports.selection import Selection
 from tailer.team.server import Server, value
@@ -46,7 +46,7 @@ def select(
     return days._replace(projects=[last_part(project)])
 
 
-def usage(server: Server, by: Sequence[str], chosen: Selection) -> list[Record]:
+def usage(server: Server, by: Sequence[str], chosen: Selection) -> list[ResultRow]:
     """Each row has the keys in `groupings(by)` and in `SUMS`. A developer comes with `last_push`."""
     by = local.groupings(by)
     for grouping in _NOT_THERE.keys() & by:

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from tailer.transcript.entries import HistoryEntry, InvalidLine, from_line
 from tailer.transcript.long_lines import LINE_LIMIT
-from tailer.transcript.recovery import Damage, Item, parser_failure, recover
+from tailer.transcript.recovery import Item, Problem, parser_failure, recover
 
 
 @dataclass(slots=True)
@@ -27,7 +27,7 @@ class Splitter:
             if self.skipping or len(line) - finished > self.limit:
                 if not self.skipping:
                     reason = f"line longer than the limit of {self.limit:,} bytes"
-                    yield self.offset, Damage(reason, crc32(memoryview(line)[: self.limit]))
+                    yield self.offset, Problem(reason, crc32(memoryview(line)[: self.limit]))
                 self.skipping = not finished
                 self.offset += len(line)
             elif not finished and not at_end:

@@ -21,17 +21,17 @@ _BLANK = re.compile(rb"(?:\s|\xef\xbb\xbf)*+")
 _RECORD_KEYS = frozenset({"sessionId", "parentUuid", "leafUuid", "snapshot"})
 
 
-class Damage(NamedTuple):
+class Problem(NamedTuple):
     reason: str
     checksum: int  # Of the bytes, to know them again at another offset.
 
 
-def parser_failure(error: Exception, checksum: int) -> Damage:
+def parser_failure(error: Exception, checksum: int) -> Problem:
     """A fault of ours costs one record. Raised, it would come again at each try, and hold up every file for good."""
-    return Damage(f"the parser failed on this record with {type(error).__name__}", checksum)
+    return Problem(f"the parser failed on this record with {type(error).__name__}", checksum)
 
 
-Item = tuple[int, HistoryEntry | Damage]  # With the offset of its first byte.
+Item = tuple[int, HistoryEntry | Problem]  # With the offset of its first byte.
 
 
 class _Span(NamedTuple):
@@ -91,8 +91,8 @@ def _objects(line: bytes) -> Iterator[_Span]:
                 yield _Span(start, end, introduced or continued)
 
 
-def _damage(stretch: bytes, reason: str | None = None) -> Damage:
-    return Damage(reason or _diagnose(stretch), crc32(stretch.strip()))
+def _damage(stretch: bytes, reason: str | None = None) -> Problem:
+    return Problem(reason or _diagnose(stretch), crc32(stretch.strip()))
 
 
 def _diagnose(stretch: bytes) -> str:

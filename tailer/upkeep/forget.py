@@ -9,10 +9,10 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-from tailer.archive import catalog, forgotten, versions
+from tailer.archive import catalog, forgotten, generations
 from tailer.archive.catalog import ArchivedFile
-from tailer.derive import editions, holders, stale, write
-from tailer.derive.tables import TABLES, Stretch
+from tailer.derive import parser_settings, reparse, session_files, write
+from tailer.parse.rows import TABLES, ByteRange
 from tailer.store.writer import Writer
 from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import may_be_folder_of, project_of
@@ -26,7 +26,7 @@ _SESSIONS = """
 """
 _LAST_TIME_IN_FILES = """
     SELECT max(o.value) FROM catalog AS f
-    CROSS JOIN versions AS v ON v.file_id = f.id CROSS JOIN offers AS o ON o.version_id = v.id
+    CROSS JOIN generations AS g ON g.file_id = f.id CROSS JOIN candidates AS o ON o.generation_id = g.id
     WHERE f.session_id = ? AND o.name = 'ended_at'
 """
 _THREADS = "SELECT id FROM threads WHERE session_id IN (SELECT value FROM json_each(:sessions))"
@@ -74,8 +74,10 @@ def select(db: sqlite3.Connection, conditions: Conditions) -> dict[str, list[Arc
 
 def others_in_files_of(db: sqlite3.Connection, sessions: dict[str, list[ArchivedFile]]) -> list[str]:
     """The other sessions that have lines in these sessions' files, and will lose those copies."""
-    version_ids = _versions_of(db, chain.from_iterable(sessions.values()))
-    found = {other for version_id in version_ids for other in holders.sessions_with_lines_in(db, version_id)}
+    generation_ids = _generations_of(db, chain.from_iterable(sessions.values()))
+    found = {
+        other for generation_id in generation_ids for other in session_files.sessions_with_lines_in(db, generation_id)
+    }
     return sorted(found - sessions.keys())
 
 
@@ -85,24 +87,24 @@ def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]
     files = [file for files in sessions.values() for file in files]
     # An earlier release left these behind when it erased their sessions.
     files += [file for file in catalog.sidecars_without_session(db) if forgotten.has_file(db, file.name)]
-    own_versions = _versions_of(db, files)
-    other_versions_with_lines = _versions_with_lines_of(db, sessions) - own_versions
+    own_generations = _generations_of(db, files)
+    other_generations_with_lines = _generations_with_lines_of(db, sessions) - own_generations
     # Another session's node may have had its first copy here, and has to be found again in its other files.
-    to_derive_again = _versions_with_lines_of(db, others_in_files_of(db, sessions)) - own_versions
-    with_copies = _owners(db, other_versions_with_lines | _versions_with_copies(db, sessions)) - sessions.keys()
+    to_derive_again = _generations_with_lines_of(db, others_in_files_of(db, sessions)) - own_generations
+    with_copies = _owners(db, other_generations_with_lines | _generations_with_copies(db, sessions)) - sessions.keys()
 
     with writer.transaction():
         forgotten.add(db, sessions, [file.name for file in files])
         # From the end backwards, so that no node has to be renumbered.
-        for stretches in reversed(list(write.in_batches(db, sorted(own_versions)))):
-            write.erase(db, stretches)
-        for version_id in other_versions_with_lines:
-            _erase_lines(db, version_id, sessions)
+        for byte_ranges in reversed(list(write.in_batches(db, sorted(own_generations)))):
+            write.erase(db, byte_ranges)
+        for generation_id in other_generations_with_lines:
+            _erase_lines(db, generation_id, sessions)
         for file in files:
             catalog.delete(db, file.id)
         db.execute(f"DELETE FROM threads WHERE id IN ({_THREADS})", {"sessions": json.dumps(list(sessions))})
-        editions.mark(db, to_derive_again)
-    stale.derive_now(db, writer.transaction, only=to_derive_again)
+        parser_settings.mark(db, to_derive_again)
+    reparse.derive_now(db, writer.transaction, only=to_derive_again)
     return sorted(with_copies)
 
 
@@ -131,33 +133,37 @@ def _last_active(db: sqlite3.Connection, session: _Session) -> str:
     return max(session.ended_at or str(utc_text(1000 * modified)), in_files or "")
 
 
-def _versions_of(db: sqlite3.Connection, files: Iterable[ArchivedFile]) -> set[int]:
-    return {version_id for file in files for version_id in versions.of_file(db, file.id)}
+def _generations_of(db: sqlite3.Connection, files: Iterable[ArchivedFile]) -> set[int]:
+    return {generation_id for file in files for generation_id in generations.of_file(db, file.id)}
 
 
-def _versions_with_lines_of(db: sqlite3.Connection, session_ids: Collection[str]) -> set[int]:
-    return {version_id for session in session_ids for version_id in holders.versions_with_lines_of(db, session)}
+def _generations_with_lines_of(db: sqlite3.Connection, session_ids: Collection[str]) -> set[int]:
+    return {
+        generation_id
+        for session in session_ids
+        for generation_id in session_files.generations_with_lines_of(db, session)
+    }
 
 
-def _versions_with_copies(db: sqlite3.Connection, session_ids: Collection[str]) -> set[int]:
-    """Forks, whose records have the same uuids. This reads one index through, far less than the scrub does."""
+def _generations_with_copies(db: sqlite3.Connection, session_ids: Collection[str]) -> set[int]:
+    """Forks, whose records have the same uuids. This reads one index through, far less than the purge does."""
     query = f"""
-        SELECT DISTINCT version_id FROM records INDEXED BY records_by_uuid
-        WHERE uuid IN (SELECT uuid FROM records WHERE thread_id IN ({_THREADS}))"""
-    return {version_id for (version_id,) in db.execute(query, {"sessions": json.dumps(list(session_ids))})}
+        SELECT DISTINCT generation_id FROM node_rows INDEXED BY node_rows_by_uuid
+        WHERE uuid IN (SELECT uuid FROM node_rows WHERE thread_id IN ({_THREADS}))"""
+    return {generation_id for (generation_id,) in db.execute(query, {"sessions": json.dumps(list(session_ids))})}
 
 
-def _owners(db: sqlite3.Connection, version_ids: Collection[int]) -> set[str]:
-    bookmarks = [versions.bookmark(db, version_id) for version_id in version_ids]
-    return {bookmark.session_id or bookmark.path for bookmark in bookmarks}
+def _owners(db: sqlite3.Connection, generation_ids: Collection[int]) -> set[str]:
+    checkpoints = [generations.checkpoint(db, generation_id) for generation_id in generation_ids]
+    return {checkpoint.session_id or checkpoint.path for checkpoint in checkpoints}
 
 
-def _erase_lines(db: sqlite3.Connection, version_id: int, session_ids: Collection[str]) -> None:
+def _erase_lines(db: sqlite3.Connection, generation_id: int, session_ids: Collection[str]) -> None:
     """Their rows go. Their bytes stay, since the file has to restore as it was."""
     tables = [table for table in TABLES if table.has_thread]
     query = " UNION ".join(
-        f"SELECT byte_offset FROM {table.name} WHERE version_id = :version AND thread_id IN ({_THREADS})"
+        f"SELECT byte_offset FROM {table.name} WHERE generation_id = :generation AND thread_id IN ({_THREADS})"
         for table in tables
     )
-    offsets = db.execute(query, {"version": version_id, "sessions": json.dumps(list(session_ids))})
-    write.erase(db, [Stretch(version_id, offset, offset + 1) for (offset,) in offsets], tables)
+    offsets = db.execute(query, {"generation": generation_id, "sessions": json.dumps(list(session_ids))})
+    write.erase(db, [ByteRange(generation_id, offset, offset + 1) for (offset,) in offsets], tables)

@@ -7,17 +7,17 @@ from functools import partial
 from typing import NamedTuple
 
 from tailer import database
-from tailer.archive import chunks, versions
+from tailer.archive import chunks, generations
 from tailer.config import Settings
-from tailer.derive import editions, stale, thinning, write
-from tailer.derive.apply import apply_settings
-from tailer.derive.settle import search
+from tailer.derive import parser_settings, reparse, thinning, write
+from tailer.derive.refresh import search
+from tailer.derive.settings import apply_settings
 from tailer.errors import TailerError
 from tailer.store import failures
-from tailer.store import format as file_format
-from tailer.store.connection import open_draft, transaction
+from tailer.store.connection import open_temporary_copy, transaction
+from tailer.store.format import format_of
 from tailer.store.writer import Writer, open_writer
-from tailer.upkeep import salvage, scrub
+from tailer.upkeep import purge, salvage
 
 log = logging.getLogger(__name__)
 
@@ -34,17 +34,17 @@ def rebuild(settings: Settings) -> Rebuilt:
         try:
             database.bring_up_to_date(writer)
         except sqlite3.Error as error:
-            if not failures.is_damage(error):  # Damage is what we are here for: the draft is upgraded instead.
+            if not failures.is_damage(error):  # Damage is what we are here for: the draft is in the new format anyway.
                 raise
         damage = _replace_tables(writer, settings)
-        scrub.tidy(writer)
+        purge.vacuum_if_needed(writer)
         if not writer.truncate_wal():
             log.warning(
                 "a client's open read, or a full disk, keeps the new tables in %s-wal until the next `tailer sync` "
                 "or `tailer run`: do not delete that file",
                 settings.db.resolve(),
             )
-        (nodes,) = writer.db.execute("SELECT count(*) FROM records").fetchone()
+        (nodes,) = writer.db.execute("SELECT count(*) FROM node_rows").fetchone()
         return Rebuilt(nodes, damage)
 
 
@@ -53,50 +53,52 @@ def derive_afresh(
 ) -> list[chunks.DamagedArchive]:
     """Fill a database from another's archive. With no `settings`, by those that the source used."""
     with transaction(empty):
-        file_format.migrate(empty, up_to=file_format.format_of(source))
+        database.create_or_upgrade(empty)
         salvage.copy_archive(source, empty)
-        database.upgrade(empty)
         if settings:
             apply_settings(empty, settings)
-        damage = _mark_or_keep_each_version(source, empty)
+        damage = _mark_or_keep_each_generation(source, empty)
         salvage.reserve_node_ids(source, empty)
-    stale.derive_now(empty, partial(transaction, empty))
+    reparse.derive_now(empty, partial(transaction, empty))
     with transaction(empty):
         salvage.release_unused_ids(empty)
-        scrub.set_scrubbed(empty)
+        purge.set_purged(empty)
         if settings:  # Only now is it known when each session was last active.
             thinning.toggle(empty, thinning.due_to_toggle(empty, settings.tool_text_days))
-    stale.derive_now(empty, partial(transaction, empty))
+    reparse.derive_now(empty, partial(transaction, empty))
     return damage
 
 
 def _replace_tables(writer: Writer, settings: Settings) -> list[chunks.DamagedArchive]:
     (page_size,) = writer.db.execute("PRAGMA page_size").fetchone()
     try:
-        with writer.draft() as path, closing(open_draft(path, page_size)) as draft:
+        with writer.temporary_copy() as path, closing(open_temporary_copy(path, page_size)) as draft:
             damage = derive_afresh(writer.db, draft, settings)
             writer.overwrite_with(draft)
     except sqlite3.Error as error:
         if not failures.is_full(error):
             raise
-        raise TailerError(f"nothing was rebuilt: {scrub.no_room_to_rewrite(writer)}") from None
+        raise TailerError(f"nothing was rebuilt: {purge.no_room_to_rewrite(writer)}") from None
     return damage
 
 
-def _mark_or_keep_each_version(source: sqlite3.Connection, copy: sqlite3.Connection) -> list[chunks.DamagedArchive]:
+def _mark_or_keep_each_generation(source: sqlite3.Connection, copy: sqlite3.Connection) -> list[chunks.DamagedArchive]:
     found = []
-    for (version_id,) in copy.execute("SELECT id FROM versions").fetchall():
-        damage = chunks.find_damage(copy, version_id)
+    for (generation_id,) in copy.execute("SELECT id FROM generations").fetchall():
+        damage = chunks.find_damage(copy, generation_id)
         if not damage:
-            versions.set_damaged_at(copy, version_id, None)
-            editions.mark(copy, [version_id])
-        elif file_format.is_current(source):
-            stale.give_up(copy, version_id, damage)
-            salvage.copy_owned_rows(source, copy, version_id)
+            generations.set_damaged_at(copy, generation_id, None)
+            parser_settings.mark(copy, [generation_id])
+        elif format_of(source) > 1:  # The rows of format 1 have another shape.
+            reparse.give_up(copy, generation_id, damage)
+            salvage.copy_parsed_rows(source, copy, generation_id)
             found.append(damage)
         else:
-            raise TailerError("both the archive and the tables are damaged: put a backup in the file's place")
+            raise TailerError(
+                "the archive is damaged, and this tailer cannot repair a file of format 1: "
+                "put a backup in the file's place, or run `tailer rebuild` with the release that writes format 2"
+            )
     if found:
-        write.settle_again(copy)
+        write.refresh_all(copy)
         search.index_again(copy)
     return found

@@ -1,17 +1,17 @@
-"""Mask strings in the archive. The rows follow as they do after an upgrade, and a scrub takes what is left."""
+"""Mask strings in the archive. The rows follow as they do after an upgrade, and a purge takes what is left."""
 
 import sqlite3
 from collections.abc import Iterable
 from typing import NoReturn
 
-from tailer.archive import chunks, redactions, scan, versions
-from tailer.derive import editions
+from tailer.archive import chunks, generations, redactions, scan
+from tailer.derive import parser_settings
 from tailer.errors import TailerError
 from tailer.sources import reader
 from tailer.store.writer import Writer
 from tailer.transcript import escapes
 from tailer.transcript.masking import Mask, Redaction
-from tailer.upkeep.scrub import scrub
+from tailer.upkeep.purge import purge
 
 
 def redact(writer: Writer, strings: Iterable[str]) -> None:
@@ -22,7 +22,7 @@ def redact(writer: Writer, strings: Iterable[str]) -> None:
         redactions.add(db, mask)
         for (file_id,) in db.execute("SELECT id FROM catalog").fetchall():
             _mask_file(db, file_id, mask)
-    scrub(writer)
+    purge(writer)
 
 
 def refuse_damage(damage: chunks.DamagedArchive) -> NoReturn:
@@ -44,21 +44,21 @@ def _mask_for(strings: Iterable[str], after: Mask) -> Mask:
 
 
 def _mask_file(db: sqlite3.Connection, file_id: int, mask: Mask) -> None:
-    version_ids = versions.of_file(db, file_id)
-    changed = [version_id for version_id in version_ids if _mask_version(db, version_id, mask)]
-    if changed:  # A version shares bytes with those before it.
-        for version_id in version_ids:
-            position = reader.position_after(chunks.content(db, version_id))
-            versions.advance(db, versions.bookmark(db, version_id)._replace(position=position))
-        editions.mark(db, version_ids)
+    generation_ids = generations.of_file(db, file_id)
+    changed = [generation_id for generation_id in generation_ids if _mask_generation(db, generation_id, mask)]
+    if changed:  # A generation shares bytes with those before it.
+        for generation_id in generation_ids:
+            position = reader.position_after(chunks.content(db, generation_id))
+            generations.advance(db, generations.checkpoint(db, generation_id)._replace(position=position))
+        parser_settings.mark(db, generation_ids)
 
 
-def _mask_version(db: sqlite3.Connection, version_id: int, mask: Mask) -> bool:
+def _mask_generation(db: sqlite3.Connection, generation_id: int, mask: Mask) -> bool:
     """True if that changed anything."""
     has_changed = False
-    for offset, data, core in scan.passages(db, version_id, mask.reach, refuse_damage):
+    for offset, data, core in scan.passages(db, generation_id, mask.reach, refuse_damage):
         masked = mask.over(data)
         if masked != data:
-            chunks.overwrite(db, version_id, offset + core.start, masked[core.start : core.stop])
+            chunks.overwrite(db, generation_id, offset + core.start, masked[core.start : core.stop])
             has_changed = True
     return has_changed

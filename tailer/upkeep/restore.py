@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from tailer.archive import catalog, chunks, originals, versions
+from tailer.archive import catalog, chunks, generations, originals
 from tailer.archive.catalog import ArchivedFile
-from tailer.derive.holders import files_to_read
+from tailer.derive.session_files import files_to_read
 from tailer.errors import TailerError
 
 _POINTER = re.compile(rb"/(tool-results/[\w./-]*\w)")
@@ -35,13 +35,13 @@ def restore(db: sqlite3.Connection, session_id: str, folder: Path, *, all_versio
 def rewritten_transcripts(db: sqlite3.Connection, session_id: str) -> list[str]:
     """The names of those that have earlier versions, which hold lines that the latest does not."""
     transcripts = [file for file in files_to_read(db, session_id) if file.kind == "transcript"]
-    return sorted({file.name for file in transcripts if len(versions.of_file(db, file.id)) > 1})
+    return sorted({file.name for file in transcripts if len(generations.of_file(db, file.id)) > 1})
 
 
-def _write(db: sqlite3.Connection, version_id: int, target: Path) -> None:
+def _write(db: sqlite3.Connection, generation_id: int, target: Path) -> None:
     target.parent.mkdir(0o700, parents=True, exist_ok=True)
     with NamedTemporaryFile(dir=target.parent, prefix=".tailer-") as draft:
-        draft.writelines(chunks.content(db, version_id))
+        draft.writelines(chunks.content(db, generation_id))
         draft.flush()
         os.link(draft.name, target)  # It appears whole or not at all, and unlike a rename cannot overwrite.
 
@@ -56,16 +56,16 @@ def _plan(db: sqlite3.Connection, session_id: str, all_versions: bool) -> dict[s
     plan = {}
     for files in copies.values():
         best = files[0]
-        plan[best.name] = best.version_id
+        plan[best.name] = best.generation_id
         if all_versions:
             others = [
-                (version_id, file.name)
+                (generation_id, file.name)
                 for file in files
-                for version_id in versions.of_file(db, file.id)
-                if version_id != best.version_id
+                for generation_id in generations.of_file(db, file.id)
+                if generation_id != best.generation_id
             ]
-            for number, (version_id, name) in enumerate(sorted(others), 1):
-                plan[f"{name}.v{number}"] = version_id
+            for number, (generation_id, name) in enumerate(sorted(others), 1):
+                plan[f"{name}.v{number}"] = generation_id
     return plan
 
 
@@ -74,7 +74,7 @@ def _borrowed_tool_results(db: sqlite3.Connection, session_id: str, own: list[Ar
     pointed_to = defaultdict(set)
     for file in own:
         if file.kind == "transcript":
-            for owner, name in _pointers(db, file.version_id):
+            for owner, name in _pointers(db, file.generation_id):
                 pointed_to[owner].add(name)
     pointed_to.pop(session_id, None)
     return [
@@ -85,10 +85,10 @@ def _borrowed_tool_results(db: sqlite3.Connection, session_id: str, own: list[Ar
     ]
 
 
-def _pointers(db: sqlite3.Connection, version_id: int) -> Iterator[tuple[str, str]]:
+def _pointers(db: sqlite3.Connection, generation_id: int) -> Iterator[tuple[str, str]]:
     """Each `<session>/tool-results/<name>` in a transcript, as the session and the rest."""
     recent = b""
-    for piece in chunks.content(db, version_id):
+    for piece in chunks.content(db, generation_id):
         recent = recent[-_LONGEST_POINTER:] + piece
         text = recent.replace(b"\\\\", b"/")  # Windows's separator, as JSON spells it.
         for pointer in _POINTER.finditer(text):
@@ -96,7 +96,7 @@ def _pointers(db: sqlite3.Connection, version_id: int) -> Iterator[tuple[str, st
             yield before.rpartition(b"/")[2].decode(errors="replace"), pointer[1].decode()
 
 
-def _is_identical(db: sqlite3.Connection, version_id: int, target: Path) -> bool:
-    if not target.is_file() or target.stat().st_size != versions.size(db, version_id):
+def _is_identical(db: sqlite3.Connection, generation_id: int, target: Path) -> bool:
+    if not target.is_file() or target.stat().st_size != generations.size(db, generation_id):
         return False
-    return originals.compare(db, version_id, str(target)).is_same
+    return originals.compare(db, generation_id, str(target)).is_same

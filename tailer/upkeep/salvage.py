@@ -1,65 +1,72 @@
-"""Copy what cannot be derived out of a database whose pages may be damaged."""
+"""Copy what cannot be derived out of a database whose pages may be damaged, and whose format may be older."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tailer.derive.tables import TABLES
+from tailer import schema
 from tailer.errors import TailerError
+from tailer.parse.rows import TABLES
+from tailer.schema import migrations
 from tailer.store import failures
+from tailer.store.format import FORMAT, format_of
 
-_IRREPLACEABLE = ("catalog", "versions", "forgotten", "redactions")
-# The next writer sets these. A push that misses its token sends everything again.
-_REPLACEABLE = ("roots", "obstacles", "prices", "project_folders", "counters", "push_tokens")
+# Of the archive's other tables, the next writer fills most. A push that misses its token sends everything again.
+_IRREPLACEABLE = ("catalog", "generations", "forgotten", "redactions")
 
-# A record that is nothing but an id and a place. Deriving its line replaces it, and keeps the id.
+# A node that is only an id and a location. Parsing its line replaces it, and keeps the id.
 _NO_THREAD = 0
 _PLACEHOLDER = f"""
-    INSERT OR IGNORE INTO records (id, version_id, byte_offset, thread_id, context_id, kind, has_error, extra)
-    VALUES (?, ?, ?, {_NO_THREAD}, 0, '', 0, '')
+    INSERT INTO node_rows (id, generation_id, byte_offset, thread_id, context_id, kind, has_error, extra)
+    VALUES (?, ?, ?, {_NO_THREAD}, 0, '', 0, '') ON CONFLICT DO NOTHING
 """
-# The id of a text that could not be read may be given to another.
+# The id of a text that could not be read may be given to another text.
 _UNLINK_LOST_TEXTS = """
-    UPDATE records SET long_text_id = NULL WHERE version_id = ? AND long_text_id NOT IN (SELECT id FROM long_texts)
+    UPDATE node_rows SET long_text_id = NULL
+    WHERE generation_id = ? AND long_text_id NOT IN (SELECT id FROM long_texts)
 """
 
 
 def copy_archive(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
-    """Both are in the same format."""
-    for table in _IRREPLACEABLE:
-        if _columns(copy, table) and not _copy_rows(source, copy, table):
+    """Copy the archive's tables into a new database of today's format."""
+    for table in schema.tables_in("archive"):
+        if table == "chunks":
+            _copy_chunks(source, copy)
+        elif not _copy_rows(source, copy, table) and table in _IRREPLACEABLE:
             raise TailerError(f"the table {table} is damaged, and cannot be derived: put a backup in the file's place")
-    for table in _REPLACEABLE:
-        if _columns(copy, table):
-            _copy_rows(source, copy, table)
-    _copy_chunks(source, copy)
 
 
-def copy_owned_rows(source: sqlite3.Connection, copy: sqlite3.Connection, version_id: int) -> None:
-    """For a version whose archive is damaged, so that its rows are the only copy."""
+def copy_parsed_rows(source: sqlite3.Connection, copy: sqlite3.Connection, generation_id: int) -> None:
+    """Copy the parsed rows of a generation whose archive is damaged, so that they are the only record of it."""
+
+    def copy_shared_rows(shared_table: str, id_column: str, table: str) -> None:
+        used = f"SELECT {id_column} FROM {_as_today(source, table)} WHERE generation_id = {generation_id}"
+        _copy_rows(source, copy, shared_table, f"id IN ({used})")
+
     for table in TABLES:
-        _copy_rows(source, copy, table.name, f"WHERE version_id = {version_id}")
-        if table.has_thread:
-            used = f"SELECT thread_id FROM {table.name} WHERE version_id = {version_id}"
-            _copy_rows(source, copy, "threads", f"WHERE id IN ({used})")
-    for shared, column in ("contexts", "context_id"), ("long_texts", "long_text_id"):
-        _copy_rows(source, copy, shared, f"WHERE id IN (SELECT {column} FROM records WHERE version_id = {version_id})")
-    copy.execute(_UNLINK_LOST_TEXTS, [version_id])
+        _copy_rows(source, copy, table.name, f"generation_id = {generation_id}")
+        if table.has_thread and _columns(source, table.name):
+            copy_shared_rows("threads", "thread_id", table.name)
+    copy_shared_rows("contexts", "context_id", "node_rows")
+    copy_shared_rows("long_texts", "long_text_id", "node_rows")
+    copy.execute(_UNLINK_LOST_TEXTS, [generation_id])
+    for statement in migrations.CONVERT_FORMAT_2_ROWS if format_of(source) < FORMAT else ():
+        copy.execute(statement)
 
 
 def reserve_node_ids(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
-    """Nodes keep their ids, which people may have stored. If the table is damaged, its index has them too."""
-    for way_in in "NOT INDEXED", "":
-        rows = _Readable(source, f"SELECT id, version_id, byte_offset FROM records {way_in}")
+    """Let the nodes keep their ids, which people may have stored. If the table is damaged, its index has them too."""
+    for access in "NOT INDEXED", "":
+        rows = _Readable(source, f"SELECT id, generation_id, byte_offset FROM {_as_today(source, 'node_rows', access)}")
         copy.executemany(_PLACEHOLDER, rows)
         if rows.were_all:
             break
-    highest_id = "(SELECT coalesce(max(id), 0) FROM records)"
+    highest_id = "(SELECT coalesce(max(id), 0) FROM node_rows)"
     copy.execute(f"UPDATE counters SET value = max(value, {highest_id}) WHERE name = 'node'")
 
 
 def release_unused_ids(copy: sqlite3.Connection) -> None:
-    copy.execute("DELETE FROM records WHERE thread_id = ?", [_NO_THREAD])
+    copy.execute("DELETE FROM node_rows WHERE thread_id = ?", [_NO_THREAD])
 
 
 class _Readable:
@@ -79,28 +86,46 @@ class _Readable:
             self.were_all = True
 
 
-def _copy_rows(
-    source: sqlite3.Connection, copy: sqlite3.Connection, table: str, condition: str = "NOT INDEXED"
-) -> bool:
-    """False if some could not be read."""
-    rows = _Readable(source, f"SELECT * FROM {table} {condition}")
-    copy.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * _columns(copy, table))})", rows)
+def _copy_rows(source: sqlite3.Connection, copy: sqlite3.Connection, table: str, condition: str = "") -> bool:
+    """Copy a table's rows, or those that meet a condition. Return False if some could not be read."""
+    columns = [f'"{column}"' for column in _columns(source, table) if column in _columns(copy, table)]
+    if not columns:
+        return True  # The source's format has no such table.
+    names, values = ", ".join(columns), ", ".join("?" * len(columns))
+    stored = _as_today(source, table, "" if condition else "NOT INDEXED")
+    rows = _Readable(source, f"SELECT {names} FROM {stored} WHERE {condition or 'TRUE'}")
+    copy.executemany(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({values})", rows)
     return rows.were_all
 
 
 def _copy_chunks(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
-    """One by one, so that a damaged page costs only its own. One that lost its data keeps its digest, to be mended."""
+    """Copy the chunks one by one, so that a damaged page costs only its own.
+
+    A chunk that has lost its data keeps its digest, so that `sync --recheck` can repair it.
+    """
+    chunks = _as_today(source, "chunks")
     in_table = _Readable(source, "SELECT id FROM chunks NOT INDEXED")
-    in_index = _Readable(source, "SELECT id FROM chunks ORDER BY version_id, start")
+    in_index = _Readable(source, f"SELECT id FROM {chunks} ORDER BY generation_id, start")
     for (chunk_id,) in sorted({*map(tuple, in_table), *map(tuple, in_index)}):
         for data in "data", "x''":
-            query = f"SELECT id, version_id, start, size, digest, {data} FROM chunks WHERE id = {chunk_id}"
+            query = f"SELECT id, generation_id, start, size, digest, {data} FROM {chunks} WHERE id = {chunk_id}"
             rows = _Readable(source, query)
-            copy.executemany("INSERT OR IGNORE INTO chunks VALUES (?, ?, ?, ?, ?, ?)", rows)
+            copy.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
             if rows.were_all:
                 break
 
 
-def _columns(db: sqlite3.Connection, table: str) -> int:
-    """0 if this format has no such table."""
-    return int(db.execute("SELECT count(*) FROM pragma_table_info(?)", [table]).fetchone()[0])
+def _as_today(db: sqlite3.Connection, table: str, access: str = "") -> str:
+    """Return a subquery that reads the table under today's column names, whatever the format calls them."""
+    columns = ", ".join(f'"{stored}" AS "{today}"' for today, stored in _columns(db, table).items())
+    return f"(SELECT {columns} FROM {_stored_name(db, table)} {access})"
+
+
+def _columns(db: sqlite3.Connection, table: str) -> dict[str, str]:
+    """Map today's name of each column to its stored name. The result is empty if the format has no such table."""
+    stored = db.execute("SELECT name FROM pragma_table_info(?)", [_stored_name(db, table)])
+    return {migrations.column_name_today(name): name for (name,) in stored}
+
+
+def _stored_name(db: sqlite3.Connection, table: str) -> str:
+    return table if format_of(db) == FORMAT else migrations.FORMER_TABLE_NAMES.get(table, table)

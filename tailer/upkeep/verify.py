@@ -4,9 +4,10 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 
-from tailer.archive import catalog, chunks, originals, versions
-from tailer.derive import editions, views
-from tailer.derive.settle import search
+from tailer import schema
+from tailer.archive import catalog, chunks, generations, originals
+from tailer.derive import parser_settings
+from tailer.derive.refresh import search
 from tailer.sources.layout import printable
 from tailer.store import failures
 from tailer.store.connection import temporary_database
@@ -25,7 +26,7 @@ def verify(db: sqlite3.Connection) -> Iterator[str]:
     yield from _damaged_chunks(db)
     yield from _changed_files(db)
     yield from _wrong_index(db)
-    if editions.bytes_left(db):
+    if parser_settings.bytes_left(db):
         yield "some rows are still those of an older parser or setting; `tailer sync` or `tailer run` replaces them"
     else:
         yield from _wrong_rows(db)
@@ -42,15 +43,15 @@ def _damaged_pages(db: sqlite3.Connection) -> list[str]:
 
 
 def _damaged_chunks(db: sqlite3.Connection) -> Iterator[str]:
-    for (version_id,) in db.execute("SELECT id FROM versions").fetchall():
-        if damage := chunks.find_damage(db, version_id):
+    for (generation_id,) in db.execute("SELECT id FROM generations").fetchall():
+        if damage := chunks.find_damage(db, generation_id):
             yield str(damage)
 
 
 def _changed_files(db: sqlite3.Connection) -> Iterator[str]:
     for path, file in catalog.all_known(db).items():
         try:
-            comparison = originals.compare(db, versions.bookmark_of_file(db, file.id).version_id, path)
+            comparison = originals.compare(db, generations.checkpoint_of_file(db, file.id).generation_id, path)
         except (FileNotFoundError, NotADirectoryError, chunks.DamagedArchive):
             continue
         except OSError as error:
@@ -76,7 +77,7 @@ def _wrong_index(db: sqlite3.Connection) -> Iterator[str]:
 def _wrong_rows(db: sqlite3.Connection) -> Iterator[str]:
     with temporary_database() as expected:
         damage = derive_afresh(db, expected)
-        for view in views.public():
+        for view in schema.public_views():
             if view == "problems" and damage:
                 continue  # It differs by the damage that was named above.
             stored, derived = _fingerprints(db, view), _fingerprints(expected, view)

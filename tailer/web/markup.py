@@ -18,7 +18,7 @@ from pygments.util import ClassNotFound
 
 from tailer.display import text
 from tailer.display.export.outline import LONGEST_MARKDOWN
-from tailer.reports import Record
+from tailer.reports import ResultRow
 
 LONGEST_COLOURED = 10_000  # Characters of code. Colouring is slow.
 MOST_LINES_COMPARED = 500  # Comparing takes quadratic time. A longer edit shows as all out, and then all in.
@@ -51,8 +51,8 @@ class _Markdown(MarkdownIt):
 
 def markdown(said: str) -> Markup:
     if len(said) > LONGEST_MARKDOWN:
-        return Markup("<pre>{}</pre>").format(text.inert(said))
-    return Markup(_MARKDOWN.render(text.inert(said)))
+        return Markup("<pre>{}</pre>").format(text.sanitize(said))
+    return Markup(_MARKDOWN.render(text.sanitize(said)))
 
 
 def code(source: str, language: str) -> Markup:
@@ -74,7 +74,7 @@ def with_code_spans(message: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
-def input_of(call: Record, longest: int) -> Input:
+def input_of(call: ResultRow, longest: int) -> Input:
     """The texts of an edit become a diff, and a written file one that only adds."""
     arguments = dict(call["input"]) if isinstance(call["input"], dict) else {"input": call["input"]}
     edits = []
@@ -103,7 +103,7 @@ def _is_edit(edit: object) -> bool:
 
 
 def _diff(old: str, new: str, longest: int) -> Diff:
-    old_lines, new_lines = (text.inert(side[:longest]).splitlines() for side in (old, new))
+    old_lines, new_lines = (text.sanitize(side[:longest]).splitlines() for side in (old, new))
     return Diff(list(_changes(old_lines, new_lines)), max(len(old), len(new)))
 
 

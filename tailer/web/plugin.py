@@ -11,7 +11,7 @@ from datasette.plugins import pm
 from jinja2 import Environment
 
 from tailer.config import Settings
-from tailer.display import spell, text, wording
+from tailer.display import text, wording
 from tailer.reports import schema
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.subagents import title_of
@@ -20,7 +20,7 @@ from tailer.web import answer_limits, charts, markup, routes
 from tailer.web.asgi import App
 from tailer.web.links import Links
 from tailer.web.source import NAME, Source
-from tailer.web.spreadsheets import with_inert_csv
+from tailer.web.spreadsheets import with_sanitized_csv
 
 _HERE = Path(__file__).parent
 
@@ -52,13 +52,13 @@ def register_routes() -> list[tuple[str, Callable[..., Any]]]:
 
 @hookimpl  # type: ignore[untyped-decorator]
 def asgi_wrapper() -> Callable[[App], App]:
-    return lambda app: answer_limits.with_answer_limits(with_inert_csv(app))
+    return lambda app: answer_limits.with_answer_limits(with_sanitized_csv(app))
 
 
 @hookimpl  # type: ignore[untyped-decorator]
 def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
     env.globals.update(
-        spell=spell,
+        formatting=formatting,
         text=text,
         wording=wording,
         markup=markup,

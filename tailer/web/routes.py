@@ -9,14 +9,14 @@ from datasette.app import Datasette
 from datasette.utils.asgi import Request
 
 from tailer.errors import TailerError
-from tailer.reports import Record
+from tailer.reports import ResultRow
 from tailer.reports.query import QUERY_SECONDS
 from tailer.store import failures
 from tailer.web.pages import conversation, downloads, node, notices, overview, search, session, sessions, tools
 from tailer.web.source import NAME, Source
 from tailer.web.visit import NotFound, Visit
 
-_Page = Callable[[Visit], Record]
+_Page = Callable[[Visit], ResultRow]
 _Download = Callable[[Visit], Callable[[], Response]]
 _View = Callable[[Request, Datasette], Awaitable[Response]]
 
@@ -58,7 +58,7 @@ def _with_notices(page: _Page) -> _Page:
 
 
 def _rendering(page: _Page, template: str) -> _View:
-    def read(request: Request, datasette: Datasette) -> Record:
+    def read(request: Request, datasette: Datasette) -> ResultRow:
         source: Source = datasette.get_database(NAME)
         with source.reading() as db:
             visit = Visit(db, source.settings, request, datasette.setting("base_url"))

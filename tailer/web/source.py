@@ -12,9 +12,8 @@ from datasette.app import Datasette
 from datasette.database import Database, QueryInterrupted, Results
 from datasette.views.base import DatasetteError
 
-from tailer import database
+from tailer import database, schema
 from tailer.config import Settings
-from tailer.derive import views
 from tailer.errors import TailerError
 from tailer.reports.query import LONGEST_VALUE, QUERY_SECONDS
 from tailer.reports.query_process import Table, TooLarge, fetch, read_in_process
@@ -76,7 +75,7 @@ class Source(Database):  # type: ignore[misc]
         return ["prices"]
 
     async def view_names(self) -> list[str]:
-        return list(views.public())
+        return list(schema.public_views())
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tailer.display import spell, text, wording
-from tailer.reports import Record
+from tailer.display import formatting, text, wording
+from tailer.reports import ResultRow
 from tailer.web import charts
 from tailer.web.links import Links
 
@@ -22,7 +22,7 @@ class TurnCharts(NamedTuple):
     labels: dict[int, str]  # What each prompt cost, by node id.
 
 
-def of(turns: Sequence[Record], compaction_times: Sequence[str], session_id: str, links: Links) -> TurnCharts:
+def of(turns: Sequence[ResultRow], compaction_times: Sequence[str], session_id: str, links: Links) -> TurnCharts:
     """`turns` are in order of time."""
     starts = [turn["started_at"] or "" for turn in turns]
     compacted = {max(0, bisect_right(starts, time) - 1) for time in compaction_times}
@@ -46,8 +46,8 @@ def of(turns: Sequence[Record], compaction_times: Sequence[str], session_id: str
         context_columns.append(column)
         cost_columns.append(column._replace(values=[cost], is_marked=False))
     return TurnCharts(
-        context=charts.chart(["Context"], context_columns, lambda size: spell.tokens(round(size)), finest_step=1),
-        cost=charts.chart(["Cost"], cost_columns, spell.dollars, finest_step=0.01),
+        context=charts.chart(["Context"], context_columns, lambda size: formatting.tokens(round(size)), finest_step=1),
+        cost=charts.chart(["Cost"], cost_columns, formatting.dollars, finest_step=0.01),
         number=len(turns),
         has_compactions=bool(compacted),
         labels={turn["node_id"]: label for turn in turns if turn["node_id"] and (label := wording.cost_of_turn(turn))},
@@ -55,14 +55,14 @@ def of(turns: Sequence[Record], compaction_times: Sequence[str], session_id: str
 
 
 def _hover(
-    number: int, group: Sequence[Record], dearest: Record, context: int, cost: float, *, is_compacted: bool
+    number: int, group: Sequence[ResultRow], dearest: ResultRow, context: int, cost: float, *, is_compacted: bool
 ) -> str:
     which = f"Turn {number:,}" if len(group) == 1 else f"Turns {number:,} to {number + len(group) - 1:,}"
     unpriced = sum(turn["unpriced_requests"] for turn in group)
-    requests = spell.counted(sum(turn["requests"] for turn in group), "request")
+    requests = formatting.counted(sum(turn["requests"] for turn in group), "request")
     lines = [
-        text.dotted(which, spell.local_time(group[0]["started_at"]), "compacted" if is_compacted else None),
-        text.dotted(spell.dollars(cost, unpriced), requests, f"{spell.tokens(context)} tokens of context"),
-        text.clip(" ".join(text.inert(wording.opening_of_turn(dearest)).split()), LONGEST_PROMPT),
+        text.dotted(which, formatting.local_time(group[0]["started_at"]), "compacted" if is_compacted else None),
+        text.dotted(formatting.dollars(cost, unpriced), requests, f"{formatting.tokens(context)} tokens of context"),
+        text.clip(" ".join(text.sanitize(wording.opening_of_turn(dearest)).split()), LONGEST_PROMPT),
     ]
     return "\n".join(lines)

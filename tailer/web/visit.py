@@ -8,9 +8,9 @@ from datasette.utils import tilde_decode
 from datasette.utils.asgi import Request
 
 from tailer.config import Settings
-from tailer.display.spell import local_time
+from tailer.display.formatting import local_time
 from tailer.errors import TailerError
-from tailer.reports import Record, excerpts
+from tailer.reports import ResultRow, excerpts
 from tailer.reports.names import all_projects, find_session_id
 from tailer.reports.selection import Selection, select
 from tailer.transcript.fields import utc_text
@@ -42,7 +42,7 @@ class Visit:
         typed = self.text(name)
         return typed if typed and typed in choices else next(iter(choices))
 
-    def session(self) -> Record:
+    def session(self) -> ResultRow:
         """The row of `sessions` that the address names."""
         try:
             session_id = find_session_id(self.db, self.text("session") or "")
@@ -53,15 +53,15 @@ class Visit:
             raise NotFound(f"Session {session_id} has no records.")
         return dict(row)
 
-    def node(self, node_id: int | None, session_id: str | None = None) -> Record:
+    def node(self, node_id: int | None, session_id: str | None = None) -> ResultRow:
         found = excerpts.node(self.db, node_id or 0)
         if not found or session_id not in (None, found["session_id"]):
             raise NotFound(f"There is no node {node_id} here.")
         return found
 
-    def filtered(self) -> tuple[Selection | None, Record]:
+    def filtered(self) -> tuple[Selection | None, ResultRow]:
         """The selection, and what the form of filters shows. Filters that can match nothing give no selection."""
-        form: Record = {"projects": all_projects(self.db)}
+        form: ResultRow = {"projects": all_projects(self.db)}
         try:
             selection = select(
                 self.db,

@@ -131,7 +131,9 @@ def appends_during_a_backfill(tailer, largest):
 
     def files_read():
         with suppress(sqlite3.OperationalError):
-            return query(again.db, "SELECT count(*) FROM catalog WHERE stamp NOTNULL AND kind = 'transcript'")[0][0]
+            return query(again.db, "SELECT count(*) FROM catalog WHERE stat_signature NOTNULL AND kind = 'transcript'")[
+                0
+            ][0]
         return 0
 
     with again.daemon():

@@ -73,7 +73,7 @@ def sync_here(tailer, pieces=(b"",)):
             if piece:
                 with (tailer.projects / MAIN).open("ab") as stream:
                     stream.write(piece)
-            ingester.sweep()
+            ingester.rescan()
             while ingester.has_work:
                 ingester.step()
         return time.perf_counter() - begin
@@ -103,7 +103,7 @@ def of_pieces(tailer, size):
 
 
 def of_forget(tailer, size):
-    """The same session goes, whatever else there is. The scrub is left out."""
+    """The same session goes, whatever else there is. The purge is left out."""
     write(tailer.projects, [(MAIN, jsonl(*(assistant(f"a{n}") for n in range(2000))))])
     others = (assistant(f"b{n}", sessionId=OTHER) for n in range(size))
     write(tailer.projects, [(f"{FOLDER}/{OTHER}.jsonl", jsonl(*others))])

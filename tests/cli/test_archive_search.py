@@ -27,7 +27,7 @@ def test_it_finds_what_forget_left_in_another_session(world):
     assert str(world.root / FORK) in world.cli("search", "--archive", SECRET).stdout
 
 
-def test_old_versions_side_files_and_torn_lines_count_once_wherever_chunks_end(world, small_batches):
+def test_old_generations_side_files_and_torn_lines_count_once_wherever_chunks_end(world, small_batches):
     world.load(user("kept", SECRET), user("replaced", SECRET))
     world.write(MAIN, jsonl(user("kept", SECRET), b'{"torn": "' + SECRET.encode()))
     world.write(SAVED, f"{SECRET}. ".encode() * 1000)

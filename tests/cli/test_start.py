@@ -10,12 +10,12 @@ import tailer
 from tests.support.records import assistant
 from tests.support.world import cli
 
-PARSER = {"orjson", "tailer.derive.parser", "tailer.transcript.entries"}
+PARSER = {"orjson", "tailer.parse.parser", "tailer.transcript.entries"}
 UNWANTED = {
-    "statusline": PARSER | {"click", "dataclasses", "logging", "tailer.derive.tables"},
-    "usage": PARSER | {"tailer.derive.tables"},
-    "sessions": PARSER | {"tailer.derive.tables"},
-    "now": PARSER | {"tailer.derive.tables"},
+    "statusline": PARSER | {"click", "dataclasses", "logging", "tailer.parse.rows"},
+    "usage": PARSER | {"tailer.parse.rows"},
+    "sessions": PARSER | {"tailer.parse.rows"},
+    "now": PARSER | {"tailer.parse.rows"},
     "status": PARSER,
     "sync": {"asyncio", "sqlite_utils", "watchfiles"},
 }

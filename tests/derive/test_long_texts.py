@@ -2,7 +2,7 @@
 
 import pytest
 
-from tailer.derive.long_texts import SHORTEST
+from tailer.parse.long_texts import SHORTEST
 from tests.support.records import (
     FORK,
     MAIN,
@@ -30,13 +30,13 @@ def test_every_view_and_search_has_it_on_either_side_of_the_limit(world, length)
     text = LONG[:length].rstrip().ljust(length, "m")
     summary = user("s", text, parent="k", isCompactSummary=True)
     world.load(user("u", text), *tool("t", output=text), assistant("a", text), compaction("k", "a"), summary)
-    holders = ["a", "s", "t-result", "u"]
+    session_files = ["a", "s", "t-result", "u"]
     for view in "nodes", "conversation":
-        assert world.column(f"SELECT uuid FROM {view} WHERE text = ? ORDER BY uuid", text) == holders
+        assert world.column(f"SELECT uuid FROM {view} WHERE text = ? ORDER BY uuid", text) == session_files
     for column, view in ("text", "turns"), ("result", "tool_calls"), ("summary", "compact_boundaries"):
         assert world.column(f"SELECT {column} FROM {view}") == [text]
     assert world.column("SELECT text FROM nodes_fts('quince')") == [text] * 4
-    assert found(world, "quince") == found(world, "季節") == found(world, "+++") == holders
+    assert found(world, "quince") == found(world, "季節") == found(world, "+++") == session_files
     assert [call["result"] for node in world.json("show", SESSION)["turns"] for call in node["tool_calls"]] == [text]
     assert world.column(STORED) == [text] * (length >= SHORTEST)
     world.cli("verify")

@@ -232,7 +232,10 @@ def test_a_later_copy_of_a_record_brings_no_details(world):
     twice = [call, compaction("k"), failure]
     world.load(*twice, assistant("b", use("c")), *twice, answer("r", "c"))
     assert world.rows("SELECT uuid, result FROM tool_calls ORDER BY 1") == [("a", None), ("b", "fine")]
-    assert [world.value(f"SELECT count(*) FROM {table}") for table in ("tool_blocks", "boundaries", "errors")] == [
+    assert [
+        world.value(f"SELECT count(*) FROM {table}")
+        for table in ("tool_blocks", "compact_boundary_rows", "api_error_rows")
+    ] == [
         3,
         1,
         1,
@@ -261,7 +264,7 @@ def test_the_offers_of_facts_do_not_grow_with_each_append(world):
     for number in range(9):
         world.append(MAIN, jsonl(user(f"u{number}", t=number)))
         world.sync()
-    assert world.value("SELECT count(*) FROM offers") == world.value("SELECT count(DISTINCT name) FROM offers")
+    assert world.value("SELECT count(*) FROM candidates") == world.value("SELECT count(DISTINCT name) FROM candidates")
 
 
 @pytest.mark.parametrize(

@@ -126,11 +126,11 @@ def test_one_scan_discovers_older_files_first(world, older, session):
     assert world.value("SELECT session_id FROM token_usage") == session
 
 
-SIGHTINGS = st.tuples(st.sampled_from("mn"), st.sampled_from([None, "r", "s", "t"]), st.integers(1, 4))
+OBSERVATIONS = st.tuples(st.sampled_from("mn"), st.sampled_from([None, "r", "s", "t"]), st.integers(1, 4))
 
 
 @settings(max_examples=40)
-@given(st.lists(st.tuples(SIGHTINGS, st.sampled_from([MAIN, FORK, AGENT])), max_size=12), st.randoms())
+@given(st.lists(st.tuples(OBSERVATIONS, st.sampled_from([MAIN, FORK, AGENT])), max_size=12), st.randoms())
 def test_any_cutting_of_the_same_bytes_agrees_with_a_plain_model(tmp_path_factory, sightings, chance):
     groups, files = [], {}
     for number, ((message, request, fresh), name) in enumerate(sightings):

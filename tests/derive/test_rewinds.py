@@ -2,9 +2,8 @@ import random
 
 import pytest
 
-from tailer.derive.settle.rewinds import Judge
 from tests.support.records import MAIN, assistant, attached, command, compaction, jsonl, live_leaf, record, user
-from tests.support.world import catch_up, settled_afresh
+from tests.support.world import catch_up, refreshed_from_nothing
 
 SAID = "SELECT uuid FROM conversation WHERE kind IN ('prompt', 'reply', 'command') ORDER BY position"
 PLAN = "Implement the following plan:\n\nDig."
@@ -97,12 +96,4 @@ def test_kept_verdicts_agree_with_fresh_ones_after_every_append(world, seed):
             world.append(MAIN, jsonl(random_line(chance, number), random_line(chance, number + 1)))
             reading.notice([str(path)])
             catch_up(reading)
-            assert world.rows(order) == settled_afresh(world, order)
-
-
-def test_an_append_walks_no_branch_that_ended_before_it(world, monkeypatch):
-    world.load(*FIRST, *turn("b", "A"), *turn("c", "A"), *turn("d", "C"))
-    monkeypatch.setattr(Judge, "verdict", None)
-    world.append(MAIN, jsonl(*turn("e", "D")))
-    world.sync()
-    assert "".join(world.column(SAID)) == "aAcCdDeE"
+            assert world.rows(order) == refreshed_from_nothing(world, order)

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from tests.support.records import FOLDER, MAIN, SESSION, assistant, encode, jsonl, use
-from tests.support.world import settled_afresh
+from tests.support.world import refreshed_from_nothing
 
 LINKS = "SELECT * FROM subagent_links ORDER BY thread_id"
 AGENTS = "abcde"
@@ -24,5 +24,5 @@ def test_links_follow_calls_and_sidecars_that_come_in_any_order(world, seed):
         else:
             world.append(chance.choice([*transcripts.values()]), jsonl(assistant(f"a{number}", use(call_id, "Agent"))))
         world.sync()
-        assert world.rows(LINKS) == settled_afresh(world, LINKS)
+        assert world.rows(LINKS) == refreshed_from_nothing(world, LINKS)
     assert world.rows(LINKS)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from tailer.derive.settle import tool_sums
+from tailer.derive.refresh import tool_sums
 from tests.support import everything, newer, workday
 from tests.support.records import FORK, MAIN, OTHER, SESSION, assistant, at, copied, jsonl, tokens, tool
 from tests.support.world import rounded
@@ -63,7 +63,11 @@ def check(world):
         assert list(map(rounded, world.rows(kept))) == list(map(rounded, world.rows(plain))), kept
     kept_gaps = world.rows("SELECT timestamp, idle_seconds, rewritten_tokens FROM cache_rewrites")
     assert sorted(kept_gaps) == sorted(gaps_from_the_requests(world))
-    for table, view in ("slot_usage", "usage_sums"), ("slot_calls", "tool_sums"), ("idle_gaps", "cache_rewrites"):
+    for table, view in (
+        ("usage_sum_rows", "usage_sums"),
+        ("tool_sum_rows", "tool_sums"),
+        ("cache_rewrite_rows", "cache_rewrites"),
+    ):
         left_behind = f"SELECT (SELECT count(*) FROM {table}) - (SELECT count(*) FROM {view})"
         assert world.value(left_behind) == 0, table
 

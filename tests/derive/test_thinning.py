@@ -4,8 +4,8 @@ import sqlite3
 
 import pytest
 
-from tailer.derive import stale
-from tailer.upkeep import scrub
+from tailer.derive import reparse
+from tailer.upkeep import purge
 from tests.support import everything, newer, workday
 from tests.support.records import (
     AGENT,
@@ -100,7 +100,7 @@ def test_a_session_is_thinned_by_its_last_line_in_any_file_and_not_by_a_files_ag
     assert world.rows(TOOL_TEXT) == [WHOLE, WHOLE]
 
 
-def test_a_session_that_wakes_gets_its_text_back_without_a_sweep(world):
+def test_a_session_that_wakes_gets_its_text_back_without_a_rescan(world):
     world.write(MAIN, jsonl(*work(200)))
     with world.ingesting(tool_text_days=90) as ingester:
         catch_up(ingester)
@@ -113,7 +113,7 @@ def test_a_session_that_wakes_gets_its_text_back_without_a_sweep(world):
 
 def test_a_backfill_derives_an_old_file_only_once(world, monkeypatch):
     os.utime(world.write(MAIN, jsonl(*work(200))), (0, 0))
-    monkeypatch.setattr(stale, "store_batch", lambda *_: pytest.fail("derived again"))
+    monkeypatch.setattr(reparse, "store_batch", lambda *_: pytest.fail("derived again"))
     world.sync(tool_text_days=90)
     assert world.rows(TOOL_TEXT) == [THIN]
 
@@ -176,7 +176,7 @@ def test_with_no_room_to_shrink_it_sync_goes_on_and_the_next_one_does_it(world, 
     world.load(*bulky_work())
     size = world.db.stat().st_size
     with monkeypatch.context() as full_disk:
-        full_disk.setattr(scrub, "copy_into", no_room)
+        full_disk.setattr(purge, "copy_into", no_room)
         world.sync(tool_text_days=1)
     assert "stays in the file for now" in caplog.text and world.db.stat().st_size >= size
     world.sync(tool_text_days=1)

@@ -166,7 +166,7 @@ def test_what_is_unlogged_is_still_found_after_a_clock_was_set_back(world, files
 
 def test_an_upgrade_corrects_what_was_counted_twice(world):
     world.load(asked(100, 3600), asked(7, 1), total(137), user("next", t=9))
-    world.tamper("UPDATE unlogged SET input_tokens = 130; UPDATE versions SET parser_version = 7")
+    world.tamper("UPDATE unlogged_usage_rows SET input_tokens = 130; UPDATE generations SET parser_version = 7")
     world.sync()
     assert world.rows(UNLOGGED) == [(SESSION, 30)]
 
@@ -186,7 +186,7 @@ def test_a_mirror_counts_once_and_forget_takes_it_away(world):
     world.load(*PARENT)
     assert world.rows(UNLOGGED) == [(SESSION, 30)]
     world.cli("forget", SESSION, "--yes")
-    assert world.rows("SELECT * FROM unlogged") == []
+    assert world.rows("SELECT * FROM unlogged_usage_rows") == []
 
 
 def test_a_total_that_cannot_be_read_is_a_problem(world):

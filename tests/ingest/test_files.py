@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tailer.derive import editions
+from tailer.derive import parser_settings
 from tailer.ingest import backlog, job
 from tailer.sources import reader
 from tailer.sources.layout import Role, Root
@@ -166,7 +166,7 @@ def test_bytes_that_come_a_line_at_a_time_share_a_chunk(world):
     assert world.restored(SESSION) == {AGENT: jsonl(*records)}
 
 
-def test_an_event_leads_no_further_than_a_sweep_would(world):
+def test_an_event_leads_no_further_than_a_rescan_would(world):
     (world.folder / "stray.jsonl").write_bytes(jsonl(user("stray")))
     (outside := world.folder / "outside").mkdir()
     (outside / "s.jsonl").write_bytes(jsonl(user("linked")))
@@ -208,7 +208,7 @@ def test_a_long_line_that_comes_in_pieces_is_not_parsed_again_for_each(world, mo
     with world.ingesting() as ingester:
         for start in range(0, len(line), 4093):
             world.append(MAIN, line[start : start + 4093])
-            ingester.sweep()
+            ingester.rescan()
             catch_up(ingester)
     assert world.uuids() == uuids
     assert sum(parsed) < 4 * len(line)
@@ -241,13 +241,13 @@ def test_a_later_parser_reads_a_file_that_this_one_only_kept(world, monkeypatch)
     world.load(A, name=f"{FOLDER}/{SESSION}/rows.next")
     shutil.rmtree(world.root / FOLDER)
     monkeypatch.setattr("tailer.archive.catalog.role", lambda name: Role("transcript", SESSION))
-    monkeypatch.setattr(editions, "PARSER_VERSION", editions.PARSER_VERSION + 1)
+    monkeypatch.setattr(parser_settings, "PARSER_VERSION", parser_settings.PARSER_VERSION + 1)
     world.sync()
     assert world.uuids() == ["a"]
 
 
 @pytest.mark.parametrize("levels_up", range(6))
-def test_an_event_finds_a_cowork_session_that_began_after_the_sweep(world, levels_up):
+def test_an_event_finds_a_cowork_session_that_began_after_the_rescan(world, levels_up):
     cowork = world.root / "local-agent-mode-sessions"
     with world.ingesting(roots=(Root(cowork),)) as ingester:
         path = world.write(f"{cowork.name}/account/organisation/local_1/.claude/projects/{MAIN}", jsonl(U))

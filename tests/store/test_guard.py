@@ -12,7 +12,7 @@ import pytest
 
 from tailer import database
 from tailer.store import guard
-from tailer.store.connection import copy_into, open_draft
+from tailer.store.connection import copy_into, open_temporary_copy
 from tailer.store.guard import Guard, Replaced
 from tailer.store.writer import Writer
 from tests.support.records import MAIN, SESSION, jsonl, user
@@ -32,7 +32,7 @@ def under_a_writer(world):
         assert world.wal.stat().st_size
         yield ingester._writer
         world.append(MAIN, jsonl(user("late")))
-        ingester.sweep()
+        ingester.rescan()
         with pytest.raises(Replaced):
             ingester.step()
 
@@ -255,7 +255,7 @@ def test_a_transaction_is_not_committed_if_the_file_was_replaced_meanwhile(world
     with database.writing(world.db, "sync") as writer:
         writer.db.execute("PRAGMA cache_size = 1")  # As in a large transaction, pages reach the WAL before the commit.
         with pytest.raises(Replaced), writer.transaction():
-            writer.db.execute("UPDATE records SET text = zeroblob(1000000) || 'late'")
+            writer.db.execute("UPDATE node_rows SET text = zeroblob(1000000) || 'late'")
             assert world.wal.stat().st_size
             put(world.folder / "backup.db", world.db)
     assert world.db.read_bytes() == backup
@@ -263,9 +263,9 @@ def test_a_transaction_is_not_committed_if_the_file_was_replaced_meanwhile(world
 
 def rewrite_with_a_new_size(writer, change):
     """A commit that changes the schema version and the size, as `rebuild` does."""
-    with writer.draft() as path:
+    with writer.temporary_copy() as path:
         copy_into(writer.db, path)
-        with closing(open_draft(path)) as draft:
+        with closing(open_temporary_copy(path)) as draft:
             draft.executescript(f"{change}; VACUUM")
             writer.overwrite_with(draft)
 
@@ -278,7 +278,7 @@ def rewrite_with_a_new_size(writer, change):
     [
         "PRAGMA wal_checkpoint(PASSIVE)",
         "PRAGMA wal_checkpoint(TRUNCATE)",
-        "CREATE INDEX mine ON records (kind); PRAGMA wal_checkpoint(PASSIVE)",
+        "CREATE INDEX mine ON node_rows (kind); PRAGMA wal_checkpoint(PASSIVE)",
         "VACUUM; PRAGMA wal_checkpoint(PASSIVE)",
     ],
 )
@@ -318,7 +318,7 @@ def test_a_clients_checkpoint_of_its_own_earlier_write_is_not_taken_for_a_copy(w
     with closing(sqlite3.connect(world.db)) as client, database.writing(world.db, "sync") as writer:
         with closing(world.connect()) as reader:
             reader.executescript("BEGIN; SELECT * FROM nodes")
-            client.executescript("CREATE INDEX mine ON records (kind)")
+            client.executescript("CREATE INDEX mine ON node_rows (kind)")
             assert not writer.truncate_wal()
         client.executescript("PRAGMA wal_checkpoint(PASSIVE)")
     assert kept_wals(world) == []

@@ -2,7 +2,7 @@ import sqlite3
 from contextlib import suppress
 
 from tailer import database
-from tailer.derive.settle import search
+from tailer.derive.refresh import search
 from tests.support.disk import small_disk
 from tests.support.records import user
 

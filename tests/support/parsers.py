@@ -2,7 +2,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tailer.derive import editions, parser
+from tailer.derive import parser_settings
+from tailer.parse import parser
 
 
 @contextmanager
@@ -14,6 +15,6 @@ def older_parser():
         return kind, text and text[::-1].upper()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(editions, "PARSER_VERSION", 0)
+        patch.setattr(parser_settings, "PARSER_VERSION", 0)
         patch.setattr(parser, "describe", describe)
         yield

@@ -69,7 +69,7 @@ def traces(world, secret):
     return found + [name for name, values in places.items() if any(secret in text for text in strings_in(values))]
 
 
-_CHUNKS = "SELECT data FROM chunks ORDER BY version_id, start"
+_CHUNKS = "SELECT data FROM (SELECT * FROM chunks ORDER BY 2, start)"  # By generation, whatever the format calls that.
 
 
 def _frames_in(data):

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from tailer import config, database
 from tailer.cli import main
-from tailer.derive.write import settle_again
+from tailer.derive.write import refresh_all
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.sync import sync
 from tailer.upkeep.rebuild import rebuild
@@ -60,12 +60,12 @@ class World:
 
     @contextmanager
     def ingesting(self, **changes):
-        """An ingester to step by hand, which has swept once."""
+        """An ingester to step by hand, which has rescanned once."""
         with (
             database.writing(self.db, "sync") as writer,
             closing(Ingester(writer, self.settings(**changes))) as ingester,
         ):
-            ingester.sweep()
+            ingester.rescan()
             yield ingester
 
     def connect(self):
@@ -139,11 +139,11 @@ def catch_up(ingester):
         ingester.step()
 
 
-def settled_afresh(world, query):
+def refreshed_from_nothing(world, query):
     """What the query gives on a copy whose settled tables are worked out from nothing."""
     with closing(sqlite3.connect(":memory:")) as copy, closing(world.connect()) as stored:
         stored.backup(copy)
-        settle_again(copy)
+        refresh_all(copy)
         return copy.execute(query).fetchall()
 
 

@@ -126,7 +126,7 @@ def test_an_hour_that_changes_during_a_push_goes_with_the_next(store, desk, monk
 
     def save_after_a_change(writer, *arguments):
         writer.db.execute("UPDATE requests SET output_tokens = 2")
-        writer.db.execute("UPDATE usage_hours SET mark = mark + 1")
+        writer.db.execute("UPDATE usage_hours SET revision = revision + 1")
         real_save(writer, *arguments)
 
     with monkeypatch.context() as patch:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tailer.transcript.lines import Splitter
-from tailer.transcript.recovery import Damage
+from tailer.transcript.recovery import Problem
 from tests.support.records import assistant, encode, jsonl, nested, use, user
 
 A, B = encode(user("a", 'say "{" and \\')), encode(user("b", '}{"type":"user"}'))
@@ -21,7 +21,7 @@ def seen(data, **options):
     """What the bytes hold, which is the same whether they come whole or one at a time."""
     items = split(data, **options)
     assert split(*(data[n : n + 1] for n in range(len(data))), **options) == items
-    return [item.reason if isinstance(item, Damage) else item.raw.get("uuid") for _, item in items]
+    return [item.reason if isinstance(item, Problem) else item.raw.get("uuid") for _, item in items]
 
 
 @pytest.mark.parametrize(
@@ -76,10 +76,10 @@ def test_wherever_a_record_is_cut_the_next_is_found_and_no_inner_object(victim):
     line = encode(victim)
     for cut in range(1, len(line)):
         glued, alone = split(line[:cut] + B + b"\n"), split(line[:cut] + b"\n")
-        assert [(offset, type(item) is Damage) for offset, item in glued] == [(0, True), (cut, False)]
+        assert [(offset, type(item) is Problem) for offset, item in glued] == [(0, True), (cut, False)]
         assert glued[1][1].raw == json.loads(B)
-        assert [type(item) for _, item in alone] == [Damage]
-        assert [type(item) for _, item in split(line[cut:] + b"\n")] == [Damage]
+        assert [type(item) for _, item in alone] == [Problem]
+        assert [type(item) for _, item in split(line[cut:] + b"\n")] == [Problem]
 
 
 @pytest.mark.parametrize("unit", [b"{", b'{"type":', b'{"type":{"type":1}x}', b'"{', b"{}", b": "])

@@ -10,13 +10,13 @@ import tailer
 from tailer.pricing.prices import listed
 from tailer.transcript.masking import Mask, Redaction
 from tailer.transcript.structure import possible_part
-from tailer.upkeep.survey import SHORTEST
+from tailer.upkeep.dry_run import SHORTEST
 from tests.support import everything, newer, workday
 from tests.support.spellings import SECRET
 
 PARSING = [
     *(f"transcript/{name}.py" for name in ("content", "events", "usage")),
-    *(f"derive/{name}.py" for name in ("parser", "line", "spending", "tools", "hooks", "events", "commits")),
+    *(f"parse/{name}.py" for name in ("parser", "line", "usage", "tools", "hooks", "events", "commits")),
 ]
 
 

@@ -44,7 +44,7 @@ def test_a_bad_target_gets_one_line_and_overwrites_nothing(world, name, cause):
 
 def test_a_backup_that_fails_leaves_nothing(world):
     world.load(user("u"))
-    world.zero_page(world.root_page("records"))
+    world.zero_page(world.root_page("node_rows"))
     assert "run `tailer rebuild`" in world.cli("backup", world.root / "copy.db", status=1).stderr
     assert [path.name for path in world.root.iterdir() if path.is_file()] == []
 

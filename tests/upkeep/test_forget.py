@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tailer.derive import stale
-from tailer.upkeep import scrub
+from tailer.derive import reparse
+from tailer.upkeep import purge
 from tests.support import garden
 from tests.support.records import AGENT, CWD, FOLDER, FORK, MAIN, OTHER, SESSION, assistant, jsonl, replayed, user
 
@@ -114,7 +114,7 @@ def test_a_node_whose_first_copy_goes_is_found_again_in_its_own_file(world):
 
 def test_forget_derives_no_other_session_again(world, monkeypatch):
     garden.plant(world)
-    monkeypatch.setattr(stale, "parse", pytest.fail)
+    monkeypatch.setattr(reparse, "parse", pytest.fail)
     world.cli("forget", SESSION, "--yes")
     assert world.value("SELECT count(*) FROM token_usage") == 313
 
@@ -128,7 +128,7 @@ def test_an_id_is_never_used_twice(world):
     assert world.rows("SELECT id, uuid FROM nodes ORDER BY 1") == [(1, "u"), (3, "b")]
 
 
-def test_a_scrub_with_no_room_stops_no_sync_and_is_finished_later(world, monkeypatch):
+def test_a_purge_with_no_room_stops_no_sync_and_is_finished_later(world, monkeypatch):
     copies = []
 
     def no_room(db, path):
@@ -137,7 +137,7 @@ def test_a_scrub_with_no_room_stops_no_sync_and_is_finished_later(world, monkeyp
 
     world.load(user("u", SECRET))
     with monkeypatch.context() as full_disk:
-        full_disk.setattr(scrub, "copy_into", no_room)
+        full_disk.setattr(purge, "copy_into", no_room)
         assert "until a `tailer sync` succeeds" in world.cli("forget", SESSION, "--yes", status=1).stderr
         world.write(FORK, jsonl(*replayed(A)))
         assert "may still hold what was forgotten" in world.cli("sync", status=1).stderr
@@ -166,7 +166,7 @@ def test_the_sidecar_of_a_subagent_in_the_project_folder_goes_with_its_session(w
 
 def test_a_sidecar_that_an_earlier_release_left_goes_with_the_next_forget(world):
     world.load({"description": SECRET}, name=f"{FOLDER}/agent-flat.meta.json")
-    world.tamper("INSERT INTO forgotten (mark, scrubbed) VALUES ('agent-flat.jsonl', 1)")
+    world.tamper("INSERT INTO forgotten (identifier, purged) VALUES ('agent-flat.jsonl', 1)")
     world.load(U)
     world.cli("forget", SESSION, "--yes")
     assert (SECRET.encode() in world.stored_bytes(), world.rows("SELECT * FROM catalog")) == (False, [])

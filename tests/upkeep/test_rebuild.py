@@ -26,7 +26,7 @@ def test_rebuild_needs_only_the_archive_and_changes_no_answer(world):
     shutil.rmtree(world.root)
     world.sync()
     before = world.answers()
-    world.tamper("DELETE FROM requests; DELETE FROM facts; UPDATE records SET text = 'wrong'")
+    world.tamper("DELETE FROM requests; DELETE FROM attributes; UPDATE node_rows SET text = 'wrong'")
     world.cli("rebuild")
     assert world.answers() == before
     world.tamper("INSERT INTO nodes_fts (nodes_fts, rank) VALUES ('integrity-check', 1)")
@@ -46,9 +46,9 @@ def test_rebuild_recovers_from_damage_to_any_derived_page(world):
     shutil.rmtree(world.root)
     world.sync()
     expected, whole = world.answers(), world.db.read_bytes()
-    irreplaceable = "'sqlite_schema', 'catalog', 'versions', 'chunks', 'forgotten', 'redactions'"
+    irreplaceable = "'sqlite_schema', 'catalog', 'generations', 'chunks', 'forgotten', 'redactions'"
     pages = world.rows(f"SELECT name, pageno FROM dbstat WHERE name NOT IN ({irreplaceable})")
-    assert {"records", "records_by_place", "nodes_fts_data", "requests"} <= {name for name, _ in pages}
+    assert {"node_rows", "node_rows_by_location", "nodes_fts_data", "requests"} <= {name for name, _ in pages}
     for name, page in pages:
         world.db.write_bytes(whole)
         world.zero_page(page)
@@ -58,7 +58,7 @@ def test_rebuild_recovers_from_damage_to_any_derived_page(world):
 
 def test_damage_is_named_with_the_way_out(world):
     world.load(U, A)
-    world.zero_page(world.root_page("records_by_uuid"))
+    world.zero_page(world.root_page("node_rows_by_uuid"))
     world.append(MAIN, jsonl(B))
     assert "run `tailer rebuild`" in world.cli("sync", status=1).stderr
     assert "run `tailer rebuild`" in world.cli("verify", status=1).stdout
@@ -99,8 +99,8 @@ def test_a_damaged_chunk_is_a_problem_of_its_own_file_until_recheck_mends_it(wor
     assert "is damaged" in world.cli("restore", SESSION, "--to", world.folder / "out", status=1).stderr
     assert contents(world.folder / "out") == {}
 
-    world.tamper("UPDATE records SET text = 'wrong' WHERE uuid = 'b'")
-    assert "`tailer sync --recheck` mends it" in world.cli("rebuild", status=1).stderr
+    world.tamper("UPDATE node_rows SET text = 'wrong' WHERE uuid = 'b'")
+    assert "`tailer sync --recheck` repairs it" in world.cli("rebuild", status=1).stderr
     assert world.rows("SELECT path, byte_offset FROM problems") == [(str(world.root / MAIN), 0)]
     assert world.answers() | {"problems": []} == expected
     assert len(world.json("search", "planted")) == 3

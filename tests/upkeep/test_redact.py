@@ -14,12 +14,12 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from tailer.derive import stale
+from tailer.derive import reparse
 from tailer.ingest import ingester
 from tailer.pricing.prices import Price
 from tailer.store.writer import Writer
+from tailer.upkeep import purge
 from tailer.upkeep import redact as redacting
-from tailer.upkeep import scrub
 from tests.support.records import (
     AGENT,
     CWD,
@@ -89,7 +89,9 @@ def test_it_goes_from_every_file_and_version_and_all_else_stays(world):
     world.sync()
     before, on_disk = world.answers(KEPT), contents(world.root)
     restored = world.restored(SESSION, "--all-versions")
-    assert {"bytes", "chunks", "archive", "records", "index", "tool_blocks", "facts"} <= set(traces(world, SECRET))
+    assert {"bytes", "chunks", "archive", "node_rows", "index", "tool_blocks", "attributes"} <= set(
+        traces(world, SECRET)
+    )
 
     (world.root / SAVED).unlink()
     output = redact(world).stdout
@@ -115,7 +117,7 @@ def test_it_does_not_come_back_and_no_file_looks_rewritten(world):
         assert traces(world, SECRET) == []
     world.append(MAIN, jsonl(user("after the rebuild", SECRET)))
     world.sync()
-    assert (traces(world, SECRET), world.value("SELECT count(*) FROM versions"), len(world.uuids())) == ([], 2, 5)
+    assert (traces(world, SECRET), world.value("SELECT count(*) FROM generations"), len(world.uuids())) == ([], 2, 5)
 
 
 def test_a_worker_masks_it_too(world, small_batches, monkeypatch):
@@ -149,23 +151,23 @@ def test_it_is_masked_when_it_comes_in_two_halves(world, name, when, padding):
     world.cli("verify")
 
 
-def test_a_second_half_calls_for_a_scrub_since_freed_pages_may_hold_the_first(world):
+def test_a_second_half_calls_for_a_purge_since_freed_pages_may_hold_the_first(world):
     world.write(SAVED, SECRET[:-1].encode())
     world.sync()
     redact(world)
     world.append(SAVED, SECRET[-1:].encode())
     with world.ingesting() as reading:
         catch_up(reading)
-    assert world.value("SELECT scrubbed FROM redactions") == 0
+    assert world.value("SELECT purged FROM redactions") == 0
     world.sync()
-    assert world.value("SELECT scrubbed FROM redactions") == 1
+    assert world.value("SELECT purged FROM redactions") == 1
 
 
 def test_it_goes_from_the_rows_of_a_version_that_only_shares_the_line(world):
     for agent_type in "Explore", "Plan":
         world.write(SIDECAR, json.dumps({"description": SECRET, "agentType": agent_type}, indent=1).encode())
         world.sync()
-    assert world.value("SELECT max(start) FROM versions") > len(SECRET)
+    assert world.value("SELECT max(start) FROM generations") > len(SECRET)
     redact(world)
     assert traces(world, SECRET) == []
 
@@ -209,7 +211,7 @@ def test_a_longer_string_is_redacted_after_a_part_of_it_and_a_repeat_adds_nothin
     world.append(MAIN, jsonl(user("v", f"{SECRET}-and-its-tail")))
     world.cli("sync", "--recheck")
     assert world.column("SELECT text FROM nodes") == [MASKED + "*" * 13] * 2
-    assert (world.json("status")["redacted_strings"], world.value("SELECT count(*) FROM versions")) == (2, 1)
+    assert (world.json("status")["redacted_strings"], world.value("SELECT count(*) FROM generations")) == (2, 1)
 
 
 def test_a_masked_file_that_is_restored_to_its_place_is_the_same_file(world):
@@ -220,7 +222,7 @@ def test_a_masked_file_that_is_restored_to_its_place_is_the_same_file(world):
     (world.root / MAIN).unlink()
     world.cli("restore", SESSION, "--to", world.root)
     world.append(MAIN, jsonl(user("v")))
-    assert (world.sync().bytes_read, world.value("SELECT count(*) FROM versions")) == (len(jsonl(user("v"))), 1)
+    assert (world.sync().bytes_read, world.value("SELECT count(*) FROM generations")) == (len(jsonl(user("v"))), 1)
 
 
 def test_a_damaged_chunk_stops_it_and_is_mended_through_the_mask(world):
@@ -229,7 +231,7 @@ def test_a_damaged_chunk_stops_it_and_is_mended_through_the_mask(world):
     world.tamper("UPDATE chunks SET data = x'00'")
     assert "nothing was redacted: the archive of" in redact(world, "another-made-up", status=1).stderr
     world.cli("sync", "--recheck")
-    assert (traces(world, SECRET), world.value("SELECT count(*) FROM versions")) == ([], 1)
+    assert (traces(world, SECRET), world.value("SELECT count(*) FROM generations")) == ([], 1)
     world.cli("verify")
 
 
@@ -414,9 +416,9 @@ def test_with_no_terminal_it_shows_the_files_and_changes_nothing(world):
 @pytest.mark.parametrize(
     ("owner", "step", "has_begun"),
     [
-        (redacting.editions, "mark", False),
-        (stale, "store_batch", True),
-        (scrub.search, "index_again", True),
+        (redacting.parser_settings, "mark", False),
+        (reparse, "store_batch", True),
+        (purge.search, "index_again", True),
         (Writer, "overwrite_with", True),
         (Writer, "insist_on_empty_wal", True),
     ],
@@ -457,9 +459,9 @@ async def test_the_daemon_steps_aside_and_then_masks_it_even_in_halves(world, sp
     redact(world)
     first, half, rest = jsonl(user("v", SECRET)).partition(SECRET[:-1].encode())
     world.append(MAIN, first + half)
-    await until(lambda: world.value("SELECT size FROM versions") == (world.root / MAIN).stat().st_size)
+    await until(lambda: world.value("SELECT size FROM generations") == (world.root / MAIN).stat().st_size)
     world.append(MAIN, rest)
     await until(lambda: world.uuids() == ["u", "v"])
-    await until(lambda: world.value("SELECT scrubbed FROM redactions") and not world.wal.stat().st_size)
+    await until(lambda: world.value("SELECT purged FROM redactions") and not world.wal.stat().st_size)
     assert traces(world, SECRET[:-1]) == []
     world.cli("verify")

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from tailer.display.export import html, markdown
 from tailer.display.export.outline import outline
-from tailer.reports import Record
+from tailer.reports import ResultRow
 
 
-def document(session: Record, file_format: str) -> Iterator[str]:
+def document(session: ResultRow, file_format: str) -> Iterator[str]:
     """In pieces. `session` is from `whole_session`, and the format is `md` or `html`."""
     write = html.write if file_format == "html" else markdown.write
     return (f"{piece}\n" for piece in write(outline(session)))

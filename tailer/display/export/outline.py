@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from tailer.display import spell, text, wording
-from tailer.reports import Record
+from tailer.display import formatting, text, wording
+from tailer.reports import ResultRow
 
 DEEPEST_SUBAGENT = 10  # Those below come at the end.
 LONGEST_MARKDOWN = 200_000  # Characters. Longer text is shown as it is, since parsing is slow.
@@ -32,7 +32,7 @@ class Document(NamedTuple):
     sections: list[Section]
 
 
-def outline(session: Record) -> Document:
+def outline(session: ResultRow) -> Document:
     """`session` is from `whole_session`."""
     unplaced = wording.by_starting_call(session["subagents"])
     sections = list(_thread(session["turns"], unplaced, depth=0))
@@ -41,7 +41,7 @@ def outline(session: Record) -> Document:
     return Document(text.one_line(wording.title(session)), list(map(text.one_line, wording.facts(session))), sections)
 
 
-def _thread(nodes: Sequence[Record], unplaced: dict[str | None, list[Record]], depth: int) -> Iterator[Section]:
+def _thread(nodes: Sequence[ResultRow], unplaced: dict[str | None, list[ResultRow]], depth: int) -> Iterator[Section]:
     """Each subagent is taken out of `unplaced` at the call that started it."""
     for node in nodes:
         if section := _node(node):
@@ -53,11 +53,11 @@ def _thread(nodes: Sequence[Record], unplaced: dict[str | None, list[Record]], d
                     yield _subagent(agent, unplaced, depth + 1)
 
 
-def _node(node: Record) -> Section | None:
+def _node(node: ResultRow) -> Section | None:
     kind, said = node["kind"], wording.said(node)
     if kind in wording.SPEAKERS:
         speaker = wording.SPEAKERS[kind]
-        heading = text.dotted(speaker, spell.local_time(node["timestamp"]), wording.cost_of_turn(node.get("turn")))
+        heading = text.dotted(speaker, formatting.local_time(node["timestamp"]), wording.cost_of_turn(node.get("turn")))
         return _section("person", heading, [_text(said or "(no text)")])
     if kind == "api_error":
         return _section("failure", wording.api_error(node))
@@ -66,11 +66,11 @@ def _node(node: Record) -> Section | None:
     if kind == "tool_call" or not said:
         return None
     if kind == "reply":
-        return _section("claude", "Claude", [Text(text.inert(said), is_markdown=True)])
+        return _section("claude", "Claude", [Text(text.sanitize(said), is_markdown=True)])
     return _section("aside", wording.kind(node).capitalize(), [_text(said)])
 
 
-def _call(call: Record) -> Section:
+def _call(call: ResultRow) -> Section:
     arguments = call["input"] if isinstance(call["input"], dict) else {"input": call["input"]}
     parts = [_text(text.of_value(value), name) for name, value in arguments.items()]
     if call["outcome"]:
@@ -82,7 +82,7 @@ def _call(call: Record) -> Section:
     return _section("failure" if call["outcome"] == "error" else "call", heading, parts)
 
 
-def _subagent(agent: Record, unplaced: dict[str | None, list[Record]], depth: int) -> Section:
+def _subagent(agent: ResultRow, unplaced: dict[str | None, list[ResultRow]], depth: int) -> Section:
     parts = list(_thread(agent["nodes"], unplaced, depth))
     return _section("subagent", wording.subagent(agent), parts or [Text(wording.ONLY_IN_PROGRESS, is_markdown=True)])
 
@@ -92,4 +92,4 @@ def _section(role: Role, heading: str, parts: Sequence[Text | Section] = ()) -> 
 
 
 def _text(said: str, label: str = "") -> Text:
-    return Text(text.inert(said), text.one_line(label))
+    return Text(text.sanitize(said), text.one_line(label))

@@ -1,8 +1,8 @@
 """An excerpt of a session's or a subagent's conversation."""
 
-from tailer.derive.tables import FIRST_PLACE, LAST_PLACE, Place
 from tailer.display import wording
-from tailer.reports import Record, excerpts, subagents
+from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
+from tailer.reports import ResultRow, excerpts, subagents
 from tailer.reports.excerpts import Reading
 from tailer.web.visit import Visit
 
@@ -10,7 +10,7 @@ NODES_BEFORE = 3  # The one that the page opens at.
 LATEST_NODES = 20
 
 
-def part(visit: Visit) -> Record:
+def part(visit: Visit) -> ResultRow:
     """`node` opens it at that node, in whichever thread. `first` names its first node, and `at=end` gives the last."""
     session_id = visit.session()["session_id"]
     reading = Reading(session_id, visit.text("agent"), bool(visit.text("bookkeeping")), also=visit.number("also"))
@@ -23,13 +23,13 @@ def part(visit: Visit) -> Record:
         before = excerpts.ids_before(visit.db, reading, _place(target), NODES_BEFORE)
         first_id = before[-1] if before else target["id"]
     elif visit.text("at") == "end":
-        latest = excerpts.ids_before(visit.db, reading, LAST_PLACE, LATEST_NODES)
+        latest = excerpts.ids_before(visit.db, reading, LAST_LOCATION, LATEST_NODES)
         first_id = latest[-1] if latest else None
     return _excerpt(visit, reading, first_id, shows_rewound=shows_rewound)
 
 
-def _excerpt(visit: Visit, reading: Reading, first_id: int | None, *, shows_rewound: bool) -> Record:
-    first = _place(visit.node(first_id, reading.session_id)) if first_id else FIRST_PLACE
+def _excerpt(visit: Visit, reading: Reading, first_id: int | None, *, shows_rewound: bool) -> ResultRow:
+    first = _place(visit.node(first_id, reading.session_id)) if first_id else FIRST_LOCATION
     excerpt = excerpts.excerpt(visit.db, reading, first)
     started = subagents.started_by(visit.db, reading.session_id, reading.agent_id, excerpt.nodes)
     is_end_of_main_thread = not excerpt.next_id and not reading.agent_id
@@ -48,5 +48,5 @@ def _excerpt(visit: Visit, reading: Reading, first_id: int | None, *, shows_rewo
     }
 
 
-def _place(node: Record) -> Place:
-    return node["version_id"], node["byte_offset"]
+def _place(node: ResultRow) -> Location:
+    return node["generation_id"], node["byte_offset"]

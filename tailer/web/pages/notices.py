@@ -3,19 +3,19 @@
 import time
 
 from tailer.archive import catalog
-from tailer.derive import editions
-from tailer.display import age, spell
-from tailer.reports import Record
+from tailer.derive import parser_settings
+from tailer.display import age, formatting
+from tailer.reports import ResultRow
 from tailer.store import lock
 from tailer.web.visit import Visit
 
 _FILES_OF_SESSION = """
-    SELECT count(*), total(v.id), total(v.size), count(missing_since)
-    FROM catalog JOIN versions AS v ON v.id = version_id WHERE session_id = ?
+    SELECT count(*), total(g.id), total(g.size), count(missing_since)
+    FROM catalog JOIN generations AS g ON g.id = generation_id WHERE session_id = ?
 """
 
 
-def part(visit: Visit) -> Record:
+def part(visit: Visit) -> ResultRow:
     """When `fingerprint` changes, the open page fetches its parts again."""
     session_id = visit.text("session")
     return {
@@ -35,7 +35,7 @@ def _fingerprint(visit: Visit, session_id: str | None) -> str:
 
 
 def _emptiness(visit: Visit) -> str | None:
-    if visit.db.execute("SELECT 1 FROM records LIMIT 1").fetchone():
+    if visit.db.execute("SELECT 1 FROM node_rows LIMIT 1").fetchone():
         return None
     return "The database is empty: no transcript has been read. `tailer run` or `tailer sync` reads them."
 
@@ -44,7 +44,9 @@ def _progress(visit: Visit) -> str | None:
     if unread := catalog.count_unread(visit.db):
         known = catalog.count_readable(visit.db)
         state = "is under way" if lock.is_held(visit.settings.db) else "was stopped"
-        return f"A backfill {state}: {known - unread:,} of {spell.counted(known, 'file')} read. Totals are not final."
-    if editions.any_marked(visit.db):
-        return f"Stored rows are being brought up to date, with {spell.size(editions.bytes_left(visit.db))} to go."
+        return (
+            f"A backfill {state}: {known - unread:,} of {formatting.counted(known, 'file')} read. Totals are not final."
+        )
+    if parser_settings.any_marked(visit.db):
+        return f"Stored rows are being brought up to date, with {formatting.size(parser_settings.bytes_left(visit.db))} to go."
     return None

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from tailer.display import spell, text, wording
-from tailer.reports import Record, now, sessions, usage, windows
+from tailer.display import formatting, text, wording
+from tailer.reports import ResultRow, now, sessions, usage, windows
 from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement
 from tailer.transcript.fields import milliseconds
@@ -20,7 +20,7 @@ STACKS = {"model": "Model", "project": "Project", "class": "Token class"}
 _LEFT_OUT = ("unlogged_cost_usd", "unlogged_tokens", "unpriced_requests")
 
 
-def page(visit: Visit) -> Record:
+def page(visit: Visit) -> ResultRow:
     selection, form = visit.filtered()
     if not selection:
         return form
@@ -40,7 +40,7 @@ def page(visit: Visit) -> Record:
     }
 
 
-def now_part(visit: Visit) -> Record:
+def now_part(visit: Visit) -> ResultRow:
     """The filters do not apply: a window is the whole account's."""
     moment = datetime.now(UTC)
     overview = now.overview(visit.db, moment)
@@ -55,7 +55,7 @@ def now_part(visit: Visit) -> Record:
     }
 
 
-def _cost_over_time(visit: Visit, selection: Selection) -> Record:
+def _cost_over_time(visit: Visit, selection: Selection) -> ResultRow:
     stack = visit.choice("stack", STACKS)
     span = timeline(selection, *usage.first_and_last(visit.db, selection))
     if stack == "class":
@@ -66,7 +66,7 @@ def _cost_over_time(visit: Visit, selection: Selection) -> Record:
         "stack": stack,
         "stacks": STACKS,
         "unit": span.unit,
-        "chart": span.chart(amounts, visit.links, spell.dollars, finest_step=0.01),
+        "chart": span.chart(amounts, visit.links, formatting.dollars, finest_step=0.01),
         "chart_sql": statement,
     }
 
@@ -83,7 +83,7 @@ def _by_token_class(visit: Visit, selection: Selection, unit: str) -> tuple[Stat
 def _by_grouping(visit: Visit, selection: Selection, unit: str, grouping: str) -> tuple[Statement, list[Amount]]:
     statement = usage.split([unit, grouping], selection, ["cost_usd"])
     rows = statement.rows(visit.db)
-    shorten = last_part if grouping == "project" else spell.model_name
+    shorten = last_part if grouping == "project" else formatting.model_name
     names = _distinct_names({row[grouping] or "" for row in rows}, shorten)
     return statement, [Amount(row[unit], names[row[grouping] or ""], row["cost_usd"]) for row in rows]
 

@@ -1,6 +1,6 @@
 """Search, as the command does."""
 
-from tailer.reports import Record
+from tailer.reports import ResultRow
 from tailer.reports.search import matching, search
 from tailer.reports.terms import pattern_of, terms_of
 from tailer.transcript.content import KINDS_WITH_TEXT
@@ -10,7 +10,7 @@ USUAL_HITS = 20
 MOST_HITS = 500
 
 
-def page(visit: Visit) -> Record:
+def page(visit: Visit) -> ResultRow:
     selection, form = visit.filtered()
     form["kinds"] = KINDS_WITH_TEXT
     terms = terms_of(visit.text("q") or "")

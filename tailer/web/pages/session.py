@@ -1,6 +1,6 @@
 """One session or subagent: its totals, its turns, and an excerpt of the conversation."""
 
-from tailer.reports import Record, excerpts, subagents, usage
+from tailer.reports import ResultRow, excerpts, subagents, usage
 from tailer.reports.conversation import compaction_times, turns
 from tailer.reports.resume import resume_command
 from tailer.reports.selection import Selection
@@ -12,7 +12,7 @@ from tailer.web.visit import NotFound, Visit
 MOST_REQUESTS_AT_ONCE = 300  # The turns of a longer session take a while to add up, and follow the page.
 
 
-def page(visit: Visit) -> Record:
+def page(visit: Visit) -> ResultRow:
     shown = conversation.part(visit)
     reading = shown["reading"]
     shown |= _head(visit, reading.agent_id)
@@ -21,11 +21,11 @@ def page(visit: Visit) -> Record:
     return shown | {"earlier_ids": excerpts.ids_before(visit.db, reading, shown["first"], excerpts.LENGTH)}
 
 
-def head_part(visit: Visit) -> Record:
+def head_part(visit: Visit) -> ResultRow:
     return _head(visit, visit.text("agent"))
 
 
-def turns_part(visit: Visit) -> Record:
+def turns_part(visit: Visit) -> ResultRow:
     session_id = visit.session()["session_id"]
     statement = turns(session_id)
     compactions = compaction_times(visit.db, session_id)
@@ -36,7 +36,7 @@ def turns_part(visit: Visit) -> Record:
     }
 
 
-def _head(visit: Visit, agent_id: str | None) -> Record:
+def _head(visit: Visit, agent_id: str | None) -> ResultRow:
     session = visit.session()
     session_id = session["session_id"]
     selection = Selection(session_id=session_id, agent_id=agent_id)

@@ -2,7 +2,7 @@
 
 import math
 
-from tailer.reports import Record, sessions
+from tailer.reports import ResultRow, sessions
 from tailer.web.visit import Visit
 
 ON_A_PAGE = 50
@@ -16,7 +16,7 @@ SORTS = {
 }
 
 
-def page(visit: Visit) -> Record:
+def page(visit: Visit) -> ResultRow:
     selection, form = visit.filtered()
     if not selection:
         return form

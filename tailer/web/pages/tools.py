@@ -3,13 +3,13 @@
 from collections import Counter
 from functools import partial
 
-from tailer.display import spell, text
-from tailer.reports import Record, outcomes, usage
+from tailer.display import formatting, text
+from tailer.reports import ResultRow, outcomes, usage
 from tailer.web.timeline import Amount, timeline
 from tailer.web.visit import Visit
 
 
-def page(visit: Visit) -> Record:
+def page(visit: Visit) -> ResultRow:
     selection, form = visit.filtered()
     if not selection:
         return form
@@ -25,11 +25,11 @@ def page(visit: Visit) -> Record:
         "unit": span.unit,
         "errors": _by_kind(error_rows),
         "errors_sql": errors,
-        "chart": span.chart(amounts, visit.links, spell.number, finest_step=1),
+        "chart": span.chart(amounts, visit.links, formatting.number, finest_step=1),
     }
 
 
-def _by_kind(rows: list[Record]) -> list[Record]:
+def _by_kind(rows: list[ResultRow]) -> list[ResultRow]:
     """The chart's rows, added up over time. The commonest comes first."""
     errors: Counter[str] = Counter()
     gave_up: Counter[str] = Counter()

@@ -3,11 +3,11 @@
 import sqlite3
 from collections.abc import Sequence
 
-from tailer.reports import Record, usage
+from tailer.reports import ResultRow, usage
 from tailer.reports.selection import Selection
 
 
-def totals(db: sqlite3.Connection, selection: Selection, more_sums: Sequence[str] = ()) -> Record:
+def totals(db: sqlite3.Connection, selection: Selection, more_sums: Sequence[str] = ()) -> ResultRow:
     """For parts/totals.html. `more_sums` are read in the same pass."""
     total_sql = usage.in_all(selection, (*usage.SUMS, *more_sums, "cache_hit_rate"))
     gaps_sql = usage.idle_gaps(selection)

@@ -1,0 +1,92 @@
+"""A file's generations, and how far each has been archived and parsed."""
+
+import os
+import sqlite3
+from typing import NamedTuple
+
+from tailer.sources.layout import Kind
+from tailer.sources.reader import Position
+
+
+class ParserSettings(NamedTuple):
+    """All that decides which rows come of the same bytes. Each generation notes the edition that derived it."""
+
+    parser_version: int
+    line_limit: int
+    is_thin: bool  # Its tool inputs and outputs are left to the archive.
+
+
+class Checkpoint(NamedTuple):
+    """A generation of a file, and where to read on."""
+
+    file_id: int
+    path: str
+    kind: Kind
+    session_id: str | None
+    agent_id: str | None
+    stat_signature: str | None
+    generation_id: int
+    line_limit: int
+    is_thin: bool
+    byte_offset: int  # Parsed up to here.
+    skipping: bool  # Inside a line that is over the limit.
+    still_open: bytes | None  # In a long unfinished line: see `transcript/long_lines.py`.
+    position: Position  # Archived up to here.
+
+
+def begin(db: sqlite3.Connection, file_id: int, shared: Position, edition: ParserSettings) -> None:
+    """Begin a generation that has the bytes up to `shared` in common with the last."""
+    generation = db.execute(
+        """INSERT INTO generations (file_id, start, byte_offset, size, head, tail, parser_version, line_limit, is_thin)
+           VALUES (:file_id, :size, :size, :size, :head, :tail, :parser_version, :line_limit, :is_thin)""",
+        {"file_id": file_id, **shared._asdict(), **edition._asdict()},
+    )
+    db.execute(
+        "UPDATE catalog SET generation_id = ?, stat_signature = NULL WHERE id = ?", [generation.lastrowid, file_id]
+    )
+
+
+def of_file(db: sqlite3.Connection, file_id: int) -> list[int]:
+    """Oldest first."""
+    return [row[0] for row in db.execute("SELECT id FROM generations WHERE file_id = ? ORDER BY id", [file_id])]
+
+
+def own_start(db: sqlite3.Connection, generation_id: int) -> int:
+    """The bytes before this offset are those of the generation before."""
+    return int(db.execute("SELECT start FROM generations WHERE id = ?", [generation_id]).fetchone()[0])
+
+
+def size(db: sqlite3.Connection, generation_id: int) -> int:
+    return int(db.execute("SELECT size FROM generations WHERE id = ?", [generation_id]).fetchone()[0])
+
+
+def checkpoint_of_file(db: sqlite3.Connection, file_id: int) -> Checkpoint:
+    (current,) = db.execute("SELECT generation_id FROM catalog WHERE id = ?", [file_id]).fetchone()
+    return checkpoint(db, current)
+
+
+def checkpoint(db: sqlite3.Connection, generation_id: int) -> Checkpoint:
+    file_id, path, *middle, size, head, tail = db.execute(
+        """SELECT f.id, raw_path, kind, session_id, agent_id, stat_signature, g.id, line_limit, is_thin, byte_offset, skipping,
+               still_open, size, head, tail
+           FROM generations AS g JOIN catalog AS f ON f.id = g.file_id WHERE g.id = ?""",
+        [generation_id],
+    ).fetchone()
+    return Checkpoint._make([file_id, os.fsdecode(path), *middle, Position(size, head, tail)])
+
+
+def advance(db: sqlite3.Connection, to: Checkpoint) -> None:
+    db.execute(
+        "UPDATE generations SET byte_offset = ?, skipping = ?, still_open = ?, size = ?, head = ?, tail = ? WHERE id = ?",
+        [to.byte_offset, to.skipping, to.still_open, *to.position, to.generation_id],
+    )
+
+
+def set_damaged_at(db: sqlite3.Connection, generation_id: int, byte_offset: int | None) -> None:
+    db.execute("UPDATE generations SET damaged_at = ? WHERE id = ?", [byte_offset, generation_id])
+
+
+def is_known_to_be_damaged(db: sqlite3.Connection, generation_id: int) -> bool:
+    return bool(
+        db.execute("SELECT 1 FROM generations WHERE id = ? AND damaged_at IS NOT NULL", [generation_id]).fetchone()
+    )

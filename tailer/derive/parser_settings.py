@@ -1,0 +1,54 @@
+"""Which generations have stale rows: those that another parser_settings derived, or that were marked. `reparse.py` renews them."""
+
+import sqlite3
+from collections.abc import Iterable
+
+from tailer.archive import catalog
+from tailer.archive.generations import ParserSettings
+from tailer.sources.layout import PARSED_KINDS
+
+# Raise this with any change to the rows that the same bytes give. Stored rows are then derived again.
+PARSER_VERSION = 9
+
+_PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {PARSED_KINDS}"
+
+
+def current(line_limit: int, is_thin: bool) -> ParserSettings:
+    return ParserSettings(PARSER_VERSION, line_limit, is_thin)
+
+
+def mark_outdated(db: sqlite3.Connection, line_limit: int) -> None:
+    """Mark every generation that another parser_settings derived. A new parser may also know a file for something else."""
+    if db.execute("SELECT 1 FROM generations WHERE parser_version != ?", [PARSER_VERSION]).fetchone():
+        db.executemany(
+            "UPDATE generations SET stale_from = start, stale_skipping = 0 WHERE file_id = ?",
+            [(file_id,) for file_id in catalog.classify_again(db)],
+        )
+    db.execute(
+        f"""UPDATE generations
+            SET parser_version = :parser_version, line_limit = :line_limit,
+                stale_from = iif({_PARSED}, start, stale_from), stale_skipping = 0
+            WHERE (parser_version, line_limit) != (:parser_version, :line_limit)""",
+        {"parser_version": PARSER_VERSION, "line_limit": line_limit},
+    )
+
+
+def mark(db: sqlite3.Connection, generation_ids: Iterable[int]) -> None:
+    db.executemany(
+        f"UPDATE generations SET parser_version = ?, stale_from = start, stale_skipping = 0 WHERE id = ? AND {_PARSED}",
+        [(PARSER_VERSION, generation_id) for generation_id in generation_ids],
+    )
+
+
+def any_marked(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM generations WHERE stale_from IS NOT NULL").fetchone())
+
+
+def bytes_left(db: sqlite3.Connection) -> int:
+    """What is marked, and what another parser derived and the next writer will mark."""
+    (left,) = db.execute(
+        f"""SELECT total(size - CASE WHEN parser_version = :parser THEN stale_from ELSE start END)
+            FROM generations WHERE (stale_from IS NOT NULL OR parser_version != :parser) AND {_PARSED}""",
+        {"parser": PARSER_VERSION},
+    ).fetchone()
+    return int(left)

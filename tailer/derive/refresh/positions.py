@@ -1,0 +1,171 @@
+"""Refresh `positions`: which nodes of a thread were rewound, and the numbers of the others.
+
+`rules/rewinds.py` decides. Usually it is given only the new nodes and the few branches that they affect, so an append
+costs the same in a thread of any length. It is given the whole thread if a node is gone, or a missing parent arrives.
+"""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tailer.parse.rows import Location
+from tailer.rules import rewinds
+from tailer.rules.rewinds import Node
+
+# The columns of a `Node`, for the row `n` of node_rows.
+_NODE = f"""
+    n.generation_id, n.byte_offset, n.uuid,
+    coalesce(
+        CASE n.kind WHEN 'compaction' THEN (
+            SELECT logical_parent_uuid FROM compact_boundary_rows
+            WHERE generation_id = n.generation_id AND byte_offset = n.byte_offset) END,
+        n.parent_uuid),
+    n.kind, n.leaf_uuid,
+    EXISTS (SELECT 1 FROM node_rows WHERE thread_id = n.thread_id AND leaf_uuid = n.uuid),
+    CASE WHEN n.kind IN {rewinds.OPENS_A_BRANCH} THEN json_type(n.extra, '$.planContent') IS NOT NULL OR (
+        SELECT text LIKE 'Implement the following plan:%'
+            OR (n.kind = 'command' AND text LIKE '%<command-name>/clear<%')
+        FROM searchable WHERE id = n.id) END
+"""
+_STORED_NODE = f"""{_NODE},
+    (SELECT is_rewound FROM positions
+     WHERE thread_id = n.thread_id AND generation_id = n.generation_id AND byte_offset = n.byte_offset)
+"""
+_ADDED = f"SELECT n.thread_id, {_NODE} FROM changed_nodes CROSS JOIN node_rows AS n USING (id) WHERE NOT is_old"
+_REMOVED = "SELECT thread_id, generation_id, byte_offset FROM changed_nodes WHERE is_old"
+_CHILDREN = """
+    SELECT generation_id, byte_offset FROM node_rows WHERE thread_id = :thread AND parent_uuid {test}
+    UNION ALL
+    SELECT generation_id, byte_offset FROM compact_boundary_rows
+    WHERE thread_id = :thread AND logical_parent_uuid {test}
+"""
+_HAVE_STORED_CHILDREN = f"""
+    SELECT 1 FROM ({_CHILDREN.format(test="IN (SELECT value FROM json_each(:uuids))")})
+    CROSS JOIN positions USING (generation_id, byte_offset) WHERE thread_id = :thread
+"""
+_SIBLINGS_LATEST_FIRST = f"""
+    SELECT {_STORED_NODE} FROM positions AS p INDEXED BY positions_by_branch_point
+    CROSS JOIN node_rows AS n USING (generation_id, byte_offset)
+    WHERE p.thread_id = :thread AND p.branch_point = :point ORDER BY p.generation_id DESC, p.byte_offset DESC
+"""
+_POSITIONS_FROM = """
+    SELECT generation_id, byte_offset, is_rewound, branch_point, position FROM positions
+    WHERE thread_id = ? AND (generation_id, byte_offset) >= (?, ?)
+"""
+_POSITION_BEFORE = """
+    SELECT position FROM positions WHERE thread_id = ? AND (generation_id, byte_offset) < (?, ?)
+    ORDER BY generation_id DESC, byte_offset DESC LIMIT 1
+"""
+
+
+class _Position(NamedTuple):
+    is_rewound: bool
+    branch_point: str | None
+    position: int = 0
+
+
+class _Thread:
+    """Looks up a thread's nodes, each only when it is needed."""
+
+    def __init__(self, db: sqlite3.Connection, thread_id: int, added: Sequence[Node]) -> None:
+        self._db, self._id = db, thread_id
+        self._by_uuid: dict[str | None, Node | None] = {node.uuid: node for node in added} | {None: None}
+
+    def is_new(self) -> bool:
+        return not self._db.execute("SELECT 1 FROM positions WHERE thread_id = ?", [self._id]).fetchone()
+
+    def have_stored_children(self, nodes: Sequence[Node]) -> bool:
+        uuids = json.dumps([node.uuid for node in nodes])
+        return bool(self._db.execute(_HAVE_STORED_CHILDREN, {"thread": self._id, "uuids": uuids}).fetchone())
+
+    def all_nodes(self) -> list[Node]:
+        nodes = list(self._select(f"SELECT {_NODE} FROM node_rows AS n WHERE n.thread_id = :thread"))
+        self._by_uuid |= {node.uuid: node for node in nodes if node.uuid}
+        return nodes
+
+    def find(self, uuid: str | None) -> Node | None:
+        if uuid not in self._by_uuid:
+            query = f"SELECT {_STORED_NODE} FROM node_rows AS n WHERE n.thread_id = :thread AND n.uuid = :uuid"
+            self._by_uuid[uuid] = next(self._select(query, uuid=uuid), None)
+        return self._by_uuid[uuid]
+
+    def children(self, uuid: str) -> list[Node]:
+        locations = _CHILDREN.format(test="= :uuid")
+        query = f"SELECT {_STORED_NODE} FROM ({locations}) CROSS JOIN node_rows AS n USING (generation_id, byte_offset)"
+        return [node for node in self._select(query, uuid=uuid) if node.parent_uuid == uuid]
+
+    def stored_openers_at(self, point: str) -> Iterator[Node]:
+        """Yield the openers that already have a position and this branch point, latest first."""
+        return self._select(_SIBLINGS_LATEST_FIRST, point=point)
+
+    def _select(self, query: str, **parameters: str | None) -> Iterator[Node]:
+        for generation_id, offset, *rest in self._db.execute(query, {"thread": self._id, **parameters}):
+            yield Node((generation_id, offset), *rest)
+
+
+def refresh(db: sqlite3.Connection) -> None:
+    added: defaultdict[int, list[Node]] = defaultdict(list)
+    for thread_id, generation_id, offset, *rest in db.execute(_ADDED):
+        added[thread_id].append(Node((generation_id, offset), *rest))
+    removed: defaultdict[int, set[Location]] = defaultdict(set)
+    for thread_id, generation_id, offset in db.execute(_REMOVED):
+        removed[thread_id].add((generation_id, offset))
+    for thread_id in sorted(added.keys() | removed.keys()):
+        _refresh_thread(db, thread_id, added[thread_id], removed[thread_id])
+
+
+def _refresh_thread(db: sqlite3.Connection, thread_id: int, added: list[Node], removed: set[Location]) -> None:
+    thread = _Thread(db, thread_id, added)
+    if thread.is_new():
+        nodes = added
+    elif removed or thread.have_stored_children(added):
+        nodes = thread.all_nodes()
+    else:
+        nodes = list({node.location: node for node in [*added, *_affected_branches(thread, added)]}.values())
+    nodes.sort()
+    points = rewinds.branch_points(nodes, thread.find)
+    rewound = rewinds.rewound(nodes, points)
+    decided = {node.location: _Position(node.location in rewound, points.get(node.location)) for node in nodes}
+    _renumber(db, thread_id, decided, removed - decided.keys())
+
+
+def _affected_branches(thread: _Thread, added: Sequence[Node]) -> Iterator[Node]:
+    """Yield the nodes of each affected branch, of its later siblings, and of the sibling that it may replace."""
+    affected: defaultdict[str, set[Location]] = defaultdict(set)
+    for opener in rewinds.affected_openers(added, thread.find):
+        affected[rewinds.branch_point(opener, thread.find)].add(opener.location)
+    for point, locations in affected.items():
+        earliest = min(locations)
+        if len(locations) == 1 and all(each.location == earliest for each in thread.stored_openers_at(point)):
+            continue  # It has no sibling.
+        for sibling in thread.stored_openers_at(point):
+            branch = rewinds.branches([sibling], thread.children)
+            yield from branch
+            if sibling.location < earliest and any(node.kind in rewinds.CONVERSATION for node in branch):
+                break
+
+
+def _renumber(db: sqlite3.Connection, thread_id: int, decided: dict[Location, _Position], gone: set[Location]) -> None:
+    """Number the thread again from its first changed node on, and store the rows that differ."""
+    start = min(decided.keys() | gone)
+    db.executemany(
+        "DELETE FROM positions WHERE thread_id = ? AND generation_id = ? AND byte_offset = ?",
+        [(thread_id, *location) for location in gone],
+    )
+    (nodes_before,) = db.execute(_POSITION_BEFORE, [thread_id, *start]).fetchone() or (0,)
+    stored = {
+        (generation_id, offset): _Position(*rest)
+        for generation_id, offset, *rest in db.execute(_POSITIONS_FROM, [thread_id, *start])
+    }
+    in_order = sorted((stored | decided).items())
+    numbers = rewinds.positions((row.is_rewound for _, row in in_order), nodes_before)
+    db.executemany(
+        "INSERT OR REPLACE INTO positions VALUES (?, ?, ?, ?, ?, ?)",
+        (
+            (thread_id, *location, is_rewound, point, number)
+            for (location, (is_rewound, point, _)), number in zip(in_order, numbers, strict=True)
+            if stored.get(location) != (is_rewound, point, number)
+        ),
+    )

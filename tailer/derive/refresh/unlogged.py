@@ -1,0 +1,183 @@
+"""Refresh `unlogged_usage_rows` for each session that has cost snapshots. `rules/unlogged.py` decides.
+
+A session keeps a checkpoint after its last finished run. A change before the checkpoint drops it, and the whole session
+is worked out again. After any other change, only the later snapshots are.
+"""
+
+import sqlite3
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import orjson
+
+from tailer.derive.refresh.unlogged_input import Sessions, nearest_timed_line, read_session
+from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
+from tailer.pricing.prices import PriceList
+from tailer.pricing.tally import Tally
+from tailer.rules import unlogged
+from tailer.rules.unlogged import Balance, Snapshot, Usage
+from tailer.schema.buckets import bucket_of
+from tailer.store import bulk
+from tailer.transcript.fields import milliseconds
+
+_CHANGED_LINES = """
+    SELECT thread_id, generation_id, min(byte_offset) AS byte_offset FROM changed_nodes GROUP BY 1, 2
+    UNION ALL SELECT thread_id, generation_id, byte_offset FROM changed_requests
+    UNION ALL SELECT thread_id, generation_id, byte_offset FROM changed_cost_snapshots
+"""
+_CHANGED_TIMES = """
+    SELECT main.id AS thread_id, main.session_id, min(timestamp) AS time
+    FROM changed_requests CROSS JOIN threads AS t ON t.id = thread_id
+    CROSS JOIN threads AS main ON main.session_id IS t.session_id AND main.agent_id IS NULL GROUP BY 1
+"""
+_DROP_OUTDATED_CHECKPOINTS = f"""
+    DELETE FROM unlogged_checkpoints WHERE thread_id IN (
+        SELECT thread_id FROM ({_CHANGED_LINES}) AS changed CROSS JOIN unlogged_checkpoints AS c USING (thread_id)
+        WHERE (changed.generation_id, changed.byte_offset) <= (c.generation_id, c.byte_offset)
+        UNION SELECT thread_id FROM ({_CHANGED_TIMES}) CROSS JOIN unlogged_checkpoints USING (thread_id)
+        WHERE time < uncovered_from
+        UNION SELECT thread_id FROM changed_attributes WHERE name = 'forked_from')
+"""
+# The changed sessions that have a snapshot after their checkpoint, or have lost a snapshot.
+_UNFINISHED = f"""
+    SELECT thread_id FROM (SELECT thread_id FROM ({_CHANGED_LINES}) UNION SELECT thread_id FROM ({_CHANGED_TIMES})
+        UNION SELECT thread_id FROM changed_attributes WHERE name = 'forked_from') AS changed
+    LEFT JOIN unlogged_checkpoints AS c USING (thread_id)
+    WHERE EXISTS (
+        SELECT 1 FROM cost_snapshots WHERE thread_id = changed.thread_id
+            AND (generation_id, byte_offset) > (coalesce(c.generation_id, 0), coalesce(c.byte_offset, 0)))
+    UNION SELECT thread_id FROM changed_cost_snapshots
+"""
+_FORKS = "CROSS JOIN attributes AS fork ON fork.name = 'forked_from' AND fork.value = session_id"
+# The other sessions that can have inherited something that changed.
+_HEIRS = f"""
+    SELECT fork.thread_id FROM ({_UNFINISHED}) AS parent CROSS JOIN threads ON id = parent.thread_id {_FORKS}
+    UNION SELECT fork.thread_id FROM ({_CHANGED_TIMES}) {_FORKS}
+    WHERE time <= coalesce((SELECT value FROM attributes WHERE thread_id = fork.thread_id AND name = 'ended_at'), '')
+    UNION SELECT other.thread_id FROM (SELECT DISTINCT thread_id, start_ms FROM changed_cost_snapshots) AS changed
+    CROSS JOIN cost_snapshots AS other USING (start_ms) WHERE other.thread_id != changed.thread_id
+"""
+_ROWS_AFTER = "unlogged_usage_rows WHERE thread_id = ? AND (generation_id, byte_offset) > (?, ?)"
+
+
+class _Row(NamedTuple):
+    """A row's first columns. Those of its `Tally` follow."""
+
+    thread_id: int
+    file_id: int
+    generation_id: int
+    byte_offset: int
+    timestamp: str | None
+    bucket: int | None
+    model: str
+    cost_usd: float | None
+
+
+class _Checkpoint(NamedTuple):
+    location: Location
+    uncovered_from: str
+    balance: Balance
+
+
+_Result = tuple[Snapshot, Usage, Balance]
+
+
+def refresh(db: sqlite3.Connection) -> None:
+    db.execute(_DROP_OUTDATED_CHECKPOINTS)
+    heirs = db.execute(_HEIRS).fetchall()
+    db.executemany("DELETE FROM unlogged_checkpoints WHERE thread_id = ?", heirs)
+    if threads := sorted({*db.execute(_UNFINISHED), *heirs}):
+        sessions, prices = Sessions(db), PriceList.stored(db)
+        for (thread_id,) in threads:
+            start, results = _from_checkpoint(db, thread_id) or _from_beginning(db, thread_id, sessions)
+            _replace_rows(db, thread_id, start, results, prices)
+
+
+def _from_checkpoint(db: sqlite3.Connection, thread_id: int) -> tuple[Location, list[_Result]] | None:
+    """Work out the snapshots after the checkpoint. Return None if there is none, or the clock was set back."""
+    if not (checkpoint := _load_checkpoint(db, thread_id)):
+        return None
+    session = read_session(db, thread_id, after=checkpoint.location, since=checkpoint.uncovered_from)
+    uncovered_from = unlogged.uncovered_from(session.snapshots, checkpoint.uncovered_from)
+    if uncovered_from is None or not session.snapshots:
+        return None
+    results = list(unlogged.unexplained(session.snapshots, session.requests, checkpoint.balance))
+    _save_checkpoint(db, thread_id, results, uncovered_from)
+    return checkpoint.location, results
+
+
+def _from_beginning(db: sqlite3.Connection, thread_id: int, sessions: Sessions) -> tuple[Location, list[_Result]]:
+    db.execute("DELETE FROM unlogged_checkpoints WHERE thread_id = ?", [thread_id])
+    session = sessions.whole(thread_id)
+    if not session.snapshots:
+        return FIRST_LOCATION, []
+    balance = unlogged.opening_balance(sessions.inherited(thread_id))
+    results = list(unlogged.unexplained(session.snapshots, session.requests, balance))
+    _save_checkpoint(db, thread_id, results, unlogged.uncovered_from(session.snapshots))
+    return FIRST_LOCATION, results
+
+
+def _replace_rows(
+    db: sqlite3.Connection, thread_id: int, start: Location, results: Sequence[_Result], prices: PriceList
+) -> None:
+    rows = []
+    for snapshot, usage, balance in results:
+        generation_id, offset = snapshot.location
+        (file_id,) = db.execute("SELECT file_id FROM generations WHERE id = ?", [generation_id]).fetchone()
+        timestamp = snapshot.time or None
+        for model, tally in usage.items():
+            row = _Row(
+                thread_id=thread_id,
+                file_id=file_id,
+                generation_id=generation_id,
+                byte_offset=offset,
+                timestamp=timestamp,
+                bucket=bucket_of(milliseconds(timestamp)),
+                model=balance.model_names[model],
+                cost_usd=prices.cost_of(tally, model, timestamp),
+            )
+            rows.append(row + tally)
+
+    log_buckets = f"INSERT INTO changed_buckets SELECT thread_id, bucket FROM {_ROWS_AFTER}"
+    db.execute(log_buckets, [thread_id, *start])
+    db.execute(f"DELETE FROM {_ROWS_AFTER}", [thread_id, *start])
+    bulk.insert(db, "unlogged_usage_rows", _Row._fields + Tally._fields, rows)
+    db.execute(log_buckets, [thread_id, *start])
+
+
+def _save_checkpoint(
+    db: sqlite3.Connection, thread_id: int, results: Sequence[_Result], uncovered_from: str | None
+) -> None:
+    """Put the checkpoint at the first line with a time after the last snapshot that has such a line."""
+    finished = [(snapshot, balance) for snapshot, _, balance in results if snapshot.next_time]
+    if not finished:
+        return
+    snapshot, balance = finished[-1]
+    line = nearest_timed_line(db, thread_id, snapshot.location, LAST_LOCATION)
+    if line and not snapshot.clock_went_back:
+        encoded = orjson.dumps([list(balance.counted.items()), *balance[1:]], default=tuple).decode()
+        # After an earlier step of the clock, it still tells which changes can be ignored. But none can go on from it.
+        rest = (uncovered_from, encoded) if uncovered_from else (unlogged.just_after(line.time), None)
+        row = [thread_id, *line.location, *rest]
+        db.execute("INSERT OR REPLACE INTO unlogged_checkpoints VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _load_checkpoint(db: sqlite3.Connection, thread_id: int) -> _Checkpoint | None:
+    query = """
+        SELECT generation_id, byte_offset, uncovered_from, balance FROM unlogged_checkpoints
+        WHERE thread_id = ? AND balance IS NOT NULL"""
+    if not (row := db.execute(query, [thread_id]).fetchone()):
+        return None
+    generation_id, offset, uncovered_from, encoded = row
+    counted, spent, explained, model_names = orjson.loads(encoded)
+    balance = Balance(
+        counted={start_ms: _usage(usage) for start_ms, usage in counted},
+        spent=_usage(spent),
+        explained=_usage(explained),
+        model_names=model_names,
+    )
+    return _Checkpoint((generation_id, offset), uncovered_from, balance)
+
+
+def _usage(decoded: dict[str, list[int]]) -> Usage:
+    return {model: Tally(*counts) for model, counts in decoded.items()}

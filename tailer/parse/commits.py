@@ -1,0 +1,38 @@
+"""The commits that a tool result tells of. A result does not say which call it answers, so `commits` joins the two."""
+
+import re
+
+from tailer.parse.rows import CommitRow, Origin
+from tailer.transcript.fields import Json, mapping, storable
+
+_COMMITTING = re.compile(r"git\s[^\n;&|]{0,200}?\b(?:commit|cherry-pick|revert|rebase|merge)\b")
+# As git prints it: [main (root-commit) 974dcac] Add a note
+_SUMMARY = re.compile(
+    r"\n\[(?P<branch>[^\n\]]{1,255}?)(?: \([^\n)]{1,40}\))? (?P<sha>[0-9a-f]{7,64})\] ?(?P<subject>[^\r\n]*)"
+)
+
+
+def may_be_made_by(command: object) -> bool:
+    return type(command) is str and bool(_COMMITTING.search(command))
+
+
+def reported(origin: Origin, call_id: str, output: str, details: Json) -> list[CommitRow]:
+    """What git printed, and the commit that the client names, which a quiet git does not print."""
+    named = mapping(mapping(details.get("gitOperation")).get("commit"))
+    named_sha = storable(named.get("sha"))
+    reports = []
+    for summary in _SUMMARY.finditer("\n" + output):
+        is_detached = " " in summary["branch"]  # "detached HEAD", in any language.
+        report = CommitRow(
+            *origin,
+            tool_use_id=call_id,
+            sha=summary["sha"],
+            branch=None if is_detached else summary["branch"],
+            subject=summary["subject"] or None,
+            is_certain=bool(named_sha) and summary["sha"][:7] == str(named_sha)[:7],
+        )
+        reports.append(report)
+    if named_sha and not any(report.is_certain for report in reports):
+        branch = storable(named.get("branch"))
+        reports.append(CommitRow(*origin, call_id, named_sha, branch, subject=None, is_certain=True))
+    return reports

@@ -1,0 +1,43 @@
+"""From a file's bytes to rows: the one path that new bytes and archived ones both take. No I/O."""
+
+import sys
+
+from tailer.archive.generations import Checkpoint
+from tailer.parse.parser import Parser
+from tailer.parse.rows import ByteRange, Rows, Thread
+from tailer.sources.layout import DOCUMENT_KINDS
+from tailer.transcript.lines import Splitter
+from tailer.transcript.long_lines import LONG_LINE, still_open
+
+DOCUMENT_LIMIT = 2**20
+
+
+def resume_from(checkpoint: Checkpoint) -> int:
+    """The offset of the first byte that `parse` needs. A document, such as a sidecar, is parsed whole."""
+    if checkpoint.kind == "transcript":
+        return checkpoint.byte_offset
+    if checkpoint.kind in DOCUMENT_KINDS and checkpoint.position.size <= DOCUMENT_LIMIT:
+        return 0
+    return checkpoint.position.size
+
+
+def parse(checkpoint: Checkpoint, data: bytes, *, at_end: bool) -> tuple[Rows, Checkpoint]:
+    """The rows in `data`, which begins at `resume_from(checkpoint)`, and the checkpoint that follows them."""
+    parser = Parser(
+        checkpoint.generation_id, Thread(checkpoint.session_id, checkpoint.agent_id), is_thin=checkpoint.is_thin
+    )
+    if checkpoint.kind != "transcript":
+        is_whole = resume_from(checkpoint) == 0 and at_end and len(data) <= DOCUMENT_LIMIT
+        if checkpoint.kind in DOCUMENT_KINDS and is_whole:
+            parser.read_document(checkpoint.kind, data)
+        return Rows(ByteRange(checkpoint.generation_id, 0, sys.maxsize), parser.finish()), checkpoint
+
+    splitter = Splitter(checkpoint.line_limit, checkpoint.byte_offset, checkpoint.skipping)
+    parser.read_transcript(splitter.feed(data, at_end=at_end))
+    after = checkpoint._replace(
+        session_id=parser.thread.session_id,
+        byte_offset=splitter.offset,
+        skipping=splitter.skipping,
+        still_open=still_open(splitter.pending) if len(splitter.pending) >= LONG_LINE else None,
+    )
+    return Rows(ByteRange(checkpoint.generation_id, checkpoint.byte_offset, after.byte_offset), parser.finish()), after

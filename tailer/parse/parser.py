@@ -1,0 +1,243 @@
+"""From entries to owned rows. No I/O."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
+from itertools import repeat
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from tailer.parse import events, hooks, long_texts, tools, usage
+from tailer.parse.extra import extra_json
+from tailer.parse.line import Line, candidate
+from tailer.parse.rows import (
+    Candidate,
+    Context,
+    NodeRow,
+    Origin,
+    Priority,
+    ProblemRow,
+    Row,
+    Thread,
+    TurnStart,
+    UsageObservation,
+)
+from tailer.rules import attributes
+from tailer.transcript.content import command_line, content_of, describe, has_error
+from tailer.transcript.entries import InvalidLine, from_line
+from tailer.transcript.fields import Json, flag, mapping, storable, utc_text
+from tailer.transcript.json_text import json_text
+from tailer.transcript.recovery import Item, Problem, parser_failure
+
+_SHARED_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
+_TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}
+_ATTRIBUTES_IN_DOCUMENTS = {
+    "sidecar": {
+        "agentType": "agent_type",
+        "description": "description",
+        "toolUseId": "tool_use_id",
+        "parentAgentId": "parent_agent_id",
+    },
+    "title": {"customTitle": "custom_title"},
+}
+_what_it_says = attrgetter(
+    "thread", "priority", "message_id", "request_id", "owner", "git_branch", "charges", "skill", "mcp_server", "effort"
+)
+
+
+class SharedFields(NamedTuple):
+    """What a run of records has in common, worked out once for the run."""
+
+    values: list[str | None]  # Of `_SHARED_KEYS`.
+    is_marked_sidechain: bool
+    thread: Thread
+    context: Context
+
+    @property
+    def is_sidechain(self) -> bool:
+        return self.is_marked_sidechain or self.thread.agent_id is not None
+
+
+class Parser:
+    """Collects the rows of one byte_range of a version."""
+
+    def __init__(self, generation_id: int, thread: Thread, *, is_thin: bool = False) -> None:
+        self.thread = thread  # The file's, for records that name none.
+        self._generation_id = generation_id
+        self._is_thin = is_thin
+        self._shared: SharedFields | None = None
+        self._rows: defaultdict[type[Row], list[Any]] = defaultdict(list)
+
+    def read_transcript(self, items: Iterable[Item]) -> None:
+        for offset, item in items:
+            if isinstance(item, Problem):
+                self._keep_problem(offset, item)
+                continue
+            try:
+                self._read_record(offset, item.raw)
+            except Exception as error:
+                self._keep_problem(offset, parser_failure(error, checksum=offset))
+
+    def read_document(self, kind: str, data: bytes) -> None:
+        """A subagent's `.meta.json`, or a session's `custom-title.json`."""
+        origin = Origin(self._generation_id, 0, self.thread)
+        try:
+            document = from_line(data)
+            for key, name in _ATTRIBUTES_IN_DOCUMENTS[kind].items():
+                self._keep(candidate(origin, name, storable(document.field(key))))
+        except InvalidLine:
+            pass  # It is half written, and says nothing yet.
+        except Exception as error:
+            self._keep_problem(0, parser_failure(error, checksum=0))
+
+    def finish(self) -> dict[type[Row], list[Row]]:
+        self._rows[Candidate] = attributes.best_of_each_generation(
+            [*self._rows[Candidate], *_times(self._rows[NodeRow])]
+        )
+        self._rows[UsageObservation] = list(_without_repeats(self._rows[UsageObservation]))
+        self._rows[NodeRow] = list(map(long_texts.set_apart, self._rows[NodeRow]))
+        return dict(self._rows)
+
+    def _keep(self, rows: list[Row]) -> None:
+        for row in rows:
+            self._rows[type(row)].append(row)
+
+    def _keep_problem(self, offset: int, damage: Problem) -> None:
+        self._keep([ProblemRow(self._generation_id, offset, damage.reason, damage.checksum)])
+
+    def _read_record(self, offset: int, record: Json) -> None:
+        """Nothing is kept until all its rows are made, so an exception leaves no half of a record behind."""
+        rest = record.copy()
+        values = list(map(rest.pop, _SHARED_KEYS, repeat(None)))
+        is_marked_sidechain = record.get("isSidechain") is True
+        shared, rows = self._shared, []
+        if not shared or values != shared.values or is_marked_sidechain != shared.is_marked_sidechain:
+            shared = _shared_fields(values, is_marked_sidechain, self.thread)
+            rows = _about_the_session(Origin(self._generation_id, offset, shared.thread), shared)
+        rows += _rows_of(Origin(self._generation_id, offset, shared.thread), record, rest, shared)
+        if self._is_thin:
+            rows = tools.thinned(rows, record)
+
+        self._keep(rows)
+        self._shared = shared
+        if not self.thread.session_id:  # The path of a 2.0 subagent names no session.
+            self.thread = Thread(shared.thread.session_id, self.thread.agent_id)
+
+
+def _shared_fields(written: list[Any], is_marked_sidechain: bool, file_thread: Thread) -> SharedFields:
+    values = list(map(storable, written))
+    session_id, agent_id, cwd, git_branch, version, entrypoint, user_type, slug = values
+    extra = {key: value for key, value in (("userType", user_type), ("slug", slug)) if value is not None}
+    thread = Thread(session_id or file_thread.session_id, agent_id or file_thread.agent_id)
+    return SharedFields(
+        values, is_marked_sidechain, thread, Context(cwd, git_branch, version, entrypoint, json_text(extra))
+    )
+
+
+def _about_the_session(origin: Origin, shared: SharedFields) -> list[Row]:
+    """A subagent may work in another folder, so what it says counts only if the main thread says nothing."""
+    said = {
+        "generation_id": str(origin.generation_id),
+        "cwd": shared.context.cwd,
+        "git_branch": shared.context.git_branch,
+    }
+    rows = []
+    for name, value in said.items():
+        rows += candidate(origin.in_thread(None), name, value, is_fallback=shared.is_sidechain)
+    return rows
+
+
+def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> list[Row]:
+    """`rest` has the fields that no column has taken yet."""
+    record_type = storable(rest.pop("type", None))
+    uuid = storable(rest.pop("uuid", None)) or None
+    identity = uuid or blake2b(json_text(record).encode(), digest_size=16).hexdigest()
+    timestamp = utc_text(rest.pop("timestamp", None))
+    line = Line(origin, record, identity, timestamp, shared.context.git_branch)
+
+    if record_type == "progress":  # Nearly half of all records, and they say nothing themselves.
+        kind, text, failed = "progress", None, False
+        rows = usage.nested_in_progress(line) if "message" in mapping(record.get("data")) else []
+    else:
+        content = content_of(record)
+        kind, text = describe(record, record_type, content, shared.is_sidechain)
+        failed = has_error(record, content)
+        rows = usage.response(line, Priority.SIDECHAIN if shared.is_sidechain else Priority.MAIN)
+        if content.calls:
+            rows += tools.calls(line, content)
+        if content.results:
+            rows += tools.results(line, content, text)
+        if kind in ("prompt", "command") and not shared.is_sidechain:
+            rows.append(TurnStart(*origin, timestamp, command_line(text or "") if kind == "command" else None))
+        if "requestSessionId" in record and not shared.is_sidechain:
+            rows += candidate(origin, "forked_from", line.owner)
+        rows += _particular_rows(line, record_type, kind, text)
+
+    node = NodeRow(
+        *origin,
+        context=shared.context,
+        uuid=uuid,
+        digest=None if uuid else identity,
+        parent_uuid=storable(rest.pop("parentUuid", None)),
+        leaf_uuid=storable(record.get("leafUuid")) if record_type == "last-prompt" else None,
+        type=record_type,
+        subtype=storable(rest.pop("subtype", None)),
+        kind=kind,
+        timestamp=timestamp,
+        is_sidechain=flag(rest.pop("isSidechain", None)),
+        is_meta=flag(rest.pop("isMeta", None)),
+        prompt_source=storable(rest.pop("promptSource", None)),
+        has_error=int(failed),
+        extra=extra_json(rest, record_type),
+        text=text,
+    )
+    return [node, *rows]
+
+
+def _particular_rows(line: Line, record_type: str | None, kind: str, text: str | None) -> list[Row]:
+    origin = line.origin
+    if kind == "prompt":
+        return candidate(origin, "first_prompt", text)
+    if kind == "command" and text:
+        # A local command, such as `/clear`, opens with its name. One that asks the model opens with its message.
+        is_local = text.startswith("<command-name>")
+        return candidate(origin, "first_command", command_line(text), is_fallback=is_local)
+    if kind == "compaction":
+        return [events.boundary(line)]
+    if kind == "api_error":
+        return [events.failed_request(line, text)]
+    if kind == "attachment":
+        return usage.side_call(line) + hooks.in_attachment(line)
+    if kind == "system":
+        return hooks.in_summary(line)
+    if record_type == "cost-state":
+        return usage.totals(line)
+    if record_type == "relocated":
+        return candidate(origin.in_thread(None), "relocated_cwd", storable(line.record.get("relocatedCwd")))
+    if record_type in _TITLES:
+        return candidate(origin.in_thread(None), _TITLES[record_type], text)
+    return []
+
+
+def _times(records: Sequence[NodeRow]) -> Iterator[Candidate]:
+    """Each session's earliest and latest."""
+    timed: defaultdict[str | None, list[NodeRow]] = defaultdict(list)
+    for record in records:
+        if record.timestamp:
+            timed[record.thread.session_id].append(record)
+    for session_id, members in timed.items():
+        for name, pick in ("started_at", min), ("ended_at", max):
+            record = pick(members, key=attrgetter("timestamp"))
+            yield Candidate(
+                record.generation_id, record.byte_offset, Thread(session_id, None), name, str(record.timestamp)
+            )
+
+
+def _without_repeats(observations: Sequence[UsageObservation]) -> Iterator[UsageObservation]:
+    """A response is written once for each of its blocks, and the next line often has nothing to add."""
+    last = None
+    for observation in observations:
+        is_no_earlier = last and last.timestamp and last.timestamp <= (observation.timestamp or "")
+        if not (is_no_earlier and _what_it_says(observation) == _what_it_says(last)):
+            last = observation
+            yield observation

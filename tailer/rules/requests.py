@@ -1,0 +1,95 @@
+"""Find the usage observations that describe the same API request, and decide which of them counts.
+
+Claude Code writes a response once for each content block, again inside `progress`, and again in each fork.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+import orjson
+
+from tailer.transcript.usage import Charge
+
+
+class Observation(NamedTuple):
+    """A stored `UsageObservation`, with its file and session. These sort in the order of discovery."""
+
+    file_id: int
+    generation_id: int
+    byte_offset: int
+    id: int
+    thread_id: int
+    session_id: str | None
+    priority: int
+    message_id: str
+    request_id: str | None
+    prompt_size: str
+    owner: str | None
+    git_branch: str | None
+    timestamp: str | None
+    charges: str
+    skill: str | None
+    mcp_server: str | None
+    effort: str | None
+
+
+def group_by_request(observations: Sequence[Observation]) -> list[list[Observation]]:
+    """Return the observations of each request, in the order given.
+
+    Two are of the same request if they share a message id, and either a request id or the size of the prompt.
+    """
+    merged_into: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def key_of(observation: Observation) -> tuple[str, str]:
+        key = observation.message_id, observation.prompt_size
+        while key in merged_into:
+            key = merged_into[key]
+        return key
+
+    first_with_id: dict[tuple[str, str], Observation] = {}
+    for observation in observations:
+        if observation.request_id:
+            first = first_with_id.setdefault((observation.message_id, observation.request_id), observation)
+            if first.prompt_size != observation.prompt_size and key_of(first) != key_of(observation):
+                merged_into[key_of(observation)] = key_of(first)
+    groups = defaultdict(list)
+    for observation in observations:
+        groups[key_of(observation)].append(observation)
+    return list(groups.values())
+
+
+def credited(group: Sequence[Observation], main_thread_of: Callable[[str], int | None]) -> Observation:
+    """Return the observation whose thread made the request.
+
+    It is in the session that a fork's copy names, if `main_thread_of` knows that session. Otherwise it is in the
+    session that was discovered first. Within the session, the best priority wins.
+    """
+    session_id = group[0].session_id
+    copy = next((each for each in group if each.owner), None)
+    if copy and copy.owner and (owners_thread_id := main_thread_of(copy.owner)):
+        session_id = copy.owner
+        if all(each.session_id != session_id for each in group):  # Its file lost the line, or is not read that far.
+            return copy._replace(thread_id=owners_thread_id)
+    return min((each for each in group if each.session_id == session_id), key=attrgetter("priority"))
+
+
+def most_complete(group: Sequence[Observation]) -> tuple[Observation, list[Charge]]:
+    """Return the observation with the most tokens, and its charges.
+
+    A tie goes to the best priority, then to the earliest file, and then to the last line in that file.
+    """
+    if len(group) == 1:
+        return group[0], _decode(group[0].charges)
+    decoded = {text: _decode(text) for text in {each.charges for each in group}}
+    tokens = {text: sum(charge.tokens for charge in charges) for text, charges in decoded.items()}
+    best = max(
+        group,
+        key=lambda each: (tokens[each.charges], -each.priority, -each.file_id, each.generation_id, each.byte_offset),
+    )
+    return best, decoded[best.charges]
+
+
+def _decode(charges: str) -> list[Charge]:
+    return [Charge(*fields) for fields in orjson.loads(charges)]

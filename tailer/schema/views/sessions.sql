@@ -1,0 +1,58 @@
+CREATE VIEW sessions AS SELECT
+    -- One row per session.
+    session_id,
+    source,          -- the label of the root where it was first found
+    project,         -- cwd without a /.claude/worktrees/... tail, or what `[projects]` names
+    cwd,             -- where it was last moved to, else the main thread's first, else a subagent's
+    git_branch,      -- the main thread's first, else a subagent's
+    coalesce(custom_title, ai_title, substr(coalesce(first_prompt, first_command), 1, 80)) AS title,
+    custom_title,    -- the last one
+    ai_title,        -- the last one
+    first_prompt,
+    started_at,      -- the earliest timestamp, subagents included
+    ended_at,        -- the latest
+    forked_from,     -- the session that its copied history names
+    missing_since    -- NULL while its main transcript is on disk anywhere
+FROM (
+    SELECT
+        t.session_id,
+        (SELECT f.source FROM generations AS g JOIN catalog AS f ON f.id = g.file_id
+         WHERE g.id = CAST(seen.value AS INTEGER)) AS source,
+        project.value AS project,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'cwd') AS cwd,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'git_branch') AS git_branch,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'custom_title') AS custom_title,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'ai_title') AS ai_title,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'first_prompt') AS first_prompt,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'first_command') AS first_command,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'forked_from') AS forked_from,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'started_at') AS started_at,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'ended_at') AS ended_at,
+        (SELECT CASE WHEN count(f.missing_since) = count(f.id) THEN max(f.missing_since) END FROM catalog AS f
+         WHERE f.session_id = t.session_id AND f.agent_id IS NULL AND f.kind = 'transcript'
+            AND f.path NOT LIKE '%.orphaned-%') AS missing_since
+    FROM threads AS t JOIN attributes AS seen ON seen.thread_id = t.id AND seen.name = 'generation_id'
+    LEFT JOIN attributes AS project ON project.thread_id = t.id AND project.name = 'project' -- a filter can use its index
+    WHERE t.session_id IS NOT NULL AND t.agent_id IS NULL
+);
+
+CREATE VIEW subagents AS SELECT
+    -- One row per subagent that left a node or a request.
+    t.session_id,
+    t.agent_id,
+    link.value AS tool_use_id, -- the call that started it, where anything says so
+    coalesce((SELECT value FROM attributes WHERE thread_id = t.id AND name = 'agent_type'), c.subject) AS agent_type,
+    coalesce((SELECT value FROM attributes WHERE thread_id = t.id AND name = 'description'), c.description) AS description,
+    (SELECT count(*) FROM requests WHERE thread_id = t.id) AS requests,
+    (SELECT count(*) - count(cost_usd) FROM requests WHERE thread_id = t.id) AS unpriced_requests,
+    (SELECT CASE count(*) WHEN 0 THEN CAST(0 AS DOUBLE) ELSE sum(cost_usd) END
+     FROM requests WHERE thread_id = t.id) AS cost_usd,
+    coalesce((SELECT value FROM attributes WHERE thread_id = t.id AND name = 'parent_agent_id'),
+        (SELECT agent_id FROM threads WHERE id = c.thread_id)) AS parent_agent_id -- NULL if the main thread started it
+FROM threads AS t
+LEFT JOIN attributes AS link ON link.thread_id = t.id AND link.name = 'tool_use_id'
+LEFT JOIN subagent_links AS started ON started.thread_id = t.id
+LEFT JOIN tool_blocks AS c ON c.id = started.call_id
+WHERE t.agent_id != 'model-calls' -- those are the client's own calls
+    AND (EXISTS (SELECT 1 FROM node_rows WHERE thread_id = t.id)
+        OR EXISTS (SELECT 1 FROM requests WHERE thread_id = t.id));

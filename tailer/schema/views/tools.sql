@@ -1,0 +1,88 @@
+CREATE VIEW tool_calls AS SELECT
+    -- One row per tool call, however often forks replay it.
+    c.tool_use_id,
+    t.session_id,          -- of forks, the one that made it, else the one discovered first
+    t.agent_id,
+    c.caller AS uuid,      -- the node that made the call
+    c.name,
+    c.body AS input,       -- JSON; NULL, like result, once `tool_text_days` has left it to the archive
+    CASE WHEN result.is_thinned = 0 THEN coalesce(result.body, (SELECT text FROM searchable WHERE id = answered.id), '')
+        END AS result,
+    result.is_error,       -- NULL, like result, until there is one
+    asked.timestamp AS started_at,
+    answered.timestamp AS ended_at,
+    result.time_ms - c.time_ms AS duration_ms, -- includes any wait for permission
+    result.outcome         -- ok, error, denied or cancelled
+FROM tool_blocks AS c
+JOIN call_links AS link ON link.call_id = c.id
+JOIN threads AS t ON t.id = c.thread_id
+LEFT JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
+LEFT JOIN tool_blocks AS result ON result.id = link.result_id
+LEFT JOIN node_rows AS answered ON answered.generation_id = result.generation_id AND answered.byte_offset = result.byte_offset
+WHERE link.is_counted = 1 AND c.caller IS NOT NULL;
+
+CREATE VIEW file_edits AS SELECT
+    -- One row per Edit, MultiEdit, Write or NotebookEdit call.
+    c.subject AS file_path,
+    t.session_id,
+    t.agent_id,
+    c.tool_use_id,
+    c.name,
+    result.is_error,
+    asked.timestamp AS started_at,
+    result.lines_added,    -- by the result's patch, or all of a new file; NULL if it has neither
+    result.lines_removed
+FROM tool_blocks AS c
+JOIN call_links AS link ON link.call_id = c.id
+JOIN threads AS t ON t.id = c.thread_id
+LEFT JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
+LEFT JOIN tool_blocks AS result ON result.id = link.result_id
+WHERE link.is_counted = 1 AND c.name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit');
+
+CREATE VIEW commits AS SELECT
+    -- One row per commit that a tool call made.
+    sha,       -- as short as git printed it
+    branch,    -- NULL on a detached HEAD
+    subject,   -- NULL if git did not print it
+    session_id,
+    timestamp, -- of the call's result
+    agent_id,
+    tool_use_id
+FROM (
+    SELECT
+        m.sha, m.branch, m.subject, t.session_id, answered.timestamp, t.agent_id, m.tool_use_id,
+        row_number() OVER (
+            PARTITION BY m.sha, m.branch, m.subject ORDER BY answered.timestamp, m.generation_id, m.byte_offset, m.id
+        ) AS copy_number
+    FROM call_links AS link
+    JOIN tool_blocks AS c ON c.id = link.call_id
+    JOIN tool_blocks AS result ON result.id = link.result_id
+    JOIN commit_rows AS m ON m.generation_id = result.generation_id AND m.byte_offset = result.byte_offset
+    JOIN node_rows AS answered ON answered.generation_id = m.generation_id AND answered.byte_offset = m.byte_offset
+    JOIN threads AS t ON t.id = c.thread_id
+    WHERE link.is_counted = 1 AND m.tool_use_id = result.tool_use_id AND (m.is_certain = 1 OR c.may_commit = 1)
+)
+WHERE copy_number = 1;
+
+CREATE VIEW hook_runs AS SELECT
+    -- One row per run of a hook that left a report, however often forks replay it.
+    t.session_id,
+    h.timestamp,
+    h.event,
+    h.command,
+    h.duration_ms,
+    h.exit_code, -- NULL if only a summary reports it
+    t.agent_id
+FROM (
+    SELECT
+        hook_run_rows.*,
+        row_number() OVER (
+            PARTITION BY identity, occurrence, command
+            ORDER BY fork.value IS NOT NULL, exit_code IS NULL, duration_ms IS NULL,
+                g.file_id, generation_id, hook_run_rows.byte_offset
+        ) AS copy_number
+    FROM hook_run_rows JOIN generations AS g ON g.id = generation_id
+    LEFT JOIN attributes AS fork ON fork.thread_id = hook_run_rows.thread_id AND fork.name = 'forked_from'
+) AS h
+JOIN threads AS t ON t.id = h.thread_id
+WHERE h.copy_number = 1;

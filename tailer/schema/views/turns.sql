@@ -1,0 +1,72 @@
+CREATE VIEW turn_events AS SELECT
+    -- Internal: all that turns are made of, each with its location in its thread if it has one.
+    t.session_id, t.agent_id, s.thread_id, s.generation_id, s.byte_offset, s.timestamp,
+    0 AS requests, 0 AS tool_calls, NULL AS context_tokens, CAST(NULL AS DOUBLE) AS cost_usd
+FROM threads AS t JOIN turn_starts AS s ON s.thread_id = t.id
+UNION ALL
+SELECT
+    t.session_id, t.agent_id, q.thread_id, q.generation_id, q.byte_offset, q.timestamp,
+    1, 0, CASE WHEN t.agent_id IS NULL AND q.purpose = 'turn' THEN q.context_tokens END, q.cost_usd
+FROM threads AS t JOIN requests AS q ON q.thread_id = t.id
+UNION ALL
+SELECT
+    t.session_id, t.agent_id, c.thread_id, c.generation_id, c.byte_offset,
+    (SELECT timestamp FROM tool_blocks AS result JOIN node_rows USING (generation_id, byte_offset)
+     WHERE result.id = link.own_result_id),
+    0, 1, NULL, CAST(NULL AS DOUBLE)
+FROM threads AS t JOIN tool_blocks AS c ON c.thread_id = t.id JOIN call_links AS link ON link.call_id = c.id
+WHERE link.is_counted = 1;
+
+CREATE VIEW turn_shares AS SELECT
+    -- Internal: each event with its turn. That goes by its location in the main thread, and else by its time.
+    session_id, timestamp, requests, tool_calls, context_tokens, cost_usd,
+    CASE WHEN generation_id IS NOT NULL THEN
+        (SELECT s.id FROM turn_starts AS s
+         WHERE s.thread_id = main_thread_id AND (s.generation_id, s.byte_offset) <= (+event.generation_id, +event.byte_offset)
+         ORDER BY s.generation_id DESC, s.byte_offset DESC LIMIT 1)
+    ELSE
+        (SELECT s.id FROM turn_starts AS s WHERE s.thread_id = main_thread_id AND s.timestamp <= began_at
+         ORDER BY s.timestamp DESC, s.generation_id DESC, s.byte_offset DESC LIMIT 1)
+    END AS start_id
+FROM (
+    -- A subagent's events all lie at the call that led to it, or else at its first request.
+    SELECT
+        e.session_id, e.timestamp, e.requests, e.tool_calls, e.context_tokens, e.cost_usd,
+        CASE WHEN e.agent_id IS NULL THEN e.thread_id
+            ELSE (SELECT id FROM threads WHERE session_id = e.session_id AND agent_id IS NULL) END AS main_thread_id,
+        CASE WHEN e.agent_id IS NULL THEN e.generation_id ELSE c.generation_id END AS generation_id,
+        CASE WHEN e.agent_id IS NULL THEN e.byte_offset ELSE c.byte_offset END AS byte_offset,
+        CASE WHEN e.agent_id IS NULL THEN e.timestamp
+            ELSE (SELECT min(timestamp) FROM requests WHERE thread_id = e.thread_id) END AS began_at
+    FROM turn_events AS e
+    LEFT JOIN subagent_links AS link ON link.thread_id = e.thread_id
+    LEFT JOIN tool_blocks AS c ON c.id = link.main_call_id
+) AS event;
+
+CREATE VIEW turns AS SELECT
+    -- One row per prompt or command of a main thread, with all that it led to. Subagents are included.
+    -- What came before a session's first prompt is a row with no uuid, so the rows add up to token_usage.
+    turn.session_id,
+    r.uuid,
+    r.kind,                              -- prompt or command
+    coalesce(s.command, (SELECT text FROM searchable WHERE id = r.id)) AS text, -- a command as it was typed
+    coalesce(s.timestamp, turn.earliest) AS started_at,
+    turn.latest AS ended_at,             -- of its last request or tool result
+    CAST(turn.requests AS BIGINT) AS requests,
+    CAST(turn.tool_calls AS BIGINT) AS tool_calls,
+    turn.context_tokens,                 -- the largest in the main thread
+    CASE turn.requests WHEN 0 THEN CAST(0 AS DOUBLE) ELSE turn.cost_usd END AS cost_usd,
+    CAST(turn.requests - turn.priced AS BIGINT) AS unpriced_requests, -- these are missing from cost_usd
+    r.id AS node_id
+FROM (
+    -- Not GROUP BY, through which SQLite does not pass a filter by session.
+    SELECT
+        session_id, start_id, row_number() OVER w AS event_number,
+        min(timestamp) OVER w AS earliest, max(timestamp) OVER w AS latest,
+        sum(requests) OVER w AS requests, count(cost_usd) OVER w AS priced, sum(cost_usd) OVER w AS cost_usd,
+        sum(tool_calls) OVER w AS tool_calls, max(context_tokens) OVER w AS context_tokens
+    FROM turn_shares WINDOW w AS (PARTITION BY session_id, start_id)
+) AS turn
+LEFT JOIN turn_starts AS s ON s.id = turn.start_id
+LEFT JOIN node_rows AS r ON r.generation_id = s.generation_id AND r.byte_offset = s.byte_offset
+WHERE turn.event_number = 1;

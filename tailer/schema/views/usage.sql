@@ -1,0 +1,82 @@
+CREATE VIEW requests_with_project AS SELECT
+    -- Internal: each request, with its session and project.
+    q.*,
+    t.session_id,
+    t.agent_id,
+    (SELECT source FROM catalog WHERE id = q.file_id) AS source,
+    (SELECT value FROM threads AS main JOIN attributes ON thread_id = main.id AND name = 'project'
+     WHERE main.session_id = t.session_id AND main.agent_id IS NULL) AS project
+FROM requests AS q LEFT JOIN threads AS t ON t.id = q.thread_id;
+
+CREATE VIEW token_usage AS SELECT
+    -- One row per API request, however many lines and files repeat it. Plain sums are right.
+    q.message_id,                     -- the line's uuid if the message has no id
+    q.request_id,
+    q.session_id,                     -- of forks, the one that made it, else the one discovered first
+    q.agent_id,
+    q.source,
+    q.project,
+    q.git_branch,
+    q.timestamp,                      -- of its first line
+    q.model,
+    q.input_tokens,                   -- neither written to the cache nor read from it
+    q.output_tokens,
+    q.cache_creation_input_tokens,
+    q.cache_creation_1h_input_tokens, -- the part of that which is kept for an hour
+    q.cache_read_input_tokens,
+    q.context_tokens,                 -- the size of the whole prompt
+    q.web_search_requests,
+    q.speed,
+    q.service_tier,
+    q.stop_reason,
+    q.cost_usd,                       -- an estimate at list prices; NULL if no price is known
+    q.purpose,                        -- turn, advisor, refused, compact, or the source of another side call
+    q.inference_geo,                  -- 'us' costs a tenth more
+    q.skill,                          -- the skill that was running
+    q.mcp_server,                     -- the server whose tool result it read
+    q.effort,
+    -- These five add up to cost_usd.
+    q.input_cost_usd,
+    q.output_cost_usd,
+    q.cache_write_cost_usd,
+    q.cache_read_cost_usd,
+    q.web_search_cost_usd
+FROM requests_with_project AS q;
+
+CREATE VIEW unlogged_usage AS SELECT
+    -- What Claude Code's cost snapshots hold and no request explains: one row per snapshot and model that adds to it.
+    t.session_id,
+    (SELECT source FROM catalog WHERE id = u.file_id) AS source,
+    (SELECT value FROM attributes WHERE thread_id = u.thread_id AND name = 'project') AS project,
+    u.timestamp,                      -- of the last line before the snapshot
+    u.model,
+    u.input_tokens,
+    u.output_tokens,
+    u.cache_creation_input_tokens,
+    u.cache_read_input_tokens,
+    u.cost_usd,                       -- at the model's standard price; NULL if none is known
+    u.cache_creation_1h_input_tokens,
+    u.web_search_requests
+FROM unlogged_usage_rows AS u JOIN threads AS t ON t.id = u.thread_id;
+
+CREATE VIEW cache_rewrites AS SELECT
+    -- One row per request that wrote the cache again, because it had expired while the thread was idle.
+    g.session_id,
+    g.agent_id,
+    g.timestamp,
+    g.model,
+    g.idle_seconds,     -- since the thread's previous request to that model
+    g.rewritten_tokens, -- cached then, and written again now
+    g.rewritten_tokens * g.write_price / 1e6 AS cost_usd,                -- NULL if no price is known
+    g.rewritten_tokens * (g.write_price - g.read_price) / 1e6 AS extra_cost_usd -- over reading them
+FROM (
+    SELECT
+        t.session_id, t.agent_id, q.timestamp, q.model, gap.idle_seconds, gap.rewritten_tokens,
+        q.price_factor * p.cache_read AS read_price,
+        q.price_factor * (p.cache_write_5m + (p.cache_write_1h - p.cache_write_5m)
+            * q.cache_creation_1h_input_tokens / q.cache_creation_input_tokens) AS write_price
+    FROM cache_rewrite_rows AS gap
+    JOIN threads AS t ON t.id = gap.thread_id
+    JOIN requests AS q ON q.id = gap.request_id AND q.part = 0
+    LEFT JOIN prices AS p ON p.id = q.price_id
+) AS g;
