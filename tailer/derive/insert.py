@@ -1,4 +1,4 @@
-"""Turn named rows into INSERT statements, going by their table's declaration."""
+"""Insert parsed rows into their tables."""
 
 import sqlite3
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ _thread_of = attrgetter("thread")
 
 
 class Inserter:
-    """Good for one transaction, since it remembers ids."""
+    """Inserts rows within one transaction. It remembers ids, so it must not outlive that transaction."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -23,14 +23,14 @@ class Inserter:
         self._context_id = cache(lambda context: self._intern("contexts", context))
 
     def rows_for(self, table: Table, batch: Iterable[Rows]) -> list[Row]:
-        """A forgotten session gets no rows, even from its lines in another session's file."""
-        rows = [row for part in batch for row in part.by_type.get(table.row, ())]
+        """Return the batch's rows for one table. A forgotten session gets none, even from another session's file."""
+        rows = [row for parsed in batch for row in parsed.by_type.get(table.row, ())]
         threads = set(map(_thread_of, rows)) if table.has_thread else set()
         unwanted = {thread for thread in threads if self._is_forgotten(thread.session_id)}
         return [row for row in rows if _thread_of(row) not in unwanted] if unwanted else rows
 
     def insert(self, table: Table, rows: Sequence[Row], ids: Sequence[int] = ()) -> int:
-        """Returns how many were inserted: a row that a unique index already has is left out."""
+        """Insert the rows, and return how many were new. A row that a unique index already has is left out."""
         columns = dict(zip(table.columns, zip(*rows, strict=True), strict=False))
         if "thread_id" in columns:
             columns["thread_id"] = tuple(map(self.thread_id, columns["thread_id"]))

@@ -1,4 +1,7 @@
-"""Which generations have stale rows: those that another parser_settings derived, or that were marked. `reparse.py` renews them."""
+"""Mark generations as stale, so that `reparse.py` parses them again.
+
+Each generation stores the parser settings that made its rows. It is stale once those differ from today's.
+"""
 
 import sqlite3
 from collections.abc import Iterable
@@ -7,7 +10,7 @@ from tailer.archive import catalog
 from tailer.archive.generations import ParserSettings
 from tailer.sources.layout import PARSED_KINDS
 
-# Raise this with any change to the rows that the same bytes give. Stored rows are then derived again.
+# Raise this with any change to the rows that the same bytes give. Stored rows are then parsed again.
 PARSER_VERSION = 9
 
 _PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {PARSED_KINDS}"
@@ -18,7 +21,7 @@ def current(line_limit: int, is_thin: bool) -> ParserSettings:
 
 
 def mark_outdated(db: sqlite3.Connection, line_limit: int) -> None:
-    """Mark every generation that another parser_settings derived. A new parser may also know a file for something else."""
+    """Mark every generation that was parsed with other settings. A new parser may also give a file another role."""
     if db.execute("SELECT 1 FROM generations WHERE parser_version != ?", [PARSER_VERSION]).fetchone():
         db.executemany(
             "UPDATE generations SET stale_from = start, stale_skipping = 0 WHERE file_id = ?",
@@ -34,6 +37,7 @@ def mark_outdated(db: sqlite3.Connection, line_limit: int) -> None:
 
 
 def mark(db: sqlite3.Connection, generation_ids: Iterable[int]) -> None:
+    """Mark these generations as stale from their start."""
     db.executemany(
         f"UPDATE generations SET parser_version = ?, stale_from = start, stale_skipping = 0 WHERE id = ? AND {_PARSED}",
         [(PARSER_VERSION, generation_id) for generation_id in generation_ids],
@@ -45,7 +49,7 @@ def any_marked(db: sqlite3.Connection) -> bool:
 
 
 def bytes_left(db: sqlite3.Connection) -> int:
-    """What is marked, and what another parser derived and the next writer will mark."""
+    """Return how many bytes are stale, with those of another parser version that the next writer will mark."""
     (left,) = db.execute(
         f"""SELECT total(size - CASE WHEN parser_version = :parser THEN stale_from ELSE start END)
             FROM generations WHERE (stale_from IS NOT NULL OR parser_version != :parser) AND {_PARSED}""",

@@ -1,4 +1,4 @@
-"""Derive stored bytes again, a batch at a time, after an upgrade or a change of settings.
+"""Parse archived bytes again, a batch at a time, after an upgrade or a change of settings.
 
 A generation's rows are stale from `stale_from` on. Each batch replaces the rows of the bytes that it read and moves
 that offset, in one transaction. So a kill loses one batch at most, and every line always has its old rows or its new.
@@ -20,23 +20,23 @@ from tailer.parse.rows import Rows
 log = logging.getLogger(__name__)
 
 BATCH_BYTES = 2 * 2**20  # Appends wait for one batch.
-FILE_BYTES = 8 * 1024  # What a file counts for at the least, which bounds the files in a batch.
+FILE_BYTES = 8 * 1024  # Each file counts as at least this much, which limits the files in a batch.
 
 
-class Derived(NamedTuple):
+class Parsed(NamedTuple):
     before: Checkpoint
     rows: Rows
     after: Checkpoint
     is_finished: bool
 
 
-Batch = dict[int, Derived | chunks.DamagedArchive]  # By generation.
+Batch = dict[int, Parsed | chunks.DamagedArchive]  # By generation.
 
 
 def read_batch(db: sqlite3.Connection, only: Collection[int] | None = None) -> Batch:
-    """Parse the next stale bytes, oldest generation first. Empty once there are none.
+    """Parse the next stale bytes, oldest generation first. The batch is empty once there are none.
 
-    Call this outside a transaction: SQLite lets none go on writing after it has met a damaged page.
+    Call this outside a transaction: SQLite refuses to write in one that has met a damaged page.
     """
     batch: Batch = {}
     room = BATCH_BYTES
@@ -46,7 +46,7 @@ def read_batch(db: sqlite3.Connection, only: Collection[int] | None = None) -> B
             continue
         checkpoint = generations.checkpoint(db, generation_id)._replace(byte_offset=offset, skipping=skipping)
         try:
-            batch[generation_id] = _derive(db, checkpoint)
+            batch[generation_id] = _parse_next(db, checkpoint)
         except chunks.DamagedArchive as damage:
             batch[generation_id] = damage
         room -= max(FILE_BYTES, checkpoint.position.size - offset)
@@ -57,42 +57,41 @@ def read_batch(db: sqlite3.Connection, only: Collection[int] | None = None) -> B
 
 def store_batch(db: sqlite3.Connection, batch: Batch) -> None:
     for generation_id, outcome in batch.items():
-        if isinstance(outcome, Derived):
+        if isinstance(outcome, Parsed):
             _advance(db, outcome)
         else:
             log.warning("%s; until then its rows stay as they are", outcome)
             give_up(db, generation_id, outcome)
-    derived = [outcome for outcome in batch.values() if isinstance(outcome, Derived)]
-    write.replace(db, [outcome.rows for outcome in derived])
-    for outcome in derived:
+    parsed = [outcome for outcome in batch.values() if isinstance(outcome, Parsed)]
+    write.replace(db, [outcome.rows for outcome in parsed])
+    for outcome in parsed:
         learn_session(db, outcome.before, outcome.after)
 
 
 def derive_now(
     db: sqlite3.Connection, transaction: Callable[[], AbstractContextManager[None]], only: Collection[int] | None = None
 ) -> None:
-    """For a command that cannot leave it to the backlog."""
+    """Parse all that is stale, for a command that cannot leave this work to the daemon."""
     while batch := read_batch(db, only):
         with transaction():
             store_batch(db, batch)
 
 
 def give_up(db: sqlite3.Connection, generation_id: int, damage: chunks.DamagedArchive) -> None:
-    """Its rows may now be the only copy of what it said."""
+    """Stop parsing a damaged generation again. Its rows stay, since they may now be the only copy."""
     generations.set_damaged_at(db, generation_id, damage.byte_offset)
     db.execute("UPDATE generations SET stale_from = NULL WHERE id = ?", [generation_id])
 
 
 def learn_session(db: sqlite3.Connection, before: Checkpoint, after: Checkpoint) -> None:
-    """Where only a later line names a file's session, the lines before it are derived again as that session's."""
+    """Store a file's session once a line names it, and mark the lines before that to be parsed again."""
     if after.session_id != before.session_id:
         catalog.set_session(db, after.file_id, after.session_id)
-        parser_settings.mark(
-            db, session_files.generations_with_lines_of(db, None) & set(generations.of_file(db, after.file_id))
-        )
+        without_session = session_files.generations_with_lines_of(db, None)
+        parser_settings.mark(db, without_session.intersection(generations.of_file(db, after.file_id)))
 
 
-def _derive(db: sqlite3.Connection, checkpoint: Checkpoint) -> Derived:
+def _parse_next(db: sqlite3.Connection, checkpoint: Checkpoint) -> Parsed:
     if checkpoint.kind == "transcript":
         data = _whole_lines(db, checkpoint)
         is_finished = checkpoint.byte_offset + len(data) == checkpoint.position.size
@@ -100,13 +99,13 @@ def _derive(db: sqlite3.Connection, checkpoint: Checkpoint) -> Derived:
         data = b"" if resume_from(checkpoint) else b"".join(chunks.content(db, checkpoint.generation_id))
         is_finished = True
     rows, after = parse(checkpoint, data, at_end=is_finished)
-    if is_finished:  # The last parser_settings may have got further into an unfinished line.
+    if is_finished:  # An earlier parser may have got further into an unfinished line.
         rows = rows._replace(byte_range=rows.byte_range._replace(stop=sys.maxsize))
-    return Derived(checkpoint, rows, after, is_finished)
+    return Parsed(checkpoint, rows, after, is_finished)
 
 
 def _whole_lines(db: sqlite3.Connection, checkpoint: Checkpoint) -> bytes:
-    """A batch's worth, and on to the end of that line, or until it is known to be over the limit."""
+    """Read one batch of bytes, and on to the end of that line or until the line is over the limit."""
     data = bytearray()
     for piece in chunks.own_bytes(db, checkpoint.generation_id, start=checkpoint.byte_offset):
         search_from = max(BATCH_BYTES, len(data))
@@ -118,11 +117,11 @@ def _whole_lines(db: sqlite3.Connection, checkpoint: Checkpoint) -> bytes:
     return bytes(data)
 
 
-def _advance(db: sqlite3.Connection, derived: Derived) -> None:
-    after = derived.after
+def _advance(db: sqlite3.Connection, parsed: Parsed) -> None:
+    after = parsed.after
     db.execute(
         "UPDATE generations SET stale_from = ?, stale_skipping = ? WHERE id = ?",
-        [None if derived.is_finished else after.byte_offset, after.skipping, after.generation_id],
+        [None if parsed.is_finished else after.byte_offset, after.skipping, after.generation_id],
     )
-    if derived.is_finished:
+    if parsed.is_finished:
         generations.advance(db, after)

@@ -1,4 +1,4 @@
-"""From a row back to the line that it came from, and from a line to all that it says."""
+"""Read single lines from the archive again, for what their rows leave out."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -20,13 +20,13 @@ class NodeStart(NamedTuple):
 
 
 def node_at(db: sqlite3.Connection, generation_id: int, offset: int) -> NodeStart | None:
-    """The one that holds this byte. In a line that made no node, the last one before it."""
+    """Return the node that holds this byte. In a line that made no node, return the last node before it."""
     row = db.execute(_NODE_AT, [generation_id, offset]).fetchone()
     return NodeStart(*row) if row else None
 
 
 def lines_at(db: sqlite3.Connection, locations: Iterable[Location]) -> Iterator[tuple[Location, bytes]]:
-    """From each location to the end of its line. They come in order, so that a chunk is unpacked only once."""
+    """Yield the bytes from each location to the end of its line. They come sorted, so each chunk is unpacked once."""
     open_generation, start, data = None, 0, b""
     for generation_id, offset in sorted(locations):
         if generation_id != open_generation or offset >= start + len(data):
@@ -38,7 +38,7 @@ def lines_at(db: sqlite3.Connection, locations: Iterable[Location]) -> Iterator[
 
 
 def whole_rows(db: sqlite3.Connection, location: Location, line: bytes) -> list[Row]:
-    """Those of the record at this location, with nothing thinned."""
+    """Return the rows of the record at this location, with nothing thinned."""
     generation_id, offset = location
     checkpoint = generations.checkpoint(db, generation_id)._replace(byte_offset=offset, skipping=False, is_thin=False)
     rows, _ = parse(checkpoint, line + b"\n", at_end=True)

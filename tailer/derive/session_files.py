@@ -1,4 +1,4 @@
-"""Which files hold a session's lines. A resumed session's file can begin with those of the one before it."""
+"""Find the files that hold a session's lines. A resumed session's file can begin with the earlier session's lines."""
 
 import sqlite3
 
@@ -19,6 +19,6 @@ def sessions_with_lines_in(db: sqlite3.Connection, generation_id: int) -> set[st
 
 
 def files_to_read(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
-    """A session's own files, else the other sessions' that hold its lines. The most complete come first."""
+    """Return the session's own files, or else the others that hold its lines. The most complete come first."""
     own = catalog.files_of_session(db, session_id)
     return own or catalog.files_with_generations(db, generations_with_lines_of(db, session_id))

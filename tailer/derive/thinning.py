@@ -1,6 +1,6 @@
-"""`tool_text_days`: which generations leave their tool inputs and outputs to the archive.
+"""Apply `tool_text_days`: decide which generations leave their tool inputs and outputs to the archive.
 
-A generation is thin while every session with a line in it is quiet. Either way, a change only marks it as stale.
+A generation is thin while every session with a line in it is quiet. A change marks it as stale, and no more.
 """
 
 import sqlite3
@@ -13,13 +13,13 @@ from tailer.transcript.fields import utc_text
 
 _DAY = 86_400  # Seconds.
 
-# Lines that have no time go by their file's. Where the archive is damaged, the rows may be the only copy.
+# Lines that have no time use their file's time. Where the archive is damaged, the rows may be the only copy.
 _DUE_TO_TOGGLE = """
     SELECT g.id FROM generations AS g JOIN catalog AS f ON f.id = g.file_id
     WHERE f.kind = 'transcript' AND g.damaged_at IS NULL AND g.is_thin != coalesce(
-        (SELECT max(ended.value) < :quiet_since FROM candidates AS o
-         CROSS JOIN attributes AS ended ON ended.thread_id = o.thread_id AND ended.name = 'ended_at'
-         WHERE o.generation_id = g.id AND o.name = 'generation_id'),
+        (SELECT max(ended.value) < :quiet_since FROM candidates AS c
+         CROSS JOIN attributes AS ended ON ended.thread_id = c.thread_id AND ended.name = 'ended_at'
+         WHERE c.generation_id = g.id AND c.name = 'generation_id'),
         f.modified < :quiet_since_seconds)
 """
 _NOTE_FREED = """
@@ -30,7 +30,7 @@ _NOTE_FREED = """
 
 
 def due_to_toggle(db: sqlite3.Connection, days: int | None) -> list[int]:
-    """The generations that should be thin and are not, and the other way round."""
+    """Return the generations that should be thin and are not, and those that are thin and should not be."""
     if days is None:
         return [generation_id for (generation_id,) in db.execute("SELECT id FROM generations WHERE is_thin")]
     since = _quiet_since(days)
@@ -39,7 +39,7 @@ def due_to_toggle(db: sqlite3.Connection, days: int | None) -> list[int]:
 
 
 def toggle(db: sqlite3.Connection, generation_ids: Collection[int]) -> None:
-    """From whole to thin, or back."""
+    """Change each generation from whole to thin, or back."""
     parameters = [{"id": generation_id} for generation_id in generation_ids]
     db.executemany("UPDATE generations SET is_thin = NOT is_thin WHERE id = :id", parameters)
     db.executemany(_NOTE_FREED, parameters)
@@ -47,9 +47,9 @@ def toggle(db: sqlite3.Connection, generation_ids: Collection[int]) -> None:
 
 
 def freed(db: sqlite3.Connection) -> int:
-    """About how many bytes, since the file was last written anew. A text that repeats counts each time.
+    """Return about how many bytes thinning has freed since the last vacuum. A text that repeats counts each time.
 
-    Free pages cannot tell, since the search index takes them.
+    The number of free pages does not show this, because the search index reuses them.
     """
     return int(db.execute("SELECT value FROM counters WHERE name = 'thinned'").fetchone()[0])
 
@@ -59,7 +59,7 @@ def set_nothing_freed(db: sqlite3.Connection) -> None:
 
 
 def looks_quiet(found: Found, days: int | None) -> bool:
-    """A guess from a new file's age, so that a backfill need not derive it twice. `due_to_toggle` corrects it."""
+    """Guess from its age whether a new file is quiet, so that it is parsed only once. `due_to_toggle` corrects it."""
     return days is not None and found.modified_ns / 1e9 < _quiet_since(days)
 
 

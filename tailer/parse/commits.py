@@ -1,4 +1,4 @@
-"""The commits that a tool result tells of. A result does not say which call it answers, so `commits` joins the two."""
+"""Find the commits that a tool result mentions. The view `commits` then checks that its call could make one."""
 
 import re
 
@@ -16,14 +16,14 @@ def may_be_made_by(command: object) -> bool:
     return type(command) is str and bool(_COMMITTING.search(command))
 
 
-def reported(origin: Origin, call_id: str, output: str, details: Json) -> list[CommitRow]:
-    """What git printed, and the commit that the client names, which a quiet git does not print."""
+def mentioned(origin: Origin, call_id: str, output: str, details: Json) -> list[CommitRow]:
+    """Return the commits that git printed, and the one that the client names. A quiet git prints none."""
     named = mapping(mapping(details.get("gitOperation")).get("commit"))
     named_sha = storable(named.get("sha"))
-    reports = []
+    rows = []
     for summary in _SUMMARY.finditer("\n" + output):
         is_detached = " " in summary["branch"]  # "detached HEAD", in any language.
-        report = CommitRow(
+        row = CommitRow(
             *origin,
             tool_use_id=call_id,
             sha=summary["sha"],
@@ -31,8 +31,8 @@ def reported(origin: Origin, call_id: str, output: str, details: Json) -> list[C
             subject=summary["subject"] or None,
             is_certain=bool(named_sha) and summary["sha"][:7] == str(named_sha)[:7],
         )
-        reports.append(report)
-    if named_sha and not any(report.is_certain for report in reports):
+        rows.append(row)
+    if named_sha and not any(row.is_certain for row in rows):
         branch = storable(named.get("branch"))
-        reports.append(CommitRow(*origin, call_id, named_sha, branch, subject=None, is_certain=True))
-    return reports
+        rows.append(CommitRow(*origin, call_id, named_sha, branch, subject=None, is_certain=True))
+    return rows

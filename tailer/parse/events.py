@@ -1,4 +1,4 @@
-"""The rows of compactions and API errors."""
+"""Make the rows of compactions and API errors."""
 
 import re
 
@@ -11,7 +11,7 @@ from tailer.transcript.fields import count, storable
 _STATUS_IN_REPLY = re.compile(r"API Error\W+(\d{3})\b")
 
 
-def boundary(line: Line) -> CompactBoundaryRow:
+def compact_boundary(line: Line) -> CompactBoundaryRow:
     event = SystemEvent.from_entry(OtherEntry(line.record))
     sizes = event.compact_metadata or CompactMetadata.from_json({})
     return CompactBoundaryRow(
@@ -26,11 +26,11 @@ def boundary(line: Line) -> CompactBoundaryRow:
     )
 
 
-def failed_request(line: Line, text: str | None) -> ApiErrorRow:
+def api_error(line: Line, text: str | None) -> ApiErrorRow:
     record = line.record
     if type(record.get("error")) is dict:
         error = ApiError.from_json(record["error"])
-    else:  # The reply that reports the last failure has a bare name, and often a status only in its text.
+    else:  # The reply that reports the last failure has only a name, and often a status only in its text.
         name = storable(record.get("error"))
         if name in (None, "unknown"):
             name = ApiError.from_json({"message": text}).error_type or name

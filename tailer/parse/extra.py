@@ -1,4 +1,4 @@
-"""The `extra` column: a record's other fields, less the bulky payloads that only the archive holds."""
+"""Make the `extra` column: a record's other fields, without the bulky payloads that only the archive holds."""
 
 import orjson
 
@@ -15,7 +15,7 @@ _LONGEST_SHORT_VALUE = 256
 
 
 def extra_json(rest: Json, record_type: str | None) -> str:
-    """`rest` is the record without the fields that have columns. It is used up."""
+    """Return the column's JSON. `rest` is the record without the fields that have columns, and is changed in place."""
     for key in _PAYLOADS_BY_TYPE.get(record_type, _PAYLOADS).intersection(rest):
         del rest[key]
     message = rest.pop("message", None)

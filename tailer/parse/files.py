@@ -1,4 +1,4 @@
-"""From a file's bytes to rows: the one path that new bytes and archived ones both take. No I/O."""
+"""Parse the next bytes of a file. New bytes and archived bytes both take this path."""
 
 import sys
 
@@ -13,7 +13,7 @@ DOCUMENT_LIMIT = 2**20
 
 
 def resume_from(checkpoint: Checkpoint) -> int:
-    """The offset of the first byte that `parse` needs. A document, such as a sidecar, is parsed whole."""
+    """Return the offset of the first byte that `parse` needs. A document, such as a sidecar, is parsed whole."""
     if checkpoint.kind == "transcript":
         return checkpoint.byte_offset
     if checkpoint.kind in DOCUMENT_KINDS and checkpoint.position.size <= DOCUMENT_LIMIT:
@@ -22,10 +22,9 @@ def resume_from(checkpoint: Checkpoint) -> int:
 
 
 def parse(checkpoint: Checkpoint, data: bytes, *, at_end: bool) -> tuple[Rows, Checkpoint]:
-    """The rows in `data`, which begins at `resume_from(checkpoint)`, and the checkpoint that follows them."""
-    parser = Parser(
-        checkpoint.generation_id, Thread(checkpoint.session_id, checkpoint.agent_id), is_thin=checkpoint.is_thin
-    )
+    """Return the rows in `data` and the checkpoint after them. `data` begins at `resume_from(checkpoint)`."""
+    thread = Thread(checkpoint.session_id, checkpoint.agent_id)
+    parser = Parser(checkpoint.generation_id, thread, is_thin=checkpoint.is_thin)
     if checkpoint.kind != "transcript":
         is_whole = resume_from(checkpoint) == 0 and at_end and len(data) <= DOCUMENT_LIMIT
         if checkpoint.kind in DOCUMENT_KINDS and is_whole:

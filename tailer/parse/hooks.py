@@ -1,4 +1,4 @@
-"""The runs of hooks. An attachment reports one run, and a `stop_hook_summary` all the runs of one stop."""
+"""Make the rows of hook runs. An attachment reports one run, and a `stop_hook_summary` all the runs of one stop."""
 
 from collections import Counter
 
@@ -22,7 +22,7 @@ def in_attachment(line: Line) -> list[Row]:
     event = storable(attachment.get("hookEvent"))
     # The summary reports a stop's hooks again, under this id. Other events have a call's id, which gateways reuse.
     stop_id = storable(attachment.get("toolUseID")) if event in ("Stop", "SubagentStop") else None
-    report = HookRunRow(
+    row = HookRunRow(
         *line.origin,
         identity=stop_id or line.identity,
         occurrence=1,
@@ -32,7 +32,7 @@ def in_attachment(line: Line) -> list[Row]:
         duration_ms=count(attachment.get("durationMs")),
         exit_code=count(attachment.get("exitCode")),
     )
-    return [report]
+    return [row]
 
 
 def in_summary(line: Line) -> list[Row]:
@@ -45,7 +45,7 @@ def in_summary(line: Line) -> list[Row]:
     for hook in filter(None, map(mapping, hooks)):
         command = storable(hook.get("command"))
         runs[command] += 1
-        report = HookRunRow(
+        row = HookRunRow(
             *line.origin,
             identity=stop_id,
             occurrence=runs[command],
@@ -55,5 +55,5 @@ def in_summary(line: Line) -> list[Row]:
             duration_ms=count(hook.get("durationMs")),
             exit_code=None,
         )
-        rows.append(report)
+        rows.append(row)
     return rows

@@ -1,4 +1,4 @@
-"""A line as its rows see it."""
+"""What the functions that make rows need to know about a line."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from tailer.transcript.fields import Json, storable
 
 
 class Line(NamedTuple):
-    """A record, with what all its rows need to know."""
+    """A record, with the values that all its rows share."""
 
     origin: Origin
     record: Json
@@ -17,10 +17,11 @@ class Line(NamedTuple):
 
     @property
     def owner(self) -> str | None:
-        """If this is a fork's copy, the session that it came from."""
+        """Return the session that the record came from, if it is a fork's copy."""
         owner = storable(self.record.get("requestSessionId"))
         return owner if owner and owner != self.origin.thread.session_id else None
 
 
 def candidate(origin: Origin, name: str, value: str | None, *, is_fallback: bool = False) -> list[Row]:
+    """Return a candidate row for an attribute, or no row if the value is missing."""
     return [Candidate(*origin, name, value, is_fallback)] if value else []

@@ -1,4 +1,4 @@
-"""From entries to owned rows. No I/O."""
+"""Turn a transcript's entries into parsed rows."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -40,13 +40,13 @@ _ATTRIBUTES_IN_DOCUMENTS = {
     },
     "title": {"customTitle": "custom_title"},
 }
-_what_it_says = attrgetter(
+_content_of_observation = attrgetter(
     "thread", "priority", "message_id", "request_id", "owner", "git_branch", "charges", "skill", "mcp_server", "effort"
 )
 
 
 class SharedFields(NamedTuple):
-    """What a run of records has in common, worked out once for the run."""
+    """The fields that consecutive records have in common. They are worked out once for all of them."""
 
     values: list[str | None]  # Of `_SHARED_KEYS`.
     is_marked_sidechain: bool
@@ -59,7 +59,7 @@ class SharedFields(NamedTuple):
 
 
 class Parser:
-    """Collects the rows of one byte_range of a version."""
+    """Collects the rows of one byte range of a generation."""
 
     def __init__(self, generation_id: int, thread: Thread, *, is_thin: bool = False) -> None:
         self.thread = thread  # The file's, for records that name none.
@@ -79,7 +79,7 @@ class Parser:
                 self._keep_problem(offset, parser_failure(error, checksum=offset))
 
     def read_document(self, kind: str, data: bytes) -> None:
-        """A subagent's `.meta.json`, or a session's `custom-title.json`."""
+        """Read a subagent's `.meta.json`, or a session's `custom-title.json`."""
         origin = Origin(self._generation_id, 0, self.thread)
         try:
             document = from_line(data)
@@ -91,9 +91,8 @@ class Parser:
             self._keep_problem(0, parser_failure(error, checksum=0))
 
     def finish(self) -> dict[type[Row], list[Row]]:
-        self._rows[Candidate] = attributes.best_of_each_generation(
-            [*self._rows[Candidate], *_times(self._rows[NodeRow])]
-        )
+        candidates = [*self._rows[Candidate], *_times(self._rows[NodeRow])]
+        self._rows[Candidate] = attributes.best_of_each_generation(candidates)
         self._rows[UsageObservation] = list(_without_repeats(self._rows[UsageObservation]))
         self._rows[NodeRow] = list(map(long_texts.set_apart, self._rows[NodeRow]))
         return dict(self._rows)
@@ -102,11 +101,11 @@ class Parser:
         for row in rows:
             self._rows[type(row)].append(row)
 
-    def _keep_problem(self, offset: int, damage: Problem) -> None:
-        self._keep([ProblemRow(self._generation_id, offset, damage.reason, damage.checksum)])
+    def _keep_problem(self, offset: int, problem: Problem) -> None:
+        self._keep([ProblemRow(self._generation_id, offset, problem.reason, problem.checksum)])
 
     def _read_record(self, offset: int, record: Json) -> None:
-        """Nothing is kept until all its rows are made, so an exception leaves no half of a record behind."""
+        """Make a record's rows. None is kept until all are made, so an exception leaves no half record behind."""
         rest = record.copy()
         values = list(map(rest.pop, _SHARED_KEYS, repeat(None)))
         is_marked_sidechain = record.get("isSidechain") is True
@@ -135,20 +134,20 @@ def _shared_fields(written: list[Any], is_marked_sidechain: bool, file_thread: T
 
 
 def _about_the_session(origin: Origin, shared: SharedFields) -> list[Row]:
-    """A subagent may work in another folder, so what it says counts only if the main thread says nothing."""
-    said = {
+    """Return candidates for the session's attributes. A subagent may work elsewhere, so its values are fallbacks."""
+    values = {
         "generation_id": str(origin.generation_id),
         "cwd": shared.context.cwd,
         "git_branch": shared.context.git_branch,
     }
     rows = []
-    for name, value in said.items():
+    for name, value in values.items():
         rows += candidate(origin.in_thread(None), name, value, is_fallback=shared.is_sidechain)
     return rows
 
 
 def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> list[Row]:
-    """`rest` has the fields that no column has taken yet."""
+    """Return a record's node and its other rows. `rest` has the fields that no column has taken yet."""
     record_type = storable(rest.pop("type", None))
     uuid = storable(rest.pop("uuid", None)) or None
     identity = uuid or blake2b(json_text(record).encode(), digest_size=16).hexdigest()
@@ -171,7 +170,7 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
             rows.append(TurnStart(*origin, timestamp, command_line(text or "") if kind == "command" else None))
         if "requestSessionId" in record and not shared.is_sidechain:
             rows += candidate(origin, "forked_from", line.owner)
-        rows += _particular_rows(line, record_type, kind, text)
+        rows += _rows_of_special_kinds(line, record_type, kind, text)
 
     node = NodeRow(
         *origin,
@@ -194,7 +193,7 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
     return [node, *rows]
 
 
-def _particular_rows(line: Line, record_type: str | None, kind: str, text: str | None) -> list[Row]:
+def _rows_of_special_kinds(line: Line, record_type: str | None, kind: str, text: str | None) -> list[Row]:
     origin = line.origin
     if kind == "prompt":
         return candidate(origin, "first_prompt", text)
@@ -203,15 +202,15 @@ def _particular_rows(line: Line, record_type: str | None, kind: str, text: str |
         is_local = text.startswith("<command-name>")
         return candidate(origin, "first_command", command_line(text), is_fallback=is_local)
     if kind == "compaction":
-        return [events.boundary(line)]
+        return [events.compact_boundary(line)]
     if kind == "api_error":
-        return [events.failed_request(line, text)]
+        return [events.api_error(line, text)]
     if kind == "attachment":
         return usage.side_call(line) + hooks.in_attachment(line)
     if kind == "system":
         return hooks.in_summary(line)
     if record_type == "cost-state":
-        return usage.totals(line)
+        return usage.cost_snapshots(line)
     if record_type == "relocated":
         return candidate(origin.in_thread(None), "relocated_cwd", storable(line.record.get("relocatedCwd")))
     if record_type in _TITLES:
@@ -219,25 +218,23 @@ def _particular_rows(line: Line, record_type: str | None, kind: str, text: str |
     return []
 
 
-def _times(records: Sequence[NodeRow]) -> Iterator[Candidate]:
-    """Each session's earliest and latest."""
-    timed: defaultdict[str | None, list[NodeRow]] = defaultdict(list)
-    for record in records:
-        if record.timestamp:
-            timed[record.thread.session_id].append(record)
-    for session_id, members in timed.items():
+def _times(nodes: Sequence[NodeRow]) -> Iterator[Candidate]:
+    """Yield each session's earliest and latest time as candidates."""
+    by_session: defaultdict[str | None, list[NodeRow]] = defaultdict(list)
+    for node in nodes:
+        if node.timestamp:
+            by_session[node.thread.session_id].append(node)
+    for session_id, timed in by_session.items():
         for name, pick in ("started_at", min), ("ended_at", max):
-            record = pick(members, key=attrgetter("timestamp"))
-            yield Candidate(
-                record.generation_id, record.byte_offset, Thread(session_id, None), name, str(record.timestamp)
-            )
+            node = pick(timed, key=attrgetter("timestamp"))
+            yield Candidate(node.generation_id, node.byte_offset, Thread(session_id, None), name, str(node.timestamp))
 
 
 def _without_repeats(observations: Sequence[UsageObservation]) -> Iterator[UsageObservation]:
-    """A response is written once for each of its blocks, and the next line often has nothing to add."""
+    """Drop each observation that adds nothing to the one before it. A response has a line for each of its blocks."""
     last = None
     for observation in observations:
         is_no_earlier = last and last.timestamp and last.timestamp <= (observation.timestamp or "")
-        if not (is_no_earlier and _what_it_says(observation) == _what_it_says(last)):
+        if not (is_no_earlier and _content_of_observation(observation) == _content_of_observation(last)):
             last = observation
             yield observation

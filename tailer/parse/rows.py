@@ -1,6 +1,6 @@
-"""The owned tables, each declared once. The fields of a row are the columns of its table.
+"""A row type for each parsed table. Its fields are the table's columns, which `schema/parsed.sql` explains.
 
-`insert.py` stores a `thread`, a `context` or a `long_text` once, and puts its id in the column.
+`derive/insert.py` stores a `thread`, a `context` or a `long_text` once, and puts its id in the column.
 """
 
 import sys
@@ -36,7 +36,7 @@ class Origin(NamedTuple):
     thread: Thread
 
     def in_thread(self, agent_id: str | None) -> "Origin":
-        """The same line, speaking of another thread of its session. None is the main thread."""
+        """Return the same location in another thread of the session. None is the main thread."""
         return Origin(self.generation_id, self.byte_offset, Thread(self.thread.session_id, agent_id))
 
 
@@ -46,7 +46,7 @@ class NodeRow(NamedTuple):
     thread: Thread
     context: Context
     uuid: str | None
-    digest: str | None  # The identity of a record that has no uuid.
+    digest: str | None
     parent_uuid: str | None
     leaf_uuid: str | None
     type: str | None
@@ -59,12 +59,10 @@ class NodeRow(NamedTuple):
     has_error: int
     extra: str
     text: str | None
-    long_text: LongText | None = None  # In place of `text`.
+    long_text: LongText | None = None
 
 
 class ToolBlock(NamedTuple):
-    """A call, which has a `caller`, or a result."""
-
     generation_id: int
     byte_offset: int
     thread: Thread
@@ -76,28 +74,24 @@ class ToolBlock(NamedTuple):
     description: str | None = None
     is_error: bool | None = None
     body: str | None = None
-    is_copy: bool = False  # It names another session as its owner.
-    lines_added: int | None = None  # By the edit that this is the result of.
+    is_copy: bool = False
+    lines_added: int | None = None
     lines_removed: int | None = None
-    outcome: str | None = None  # Of a result.
-    may_commit: bool = False  # The call runs `git commit` or the like.
-    characters: int = 0  # In its input or output.
-    is_thinned: bool = False  # Those are neither here nor in its record's text, but only in the archive.
+    outcome: str | None = None
+    may_commit: bool = False
+    characters: int = 0
+    is_thinned: bool = False
 
 
 class TurnStart(NamedTuple):
-    """A prompt or command of a main thread."""
-
     generation_id: int
     byte_offset: int
     thread: Thread
     timestamp: str | None
-    command: str | None  # As it was typed.
+    command: str | None
 
 
 class CommitRow(NamedTuple):
-    """A commit that a tool result tells of."""
-
     generation_id: int
     byte_offset: int
     thread: Thread
@@ -105,15 +99,15 @@ class CommitRow(NamedTuple):
     sha: str
     branch: str | None
     subject: str | None
-    is_certain: bool  # The client itself says so. Otherwise the output may only be quoting one.
+    is_certain: bool
 
 
 class HookRunRow(NamedTuple):
     generation_id: int
     byte_offset: int
     thread: Thread
-    identity: str  # Of the stop, else of the line. With the next and the command, it names one run.
-    occurrence: int  # From 1: one stop can run a command twice.
+    identity: str
+    occurrence: int
     timestamp: str | None
     event: str | None
     command: str | None
@@ -146,7 +140,7 @@ class ApiErrorRow(NamedTuple):
 
 
 class Priority(IntEnum):
-    """Within a session, the observation with the lowest gets the credit for a request."""
+    """Within a session, the usage observation with the lowest number gets the credit for a request."""
 
     MAIN = 0
     SIDECHAIN = 1
@@ -155,8 +149,6 @@ class Priority(IntEnum):
 
 
 class UsageObservation(NamedTuple):
-    """What one line says of an API request."""
-
     generation_id: int
     byte_offset: int
     thread: Thread
@@ -164,24 +156,22 @@ class UsageObservation(NamedTuple):
     message_id: str
     request_id: str | None
     prompt_size: str
-    owner: str | None  # In a fork's copy, the session that made the request.
+    owner: str | None
     git_branch: str | None
     timestamp: str | None
-    charges: str  # JSON: the fields of each `Charge`.
+    charges: str
     skill: str | None
     mcp_server: str | None
     effort: str | None
 
 
 class CostSnapshot(NamedTuple):
-    """The client's running total for one model."""
-
     generation_id: int
     byte_offset: int
     thread: Thread
-    start_ms: int | None  # When it began to run.
+    start_ms: int | None
     model: str
-    cost_usd: float | None  # None if the client had to guess a price.
+    cost_usd: float | None
     input_tokens: int
     output_tokens: int
     cache_creation_input_tokens: int
@@ -191,8 +181,6 @@ class CostSnapshot(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A value that one line puts forward for a attribute about a thread. `attributes.py` says which wins."""
-
     generation_id: int
     byte_offset: int
     thread: Thread
@@ -224,7 +212,7 @@ Row = (
 
 
 class Copies(Enum):
-    """A thread can hold the same record more than once. Whose rows are stored?"""
+    """Which copies of a record get rows in a table, if a thread holds the record more than once."""
 
     FIRST = auto()
     ALL = auto()
@@ -263,13 +251,13 @@ TABLES = (
 )
 
 
-Location = tuple[int, int]  # A version, and an offset in it.
+Location = tuple[int, int]  # A generation, and a byte offset in it.
 FIRST_LOCATION: Location = (0, 0)
 LAST_LOCATION: Location = (sys.maxsize, 0)
 
 
 class ByteRange(NamedTuple):
-    """The lines of a version that begin at `start` or later, and before `stop`."""
+    """The lines of a generation that begin at `start` or later, and before `stop`."""
 
     generation_id: int
     start: int
@@ -280,7 +268,7 @@ IN_BYTE_RANGE = "generation_id = :generation_id AND byte_offset >= :start AND by
 
 
 class Rows(NamedTuple):
-    """All that one byte_range owns."""
+    """All the rows that come from one byte range."""
 
     byte_range: ByteRange
     by_type: dict[type[Row], list[Row]]

@@ -1,4 +1,4 @@
-"""The rows of tool calls and their results."""
+"""Make the rows of tool calls and their results."""
 
 import re
 
@@ -9,7 +9,7 @@ from tailer.transcript.content import Content, content_of, text_beside_tools
 from tailer.transcript.fields import Json, mapping, milliseconds, storable
 from tailer.transcript.json_text import json_text
 
-# Claude Code marks all of these as errors. Older versions tell them apart only by how the text begins.
+# Claude Code marks all of these as errors. Older clients tell them apart only by how the text begins.
 _NOT_RUN = re.compile(
     r"""\s*(?:<tool_use_error>)?(?:Error:\ )?(?:
         (?P<denied>
@@ -76,14 +76,14 @@ def results(line: Line, content: Content, text_of_line: str | None) -> list[Row]
                 outcome=_outcome(line.record, own_details, text or "", is_error),
                 characters=len(text or ""),
             )
-            rows += [block, *commits.reported(line.origin, call_id, text or "", own_details)]
+            rows += [block, *commits.mentioned(line.origin, call_id, text or "", own_details)]
             if agent_id := storable(details.get("agentId")):
                 rows += candidate(line.origin.in_thread(agent_id), "tool_use_id", call_id, is_fallback=True)
     return rows
 
 
 def thinned(rows: list[Row], record: Json) -> list[Row]:
-    """One line's rows without its tool inputs and outputs. All that was worked out from those stays."""
+    """Return one line's rows without its tool inputs and outputs. All that was worked out from those stays."""
     if not any(isinstance(row, ToolBlock) for row in rows):
         return rows
     thin: list[Row] = []
@@ -108,7 +108,7 @@ def _outcome(record: Json, details: Json, text: str, is_error: bool) -> str:
 
 
 def _lines_changed(details: Json) -> tuple[int, int] | tuple[None, None]:
-    """Added and removed. A new file has no patch."""
+    """Return how many lines an edit added and removed. A new file has no patch."""
     content, hunks = details.get("content"), details.get("structuredPatch")
     if details.get("type") == "create" and type(content) is str:
         added = content.removesuffix("\n").count("\n") + 1 if content else 0
@@ -121,7 +121,7 @@ def _lines_changed(details: Json) -> tuple[int, int] | tuple[None, None]:
 
 
 def _subject(tool: str | None, arguments: Json) -> tuple[str | None, str | None]:
-    """The file that a call edits, or the type and description of the subagent that it starts."""
+    """Return the file that a call edits, or the type and description of the subagent that it starts."""
     if tool in ("Agent", "Task"):
         return storable(arguments.get("subagent_type")), storable(arguments.get("description"))
     if tool in ("Edit", "MultiEdit", "Write", "NotebookEdit"):

@@ -1,4 +1,4 @@
-"""The rows that say what was spent: observations of requests, and the client's own totals."""
+"""Make the rows that say what was spent: usage observations and cost snapshots."""
 
 from zlib import crc32
 
@@ -20,7 +20,7 @@ def response(line: Line, priority: Priority) -> list[Row]:
 
 
 def side_call(line: Line) -> list[Row]:
-    """A call that the client makes for itself, such as a compaction. An earlier line names its model."""
+    """Read a request that the client makes for itself, such as a compaction. An earlier line names its model."""
     attachment = mapping(line.record.get("attachment"))
     if attachment.get("type") != "model_call":
         return []
@@ -32,7 +32,7 @@ def side_call(line: Line) -> list[Row]:
 
 
 def nested_in_progress(line: Line) -> list[Row]:
-    """A subagent's lines are repeated in its parent's file, and may survive only there."""
+    """Read a subagent's line that a `progress` record repeats. It may survive only there."""
     data = mapping(line.record.get("data"))
     inner = mapping(data["message"])
     origin, rows = line.origin, []
@@ -45,14 +45,14 @@ def nested_in_progress(line: Line) -> list[Row]:
     return rows + response(Line(origin, inner, identity, timestamp, line.git_branch), Priority.NESTED_IN_PROGRESS)
 
 
-def totals(line: Line) -> list[Row]:
-    """A `cost-state` record, as one row for each model."""
+def cost_snapshots(line: Line) -> list[Row]:
+    """Read a `cost-state` record into one row for each model."""
     counts = Counts()
     knows_prices = line.record.get("hasUnknownModelCost") is not True
     rows: list[Row] = []
     for model, value in mapping(line.record.get("modelUsage")).items():
         used = mapping(value)
-        total = CostSnapshot(
+        snapshot = CostSnapshot(
             *line.origin.in_thread(None),
             start_ms=milliseconds(line.record.get("startTime")),
             model=str(storable(model)).removesuffix("[1m]"),
@@ -64,14 +64,14 @@ def totals(line: Line) -> list[Row]:
             cache_creation_1h_input_tokens=counts.read(used, "cacheCreationEphemeral1hInputTokens"),
             web_search_requests=counts.read(used, "webSearchRequests"),
         )
-        rows.append(total)
+        rows.append(snapshot)
     return _problem(line, counts) or rows
 
 
 def _observation(
     line: Line, priority: Priority, usage: Json, response: Json, request_id: object, purpose: str
 ) -> list[Row]:
-    """Nothing, unless the line counts a token."""
+    """Return a usage observation if the line counts any token, and a problem if a count cannot be read."""
     counts = Counts()
     found = charges(usage, response, purpose, counts)
     rows = _problem(line, counts)

@@ -1,7 +1,7 @@
 """Work out a model's price from what Claude Code says that its sessions cost.
 
 Anthropic's output and cache writes are fixed multiples of the input rate. That leaves two unknowns, the input and the
-cache-read rate. Two totals fit any such pair, so it takes a third to show that the multiples hold.
+cache-read rate. Two cost snapshots fit any such pair, so it takes a third to show that the multiples hold.
 """
 
 from collections.abc import Collection, Sequence
@@ -14,7 +14,7 @@ from tailer.pricing.tally import Tally
 OUTPUT = 5  # Times the input rate.
 WRITE_5M = 1.25
 WRITE_1H = 2
-FEWEST_TOTALS = 3
+FEWEST_BILLS = 3
 QUARTERS = 4  # In a token. A write counts as 1.25 input tokens, so quarters are whole and the solving is exact.
 
 
@@ -41,9 +41,9 @@ class _Equation(NamedTuple):
 
 
 def learn(model: str, bills: Collection[Bill]) -> Price | None:
-    """None unless enough bills fix both rates, and every bill agrees."""
+    """Return the model's price, or None unless enough bills determine both rates and every bill agrees."""
     distinct = sorted({bill for bill in bills if bill.tally.tokens})
-    if len(distinct) < FEWEST_TOTALS:
+    if len(distinct) < FEWEST_BILLS:
         return None
     rates = _least_squares([_equation(model, bill) for bill in distinct])
     if not rates or rates.input <= 0 or rates.cache_read < 0:
@@ -77,7 +77,7 @@ def _equation(model: str, bill: Bill) -> _Equation:
 
 
 def _least_squares(equations: Sequence[_Equation]) -> _Rates | None:
-    """None if all have the same mix of tokens, so that the rates cannot be told apart."""
+    """Solve for the rates. Return None if all bills have the same mix of tokens, which cannot separate them."""
     inputs = sum(each.as_input**2 for each in equations)
     reads = sum(each.read**2 for each in equations)
     mixed = sum(each.as_input * each.read for each in equations)

@@ -1,4 +1,4 @@
-"""What a request costs. A model or speed with no known price costs None, never a neighbour's price."""
+"""Work out what a request costs. A model or speed with no known price costs None, never a similar model's price."""
 
 import csv
 import re
@@ -15,7 +15,7 @@ if TYPE_CHECKING:  # Reading the config file should not load the parser.
     from tailer.transcript.usage import Charge
 
 GENERATED = Path(__file__).with_name("generated.csv")
-OWN = Path(__file__).with_name("own.csv")  # What that lacks or has wrong. Each row names its source.
+OWN = Path(__file__).with_name("own.csv")  # What the generated list lacks or has wrong. Each row names its source.
 US_PREMIUM = 1.1  # On tokens, for inference that is kept in the United States.
 
 _PROVIDER_AND_DATE = re.compile(
@@ -101,7 +101,7 @@ class PriceList:
         return (number, *price.cost(charge, price_factor(charge))) if price else (None,) * len(QUOTE_COLUMNS)
 
     def cost_of(self, tally: Tally, model: str, timestamp: str | None) -> float | None:
-        """Nothing is known of the requests in a tally, so it has the standard speed and the lowest tier."""
+        """Return what a tally costs. Its requests are unknown, so it gets the standard speed and the lowest tier."""
         _, price = self._find(model, "standard", 0, timestamp)
         return price.cost(tally).cost_usd if price else None
 
@@ -117,7 +117,10 @@ class PriceList:
 
 
 def listed(configured: Sequence[Price] = ()) -> list[Price]:
-    """Our own row replaces the generated ones of its tier. A configured one replaces all of its model and speed."""
+    """Return the shipped and the configured prices.
+
+    Our own row replaces the generated rows of its tier. A configured row replaces all rows of its model and speed.
+    """
     own = _read(OWN)
     own_tiers = {(price.model, price.speed, price.above_tokens) for price in own}
     generated = [price for price in _read(GENERATED) if (price.model, price.speed, price.above_tokens) not in own_tiers]
@@ -154,7 +157,7 @@ def _read(path: Path) -> list[Price]:
 
 @lru_cache(maxsize=256)
 def canonical_model(name: str) -> str:
-    """One name for the dated, `[1m]`, Bedrock and Vertex spellings of a model."""
+    """Return one name for the dated, `[1m]`, Bedrock and Vertex forms of a model's name."""
     if len(name) > 256 or "claude" not in name.lower():
         return name.lower()
     name = _PROVIDER_AND_DATE.sub("", name.lower())

@@ -20,7 +20,7 @@ class Tally(NamedTuple):
         return Tally(*map(add, self, other))
 
     def less(self, other: "Tally") -> "Tally":
-        """No count goes below 0."""
+        """Subtract the other tally. No count goes below 0."""
         return Tally(*(max(0, difference) for difference in map(sub, self, other)))
 
     def fits_in(self, other: "Tally") -> bool:

@@ -1,9 +1,10 @@
-"""Text that the search index cannot split into words.
+"""Prepare text that the search index cannot split into words.
 
 Chinese, Japanese, Thai and their neighbours put no space between words, nor around a Latin word among them. Korean
 joins its particles on. So a node with any such text is indexed a second time, with each of those characters as a word.
 
-That index keeps no text, and drops a node by being given it again. So a change here needs a migration.
+That index keeps no text, and drops a node by being given it again. So after a change here it must be
+filled again: change its declaration in `schema/search.sql`, even if only by a space.
 """
 
 import re
@@ -23,7 +24,7 @@ def occurs_in(text: str) -> bool:
 
 
 def occurs_in_utf8(text: bytes) -> bool:
-    """Dropping the ASCII first makes this three times as fast."""
+    """Return whether the text has such characters. Dropping the ASCII first makes this three times as fast."""
     return bool(RUN.search(text.translate(None, _ASCII).decode()))
 
 

@@ -3,6 +3,7 @@
 from sqlite_utils.db import Database, Table
 
 from tailer import schema
+from tailer.errors import TailerError
 
 # Today's name, and its name in formats 1 and 2.
 FORMER_TABLE_NAMES = {
@@ -47,18 +48,21 @@ def column_name_today(stored_name: str) -> str:
     return _RENAMED_COLUMNS.get(stored_name, stored_name)
 
 
-def is_ours(table: Table) -> bool:
+def _is_ours(table: Table) -> bool:
     """Tell our tables from a user's own table that happens to have one of our names. Ours are all STRICT."""
     return table.strict or table.name in ("_sqlite_migrations", *schema.tables_in("search"))
 
 
 def prepare_tables(db: Database, old_format: int) -> None:
     """Rename and drop an older format's tables, before they are compared with the declarations."""
+    for table in db.tables:
+        if table.name.lower() in schema.declarations() and not _is_ours(table):
+            raise TailerError(f"tailer now needs the name {table.name} for itself: give your own table another name")
     if old_format == 1:
         for name in _RESHAPED_SINCE_FORMAT_1:
             db.rename_table(name, f"format_1_{name}")
     if old_format in (1, 2):
-        ours = {table.name for table in db.tables if is_ours(table)}
+        ours = {table.name for table in db.tables if _is_ours(table)}
         for name, former_name in FORMER_TABLE_NAMES.items():
             if former_name in ours:
                 db.rename_table(former_name, name)

@@ -36,8 +36,6 @@ def upgrade(connection: sqlite3.Connection) -> set[str]:
         stored_sql = schema.stored_sql(connection).get(name)
         if stored_sql == declared.sql:
             continue
-        if name in db.table_names() and not migrations.is_ours(db.table(name)):
-            raise TailerError(f"tailer now needs the name {name} for itself: give your own table another name")
         if stored_sql and declared.type == "TABLE" and declared.layer in ("archive", "parsed"):
             _replace_and_copy(db, name, declared.sql, old_format)
         else:

@@ -35,7 +35,7 @@ CASES = {
     "a command follows": ([*FIRST, *turn("b", "A"), *slash("c", "A")], "aAcC"),
     "a local command and a prompt follow": ([*FIRST, *turn("b", "A"), local("m", "A"), *turn("c", "m")], "aAmcC"),
     "a command is rewound": ([*FIRST, *slash("b", "A"), *turn("c", "A"), live_leaf("C")], "aAcC"),
-    "a late parent makes a rival": (
+    "a late parent makes a sibling": (
         [*FIRST, *turn("b", "h"), *turn("c", None), live_leaf("C"), attached("h", "hook_success")],
         "aAcC",
     ),
@@ -88,7 +88,7 @@ def random_line(chance, number):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_kept_verdicts_agree_with_fresh_ones_after_every_append(world, seed):
+def test_each_append_gives_the_positions_that_the_whole_thread_does(world, seed):
     chance, order = random.Random(seed), "SELECT * FROM positions ORDER BY byte_offset"
     path = world.write(MAIN, b"")
     with world.ingesting() as reading:

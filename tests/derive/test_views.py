@@ -57,6 +57,14 @@ def test_a_replayed_call_is_one_and_its_result_may_be_only_in_the_fork(world):
     assert world.rows(CALLS) == [("a", SESSION, "fine", 0, 1000)]
 
 
+def test_a_call_counts_for_the_main_thread_and_not_for_a_subagent_that_copied_it(world):
+    call = assistant("a", use("c"))
+    world.load(call | {"agentId": "scout", "isSidechain": True}, name=AGENT)
+    assert world.rows("SELECT tool_use_id, agent_id FROM tool_calls") == [("c", "scout")]
+    world.load(call)
+    assert world.rows("SELECT tool_use_id, agent_id FROM tool_calls") == [("c", None)]
+
+
 def test_several_calls_and_results_on_one_line(world):
     results = answer("r", "c", "one")
     results["message"]["content"] += answer("r", "d", "two", failed=True)["message"]["content"]

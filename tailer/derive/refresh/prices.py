@@ -22,6 +22,13 @@ _BILLS = f"""
     WHERE model = ? AND cost_usd IS NOT NULL
         AND t.session_id NOT IN (SELECT session_id FROM with_premium WHERE session_id IS NOT NULL)
 """
+# Like SELECT DISTINCT, but with one index seek for each model, however many snapshots there are.
+_MODELS = """
+    WITH RECURSIVE models (name) AS (
+        SELECT min(model) FROM cost_snapshots
+        UNION ALL SELECT (SELECT min(model) FROM cost_snapshots WHERE model > name) FROM models WHERE name IS NOT NULL)
+    SELECT name FROM models WHERE name IS NOT NULL
+"""
 _BILLS_CHANGED = "SELECT 1 FROM changed_cost_snapshots UNION ALL SELECT 1 FROM changed_requests WHERE has_premium"
 _LOG_ALL = """
     INSERT INTO changed_buckets
@@ -46,7 +53,7 @@ def set_listed(db: sqlite3.Connection, listed: Sequence[Price]) -> None:
 def _learned(db: sqlite3.Connection, listed: Sequence[Price]) -> Iterator[Price]:
     priced = {price.model for price in listed if price.speed == "standard"}
     bills: defaultdict[str, list[Bill]] = defaultdict(list)
-    for (model_name,) in db.execute("SELECT DISTINCT model FROM cost_snapshots").fetchall():
+    for (model_name,) in db.execute(_MODELS).fetchall():
         model = canonical_model(model_name)
         if model not in priced:
             bills[model] += [Bill(Tally(*counts), cost) for cost, *counts in db.execute(_BILLS, [model_name])]

@@ -30,32 +30,36 @@ _CHANGED_TIMES = """
     FROM changed_requests CROSS JOIN threads AS t ON t.id = thread_id
     CROSS JOIN threads AS main ON main.session_id IS t.session_id AND main.agent_id IS NULL GROUP BY 1
 """
+_CHANGED_PARENTS = "SELECT thread_id FROM changed_attributes WHERE name = 'forked_from'"
 _DROP_OUTDATED_CHECKPOINTS = f"""
     DELETE FROM unlogged_checkpoints WHERE thread_id IN (
         SELECT thread_id FROM ({_CHANGED_LINES}) AS changed CROSS JOIN unlogged_checkpoints AS c USING (thread_id)
         WHERE (changed.generation_id, changed.byte_offset) <= (c.generation_id, c.byte_offset)
         UNION SELECT thread_id FROM ({_CHANGED_TIMES}) CROSS JOIN unlogged_checkpoints USING (thread_id)
         WHERE time < uncovered_from
-        UNION SELECT thread_id FROM changed_attributes WHERE name = 'forked_from')
+        UNION {_CHANGED_PARENTS})
 """
-# The changed sessions that have a snapshot after their checkpoint, or have lost a snapshot.
-_UNFINISHED = f"""
-    SELECT thread_id FROM (SELECT thread_id FROM ({_CHANGED_LINES}) UNION SELECT thread_id FROM ({_CHANGED_TIMES})
-        UNION SELECT thread_id FROM changed_attributes WHERE name = 'forked_from') AS changed
-    LEFT JOIN unlogged_checkpoints AS c USING (thread_id)
-    WHERE EXISTS (
-        SELECT 1 FROM cost_snapshots WHERE thread_id = changed.thread_id
-            AND (generation_id, byte_offset) > (coalesce(c.generation_id, 0), coalesce(c.byte_offset, 0)))
-    UNION SELECT thread_id FROM changed_cost_snapshots
+_CHANGED_SESSIONS = f"""
+    SELECT thread_id FROM ({_CHANGED_LINES}) UNION SELECT thread_id FROM ({_CHANGED_TIMES}) UNION {_CHANGED_PARENTS}
+"""
+# The snapshots to work out again, by session and start: those after a changed session's checkpoint, and removed ones.
+_PENDING = f"""
+    SELECT thread_id, start_ms FROM ({_CHANGED_SESSIONS}) LEFT JOIN unlogged_checkpoints AS c USING (thread_id)
+    CROSS JOIN cost_snapshots AS s USING (thread_id)
+    WHERE (s.generation_id, s.byte_offset) > (coalesce(c.generation_id, 0), coalesce(c.byte_offset, 0))
+    UNION SELECT thread_id, start_ms FROM changed_cost_snapshots
 """
 _FORKS = "CROSS JOIN attributes AS fork ON fork.name = 'forked_from' AND fork.value = session_id"
 # The other sessions that can have inherited something that changed.
 _HEIRS = f"""
-    SELECT fork.thread_id FROM ({_UNFINISHED}) AS parent CROSS JOIN threads ON id = parent.thread_id {_FORKS}
+    WITH pending AS MATERIALIZED ({_PENDING})
+    SELECT fork.thread_id FROM pending CROSS JOIN threads ON id = pending.thread_id {_FORKS}
     UNION SELECT fork.thread_id FROM ({_CHANGED_TIMES}) {_FORKS}
     WHERE time <= coalesce((SELECT value FROM attributes WHERE thread_id = fork.thread_id AND name = 'ended_at'), '')
-    UNION SELECT other.thread_id FROM (SELECT DISTINCT thread_id, start_ms FROM changed_cost_snapshots) AS changed
-    CROSS JOIN cost_snapshots AS other USING (start_ms) WHERE other.thread_id != changed.thread_id
+    UNION SELECT other.thread_id FROM pending
+    CROSS JOIN cost_snapshots AS other -- Two ranges and no !=, so that the index skips the session's own snapshots.
+    WHERE (other.start_ms = pending.start_ms AND other.thread_id < pending.thread_id)
+        OR (other.start_ms = pending.start_ms AND other.thread_id > pending.thread_id)
 """
 _ROWS_AFTER = "unlogged_usage_rows WHERE thread_id = ? AND (generation_id, byte_offset) > (?, ?)"
 
@@ -86,7 +90,7 @@ def refresh(db: sqlite3.Connection) -> None:
     db.execute(_DROP_OUTDATED_CHECKPOINTS)
     heirs = db.execute(_HEIRS).fetchall()
     db.executemany("DELETE FROM unlogged_checkpoints WHERE thread_id = ?", heirs)
-    if threads := sorted({*db.execute(_UNFINISHED), *heirs}):
+    if threads := sorted({*db.execute(f"SELECT thread_id FROM ({_PENDING})"), *heirs}):
         sessions, prices = Sessions(db), PriceList.stored(db)
         for (thread_id,) in threads:
             start, results = _from_checkpoint(db, thread_id) or _from_beginning(db, thread_id, sessions)

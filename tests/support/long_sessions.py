@@ -1,0 +1,97 @@
+"""Shapes of a long session. Each is a function from a turn's number to the lines that it adds, by file."""
+
+from tests.support.records import (
+    FOLDER,
+    MAIN,
+    SESSION,
+    answer,
+    assistant,
+    command,
+    jsonl,
+    live_leaf,
+    running_total,
+    use,
+    used,
+    user,
+)
+
+SECONDS_PER_TURN = 20
+
+
+def turn(number, parent, name=""):
+    """A prompt and its reply. The reply's uuid is `name`, then "reply", then the number."""
+    prompt, t = f"{name}prompt{number}", SECONDS_PER_TURN * number
+    return [user(prompt, parent=parent, t=t), assistant(f"{name}reply{number}", parent=prompt, t=t)]
+
+
+def after(number):
+    return f"reply{number}" if number >= 0 else None
+
+
+def plain(number):
+    return {MAIN: turn(number, after(number - 1))}
+
+
+def live_leaves(number):
+    return {MAIN: [*turn(number, after(number - 1)), live_leaf(after(number))]}
+
+
+def rewound_prompts(number):
+    return {MAIN: turn(number, after(number - 1), "first-") + live_leaves(number)[MAIN]}
+
+
+def commands_that_no_leaf_rewinds(number):
+    t, name = SECONDS_PER_TURN * number, f"command{number}"
+    first_try = [command(name, "review", parent=after(number - 1), t=t), assistant(f"to-{name}", parent=name, t=t)]
+    return {MAIN: first_try + plain(number)[MAIN] + [live_leaf(after(0))]}
+
+
+def second_root(number):
+    return {MAIN: [*turn(number, None if number == 1 else after(number - 1)), live_leaf(after(0))]}
+
+
+def two_terminals(number):
+    return {MAIN: [*turn(number, after(max(0, number - 2) if number else -1)), live_leaf(after(number))]}
+
+
+def prompts_with_no_parent(number):
+    return {MAIN: turn(number, None)}
+
+
+def cost_snapshots(number):
+    return {MAIN: [*plain(number)[MAIN], running_total(used(12 * (number + 1), 5 * (number + 1)))]}
+
+
+def subagents(number):
+    t, agent, call = SECONDS_PER_TURN * number, f"agent{number}", f"call{number}"
+    main = [
+        user(f"prompt{number}", parent=after(number - 1), t=t),
+        assistant(f"asks{number}", use(call, "Agent"), parent=f"prompt{number}", t=t),
+        answer(after(number), call, parent=f"asks{number}", t=t, toolUseResult={"agentId": agent}),
+    ]
+    return {f"{FOLDER}/{SESSION}/subagents/agent-{agent}.jsonl": [assistant(agent, agentId=agent, t=t)], MAIN: main}
+
+
+SHAPES = [
+    plain,
+    live_leaves,
+    rewound_prompts,
+    commands_that_no_leaf_rewinds,
+    second_root,
+    two_terminals,
+    prompts_with_no_parent,
+    cost_snapshots,
+    subagents,
+]
+
+
+def append_turns(root, shape, numbers):
+    """Append the turns, and return the paths of the files that grew."""
+    paths = {}
+    for number in numbers:
+        for name, lines in shape(number).items():
+            path = paths.setdefault(name, root / name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as stream:
+                stream.write(jsonl(*lines))
+    return list(map(str, paths.values()))
