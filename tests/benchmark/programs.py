@@ -13,12 +13,13 @@ class Tailer:
     name = "tailer"
     visible = "SELECT 1 FROM nodes WHERE session_id = ? AND uuid = ?"
 
-    def __init__(self, home, projects):
+    def __init__(self, home, projects, program=None):
         self.home, self.projects, self.db = home, projects, home / "tailer.db"
+        self.program = program or Path(sys.executable).with_name("tailer")
         home.mkdir()
 
     def start(self, *arguments, **options):
-        command = [Path(sys.executable).with_name("tailer"), *arguments]
+        command = [self.program, *arguments]
         return started(command, self.home, TAILER_DB=str(self.db), TAILER_ROOT=str(self.projects), **options)
 
     def sync(self):
