@@ -24,7 +24,6 @@ from tailer import database
 from tailer.config import Settings
 from tailer.config.follower import ConfigFollower
 from tailer.ingest.ingester import Ingester
-from tailer.ingest.rescans import RescanTimer
 from tailer.service import systemd
 from tailer.sources.watcher import Watcher
 from tailer.store import failures, guard, lock, notice
@@ -40,6 +39,10 @@ ASIDE_TICK = 0.05  # And between looks while it has stepped aside, or the config
 QUIET_SECONDS = 2.0  # Without a write, before the file is tidied and the WAL is emptied.
 LONGEST_RETRY = 4.0
 TIDY_RETRY = 3600.0  # Each try may write the whole file.
+
+SHORTEST_PAUSE = 2.0  # Seconds.
+DOUBTFUL_SHARE = 0.05  # The share of time spent on rescans while the watcher cannot be relied on,
+ROUTINE_SHARE = 0.0005  # and while it can.
 
 
 async def follow(settings: Settings, stop: asyncio.Event, config: ConfigFollower | None = None) -> None:
@@ -229,3 +232,21 @@ async def _wait_for(event: asyncio.Event, seconds: float) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+class RescanTimer:
+    """The first rescan is due at once."""
+
+    def __init__(self, longest_pause: float) -> None:
+        self._longest_pause = longest_pause
+        self._due_if_doubtful = self._due_anyway = 0.0
+
+    def seconds_left(self, *, watcher_is_doubtful: bool) -> float:
+        return (self._due_if_doubtful if watcher_is_doubtful else self._due_anyway) - monotonic()
+
+    def rescanned(self, seconds_taken: float) -> None:
+        self._due_if_doubtful = monotonic() + self._pause(seconds_taken / DOUBTFUL_SHARE)
+        self._due_anyway = monotonic() + self._pause(seconds_taken / ROUTINE_SHARE)
+
+    def _pause(self, affordable: float) -> float:
+        return min(self._longest_pause, max(SHORTEST_PAUSE, affordable))

@@ -16,7 +16,6 @@ import pytest
 
 from tailer import daemon, database
 from tailer.derive import reparse, write
-from tailer.ingest import rescans
 from tailer.ingest.ingester import Ingester
 from tailer.sources import watcher
 from tailer.store import lock
@@ -40,13 +39,13 @@ async def following(world, **changes):
 def short_pauses(monkeypatch):
     monkeypatch.setattr(daemon, "TICK", 0.05)
     monkeypatch.setattr(daemon, "QUIET_SECONDS", 0.05)
-    monkeypatch.setattr(rescans, "SHORTEST_PAUSE", 0.05)
+    monkeypatch.setattr(daemon, "SHORTEST_PAUSE", 0.05)
 
 
 @pytest.fixture
 def no_routine_rescans(monkeypatch):
     """So that what arrives in time has come through the watcher."""
-    monkeypatch.setattr(rescans, "ROUTINE_SHARE", 1e-12)
+    monkeypatch.setattr(daemon, "ROUTINE_SHARE", 1e-12)
 
 
 def full_disk_error():

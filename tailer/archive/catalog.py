@@ -139,7 +139,8 @@ def set_source(db: sqlite3.Connection, file_id: int, source: str) -> None:
 
 def set_missing(db: sqlite3.Connection, file_id: int) -> None:
     db.execute(
-        "UPDATE catalog SET missing_since = coalesce(missing_since, ?), stat_signature = NULL, error = NULL WHERE id = ?",
+        """UPDATE catalog SET missing_since = coalesce(missing_since, ?), stat_signature = NULL, error = NULL
+           WHERE id = ?""",
         [utc_text(time.time() * 1000), file_id],
     )
 

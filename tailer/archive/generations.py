@@ -51,6 +51,10 @@ def of_file(db: sqlite3.Connection, file_id: int) -> list[int]:
     return [row[0] for row in db.execute("SELECT id FROM generations WHERE file_id = ? ORDER BY id", [file_id])]
 
 
+def all_ids(db: sqlite3.Connection) -> list[int]:
+    return [row[0] for row in db.execute("SELECT id FROM generations")]
+
+
 def own_start(db: sqlite3.Connection, generation_id: int) -> int:
     """The bytes before this offset are those of the generation before."""
     return int(db.execute("SELECT start FROM generations WHERE id = ?", [generation_id]).fetchone()[0])
@@ -67,8 +71,8 @@ def checkpoint_of_file(db: sqlite3.Connection, file_id: int) -> Checkpoint:
 
 def checkpoint(db: sqlite3.Connection, generation_id: int) -> Checkpoint:
     file_id, path, *middle, size, head, tail = db.execute(
-        """SELECT f.id, raw_path, kind, session_id, agent_id, stat_signature, g.id, line_limit, is_thin, byte_offset, skipping,
-               still_open, size, head, tail
+        """SELECT f.id, raw_path, kind, session_id, agent_id, stat_signature,
+               g.id, line_limit, is_thin, byte_offset, skipping, still_open, size, head, tail
            FROM generations AS g JOIN catalog AS f ON f.id = g.file_id WHERE g.id = ?""",
         [generation_id],
     ).fetchone()
@@ -77,7 +81,8 @@ def checkpoint(db: sqlite3.Connection, generation_id: int) -> Checkpoint:
 
 def advance(db: sqlite3.Connection, to: Checkpoint) -> None:
     db.execute(
-        "UPDATE generations SET byte_offset = ?, skipping = ?, still_open = ?, size = ?, head = ?, tail = ? WHERE id = ?",
+        """UPDATE generations SET byte_offset = ?, skipping = ?, still_open = ?, size = ?, head = ?, tail = ?
+           WHERE id = ?""",
         [to.byte_offset, to.skipping, to.still_open, *to.position, to.generation_id],
     )
 

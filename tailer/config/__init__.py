@@ -3,16 +3,45 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import platformdirs
 
-from tailer.config.settings import Settings, Team, absolute_path
 from tailer.sources.layout import COWORK, Root
+from tailer.transcript.long_lines import LINE_LIMIT
+from tailer.transcript.projects import ProjectFolder
 
-__all__ = ["Arguments", "Settings", "Team", "default_db", "defaults", "load"]
+if TYPE_CHECKING:
+    from tailer.pricing.prices import Price
+
 
 _COWORK_HOMES = ("~/.config/Claude", "~/Library/Application Support/Claude")
+
+
+class Team(NamedTuple):
+    dsn: str | None = None
+    exclude: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        """Without the DSN, which may hold a password."""
+        return f"Team(exclude={self.exclude!r})"
+
+
+class Settings(NamedTuple):
+    db: Path
+    roots: tuple[Root, ...] = ()
+    exclude: tuple[str, ...] = ()
+    line_limit: int = LINE_LIMIT
+    sweep_seconds: float = 600
+    prices: tuple["Price", ...] = ()
+    config_file: Path | None = None
+    project_folders: tuple[ProjectFolder, ...] = ()
+    team: Team | None = None
+    tool_text_days: int | None = None
+
+
+def absolute_path(text: str, base: str | Path = "") -> Path:
+    return Path(os.path.abspath(os.path.join(base, os.path.expanduser(text))))
 
 
 class Arguments(NamedTuple):

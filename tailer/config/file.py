@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from tailer.config.settings import Settings, Team, absolute_path
+from tailer.config import Settings, Team, absolute_path
 from tailer.errors import TailerError
 from tailer.pricing.prices import Price, canonical_model
 from tailer.sources.layout import Root, printable, real_path

@@ -13,7 +13,7 @@ from tailer.ingest import rewrites
 from tailer.ingest.backlog import BATCH, Backlog
 from tailer.ingest.discovery import Discovery
 from tailer.ingest.job import Job, Performed, Progress, perform_all
-from tailer.ingest.read_ahead import ReadAhead
+from tailer.ingest.worker import ReadAhead
 from tailer.parse.rows import ProblemRow, Rows
 from tailer.sources import reader
 from tailer.store import freshness

@@ -8,7 +8,7 @@ from tailer import database
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.ingest.ingester import Ingester
-from tailer.ingest.recheck import recheck_all
+from tailer.ingest.rewrites import recheck_all
 from tailer.upkeep.purge import finish_purge, needs_purge, vacuum_if_needed
 
 

@@ -3,18 +3,49 @@
 import re
 import sqlite3
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
-from tailer.archive import scan
+from kingfisher_sdk import Rules, Scanner
+
+from tailer.archive import generations, scan
 from tailer.display.formatting import counted, masked
 from tailer.reports import ResultRow
 from tailer.reports.archive_search import files_holding
 from tailer.reports.selection import Selection
-from tailer.secrets.detector import Candidate, Detector
+from tailer.transcript.escapes import unescaped
 
 MARGIN = 32 * 1024  # Bytes: more than the longest private key.
 
 _LINE_OF_A_BLOCK = re.compile(r"[A-Za-z0-9+/=]{16,}")
+
+# Many of its rules want a space or a quote after the key. No key has these, but for a full stop within it.
+_PUNCTUATION = re.compile(rb"[,;!?&|*()<>\[\]{}\x80-\xff]|[.:](?![A-Za-z0-9_/-])")
+_VAGUE_KINDS = ("named-secret", "bearer-token", "kimi-api-key")  # The last is anything that begins with `sk-`.
+
+
+class Candidate(NamedTuple):
+    secret: str
+    kind: str
+
+    @property
+    def is_vague(self) -> bool:
+        """Another rule that finds it says more."""
+        return self.kind in _VAGUE_KINDS
+
+
+class Detector:
+    def __init__(self) -> None:
+        # What it finds inside base64 is not in the archive as such, and so could not be redacted.
+        self._scanner = Scanner(Rules([Path(__file__).with_name("rules.yml")]), base64=False)
+
+    def candidates_in(self, data: bytes) -> Iterator[Candidate]:
+        """Escapes hide most keys from it, and a tool's output is often JSON within JSON."""
+        decoded = unescaped(data)
+        for text in decoded, _PUNCTUATION.sub(b" ", unescaped(decoded)):
+            for finding in self._scanner.scan(text):
+                if finding.visible:
+                    yield Candidate(finding.secret, re.split("[./]", finding.rule_id)[-1])
 
 
 class Finding(NamedTuple):
@@ -43,7 +74,7 @@ def find_secrets(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> list[Fin
 
 def _candidates(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> Iterator[Candidate]:
     detector = Detector()
-    for (generation_id,) in db.execute("SELECT id FROM generations").fetchall():
+    for generation_id in generations.all_ids(db):
         for passage in scan.passages(db, generation_id, MARGIN, if_damaged):
             yield from detector.candidates_in(passage.data)
 

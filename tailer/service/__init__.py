@@ -1,5 +1,6 @@
 """Run as a service. Each manager's module has `paths`, `files`, `start`, `stop` and `remove`."""
 
+import subprocess
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -10,3 +11,14 @@ class Job(NamedTuple):
     name: JobName
     command: Sequence[str]
     environment: Mapping[str, str]
+
+
+def failure_of(command: Sequence[str]) -> str | None:
+    """None on success, else what went wrong."""
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+    except FileNotFoundError:
+        return f"{command[0]} is not installed"
+    if not done.returncode:
+        return None
+    return done.stderr.strip().partition("\n")[0] or f"{command[0]} failed"

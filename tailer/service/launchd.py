@@ -6,8 +6,7 @@ import time
 from pathlib import Path
 
 from tailer.errors import TailerError
-from tailer.service import Job, JobName
-from tailer.service.programs import failure_of
+from tailer.service import Job, JobName, failure_of
 
 START_TRIES = 15
 RETRY_SECONDS = 0.2

@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tailer.errors import TailerError
-from tailer.service import Job, JobName
-from tailer.service.programs import failure_of
+from tailer.service import Job, JobName, failure_of
 
 UNIT = "tailer.service"
 PUSH_UNIT = "tailer-push.service"

@@ -10,7 +10,7 @@ A column travels only if it is named here. A change has a `kind`:
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from hashlib import sha256
 from itertools import groupby
@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import orjson
 
+from tailer.archive.chunks import zstd
 from tailer.reports import ResultRow
 from tailer.reports.usage import CLASS_COSTS, TOKENS
 from tailer.schema.buckets import BUCKETS_IN_HOUR, HOUR_MS, NO_HOUR
@@ -48,6 +49,10 @@ _REQUESTS = f"""
 _UNLOGGED = f"""
     SELECT :hour AS hour, 1 AS is_unlogged, {", ".join(UNLOGGED_COLUMNS)}, {_TOKENS} FROM unlogged_usage WHERE {{when}}
 """
+
+ENOUGH_ITEMS = 1000  # A call is sent once it has these, so that the server starts early.
+MOST_ITEMS = 5000  # Half of what the server takes, as is the next.
+MOST_BYTES = 4 * 2**20
 
 
 class Change(bytes):
@@ -135,3 +140,44 @@ def _fit(text: str) -> str:
     """PostgreSQL takes no NUL. Long texts that differ stay different."""
     text = text.replace("\0", "\ufffd")
     return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…{digest_of(text.encode())}"
+
+
+class Call(NamedTuple):
+    changes: list[bytes]
+    packed_rows: bytes  # A first push may have all of history waiting in memory.
+
+    def rows(self) -> list[bytes]:
+        return zstd.decompress(self.packed_rows).splitlines()
+
+
+def in_calls(groups: Iterable[Sequence[bytes]]) -> Iterator[Call]:
+    """A group is split only if it fits in no call, so readers see an hour's old rows or its new."""
+    items: list[bytes] = []
+    size = 0
+    for piece in _pieces(groups):
+        piece_size = sum(map(len, piece))
+        if len(items) >= ENOUGH_ITEMS or not _fits(len(items) + len(piece), size + piece_size):
+            yield _call(items)
+            items, size = [], 0
+        items += piece
+        size += piece_size
+    if items:
+        yield _call(items)
+
+
+def _pieces(groups: Iterable[Sequence[bytes]]) -> Iterator[Sequence[bytes]]:
+    for group in groups:
+        if _fits(len(group), sum(map(len, group))):
+            yield group
+        else:
+            yield from ([item] for item in group)
+
+
+def _fits(count: int, size: int) -> bool:
+    return count <= MOST_ITEMS and size <= MOST_BYTES
+
+
+def _call(items: Sequence[bytes]) -> Call:
+    changes = [item for item in items if isinstance(item, Change)]
+    rows = [item for item in items if not isinstance(item, Change)]
+    return Call(list(changes), zstd.compress(b"\n".join(rows), 1))

@@ -13,8 +13,8 @@ from psycopg import errors
 from tailer import database
 from tailer.config import Settings
 from tailer.errors import TailerError
-from tailer.team import memory, remote
-from tailer.team.calls import Call
+from tailer.team import local, remote
+from tailer.team.items import Call
 from tailer.team.plan import Plan
 from tailer.team.server import Server
 
@@ -43,7 +43,7 @@ def push(settings: Settings, server: Server) -> Pushed:
 def _attempt(settings: Settings, server: Server) -> Pushed:
     plan, token = Plan(settings, server), str(uuid4())
     store: remote.Store | None = None  # As the server has it, once anything is sent.
-    saved: list[memory.MarkedHour] = []
+    saved: list[local.MarkedHour] = []
     refusals = []
     with _read_ahead(plan.calls()) as calls:
         for call in calls:
@@ -63,9 +63,9 @@ def _attempt(settings: Settings, server: Server) -> Pushed:
     return Pushed(has_news=store is not None, rows=plan.rows - len(refusals), hours=plan.hours, refusals=refusals)
 
 
-def _save(settings: Settings, hashed: list[memory.MarkedHour], store_id: str, token: str | None) -> None:
+def _save(settings: Settings, hashed: list[local.MarkedHour], store_id: str, token: str | None) -> None:
     with database.writing(settings.db, "push") as writer:
-        memory.save(writer, hashed, store_id, token)
+        local.save(writer, hashed, store_id, token)
 
 
 @contextmanager

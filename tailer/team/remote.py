@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from hashlib import sha256
 from typing import NamedTuple
 
-from tailer.team.calls import Call
+from tailer.team.items import Call
 from tailer.team.server import Server, value
 
 _MINE = 'developer = session_user::text COLLATE "default"'  # A reader sees the others' rows too.

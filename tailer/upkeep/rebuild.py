@@ -84,7 +84,7 @@ def _replace_tables(writer: Writer, settings: Settings) -> list[chunks.DamagedAr
 
 def _mark_or_keep_each_generation(source: sqlite3.Connection, copy: sqlite3.Connection) -> list[chunks.DamagedArchive]:
     found = []
-    for (generation_id,) in copy.execute("SELECT id FROM generations").fetchall():
+    for generation_id in generations.all_ids(copy):
         damage = chunks.find_damage(copy, generation_id)
         if not damage:
             generations.set_damaged_at(copy, generation_id, None)

@@ -43,7 +43,7 @@ def _damaged_pages(db: sqlite3.Connection) -> list[str]:
 
 
 def _damaged_chunks(db: sqlite3.Connection) -> Iterator[str]:
-    for (generation_id,) in db.execute("SELECT id FROM generations").fetchall():
+    for generation_id in generations.all_ids(db):
         if damage := chunks.find_damage(db, generation_id):
             yield str(damage)
 

@@ -119,6 +119,5 @@ def test_it_works_where_there_is_no_network(world):
 
 def test_without_the_extra_it_says_how_to_install_it(world, monkeypatch):
     monkeypatch.setitem(sys.modules, "kingfisher_sdk", None)
-    for module in "detector", "findings":
-        monkeypatch.delitem(sys.modules, f"tailer.secrets.{module}")
+    monkeypatch.delitem(sys.modules, "tailer.secrets.findings")
     assert "pip install 'transcript-tailer[secrets]'" in world.cli("secrets", status=1).stderr

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tailer.ingest import backlog, ingester, read_ahead
+from tailer.ingest import backlog, ingester
 from tailer.ingest.worker import Worker
 from tests.support import garden
 from tests.support.records import FORK, MAIN, assistant, jsonl, user
@@ -23,7 +23,7 @@ def workers(monkeypatch):
     monkeypatch.setattr(backlog, "SHARE", 8000)
     monkeypatch.setattr(backlog, "BATCH", 16_000)
     monkeypatch.setattr(ingester, "WORTH_A_WORKER", 0)
-    monkeypatch.setattr(read_ahead, "Worker", lambda: started.append(Worker()) or started[-1])
+    monkeypatch.setattr("tailer.ingest.worker.Worker", lambda: started.append(Worker()) or started[-1])
     return started
 
 
@@ -48,7 +48,7 @@ def without_ids(world):
 
 
 def test_the_worker_does_the_parsing_and_ends_with_the_backfill(world, expected, workers, monkeypatch):
-    monkeypatch.setattr("tailer.ingest.read_ahead.perform_all", None)  # This process may not stand in for it.
+    monkeypatch.setattr("tailer.ingest.worker.perform_all", None)  # This process may not stand in for it.
     world.sync()
     assert without_ids(world) == expected
     assert workers
@@ -57,7 +57,7 @@ def test_the_worker_does_the_parsing_and_ends_with_the_backfill(world, expected,
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "hangs"])
 def test_a_worker_that_fails_is_replaced_and_loses_nothing(world, expected, workers, monkeypatch, fate):
-    monkeypatch.setattr(read_ahead, "HUNG_SECONDS", 1)
+    monkeypatch.setattr("tailer.ingest.worker.HUNG_SECONDS", 1)
     workers.clear()
     with world.ingesting() as reading:
         reading.step()

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tailer.team import calls, memory, remote
+from tailer.team import items, local, remote
 from tests.support.records import FOLDER, assistant, jsonl, running_total, tokens, used
 from tests.support.team import Machine, killed_at
 
@@ -139,7 +139,7 @@ class Model:
 
     def die_in_a_push(self, laptop):
         """Around saving the token, or around a call: dying after one is losing its reply."""
-        module, name = self.chance.choice([(remote, "send"), (remote, "send"), (memory, "save")])
+        module, name = self.chance.choice([(remote, "send"), (remote, "send"), (local, "save")])
         self.begin_push(laptop)
         with killed_at(self.patch, module, name, call=self.chance.randint(1, 2), after=self.chance.random() < 0.7):
             laptop.machine.push()
@@ -195,7 +195,7 @@ WEIGHTS = {
 
 @pytest.mark.parametrize("seed", range(6))
 def test_each_request_counts_once_through_any_faults(store, machine, monkeypatch, seed):
-    monkeypatch.setattr(calls, "ENOUGH_ITEMS", 1)  # So that a push takes several calls.
+    monkeypatch.setattr(items, "ENOUGH_ITEMS", 1)  # So that a push takes several calls.
     chance = random.Random(seed)
     model = Model(store, map(machine, ["desk", "laptop", "server"]), chance, monkeypatch)
     for step in chance.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS):

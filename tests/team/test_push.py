@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tailer.team import calls, items, memory, remote
+from tailer.team import items, local, remote
 from tests.support import everything, garden, workday
 from tests.support.records import (
     AGENT,
@@ -122,7 +122,7 @@ def test_only_an_hour_that_changed_is_read_or_sent(store, desk, monkeypatch):
 
 def test_an_hour_that_changes_during_a_push_goes_with_the_next(store, desk, monkeypatch):
     desk.load(request(1))
-    real_save = memory.save
+    real_save = local.save
 
     def save_after_a_change(writer, *arguments):
         writer.db.execute("UPDATE requests SET output_tokens = 2")
@@ -130,7 +130,7 @@ def test_an_hour_that_changes_during_a_push_goes_with_the_next(store, desk, monk
         real_save(writer, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(memory, "save", save_after_a_change)
+        patch.setattr(local, "save", save_after_a_change)
         desk.push()
     assert outputs(store) == [1]
     desk.push()
@@ -226,7 +226,7 @@ def test_a_bad_row_does_not_block_the_rest(store, desk, damage):
 @pytest.mark.parametrize("limit", ["MOST_ITEMS", "MOST_BYTES"])
 @pytest.mark.parametrize("dying_call", [1, 2, 3])
 def test_an_hour_that_fits_in_no_call(store, desk, monkeypatch, limit, dying_call):
-    monkeypatch.setattr(calls, limit, {"MOST_ITEMS": 3, "MOST_BYTES": 2000}[limit])
+    monkeypatch.setattr(items, limit, {"MOST_ITEMS": 3, "MOST_BYTES": 2000}[limit])
     desk.load(*(request(number, t=number) for number in range(1, 11)))
     with killed_at(monkeypatch, remote, "send", call=dying_call, after=True):
         desk.push()

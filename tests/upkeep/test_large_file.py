@@ -257,9 +257,9 @@ def test_a_backfill_moves_the_wal_into_the_file_as_it_goes(world):
 
 # Each phase is named by the writer's method that begins it.
 PHASES = [
-    (Rebuild, "draft"),
+    (Rebuild, "temporary_copy"),
     (Rebuild, "overwrite_with"),
-    *((kind, method) for kind in (Forget, Redact) for method in ("transaction", "draft", "overwrite_with")),
+    *((kind, method) for kind in (Forget, Redact) for method in ("transaction", "temporary_copy", "overwrite_with")),
     (Thin, "transaction"),
     (Recheck, "transaction"),
 ]
@@ -285,7 +285,7 @@ def test_a_command_that_fills_the_disk_says_so_and_can_be_finished(world_on_disk
     upkeep.check()
 
 
-@pytest.mark.parametrize("phase", ["draft", "overwrite_with"])
+@pytest.mark.parametrize("phase", ["temporary_copy", "overwrite_with"])
 def test_thinning_with_no_room_to_shrink_the_file_does_that_later(world_on_disk, disk, monkeypatch, phase):
     upkeep = Thin(world_on_disk)
     before_first_call(monkeypatch, phase, lambda: disk.fill(leaving=LITTLE_ROOM))
