@@ -1,15 +1,16 @@
-"""`tailer run`. The event loop only listens and keeps time; all reading and writing is in a thread.
+"""`tailer run`. The event loop only waits for events and timers. All reading and writing happens in a thread.
 
 Each pass of the loop does the first of these that applies:
 
-    a command waits to write      close the database, and so step aside
-    the config file has changed   read no transcript until it is saved, and then take its settings
+    a command waits to write      close the database, which releases the write lock
+    the config file has changed   read no transcript until it is saved, and then apply its settings
     the database is closed        open it, upgrade it, and apply the settings
-    a rescan is due                rescan
+    a rescan is due               rescan
     there is work                 one step: see `tailer.ingest`
-    nothing                       tidy the file if it needs that, empty the WAL, and wait for the watcher
+    nothing                       vacuum if needed, empty the WAL, and wait for the watcher
 
-A busy, full or failing disk is tried again. A database that was replaced is opened again. Any other error ends it.
+It retries if the database is locked or the disk is full or failing. It reopens a database that was replaced.
+Any other error ends it.
 """
 
 import asyncio
@@ -34,19 +35,19 @@ from tailer.upkeep.purge import finish_purge, vacuum_if_needed
 
 log = logging.getLogger(__name__)
 
-TICK = 1.0  # Seconds between looks for a waiting command, a saved config, a replaced database or a new root.
-ASIDE_TICK = 0.05  # And between looks while it has stepped aside, or the config is being saved.
-QUIET_SECONDS = 2.0  # Without a write, before the file is tidied and the WAL is emptied.
+TICK = 1.0  # Seconds between checks for a waiting command, a saved config, a replaced database or a new root.
+SHORT_TICK = 0.05  # The same, while a command is writing or the config is being saved.
+QUIET_SECONDS = 2.0  # How long after the last write to vacuum and to empty the WAL.
 LONGEST_RETRY = 4.0
-TIDY_RETRY = 3600.0  # Each try may write the whole file.
+VACUUM_RETRY = 3600.0  # Each try may write the whole file.
 
-SHORTEST_PAUSE = 2.0  # Seconds.
-DOUBTFUL_SHARE = 0.05  # The share of time spent on rescans while the watcher cannot be relied on,
-ROUTINE_SHARE = 0.0005  # and while it can.
+SHORTEST_PAUSE = 2.0  # Seconds between rescans.
+UNRELIABLE_SHARE = 0.05  # The share of time spent on rescans while the watcher is unreliable.
+ROUTINE_SHARE = 0.0005  # The same, while it is reliable.
 
 
 async def follow(settings: Settings, stop: asyncio.Event, config: ConfigFollower | None = None) -> None:
-    """Catch up, then follow, until `stop` is set. With `config`, the settings follow the config file."""
+    """Catch up and then follow changes, until `stop` is set. With `config`, also follow the config file."""
     await _Daemon(settings, stop, config).run()
 
 
@@ -62,15 +63,15 @@ class _Daemon:
         self._changed_paths: set[str] = set()
         self._may_have_missed_changes = False
         self._roots: list[str] | None = None
-        self._last_write = self._retry_delay = self._tidy_not_before = 0.0
+        self._last_write = self._retry_delay = self._vacuum_not_before = 0.0
 
     async def run(self) -> None:
-        format_of_file(self._settings.db)  # A file that is refused does not even get a lock beside it.
+        format_of_file(self._settings.db)  # Check first, so that no lock file is made beside a file that is refused.
         self._daemon_lock.enter_context(lock.as_daemon(self._settings.db))
-        notice.write(self._settings.db, None)  # An earlier daemon's.
+        notice.write(self._settings.db, None)  # Remove the notice of an earlier daemon.
         stopping = asyncio.create_task(self._stop.wait())
         stopping.add_done_callback(lambda _: self._wake.set())
-        systemd.notify("READY=1")  # Before an upgrade, which can take longer than systemd waits.
+        systemd.notify("READY=1")  # Say this now, because an upgrade can take longer than systemd waits.
         try:
             while not self._stop.is_set():
                 self._wake.clear()
@@ -89,46 +90,46 @@ class _Daemon:
         try:
             await self._pass()
         except lock.InUse:
-            await self._pause(ASIDE_TICK)
+            await self._pause(SHORT_TICK)
         except guard.Replaced as replaced:
-            await self._let_go(replaced)
+            await self._release_replaced_file(replaced)
         except sqlite3.Error as error:
-            if not failures.may_pass(error):
+            if not failures.is_transient(error):
                 raise
             await self._back_off(error)
 
     async def _pass(self) -> None:
         if lock.is_wanted(self._settings.db):
             await self._with_watchdog(self._close_database)
-            await self._pause(ASIDE_TICK)
+            await self._pause(SHORT_TICK)
         elif self._config and self._config.has_changed():
             await self._follow_config(self._config)
         elif not self._writer or not self._ingester:
             await self._with_watchdog(self._open)
         else:
             self._writer.check_file()
-            await self._watcher.cover(self._existing_roots(), self._ingester.links)
+            await self._watcher.ensure_watching(self._existing_roots(), self._ingester.links)
             await self._work(self._writer, self._ingester)
 
     async def _follow_config(self, config: ConfigFollower) -> None:
         if not config.reload():
-            await self._pause(ASIDE_TICK)
+            await self._pause(SHORT_TICK)
             return
         notice.write(self._settings.db, config.problem)
         if config.settings != self._settings:
             self._settings = config.settings
-            self._close_ingester()  # The next one applies them, and rescans.
+            self._close_ingester()  # The next ingester applies the settings, and rescans.
 
     async def _work(self, writer: Writer, ingester: Ingester) -> None:
-        is_doubtful = self._may_have_missed_changes or self._watcher.failing or ingester.watcher_missed_a_change
-        until_rescan = self._rescans.seconds_left(watcher_is_doubtful=is_doubtful)
+        is_unreliable = self._may_have_missed_changes or self._watcher.failing or ingester.watcher_missed_a_change
+        until_rescan = self._rescans.seconds_left(watcher_is_unreliable=is_unreliable)
         if until_rescan <= 0:
             await self._rescan(ingester)
         if until_rescan <= 0 or self._changed_paths or ingester.has_work:
             await self._step(writer, ingester)
             return
         if monotonic() - self._last_write >= QUIET_SECONDS and wal_size(writer.path):
-            await self._with_watchdog(lambda: self._tidy(writer))
+            await self._with_watchdog(lambda: self._vacuum_and_empty_wal(writer))
         await _wait_for(self._wake, min(TICK, until_rescan))
 
     async def _rescan(self, ingester: Ingester) -> None:
@@ -150,9 +151,9 @@ class _Daemon:
             log.info("writing to %s again", self._settings.db)
             self._retry_delay = 0
 
-    def _tidy(self, writer: Writer) -> None:
-        if monotonic() >= self._tidy_not_before and not vacuum_if_needed(writer):
-            self._tidy_not_before = monotonic() + TIDY_RETRY
+    def _vacuum_and_empty_wal(self, writer: Writer) -> None:
+        if monotonic() >= self._vacuum_not_before and not vacuum_if_needed(writer):
+            self._vacuum_not_before = monotonic() + VACUUM_RETRY
         writer.truncate_wal()
 
     def _open(self) -> None:
@@ -176,16 +177,16 @@ class _Daemon:
 
     async def _back_off(self, error: sqlite3.Error) -> None:
         if not self._retry_delay:
-            log.error("cannot write to %s: %s; nothing is lost, and retrying", self._settings.db, error)
+            log.error("cannot write to %s: %s; retrying, and nothing is lost", self._settings.db, error)
         self._retry_delay = min(2 * self._retry_delay or 0.25, LONGEST_RETRY)
         self._close_ingester()
         if self._writer:
-            with suppress(guard.Replaced):  # The next pass sees to that.
-                await self._with_watchdog(self._writer.truncate_wal)  # On a full disk, this may be room enough.
+            with suppress(guard.Replaced):  # The next pass handles that.
+                await self._with_watchdog(self._writer.truncate_wal)  # On a full disk, this may free enough space.
         await self._pause(self._retry_delay)
 
-    async def _let_go(self, replaced: guard.Replaced) -> None:
-        log.warning("%s; opening what is there now, or starting anew", replaced)
+    async def _release_replaced_file(self, replaced: guard.Replaced) -> None:
+        log.warning("%s; opening what is there now, or creating a new database", replaced)
         await self._with_watchdog(self._close_database)
         is_changing = True  # A copy may still be under way.
         while is_changing:
@@ -193,11 +194,14 @@ class _Daemon:
             systemd.notify("WATCHDOG=1")
             await self._pause(TICK)
             is_changing = guard.state_of(self._settings.db) != before
-        self._daemon_lock.close()  # Its file may have gone with the folder.
+        self._daemon_lock.close()  # The lock file may have been deleted with the folder.
         self._daemon_lock.enter_context(lock.as_daemon(self._settings.db))
 
     async def _with_watchdog(self, action: Callable[[], object]) -> None:
-        """For what may rightly take any time. A step does not, so one that hangs lets systemd restart us."""
+        """Run an action that may take any length of time, and keep notifying systemd's watchdog.
+
+        Ingest steps do not use this, so that systemd restarts the daemon if one hangs.
+        """
         task = asyncio.create_task(asyncio.to_thread(action))
         while not task.done():
             await asyncio.wait([task], timeout=TICK)
@@ -235,17 +239,17 @@ async def _wait_for(event: asyncio.Event, seconds: float) -> None:
 
 
 class RescanTimer:
-    """The first rescan is due at once."""
+    """Decides when to rescan. The first rescan is due at once, and a slower rescan is followed by a longer pause."""
 
     def __init__(self, longest_pause: float) -> None:
         self._longest_pause = longest_pause
-        self._due_if_doubtful = self._due_anyway = 0.0
+        self._due_if_unreliable = self._due_anyway = 0.0
 
-    def seconds_left(self, *, watcher_is_doubtful: bool) -> float:
-        return (self._due_if_doubtful if watcher_is_doubtful else self._due_anyway) - monotonic()
+    def seconds_left(self, *, watcher_is_unreliable: bool) -> float:
+        return (self._due_if_unreliable if watcher_is_unreliable else self._due_anyway) - monotonic()
 
     def rescanned(self, seconds_taken: float) -> None:
-        self._due_if_doubtful = monotonic() + self._pause(seconds_taken / DOUBTFUL_SHARE)
+        self._due_if_unreliable = monotonic() + self._pause(seconds_taken / UNRELIABLE_SHARE)
         self._due_anyway = monotonic() + self._pause(seconds_taken / ROUTINE_SHARE)
 
     def _pause(self, affordable: float) -> float:

@@ -1,10 +1,10 @@
-"""Python's collector of cycles, which by default takes up to a tenth of a short command."""
+"""Tune Python's cycle collector, which by default takes up to a tenth of a short command's time."""
 
 import atexit
 import gc
 
 
 def collect_rarely() -> None:
-    """For a whole process. Rows are many, short-lived and free of cycles, and at exit nothing needs collecting."""
+    """Make the whole process collect rarely, and not at exit. Rows are many, short-lived and have no cycles."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -18,7 +18,7 @@ HIDDEN = jsonl(user("hidden", sessionId=OTHER, cwd="/srv/secret"))
 
 @pytest.fixture
 def file(scratch_home):
-    """The default config file, which does not exist yet."""
+    """Return the path of the default config file, which does not exist yet."""
     (scratch_home / ".config/tailer").mkdir(parents=True)
     return scratch_home / ".config/tailer/config.toml"
 

@@ -44,7 +44,7 @@ def short_pauses(monkeypatch):
 
 @pytest.fixture
 def no_routine_rescans(monkeypatch):
-    """So that what arrives in time has come through the watcher."""
+    """Turn routine rescans off, so that whatever arrives has come through the watcher."""
     monkeypatch.setattr(daemon, "ROUTINE_SHARE", 1e-12)
 
 
@@ -168,7 +168,7 @@ async def test_a_second_daemon_is_told_of_the_first(world, spawn):
     assert world.json("status")["running"] is False
 
 
-async def test_it_steps_aside_for_each_command_that_writes_and_then_goes_on(world, no_routine_rescans):
+async def test_it_releases_the_lock_for_each_command_that_writes_and_then_goes_on(world, no_routine_rescans):
     world.write(MAIN, jsonl(U))
     world.write(FORK, jsonl(*replayed(A)))
     async with following(world):
@@ -193,27 +193,27 @@ async def test_it_waits_for_a_command_that_was_there_first(world):
 
 def test_a_daemon_of_the_first_release_is_not_waited_for(world):
     world.load(U)
-    with lock.as_writer(world.db, "run"):  # It holds this lock alone, and never steps aside.
+    with lock.as_writer(world.db, "run"):  # It holds this lock alone, and never releases it.
         assert "an older `tailer run`" in world.cli("sync", status=1).stderr
         assert world.json("status")["running"] is True
 
 
 async def test_a_change_that_the_watcher_misses_is_found_by_a_routine_rescan(world, monkeypatch):
-    def deaf(*folders, **options):
+    def no_events(*folders, **options):
         while True:
             yield set()
 
     rescanned, rescan = [], Ingester.rescan
-    monkeypatch.setattr(watcher, "watch", deaf)
+    monkeypatch.setattr(watcher, "watch", no_events)
     monkeypatch.setattr(Ingester, "rescan", lambda self: (rescan(self), rescanned.append(self)))
     world.write(MAIN, jsonl(U))
     async with following(world, sweep_seconds=0.05):
-        await until(lambda: len(rescanned) > 5)  # More than starting and arming the watcher account for.
+        await until(lambda: len(rescanned) > 5)  # More than the start of the daemon and the watcher explains.
         world.append(MAIN, jsonl(A))
         await sees(world, "u", "a")
 
 
-async def test_an_error_that_will_not_pass_ends_it(world, monkeypatch):
+async def test_a_permanent_error_ends_it(world, monkeypatch):
     monkeypatch.setattr(write, "replace", lambda db, batch: db.execute("SELECT * FROM nowhere"))
     world.write(MAIN, jsonl(U))
     with pytest.raises(sqlite3.OperationalError, match="no such table"):
@@ -255,11 +255,11 @@ async def test_kills_at_any_moment_lose_and_double_nothing(world, spawn):
         process = spawn()
         world.append(MAIN, data[start:middle])
         await until(lambda middle=middle: world.value("SELECT total(size) FROM chunks") == middle)
-        stamp = world.wal.stat().st_mtime_ns
+        before = world.wal.stat().st_mtime_ns
         world.append(MAIN, data[middle:end])
         await until(
-            lambda stamp=stamp, end=end: (
-                world.wal.stat().st_mtime_ns != stamp or world.value("SELECT total(size) FROM chunks") == end
+            lambda before=before, end=end: (
+                world.wal.stat().st_mtime_ns != before or world.value("SELECT total(size) FROM chunks") == end
             )
         )
         process.kill()
@@ -350,7 +350,7 @@ async def test_the_age_of_the_data_is_that_of_the_last_append_or_of_a_clean_stop
     assert synced.stat().st_mtime > 0
 
 
-async def test_rescans_that_find_nothing_do_not_keep_it_from_tidying(world, monkeypatch):
+async def test_rescans_that_find_nothing_do_not_keep_it_from_vacuuming(world, monkeypatch):
     monkeypatch.setattr(daemon, "QUIET_SECONDS", 0.5)
     world.write(MAIN, jsonl(U))
     async with following(world, sweep_seconds=0.01, tool_text_days=1):

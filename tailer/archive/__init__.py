@@ -1,1 +1,1 @@
-"""What was read: the files, their generations and their bytes. Nothing here can be made again from anything else."""
+"""Store what was read: the files, their generations and their bytes. All other tables are derived from these."""

@@ -1,4 +1,4 @@
-"""Which files there are, and what became of each."""
+"""Record which files exist, and the state of each."""
 
 import json
 import os
@@ -13,8 +13,8 @@ from tailer.sources.scan import Found
 from tailer.transcript.fields import utc_text
 
 
-class Known(NamedTuple):
-    """What a rescan compares with the disk."""
+class KnownFile(NamedTuple):
+    """The columns that a rescan compares with the disk."""
 
     id: int
     size: int
@@ -24,7 +24,7 @@ class Known(NamedTuple):
 
 
 class ArchivedFile(NamedTuple):
-    name: str  # Below its root.
+    name: str  # The path below its root.
     id: int
     kind: str
     agent_id: str | None
@@ -38,19 +38,19 @@ _IS_READABLE = "missing_since IS NULL AND error IS NULL"
 _KNOWN = f"SELECT raw_path, f.id, size, stat_signature, source, missing_since IS NOT NULL FROM {_FILES}"
 
 
-def all_known(db: sqlite3.Connection) -> dict[str, Known]:
-    return {os.fsdecode(row[0]): Known._make(row[1:]) for row in db.execute(_KNOWN)}
+def all_known(db: sqlite3.Connection) -> dict[str, KnownFile]:
+    return {os.fsdecode(row[0]): KnownFile._make(row[1:]) for row in db.execute(_KNOWN)}
 
 
-def known(db: sqlite3.Connection, path: str) -> Known | None:
+def known(db: sqlite3.Connection, path: str) -> KnownFile | None:
     row = db.execute(f"{_KNOWN} WHERE raw_path = ?", [os.fsencode(path)]).fetchone()
-    return Known(*row[1:]) if row else None
+    return KnownFile(*row[1:]) if row else None
 
 
 def files_of_session(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
-    """Those that belong to it, by their name or else by their first record. The most complete come first."""
+    """Return the files that belong to the session by their name, or else by their first record, largest first."""
     own = _files(db, "f.session_id = ?", session_id)
-    # In the project's folder, neither a sidecar's name nor its content names a session. Its transcript's does.
+    # A sidecar in the project's folder has no session id in its name or its content, so its transcript decides.
     transcripts = {file.name for file in own if file.agent_id}
     sidecars = sidecars_without_session(db) if transcripts else []
     return own + [file for file in sidecars if transcript_of_sidecar(file.name) in transcripts]
@@ -61,7 +61,7 @@ def sidecars_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
 
 
 def files_with_generations(db: sqlite3.Connection, generation_ids: Iterable[int]) -> list[ArchivedFile]:
-    """The most complete come first."""
+    """Return the files that have these generations, largest first."""
     condition = "f.id IN (SELECT file_id FROM generations WHERE id IN (SELECT value FROM json_each(?)))"
     return _files(db, condition, json.dumps(list(generation_ids)))
 
@@ -76,7 +76,7 @@ def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedF
 
 
 def add(db: sqlite3.Connection, found: Found) -> int:
-    """The file still needs its first generation."""
+    """Insert a file and return its id. The caller has to begin its first generation."""
     (file_id,) = db.execute(
         """INSERT INTO catalog (raw_path, name, path, source, kind, session_id, agent_id)
            VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id""",
@@ -92,12 +92,13 @@ def add(db: sqlite3.Connection, found: Found) -> int:
 
 
 def classify_again(db: sqlite3.Connection) -> list[int]:
-    """Give each file the role that its name has today. Returns the files that this changed."""
+    """Give each file the role that its name has today. Return the ids of the files that changed."""
     changed = []
     for file_id, name, *stored in db.execute("SELECT id, name, kind, session_id, agent_id FROM catalog").fetchall():
         before = Role(*stored)
         after = role(printable(os.fsdecode(name))) or before
-        after = after._replace(session_id=after.session_id or before.session_id)  # A record may have told it.
+        # The session id may have come from a record.
+        after = after._replace(session_id=after.session_id or before.session_id)
         if after != before:
             db.execute("UPDATE catalog SET kind = ?, session_id = ?, agent_id = ? WHERE id = ?", [*after, file_id])
             changed.append(file_id)
@@ -105,14 +106,14 @@ def classify_again(db: sqlite3.Connection) -> list[int]:
 
 
 def delete(db: sqlite3.Connection, file_id: int) -> None:
-    """The file, with all its generations and their bytes."""
+    """Delete the file, with all its generations and their bytes."""
     db.execute("DELETE FROM chunks WHERE generation_id IN (SELECT id FROM generations WHERE file_id = ?)", [file_id])
     db.execute("DELETE FROM generations WHERE file_id = ?", [file_id])
     db.execute("DELETE FROM catalog WHERE id = ?", [file_id])
 
 
 def count_unread(db: sqlite3.Connection) -> int:
-    """Of those that `count_readable` counts, the files that are not yet read to their end."""
+    """Count the readable files that are not yet read to their end."""
     return int(
         db.execute(f"SELECT count(*) FROM catalog WHERE {_IS_READABLE} AND stat_signature IS NULL").fetchone()[0]
     )
@@ -151,11 +152,11 @@ def set_error(db: sqlite3.Connection, file_id: int, error: str) -> None:
     )
 
 
-def obstacles(db: sqlite3.Connection) -> dict[str, str]:
+def scan_errors(db: sqlite3.Connection) -> dict[str, str]:
     return dict(db.execute("SELECT path, reason FROM scan_errors").fetchall())
 
 
-def set_obstacles(db: sqlite3.Connection, reasons: dict[str, str]) -> None:
+def set_scan_errors(db: sqlite3.Connection, reasons: dict[str, str]) -> None:
     db.execute("DELETE FROM scan_errors")
     db.executemany("INSERT INTO scan_errors VALUES (?, ?)", reasons.items())
 

@@ -1,4 +1,4 @@
-"""Every byte that was read, compressed. A generation stores only what it does not share with the last."""
+"""Store every byte that was read, compressed. A generation stores only what it does not share with the previous one."""
 
 import sqlite3
 import sys
@@ -15,8 +15,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd as zstd
 
-LEVEL = 2  # Level 3 saves 0.5% of the source's size, and takes half as long again.
-SMALL = 256 * 1024  # A chunk under this size takes in the next bytes: lines compress badly alone.
+LEVEL = 2  # Level 3 saves 0.5% of the source's size, and takes 50% longer.
+SMALL = 256 * 1024  # New bytes are merged into a chunk under this size, because single lines compress badly.
 HOW_TO_REPAIR = "`tailer sync --recheck` repairs it if the file still has those bytes"
 
 
@@ -37,7 +37,7 @@ def pack(plain: bytes) -> Chunk:
 
 
 def unpack(chunk: Chunk) -> bytes | None:
-    """None if the chunk is damaged."""
+    """Return the plain bytes, or None if the chunk is damaged."""
     with suppress(zstd.ZstdError):
         plain = zstd.decompress(chunk.data)
         if (len(plain), sha256(plain).digest()) == (chunk.size, chunk.digest):
@@ -54,7 +54,7 @@ def append(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk)
 
 
 def overwrite(db: sqlite3.Connection, generation_id: int, offset: int, data: bytes) -> None:
-    """Change some of a generation's own bytes for as many others. A damaged chunk is left as it is."""
+    """Replace some of a generation's own bytes with the same number of others. A damaged chunk is left as it is."""
     query = "SELECT start FROM chunks WHERE generation_id = ? AND start >= ? AND start < ?"
     first = _start_of_chunk_at(db, generation_id, offset)
     for (start,) in db.execute(query, [generation_id, first, offset + len(data)]).fetchall():
@@ -67,7 +67,7 @@ def overwrite(db: sqlite3.Connection, generation_id: int, offset: int, data: byt
 
 
 def own_bytes(db: sqlite3.Connection, generation_id: int, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
-    """What a generation added, between two offsets. Raises `DamagedArchive` rather than give a wrong byte."""
+    """Yield the bytes that a generation added, between two offsets. Raise `DamagedArchive` at a damaged chunk."""
     path, own_start, size = db.execute(
         "SELECT path, start, size FROM generations AS g JOIN catalog AS f ON f.id = g.file_id WHERE g.id = ?",
         [generation_id],
@@ -84,13 +84,13 @@ def own_bytes(db: sqlite3.Connection, generation_id: int, start: int = 0, end: i
 
 
 def content(db: sqlite3.Connection, generation_id: int, start: int = 0) -> Iterator[bytes]:
-    """The file as it stood in that generation, from an offset to its end."""
+    """Yield the file's bytes as they were in that generation, from an offset to the end."""
     for ancestor, end in _lineage(db, generation_id):
         yield from own_bytes(db, ancestor, start, end)
 
 
 def find_damage(db: sqlite3.Connection, generation_id: int) -> DamagedArchive | None:
-    """The first damage in a generation's own bytes."""
+    """Return the first damage in a generation's own bytes, if there is any."""
     try:
         for _ in own_bytes(db, generation_id):
             pass
@@ -100,7 +100,7 @@ def find_damage(db: sqlite3.Connection, generation_id: int) -> DamagedArchive | 
 
 
 def repair(db: sqlite3.Connection, generation_id: int, original: Callable[[int, int], bytes]) -> None:
-    """`original` gives the bytes between two offsets. They are taken only where a damaged chunk's digest fits."""
+    """Replace each damaged chunk with the bytes from `original(start, stop)`, if they match the chunk's digest."""
     spans = db.execute("SELECT start, size, digest FROM chunks WHERE generation_id = ?", [generation_id])
     for start, size, digest in spans.fetchall():
         if not _load(db, generation_id, start):
@@ -110,14 +110,14 @@ def repair(db: sqlite3.Connection, generation_id: int, original: Callable[[int, 
 
 
 def next_start(db: sqlite3.Connection, generation_id: int, offset: int) -> int | None:
-    """Of the first chunk that begins after this offset."""
+    """Return the start of the first chunk that begins after this offset."""
     query = "SELECT min(start) FROM chunks WHERE generation_id = ? AND start > ?"
     start: int | None = db.execute(query, [generation_id, offset]).fetchone()[0]
     return start
 
 
 def _lineage(db: sqlite3.Connection, generation_id: int) -> list[tuple[int, int]]:
-    """The generations that this one is made of, oldest first, each with the offset where its share ends."""
+    """Return the generations that hold this one's bytes, oldest first, each with the offset where its part ends."""
     lineage, end = [], sys.maxsize
     for ancestor, start in db.execute(
         """SELECT id, start FROM generations
@@ -136,7 +136,7 @@ def _start_of_chunk_at(db: sqlite3.Connection, generation_id: int, offset: int) 
 
 
 def _load(db: sqlite3.Connection, generation_id: int, start: int) -> bytes | None:
-    """None if the chunk is missing or damaged, or lies on a damaged page."""
+    """Return a chunk's plain bytes, or None if it is missing, damaged, or on a damaged page."""
     query = "SELECT size, digest, data FROM chunks WHERE generation_id = ? AND start = ?"
     try:
         row = db.execute(query, [generation_id, start]).fetchone()

@@ -1,4 +1,4 @@
-"""What `forget` erased, remembered just well enough never to read it again."""
+"""Remember the identifiers of what `forget` erased, so that it is never read again."""
 
 import os
 import sqlite3
@@ -8,8 +8,8 @@ from tailer.sources.layout import printable, role, transcript_of_sidecar
 
 
 def add(db: sqlite3.Connection, session_ids: Iterable[str], file_names: Iterable[str]) -> None:
-    marks = {*session_ids, *map(_mark, file_names)}
-    db.executemany("INSERT OR REPLACE INTO forgotten (identifier) VALUES (?)", [(mark,) for mark in marks])
+    identifiers = {*session_ids, *map(_identifier, file_names)}
+    db.executemany("INSERT OR REPLACE INTO forgotten (identifier) VALUES (?)", [(each,) for each in identifiers])
 
 
 def has_session(db: sqlite3.Connection, session_id: str | None) -> bool:
@@ -17,12 +17,12 @@ def has_session(db: sqlite3.Connection, session_id: str | None) -> bool:
 
 
 def has_file(db: sqlite3.Connection, name: str) -> bool:
-    marks = [_mark(name), _mark(transcript_of_sidecar(name))]
-    return bool(db.execute("SELECT 1 FROM forgotten WHERE identifier IN (?, ?)", marks).fetchone())
+    identifiers = [_identifier(name), _identifier(transcript_of_sidecar(name))]
+    return bool(db.execute("SELECT 1 FROM forgotten WHERE identifier IN (?, ?)", identifiers).fetchone())
 
 
 def count(db: sqlite3.Connection) -> int:
-    """It only ever grows."""
+    """Count the identifiers. None is ever removed, so the count shows whether more were forgotten."""
     return int(db.execute("SELECT count(*) FROM forgotten").fetchone()[0])
 
 
@@ -34,7 +34,7 @@ def set_purged(db: sqlite3.Connection) -> None:
     db.execute("UPDATE forgotten SET purged = 1")
 
 
-def _mark(name: str) -> str:
-    """Enough to know a file again after a move: its session, else its name without the folders."""
+def _identifier(name: str) -> str:
+    """Return what identifies a file even after a move: its session id, or else its name without the folders."""
     named = role(printable(name))
     return (named and named.session_id) or printable(os.path.basename(name))

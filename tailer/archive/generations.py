@@ -1,4 +1,4 @@
-"""A file's generations, and how far each has been archived and parsed."""
+"""Record a file's generations, and how far each has been archived and parsed."""
 
 import os
 import sqlite3
@@ -9,15 +9,15 @@ from tailer.sources.reader import Position
 
 
 class ParserSettings(NamedTuple):
-    """All that decides which rows come of the same bytes. Each generation notes the edition that derived it."""
+    """The settings that decide which rows the parser makes. Each generation records those that it was parsed with."""
 
     parser_version: int
     line_limit: int
-    is_thin: bool  # Its tool inputs and outputs are left to the archive.
+    is_thin: bool  # Tool inputs and outputs are only in the archive, not in the rows.
 
 
 class Checkpoint(NamedTuple):
-    """A generation of a file, and where to read on."""
+    """A generation of a file, and the position where reading continues."""
 
     file_id: int
     path: str
@@ -29,17 +29,17 @@ class Checkpoint(NamedTuple):
     line_limit: int
     is_thin: bool
     byte_offset: int  # Parsed up to here.
-    skipping: bool  # Inside a line that is over the limit.
-    still_open: bytes | None  # In a long unfinished line: see `transcript/long_lines.py`.
+    skipping: bool  # That offset is inside a line that is over the limit.
+    still_open: bytes | None  # The state of a long unfinished line: see `transcript/long_lines.py`.
     position: Position  # Archived up to here.
 
 
-def begin(db: sqlite3.Connection, file_id: int, shared: Position, edition: ParserSettings) -> None:
-    """Begin a generation that has the bytes up to `shared` in common with the last."""
+def begin(db: sqlite3.Connection, file_id: int, shared: Position, settings: ParserSettings) -> None:
+    """Begin a generation that shares the bytes up to `shared` with the previous one."""
     generation = db.execute(
         """INSERT INTO generations (file_id, start, byte_offset, size, head, tail, parser_version, line_limit, is_thin)
            VALUES (:file_id, :size, :size, :size, :head, :tail, :parser_version, :line_limit, :is_thin)""",
-        {"file_id": file_id, **shared._asdict(), **edition._asdict()},
+        {"file_id": file_id, **shared._asdict(), **settings._asdict()},
     )
     db.execute(
         "UPDATE catalog SET generation_id = ?, stat_signature = NULL WHERE id = ?", [generation.lastrowid, file_id]
@@ -47,7 +47,7 @@ def begin(db: sqlite3.Connection, file_id: int, shared: Position, edition: Parse
 
 
 def of_file(db: sqlite3.Connection, file_id: int) -> list[int]:
-    """Oldest first."""
+    """Return the ids of a file's generations, oldest first."""
     return [row[0] for row in db.execute("SELECT id FROM generations WHERE file_id = ? ORDER BY id", [file_id])]
 
 
@@ -56,7 +56,7 @@ def all_ids(db: sqlite3.Connection) -> list[int]:
 
 
 def own_start(db: sqlite3.Connection, generation_id: int) -> int:
-    """The bytes before this offset are those of the generation before."""
+    """Return the offset where a generation's own bytes begin. It shares the earlier bytes with the previous one."""
     return int(db.execute("SELECT start FROM generations WHERE id = ?", [generation_id]).fetchone()[0])
 
 

@@ -1,4 +1,4 @@
-"""The archive against the files on disk, which still hold what was redacted."""
+"""Compare the archive with the original files on disk, which still hold what was redacted."""
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
@@ -17,17 +17,17 @@ def compare(db: sqlite3.Connection, generation_id: int, path: str) -> reader.Com
 
 
 def repair(db: sqlite3.Connection, generation_id: int, path: str) -> None:
-    """Replace each of a generation's damaged chunks with the bytes on disk, where its digest proves them right."""
+    """Replace a generation's damaged chunks with the bytes on disk, if those match the digest."""
     size = generations.size(db, generation_id)
     with reader.opened(path, redactions.mask(db)) as file:
         chunks.repair(db, generation_id, lambda start, stop: file.between(start, stop, size))
 
 
 def holding(paths: Iterable[str], texts: Collection[str]) -> Iterator[str]:
-    """Those of the files that can be read, and hold any of the texts."""
+    """Yield the paths of the files that hold any of the texts. Unreadable files are skipped."""
     finder = scan.Finder(texts)
     for path in paths:
         with suppress(OSError), reader.open_file(path) as stream:
             pieces = iter(partial(stream.read, PIECE), b"")
-            if any(finder.in_passages(scan.passages_over(pieces, finder.margin))):
+            if any(finder.in_windows(scan.overlapping_windows(pieces, finder.margin))):
                 yield path

@@ -1,4 +1,4 @@
-"""What `redact` removed, remembered just well enough to mask it in whatever is read later."""
+"""Remember enough about each redacted string to mask it in whatever is read later."""
 
 import sqlite3
 

@@ -1,4 +1,4 @@
-"""Look through every archived byte, a passage at a time, so that it does not matter where the chunks were cut."""
+"""Search the archived bytes in overlapping windows, so that a match at the edge of a chunk is not missed."""
 
 import json
 import sqlite3
@@ -11,13 +11,13 @@ from tailer.transcript.escapes import Span
 
 CONTEXT = 200  # Bytes on either side of an occurrence.
 
-IfDamaged = Callable[[chunks.DamagedArchive], None]  # Unless it raises, the scan goes on after the damage.
+IfDamaged = Callable[[chunks.DamagedArchive], None]  # The scan continues after the damage, unless this raises.
 
 
-class Passage(NamedTuple):
-    """Some bytes of a file, between margins. Each byte is in the `core` of exactly one passage."""
+class Window(NamedTuple):
+    """Some bytes of a file: a core, with a margin on each side. Each byte is in the core of exactly one window."""
 
-    offset: int  # Of `data` in the file.
+    offset: int  # The offset of `data` in the file.
     data: bytes
     core: Span
 
@@ -30,59 +30,59 @@ class Occurrence(NamedTuple):
     after: bytes
 
 
-def passages(db: sqlite3.Connection, generation_id: int, margin: int, if_damaged: IfDamaged) -> Iterator[Passage]:
-    """Over a generation's own bytes. They begin a line, so no string reaches in from the generation before."""
+def windows(db: sqlite3.Connection, generation_id: int, margin: int, if_damaged: IfDamaged) -> Iterator[Window]:
+    """Yield windows over a generation's own bytes. Those begin a line, so no string starts in an earlier generation."""
     start = generations.own_start(db, generation_id)
-    return passages_over(_pieces(db, generation_id, start, if_damaged), margin, start)
+    return overlapping_windows(_pieces(db, generation_id, start, if_damaged), margin, start)
 
 
-def passages_over(pieces: Iterable[bytes], margin: int, offset: int = 0) -> Iterator[Passage]:
+def overlapping_windows(pieces: Iterable[bytes], margin: int, offset: int = 0) -> Iterator[Window]:
     data, done = b"", 0
     for piece in pieces:
         if len(data) - done > margin:
             core = Span(done, len(data) - margin)
-            yield Passage(offset, data, core)
+            yield Window(offset, data, core)
             dropped = max(0, core.stop - margin)
             offset, data, done = offset + dropped, data[dropped:], core.stop - dropped
         data += piece
-    yield Passage(offset, data, Span(done, len(data)))
+    yield Window(offset, data, Span(done, len(data)))
 
 
 class Finder:
-    """Finds texts in any of their spellings."""
+    """Finds texts, however they are escaped."""
 
     def __init__(self, texts: Collection[str]) -> None:
-        # JSON spells a line break as a backslash and a letter, of which the letter is left.
-        self._bare = {
+        # JSON writes a line break as a backslash and a letter, and the letter remains after normalizing.
+        self._normalized = {
             (text, escapes.bare(spelling.encode()))
             for text in texts
             for spelling in (text, json.dumps(text, ensure_ascii=False)[1:-1])
         }
-        self.margin = CONTEXT + max((escapes.longest_spelling(len(bare)) for _, bare in self._bare), default=0)
+        self.margin = CONTEXT + max((escapes.longest_spelling(len(each)) for _, each in self._normalized), default=0)
 
     def in_generation(self, db: sqlite3.Connection, generation_id: int, if_damaged: IfDamaged) -> Iterator[Occurrence]:
-        return self.in_passages(passages(db, generation_id, self.margin, if_damaged))
+        return self.in_windows(windows(db, generation_id, self.margin, if_damaged))
 
-    def in_passages(self, passages: Iterable[Passage]) -> Iterator[Occurrence]:
-        for passage in passages:
-            data = passage.data
-            for (start, stop), text in sorted(self._spans(passage)):
+    def in_windows(self, windows: Iterable[Window]) -> Iterator[Occurrence]:
+        for window in windows:
+            data = window.data
+            for (start, stop), text in sorted(self._spans(window)):
                 before, after = data[max(0, start - CONTEXT) : start], data[stop : stop + CONTEXT]
-                yield Occurrence(text, passage.offset + start, before, data[start:stop], after)
+                yield Occurrence(text, window.offset + start, before, data[start:stop], after)
 
-    def _spans(self, passage: Passage) -> set[tuple[Span, str]]:
+    def _spans(self, window: Window) -> set[tuple[Span, str]]:
         found = set()
-        for form in escapes.bare_forms(passage.data):
-            for text, bare in self._bare:
-                for index in form.find_all(bare):
-                    span = form.span(index, len(bare))
-                    if span and passage.core.start <= span.start < passage.core.stop:
+        for form in escapes.normalized_forms(window.data):
+            for text, normalized in self._normalized:
+                for index in form.find_all(normalized):
+                    span = form.span(index, len(normalized))
+                    if span and window.core.start <= span.start < window.core.stop:
                         found.add((span, text))
         return found
 
 
 def _pieces(db: sqlite3.Connection, generation_id: int, start: int, if_damaged: IfDamaged) -> Iterator[bytes]:
-    """Blanks stand in for a damaged chunk."""
+    """Yield a generation's own bytes, with spaces instead of each damaged chunk."""
     while True:
         try:
             yield from chunks.own_bytes(db, generation_id, start)

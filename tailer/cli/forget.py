@@ -1,4 +1,4 @@
-"""`forget`."""
+"""The `forget` command."""
 
 import sqlite3
 from datetime import UTC, datetime, timedelta
@@ -18,13 +18,13 @@ from tailer.sources.layout import real_path
 @click.command()
 @click.argument("sessions", nargs=-1, metavar="[SESSION]...", type=text_argument)
 @click.option("--project", metavar="PATH", type=text_argument, help="The sessions of this project.")
-@click.option("--older-than", metavar="DAYS", type=click.IntRange(0, 36500), help="Those idle for this long.")
+@click.option("--older-than", metavar="DAYS", type=click.IntRange(0, 36500), help="The sessions idle for this long.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @with_settings
 def forget(
     settings: Settings, sessions: tuple[str, ...], project: str | None, older_than: int | None, yes: bool
 ) -> None:
-    """Erase sessions from the database, for good.
+    """Erase sessions from the database permanently.
 
     With several conditions, a session has to meet them all. The transcripts on disk are not touched.
     """
@@ -46,11 +46,12 @@ def forget(
     if not chosen:
         click.echo("No session matches.")
         return
-    if not yes:  # Asked before the daemon has to step aside.
-        click.confirm(f"Erase {_amount(chosen)} for good?", abort=True, err=True)
+    if not yes:  # Ask before taking the lock, so that the daemon is not paused meanwhile.
+        click.confirm(f"Erase {_amount(chosen)} permanently?", abort=True, err=True)
 
     with database.writing(settings.db, "forget") as writer:
-        chosen = select(writer.db, conditions._replace(session_ids=chosen.keys()))  # One may have woken since.
+        # A session may have become active since the first selection.
+        chosen = select(writer.db, conditions._replace(session_ids=chosen.keys()))
         with_copies = forget(writer, chosen)
         click.echo(f"Erased {_amount(chosen)}.")
         for other in with_copies:
@@ -59,7 +60,7 @@ def forget(
 
 
 def _one_project(db: sqlite3.Connection, name: str) -> set[str]:
-    """Every spelling of it. With no session that names it, there may still be files in its folder."""
+    """Return every spelling of one project's path. Its folder may have files even if no session names the project."""
     projects = find_projects(db, name)
     if len(set(map(real_path, projects))) > 1:
         raise TailerError(f"{name!r} could be {' or '.join(projects)}")

@@ -1,4 +1,4 @@
-"""`redact`. It never prints a string."""
+"""The `redact` command. It never prints a whole string."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,12 +17,12 @@ from tailer.errors import TailerError
 from tailer.sources.layout import Root, printable
 
 if TYPE_CHECKING:
-    from tailer.upkeep.dry_run import File, Survey
+    from tailer.upkeep.dry_run import DryRun, File
 
-MOST_FILES = 20  # In the list of what a string touches.
+MOST_FILES = 20  # How many files are listed for each string.
 REVOKE = "A key that has leaked still has to be revoked."
 
-# In Claude Code's own folder.
+# These are in Claude Code's own folder.
 _UNSEARCHED = {"history.jsonl": "prompt history", "paste-cache": "paste cache", "file-history": "checkpoints"}
 
 
@@ -31,44 +31,44 @@ _UNSEARCHED = {"history.jsonl": "prompt history", "paste-cache": "paste cache", 
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @with_settings
 def redact(settings: Settings, arguments: tuple[str, ...], yes: bool) -> None:
-    """Remove strings from the database, for good.
+    """Remove strings from the database permanently.
 
-    They come from stdin, one a line, or from a hidden prompt. The transcripts on disk are not touched.
+    The strings come from stdin, one per line, or from a hidden prompt. The transcripts on disk are not touched.
     """
-    if arguments:  # Refused here, since click's own refusal would print them.
+    if arguments:  # click's own error message would print them.
         raise click.UsageError("give the strings on stdin or at the prompt: an argument stays in the shell's history")
     database.require(settings.db)
     strings = asking.read_strings()
-    surveys = surveys_of(settings, strings)
-    if refusals := [f"string {number} {found.objection}" for number, found in enumerate(surveys, 1) if found.objection]:
+    dry_runs = dry_runs_of(settings, strings)
+    if refusals := [f"string {number} {found.refusal}" for number, found in enumerate(dry_runs, 1) if found.refusal]:
         raise TailerError(f"nothing was redacted: {'. And '.join(refusals)}")
-    for number, found in enumerate(surveys, 1):
-        _print_survey(number, found)
-    if not yes:  # Asked before the daemon has to step aside.
+    for number, found in enumerate(dry_runs, 1):
+        _print_dry_run(number, found)
+    if not yes:  # Ask before taking the lock, so that the daemon is not paused meanwhile.
         asking.confirm(
-            f"Mask {formatting.counted(len(strings), 'string')} for good, here and in all that is read later?"
+            f"Mask {formatting.counted(len(strings), 'string')} permanently, here and in all that is read later?"
         )
-    carry_out(settings, surveys)
+    redact_and_report(settings, dry_runs)
 
 
-def surveys_of(settings: Settings, strings: Sequence[str]) -> list["Survey"]:
-    from tailer.upkeep.dry_run import survey
+def dry_runs_of(settings: Settings, strings: Sequence[str]) -> list["DryRun"]:
+    from tailer.upkeep.dry_run import dry_run
 
     database.upgrade_if_older(settings.db, "redact")
     with database.reading(settings.db) as db:
-        return survey(db, strings)
+        return dry_run(db, strings)
 
 
-def carry_out(settings: Settings, surveys: Sequence["Survey"]) -> None:
+def redact_and_report(settings: Settings, dry_runs: Sequence["DryRun"]) -> None:
     from tailer.archive import catalog, originals
     from tailer.upkeep.redact import redact
 
-    strings = [found.string for found in surveys]
+    strings = [found.string for found in dry_runs]
     with database.writing(settings.db, "redact") as writer:
         redact(writer, strings)
         paths = sorted(catalog.all_known(writer.db))
         roots = catalog.last_roots(writer.db)
-    matches = sum((found.matches for found in surveys), start=Counter["File"]())
+    matches = sum((found.matches for found in dry_runs), start=Counter["File"]())
     when = f"{_extent(matches)}, and from now on" if matches else "from now on"
     click.echo(f"Redacted {formatting.counted(len(strings), 'string')}: masked {when}.")
     for path in originals.holding(paths, strings):
@@ -85,7 +85,7 @@ def _print_unsearched_files(roots: Iterable[Path]) -> None:
             click.echo(f"  {purpose}: {text.one_line(printable(str(folder / name)))}")
 
 
-def _print_survey(number: int, found: "Survey") -> None:
+def _print_dry_run(number: int, found: "DryRun") -> None:
     name = f"String {number} ({text.one_line(formatting.masked(found.string))})"
     if not found.matches:
         click.echo(f"{name} is not in the archive.")

@@ -1,4 +1,4 @@
-"""`secrets`. It never prints one whole."""
+"""The `secrets` command. It never prints a whole secret."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import click
 from tailer import database
 from tailer.cli import output
 from tailer.cli.options import failing_on_damage, json_option, needing_extra, note_the_age, with_settings
-from tailer.cli.redact import REVOKE, carry_out, surveys_of
+from tailer.cli.redact import REVOKE, dry_runs_of, redact_and_report
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @json_option
 @with_settings
 def secrets(settings: Settings, yes: bool, as_json: bool) -> None:
-    """List likely secrets in the archive. They are masked, and it offers to redact them."""
+    """List likely secrets in the archive. They are shown masked, and you can choose to redact them."""
     with needing_extra("secrets"):
         from tailer.secrets.findings import find_secrets
 
@@ -71,7 +71,7 @@ def _ask_which(count: int) -> Sequence[int]:
         return list(map(int, words))
 
     try:
-        question = "Redact which, for good? All, none, or their numbers"
+        question = "Which ones to redact permanently? All, none, or their numbers"
         chosen: Sequence[int] = click.prompt(question, default="none", value_proc=numbers, err=True)
     except click.Abort:  # Nobody is there to answer.
         click.echo(err=True)
@@ -80,13 +80,13 @@ def _ask_which(count: int) -> Sequence[int]:
 
 
 def _redact_findings(settings: Settings, findings: dict[int, "Finding"]) -> None:
-    """One that cannot be redacted does not hold up the others."""
+    """Redact the findings. One that is refused does not stop the others."""
     if not findings:
         click.echo(f"Nothing was changed. {REVOKE}")
         return
     number_of = {string: number for number, finding in findings.items() for string in finding.strings}
-    surveys = surveys_of(settings, list(number_of))
-    if possible := [found for found in surveys if not found.objection]:
-        carry_out(settings, possible)
-    if refused := [f"number {number_of[found.string]} {found.objection}" for found in surveys if found.objection]:
+    dry_runs = dry_runs_of(settings, list(number_of))
+    if possible := [found for found in dry_runs if not found.refusal]:
+        redact_and_report(settings, possible)
+    if refused := [f"number {number_of[found.string]} {found.refusal}" for found in dry_runs if found.refusal]:
         raise TailerError(f"not redacted: {'; '.join(dict.fromkeys(refused))}")

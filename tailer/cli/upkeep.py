@@ -1,4 +1,4 @@
-"""`restore`, `backup`, `rebuild` and `verify`."""
+"""The `restore`, `backup`, `rebuild` and `verify` commands."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from tailer.reports.names import find_session_id
 @click.command()
 @click.argument("session", type=text_argument)
 @click.option("--to", "folder", required=True, metavar="DIR", type=Path, help="A folder of project folders.")
-@click.option("--all-versions", is_flag=True, help="Also write earlier versions, as NAME.v1, NAME.v2, ...")
+@click.option("--all-versions", is_flag=True, help="Also write earlier generations, as NAME.v1, NAME.v2, ...")
 @with_settings
 def restore(settings: Settings, session: str, folder: Path, all_versions: bool) -> None:
     """Write a session's files back, byte for byte."""
@@ -46,7 +46,7 @@ def backup(settings: Settings, file: Path) -> None:
 @click.command()
 @with_settings
 def rebuild(settings: Settings) -> None:
-    """Derive every table again from the archive."""
+    """Rebuild every table from the archive."""
     from tailer.upkeep.rebuild import rebuild
 
     rebuilt = rebuild(settings)
@@ -64,7 +64,7 @@ def verify(settings: Settings) -> None:
     from tailer.upkeep.verify import verify
 
     with database.reading(settings.db) as db:
-        faults = list(verify(db))
-    click.echo("\n".join(map(text.one_line, faults)) or "The archive, the tables and the files agree.")
-    if faults:
-        raise TailerError(f"{formatting.counted(len(faults), 'check')} failed")
+        findings = list(verify(db))
+    click.echo("\n".join(map(text.one_line, findings)) or "The archive, the tables and the files agree.")
+    if findings:
+        raise TailerError(f"{formatting.counted(len(findings), 'check')} failed")

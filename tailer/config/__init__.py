@@ -1,4 +1,4 @@
-"""Settings. Flags beat `TAILER_*` variables, which beat the config file; all of them are optional."""
+"""Load the settings. Flags override `TAILER_*` variables, which override the config file. All are optional."""
 
 import os
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Team(NamedTuple):
     exclude: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        """Without the DSN, which may hold a password."""
+        """Leave out the DSN, which may hold a password."""
         return f"Team(exclude={self.exclude!r})"
 
 
@@ -45,7 +45,7 @@ def absolute_path(text: str, base: str | Path = "") -> Path:
 
 
 class Arguments(NamedTuple):
-    """What the flags and variables say."""
+    """The values of the flags and variables."""
 
     config: str | None = None
     db: str | None = None
@@ -55,21 +55,22 @@ class Arguments(NamedTuple):
         return absolute_path(self.config) if self.config else platformdirs.user_config_path("tailer") / "config.toml"
 
     def load_file(self) -> Settings:
-        """Lay the config file over the defaults."""
+        """Return the defaults, overridden by the config file."""
         if not self.config and not self.config_path().exists():
             return defaults()
-        from tailer.config import file  # Most people have none, and start faster without this.
+        from tailer.config import file  # Most people have no config file, and start faster without this import.
 
         return file.read(self.config_path(), defaults())
 
     def laid_over(self, settings: Settings) -> Settings:
+        """Return the settings, overridden by these arguments."""
         labels = {root.folder(): root.label for root in settings.roots}
         chosen = tuple(Root(folder, labels.get(Root(folder).folder())) for folder in map(absolute_path, self.roots))
         return settings._replace(db=absolute_path(self.db) if self.db else settings.db, roots=chosen or settings.roots)
 
 
 def load(config: str | None = None, db: str | None = None, roots: Sequence[str] = ()) -> Settings:
-    """Lay the arguments over the config file, and that over the defaults."""
+    """Return the defaults, overridden by the config file and then by the arguments."""
     arguments = Arguments(config, db, roots)
     return arguments.laid_over(arguments.load_file())
 
@@ -90,7 +91,10 @@ def _default_roots() -> tuple[Root, ...]:
 
 
 def _claude_config_dirs() -> list[str]:
-    """To Claude Code this is one path, which may hold a comma. Other tools take it for a list."""
+    """Return the folders in `CLAUDE_CONFIG_DIR`.
+
+    Claude Code reads it as one path, which may hold a comma. Other tools read it as a list.
+    """
     value = os.environ.get("CLAUDE_CONFIG_DIR", "")
     if os.path.isdir(os.path.expanduser(value)):
         return [value]

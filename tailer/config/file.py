@@ -48,7 +48,7 @@ def read(path: Path, defaults: Settings) -> Settings:
 
 
 def key_of(field: str) -> str | None:
-    """The key in the file that sets this field of `Settings`, if any does."""
+    """Return the key in the file that sets this field of `Settings`, if there is one."""
     key = {"line_limit": "line_limit_mib", "project_folders": "projects"}.get(field, field)
     return key if key in _KEYS else None
 
@@ -92,10 +92,10 @@ def _patterns(value: Any, key: str) -> tuple[str, ...]:
 
 
 def _project_folders(table: dict[str, Any]) -> Iterator[ProjectFolder]:
-    """Claude Code resolves the links in its `cwd`, so each pattern also counts with its own resolved."""
+    """Yield each pattern as written, and with its links resolved, because Claude Code resolves those in its `cwd`."""
     for name, patterns in table.items():
         if not name or "\0" in name:
-            raise ValueError(f"{name!r} is no name for a project")
+            raise ValueError(f"{name!r} is not a valid project name")
         project = with_capital_drive(os.path.expanduser(name).rstrip("/") or name)
         for pattern in (project, *_patterns(patterns, f"projects.{name!r}")):
             for spelling in dict.fromkeys([pattern, real_path(pattern)]):

@@ -1,4 +1,4 @@
-"""Notice that the config file was saved, and work out what that changes for a daemon that is running."""
+"""Notice that the config file was saved, and work out what that changes for a running daemon."""
 
 import logging
 import os
@@ -11,7 +11,7 @@ from tailer.sources.scan import stat_signature
 
 log = logging.getLogger(__name__)
 
-# An editor may empty or remove the file before it writes it. Read then, it would seem to exclude no project.
+# An editor may empty or remove the file before it writes it. At that moment the file seems to exclude no project.
 SAVE_SECONDS = 1.0
 
 
@@ -19,28 +19,27 @@ class ConfigFollower:
     def __init__(self, arguments: Arguments) -> None:
         self._arguments = arguments
         self._path = arguments.config_path()
-        self._stat_signature = (
-            self._read_stat_signature()
-        )  # Before the file is read, so that no save in between is missed.
+        # Take the signature before reading the file, so that a save in between is not missed.
+        self._stat_signature = self._read_stat_signature()
         self._changed_at: float | None = None
         self._in_file = self._in_file_at_start = arguments.load_file()
         self._is_broken = False
-        self.settings = arguments.laid_over(self._in_file)  # The last good ones.
-        self.problem: str | None = None  # Why the file is not, or not wholly, in force.
+        self.settings = arguments.laid_over(self._in_file)  # The last good settings.
+        self.problem: str | None = None  # Why some or all of the file is not applied.
 
     def has_changed(self) -> bool:
-        """Whether the file differs from what was last read."""
+        """Return whether the file differs from what was last read."""
         if (new_stat_signature := self._read_stat_signature()) != self._stat_signature:
             self._stat_signature, self._changed_at = new_stat_signature, monotonic()
         return self._changed_at is not None
 
     def reload(self) -> bool:
-        """Read a changed file, and log one line. Returns False, and does nothing, while it may still be being saved."""
+        """Read a changed file and log one line. Do nothing and return False while the save may be incomplete."""
         if self._changed_at is None or monotonic() - self._changed_at < SAVE_SECONDS:
             return False
         self._changed_at = None
         try:
-            # A file that has gone is an error here. It may come back, and the defaults would read excluded projects.
+            # A missing file is an error here. It may come back, and the defaults would read excluded projects.
             self._apply(self._arguments._replace(config=str(self._path)).load_file())
         except (TailerError, OSError) as error:
             self._is_broken, self.problem = True, with_last_good_settings(error)
@@ -49,7 +48,7 @@ class ConfigFollower:
 
     def _apply(self, in_file: Settings) -> None:
         settings = self._arguments.laid_over(in_file)._replace(db=self.settings.db)
-        if self._names_another_database(in_file):  # What the file lets in is meant for that one.
+        if self._names_another_database(in_file):  # Its new roots and removed exclusions are meant for that database.
             exclude = tuple(dict.fromkeys(self.settings.exclude + settings.exclude))
             settings = settings._replace(roots=self.settings.roots, exclude=exclude)
         applied = _keys_that_differ(self.settings, settings)

@@ -2,11 +2,11 @@
 
 `Ingester.step` does the most urgent work there is, one batch and one transaction at a time:
 
-    1. live files     those being written now; the least behind goes first             backlog.py
+    1. live files     those being written now; the least behind goes first               backlog.py
     2. the backfill   other files that are behind, a share each, longest waiting first   backlog.py, worker.py
-    3. stale rows     what another edition derived, from the archive                     derive/reparse.py
+    3. stale rows     those from other parser settings, parsed again                     derive/reparse.py
 
 Files reach the backlog in two ways (discovery.py): the watcher names them, or a rescan finds them with `stat`.
-`sync` rescans once and steps until nothing is left. The daemon steps for ever, and rescans when rescans.py says so.
-All of this is only a plan in memory. If it is lost, a rescan makes it again.
+`sync` rescans once and steps until nothing is left. The daemon keeps stepping, and rescans on a timer.
+The backlog is only in memory. If it is lost, a rescan fills it again.
 """

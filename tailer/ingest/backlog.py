@@ -1,11 +1,11 @@
-"""The files that are behind, and which of them to read next."""
+"""Track the files that have unread bytes, and choose which of them to read next."""
 
 import time
 from collections.abc import Iterable
 
-SHARE = 2 * 2**20  # How much is read from one file before the others get theirs.
+SHARE = 2 * 2**20  # How much is read from one file before the next file has its turn.
 BATCH = 8 * 2**20  # About how much goes into one transaction.
-SLACK = 32 * 1024  # Allows for growth since the last `stat`, and bounds the files in a batch.
+SLACK = 32 * 1024  # This allows for growth since the last `stat`, and limits the number of files in a batch.
 LONGEST_BACKOFF = 60.0
 
 
@@ -27,21 +27,21 @@ class Backlog:
         return sum(self._behind.values())
 
     def add(self, file_id: int, behind: int, *, live: bool = False) -> None:
-        """A `live` file is being written now, and goes ahead of the backfill until it is caught up."""
+        """Queue a file. A `live` one is being written now, and goes ahead of the backfill until it is caught up."""
         if file_id not in self._retry_at:
             self._behind[file_id] = max(0, behind)
             if live:
                 self._live.add(file_id)
 
     def next_batch(self) -> dict[int, int]:
-        """The files that have waited longest, and how much to read of each. Answer each with `done` or `failed`."""
+        """Return the files that have waited longest, with a byte budget for each. Call `done` or `failed` for each."""
         for file_id in self._due():
             del self._retry_at[file_id]
             self.add(file_id, 0)
         return self._fill_batch(self._behind, BATCH)
 
     def next_live_batch(self) -> dict[int, int]:
-        """The same for the live files that are least behind."""
+        """Return a batch, like `next_batch`, of the live files that are least behind."""
         return self._fill_batch(sorted(self._live - self._reading, key=self._behind.__getitem__), SHARE)
 
     def done(self, file_id: int, behind: int) -> None:
@@ -53,7 +53,7 @@ class Backlog:
             self._live.discard(file_id)
 
     def failed(self, file_id: int) -> bool:
-        """Put the file aside, for twice as long as last time. True if there was no last time."""
+        """Retry the file later, with twice the previous delay. Return True if this is its first failure in a row."""
         last = self._backoff.get(file_id, 0)
         self._behind.pop(file_id, None)
         self.done(file_id, 0)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 
 from tailer.archive import catalog, forgotten, generations
-from tailer.archive.catalog import Known
+from tailer.archive.catalog import KnownFile
 from tailer.config import Settings
 from tailer.derive import parser_settings, thinning
 from tailer.derive.refresh import usage_hours
@@ -23,12 +23,12 @@ class Discovery:
     def __init__(self, writer: Writer, settings: Settings, backlog: Backlog) -> None:
         self._writer, self._settings, self._backlog = writer, settings, backlog
         self._exclusions = Exclusions(settings.exclude)
-        self._has_swept = False
-        self.links: set[str] = set()  # Where the symbolic links under the roots lead.
+        self._has_scanned = False
+        self.links: set[str] = set()  # The targets of the symbolic links under the roots.
         self.missed_by_watcher: set[str] = set()  # Changes that the last rescan found, and no event has named since.
 
     def rescan(self) -> None:
-        """Look at every file with `stat`. The first rescan finds backfill, and later ones find live files."""
+        """Check every file with `stat`. What the first rescan finds is backfill, and what later ones find is live."""
         scan, known = self._scan(), catalog.all_known(self._writer.db)
         new, changed, new_sources = [], {}, {}
         for found in scan.everything():
@@ -43,14 +43,14 @@ class Discovery:
         for path, file in known.items():  # Those that still exist are excluded, or under another root.
             if not file.missing and not os.path.exists(path):
                 self._backlog.add(file.id, 0)
-        to_read = self._read_on(changed, live=self._has_swept) + self._admit(new, live=self._has_swept)
+        to_read = self._queue_changed(changed, live=self._has_scanned) + self._add_new(new, live=self._has_scanned)
         self._relabel(new_sources)
-        self._record_obstacles(scan)
-        self.missed_by_watcher = {found.path for found in to_read if self._has_swept}
-        self._has_swept, self.links = True, scan.links
+        self._save_scan_errors(scan)
+        self.missed_by_watcher = {found.path for found in to_read if self._has_scanned}
+        self._has_scanned, self.links = True, scan.links
 
     def notice(self, paths: Iterable[str]) -> bool:
-        """Look at the paths that the watcher named. True if it takes a rescan to learn the rest."""
+        """Check the paths that the watcher named. Return True if a rescan is needed to find the other changes."""
         scan, new, changed, has_vanished = self._scan(), [], {}, False
         for path in paths:
             has_vanished |= not os.path.exists(path)
@@ -59,25 +59,24 @@ class Discovery:
                 file = catalog.known(self._writer.db, found.path)
                 if not file:
                     new.append(found)
-                elif (
-                    found.stat_signature != file.stat_signature or found.path == path
-                ):  # Two writes can share a timestamp.
+                # Two writes can share a timestamp, so a file that the watcher named is always read.
+                elif found.stat_signature != file.stat_signature or found.path == path:
                     changed[found] = file
-        self._read_on(changed, live=True)
-        self._admit(new, live=True)
-        return has_vanished or bool(scan.obstacles or scan.links - self.links)
+        self._queue_changed(changed, live=True)
+        self._add_new(new, live=True)
+        return has_vanished or bool(scan.errors or scan.links - self.links)
 
     def _scan(self) -> Scan:
         return Scan(self._settings.roots, self._exclusions.names_folder)
 
-    def _read_on(self, changed: dict[Found, Known], *, live: bool) -> list[Found]:
+    def _queue_changed(self, changed: dict[Found, KnownFile], *, live: bool) -> list[Found]:
         wanted = self._exclusions.without_excluded(changed)
         for found in wanted:
             self._backlog.add(changed[found].id, found.size - changed[found].size, live=live)
         return wanted
 
-    def _admit(self, new: list[Found], *, live: bool) -> list[Found]:
-        """Older files get lower ids, which decide who has the credit for what a fork repeats."""
+    def _add_new(self, new: list[Found], *, live: bool) -> list[Found]:
+        """Add new files to the catalog, oldest first. Their ids decide who owns a request that a fork repeats."""
         db = self._writer.db
         wanted = self._exclusions.without_excluded(found for found in new if not forgotten.has_file(db, found.name))
         if wanted:
@@ -85,9 +84,8 @@ class Discovery:
                 for found in sorted(wanted, key=lambda found: (found.modified_ns, found.path)):
                     file_id = catalog.add(db, found)
                     looks_quiet = thinning.looks_quiet(found, self._settings.tool_text_days)
-                    generations.begin(
-                        db, file_id, Position(), parser_settings.current(self._settings.line_limit, looks_quiet)
-                    )
+                    current = parser_settings.current(self._settings.line_limit, looks_quiet)
+                    generations.begin(db, file_id, Position(), current)
                     self._backlog.add(file_id, found.size, live=live)
         return wanted
 
@@ -98,15 +96,15 @@ class Discovery:
                     catalog.set_source(self._writer.db, file_id, source)
                 usage_hours.invalidate_all(self._writer.db)
 
-    def _record_obstacles(self, scan: Scan) -> None:
-        obstacles = {
-            printable(path): obstacle.reason
-            for path, obstacle in scan.obstacles.items()
-            if not self._exclusions.may_cover_folder(obstacle.project_folder)
+    def _save_scan_errors(self, scan: Scan) -> None:
+        errors = {
+            printable(path): error.reason
+            for path, error in scan.errors.items()
+            if not self._exclusions.may_cover_folder(error.project_folder)
         }
-        recorded = catalog.obstacles(self._writer.db)
-        if obstacles != recorded:
+        recorded = catalog.scan_errors(self._writer.db)
+        if errors != recorded:
             with self._writer.transaction():
-                catalog.set_obstacles(self._writer.db, obstacles)
-            for path, reason in obstacles.items() - recorded.items():
+                catalog.set_scan_errors(self._writer.db, errors)
+            for path, reason in errors.items() - recorded.items():
                 log.warning("%s: %s", path, reason)

@@ -1,4 +1,4 @@
-"""Work off the backlog, a batch at a time. A batch's bytes, rows and offsets are one transaction."""
+"""Process the backlog, one batch at a time. A batch's bytes, rows and checkpoints are stored in one transaction."""
 
 import logging
 from collections.abc import Collection, Iterable
@@ -21,11 +21,11 @@ from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
-WORTH_A_WORKER = 3 * BATCH  # Less than this is read before one has started.
+WORTH_A_WORKER = 3 * BATCH  # A smaller backlog is read in less time than a worker needs to start.
 
 
 class Ingester:
-    """After any exception, close it and make another: the database is the only state that matters."""
+    """Reads files into the database. After any exception, close it and make a new one: no state is lost."""
 
     def __init__(self, writer: Writer, settings: Settings) -> None:
         self._writer, self._db = writer, writer.db
@@ -59,7 +59,7 @@ class Ingester:
         self._may_have_to_thin = self._tool_text_days is not None
 
     def notice(self, paths: Iterable[str]) -> bool:
-        """True if it takes a rescan to learn the rest."""
+        """Check the paths that the watcher named. Return True if a rescan is needed to find the other changes."""
         return self._discovery.notice(paths)
 
     def step(self) -> None:
@@ -76,12 +76,12 @@ class Ingester:
                 reparse.store_batch(self._db, stale_batch)
 
     def log_if_rows_are_stale(self) -> None:
-        """Tell the user if stored rows have to be derived again. The daemon leaves this out when it retries."""
+        """Tell the user if archived lines have to be parsed again. The daemon skips this when it retries."""
         if parser_settings.any_marked(self._db):
             log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
 
     def note_if_caught_up(self) -> None:
-        """So that reports can say how old the data is, once we have stopped."""
+        """Record the time if nothing is left to read, so that reports can say how old the data is."""
         if not self._backlog:
             freshness.note_caught_up(self._writer.path)
 
@@ -101,22 +101,22 @@ class Ingester:
                 thinning.toggle(self._db, generation_ids)
         self._may_have_to_thin = False
 
-    def _jobs(self, allowances: dict[int, int], not_yet_stored: Iterable[Progress] = ()) -> list[Job]:
+    def _jobs(self, budgets: dict[int, int], not_yet_stored: Iterable[Progress] = ()) -> list[Job]:
         latest = {progress.checkpoint.file_id: progress.checkpoint for progress in not_yet_stored}
         return [
-            Job(latest.get(file_id) or generations.checkpoint_of_file(self._db, file_id), allowance, self._mask)
-            for file_id, allowance in allowances.items()
+            Job(latest.get(file_id) or generations.checkpoint_of_file(self._db, file_id), budget, self._mask)
+            for file_id, budget in budgets.items()
         ]
 
     def _next_of_backfill(self) -> Performed:
         if self._read_ahead:
             return self._read_ahead.collect()
         jobs = self._jobs(self._backlog.next_batch())
-        self._keep_workers_busy()  # So that one starts meanwhile.
+        self._keep_workers_busy()  # A worker can start up while this process does the first batch.
         return perform_all(jobs)
 
     def _keep_workers_busy(self, not_yet_stored: Collection[Progress] = ()) -> None:
-        """They read on from a batch while it is being stored. If that fails, their work goes with this ingester."""
+        """Let the workers read ahead of the batch that is being stored. If storing fails, their work is discarded."""
         if self._read_ahead.has_worker or self._backlog.size() > WORTH_A_WORKER:
             while self._read_ahead.has_room and (jobs := self._jobs(self._backlog.next_batch(), not_yet_stored)):
                 self._read_ahead.submit(jobs)
@@ -124,7 +124,7 @@ class Ingester:
             self._read_ahead.end_workers()
 
     def _advances(self, batch: Performed) -> dict[Checkpoint, Progress]:
-        """What is left to store, by where it began. Rewrites and failures are dealt with here."""
+        """Return the progress to store, keyed by the checkpoint where it began. Handle rewrites and failures."""
         advances = {}
         for job, outcome in batch:
             if isinstance(outcome, Progress):
@@ -148,7 +148,7 @@ class Ingester:
                 if progress.revised:
                     revised_from = before.position.size - len(progress.revised)
                     chunks.overwrite(db, before.generation_id, revised_from, progress.revised)
-                    redactions.set_needs_purge(db)  # Freed pages still have the first half.
+                    redactions.set_needs_purge(db)  # Freed pages still hold the first half of the redacted string.
                 if progress.chunk.size:
                     chunks.append(db, before.generation_id, before.position.size, progress.chunk)
             write.replace(db, [progress.rows for progress in advances.values() if progress.rows])
@@ -158,7 +158,7 @@ class Ingester:
             if progress.chunk.size:
                 self.bytes_read += progress.chunk.size
                 self.files_read.add(before.file_id)
-                self._may_have_to_thin |= before.is_thin  # Its session may have woken.
+                self._may_have_to_thin |= before.is_thin  # Its session may be active again.
             if progress.rows:
                 _log_problems(before.path, progress.rows)
         self.note_if_caught_up()

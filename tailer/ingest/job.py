@@ -13,7 +13,7 @@ from tailer.transcript.masking import Mask
 
 class Job(NamedTuple):
     checkpoint: Checkpoint
-    allowance: int  # How many new bytes to read, at most.
+    budget: int  # How many new bytes to read, at most.
     mask: Mask
 
 
@@ -21,7 +21,7 @@ class Progress(NamedTuple):
     checkpoint: Checkpoint  # Where the next job begins.
     rows: Rows | None
     chunk: chunks.Chunk
-    revised: bytes  # See `Reading`.
+    revised: bytes  # See `reader.Reading`.
     behind: int
     modified: int
 
@@ -43,17 +43,17 @@ def perform(job: Job) -> Outcome:
 
 def _read_and_parse(job: Job) -> Progress:
     before = job.checkpoint
-    reading = reader.read(before.path, job.mask, before.position, resume_from(before), job.allowance)
+    reading = reader.read(before.path, job.mask, before.position, resume_from(before), job.budget)
     rows, after = parse(before, reading.unparsed + reading.fresh, at_end=not reading.behind)
     return _progress(after, rows, reading)
 
 
 def _extend_long_line(job: Job) -> Progress | None:
-    """Only archive the new bytes, if all that they do is make a long line longer."""
+    """Archive the new bytes without parsing, if they only make a long unfinished line longer. Else return None."""
     before = job.checkpoint
     if before.still_open is None:
         return None
-    reading = reader.read(before.path, job.mask, before.position, before.position.size, job.allowance)
+    reading = reader.read(before.path, job.mask, before.position, before.position.size, job.budget)
     is_over_limit = reading.position.size - before.byte_offset > before.line_limit
     if is_over_limit or may_end_a_record(before.still_open, reading.fresh):
         return None
@@ -61,8 +61,7 @@ def _extend_long_line(job: Job) -> Progress | None:
 
 
 def _progress(parsed: Checkpoint, rows: Rows | None, reading: reader.Reading) -> Progress:
-    # With a stat_signature, a rescan takes the file to be read to its end.
-    after = parsed._replace(
-        position=reading.position, stat_signature=None if reading.behind else reading.stat_signature
-    )
+    # A stat signature tells a rescan that the file was read to its end.
+    signature = None if reading.behind else reading.stat_signature
+    after = parsed._replace(position=reading.position, stat_signature=signature)
     return Progress(after, rows, chunks.pack(reading.fresh), reading.revised, reading.behind, reading.modified)

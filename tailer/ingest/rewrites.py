@@ -1,4 +1,4 @@
-"""A file that no longer begins with its archived bytes gets a new generation. The old one stays, with its rows."""
+"""Handle files that no longer begin with their archived bytes. Each gets a new generation, and the old one stays."""
 
 import logging
 import sqlite3
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def compare(db: sqlite3.Connection, checkpoint: Checkpoint) -> reader.Comparison:
-    """Where the archive is damaged, nothing can be shown to be the same."""
+    """Compare a file with its archive. If the archive is damaged, report that they share no bytes."""
     try:
         return originals.compare(db, checkpoint.generation_id, checkpoint.path)
     except chunks.DamagedArchive as damage:
@@ -25,17 +25,19 @@ def compare(db: sqlite3.Connection, checkpoint: Checkpoint) -> reader.Comparison
 def begin_generation(writer: Writer, checkpoint: Checkpoint, shared: reader.Position, why: str) -> None:
     level = logging.WARNING if checkpoint.kind == "transcript" else logging.DEBUG  # For a side file it is routine.
     log.log(level, "%s was rewritten: %s; reading again from byte %d", checkpoint.path, why, shared.size)
+    current = parser_settings.current(checkpoint.line_limit, checkpoint.is_thin)
     with writer.transaction():
-        generations.begin(
-            writer.db, checkpoint.file_id, shared, parser_settings.current(checkpoint.line_limit, checkpoint.is_thin)
-        )
+        generations.begin(writer.db, checkpoint.file_id, shared, current)
 
 
 def recheck_all(writer: Writer) -> None:
-    """A file that cannot be read is passed over: the rescan reports it."""
+    """Compare every file with the archive in full, to find edits deep inside it and to repair damaged chunks.
+
+    An unreadable file is skipped, because the rescan reports it.
+    """
     for path, file in catalog.all_known(writer.db).items():
         for generation_id in generations.of_file(writer.db, file.id):
-            _mend(writer, generation_id, path)
+            _repair(writer, generation_id, path)
         checkpoint = generations.checkpoint_of_file(writer.db, file.id)
         with suppress(OSError):
             comparison = compare(writer.db, checkpoint)
@@ -43,7 +45,7 @@ def recheck_all(writer: Writer) -> None:
                 begin_generation(writer, checkpoint, comparison.shared, "it differs from the archive")
 
 
-def _mend(writer: Writer, generation_id: int, path: str) -> None:
+def _repair(writer: Writer, generation_id: int, path: str) -> None:
     db = writer.db
     damage = chunks.find_damage(db, generation_id)
     if not damage and not generations.is_known_to_be_damaged(db, generation_id):
@@ -53,9 +55,9 @@ def _mend(writer: Writer, generation_id: int, path: str) -> None:
             originals.repair(db, generation_id, path)
         if damage := chunks.find_damage(db, generation_id):
             log.warning(
-                "the archive of %s is damaged at byte %d, and the file cannot mend it", path, damage.byte_offset
+                "the archive of %s is damaged at byte %d, and the file cannot repair it", path, damage.byte_offset
             )
             reparse.give_up(db, generation_id, damage)
         else:
             generations.set_damaged_at(db, generation_id, None)
-            parser_settings.mark(db, [generation_id])  # An upgrade may have had to pass it over.
+            parser_settings.mark(db, [generation_id])  # An upgrade may have skipped it because of the damage.

@@ -15,11 +15,11 @@ from tailer.upkeep.purge import finish_purge, needs_purge, vacuum_if_needed
 class Summary(NamedTuple):
     bytes_read: int
     files_read: int
-    problems: int  # In the whole store.
+    problems: int  # In the whole database.
 
 
 def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float], None] | None = None) -> Summary:
-    """`progress` hears after each batch what share of the work is done."""
+    """Read all that is new. After each batch, call `progress` with the share of the work that is done."""
     with database.writing(settings.db, "sync") as writer, closing(Ingester(writer, settings)) as ingester:
         ingester.log_if_rows_are_stale()
         finish_purge(writer)

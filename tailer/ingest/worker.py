@@ -1,7 +1,7 @@
-"""A second process that performs jobs during a backfill, so that parsing and writing each have a core.
+"""Run jobs in worker processes during a backfill, so that parsing and writing each have a core.
 
-It holds no state and writes nothing. It ends when its pipes close, so unlike a `multiprocessing` pool it
-cannot outlive a parent that was killed.
+A worker holds no state and writes nothing. It ends when its pipes close, so unlike a `multiprocessing` pool it cannot
+outlive a parent that was killed.
 """
 
 import logging
@@ -20,23 +20,23 @@ from tailer.ingest.job import Job, Performed, perform, perform_all
 
 log = logging.getLogger(__name__)
 
-BATCHES_AHEAD = 4  # Enough to keep a worker busy while a checkpoint waits for the disk.
-WAIT_SECONDS = 0.2  # Appends are not held up for longer than this.
-HUNG_SECONDS = 10.0  # A batch takes a fraction of a second. If this is wrong, the only cost is doing it twice.
+BATCHES_AHEAD = 4  # This keeps a worker busy while a WAL checkpoint waits for the disk.
+WAIT_SECONDS = 0.2  # Appends are not delayed for longer than this.
+HUNG_SECONDS = 10.0  # A batch takes under a second. A wrong guess only means that the batch is done twice.
 
 
 class Worker:
     def __init__(self) -> None:
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
-        self._pipe_thread = ThreadPoolExecutor(1)  # Keeps the process fed while the caller's thread writes.
+        self._pipe_thread = ThreadPoolExecutor(1)  # It sends and receives while the caller's thread writes.
 
     def submit(self, jobs: list[Job]) -> Future[bytes]:
-        """The result is the pickled list of outcomes."""
+        """Send the jobs. The future's result is the pickled list of outcomes."""
         return self._pipe_thread.submit(self._exchange, jobs)
 
     def close(self) -> None:
-        """What is still unanswered fails."""
+        """Kill the process. The futures that have no result yet fail."""
         self.process.kill()
         self._pipe_thread.shutdown()
         with suppress(BrokenPipeError), self.process:
@@ -50,12 +50,13 @@ class Worker:
 
 
 def serve() -> None:
+    """Perform the jobs that arrive on stdin. This is the main function of a worker process."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     collect_rarely()
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
             outcomes = list(map(perform, pickle.load(sys.stdin.buffer)))
-            # Pickled twice, so that the parent can drain the pipe at once and unpack when it is ready.
+            # Pickle twice, so that the parent can empty the pipe at once and unpack the outcomes later.
             pickle.dump(pickle.dumps(outcomes), sys.stdout.buffer)
             sys.stdout.buffer.flush()
 
@@ -67,6 +68,11 @@ class _Submitted(NamedTuple):
 
 
 class ReadAhead:
+    """Keeps workers a few batches ahead of the writer. If one dies or hangs, this process does its jobs.
+
+    One worker is enough if the writer is the slower side. More start only while the writer waits and cores are free.
+    """
+
     def __init__(self) -> None:
         self._workers: list[Worker] = []
         self._submitted: deque[_Submitted] = deque()
@@ -92,7 +98,7 @@ class ReadAhead:
         self._submitted.append(_Submitted(jobs, worker, worker.submit(jobs)))
 
     def collect(self) -> Performed:
-        """The oldest batch, or nothing if it is not ready yet."""
+        """Return the oldest batch, or an empty list if it is not ready yet."""
         jobs, worker, reply = self._submitted[0]
         was_ready = reply.done() and not self._waited
         if wait([reply], WAIT_SECONDS).not_done:

@@ -1,1 +1,1 @@
-"""`tailer secrets`: likely keys in the archive. It needs the extra `secrets`."""
+"""Find likely secrets in the archive, for `tailer secrets`. This needs the extra `secrets`."""

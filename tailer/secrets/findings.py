@@ -1,4 +1,4 @@
-"""Each distinct secret in the archive, with every session that holds it."""
+"""Find each distinct secret in the archive, with every session that holds it."""
 
 import re
 import sqlite3
@@ -19,9 +19,10 @@ MARGIN = 32 * 1024  # Bytes: more than the longest private key.
 
 _LINE_OF_A_BLOCK = re.compile(r"[A-Za-z0-9+/=]{16,}")
 
-# Many of its rules want a space or a quote after the key. No key has these, but for a full stop within it.
+# Many of Kingfisher's rules need a space or a quote after the key, so other punctuation becomes a space. No key has
+# these characters, except a full stop in its middle.
 _PUNCTUATION = re.compile(rb"[,;!?&|*()<>\[\]{}\x80-\xff]|[.:](?![A-Za-z0-9_/-])")
-_VAGUE_KINDS = ("named-secret", "bearer-token", "kimi-api-key")  # The last is anything that begins with `sk-`.
+_GENERIC_KINDS = ("named-secret", "bearer-token", "kimi-api-key")  # The last is anything that begins with `sk-`.
 
 
 class Candidate(NamedTuple):
@@ -29,18 +30,20 @@ class Candidate(NamedTuple):
     kind: str
 
     @property
-    def is_vague(self) -> bool:
-        """Another rule that finds it says more."""
-        return self.kind in _VAGUE_KINDS
+    def is_generic(self) -> bool:
+        """Return whether the rule says little, so that any other rule which finds the secret is preferred."""
+        return self.kind in _GENERIC_KINDS
 
 
 class Detector:
+    """Wraps Kingfisher's scanner. Its validators, which would send a key to its provider, are never called."""
+
     def __init__(self) -> None:
-        # What it finds inside base64 is not in the archive as such, and so could not be redacted.
+        # A secret inside base64 is not in the archive literally, so it could not be redacted.
         self._scanner = Scanner(Rules([Path(__file__).with_name("rules.yml")]), base64=False)
 
     def candidates_in(self, data: bytes) -> Iterator[Candidate]:
-        """Escapes hide most keys from it, and a tool's output is often JSON within JSON."""
+        """Yield the likely secrets. Unescape twice, because escapes hide most keys and output is often JSON in JSON."""
         decoded = unescaped(data)
         for text in decoded, _PUNCTUATION.sub(b" ", unescaped(decoded)):
             for finding in self._scanner.scan(text):
@@ -54,19 +57,19 @@ class Finding(NamedTuple):
 
 
 def find_secrets(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> list[Finding]:
-    """The latest first. A key that is known in one place is then looked for in all, as `redact` would."""
+    """Return the findings, latest first. A key that is detected once is searched for everywhere, as in `redact`."""
     by_strings: dict[tuple[str, ...], Candidate] = {}
-    for candidate in sorted(set(_candidates(db, if_damaged)), key=lambda each: (each.is_vague, each.kind)):
+    for candidate in sorted(set(_candidates(db, if_damaged)), key=lambda each: (each.is_generic, each.kind)):
         if strings := _strings_of(candidate.secret):
             by_strings.setdefault(strings, candidate)
     if not by_strings:
         return []
-    telling = {_most_telling(strings): strings for strings in by_strings}
-    files = files_holding(db, telling, Selection(), if_damaged=lambda _: None)
-    matches = {text: sum(file["matches"] for file in files[text]) for text in telling}
+    distinctive = {_most_distinctive(strings): strings for strings in by_strings}
+    files = files_holding(db, distinctive, Selection(), if_damaged=lambda _: None)
+    matches = {text: sum(file["matches"] for file in files[text]) for text in distinctive}
     findings = [
         Finding(list(strings), _report(strings, by_strings[strings].kind, files[text]))
-        for text, strings in telling.items()
+        for text, strings in distinctive.items()
         if matches[text] and not _is_only_ever_a_part(text, matches)
     ]
     return sorted(findings, key=lambda finding: finding.report["last_at"], reverse=True)
@@ -75,24 +78,30 @@ def find_secrets(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> list[Fin
 def _candidates(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> Iterator[Candidate]:
     detector = Detector()
     for generation_id in generations.all_ids(db):
-        for passage in scan.passages(db, generation_id, MARGIN, if_damaged):
-            yield from detector.candidates_in(passage.data)
+        for window in scan.windows(db, generation_id, MARGIN, if_damaged):
+            yield from detector.candidates_in(window.data)
 
 
 def _strings_of(secret: str) -> tuple[str, ...]:
-    """A private key goes line by line, since tools number and indent its lines. What is masked is a secret no more."""
+    """Return the strings to redact, or none if the secret is already masked.
+
+    A private key is redacted line by line, because tools number and indent its lines.
+    """
     if "\n" in secret or "\\n" in secret:
         return tuple(_LINE_OF_A_BLOCK.findall(secret.replace("\\n", "\n")))
     return () if "********" in secret else (secret,)
 
 
-def _most_telling(strings: tuple[str, ...]) -> str:
-    """Private keys of one type can share their first lines."""
+def _most_distinctive(strings: tuple[str, ...]) -> str:
+    """Return the middle line, because private keys of one type can share their first lines."""
     return strings[len(strings) // 2]
 
 
 def _is_only_ever_a_part(text: str, matches: dict[str, int]) -> bool:
-    """Such as the password of a connection string that is listed whole, or a key that a passage's edge cut short."""
+    """Return whether the text occurs only inside another finding.
+
+    Examples are the password in a connection string, and a key that the edge of a window cut short.
+    """
     return any(text in other and text != other and matches[text] == count for other, count in matches.items())
 
 

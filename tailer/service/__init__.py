@@ -1,4 +1,4 @@
-"""Run as a service. Each manager's module has `paths`, `files`, `start`, `stop` and `remove`."""
+"""Run tailer as a service. `systemd.py` and `launchd.py` each have `paths`, `files`, `start`, `stop` and `remove`."""
 
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ class Job(NamedTuple):
 
 
 def failure_of(command: Sequence[str]) -> str | None:
-    """None on success, else what went wrong."""
+    """Run the command. Return None on success, or else what went wrong."""
     try:
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""The launchd agents, which are to macOS what the units are to systemd."""
+"""Install and control the launchd agents on macOS."""
 
 import os
 import plistlib
@@ -13,7 +13,7 @@ RETRY_SECONDS = 0.2
 
 _STEMS = {"run": "tailer", "push": "tailer-push"}
 _WHEN: dict[JobName, dict[str, object]] = {
-    # Started again after a failure, but not after a plain stop.
+    # Restart it after a failure, but not after a normal stop.
     "run": {"KeepAlive": {"SuccessfulExit": False}, "ThrottleInterval": 10},
     "push": {"StartInterval": 15 * 60},
 }
@@ -42,11 +42,11 @@ def files(job: Job) -> dict[Path, bytes]:
 
 
 def start(name: JobName) -> str:
-    """Returns what to tell the user."""
+    """Start the agent, and return a message for the user."""
     _log_path(name).parent.mkdir(parents=True, exist_ok=True)
     stop(name)  # launchd reads the file only when it loads an agent.
     _launchctl("enable", f"{_domain()}/{_label(name)}")
-    for _ in range(START_TRIES):  # It refuses while the one before is still on its way out.
+    for _ in range(START_TRIES):  # launchd refuses while the previous process is still stopping.
         if not (failure := _launchctl("bootstrap", _domain(), str(_agent_path(name)))):
             return f"Started. It logs to {_log_path(name)}"
         time.sleep(RETRY_SECONDS)
@@ -54,7 +54,7 @@ def start(name: JobName) -> str:
 
 
 def stop(name: JobName) -> str | None:
-    """None on success, else what went wrong."""
+    """Stop the agent. Return None on success, or else what went wrong."""
     return _launchctl("bootout", f"{_domain()}/{_label(name)}")
 
 

@@ -1,4 +1,4 @@
-"""The user units, and the readiness and watchdog messages that the daemon's expects."""
+"""Install and control the systemd user units, and send the daemon's readiness and watchdog messages."""
 
 import os
 import re
@@ -41,7 +41,7 @@ def files(job: Job) -> dict[Path, bytes]:
 
 
 def start(name: JobName) -> str:
-    """Returns what to tell the user."""
+    """Start the unit, and return a message for the user."""
     unit = _STARTED_BY[name]
     for action in ["daemon-reload"], ["enable", unit], ["restart", unit]:
         if failure := _systemctl(*action):
@@ -55,7 +55,7 @@ def start(name: JobName) -> str:
 
 
 def stop(name: JobName) -> str | None:
-    """None on success, else what went wrong."""
+    """Stop the unit. Return None on success, or else what went wrong."""
     return _systemctl("disable", "--now", _STARTED_BY[name])
 
 

@@ -1,1 +1,1 @@
-"""The transcript folders: what is in them, reading it, and hearing when it changes."""
+"""Find, read and watch the files in the transcript folders."""

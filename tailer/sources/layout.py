@@ -1,4 +1,4 @@
-"""What a file is, going by its name under a root."""
+"""Tell what a file is from its name under a root."""
 
 import os
 import re
@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 
 # The last three are archived, and not parsed.
 Kind = Literal["transcript", "sidecar", "title", "tool_output", "log", "unknown"]
-DOCUMENT_KINDS = ("sidecar", "title")  # One JSON object, which Claude Code rewrites.
+DOCUMENT_KINDS = ("sidecar", "title")  # Each is one JSON object, which Claude Code rewrites.
 PARSED_KINDS = ("transcript", *DOCUMENT_KINDS)
 
 COWORK = "local-agent-mode-sessions"
-SIDE_CALLS = "model-calls"  # The `agent_id` of the lines where the client logs its own calls. It is no subagent.
+SIDE_CALLS = "model-calls"  # The `agent_id` of the client's own calls. It is not a subagent.
 
 _PROJECTS_IN_COWORK = "*/*/local_*/.claude/projects"
 _SIDE_CALLS_FILE = ["subagents", SIDE_CALLS, "calls.jsonl.record"]
@@ -21,24 +21,24 @@ _is_uuid = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNOREC
 
 
 class Root(NamedTuple):
-    """The real paths are looked up anew each time, since the folders may not exist yet."""
+    """A folder of transcripts. Its real path is resolved on each use, because the folder may not exist yet."""
 
     path: Path
     label: str | None = None
 
     def folder(self) -> str:
-        """The real folder to watch."""
+        """Return the real path of the folder to watch."""
         projects = os.path.join(self.path, "projects")
         return os.path.realpath(projects if os.path.isdir(projects) else self.path)
 
     def claude_folder(self) -> Path | None:
-        """The folder where Claude Code keeps `projects/` and its other files. None if the root is not in one."""
+        """Return the folder where Claude Code keeps `projects/` and its other files, if the root is in one."""
         if (self.path / "projects").is_dir():
             return self.path
         return self.path.parent if self.path.name == "projects" and self.path.parent.is_dir() else None
 
     def folders_of_projects(self) -> list[str]:
-        """Cowork has one for each of its sessions, among many files that are not transcripts."""
+        """Return the folders that hold project folders. Cowork has one for each session, among many other files."""
         folder = self.folder()
         if self.path.name != COWORK:
             return [folder]
@@ -52,9 +52,9 @@ class Role(NamedTuple):
 
 
 def role(name: str) -> Role | None:
-    """The role of the file at `name`, relative to its root. None if it is not part of a session."""
+    """Return the role of the file at `name`, relative to its root, or None if it is not part of a session."""
     parts = name.split("/")
-    if parts[-1].startswith("."):  # Half of a copy, or an editor's.
+    if parts[-1].startswith("."):  # It is an unfinished copy, or an editor's temporary file.
         return None
     depth = _depth_of_session_folder(parts[:-1])
     if depth is not None:
@@ -65,7 +65,7 @@ def role(name: str) -> Role | None:
 
 
 def main_transcript(name: str) -> str:
-    """The name of the main transcript of this file's session. For a subagent of 2.0, that is not known: its own."""
+    """Return the name of the session's main transcript. A subagent file of Claude Code 2.0 gets its own name back."""
     *folders, filename = name.split("/")
     depth = _depth_of_session_folder(folders)
     if depth is not None:
@@ -75,7 +75,7 @@ def main_transcript(name: str) -> str:
 
 
 def transcript_of_sidecar(name: str) -> str:
-    """The name of the subagent's transcript that a `.meta.json` describes. Any other name stays as it is."""
+    """Return the name of the subagent's transcript that a `.meta.json` describes. Any other name is unchanged."""
     return re.sub(r"\.meta\.json$", ".jsonl", name)
 
 
@@ -83,7 +83,7 @@ def _depth_of_session_folder(folders: list[str]) -> int | None:
     for depth, inner in enumerate(folders[1:]):
         if inner in ("subagents", "tool-results"):
             return depth
-    # Two in a row are an account's and an organisation's, in a copy of Cowork's folder.
+    # In a copy of Cowork's folder, two UUIDs in a row name an account and an organisation.
     named_by_uuid = [depth for depth, folder in enumerate(folders[:2]) if _is_uuid(folder)]
     return named_by_uuid[0] if len(named_by_uuid) == 1 else None
 
@@ -127,10 +127,10 @@ def _of_subagent(session_id: str | None, filename: str) -> Role | None:
 
 
 def real_path(path: str) -> str:
-    """Of a project. A path from Windows is no path here, and stays as it is."""
+    """Resolve the links in a project's path. A Windows path is returned unchanged."""
     return os.path.realpath(path) if os.path.isabs(path) else path
 
 
 def printable(path: str) -> str:
-    """A path as valid Unicode, whatever bytes it is made of."""
+    """Return the path as valid Unicode, whatever bytes it has."""
     return path if path.isascii() else os.fsencode(path).decode(errors="replace")

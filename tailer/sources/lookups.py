@@ -1,4 +1,4 @@
-"""Questions answered from the folders themselves, with no database. All pass over damaged lines."""
+"""Look up sessions directly in the folders, with no database. Lines that cannot be parsed are skipped."""
 
 import logging
 import os
@@ -45,7 +45,7 @@ class OrphanedProject:
 
 
 def read_session(path: StrPath) -> Iterator[HistoryEntry]:
-    """A transcript's entries, in order. What cannot be read as one is skipped with a logged warning."""
+    """Yield a transcript's entries in order. Bytes that are not an entry are skipped with a logged warning."""
     splitter = Splitter()
     with open(path, "rb") as stream:
         while True:
@@ -62,12 +62,12 @@ def read_session(path: StrPath) -> Iterator[HistoryEntry]:
 
 
 def get_session_cwd(jsonl_path: StrPath, max_lines: int = 10) -> str | None:
-    """The first `cwd` in that many lines."""
+    """Return the first `cwd` in the first `max_lines` lines."""
     return _first_cwd(islice(_lines(jsonl_path), max(0, max_lines)))
 
 
 def find_session(session_id: str, shared_projects_dir: StrPath) -> SessionInfo | None:
-    """Where `*/<session_id>.jsonl` is."""
+    """Find the transcript `*/<session_id>.jsonl`."""
     for project in _children(shared_projects_dir):
         path = project / f"{session_id}.jsonl"
         if path.parent == project and os.path.isfile(path):
@@ -76,7 +76,7 @@ def find_session(session_id: str, shared_projects_dir: StrPath) -> SessionInfo |
 
 
 def find_sessions_by_title(title: str, project_dirs: Iterable[StrPath]) -> list[TitleMatch]:
-    """The sessions that have, or once had, exactly this custom title."""
+    """Return the sessions that have, or once had, exactly this custom title."""
     matches = []
     for project in map(Path, project_dirs):
         for path, status in _sessions(project).items():
@@ -88,7 +88,7 @@ def find_sessions_by_title(title: str, project_dirs: Iterable[StrPath]) -> list[
 
 
 def find_orphaned_project_dirs(shared_projects_dir: StrPath) -> list[OrphanedProject]:
-    """The project folders whose newest transcript names a `cwd` that is gone."""
+    """Return the project folders whose newest transcript names a `cwd` that no longer exists."""
     orphans = []
     for project in _children(shared_projects_dir):
         sessions = _sessions(project)

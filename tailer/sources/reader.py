@@ -1,6 +1,6 @@
-"""Read on from a stored position, after checking that the file still bears it out.
+"""Continue reading from a stored position, after checking that the file still matches it.
 
-Redacted strings are masked here, as the bytes come in. Nothing further on sees them, not even a checksum.
+Redacted strings are masked here, as the bytes come in. No later step sees them, not even a checksum.
 """
 
 import os
@@ -14,7 +14,7 @@ from zlib import crc32
 from tailer.sources.scan import stat_signature
 from tailer.transcript.masking import Mask
 
-CHECKED = 4096  # Bytes at either end of what was read.
+CHECKED = 4096  # How many bytes are checksummed at each end of what was read.
 
 
 class Position(NamedTuple):
@@ -26,7 +26,7 @@ class Position(NamedTuple):
 class Reading(NamedTuple):
     unparsed: bytes  # Archived before, but part of a line that was not finished then.
     fresh: bytes
-    revised: bytes  # Takes the place of the last bytes archived, if those turn out to begin a redacted string.
+    revised: bytes  # Replaces the last archived bytes, if they are now known to begin a redacted string.
     position: Position
     behind: int
     stat_signature: str
@@ -47,7 +47,7 @@ class MaskedFile(NamedTuple):
     mask: Mask
 
     def between(self, start: int, stop: int, size: int) -> bytes:
-        """As they are archived once `size` bytes have been read. Fewer, if the file is shorter."""
+        """Return these bytes, masked as if the file ended at `size`. There are fewer if the file is shorter."""
         reach = self.mask.reach
         first, last = max(0, start - reach), min(stop + reach, size)
         return self.mask.over(os.pread(self.descriptor, max(0, last - first), first))[start - first : stop - first]
@@ -68,17 +68,17 @@ def opened(path: str, mask: Mask) -> Iterator[MaskedFile]:
         yield MaskedFile(stream.fileno(), mask)
 
 
-def read(path: str, mask: Mask, position: Position, parsed: int, allowance: int) -> Reading:
-    """Up to `allowance` bytes after `position`, and again those from `parsed` up to it."""
+def read(path: str, mask: Mask, position: Position, parsed: int, budget: int) -> Reading:
+    """Read up to `budget` new bytes after `position`, and read again the bytes from `parsed` to `position`."""
     size = position.size
     tail_start = max(0, size - max(CHECKED, mask.reach))
     start = min(parsed, tail_start)
     with opened(path, mask) as file:
-        status = os.fstat(file.descriptor)  # First, so that a write from here on leaves the stat_signature stale.
-        stop = min(size + allowance, status.st_size)
+        status = os.fstat(file.descriptor)  # Do this first, so that any later write changes the stat signature.
+        stop = min(size + budget, status.st_size)
         new_head = file.between(0, CHECKED, stop)
         data = file.between(start, stop, stop)
-        # Read after the new bytes, so that a rewrite in between fails the checks below.
+        # Read these after the new bytes, so that a rewrite in between fails the checks below.
         tail = file.between(tail_start, size, size)
         head = file.between(0, CHECKED, size)
     if min(start + len(data), tail_start + len(tail)) < size:

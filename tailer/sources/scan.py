@@ -11,7 +11,7 @@ from tailer.sources.layout import Root, role
 
 class Found(NamedTuple):
     path: str
-    name: str  # Relative to the root, links unresolved: where `restore` puts it back.
+    name: str  # Relative to the root, with links unresolved. `restore` writes the file there.
     root: str
     source: str | None
     size: int
@@ -19,22 +19,22 @@ class Found(NamedTuple):
     stat_signature: str
 
 
-class Obstacle(NamedTuple):
+class ScanError(NamedTuple):
     project_folder: str
     reason: str
 
 
 def stat_signature(status: os.stat_result) -> str:
-    """Changes with any write or replacement. The inode is no help: ext4 reuses it at once."""
+    """Return a text that changes with any write or replacement. It omits the inode, which ext4 reuses at once."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 class Scan:
-    """One look at the roots. Each folder and file is visited once, however many ways lead to it."""
+    """One pass over the roots. Each folder and file is visited once, however many links lead to it."""
 
     def __init__(self, roots: Sequence[Root], skips_folder: Callable[[str], bool]) -> None:
-        self.obstacles: dict[str, Obstacle] = {}  # What could not be looked at, by path.
-        self.links: set[str] = set()  # Where the symbolic links that were followed lead.
+        self.errors: dict[str, ScanError] = {}  # What could not be examined, by path.
+        self.links: set[str] = set()  # The targets of the symbolic links that were followed.
         self._labels = {folder: root.label for root in roots for folder in root.folders_of_projects()}
         self._skips_folder = skips_folder
         self._visited: set[str] = set()
@@ -44,13 +44,14 @@ class Scan:
             yield from self._walk(folder, folder, "")
 
     def under(self, path: str, links: set[str]) -> Iterator[Found]:
-        """The files at or below a path that the watcher named. It follows all links, and we only these."""
+        """Yield the files at or below a path that the watcher named. Of the links that it follows, use only `links`."""
         real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
         for spelling in [real, path] if any(real.startswith(link + "/") for link in links) else [real]:
             for folder in sorted(self._labels, key=len, reverse=True):
                 if spelling.startswith(folder + "/"):
                     return self._walk(folder, real, spelling.removeprefix(folder + "/"))
-        inside = [folder for folder in self._labels if f"{folder}/".startswith(f"{real}/")]  # A new task of Cowork's.
+        # The path may be a new Cowork task, which has its own projects folder.
+        inside = [folder for folder in self._labels if f"{folder}/".startswith(f"{real}/")]
         return chain.from_iterable(self._walk(folder, folder, "") for folder in inside)
 
     def _walk(self, root: str, start: str, start_name: str) -> Iterator[Found]:
@@ -78,8 +79,8 @@ class Scan:
                         path, name, root, self._labels[root], status.st_size, status.st_mtime_ns, stat_signature(status)
                     )
                 elif role(name):
-                    self.obstacles[path] = Obstacle(folder, "not a regular file")
+                    self.errors[path] = ScanError(folder, "not a regular file")
             except FileNotFoundError:
                 pass
             except OSError as error:
-                self.obstacles[path] = Obstacle(folder, f"unreadable: {error.strerror}")
+                self.errors[path] = ScanError(folder, f"unreadable: {error.strerror}")

@@ -1,4 +1,4 @@
-"""File events, as hints. Some are lost without a sign, so nothing may depend on them alone."""
+"""Watch for file events. They are only hints: some are lost silently, so nothing may depend on them alone."""
 
 import asyncio
 import logging
@@ -17,11 +17,11 @@ RETRY_SECONDS = 60
 
 
 class Watcher:
-    """On the loop, calls `on_change` with changed paths, and `on_gap` whenever changes may have been missed."""
+    """Calls `on_change` with changed paths, and `on_gap` if changes may have been missed, both on the event loop."""
 
     def __init__(self, on_change: Callable[[set[str]], None], on_gap: Callable[[], None]) -> None:
         self._on_change, self._on_gap = on_change, on_gap
-        self._covered: object = None
+        self._watched: object = None
         self._task: asyncio.Task[None] | None = None
         self._stop = threading.Event()
         self._retry_at: float | None = None
@@ -30,12 +30,12 @@ class Watcher:
     def failing(self) -> bool:
         return self._retry_at is not None
 
-    async def cover(self, roots: list[str], links: set[str]) -> None:
-        """Arm again if there is cause. Symbolic links are followed only at the moment of arming."""
+    async def ensure_watching(self, roots: list[str], links: set[str]) -> None:
+        """Restart the watch if the roots or links changed, or to retry. Links are followed only when a watch starts."""
         retry = self._task and self._task.done() and time.monotonic() >= (self._retry_at or 0)
-        if (roots, links) != self._covered or retry:
+        if (roots, links) != self._watched or retry:
             await self.close()
-            self._covered, self._stop = (roots, links), threading.Event()
+            self._watched, self._stop = (roots, links), threading.Event()
             self._task = asyncio.create_task(self._watch(roots, links)) if roots else None
             self._on_gap()
 
@@ -49,7 +49,7 @@ class Watcher:
             await asyncio.to_thread(self._collect_all, roots, links, asyncio.get_running_loop())
         except Exception as error:
             if not self.failing:
-                log.warning("cannot watch for changes, so sweeping instead: %s", error)
+                log.warning("cannot watch for changes, so rescanning instead: %s", error)
             self._retry_at = time.monotonic() + RETRY_SECONDS
             self._on_gap()
 
@@ -64,9 +64,9 @@ class Watcher:
                 self._collect(folders, loop, recursive=False)
 
     def _collect(self, folders: list[str], loop: asyncio.AbstractEventLoop, *, recursive: bool) -> None:
-        """Until stopped, or until there is a new folder that this watch does not reach.
+        """Report events until stopped, or until there is a new folder that this watch does not reach.
 
-        Not `awatch`, whose fixed step has to be either slow in a burst or costly when idle.
+        This does not use `awatch`, whose fixed step is either slow in a burst or expensive when idle.
         """
         pause = LONGEST_PAUSE
         batches = watch(
@@ -80,27 +80,27 @@ class Watcher:
             force_polling=False,  # The library's polling compares whole seconds, and misses appends.
         )
         for number, changes in enumerate(batches):
-            if not number:  # Only the first yield proves that it is armed.
-                loop.call_soon_threadsafe(self._armed)
+            if not number:  # Only the first yield proves that the watch has started.
+                loop.call_soon_threadsafe(self._report_start)
             paths = {path for _, path in changes}
             if paths:
-                loop.call_soon_threadsafe(self._heard, folders, paths)
+                loop.call_soon_threadsafe(self._report_paths, folders, paths)
             pause = SHORTEST_PAUSE if paths else min(1.25 * pause, LONGEST_PAUSE)
             if self._stop.wait(pause) or (not recursive and any(map(os.path.isdir, paths))):
                 return
 
-    def _armed(self) -> None:
+    def _report_start(self) -> None:
         self._retry_at = None
         self._on_gap()
 
-    def _heard(self, folders: list[str], paths: set[str]) -> None:
-        if not paths.isdisjoint(folders):  # A folder made again is not watched.
-            self._covered = None
+    def _report_paths(self, folders: list[str], paths: set[str]) -> None:
+        if not paths.isdisjoint(folders):  # A folder that was deleted and created again is not watched.
+            self._watched = None
         self._on_change(paths)
 
 
 def _readable_folders(roots: list[str], links: set[str]) -> Iterator[str]:
-    """Through the symbolic links that a rescan follows, and no others."""
+    """Yield the readable folders under the roots. Follow only the symbolic links that a rescan follows."""
     visited = set()
     for root in roots:
         for folder, subfolders, _ in os.walk(root, followlinks=True):

@@ -1,1 +1,1 @@
-"""The SQLite file as a file: connections, locks, transactions and the guard. The tables are in `schema/`."""
+"""Manage the SQLite file: connections, locks, transactions and the guard. The tables are in `schema/`."""

@@ -15,7 +15,7 @@ def insert(db: sqlite3.Connection, table: str, columns: Sequence[str], rows: Seq
     while start < len(rows):
         while start + size > len(rows):
             size //= 2  # Sizes are powers of two, so that compiled statements are used again.
-        # OR FAIL spares SQLite a statement journal. The caller's transaction undoes a statement that fails halfway.
+        # OR FAIL avoids a statement journal. The caller's transaction undoes a statement that fails halfway.
         sql = f"INSERT OR FAIL INTO {table} ({names}) VALUES {','.join([one_row] * size)} ON CONFLICT DO NOTHING"
         inserted += db.execute(sql, list(chain.from_iterable(rows[start : start + size]))).rowcount
         start += size

@@ -1,4 +1,4 @@
-"""Connections, and the transactions on them. Each transaction is a `with` block: nothing else begins or ends one."""
+"""Open connections and transactions. Each transaction is a `with` block: nothing else begins or ends one."""
 
 import os
 import sqlite3
@@ -11,14 +11,14 @@ from tailer.errors import TailerError
 from tailer.store import failures
 
 PAGE_SIZE = 8192
-WAL_LIMIT = 32 * 2**20  # Bytes. Several batches of a backfill, since each checkpoint waits for the disk.
+WAL_LIMIT = 32 * 2**20  # Bytes. It holds several batches, because each WAL checkpoint waits for the disk.
 LOCK_WAIT_SECONDS = 5.0
 WRITER_WAIT_SECONDS = 0.5  # For each try.
-STEPS_BETWEEN_LOOKS = 10_000  # At the clock, by a query that has a time limit.
+STEPS_BETWEEN_CHECKS = 10_000  # How often a query with a time limit checks the clock.
 
 
 def open_read_only(path: Path, timeout: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
-    """A connection that cannot write. Before SQLite 3.51.3, a second one that can may corrupt the WAL."""
+    """Open a connection that cannot write. Before SQLite 3.51.3, a second one that can write may corrupt the WAL."""
     path = path.resolve()
     uri = f"{path.as_uri()}?mode=ro"
     try:
@@ -35,9 +35,9 @@ def open_read_only(path: Path, timeout: float = LOCK_WAIT_SECONDS) -> sqlite3.Co
 
 
 def open_read_write(path: Path, client_wait: float = 0) -> sqlite3.Connection:
-    """The one connection that writes. Hold the write lock first.
+    """Open the only connection that writes. Take the write lock first.
 
-    A backup is not in WAL mode, and can change to that only between reads. `client_wait` is the seconds to wait.
+    A backup is not in WAL mode, and can switch to it only while no client reads. Wait `client_wait` seconds for that.
     """
     db = _connect(path.absolute().as_uri(), timeout=max(client_wait, WRITER_WAIT_SECONDS))
     try:
@@ -49,7 +49,7 @@ def open_read_write(path: Path, client_wait: float = 0) -> sqlite3.Connection:
             PRAGMA cache_size = -16000;
             PRAGMA temp_store = MEMORY; -- The temporary folder may be small.
             PRAGMA wal_autocheckpoint = 0; -- The writer runs each one itself, so that the guard knows of it.
-            PRAGMA journal_size_limit = {WAL_LIMIT}; -- So the WAL's size tells the writer when a checkpoint is due.
+            PRAGMA journal_size_limit = {WAL_LIMIT}; -- The WAL's size then shows when a WAL checkpoint is due.
             PRAGMA secure_delete = OFF; -- Some builds have it on. `forget` erases by other means.
         """)
     except sqlite3.Error:
@@ -59,8 +59,8 @@ def open_read_write(path: Path, client_wait: float = 0) -> sqlite3.Connection:
 
 
 def close_without_checkpoint(db: sqlite3.Connection) -> None:
-    """Close it, and write nothing into the file. The last connection would otherwise move its WAL there."""
-    # The interrupt stops that checkpoint before its first page. `setconfig` would need Python 3.12.
+    """Close the connection without writing to the file. The last connection normally runs a WAL checkpoint."""
+    # The interrupt stops that WAL checkpoint before its first page. `setconfig` would need Python 3.12.
     db.interrupt()
     db.close()
 
@@ -71,7 +71,10 @@ def open_temporary_copy(path: Path, page_size: int = PAGE_SIZE) -> sqlite3.Conne
 
 @contextmanager
 def temporary_database() -> Iterator[sqlite3.Connection]:
-    """For a reader, which may have no right to write beside the database. SQLite deletes it, even after a kill."""
+    """Yield an empty database in the temporary folder. SQLite deletes it, even after a kill.
+
+    It is for readers, which may not be allowed to write beside the database.
+    """
     try:
         with closing(_open_disposable("", PAGE_SIZE)) as db:
             yield db
@@ -83,7 +86,7 @@ def temporary_database() -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def transaction(db: sqlite3.Connection) -> Iterator[None]:
-    """What the block writes survives a kill together, or not at all."""
+    """Run the block in a transaction: after a kill, either all its writes are there or none."""
     db.execute("BEGIN IMMEDIATE")
     try:
         yield
@@ -94,7 +97,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 @contextmanager
 def snapshot(db: sqlite3.Connection) -> Iterator[None]:
-    """All that the block reads is from one moment."""
+    """Let the block read one consistent snapshot."""
     db.execute("BEGIN")
     try:
         yield
@@ -103,14 +106,14 @@ def snapshot(db: sqlite3.Connection) -> Iterator[None]:
 
 
 def limit_time(db: sqlite3.Connection, seconds: float, check: Callable[[], None] = lambda: None) -> None:
-    """Interrupt whatever the connection is still doing by then, or as soon as `check` raises an exception."""
+    """Interrupt any query that is still running after `seconds`, or as soon as `check` raises an exception."""
     deadline = time.monotonic() + seconds
 
     def is_over() -> bool:
         check()
         return time.monotonic() > deadline
 
-    db.set_progress_handler(is_over, STEPS_BETWEEN_LOOKS)
+    db.set_progress_handler(is_over, STEPS_BETWEEN_CHECKS)
 
 
 def copy_into(db: sqlite3.Connection, empty_file: Path) -> None:
@@ -122,7 +125,7 @@ def copy_into(db: sqlite3.Connection, empty_file: Path) -> None:
 
 
 def total_bytes(db: sqlite3.Connection) -> int:
-    """The size of the file, once the WAL has moved into it."""
+    """Return the size that the file has after a WAL checkpoint."""
     return int(db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0])
 
 
@@ -139,7 +142,7 @@ def wal_size(path: Path) -> int:
 
 
 def _open_disposable(uri: str, page_size: int) -> sqlite3.Connection:
-    """A database that need not survive a crash."""
+    """Open a database that does not have to survive a crash."""
     db = _connect(uri)
     db.executescript(f"""
         PRAGMA page_size = {page_size};

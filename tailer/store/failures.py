@@ -1,4 +1,4 @@
-"""What an error from SQLite means for the user."""
+"""Classify SQLite's errors, and explain them to the user."""
 
 import sqlite3
 from pathlib import Path
@@ -21,18 +21,18 @@ def is_interrupted(error: sqlite3.Error) -> bool:
 
 
 def cannot_create_wal_files(error: sqlite3.Error) -> bool:
-    """Whether a read may have failed for want of a -wal or -shm file."""
+    """Return whether a read may have failed because the -wal or -shm file could not be created."""
     codes = sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE, sqlite3.SQLITE_READONLY_DIRECTORY
     return _code(error) == sqlite3.SQLITE_CANTOPEN or getattr(error, "sqlite_errorcode", 0) in codes
 
 
-def may_pass(error: sqlite3.Error) -> bool:
-    """Whether trying again can help: a client holds the write lock, or the disk is full or failing."""
+def is_transient(error: sqlite3.Error) -> bool:
+    """Return whether a retry can help: a client holds the write lock, or the disk is full or failing."""
     return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 def explain(error: sqlite3.Error, path: Path) -> str:
-    if _code(error) == sqlite3.SQLITE_IOERR:  # All that SQLite says when there is no room for the -shm file.
+    if _code(error) == sqlite3.SQLITE_IOERR:  # SQLite says only this when there is no room for the -shm file.
         return f"{path}: {error}; is the disk full?"
     if is_damage(error):
         return f"{path}: {error}; run `tailer rebuild`"
@@ -40,5 +40,5 @@ def explain(error: sqlite3.Error, path: Path) -> str:
 
 
 def _code(error: sqlite3.Error) -> int:
-    """The primary result code. Errors of Python's own module have none."""
+    """Return the primary result code, or 0 for an error that Python's own module raised."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -1,4 +1,4 @@
-"""The file's format: read its number, and refuse a file that is not ours."""
+"""Read the file's format number, and refuse a file that is not a tailer database."""
 
 import sqlite3
 from contextlib import closing
@@ -14,7 +14,7 @@ FORMAT = 3  # Stored as `PRAGMA user_version`.
 
 
 def format_of_file(path: Path) -> int:
-    """0 for a file that is absent or empty. Raises for one that this version must leave alone."""
+    """Return the format number, or 0 if the file is absent or empty. Raise if this release must not open it."""
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         needed = ".".join(map(str, OLDEST_SQLITE))
         raise TailerError(f"this Python has SQLite {sqlite3.sqlite_version}: use one with SQLite {needed} or later")

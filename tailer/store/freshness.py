@@ -1,6 +1,7 @@
-"""When a writer last had nothing left to read.
+"""Record when a writer last had nothing left to read.
 
-That is the time of an empty file beside the database, so that a sync with nothing new need not write to the database.
+The time is the modification time of an empty file beside the database, so that a sync with nothing new does not have to
+write to the database.
 """
 
 import os
@@ -11,12 +12,12 @@ from tailer.transcript.fields import utc_text
 
 
 def note_caught_up(db: Path) -> None:
-    with suppress(OSError):  # Reports then take the data to be older than it is.
+    with suppress(OSError):  # Reports then show the data as older than it is.
         _path(db).touch(0o600)
 
 
 def caught_up_at(db: Path) -> str | None:
-    """None for a backup, or a file that only the first release has written."""
+    """Return that time, or None for a backup or a file that only the first release has written."""
     try:
         return utc_text(1000 * _path(db).stat().st_mtime)
     except OSError:

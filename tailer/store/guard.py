@@ -1,7 +1,7 @@
 """Notice that the database was deleted, moved or replaced while we have it open.
 
 SQLite finds a WAL by the database's name alone. Left beside another file of that name, it would corrupt that file.
-Who changed the file can only be guessed, so commits that have no file to go to are kept: see `old_wal.py`.
+The guard can only guess who changed the file, so it never deletes a WAL that has commits: see `old_wal.py`.
 """
 
 import mmap
@@ -57,8 +57,8 @@ class Guard:
         self._wal_state = state_of(self._wal)
 
     def note_checkpoint(self) -> None:
-        """Accept what the writer's own checkpoint did to the file."""
-        if not self.has_moved() and not self.is_overwritten():  # A `cp` may have begun during the checkpoint.
+        """Accept what the writer's own WAL checkpoint did to the file."""
+        if not self.has_moved() and not self.is_overwritten():  # A `cp` may have begun during the WAL checkpoint.
             self._file_state, self._header = state_of(self._path), self._read_header()
         self.note_wal_write()
 
@@ -66,11 +66,11 @@ class Guard:
         return any(_identity(file) != identity for file, identity in self._identities.items())
 
     def is_deleted(self) -> bool:
-        """Whether the file that we opened has no name left. A move to another disk deletes it too."""
+        """Return whether the file that we opened has no name left. A move to another disk deletes it too."""
         return os.fstat(self._file.fileno()).st_nlink == 0
 
     def is_overwritten(self) -> bool:
-        """Whether the file has changed in place, as by `cp`, in a way that no checkpoint explains."""
+        """Return whether the file has changed in place, as by `cp`, in a way that no WAL checkpoint explains."""
         state = state_of(self._path)
         if not state or state == self._file_state or state.identity != self._identities[self._path]:
             return False
@@ -86,17 +86,17 @@ class Guard:
     def take_wal_from_moved_file(self) -> None:
         """Rename the WAL, so that it is not applied to the next file that gets the database's name."""
         if _identity(self._real_path) == self._identities[self._path]:
-            return  # The database is still here: only a link to it, or a file beside it, went.
+            return  # The database is still here. Only a link to it, or a file beside it, was removed.
         if self._our_wal_size():
             old_wal.move_aside(self._wal)
         self._unlink_wal_and_shm()
 
     def _may_come_from_the_wal(self, header: bytes) -> bool:
-        """Whether a checkpoint can have written this header. It only copies pages out of the WAL."""
+        """Return whether a WAL checkpoint can have written this header. It only copies pages out of the WAL."""
         if len(header) < HEADER_BYTES or not self._is_ours(self._wal):
             return False
         if not self._our_wal_size():
-            return state_of(self._wal) != self._wal_state  # A checkpoint can empty the WAL, and `cp` cannot.
+            return state_of(self._wal) != self._wal_state  # A WAL checkpoint can empty it, and `cp` cannot.
         with self._wal.open("rb") as wal, mmap.mmap(wal.fileno(), 0, access=mmap.ACCESS_READ) as pages:
             return pages.rfind(header) >= 0
 

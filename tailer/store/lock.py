@@ -1,9 +1,9 @@
-"""One writer at a time, and a daemon that steps aside for the others.
+"""Allow one writer at a time. The daemon releases the write lock while a command waits for it.
 
-Three files lie beside the database. The kernel drops a lock when its holder dies, however that happens.
+Three files are beside the database. The kernel drops a lock when its holder dies, however that happens.
 
     .lock     held by whoever writes now, and names it
-    .queue    shared by the commands that wait to write; the daemon stays aside while there are any
+    .queue    shared by the commands that wait to write; the daemon does not write while there are any
     .daemon   held by the daemon for as long as it runs, and names it
 """
 
@@ -19,8 +19,8 @@ from tailer.errors import TailerError
 
 DAEMON = "run"
 POLL_SECONDS = 0.02
-GLANCE_SECONDS = 0.2  # A report holds a lock for an instant, to see whether anyone else does.
-QUIET_WAIT_SECONDS = 3.0  # Time enough for the daemon to step aside.
+BRIEF_WAIT_SECONDS = 0.2  # A report holds a lock for an instant, to see whether anyone else does.
+QUIET_WAIT_SECONDS = 3.0  # The daemon releases the lock within this time.
 LONGEST_WAIT_SECONDS = 600.0
 
 
@@ -41,17 +41,17 @@ class InUse(TailerError):
 
 @contextmanager
 def as_writer(db: Path, command: str) -> Iterator[None]:
-    """A command waits for the lock. The daemon, which has other things to attend to, gets `InUse`."""
+    """Hold the write lock. A command waits for it. The daemon has other work, so it gets `InUse` instead."""
     with _open(db, "lock") as lock:
         if not _acquire_soon(lock):
-            _refuse_a_daemon_that_cannot_step_aside(db, lock)
+            _fail_if_held_by_an_old_daemon(db, lock)
             if command == DAEMON:
                 raise InUse(f"{db} is in use by {_holder_named_in(lock)}")
             _wait_in_queue(db, lock)
-        _sign(lock, command)
+        _write_holder(lock, command)
         if command == DAEMON and _holder(db, "daemon") == _UNNAMED:
             with _open(db, "daemon") as daemons_lock:
-                _sign(daemons_lock, DAEMON)
+                _write_holder(daemons_lock, DAEMON)
         yield
 
 
@@ -61,38 +61,39 @@ def as_daemon(db: Path) -> Iterator[None]:
     with _open(db, "daemon") as lock:
         if not _acquire_soon(lock):
             raise TailerError(f"{db} is in use by {_holder_named_in(lock)}; stop that first")
-        _sign(lock, DAEMON)
+        _write_holder(lock, DAEMON)
         yield
 
 
 def is_wanted(db: Path) -> bool:
-    """Whether a command is waiting to write."""
+    """Return whether a command is waiting to write."""
     with suppress(FileNotFoundError), open(_path(db, "queue")) as queue:
         return not _acquire(queue, fcntl.LOCK_EX)
     return False
 
 
 def is_held(db: Path) -> bool:
-    """Whether the daemon or a command is writing."""
+    """Return whether the daemon or a command is writing."""
     return _holder(db, "lock") is not None
 
 
 def daemon(db: Path) -> Holder | None:
-    """The daemon, if one runs. Its pid is 0 if it could not write that."""
+    """Return the daemon, if one is running. Its pid is 0 if it could not write to its lock file."""
     if holder := _holder(db, "daemon"):
         return holder._replace(command=DAEMON)
     holder = _holder(db, "lock")  # The first release's daemon holds only this one.
     return holder if holder and holder.command == DAEMON else None
 
 
-def _refuse_a_daemon_that_cannot_step_aside(db: Path, lock: TextIO) -> None:
+def _fail_if_held_by_an_old_daemon(db: Path, lock: TextIO) -> None:
+    """Raise if a daemon of the first release holds the lock, because that one never releases it."""
     holder = _holder_named_in(lock)
     if holder.command == DAEMON and _holder(db, "daemon") != holder:
         raise TailerError(f"{db} is in use by an older {holder}; stop or restart that first")
 
 
 def _wait_in_queue(db: Path, lock: TextIO) -> None:
-    import logging  # The status line asks who holds a lock, and has no time to load this.
+    import logging  # The status line imports this module, and has to start fast.
 
     with _open(db, "queue") as queue:
         fcntl.flock(queue, fcntl.LOCK_SH)
@@ -129,7 +130,7 @@ def _acquire(lock: TextIO, mode: int) -> bool:
     return True
 
 
-def _acquire_soon(lock: TextIO, seconds: float = GLANCE_SECONDS) -> bool:
+def _acquire_soon(lock: TextIO, seconds: float = BRIEF_WAIT_SECONDS) -> bool:
     deadline = time.monotonic() + seconds
     while not _acquire(lock, fcntl.LOCK_EX):
         if time.monotonic() > deadline:
@@ -138,8 +139,8 @@ def _acquire_soon(lock: TextIO, seconds: float = GLANCE_SECONDS) -> bool:
     return True
 
 
-def _sign(lock: TextIO, command: str) -> None:
-    with suppress(OSError):  # The lock holds without a name, for which a full disk may have no room.
+def _write_holder(lock: TextIO, command: str) -> None:
+    with suppress(OSError):  # A full disk may have no room for the name. The lock works without it.
         lock.truncate(0)
         os.write(lock.fileno(), f"{os.getpid()} {command}\n".encode())
 

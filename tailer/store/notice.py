@@ -1,6 +1,6 @@
-"""What the daemon has to tell `status` about its config file.
+"""Pass the daemon's message about its config file to `status`.
 
-It is a small file beside the database, since a broken config is no data, and the daemon may not be able to write there.
+The message is in a small file beside the database, because the daemon may be unable to write to the database itself.
 """
 
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def write(db: Path, text: str | None) -> None:
-    """Leave the text, or with None remove it."""
+    """Write the text, or remove it if it is None."""
     with suppress(OSError):  # The log has it too.
         if text is None:
             _path(db).unlink()

@@ -1,4 +1,4 @@
-"""Keep a WAL that must not stay beside the file which now has the database's name, and say where it is."""
+"""Keep a WAL under another name when its database was replaced, and log where it is."""
 
 import logging
 import os
@@ -10,12 +10,12 @@ log = logging.getLogger(__name__)
 
 
 def move_aside(wal: Path) -> None:
-    """Rename it. Clients that have it open go on reading it."""
+    """Rename the WAL. Clients that have it open can still read it."""
     _report(wal.rename(_unused_name(wal)))
 
 
 def copy_aside_and_empty(wal: Path) -> None:
-    """Copy it, and empty the original: else a client that has it open would write it into the file as it closes."""
+    """Copy the WAL and empty the original. Otherwise a client that has it open writes it to the file as it closes."""
     kept = _unused_name(wal)
     try:
         kept.touch(0o600)

@@ -1,7 +1,7 @@
-"""The writing connection: every change to the file goes through one of its methods.
+"""Wrap the connection that writes. Every change to the file goes through a method of `Writer`.
 
-A commit changes only the WAL. The file itself changes only in a checkpoint, and SQLite starts none by itself while
-the connection is open. So the guard can take any other change to the file for another program's.
+A commit changes only the WAL. The file itself changes only in a WAL checkpoint, and SQLite starts none by itself while
+the connection is open. So the guard can assume that any other change to the file came from another program.
 """
 
 import logging
@@ -34,8 +34,8 @@ class Writer:
         self.db.execute("PRAGMA schema_version").fetchone()  # The first read makes the WAL that the guard watches.
         self._client_wait = client_wait
         self._guard = Guard(path)
-        self._draft = Path(f"{path.resolve()}.draft")
-        self._draft.unlink(missing_ok=True)  # Left by a kill.
+        self._copy_path = Path(f"{path.resolve()}.draft")
+        self._copy_path.unlink(missing_ok=True)  # A killed process may have left it.
 
     def check_file(self) -> None:
         """Raise `Replaced` if another program has deleted, moved or changed the file."""
@@ -43,7 +43,7 @@ class Writer:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """What the block writes survives a kill together, or not at all."""
+        """Run the block in a transaction: after a kill, either all its writes are there or none."""
         with self._guarded_commit(), ExitStack() as stack:
             self._begin(stack)
             yield
@@ -52,28 +52,28 @@ class Writer:
             self._guarded_checkpoint("PASSIVE")
 
     def truncate_wal(self) -> bool:
-        """Move the WAL into the file and empty it. False if a client's read is in the way, or there is no room.
+        """Move the WAL into the file and empty it. Return False if a client's read or a full disk prevents that.
 
         Either way the commits are safe in the WAL until the next try.
         """
         return self._guarded_checkpoint("TRUNCATE")
 
-    def insist_on_empty_wal(self) -> bool:
+    def truncate_wal_with_retries(self) -> bool:
         return any(self.truncate_wal() for _ in range(CHECKPOINT_TRIES))
 
     @contextmanager
     def temporary_copy(self) -> Iterator[Path]:
-        """An empty file beside the database, where there is room for a copy if there is anywhere."""
-        self._draft.touch(0o600)
+        """Yield an empty file for a copy. It is beside the database, where there is most likely room for one."""
+        self._copy_path.touch(0o600)
         try:
-            yield self._draft
+            yield self._copy_path
         finally:
-            self._draft.unlink(missing_ok=True)
+            self._copy_path.unlink(missing_ok=True)
 
     def overwrite_with(self, other: sqlite3.Connection) -> None:
         """Replace every page, damaged or not, in one transaction. Clients stay connected.
 
-        The new pages stay in the WAL: call `truncate_wal` once the draft is deleted, which makes room for them.
+        The new pages stay in the WAL: call `truncate_wal` after deleting the temporary copy, which makes room for them.
         """
         deadline = time.monotonic() + self._client_wait
 
@@ -101,7 +101,7 @@ class Writer:
             self.db.close()
 
     def _try_to_empty_wal(self, tries: int = 1) -> None:
-        """Run the last checkpoint before closing. Unlike `truncate_wal`, it skips the guard and never raises."""
+        """Run the last WAL checkpoint before closing. Unlike `truncate_wal`, it skips the guard and never raises."""
         with suppress(sqlite3.Error):
             any(self._checkpoint("TRUNCATE") for _ in range(tries))
 
@@ -118,11 +118,11 @@ class Writer:
         try:
             return self._checkpoint(mode)
         except sqlite3.Error as error:
-            if not failures.may_pass(error):
+            if not failures.is_transient(error):
                 raise
             return False
         finally:
-            self._guard.note_checkpoint()  # One that ran out of room has written too.
+            self._guard.note_checkpoint()  # A WAL checkpoint that ran out of room has also written to the file.
 
     def _begin(self, stack: ExitStack) -> None:
         deadline = time.monotonic() + self._client_wait
@@ -152,7 +152,7 @@ class Writer:
 @contextmanager
 def open_writer(path: Path, command: str) -> Iterator[Writer]:
     """Take the write lock, and open or create the file in whatever format it has."""
-    format_of_file(path)  # Asked first, so that a file that is refused does not even get a lock beside it.
+    format_of_file(path)  # Check first, so that no lock file is made beside a file that is refused.
     with lock.as_writer(path, command):
         if not format_of_file(path):
             path.touch(0o600)  # SQLite gives the WAL the same mode.

@@ -1,4 +1,4 @@
-"""What an administrator does: make or upgrade the schema, and let logins in."""
+"""Do an administrator's tasks: create or upgrade the schema, and give logins access."""
 
 from psycopg import sql
 
@@ -11,14 +11,14 @@ LONGEST_DATABASE_NAME = LONGEST_NAME - len("tailer__member")
 
 
 def init(server: Server) -> int:
-    """All or nothing. Returns the version that the schema had before, which is 0 for a new one."""
+    """Create or upgrade the schema in one transaction. Return its previous version, which is 0 for a new one."""
     _check_server(server)
     with server.transaction():
         server.execute("SET LOCAL search_path = pg_catalog, pg_temp")
-        server.execute("SET LOCAL lock_timeout = '30s'")  # Whoever comes later waits behind us.
+        server.execute("SET LOCAL lock_timeout = '30s'")  # Other queries queue behind a waiting lock.
         if schema_version(server):
             server.execute("LOCK team.setup IN EXCLUSIVE MODE")
-            server.execute("LOCK team.developers")  # Each push takes this first, so none is halfway.
+            server.execute("LOCK team.developers")  # Each push locks this table first, so no push is then in progress.
         before = schema_version(server)
         if before > len(MIGRATIONS):
             raise TailerError(NEWER)
@@ -29,28 +29,28 @@ def init(server: Server) -> int:
 
 
 def add(server: Server, login: str, *, as_reader: bool) -> bool:
-    """Returns whether the login had to be created. It then has no password yet."""
+    """Give a login access. Return whether it had to be created, in which case it has no password yet."""
     if not 0 < len(login.encode()) <= LONGEST_NAME:
         raise TailerError(f"a login's name has 1 to {LONGEST_NAME} bytes")
     with server.transaction():
         require_schema(server)
         ((member_role, reader_role),) = server.execute("SELECT member_role, reader_role FROM team.setup").fetchall()
         if login in (member_role, reader_role):
-            raise TailerError(f"{login} is one of the team store's own roles: name a login")
+            raise TailerError(f"{login} is one of the team database's own roles: name a login")
         is_new = not value(server, "SELECT count(*) FROM pg_roles WHERE rolname = %s", login)
         if is_new:
             server.execute(sql.SQL("CREATE ROLE {} LOGIN").format(sql.Identifier(login)))
         group = reader_role if as_reader else member_role
         server.execute(sql.SQL("GRANT {} TO {}").format(sql.Identifier(group), sql.Identifier(login)))
-        if not as_reader:  # So that readers see who has never pushed.
+        if not as_reader:  # This lets readers see who has never pushed.
             server.execute("INSERT INTO team.developers (developer) VALUES (%s) ON CONFLICT DO NOTHING", [login])
     return is_new
 
 
 def _check_server(server: Server) -> None:
     if server.info.server_version < OLDEST_SERVER * 10_000:
-        raise TailerError(f"the team store needs PostgreSQL {OLDEST_SERVER} or later")
+        raise TailerError(f"the team database needs PostgreSQL {OLDEST_SERVER} or later")
     if server.info.parameter_status("server_encoding") != "UTF8":
-        raise TailerError("the team store needs a database with ENCODING 'UTF8'")
+        raise TailerError("the team database needs ENCODING 'UTF8'")
     if len(server.info.dbname.encode()) > LONGEST_DATABASE_NAME:
         raise TailerError(f"roles are named after the database, so its name has {LONGEST_DATABASE_NAME} bytes at most")

@@ -1,4 +1,4 @@
-"""Which sessions `[team] exclude` keeps on this machine."""
+"""Decide which sessions `[team] exclude` keeps on this machine."""
 
 import os
 import sqlite3
@@ -19,35 +19,35 @@ _FOLDER_NAMES = f"""
 
 
 class TeamExclusions:
-    """A pattern is as in `exclude`. It may also be a name from `[projects]`, or the last part that the team sees."""
+    """Matches patterns as `exclude` does. A pattern may also be a name from `[projects]`, or a path's last part."""
 
     def __init__(self, db: sqlite3.Connection, patterns: Sequence[str]) -> None:
         self._db = db
         self._paths = Paths(patterns)
         self.spellings = sorted(self._paths.spellings)
-        self.cover = cache(self._cover)
+        self.excludes = cache(self._excludes)
 
-    def _cover(self, session_id: str | None) -> bool:
+    def _excludes(self, session_id: str | None) -> bool:
         if not self.spellings:
             return False
-        places = [place for (place,) in self._db.execute(_FOLDER_NAMES, [session_id])]
-        if any(map(self._cover_place, places)):
+        folders = [folder for (folder,) in self._db.execute(_FOLDER_NAMES, [session_id])]
+        if any(map(self._excludes_path, folders)):
             return True
-        if places and not any(map(may_be_masked, places)):
+        if folders and not any(map(may_be_masked, folders)):
             return False
         # Its path is unknown, or a part was redacted before the session was read. Its folder's name is not masked.
         files = catalog.files_of_session(self._db, session_id or "")
-        return any(self._any_way_to_a_folder.may_have_folder(file.name.partition("/")[0]) for file in files)
+        return any(self._folder_patterns.may_have_folder(file.name.partition("/")[0]) for file in files)
 
     @cached_property
-    def _any_way_to_a_folder(self) -> Paths:
-        """The patterns, also as last parts, and those that `[projects]` gives for an excluded project."""
+    def _folder_patterns(self) -> Paths:
+        """The patterns, each also as a path's last part, and those that `[projects]` gives for an excluded project."""
         last_parts = [f"*/{pattern}" for pattern in self.spellings if not os.path.isabs(pattern)]
-        of_projects = [folder.pattern for folder in stored_folders(self._db) if self._cover_place(folder.project)]
+        of_projects = [folder.pattern for folder in stored_folders(self._db) if self._excludes_path(folder.project)]
         return Paths([*self.spellings, *last_parts, *of_projects])
 
-    def _cover_place(self, place: str) -> bool:
-        names = projects.last_part(place), projects.encoded(place)
-        return self._paths.has(place) or any(
+    def _excludes_path(self, path: str) -> bool:
+        names = projects.last_part(path), projects.encoded(path)
+        return self._paths.has(path) or any(
             projects.matches(name, pattern) for name in names for pattern in self.spellings
         )

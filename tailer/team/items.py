@@ -1,11 +1,11 @@
-"""All that leaves the machine: rows, and the changes that say what to do with them. Both are flat JSON objects.
+"""Build the items that leave the machine, and split them into calls. An item is a row or a change, as flat JSON.
 
-A row is one of `token_usage` or `unlogged_usage`, with what the server needs to know another machine's copy of it.
-A column travels only if it is named here. A change has a `kind`:
+A row comes from `token_usage` or `unlogged_usage`, with the fields that the server needs for deduplication.
+A column is sent only if it is named here. A change has a `kind`:
 
     begin, end   drop what the server holds for an hour, and say that its new rows have all come
-    withdrawal   takes a session out of a store under whose id this file once pushed
-    redaction    masks a name in such a store
+    withdrawal   removes a session from the rows that this database pushed under a former id
+    redaction    masks a name in those rows
     withdrawn    the withdrawals and redactions are complete, as of this digest
 """
 
@@ -26,8 +26,8 @@ from tailer.team.exclusions import TeamExclusions
 from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import last_part
 
-EDITION = 1  # Raise it with any change to a row, so that every hour is hashed again.
-LONGEST_ROW = 4096  # Bytes; a real one has about 700. In a longer row, each text is cut to the next.
+ROW_FORMAT = 1  # Raise it with any change to a row, so that every hour is hashed again.
+LONGEST_ROW = 4096  # Bytes. A real row has about 700. In a longer row, each text is cut to LONGEST_TEXT.
 LONGEST_TEXT = 200  # Characters.
 
 UNLOGGED_COLUMNS = (
@@ -51,7 +51,7 @@ _UNLOGGED = f"""
 """
 
 ENOUGH_ITEMS = 1000  # A call is sent once it has these, so that the server starts early.
-MOST_ITEMS = 5000  # Half of what the server takes, as is the next.
+MOST_ITEMS = 5000  # This and MOST_BYTES are half of the server's limits.
 MOST_BYTES = 4 * 2**20
 
 
@@ -70,16 +70,16 @@ class Hour(NamedTuple):
 
 def read_hour(db: sqlite3.Connection, number: int, exclusions: TeamExclusions) -> Hour:
     rows = [*_requests(db, number), *_unlogged(db, number)]
-    lines = sorted(_line(row) for row in rows if not exclusions.cover(row.get("session_id")))
+    lines = sorted(_line(row) for row in rows if not exclusions.excludes(row.get("session_id")))
     return Hour(number, digest_of(b"".join(lines)) if lines else "", lines)
 
 
-def withdrawal(store_id: str, session_id: str) -> bytes:
-    return _change("withdrawal", store=store_id, session_id=session_id)
+def withdrawal(client_id: str, session_id: str) -> bytes:
+    return _change("withdrawal", store=client_id, session_id=session_id)
 
 
-def redaction(store_id: str, name: str, masked: str) -> bytes:
-    return _change("redaction", store=store_id, digest=sha256(name.encode()).hexdigest(), masked=masked)
+def redaction(client_id: str, name: str, masked: str) -> bytes:
+    return _change("redaction", store=client_id, digest=sha256(name.encode()).hexdigest(), masked=masked)
 
 
 def withdrawn(digest: str) -> bytes:
@@ -116,7 +116,7 @@ def _unlogged(db: sqlite3.Connection, hour: int) -> Iterator[ResultRow]:
 
 
 def _without_nulls(rows: sqlite3.Cursor) -> Iterator[ResultRow]:
-    """So that a new column changes only the hours that use it."""
+    """Yield each row without its NULLs, so that a new column changes only the digests of the hours that use it."""
     names = [name for name, *_ in rows.description]
     for row in rows:
         yield {name: value for name, value in zip(names, row, strict=True) if value is not None}
@@ -137,21 +137,25 @@ def _name_of_project(path: str) -> str | None:
 
 
 def _fit(text: str) -> str:
-    """PostgreSQL takes no NUL. Long texts that differ stay different."""
+    """Replace NULs, which PostgreSQL refuses, and shorten a long text. Long texts that differ stay different."""
     text = text.replace("\0", "\ufffd")
     return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…{digest_of(text.encode())}"
 
 
 class Call(NamedTuple):
     changes: list[bytes]
-    packed_rows: bytes  # A first push may have all of history waiting in memory.
+    packed_rows: bytes  # Compressed, because a first push may hold the whole history in memory.
 
     def rows(self) -> list[bytes]:
         return zstd.decompress(self.packed_rows).splitlines()
 
 
 def in_calls(groups: Iterable[Sequence[bytes]]) -> Iterator[Call]:
-    """A group is split only if it fits in no call, so readers see an hour's old rows or its new."""
+    """Yield calls of a size that the server accepts.
+
+    A group is split only if it is too large for one call. So readers normally see all of an hour's old rows, or all of
+    its new ones.
+    """
     items: list[bytes] = []
     size = 0
     for piece in _pieces(groups):

@@ -1,4 +1,4 @@
-"""Make the server's copy of this file equal to it. A push keeps no place: after any failure, the next compares anew."""
+"""Make the server's replica rows equal to the local rows. After any failure, the next push compares them again."""
 
 import logging
 from collections.abc import Iterator
@@ -42,35 +42,35 @@ def push(settings: Settings, server: Server) -> Pushed:
 
 def _attempt(settings: Settings, server: Server) -> Pushed:
     plan, token = Plan(settings, server), str(uuid4())
-    store: remote.Store | None = None  # As the server has it, once anything is sent.
-    saved: list[local.MarkedHour] = []
+    client: remote.ClientDatabase | None = None  # It is set once anything is sent.
+    saved: list[local.LocalHour] = []
     refusals = []
     with _read_ahead(plan.calls()) as calls:
         for call in calls:
-            if store is None:
-                # After the snapshot was taken: a backup that holds this token also holds all that is sent with it.
-                # And before it is sent: if the reply is lost, the file still knows the server's token.
-                store, saved = plan.store, list(plan.hashed)
-                _save(settings, saved, store.id, token)
-            refusals += remote.send(server, store, token, call)
-            store = store._replace(token=token)
-    if store is None:
-        remote.report_in(server)
+            if client is None:
+                # Save the token after the snapshot, so that a backup which has the token has all that is sent.
+                # Save it before sending, so that the database knows the server's token even if the reply is lost.
+                client, saved = plan.client, list(plan.hashed)
+                _save(settings, saved, client.id, token)
+            refusals += remote.send(server, client, token, call)
+            client = client._replace(token=token)
+    if client is None:
+        remote.send_heartbeat(server)
     if unsaved := plan.hashed[len(saved) :]:
-        _save(settings, unsaved, plan.store.id, token=None)
-    if plan.is_copy:
+        _save(settings, unsaved, plan.client.id, token=None)
+    if plan.was_copied:
         log.info("%s was restored or copied. It now pushes under a new id, and erases no newer rows", settings.db)
-    return Pushed(has_news=store is not None, rows=plan.rows - len(refusals), hours=plan.hours, refusals=refusals)
+    return Pushed(has_news=client is not None, rows=plan.rows - len(refusals), hours=plan.hours, refusals=refusals)
 
 
-def _save(settings: Settings, hashed: list[local.MarkedHour], store_id: str, token: str | None) -> None:
+def _save(settings: Settings, hashed: list[local.LocalHour], client_id: str, token: str | None) -> None:
     with database.writing(settings.db, "push") as writer:
-        local.save(writer, hashed, store_id, token)
+        local.save(writer, hashed, client_id, token)
 
 
 @contextmanager
 def _read_ahead(calls: Iterator[Call]) -> Iterator[Iterator[Call]]:
-    """The file is read while the server works, and its snapshot is not kept open by a slow network or a lock."""
+    """Read the calls in a thread, so that a slow network or a lock on the server does not keep the snapshot open."""
     queue: SimpleQueue[Call | None] = SimpleQueue()
 
     def read() -> None:

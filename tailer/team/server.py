@@ -1,4 +1,4 @@
-"""Connect to the team store, and say in one line why that failed. No message quotes the DSN."""
+"""Connect to the team database, and say in one line why that failed. No message quotes the DSN."""
 
 import logging
 import os
@@ -20,10 +20,15 @@ Server = psycopg.Connection[tuple[Any, ...]]
 
 SQL_FOLDER = Path(__file__).with_name("sql")
 MIGRATIONS = sorted(SQL_FOLDER.glob("migrations/*.sql"))
-NEWER = "the team store has a newer schema: upgrade tailer"
+NEWER = "the team database has a newer schema: upgrade tailer"
 
-# Unless the DSN says otherwise. A laptop that sleeps or changes its network leaves a dead connection behind.
-_PATIENCE = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3", "tcp_user_timeout": "60000"}
+# The DSN can override these. A laptop that sleeps or changes its network leaves a dead connection behind.
+_KEEPALIVES = {
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "60000",
+}
 _CONNECT_SECONDS = "10"
 _BAD_DSN = (
     "the DSN is malformed: write it as postgresql://USER@HOST/DATABASE or as `host=... dbname=...`, "
@@ -35,21 +40,21 @@ _NEXT_ATTEMPT = re.compile(r"\n(?:connection to server |Multiple connection atte
 
 @contextmanager
 def connected(dsn: str) -> Iterator[Server]:
-    """Each statement commits alone. Nothing is prepared, so that a pooler may lie between."""
+    """Yield a connection in autocommit mode. No statement is prepared, so it works through a connection pooler."""
     try:
         server = psycopg.connect(autocommit=True, prepare_threshold=None, **_options(dsn))
     except psycopg.Error as error:
-        raise TailerError(f"cannot connect to the team store: {_cause(error)}") from None
+        raise TailerError(f"cannot connect to the team database: {_cause(error)}") from None
     try:
         with server:
             yield server
     except psycopg.Error as error:
-        raise TailerError(f"the team store failed: {_cause(error)}") from None
+        raise TailerError(f"the team database failed: {_cause(error)}") from None
 
 
 @contextmanager
 def store(dsn: str) -> Iterator[Server]:
-    """For a member or a reader. A newer schema serves older clients for as long as it has what they use."""
+    """Yield a connection for a member or a reader. A newer schema works for as long as it has what this client uses."""
     with connected(dsn) as server:
         login = server.info.user
         try:
@@ -65,13 +70,13 @@ def store(dsn: str) -> Iterator[Server]:
                 f"{login} lacks a grant: an administrator runs `tailer team add {login}`, with --reader to see everyone"
             ) from None
         except errors.ReadOnlySqlTransaction:
-            raise TailerError("the team store is read-only here, as on a replica: push to the primary") from None
+            raise TailerError("the team database is read-only here, as on a replica: push to the primary") from None
     if is_newer:
         log.warning("%s when you can; this version still works with it", NEWER)
 
 
 def schema_version(server: Server) -> int:
-    """0 before `team init`."""
+    """Return the schema's version, which is 0 before `team init`."""
     if not value(server, "SELECT to_regclass('team.setup')"):
         return 0
     return int(value(server, "SELECT version FROM team.setup"))
@@ -80,11 +85,11 @@ def schema_version(server: Server) -> int:
 def require_schema(server: Server) -> int:
     if version := schema_version(server):
         return version
-    raise TailerError(f"the database {server.info.dbname} has no team store: an administrator runs `tailer team init`")
+    raise TailerError(f"the database {server.info.dbname} has no team schema: an administrator runs `tailer team init`")
 
 
 def value(server: Server, query: str, *parameters: object) -> Any:
-    """Of a query for one row with one column."""
+    """Return the result of a query that has one row and one column."""
     ((only,),) = server.execute(query, parameters or None).fetchall()
     return only
 
@@ -100,12 +105,12 @@ def _options(dsn: str) -> dict[str, Any]:
     if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
         raise TailerError(_BAD_DSN)
     timeout = os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS)
-    defaults = _PATIENCE | {"connect_timeout": timeout, "fallback_application_name": "tailer"}
+    defaults = _KEEPALIVES | {"connect_timeout": timeout, "fallback_application_name": "tailer"}
     return defaults | given | {"client_encoding": "UTF8"}
 
 
 def _cause(error: psycopg.Error) -> str:
-    """The message in one line, with libpq's remedy. Of several attempts, as at IPv4 and IPv6, only one is told."""
+    """Return the message as one line, with libpq's hint. Of several attempts, such as IPv4 and IPv6, keep the first."""
     message = error.diag.message_primary or str(error)
     cause, *remedy = _NEXT_ATTEMPT.split(message)[0].strip().splitlines() or [""]
     return " ".join(". ".join([_LIBPQ_PREAMBLE.sub("", cause).rstrip("."), *remedy]).split())

@@ -1,1 +1,1 @@
-"""The transcript format: from bytes to entries, and from entries to rows. No I/O."""
+"""Read the transcript format: split bytes into entries, interpret them, and mask redacted strings. No I/O."""

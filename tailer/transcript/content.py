@@ -1,4 +1,4 @@
-"""What a record says: its readable text, its tool calls and results, and what kind of thing it is."""
+"""Extract a record's readable text, its tool calls and results, and its kind."""
 
 import re
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ _COMMAND_NAME = re.compile(r"<command-name>([^<]*)</command-name>")
 # Any other text of the model `<synthetic>` is a real reply, which was interrupted.
 _FILLERS = ("No response requested.", "(no content)")
 _TEXT_KEYS = {"system": "content", "summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
-_TELLING_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "description")
+_MAIN_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "description")
 
 
 class ToolResult(NamedTuple):
@@ -66,7 +66,7 @@ class Content:
 
 
 def content_of(record: Json) -> Content:
-    """Old records have their one call or result at the top level."""
+    """Return the record's content blocks. An old record has its one call or result at the top level."""
     content = Content(mapping(record.get("message")).get("content"))
     if not content.calls and type(record.get("tool_use")) is dict:
         content.calls.append(record["tool_use"])
@@ -85,7 +85,7 @@ def has_error(record: Json, content: Content) -> bool:
 
 
 def describe(record: Json, record_type: str | None, content: Content, sidechain: bool) -> tuple[str, str | None]:
-    """A record's kind and its text."""
+    """Return a record's kind and its text."""
     if record_type == "assistant":
         text = _join(content.thoughts + content.texts + _arguments(content.calls))
         if record.get("isApiErrorMessage") is True:
@@ -116,20 +116,20 @@ def describe(record: Json, record_type: str | None, content: Content, sidechain:
 
 
 def text_beside_tools(content: Content) -> str | None:
-    """What is left of a message's text without its calls' inputs and its results."""
+    """Return a message's text without tool inputs and tool results."""
     return _join(content.thoughts + content.texts)
 
 
 def subject_of(arguments: object) -> str:
-    """The one argument that says most about a call."""
+    """Return the argument that best describes a call."""
     if not isinstance(arguments, dict):
         return ""
-    values = [*(arguments.get(key) for key in _TELLING_ARGUMENTS), *arguments.values()]
+    values = [*(arguments.get(key) for key in _MAIN_ARGUMENTS), *arguments.values()]
     return next((value for value in values if isinstance(value, str)), "")
 
 
 def command_line(text: str) -> str | None:
-    """A command as it was typed, from the text of its node."""
+    """Return a command as it was typed, given the text of its node."""
     name = _COMMAND_NAME.search(text)
     if not name:
         return None
@@ -165,12 +165,12 @@ def _result(block: Json) -> ToolResult:
 
 
 def _text_of_part(part: Json) -> str:
-    """A search for tools answers with references to them."""
+    """Return the text of one part of a result. A tool search returns references, whose text is the tool's name."""
     return string(part.get("tool_name" if part.get("type") == "tool_reference" else "text")) or ""
 
 
 def _arguments(calls: list[Json]) -> list[str]:
-    """The strings in the calls' inputs, so that search sees real line breaks and not their escapes."""
+    """Return the strings in the calls' inputs, so that search sees real line breaks and not their escapes."""
     strings = []
     stack: list[Any] = [call.get("input") for call in calls] if calls else []
     while stack:

@@ -8,7 +8,7 @@ import orjson
 
 from tailer.transcript.fields import Json, flag, mapping, string
 
-# What may stay is matched first, so that an escaped backslash or half a pair starts no match.
+# Valid sequences are matched first, so that no match starts inside an escaped backslash or a whole pair.
 _SURROGATE = re.compile(
     r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}|[\ud800-\udfff]", re.IGNORECASE
 )
@@ -23,7 +23,7 @@ def from_line(line: str | bytes) -> "UserEntry | AssistantEntry | OtherEntry":
     try:
         raw = orjson.loads(line)
     except orjson.JSONDecodeError:
-        raw = _load_mended(line)
+        raw = _load_repaired(line)
     tag = raw.get("type") if type(raw) is dict else None
     if tag == "user":
         return UserEntry(raw)
@@ -32,8 +32,8 @@ def from_line(line: str | bytes) -> "UserEntry | AssistantEntry | OtherEntry":
     return OtherEntry(raw)
 
 
-def _load_mended(line: str | bytes) -> Any:
-    """orjson refuses a byte order mark, and the half emoji left where Claude Code cuts a string."""
+def _load_repaired(line: str | bytes) -> Any:
+    """Parse a line that orjson refused. It may have a byte order mark, or half an emoji where a string was cut."""
     try:
         text = (line if isinstance(line, str) else line.decode()).removeprefix("\ufeff")
         return orjson.loads(_SURROGATE.sub(lambda match: match[1] or "\ufffd", text))
@@ -43,18 +43,18 @@ def _load_mended(line: str | bytes) -> Any:
 
 @dataclass(slots=True)
 class HistoryEntry:
-    """What every entry has. `raw` is the decoded line."""
+    """The base class of all entries. `raw` is the decoded line."""
 
     raw: Any
 
     from_line = staticmethod(from_line)
 
     def field(self, key: str) -> Any:
-        """A value that has no attribute of its own, by its spelling in the transcript."""
+        """Return a value that has no attribute of its own, by its key in the transcript."""
         return mapping(self.raw).get(key)
 
     def to_dict(self) -> Any:
-        """The record as it was written, ready for `json.dumps`."""
+        """Return the record as it was written, ready for `json.dumps`."""
         return dict(self.raw) if type(self.raw) is dict else self.raw
 
     @property

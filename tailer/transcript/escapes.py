@@ -1,7 +1,7 @@
 """Find text in bytes however it is escaped: by JSON, by JSON inside JSON, or by a shell. No I/O.
 
 Whether a backslash begins an escape depends on all that came before it. So the text and the bytes are compared
-*bare*, with every backslash left out. NULs are left out too, which finds ASCII text in UTF-16.
+*normalized*, with every backslash left out. NULs are left out too, which finds ASCII text in UTF-16.
 """
 
 import re
@@ -32,21 +32,21 @@ class Span(NamedTuple):
     stop: int
 
 
-class Bare:
-    """Bytes without their backslashes and NULs, and the way back."""
+class Normalized:
+    """Bytes without their backslashes and NULs, which can be mapped back to the original offsets."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
         self.text = bare(data)
 
     def find_all(self, part: bytes) -> Iterator[int]:
-        """Also those that overlap."""
+        """Yield the index of each occurrence, including those that overlap."""
         index = -1
         while (index := self.text.find(part, index + 1)) >= 0:
             yield index
 
     def span(self, index: int, length: int) -> Span | None:
-        """Where that much of `text` lies in the bytes. None if it is spread too thin to be a spelling of anything."""
+        """Return where this part of `text` is in the original bytes, or None if it is over `longest_spelling` there."""
         span = Span(self._offset(index), self._offset(index + length - 1) + 1)
         return span if span.stop - span.start <= longest_spelling(length) else None
 
@@ -55,33 +55,34 @@ class Bare:
 
     @cached_property
     def _gaps(self) -> list[int]:
-        """For each byte that was left out, the index in `text` where it stood."""
+        """For each byte that was left out, the index in `text` where it was."""
         return list(accumulate(map(len, self._data.replace(b"\0", b"\\").split(b"\\"))))
 
 
 def bare(data: bytes) -> bytes:
+    """Return the bytes normalized."""
     return data.translate(None, _LEFT_OUT)
 
 
-def bare_forms(data: bytes) -> list[Bare]:
-    """`\\u0041` may mean `A`, or be part of a Windows path. Bytes that have such a thing are read both ways."""
+def normalized_forms(data: bytes) -> list[Normalized]:
+    """Return the bytes normalized, both with and without decoding `\\u0041`. It may be `A` or a Windows path."""
     # Backslashes fill each decoded escape to its length, so that offsets stay as they were.
     decoded, escapes = _UNICODE_ESCAPE.subn(lambda escape: _character(escape).rjust(len(escape[0]), b"\\"), data)
-    return [Bare(data), Bare(decoded)] if escapes else [Bare(data)]
+    return [Normalized(data), Normalized(decoded)] if escapes else [Normalized(data)]
 
 
-def longest_spelling(bare_length: int) -> int:
-    """With a limit, a piece of a file and some bytes around it give the same answer as the whole file."""
-    return 16 * bare_length + 64
+def longest_spelling(normalized_length: int) -> int:
+    """Return the most bytes that an escaped text may take. With this limit, windows match as the whole file does."""
+    return 16 * normalized_length + 64
 
 
 def unescaped(data: bytes) -> bytes:
-    """With one level of JSON's escapes undone. It need not be valid JSON."""
+    """Undo one level of JSON's escapes. The data does not have to be valid JSON."""
     return _ANY_ESCAPE.sub(lambda escape: _SHORT_ESCAPES.get(escape[0]) or _character(escape), data)
 
 
 def levels(data: bytes) -> Iterator[bytes]:
-    """As it is, and then unescaped again and again, until that changes nothing."""
+    """Yield the data, and then each further level of unescaping, until nothing changes."""
     yield data
     while (plainer := unescaped(data)) != data:
         yield plainer

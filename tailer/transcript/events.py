@@ -31,7 +31,7 @@ class ApiError:
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
-        """The API's own error lies under wrappers, or is quoted in a message. A network failure has a `cause`."""
+        """Read an error. The API's own is nested in wrappers, or quoted in a message. A network error has a `cause`."""
         inner = _innermost(data)
         inner = _innermost(_quoted_body(inner.get("message"))) or inner
         cause = mapping(data.get("cause") or data.get("connection"))
@@ -49,7 +49,7 @@ def _innermost(error: Json) -> Json:
 
 
 def _quoted_body(message: object) -> Json:
-    """The response in a message such as `429 {"type": "error", "error": {...}}`."""
+    """Return the response that is quoted in a message such as `429 {"type": "error", "error": {...}}`."""
     text = string(message) or ""
     try:
         body = mapping(from_line(text[text.find("{") : text.rfind("}") + 1]).raw)
@@ -84,7 +84,7 @@ class SystemEvent(EventMetadata):
 
     @classmethod
     def from_entry(cls, entry: HistoryEntry) -> Self:
-        """Raises `ValueError` unless the entry's type is `system`."""
+        """Convert an entry. Raise `ValueError` unless its type is `system`."""
         get = mapping(entry.raw).get
         if get("type") != "system":
             raise ValueError(f"not a system entry: its type is {get('type')!r}")

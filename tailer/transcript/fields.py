@@ -1,4 +1,4 @@
-"""Typed readings of JSON values. Nothing here raises: a value of the wrong type reads as absent."""
+"""Read JSON values by type. Nothing here raises: a value of the wrong type is treated as absent."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -10,7 +10,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
 MAX_COUNT = 2**40  # Far above any real count, and millions of them still sum within 64 bits.
 
-# Valid in any month, so it needs no parsing. The 29th to the 31st take the long way.
+# A time that matches is valid in any month, so it needs no parsing. The 29th to the 31st are parsed.
 _PLAINLY_UTC = re.compile(
     r"2\d\d\d-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d\.\d\d\dZ", re.ASCII
 ).fullmatch
@@ -22,7 +22,7 @@ def string(value: object) -> str | None:
 
 
 def storable(value: object) -> str | None:
-    """A string that SQLite reads to its end: `LIKE` and `length` stop at a NUL."""
+    """Return a string with its NULs replaced, because SQLite's `LIKE` and `length` stop at a NUL."""
     return value.replace("\0", "\ufffd") if type(value) is str else None
 
 
@@ -33,7 +33,7 @@ def flag(value: object) -> bool | None:
 def count(value: object) -> int | None:
     if type(value) is float and value.is_integer():  # In JSON, 12.0 and 12 are the same number.
         value = int(value)
-    elif type(value) is str and (digits := _COUNT_AS_TEXT(value)):  # As some gateways write it.
+    elif type(value) is str and (digits := _COUNT_AS_TEXT(value)):  # Some gateways write counts as text.
         value = int(digits[1])
     return value if type(value) is int and 0 <= value < MAX_COUNT else None
 
@@ -49,7 +49,7 @@ def mapping(value: object) -> Json:
 
 
 def moment(value: object) -> datetime | None:
-    """A UTC time, from ISO text (taken as UTC if it names no zone) or epoch milliseconds."""
+    """Return a UTC time from epoch milliseconds or ISO text. Text without a zone is read as UTC."""
     try:
         if type(value) is str:
             parsed = datetime.fromisoformat(value)
@@ -67,7 +67,7 @@ def milliseconds(value: object) -> int | None:
 
 
 def utc_text(value: object) -> str | None:
-    """A time spelled `2026-09-01T12:00:00.000Z`, which sorts as text."""
+    """Return a time in the form `2026-09-01T12:00:00.000Z`, which sorts correctly as text."""
     if type(value) is str and _PLAINLY_UTC(value):
         return value
     time = moment(value)

@@ -1,4 +1,4 @@
-"""A JSON value as text for a column."""
+"""Format a JSON value as text for a column."""
 
 import re
 
@@ -10,7 +10,7 @@ _NUL_ESCAPE = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
 
 
 def json_text(value: object) -> str:
-    """JSON that SQLite can take apart: no NUL in any string, and no runaway nesting."""
+    """Return JSON that SQLite can read: no string has a NUL, and very deep nesting is cut off."""
     try:
         text = orjson.dumps(value).decode()
     except orjson.JSONEncodeError:

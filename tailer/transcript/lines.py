@@ -1,4 +1,4 @@
-"""Cut a stream of bytes into entries, the same ones whether it comes whole or in pieces."""
+"""Split a stream of bytes into entries. The result is the same whether the bytes come whole or in pieces."""
 
 import io
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from tailer.transcript.recovery import Item, Problem, parser_failure, recover
 
 @dataclass(slots=True)
 class Splitter:
-    """`offset` and `skipping` are all that a restart needs: feed it again from that offset."""
+    """Splits bytes as they arrive. To resume, keep `offset` and `skipping`, and feed the bytes from that offset."""
 
     limit: int = LINE_LIMIT
     offset: int = 0
@@ -40,7 +40,7 @@ class Splitter:
 
 
 def _read_line(line: bytes, offset: int, *, finished: bool) -> tuple[list[Item], int]:
-    """Its records and damage, and how many of its bytes they account for."""
+    """Return the line's records and problems, and how many of its bytes they cover."""
     try:
         entry = _whole_record(line) if finished else None
         return ([(offset, entry)], len(line)) if entry else recover(line, offset, finished=finished)

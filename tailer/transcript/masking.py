@@ -1,4 +1,4 @@
-"""Know a redacted string again without keeping it, and put a mask of the same length in its place. No I/O."""
+"""Recognize a redacted string without storing it, and replace it with a mask of the same length. No I/O."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from hashlib import blake2b
 from typing import NamedTuple, Self
 
 from tailer.transcript import escapes
-from tailer.transcript.escapes import Bare, Span
+from tailer.transcript.escapes import Normalized, Span
 
 LONGEST_HINT = 3  # Bytes, and never more than a quarter of the string.
 
@@ -23,7 +23,7 @@ _ESCAPE_LETTERS = b"/bfnrtu"
 class Redaction(NamedTuple):
     """All that is kept of a string. Hashing at every byte would be too slow, so the hint says where to try."""
 
-    length: int  # When bare: see `escapes.py`.
+    length: int  # After normalizing: see `escapes.py`.
     hint: bytes  # From its middle.
     salt: bytes
     digest: bytes
@@ -34,7 +34,7 @@ class Redaction(NamedTuple):
         hint = text[len(text) // 2 :][: min(LONGEST_HINT, len(text) // 4)]
         return cls(len(text), hint, salt, _digest(text, salt))
 
-    def spans_in(self, form: Bare) -> Iterator[Span]:
+    def spans_in(self, form: Normalized) -> Iterator[Span]:
         for middle in form.find_all(self.hint):
             start = middle - self.length // 2
             is_it = start >= 0 and _digest(form.text[start : start + self.length], self.salt) == self.digest
@@ -44,26 +44,26 @@ class Redaction(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Mask:
-    """Each redaction applies to what the earlier ones left, just as it did to the archive when it was made."""
+    """All the redactions, in order. Each applies to the result of the earlier ones, as it did in the archive."""
 
     redactions: tuple[Redaction, ...] = ()
 
     @property
     def reach(self) -> int:
-        """How far away a byte can be, and still decide whether another is masked."""
+        """The greatest distance at which one byte can affect whether another is masked."""
         return 2 * max((escapes.longest_spelling(each.length) for each in self.redactions), default=0)
 
     def over(self, data: bytes) -> bytes:
         forms = None
         for redaction in self.redactions:
-            forms = forms or escapes.bare_forms(data)
+            forms = forms or escapes.normalized_forms(data)
             if spans := [span for form in forms for span in redaction.spans_in(form)]:
                 data, forms = _masked(data, spans), None
         return data
 
 
 def may_be_masked(text: str) -> bool:
-    """Whether the text has a run of the characters that a mask is made of."""
+    """Return whether the text has a run of the characters that masks use."""
     return bool(re.search(r"\*{4}|[-9.]{8}", text))
 
 
@@ -73,12 +73,12 @@ def _digest(text: bytes, salt: bytes) -> bytes:
 
 def _masked(data: bytes, spans: list[Span]) -> bytes:
     masked = bytearray(data)
-    for start, stop in sorted(spans, reverse=True):  # Where two overlap, the one that begins first has the last word.
+    for start, stop in sorted(spans, reverse=True):  # Where two overlap, the one that begins first is applied last.
         escape = _OPEN_ESCAPE.search(data, max(0, start - _LONGEST_OPEN_ESCAPE), start)
         if escape and data[escape.start() + 1] in _ESCAPE_LETTERS:
             start = escape.start() + 2  # A slash is valid JSON whether or not that backslash escapes it.
             masked[start - 1 : stop] = b"/" + _stars(data[start:stop])
-        elif _NUMBER.fullmatch(data, start, stop):  # It may stand outside any string.
+        elif _NUMBER.fullmatch(data, start, stop):  # It may be a JSON number, which has to stay a number.
             masked[start:stop] = data[start:stop].translate(_NINES)
         else:
             masked[start:stop] = _stars(data[start:stop])
@@ -86,5 +86,5 @@ def _masked(data: bytes, spans: list[Span]) -> bytes:
 
 
 def _stars(spelling: bytes) -> bytes:
-    """A quote stays, since it may be the one that ends a JSON string."""
+    """Replace the bytes with stars. A quote stays, because it may end a JSON string."""
     return _KEPT_OR_ANY.sub(lambda part: part["kept"] or b"*" * len(part[0]), spelling)

@@ -50,12 +50,12 @@ class ExecutionNode:
         )
 
     def effective_token_usage(self) -> TokenUsage | None:
-        """The old top-level usage, else the message's."""
+        """Return the top-level usage that old records have, or else the message's."""
         usage = usage_of({"message": self.message})
         return self.token_usage or (None if usage is None else TokenUsage(*token_counts(usage)))
 
     def has_error(self) -> bool:
-        """Whether a tool failed, by any of the signs that Claude Code has used."""
+        """Return whether a tool failed, by any of the signs that Claude Code has used."""
         record = {"message": self.message, "tool_result": self.tool_result, "toolUseResult": self.tool_use_result}
         return has_error(record, content_of(record))
 

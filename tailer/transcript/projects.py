@@ -1,4 +1,4 @@
-"""A project's path, and the name of the folder where Claude Code keeps its transcripts."""
+"""Work with a project's path, and with the name of the folder where Claude Code keeps its transcripts."""
 
 import re
 import unicodedata
@@ -21,7 +21,7 @@ class ProjectFolder(NamedTuple):
 
 
 def project_of(cwd: str, folders: Sequence[ProjectFolder] = ()) -> str:
-    """Claude Code's own worktrees belong to their repository, and so to whichever project that belongs to."""
+    """Return the project of a working directory. Claude Code's own worktrees belong to their repository's project."""
     repository = with_capital_drive(_WORKTREE.sub("", cwd))
     for pattern, project in folders:
         if matches(repository, pattern) or matches(cwd, pattern):
@@ -34,13 +34,13 @@ def matches(path: str, pattern: str) -> bool:
 
 
 def plain(path: str) -> str:
-    """One spelling of separators, drives and accents."""
+    """Normalize a path's separators, drive letter and accents."""
     path = re.sub(r"[/\\]+", "/", with_capital_drive(path))
     return unicodedata.normalize("NFC", path.rstrip("/") or path)
 
 
 def bracketless(pattern: str) -> str:
-    """Only `*` and `?` are wildcards in a path: `[id]` is a common name for a folder."""
+    """Escape `[`, so that only `*` and `?` are wildcards. `[id]` is a common name for a folder."""
     return pattern.replace("[", "[[]")
 
 
@@ -49,12 +49,12 @@ def last_part(path: str) -> str:
 
 
 def with_capital_drive(path: str) -> str:
-    """Windows tools spell the same drive in either case."""
+    """Capitalize the drive letter, which Windows tools write in either case."""
     return _DRIVE.sub(lambda drive: drive[0].upper(), path)
 
 
 def encoded(path: str, keep: str = "") -> str:
-    """A folder's name, before any cut. JavaScript takes an emoji for two characters. It cannot be decoded."""
+    """Return the name of a project's folder, before any cut. As in JavaScript, an emoji counts as two characters."""
     path = _BEYOND_16_BITS.sub("--", unicodedata.normalize("NFC", path))
     return re.sub(f"[^A-Za-z0-9{re.escape(keep)}]", "-", path)
 
@@ -64,7 +64,7 @@ def is_cut(folder: str) -> bool:
 
 
 def may_be_folder_of(path: str, folder: str) -> bool:
-    """Other paths give the same name, so this is no proof."""
+    """Return whether the path gives this folder name. Other paths can give the same name."""
     name = encoded(path)
     if len(name) > LONGEST_FOLDER and is_cut(folder):
         return name[:LONGEST_FOLDER] == folder[:LONGEST_FOLDER]

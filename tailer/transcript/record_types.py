@@ -1,4 +1,4 @@
-"""The types of record that this version was written against. `tailer status` names any other, so drift is seen."""
+"""The record types that this release knows. `tailer status` lists any others, so that a format change is noticed."""
 
 KNOWN_TYPES = frozenset(
     {
@@ -8,7 +8,7 @@ KNOWN_TYPES = frozenset(
         "system",
         "attachment",
         "progress",
-        # These say something of the session:
+        # These describe the session:
         "custom-title",
         "ai-title",
         "summary",

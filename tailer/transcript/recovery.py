@@ -1,4 +1,4 @@
-"""Find the whole records in a damaged line, in time linear in its length.
+"""Find the whole records in a malformed line, in time linear in its length.
 
 A cut can fall inside a string, so there is no telling which braces are text. But within a valid object
 every structural brace follows an even number of quotes, counted from the object's start. So one pass
@@ -23,11 +23,11 @@ _RECORD_KEYS = frozenset({"sessionId", "parentUuid", "leafUuid", "snapshot"})
 
 class Problem(NamedTuple):
     reason: str
-    checksum: int  # Of the bytes, to know them again at another offset.
+    checksum: int  # It identifies the same bytes at another offset.
 
 
 def parser_failure(error: Exception, checksum: int) -> Problem:
-    """A fault of ours costs one record. Raised, it would come again at each try, and hold up every file for good."""
+    """Turn a bug in the parser into a problem for one record. An exception would recur, and block every file."""
     return Problem(f"the parser failed on this record with {type(error).__name__}", checksum)
 
 
@@ -41,7 +41,7 @@ class _Span(NamedTuple):
 
 
 def recover(line: bytes, offset: int, *, finished: bool) -> tuple[list[Item], int]:
-    """The records and damage in `line`, and how many of its bytes they account for.
+    """Return the records and problems in `line`, and how many of its bytes they cover.
 
     If the line is not `finished`, whatever more bytes could still complete is left for later.
     """
@@ -50,8 +50,8 @@ def recover(line: bytes, offset: int, *, finished: bool) -> tuple[list[Item], in
     for start, end, may_be_inner in _objects(line):
         if start < done or (may_be_inner and not finished and _skip_blanks(line, end) == len(line)):
             continue
-        follows_damage = next_byte < start
-        if follows_damage and line.find(b'"type"', start, end) < 0:
+        follows_problem = next_byte < start
+        if follows_problem and line.find(b'"type"', start, end) < 0:
             continue
         try:
             entry = from_line(line[start:end].decode(errors="replace"))
@@ -59,22 +59,22 @@ def recover(line: bytes, offset: int, *, finished: bool) -> tuple[list[Item], in
             continue
         if may_be_inner and _RECORD_KEYS.isdisjoint(entry.raw):
             continue
-        if (may_be_inner or follows_damage) and "type" not in entry.raw:
+        if (may_be_inner or follows_problem) and "type" not in entry.raw:
             continue
-        if follows_damage:
-            items.append((offset + done, _damage(line[done:start])))
+        if follows_problem:
+            items.append((offset + done, _problem(line[done:start])))
             done = start
         items.append((offset + done, entry))
         if not _is_utf8(line[start:end]):
-            items.append((offset + done, _damage(line[start:end], "not UTF-8: U+FFFD stands in")))
+            items.append((offset + done, _problem(line[start:end], "not UTF-8: U+FFFD stands in")))
         done, next_byte = end, _skip_blanks(line, end)
     if finished and next_byte < len(line):
-        items.append((offset + done, _damage(line[done:])))
+        items.append((offset + done, _problem(line[done:])))
     return items, len(line) if finished else done
 
 
 def _objects(line: bytes) -> Iterator[_Span]:
-    """Brace pairs that could be records. Those of one parity never overlap, which bounds the parsing."""
+    """Yield the brace pairs that could be records. Those of one parity never overlap, which bounds the parsing."""
     unescaped = line.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     stacks: list[deque[tuple[int, bool]]] = [deque(maxlen=MAX_NESTING), deque(maxlen=MAX_NESTING)]
     quotes = end = 0
@@ -91,23 +91,23 @@ def _objects(line: bytes) -> Iterator[_Span]:
                 yield _Span(start, end, introduced or continued)
 
 
-def _damage(stretch: bytes, reason: str | None = None) -> Problem:
-    return Problem(reason or _diagnose(stretch), crc32(stretch.strip()))
+def _problem(data: bytes, reason: str | None = None) -> Problem:
+    return Problem(reason or _diagnose(data), crc32(data.strip()))
 
 
-def _diagnose(stretch: bytes) -> str:
-    if stretch.startswith((b"\xff\xfe", b"\xfe\xff")) or re.search(rb'\{\0+"\0', stretch[:16]):
+def _diagnose(data: bytes) -> str:
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")) or re.search(rb'\{\0+"\0', data[:16]):
         return "encoded as UTF-16 or UTF-32, not UTF-8"
-    if not stretch.strip(b"\0 \t\r\n"):
+    if not data.strip(b"\0 \t\r\n"):
         return "NUL bytes"
     try:
-        from_line(stretch)
+        from_line(data)
     except InvalidLine as error:
         if "depth" in str(error):
             return f"nested more than {MAX_NESTING} deep"
-        if stretch.startswith(b"{", _skip_blanks(stretch, 0)):
+        if data.startswith(b"{", _skip_blanks(data, 0)):
             return "cut-off or malformed record"
-        return "not JSON" if _is_utf8(stretch) else "not UTF-8"
+        return "not JSON" if _is_utf8(data) else "not UTF-8"
     return "not a record"
 
 

@@ -36,7 +36,7 @@ _ZEROS = str.maketrans(digits, "0" * len(digits))
 _TIME_WITH_ZEROS = ("0000-00-00T00:00:00.000Z", "0000-00-00T00:00:00Z", "0000-00-00T00:00:00.000+00:00")
 _YEAR_BEFORE_CLAUDE_CODE = re.compile(r"(?:19\d\d|20[01]\d)-")
 
-# The rest of an id is random, so a later one does not hold a given string.
+# The rest of an id is random, so a later id is unlikely to hold a given string.
 _API_ID = re.compile(r"(?:msg|req|toolu|srvtoolu)_\w+")
 
 _MODEL_FAMILIES = frozenset(
@@ -53,8 +53,8 @@ _NEW_MODEL_FAMILY = re.compile(r"(?<=claude-)[a-z]+(?=-\d)")
 
 
 def possible_part(string: str) -> str | None:
-    """Name the part of a line that the string could be, such as "a time". None if it can only be text."""
-    text = string.replace("\\", "")  # As a mask compares it.
+    """Return the part of a line that the string could be, such as "a time", or None if it can only be text."""
+    text = string.replace("\\", "")  # A mask ignores backslashes too.
     value = text.strip('"')
     if _could_be_syntax(text):
         return "JSON's own syntax"
@@ -70,7 +70,7 @@ def possible_part(string: str) -> str | None:
 
 
 def _could_be_syntax(text: str) -> bool:
-    """Whether a part of it, before, between or after its quotes, could lie outside any JSON string."""
+    """Return whether a part of the text, before, between or after its quotes, could be outside any JSON string."""
     if _NUMBER_WITH_EXPONENT.fullmatch(text):
         return True
     return any(_PUNCTUATION.search(part) and _BETWEEN_STRINGS.fullmatch(part) for part in text.split('"'))

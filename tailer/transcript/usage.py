@@ -1,4 +1,4 @@
-"""The token counts on one line."""
+"""Read the token counts on one line."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class TokenUsage:
 
 
 class Charge(NamedTuple):
-    """What one model was asked to do. The fields are columns of `token_usage`."""
+    """The billed usage of one model in a request. The fields are columns of `token_usage`."""
 
     input_tokens: int
     output_tokens: int
@@ -40,7 +40,7 @@ class Charge(NamedTuple):
 
 
 class Counts:
-    """Reads counts. One that is absent is 0. So is one that cannot be read, but its name is kept."""
+    """Reads counts. An absent or unreadable count is 0, and the names of the unreadable ones are collected."""
 
     def __init__(self) -> None:
         self.unreadable: list[str] = []
@@ -62,7 +62,7 @@ class Counts:
 
 
 def usage_of(record: Json) -> Json | None:
-    """The old top-level usage, else the message's."""
+    """Return the top-level usage that old records have, or else the message's."""
     usage = record.get("token_usage")
     if type(usage) is not dict:
         usage = mapping(record.get("message")).get("usage")
@@ -74,7 +74,7 @@ def token_counts(usage: Json) -> tuple[int, int, int, int]:
 
 
 def charges(usage: Json, response: Json, purpose: str, counts: Counts) -> list[Charge]:
-    """The line's own charge, then one for each iteration that is billed outside its counts."""
+    """Return the line's own charge, and then one for each iteration that is billed separately."""
     own = _charge(usage, response, purpose, counts)
     listed = usage.get("iterations")
     if not listed or type(listed) is not list:

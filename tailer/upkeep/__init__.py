@@ -1,1 +1,1 @@
-"""The archive at work: restore, backup, rebuild, verify, forget and redact."""
+"""Maintain the database: restore, backup, rebuild, verify, forget and redact."""

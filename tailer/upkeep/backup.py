@@ -13,23 +13,23 @@ from tailer.store.connection import copy_into, open_read_only
 
 
 def backup(source: Path, target: Path) -> None:
-    """The copy is one file in the source's format, with mode 0600. It appears whole or not at all."""
+    """Write a copy as one file in the source's format, with mode 0600. It appears whole or not at all."""
     database.require(source)
     for name in str(target), f"{target}-wal":  # SQLite would apply that WAL to the copy.
         if os.path.lexists(name):
             raise TailerError(f"{name} exists: give another name, or remove it first")
     try:
-        draft = NamedTemporaryFile(dir=target.parent, prefix=".tailer-", delete=False)  # noqa: SIM115
+        copy = NamedTemporaryFile(dir=target.parent, prefix=".tailer-", delete=False)  # noqa: SIM115
     except OSError as error:
         raise TailerError(f"cannot write to {target}: {error.strerror}") from None
     try:
-        with draft, closing(open_read_only(source)) as db:
-            copy_into(db, Path(draft.name))
-            os.fsync(draft.fileno())
-        os.rename(draft.name, target)
+        with copy, closing(open_read_only(source)) as db:
+            copy_into(db, Path(copy.name))
+            os.fsync(copy.fileno())
+        os.rename(copy.name, target)
     except sqlite3.Error as error:
         if not failures.is_full(error):
             raise
         raise TailerError(f"cannot write to {target}: the disk is full") from None
     finally:
-        Path(draft.name).unlink(missing_ok=True)
+        Path(copy.name).unlink(missing_ok=True)

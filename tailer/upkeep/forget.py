@@ -1,4 +1,4 @@
-"""Erase whole sessions. What they shared is settled again, so a fork takes over the requests that it repeats."""
+"""Erase whole sessions. The materialized rows are refreshed, so a fork takes over the requests that it repeats."""
 
 import json
 import sqlite3
@@ -17,7 +17,7 @@ from tailer.store.writer import Writer
 from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import may_be_folder_of, project_of
 
-# Every session, with or without nodes: an empty file, or a side file alone, belongs to one too.
+# This includes sessions without nodes, such as one that has only an empty file or a side file.
 _SESSIONS = """
     SELECT session_id, project, cwd, ended_at FROM sessions
     UNION ALL
@@ -25,15 +25,15 @@ _SESSIONS = """
     WHERE session_id NOT IN (SELECT session_id FROM sessions) GROUP BY session_id
 """
 _LAST_TIME_IN_FILES = """
-    SELECT max(o.value) FROM catalog AS f
-    CROSS JOIN generations AS g ON g.file_id = f.id CROSS JOIN candidates AS o ON o.generation_id = g.id
-    WHERE f.session_id = ? AND o.name = 'ended_at'
+    SELECT max(c.value) FROM catalog AS f
+    CROSS JOIN generations AS g ON g.file_id = f.id CROSS JOIN candidates AS c ON c.generation_id = g.id
+    WHERE f.session_id = ? AND c.name = 'ended_at'
 """
 _THREADS = "SELECT id FROM threads WHERE session_id IN (SELECT value FROM json_each(:sessions))"
 
 
 class Conditions(NamedTuple):
-    """A session has to meet all that are given."""
+    """Which sessions to erase. A session has to meet all the conditions that are given."""
 
     session_ids: Collection[str] | None = None
     project: Collection[str] | None = None  # Every spelling of its path, or its folder's name.
@@ -48,8 +48,8 @@ class _Session:
     cwd: str | None
     ended_at: str | None
 
-    def is_of(self, spellings: Collection[str]) -> bool:
-        """By its project, or by its own folder, which `[projects]` may have put into another."""
+    def belongs_to(self, spellings: Collection[str]) -> bool:
+        """Return whether its project matches, or its own folder, which `[projects]` may have put in another project."""
         return self.project in spellings or (self.cwd is not None and project_of(self.cwd) in spellings)
 
     @cached_property
@@ -62,7 +62,7 @@ class _Session:
 
 
 def select(db: sqlite3.Connection, conditions: Conditions) -> dict[str, list[ArchivedFile]]:
-    """The sessions, each with its own files. A file that merely holds some of its lines is not among them."""
+    """Return the sessions, each with its own files. Those exclude a file that only holds some of its lines."""
     since = conditions.idle_since and utc_text(conditions.idle_since.isoformat())
     sessions = [_Session(db, *row) for row in db.execute(_SESSIONS)]
     if conditions.project is not None:
@@ -73,7 +73,7 @@ def select(db: sqlite3.Connection, conditions: Conditions) -> dict[str, list[Arc
 
 
 def others_in_files_of(db: sqlite3.Connection, sessions: dict[str, list[ArchivedFile]]) -> list[str]:
-    """The other sessions that have lines in these sessions' files, and will lose those copies."""
+    """Return the other sessions that have lines in these sessions' files, and will lose those copies."""
     generation_ids = _generations_of(db, chain.from_iterable(sessions.values()))
     found = {
         other for generation_id in generation_ids for other in session_files.sessions_with_lines_in(db, generation_id)
@@ -82,7 +82,7 @@ def others_in_files_of(db: sqlite3.Connection, sessions: dict[str, list[Archived
 
 
 def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]:
-    """Erase their files and rows, all or none. Returns the sessions whose files still hold copies of their records."""
+    """Erase the sessions in one transaction. Return the other sessions whose files still hold copies of the records."""
     db = writer.db
     files = [file for files in sessions.values() for file in files]
     # An earlier release left these behind when it erased their sessions.
@@ -90,12 +90,12 @@ def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]
     own_generations = _generations_of(db, files)
     other_generations_with_lines = _generations_with_lines_of(db, sessions) - own_generations
     # Another session's node may have had its first copy here, and has to be found again in its other files.
-    to_derive_again = _generations_with_lines_of(db, others_in_files_of(db, sessions)) - own_generations
+    to_parse_again = _generations_with_lines_of(db, others_in_files_of(db, sessions)) - own_generations
     with_copies = _owners(db, other_generations_with_lines | _generations_with_copies(db, sessions)) - sessions.keys()
 
     with writer.transaction():
         forgotten.add(db, sessions, [file.name for file in files])
-        # From the end backwards, so that no node has to be renumbered.
+        # Erase from the end backwards, so that no node has to be renumbered.
         for byte_ranges in reversed(list(write.in_batches(db, sorted(own_generations)))):
             write.erase(db, byte_ranges)
         for generation_id in other_generations_with_lines:
@@ -103,14 +103,14 @@ def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]
         for file in files:
             catalog.delete(db, file.id)
         db.execute(f"DELETE FROM threads WHERE id IN ({_THREADS})", {"sessions": json.dumps(list(sessions))})
-        parser_settings.mark(db, to_derive_again)
-    reparse.derive_now(db, writer.transaction, only=to_derive_again)
+        parser_settings.mark(db, to_parse_again)
+    reparse.derive_now(db, writer.transaction, only=to_parse_again)
     return sorted(with_copies)
 
 
 def _in_project(sessions: list[_Session], spellings: Collection[str]) -> list[_Session]:
-    """A session that names no project goes by its folder, unless that is known only as another project's."""
-    ours = {folder for session in sessions if session.is_of(spellings) for folder in session.folders}
+    """Return the project's sessions. For one with no project, its folder decides, unless only other projects use it."""
+    ours = {folder for session in sessions if session.belongs_to(spellings) for folder in session.folders}
     taken = {folder for session in sessions if session.project for folder in session.folders}
 
     def is_its_folder(folder: str) -> bool:
@@ -120,14 +120,14 @@ def _in_project(sessions: list[_Session], spellings: Collection[str]) -> list[_S
     return [
         session
         for session in sessions
-        if session.is_of(spellings)
+        if session.belongs_to(spellings)
         or not session.folders.isdisjoint(spellings)
         or (not session.project and any(map(is_its_folder, session.folders)))
     ]
 
 
 def _last_active(db: sqlite3.Connection, session: _Session) -> str:
-    """Whoever wrote the last line in its files: they go with it."""
+    """Return the time of the last line in the session's files. Other sessions' lines count, as they are erased too."""
     (in_files,) = db.execute(_LAST_TIME_IN_FILES, [session.id]).fetchone()
     modified = max((file.modified or 0 for file in session.files), default=0)
     return max(session.ended_at or str(utc_text(1000 * modified)), in_files or "")
@@ -146,7 +146,7 @@ def _generations_with_lines_of(db: sqlite3.Connection, session_ids: Collection[s
 
 
 def _generations_with_copies(db: sqlite3.Connection, session_ids: Collection[str]) -> set[int]:
-    """Forks, whose records have the same uuids. This reads one index through, far less than the purge does."""
+    """Return the generations that have the same uuids, as forks do. This scans one index, far less than a purge."""
     query = f"""
         SELECT DISTINCT generation_id FROM node_rows INDEXED BY node_rows_by_uuid
         WHERE uuid IN (SELECT uuid FROM node_rows WHERE thread_id IN ({_THREADS}))"""
@@ -159,7 +159,7 @@ def _owners(db: sqlite3.Connection, generation_ids: Collection[int]) -> set[str]
 
 
 def _erase_lines(db: sqlite3.Connection, generation_id: int, session_ids: Collection[str]) -> None:
-    """Their rows go. Their bytes stay, since the file has to restore as it was."""
+    """Erase the rows of these sessions' lines. The bytes stay, so that the file can be restored exactly."""
     tables = [table for table in TABLES if table.has_thread]
     query = " UNION ".join(
         f"SELECT byte_offset FROM {table.name} WHERE generation_id = :generation AND thread_id IN ({_THREADS})"

@@ -1,4 +1,4 @@
-"""Write the whole file anew: to leave no copy of what was erased, and to give back the space that thinning freed."""
+"""Vacuum the database, to purge every copy of what was erased, or to return the space that thinning freed."""
 
 import logging
 import sqlite3
@@ -15,31 +15,31 @@ from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
-WORTH_SHRINKING = 0.05  # Of the file. Until thinning has freed that much, new rows fill the gaps.
+WORTH_SHRINKING = 0.05  # A share of the file. Until thinning has freed that much, new rows fill the gaps.
 
 
 def purge(writer: Writer) -> None:
-    """Leave no copy in a row, the search index, a free page or the WAL. If this fails, the next writer finishes it."""
-    _rewrite(writer, "the erased bytes stay in the file until a `tailer sync` succeeds")
-    if not writer.insist_on_empty_wal():
+    """Remove erased bytes from the rows, search index, free pages and WAL. On failure, the next writer finishes it."""
+    _vacuum(writer, "the erased bytes stay in the file until a `tailer sync` succeeds")
+    if not writer.truncate_wal_with_retries():
         raise TailerError(
             "a client's open read, or a full disk, keeps the erased bytes in the file: end that, then run `tailer sync`"
         )
 
 
 def finish_purge(writer: Writer) -> None:
-    """After a `forget` or a `redact` that was cut short."""
+    """Finish the purge of a `forget` or `redact` that was interrupted."""
     if needs_purge(writer.db):
         vacuum_if_needed(writer)
 
 
 def vacuum_if_needed(writer: Writer) -> bool:
-    """Scrub or shrink the file, if either is due. False on a failure, which must not keep new transcripts out."""
+    """Purge or shrink the file if needed. On failure, log it and return False, so that reading can continue."""
     try:
         if needs_purge(writer.db):
             purge(writer)
         elif _is_worth_shrinking(writer.db):
-            _rewrite(writer, "the space that thinning freed stays in the file for now")
+            _vacuum(writer, "the space that thinning freed stays in the file for now")
     except Replaced:
         raise
     except (TailerError, OSError) as error:
@@ -48,20 +48,20 @@ def vacuum_if_needed(writer: Writer) -> bool:
     return True
 
 
-def set_purged(draft: sqlite3.Connection) -> None:
-    """For a file that was just written anew."""
-    thinning.set_nothing_freed(draft)
-    forgotten.set_purged(draft)
-    redactions.set_purged(draft)
+def set_purged(copy: sqlite3.Connection) -> None:
+    """Record, in a newly written copy, that nothing is left to purge or to shrink."""
+    thinning.set_nothing_freed(copy)
+    forgotten.set_purged(copy)
+    redactions.set_purged(copy)
 
 
-def no_room_to_rewrite(writer: Writer) -> str:
-    """The message for a full disk. The draft takes one copy of the file, and the WAL another."""
-    return f"the disk is full: writing {writer.path} anew needs free space of twice its size"
+def disk_full_message(writer: Writer) -> str:
+    """Return the message for a full disk. The temporary copy needs the file's size, and the WAL needs it again."""
+    return f"the disk is full: rewriting {writer.path} needs free space of twice its size"
 
 
 def needs_purge(db: sqlite3.Connection) -> bool:
-    """Whether the file may still hold bytes that were forgotten or redacted."""
+    """Return whether the file may still hold bytes that were forgotten or redacted."""
     return forgotten.needs_purge(db) or redactions.needs_purge(db)
 
 
@@ -69,18 +69,18 @@ def _is_worth_shrinking(db: sqlite3.Connection) -> bool:
     return thinning.freed(db) >= WORTH_SHRINKING * total_bytes(db) and not parser_settings.any_marked(db)
 
 
-def _rewrite(writer: Writer, if_it_fails: str) -> None:
+def _vacuum(writer: Writer, if_it_fails: str) -> None:
     try:
         _drop_leftovers(writer)
-        # Not a plain VACUUM, whose copy goes to the temporary folder: that may be small, and on another disk.
+        # A plain VACUUM would put its copy in the temporary folder, which may be small and on another disk.
         with writer.temporary_copy() as path:
             copy_into(writer.db, path)
-            with closing(open_temporary_copy(path)) as draft:
-                set_purged(draft)
-                writer.overwrite_with(draft)
+            with closing(open_temporary_copy(path)) as copy:
+                set_purged(copy)
+                writer.overwrite_with(copy)
     except sqlite3.Error as error:
-        writer.truncate_wal()  # To give the room back.
-        cause = no_room_to_rewrite(writer) if failures.is_full(error) else failures.explain(error, writer.path)
+        writer.truncate_wal()  # This frees the space that the failed write took.
+        cause = disk_full_message(writer) if failures.is_full(error) else failures.explain(error, writer.path)
         raise TailerError(f"{if_it_fails}: {cause}") from None
 
 

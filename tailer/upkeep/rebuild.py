@@ -1,4 +1,4 @@
-"""Derive every table again from the archive alone, in a fresh file, so that no damaged page is needed."""
+"""Rebuild every table from the archive. The work is done in a new file, so it needs no damaged page."""
 
 import logging
 import sqlite3
@@ -28,13 +28,14 @@ class Rebuilt(NamedTuple):
 
 
 def rebuild(settings: Settings) -> Rebuilt:
-    """Clients see the old tables until the new ones replace them in one transaction. A kill changes nothing."""
+    """Rebuild the tables, and replace the old ones in one transaction. A kill before that changes nothing."""
     database.require(settings.db)
     with open_writer(settings.db, "rebuild") as writer:
         try:
             database.bring_up_to_date(writer)
         except sqlite3.Error as error:
-            if not failures.is_damage(error):  # Damage is what we are here for: the draft is in the new format anyway.
+            # A damaged file can still be rebuilt, and the temporary copy has the new format anyway.
+            if not failures.is_damage(error):
                 raise
         damage = _replace_tables(writer, settings)
         purge.vacuum_if_needed(writer)
@@ -48,10 +49,10 @@ def rebuild(settings: Settings) -> Rebuilt:
         return Rebuilt(nodes, damage)
 
 
-def derive_afresh(
+def fill_from_archive(
     source: sqlite3.Connection, empty: sqlite3.Connection, settings: Settings | None = None
 ) -> list[chunks.DamagedArchive]:
-    """Fill a database from another's archive. With no `settings`, by those that the source used."""
+    """Fill an empty database from another's archive. Without `settings`, use those that the source used."""
     with transaction(empty):
         database.create_or_upgrade(empty)
         salvage.copy_archive(source, empty)
@@ -72,13 +73,13 @@ def derive_afresh(
 def _replace_tables(writer: Writer, settings: Settings) -> list[chunks.DamagedArchive]:
     (page_size,) = writer.db.execute("PRAGMA page_size").fetchone()
     try:
-        with writer.temporary_copy() as path, closing(open_temporary_copy(path, page_size)) as draft:
-            damage = derive_afresh(writer.db, draft, settings)
-            writer.overwrite_with(draft)
+        with writer.temporary_copy() as path, closing(open_temporary_copy(path, page_size)) as copy:
+            damage = fill_from_archive(writer.db, copy, settings)
+            writer.overwrite_with(copy)
     except sqlite3.Error as error:
         if not failures.is_full(error):
             raise
-        raise TailerError(f"nothing was rebuilt: {purge.no_room_to_rewrite(writer)}") from None
+        raise TailerError(f"nothing was rebuilt: {purge.disk_full_message(writer)}") from None
     return damage
 
 

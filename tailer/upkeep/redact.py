@@ -1,4 +1,4 @@
-"""Mask strings in the archive. The rows follow as they do after an upgrade, and a purge takes what is left."""
+"""Mask strings in the archive. The changed files are then parsed again, and a purge removes the old bytes."""
 
 import sqlite3
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from tailer.upkeep.purge import purge
 
 
 def redact(writer: Writer, strings: Iterable[str]) -> None:
-    """Killed before its one commit, it has changed nothing. After that, any later writer finishes it."""
+    """Mask the strings. A kill before the first commit changes nothing. After it, the next writer finishes the work."""
     db = writer.db
     mask = _mask_for(strings, after=redactions.mask(db))
     with writer.transaction():
@@ -25,21 +25,21 @@ def redact(writer: Writer, strings: Iterable[str]) -> None:
     purge(writer)
 
 
-def refuse_damage(damage: chunks.DamagedArchive) -> NoReturn:
-    """The string may be in a damaged chunk, or in rows that cannot be derived again."""
+def fail_on_damage(damage: chunks.DamagedArchive) -> NoReturn:
+    """Raise, because the string may be in a damaged chunk, or in rows that cannot be parsed again."""
     raise TailerError(f"nothing was redacted: {damage}, and `tailer forget` erases its session if not")
 
 
-def what_is_left(string: str, mask: Mask) -> str | None:
-    """The string as the archive has it, since an earlier redaction may have taken a part. None if that took it all."""
+def as_archived(string: str, mask: Mask) -> str | None:
+    """Return the string as earlier redactions have left it in the archive, or None if they masked all of it."""
     left = mask.over(string.encode())
     is_all_masked = left != string.encode() and not escapes.bare(left).strip(b'*"9.-')
     return None if is_all_masked else left.decode()
 
 
 def _mask_for(strings: Iterable[str], after: Mask) -> Mask:
-    """The longest first, since one may hold another."""
-    left = {part for string in strings if (part := what_is_left(string, after))}
+    """Return a mask for the strings. The longest comes first, because one may contain another."""
+    left = {part for string in strings if (part := as_archived(string, after))}
     return Mask(tuple(Redaction.of(part.encode()) for part in sorted(left, key=len, reverse=True)))
 
 
@@ -54,9 +54,9 @@ def _mask_file(db: sqlite3.Connection, file_id: int, mask: Mask) -> None:
 
 
 def _mask_generation(db: sqlite3.Connection, generation_id: int, mask: Mask) -> bool:
-    """True if that changed anything."""
+    """Mask a generation's own bytes, and return whether any changed."""
     has_changed = False
-    for offset, data, core in scan.passages(db, generation_id, mask.reach, refuse_damage):
+    for offset, data, core in scan.windows(db, generation_id, mask.reach, fail_on_damage):
         masked = mask.over(data)
         if masked != data:
             chunks.overwrite(db, generation_id, offset + core.start, masked[core.start : core.stop])

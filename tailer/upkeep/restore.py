@@ -18,8 +18,8 @@ _LONGEST_POINTER = 1024
 
 
 def restore(db: sqlite3.Connection, session_id: str, folder: Path, *, all_versions: bool = False) -> list[Path]:
-    """The paths restored. A file that is already there is left alone if identical, and else stops it all."""
-    plan = {folder / name: version for name, version in _plan(db, session_id, all_versions).items()}
+    """Write the session's files and return their paths. If one exists already and differs, write nothing."""
+    plan = {folder / name: generation for name, generation in _plan(db, session_id, all_versions).items()}
     present = {target for target in plan if os.path.lexists(target)}
     for target in sorted(present):
         if not _is_identical(db, plan[target], target):
@@ -33,17 +33,17 @@ def restore(db: sqlite3.Connection, session_id: str, folder: Path, *, all_versio
 
 
 def rewritten_transcripts(db: sqlite3.Connection, session_id: str) -> list[str]:
-    """The names of those that have earlier versions, which hold lines that the latest does not."""
+    """Return the names of the transcripts that have earlier generations, which may hold other lines."""
     transcripts = [file for file in files_to_read(db, session_id) if file.kind == "transcript"]
     return sorted({file.name for file in transcripts if len(generations.of_file(db, file.id)) > 1})
 
 
 def _write(db: sqlite3.Connection, generation_id: int, target: Path) -> None:
     target.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=target.parent, prefix=".tailer-") as draft:
-        draft.writelines(chunks.content(db, generation_id))
-        draft.flush()
-        os.link(draft.name, target)  # It appears whole or not at all, and unlike a rename cannot overwrite.
+    with NamedTemporaryFile(dir=target.parent, prefix=".tailer-") as copy:
+        copy.writelines(chunks.content(db, generation_id))
+        copy.flush()
+        os.link(copy.name, target)  # It appears whole or not at all, and unlike a rename cannot overwrite.
 
 
 def _plan(db: sqlite3.Connection, session_id: str, all_versions: bool) -> dict[str, int]:
@@ -70,7 +70,7 @@ def _plan(db: sqlite3.Connection, session_id: str, all_versions: bool) -> dict[s
 
 
 def _borrowed_tool_results(db: sqlite3.Connection, session_id: str, own: list[ArchivedFile]) -> list[ArchivedFile]:
-    """A fork's copied lines point to files in its parent's folder, or to a folder of them."""
+    """Return the saved tool results in other sessions' folders that this one points to, as a fork does."""
     pointed_to = defaultdict(set)
     for file in own:
         if file.kind == "transcript":
@@ -86,11 +86,11 @@ def _borrowed_tool_results(db: sqlite3.Connection, session_id: str, own: list[Ar
 
 
 def _pointers(db: sqlite3.Connection, generation_id: int) -> Iterator[tuple[str, str]]:
-    """Each `<session>/tool-results/<name>` in a transcript, as the session and the rest."""
+    """Yield each `<session>/tool-results/<name>` in a transcript, as the session and the rest."""
     recent = b""
     for piece in chunks.content(db, generation_id):
         recent = recent[-_LONGEST_POINTER:] + piece
-        text = recent.replace(b"\\\\", b"/")  # Windows's separator, as JSON spells it.
+        text = recent.replace(b"\\\\", b"/")  # JSON writes the Windows separator as two backslashes.
         for pointer in _POINTER.finditer(text):
             before = text[max(0, pointer.start() - _LONGEST_POINTER) : pointer.start()]
             yield before.rpartition(b"/")[2].decode(errors="replace"), pointer[1].decode()

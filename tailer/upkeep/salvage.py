@@ -11,10 +11,10 @@ from tailer.schema import migrations
 from tailer.store import failures
 from tailer.store.format import FORMAT, format_of
 
-# Of the archive's other tables, the next writer fills most. A push that misses its token sends everything again.
+# The next writer refills most of the archive's other tables. A push that misses its token sends everything again.
 _IRREPLACEABLE = ("catalog", "generations", "forgotten", "redactions")
 
-# A node that is only an id and a location. Parsing its line replaces it, and keeps the id.
+# A placeholder node has only an id and a location. Parsing its line replaces it, and keeps the id.
 _NO_THREAD = 0
 _PLACEHOLDER = f"""
     INSERT INTO node_rows (id, generation_id, byte_offset, thread_id, context_id, kind, has_error, extra)
@@ -33,11 +33,11 @@ def copy_archive(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
         if table == "chunks":
             _copy_chunks(source, copy)
         elif not _copy_rows(source, copy, table) and table in _IRREPLACEABLE:
-            raise TailerError(f"the table {table} is damaged, and cannot be derived: put a backup in the file's place")
+            raise TailerError(f"the table {table} is damaged, and cannot be rebuilt: put a backup in the file's place")
 
 
 def copy_parsed_rows(source: sqlite3.Connection, copy: sqlite3.Connection, generation_id: int) -> None:
-    """Copy the parsed rows of a generation whose archive is damaged, so that they are the only record of it."""
+    """Copy the parsed rows of a generation whose archive is damaged. They are the only record of it."""
 
     def copy_shared_rows(shared_table: str, id_column: str, table: str) -> None:
         used = f"SELECT {id_column} FROM {_as_today(source, table)} WHERE generation_id = {generation_id}"
@@ -59,7 +59,7 @@ def reserve_node_ids(source: sqlite3.Connection, copy: sqlite3.Connection) -> No
     for access in "NOT INDEXED", "":
         rows = _Readable(source, f"SELECT id, generation_id, byte_offset FROM {_as_today(source, 'node_rows', access)}")
         copy.executemany(_PLACEHOLDER, rows)
-        if rows.were_all:
+        if rows.is_complete:
             break
     highest_id = "(SELECT coalesce(max(id), 0) FROM node_rows)"
     copy.execute(f"UPDATE counters SET value = max(value, {highest_id}) WHERE name = 'node'")
@@ -74,7 +74,7 @@ class _Readable:
 
     def __init__(self, db: sqlite3.Connection, query: str) -> None:
         self._db, self._query = db, query
-        self.were_all = False
+        self.is_complete = False
 
     def __iter__(self) -> Iterator[Sequence[Any]]:
         try:
@@ -83,7 +83,7 @@ class _Readable:
             if not failures.is_damage(error):
                 raise
         else:
-            self.were_all = True
+            self.is_complete = True
 
 
 def _copy_rows(source: sqlite3.Connection, copy: sqlite3.Connection, table: str, condition: str = "") -> bool:
@@ -95,11 +95,11 @@ def _copy_rows(source: sqlite3.Connection, copy: sqlite3.Connection, table: str,
     stored = _as_today(source, table, "" if condition else "NOT INDEXED")
     rows = _Readable(source, f"SELECT {names} FROM {stored} WHERE {condition or 'TRUE'}")
     copy.executemany(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({values})", rows)
-    return rows.were_all
+    return rows.is_complete
 
 
 def _copy_chunks(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
-    """Copy the chunks one by one, so that a damaged page costs only its own.
+    """Copy the chunks one by one, so that a damaged page loses only the chunks on it.
 
     A chunk that has lost its data keeps its digest, so that `sync --recheck` can repair it.
     """
@@ -111,7 +111,7 @@ def _copy_chunks(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
             query = f"SELECT id, generation_id, start, size, digest, {data} FROM {chunks} WHERE id = {chunk_id}"
             rows = _Readable(source, query)
             copy.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
-            if rows.were_all:
+            if rows.is_complete:
                 break
 
 

@@ -11,17 +11,17 @@ from tailer.derive.refresh import search
 from tailer.sources.layout import printable
 from tailer.store import failures
 from tailer.store.connection import temporary_database
-from tailer.upkeep.rebuild import derive_afresh
+from tailer.upkeep.rebuild import fill_from_archive
 
 _REBUILD = "run `tailer rebuild`"
-_MOST_FAULTS = 10  # Of SQLite's own: one damaged page can cause hundreds.
-_SPOKEN_NAMES = {"token_usage": "requests"}
+_MOST_FINDINGS = 10  # A limit for SQLite's own check, because one damaged page can cause hundreds.
+_DISPLAY_NAMES = {"token_usage": "requests"}
 
 
 def verify(db: sqlite3.Connection) -> Iterator[str]:
     """Yield a line for each disagreement, with what to do about it. `db` has to be reading one snapshot."""
-    if faults := _damaged_pages(db):
-        yield from faults
+    if findings := _damaged_pages(db):
+        yield from findings
         return
     yield from _damaged_chunks(db)
     yield from _changed_files(db)
@@ -34,12 +34,14 @@ def verify(db: sqlite3.Connection) -> Iterator[str]:
 
 def _damaged_pages(db: sqlite3.Connection) -> list[str]:
     try:
-        faults = [fault for (fault,) in db.execute(f"PRAGMA integrity_check({_MOST_FAULTS})") if fault != "ok"]
+        findings = [
+            finding for (finding,) in db.execute(f"PRAGMA integrity_check({_MOST_FINDINGS})") if finding != "ok"
+        ]
     except sqlite3.Error as error:
         if not failures.is_damage(error):
             raise
-        faults = [str(error)]
-    return [f"SQLite: {fault}; {_REBUILD}" for fault in faults]
+        findings = [str(error)]
+    return [f"SQLite: {finding}; {_REBUILD}" for finding in findings]
 
 
 def _damaged_chunks(db: sqlite3.Connection) -> Iterator[str]:
@@ -67,7 +69,7 @@ def _wrong_index(db: sqlite3.Connection) -> Iterator[str]:
         try:
             is_right = search.agrees_with_the_nodes(copy)
         except sqlite3.Error as error:
-            if failures.may_pass(error):
+            if failures.is_transient(error):
                 raise
             is_right = False
     if not is_right:
@@ -76,18 +78,18 @@ def _wrong_index(db: sqlite3.Connection) -> Iterator[str]:
 
 def _wrong_rows(db: sqlite3.Connection) -> Iterator[str]:
     with temporary_database() as expected:
-        damage = derive_afresh(db, expected)
+        damage = fill_from_archive(db, expected)
         for view in schema.public_views():
             if view == "problems" and damage:
                 continue  # It differs by the damage that was named above.
             stored, derived = _fingerprints(db, view), _fingerprints(expected, view)
             for session_id in sorted({session for session, _ in stored.items() ^ derived.items()}):
                 whose = f" of session {session_id}" if session_id else ""
-                yield f"the {_SPOKEN_NAMES.get(view, view)}{whose} differ from the archive; {_REBUILD}"
+                yield f"the {_DISPLAY_NAMES.get(view, view)}{whose} differ from the archive; {_REBUILD}"
 
 
 def _fingerprints(db: sqlite3.Connection, view: str) -> Counter[str]:
-    """For each session, a number that changes with any value in its rows, and not with their order."""
+    """Return a number for each session that changes with any value in its rows, but not with their order."""
     rows = db.execute(f"SELECT * FROM {view}")
     names = [name for name, *_ in rows.description]
     session_column = names.index("session_id") if "session_id" in names else None
@@ -99,5 +101,5 @@ def _fingerprints(db: sqlite3.Connection, view: str) -> Counter[str]:
 
 
 def _comparable(value: object) -> object:
-    """The last digits of a sum of costs depend on the order of its terms."""
+    """Round a float, because the last digits of a sum depend on the order of its terms."""
     return round(value * 2**24, 0) if type(value) is float else value

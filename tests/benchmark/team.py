@@ -1,4 +1,4 @@
-"""A large team's store, filled by real pushes, on a PostgreSQL with its default settings."""
+"""Measure a large team database, filled by real pushes, on a PostgreSQL with its default settings."""
 
 import json
 import math
@@ -14,7 +14,7 @@ from tests.benchmark.measure import finish, median_seconds
 from tests.benchmark.programs import Tailer
 from tests.support import postgres
 from tests.support.records import assistant, jsonl, tokens
-from tests.support.team import TeamStore
+from tests.support.team import TeamDatabase
 
 REQUESTS_A_DAY = 100
 MONTH_DAYS, HISTORY_DAYS = 30, 1000
@@ -28,7 +28,7 @@ FROM_ROWS = """
 
 
 def machine(folder, days):
-    """Each day has two sessions, in different projects, over eight hours and with three models."""
+    """Make a machine with two sessions a day, in different projects, over eight hours and with three models."""
     chance = random.Random(days)
     for number in range(2 * days):
         session, project = str(uuid.UUID(int=chance.getrandbits(128))), f"project-{number % 7}"
@@ -53,18 +53,18 @@ def machine(folder, days):
     return tailer
 
 
-def pushing(tailer, store, login):
-    seconds, _ = finish(tailer.start("push", "--dsn", store.dsn(login)))
+def pushing(tailer, team, login):
+    seconds, _ = finish(tailer.start("push", "--dsn", team.dsn(login)))
     return seconds
 
 
-def fill(store, tailer, developers):
-    """One month, pushed under each login in turn. Returns the seconds that the pushes took."""
+def fill(team, tailer, developers):
+    """Push one month under each login in turn. Return the seconds that the pushes took."""
     seconds = 0
     for number in range(developers):
-        store.add(login := f"developer{number}")
+        team.add(login := f"developer{number}")
         begin = time.perf_counter()
-        with server.store(store.dsn(login)) as connection:
+        with server.store(team.dsn(login)) as connection:
             push(Settings(tailer.db), connection)
         seconds += time.perf_counter() - begin
     return seconds
@@ -73,7 +73,7 @@ def fill(store, tailer, developers):
 def report(scratch, developers):
     month, history = machine(scratch / "month", MONTH_DAYS), machine(scratch / "history", HISTORY_DAYS)
     with postgres.primary(settings=[]) as cluster:
-        small, large = TeamStore(cluster), TeamStore(cluster)
+        small, large = TeamDatabase(cluster), TeamDatabase(cluster)
         print(f"PostgreSQL {large.value('SHOW server_version')}\n\n| what | result |\n|---|--:|")
         seconds = fill(large, month, developers)
         rows = large.value("SELECT count(*) FROM team.token_usage")
@@ -88,8 +88,8 @@ def report(scratch, developers):
             on_a_replica(large, replica, month)
 
 
-def queries(store):
-    with store.connect("lead") as reader, store.connect("developer0") as member:
+def queries(team):
+    with team.connect("lead") as reader, team.connect("developer0") as member:
         costs = [{row[:2]: row[2] for row in reader.execute(query)} for query in (FROM_ROLLUP, FROM_ROWS)]
         assert costs[0].keys() == costs[1].keys() and all(
             math.isclose(costs[0][key], costs[1][key]) for key in costs[0]
@@ -122,12 +122,12 @@ def pushes(small, large, month, history):
     show("one new request there", f"{1000 * sorted(times)[2]:,.0f} ms")
 
 
-def on_a_replica(store, replica, tailer):
-    store.add("latecomer")
-    pushing(tailer, store, "latecomer")
-    postgres.wait_for_replay(replica, store.cluster)
+def on_a_replica(team, replica, tailer):
+    team.add("latecomer")
+    pushing(tailer, team, "latecomer")
+    postgres.wait_for_replay(replica, team.cluster)
     reports, log = [], tailer.home / "log"
-    for dsn in store.dsn("lead"), replica.dsn(store.database, "lead"):
+    for dsn in team.dsn("lead"), replica.dsn(team.database, "lead"):
         log.write_text("")
         seconds, _ = finish(tailer.start("usage", "--team", "--by", "developer", "--json", "--dsn", dsn))
         reports.append(

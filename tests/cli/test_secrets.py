@@ -13,7 +13,7 @@ from tests.support.spellings import traces
 from tests.support.world import TAILER
 
 KEYS = {shape: key for shape, (_, key) in made_up_keys(0).items()}
-PLACES = {
+CONTEXTS = {
     "prompt": lambda name, text: user(name, f"try it with {text}, please"),
     "tool output": lambda name, text: answer(name, name, f"loaded\n{text}\ndone"),
     "originalFile": lambda name, text: answer(name, name, toolUseResult={"originalFile": f"A=1\n\t{text}.\n"}),
@@ -31,10 +31,10 @@ def compiled_once(rule_cache, monkeypatch, scratch_home):
     monkeypatch.setenv("KF_RULE_CACHE_DIR", str(rule_cache))
 
 
-@pytest.mark.parametrize(("seed", "place"), list(enumerate(PLACES)))
-def test_of_twenty_keys_eighteen_or_more_are_found_each_once(world, seed, place):
+@pytest.mark.parametrize(("seed", "context"), list(enumerate(CONTEXTS)))
+def test_of_twenty_keys_eighteen_or_more_are_found_each_once(world, seed, context):
     keys = made_up_keys(seed)
-    world.load(*(PLACES[place](shape, words + key) for shape, (words, key) in keys.items()))
+    world.load(*(CONTEXTS[context](shape, words + key) for shape, (words, key) in keys.items()))
     with database.reading(world.db) as db:
         findings = find_secrets(db, pytest.fail)
     found = [shape for shape, (_, key) in keys.items() for finding in findings if finding.strings[0] in key]
@@ -96,7 +96,7 @@ def test_a_private_key_goes_also_where_a_tool_numbered_its_lines(world):
     assert [line for line in lines[1:-1] if traces(world, line)] == world.json("secrets") == []
 
 
-def test_one_that_cannot_be_redacted_holds_up_no_other(world):
+def test_one_that_cannot_be_redacted_stops_no_other(world):
     world.load(user("u", KEYS["npm"]), user(KEYS["github"], t=1))
     assert "not redacted: number 1 is part of an id" in world.cli("secrets", "--yes", status=1).stderr
     assert traces(world, KEYS["npm"]) == []

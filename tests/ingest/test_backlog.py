@@ -7,8 +7,8 @@ def test_large_files_each_get_a_share():
     for file_id in range(8):
         queue.add(file_id, 10**9)
     for _ in range(4):
-        for file_id, allowance in queue.next_batch().items():
-            served.append((file_id, allowance))
+        for file_id, budget in queue.next_batch().items():
+            served.append((file_id, budget))
             queue.done(file_id, 10**9)
     assert served == [(file_id, SHARE) for file_id in range(8)] * 2
 

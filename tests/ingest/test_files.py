@@ -1,4 +1,4 @@
-"""Files that misbehave."""
+"""Files that are rewritten, moved, deleted, unreadable or malformed."""
 
 import os
 import random
@@ -17,7 +17,7 @@ U, A, B = user("u"), assistant("a"), assistant("b")
 
 
 def noise(count, size=2000):
-    """Records that do not compress."""
+    """Return records that do not compress."""
     chance = random.Random(count)
     return [user(f"n{number:05}", chance.randbytes(size // 2).hex()) for number in range(count)]
 
@@ -88,7 +88,7 @@ def test_moved_deleted_and_back_again(world):
     assert world.restored(SESSION) == {moved: jsonl(U, b"oops", A, B)}
 
 
-def test_each_stretch_of_damage_is_one_problem_even_after_a_rewrite(world):
+def test_each_malformed_line_is_one_problem_even_after_a_rewrite(world):
     world.load(U, b"oops", A, b"oops")
     world.load(b"oops", A, b"oops", b"new")
     assert world.column("SELECT byte_offset FROM problems ORDER BY 1") == sorted(
@@ -174,7 +174,7 @@ def test_an_event_leads_no_further_than_a_rescan_would(world):
         (world.root / "up").symlink_to(world.folder)
         assert not ingester.notice([f"{world.root}/up", f"{world.root}/up/stray.jsonl"])
         (world.root / "-linked").symlink_to(outside)
-        assert ingester.notice([f"{world.root}/-linked"])  # The watcher has to be armed again.
+        assert ingester.notice([f"{world.root}/-linked"])  # The watcher has to be restarted.
         ingester.step()
     assert world.uuids() == ["linked"]
 
@@ -215,7 +215,7 @@ def test_a_long_line_that_comes_in_pieces_is_not_parsed_again_for_each(world, mo
     world.cli("verify")
 
 
-def test_damage_that_a_rewrite_comes_upon_is_logged(world, caplog):
+def test_damage_that_is_found_during_a_rewrite_is_logged(world, caplog):
     world.load(U, A)
     world.tamper("UPDATE chunks SET data = x'00'")
     world.load(B)

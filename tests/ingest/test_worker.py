@@ -1,4 +1,4 @@
-"""A backfill with a second process gives what one without it gives."""
+"""A backfill gives the same result with and without worker processes."""
 
 import os
 import signal
@@ -18,7 +18,7 @@ from tests.support.world import PATIENCE, catch_up
 
 @pytest.fixture
 def workers(monkeypatch):
-    """Small batches, and a worker for any backlog. Lists the workers that get started."""
+    """Use small batches, and a worker for any backlog. Return the list of the workers that get started."""
     started = []
     monkeypatch.setattr(backlog, "SHARE", 8000)
     monkeypatch.setattr(backlog, "BATCH", 16_000)
@@ -37,31 +37,31 @@ def expected(world):
 
 
 def without_ids(world):
-    """A node's id depends on the order of reading."""
+    """Return the views without node ids, which depend on the order of reading."""
     answers = world.answers()
     answers["nodes"] = sorted((row[1:] for row in answers["nodes"]), key=repr)
     answers["conversation"] = sorted((row[:1] + row[2:] for row in answers["conversation"]), key=repr)
     answers["turns"] = [row[:-1] for row in answers["turns"]]
-    for name in "daily_usage", "session_usage":  # So does the last bit of a sum.
+    for name in "daily_usage", "session_usage":  # The last bit of a sum also depends on that order.
         answers[name] = [(*row[:-1], round(row[-1], 9)) for row in answers[name]]
     return answers
 
 
 def test_the_worker_does_the_parsing_and_ends_with_the_backfill(world, expected, workers, monkeypatch):
-    monkeypatch.setattr("tailer.ingest.worker.perform_all", None)  # This process may not stand in for it.
+    monkeypatch.setattr("tailer.ingest.worker.perform_all", None)  # This process must not do the worker's jobs.
     world.sync()
     assert without_ids(world) == expected
     assert workers
     assert all(worker.process.returncode is not None for worker in workers)
 
 
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "hangs"])
-def test_a_worker_that_fails_is_replaced_and_loses_nothing(world, expected, workers, monkeypatch, fate):
+@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "hangs"])
+def test_a_worker_that_fails_is_replaced_and_loses_nothing(world, expected, workers, monkeypatch, sent):
     monkeypatch.setattr("tailer.ingest.worker.HUNG_SECONDS", 1)
     workers.clear()
     with world.ingesting() as reading:
         reading.step()
-        workers[0].process.send_signal(fate)
+        workers[0].process.send_signal(sent)
         catch_up(reading)
     assert without_ids(world) == expected
     assert len(workers) > 1

@@ -72,7 +72,7 @@ def test_links_are_resolved_on_both_sides(world, pattern, cwd):
 
 
 @pytest.mark.parametrize(("cwd", "in_the_end"), [("shop", []), ("till", [SESSION])])
-def test_a_file_in_a_doubtful_folder_waits_for_its_cwd(world, cwd, in_the_end):
+def test_a_file_in_an_ambiguous_folder_waits_for_its_cwd(world, cwd, in_the_end):
     path = world.write(f"{CUT}-a1/{SESSION}.jsonl", jsonl(QUEUED))
     with world.ingesting(exclude=(f"{DEEP}shop",)) as ingester:
         catch_up(ingester)

@@ -23,7 +23,7 @@ MANY = [user(f"p{n}", f"word{n} " * 50) for n in range(300)]
 
 @contextmanager
 def under_a_writer(world):
-    """The block changes the file, and the writer has to refuse its next write."""
+    """Run a block that changes the file, and check that the writer refuses its next write."""
     world.load(user("u"))
     world.cli("backup", world.folder / "backup.db")
     world.append(MAIN, jsonl(*MANY))
@@ -51,7 +51,7 @@ def kept_wals(world):
 
 
 def copy_the_backup_over(world):
-    """The previous file stays as `previous.db`, without its WAL. Returns the backup's bytes."""
+    """Overwrite the database and return the backup's bytes. The old file stays as `previous.db`, without its WAL."""
     shutil.copyfile(world.db, world.folder / "previous.db")
     shutil.copyfile(world.folder / "backup.db", world.db)
     return world.db.read_bytes()
@@ -97,12 +97,12 @@ def test_a_deleted_file_leaves_no_wal_under_its_name(world):
     assert not world.wal.exists()
 
 
-@pytest.mark.parametrize("meddling", ["touch", "checkpoint", "delete the WAL"])
-def test_lesser_meddling_loses_no_commit(world, meddling):
+@pytest.mark.parametrize("change", ["touch", "checkpoint", "delete the WAL"])
+def test_a_harmless_outside_change_loses_no_commit(world, change):
     with under_a_writer(world):
-        if meddling == "touch":
+        if change == "touch":
             world.db.touch()
-        elif meddling == "checkpoint":
+        elif change == "checkpoint":
             with closing(sqlite3.connect(world.db)) as client:
                 client.execute("PRAGMA wal_checkpoint").fetchall()
         else:
@@ -203,12 +203,12 @@ def test_a_file_that_was_copied_and_then_deleted_can_get_its_last_commits(world,
 def test_no_checkpoint_and_no_rewrite_begins_on_a_copy(world):
     world.load(user("u"))
     world.cli("backup", world.folder / "backup.db")
-    with database.writing(world.db, "sync") as writer, closing(sqlite3.connect(":memory:")) as draft:
-        writer.db.backup(draft)
-        writer.overwrite_with(draft)
+    with database.writing(world.db, "sync") as writer, closing(sqlite3.connect(":memory:")) as copy:
+        writer.db.backup(copy)
+        writer.overwrite_with(copy)
         backup = copy_the_backup_over(world)
         with pytest.raises(Replaced):
-            writer.overwrite_with(draft)
+            writer.overwrite_with(copy)
         with pytest.raises(Replaced):
             writer.truncate_wal()
     assert world.db.read_bytes() == backup
@@ -262,12 +262,12 @@ def test_a_transaction_is_not_committed_if_the_file_was_replaced_meanwhile(world
 
 
 def rewrite_with_a_new_size(writer, change):
-    """A commit that changes the schema version and the size, as `rebuild` does."""
+    """Make a commit that changes the schema version and the size, as `rebuild` does."""
     with writer.temporary_copy() as path:
         copy_into(writer.db, path)
-        with closing(open_temporary_copy(path)) as draft:
-            draft.executescript(f"{change}; VACUUM")
-            writer.overwrite_with(draft)
+        with closing(open_temporary_copy(path)) as copy:
+            copy.executescript(f"{change}; VACUUM")
+            writer.overwrite_with(copy)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A small real file system, to fill up."""
+"""A small real file system that a test can fill."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ class Disk:
         self.folder, self._filler = folder, folder / "filler"
 
     def fill(self, leaving):
-        """Take all the free bytes but these."""
+        """Use up the free space, except for `leaving` bytes."""
         with self._filler.open("ab") as filler:
             if (spare := shutil.disk_usage(self.folder).free - leaving) > 0:
                 os.posix_fallocate(filler.fileno(), filler.tell(), spare)

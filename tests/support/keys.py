@@ -11,7 +11,7 @@ UPPER, DIGITS = string.ascii_uppercase + "234567", string.digits
 
 
 def made_up_keys(seed):
-    """For each shape, the words that come before it, and the key."""
+    """Return for each shape the words that come before the key, and the key."""
     choices = random.Random(seed).choices
 
     def some(count, alphabet=ALNUM):
@@ -21,7 +21,7 @@ def made_up_keys(seed):
         return base64.urlsafe_b64encode(json.dumps(value).encode()).decode().rstrip("=")
 
     fence = "-----{} RSA PRIVATE " + "KEY-----"
-    bare = {
+    unnamed = {
         "anthropic": "-".join(["sk", "ant", "api03", some(93, URL_SAFE) + "AA"]),
         "claude code": "-".join(["sk", "ant", "oat01", some(93, URL_SAFE) + "AA"]),
         "openai": "-".join(["sk", "proj", some(156, URL_SAFE)]),
@@ -45,4 +45,4 @@ def made_up_keys(seed):
         "password": ("DB_PASSWORD=", some(24)),
         "bearer": ("Authorization: Bearer ", some(40)),
     }
-    return {shape: ("", key) for shape, key in bare.items()} | named
+    return {shape: ("", key) for shape, key in unnamed.items()} | named

@@ -10,7 +10,7 @@ SAVED_OUTPUT = f"{FOLDER}/{OTHER}/tool-results/dump.bin"
 
 
 def files():
-    """A long session, and a short one with a large saved output. The secret is in each chunk of both."""
+    """Return a long session, and a short one with a large saved output. The secret is in each chunk of both."""
     chance = random.Random(7)
     long_session = []
     for n in range(REQUESTS):

@@ -1,4 +1,4 @@
-"""Strings to plant, the ways to spell them, and a search for them that shares no code with the product's."""
+"""Strings to plant, the ways to escape them, and a search for them that shares no code with the product's."""
 
 import json
 import sqlite3
@@ -20,16 +20,16 @@ AROUND = st.text(TRICKY + "\n", max_size=6)
 
 @st.composite
 def secrets(draw):
-    """Each has eight letters that nothing else in a test has in that order."""
+    """Draw a secret with eight letters that nothing else in a test has in that order."""
     between = st.text(TRICKY + string.punctuation.replace("*", ""), max_size=2)
     return ("".join(draw(between) + letter for letter in draw(_CORES)) + draw(between)).strip()
 
 
 def spelled(text, random):
-    """As a JSON string, with a share of its characters escaped in any way that JSON allows."""
+    """Return the text as a JSON string, with some of its characters escaped in any way that JSON allows."""
     share = random.choice([0, 0.2, 1])
 
-    def spell(character):
+    def escape(character):
         if random.random() >= share:
             return json.dumps(character, ensure_ascii=False)[1:-1]
         if character == "/" and random.random() < 0.5:
@@ -37,11 +37,11 @@ def spelled(text, random):
         digits = character.encode("utf-16-be").hex(" ", 2).split()
         return "".join(f"\\u{random.choice([unit, unit.upper()])}" for unit in digits)
 
-    return f'"{"".join(map(spell, text))}"'
+    return f'"{"".join(map(escape, text))}"'
 
 
 def strings_in(value):
-    """Keys too, and those of JSON within a string."""
+    """Yield every string in the value, including keys and the strings of JSON inside a string."""
     if isinstance(value, dict):
         value = [*value, *value.values()]
     if isinstance(value, list):
@@ -57,16 +57,16 @@ def strings_in(value):
 
 
 def traces(world, secret):
-    """The places that still have it: the file's bytes, a compressed chunk in use or freed, a row, or the index."""
+    """Return where the secret still is: the file's bytes, a compressed chunk in use or freed, a row, or the index."""
     stored = world.stored_bytes()
-    places = {"bytes": [stored], "chunks": list(_frames_in(stored))}
+    contents = {"bytes": [stored], "chunks": list(_frames_in(stored))}
     with closing(sqlite3.connect(f"{world.db.as_uri()}?mode=ro", uri=True)) as db:
         for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
-            places[table] = [value for row in db.execute(f"SELECT * FROM {table}") for value in row]
-        places["archive"] = [b"".join(zstd.decompress(data) for (data,) in db.execute(_CHUNKS))]
+            contents[table] = [value for row in db.execute(f"SELECT * FROM {table}") for value in row]
+        contents["archive"] = [b"".join(zstd.decompress(data) for (data,) in db.execute(_CHUNKS))]
         phrase = '"' + secret.replace('"', '""') + '"'
         found = ["index"] * db.execute("SELECT count(*) FROM nodes_fts(?)", [phrase]).fetchone()[0]
-    return found + [name for name, values in places.items() if any(secret in text for text in strings_in(values))]
+    return found + [name for name, values in contents.items() if any(secret in text for text in strings_in(values))]
 
 
 _CHUNKS = "SELECT data FROM (SELECT * FROM chunks ORDER BY 2, start)"  # By generation, whatever the format calls that.

@@ -1,4 +1,4 @@
-"""A team store, and machines that push to it."""
+"""A team database, and machines that push to it."""
 
 import json
 import shutil
@@ -14,8 +14,8 @@ from tests.support.world import World, cli, rounded
 VIEWS = ("token_usage", "unlogged_usage", "daily_usage")
 
 
-class TeamStore:
-    """Its administrator is no superuser, as on a hosted server. `lead` is a reader."""
+class TeamDatabase:
+    """A team database whose administrator is not a superuser, as on a hosted server. `lead` is a reader."""
 
     def __init__(self, cluster, members=("ada", "bob")):
         self.cluster, self.database = cluster, cluster.new_database()
@@ -61,7 +61,7 @@ class TeamStore:
         return json.loads(self.usage(*arguments, "--json", **options).stdout)
 
     def answers(self, developer):
-        """The three views as a reader sees them, spelled as SQLite would."""
+        """Return the three views as a reader sees them, with the values in SQLite's form."""
         with self.connect("lead") as connection:
             query = sql.SQL("SELECT * FROM team.{} WHERE developer = %s")
             found = {view: connection.execute(query.format(sql.Identifier(view)), [developer]) for view in VIEWS}
@@ -78,7 +78,7 @@ class TeamStore:
 
 
 class Machine(World):
-    """With a config file of its own, which names the team store."""
+    """A world with its own config file, which names the team database."""
 
     def __init__(self, folder, dsn):
         super().__init__(folder)
@@ -107,7 +107,7 @@ class Machine(World):
         return data
 
     def go_back_to(self, backup):
-        """With the transcripts gone, so that nothing brings the newer rows back."""
+        """Restore the backup and delete the transcripts, so that nothing brings the newer rows back."""
         for suffix in "-wal", "-shm":
             (self.folder / f"store.db{suffix}").unlink(missing_ok=True)
         self.db.write_bytes(backup)
@@ -115,7 +115,7 @@ class Machine(World):
         self.root.mkdir()
 
     def as_the_team_sees_it(self):
-        """The three views, with a project's last part for its path."""
+        """Return the three local views, with each project's path cut to its last part."""
         answers = self.answers(dict.fromkeys(VIEWS, "*"))
         for view in "token_usage", "unlogged_usage":
             index = self.column("SELECT name FROM pragma_table_info(?)", view).index("project")
@@ -125,7 +125,7 @@ class Machine(World):
 
 
 class Killed(BaseException):
-    """Nothing catches it, so nothing runs after it but what a kill's closing of files would do too."""
+    """Simulates a kill. Nothing catches it, so only the closing of files runs after it."""
 
 
 @contextmanager
@@ -150,7 +150,7 @@ def killed_at(patch, module, name, *, call=1, after=False):
 
 
 def _last_part(path):
-    return path and PureWindowsPath(path).name  # Which knows both separators.
+    return path and PureWindowsPath(path).name  # This class knows both separators.
 
 
 def _as_text(value):

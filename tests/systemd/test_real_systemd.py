@@ -40,7 +40,7 @@ def sessions(world, folder, *, count, turns):
 
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):
-    """The transcripts, and the database that the guest's has to equal."""
+    """Return a world with the transcripts, and with the database that the guest's has to equal."""
     world = World(tmp_path_factory.mktemp("host"))
     sessions(world, "old", count=3, turns=50)
     sessions(world, "new", count=4, turns=800)
@@ -49,7 +49,7 @@ def host(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def machine(request, host, tmp_path_factory):
-    """It runs the service, and has read the old sessions. Their transcripts are gone."""
+    """Yield a machine that runs the service and has read the old sessions, whose transcripts are deleted."""
     if not (debian := request.config.getoption("--debian")):
         pytest.skip("needs --debian=FILE: see docs/guarantees.md")
     machine = Machine(tmp_path_factory.mktemp("machine"))
@@ -67,7 +67,7 @@ def machine(request, host, tmp_path_factory):
 
 
 def rows(machine, query):
-    """As any SQL client reads them. None while there is no such table."""
+    """Return the rows as any SQL client reads them, or None while there is no such table."""
     program = f"""
 import json, sqlite3, sys
 print(json.dumps(sqlite3.connect("file:{DB}?mode=ro", uri=True).execute(sys.argv[1]).fetchall()))"""

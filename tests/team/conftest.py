@@ -1,25 +1,25 @@
 import pytest
 
 from tests.support import postgres
-from tests.support.team import Machine, TeamStore
+from tests.support.team import Machine, TeamDatabase
 
 
 @pytest.fixture(scope="package")
 def cluster():
     if not postgres.programs():
-        pytest.skip("the team store's tests need a PostgreSQL server: `initdb` is not installed")
+        pytest.skip("the team database's tests need a PostgreSQL server: `initdb` is not installed")
     with postgres.primary() as running:
         yield running
 
 
 @pytest.fixture
 def store(cluster):
-    return TeamStore(cluster)
+    return TeamDatabase(cluster)
 
 
 @pytest.fixture
 def machine(store, tmp_path):
-    """Makes a machine of ada's, or of another login's."""
+    """Return a function that makes a machine for ada, or for another login."""
     return lambda name, login="ada": Machine(tmp_path / name, store.dsn(login))
 
 
@@ -30,5 +30,5 @@ def desk(machine):
 
 @pytest.fixture
 def world(desk):
-    """So that `spawn` starts its processes there."""
+    """Make `spawn` start its processes on the desk machine."""
     return desk

@@ -1,4 +1,4 @@
-"""Setting up, and what each login can and cannot do."""
+"""Set up a team database, and check what each login can and cannot do."""
 
 import json
 from uuid import uuid4
@@ -9,7 +9,7 @@ from psycopg import errors
 
 from tailer.team import admin, server
 from tests.support.records import SESSION, assistant, running_total, tokens, used
-from tests.support.team import TeamStore
+from tests.support.team import TeamDatabase
 from tests.support.world import cli
 
 RELATIONS = "SELECT relname FROM pg_class WHERE relnamespace = 'team'::regnamespace AND relkind IN ('r', 'v')"
@@ -82,23 +82,23 @@ def test_nobody_writes_but_through_the_one_function(both, login):
 
 def test_the_function_touches_only_the_callers_rows_whatever_it_is_sent(both):
     before = all_of(both, "ada")
-    ((store_id, token),) = both.rows("SELECT store, token FROM team.stores WHERE developer = 'ada'")
+    ((client_id, token),) = both.rows("SELECT store, token FROM team.stores WHERE developer = 'ada'")
     ((hour, key),) = both.rows(
         "SELECT hour, prompt_key::text FROM team.copies WHERE developer = 'ada' AND NOT is_unlogged"
     )
     with pytest.raises(errors.SerializationFailure):
-        call(both, "bob", into=store_id, last_token=token)
+        call(both, "bob", into=client_id, last_token=token)
     changes = [{"kind": kind, "hour": hour, "digest": "x"} for kind in ("begin", "end", "withdrawn")]
-    changes.append({"kind": "withdrawal", "store": str(store_id), "session_id": SESSION})
-    rival = {"message_id": "msg-a", "request_id": "req-msg-a", "session_id": SESSION, "request_tokens": 10**6}
-    rows = [ROW | rival | {"hour": hour, "developer": "ada", "prompt_key": key}]
-    assert call(both, "bob", into=store_id, changes=changes, rows=rows) == []
+    changes.append({"kind": "withdrawal", "store": str(client_id), "session_id": SESSION})
+    duplicate = {"message_id": "msg-a", "request_id": "req-msg-a", "session_id": SESSION, "request_tokens": 10**6}
+    rows = [ROW | duplicate | {"hour": hour, "developer": "ada", "prompt_key": key}]
+    assert call(both, "bob", into=client_id, changes=changes, rows=rows) == []
     assert all_of(both, "ada") == before
     assert both.column("SELECT output_tokens FROM team.token_usage WHERE developer = 'bob'") == [1]
 
 
 @pytest.mark.parametrize(
-    "nonsense",
+    "bad_value",
     [
         *({"cost_usd": "NaN"}, {"cost_usd": -1}, {"input_cost_usd": 1e300}),
         *({"output_tokens": 2**62}, {"input_tokens": "many"}, {"hour": None}, {"hour": 2**31 - 1}),
@@ -107,8 +107,8 @@ def test_the_function_touches_only_the_callers_rows_whatever_it_is_sent(both):
     ],
     ids=str,
 )
-def test_nonsense_costs_its_own_row(store, nonsense):
-    rows = [ROW | {"message_id": "first", "from_a_newer_client": [1]}, ROW | nonsense, ROW | {"message_id": "last"}]
+def test_a_bad_value_loses_only_its_own_row(store, bad_value):
+    rows = [ROW | {"message_id": "first", "from_a_newer_client": [1]}, ROW | bad_value, ROW | {"message_id": "last"}]
     assert len(call(store, "ada", rows=rows)) == 1
     assert store.column("SELECT message_id FROM team.token_usage ORDER BY 1") == ["first", "last"]
     assert store.value("SELECT requests FROM team.daily_usage") == 2
@@ -125,10 +125,10 @@ def test_the_size_of_a_call_is_limited(store, rows):
         call(store, "ada", rows=rows)
 
 
-def test_a_reader_of_one_database_is_nobody_in_another(cluster, store):
+def test_a_reader_of_one_database_has_no_access_to_another(cluster, store):
     store.add("visitor", "--reader")
     with pytest.raises(errors.InsufficientPrivilege):
-        TeamStore(cluster).rows("SELECT * FROM team.token_usage", login="visitor")
+        TeamDatabase(cluster).rows("SELECT * FROM team.token_usage", login="visitor")
 
 
 def test_a_members_query_uses_the_index(both):

@@ -1,4 +1,4 @@
-"""Each gets one line, which holds no password, and loses nothing."""
+"""Each failure of a push prints one line without the password, and loses nothing."""
 
 import socket
 import sys
@@ -15,7 +15,7 @@ from tests.support.world import cli
 
 @pytest.fixture
 def fails(store, desk):
-    """Afterwards, a plain push must still deliver."""
+    """Yield a function that pushes and expects a failure. Afterwards, a normal push must still deliver."""
     desk.load(assistant("a"))
 
     def push_and_fail(*arguments):
@@ -93,7 +93,7 @@ def test_a_missing_grant(fails, cluster, store):
     assert "`tailer team add stranger`" in store.usage(login="stranger", status=1).stderr
 
 
-def test_a_database_with_no_team_store(fails, cluster):
+def test_a_database_with_no_team_database(fails, cluster):
     assert "`tailer team init`" in fails("--dsn", cluster.dsn("postgres", "ada"))
 
 
@@ -113,7 +113,7 @@ def test_a_connection_that_breaks(fails, store, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(remote, "send", cut_off)
-        assert "the team store failed" in fails()
+        assert "the team database failed" in fails()
 
 
 def test_a_replica_serves_readers_and_refuses_a_push(fails, cluster, store, machine):
@@ -128,9 +128,9 @@ def test_a_replica_serves_readers_and_refuses_a_push(fails, cluster, store, mach
     store.rows("DELETE FROM team.stores WHERE developer = 'bob'")
 
 
-@pytest.mark.parametrize("place", ["file", "variable"])
-def test_the_password_comes_from_libpqs_places(store, desk, cluster, scratch_home, monkeypatch, place):
-    if place == "file":
+@pytest.mark.parametrize("source", ["file", "variable"])
+def test_the_password_comes_from_libpqs_file_or_variable(store, desk, cluster, scratch_home, monkeypatch, source):
+    if source == "file":
         (file := scratch_home / ".pgpass").write_text(f"*:*:*:ada:{PASSWORD}\n")
         file.chmod(0o600)
     else:

@@ -1,4 +1,4 @@
-"""One developer's three machines, and every fault that a push has to survive, against a model.
+"""Check one developer's three machines against a model, through every fault that a push has to survive.
 
 At any moment, each request counts once at most, and none that was pushed is lost unless its session was forgotten.
 Once all three have pushed, the server has what they hold, and beyond that only what a replaced file once pushed.
@@ -19,8 +19,8 @@ from tests.support.team import Machine, killed_at
 STEPS = 70
 SESSIONS = [f"5e551011-0000-4000-8000-00000000000{number}" for number in range(8)]
 WEEK = 7 * 86_400
-UNLOGGED = 7  # Output tokens, in each total.
-TOTAL = 0  # The number of a total's line, which ends its session.
+UNLOGGED = 7  # Output tokens, in each cost snapshot.
+SNAPSHOT = 0  # The number of a cost snapshot's line, which ends its session.
 
 
 class Line(NamedTuple):
@@ -33,7 +33,7 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class File:
-    """What a local database holds."""
+    """What a client database holds."""
 
     lines: frozenset = frozenset()
     forgotten: frozenset = frozenset()
@@ -54,7 +54,7 @@ class Model:
         self.laptops = list(map(Laptop, machines))
         self.transcripts = {session: {} for session in SESSIONS}  # Each line, with its record.
         self.safe = set()  # The lines that the server must have.
-        self.left_behind = set()  # And those that it may have, though no machine does.
+        self.left_behind = set()  # The lines that it may have, though no machine does.
         self.server_backup = None
         self.numbers, self.now = count(2), 0
         for laptop in self.laptops:
@@ -63,7 +63,7 @@ class Model:
     def work(self, laptop):
         session = self.chance.choice(SESSIONS)
         lines = self.transcripts[session]
-        if Line(session, TOTAL, UNLOGGED) not in lines:
+        if Line(session, SNAPSHOT, UNLOGGED) not in lines:
             for _ in range(self.chance.randint(1, 5)):
                 self.now += self.chance.choice([1, 1, 1, 1, 2000, WEEK])
                 number = next(self.numbers)
@@ -71,12 +71,12 @@ class Model:
                     fields = {"id": f"msg-{number}", "t": self.now, "usage": tokens(number, output)}
                     lines[Line(session, number, output)] = assistant(f"{number}.{output}", sessionId=session, **fields)
             if self.chance.random() < 0.4:
-                total = used(sum(line.number for line in lines) // 2, len(lines) + UNLOGGED)
-                lines[Line(session, TOTAL, UNLOGGED)] = running_total(total, started=self.now, sessionId=session)
+                spent = used(sum(line.number for line in lines) // 2, len(lines) + UNLOGGED)
+                lines[Line(session, SNAPSHOT, UNLOGGED)] = running_total(spent, started=self.now, sessionId=session)
         self.receive(laptop, session, len(lines))
 
     def mirror(self, laptop):
-        """It may be cut short anywhere, even between the two lines of a request."""
+        """Copy the transcripts. A copy may end anywhere, even between the two lines of a request."""
         for session, lines in self.transcripts.items():
             self.receive(laptop, session, self.chance.choice([len(lines), self.chance.randint(0, len(lines))]))
 
@@ -116,7 +116,7 @@ class Model:
         laptop.backup = laptop.machine.backup(), laptop.file
 
     def restore(self, laptop):
-        """Perhaps from another machine's backup, which makes a clone."""
+        """Restore a backup. It may be another machine's, which makes a clone."""
         if backup := self.chance.choice([laptop, laptop, *self.laptops]).backup:
             data, laptop.file = backup
             laptop.machine.go_back_to(data)
@@ -138,7 +138,7 @@ class Model:
         self.safe |= laptop.file.lines
 
     def die_in_a_push(self, laptop):
-        """Around saving the token, or around a call: dying after one is losing its reply."""
+        """Die before or after saving the token or making a call. Dying after a call loses its reply."""
         module, name = self.chance.choice([(remote, "send"), (remote, "send"), (local, "save")])
         self.begin_push(laptop)
         with killed_at(self.patch, module, name, call=self.chance.randint(1, 2), after=self.chance.random() < 0.7):
@@ -148,7 +148,7 @@ class Model:
         laptop.ever_sent |= laptop.file.lines
         self.safe = {line for line in self.safe if line.session not in laptop.file.forgotten}
 
-    def come_to_rest(self, _=None):
+    def converge(self, _=None):
         for laptop in self.laptops * 2:  # A clone that forgets takes rows from its original, which then returns them.
             self.push(laptop)
         assert all("Nothing new" in laptop.machine.push().stdout for laptop in self.laptops)
@@ -161,7 +161,9 @@ class Model:
             requests = reader.execute(
                 "SELECT session_id, input_tokens, output_tokens, cost_usd FROM team.token_usage"
             ).fetchall()
-            unlogged = reader.execute(f"SELECT session_id, {TOTAL}, output_tokens FROM team.unlogged_usage").fetchall()
+            unlogged = reader.execute(
+                f"SELECT session_id, {SNAPSHOT}, output_tokens FROM team.unlogged_usage"
+            ).fetchall()
             sums = reader.execute(
                 "SELECT requests, output_tokens, cost_usd, unlogged_tokens FROM team.daily_sums"
             ).fetchall()
@@ -188,7 +190,7 @@ WEIGHTS = {
     Model.mirror: 2,
     Model.back_up: 3,
     Model.restore: 1.5,
-    **dict.fromkeys([Model.reprice, Model.rebuild, Model.forget, Model.come_to_rest], 1),
+    **dict.fromkeys([Model.reprice, Model.rebuild, Model.forget, Model.converge], 1),
     **dict.fromkeys([Model.back_up_the_server, Model.restore_the_server], 1),
 }
 
@@ -201,5 +203,5 @@ def test_each_request_counts_once_through_any_faults(store, machine, monkeypatch
     for step in chance.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS):
         step(model, chance.choice(model.laptops))
         model.check()
-    model.come_to_rest()
+    model.converge()
     assert len(model.safe) > 20

@@ -28,7 +28,7 @@ from tests.support.team import killed_at
 from tests.support.world import TAILER, cli, until
 
 HOUR = 3600
-DEAR = "[[prices]]\nmodel='claude-opus-4-7'\ninput=1e6\noutput=0\ncache_write_5m=0\ncache_write_1h=0\ncache_read=0"
+EXPENSIVE = "[[prices]]\nmodel='claude-opus-4-7'\ninput=1e6\noutput=0\ncache_write_5m=0\ncache_write_1h=0\ncache_read=0"
 
 
 def outputs(store):
@@ -36,7 +36,7 @@ def outputs(store):
 
 
 def request(number, **fields):
-    """Known by its output tokens, and alone in its hour."""
+    """Return a request that its output tokens identify, and that is alone in its hour."""
     return assistant(str(number), **{"t": number * HOUR, "usage": tokens(10, number), **fields})
 
 
@@ -139,7 +139,7 @@ def test_an_hour_that_changes_during_a_push_goes_with_the_next(store, desk, monk
 
 @pytest.mark.parametrize(
     "change",
-    [DEAR, f'[projects]\n"/srv/orchard" = ["{CWD}"]', 'roots = [{ path = "projects", label = "desk" }]'],
+    [EXPENSIVE, f'[projects]\n"/srv/orchard" = ["{CWD}"]', 'roots = [{ path = "projects", label = "desk" }]'],
     ids=["price", "project", "source"],
 )
 def test_a_changed_setting_reaches_old_rows(store, desk, change):
@@ -208,12 +208,12 @@ def test_odd_values_arrive(store, desk):
 
 
 @pytest.mark.parametrize(
-    "damage",
+    "tampering",
     ["timestamp = '2026-02-30T10:00:00Z'", "timestamp = '0000-01-01'", "timestamp = 'infinity'", "input_tokens = -1"],
 )
-def test_a_bad_row_does_not_block_the_rest(store, desk, damage):
+def test_a_bad_row_does_not_block_the_rest(store, desk, tampering):
     desk.load(request(1), request(2, t=HOUR), request(3))
-    desk.tamper(f"UPDATE requests SET {damage} WHERE output_tokens = 2")
+    desk.tamper(f"UPDATE requests SET {tampering} WHERE output_tokens = 2")
     result = desk.push()
     assert "refused 1 row" in result.stderr and "Pushed 2 rows" in result.stdout
     assert outputs(store) == [1, 3]
@@ -236,7 +236,7 @@ def test_an_hour_that_fits_in_no_call(store, desk, monkeypatch, limit, dying_cal
     assert "Nothing new" in desk.push().stdout
 
 
-def test_of_two_machines_the_fuller_copy_counts_with_all_its_parts(store, desk, machine):
+def test_of_two_machines_the_row_with_more_tokens_counts_with_all_its_parts(store, desk, machine):
     advisor = {"type": "advisor_message", "model": "claude-haiku-4-5", **tokens(5, 3)}
     laptop = machine("laptop")
     desk.load(request(1, usage=tokens(10, 8, iterations=[advisor])))
@@ -249,7 +249,7 @@ def test_of_two_machines_the_fuller_copy_counts_with_all_its_parts(store, desk, 
     assert store.answers("ada") == laptop.as_the_team_sees_it()
 
 
-def test_copies_that_a_third_connects_are_one_request_until_it_goes(store, machine):
+def test_rows_that_a_third_connects_are_one_request_until_it_is_forgotten(store, machine):
     first, last, link = machines = [machine(name) for name in ("first", "last", "link")]
     first.load(request(1, usage=tokens(10, 50)))
     last.load(request(1, usage=tokens(20, 60), requestId=None))
@@ -307,7 +307,7 @@ def test_a_restored_file_erases_nothing_and_still_reprices_and_forgets(store, de
     desk.go_back_to(backup)
     assert "restored or copied" in desk.push().stderr
     assert outputs(store) == [1, 2, 3]
-    desk.configure(before=DEAR)
+    desk.configure(before=EXPENSIVE)
     desk.sync()
     assert "restored or copied" not in desk.push().stderr
     assert store.value("SELECT cost_usd FROM team.token_usage WHERE output_tokens = 1") == 10
@@ -321,7 +321,7 @@ BRANCH = "fix/quiet-client"
 
 
 def restore_and_redact(desk):
-    """The server then has a row that the file also has, and one that it has lost."""
+    """Leave the server with one row that the client database also has, and one that it has lost."""
     desk.load(request(1, gitBranch=BRANCH))
     desk.push()
     backup = desk.backup()
@@ -348,7 +348,7 @@ def test_a_restored_file_masks_a_redacted_name_in_its_former_rows(store, desk, m
     assert "Nothing new" in desk.push().stdout
 
 
-def test_a_team_store_that_cannot_mask_a_name_gets_it_after_its_upgrade(store, desk):
+def test_a_team_database_that_cannot_mask_a_name_gets_it_after_its_upgrade(store, desk):
     restore_and_redact(desk)
     store.rows("ALTER FUNCTION team.mask_names RENAME TO absent")
     push_v1 = store.value("SELECT pg_get_functiondef('team.push_v1'::regproc)")
@@ -369,7 +369,7 @@ def test_a_project_stays_excluded_if_its_name_was_redacted_before_it_was_read(st
     assert outputs(store) == [1]
 
 
-def test_a_clone_and_its_original_come_to_rest(store, desk, machine):
+def test_a_clone_and_its_original_converge(store, desk, machine):
     desk.load(request(1))
     desk.push()
     clone = machine("clone")
@@ -383,7 +383,7 @@ def test_a_clone_and_its_original_come_to_rest(store, desk, machine):
     assert all("Nothing new" in each.push().stdout for each in (clone, desk))
 
 
-def test_a_file_that_was_moved_keeps_its_store(store, desk, machine):
+def test_a_database_that_was_moved_keeps_its_client_id(store, desk, machine):
     desk.load(request(1))
     desk.push()
     moved = machine("moved")
@@ -393,7 +393,7 @@ def test_a_file_that_was_moved_keeps_its_store(store, desk, machine):
 
 @pytest.fixture(params=[[], [3]], ids=["first push", "later push"])
 def pushed_before(request, desk):
-    """The output tokens of what the server has already."""
+    """Push once, and return the output tokens of what the server then has."""
     desk.load(*(assistant("earlier", usage=tokens(10, output)) for output in request.param))
     desk.push()
     return request.param

@@ -18,7 +18,7 @@ def split(*pieces, limit=10_000):
 
 
 def seen(data, **options):
-    """What the bytes hold, which is the same whether they come whole or one at a time."""
+    """Return what the bytes hold, and check that it is the same whether they come whole or one at a time."""
     items = split(data, **options)
     assert split(*(data[n : n + 1] for n in range(len(data))), **options) == items
     return [item.reason if isinstance(item, Problem) else item.raw.get("uuid") for _, item in items]
@@ -41,7 +41,7 @@ def seen(data, **options):
         pytest.param(b'{"a":' + b"[" * 1030 + b"]" * 1030 + b"}\n", ["nested more than 1024 deep"], id="too deep"),
     ],
 )
-def test_damage(data, expected):
+def test_malformed_lines(data, expected):
     assert seen(data) == expected
 
 
@@ -50,11 +50,11 @@ def test_blanks_between_glued_records_belong_to_the_next_wherever_the_cut_falls(
 
 
 def test_objects_nested_too_deep_hide_no_record():
-    (_, damage), (_, entry) = split(b'{"a":' * 1030 + b"1" + b"}" * 1030 + A)
-    assert (damage.reason, entry.uuid) == ("nested more than 1024 deep", "a")
+    (_, problem), (_, entry) = split(b'{"a":' * 1030 + b"1" + b"}" * 1030 + A)
+    assert (problem.reason, entry.uuid) == ("nested more than 1024 deep", "a")
 
 
-def test_windows_spelling_is_no_damage():
+def test_a_bom_and_windows_line_ends_are_no_problem():
     data = b"\xef\xbb\xbf" + A + b"\r\n\r\n \t\r\n" + B + b"\r\n"
     assert seen(data) == ["a", "b"]
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tailer.archive.scan import passages_over
+from tailer.archive.scan import overlapping_windows
 from tailer.transcript.masking import Mask, Redaction
 from tests.support.spellings import AROUND, SECRET, secrets, spelled, strings_in
 
@@ -69,5 +69,5 @@ def test_pieces_with_their_margins_are_masked_as_the_whole_is(secret, size, rand
     mask = mask_of(secret, secret[2:] + " and more")
     data = "".join(spelled("\\" * random.randrange(900) + secret + " and more", random) for _ in range(5)).encode()
     pieces = [data[start : start + size] for start in range(0, len(data), size)]
-    passages = passages_over(pieces, mask.reach)
-    assert b"".join(mask.over(passage.data)[slice(*passage.core)] for passage in passages) == mask.over(data) != data
+    windows = overlapping_windows(pieces, mask.reach)
+    assert b"".join(mask.over(window.data)[slice(*window.core)] for window in windows) == mask.over(data) != data

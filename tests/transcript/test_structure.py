@@ -21,7 +21,7 @@ PARSING = [
 
 
 def pieces(text):
-    """Every part that is long enough to be redacted."""
+    """Return every part that is long enough to be redacted."""
     return [text[start:stop] for start in range(len(text)) for stop in range(start + SHORTEST, len(text) + 1)]
 
 

@@ -51,7 +51,7 @@ def test_a_backup_that_fails_leaves_nothing(world):
 
 async def test_a_backup_that_is_put_back_waits_for_an_open_read(world, monkeypatch):
     def a_writer_waits():
-        """It then keeps new readers out."""
+        """Return whether a writer is waiting, which keeps new readers out."""
         with closing(sqlite3.connect(world.db, timeout=0)) as reader, suppress(sqlite3.OperationalError):
             return not reader.execute("PRAGMA schema_version")
         return True

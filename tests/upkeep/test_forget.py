@@ -112,7 +112,7 @@ def test_a_node_whose_first_copy_goes_is_found_again_in_its_own_file(world):
     world.cli("verify")
 
 
-def test_forget_derives_no_other_session_again(world, monkeypatch):
+def test_forget_parses_no_other_session_again(world, monkeypatch):
     garden.plant(world)
     monkeypatch.setattr(reparse, "parse", pytest.fail)
     world.cli("forget", SESSION, "--yes")

@@ -1,4 +1,4 @@
-"""With no byte free, the commands that only read still work. They are the way out."""
+"""With no byte free, the commands that only read still work, so the user can get the data out."""
 
 import os
 import shutil

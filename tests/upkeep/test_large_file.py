@@ -137,7 +137,7 @@ EVERY_COMMAND = [Rebuild, Forget, Redact, Thin, Recheck, Backup, Restore, Verify
 
 
 def differing(found, expected):
-    """Only names, since pytest would print all the bytes."""
+    """Return only the names of the files that differ, because pytest would print all the bytes."""
     return [name for name in found | expected if found.get(name) != expected.get(name)]
 
 
@@ -158,7 +158,7 @@ def before_first_call(monkeypatch, method, action):
 
 
 def stored_bytes(world):
-    """Read by another process: closing the file in this one would drop the locks of the test's client."""
+    """Read the files in another process. Closing one in this process would drop the locks of the test's client."""
     return subprocess.check_output(["cat", *world.db.parent.glob("store.db*")])
 
 
@@ -332,7 +332,7 @@ async def test_the_daemon_comes_back_after_a_rebuild_that_filled_the_disk(world_
     upkeep = Rebuild(world)
     daemon = spawn()
     await until(lambda: "following" in world.log.read_text())
-    disk.fill(leaving=world.db.stat().st_size * 3 // 2)  # Room for the draft, and for half of the WAL.
+    disk.fill(leaving=world.db.stat().st_size * 3 // 2)  # Room for the temporary copy, and for half of the WAL.
     with closing(world.connect()) as client:
         client.execute(PROGRESS).fetchall()
         assert "nothing was rebuilt" in upkeep.run(status=1).stderr

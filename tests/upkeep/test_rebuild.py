@@ -80,7 +80,7 @@ def spoil_the_data(world):
 
 
 def swap_in_other_bytes(world):
-    """A valid frame of the right length, which only the digest can tell from the original."""
+    """Store a valid frame of the right length, which only the digest can tell from the original."""
     other = chunks.pack((world.root / MAIN).read_bytes().replace(b"planted", b"trodden"))
     world.tamper(f"UPDATE chunks SET data = x'{other.data.hex()}' WHERE id = 1")
 
@@ -90,7 +90,7 @@ def spoil_a_page(world):
 
 
 @pytest.mark.parametrize("spoil", [spoil_the_data, swap_in_other_bytes, spoil_a_page])
-def test_a_damaged_chunk_is_a_problem_of_its_own_file_until_recheck_mends_it(world, spoil):
+def test_a_damaged_chunk_is_a_problem_of_its_own_file_until_recheck_repairs_it(world, spoil):
     world.load(user("u", random.Random(1).randbytes(40_000).hex()), A)
     world.load(*replayed(A, B), name=FORK)
     expected = world.answers()

@@ -78,7 +78,7 @@ def redact(world, *strings, status=0):
     return world.cli("redact", "--yes", input="\n".join(strings or [SECRET]), status=status)
 
 
-def test_it_goes_from_every_file_and_version_and_all_else_stays(world):
+def test_it_goes_from_every_file_and_generation_and_all_else_stays(world):
     world.load(user("gone", SECRET), user("v"))
     world.write(MAIN, jsonl(PASTED, A, *tool("t", output=SECRET, arguments={"command": f"echo {SECRET}"})))
     world.write(FORK, jsonl(*replayed(answer("r", "c", toolUseResult={"originalFile": f"A=1\nKEY={SECRET}\n"}))))
@@ -163,7 +163,7 @@ def test_a_second_half_calls_for_a_purge_since_freed_pages_may_hold_the_first(wo
     assert world.value("SELECT purged FROM redactions") == 1
 
 
-def test_it_goes_from_the_rows_of_a_version_that_only_shares_the_line(world):
+def test_it_goes_from_the_rows_of_a_generation_that_only_shares_the_line(world):
     for agent_type in "Explore", "Plan":
         world.write(SIDECAR, json.dumps({"description": SECRET, "agentType": agent_type}, indent=1).encode())
         world.sync()
@@ -225,7 +225,7 @@ def test_a_masked_file_that_is_restored_to_its_place_is_the_same_file(world):
     assert (world.sync().bytes_read, world.value("SELECT count(*) FROM generations")) == (len(jsonl(user("v"))), 1)
 
 
-def test_a_damaged_chunk_stops_it_and_is_mended_through_the_mask(world):
+def test_a_damaged_chunk_stops_it_and_is_repaired_through_the_mask(world):
     world.load(PASTED, A)
     redact(world)
     world.tamper("UPDATE chunks SET data = x'00'")
@@ -236,7 +236,7 @@ def test_a_damaged_chunk_stops_it_and_is_mended_through_the_mask(world):
 
 
 @pytest.mark.parametrize(
-    ("string", "objection"),
+    ("string", "refusal"),
     [
         ("beans", "too short"),
         ("-" * 30, "too short"),
@@ -259,12 +259,12 @@ def test_a_damaged_chunk_stops_it_and_is_mended_through_the_mask(world):
     ],
     ids=lambda value: value[:20],
 )
-def test_a_string_that_would_wreck_the_data_is_refused_with_the_others(world, string, objection):
+def test_a_string_that_would_break_the_data_is_refused_with_the_others(world, string, refusal):
     many = [{"type": "summary", "summary": f"the beans {n}"} for n in range(120)]
     world.load(PASTED, A, *many, user("v", "hm", toolUseResult={"originalFile": ""}), *tool("toolu_made_up_0123"))
     before = world.db.read_bytes()
     result = redact(world, SECRET, string, status=1)
-    assert "nothing was redacted: string 2 " in result.stderr and objection in result.stderr
+    assert "nothing was redacted: string 2 " in result.stderr and refusal in result.stderr
     assert world.db.read_bytes() == before
 
 
@@ -420,7 +420,7 @@ def test_with_no_terminal_it_shows_the_files_and_changes_nothing(world):
         (reparse, "store_batch", True),
         (purge.search, "index_again", True),
         (Writer, "overwrite_with", True),
-        (Writer, "insist_on_empty_wal", True),
+        (Writer, "truncate_wal_with_retries", True),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -452,7 +452,7 @@ def test_an_open_read_is_named_and_the_next_sync_finishes(world):
         assert traces(world, SECRET) == []
 
 
-async def test_the_daemon_steps_aside_and_then_masks_it_even_in_halves(world, spawn):
+async def test_the_daemon_releases_the_lock_and_then_masks_it_even_in_halves(world, spawn):
     world.write(MAIN, jsonl(PASTED))
     spawn()
     await until(lambda: world.uuids() == ["u"])

@@ -42,7 +42,7 @@ def test_verify_finds_a_deep_edit_and_recheck_takes_it_in(world):
         ("UPDATE nodes_fts_data SET block = zeroblob(length(block)) WHERE id > 10", "the search index|nodes_fts"),
     ],
 )
-def test_verify_finds_what_differs_from_the_archive_and_rebuild_mends_it(world, tampering, finding):
+def test_verify_finds_what_differs_from_the_archive_and_rebuild_repairs_it(world, tampering, finding):
     everything.grow(world)
     world.tamper(tampering)
     printed = world.cli("verify", status=1).stdout

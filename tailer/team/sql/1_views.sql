@@ -1,5 +1,8 @@
+-- In this schema, a `store` is one client database: a developer's SQLite file. A `copy` is a replica row: one usage
+-- row as one client database sent it. Deduplication (the `elect_` functions) sets `is_counted` on one of each.
+
 -- Without security_invoker, a view would show a member all that its owner sees.
--- They are replaced and never dropped, so views that people built on them stay. New columns come last.
+-- Views are replaced and never dropped, so views that people built on them stay. New columns come last.
 
 CREATE OR REPLACE VIEW team.token_usage WITH (security_invoker) AS SELECT
     developer, message_id, request_id, session_id, agent_id, source, project, git_branch, "timestamp", model,
@@ -21,7 +24,7 @@ CREATE OR REPLACE VIEW team.daily_usage WITH (security_invoker) AS SELECT
     cost_usd
 FROM team.daily_model_sums;
 
--- Internal: what each counted copy adds to a sum. `daily_sums` is made from this, and finer reports read it.
+-- Internal: what each counted row adds to a sum. `daily_sums` is made from this, and finer reports read it.
 CREATE OR REPLACE VIEW team.terms WITH (security_invoker) AS SELECT
     developer, hour, "timestamp", session_id, agent_id, source, project, git_branch, model, skill, mcp_server,
     (NOT is_unlogged)::integer AS requests,

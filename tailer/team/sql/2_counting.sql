@@ -1,25 +1,26 @@
--- Which copies count, and their sums. Each function works out again what the traces touch, for one developer.
+-- Deduplicate the replica rows, and add them up. Each function recomputes only what a push changed, for one developer.
+-- A `trace` holds the hour and the keys of one row that was added, removed or changed.
 
--- Short, whatever the length of `what`. It begins with the developer's number, so a lookup needs no second condition,
--- which could tempt the planner into a worse index.
+-- Returns a short key, whatever the length of `what`. It begins with the developer's number, so a lookup needs no
+-- second condition, which could make the planner choose a worse index.
 CREATE OR REPLACE FUNCTION team.key_of(me team.developers, what text) RETURNS bytea LANGUAGE sql STABLE
 RETURN int8send(me.number) || substr(sha256(convert_to(what, 'UTF8')), 1, 12);
 
--- As in one database, two copies are of the same request if they share a message id, and either a request id or the
--- size of the prompt; so are any that a chain of those connects. Returns the hours in which the count changed.
+-- As in a client database, two rows are the same request if they share a message id, and either a request id or the
+-- size of the prompt. This is transitive. Returns the hours in which the count changed.
 CREATE OR REPLACE FUNCTION team.elect_requests(traces team.trace[]) RETURNS integer[] LANGUAGE sql AS $$
     WITH RECURSIVE connected (origin, prompt_key, request_key) AS (
         SELECT c.prompt_key, c.prompt_key, c.request_key FROM unnest(traces) AS trace
         JOIN team.copies AS c ON c.prompt_key = trace.prompt_key OR c.request_key = trace.request_key
-        WHERE c.ctid IS DISTINCT FROM trace.place -- A new copy that has no rival is counted already.
+        WHERE c.ctid IS DISTINCT FROM trace.place -- A new row with no duplicate is counted already.
         UNION
         SELECT origin, c.prompt_key, c.request_key FROM connected
         JOIN team.copies AS c ON c.prompt_key = connected.prompt_key OR c.request_key = connected.request_key
     ), requests AS (
         SELECT DISTINCT ON (prompt_key) prompt_key, origin AS request FROM connected ORDER BY prompt_key, origin
     ), votes AS MATERIALIZED (
-        -- The rows of a request that was billed in parts win together. Of equal copies the latest does, so that a
-        -- machine which no longer pushes cannot hold on to an old price.
+        -- The rows of a request that was billed in parts win together. Of equal rows the latest wins, so that a machine
+        -- which no longer pushes cannot keep an old price in use.
         SELECT c.ctid AS place, (store, hour, prompt_key) = first_value((store, hour, prompt_key)) OVER (
             PARTITION BY request
             ORDER BY request_tokens DESC, is_borrowed, cost_usd IS NULL, pushed_at DESC, store, hour, prompt_key
@@ -31,8 +32,8 @@ CREATE OR REPLACE FUNCTION team.elect_requests(traces team.trace[]) RETURNS inte
     SELECT array_agg(DISTINCT hour) FROM changed
 $$;
 
--- Unlogged usage is a total less the requests, so a store that lacks some of a session's requests finds too much of
--- it. Only that of the store which knows the session best counts. Returns the hours in which the count changed.
+-- Unlogged usage is a cost snapshot minus the requests, so a client database that lacks some requests finds too much.
+-- Only the client database that has most of the session counts. Returns the hours in which the count changed.
 CREATE OR REPLACE FUNCTION team.elect_unlogged(traces team.trace[]) RETURNS integer[] LANGUAGE sql AS $$
     WITH winners AS MATERIALIZED (
         SELECT session_key, (

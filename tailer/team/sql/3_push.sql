@@ -14,7 +14,7 @@ BEGIN
 END
 $$;
 
--- If the former store is still in use, its next push finds these hours unhashed, and brings back what it holds.
+-- If the former id is still in use, its next push finds these hours without a digest, and sends its rows again.
 CREATE OR REPLACE FUNCTION team.withdraw_sessions(me team.developers, my_store uuid, changes jsonb)
 RETURNS team.trace[] LANGUAGE sql AS $$
     UPDATE team.stores SET withdrawn = change.digest
@@ -37,7 +37,7 @@ $$;
 CREATE OR REPLACE FUNCTION team.masked(name text, masks jsonb) RETURNS text LANGUAGE sql STABLE
 RETURN coalesce(masks ->> encode(sha256(convert_to(name, 'UTF8')), 'hex'), name);
 
--- Replaces redacted names in the rows of a former store. A name is given by its digest, so that no log shows it.
+-- Replaces redacted names in the rows of a former id. A name is given by its digest, so that no log shows it.
 CREATE OR REPLACE FUNCTION team.mask_names(me text, changes jsonb) RETURNS team.trace[] LANGUAGE sql AS $$
     WITH redacted AS MATERIALIZED (
         SELECT store, jsonb_object_agg(digest, masked) AS masks
@@ -57,7 +57,7 @@ CREATE OR REPLACE FUNCTION team.mask_names(me text, changes jsonb) RETURNS team.
     SELECT array_agg((NULL, hour, prompt_key, request_key, session_key)::team.trace) FROM changed;
 $$;
 
--- Hour by hour, here and below. Given a list, the planner may read all of a developer's rows to filter them.
+-- This and `end_hours` go hour by hour. Given a list, the planner may read all of a developer's rows to filter them.
 CREATE OR REPLACE FUNCTION team.begin_hours(me text, my_store uuid, changes jsonb) RETURNS team.trace[]
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -94,7 +94,7 @@ BEGIN
 END
 $$;
 
--- All or none. A key that has no column is a newer client's, and is passed over.
+-- Inserts all the rows or none. A key that has no column comes from a newer client, and is ignored.
 CREATE OR REPLACE FUNCTION team.insert_rows(me team.developers, my_store uuid, rows json) RETURNS team.trace[]
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -120,7 +120,7 @@ BEGIN
 END
 $$;
 
--- One by one, if they fail together.
+-- Inserts the rows together. If that fails, inserts them one by one and skips the bad ones.
 CREATE OR REPLACE FUNCTION team.insert_good_rows(
     me team.developers, my_store uuid, rows json, OUT traces team.trace[], OUT refusals text[]
 ) LANGUAGE plpgsql AS $$
@@ -142,13 +142,13 @@ EXCEPTION WHEN data_exception OR integrity_constraint_violation THEN
 END
 $$;
 
--- The row is also the lock by which a developer's machines take turns. No two developers share any row.
+-- Records the time. The row is also the lock that makes a developer's machines take turns. Developers share no row.
 CREATE OR REPLACE FUNCTION team.note_push() RETURNS team.developers LANGUAGE sql AS $$
     INSERT INTO team.developers (developer, last_push) VALUES (session_user, now())
     ON CONFLICT (developer) DO UPDATE SET last_push = now() RETURNING *
 $$;
 
--- Returns why each refused row was refused. With no store, it only notes the time.
+-- Returns why each refused row was refused. If `my_store` is NULL, it only notes the time.
 -- A change that a client could notice needs a function with a new number, and this one stays.
 CREATE OR REPLACE FUNCTION team.push_v1(
     my_store uuid, last_token uuid, new_token uuid, changes_json text, rows_json text

@@ -19,7 +19,7 @@ BEGIN
     EXECUTE format('GRANT USAGE ON SCHEMA team TO %I, %I', member, reader);
     EXECUTE format('GRANT EXECUTE ON FUNCTION team.push_v1 TO %I', member);
 
-    -- By name, since a view that an administrator has added may not hide anyone's rows.
+    -- Grant by name, because a view that an administrator has added might show everyone's rows.
     FOREACH name IN ARRAY ARRAY['setup'] || tables || views LOOP
         EXECUTE format('REVOKE ALL ON team.%I FROM PUBLIC, %I, %I', name, member, reader);
         EXECUTE format('GRANT SELECT ON team.%I TO %I, %I', name, member, reader);
