@@ -20,7 +20,7 @@ _FORMAT_WORDS = """
     token_usage output_tokens cache_creation_input_tokens cache_read_input_tokens ephemeral_1h_input_tokens
     ephemeral_5m_input_tokens server_tool_use web_search_requests service_tier stop_reason end_turn inference_geo
     standard iterations advisor_message fallback_message compaction
-    cost-state startTime modelUsage hasUnknownModelCost outputTokens inputTokens cacheCreationInputTokens
+    last-prompt cost-state startTime modelUsage hasUnknownModelCost outputTokens inputTokens cacheCreationInputTokens
     cacheReadInputTokens cacheCreationEphemeral1hInputTokens webSearchRequests
     <synthetic> </command-name> <command-name> <command-message> </command-args> <command-args> <local-command-
     <bash-input> <bash-stdout> <bash-stderr> <task-notification> <bash-notification> <agent-notification>
