@@ -107,17 +107,15 @@ def _changes_to_former_ids(
         for client_id, session_id in remote.sessions_in(server, former_ids)
         if forgotten.has_session(db, session_id) or exclusions.excludes(session_id)
     ]
-    masked_names = _masked_names(server, former_ids, mask)
+    masked_names = list(_masked_names(server, former_ids, mask))
     if masked_names and not remote.can_mask_names(server):
         log.warning("the team database still has a redacted name: an administrator runs `tailer team init`; then push")
         return withdrawals
     return [*withdrawals, *masked_names, items.withdrawn(digest)]
 
 
-def _masked_names(server: Server, former_ids: set[str], mask: Mask) -> list[bytes]:
-    found = []
+def _masked_names(server: Server, former_ids: set[str], mask: Mask) -> Iterator[bytes]:
     for client_id, name in remote.names_in(server, former_ids) if mask.redactions else ():
         masked = mask.over(name.encode()).decode()
         if masked != name:
-            found.append(items.redaction(client_id, name, masked))
-    return found
+            yield items.redaction(client_id, name, masked)

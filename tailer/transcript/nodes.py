@@ -6,7 +6,7 @@ from typing import Any, Self
 from tailer.transcript.content import content_of, has_error
 from tailer.transcript.entries import HistoryEntry
 from tailer.transcript.fields import Json, flag, mapping, milliseconds, string
-from tailer.transcript.usage import TokenUsage, token_counts, usage_of
+from tailer.transcript.usage import Counts, TokenUsage, usage_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +45,14 @@ class ExecutionNode:
             tool_use_result=rest.pop("toolUseResult", None),
             thinking=rest.pop("thinking", None),
             progress=rest.pop("progress", None),
-            token_usage=TokenUsage(*token_counts(usage)) if type(usage) is dict else None,
+            token_usage=TokenUsage(*Counts().tokens(usage)) if type(usage) is dict else None,
             extra=rest,
         )
 
     def effective_token_usage(self) -> TokenUsage | None:
         """Return the top-level usage that old records have, or else the message's."""
         usage = usage_of({"message": self.message})
-        return self.token_usage or (None if usage is None else TokenUsage(*token_counts(usage)))
+        return self.token_usage or (None if usage is None else TokenUsage(*Counts().tokens(usage)))
 
     def has_error(self) -> bool:
         """Return whether a tool failed, by any of the signs that Claude Code has used."""

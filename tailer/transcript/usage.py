@@ -69,10 +69,6 @@ def usage_of(record: Json) -> Json | None:
     return usage if type(usage) is dict else None
 
 
-def token_counts(usage: Json) -> tuple[int, int, int, int]:
-    return Counts().tokens(usage)
-
-
 def charges(usage: Json, response: Json, purpose: str, counts: Counts) -> list[Charge]:
     """Return the line's own charge, and then one for each iteration that is billed separately."""
     own = _charge(usage, response, purpose, counts)

@@ -6,15 +6,7 @@ import pytest
 from tailer.archive import chunks
 from tailer.derive import write
 from tests.support import everything, garden
-from tests.support.records import (
-    FORK,
-    MAIN,
-    SESSION,
-    assistant,
-    jsonl,
-    replayed,
-    user,
-)
+from tests.support.records import FORK, MAIN, SESSION, assistant, jsonl, replayed, user
 from tests.support.world import contents
 
 U, A, B = user("u"), assistant("a"), assistant("b")

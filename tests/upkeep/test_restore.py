@@ -18,7 +18,7 @@ from tests.support.records import (
 )
 from tests.support.world import contents
 
-U, A, B = user("u"), assistant("a"), assistant("b")
+U, A = user("u"), assistant("a")
 FILES = {
     MAIN: b"\xef\xbb\xbf" + jsonl(user("../../u", cwd="../.."), b"oops\r") + b'{"torn',
     AGENT: b"",

@@ -5,14 +5,9 @@ import pytest
 from tailer.errors import TailerError
 from tailer.store.connection import temporary_database
 from tests.support import everything
-from tests.support.records import (
-    SESSION,
-    assistant,
-    jsonl,
-    user,
-)
+from tests.support.records import SESSION, assistant, jsonl, user
 
-U, A, B = user("u"), assistant("a"), assistant("b")
+A, B = assistant("a"), assistant("b")
 
 
 def test_verify_finds_a_deep_edit_and_recheck_takes_it_in(world):
