@@ -8,11 +8,16 @@ from pathlib import Path
 
 from tailer import schema
 from tailer.errors import TailerError
+from tailer.store import failures
 from tailer.store.connection import open_read_only, snapshot, temporary_database, transaction
 from tailer.store.format import FORMAT, format_of, format_of_file
 from tailer.store.writer import Writer, open_writer
 
 log = logging.getLogger(__name__)
+
+
+class UnreleasedFormat(TailerError):
+    """The tables are not those that their format had at its release."""
 
 
 @contextmanager
@@ -74,7 +79,16 @@ def create_or_upgrade(db: sqlite3.Connection) -> None:
     from tailer.derive.write import refresh_all
     from tailer.schema.upgrade import upgrade
 
-    emptied_layers = upgrade(db)
+    is_older_format = 0 < format_of(db) < FORMAT
+    try:
+        emptied_layers = upgrade(db)
+    except sqlite3.Error as error:
+        if not (is_older_format and failures.is_mismatch(error)):
+            raise
+        raise UnreleasedFormat(
+            f"the database cannot be upgraded ({error}): a tailer from between two releases may have written it; "
+            "run `tailer rebuild`, which makes the tables again from the archive"
+        ) from None
     if "materialized" in emptied_layers:
         refresh_all(db)
     if "search" in emptied_layers:

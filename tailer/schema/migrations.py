@@ -48,16 +48,9 @@ def column_name_today(stored_name: str) -> str:
     return _RENAMED_COLUMNS.get(stored_name, stored_name)
 
 
-def _is_ours(table: Table) -> bool:
-    """Tell our tables from a user's own table that happens to have one of our names. Ours are all STRICT."""
-    return table.strict or table.name in ("_sqlite_migrations", *schema.tables_in("search"))
-
-
 def prepare_tables(db: Database, old_format: int) -> None:
     """Rename and drop an older format's tables, before they are compared with the declarations."""
-    for table in db.tables:
-        if table.name.lower() in schema.declarations() and not _is_ours(table):
-            raise TailerError(f"tailer now needs the name {table.name} for itself: give your own table another name")
+    _refuse_names_in_use(db)
     if old_format == 1:
         for name in _RESHAPED_SINCE_FORMAT_1:
             db.rename_table(name, f"format_1_{name}")
@@ -80,3 +73,17 @@ def convert_rows(db: Database, old_format: int) -> None:
     if old_format in (1, 2):
         for statement in CONVERT_FORMAT_2_ROWS:
             db.execute(statement)
+
+
+def _refuse_names_in_use(db: Database) -> None:
+    """Raise an error if a table or view of the user's own has a name that the schema needs."""
+    declared_types = {name: declared.type for name, declared in schema.declarations().items()}
+    in_the_way = [table.name for table in db.tables if table.name.lower() in declared_types and not _is_ours(table)]
+    in_the_way += [name for name in db.view_names() if declared_types.get(name.lower(), "VIEW") != "VIEW"]
+    if in_the_way:
+        raise TailerError(f"tailer now needs the name {in_the_way[0]}: give your own table or view another name")
+
+
+def _is_ours(table: Table) -> bool:
+    """Tell our tables from a user's own. Ours are STRICT, except those that a library or FTS5 creates."""
+    return table.strict or table.name in ("_sqlite_migrations", *schema.tables_in("search"))

@@ -166,4 +166,11 @@ def _connect_and_read(uri: str, timeout: float) -> sqlite3.Connection:
 
 
 def _connect(uri: str, timeout: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
-    return sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(
+        uri,
+        uri=True,
+        timeout=timeout,
+        isolation_level=None,
+        check_same_thread=False,
+        cached_statements=512,  # One append runs about as many different statements as the default cache holds.
+    )

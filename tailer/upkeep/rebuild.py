@@ -33,8 +33,9 @@ def rebuild(settings: Settings) -> Rebuilt:
     with open_writer(settings.db, "rebuild") as writer:
         try:
             database.bring_up_to_date(writer)
+        except database.UnreleasedFormat:
+            pass  # The temporary copy has the new format anyway.
         except sqlite3.Error as error:
-            # A damaged file can still be rebuilt, and the temporary copy has the new format anyway.
             if not failures.is_damage(error):
                 raise
         damage = _replace_tables(writer, settings)

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tailer import schema
@@ -32,7 +33,10 @@ def copy_archive(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
     for table in schema.tables_in("archive"):
         if table == "chunks":
             _copy_chunks(source, copy)
-        elif not _copy_rows(source, copy, table) and table in _IRREPLACEABLE:
+        elif table not in _IRREPLACEABLE:
+            with suppress(sqlite3.IntegrityError):  # Between releases, some had other columns.
+                _copy_rows(source, copy, table)
+        elif not _copy_rows(source, copy, table):
             raise TailerError(f"the table {table} is damaged, and cannot be rebuilt: put a backup in the file's place")
 
 

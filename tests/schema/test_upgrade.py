@@ -89,6 +89,21 @@ def test_a_users_table_with_one_of_our_new_names_stops_the_upgrade(world, old_fo
     assert (world.value("PRAGMA user_version"), world.value(f"SELECT * FROM {name}")) == (old_format, "mine")
 
 
+def test_a_users_view_with_the_name_of_a_new_table_stops_the_upgrade(world, old_format):
+    world.tamper("CREATE VIEW Generations AS SELECT 1")
+    assert "needs the name Generations" in world.cli("sync", status=1).stderr
+
+
+def test_a_file_from_between_two_releases_is_upgraded_by_the_rebuild_that_the_error_names(world):
+    world.db.write_bytes(lzma.decompress((FIXTURES / "format-2.db.xz").read_bytes()))
+    before = world.rows("SELECT id, uuid FROM nodes ORDER BY id")
+    world.tamper("ALTER TABLE counters RENAME COLUMN value TO last")
+    for command in "usage", "sync":
+        assert "run `tailer rebuild`" in world.cli(command, status=1).stderr
+    world.cli("rebuild")
+    assert world.rows("SELECT id, uuid FROM nodes ORDER BY id") == before
+
+
 @pytest.mark.parametrize("table", ["chunks", "records"])
 def test_rebuild_upgrades_format_2_with_a_damaged_page_and_keeps_the_ids(world, table):
     world.db.write_bytes(lzma.decompress((FIXTURES / "format-2.db.xz").read_bytes()))
