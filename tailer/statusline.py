@@ -28,7 +28,7 @@ LONGEST_INPUT = 2**20
 LONGEST_MODEL = 30
 
 
-class _Stored(NamedTuple):
+class _Figures(NamedTuple):
     """What the database could tell."""
 
     session: ResultRow | None = None
@@ -57,19 +57,19 @@ def _read_input() -> Json:
     return {}
 
 
-def _status_line(told: Json, config_file: str | None, db: str | None) -> str:
-    """`told` is what Claude Code gave. The parts at the end make way in a narrow terminal."""
+def _status_line(client: Json, config_file: str | None, db: str | None) -> str:
+    """`client` is what Claude Code gave. The parts at the end make way in a narrow terminal."""
     now = datetime.now(UTC)
-    session_id = text.sanitize(storable(told.get("session_id")) or "")  # SQLite refuses half a surrogate pair.
-    stored = _look_up(session_id, config_file, db, now)
+    session_id = text.sanitize(storable(client.get("session_id")) or "")  # SQLite refuses half a surrogate pair.
+    figures = _look_up(session_id, config_file, db, now)
     parts = [
-        _model(told, stored),
-        _context(told, stored),
-        _session_cost(told, stored),
-        stored.today and f"{formatting.cost_of(stored.today)} today",
-        _limit(told, "five_hour", "5h", now, counts_down=True) or _our_window(stored.window),
-        stored.as_of,
-        _limit(told, "seven_day", "7d", now, counts_down=False),
+        _model(client, figures),
+        _context(client, figures),
+        _session_cost(client, figures),
+        figures.today and f"{formatting.cost_of(figures.today)} today",
+        _limit(client, "five_hour", "5h", now, counts_down=True) or _our_window(figures.window),
+        figures.as_of,
+        _limit(client, "seven_day", "7d", now, counts_down=False),
     ]
     shown = [text.one_line(part) for part in parts if part] or ["tailer: no data yet"]
     while len(shown) > 1 and text.width(text.dotted(*shown)) > text.terminal_width():
@@ -77,50 +77,50 @@ def _status_line(told: Json, config_file: str | None, db: str | None) -> str:
     return text.dotted(*shown)
 
 
-def _look_up(session_id: str, config_file: str | None, path: str | None, now: datetime) -> _Stored:
+def _look_up(session_id: str, config_file: str | None, path: str | None, now: datetime) -> _Figures:
     try:
         settings = config.load(config_file, path)
         if not settings.db.is_file():
-            return _Stored()
+            return _Figures()
         with closing(open_read_only(settings.db, timeout=0)) as db, snapshot(db):
             if format_of(db) != FORMAT:  # A report would read it through a copy, which takes too long here.
-                return _Stored()
+                return _Figures()
             db.row_factory = sqlite3.Row
             limit_time(db, QUERY_SECONDS)
             session = None
             if session_id:
                 session = usage.spent(db, Selection(session_id=session_id)) | last_request(db, session_id)
             today, window = spent_today(db, now), open_window(db, now)
-        return _Stored(session, today, window, age.as_of(settings))
+        return _Figures(session, today, window, age.as_of(settings))
     except Exception:  # Any report says what is wrong. This line has no room to.
-        return _Stored()
+        return _Figures()
 
 
-def _model(told: Json, stored: _Stored) -> str:
-    ours = stored.session["model"] if stored.session else None
-    name = storable(mapping(told.get("model")).get("display_name")) or formatting.model_name(ours)
+def _model(client: Json, figures: _Figures) -> str:
+    ours = figures.session["model"] if figures.session else None
+    name = storable(mapping(client.get("model")).get("display_name")) or formatting.model_name(ours)
     return text.clip(text.one_line(name), LONGEST_MODEL)
 
 
-def _context(told: Json, stored: _Stored) -> str | None:
-    percentage = number(mapping(told.get("context_window")).get("used_percentage"))
+def _context(client: Json, figures: _Figures) -> str | None:
+    percentage = number(mapping(client.get("context_window")).get("used_percentage"))
     if percentage is not None:
         return f"{percentage:.0f}% context"
-    tokens = stored.session and stored.session["context_tokens"]
+    tokens = figures.session and figures.session["context_tokens"]
     return f"{formatting.tokens(tokens)} context" if tokens else None
 
 
-def _session_cost(told: Json, stored: _Stored) -> str | None:
+def _session_cost(client: Json, figures: _Figures) -> str | None:
     """Ours, as the reports give it. The client's own stands in until we have a priced request."""
-    if stored.session and stored.session["cost_usd"]:
-        return f"{formatting.cost_of(stored.session)} session"
-    cost = number(mapping(told.get("cost")).get("total_cost_usd"))
+    if figures.session and figures.session["cost_usd"]:
+        return f"{formatting.cost_of(figures.session)} session"
+    cost = number(mapping(client.get("cost")).get("total_cost_usd"))
     return None if cost is None else f"{formatting.dollars(cost)} session"
 
 
-def _limit(told: Json, name: str, label: str, now: datetime, *, counts_down: bool) -> str | None:
-    """Only subscribers are told these. One that has reset since says nothing of the present."""
-    limit = mapping(mapping(told.get("rate_limits")).get(name))
+def _limit(client: Json, name: str, label: str, now: datetime, *, counts_down: bool) -> str | None:
+    """Only subscribers are client these. One that has reset since says nothing of the present."""
+    limit = mapping(mapping(client.get("rate_limits")).get(name))
     percentage, resets_at = number(limit.get("used_percentage")), number(limit.get("resets_at"))
     if percentage is None or (resets_at is not None and resets_at <= now.timestamp()):
         return None

@@ -6,25 +6,33 @@ from itertools import chain, pairwise
 
 import click
 
-from tailer.cli import costs
-from tailer.cli.left_out import print_left_out
-from tailer.cli.output import fitted, style
+from tailer.cli.output import bar, fitted, print_left_out, style
 from tailer.display import formatting, text, wording
-from tailer.reports import ResultRow
+from tailer.reports import ResultRow, usage
 from tailer.transcript.content import subject_of
 
 CHART_HEIGHT = 4
+
+MOST_EXPENSIVE_SUBAGENTS = 3
+LONGEST_BAR = 30
+
+_TOKENS_OF_CLASS = {
+    "input": "input_tokens",
+    "output": "output_tokens",
+    "cache_write": "cache_creation_input_tokens",
+    "cache_read": "cache_read_input_tokens",
+}
 
 
 def print_conversation(session: ResultRow) -> None:
     room = text.terminal_width()
     subagents = [agent for agent in session["subagents"] if session["agent_id"] in (None, agent["parent_agent_id"])]
     click.echo(fitted(wording.title(session), bold=True))
-    for line in wording.facts(session):
+    for line in wording.subtitles(session):
         click.echo(fitted(line, dim=True))
     print_left_out(session)
     sizes = [request["context_tokens"] for request in session["context"]]
-    for line in chain(costs.breakdown(session, subagents), _chart(sizes, room)):
+    for line in chain(_cost_breakdown(session, subagents), _chart(sizes, room)):
         click.echo(line)
     if thread := "\n".join(_thread(session, subagents, room)).lstrip("\n"):
         click.echo("\n" + thread)
@@ -96,3 +104,64 @@ def _wrap(paragraphs: str, room: int, margin: str) -> Iterator[str]:
     for paragraph in text.sanitize(paragraphs).strip().splitlines():
         for line in text.wrap(paragraph, room - len(margin)) or [""]:
             yield (margin + line).rstrip()
+
+
+def _cost_breakdown(session: ResultRow, subagents: Sequence[ResultRow]) -> Iterator[str]:
+    """A section that would be empty is left out."""
+    if not session["cost_usd"]:
+        return
+    sections = {
+        "Where the money went": _token_classes(session),
+        "Most expensive turns": _most_expensive_turns(session),
+        "Subagents": _subagent_costs(subagents),
+        "Idle gaps": _cache_rewrites(session["cache_rewrites"]),
+    }
+    for heading, section in sections.items():
+        if lines := list(section):
+            yield from ["", style(heading, bold=True), *lines]
+
+
+def _token_classes(session: ResultRow) -> Iterator[str]:
+    for name, cost in sorted(session["cost_by_token_class"].items(), key=lambda pair: -pair[1]):
+        if cost:
+            label, column = wording.TOKEN_CLASSES[name], _TOKENS_OF_CLASS.get(name)
+            share = cost / session["cost_usd"]
+            tokens = formatting.tokens(session[column]) if column else ""
+            line = fitted(_cost_line(formatting.dollars(cost), f"{share:4.0%}  {label:<12} {tokens:>6}  "))
+            room = min(LONGEST_BAR, text.terminal_width() - 40)
+            yield line + style(bar(share * room), fg="cyan") if room > 0 else line
+
+
+def _most_expensive_turns(session: ResultRow) -> Iterator[str]:
+    if len(session["dearest_turns"]) > 1:
+        for turn in session["dearest_turns"]:
+            share = turn["cost_usd"] / session["cost_usd"]
+            said = wording.opening_of_turn(turn)
+            when = formatting.local_time(turn["started_at"], "%m-%d %H:%M")
+            yield fitted(_cost_line(formatting.cost_of(turn), f"{share:4.0%}  {when}  {_start_of(said)}"))
+
+
+def _subagent_costs(subagents: Sequence[ResultRow]) -> Iterator[str]:
+    most_expensive = sorted(subagents, key=lambda agent: -(agent["cost_usd"] or 0))
+    for agent in most_expensive[:MOST_EXPENSIVE_SUBAGENTS]:
+        name = text.dotted(agent["agent_id"], agent["agent_type"], agent["description"])
+        yield fitted(_cost_line(formatting.cost_of(agent), _start_of(name)))
+    if others := most_expensive[MOST_EXPENSIVE_SUBAGENTS:]:
+        total = usage.total([dict.fromkeys(usage.SUMS) | agent for agent in others])
+        yield fitted(_cost_line(formatting.cost_of(total), f"{len(others):,} more"))
+
+
+def _cache_rewrites(rewrites: ResultRow) -> Iterator[str]:
+    if rewrites["count"]:
+        pauses, tokens = formatting.counted(rewrites["count"], "pause"), formatting.tokens(rewrites["rewritten_tokens"])
+        what = f"extra, to cache {tokens} tokens again after {pauses}"
+        yield fitted(_cost_line(formatting.dollars(rewrites["extra_cost_usd"]), what))
+
+
+def _cost_line(dollars: str, what: str) -> str:
+    return f"{dollars:>9}  {what}"
+
+
+def _start_of(said: str) -> str:
+    """Made one line here, since doing that to the whole line would close up its columns."""
+    return text.one_line(said[: 10 * text.terminal_width()])

@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 import click
 
 from tailer import database
-from tailer.cli.left_out import left_out
 from tailer.cli.options import json_option, noting_the_age, with_settings
-from tailer.cli.output import fitted, keep_on_screen, print_json, style
+from tailer.cli.output import fitted, keep_on_screen, left_out, print_json, style
 from tailer.config import Settings
 from tailer.display import age, formatting, text, wording
 from tailer.reports import ResultRow, windows

@@ -6,13 +6,13 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import click
 
-from tailer.display import text
+from tailer.display import formatting, text
 from tailer.reports import ResultRow
 
 GAP = "  "
@@ -118,3 +118,19 @@ def _pad(cell: str, column: Column, width: int) -> str:
 def bar(length: float) -> str:
     whole, eighths = divmod(max(1, round(length * 8)), 8)
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def print_left_out(total: ResultRow) -> None:
+    for line in left_out(total):
+        click.echo(line)
+
+
+def left_out(total: ResultRow) -> Iterator[str]:
+    if total["unlogged_tokens"] or total["unlogged_cost_usd"]:
+        amount = (
+            f"{formatting.dollars(total['unlogged_cost_usd'])} and {formatting.tokens(total['unlogged_tokens'])} tokens"
+        )
+        yield f"Unlogged: {amount} more, which only Claude Code's own totals show."
+        yield style("That is calls that leave no line, such as titles and prompt suggestions.", dim=True)
+    if unpriced := total["unpriced_requests"]:
+        yield f"Cost leaves out {formatting.counted(unpriced, 'unpriced request')}; `tailer status` names the models."

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from tailer import database
-from tailer.cli import filters
+from tailer.cli import filter_options
 from tailer.cli.options import csv_option, failing_on_damage, json_option, noting_the_age, text_argument, with_settings
 from tailer.cli.output import fitted, print_data, style
 from tailer.config import Settings
@@ -32,10 +32,10 @@ HITS = 10
 @click.option(
     "--limit", type=click.IntRange(1, 10_000), metavar="N", help=f"How many; {HITS} by default, or all with --archive."
 )
-@filters.since
-@filters.until
-@filters.project
-@filters.session
+@filter_options.since
+@filter_options.until
+@filter_options.project
+@filter_options.session
 @json_option
 @csv_option
 @with_settings
@@ -48,7 +48,7 @@ def search(
     limit: int | None,
     as_json: bool,
     as_csv: bool,
-    **chosen: Any,
+    **options: Any,
 ) -> None:
     """Find what holds every word. Double quotes make a phrase, and word* a prefix."""
     from tailer.reports.search import search
@@ -57,12 +57,12 @@ def search(
     if in_archive and kinds:
         raise click.UsageError("--archive scans bytes, which have no --kind")
     if in_archive:
-        _search_archive(settings, " ".join(words), limit, as_json, as_csv, chosen)
+        _search_archive(settings, " ".join(words), limit, as_json, as_csv, options)
         return
     terms = terms_of(" ".join(words))
     with database.reading(settings.db) as db:
-        selection = filters.select(db, chosen, is_for_a_program=as_json or as_csv)
-        hits = search(db, terms, selection, settings, limit=limit or HITS, kinds=kinds)
+        filters = filter_options.parse(db, options, is_for_a_program=as_json or as_csv)
+        hits = search(db, terms, filters, settings, limit=limit or HITS, kinds=kinds)
     names = ["session_id", "agent_id", "uuid", "kind", "timestamp", "title", "project", "snippet", "resume"]
     if not print_data(names, hits, as_json, as_csv):
         _print_hits(hits, pattern_of(terms))
@@ -71,14 +71,14 @@ def search(
 
 
 def _search_archive(
-    settings: Settings, wanted: str, limit: int | None, as_json: bool, as_csv: bool, chosen: dict[str, Any]
+    settings: Settings, wanted: str, limit: int | None, as_json: bool, as_csv: bool, options: dict[str, Any]
 ) -> None:
     from tailer.reports.archive_search import COLUMNS, search_archive
 
     with failing_on_damage() as if_damaged:
         with database.reading(settings.db) as db:
-            selection = filters.select(db, chosen, is_for_a_program=as_json or as_csv)
-            files = search_archive(db, wanted, selection, if_damaged)[:limit]
+            filters = filter_options.parse(db, options, is_for_a_program=as_json or as_csv)
+            files = search_archive(db, wanted, filters, if_damaged)[:limit]
         if not print_data(COLUMNS, files, as_json, as_csv):
             _print_files_holding(wanted, files)
 

@@ -6,10 +6,9 @@ from typing import Any
 import click
 
 from tailer import database
-from tailer.cli import filters
-from tailer.cli.left_out import print_left_out
+from tailer.cli import filter_options
 from tailer.cli.options import csv_option, json_option, noting_the_age, text_argument, with_settings
-from tailer.cli.output import Column, print_data, print_table, style
+from tailer.cli.output import Column, print_data, print_left_out, print_table, style
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.reports import ResultRow
@@ -25,9 +24,9 @@ _ACTIVE, _GONE = "●", "○"
 @click.option("--orphaned", is_flag=True, help="Only those whose project folder is gone.")
 @click.option("--sort", type=click.Choice(list(ORDERS)), default="recent", help="Which come first.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N.")
-@filters.since
-@filters.until
-@filters.project
+@filter_options.since
+@filter_options.until
+@filter_options.project
 @json_option
 @csv_option
 @with_settings
@@ -40,12 +39,12 @@ def sessions(
     limit: int | None,
     as_json: bool,
     as_csv: bool,
-    **chosen: Any,
+    **options: Any,
 ) -> None:
     """List sessions, most recent first."""
     with database.reading(settings.db) as db:
-        selection = filters.select(db, chosen, is_for_a_program=as_json or as_csv)
-        rows = list_sessions(db, selection, title=title, orphaned=orphaned, order=sort, limit=limit)
+        filters = filter_options.parse(db, options, is_for_a_program=as_json or as_csv)
+        rows = list_sessions(db, filters, title=title, orphaned=orphaned, order=sort, limit=limit)
     names = ["session_id", "source", "project", "title", "started_at", "ended_at"]
     names += [*usage_report.SUMS, "missing_since", "is_active"]
     if not print_data(names, rows, as_json, as_csv):

@@ -22,8 +22,8 @@ from tailer.reports.names import find_session_id
 def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json: bool) -> None:
     """Print a conversation and what it cost. SESSION is an id, the start of one, or a title."""
     from tailer.cli.conversation import print_conversation
+    from tailer.reports.archived import original_bytes
     from tailer.reports.conversation import conversation
-    from tailer.reports.threads import original_bytes
 
     with database.reading(settings.db) as db:
         session_id = find_session_id(db, session)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tailer.cli import filters
+from tailer.cli import filter_options
 from tailer.cli.options import needing_extra, noting_the_age, text_argument, with_settings
 from tailer.config import Settings
 from tailer.display.formatting import counted
@@ -77,14 +77,16 @@ def push(settings: Settings, dry_run: bool, dsn: str | None) -> None:
 
 
 def usage(
-    settings: Settings, dsn: str | None, by: Sequence[str], chosen: dict[str, Any], *, is_for_a_program: bool
+    settings: Settings, dsn: str | None, by: Sequence[str], options: dict[str, Any], *, is_for_a_program: bool
 ) -> tuple[list[str], list[ResultRow]]:
     """What names a row, and the rows."""
     with _connected(settings, dsn) as server:
         from tailer.team import usage as report
 
-        selection = report.select(server, **chosen, if_empty=filters.if_empty(is_for_a_program=is_for_a_program))
-        rows = report.usage(server, by, selection)
+        filters = report.parse_filters(
+            server, **options, if_empty=filter_options.if_empty(is_for_a_program=is_for_a_program)
+        )
+        rows = report.usage(server, by, filters)
         if not report.sees_everyone(server):
             click.echo("These are your own rows: only a reader sees everyone's.", err=True)
     return [*groupings(by), *(["last_push"] if "developer" in by else [])], rows

@@ -6,10 +6,9 @@ from typing import Any
 import click
 
 from tailer import database
-from tailer.cli import filters, team
-from tailer.cli.left_out import print_left_out
+from tailer.cli import filter_options, team
 from tailer.cli.options import csv_option, json_option, note_the_age, with_settings
-from tailer.cli.output import Column, print_data, print_table
+from tailer.cli.output import Column, print_data, print_left_out, print_table
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.reports import ResultRow
@@ -32,27 +31,27 @@ _WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "titl
     help=f"One of {', '.join(usage_report.GROUPINGS)}, or developer with --team. A window is five hours. "
     "Repeat it to split each group.",
 )
-@filters.since
-@filters.until
-@filters.zone
-@filters.project
+@filter_options.since
+@filter_options.until
+@filter_options.zone
+@filter_options.project
 @click.option("--team", "of_team", is_flag=True, help="Ask the team store, whose days are UTC's by default.")
 @team.dsn_option
 @json_option
 @csv_option
 @with_settings
 def usage(
-    settings: Settings, by: tuple[str, ...], of_team: bool, dsn: str | None, as_json: bool, as_csv: bool, **chosen: Any
+    settings: Settings, by: tuple[str, ...], of_team: bool, dsn: str | None, as_json: bool, as_csv: bool, **options: Any
 ) -> None:
     """Add up tokens and estimated cost."""
     if of_team:
-        labels, rows = team.usage(settings, dsn, by, chosen, is_for_a_program=as_json or as_csv)
+        labels, rows = team.usage(settings, dsn, by, options, is_for_a_program=as_json or as_csv)
     elif "developer" in by or dsn is not None:
         raise click.UsageError("--by developer and --dsn need --team")
     else:
         labels = usage_report.labels(by)
         with database.reading(settings.db) as db:
-            rows = usage_report.usage(db, by, filters.select(db, chosen, is_for_a_program=as_json or as_csv))
+            rows = usage_report.usage(db, by, filter_options.parse(db, options, is_for_a_program=as_json or as_csv))
     names = list(dict.fromkeys([*by, *usage_report.SUMS, *labels]))
     if not print_data(names, rows, as_json, as_csv):
         _print_usage(labels, rows)

@@ -33,7 +33,7 @@ def title(session: ResultRow) -> str:
     return f"{named}…" if len(named) == LENGTH_OF_CUT_TITLE else named
 
 
-def facts(session: ResultRow) -> list[str]:
+def subtitles(session: ResultRow) -> list[str]:
     """The lines below the title."""
     agent = session["agent_id"] and f"subagent {session['agent_id']}"
     return [

@@ -14,13 +14,13 @@ from tailer import database
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.mcp import bounds
-from tailer.reports import ResultRow, dates, schema, usage
+from tailer.reports import ResultRow, schema, usage
 from tailer.reports.conversation import conversation
 from tailer.reports.names import find_session_id
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.query_process import AnswerLimits, read_in_process
 from tailer.reports.search import search
-from tailer.reports.selection import select
+from tailer.reports.selection import DATE_FORMATS, parse_filters
 from tailer.reports.terms import terms_of
 from tailer.reports.threads import IN_THREAD
 from tailer.store import failures, freshness, lock
@@ -29,7 +29,7 @@ from tailer.transcript.content import KINDS_WITH_TEXT
 
 NODES_BEFORE = 3  # The one that a page is asked to be around.
 
-Date = Annotated[str | None, Field(description=f"A local day, itself included: {dates.SPELLINGS}")]
+Date = Annotated[str | None, Field(description=f"A local day, itself included: {DATE_FORMATS}")]
 Project = Annotated[str | None, Field(description="A project's path, or its last part")]
 _SESSION = Field(description="A session's id, the start of one, or its title")
 
@@ -55,8 +55,8 @@ class Tools:
         """Search all past Claude Code sessions, deleted ones too. Give a hit's id to read_session as `around`."""
         _check(kinds or [], KINDS_WITH_TEXT)
         with self._reading() as db:
-            selection = select(db, since=since, until=until, project=project, session=session)
-            hits = search(db, terms_of(text), selection, self._settings, limit=limit, kinds=kinds or ())
+            filters = parse_filters(db, since=since, until=until, project=project, session=session)
+            hits = search(db, terms_of(text), filters, self._settings, limit=limit, kinds=kinds or ())
             shown, has_more = bounds.first_rows(hits)
             return self._answer({"hits": shown, "is_cut_short": has_more})
 
@@ -88,7 +88,7 @@ class Tools:
         """Add up tokens and cost, by day unless `by` says otherwise. Cost is an estimate at API list prices."""
         _check(by or [], usage.GROUPINGS)
         with self._reading() as db:
-            rows = usage.usage(db, by or ["day"], select(db, since=since, until=until, project=project))
+            rows = usage.usage(db, by or ["day"], parse_filters(db, since=since, until=until, project=project))
             shown, has_more = bounds.first_rows(rows)
             return self._answer({"total": usage.total(rows), "rows": shown, "is_cut_short": has_more})
 

@@ -25,19 +25,19 @@ _GENERATIONS = """
 """
 
 
-def search_archive(db: sqlite3.Connection, text: str, selection: Selection, if_damaged: IfDamaged) -> list[ResultRow]:
+def search_archive(db: sqlite3.Connection, text: str, filters: Selection, if_damaged: IfDamaged) -> list[ResultRow]:
     """A row for each file. The latest match comes first."""
     if not SHORTEST <= len(escapes.bare(text.encode())) <= LONGEST:
         raise TailerError(f"give from {SHORTEST} to {LONGEST:,} bytes to look for; backslashes do not count")
-    return files_holding(db, [text], selection, if_damaged)[text]
+    return files_holding(db, [text], filters, if_damaged)[text]
 
 
 def files_holding(
-    db: sqlite3.Connection, texts: Collection[str], selection: Selection, if_damaged: IfDamaged
+    db: sqlite3.Connection, texts: Collection[str], filters: Selection, if_damaged: IfDamaged
 ) -> dict[str, list[ResultRow]]:
     """The same for several texts, in one pass."""
     files: defaultdict[str, dict[str, ResultRow]] = defaultdict(dict)
-    for generation, occurrence, time in _matches(db, Finder(texts), selection, if_damaged):
+    for generation, occurrence, time in _matches(db, Finder(texts), filters, if_damaged):
         by_path = files[occurrence.text]
         if generation["path"] not in by_path:
             by_path[generation["path"]] = _row_of_file(generation, occurrence, time)
@@ -49,11 +49,11 @@ def files_holding(
 
 
 def _matches(
-    db: sqlite3.Connection, finder: Finder, selection: Selection, if_damaged: IfDamaged
+    db: sqlite3.Connection, finder: Finder, filters: Selection, if_damaged: IfDamaged
 ) -> Iterator[tuple[sqlite3.Row, Occurrence, str]]:
     """Each with its time."""
-    parameters = selection.parameters()
-    of_files = selection._replace(start_ms=None, stop_ms=None).conditions("", has_project=True)
+    parameters = filters.parameters()
+    of_files = filters._replace(start_ms=None, stop_ms=None).conditions("", has_project=True)
     for generation in db.execute(_GENERATIONS.format(conditions=" AND ".join(of_files) or "1"), parameters).fetchall():
         for occurrence in filter(_is_exact, finder.in_generation(db, generation["id"], if_damaged)):
             node = node_at(db, generation["id"], occurrence.offset)

@@ -5,13 +5,13 @@ from itertools import chain
 
 from tailer.errors import TailerError
 from tailer.reports import ResultRow, usage
-from tailer.reports.saved_outputs import saved_output
+from tailer.reports.archived import saved_output
 from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement, statement
 from tailer.reports.subagents import title_of
 from tailer.reports.threads import IN_THREAD, nodes_of
 
-DEAREST_TURNS = 5
+MOST_EXPENSIVE_TURNS = 5
 
 _CONTEXT = f"""
     SELECT timestamp, context_tokens FROM token_usage WHERE {IN_THREAD} AND purpose = 'turn' ORDER BY timestamp
@@ -39,14 +39,14 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
     else:
         report |= _as_subagent(db, report, subagents, agent_id) | rows(_TIMES)[0]
     turn_opened_by = {turn["node_id"]: turn for turn in turns}
-    selection = Selection(session_id=session_id, agent_id=agent_id)
-    class_costs = usage.in_all(selection, usage.CLASS_COSTS).row(db)
+    filters = Selection(session_id=session_id, agent_id=agent_id)
+    class_costs = usage.in_all(filters, usage.CLASS_COSTS).row(db)
     return report | {
         "agent_id": agent_id,
         "is_only_in_progress": bool(agent_id) and not rows(f"SELECT 1 FROM nodes WHERE {IN_THREAD} LIMIT 1"),
         "cost_by_token_class": {name: class_costs[f"{name}_cost_usd"] or 0.0 for name in usage.TOKEN_CLASSES},
-        "dearest_turns": [turn for turn in turns[:DEAREST_TURNS] if turn["cost_usd"]],
-        "cache_rewrites": usage.idle_gaps(selection).row(db),
+        "dearest_turns": [turn for turn in turns[:MOST_EXPENSIVE_TURNS] if turn["cost_usd"]],
+        "cache_rewrites": usage.cache_rewrites(filters).row(db),
         "subagents": subagents,
         "context": rows(_CONTEXT),
         "turns": [node | {"turn": turn_opened_by.get(node["id"])} for node in nodes_of(db, session_id, agent_id)],

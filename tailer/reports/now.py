@@ -41,13 +41,13 @@ def overview(db: sqlite3.Connection, now: datetime) -> ResultRow:
 def open_window(db: sqlite3.Connection, now: datetime) -> ResultRow | None:
     """The rate is the average since it opened, and the projection holds that until it ends."""
     now_ms = round(1000 * now.timestamp())
-    start = windows.start_of_open_one(db, now_ms)
+    start = windows.open_window_start(db, now_ms)
     if start is None:
         return None
     end = start + windows.LENGTH
     sums = usage.spent(db, window_from(start))
     cost = sums["cost_usd"]
-    hours_gone = max(now_ms - start, windows.MARK) / HOUR_MS  # One request just after the mark is no rate.
+    hours_gone = max(now_ms - start, windows.START_STEP) / HOUR_MS  # One request just after the mark is no rate.
     hours_left = (end - now_ms) / HOUR_MS
     return {
         "started_at": utc_text(start),

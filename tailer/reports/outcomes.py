@@ -9,29 +9,29 @@ _COUNTS = ("calls", *OUTCOMES, "timed", "under_1s", "under_10s", "under_60s")
 _ERROR = "coalesce(status || ' ' || error_type, error_type, status || '', 'unknown') AS error"
 
 
-def by_tool(selection: Selection) -> Statement:
+def by_tool(filters: Selection) -> Statement:
     columns = [
         "name",
         *(f"sum({name}) AS {name}" for name in _COUNTS),
         "sum(total_ms) / sum(timed) AS mean_ms",
         "max(longest_ms) AS longest_ms",
     ]
-    where = selection.conditions("started_at")
+    where = filters.conditions("started_at")
     ending = "GROUP BY name\nORDER BY calls DESC, name"
-    return statement(columns, "tool_sums", where, ending, parameters=selection.parameters())
+    return statement(columns, "tool_sums", where, ending, parameters=filters.parameters())
 
 
-def calls_that_ended(outcome: str, tool: str, selection: Selection) -> Statement:
+def calls_that_ended(outcome: str, tool: str, filters: Selection) -> Statement:
     return statement(
         ["started_at, session_id, agent_id, duration_ms, input, result"],
         "tool_calls",
-        ["name = :tool", "outcome = :outcome", *selection.conditions("started_at")],
+        ["name = :tool", "outcome = :outcome", *filters.conditions("started_at")],
         "ORDER BY started_at DESC",
-        parameters=selection.parameters() | {"tool": tool, "outcome": outcome},
+        parameters=filters.parameters() | {"tool": tool, "outcome": outcome},
     )
 
 
-def api_errors(unit: str, selection: Selection) -> Statement:
+def api_errors(unit: str, filters: Selection) -> Statement:
     """For each period and kind of error. A request that is tried again has one error for each attempt."""
     columns = [
         f"{periods.label(unit, 'timestamp')} AS {unit}",
@@ -39,5 +39,5 @@ def api_errors(unit: str, selection: Selection) -> Statement:
         "count(*) AS errors",
         "sum(retry_attempt IS NULL) AS gave_up",
     ]
-    where = selection.conditions("timestamp")
-    return statement(columns, "api_errors", where, "GROUP BY 1, 2", parameters=selection.parameters())
+    where = filters.conditions("timestamp")
+    return statement(columns, "api_errors", where, "GROUP BY 1, 2", parameters=filters.parameters())

@@ -14,11 +14,11 @@ UNITS = tuple(_LABELS)
 
 
 def label(unit: str, column: str, zone: tzinfo | None = None) -> str:
-    """SQLite knows only local time. For another zone, call `teach_utc_offset` first."""
+    """SQLite knows only local time. For another zone, call `register_utc_offset` first."""
     return _LABELS[unit].format(time=column, to_zone="'localtime'" if zone is None else f"utc_offset({column})")
 
 
-def teach_utc_offset(db: sqlite3.Connection, zone: tzinfo | None) -> None:
+def register_utc_offset(db: sqlite3.Connection, zone: tzinfo | None) -> None:
     """Add the SQL function `utc_offset(time)`, which gives text such as `+05:30`."""
 
     @cache

@@ -23,7 +23,7 @@ def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[ResultR
     db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # ATTACH and VACUUM INTO could create other files.
     db.set_authorizer(_authorize)
     db.text_factory = lambda data: data.decode(errors="replace")
-    with _blaming_the_statement():
+    with _reporting_sql_errors():
         cursor = db.execute(sql)
     names: list[str] = []
     for name, *_ in cursor.description or ():
@@ -32,13 +32,13 @@ def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[ResultR
 
 
 def _rows(cursor: sqlite3.Cursor, names: list[str]) -> Iterator[ResultRow]:
-    with _blaming_the_statement():
+    with _reporting_sql_errors():
         for row in cursor:
-            yield dict(zip(names, map(_plain, row), strict=True))
+            yield dict(zip(names, map(_json_value, row), strict=True))
 
 
 @contextmanager
-def _blaming_the_statement() -> Iterator[None]:
+def _reporting_sql_errors() -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
@@ -52,7 +52,7 @@ def _authorize(action: int, name: str | None, *_: str | None) -> int:
     return sqlite3.SQLITE_DENY if is_refused else sqlite3.SQLITE_OK
 
 
-def _plain(value: object) -> object:
+def _json_value(value: object) -> object:
     """JSON has neither bytes nor infinity."""
     if isinstance(value, bytes):
         return value.hex()

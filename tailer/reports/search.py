@@ -35,7 +35,7 @@ class _Match(NamedTuple):
 def search(
     db: sqlite3.Connection,
     terms: Sequence[Term],
-    selection: Selection,
+    filters: Selection,
     settings: Settings,
     *,
     limit: int,
@@ -45,22 +45,22 @@ def search(
     if not terms:
         return []
     text_column = "(SELECT text FROM searchable WHERE id = nodes.id)"  # In `_matches`, `nodes` stands for `node_rows`.
-    conditions, parameters = _conditions(terms, selection, kinds, text_column)
+    conditions, parameters = _conditions(terms, filters, kinds, text_column)
     indexes = _indexes_for(terms)
     best_first = chain.from_iterable(
         heapq.merge(
-            *(_matches(db, index, conditions, parameters, was_said=was_said) for index in indexes), reverse=True
+            *(_matches(db, index, conditions, parameters, in_dialogue=in_dialogue) for index in indexes), reverse=True
         )
-        for was_said in (True, False)
+        for in_dialogue in (True, False)
     )
     pattern = pattern_of(terms)
-    return [_hit(db, node_id, pattern, settings) for node_id in _page(best_first, limit)]
+    return [_hit(db, node_id, pattern, settings) for node_id in _choose_hits(best_first, limit)]
 
 
-def matching(terms: Sequence[Term], selection: Selection, kinds: Sequence[str], limit: int) -> Statement:
+def matching(terms: Sequence[Term], filters: Selection, kinds: Sequence[str], limit: int) -> Statement:
     """The matches of the first index in one statement. `search` also limits how many one session gets."""
     index = _indexes_for(terms)[0]
-    conditions, parameters = _conditions(terms, selection, kinds, "nodes.text")
+    conditions, parameters = _conditions(terms, filters, kinds, "nodes.text")
     return statement(
         ["id, session_id, agent_id, kind, timestamp", f"substr(nodes.text, 1, {SNIPPET}) AS opening"],
         f"{index}(:query) JOIN nodes ON id = {index}.rowid" if index else "nodes",
@@ -72,16 +72,16 @@ def matching(terms: Sequence[Term], selection: Selection, kinds: Sequence[str], 
 
 
 def _conditions(
-    terms: Sequence[Term], selection: Selection, kinds: Sequence[str], text_column: str
+    terms: Sequence[Term], filters: Selection, kinds: Sequence[str], text_column: str
 ) -> tuple[list[str], ResultRow]:
     parts = [part for term in terms for part in term.exact_parts]
     exact = {f"exact{number}": part for number, part in enumerate(parts[:MOST_EXACT_PARTS])}
-    conditions = selection.conditions("timestamp")
+    conditions = filters.conditions("timestamp")
     if kinds:
         conditions.append("kind IN (SELECT value FROM json_each(:kinds))")
     conditions += [f"instr({text_column}, :{name})" for name in exact]
     query = " ".join(term.phrase for term in terms if term.is_indexed)
-    return conditions, selection.parameters() | exact | {"kinds": json.dumps(kinds), "query": query}
+    return conditions, filters.parameters() | exact | {"kinds": json.dumps(kinds), "query": query}
 
 
 def _indexes_for(terms: Sequence[Term]) -> list[str | None]:
@@ -93,27 +93,27 @@ def _indexes_for(terms: Sequence[Term]) -> list[str | None]:
 
 
 def _matches(
-    db: sqlite3.Connection, index: str | None, conditions: list[str], parameters: ResultRow, *, was_said: bool
+    db: sqlite3.Connection, index: str | None, conditions: list[str], parameters: ResultRow, *, in_dialogue: bool
 ) -> Iterator[_Match]:
     """The best first. Nothing is read until one is asked for."""
-    source = "node_rows AS nodes INDEXED BY node_rows_of_dialogue" if was_said else "node_rows AS nodes"
+    source = "node_rows AS nodes INDEXED BY node_rows_of_dialogue" if in_dialogue else "node_rows AS nodes"
     score, order = "1", "nodes.id"
     if index:
         source = f"{index}(:query) CROSS JOIN {source} ON nodes.id = {index}.rowid"
         score, order = "-rank", f"{index}.rowid"  # FTS5 gives a better match a lower rank.
-    of_its_kind = f"kind {'IN' if was_said else 'NOT IN'} {SAID_KINDS}"
+    kind_condition = f"kind {'IN' if in_dialogue else 'NOT IN'} {SAID_KINDS}"
     query = f"""
         SELECT * FROM (
             SELECT {score} AS score, nodes.id, session_id FROM {source} CROSS JOIN threads ON threads.id = thread_id
-            WHERE {" AND ".join([of_its_kind, *conditions])} ORDER BY {order} DESC LIMIT {RANKED})
+            WHERE {" AND ".join([kind_condition, *conditions])} ORDER BY {order} DESC LIMIT {RANKED})
         ORDER BY score DESC, id DESC"""
     best = None  # The scores of two indexes are not on one scale.
-    for its_score, node_id, session_id in db.execute(query, parameters).fetchall():
-        best = best or its_score
-        yield _Match(its_score / best, node_id, session_id)
+    for match_score, node_id, session_id in db.execute(query, parameters).fetchall():
+        best = best or match_score
+        yield _Match(match_score / best, node_id, session_id)
 
 
-def _page(best_first: Iterable[_Match], limit: int) -> list[int]:
+def _choose_hits(best_first: Iterable[_Match], limit: int) -> list[int]:
     """Node ids, in the order given. A session gets more than its share only of the room that the others leave."""
     share = max(1, limit // SESSIONS_ON_A_PAGE)
     of_session: Counter[str | None] = Counter()

@@ -1,6 +1,8 @@
 """What a report is about: the filters that they share, worked out from what a person typed."""
 
+import calendar
 import json
+import re
 import sqlite3
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
@@ -8,12 +10,17 @@ from typing import NamedTuple
 
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
-from tailer.reports.dates import days_named
 from tailer.reports.names import all_projects, find_projects, find_session_id, no_such_project
 from tailer.transcript.fields import utc_text
 
 _IN_PROJECTS = "project IN (SELECT value FROM json_each(:projects))"
 _SESSION_IN_PROJECTS = f"session_id IN (SELECT session_id FROM sessions\n    WHERE {_IN_PROJECTS})"
+
+DATE_FORMATS = "2026-09-01, 2026-09, today, yesterday or 7d"
+_EARLIEST, _LATEST = date(2, 1, 1), date(9998, 1, 1)  # Any zone can convert these.
+
+_DAYS_AGO = re.compile(r"(\d{1,5})[dD]", re.ASCII)
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?", re.ASCII)
 
 
 class Selection(NamedTuple):
@@ -51,7 +58,7 @@ def refuse(reason: str) -> None:
     raise TailerError(reason)
 
 
-def select(
+def parse_filters(
     db: sqlite3.Connection,
     *,
     since: str | None = None,
@@ -62,14 +69,16 @@ def select(
     if_empty: Callable[[str], None] = refuse,
 ) -> Selection:
     """If the filters can match nothing, `if_empty` is told why."""
-    days = of_days(since, until, zone, if_empty)
+    days = date_filters(since, until, zone, if_empty)
     projects = None if project is None else find_projects(db, project)
     if project is not None and not projects:
         if_empty(no_such_project(project, all_projects(db)))
     return days._replace(projects=projects, session_id=None if session is None else find_session_id(db, session))
 
 
-def of_days(since: str | None, until: str | None, zone: tzinfo | None, if_empty: Callable[[str], None]) -> Selection:
+def date_filters(
+    since: str | None, until: str | None, zone: tzinfo | None, if_empty: Callable[[str], None]
+) -> Selection:
     """Both dates are included."""
     today = datetime.now(zone).date()
     first = None if since is None else days_named(since, today).first
@@ -95,3 +104,35 @@ def zone_named(name: str) -> tzinfo:
 def midnight_ms(day: date, zone: tzinfo | None = None) -> int:
     """When the day begins."""
     return round(1000 * datetime.combine(day, time.min, zone).timestamp())
+
+
+class Days(NamedTuple):
+    first: date
+    last: date
+
+
+def days_named(text: str, today: date) -> Days:
+    """One day, or all of a month."""
+    try:
+        first, last = _parse_days(text.strip(), today)
+    except ValueError:
+        raise TailerError(f"{text!r} is not a date like {DATE_FORMATS}") from None
+    return Days(_clamp(first), _clamp(last))
+
+
+def _parse_days(text: str, today: date) -> Days:
+    if ago := _DAYS_AGO.fullmatch({"today": "0d", "yesterday": "1d"}.get(text.lower(), text)):
+        day = today - timedelta(int(ago[1]))
+    elif parts := _YEAR_FIRST.fullmatch(text):
+        year, month = int(parts[1]), int(parts[2])
+        if not parts[3]:
+            _, length = calendar.monthrange(year, month)
+            return Days(date(year, month, 1), date(year, month, length))
+        day = date(year, month, int(parts[3]))
+    else:
+        day = date.fromisoformat(text)
+    return Days(day, day)
+
+
+def _clamp(day: date) -> date:
+    return min(max(day, _EARLIEST), _LATEST)

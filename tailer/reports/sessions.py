@@ -26,7 +26,7 @@ _ACTIVE = """
 
 def list_sessions(
     db: sqlite3.Connection,
-    selection: Selection,
+    filters: Selection,
     *,
     title: str | None = None,
     orphaned: bool = False,
@@ -34,7 +34,7 @@ def list_sessions(
     limit: int | None = None,
 ) -> list[ResultRow]:
     """An `orphaned` one's folder is gone."""
-    listed = listing(selection, ORDERS[order], title=title, limit=None if orphaned else limit).rows(db)
+    listed = listing(filters, ORDERS[order], title=title, limit=None if orphaned else limit).rows(db)
     sessions = []
     for session in with_activity(db, listed):
         cwd = session.pop("cwd")
@@ -44,7 +44,7 @@ def list_sessions(
 
 
 def listing(
-    selection: Selection,
+    filters: Selection,
     order_by: str,
     *,
     title: str | None = None,
@@ -56,16 +56,16 @@ def listing(
     return statement(
         ["*", *map(_OF_THE_SESSION.format, ("missing_since", "cwd"))],
         "session_usage",
-        _conditions(selection, title, text),
+        _conditions(filters, title, text),
         f"ORDER BY {order_by}, session_id",
         "" if limit is None else f"LIMIT {min(limit, sys.maxsize):d} OFFSET {offset:d}",
-        parameters=selection.parameters() | {"title": title, "text": text},
+        parameters=filters.parameters() | {"title": title, "text": text},
     )
 
 
-def count(db: sqlite3.Connection, selection: Selection, text: str | None) -> int:
-    parameters = selection.parameters() | {"text": text}
-    counting = statement(["count(*) AS n"], "sessions", _conditions(selection, None, text), parameters=parameters)
+def count(db: sqlite3.Connection, filters: Selection, text: str | None) -> int:
+    parameters = filters.parameters() | {"text": text}
+    counting = statement(["count(*) AS n"], "sessions", _conditions(filters, None, text), parameters=parameters)
     return int(counting.row(db)["n"])
 
 
@@ -89,8 +89,8 @@ def _around(now: datetime) -> ResultRow:
     return {"since": utc_text((now - ACTIVE_FOR).isoformat()), "until": utc_text((now + ACTIVE_FOR).isoformat())}
 
 
-def _conditions(selection: Selection, title: str | None, text: str | None) -> list[str]:
-    conditions = selection.conditions("started_at", "ended_at", has_project=True)
+def _conditions(filters: Selection, title: str | None, text: str | None) -> list[str]:
+    conditions = filters.conditions("started_at", "ended_at", has_project=True)
     if title is not None:
         conditions.append(_HAS_CUSTOM_TITLE)
     if text:

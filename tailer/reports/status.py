@@ -8,13 +8,13 @@ from typing import Any
 from tailer.archive import catalog, forgotten
 from tailer.config import Settings
 from tailer.derive import parser_settings
+from tailer.parse.long_texts import SHORTEST
 from tailer.reports import ResultRow
-from tailer.reports.space import space
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import Root, printable
 from tailer.sources.scan import Found, Scan
 from tailer.store import freshness, lock, notice
-from tailer.store.connection import wal_size
+from tailer.store.connection import free_bytes, total_bytes, wal_size
 from tailer.transcript.record_types import KNOWN_TYPES
 
 _COUNTS = """
@@ -27,8 +27,8 @@ _COUNTS = """
         (SELECT count(*) FROM compact_boundary_rows) AS compact_boundaries,
         (SELECT count(*) FROM problems) AS problems,
         (SELECT coalesce(sum(size - start), 0) FROM generations) AS archived_bytes,
-        (SELECT count(DISTINCT thread_id) FROM generations AS g CROSS JOIN candidates AS o ON o.generation_id = g.id
-         WHERE g.is_thin AND o.name = 'generation_id') AS thinned_sessions,
+        (SELECT count(DISTINCT thread_id) FROM generations AS g CROSS JOIN candidates AS c ON c.generation_id = g.id
+         WHERE g.is_thin AND c.name = 'generation_id') AS thinned_sessions,
         (SELECT count(*) FROM redactions) AS redacted_strings
 """
 _UNPRICED = """
@@ -37,20 +37,34 @@ _UNPRICED = """
 """
 _OTHER_TYPES = "SELECT DISTINCT type FROM node_rows WHERE kind = 'other' AND type IS NOT NULL ORDER BY 1"
 
+_CONTENT_BYTES = f"""
+    SELECT
+        (SELECT coalesce(sum(length(data)), 0) FROM chunks) AS archive,
+        (SELECT
+            coalesce(sum(characters) FILTER (WHERE caller IS NOT NULL), 0) -- each call's input, as JSON
+                + coalesce(sum(characters) FILTER (WHERE characters < {SHORTEST}), 0) -- short texts, in their nodes
+         FROM tool_blocks WHERE NOT is_thinned)
+            + (SELECT coalesce(sum(size), 0) FROM long_texts
+               WHERE (SELECT kind FROM node_rows WHERE long_text_id = long_texts.id) IN ('tool_call', 'tool_result'))
+            AS tool_text,
+        (SELECT coalesce(sum(length(block)), 0) FROM nodes_fts_data)
+            + (SELECT coalesce(sum(length(block)), 0) FROM unspaced_fts_data) AS search_index
+"""
+
 
 def status(db: sqlite3.Connection, settings: Settings, config_error: str | None = None) -> ResultRow:
     """The folders are those that the store was last filled from, which flags may have named."""
     if config_error:  # It is then not known which projects are excluded.
-        return _of_the_store(db, settings) | {"config_problem": config_error, "bytes_behind": None}
+        return _database_status(db, settings) | {"config_problem": config_error, "bytes_behind": None}
     exclusions = Exclusions(settings.exclude)
     scan = Scan(list(map(Root, catalog.last_roots(db))), exclusions.names_folder)
-    with ThreadPoolExecutor(1) as other_core:
-        files = other_core.submit(lambda: list(scan.everything()))
-        report = _of_the_store(db, settings)
+    with ThreadPoolExecutor(1) as executor:
+        files = executor.submit(lambda: list(scan.everything()))
+        report = _database_status(db, settings)
     return report | {"bytes_behind": _bytes_behind(db, files.result(), exclusions)}
 
 
-def _of_the_store(db: sqlite3.Connection, settings: Settings) -> ResultRow:
+def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
     daemon = lock.daemon(settings.db)
     size = settings.db.stat().st_size + wal_size(settings.db)
     return {
@@ -66,7 +80,7 @@ def _of_the_store(db: sqlite3.Connection, settings: Settings) -> ResultRow:
         "unknown_record_types": [name for name in _column(db, _OTHER_TYPES) if name not in KNOWN_TYPES],
         "unknown_files": _unknown_files(db),
         "size_bytes": size,
-        "space_bytes": space(db, size),
+        "space_bytes": _space(db, size),
     }
 
 
@@ -91,3 +105,11 @@ def _bytes_behind(db: sqlite3.Connection, files: list[Found], exclusions: Exclus
         elif file and found.size != file.size:
             behind[found] = found.size - file.size if found.size > file.size else found.size
     return sum(behind[found] for found in exclusions.without_excluded(behind))
+
+
+def _space(db: sqlite3.Connection, size_on_disk: int) -> dict[str, int]:
+    """In bytes, which add up to `size_on_disk`. Tool text is an estimate, and `other_rows` has the difference."""
+    parts = dict(db.execute(_CONTENT_BYTES).fetchone())
+    in_use = total_bytes(db) - free_bytes(db)
+    parts["tool_text"] = min(parts["tool_text"], in_use - parts["archive"] - parts["search_index"])
+    return parts | {"other_rows": in_use - sum(parts.values()), "free": max(0, size_on_disk - in_use)}

@@ -43,10 +43,10 @@ def terms_of(text: str) -> list[Term]:
 
 def pattern_of(terms: Sequence[Term]) -> re.Pattern[str]:
     """Matches the terms in a text, much as the indexes do."""
-    return re.compile("|".join(map(_spelling, terms)), re.IGNORECASE)
+    return re.compile("|".join(map(_regex_of, terms)), re.IGNORECASE)
 
 
-def _spelling(term: Term) -> str:
+def _regex_of(term: Term) -> str:
     if not term.is_indexed or unspaced.occurs_in(term.text):
         return re.escape(term.text)
     words = r"[\W_]+".join(_WORD.findall(term.text))

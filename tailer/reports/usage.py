@@ -38,16 +38,16 @@ _TITLE = "(SELECT title FROM sessions WHERE sessions.session_id = usage_sums.ses
 _Group = tuple[str | None, ...]  # Its label in each grouping.
 
 
-def usage(db: sqlite3.Connection, by: Sequence[str], selection: Selection) -> list[ResultRow]:
+def usage(db: sqlite3.Connection, by: Sequence[str], filters: Selection) -> list[ResultRow]:
     """Times in order, other groups by falling cost. Each row has the keys in `labels(by)` and in `SUMS`."""
     by = groupings(by)
-    keys = {grouping: _key(grouping, selection.zone) for grouping in by}
-    periods.teach_utc_offset(db, selection.zone)
+    keys = {grouping: _key(grouping, filters.zone) for grouping in by}
+    periods.register_utc_offset(db, filters.zone)
     if "hour" in by:  # Where clocks are put back, two hours have one name.
         keys["hour"] += " || utc_offset(started_at)"
     if "window" in by:
-        windows.teach_window_of(db, selection.zone)
-    return in_order_with_zeros(by, _sums(keys, selection, SUMS).rows(db))
+        windows.register_window_of(db, filters.zone)
+    return in_order_with_zeros(by, _sums(keys, filters, SUMS).rows(db))
 
 
 def in_order_with_zeros(by: Sequence[str], sums: Sequence[ResultRow]) -> list[ResultRow]:
@@ -66,9 +66,9 @@ def labels(by: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(name for grouping in by for name in (grouping, *companions.get(grouping, ()))))
 
 
-def spent(db: sqlite3.Connection, selection: Selection) -> ResultRow:
+def spent(db: sqlite3.Connection, filters: Selection) -> ResultRow:
     """The sums of all that is selected."""
-    return total(in_all(selection).rows(db))
+    return total(in_all(filters).rows(db))
 
 
 def total(rows: Sequence[ResultRow]) -> ResultRow:
@@ -82,45 +82,45 @@ def total(rows: Sequence[ResultRow]) -> ResultRow:
     }
 
 
-def in_all(selection: Selection, sums: Sequence[str] = SUMS) -> Statement:
-    return _sums({}, selection, sums)
+def in_all(filters: Selection, sums: Sequence[str] = SUMS) -> Statement:
+    return _sums({}, filters, sums)
 
 
-def split(by: Sequence[str], selection: Selection, sums: Sequence[str]) -> Statement:
+def split(by: Sequence[str], filters: Selection, sums: Sequence[str]) -> Statement:
     """In local time, and by any groupings but `window`."""
-    return _sums({grouping: _key(grouping, None) for grouping in by}, selection, sums)
+    return _sums({grouping: _key(grouping, None) for grouping in by}, filters, sums)
 
 
-def dearest(grouping: str, selection: Selection, count: int) -> Statement:
+def most_expensive(grouping: str, filters: Selection, count: int) -> Statement:
     """Requests that have no such label are left out."""
     key = _key(grouping, None)
     return _sums(
         {grouping: key},
-        selection,
+        filters,
         ("cost_usd", "requests", "unpriced_requests"),
         f"ORDER BY cost_usd DESC, 1\nLIMIT {count:d}",
         also_where=[f"{key} IS NOT NULL"] if grouping in ("skill", "mcp") else [],
     )
 
 
-def first_and_last(db: sqlite3.Connection, selection: Selection) -> list[str | None]:
+def first_and_last(db: sqlite3.Connection, filters: Selection) -> list[str | None]:
     """The times of the first usage and of the last, to five minutes."""
-    where = ["started_at IS NOT NULL", *selection.conditions("started_at", has_project=True)]
+    where = ["started_at IS NOT NULL", *filters.conditions("started_at", has_project=True)]
     ends = [
-        statement(["started_at"], "usage_sums", where, f"ORDER BY 1 {order} LIMIT 1", parameters=selection.parameters())
+        statement(["started_at"], "usage_sums", where, f"ORDER BY 1 {order} LIMIT 1", parameters=filters.parameters())
         for order in ("ASC", "DESC")
     ]
     return [next((row["started_at"] for row in end.rows(db)), None) for end in ends]
 
 
-def idle_gaps(selection: Selection) -> Statement:
+def cache_rewrites(filters: Selection) -> Statement:
     """What it cost to cache tokens again after a pause."""
     columns = [
         "count(*) AS count",
         "coalesce(sum(rewritten_tokens), 0) AS rewritten_tokens",
         "sum(extra_cost_usd) AS extra_cost_usd",
     ]
-    return statement(columns, "cache_rewrites", selection.conditions("timestamp"), parameters=selection.parameters())
+    return statement(columns, "cache_rewrites", filters.conditions("timestamp"), parameters=filters.parameters())
 
 
 def _key(grouping: str, zone: tzinfo | None) -> str:
@@ -130,15 +130,15 @@ def _key(grouping: str, zone: tzinfo | None) -> str:
 
 
 def _sums(
-    keys: dict[str, str], selection: Selection, sums: Sequence[str], ending: str = "", also_where: Sequence[str] = ()
+    keys: dict[str, str], filters: Selection, sums: Sequence[str], ending: str = "", also_where: Sequence[str] = ()
 ) -> Statement:
     columns = [key if key == name else f'{key} AS "{name}"' for name, key in keys.items()]
     columns += [f"{_RATIOS.get(name, f'sum({name})')} AS {name}" for name in sums]
     if "session" in keys:
         columns.append(_TITLE)
     group_by = "GROUP BY " + ", ".join(str(number + 1) for number in range(len(keys))) if keys else ""
-    where = [*selection.conditions("started_at", has_project=True), *also_where]
-    return statement(columns, "usage_sums", where, group_by, ending, parameters=selection.parameters())
+    where = [*filters.conditions("started_at", has_project=True), *also_where]
+    return statement(columns, "usage_sums", where, group_by, ending, parameters=filters.parameters())
 
 
 def _in_order(by: Sequence[str], totals: dict[_Group, ResultRow]) -> list[_Group]:

@@ -13,9 +13,10 @@ from tailer.reports.periods import in_zone
 from tailer.schema.buckets import BUCKET_MS, HOUR_MS
 from tailer.transcript.fields import milliseconds, utc_text
 
-MARK = HOUR_MS // 6
+START_STEP = HOUR_MS // 6
 LENGTH = 5 * HOUR_MS
-FIRST_WITH_MARKS = int(1000 * datetime(2026, 5, 1, tzinfo=UTC).timestamp())  # Before that, windows opened on the hour.
+# Before this time, a window started on the hour.
+START_STEP_SINCE = int(1000 * datetime(2026, 5, 1, tzinfo=UTC).timestamp())
 BEFORE_ALL = -(2**62)
 
 _FIRST_REQUEST = "SELECT bucket FROM requests WHERE bucket >= ? ORDER BY bucket LIMIT 1"
@@ -24,19 +25,19 @@ _FIRST_REQUEST = "SELECT bucket FROM requests WHERE bucket >= ? ORDER BY bucket 
 def starts(db: sqlite3.Connection, since: int = BEFORE_ALL) -> Iterator[int]:
     """No window may be open at `since`."""
     while (first := _first_request(db, since)) is not None:
-        start = first - first % (MARK if first >= FIRST_WITH_MARKS else HOUR_MS)
+        start = first - first % (START_STEP if first >= START_STEP_SINCE else HOUR_MS)
         yield start
         since = start + LENGTH
 
 
-def start_of_open_one(db: sqlite3.Connection, now: int) -> int | None:
+def open_window_start(db: sqlite3.Connection, now: int) -> int | None:
     for start in starts(db, _end_of_last_pause(db, now)):
         if now < start + LENGTH:
             return start if start <= now else None
     return None
 
 
-def teach_window_of(db: sqlite3.Connection, zone: tzinfo | None) -> None:
+def register_window_of(db: sqlite3.Connection, zone: tzinfo | None) -> None:
     """Add the SQL function `window_of(time)`, which gives the start of the last window that had opened by then."""
     all_starts = list(starts(db))
 
@@ -45,7 +46,7 @@ def teach_window_of(db: sqlite3.Connection, zone: tzinfo | None) -> None:
         if (time_ms := milliseconds(time)) is None:
             return None
         opened = bisect_right(all_starts, time_ms)  # Unlogged usage has only a rough time, and opens none.
-        start = in_zone(utc_text(all_starts[opened - 1] if opened else time_ms - time_ms % MARK), zone)
+        start = in_zone(utc_text(all_starts[opened - 1] if opened else time_ms - time_ms % START_STEP), zone)
         return start.isoformat(timespec="minutes") if start else None
 
     db.create_function("window_of", 1, window_of, deterministic=True)

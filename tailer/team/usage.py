@@ -6,9 +6,9 @@ from datetime import UTC, datetime, tzinfo
 from psycopg.rows import dict_row
 
 from tailer.errors import TailerError
-from tailer.reports import ResultRow, names, selection
+from tailer.reports import ResultRow, names
 from tailer.reports import usage as local
-from tailer.reports.selection import Selection
+from tailer.reports.selection import Selection, date_filters
 from tailer.team.server import Server, value
 from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import last_part
@@ -20,14 +20,14 @@ _PERIODS = {
     "month": "to_char({time}, 'YYYY-MM')",
 }
 _IN_DAILY_SUMS = {"developer", "day", "week", "month", "project", "model"}
-_NOT_THERE = {"window": "a window belongs to one account", "agent-type": "a subagent's type does not travel"}
+_UNSUPPORTED = {"window": "a window belongs to one account", "agent-type": "a subagent's type does not travel"}
 _PROJECTS = "SELECT DISTINCT project FROM team.daily_sums WHERE project IS NOT NULL ORDER BY 1"
 _SEES_ALL = """
     SELECT NOT row_security_active('team.developers') OR pg_has_role(reader_role, 'USAGE') FROM team.setup
 """
 
 
-def select(
+def parse_filters(
     server: Server,
     *,
     since: str | None,
@@ -37,7 +37,7 @@ def select(
     if_empty: Callable[[str], None],
 ) -> Selection:
     """A team has no one local time, so days are UTC's unless a zone is named."""
-    days = selection.of_days(since, until, zone or UTC, if_empty)
+    days = date_filters(since, until, zone or UTC, if_empty)
     if project is None:
         return days
     known = [name for (name,) in server.execute(_PROJECTS)]
@@ -46,16 +46,20 @@ def select(
     return days._replace(projects=[last_part(project)])
 
 
-def usage(server: Server, by: Sequence[str], chosen: Selection) -> list[ResultRow]:
+def usage(server: Server, by: Sequence[str], filters: Selection) -> list[ResultRow]:
     """Each row has the keys in `groupings(by)` and in `SUMS`. A developer comes with `last_push`."""
     by = local.groupings(by)
-    for grouping in _NOT_THERE.keys() & by:
-        raise TailerError(f"--team cannot group by {grouping}: {_NOT_THERE[grouping]}")
+    for grouping in _UNSUPPORTED.keys() & by:
+        raise TailerError(f"--team cannot group by {grouping}: {_UNSUPPORTED[grouping]}")
     with server.transaction(), server.cursor(row_factory=dict_row) as cursor:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        cursor.execute("SELECT set_config('TimeZone', %s, true)", [str(chosen.zone)])
-        parameters = {"start": _moment(chosen.start_ms), "stop": _moment(chosen.stop_ms), "projects": chosen.projects}
-        rows = cursor.execute(_query(by, chosen), parameters).fetchall()
+        cursor.execute("SELECT set_config('TimeZone', %s, true)", [str(filters.zone)])
+        parameters = {
+            "start": _moment(filters.start_ms),
+            "stop": _moment(filters.stop_ms),
+            "projects": filters.projects,
+        }
+        rows = cursor.execute(_query(by, filters), parameters).fetchall()
         last_pushes = _last_pushes(server) if "developer" in by else {}
     if by == ["developer"]:  # Those who have stopped pushing matter most.
         silent = last_pushes.keys() - {row["developer"] for row in rows}
@@ -68,9 +72,9 @@ def sees_everyone(server: Server) -> bool:
     return bool(value(server, _SEES_ALL))
 
 
-def _query(by: Sequence[str], chosen: Selection) -> str:
-    needs_days = chosen.start_ms is not None or chosen.stop_ms is not None or not _PERIODS.keys().isdisjoint(by)
-    if _IN_DAILY_SUMS.issuperset(by) and (str(chosen.zone) == "UTC" or not needs_days):
+def _query(by: Sequence[str], filters: Selection) -> str:
+    needs_days = filters.start_ms is not None or filters.stop_ms is not None or not _PERIODS.keys().isdisjoint(by)
+    if _IN_DAILY_SUMS.issuperset(by) and (str(filters.zone) == "UTC" or not needs_days):
         source, time = "team.daily_sums", "day"
     else:
         source, time = "team.terms", '"timestamp"'
@@ -78,9 +82,9 @@ def _query(by: Sequence[str], chosen: Selection) -> str:
     columns = [f'{key} AS "{name}"' for name, key in zip(by, keys, strict=True)]
     columns += [f"sum({name}){'' if name.endswith('_usd') else '::bigint'} AS {name}" for name in local.SUMS]
     conditions = {
-        f"{time} >= %(start)s": chosen.start_ms,
-        f"{time} < %(stop)s": chosen.stop_ms,
-        "project = ANY (%(projects)s)": chosen.projects,
+        f"{time} >= %(start)s": filters.start_ms,
+        f"{time} < %(stop)s": filters.stop_ms,
+        "project = ANY (%(projects)s)": filters.projects,
     }
     where = " AND ".join(condition for condition, limit in conditions.items() if limit is not None)
     return f"SELECT {', '.join(columns)} FROM {source} WHERE {where or 'true'} GROUP BY {', '.join(keys)}"

@@ -35,12 +35,12 @@ class Chart(NamedTuple):
 
 
 def chart(
-    series: Sequence[str], columns: Sequence[Column], spell: Callable[[float], str], *, finest_step: float
+    series: Sequence[str], columns: Sequence[Column], format_value: Callable[[float], str], *, finest_step: float
 ) -> Chart:
     tallest = max((sum(column.values) for column in columns), default=0)
     step = _round_step(max(tallest / STEPS, finest_step))
     steps = max(1, math.ceil(tallest / step))
-    labels = [spell(number * step) for number in range(steps + 1)]
+    labels = [format_value(number * step) for number in range(steps + 1)]
     if not any(map(_DECIMALS.search, labels)):
         labels = [re.sub(r"\.0+", "", label) for label in labels]
     ticks = [Tick(100 * number / steps, label) for number, label in enumerate(labels)]

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from datasette.utils import tilde_encode
 
 from tailer.reports.statement import Statement
-from tailer.web.source import NAME
+from tailer.web.database import DATABASE_NAME
 
 FILTERS = ("since", "until", "project")
 
@@ -33,7 +33,7 @@ class Links(NamedTuple):
         return f"{self.session(session_id, node=node_id)}#n{node_id}"
 
     def sql(self, statement: Statement) -> str:
-        return self._address(NAME, {"sql": statement.sql} | statement.parameters)
+        return self._address(DATABASE_NAME, {"sql": statement.sql} | statement.parameters)
 
     def _address(self, path: str, arguments: dict[str, object]) -> str:
         query = urlencode({name: value for name, value in arguments.items() if value})

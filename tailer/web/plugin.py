@@ -11,16 +11,14 @@ from datasette.plugins import pm
 from jinja2 import Environment
 
 from tailer.config import Settings
-from tailer.display import text, wording
+from tailer.display import formatting, text, wording
 from tailer.reports import schema
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.subagents import title_of
 from tailer.transcript.projects import last_part
-from tailer.web import answer_limits, charts, markup, routes
-from tailer.web.asgi import App
+from tailer.web import charts, markup, middleware, routes
+from tailer.web.database import DATABASE_NAME, ReadOnlyDatabase
 from tailer.web.links import Links
-from tailer.web.source import NAME, Source
-from tailer.web.spreadsheets import with_sanitized_csv
 
 _HERE = Path(__file__).parent
 
@@ -29,19 +27,21 @@ def datasette_for(settings: Settings, prefix: str) -> Datasette:
     pm.register(sys.modules[__name__])
     described = {name: {"description": purpose} for name, purpose in schema.purposes().items()}
     datasette = Datasette(
-        metadata={"databases": {NAME: {"title": "SQL", "description": schema.CONVENTIONS, "tables": described}}},
+        metadata={
+            "databases": {DATABASE_NAME: {"title": "SQL", "description": schema.CONVENTIONS, "tables": described}}
+        },
         template_dir=str(_HERE / "templates"),
         static_mounts=[("static", str(_HERE / "static"))],
         settings={
             "base_url": prefix,
             "sql_time_limit_ms": round(1000 * QUERY_SECONDS),
-            "truncate_cells_html": answer_limits.LONGEST_CELL,
-            "max_csv_mb": answer_limits.LARGEST_CSV_MIB,
+            "truncate_cells_html": middleware.LONGEST_CELL,
+            "max_csv_mb": middleware.LARGEST_CSV_MIB,
             "suggest_facets": False,  # That tries a query for each column.
         },
     )
     datasette.remove_database("_memory")
-    datasette.add_database(Source(datasette, settings), name=NAME)
+    datasette.add_database(ReadOnlyDatabase(datasette, settings), name=DATABASE_NAME)
     return datasette
 
 
@@ -51,8 +51,8 @@ def register_routes() -> list[tuple[str, Callable[..., Any]]]:
 
 
 @hookimpl  # type: ignore[untyped-decorator]
-def asgi_wrapper() -> Callable[[App], App]:
-    return lambda app: answer_limits.with_answer_limits(with_sanitized_csv(app))
+def asgi_wrapper() -> Callable[[middleware.App], middleware.App]:
+    return lambda app: middleware.with_answer_limits(middleware.with_sanitized_csv(app))
 
 
 @hookimpl  # type: ignore[untyped-decorator]

@@ -12,12 +12,12 @@ from tailer.errors import TailerError
 from tailer.reports import ResultRow
 from tailer.reports.query import QUERY_SECONDS
 from tailer.store import failures
-from tailer.web.pages import conversation, downloads, node, notices, overview, search, session, sessions, tools
-from tailer.web.source import NAME, Source
-from tailer.web.visit import NotFound, Visit
+from tailer.web.database import DATABASE_NAME, ReadOnlyDatabase
+from tailer.web.pages import downloads, node, notices, overview, search, session, sessions, tools
+from tailer.web.request import NotFound, PageRequest
 
-_Page = Callable[[Visit], ResultRow]
-_Download = Callable[[Visit], Callable[[], Response]]
+_Page = Callable[[PageRequest], ResultRow]
+_Download = Callable[[PageRequest], Callable[[], Response]]
 _View = Callable[[Request, Datasette], Awaitable[Response]]
 
 _SESSION = r"/session/(?P<session>[^/]+)"
@@ -32,13 +32,13 @@ _PAGES: dict[str, tuple[_Page, str]] = {
     _NODE: (node.page, "node.html"),
 }
 # What an open page fetches, to fill itself in or to stay current.
-_PARTS: dict[str, tuple[_Page, str]] = {
-    "/part/notices": (notices.part, "parts/notices.html"),
-    "/part/now": (overview.now_part, "parts/now.html"),
-    f"{_SESSION}/head": (session.head_part, "parts/head.html"),
-    f"{_SESSION}/turns": (session.turns_part, "parts/turns.html"),
-    f"{_SESSION}/nodes": (conversation.part, "parts/nodes.html"),
-    f"{_NODE}/lines": (node.lines_part, "parts/lines.html"),
+_FRAGMENTS: dict[str, tuple[_Page, str]] = {
+    "/part/notices": (notices.fragment, "fragments/notices.html"),
+    "/part/now": (overview.now_fragment, "fragments/now.html"),
+    f"{_SESSION}/head": (session.head_fragment, "fragments/head.html"),
+    f"{_SESSION}/turns": (session.turns_fragment, "fragments/turns.html"),
+    f"{_SESSION}/nodes": (session.nodes_fragment, "fragments/nodes.html"),
+    f"{_NODE}/lines": (node.lines_fragment, "fragments/lines.html"),
 }
 _DOWNLOADS: dict[str, _Download] = {
     rf"{_SESSION}/export\.(?P<format>md|html)": downloads.export,
@@ -48,21 +48,21 @@ _DOWNLOADS: dict[str, _Download] = {
 
 def all_routes() -> list[tuple[str, _View]]:
     views = {path: _rendering(_with_notices(page), template) for path, (page, template) in _PAGES.items()}
-    views |= {path: _rendering(part, template) for path, (part, template) in _PARTS.items()}
+    views |= {path: _rendering(fragment, template) for path, (fragment, template) in _FRAGMENTS.items()}
     views |= {path: _downloading(download) for path, download in _DOWNLOADS.items()}
     return [(f"^{path}$", _explaining_failures(view)) for path, view in views.items()]
 
 
 def _with_notices(page: _Page) -> _Page:
-    return lambda visit: notices.part(visit) | page(visit)
+    return lambda request: notices.fragment(request) | page(request)
 
 
 def _rendering(page: _Page, template: str) -> _View:
     def read(request: Request, datasette: Datasette) -> ResultRow:
-        source: Source = datasette.get_database(NAME)
-        with source.reading() as db:
-            visit = Visit(db, source.settings, request, datasette.setting("base_url"))
-            return page(visit) | {"links": visit.links}
+        database: ReadOnlyDatabase = datasette.get_database(DATABASE_NAME)
+        with database.reading() as db:
+            page_request = PageRequest(db, database.settings, request, datasette.setting("base_url"))
+            return page(page_request) | {"links": page_request.links}
 
     async def view(request: Request, datasette: Datasette) -> Response:
         data = await asyncio.to_thread(read, request, datasette)
@@ -73,9 +73,9 @@ def _rendering(page: _Page, template: str) -> _View:
 
 def _downloading(download: _Download) -> _View:
     def respond(request: Request, datasette: Datasette) -> Response:
-        source: Source = datasette.get_database(NAME)
-        with source.reading() as db:
-            write = download(Visit(db, source.settings, request, datasette.setting("base_url")))
+        database: ReadOnlyDatabase = datasette.get_database(DATABASE_NAME)
+        with database.reading() as db:
+            write = download(PageRequest(db, database.settings, request, datasette.setting("base_url")))
         return write()
 
     return lambda request, datasette: asyncio.to_thread(respond, request, datasette)
@@ -86,18 +86,18 @@ def _explaining_failures(view: _View) -> _View:
         try:
             return await view(request, datasette)
         except (TailerError, OSError, sqlite3.Error) as error:
-            status, title, message = _explanation(error, datasette.get_database(NAME))
+            status, title, message = _explanation(error, datasette.get_database(DATABASE_NAME))
             page = await datasette.render_template("error.html", {"title": title, "error": message}, request)
             return Response.html(page, status=status)
 
     return explaining
 
 
-def _explanation(error: Exception, source: Source) -> tuple[int, str, str]:
+def _explanation(error: Exception, database: ReadOnlyDatabase) -> tuple[int, str, str]:
     if isinstance(error, NotFound):
         return 404, "Not found", str(error)
     if isinstance(error, sqlite3.Error) and failures.is_interrupted(error):
         return 503, "Too slow", f"Stopped after {QUERY_SECONDS:g} s. Ask for less, or use a command instead."
     if isinstance(error, sqlite3.Error):
-        return 503, "No data", failures.explain(error, source.settings.db)
+        return 503, "No data", failures.explain(error, database.settings.db)
     return 503, "No data", str(error)

@@ -16,7 +16,7 @@ import uvicorn
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.web import plugin
-from tailer.web.guard import guarded
+from tailer.web.middleware import guarded
 
 HOST = "127.0.0.1"
 USUAL_PORT = 8417

@@ -34,13 +34,13 @@ class Timeline(NamedTuple):
         return next((unit for unit in _LENGTHS if self._fits(unit)), "month")
 
     def chart(
-        self, amounts: Iterable[Amount], links: Links, spell: Callable[[float], str], *, finest_step: float
+        self, amounts: Iterable[Amount], links: Links, format_value: Callable[[float], str], *, finest_step: float
     ) -> charts.Chart:
         """A click on a column narrows the page to its days."""
         series, by_start = _stacked(amounts)
         starts = sorted({*by_start, *(self._all_starts() if self._fits("month") else ())})
-        columns = [self._column(start, series, by_start.get(start, {}), links, spell) for start in starts]
-        return charts.chart(series, columns, spell, finest_step=finest_step)
+        columns = [self._column(start, series, by_start.get(start, {}), links, format_value) for start in starts]
+        return charts.chart(series, columns, format_value, finest_step=finest_step)
 
     def _fits(self, unit: str) -> bool:
         return (self.last - self.first) / _LENGTHS[unit] < _MOST_COLUMNS[unit]
@@ -52,11 +52,16 @@ class Timeline(NamedTuple):
             start = _start_of(self.unit, start + _LENGTHS[self.unit])
 
     def _column(
-        self, start: datetime, series: list[str], values: dict[str, float], links: Links, spell: Callable[[float], str]
+        self,
+        start: datetime,
+        series: list[str],
+        values: dict[str, float],
+        links: Links,
+        format_value: Callable[[float], str],
     ) -> charts.Column:
         unit = self.unit
-        heading = f"{start.strftime(_HOVER_LABELS[unit])}: {spell(sum(values.values()))}"
-        parts = [f"{name}: {spell(values[name])}" for name in series if values.get(name)]
+        heading = f"{start.strftime(_HOVER_LABELS[unit])}: {format_value(sum(values.values()))}"
+        parts = [f"{name}: {format_value(values[name])}" for name in series if values.get(name)]
         first_day = max(start.date(), self.first.date())
         last_day = min(_last_day(unit, start.date()), self.last.date())
         return charts.Column(
@@ -67,10 +72,10 @@ class Timeline(NamedTuple):
         )
 
 
-def timeline(selection: Selection, first_activity: str | None, last_activity: str | None) -> Timeline:
+def timeline(filters: Selection, first_activity: str | None, last_activity: str | None) -> Timeline:
     """Over the dates that were chosen, as far as the present. Where none was, over the activity."""
     now = datetime.now(UTC)
-    bounds = selection.parameters()
+    bounds = filters.parameters()
     first, last = (datetime.fromisoformat(time) if time else now for time in (first_activity, last_activity))
     if bounds["start"]:
         first = datetime.fromisoformat(bounds["start"])

@@ -33,13 +33,13 @@ def of(turns: Sequence[ResultRow], compaction_times: Sequence[str], session_id: 
         is_compacted = not compacted.isdisjoint(range(first, first + size))
         context = max(turn["context_tokens"] or 0 for turn in group)
         cost = sum(turn["cost_usd"] or 0 for turn in group)
-        dearest = max(group, key=lambda turn: turn["cost_usd"] or 0)
+        most_expensive = max(group, key=lambda turn: turn["cost_usd"] or 0)
         column = charts.Column(
             label=f"{first + 1:,}",
             values=[context],
-            hover=_hover(first + 1, group, dearest, context, cost, is_compacted=is_compacted),
-            link=links.node_in_session(session_id, dearest["node_id"])
-            if dearest["node_id"]
+            hover=_hover(first + 1, group, most_expensive, context, cost, is_compacted=is_compacted),
+            link=links.node_in_session(session_id, most_expensive["node_id"])
+            if most_expensive["node_id"]
             else links.session(session_id),
             is_marked=is_compacted,
         )
@@ -55,7 +55,7 @@ def of(turns: Sequence[ResultRow], compaction_times: Sequence[str], session_id: 
 
 
 def _hover(
-    number: int, group: Sequence[ResultRow], dearest: ResultRow, context: int, cost: float, *, is_compacted: bool
+    number: int, group: Sequence[ResultRow], most_expensive: ResultRow, context: int, cost: float, *, is_compacted: bool
 ) -> str:
     which = f"Turn {number:,}" if len(group) == 1 else f"Turns {number:,} to {number + len(group) - 1:,}"
     unpriced = sum(turn["unpriced_requests"] for turn in group)
@@ -63,6 +63,6 @@ def _hover(
     lines = [
         text.dotted(which, formatting.local_time(group[0]["started_at"]), "compacted" if is_compacted else None),
         text.dotted(formatting.dollars(cost, unpriced), requests, f"{formatting.tokens(context)} tokens of context"),
-        text.clip(" ".join(text.sanitize(wording.opening_of_turn(dearest)).split()), LONGEST_PROMPT),
+        text.clip(" ".join(text.sanitize(wording.opening_of_turn(most_expensive)).split()), LONGEST_PROMPT),
     ]
     return "\n".join(lines)

@@ -18,7 +18,7 @@ PAGES = {
     "overview, one project": "?project={project}",
     "sessions": "sessions",
     "sessions, by cost": "sessions?sort=cost",
-    "the dearest session": "session/{session}",
+    "the most expensive session": "session/{session}",
     "search for `the`": "search?q=the",
     "search for `permission denied`": "search?q=permission+denied",
     "tools": "tools",
@@ -42,8 +42,8 @@ def served(home, projects):
     """The site, and the names that fill in its addresses."""
     tailer = Tailer(home, projects)
     finish(tailer.sync())
-    dearest = "SELECT {0} FROM token_usage GROUP BY 1 ORDER BY sum(cost_usd) DESC LIMIT 1"
-    ((session,),), ((project,),) = (query(tailer.db, dearest.format(name)) for name in ("session_id", "project"))
+    most_expensive = "SELECT {0} FROM token_usage GROUP BY 1 ORDER BY sum(cost_usd) DESC LIMIT 1"
+    ((session,),), ((project,),) = (query(tailer.db, most_expensive.format(name)) for name in ("session_id", "project"))
     with serving(tailer.db, home) as site:
         yield site, {"session": session, "project": project}
 

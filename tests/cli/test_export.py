@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from tailer.reports.saved_outputs import LONGEST_OUTPUT
+from tailer.reports.archived import LONGEST_OUTPUT
 from tests.support import garden
 from tests.support.records import AGENT, FOLDER, OTHER, SESSION, SIDECAR, assistant, encode, titled, tool, use, user
 

@@ -249,7 +249,7 @@ def test_show_opens_with_where_the_money_went(world):
         "    $2.00   25%  Cache writes 320.0k  ███████▌",
         "    $1.00   12%  Output        40.0k  ███▊",
         "",
-        "Dearest turns",
+        "Most expensive turns",
         "    $6.00   75%  03-20 10:00  /water beans",
         "    $2.00   25%  03-20 09:00  Dig",
         "",

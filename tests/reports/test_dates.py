@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from tailer.errors import TailerError
-from tailer.reports.dates import days_named
+from tailer.reports.selection import days_named
 
 TODAY = date(2028, 3, 1)
 
@@ -19,7 +19,7 @@ TODAY = date(2028, 3, 1)
         ("9999-12-31", "9998-01-01", "9998-01-01"),
     ],
 )
-def test_spellings(text, first, last):
+def test_each_date_format(text, first, last):
     assert list(map(str, days_named(text, TODAY))) == [first, last]
 
 

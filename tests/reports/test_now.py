@@ -58,5 +58,5 @@ def test_the_open_window_is_the_one_that_all_of_history_gives(tmp_path_factory, 
     now = 1000 * int(START.timestamp() + MAY + now_step * step)
     with database.reading(world.db) as db:
         expected = [start for start in windows.starts(db) if start <= now < start + windows.LENGTH]
-        assert [windows.start_of_open_one(db, now)] == (expected or [None])
-    assert datetime.fromisoformat("2026-05-01T00:00Z").timestamp() * 1000 == windows.FIRST_WITH_MARKS
+        assert [windows.open_window_start(db, now)] == (expected or [None])
+    assert datetime.fromisoformat("2026-05-01T00:00Z").timestamp() * 1000 == windows.START_STEP_SINCE

@@ -51,7 +51,9 @@ def test_the_overview_has_the_totals_of_the_views(world, page, filters, where):
     assert drawn == list(map(dollars, by_day))
     for name, column in ("project", "project"), ("session", "session_id"):
         ranked = world.rows(f"SELECT count(*), sum(cost_usd) {requests} GROUP BY {column} ORDER BY 2 DESC")
-        assert [row[1:] for row in table(page, f"#dearest-{name}")] == [[str(n), dollars(cost)] for n, cost in ranked]
+        assert [row[1:] for row in table(page, f"#most-expensive-{name}")] == [
+            [str(n), dollars(cost)] for n, cost in ranked
+        ]
 
 
 def test_the_chart_stacks_three_ways_and_a_click_narrows_it_to_hours(world, page):
@@ -74,8 +76,8 @@ def test_the_whole_bill_skills_servers_and_what_has_no_price(world, page):
     page.goto(".")
     assert (figure(page, "Cost"), figure(page, "Whole bill")) == ("$1.50+", "$2.50+")
     assert table(page, "#left-out") == [["next", "0", "$0.00", "1"], ["opus-4-7", "200.0k", "$1.00", "0"]]
-    assert table(page, "#dearest-skill") == [["prune", "1", "$1.00"]]
-    assert table(page, "#dearest-mcp") == [["shears", "1", "$1.00"]]
+    assert table(page, "#most-expensive-skill") == [["prune", "1", "$1.00"]]
+    assert table(page, "#most-expensive-mcp") == [["shears", "1", "$1.00"]]
 
 
 def test_the_open_window_and_an_active_session_appear_by_themselves(world, page):
@@ -168,7 +170,7 @@ def test_a_chart_gives_its_values_to_the_mouse_and_the_keyboard(world, page):
     page.keyboard.press("ArrowRight")
     expect(page.locator(".tip")).to_contain_text("Sat 21 Mar 2026: $6.72")
     page.keyboard.press("Tab")
-    expect(page.get_by_role("link", name="The SQL of Dearest projects")).to_be_focused()
+    expect(page.get_by_role("link", name="The SQL of Most expensive projects")).to_be_focused()
 
 
 def test_no_page_is_wider_than_a_phone(world, page):

@@ -6,7 +6,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from tailer.reports.excerpts import LENGTH
+from tailer.reports.paging import PAGE_LENGTH
 from tailer.web.pages.session import MOST_REQUESTS_AT_ONCE
 from tailer.web.turn_charts import MOST_COLUMNS
 from tests.support import garden
@@ -83,7 +83,7 @@ def test_a_long_session_comes_a_little_at_a_time_and_all_of_it_once(world, site,
     count = max(MOST_COLUMNS, MOST_REQUESTS_AT_ONCE) + 1
     world.load(*turns(0, count))
     first_answer = site.get(HERE).text
-    assert (first_answer.count("<article"), "Turn 1" in first_answer) == (LENGTH, False)
+    assert (first_answer.count("<article"), "Turn 1" in first_answer) == (PAGE_LENGTH, False)
     page.goto(HERE)
     expect(page.locator(".cost a").first).to_have_attribute("aria-label", re.compile("Turns 1 to 2 .*\n\\$0.03 "))
     scroll_on_to(page, f"Answer {count - 1}")

@@ -28,8 +28,8 @@ _MARKDOWN = MarkdownIt("js-default").disable(["link", "image", "autolink", "refe
 def write(document: Document) -> Iterator[str]:
     style = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
     yield _HEAD.format(title=escape(document.title), style=style)
-    for fact in document.facts:
-        yield f'<p class="fact">{escape(fact)}</p>'
+    for subtitle in document.subtitles:
+        yield f'<p class="subtitle">{escape(subtitle)}</p>'
     for section in document.sections:
         yield from _section(section)
     yield "</body>\n</html>"

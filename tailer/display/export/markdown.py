@@ -13,21 +13,21 @@ _SYNTAX = re.compile(r"[\\`*_\[\]<>&~|#]")
 _UNSAFE_SCHEME = re.compile(r"(?!https?:|mailto:)[a-z][a-z0-9+-]*:", re.IGNORECASE)
 
 
-class _CredulousParser(MarkdownIt):
+class _PermissiveParser(MarkdownIt):
     """It takes any address for a link, as the most careless renderer would."""
 
     def validateLink(self, url: str) -> bool:
         return True
 
 
-_PARSERS = (_CredulousParser("commonmark"), _CredulousParser("commonmark").enable("table"))
+_PARSERS = (_PermissiveParser("commonmark"), _PermissiveParser("commonmark").enable("table"))
 _DEEPEST_PARSED = _PARSERS[0].options["maxNesting"] - 1  # What lies deeper is passed over unseen.
 
 
 def write(document: Document) -> Iterator[str]:
     yield f"# {_escaped(document.title)}\n"
-    for fact in document.facts:
-        yield f"{_escaped(fact)}\n"
+    for subtitle in document.subtitles:
+        yield f"{_escaped(subtitle)}\n"
     for section in document.sections:
         yield from _section(section, depth=0)
 

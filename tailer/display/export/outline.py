@@ -28,7 +28,7 @@ class Section(NamedTuple):
 
 class Document(NamedTuple):
     title: str
-    facts: list[str]
+    subtitles: list[str]
     sections: list[Section]
 
 
@@ -38,7 +38,9 @@ def outline(session: ResultRow) -> Document:
     sections = list(_thread(session["turns"], unplaced, depth=0))
     while unplaced:
         sections += [_subagent(agent, unplaced, depth=1) for agent in unplaced.pop(next(iter(unplaced)))]
-    return Document(text.one_line(wording.title(session)), list(map(text.one_line, wording.facts(session))), sections)
+    return Document(
+        text.one_line(wording.title(session)), list(map(text.one_line, wording.subtitles(session))), sections
+    )
 
 
 def _thread(nodes: Sequence[ResultRow], unplaced: dict[str | None, list[ResultRow]], depth: int) -> Iterator[Section]:

@@ -6,23 +6,23 @@ from datasette import Response
 from datasette.utils import tilde_encode
 
 from tailer.display.export import document
-from tailer.reports import threads
+from tailer.reports import archived
 from tailer.reports.conversation import whole_session
-from tailer.web.visit import Visit
+from tailer.web.request import PageRequest
 
 _MEDIA_TYPES = {"md": "text/markdown; charset=utf-8", "html": "text/html; charset=utf-8"}
 
 
-def export(visit: Visit) -> Callable[[], Response]:
-    session_id = visit.session()["session_id"]
-    session = whole_session(visit.db, session_id)
-    file_format = visit.choice("format", _MEDIA_TYPES)
+def export(request: PageRequest) -> Callable[[], Response]:
+    session_id = request.session()["session_id"]
+    session = whole_session(request.db, session_id)
+    file_format = request.choice("format", _MEDIA_TYPES)
     headers = {"content-disposition": f'attachment; filename="{tilde_encode(session_id)}.{file_format}"'}
     return lambda: Response(
         "".join(document(session, file_format)), headers=headers, content_type=_MEDIA_TYPES[file_format]
     )
 
 
-def original_line(visit: Visit) -> Callable[[], Response]:
-    line = threads.original_line(visit.db, visit.node(visit.number("node"))["id"])
+def original_line(request: PageRequest) -> Callable[[], Response]:
+    line = archived.original_line(request.db, request.node(request.number("node"))["id"])
     return lambda: Response(line, content_type="text/plain; charset=utf-8")

@@ -1,21 +1,20 @@
 """One node with nothing cut short, and the lines that it came from."""
 
 from tailer.reports import ResultRow
-from tailer.reports.saved_outputs import saved_output
-from tailer.reports.threads import original_line
-from tailer.web.visit import Visit
+from tailer.reports.archived import original_line, saved_output
+from tailer.web.request import PageRequest
 
 
-def page(visit: Visit) -> ResultRow:
-    shown = lines_part(visit)
+def page(request: PageRequest) -> ResultRow:
+    shown = lines_fragment(request)
     for call in shown["node"]["tool_calls"]:
-        call["saved_output"] = saved_output(visit.db, call["result"] or "")
+        call["saved_output"] = saved_output(request.db, call["result"] or "")
     return shown
 
 
-def lines_part(visit: Visit) -> ResultRow:
+def lines_fragment(request: PageRequest) -> ResultRow:
     """A call's result has a line of its own."""
-    node = visit.node(visit.number("node"))
+    node = request.node(request.number("node"))
     result_ids = dict.fromkeys(filter(None, (call["result_node_id"] for call in node["tool_calls"])))
-    nodes = [node, *(visit.node(result_id) for result_id in result_ids)]
-    return {"node": node, "lines": [each | {"line": original_line(visit.db, each["id"])} for each in nodes]}
+    nodes = [node, *(request.node(result_id) for result_id in result_ids)]
+    return {"node": node, "lines": [each | {"line": original_line(request.db, each["id"])} for each in nodes]}

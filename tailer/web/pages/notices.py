@@ -7,7 +7,7 @@ from tailer.derive import parser_settings
 from tailer.display import age, formatting
 from tailer.reports import ResultRow
 from tailer.store import lock
-from tailer.web.visit import Visit
+from tailer.web.request import PageRequest
 
 _FILES_OF_SESSION = """
     SELECT count(*), total(g.id), total(g.size), count(missing_since)
@@ -15,38 +15,38 @@ _FILES_OF_SESSION = """
 """
 
 
-def part(visit: Visit) -> ResultRow:
+def fragment(request: PageRequest) -> ResultRow:
     """When `fingerprint` changes, the open page fetches its parts again."""
-    session_id = visit.text("session")
+    session_id = request.text("session")
     return {
-        "notices": list(filter(None, [_emptiness(visit), _progress(visit), age.note(visit.settings)])),
-        "notices_address": visit.links.to("part/notices", session=session_id),
-        "fingerprint": _fingerprint(visit, session_id),
+        "notices": list(filter(None, [_emptiness(request), _progress(request), age.note(request.settings)])),
+        "notices_address": request.links.to("part/notices", session=session_id),
+        "fingerprint": _fingerprint(request, session_id),
     }
 
 
-def _fingerprint(visit: Visit, session_id: str | None) -> str:
+def _fingerprint(request: PageRequest, session_id: str | None) -> str:
     """It is only ever compared with the last one."""
     if session_id:
-        return str(tuple(visit.db.execute(_FILES_OF_SESSION, [session_id]).fetchone()))
-    (last_node_id,) = visit.db.execute("SELECT value FROM counters WHERE name = 'node'").fetchone()
+        return str(tuple(request.db.execute(_FILES_OF_SESSION, [session_id]).fetchone()))
+    (last_node_id,) = request.db.execute("SELECT value FROM counters WHERE name = 'node'").fetchone()
     minute = time.time() // 60  # The open window counts its minutes down.
     return str((last_node_id, minute))
 
 
-def _emptiness(visit: Visit) -> str | None:
-    if visit.db.execute("SELECT 1 FROM node_rows LIMIT 1").fetchone():
+def _emptiness(request: PageRequest) -> str | None:
+    if request.db.execute("SELECT 1 FROM node_rows LIMIT 1").fetchone():
         return None
     return "The database is empty: no transcript has been read. `tailer run` or `tailer sync` reads them."
 
 
-def _progress(visit: Visit) -> str | None:
-    if unread := catalog.count_unread(visit.db):
-        known = catalog.count_readable(visit.db)
-        state = "is under way" if lock.is_held(visit.settings.db) else "was stopped"
+def _progress(request: PageRequest) -> str | None:
+    if unread := catalog.count_unread(request.db):
+        known = catalog.count_readable(request.db)
+        state = "is under way" if lock.is_held(request.settings.db) else "was stopped"
         return (
             f"A backfill {state}: {known - unread:,} of {formatting.counted(known, 'file')} read. Totals are not final."
         )
-    if parser_settings.any_marked(visit.db):
-        return f"Stored rows are being brought up to date, with {formatting.size(parser_settings.bytes_left(visit.db))} to go."
+    if parser_settings.any_marked(request.db):
+        return f"Stored rows are being brought up to date, with {formatting.size(parser_settings.bytes_left(request.db))} to go."
     return None

@@ -1,7 +1,8 @@
 """What is happening now, and where the money went."""
 
+import sqlite3
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from tailer.display import formatting, text, wording
@@ -10,40 +11,41 @@ from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement
 from tailer.transcript.fields import milliseconds
 from tailer.transcript.projects import last_part
-from tailer.web.pages.totals import totals
+from tailer.web.request import PageRequest
 from tailer.web.timeline import Amount, timeline
-from tailer.web.visit import Visit
 
-DEAREST = 8
+MOST_EXPENSIVE = 8
 STACKS = {"model": "Model", "project": "Project", "class": "Token class"}
 
 _LEFT_OUT = ("unlogged_cost_usd", "unlogged_tokens", "unpriced_requests")
 
 
-def page(visit: Visit) -> ResultRow:
-    selection, form = visit.filtered()
-    if not selection:
+def page(request: PageRequest) -> ResultRow:
+    filters, form = request.filters()
+    if not filters:
         return form
-    figures = totals(visit.db, selection)
+    figures = totals(request.db, filters)
     is_any_left_out = any(figures["total"][name] for name in _LEFT_OUT)
-    left_out = usage.split(["model"], selection, _LEFT_OUT)
-    rankings = {name: usage.dearest(name, selection, DEAREST) for name in ("project", "session", "skill", "mcp")}
+    left_out = usage.split(["model"], filters, _LEFT_OUT)
+    rankings = {
+        name: usage.most_expensive(name, filters, MOST_EXPENSIVE) for name in ("project", "session", "skill", "mcp")
+    }
     return {
         **form,
-        **now_part(visit),
-        **_cost_over_time(visit, selection),
+        **now_fragment(request),
+        **_cost_over_time(request, filters),
         **figures,
-        "left_out": left_out.rows(visit.db) if is_any_left_out else [],
+        "left_out": left_out.rows(request.db) if is_any_left_out else [],
         "left_out_sql": left_out,
-        "dearest": {name: ranking.rows(visit.db) for name, ranking in rankings.items()},
-        "dearest_sql": rankings,
+        "most_expensive": {name: ranking.rows(request.db) for name, ranking in rankings.items()},
+        "most_expensive_sql": rankings,
     }
 
 
-def now_part(visit: Visit) -> ResultRow:
+def now_fragment(request: PageRequest) -> ResultRow:
     """The filters do not apply: a window is the whole account's."""
     moment = datetime.now(UTC)
-    overview = now.overview(visit.db, moment)
+    overview = now.overview(request.db, moment)
     window_start = milliseconds(overview["window"]["started_at"]) if overview["window"] else None
     return {
         "now": overview,
@@ -55,34 +57,34 @@ def now_part(visit: Visit) -> ResultRow:
     }
 
 
-def _cost_over_time(visit: Visit, selection: Selection) -> ResultRow:
-    stack = visit.choice("stack", STACKS)
-    span = timeline(selection, *usage.first_and_last(visit.db, selection))
+def _cost_over_time(request: PageRequest, filters: Selection) -> ResultRow:
+    stack = request.choice("stack", STACKS)
+    span = timeline(filters, *usage.first_and_last(request.db, filters))
     if stack == "class":
-        statement, amounts = _by_token_class(visit, selection, span.unit)
+        statement, amounts = _by_token_class(request, filters, span.unit)
     else:
-        statement, amounts = _by_grouping(visit, selection, span.unit, stack)
+        statement, amounts = _by_grouping(request, filters, span.unit, stack)
     return {
         "stack": stack,
         "stacks": STACKS,
         "unit": span.unit,
-        "chart": span.chart(amounts, visit.links, formatting.dollars, finest_step=0.01),
+        "chart": span.chart(amounts, request.links, formatting.dollars, finest_step=0.01),
         "chart_sql": statement,
     }
 
 
-def _by_token_class(visit: Visit, selection: Selection, unit: str) -> tuple[Statement, list[Amount]]:
-    statement = usage.split([unit], selection, usage.CLASS_COSTS)
+def _by_token_class(request: PageRequest, filters: Selection, unit: str) -> tuple[Statement, list[Amount]]:
+    statement = usage.split([unit], filters, usage.CLASS_COSTS)
     return statement, [
         Amount(row[unit], wording.TOKEN_CLASSES[name], row[f"{name}_cost_usd"])
-        for row in statement.rows(visit.db)
+        for row in statement.rows(request.db)
         for name in usage.TOKEN_CLASSES
     ]
 
 
-def _by_grouping(visit: Visit, selection: Selection, unit: str, grouping: str) -> tuple[Statement, list[Amount]]:
-    statement = usage.split([unit, grouping], selection, ["cost_usd"])
-    rows = statement.rows(visit.db)
+def _by_grouping(request: PageRequest, filters: Selection, unit: str, grouping: str) -> tuple[Statement, list[Amount]]:
+    statement = usage.split([unit, grouping], filters, ["cost_usd"])
+    rows = statement.rows(request.db)
     shorten = last_part if grouping == "project" else formatting.model_name
     names = _distinct_names({row[grouping] or "" for row in rows}, shorten)
     return statement, [Amount(row[unit], names[row[grouping] or ""], row["cost_usd"]) for row in rows]
@@ -93,4 +95,17 @@ def _distinct_names(labels: set[str], shorten: Callable[[str], str]) -> dict[str
     uses = Counter(map(shorten, labels))
     return {
         label: text.one_line(shorten(label) if uses[shorten(label)] == 1 else label) or "(none)" for label in labels
+    }
+
+
+def totals(db: sqlite3.Connection, filters: Selection, more_sums: Sequence[str] = ()) -> ResultRow:
+    """For fragments/totals.html. `more_sums` are read in the same pass."""
+    total_sql = usage.in_all(filters, (*usage.SUMS, *more_sums, "cache_hit_rate"))
+    rewrites_sql = usage.cache_rewrites(filters)
+    sums = total_sql.row(db)
+    return {
+        "total": sums | usage.total([sums]),
+        "total_sql": total_sql,
+        "rewrites": rewrites_sql.row(db),
+        "rewrites_sql": rewrites_sql,
     }

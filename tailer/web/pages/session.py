@@ -1,53 +1,104 @@
 """One session or subagent: its totals, its turns, and an excerpt of the conversation."""
 
-from tailer.reports import ResultRow, excerpts, subagents, usage
+from tailer.display import wording
+from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
+from tailer.reports import ResultRow, paging, subagents, usage
 from tailer.reports.conversation import compaction_times, turns
+from tailer.reports.paging import NodeFilter
 from tailer.reports.resume import resume_command
 from tailer.reports.selection import Selection
 from tailer.web import turn_charts
-from tailer.web.pages import conversation
-from tailer.web.pages.totals import totals
-from tailer.web.visit import NotFound, Visit
+from tailer.web.pages.overview import totals
+from tailer.web.request import NotFound, PageRequest
 
 MOST_REQUESTS_AT_ONCE = 300  # The turns of a longer session take a while to add up, and follow the page.
 
-
-def page(visit: Visit) -> ResultRow:
-    shown = conversation.part(visit)
-    reading = shown["reading"]
-    shown |= _head(visit, reading.agent_id)
-    if not reading.agent_id and shown["total"]["requests"] <= MOST_REQUESTS_AT_ONCE:
-        shown |= turns_part(visit)
-    return shown | {"earlier_ids": excerpts.ids_before(visit.db, reading, shown["first"], excerpts.LENGTH)}
+NODES_BEFORE = 3  # The one that the page opens at.
+LATEST_NODES = 20
 
 
-def head_part(visit: Visit) -> ResultRow:
-    return _head(visit, visit.text("agent"))
+def page(request: PageRequest) -> ResultRow:
+    shown = nodes_fragment(request)
+    node_filter = shown["node_filter"]
+    shown |= _head(request, node_filter.agent_id)
+    if not node_filter.agent_id and shown["total"]["requests"] <= MOST_REQUESTS_AT_ONCE:
+        shown |= turns_fragment(request)
+    return shown | {"earlier_ids": paging.ids_before(request.db, node_filter, shown["first"], paging.PAGE_LENGTH)}
 
 
-def turns_part(visit: Visit) -> ResultRow:
-    session_id = visit.session()["session_id"]
+def head_fragment(request: PageRequest) -> ResultRow:
+    return _head(request, request.text("agent"))
+
+
+def turns_fragment(request: PageRequest) -> ResultRow:
+    session_id = request.session()["session_id"]
     statement = turns(session_id)
-    compactions = compaction_times(visit.db, session_id)
+    compactions = compaction_times(request.db, session_id)
     return {
-        "turns": turn_charts.of(statement.rows(visit.db), compactions, session_id, visit.links),
+        "turns": turn_charts.of(statement.rows(request.db), compactions, session_id, request.links),
         "turns_sql": statement,
-        "turns_address": visit.links.session(session_id, "/turns"),
+        "turns_address": request.links.session(session_id, "/turns"),
     }
 
 
-def _head(visit: Visit, agent_id: str | None) -> ResultRow:
-    session = visit.session()
+def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
+    session = request.session()
     session_id = session["session_id"]
-    selection = Selection(session_id=session_id, agent_id=agent_id)
-    if agent_id and not excerpts.has_thread(visit.db, session_id, agent_id):
+    filters = Selection(session_id=session_id, agent_id=agent_id)
+    if agent_id and not paging.has_thread(request.db, session_id, agent_id):
         raise NotFound(f"This session has no subagent {agent_id}.")
-    figures = totals(visit.db, selection, usage.CLASS_COSTS)
+    figures = totals(request.db, filters, usage.CLASS_COSTS)
     return {
         "session": session,
         "agent_id": agent_id,
-        "agent": subagents.named(visit.db, session_id, agent_id) if agent_id else None,
-        "resume": resume_command(visit.db, session, visit.settings),
+        "agent": subagents.named(request.db, session_id, agent_id) if agent_id else None,
+        "resume": resume_command(request.db, session, request.settings),
         "class_costs": [figures["total"][name] or 0 for name in usage.CLASS_COSTS],
         **figures,
     }
+
+
+def nodes_fragment(request: PageRequest) -> ResultRow:
+    """`node` opens it at that node, in whichever thread. `first` names its first node, and `at=end` gives the last."""
+    session_id = request.session()["session_id"]
+    node_filter = NodeFilter(
+        session_id, request.text("agent"), bool(request.text("bookkeeping")), also=request.number("also")
+    )
+    shows_rewound = bool(request.text("rewound"))
+    first_id = request.number("first")
+    if wanted := request.number("node"):
+        target = request.node(paging.shown_with(request.db, wanted), session_id)
+        node_filter = node_filter._replace(agent_id=target["agent_id"], also=target["id"])
+        shows_rewound = shows_rewound or target["is_rewound"]
+        before = paging.ids_before(request.db, node_filter, _location(target), NODES_BEFORE)
+        first_id = before[-1] if before else target["id"]
+    elif request.text("at") == "end":
+        latest = paging.ids_before(request.db, node_filter, LAST_LOCATION, LATEST_NODES)
+        first_id = latest[-1] if latest else None
+    return _page_of_nodes(request, node_filter, first_id, shows_rewound=shows_rewound)
+
+
+def _page_of_nodes(
+    request: PageRequest, node_filter: NodeFilter, first_id: int | None, *, shows_rewound: bool
+) -> ResultRow:
+    first = _location(request.node(first_id, node_filter.session_id)) if first_id else FIRST_LOCATION
+    node_page = paging.page(request.db, node_filter, first)
+    started = subagents.started_by(request.db, node_filter.session_id, node_filter.agent_id, node_page.nodes)
+    is_end_of_main_thread = not node_page.next_id and not node_filter.agent_id
+    return {
+        "node_filter": node_filter,
+        "first": first,
+        "first_id": first_id,
+        "node_page": node_page,
+        "subagents": wording.by_starting_call(started),
+        "other_subagents": subagents.without_call(request.db, node_filter.session_id) if is_end_of_main_thread else [],
+        "view": {  # The arguments that links within the conversation keep.
+            "agent": node_filter.agent_id,
+            "rewound": int(shows_rewound),
+            "bookkeeping": int(node_filter.with_bookkeeping),
+        },
+    }
+
+
+def _location(node: ResultRow) -> Location:
+    return node["generation_id"], node["byte_offset"]

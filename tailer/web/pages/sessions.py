@@ -3,7 +3,7 @@
 import math
 
 from tailer.reports import ResultRow, sessions
-from tailer.web.visit import Visit
+from tailer.web.request import PageRequest
 
 ON_A_PAGE = 50
 # What each sorts by, and the direction that a first click gives.
@@ -16,25 +16,25 @@ SORTS = {
 }
 
 
-def page(visit: Visit) -> ResultRow:
-    selection, form = visit.filtered()
-    if not selection:
+def page(request: PageRequest) -> ResultRow:
+    filters, form = request.filters()
+    if not filters:
         return form
-    sort = visit.choice("sort", SORTS)
+    sort = request.choice("sort", SORTS)
     column, usual_direction = SORTS[sort]
-    direction = visit.choice("direction", [usual_direction, "asc", "desc"])
-    count = sessions.count(visit.db, selection, visit.text("title"))
+    direction = request.choice("direction", [usual_direction, "asc", "desc"])
+    count = sessions.count(request.db, filters, request.text("title"))
     pages = max(1, math.ceil(count / ON_A_PAGE))
-    number = min(visit.number("page") or 1, pages)
+    number = min(request.number("page") or 1, pages)
     listing = sessions.listing(
-        selection,
+        filters,
         f"{column} {direction.upper()} NULLS LAST",
-        text=visit.text("title"),
+        text=request.text("title"),
         limit=ON_A_PAGE,
         offset=(number - 1) * ON_A_PAGE,
     )
     return form | {
-        "sessions": sessions.with_activity(visit.db, listing.rows(visit.db)),
+        "sessions": sessions.with_activity(request.db, listing.rows(request.db)),
         "sql": listing,
         "count": count,
         "page": number,

@@ -5,27 +5,27 @@ from functools import partial
 
 from tailer.display import formatting, text
 from tailer.reports import ResultRow, outcomes, usage
+from tailer.web.request import PageRequest
 from tailer.web.timeline import Amount, timeline
-from tailer.web.visit import Visit
 
 
-def page(visit: Visit) -> ResultRow:
-    selection, form = visit.filtered()
-    if not selection:
+def page(request: PageRequest) -> ResultRow:
+    filters, form = request.filters()
+    if not filters:
         return form
-    tools = outcomes.by_tool(selection)
-    span = timeline(selection, *usage.first_and_last(visit.db, selection))
-    errors = outcomes.api_errors(span.unit, selection)
-    error_rows = errors.rows(visit.db)
+    tools = outcomes.by_tool(filters)
+    span = timeline(filters, *usage.first_and_last(request.db, filters))
+    errors = outcomes.api_errors(span.unit, filters)
+    error_rows = errors.rows(request.db)
     amounts = [Amount(row[span.unit], text.one_line(row["error"])[:60], row["errors"]) for row in error_rows]
     return form | {
-        "tools": tools.rows(visit.db),
+        "tools": tools.rows(request.db),
         "tools_sql": tools,
-        "calls_sql": partial(outcomes.calls_that_ended, selection=selection),
+        "calls_sql": partial(outcomes.calls_that_ended, filters=filters),
         "unit": span.unit,
         "errors": _by_kind(error_rows),
         "errors_sql": errors,
-        "chart": span.chart(amounts, visit.links, formatting.number, finest_step=1),
+        "chart": span.chart(amounts, request.links, formatting.number, finest_step=1),
     }
 
 

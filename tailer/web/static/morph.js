@@ -7,7 +7,7 @@ export function morph(old, fresh) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
   }
-  if (old.hasAttribute("data-filled-apart") && fresh.hasAttribute("data-filled-apart")) return;
+  if (old.hasAttribute("data-loaded-separately") && fresh.hasAttribute("data-loaded-separately")) return;
   copyAttributes(old, fresh);
   morphChildren(old, fresh);
 }

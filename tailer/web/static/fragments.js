@@ -1,8 +1,8 @@
 // Fill in the page, and keep it current.
 //
-// A `.part` is an element that the server renders alone, at its `data-src`. It is due if it is `data-empty`, or if the
-// data changed since it was fetched. One that is due is fetched when it comes near the screen, or at once if it is
-// `data-eager`. Any element that the server sends after it is the placeholder of the next part.
+// A `.fragment` is an element that the server renders alone, at its `data-src`. It is stale if it is `data-empty`, or if the
+// data changed since it was fetched. One that is stale is fetched when it comes near the screen, or at once if it is
+// `data-eager`. Any element that the server sends after it is the placeholder of the next fragment.
 
 import { morph } from "./morph.js";
 
@@ -12,7 +12,7 @@ const NEAR = "800px";
 const notices = document.getElementById("notices");
 const known = new WeakSet();
 const near = new WeakSet();
-const due = new WeakSet();
+const stale = new WeakSet();
 const loading = new WeakSet();
 
 const observer = new IntersectionObserver(
@@ -21,7 +21,7 @@ const observer = new IntersectionObserver(
       if (isIntersecting) near.add(target);
       else near.delete(target);
     }
-    loadWhatIsDue();
+    loadStaleFragments();
   },
   { rootMargin: NEAR },
 );
@@ -34,38 +34,38 @@ async function fetchElements(address) {
   return [...holder.content.children];
 }
 
-function loadWhatIsDue() {
-  for (const part of document.querySelectorAll(".part")) {
-    if (!known.has(part)) {
-      known.add(part);
-      observer.observe(part);
-      if ("empty" in part.dataset) due.add(part);
+function loadStaleFragments() {
+  for (const fragment of document.querySelectorAll(".fragment")) {
+    if (!known.has(fragment)) {
+      known.add(fragment);
+      observer.observe(fragment);
+      if ("empty" in fragment.dataset) stale.add(fragment);
     }
-    const isWanted = near.has(part) || "eager" in part.dataset;
-    if (due.has(part) && isWanted && !loading.has(part)) load(part);
+    const isWanted = near.has(fragment) || "eager" in fragment.dataset;
+    if (stale.has(fragment) && isWanted && !loading.has(fragment)) load(fragment);
   }
 }
 
-async function load(part) {
-  due.delete(part);
-  loading.add(part);
+async function load(fragment) {
+  stale.delete(fragment);
+  loading.add(fragment);
   try {
-    const [fresh, placeholder] = await fetchElements(part.dataset.src);
-    keepingThePlace(() => {
-      morph(part, fresh);
-      if (placeholder && !part.nextElementSibling) part.after(placeholder);
+    const [fresh, placeholder] = await fetchElements(fragment.dataset.src);
+    keepingScrollPosition(() => {
+      morph(fragment, fresh);
+      if (placeholder && !fragment.nextElementSibling) fragment.after(placeholder);
       showCostsOfTurns();
     });
   } catch {
-    return due.add(part); // The next poll tries again.
+    return stale.add(fragment); // The next poll tries again.
   } finally {
-    loading.delete(part);
+    loading.delete(fragment);
   }
-  loadWhatIsDue();
+  loadStaleFragments();
 }
 
 // The first node on the screen stays where it is, unless the top of the page is in view.
-function keepingThePlace(change) {
+function keepingScrollPosition(change) {
   const top = (node) => node.getBoundingClientRect().top;
   const read = [...document.querySelectorAll(".node")].find((node) => node.getBoundingClientRect().bottom > 0);
   const before = read && top(read);
@@ -86,10 +86,10 @@ async function poll() {
     try {
       const [fresh] = await fetchElements(notices.dataset.src);
       if (fresh.dataset.fingerprint !== notices.dataset.fingerprint) {
-        for (const part of document.querySelectorAll(".part:not(.lines)")) due.add(part);
+        for (const fragment of document.querySelectorAll(".fragment:not(.lines)")) stale.add(fragment);
       }
-      keepingThePlace(() => morph(notices, fresh));
-      loadWhatIsDue();
+      keepingScrollPosition(() => morph(notices, fresh));
+      loadStaleFragments();
     } catch {
       const words = "This page is no longer kept current: tailer serve has stopped, or cannot read the database.";
       notices.replaceChildren(Object.assign(document.createElement("p"), { className: "notice", textContent: words }));
@@ -99,7 +99,7 @@ async function poll() {
 }
 
 if (notices) {
-  keepingThePlace(showCostsOfTurns);
-  loadWhatIsDue();
+  keepingScrollPosition(showCostsOfTurns);
+  loadStaleFragments();
   setTimeout(poll, POLL_MS);
 }

@@ -19,12 +19,12 @@ from tailer.reports.query import LONGEST_VALUE, QUERY_SECONDS
 from tailer.reports.query_process import Table, TooLarge, fetch, read_in_process
 from tailer.store import failures
 from tailer.store.connection import limit_time
-from tailer.web import answer_limits
+from tailer.web import middleware
 
-NAME = "tailer"
+DATABASE_NAME = "tailer"
 
 
-class Source(Database):  # type: ignore[misc]
+class ReadOnlyDatabase(Database):  # type: ignore[misc]
     """Each read has a connection of its own. So none stays open to grow the WAL, and the file may come or change."""
 
     def __init__(self, datasette: Datasette, settings: Settings) -> None:
@@ -55,7 +55,9 @@ class Source(Database):  # type: ignore[misc]
         read = partial(fetch, sql=sql, parameters=dict(params or {}), most_rows=most_rows + 1)
         try:
             with _showing_failures():
-                table = await read_in_process(self.settings.db, read, seconds, answer_limits.current(), may_copy=False)
+                table = await read_in_process(
+                    self.settings.db, read, seconds, middleware.answer_limits(), may_copy=False
+                )
         except sqlite3.Error as error:
             if failures.is_interrupted(error):
                 raise QueryInterrupted(error, sql, params) from None

@@ -7,7 +7,7 @@ from tailer.parse.rows import Location
 from tailer.reports import ResultRow
 from tailer.reports.threads import BOOKKEEPING_KINDS, IN_THREAD, with_details
 
-LENGTH = 60  # Nodes. Rewound ones count, so that a rewind does not move an excerpt's end.
+PAGE_LENGTH = 60  # Nodes. Rewound ones count, so that a rewind does not move an excerpt's end.
 
 _COLUMNS = """
     r.id, r.uuid, r.kind, r.type, r.subtype, r.timestamp, (SELECT text FROM searchable WHERE id = r.id) AS text,
@@ -35,7 +35,7 @@ _NODE_THAT_CALLED = """
 """
 
 
-class Reading(NamedTuple):
+class NodeFilter(NamedTuple):
     """A thread, and which of its nodes count."""
 
     session_id: str
@@ -44,19 +44,21 @@ class Reading(NamedTuple):
     also: int | None = None  # This node, whatever its kind.
 
 
-class Excerpt(NamedTuple):
+class Page(NamedTuple):
     nodes: list[ResultRow]
     next_id: int | None  # None at the thread's end.
 
 
-def excerpt(db: sqlite3.Connection, reading: Reading, first: Location) -> Excerpt:
-    nodes = _nodes(db, reading, first, LENGTH + 1, comparison=">=", order="ASC")
-    return Excerpt(with_details(db, nodes[:LENGTH]), nodes[LENGTH]["id"] if len(nodes) > LENGTH else None)
+def page(db: sqlite3.Connection, node_filter: NodeFilter, first: Location) -> Page:
+    nodes = _nodes(db, node_filter, first, PAGE_LENGTH + 1, comparison=">=", order="ASC")
+    return Page(
+        with_details(db, nodes[:PAGE_LENGTH]), nodes[PAGE_LENGTH]["id"] if len(nodes) > PAGE_LENGTH else None
+    )
 
 
-def ids_before(db: sqlite3.Connection, reading: Reading, location: Location, count: int) -> list[int]:
+def ids_before(db: sqlite3.Connection, node_filter: NodeFilter, location: Location, count: int) -> list[int]:
     """The nearest first."""
-    return [node["id"] for node in _nodes(db, reading, location, count, comparison="<", order="DESC")]
+    return [node["id"] for node in _nodes(db, node_filter, location, count, comparison="<", order="DESC")]
 
 
 def node(db: sqlite3.Connection, node_id: int) -> ResultRow | None:
@@ -76,10 +78,10 @@ def shown_with(db: sqlite3.Connection, node_id: int) -> int:
 
 
 def _nodes(
-    db: sqlite3.Connection, reading: Reading, location: Location, count: int, *, comparison: str, order: str
+    db: sqlite3.Connection, node_filter: NodeFilter, location: Location, count: int, *, comparison: str, order: str
 ) -> list[sqlite3.Row]:
-    left_out = "('tool_result')" if reading.with_bookkeeping else (*BOOKKEEPING_KINDS, "tool_result")
+    left_out = "('tool_result')" if node_filter.with_bookkeeping else (*BOOKKEEPING_KINDS, "tool_result")
     query = _NODES.format(comparison=comparison, left_out=left_out, order=order)
     generation_id, offset = location
-    thread = {"session": reading.session_id, "agent": reading.agent_id, "also": reading.also}
+    thread = {"session": node_filter.session_id, "agent": node_filter.agent_id, "also": node_filter.also}
     return db.execute(query, thread | {"generation": generation_id, "offset": offset, "count": count}).fetchall()

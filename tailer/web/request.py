@@ -10,9 +10,9 @@ from datasette.utils.asgi import Request
 from tailer.config import Settings
 from tailer.display.formatting import local_time
 from tailer.errors import TailerError
-from tailer.reports import ResultRow, excerpts
+from tailer.reports import ResultRow, paging
 from tailer.reports.names import all_projects, find_session_id
-from tailer.reports.selection import Selection, select
+from tailer.reports.selection import Selection, parse_filters
 from tailer.transcript.fields import utc_text
 from tailer.web.links import Links
 
@@ -21,7 +21,7 @@ class NotFound(TailerError):
     pass
 
 
-class Visit:
+class PageRequest:
     def __init__(self, db: sqlite3.Connection, settings: Settings, request: Request, prefix: str) -> None:
         self.db = db
         self.settings = settings
@@ -54,16 +54,16 @@ class Visit:
         return dict(row)
 
     def node(self, node_id: int | None, session_id: str | None = None) -> ResultRow:
-        found = excerpts.node(self.db, node_id or 0)
+        found = paging.node(self.db, node_id or 0)
         if not found or session_id not in (None, found["session_id"]):
             raise NotFound(f"There is no node {node_id} here.")
         return found
 
-    def filtered(self) -> tuple[Selection | None, ResultRow]:
-        """The selection, and what the form of filters shows. Filters that can match nothing give no selection."""
+    def filters(self) -> tuple[Selection | None, ResultRow]:
+        """The filters, and what the form of filters shows. Filters that can match nothing give no filters."""
         form: ResultRow = {"projects": all_projects(self.db)}
         try:
-            selection = select(
+            filters = parse_filters(
                 self.db,
                 since=self.text("since"),
                 until=self.text("until"),
@@ -71,9 +71,9 @@ class Visit:
                 session=self.text("session"),
             )
         except TailerError as error:
-            return None, form | {"complaint": str(error)}
-        last_ms = selection.stop_ms and selection.stop_ms - 1
-        return selection, form | {"first_day": _day(selection.start_ms), "last_day": _day(last_ms)}
+            return None, form | {"filter_error": str(error)}
+        last_ms = filters.stop_ms and filters.stop_ms - 1
+        return filters, form | {"first_day": _day(filters.start_ms), "last_day": _day(last_ms)}
 
 
 def _day(time_ms: int | None) -> str:

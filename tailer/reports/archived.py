@@ -1,0 +1,115 @@
+"""Fetch the tool inputs and outputs that `tool_text_days` left to the archive."""
+
+import json
+import logging
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from tailer.archive import catalog, chunks
+from tailer.archive.catalog import ArchivedFile
+from tailer.derive import reread
+from tailer.derive.session_files import files_to_read
+from tailer.errors import TailerError
+from tailer.parse import long_texts
+from tailer.parse.rows import Location, NodeRow, ToolBlock
+
+log = logging.getLogger(__name__)
+
+_THINNED = """
+    SELECT r.generation_id, r.byte_offset, r.id, b.id
+    FROM node_rows AS r CROSS JOIN tool_blocks AS b USING (generation_id, byte_offset)
+    WHERE r.id IN (SELECT value FROM json_each(?)) AND b.is_thinned ORDER BY b.id
+"""
+
+LONGEST_OUTPUT = 16 * 2**20  # Bytes. An export holds several copies of each text in memory.
+
+_BYTE_RANGE_OF_NODE = """
+    SELECT generation_id, byte_offset,
+        (SELECT min(byte_offset) FROM node_rows WHERE generation_id = r.generation_id AND byte_offset > r.byte_offset)
+    FROM node_rows AS r WHERE id = ?
+"""
+_POINTER = re.compile(r"<persisted-output>\s.*[/\\](?P<session>[^/\\\n]+)[/\\]tool-results[/\\](?P<name>[\w.-]+)\r?\n")
+_LONGEST_POINTER = 5000
+
+
+class ToolText(NamedTuple):
+    """What the rows would hold. Those that are not thinned are left out."""
+
+    of_node: dict[int, str | None]
+    of_block: dict[int, str | None]
+
+
+class _Ids(NamedTuple):
+    node: int
+    blocks: list[int]
+
+
+def thinned_text(db: sqlite3.Connection, node_ids: Iterable[int | None]) -> ToolText:
+    by_generation: defaultdict[int, dict[Location, _Ids]] = defaultdict(dict)
+    for generation_id, offset, node_id, block_id in db.execute(_THINNED, [json.dumps(list(node_ids))]):
+        by_generation[generation_id].setdefault((generation_id, offset), _Ids(node_id, [])).blocks.append(block_id)
+    found = ToolText({}, {})
+    for ids in by_generation.values():
+        try:
+            _read_into(found, db, ids)
+        except chunks.DamagedArchive as damage:
+            log.warning("some tool text is missing: %s", damage)
+    return found
+
+
+def _read_into(found: ToolText, db: sqlite3.Connection, ids: Mapping[Location, _Ids]) -> None:
+    for location, line in reread.lines_at(db, ids):
+        rows = reread.whole_rows(db, location, line)
+        bodies = [row.body for row in rows if isinstance(row, ToolBlock)]
+        found.of_block.update(zip(ids[location].blocks, bodies, strict=False))  # An older parser may have made others.
+        found.of_node.update((ids[location].node, long_texts.text_of(row)) for row in rows if isinstance(row, NodeRow))
+
+
+def saved_output(db: sqlite3.Connection, result: str) -> str | None:
+    """Read the file that the result points to, up to `LONGEST_OUTPUT`. None if the archive has no such file.
+
+    A fork points into its parent's folder.
+    """
+    if pointer := _POINTER.match(result[:_LONGEST_POINTER]):
+        for file in catalog.files_of_session(db, pointer["session"]):
+            if file.name.endswith(f"/tool-results/{pointer['name']}"):
+                with suppress(chunks.DamagedArchive):
+                    return _read_saved_output(db, file, pointer["session"])
+    return None
+
+
+def _read_saved_output(db: sqlite3.Connection, file: ArchivedFile, session_id: str) -> str:
+    data = bytearray()
+    for piece in chunks.content(db, file.generation_id):
+        data += piece
+        if len(data) > LONGEST_OUTPUT:
+            rest = f"{file.size - LONGEST_OUTPUT:,} more bytes: `tailer restore {session_id} --to DIR` writes the file"
+            return f"{data[:LONGEST_OUTPUT].decode(errors='replace')}\n[{rest}]"
+    return data.decode(errors="replace")
+
+
+def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Iterator[bytes]:
+    """The thread's transcript as archived: of several copies, the most complete."""
+    generation_by_name: dict[str, int] = {}
+    for file in files_to_read(db, session_id):
+        if file.kind == "transcript" and file.agent_id == agent_id:
+            generation_by_name.setdefault(file.name.rpartition("/")[2], file.generation_id)
+    if not generation_by_name:
+        raise TailerError(f"session {session_id} has no transcript of that thread")
+    last = b"\n"
+    for generation_id in sorted(generation_by_name.values()):
+        if not last.endswith(b"\n"):
+            yield b"\n"
+        for last in chunks.content(db, generation_id):
+            yield last
+
+
+def original_line(db: sqlite3.Connection, node_id: int) -> bytes:
+    """From the archive. Of a line that holds several records, only this one."""
+    generation_id, start, end = db.execute(_BYTE_RANGE_OF_NODE, [node_id]).fetchone()
+    ((_, line),) = reread.lines_at(db, [(generation_id, start)])
+    return line[: None if end is None else end - start]
