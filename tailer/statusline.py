@@ -14,8 +14,9 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from tailer import config
-from tailer.display import age, formatting, text
+from tailer.display import formatting, text
 from tailer.reports import ResultRow, usage
+from tailer.reports.age import data_age
 from tailer.reports.now import last_request, open_window, spent_today
 from tailer.reports.selection import Selection
 from tailer.store.connection import limit_time, open_read_only, snapshot
@@ -91,7 +92,8 @@ def _look_up(session_id: str, config_file: str | None, path: str | None, now: da
             if session_id:
                 session = usage.spent(db, Selection(session_id=session_id)) | last_request(db, session_id)
             today, window = spent_today(db, now), open_window(db, now)
-        return _Figures(session, today, window, age.as_of(settings))
+        age = data_age(settings.db)
+        return _Figures(session, today, window, None if age.has_daemon else formatting.as_of(age.caught_up_at))
     except Exception:  # Any report says what is wrong. This line has no room to.
         return _Figures()
 

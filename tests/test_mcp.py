@@ -10,10 +10,12 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
+from tailer import __version__
 from tailer.mcp import bounds, tools
 from tailer.mcp.server import server_for
+from tailer.reports import paging
 from tests.support import garden
-from tests.support.records import SESSION, assistant, tool, user
+from tests.support.records import AGENT, SESSION, assistant, attached, tokens, tool, user
 from tests.support.world import PATIENCE, PUBLIC, TAILER, until
 
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
@@ -77,6 +79,49 @@ async def test_pages_cover_a_session_whatever_its_nodes_hold(world):
         assert nodes[-1]["text"].endswith("… [1,563 more characters]")
         (hit,) = (await ask("search", text="slugs"))["hits"]
         assert (await ask("read_session", session=SESSION, around=hit["id"]))["start"] == 51 - tools.NODES_BEFORE
+
+
+async def test_pages_have_the_nodes_and_turn_costs_of_show(world):
+    lines = []
+    for n in range(120):
+        parent = f"a{n - 2 if n % 10 == 9 else n - 1}"  # Every tenth prompt rewinds the turn before it.
+        lines += [user(f"u{n}", parent=parent, t=60 * n), attached(f"x{n}", "todo", parent=f"u{n}", t=60 * n)]
+        lines.append(assistant(f"a{n}", parent=f"x{n}", t=60 * n + 1, usage=tokens(1000 + n)))
+    world.load(assistant("s", agentId="scout", t=90), name=AGENT)
+    world.load(*lines)
+    expected = [
+        (node["id"], node["turn"] and node["turn"]["cost_usd"]) for node in world.json("show", SESSION)["turns"]
+    ]
+    ids = dict(world.rows("SELECT uuid, id FROM nodes"))
+    async with asking(server_for(world.settings())) as ask:
+        nodes, start = [], 0
+        while start is not None:
+            page = await ask("read_session", session=SESSION, start=start)
+            nodes, start = nodes + page["nodes"], page["next_start"]
+        assert [(node["id"], node.get("turn_cost_usd")) for node in nodes] == expected
+        assert page["length"] == len(expected) == 2 * 108
+        page = await ask("read_session", session=SESSION, around=ids["x50"])
+        assert page["nodes"][tools.NODES_BEFORE]["id"] == ids["u50"]
+        assert (await ask("read_session", session=SESSION, start=10**30))["nodes"] == []
+        for absent in ids["u8"], ids["s"], 10**30:
+            assert "was rewound, or" in await ask("read_session", fails=True, session=SESSION, around=absent)
+
+
+async def test_a_page_does_not_load_the_whole_session(world, monkeypatch):
+    def with_details(db, nodes, original=paging.with_details):
+        loaded.extend(nodes)
+        return original(db, nodes)
+
+    loaded = []
+    monkeypatch.setattr(paging, "with_details", with_details)
+    world.load(*(assistant(f"a{n}") for n in range(1000)))
+    async with asking(server_for(world.settings())) as ask:
+        page = await ask("read_session", session=SESSION, start=500)
+    assert len(page["nodes"]) <= len(loaded) <= bounds.MOST_ROWS + paging.PAGE_LENGTH
+
+
+def test_the_server_has_the_version_of_the_package(world):
+    assert server_for(world.settings()).version == __version__
 
 
 async def test_sql_is_bounded_in_rows_size_and_time(world, monkeypatch):

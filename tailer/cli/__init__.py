@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from tailer import __version__
+
 # As `--help` lists them: each command, and the module here that has it.
 _SECTIONS = {
     "Fill the database": {"run": "ingest", "sync": "ingest", "status": "status", "service": "service"},
@@ -51,6 +53,6 @@ class _Group(click.Group):
     commands=_Commands(ChainMap(*_SECTIONS.values())),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-@click.version_option(package_name="transcript-tailer", prog_name="tailer")
+@click.version_option(__version__, prog_name="tailer")
 def main() -> None:
     """Follow Claude Code's transcripts into one SQLite file that outlives them."""

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 import click
 
 from tailer import database
-from tailer.cli.options import json_option, noting_the_age, with_settings
+from tailer.cli.options import age_note, json_option, noting_the_age, with_settings
 from tailer.cli.output import fitted, keep_on_screen, left_out, print_json, style
 from tailer.config import Settings
-from tailer.display import age, formatting, text, wording
+from tailer.display import formatting, text, wording
 from tailer.reports import ResultRow, windows
 from tailer.reports.now import overview
 from tailer.reports.sessions import ACTIVE_FOR
@@ -33,7 +33,7 @@ def now(settings: Settings, watch: bool, as_json: bool) -> None:
     if watch and as_json:
         raise click.UsageError("choose one of --watch and --json")
     if watch:
-        keep_on_screen(lambda: [*_lines(read()), "", age.note(settings) or ""])
+        keep_on_screen(lambda: [*_lines(read()), "", age_note(settings)])
     elif as_json:
         print_json(read())
     else:

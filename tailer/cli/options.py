@@ -11,9 +11,10 @@ import click
 from tailer import config
 from tailer.cli import log
 from tailer.config import Settings
-from tailer.display import age
+from tailer.display import formatting
 from tailer.display.text import one_line
 from tailer.errors import TailerError
+from tailer.reports.age import data_age
 from tailer.sources.layout import printable
 from tailer.store import failures
 
@@ -91,8 +92,14 @@ def noting_the_age(command: Command) -> Command:
 
 
 def note_the_age(settings: Settings) -> None:
-    if line := age.note(settings):
+    if line := age_note(settings):
         click.echo(line, err=True)
+
+
+def age_note(settings: Settings) -> str:
+    """Return the sentence that says how old the data is. It is empty while a daemon runs."""
+    age = data_age(settings.db)
+    return "" if age.has_daemon else formatting.no_daemon_note(age.caught_up_at)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import click
 from tailer import config, database
 from tailer.cli.options import explaining_sqlite_errors, json_option, with_arguments
 from tailer.cli.output import print_json, style
-from tailer.display import age, formatting, text
+from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.store import lock
 
@@ -28,10 +28,11 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
     if as_json:
         print_json(report)
         return
-    stopped = f"not running; {age.in_words(report['caught_up_at'])}"
+    stopped = f"not running; {formatting.as_of(report['caught_up_at'])}"
     lines = {
         "Daemon": f"running, pid {report['pid'] or 'unknown'}" if report["running"] else stopped,
         "Database": f"{report['db']} ({formatting.size(report['size_bytes'])})",
+        "Version": f"tailer {report['version']}, database format {report['format']}",
         "Space": _space(report["space_bytes"]),
         "Behind": "unknown" if report["bytes_behind"] is None else formatting.size(report["bytes_behind"]),
         "Archived": formatting.size(report["archived_bytes"]),

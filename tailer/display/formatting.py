@@ -50,6 +50,14 @@ def ago(timestamp: str) -> str:
     return f"{duration(time.time() - datetime.fromisoformat(timestamp).timestamp())} ago"
 
 
+def as_of(caught_up_at: str | None) -> str:
+    return f"as of {ago(caught_up_at) if caught_up_at else 'the last sync'}"
+
+
+def no_daemon_note(caught_up_at: str | None) -> str:
+    return f"No daemon is running, so this is {as_of(caught_up_at)}. `tailer sync` catches up."
+
+
 def cost_of(row: Mapping[str, Any]) -> str:
     return dollars(row["cost_usd"], row["unpriced_requests"])
 

@@ -1,6 +1,5 @@
 """The server, on the official SDK."""
 
-from importlib.metadata import version
 from typing import Any
 
 from mcp.server import MCPServer
@@ -8,6 +7,7 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 
+from tailer import __version__
 from tailer.config import Settings
 from tailer.mcp.bounds import LONGEST_TEXT
 from tailer.mcp.tools import Tools
@@ -40,9 +40,7 @@ class _StrictServer(MCPServer):
 
 
 def server_for(settings: Settings) -> MCPServer:
-    server = _StrictServer(
-        "tailer", instructions=INSTRUCTIONS, version=version("transcript-tailer"), log_level="WARNING"
-    )
+    server = _StrictServer("tailer", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
     only_reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     tools = Tools(settings)
     for tool in tools.search, tools.read_session, tools.usage, tools.schema, tools.sql:

@@ -14,20 +14,22 @@ from tailer import database
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.mcp import bounds
-from tailer.reports import ResultRow, schema, usage
-from tailer.reports.conversation import conversation
+from tailer.reports import ResultRow, conversation, paging, schema, usage
+from tailer.reports.age import data_age
 from tailer.reports.names import find_session_id
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.query_process import AnswerLimits, read_in_process
 from tailer.reports.search import search
 from tailer.reports.selection import DATE_FORMATS, parse_filters
 from tailer.reports.terms import terms_of
-from tailer.reports.threads import IN_THREAD
-from tailer.store import failures, freshness, lock
+from tailer.store import failures
 from tailer.store.connection import limit_time
 from tailer.transcript.content import KINDS_WITH_TEXT
 
-NODES_BEFORE = 3  # The one that a page is asked to be around.
+NODES_BEFORE = 3  # A page starts this many nodes before the one that `around` names.
+
+_THREAD_KEYS = ("session_id", "agent_id", "title", "project", "requests", "cost_usd")
+_NODE_KEYS = ("id", "kind", "timestamp", "text", "tool_calls", "details")
 
 Date = Annotated[str | None, Field(description=f"A local day, itself included: {DATE_FORMATS}")]
 Project = Annotated[str | None, Field(description="A project's path, or its last part")]
@@ -69,14 +71,23 @@ class Tools:
     ) -> str:
         """Read one page of a session, in order: prompts, replies, and tool calls with their results."""
         with self._reading() as db:
-            report = conversation(db, find_session_id(db, session), agent_id)
-            nodes = report["turns"]
+            session_id = find_session_id(db, session)
+            thread = conversation.summary(db, session_id, agent_id) | {"agent_id": agent_id}
+            node_filter = paging.NodeFilter(session_id, agent_id, with_rewound=False)
             if around is not None:
-                start = max(0, _index_of(db, around, report) - NODES_BEFORE)
-            shown, has_more = bounds.first_rows(map(_in_brief, nodes[start:]))
-            about = {key: report[key] for key in ("session_id", "agent_id", "title", "project", "requests", "cost_usd")}
-            page = {"start": start, "next_start": start + len(shown) if has_more else None, "length": len(nodes)}
-            return self._answer({"session": bounds.shortened(about, 100), **page, "nodes": shown})
+                start = _start_around(db, node_filter, around)
+            turn_costs = conversation.turn_costs(db, session_id) if agent_id is None else {}
+            nodes = paging.nodes_from(db, node_filter, start)
+            shown, has_more = bounds.first_rows(_in_brief(node, turn_costs.get(node["id"])) for node in nodes)
+            return self._answer(
+                {
+                    "session": bounds.shortened({key: thread[key] for key in _THREAD_KEYS}, 100),
+                    "start": start,
+                    "next_start": start + len(shown) if has_more else None,
+                    "length": paging.count(db, node_filter),
+                    "nodes": shown,
+                }
+            )
 
     def usage(
         self,
@@ -126,8 +137,9 @@ class Tools:
             raise ToolError(failures.explain(error, self._settings.db)) from None
 
     def _answer(self, answer: ResultRow) -> str:
-        if not lock.daemon(self._settings.db):
-            answer["no_daemon_so_as_of"] = freshness.caught_up_at(self._settings.db)
+        age = data_age(self._settings.db)
+        if not age.has_daemon:
+            answer["no_daemon_so_as_of"] = age.caught_up_at
         return bounds.encoded(answer)
 
 
@@ -136,21 +148,16 @@ def _check(names: list[str], choices: tuple[str, ...]) -> None:
         raise ToolError(f"choose from {', '.join(choices)}")
 
 
-def _index_of(db: sqlite3.Connection, node_id: int, report: ResultRow) -> int:
-    """Of the last node that is shown at or before this one: a tool's result, say, is shown with its call."""
-    query = f"SELECT id FROM conversation WHERE {IN_THREAD} ORDER BY position"
-    shown = {node["id"]: index for index, node in enumerate(report["turns"])}
-    index = 0
-    for (each,) in db.execute(query, {"session": report["session_id"], "agent": report["agent_id"]}):
-        index = shown.get(each, index)
-        if each == node_id:
-            return index
-    raise TailerError(f"node {node_id} was rewound, or is in another thread: give the hit's session and agent_id")
+def _start_around(db: sqlite3.Connection, node_filter: paging.NodeFilter, node_id: int) -> int:
+    index = paging.index_of(db, node_filter, node_id)
+    if index is None:
+        raise TailerError(f"node {node_id} was rewound, or is in another thread: give the hit's session and agent_id")
+    return max(0, index - NODES_BEFORE)
 
 
-def _in_brief(node: ResultRow) -> ResultRow:
-    """Without empty values. A call's `text` only repeats its input, and a turn's its prompt."""
-    short = node | {"uuid": None, "turn": None, "turn_cost_usd": node["turn"] and node["turn"]["cost_usd"]}
+def _in_brief(node: ResultRow, turn_cost: float | None) -> ResultRow:
+    """Return the node without empty values. A tool call loses its `text`, which only repeats its input."""
+    brief = {key: node[key] for key in _NODE_KEYS} | {"turn_cost_usd": turn_cost}
     if node["kind"] == "tool_call":
-        short["text"] = None
-    return {key: value for key, value in short.items() if value}
+        del brief["text"]
+    return {key: value for key, value in brief.items() if value}

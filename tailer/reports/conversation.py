@@ -4,11 +4,10 @@ import sqlite3
 from itertools import chain
 
 from tailer.errors import TailerError
-from tailer.reports import ResultRow, usage
+from tailer.reports import ResultRow, subagents, usage
 from tailer.reports.archived import saved_output
 from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement, statement
-from tailer.reports.subagents import title_of
 from tailer.reports.threads import IN_THREAD, nodes_of
 
 MOST_EXPENSIVE_TURNS = 5
@@ -20,24 +19,49 @@ _TIMES = f"""
     SELECT min(timestamp) AS started_at, max(timestamp) AS ended_at
     FROM (SELECT timestamp FROM nodes WHERE {IN_THREAD} UNION ALL SELECT timestamp FROM token_usage WHERE {IN_THREAD})
 """
+# The view `turns` has the same costs, but it also places every tool call of the session, which is much slower.
+_TURN_COSTS = """
+    SELECT r.id, turn.cost_usd
+    FROM (
+        SELECT start_id, sum(cost_usd) AS cost_usd FROM turn_shares WHERE session_id = ? AND requests GROUP BY 1
+    ) AS turn
+    CROSS JOIN turn_starts AS s ON s.id = turn.start_id CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
+"""
+
+
+def summary(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> ResultRow:
+    """Return the session's row of `session_usage`. For a subagent, its own title and totals replace the session's."""
+    session = db.execute("SELECT * FROM session_usage WHERE session_id = ?", [session_id]).fetchone()
+    if not session:
+        raise TailerError(f"session {session_id} has no records")
+    if agent_id is None:
+        return dict(session)
+    agent = subagents.find(db, session_id, agent_id)
+    if not agent:
+        raise TailerError(f"session {session_id} has no subagent {agent_id!r}")
+    return {
+        **session,
+        "title": subagents.title_of(agent),
+        "session_title": session["title"],
+        **usage.spent(db, Selection(session_id=session_id, agent_id=agent_id)),
+    }
 
 
 def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> ResultRow:
-    """The key `turns` has the thread's nodes. Those that open a turn have its row of the view as their `turn`."""
+    """Return all that `tailer show` prints about a thread.
+
+    The key `turns` holds the thread's nodes. A node that opens a turn has that turn's row under the key `turn`.
+    """
 
     def rows(query: str) -> list[ResultRow]:
         return [dict(row) for row in db.execute(query, {"session": session_id, "agent": agent_id})]
 
-    sessions = rows("SELECT * FROM session_usage WHERE session_id = :session")
-    if not sessions:
-        raise TailerError(f"session {session_id} has no records")
-    report = sessions[0]
-    subagents = rows("SELECT * FROM subagents WHERE session_id = :session")
+    report = summary(db, session_id, agent_id)
     turns = []
     if agent_id is None:
         turns = rows("SELECT * FROM turns WHERE session_id = :session ORDER BY cost_usd DESC, started_at")
     else:
-        report |= _as_subagent(db, report, subagents, agent_id) | rows(_TIMES)[0]
+        report |= rows(_TIMES)[0]
     turn_opened_by = {turn["node_id"]: turn for turn in turns}
     filters = Selection(session_id=session_id, agent_id=agent_id)
     class_costs = usage.in_all(filters, usage.CLASS_COSTS).row(db)
@@ -47,7 +71,7 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
         "cost_by_token_class": {name: class_costs[f"{name}_cost_usd"] or 0.0 for name in usage.TOKEN_CLASSES},
         "dearest_turns": [turn for turn in turns[:MOST_EXPENSIVE_TURNS] if turn["cost_usd"]],
         "cache_rewrites": usage.cache_rewrites(filters).row(db),
-        "subagents": subagents,
+        "subagents": rows("SELECT * FROM subagents WHERE session_id = :session"),
         "context": rows(_CONTEXT),
         "turns": [node | {"turn": turn_opened_by.get(node["id"])} for node in nodes_of(db, session_id, agent_id)],
     }
@@ -80,13 +104,6 @@ def compaction_times(db: sqlite3.Connection, session_id: str) -> list[str]:
     return [time for (time,) in db.execute(query, [session_id])]
 
 
-def _as_subagent(db: sqlite3.Connection, session: ResultRow, subagents: list[ResultRow], agent_id: str) -> ResultRow:
-    """What takes the place of the session's own name and totals."""
-    agent = next((agent for agent in subagents if agent["agent_id"] == agent_id), None)
-    if not agent:
-        raise TailerError(f"session {session['session_id']} has no subagent {agent_id!r}")
-    return {
-        "title": title_of(agent),
-        "session_title": session["title"],
-        **usage.spent(db, Selection(session_id=session["session_id"], agent_id=agent_id)),
-    }
+def turn_costs(db: sqlite3.Connection, session_id: str) -> dict[int, float | None]:
+    """Return the cost of each turn that has a request, by the id of the node that opens the turn."""
+    return dict(db.execute(_TURN_COSTS, [session_id]).fetchall())

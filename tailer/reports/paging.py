@@ -1,32 +1,37 @@
-"""A few nodes of a thread at a time, at a cost that does not depend on its length."""
+"""Read a thread one page of nodes at a time. The time for a page does not depend on the thread's length."""
 
 import sqlite3
+import sys
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from tailer.parse.rows import Location
+from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
 from tailer.reports import ResultRow
 from tailer.reports.threads import BOOKKEEPING_KINDS, IN_THREAD, with_details
 
-PAGE_LENGTH = 60  # Nodes. Rewound ones count, so that a rewind does not move an excerpt's end.
+PAGE_LENGTH = 60  # Nodes.
 
 _COLUMNS = """
     r.id, r.uuid, r.kind, r.type, r.subtype, r.timestamp, (SELECT text FROM searchable WHERE id = r.id) AS text,
-    p.is_rewound"""
+    r.generation_id, r.byte_offset, p.is_rewound"""
 _NODES = f"""
-    SELECT {_COLUMNS}
+    SELECT {{columns}}
     FROM positions AS p CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
     WHERE p.thread_id = (SELECT id FROM threads WHERE {IN_THREAD})
         AND (p.generation_id, p.byte_offset) {{comparison}} (:generation, :offset)
-        AND (r.kind NOT IN {{left_out}} OR r.id = :also)
-    ORDER BY p.generation_id {{order}}, p.byte_offset {{order}} LIMIT :count
+        AND (r.kind NOT IN {{hidden_kinds}} OR r.id = :also) AND (:with_rewound OR NOT p.is_rewound)
+    ORDER BY p.generation_id {{order}}, p.byte_offset {{order}} LIMIT :limit OFFSET :skip
 """
 _NODE = f"""
-    SELECT {_COLUMNS},
-        t.session_id, t.agent_id, r.generation_id, r.byte_offset, (SELECT path FROM nodes WHERE id = r.id) AS path
+    SELECT {_COLUMNS}, t.session_id, t.agent_id, (SELECT path FROM nodes WHERE id = r.id) AS path
     FROM node_rows AS r JOIN threads AS t ON t.id = r.thread_id
     JOIN positions AS p USING (thread_id, generation_id, byte_offset) WHERE r.id = ?
 """
-_NODE_THAT_CALLED = """
+_LOCATION_IN_THREAD = f"""
+    SELECT generation_id, byte_offset FROM node_rows AS r JOIN positions USING (thread_id, generation_id, byte_offset)
+    WHERE r.id = :node AND thread_id = (SELECT id FROM threads WHERE {IN_THREAD}) AND (:with_rewound OR NOT is_rewound)
+"""
+_NODE_OF_CALL = """
     SELECT asked.id FROM node_rows AS answer CROSS JOIN tool_blocks AS result USING (generation_id, byte_offset)
     CROSS JOIN tool_blocks AS c ON c.thread_id = result.thread_id AND c.tool_use_id = result.tool_use_id
     CROSS JOIN call_links ON call_id = c.id AND own_result_id = result.id
@@ -36,52 +41,86 @@ _NODE_THAT_CALLED = """
 
 
 class NodeFilter(NamedTuple):
-    """A thread, and which of its nodes count."""
+    """A thread, and which of its nodes to list. A tool's result is not listed, because it is shown with its call."""
 
     session_id: str
     agent_id: str | None = None
     with_bookkeeping: bool = False
-    also: int | None = None  # This node, whatever its kind.
+    with_rewound: bool = True  # With these counted, a rewind does not move the end of a page.
+    also: int | None = None  # The id of one node to list whatever its kind.
+
+    def parameters(self) -> ResultRow:
+        return {"session": self.session_id, "agent": self.agent_id} | self._asdict()
 
 
 class Page(NamedTuple):
     nodes: list[ResultRow]
-    next_id: int | None  # None at the thread's end.
+    next_id: int | None  # The first node of the next page. It is None on the last page.
 
 
 def page(db: sqlite3.Connection, node_filter: NodeFilter, first: Location) -> Page:
-    nodes = _nodes(db, node_filter, first, PAGE_LENGTH + 1, comparison=">=", order="ASC")
-    return Page(
-        with_details(db, nodes[:PAGE_LENGTH]), nodes[PAGE_LENGTH]["id"] if len(nodes) > PAGE_LENGTH else None
-    )
+    """Return the page that starts at this location."""
+    nodes = _select(db, node_filter, _COLUMNS, ">=", first, limit=PAGE_LENGTH + 1).fetchall()
+    next_id = nodes[PAGE_LENGTH]["id"] if len(nodes) > PAGE_LENGTH else None
+    return Page(with_details(db, nodes[:PAGE_LENGTH]), next_id)
 
 
-def ids_before(db: sqlite3.Connection, node_filter: NodeFilter, location: Location, count: int) -> list[int]:
-    """The nearest first."""
-    return [node["id"] for node in _nodes(db, node_filter, location, count, comparison="<", order="DESC")]
+def nodes_from(db: sqlite3.Connection, node_filter: NodeFilter, index: int) -> Iterator[ResultRow]:
+    """Yield the listed nodes from this index on. Each page is read only when it is needed."""
+    first, skip = FIRST_LOCATION, min(index, sys.maxsize)
+    while nodes := _select(db, node_filter, _COLUMNS, ">=", first, limit=PAGE_LENGTH, skip=skip).fetchall():
+        yield from with_details(db, nodes)
+        first, skip = (nodes[-1]["generation_id"], nodes[-1]["byte_offset"]), 1
+
+
+def count(db: sqlite3.Connection, node_filter: NodeFilter, last: Location = LAST_LOCATION) -> int:
+    """Count the listed nodes up to and including this location. This has to look at the kind of each node."""
+    return int(_select(db, node_filter, "count(*)", "<=", last).fetchone()[0])
+
+
+def index_of(db: sqlite3.Connection, node_filter: NodeFilter, node_id: int) -> int | None:
+    """Return the index of the last listed node at or before this one, or None if the thread does not have it."""
+    if not 0 < node_id <= sys.maxsize:
+        return None
+    location = db.execute(_LOCATION_IN_THREAD, node_filter.parameters() | {"node": node_id}).fetchone()
+    return max(0, count(db, node_filter, tuple(location)) - 1) if location else None
+
+
+def ids_before(db: sqlite3.Connection, node_filter: NodeFilter, location: Location, limit: int) -> list[int]:
+    """Return the ids of the listed nodes before this location, the nearest first."""
+    return [node_id for (node_id,) in _select(db, node_filter, "r.id", "<", location, limit=limit)]
 
 
 def node(db: sqlite3.Connection, node_id: int) -> ResultRow | None:
+    """Return one node with its details, its thread and its location."""
     return next(iter(with_details(db, db.execute(_NODE, [node_id]).fetchall())), None)
 
 
 def has_thread(db: sqlite3.Connection, session_id: str, agent_id: str) -> bool:
-    return bool(
-        db.execute(f"SELECT 1 FROM threads WHERE {IN_THREAD}", {"session": session_id, "agent": agent_id}).fetchone()
-    )
+    query = f"SELECT 1 FROM threads WHERE {IN_THREAD}"
+    return bool(db.execute(query, {"session": session_id, "agent": agent_id}).fetchone())
 
 
 def shown_with(db: sqlite3.Connection, node_id: int) -> int:
-    """A tool's result is shown with its call, if it has one. Any other node is shown as itself."""
-    call = db.execute(_NODE_THAT_CALLED, [node_id]).fetchone()
+    """Return the id of the node under which this one is shown: the call for a tool's result, else the node itself."""
+    call = db.execute(_NODE_OF_CALL, [node_id]).fetchone()
     return int(call[0]) if call else node_id
 
 
-def _nodes(
-    db: sqlite3.Connection, node_filter: NodeFilter, location: Location, count: int, *, comparison: str, order: str
-) -> list[sqlite3.Row]:
-    left_out = "('tool_result')" if node_filter.with_bookkeeping else (*BOOKKEEPING_KINDS, "tool_result")
-    query = _NODES.format(comparison=comparison, left_out=left_out, order=order)
+def _select(
+    db: sqlite3.Connection,
+    node_filter: NodeFilter,
+    columns: str,
+    comparison: str,
+    location: Location,
+    *,
+    limit: int = -1,
+    skip: int = 0,
+) -> sqlite3.Cursor:
+    """Select the listed nodes on one side of the location, the nearest first."""
+    hidden_kinds = "('tool_result')" if node_filter.with_bookkeeping else (*BOOKKEEPING_KINDS, "tool_result")
+    order = "ASC" if comparison == ">=" else "DESC"
+    query = _NODES.format(columns=columns, comparison=comparison, hidden_kinds=hidden_kinds, order=order)
     generation_id, offset = location
-    thread = {"session": node_filter.session_id, "agent": node_filter.agent_id, "also": node_filter.also}
-    return db.execute(query, thread | {"generation": generation_id, "offset": offset, "count": count}).fetchall()
+    bounds = {"generation": generation_id, "offset": offset, "limit": limit, "skip": skip}
+    return db.execute(query, node_filter.parameters() | bounds)

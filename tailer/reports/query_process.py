@@ -7,6 +7,7 @@ A process can also be ended at once when the query is cancelled. This needs anyi
 import os
 import sqlite3
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -53,6 +54,17 @@ def fetch(db: sqlite3.Connection, sql: str, parameters: Any, most_rows: int) -> 
     db.text_factory = lambda data: data.decode(errors="replace")
     cursor = db.execute(sql, parameters)
     return Table([name for name, *_ in cursor.description or ()], cursor.fetchmany(most_rows))
+
+
+def named_rows(table: Table) -> tuple[list[sqlite3.Row], Any]:
+    """Return the rows as `sqlite3.Row`s, and the description of their columns.
+
+    Such rows cannot be pickled, so the worker cannot send them. They take their column names from a cursor.
+    """
+    columns = ", ".join('NULL AS "{}"'.format(name.replace('"', '""')) for name in table.columns)
+    with closing(sqlite3.connect(":memory:")) as db:
+        cursor = db.execute(f"SELECT {columns}" if columns else "")
+        return [sqlite3.Row(cursor, values) for values in table.rows], cursor.description
 
 
 def _read_with_limits(

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from tailer.config import Settings
-from tailer.reports import ResultRow
+from tailer.reports import ResultRow, sessions
 from tailer.reports.resume import resume_command
 from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement, statement
@@ -133,14 +133,14 @@ def _choose_hits(best_first: Iterable[_Match], limit: int) -> list[int]:
 def _hit(db: sqlite3.Connection, node_id: int, pattern: re.Pattern[str], settings: Settings) -> ResultRow:
     query = "SELECT id, session_id, agent_id, uuid, kind, timestamp, text FROM nodes WHERE id = ?"
     node = dict(db.execute(query, [node_id]).fetchone())
-    session = db.execute("SELECT * FROM sessions WHERE session_id = ?", [node["session_id"]]).fetchone()
+    session = sessions.find(db, node["session_id"])
     text = node.pop("text")
     match = pattern.search(text)
     return node | {
         "title": session["title"] if session else None,
         "project": session["project"] if session else None,
         "snippet": snippet_around(text, match.start() if match else 0),
-        "resume": resume_command(db, dict(session), settings) if session else None,
+        "resume": resume_command(db, session, settings) if session else None,
     }
 
 

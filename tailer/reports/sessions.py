@@ -12,7 +12,15 @@ from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import project_of
 
 ACTIVE_FOR = timedelta(minutes=15)  # After a session's last line. Another machine's clock may be as far ahead.
-ORDERS = {"recent": "ended_at DESC", "cost": "cost_usd DESC, ended_at DESC"}
+ORDERS = {"recent": "ended_at DESC", "cost": "cost_usd DESC, ended_at DESC"}  # For `tailer sessions --sort`.
+# For the web page: the column of each sort, and its default direction.
+SORTS = {
+    "recent": ("ended_at", "desc"),
+    "title": ("title COLLATE NOCASE", "asc"),
+    "project": ("project", "asc"),
+    "requests": ("requests", "desc"),
+    "cost": ("cost_usd", "desc"),
+}
 
 _OF_THE_SESSION = "(SELECT {0} FROM sessions WHERE sessions.session_id = session_usage.session_id) AS {0}"
 _HAS_CUSTOM_TITLE = "session_id IN (SELECT session_id FROM sessions WHERE custom_title = :title)"
@@ -22,6 +30,12 @@ _ACTIVE = """
     WHERE name = 'ended_at' AND value BETWEEN :since AND :until AND session_id IS NOT NULL
     ORDER BY value DESC, session_id
 """
+
+
+def find(db: sqlite3.Connection, session_id: str) -> ResultRow | None:
+    """Return the session's row of the view `sessions`."""
+    row = db.execute("SELECT * FROM sessions WHERE session_id = ?", [session_id]).fetchone()
+    return dict(row) if row else None
 
 
 def list_sessions(
@@ -61,6 +75,12 @@ def listing(
         "" if limit is None else f"LIMIT {min(limit, sys.maxsize):d} OFFSET {offset:d}",
         parameters=filters.parameters() | {"title": title, "text": text},
     )
+
+
+def sort_order(sort: str, *, descending: bool) -> str:
+    """Return the `order_by` of `listing` for one of the `SORTS`."""
+    column, _ = SORTS[sort]
+    return f"{column} {'DESC' if descending else 'ASC'} NULLS LAST"
 
 
 def count(db: sqlite3.Connection, filters: Selection, text: str | None) -> int:

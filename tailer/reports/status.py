@@ -5,6 +5,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from tailer import __version__
 from tailer.archive import catalog, forgotten
 from tailer.config import Settings
 from tailer.derive import parser_settings
@@ -15,6 +16,7 @@ from tailer.sources.layout import Root, printable
 from tailer.sources.scan import Found, Scan
 from tailer.store import freshness, lock, notice
 from tailer.store.connection import free_bytes, total_bytes, wal_size
+from tailer.store.format import format_of_file
 from tailer.transcript.record_types import KNOWN_TYPES
 
 _COUNTS = """
@@ -69,6 +71,8 @@ def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
     size = settings.db.stat().st_size + wal_size(settings.db)
     return {
         "db": printable(str(settings.db)),
+        "version": __version__,
+        "format": format_of_file(settings.db),  # `db` may be an upgraded copy of an older file.
         "running": daemon is not None,
         "pid": daemon.pid if daemon and daemon.pid else None,
         "config_problem": notice.read(settings.db) if daemon else None,

@@ -29,7 +29,7 @@ def title_of(agent: ResultRow) -> str:
     )
 
 
-def named(db: sqlite3.Connection, session_id: str, agent_id: str) -> ResultRow | None:
+def find(db: sqlite3.Connection, session_id: str, agent_id: str) -> ResultRow | None:
     """With `call_node_id`, the node that started it."""
     query = (
         f"SELECT *, ({_NODE_OF_CALL}) AS call_node_id FROM subagents WHERE session_id = :session AND agent_id = :agent"

@@ -4,7 +4,7 @@ import asyncio
 import math
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from tailer import database, schema
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.reports.query import LONGEST_VALUE, QUERY_SECONDS
-from tailer.reports.query_process import Table, TooLarge, fetch, read_in_process
+from tailer.reports.query_process import TooLarge, fetch, named_rows, read_in_process
 from tailer.store import failures
 from tailer.store.connection import limit_time
 from tailer.web import middleware
@@ -62,7 +62,8 @@ class ReadOnlyDatabase(Database):  # type: ignore[misc]
             if failures.is_interrupted(error):
                 raise QueryInterrupted(error, sql, params) from None
             raise
-        return _as_results(table, most_rows)
+        rows, description = named_rows(table)
+        return Results(rows[:most_rows], len(rows) > most_rows, description)
 
     async def execute_fn(self, fn: Callable[[sqlite3.Connection], Any]) -> Any:
         def read() -> Any:
@@ -88,12 +89,3 @@ def _showing_failures() -> Iterator[None]:
         raise DatasetteError(str(error), title="Too large", status=400) from None
     except TailerError as error:
         raise DatasetteError(str(error), title="No data", status=503) from None
-
-
-def _as_results(table: Table, most_rows: int) -> Results:
-    """Datasette needs `sqlite3.Row`s, which take their columns' names from a cursor."""
-    columns = ", ".join('NULL AS "{}"'.format(name.replace('"', '""')) for name in table.columns)
-    with closing(sqlite3.connect(":memory:")) as db:
-        cursor = db.execute(f"SELECT {columns}" if columns else "")
-        rows = [sqlite3.Row(cursor, values) for values in table.rows[:most_rows]]
-        return Results(rows, len(table.rows) > most_rows, cursor.description)

@@ -10,7 +10,7 @@ from datasette.utils.asgi import Request
 from tailer.config import Settings
 from tailer.display.formatting import local_time
 from tailer.errors import TailerError
-from tailer.reports import ResultRow, paging
+from tailer.reports import ResultRow, paging, sessions
 from tailer.reports.names import all_projects, find_session_id
 from tailer.reports.selection import Selection, parse_filters
 from tailer.transcript.fields import utc_text
@@ -48,10 +48,10 @@ class PageRequest:
             session_id = find_session_id(self.db, self.text("session") or "")
         except TailerError as error:
             raise NotFound(str(error)) from None
-        row = self.db.execute("SELECT * FROM sessions WHERE session_id = ?", [session_id]).fetchone()
-        if not row:
+        session = sessions.find(self.db, session_id)
+        if not session:
             raise NotFound(f"Session {session_id} has no records.")
-        return dict(row)
+        return session
 
     def node(self, node_id: int | None, session_id: str | None = None) -> ResultRow:
         found = paging.node(self.db, node_id or 0)

@@ -1,5 +1,6 @@
 import csv
 import io
+import lzma
 import os
 import pty
 import signal
@@ -9,8 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from tailer import __version__
 from tailer.display import text
 from tailer.reports.usage import GROUPINGS
+from tailer.store.format import FORMAT
+from tests.schema.test_format_1 import FIXTURES
 from tests.support import garden
 from tests.support.records import (
     AGENT,
@@ -35,7 +39,7 @@ from tests.support.records import (
     use,
     user,
 )
-from tests.support.world import PATIENCE, TAILER, until
+from tests.support.world import PATIENCE, TAILER, cli, until
 
 HOUR = 3600
 HOSTILE = "=cmd \x1b[31m\x1b]0;pwned\x07 \x9b2J \r \u202e [bold]x[/bold] 庭" + "é" * 200
@@ -435,3 +439,16 @@ async def test_ctrl_c_ends_a_query_that_returns_no_row(world, spawn):
     await until(is_querying)
     process.send_signal(signal.SIGINT)
     assert process.wait(PATIENCE) == -signal.SIGINT
+
+
+def test_status_shows_the_version_and_the_format_of_the_file_on_disk(world):
+    def version_and_format():
+        report = world.json("status")
+        assert f"tailer {report['version']}, database format {report['format']}\n" in world.cli("status").stdout
+        return report["version"], report["format"]
+
+    world.db.write_bytes(lzma.decompress((FIXTURES / "format-2.db.xz").read_bytes()))
+    assert version_and_format() == (__version__, 2)
+    world.sync()
+    assert version_and_format() == (__version__, FORMAT)
+    assert cli("--version").stdout == f"tailer, version {__version__}\n"

@@ -51,7 +51,7 @@ def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
     return {
         "session": session,
         "agent_id": agent_id,
-        "agent": subagents.named(request.db, session_id, agent_id) if agent_id else None,
+        "agent": subagents.find(request.db, session_id, agent_id) if agent_id else None,
         "resume": resume_command(request.db, session, request.settings),
         "class_costs": [figures["total"][name] or 0 for name in usage.CLASS_COSTS],
         **figures,
@@ -61,9 +61,8 @@ def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
 def nodes_fragment(request: PageRequest) -> ResultRow:
     """`node` opens it at that node, in whichever thread. `first` names its first node, and `at=end` gives the last."""
     session_id = request.session()["session_id"]
-    node_filter = NodeFilter(
-        session_id, request.text("agent"), bool(request.text("bookkeeping")), also=request.number("also")
-    )
+    with_bookkeeping = bool(request.text("bookkeeping"))
+    node_filter = NodeFilter(session_id, request.text("agent"), with_bookkeeping, also=request.number("also"))
     shows_rewound = bool(request.text("rewound"))
     first_id = request.number("first")
     if wanted := request.number("node"):

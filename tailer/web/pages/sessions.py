@@ -6,29 +6,21 @@ from tailer.reports import ResultRow, sessions
 from tailer.web.request import PageRequest
 
 ON_A_PAGE = 50
-# What each sorts by, and the direction that a first click gives.
-SORTS = {
-    "recent": ("ended_at", "desc"),
-    "title": ("title COLLATE NOCASE", "asc"),
-    "project": ("project", "asc"),
-    "requests": ("requests", "desc"),
-    "cost": ("cost_usd", "desc"),
-}
 
 
 def page(request: PageRequest) -> ResultRow:
     filters, form = request.filters()
     if not filters:
         return form
-    sort = request.choice("sort", SORTS)
-    column, usual_direction = SORTS[sort]
-    direction = request.choice("direction", [usual_direction, "asc", "desc"])
+    sort = request.choice("sort", sessions.SORTS)
+    _, default_direction = sessions.SORTS[sort]
+    direction = request.choice("direction", [default_direction, "asc", "desc"])
     count = sessions.count(request.db, filters, request.text("title"))
     pages = max(1, math.ceil(count / ON_A_PAGE))
     number = min(request.number("page") or 1, pages)
     listing = sessions.listing(
         filters,
-        f"{column} {direction.upper()} NULLS LAST",
+        sessions.sort_order(sort, descending=direction == "desc"),
         text=request.text("title"),
         limit=ON_A_PAGE,
         offset=(number - 1) * ON_A_PAGE,
