@@ -1,4 +1,4 @@
-"""The entry point. Claude Code waits for `statusline` at each redraw, so its usual form does not load click."""
+"""Start tailer. Claude Code waits for `statusline` at each redraw, so its usual form runs without loading click."""
 
 import os
 import sys

@@ -1,6 +1,7 @@
-"""Claude Code's status line. It is drawn several times a second, so it prints what it has rather than wait or fail.
+"""Print Claude Code's status line.
 
-Most of its time goes into imports. A test keeps the heavy ones out.
+It is drawn several times a second, so it prints what it has and never waits or fails. Most of its time goes into
+imports, and a test keeps the heavy ones out.
 """
 
 import json
@@ -24,13 +25,13 @@ from tailer.store.format import FORMAT, format_of
 from tailer.transcript.fields import Json, mapping, number, storable
 
 QUERY_SECONDS = 0.25
-INPUT_SECONDS = 0.5  # For a caller that leaves stdin open. Claude Code has written it before we start.
+INPUT_SECONDS = 0.5  # A caller may leave stdin open. Claude Code writes its input before we start.
 LONGEST_INPUT = 2**20
 LONGEST_MODEL = 30
 
 
 class _Figures(NamedTuple):
-    """What the database could tell."""
+    """What was read from the database. A field is None if it is not available."""
 
     session: ResultRow | None = None
     today: ResultRow | None = None
@@ -45,7 +46,7 @@ def print_status_line(config_file: str | None, db: str | None) -> None:
 
 
 def _read_input() -> Json:
-    """Empty unless a JSON object arrives in time."""
+    """Return the JSON object on stdin, or an empty one if none arrives in time."""
     data, deadline = b"", time.monotonic() + INPUT_SECONDS
     with suppress(OSError, AttributeError):  # There may be no stdin at all.
         stdin = sys.stdin.fileno()
@@ -59,7 +60,7 @@ def _read_input() -> Json:
 
 
 def _status_line(client: Json, config_file: str | None, db: str | None) -> str:
-    """`client` is what Claude Code gave. The parts at the end make way in a narrow terminal."""
+    """Build the line. `client` is Claude Code's input. In a narrow terminal, the last parts are dropped."""
     now = datetime.now(UTC)
     session_id = text.sanitize(storable(client.get("session_id")) or "")  # SQLite refuses half a surrogate pair.
     figures = _look_up(session_id, config_file, db, now)
@@ -94,7 +95,7 @@ def _look_up(session_id: str, config_file: str | None, path: str | None, now: da
             today, window = spent_today(db, now), open_window(db, now)
         age = data_age(settings.db)
         return _Figures(session, today, window, None if age.has_daemon else formatting.as_of(age.caught_up_at))
-    except Exception:  # Any report says what is wrong. This line has no room to.
+    except Exception:  # This line has no room for an error. Any report will say what is wrong.
         return _Figures()
 
 
@@ -113,7 +114,7 @@ def _context(client: Json, figures: _Figures) -> str | None:
 
 
 def _session_cost(client: Json, figures: _Figures) -> str | None:
-    """Ours, as the reports give it. The client's own stands in until we have a priced request."""
+    """Format the session's cost as the reports give it. Until it has a priced request, use the client's figure."""
     if figures.session and figures.session["cost_usd"]:
         return f"{formatting.cost_of(figures.session)} session"
     cost = number(mapping(client.get("cost")).get("total_cost_usd"))
@@ -121,7 +122,7 @@ def _session_cost(client: Json, figures: _Figures) -> str | None:
 
 
 def _limit(client: Json, name: str, label: str, now: datetime, *, counts_down: bool) -> str | None:
-    """Only subscribers are client these. One that has reset since says nothing of the present."""
+    """Format one of the client's rate limits. Only subscribers get these, and one that has since reset is not shown."""
     limit = mapping(mapping(client.get("rate_limits")).get(name))
     percentage, resets_at = number(limit.get("used_percentage")), number(limit.get("resets_at"))
     if percentage is None or (resets_at is not None and resets_at <= now.timestamp()):

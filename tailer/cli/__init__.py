@@ -1,4 +1,4 @@
-"""The command line. Only the module of the command that runs is loaded, so that reports start fast.
+"""Define the command line. Only the module of the command that runs is loaded, so that reports start fast.
 
 A report ends its read before it prints, since a read that waits for a pager makes the WAL grow.
 """
@@ -11,7 +11,7 @@ import click
 
 from tailer import __version__
 
-# As `--help` lists them: each command, and the module here that has it.
+# These are the sections of `--help`. Each maps a command to the module that defines it.
 _SECTIONS = {
     "Fill the database": {"run": "ingest", "sync": "ingest", "status": "status", "service": "service"},
     "Read it": {
@@ -25,14 +25,14 @@ _SECTIONS = {
         "serve": "servers",
     },
     "Inside Claude Code": {"statusline": "statusline", "mcp": "servers"},
-    "Keep it": {"backup": "upkeep", "restore": "upkeep", "verify": "upkeep", "rebuild": "upkeep"},
-    "Take things out": {"forget": "forget", "redact": "redact", "secrets": "secrets"},
+    "Back up and repair": {"backup": "upkeep", "restore": "upkeep", "verify": "upkeep", "rebuild": "upkeep"},
+    "Remove data": {"forget": "forget", "redact": "redact", "secrets": "secrets"},
     "Share usage with a team": {"push": "team", "team": "team"},
 }
 
 
 class _Commands(UserDict[str, Any]):
-    """It holds the name of each command's module, and gives the command."""
+    """A mapping that stores the name of each command's module, and imports the command when it is looked up."""
 
     def __getitem__(self, name: str) -> Any:
         return getattr(import_module(f"tailer.cli.{self.data[name]}"), name)
@@ -41,7 +41,7 @@ class _Commands(UserDict[str, Any]):
 class _Group(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         name_width = max(map(len, self.commands))
-        room = formatter.width - name_width - 4  # Less the indent and the gap.
+        room = formatter.width - name_width - 4  # The indent and the gap take four columns.
         for heading, names in _SECTIONS.items():
             rows = [(name.ljust(name_width), self.commands[name].get_short_help_str(room)) for name in names]
             with formatter.section(heading):

@@ -1,4 +1,4 @@
-"""Take secrets from a person or a pipe, without letting them reach the screen or the shell's history."""
+"""Read secrets from a prompt or a pipe, so that they reach neither the screen nor the shell's history."""
 
 import sys
 
@@ -11,18 +11,18 @@ MOST_STRINGS = 1000
 
 
 def read_strings() -> list[str]:
-    """One a line. Blanks around them are dropped."""
+    """Return the distinct strings, one from each line, without the blanks around them."""
     lines = _typed_lines() if sys.stdin.isatty() else _piped_lines()
     strings = list(dict.fromkeys(filter(None, (line.strip() for line in lines))))
     if not strings:
-        raise TailerError("no string was given: pipe them in, one a line, or run this in a terminal")
+        raise TailerError("no string was given: pipe them in, one per line, or run this in a terminal")
     if len(strings) > MOST_STRINGS:
         raise TailerError(f"give at most {MOST_STRINGS:,} strings at a time")
     return strings
 
 
 def confirm(question: str) -> None:
-    """Aborts unless the answer is yes. It comes from the terminal, since stdin may have brought the strings."""
+    """Abort unless the answer is yes. It is read from the terminal, since stdin may have been used for the strings."""
     if sys.stdin.isatty():
         click.confirm(question, abort=True, err=True)
         return
@@ -41,7 +41,7 @@ def _typed_lines() -> list[str]:
     question = "String to redact (hidden)"
     while line := click.prompt(question, default="", hide_input=True, show_default=False, err=True):
         lines.append(line)
-        question = "Another, or Enter to go on"
+        question = "Another string, or Enter to continue"
     return lines
 
 

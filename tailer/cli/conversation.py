@@ -1,4 +1,4 @@
-"""How `tailer show` looks."""
+"""Print a thread for `tailer show`: where the money went, a chart of the context size, and the conversation."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -53,7 +53,7 @@ def _thread(session: ResultRow, subagents: Sequence[ResultRow], room: int) -> It
 
 
 def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
-    """The context size of each request in turn; the largest, where several share a column."""
+    """Yield a chart of the context size of each request. A column for several requests shows the largest."""
     if len(sizes) < 2 or not max(sizes):
         return
     columns = min(room - 9, 4 * len(sizes))
@@ -107,7 +107,7 @@ def _wrap(paragraphs: str, room: int, margin: str) -> Iterator[str]:
 
 
 def _cost_breakdown(session: ResultRow, subagents: Sequence[ResultRow]) -> Iterator[str]:
-    """A section that would be empty is left out."""
+    """Yield the sections that say where the money went. An empty section is left out."""
     if not session["cost_usd"]:
         return
     sections = {
@@ -163,5 +163,5 @@ def _cost_line(dollars: str, what: str) -> str:
 
 
 def _start_of(said: str) -> str:
-    """Made one line here, since doing that to the whole line would close up its columns."""
+    """Return the start of a text as one line. Doing that to the whole output line would remove its alignment."""
     return text.one_line(said[: 10 * text.terminal_width()])

@@ -1,4 +1,4 @@
-"""The options that narrow a report."""
+"""Define the options that filter a report."""
 
 import sqlite3
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from tailer.reports.selection import DATE_FORMATS, Selection, days_named, parse_
 
 
 def _date(value: str) -> str:
-    """Only checked here: which day `today` is depends on the zone."""
+    """Check a date, but keep it as text. Which day `today` is depends on the time zone, which is not known yet."""
     try:
         days_named(value, date.today())
     except TailerError as error:
@@ -31,7 +31,7 @@ def _zone(name: str) -> tzinfo:
 
 since = click.option("--since", metavar="DATE", type=_date, help=f"The first day: {DATE_FORMATS}.")
 until = click.option("--until", metavar="DATE", type=_date, help="The last day.")
-zone = click.option("--timezone", "zone", metavar="ZONE", type=_zone, help="Where days begin; local by default.")
+zone = click.option("--timezone", "zone", metavar="ZONE", type=_zone, help="The time zone; local by default.")
 project = click.option("--project", metavar="PATH", type=text_argument, help="A project's path, or its last part.")
 session = click.option("--session", metavar="SESSION", type=text_argument, help="Only in this session.")
 
@@ -41,7 +41,10 @@ def parse(db: sqlite3.Connection, options: dict[str, Any], *, is_for_a_program: 
 
 
 def if_empty(*, is_for_a_program: bool) -> Callable[[str], None]:
-    """Filters that can match nothing are an error. A program gets its empty list, with the reason on stderr."""
+    """Return what to call if the filters can match nothing.
+
+    For a person, that is an error. A program gets its empty list, with the reason on stderr.
+    """
     return _warn if is_for_a_program else refuse
 
 

@@ -1,4 +1,4 @@
-"""`run` and `sync`."""
+"""Define the commands `run` and `sync`."""
 
 import os
 import sys
@@ -23,7 +23,7 @@ def run(arguments: Arguments, roots: tuple[str, ...]) -> None:
     import threading
 
     for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, lambda *_: os._exit(0))  # Until the loop takes over.
+        signal.signal(number, lambda *_: os._exit(0))  # The event loop replaces this handler later.
 
     import asyncio
 

@@ -1,4 +1,4 @@
-"""The log on stderr. Under systemd's journal, each line begins with its priority."""
+"""Write the log to stderr. Under systemd's journal, each line begins with its priority."""
 
 import logging
 import os
@@ -10,12 +10,12 @@ import click
 
 from tailer.display.text import one_line
 
-# Those of syslog.
+# The journal uses the priorities of syslog.
 _PRIORITIES = {logging.INFO: "<6>", logging.WARNING: "<4>", logging.ERROR: "<3>", logging.CRITICAL: "<2>"}
 
 
 class Failure(click.ClickException):
-    """The line that a command fails with."""
+    """An error that ends a command with one line on stderr."""
 
     def show(self, file: IO[Any] | None = None) -> None:
         click.echo(f"{_priority(logging.ERROR)}Error: {self.message}", file, err=True)
@@ -46,7 +46,7 @@ def _priority(level: int) -> str:
 
 
 def _is_journal() -> bool:
-    """Check the stream itself: a terminal that was started by systemd has the variable too."""
+    """Tell whether stderr is the journal. The variable is not enough: a terminal started by systemd has it too."""
     if stream := os.environ.get("JOURNAL_STREAM"):
         status = os.fstat(2)
         return stream == f"{status.st_dev}:{status.st_ino}"

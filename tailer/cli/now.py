@@ -1,4 +1,4 @@
-"""`now`, and how it looks."""
+"""Define the command `now`."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime

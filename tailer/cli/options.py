@@ -1,4 +1,4 @@
-"""What all commands share: their settings, and failing in one line."""
+"""Define what all commands share: their options, their settings, and how they report an error in one line."""
 
 import functools
 import sqlite3
@@ -34,7 +34,7 @@ csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 
 
 def text_argument(value: str) -> str:
-    """An argument that SQLite can take, whatever bytes it was typed in."""
+    """Return the argument as text that SQLite accepts, whatever bytes were typed."""
     return printable(value)
 
 
@@ -58,7 +58,7 @@ def with_settings(command: Command) -> Command:
 
 
 def with_arguments(command: Command) -> Command:
-    """Like `with_settings`, for a command that reads the config file itself."""
+    """Add `--db` and `--config`, and call the command with its `Arguments`. It reads the config file itself."""
 
     @settings_options
     @functools.wraps(command)
@@ -83,6 +83,8 @@ def explaining_sqlite_errors(settings: Settings) -> Iterator[None]:
 
 
 def noting_the_age(command: Command) -> Command:
+    """Make a command end with a note on stderr if the data may be old."""
+
     @functools.wraps(command)
     def wrapper(settings: Settings, **arguments: Any) -> None:
         command(settings, **arguments)
@@ -104,7 +106,10 @@ def age_note(settings: Settings) -> str:
 
 @contextmanager
 def failing_on_damage() -> Iterator[Callable[[TailerError], None]]:
-    """For a scan of the archive. It goes on and shows what it found, but must not pass for complete."""
+    """Collect the damage that a scan of the archive meets, and fail at the end if there was any.
+
+    The scan continues and shows what it found, but it must not look complete.
+    """
     damage: list[TailerError] = []
     yield damage.append
     if damage:
@@ -114,6 +119,7 @@ def failing_on_damage() -> Iterator[Callable[[TailerError], None]]:
 
 @contextmanager
 def needing_extra(name: str) -> Iterator[None]:
+    """Turn a failed import into a message that says which extra to install."""
     try:
         yield
     except ImportError:

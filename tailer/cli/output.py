@@ -1,4 +1,4 @@
-"""Write to stdout as a table, JSON or CSV. The tables are our own: rich takes 2 ms a row to draw one."""
+"""Write to stdout as a table, JSON or CSV. We draw tables ourselves, because rich takes 2 ms for each row."""
 
 import csv
 import json
@@ -22,25 +22,25 @@ _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 
 class Column(NamedTuple):
     heading: str
-    numeric: bool = False  # Right-aligned, and never clipped.
-    keep_end: bool = False  # Clip a path at its start.
-    rigid: bool = False
+    numeric: bool = False  # A numeric column is aligned to the right, and never clipped.
+    keep_end: bool = False  # Clip the start and not the end, as suits a path.
+    rigid: bool = False  # Never clip it.
 
 
 def style(line: str, **look: Any) -> str:
-    """`click.echo` takes it off again when stdout is not a terminal."""
+    """Style a line unless NO_COLOR is set. `click.echo` removes the style if stdout is not a terminal."""
     return line if os.environ.get("NO_COLOR") else click.style(line, **look)
 
 
 def fitted(line: str, **look: Any) -> str:
-    """As one line that fits the terminal, with its indent."""
+    """Return the text as one styled line that fits the terminal. Its indent stays."""
     words = line.lstrip(" ")
     indent = line[: len(line) - len(words)]
     return style(text.clip(indent + text.one_line(words), text.terminal_width()), **look)
 
 
 def keep_on_screen(draw: Callable[[], Iterable[str]]) -> None:
-    """Until Ctrl-C. Each frame overwrites the last, so nothing flickers. A pipe gets one frame after another."""
+    """Redraw until Ctrl-C. Each frame overwrites the last, so nothing flickers. A pipe gets all frames in turn."""
     with suppress(KeyboardInterrupt):
         while True:
             lines = [f"{line}\n" for line in draw()]
@@ -52,7 +52,7 @@ def keep_on_screen(draw: Callable[[], Iterable[str]]) -> None:
 
 
 def print_data(names: Sequence[str], rows: Sequence[ResultRow], as_json: bool, as_csv: bool) -> bool:
-    """False if neither format was asked for."""
+    """Print the rows as JSON or CSV. Return False if neither format was asked for."""
     if as_json and as_csv:
         raise click.UsageError("choose one of --json and --csv")
     if as_json:
@@ -63,7 +63,7 @@ def print_data(names: Sequence[str], rows: Sequence[ResultRow], as_json: bool, a
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))  # ASCII only, so no control character reaches a terminal.
+    click.echo(json.dumps(value, indent=2))  # This is ASCII, so no control character reaches a terminal.
 
 
 def print_csv(names: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -84,7 +84,7 @@ def print_table(
     bars: Sequence[float] = (),
     room: int | None = None,
 ) -> None:
-    """Clip the widest columns of text until it fits. `bars` are drawn to scale in what is left."""
+    """Print a table, and clip its widest text columns until it fits. `bars` are drawn to scale in the space left."""
     room = room or text.terminal_width()
     headings = [column.heading for column in columns]
     cells = [list(map(text.one_line, row)) for row in (headings, *rows, *([footer] if footer else []))]
@@ -126,11 +126,12 @@ def print_left_out(total: ResultRow) -> None:
 
 
 def left_out(total: ResultRow) -> Iterator[str]:
+    """Yield the notes on what a cost does not include: unlogged usage and unpriced requests."""
     if total["unlogged_tokens"] or total["unlogged_cost_usd"]:
         amount = (
             f"{formatting.dollars(total['unlogged_cost_usd'])} and {formatting.tokens(total['unlogged_tokens'])} tokens"
         )
         yield f"Unlogged: {amount} more, which only Claude Code's own totals show."
-        yield style("That is calls that leave no line, such as titles and prompt suggestions.", dim=True)
+        yield style("Some calls, such as titles and prompt suggestions, are not in the transcripts.", dim=True)
     if unpriced := total["unpriced_requests"]:
         yield f"Cost leaves out {formatting.counted(unpriced, 'unpriced request')}; `tailer status` names the models."

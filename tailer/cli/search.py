@@ -1,4 +1,4 @@
-"""`search`, and how its hits look."""
+"""Define the command `search`."""
 
 import re
 from collections.abc import Sequence
@@ -30,7 +30,10 @@ HITS = 10
 )
 @click.option("--archive", "in_archive", is_flag=True, help="Scan every archived byte for exactly this text, by file.")
 @click.option(
-    "--limit", type=click.IntRange(1, 10_000), metavar="N", help=f"How many; {HITS} by default, or all with --archive."
+    "--limit",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    help=f"The number of hits; {HITS} by default, or all with --archive.",
 )
 @filter_options.since
 @filter_options.until
@@ -50,7 +53,7 @@ def search(
     as_csv: bool,
     **options: Any,
 ) -> None:
-    """Find what holds every word. Double quotes make a phrase, and word* a prefix."""
+    """Find the nodes that contain every word. Double quotes make a phrase, and word* is a prefix."""
     from tailer.reports.search import search
     from tailer.reports.terms import pattern_of, terms_of
 

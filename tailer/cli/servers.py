@@ -1,4 +1,4 @@
-"""`serve` and `mcp`."""
+"""Define the commands `serve` and `mcp`."""
 
 import click
 
@@ -16,11 +16,11 @@ def mcp(settings: Settings) -> None:
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="8417 by default, or any if that is taken.")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="The port; 8417, or any if that is taken.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @with_settings
 def serve(settings: Settings, port: int | None, no_browser: bool) -> None:
-    """Show it all in the browser, with the SQL behind each figure."""
+    """Show the reports in a browser, with the SQL of each figure."""
     with needing_extra("web"):
         from tailer.web.server import serve_until_stopped
     serve_until_stopped(settings, port, open_browser=not no_browser)

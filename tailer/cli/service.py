@@ -1,4 +1,4 @@
-"""`service install` and `service uninstall`."""
+"""Define the commands `service install` and `service uninstall`."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ _INHERITED = ("CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME")
 _LIBPQ_NAMES = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE", "PGSSLMODE", "PGCHANNELBINDING")
 _LIBPQ_FILES = (
     *("PGPASSFILE", "PGSERVICEFILE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY", "PGSSLCRL", "PGSSLCRLDIR"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR"),  # OpenSSL's, for `sslrootcert=system`.
+    *("SSL_CERT_FILE", "SSL_CERT_DIR"),  # OpenSSL reads these for `sslrootcert=system`.
 )
 
 
@@ -68,9 +68,9 @@ def _daemon_job(settings: Settings, *, has_root_flags: bool) -> Job:
 
 
 def _push_job(settings: Settings) -> Job:
-    """The DSN stays in the config file, since it may hold a password."""
+    """Return the job that pushes. The DSN stays in the config file, since it may hold a password."""
     with needing_extra("team"):
-        import psycopg  # noqa: F401 - Else the timer would fail where nobody looks.
+        import psycopg  # noqa: F401 - Fail now, since nobody would see the timer fail.
     if "PGPASSWORD" in os.environ:
         click.echo("The timer does not get PGPASSWORD: put the password in ~/.pgpass.", err=True)
     environment = _variables(_LIBPQ_NAMES)
@@ -90,7 +90,7 @@ def _variables(names: Sequence[str]) -> dict[str, str]:
 
 
 def _remove(manager: ModuleType, name: JobName) -> bool:
-    """False if it was not installed."""
+    """Stop and remove a job. Return False if it was not installed."""
     installed = [path for path in manager.paths(name) if path.exists()]
     if installed:
         if failure := manager.stop(name):

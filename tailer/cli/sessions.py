@@ -1,4 +1,4 @@
-"""`sessions`, and how its table looks."""
+"""Define the command `sessions`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,10 +20,10 @@ _ACTIVE, _GONE = "●", "○"
 
 
 @click.command()
-@click.option("--title", type=text_argument, metavar="TEXT", help="Only those with exactly this custom title.")
-@click.option("--orphaned", is_flag=True, help="Only those whose project folder is gone.")
-@click.option("--sort", type=click.Choice(list(ORDERS)), default="recent", help="Which come first.")
-@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N.")
+@click.option("--title", type=text_argument, metavar="TEXT", help="Only sessions with exactly this custom title.")
+@click.option("--orphaned", is_flag=True, help="Only sessions whose project folder is gone.")
+@click.option("--sort", type=click.Choice(list(ORDERS)), default="recent", help="The order of the list.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N sessions.")
 @filter_options.since
 @filter_options.until
 @filter_options.project

@@ -1,4 +1,4 @@
-"""`show` and `export`."""
+"""Define the commands `show` and `export`."""
 
 import sys
 
@@ -14,7 +14,7 @@ from tailer.reports.names import find_session_id
 
 @click.command()
 @click.argument("session", type=text_argument)
-@click.option("--agent", metavar="ID", type=text_argument, help="A subagent's thread, not the main one.")
+@click.option("--agent", metavar="ID", type=text_argument, help="Show this subagent's thread instead.")
 @click.option("--raw", is_flag=True, help="Print the original lines from the archive.")
 @json_option
 @with_settings
@@ -44,7 +44,7 @@ def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json
 @with_settings
 @noting_the_age
 def export(settings: Settings, session: str, file_format: str) -> None:
-    """Print a whole session as one document. It has the subagents and the tool output."""
+    """Print a whole session as one document. It includes the subagents and the tool output."""
     from tailer.display.export import document
     from tailer.reports.conversation import whole_session
 

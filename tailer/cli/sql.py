@@ -1,4 +1,4 @@
-"""`sql`, and how its result looks."""
+"""Define the command `sql`."""
 
 import signal
 import sys
@@ -42,7 +42,7 @@ def _ending_at_ctrl_c() -> Iterator[None]:
 
 
 def _print_query(names: Sequence[str], rows: Sequence[ResultRow]) -> None:
-    """Values are clipped only to fit a terminal."""
+    """Print the result as a table. Values are clipped only if stdout is a terminal."""
     if names:
         print_table(
             [Column(name, numeric=bool(rows) and not any(type(row[name]) is str for row in rows)) for name in names],

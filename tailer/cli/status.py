@@ -1,4 +1,4 @@
-"""`status`, and how it looks."""
+"""Define the command `status`."""
 
 import math
 
@@ -11,7 +11,7 @@ from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.store import lock
 
-MOST_NAMES = 10  # In a line of `status`. Its JSON has them all.
+MOST_NAMES = 10  # A line of text lists at most this many. The JSON has them all.
 NAME_WIDTH = 60
 
 
@@ -44,15 +44,15 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
     if problem := report["config_problem"]:
         lines["Config"] = problem
     if thinned := report["thinned_sessions"]:
-        lines["Thinned"] = f"{formatting.counted(thinned, 'session')}, whose tool text only the archive has"
+        lines["Thinned"] = f"{formatting.counted(thinned, 'session')}, whose tool text is only in the archive"
     if redacted := report["redacted_strings"]:
         lines["Redacted"] = formatting.counted(redacted, "string")
     if learned := report["learned_prices"]:
-        lines["Learned"] = f"the price of {_some(learned)}, from Claude Code's own totals"
+        lines["Learned"] = f"the price of {_first_names(learned)}, from Claude Code's cost snapshots"
     if types := report["unknown_record_types"]:
-        lines["New types"] = f"{_some(types)} (stored as nodes, but not understood)"
+        lines["New types"] = f"{_first_names(types)} (stored as nodes, but not understood)"
     if files := report["unknown_files"]:
-        lines["New files"] = f"{_some(files)} (archived, but not understood)"
+        lines["New files"] = f"{_first_names(files)} (archived, but not understood)"
     if left := report["bytes_to_derive"]:
         done = 100 - math.ceil(100 * left / report["archived_bytes"])
         lines["Updating"] = f"{done}% of the rows are up to date; {formatting.size(left)} of the archive to go"
@@ -61,14 +61,17 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
 
 
 def _settings_of(arguments: config.Arguments) -> tuple[config.Settings, str | None]:
-    """The settings, and what is wrong with the config file. A broken one fails, unless a daemon goes on without it."""
+    """Return the settings, and the error in the config file if it has one.
+
+    A broken config file fails the command, unless a daemon is still running with its last good settings.
+    """
     try:
         return config.load(*arguments), None
     except TailerError as error:
         from tailer.config.follower import with_last_good_settings
 
         settings = arguments.laid_over(config.defaults())
-        if not lock.daemon(settings.db):  # One may still run, on a database that only the broken file names.
+        if not lock.daemon(settings.db):  # A daemon may still run on a database that only the broken file names.
             raise TailerError(with_last_good_settings(error)) from None
         return settings, with_last_good_settings(error)
 
@@ -80,6 +83,6 @@ def _space(parts: dict[str, int]) -> str:
     )
 
 
-def _some(names: list[str]) -> str:
+def _first_names(names: list[str]) -> str:
     shown = ", ".join(text.clip(name, NAME_WIDTH, keep_end=True) for name in names[:MOST_NAMES])
     return shown if len(names) <= MOST_NAMES else f"{shown} and {len(names) - MOST_NAMES:,} more"

@@ -1,4 +1,4 @@
-"""`statusline` as click knows it: for `--help`, and for the spellings that `tailer/__main__.py` leaves to it."""
+"""Define `statusline` for click. That serves `--help`, and the unusual arguments that `__main__.py` does not handle."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`team init`, `team add` and `push`, and the team's side of `usage`."""
+"""Define the commands `team init`, `team add` and `push`, and the `--team` side of `usage`."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -19,12 +19,12 @@ from tailer.reports.usage import groupings
 if TYPE_CHECKING:
     from tailer.team.server import Server
 
-dsn_option = click.option("--dsn", metavar="DSN", help="The team store; `[team] dsn` in the config by default.")
+dsn_option = click.option("--dsn", metavar="DSN", help="The team database; `[team] dsn` in the config by default.")
 
 
 @click.group()
 def team() -> None:
-    """Set up the PostgreSQL that holds a team's usage."""
+    """Set up the PostgreSQL database that holds a team's usage."""
 
 
 @team.command()
@@ -36,16 +36,18 @@ def init(settings: Settings, dsn: str | None) -> None:
         from tailer.team import admin
 
         had_schema = admin.init(server)
-    click.echo("The team store is up to date." if had_schema else "Made the team store. Next: tailer team add LOGIN")
+    click.echo(
+        "The team database is up to date." if had_schema else "Created the team database. Next: tailer team add LOGIN"
+    )
 
 
 @team.command()
 @click.argument("login", metavar="ROLE", type=text_argument)
-@click.option("--reader", "as_reader", is_flag=True, help="Let it see everyone, instead of letting it push.")
+@click.option("--reader", "as_reader", is_flag=True, help="Let it read everyone's usage, and not push.")
 @dsn_option
 @with_settings
 def add(settings: Settings, login: str, as_reader: bool, dsn: str | None) -> None:
-    """Let a login push, and read its own rows. It is created if need be."""
+    """Let a login push and read its own rows. The login is created if it does not exist."""
     with _connected(settings, dsn, as_administrator=True) as server:
         from tailer.team import admin
 
@@ -57,12 +59,12 @@ def add(settings: Settings, login: str, as_reader: bool, dsn: str | None) -> Non
 
 
 @click.command()
-@click.option("--dry-run", is_flag=True, help="Print what would be sent, as a JSON object a line, and send nothing.")
+@click.option("--dry-run", is_flag=True, help="Print what would be sent, one JSON object per line, and send nothing.")
 @dsn_option
 @with_settings
 @noting_the_age
 def push(settings: Settings, dry_run: bool, dsn: str | None) -> None:
-    """Send usage to the team store. No conversation text travels."""
+    """Send usage to the team database. No conversation text is sent."""
     if dry_run:
         _print_plan(settings, dsn)
         return
@@ -71,7 +73,7 @@ def push(settings: Settings, dry_run: bool, dsn: str | None) -> None:
 
         pushed = push(settings, server)
     if pushed.refusals:
-        refused = f"The team store refused {counted(len(pushed.refusals), 'row')}; the first: {pushed.refusals[0]}"
+        refused = f"The team database refused {counted(len(pushed.refusals), 'row')}; the first: {pushed.refusals[0]}"
         click.echo(one_line(refused), err=True)
     click.echo(f"Pushed {_amount(pushed.rows, pushed.hours)}." if pushed.has_news else "Nothing new to push.")
 
@@ -79,7 +81,7 @@ def push(settings: Settings, dry_run: bool, dsn: str | None) -> None:
 def usage(
     settings: Settings, dsn: str | None, by: Sequence[str], options: dict[str, Any], *, is_for_a_program: bool
 ) -> tuple[list[str], list[ResultRow]]:
-    """What names a row, and the rows."""
+    """Return the names of the label columns, and the rows."""
     with _connected(settings, dsn) as server:
         from tailer.team import usage as report
 
@@ -100,7 +102,7 @@ def _print_plan(settings: Settings, flag: str | None) -> None:
         plan = Plan(settings, server)
         calls = list(plan.calls())
     for call in calls:
-        # As ASCII, so that no control character reaches a terminal.
+        # This is printed as ASCII, so that no control character reaches a terminal.
         click.echo("\n".join(json.dumps(json.loads(item)) for item in [*call.changes, *call.rows()]))
     which = "A push" if has_server else "With no DSN, this is a first push. It"
     amount = _amount(plan.rows, plan.hours)
@@ -112,7 +114,7 @@ def _amount(rows: int, hours: int) -> str:
 
 
 def _dsn(settings: Settings, flag: str | None) -> str | None:
-    """An empty one leaves it all to libpq's variables."""
+    """Return the DSN from the flag or the config. With an empty one, libpq uses only its own variables."""
     return settings.team.dsn if flag is None and settings.team else flag
 
 
@@ -122,6 +124,6 @@ def _connected(settings: Settings, flag: str | None, *, as_administrator: bool =
         from tailer.team.server import connected, store
     dsn = _dsn(settings, flag)
     if dsn is None:
-        raise TailerError("which team store? Give --dsn, or set `dsn` under [team] in the config")
+        raise TailerError("which team database? Give --dsn, or set `dsn` under [team] in the config")
     with connected(dsn) if as_administrator else store(dsn) as server:
         yield server

@@ -1,4 +1,4 @@
-"""`usage`, and how its table looks."""
+"""Define the command `usage`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from tailer.display import formatting, text
 from tailer.reports import ResultRow
 from tailer.reports import usage as usage_report
 
-ROOM_FOR_ALL_COLUMNS = 120  # With several labels in less, the token classes become one column.
+ROOM_FOR_ALL_COLUMNS = 120  # In a narrower terminal, a table with several labels has one column of tokens.
 
 _CLASS_HEADINGS = ("Input", "Output", "Cache wr", "Cache rd")
 _LABEL_HEADINGS = {"mcp": "MCP server", "agent-type": "Agent type", "last_push": "Last push"}
@@ -35,7 +35,7 @@ _WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "titl
 @filter_options.until
 @filter_options.zone
 @filter_options.project
-@click.option("--team", "of_team", is_flag=True, help="Ask the team store, whose days are UTC's by default.")
+@click.option("--team", "of_team", is_flag=True, help="Read the team database. Its days are in UTC by default.")
 @team.dsn_option
 @json_option
 @csv_option
@@ -71,7 +71,7 @@ def _print_usage(labels: Sequence[str], rows: Sequence[ResultRow]) -> None:
         ]
 
     total = usage_report.total(rows)
-    if list(labels) != ["developer", "last_push"]:  # There, a row of nothing says who has stopped pushing.
+    if list(labels) != ["developer", "last_push"]:  # In that table, an empty row shows who stopped pushing.
         rows = [row for row in rows if row["requests"]]
     headings = ["Requests", *(_CLASS_HEADINGS if has_room else ["Tokens"]), "Cost"]
     print_table(

@@ -1,1 +1,1 @@
-"""Words, numbers and documents, as the command line and the page both show them."""
+"""Turn data into text for the command line and the web page. Nothing here reads the database."""

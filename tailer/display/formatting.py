@@ -1,4 +1,4 @@
-"""Numbers, money, times and names, as people read them."""
+"""Format numbers, money, times and names for people to read."""
 
 import time
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import Any
 
 
 def compact(number: float, units: str = "kMGT", suffix: str = "") -> str:
-    """Three or four figures: 999, 12.3k, 153.3M."""
+    """Format a number with at most four digits, such as 999, 12.3k or 153.3M."""
     for unit in ("", *units):
         if number < 999.95 or unit == units[-1]:
             break
@@ -24,12 +24,12 @@ def tokens(number: int) -> str:
 
 
 def dollars(cost: float | None, unpriced: int = 0) -> str:
-    """A `+` marks a sum that leaves out unpriced requests."""
+    """Format a cost. A `+` marks a sum that leaves out unpriced requests, and `?` an unknown cost."""
     return "?" if cost is None else f"${cost:,.2f}{'+' if unpriced else ''}"
 
 
 def duration(seconds: float) -> str:
-    """In its two largest units, and no finer than it needs to be: 40s, 12m, 3h 05m, 9d 4h."""
+    """Format a duration in at most two units, such as 40s, 12m, 3h 05m or 9d 4h."""
     seconds = max(0, int(seconds))
     minutes = seconds // 60
     hours = minutes // 60
@@ -75,6 +75,7 @@ def percent(share: float | None) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Format a number with its noun, such as "1 file" or "2 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -83,6 +84,7 @@ def times(number: int) -> str:
 
 
 def local_time(timestamp: str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
+    """Format a UTC timestamp in local time. A missing or invalid one gives an empty text."""
     try:
         return datetime.fromisoformat(timestamp or "").astimezone().strftime(pattern)
     except (ValueError, OverflowError):
@@ -90,6 +92,6 @@ def local_time(timestamp: str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
 
 
 def masked(secret: str) -> str:
-    """Enough to tell one key from another. A fifth of it at most."""
+    """Show enough of a secret to tell it from another, and at most a fifth of it."""
     shown = min(4, len(secret) // 10)
     return f"{secret[:shown]}…{secret[len(secret) - shown :]}, {counted(len(secret), 'character')}"

@@ -16,18 +16,18 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def sanitize(text: str) -> str:
-    """The text without anything that a terminal would obey. Tabs and newlines stay."""
+    """Remove all that a terminal would treat as a command. Tabs and newlines stay."""
     return _CONTROLS.sub("\ufffd", _COLOURS.sub("", text).replace("\r\n", "\n"))
 
 
 def sanitize_cell(text: str) -> str:
-    """Nor anything that a spreadsheet would."""
+    """Sanitize a CSV cell, and keep a spreadsheet from treating it as a formula."""
     cell = sanitize(text)
     return f"'{cell}" if cell.startswith("\t") or cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
 def of_value(value: object) -> str:
-    """Text as it is, and any other value as JSON."""
+    """Return text as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
@@ -36,7 +36,8 @@ def one_line(text: str) -> str:
 
 
 def width(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_cells, text))
+    """Return how many terminal columns the text takes."""
+    return len(text) if text.isascii() else sum(map(_columns, text))
 
 
 def terminal_width() -> int:
@@ -44,6 +45,7 @@ def terminal_width() -> int:
 
 
 def clip(text: str, room: int, *, keep_end: bool = False) -> str:
+    """Cut the text to `room` columns, and mark the cut with "…"."""
     if len(text) <= room and width(text) <= room:
         return text
     kept = (text[::-1] if keep_end else text)[: max(0, room - 1)]
@@ -53,8 +55,12 @@ def clip(text: str, room: int, *, keep_end: bool = False) -> str:
 
 
 def wrap(line: str, room: int) -> list[str]:
-    """textwrap counts characters, so each wide one gets a filler. A break before the filler costs one cell."""
-    filled = line if line.isascii() else "".join(each + "\0" * (_cells(each) - 1) for each in line)
+    """Wrap a line to `room` columns.
+
+    textwrap counts characters, so a filler is put after each wide character. A line can break before the filler, so one
+    column is kept free.
+    """
+    filled = line if line.isascii() else "".join(each + "\0" * (_columns(each) - 1) for each in line)
     if filled != line:
         room -= 1
     # textwrap copies the rest of a word for each line that it cuts off, so a huge word is cut into pieces first.
@@ -63,15 +69,16 @@ def wrap(line: str, room: int) -> list[str]:
 
 
 def dotted(*parts: str | None) -> str:
+    """Join the parts that are not empty with a dot between them."""
     return " · ".join(filter(None, parts))
 
 
 def _spaced_out(word: str, room: int) -> str:
-    """Each gap is as wide as a line, so that it becomes a line break and never shows."""
+    """Cut a word into pieces. Each gap is as wide as a line, so it becomes a line break and never shows."""
     length = WORD_LINES * room
     return (" " * room).join(word[start : start + length] for start in range(0, len(word), length))
 
 
 @cache
-def _cells(character: str) -> int:
+def _columns(character: str) -> int:
     return 0 if unicodedata.combining(character) else 2 if unicodedata.east_asian_width(character) in "WF" else 1

@@ -1,4 +1,4 @@
-"""The words for the parts of a conversation, which `show` and `export` share. None of it is made safe yet."""
+"""Describe the parts of a conversation for `show`, `export` and the web page. The caller sanitizes the results."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from tailer.display import formatting, text
 from tailer.reports import ResultRow
 from tailer.transcript.content import command_line, subject_of
 
-LENGTH_OF_CUT_TITLE = 80  # In the view `sessions`.
+LENGTH_OF_CUT_TITLE = 80  # The view `sessions` cuts a first prompt to this length.
 LONGEST_SUBJECT = 100
 SPEAKERS = {"prompt": "You", "command": "You", "delegation": "Task"}
 TOKEN_CLASSES = {
@@ -21,20 +21,20 @@ TOKEN_CLASSES = {
 ARCHIVE_HAS_MORE = "The archive holds more than is indexed: `tailer search --archive TEXT` scans every byte of it."
 ONLY_IN_PROGRESS = (
     "This subagent's own transcript was never read. Its requests are counted from the progress records of its parent. "
-    "Its messages and tool calls are only inside those: `tailer show --raw`, without `--agent`, prints them."
+    "Its messages and tool calls are only in those records. `tailer show --raw`, without `--agent`, prints them."
 )
 
 _AROUND_OUTPUT = re.compile(r"</?(?:local-command|bash)-(?:input|stdout|stderr)>")
 
 
 def title(session: ResultRow) -> str:
-    """One that was cut from a first prompt says so."""
+    """Return the session's title. One that was cut from a first prompt ends in "…"."""
     named: str = session["title"] or "(untitled)"
     return f"{named}…" if len(named) == LENGTH_OF_CUT_TITLE else named
 
 
 def subtitles(session: ResultRow) -> list[str]:
-    """The lines below the title."""
+    """Return the lines below the title."""
     agent = session["agent_id"] and f"subagent {session['agent_id']}"
     return [
         text.dotted(session["session_id"], agent, session["project"]),
@@ -51,7 +51,7 @@ def spent(sums: ResultRow) -> str:
 
 
 def whole_bill(sums: ResultRow) -> str:
-    """The requests and the unlogged usage. Some of either may have no price."""
+    """Format the cost of the requests plus the unlogged usage. Some of either may have no price."""
     costs = [sums["cost_usd"], sums["unlogged_cost_usd"]]
     is_partial = None in costs or sums["unpriced_requests"]
     return formatting.dollars(None if is_partial and not any(costs) else sum(filter(None, costs)), is_partial)
@@ -62,14 +62,14 @@ def opening_of_turn(turn: ResultRow) -> str:
 
 
 def cost_of_turn(turn: ResultRow | None) -> str | None:
-    """None unless it has a request."""
+    """Format a turn's cost and number of requests. Return None if it has no request."""
     if not turn or not turn["requests"]:
         return None
     return text.dotted(formatting.cost_of(turn), formatting.counted(turn["requests"], "request"))
 
 
 def subject(call: ResultRow) -> str:
-    """For a heading. All of the input follows it."""
+    """Return a short subject for the heading of a tool call."""
     return text.clip(text.one_line(subject_of(call["input"])[: 10 * LONGEST_SUBJECT]), LONGEST_SUBJECT)
 
 
@@ -91,7 +91,7 @@ def kind(node: ResultRow) -> str:
 
 
 def said(node: ResultRow) -> str:
-    """A node's text, without the tags that Claude Code puts around a command and its output."""
+    """Return a node's text, without the tags that Claude Code puts around a command and its output."""
     written: str = node["text"] or ""
     if node["kind"] == "command":
         return command_line(written) or written
@@ -108,6 +108,7 @@ def subagent(agent: ResultRow) -> str:
 
 
 def by_starting_call(subagents: Iterable[ResultRow]) -> dict[str | None, list[ResultRow]]:
+    """Group the subagents by the id of the tool call that started them."""
     found = defaultdict(list)
     for agent in subagents:
         found[agent["tool_use_id"]].append(agent)

@@ -1,1 +1,1 @@
-"""`tailer mcp`: the reports, for Claude. It needs the extra `mcp`."""
+"""Give Claude the reports through `tailer mcp`. This needs the extra `mcp`."""

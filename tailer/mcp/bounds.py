@@ -10,12 +10,12 @@ from tailer.reports.query import query
 MOST_ROWS = 200
 LONGEST_ANSWER = 24_000  # Bytes of JSON, under the 25,000 tokens that Claude Code allows a result.
 LONGEST_TEXT = 2_000  # Characters in one value.
-LONGEST_IN_SQL = 20_000  # And in one that SQL fetches, so that it can get what the other tools cut.
-ROOM_FOR_THE_REST = 2_000  # Of an answer, beside its rows.
+LONGEST_IN_SQL = 20_000  # The tool `sql` allows more, so that it can fetch what the other tools cut.
+ROOM_FOR_THE_REST = 2_000  # Bytes for the parts of an answer that are not rows.
 
 
 def first_rows(rows: Iterable[ResultRow], longest_text: int = LONGEST_TEXT) -> tuple[list[object], bool]:
-    """As many as fit, with long values cut, and whether any were left."""
+    """Return as many rows as fit, with long values cut, and whether any rows were left out."""
     taken: list[object] = []
     room = LONGEST_ANSWER - ROOM_FOR_THE_REST
     for row in rows:
@@ -33,6 +33,7 @@ def first_rows_of_query(db: sqlite3.Connection, statement: str) -> tuple[list[ob
 
 
 def shortened(value: object, longest: int = LONGEST_TEXT) -> object:
+    """Return the value with each long text in it cut."""
     if isinstance(value, str) and len(value) > longest:
         return f"{value[:longest]}… [{len(value) - longest:,} more characters]"
     if isinstance(value, dict):
@@ -47,7 +48,7 @@ def encoded(value: object) -> str:
 
 
 def _made_to_fit(row: ResultRow, longest: int, room: int) -> object:
-    """So that every page has a row, and paging gets past it."""
+    """Cut the row's texts until it fits. Each page needs at least one row, or paging would never get past this one."""
     while longest:
         short = shortened(row, longest)
         if _size(short) < room:

@@ -1,4 +1,4 @@
-"""The server, on the official SDK."""
+"""Build the MCP server with the official SDK."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ INSTRUCTIONS = (
 
 
 class _StrictServer(MCPServer):
-    """It refuses an unknown argument. The SDK ignores one, and so answers another question than was asked."""
+    """A server that refuses unknown arguments. The SDK ignores them, and so would answer a different question."""
 
     async def list_tools(self) -> list[Tool]:
         tools = await super().list_tools()

@@ -1,4 +1,4 @@
-"""What Claude can ask. A tool's docstring and parameters are all that it is told."""
+"""Define the tools that Claude can call. It sees only the docstring and the parameters of each."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ NODES_BEFORE = 3  # A page starts this many nodes before the one that `around` n
 _THREAD_KEYS = ("session_id", "agent_id", "title", "project", "requests", "cost_usd")
 _NODE_KEYS = ("id", "kind", "timestamp", "text", "tool_calls", "details")
 
-Date = Annotated[str | None, Field(description=f"A local day, itself included: {DATE_FORMATS}")]
+Date = Annotated[str | None, Field(description=f"A local date, inclusive: {DATE_FORMATS}")]
 Project = Annotated[str | None, Field(description="A project's path, or its last part")]
 _SESSION = Field(description="A session's id, the start of one, or its title")
 
@@ -66,7 +66,7 @@ class Tools:
         self,
         session: Annotated[str, _SESSION],
         agent_id: Annotated[str | None, Field(description="A subagent's thread, instead of the main one")] = None,
-        start: Annotated[int, Field(ge=0, description="The `next_start` of the page before")] = 0,
+        start: Annotated[int, Field(ge=0, description="The `next_start` of the previous page")] = 0,
         around: Annotated[int | None, Field(description="Open at the node with this id, instead")] = None,
     ) -> str:
         """Read one page of a session, in order: prompts, replies, and tool calls with their results."""
@@ -117,13 +117,13 @@ class Tools:
 
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
-        """For one call only, so that no read stays open to grow the WAL."""
+        """Open the database for one call. A read that stayed open would make the WAL grow."""
         with self._explaining_failures(), database.reading(self._settings.db) as db:
             limit_time(db, QUERY_SECONDS, check=from_thread.check_cancelled)
             try:
                 yield db
             finally:
-                from_thread.check_cancelled()  # So that a cancelled call does not answer that it was too slow.
+                from_thread.check_cancelled()  # A cancelled call must not report that it was too slow.
 
     @contextmanager
     def _explaining_failures(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Read-only questions, answered as plain data."""
+"""Read the database and return plain data. The command line, the web page and the MCP server all use these reports."""
 
 from typing import Any
 

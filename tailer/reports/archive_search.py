@@ -1,4 +1,4 @@
-"""Which archived files hold a text: in any generation, in any field, and however JSON escapes it."""
+"""Find the archived files that contain a text: in any generation, in any field, and however JSON escapes it."""
 
 import sqlite3
 from collections import defaultdict
@@ -13,9 +13,9 @@ from tailer.reports.selection import Selection
 from tailer.transcript import escapes
 from tailer.transcript.fields import utc_text
 
-SHORTEST, LONGEST = 3, 16 * 1024  # Bytes. Less is in every line.
-_ABOUT_THE_FILE = ("session_id", "agent_id", "title", "project", "path", "missing_since")
-COLUMNS = (*_ABOUT_THE_FILE, "matches", "first_at", "last_at", "snippet")
+SHORTEST, LONGEST = 3, 16 * 1024  # Bytes. A shorter text would match almost every line.
+_FILE_COLUMNS = ("session_id", "agent_id", "title", "project", "path", "missing_since")
+COLUMNS = (*_FILE_COLUMNS, "matches", "first_at", "last_at", "snippet")
 
 _GENERATIONS = """
     SELECT * FROM (
@@ -26,7 +26,7 @@ _GENERATIONS = """
 
 
 def search_archive(db: sqlite3.Connection, text: str, filters: Selection, if_damaged: IfDamaged) -> list[ResultRow]:
-    """A row for each file. The latest match comes first."""
+    """Return one row for each file that contains the text. The file with the latest match comes first."""
     if not SHORTEST <= len(escapes.bare(text.encode())) <= LONGEST:
         raise TailerError(f"give from {SHORTEST} to {LONGEST:,} bytes to look for; backslashes do not count")
     return files_holding(db, [text], filters, if_damaged)[text]
@@ -35,7 +35,7 @@ def search_archive(db: sqlite3.Connection, text: str, filters: Selection, if_dam
 def files_holding(
     db: sqlite3.Connection, texts: Collection[str], filters: Selection, if_damaged: IfDamaged
 ) -> dict[str, list[ResultRow]]:
-    """The same for several texts, in one pass."""
+    """Return the rows of `search_archive` for each of several texts. The archive is read only once."""
     files: defaultdict[str, dict[str, ResultRow]] = defaultdict(dict)
     for generation, occurrence, time in _matches(db, Finder(texts), filters, if_damaged):
         by_path = files[occurrence.text]
@@ -51,7 +51,7 @@ def files_holding(
 def _matches(
     db: sqlite3.Connection, finder: Finder, filters: Selection, if_damaged: IfDamaged
 ) -> Iterator[tuple[sqlite3.Row, Occurrence, str]]:
-    """Each with its time."""
+    """Yield each match that passes the filters, with its generation and its time."""
     parameters = filters.parameters()
     of_files = filters._replace(start_ms=None, stop_ms=None).conditions("", has_project=True)
     for generation in db.execute(_GENERATIONS.format(conditions=" AND ".join(of_files) or "1"), parameters).fetchall():
@@ -63,18 +63,24 @@ def _matches(
 
 
 def _row_of_file(generation: sqlite3.Row, first: Occurrence, time: str) -> ResultRow:
-    about_the_file = {name: generation[name] for name in _ABOUT_THE_FILE}
-    return about_the_file | {"matches": 0, "first_at": time, "last_at": time, "snippet": _snippet(first)}
+    columns = {name: generation[name] for name in _FILE_COLUMNS}
+    return columns | {"matches": 0, "first_at": time, "last_at": time, "snippet": _snippet(first)}
 
 
 def _time_of_file(generation: sqlite3.Row) -> str:
-    """For a side file, or a line that has no time. A file that was copied is no newer than its session."""
+    """Return the time to use for a match in a side file, or in a line that has no time.
+
+    Copying a file changes its modification time, so the result is never later than the end of the session.
+    """
     modified = str(utc_text(1000 * (generation["modified"] or 0)))
     return min(modified, generation["ended_at"] or modified)
 
 
 def _is_exact(occurrence: Occurrence) -> bool:
-    """Without this, "the" and a line break would pass for "then"."""
+    """Tell whether the match is really the text, since the scan ignores backslashes.
+
+    Without this check, "the" followed by an escaped line break would match "then".
+    """
     text = occurrence.text.encode()
     if occurrence.spelling == text:
         return True

@@ -1,4 +1,4 @@
-"""Fetch the tool inputs and outputs that `tool_text_days` left to the archive."""
+"""Read from the archive what the rows do not hold: thinned tool text, saved tool output and the original lines."""
 
 import json
 import logging
@@ -19,14 +19,13 @@ from tailer.parse.rows import Location, NodeRow, ToolBlock
 
 log = logging.getLogger(__name__)
 
+LONGEST_OUTPUT = 16 * 2**20  # Bytes. An export holds several copies of each text in memory.
+
 _THINNED = """
     SELECT r.generation_id, r.byte_offset, r.id, b.id
     FROM node_rows AS r CROSS JOIN tool_blocks AS b USING (generation_id, byte_offset)
     WHERE r.id IN (SELECT value FROM json_each(?)) AND b.is_thinned ORDER BY b.id
 """
-
-LONGEST_OUTPUT = 16 * 2**20  # Bytes. An export holds several copies of each text in memory.
-
 _BYTE_RANGE_OF_NODE = """
     SELECT generation_id, byte_offset,
         (SELECT min(byte_offset) FROM node_rows WHERE generation_id = r.generation_id AND byte_offset > r.byte_offset)
@@ -37,7 +36,7 @@ _LONGEST_POINTER = 5000
 
 
 class ToolText(NamedTuple):
-    """What the rows would hold. Those that are not thinned are left out."""
+    """The text that thinned rows would hold, by the id of the node and of the tool block."""
 
     of_node: dict[int, str | None]
     of_block: dict[int, str | None]
@@ -49,6 +48,7 @@ class _Ids(NamedTuple):
 
 
 def thinned_text(db: sqlite3.Connection, node_ids: Iterable[int | None]) -> ToolText:
+    """Return the tool inputs and outputs of these nodes that `tool_text_days` removed from the rows."""
     by_generation: defaultdict[int, dict[Location, _Ids]] = defaultdict(dict)
     for generation_id, offset, node_id, block_id in db.execute(_THINNED, [json.dumps(list(node_ids))]):
         by_generation[generation_id].setdefault((generation_id, offset), _Ids(node_id, [])).blocks.append(block_id)
@@ -70,9 +70,10 @@ def _read_into(found: ToolText, db: sqlite3.Connection, ids: Mapping[Location, _
 
 
 def saved_output(db: sqlite3.Connection, result: str) -> str | None:
-    """Read the file that the result points to, up to `LONGEST_OUTPUT`. None if the archive has no such file.
+    """Return the output that a tool's result points to, up to `LONGEST_OUTPUT`, or None if it is not archived.
 
-    A fork points into its parent's folder.
+    Claude Code saves a long output in a file. The transcript then has only its start and the file's path. A fork points
+    into its parent's folder.
     """
     if pointer := _POINTER.match(result[:_LONGEST_POINTER]):
         for file in catalog.files_of_session(db, pointer["session"]):
@@ -93,7 +94,7 @@ def _read_saved_output(db: sqlite3.Connection, file: ArchivedFile, session_id: s
 
 
 def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Iterator[bytes]:
-    """The thread's transcript as archived: of several copies, the most complete."""
+    """Yield the thread's transcript as it was archived. If there are several copies, use the most complete one."""
     generation_by_name: dict[str, int] = {}
     for file in files_to_read(db, session_id):
         if file.kind == "transcript" and file.agent_id == agent_id:
@@ -109,7 +110,7 @@ def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None
 
 
 def original_line(db: sqlite3.Connection, node_id: int) -> bytes:
-    """From the archive. Of a line that holds several records, only this one."""
+    """Return the node's line from the archive. If the line holds several records, return only this node's."""
     generation_id, start, end = db.execute(_BYTE_RANGE_OF_NODE, [node_id]).fetchone()
     ((_, line),) = reread.lines_at(db, [(generation_id, start)])
     return line[: None if end is None else end - start]

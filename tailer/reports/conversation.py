@@ -1,4 +1,4 @@
-"""One session or subagent: its totals, where the money went, and the conversation."""
+"""Report on one session or subagent: its totals, where the money went, and the conversation."""
 
 import sqlite3
 from itertools import chain
@@ -78,7 +78,7 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
 
 
 def whole_session(db: sqlite3.Connection, session_id: str) -> ResultRow:
-    """The main thread's `conversation`, in which each subagent has its `nodes`, and each call its `saved_output`."""
+    """Return the main thread's `conversation`, with each subagent's `nodes` and each call's `saved_output` added."""
     report = conversation(db, session_id)
     for agent in report["subagents"]:
         agent["nodes"] = nodes_of(db, session_id, agent["agent_id"])
@@ -89,7 +89,7 @@ def whole_session(db: sqlite3.Connection, session_id: str) -> ResultRow:
 
 
 def turns(session_id: str) -> Statement:
-    """In order of time, each with the start of its text."""
+    """Return the query for a session's turns in order of time, each with the start of its text."""
     columns = [
         "started_at, kind, substr(text, 1, 200) AS text",
         "requests, unpriced_requests, tool_calls, context_tokens, cost_usd, node_id",
@@ -99,7 +99,7 @@ def turns(session_id: str) -> Statement:
 
 
 def compaction_times(db: sqlite3.Connection, session_id: str) -> list[str]:
-    """Of the main thread."""
+    """Return the times at which the main thread was compacted."""
     query = "SELECT timestamp FROM compact_boundaries WHERE session_id = ? AND agent_id IS NULL AND timestamp NOTNULL"
     return [time for (time,) in db.execute(query, [session_id])]
 

@@ -1,4 +1,4 @@
-"""Find sessions and projects by what a person would type."""
+"""Find sessions and projects by the names that a user types."""
 
 import os
 import sqlite3
@@ -8,9 +8,10 @@ from tailer.errors import TailerError
 from tailer.sources.layout import real_path
 from tailer.transcript.projects import last_part, with_capital_drive
 
-NEAREST = 3  # How many names to suggest.
+NEAREST = 3  # The number of projects to suggest.
 
-_WAYS_TO_NAME = (
+# The first query that finds a session wins.
+_SESSION_LOOKUPS = (
     "SELECT session_id FROM sessions WHERE session_id = :name UNION SELECT :name FROM catalog WHERE session_id = :name",
     "SELECT session_id FROM sessions WHERE title = :name",
     "SELECT session_id FROM {ids} WHERE substr(session_id, 1, length(:name)) = :name AND :name != ''",
@@ -20,8 +21,8 @@ _IDS = "(SELECT session_id FROM sessions UNION SELECT session_id FROM catalog)"
 
 
 def find_session_id(db: sqlite3.Connection, name: str) -> str:
-    """The one session with this id, title or start of an id."""
-    for query in _WAYS_TO_NAME:
+    """Return the id of the one session that has this id, title or id prefix. Raise an error if none or several do."""
+    for query in _SESSION_LOOKUPS:
         found = [row[0] for row in db.execute(query.format(ids=_IDS), {"name": name})]
         if len(found) > 1:
             more = ", ..." if len(found) > 4 else ""
@@ -32,7 +33,7 @@ def find_session_id(db: sqlite3.Connection, name: str) -> str:
 
 
 def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
-    """The project at this path, in each spelling that links give it. Else those whose path ends in this name."""
+    """Return the projects at this path, also through symbolic links, or else those whose path ends in this name."""
     if not name:
         return []
     projects = all_projects(db)
@@ -42,15 +43,15 @@ def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
 
 
 def no_such_project(name: str, projects: Sequence[str]) -> str:
-    """With the nearest: those that hold the name, and then those whose last part is most like its own."""
+    """Return the message for an unknown project. It suggests the projects that contain the name, then similar ones."""
     from difflib import SequenceMatcher
 
     wanted = last_part(name).lower()
 
-    def likeness(project: str) -> tuple[bool, float]:
+    def similarity(project: str) -> tuple[bool, float]:
         return wanted in project.lower(), SequenceMatcher(None, wanted, last_part(project).lower()).ratio()
 
-    nearest = ", ".join(sorted(projects, key=likeness, reverse=True)[:NEAREST])
+    nearest = ", ".join(sorted(projects, key=similarity, reverse=True)[:NEAREST])
     return f"no project matches {name!r}" + (f"; the nearest: {nearest}" if nearest else "")
 
 

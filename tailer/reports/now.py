@@ -1,4 +1,4 @@
-"""What is happening at this moment: the open window, today's cost and the active sessions."""
+"""Report what is happening now: the open five-hour window, today's cost and the active sessions."""
 
 import json
 import sqlite3
@@ -39,7 +39,10 @@ def overview(db: sqlite3.Connection, now: datetime) -> ResultRow:
 
 
 def open_window(db: sqlite3.Connection, now: datetime) -> ResultRow | None:
-    """The rate is the average since it opened, and the projection holds that until it ends."""
+    """Return the usage of the open window, or None if no window is open.
+
+    The rate is the average since the window opened. The projection assumes that this rate continues to its end.
+    """
     now_ms = round(1000 * now.timestamp())
     start = windows.open_window_start(db, now_ms)
     if start is None:
@@ -47,7 +50,8 @@ def open_window(db: sqlite3.Connection, now: datetime) -> ResultRow | None:
     end = start + windows.LENGTH
     sums = usage.spent(db, window_from(start))
     cost = sums["cost_usd"]
-    hours_gone = max(now_ms - start, windows.START_STEP) / HOUR_MS  # One request just after the mark is no rate.
+    # Without a minimum, one request at the very start of a window would give a huge rate.
+    hours_gone = max(now_ms - start, windows.START_STEP) / HOUR_MS
     hours_left = (end - now_ms) / HOUR_MS
     return {
         "started_at": utc_text(start),
@@ -73,7 +77,7 @@ def day_of(now: datetime) -> Selection:
 
 
 def last_request(db: sqlite3.Connection, session_id: str) -> ResultRow:
-    """The model and the context size of the main thread."""
+    """Return the model and the context size of the main thread's last request."""
     return dict(db.execute(_LAST_REQUEST, [session_id]).fetchone() or {"model": None, "context_tokens": None})
 
 

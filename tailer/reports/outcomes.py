@@ -1,4 +1,4 @@
-"""How tools fared, and the API's errors."""
+"""Build the queries for the outcomes of tool calls and for API errors."""
 
 from tailer.reports import periods
 from tailer.reports.selection import Selection
@@ -32,7 +32,7 @@ def calls_that_ended(outcome: str, tool: str, filters: Selection) -> Statement:
 
 
 def api_errors(unit: str, filters: Selection) -> Statement:
-    """For each period and kind of error. A request that is tried again has one error for each attempt."""
+    """Return the query that counts errors by period and kind. A retried request has one error for each attempt."""
     columns = [
         f"{periods.label(unit, 'timestamp')} AS {unit}",
         _ERROR,

@@ -1,4 +1,4 @@
-"""Read a thread one page of nodes at a time. The time for a page does not depend on the thread's length."""
+"""Read a thread one page of nodes at a time. The time for `page` does not depend on the thread's length."""
 
 import sqlite3
 import sys

@@ -1,4 +1,4 @@
-"""SQL that places a UTC time in the calendar."""
+"""Build the SQL that turns a UTC time into its hour, day, week or month."""
 
 import sqlite3
 from datetime import datetime, tzinfo
@@ -14,12 +14,15 @@ UNITS = tuple(_LABELS)
 
 
 def label(unit: str, column: str, zone: tzinfo | None = None) -> str:
-    """SQLite knows only local time. For another zone, call `register_utc_offset` first."""
+    """Return the SQL expression for the period of a time column.
+
+    SQLite knows only local time. For another zone, call `register_utc_offset` first.
+    """
     return _LABELS[unit].format(time=column, to_zone="'localtime'" if zone is None else f"utc_offset({column})")
 
 
 def register_utc_offset(db: sqlite3.Connection, zone: tzinfo | None) -> None:
-    """Add the SQL function `utc_offset(time)`, which gives text such as `+05:30`."""
+    """Add the SQL function `utc_offset(time)`, which returns text such as `+05:30`."""
 
     @cache
     def utc_offset(time: str | None) -> str | None:
@@ -32,5 +35,5 @@ def register_utc_offset(db: sqlite3.Connection, zone: tzinfo | None) -> None:
 def in_zone(time: str | None, zone: tzinfo | None) -> datetime | None:
     try:
         return datetime.fromisoformat(time or "").astimezone(zone)
-    except (ValueError, OverflowError):  # It has no time, or lies at the very edge of the calendar.
+    except (ValueError, OverflowError):  # The time is missing, or is outside the range that Python supports.
         return None

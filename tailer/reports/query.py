@@ -1,4 +1,4 @@
-"""A person's own SQL, which may only read."""
+"""Run a user's own SQL, and allow it only to read."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -9,16 +9,16 @@ from tailer.errors import TailerError
 from tailer.reports import ResultRow
 from tailer.store import failures
 
-# For the servers, whose other work must not wait on one statement.
+# The servers use these limits, so that one statement cannot hold up their other work.
 QUERY_SECONDS = 10.0
 LONGEST_VALUE = 2**28  # Bytes that SQLite may build into one value. No stored line is longer.
 
-# These outlive the connection.
+# These pragmas are refused because their effect lasts after the connection is closed.
 _PROCESS_WIDE_PRAGMAS = ("hard_heap_limit", "soft_heap_limit", "temp_store_directory", "data_store_directory")
 
 
 def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[ResultRow]]:
-    """The column names, made distinct, and the rows, which are read as they are asked for."""
+    """Return the column names, made distinct, and an iterator that reads the rows one by one."""
     db.execute("PRAGMA query_only = ON")
     db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # ATTACH and VACUUM INTO could create other files.
     db.set_authorizer(_authorize)
@@ -42,7 +42,7 @@ def _reporting_sql_errors() -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        if failures.is_interrupted(error):  # By the caller's own time limit.
+        if failures.is_interrupted(error):  # The caller set that time limit, and reports it.
             raise
         raise TailerError(f"SQL: {error}") from None
 
@@ -53,7 +53,7 @@ def _authorize(action: int, name: str | None, *_: str | None) -> int:
 
 
 def _json_value(value: object) -> object:
-    """JSON has neither bytes nor infinity."""
+    """Turn bytes and infinity into text, because JSON has neither."""
     if isinstance(value, bytes):
         return value.hex()
     return str(value) if value in (inf, -inf) else value

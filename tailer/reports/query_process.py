@@ -1,7 +1,7 @@
-"""Run a person's own SQL for a server, in a worker process.
+"""Run a user's own SQL for a server, in a worker process.
 
-SQLite can limit its memory only for a whole process, and the server's own queries may need more, to show a long line.
-A process can also be ended at once when the query is cancelled. This needs anyio, which both servers' extras bring.
+SQLite can limit its memory only for a whole process, and the server's own queries may need more to show a long line. A
+process can also be ended at once when the query is cancelled. This needs anyio, which both servers' extras install.
 """
 
 import os
@@ -17,18 +17,18 @@ from tailer import database
 from tailer.errors import TailerError
 from tailer.store.connection import limit_time
 
-MOST_MEMORY = 128 * 2**20  # Bytes for SQLite. That is room to take a part of a 60 MB text.
+MOST_MEMORY = 128 * 2**20  # Bytes for SQLite. This is enough for substr() on a text of 60 MB.
 
 _Answer = TypeVar("_Answer")
 
 
 class TooLarge(TailerError):
-    pass
+    """The query needs too much memory, or its answer is over the limit."""
 
 
 class AnswerLimits(NamedTuple):
-    largest: int = 32 * 2**20  # Bytes and characters, in all the rows that are fetched. More is refused.
-    longest_text: int | None = None  # Characters. A longer text is cut before it counts.
+    largest: int = 32 * 2**20  # The total length of all fetched values. A larger answer is refused.
+    longest_text: int | None = None  # Characters. A longer text is cut before it is counted.
 
 
 class Table(NamedTuple):

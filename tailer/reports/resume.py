@@ -1,6 +1,6 @@
-"""The shell command that resumes a session.
+"""Build the shell command that resumes a session.
 
-Its id and folder come from a transcript, so neither may act as shell syntax or as an option.
+The session's id and folder come from a transcript, so they must not act as shell syntax or as an option.
 """
 
 import os
@@ -19,7 +19,7 @@ _LAST_SEEN = """
 
 
 def resume_command(db: sqlite3.Connection, session: ResultRow, settings: Settings) -> str:
-    """`session` is a row of `sessions`. A transcript that is gone is restored first."""
+    """Return the command for a row of the view `sessions`. If the transcript is gone, the command restores it first."""
     session_id, cwd = session["session_id"], session["cwd"]
     looks_like_an_option = session_id.startswith("-")
     commands = []
@@ -38,7 +38,10 @@ def resume_command(db: sqlite3.Connection, session: ResultRow, settings: Setting
 
 
 def _root_of(db: sqlite3.Connection, session_id: str, settings: Settings) -> str:
-    """Where its transcript last lay. If a link led there, the path no longer shows the root."""
+    """Return the root in which the session's transcript was last seen.
+
+    A path that was reached through a symbolic link does not show its root. The first root is used then.
+    """
     path, raw_name = db.execute(_LAST_SEEN, [session_id]).fetchone()
     below_root = "/" + printable(os.fsdecode(raw_name))
     return str(path.removesuffix(below_root) if path.endswith(below_root) else settings.roots[0].folder())

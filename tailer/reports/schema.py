@@ -1,4 +1,4 @@
-"""The public views, described by the comments in their own SQL."""
+"""Describe the public views, using the comments in their SQL."""
 
 import re
 import sqlite3
@@ -15,17 +15,18 @@ CONVENTIONS = "Times are UTC text, such as 2026-09-01T12:00:00.000Z. Booleans ar
 
 
 def purposes() -> dict[str, str]:
-    """Of all that is public, by name."""
+    """Return the description of each public view and table, by name."""
     return schema.public_views() | _TABLES
 
 
 def column_meanings(name: str) -> dict[str, str]:
-    """Only of the columns that need explaining."""
+    """Return the comments on a view's columns. A column that needs no explanation has none."""
     declared = schema.declarations()[name]
     return dict(_COLUMN_COMMENT.findall(declared.sql)) if declared.type == "VIEW" else {}
 
 
 def describe(db: sqlite3.Connection) -> Iterator[str]:
+    """Yield the conventions, and then one paragraph for each public view and table."""
     yield CONVENTIONS
     for name, about in purposes().items():
         meanings = column_meanings(name)

@@ -1,4 +1,4 @@
-"""Full-text search: which nodes match, and which of them make the page."""
+"""Search the text of the nodes, and choose which matches to show."""
 
 import heapq
 import json
@@ -18,16 +18,17 @@ from tailer.reports.terms import Term, pattern_of
 from tailer.rules import unspaced
 from tailer.transcript.content import SAID_KINDS
 
-RANKED = 10_000  # Of what was said, and as many of the rest. Only the latest read are ranked: each costs a lookup.
+# Ranking costs a lookup for each match. So only this many of the latest are ranked, in the dialogue and outside it.
+RANKED = 10_000
 MOST_EXACT_PARTS = 100  # SQLite limits the depth of an expression.
-SESSIONS_ON_A_PAGE = 3  # At least, if that many have a match.
+SESSIONS_ON_A_PAGE = 3  # The hits come from at least this many sessions, if that many have a match.
 SNIPPET = 200  # Characters.
 
 
 class _Match(NamedTuple):
-    """These sort from the weakest to the strongest, and of equal ones by when they were read."""
+    """A matching node. Matches sort from the weakest to the strongest, and equal ones in the order they were read."""
 
-    strength: float  # Up to 1, for the best match in its index.
+    strength: float  # The best match in each index has 1.
     node_id: int
     session_id: str | None
 
@@ -41,7 +42,7 @@ def search(
     limit: int,
     kinds: Sequence[str] = (),
 ) -> list[ResultRow]:
-    """The nodes that hold every term. What people and Claude said comes first, and then the better match."""
+    """Return the nodes that contain every term. Dialogue comes before other nodes, and then better matches first."""
     if not terms:
         return []
     text_column = "(SELECT text FROM searchable WHERE id = nodes.id)"  # In `_matches`, `nodes` stands for `node_rows`.
@@ -58,7 +59,7 @@ def search(
 
 
 def matching(terms: Sequence[Term], filters: Selection, kinds: Sequence[str], limit: int) -> Statement:
-    """The matches of the first index in one statement. `search` also limits how many one session gets."""
+    """Return a simpler query for the page's SQL link. It uses only one index, and has no limit for each session."""
     index = _indexes_for(terms)[0]
     conditions, parameters = _conditions(terms, filters, kinds, "nodes.text")
     return statement(
@@ -85,7 +86,7 @@ def _conditions(
 
 
 def _indexes_for(terms: Sequence[Term]) -> list[str | None]:
-    """None stands for a scan of all text."""
+    """Return the names of the indexes to search. None stands for a scan of all text."""
     indexed = [term for term in terms if term.is_indexed]
     if not indexed:
         return [None]
@@ -95,7 +96,7 @@ def _indexes_for(terms: Sequence[Term]) -> list[str | None]:
 def _matches(
     db: sqlite3.Connection, index: str | None, conditions: list[str], parameters: ResultRow, *, in_dialogue: bool
 ) -> Iterator[_Match]:
-    """The best first. Nothing is read until one is asked for."""
+    """Yield the matches in one index, the best first. Nothing is read until the first is needed."""
     source = "node_rows AS nodes INDEXED BY node_rows_of_dialogue" if in_dialogue else "node_rows AS nodes"
     score, order = "1", "nodes.id"
     if index:
@@ -114,13 +115,16 @@ def _matches(
 
 
 def _choose_hits(best_first: Iterable[_Match], limit: int) -> list[int]:
-    """Node ids, in the order given. A session gets more than its share only of the room that the others leave."""
+    """Return the ids of the nodes to show, in the order given.
+
+    Each session has a share of the limit. It gets more than that only if the other sessions leave room.
+    """
     share = max(1, limit // SESSIONS_ON_A_PAGE)
     of_session: Counter[str | None] = Counter()
     is_within_share: dict[int, bool] = {}
     room = limit
     for _, node_id, session_id in best_first:
-        if node_id not in is_within_share:  # Both indexes can have it.
+        if node_id not in is_within_share:  # A node can be in both indexes.
             of_session[session_id] += 1
             is_within_share[node_id] = of_session[session_id] <= share
             room -= is_within_share[node_id]
@@ -145,6 +149,7 @@ def _hit(db: sqlite3.Connection, node_id: int, pattern: re.Pattern[str], setting
 
 
 def snippet_around(text: str, index: int) -> str:
+    """Return the text around this index as one short line."""
     start = max(0, index - SNIPPET // 3)
     before = "…" if start else ""
     after = "…" if start + SNIPPET < len(text) else ""

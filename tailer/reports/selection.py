@@ -1,4 +1,4 @@
-"""What a report is about: the filters that they share, worked out from what a person typed."""
+"""Define the filters that all reports share, and parse them from what a user typed."""
 
 import calendar
 import json
@@ -17,24 +17,27 @@ _IN_PROJECTS = "project IN (SELECT value FROM json_each(:projects))"
 _SESSION_IN_PROJECTS = f"session_id IN (SELECT session_id FROM sessions\n    WHERE {_IN_PROJECTS})"
 
 DATE_FORMATS = "2026-09-01, 2026-09, today, yesterday or 7d"
-_EARLIEST, _LATEST = date(2, 1, 1), date(9998, 1, 1)  # Any zone can convert these.
+_EARLIEST, _LATEST = date(2, 1, 1), date(9998, 1, 1)  # Dates between these are valid in every time zone.
 
 _DAYS_AGO = re.compile(r"(\d{1,5})[dD]", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?", re.ASCII)
 
 
 class Selection(NamedTuple):
-    """A field that is None leaves nothing out."""
+    """The filters of a report. A field that is None does not filter."""
 
     start_ms: int | None = None
     stop_ms: int | None = None  # The first moment that is left out.
     projects: Sequence[str] | None = None
     session_id: str | None = None
     agent_id: str | None = None
-    zone: tzinfo | None = None  # Where days begin. None is local time.
+    zone: tzinfo | None = None  # The time zone in which days begin. None means local time.
 
     def conditions(self, time: str, end: str | None = None, *, has_project: bool = False) -> list[str]:
-        """For a view with `session_id` and this column for its time. A row that lasts a while also has an `end`."""
+        """Return the SQL conditions for a view that has `session_id` and the column `time`.
+
+        If a row covers a span of time, `end` names the column with its end.
+        """
         by_parameter = {
             "start": f"{end or time} >= :start",
             "stop": f"{time} < :stop",
@@ -68,7 +71,7 @@ def parse_filters(
     zone: tzinfo | None = None,
     if_empty: Callable[[str], None] = refuse,
 ) -> Selection:
-    """If the filters can match nothing, `if_empty` is told why."""
+    """Return the filters for what a user typed. If they can match nothing, call `if_empty` with the reason."""
     days = date_filters(since, until, zone, if_empty)
     projects = None if project is None else find_projects(db, project)
     if project is not None and not projects:
@@ -79,7 +82,7 @@ def parse_filters(
 def date_filters(
     since: str | None, until: str | None, zone: tzinfo | None, if_empty: Callable[[str], None]
 ) -> Selection:
-    """Both dates are included."""
+    """Return the filters for a range of dates. Both dates are included."""
     today = datetime.now(zone).date()
     first = None if since is None else days_named(since, today).first
     last = None if until is None else days_named(until, today).last
@@ -102,7 +105,7 @@ def zone_named(name: str) -> tzinfo:
 
 
 def midnight_ms(day: date, zone: tzinfo | None = None) -> int:
-    """When the day begins."""
+    """Return the time at which the day begins, in milliseconds since the epoch."""
     return round(1000 * datetime.combine(day, time.min, zone).timestamp())
 
 
@@ -112,7 +115,7 @@ class Days(NamedTuple):
 
 
 def days_named(text: str, today: date) -> Days:
-    """One day, or all of a month."""
+    """Return the first and the last day that the text names. It can name one day or a whole month."""
     try:
         first, last = _parse_days(text.strip(), today)
     except ValueError:

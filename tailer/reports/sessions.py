@@ -11,7 +11,8 @@ from tailer.reports.statement import Statement, statement
 from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import project_of
 
-ACTIVE_FOR = timedelta(minutes=15)  # After a session's last line. Another machine's clock may be as far ahead.
+# A session is active for this long after its last line. Another machine's clock may also be this far ahead.
+ACTIVE_FOR = timedelta(minutes=15)
 ORDERS = {"recent": "ended_at DESC", "cost": "cost_usd DESC, ended_at DESC"}  # For `tailer sessions --sort`.
 # For the web page: the column of each sort, and its default direction.
 SORTS = {
@@ -24,7 +25,7 @@ SORTS = {
 
 _OF_THE_SESSION = "(SELECT {0} FROM sessions WHERE sessions.session_id = session_usage.session_id) AS {0}"
 _HAS_CUSTOM_TITLE = "session_id IN (SELECT session_id FROM sessions WHERE custom_title = :title)"
-_HOLDS_TEXT = "(instr(lower(title), lower(:text)) OR instr(session_id, :text) = 1)"
+_CONTAINS_TEXT = "(instr(lower(title), lower(:text)) OR instr(session_id, :text) = 1)"
 _ACTIVE = """
     SELECT session_id FROM attributes CROSS JOIN threads ON id = thread_id
     WHERE name = 'ended_at' AND value BETWEEN :since AND :until AND session_id IS NOT NULL
@@ -47,7 +48,7 @@ def list_sessions(
     order: str = "recent",
     limit: int | None = None,
 ) -> list[ResultRow]:
-    """An `orphaned` one's folder is gone."""
+    """Return the sessions for `tailer sessions`. With `orphaned`, return only those whose project folder is gone."""
     listed = listing(filters, ORDERS[order], title=title, limit=None if orphaned else limit).rows(db)
     sessions = []
     for session in with_activity(db, listed):
@@ -66,7 +67,10 @@ def listing(
     limit: int | None = None,
     offset: int = 0,
 ) -> Statement:
-    """Those with any activity between the dates, each with all its cost. `text` is in the title, or begins the id."""
+    """Return the query for the sessions that had any activity between the dates, each with its whole cost.
+
+    `title` has to equal the custom title. `text` has to occur in the title, or be the start of the id.
+    """
     return statement(
         ["*", *map(_OF_THE_SESSION.format, ("missing_since", "cwd"))],
         "session_usage",
@@ -90,17 +94,18 @@ def count(db: sqlite3.Connection, filters: Selection, text: str | None) -> int:
 
 
 def with_activity(db: sqlite3.Connection, sessions: list[ResultRow]) -> list[ResultRow]:
+    """Return the sessions with the key `is_active` added."""
     active = set(active_session_ids(db, datetime.now(UTC)))
     return [session | {"is_active": session["session_id"] in active} for session in sessions]
 
 
 def active_session_ids(db: sqlite3.Connection, now: datetime) -> list[str]:
-    """The latest first."""
+    """Return the ids of the active sessions, the most recently active first."""
     return [session_id for (session_id,) in db.execute(_ACTIVE, _around(now))]
 
 
 def active_listing(now: datetime) -> Statement:
-    """The same sessions through the views, which have no index for it."""
+    """Return a query for the active sessions, for the page's SQL link. It uses public views, and so no index."""
     where = ["ended_at BETWEEN :since AND :until"]
     return statement(["*"], "session_usage", where, "ORDER BY ended_at DESC", parameters=_around(now))
 
@@ -114,7 +119,7 @@ def _conditions(filters: Selection, title: str | None, text: str | None) -> list
     if title is not None:
         conditions.append(_HAS_CUSTOM_TITLE)
     if text:
-        conditions.append(_HOLDS_TEXT)
+        conditions.append(_CONTAINS_TEXT)
     return conditions
 
 

@@ -1,4 +1,4 @@
-"""The SQL behind a figure. A report runs it, and the page links to it, so it is written to be read."""
+"""Build the SQL of a figure. The web page links to that SQL, so it is laid out for people to read."""
 
 import re
 import sqlite3
@@ -9,7 +9,7 @@ from tailer.reports import ResultRow
 
 
 class Statement(NamedTuple):
-    """Its parameters are text, which is all that the page's editor passes."""
+    """A query with its parameters. Those have to be text, because the page's SQL editor passes only text."""
 
     sql: str
     parameters: ResultRow
@@ -25,7 +25,7 @@ class Statement(NamedTuple):
 def statement(
     columns: Sequence[str], source: str, where: Sequence[str], *ending: str, parameters: ResultRow
 ) -> Statement:
-    """`ending` has the clauses that follow WHERE. Empty ones are dropped, and so are parameters that are not used."""
+    """Build a SELECT. `ending` has the clauses after WHERE. Empty clauses and unused parameters are dropped."""
     clauses = [
         "SELECT\n  " + ",\n  ".join(columns),
         f"FROM {source}",

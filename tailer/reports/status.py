@@ -1,4 +1,4 @@
-"""How the store stands against the folders."""
+"""Report what the database holds, what takes its space, and how far it is behind the transcripts on disk."""
 
 import os
 import sqlite3
@@ -55,8 +55,11 @@ _CONTENT_BYTES = f"""
 
 
 def status(db: sqlite3.Connection, settings: Settings, config_error: str | None = None) -> ResultRow:
-    """The folders are those that the store was last filled from, which flags may have named."""
-    if config_error:  # It is then not known which projects are excluded.
+    """Return the report of `tailer status`.
+
+    It scans the roots that the database was last filled from. Flags may have named those, so the settings can differ.
+    """
+    if config_error:  # Without the config, it is not known which projects are excluded.
         return _database_status(db, settings) | {"config_problem": config_error, "bytes_behind": None}
     exclusions = Exclusions(settings.exclude)
     scan = Scan(list(map(Root, catalog.last_roots(db))), exclusions.names_folder)
@@ -93,7 +96,7 @@ def _column(db: sqlite3.Connection, query: str) -> list[Any]:
 
 
 def _unknown_files(db: sqlite3.Connection) -> list[str]:
-    """Each name once, whichever sessions have it."""
+    """Return the names of the files of an unknown kind. A name that several sessions have is listed once."""
     names = set()
     for name, session_id in db.execute("SELECT name, session_id FROM catalog WHERE kind = 'unknown'"):
         names.add("<session>" + printable(os.fsdecode(name)).rpartition(session_id)[2])
@@ -112,7 +115,11 @@ def _bytes_behind(db: sqlite3.Connection, files: list[Found], exclusions: Exclus
 
 
 def _space(db: sqlite3.Connection, size_on_disk: int) -> dict[str, int]:
-    """In bytes, which add up to `size_on_disk`. Tool text is an estimate, and `other_rows` has the difference."""
+    """Return the bytes that each kind of data takes. They add up to `size_on_disk`.
+
+    Tool text is an estimate, and `other_rows` is the rest. SQLite's own `dbstat` is not used, because it reads the
+    whole file and not every build has it.
+    """
     parts = dict(db.execute(_CONTENT_BYTES).fetchone())
     in_use = total_bytes(db) - free_bytes(db)
     parts["tool_text"] = min(parts["tool_text"], in_use - parts["archive"] - parts["search_index"])

@@ -1,4 +1,4 @@
-"""A session's subagents, a few at a time."""
+"""Look up the subagents of a session."""
 
 import json
 import sqlite3
@@ -30,7 +30,7 @@ def title_of(agent: ResultRow) -> str:
 
 
 def find(db: sqlite3.Connection, session_id: str, agent_id: str) -> ResultRow | None:
-    """With `call_node_id`, the node that started it."""
+    """Return the subagent's row, with the id of the node that started it as `call_node_id`."""
     query = (
         f"SELECT *, ({_NODE_OF_CALL}) AS call_node_id FROM subagents WHERE session_id = :session AND agent_id = :agent"
     )
@@ -41,12 +41,12 @@ def find(db: sqlite3.Connection, session_id: str, agent_id: str) -> ResultRow | 
 def started_by(
     db: sqlite3.Connection, session_id: str, agent_id: str | None, nodes: Sequence[ResultRow]
 ) -> list[ResultRow]:
-    """`nodes` are of that thread."""
+    """Return the subagents that the tool calls of these nodes started. The nodes belong to the given thread."""
     call_ids = [call["tool_use_id"] for node in nodes for call in node["tool_calls"]]
     parameters = {"session": session_id, "agent": agent_id, "calls": json.dumps(call_ids)}
     return [dict(row) for row in db.execute(_STARTED_BY, parameters)]
 
 
 def without_call(db: sqlite3.Connection, session_id: str) -> list[ResultRow]:
-    """Those that `started_by` gives for no node."""
+    """Return the subagents whose starting call is not in the session."""
     return [dict(row) for row in db.execute(_WITHOUT_CALL, [session_id])]

@@ -1,4 +1,4 @@
-"""What a person types into a search. It is only ever words to find, never FTS5 syntax. No I/O."""
+"""Parse what a user types into a search. It is always words to find, and never FTS5 syntax."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tailer.rules import unspaced
 
-_LETTER = rf"[^\W_{unspaced.CHARACTERS}]"  # Or digit, of a script that has spaces between its words.
+_LETTER = rf"[^\W_{unspaced.CHARACTERS}]"  # A letter or digit of a script that has spaces between its words.
 _WORD = re.compile(f"{_LETTER}+")
 
 
@@ -16,23 +16,23 @@ class Term(NamedTuple):
 
     @property
     def is_indexed(self) -> bool:
-        """Bare punctuation is not."""
+        """Tell whether the indexes can find the term. They cannot find punctuation alone."""
         return any(map(str.isalnum, self.text))
 
     @property
     def exact_parts(self) -> list[str]:
-        """What has to be looked for in the text itself, since the indexes drop punctuation and Thai vowel signs."""
+        """Return what has to be checked in the text itself, since the indexes drop punctuation and Thai vowels."""
         return unspaced.RUN.findall(self.text) if self.is_indexed else [self.text]
 
     @property
     def phrase(self) -> str:
-        """For MATCH."""
+        """Return the term quoted for FTS5's MATCH."""
         quoted = unspaced.spaced(self.text).replace('"', '""')
         return f'"{quoted}"*' if self.is_prefix else f'"{quoted}"'
 
 
 def terms_of(text: str) -> list[Term]:
-    """Words, and phrases in double quotes. A `*` straight after a word makes it a prefix."""
+    """Split the text into words, and phrases in double quotes. A `*` right after a word makes it a prefix."""
     terms = []
     for phrase, star, word in re.findall(r'"([^"]+)"(\*?)|(\S+)', text):
         typed = phrase + star or word
@@ -42,7 +42,7 @@ def terms_of(text: str) -> list[Term]:
 
 
 def pattern_of(terms: Sequence[Term]) -> re.Pattern[str]:
-    """Matches the terms in a text, much as the indexes do."""
+    """Return a regular expression that finds the terms in a text, in nearly the same way as the indexes."""
     return re.compile("|".join(map(_regex_of, terms)), re.IGNORECASE)
 
 

@@ -1,4 +1,4 @@
-"""What was said and done in one thread, in order."""
+"""Read the nodes of one thread in order, with their tool calls."""
 
 import json
 import sqlite3
@@ -15,7 +15,7 @@ _NODES = f"""
     SELECT id, uuid, kind, timestamp, text FROM conversation
     WHERE {IN_THREAD} AND kind NOT IN {(*BOOKKEEPING_KINDS, "tool_result")} ORDER BY position
 """
-# Not `tool_calls`, which leaves out the history that a fork replays.
+# The view `tool_calls` does not serve here, because it leaves out the history that a fork replays.
 _CALLS = """
     SELECT node.id AS node_id, c.id AS call_id, c.tool_use_id, c.name, c.body AS input,
         r.id AS result_id, r.is_error, r.body AS result, r.outcome, answer.id AS result_node_id,
@@ -38,11 +38,12 @@ _DETAILS = {
 
 
 def nodes_of(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> list[ResultRow]:
+    """Return all nodes of the thread that are neither rewound nor bookkeeping."""
     return with_details(db, db.execute(_NODES, {"session": session_id, "agent": agent_id}).fetchall())
 
 
 def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[ResultRow]:
-    """Each with its `tool_calls`, and the `details` of an error or a compaction. A result is part of its call."""
+    """Return the nodes with their `tool_calls`, and with the `details` of an error or a compaction."""
     node_ids = [node["id"] for node in nodes]
     rows = db.execute(_CALLS, [json.dumps(node_ids)]).fetchall()
     thinned = archived.thinned_text(db, [*node_ids, *(row["result_node_id"] for row in rows)])
@@ -61,7 +62,7 @@ def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[R
 
 
 def _call(row: sqlite3.Row, thinned: archived.ToolText) -> ResultRow:
-    """A result has no body of its own if it is all of its node's text."""
+    """Return a tool call with its result. A result that is the whole text of its node has no body of its own."""
     result = thinned.of_block.get(row["result_id"], row["result"])
     return {
         "tool_use_id": row["tool_use_id"],

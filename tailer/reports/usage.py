@@ -1,4 +1,4 @@
-"""Tokens and cost, grouped by time or by who spent them."""
+"""Add up tokens and cost, grouped by time or by what spent them."""
 
 import sqlite3
 from collections import defaultdict
@@ -35,15 +35,18 @@ COLUMNS = {
 GROUPINGS = (*PERIODS, *COLUMNS)
 _TITLE = "(SELECT title FROM sessions WHERE sessions.session_id = usage_sums.session_id) AS title"
 
-_Group = tuple[str | None, ...]  # Its label in each grouping.
+_Group = tuple[str | None, ...]  # A group has one label for each grouping.
 
 
 def usage(db: sqlite3.Connection, by: Sequence[str], filters: Selection) -> list[ResultRow]:
-    """Times in order, other groups by falling cost. Each row has the keys in `labels(by)` and in `SUMS`."""
+    """Return one row for each group, with the keys in `labels(by)` and in `SUMS`.
+
+    Periods are in order of time. Other groups come with the most expensive first.
+    """
     by = groupings(by)
     keys = {grouping: _key(grouping, filters.zone) for grouping in by}
     periods.register_utc_offset(db, filters.zone)
-    if "hour" in by:  # Where clocks are put back, two hours have one name.
+    if "hour" in by:  # When clocks are put back, two hours have the same name.
         keys["hour"] += " || utc_offset(started_at)"
     if "window" in by:
         windows.register_window_of(db, filters.zone)
@@ -51,28 +54,29 @@ def usage(db: sqlite3.Connection, by: Sequence[str], filters: Selection) -> list
 
 
 def in_order_with_zeros(by: Sequence[str], sums: Sequence[ResultRow]) -> list[ResultRow]:
-    """The rows of a query, in order, and with 0 for a sum of nothing."""
+    """Sort the rows of a query, and replace each sum of no rows with 0."""
     rows = {tuple(row[name] for name in by): row for row in sums}
     return [rows[group] | total([rows[group]]) for group in _in_order(by, rows)]
 
 
 def groupings(by: Sequence[str]) -> list[str]:
+    """Return the labels to group by. A title is only shown."""
     return [name for name in labels(by) if name != "title"]
 
 
 def labels(by: Sequence[str]) -> list[str]:
-    """What names a row. A branch comes with its project, and a session with its title."""
+    """Return the columns that name a row. A branch comes with its project, and a session with its title."""
     companions = {"branch": ["project"], "session": ["title"]}
     return list(dict.fromkeys(name for grouping in by for name in (grouping, *companions.get(grouping, ()))))
 
 
 def spent(db: sqlite3.Connection, filters: Selection) -> ResultRow:
-    """The sums of all that is selected."""
+    """Return the sums of all usage that passes the filters."""
     return total(in_all(filters).rows(db))
 
 
 def total(rows: Sequence[ResultRow]) -> ResultRow:
-    """A cost is None if nothing that it would cover has a price."""
+    """Add up the rows. A cost is None if none of the usage that it covers has a price."""
     sums = {name: sum(row[name] or 0 for row in rows) for name in SUMS}
     is_unpriced = sums["requests"] and sums["requests"] == sums["unpriced_requests"]
     unlogged_costs = {row["unlogged_cost_usd"] for row in rows if row["unlogged_tokens"]}
@@ -83,16 +87,17 @@ def total(rows: Sequence[ResultRow]) -> ResultRow:
 
 
 def in_all(filters: Selection, sums: Sequence[str] = SUMS) -> Statement:
+    """Return the query for the sums of all usage that passes the filters."""
     return _sums({}, filters, sums)
 
 
 def split(by: Sequence[str], filters: Selection, sums: Sequence[str]) -> Statement:
-    """In local time, and by any groupings but `window`."""
+    """Return the query for the sums of each group, in local time. It cannot group by `window`."""
     return _sums({grouping: _key(grouping, None) for grouping in by}, filters, sums)
 
 
 def most_expensive(grouping: str, filters: Selection, count: int) -> Statement:
-    """Requests that have no such label are left out."""
+    """Return the query for the most expensive groups. Requests with no skill or MCP server do not form a group."""
     key = _key(grouping, None)
     return _sums(
         {grouping: key},
@@ -104,7 +109,7 @@ def most_expensive(grouping: str, filters: Selection, count: int) -> Statement:
 
 
 def first_and_last(db: sqlite3.Connection, filters: Selection) -> list[str | None]:
-    """The times of the first usage and of the last, to five minutes."""
+    """Return the times of the first and the last usage, rounded down to five minutes."""
     where = ["started_at IS NOT NULL", *filters.conditions("started_at", has_project=True)]
     ends = [
         statement(["started_at"], "usage_sums", where, f"ORDER BY 1 {order} LIMIT 1", parameters=filters.parameters())
@@ -114,7 +119,7 @@ def first_and_last(db: sqlite3.Connection, filters: Selection) -> list[str | Non
 
 
 def cache_rewrites(filters: Selection) -> Statement:
-    """What it cost to cache tokens again after a pause."""
+    """Return the query for what it cost to cache tokens again after a pause."""
     columns = [
         "count(*) AS count",
         "coalesce(sum(rewritten_tokens), 0) AS rewritten_tokens",
@@ -142,8 +147,8 @@ def _sums(
 
 
 def _in_order(by: Sequence[str], totals: dict[_Group, ResultRow]) -> list[_Group]:
-    """By the first grouping, and within each of its groups by the next."""
-    costs: defaultdict[_Group, float] = defaultdict(float)  # Of each group, and of each outer group.
+    """Sort the groups by the first grouping, and within that by the next."""
+    costs: defaultdict[_Group, float] = defaultdict(float)  # Outer groups are included.
     for group, row in totals.items():
         for depth in range(len(by)):
             costs[group[: depth + 1]] += row["cost_usd"] or 0
@@ -152,12 +157,13 @@ def _in_order(by: Sequence[str], totals: dict[_Group, ResultRow]) -> list[_Group
         for depth, (grouping, label) in enumerate(zip(by, group, strict=True)):
             if grouping in PERIODS:
                 yield _instant(label), label or ""
-            elif grouping != "branch" or "project" in by[:depth]:  # Else it ranks together with its project, next.
+            # A branch is ranked only together with its project. If that comes later, the ranking happens there.
+            elif grouping != "branch" or "project" in by[:depth]:
                 yield -costs[group[: depth + 1]], repr(group[: depth + 1])
 
     return sorted(totals, key=lambda group: list(ranks(group)))
 
 
 def _instant(period: str | None) -> float:
-    """Dates sort as text. Hours do not, where clocks are put back."""
+    """Return a sort key for an hour or a window. Those do not sort as text when clocks are put back, but dates do."""
     return datetime.fromisoformat(period).timestamp() if period and "T" in period else float("-inf")

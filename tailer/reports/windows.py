@@ -1,6 +1,7 @@
-"""The five-hour windows that subscriptions are limited by, as far as the requests here show them.
+"""Work out the five-hour windows that limit a subscription, from the requests in this database.
 
-The first request after one window opens the next, at the mark before it. Times are milliseconds since the epoch.
+The first request after a window opens the next one. That starts at the request's time, rounded down to `START_STEP`.
+Times are milliseconds since the epoch.
 """
 
 import sqlite3
@@ -23,7 +24,7 @@ _FIRST_REQUEST = "SELECT bucket FROM requests WHERE bucket >= ? ORDER BY bucket 
 
 
 def starts(db: sqlite3.Connection, since: int = BEFORE_ALL) -> Iterator[int]:
-    """No window may be open at `since`."""
+    """Yield the start of each window from `since` on. No window may be open at that time."""
     while (first := _first_request(db, since)) is not None:
         start = first - first % (START_STEP if first >= START_STEP_SINCE else HOUR_MS)
         yield start
@@ -31,6 +32,7 @@ def starts(db: sqlite3.Connection, since: int = BEFORE_ALL) -> Iterator[int]:
 
 
 def open_window_start(db: sqlite3.Connection, now: int) -> int | None:
+    """Return the start of the window that is open at `now`, or None."""
     for start in starts(db, _end_of_last_pause(db, now)):
         if now < start + LENGTH:
             return start if start <= now else None
@@ -38,14 +40,14 @@ def open_window_start(db: sqlite3.Connection, now: int) -> int | None:
 
 
 def register_window_of(db: sqlite3.Connection, zone: tzinfo | None) -> None:
-    """Add the SQL function `window_of(time)`, which gives the start of the last window that had opened by then."""
+    """Add the SQL function `window_of(time)`, which returns the start of the last window that had opened by then."""
     all_starts = list(starts(db))
 
     @cache
     def window_of(time: str | None) -> str | None:
         if (time_ms := milliseconds(time)) is None:
             return None
-        opened = bisect_right(all_starts, time_ms)  # Unlogged usage has only a rough time, and opens none.
+        opened = bisect_right(all_starts, time_ms)  # Unlogged usage has only a rough time, and opens no window.
         start = in_zone(utc_text(all_starts[opened - 1] if opened else time_ms - time_ms % START_STEP), zone)
         return start.isoformat(timespec="minutes") if start else None
 
@@ -53,13 +55,13 @@ def register_window_of(db: sqlite3.Connection, zone: tzinfo | None) -> None:
 
 
 def _end_of_last_pause(db: sqlite3.Connection, time: int) -> int:
-    """No window outlasts five hours without a request, so what came before such a pause need not be read."""
+    """Return the end of the last pause of five hours. No window is open then, so earlier requests need not be read."""
     while (earlier := _first_request(db, time - LENGTH)) is not None and earlier < time:
         time = earlier
     return time
 
 
 def _first_request(db: sqlite3.Connection, since: int) -> int | None:
-    """To the bucket, since each window begins and ends on one."""
+    """Return the start of the first bucket that has a request. That is exact enough: windows are whole buckets."""
     row = db.execute(_FIRST_REQUEST, [since // BUCKET_MS]).fetchone()
     return row[0] * BUCKET_MS if row else None

@@ -1,4 +1,4 @@
-"""`usage`, asked of the team store. It reads the daily sums where they can answer, and else the rows."""
+"""Report usage from the team database. The daily sums are used where they are enough, and else the single rows."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, tzinfo
@@ -20,7 +20,7 @@ _PERIODS = {
     "month": "to_char({time}, 'YYYY-MM')",
 }
 _IN_DAILY_SUMS = {"developer", "day", "week", "month", "project", "model"}
-_UNSUPPORTED = {"window": "a window belongs to one account", "agent-type": "a subagent's type does not travel"}
+_UNSUPPORTED = {"window": "a window belongs to one account", "agent-type": "a subagent's type is not pushed"}
 _PROJECTS = "SELECT DISTINCT project FROM team.daily_sums WHERE project IS NOT NULL ORDER BY 1"
 _SEES_ALL = """
     SELECT NOT row_security_active('team.developers') OR pg_has_role(reader_role, 'USAGE') FROM team.setup
@@ -36,7 +36,7 @@ def parse_filters(
     zone: tzinfo | None,
     if_empty: Callable[[str], None],
 ) -> Selection:
-    """A team has no one local time, so days are UTC's unless a zone is named."""
+    """Return the filters for what a user typed. A team has no single local time, so the default zone is UTC."""
     days = date_filters(since, until, zone or UTC, if_empty)
     if project is None:
         return days
@@ -47,7 +47,7 @@ def parse_filters(
 
 
 def usage(server: Server, by: Sequence[str], filters: Selection) -> list[ResultRow]:
-    """Each row has the keys in `groupings(by)` and in `SUMS`. A developer comes with `last_push`."""
+    """Return rows with the keys in `groupings(by)` and in `SUMS`. A row with a developer also has `last_push`."""
     by = local.groupings(by)
     for grouping in _UNSUPPORTED.keys() & by:
         raise TailerError(f"--team cannot group by {grouping}: {_UNSUPPORTED[grouping]}")
@@ -61,7 +61,7 @@ def usage(server: Server, by: Sequence[str], filters: Selection) -> list[ResultR
         }
         rows = cursor.execute(_query(by, filters), parameters).fetchall()
         last_pushes = _last_pushes(server) if "developer" in by else {}
-    if by == ["developer"]:  # Those who have stopped pushing matter most.
+    if by == ["developer"]:  # List those with no usage too, to show who has stopped pushing.
         silent = last_pushes.keys() - {row["developer"] for row in rows}
         rows += [{"developer": name, **dict.fromkeys(local.SUMS)} for name in silent]
     rows = local.in_order_with_zeros(by, rows)
@@ -91,7 +91,7 @@ def _query(by: Sequence[str], filters: Selection) -> str:
 
 
 def _last_pushes(server: Server) -> dict[str, str | None]:
-    # As a number, since psycopg cannot read a time in every DateStyle that a server may have.
+    # The time is read as a number, since psycopg cannot read a time in every DateStyle that a server may have.
     rows = server.execute("SELECT developer, (1000 * extract(epoch FROM last_push))::bigint FROM team.developers")
     return {developer: utc_text(time_ms) for developer, time_ms in rows}
 

@@ -1,14 +1,14 @@
-"""The geometry of a column chart. The template draws it with plain elements, so that it fits any width."""
+"""Work out the geometry of a column chart. The template draws it with plain elements, so that it fits any width."""
 
 import math
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-STEPS = 4  # Of the value axis, at most.
-LABELS = 6  # Below the columns, at most.
+STEPS = 4  # The value axis has at most this many steps.
+LABELS = 6  # At most this many columns have a label.
 OTHER = "Other"
-STYLES = [f"series{number}" for number in range(1, 8)]  # In charts.css. The last is grey, for `OTHER`.
+STYLES = [f"series{number}" for number in range(1, 8)]  # See charts.css. The last is grey, for `OTHER`.
 
 _DECIMALS = re.compile(r"\.0*[1-9]")
 
@@ -29,7 +29,7 @@ class Tick(NamedTuple):
 class Chart(NamedTuple):
     series: Sequence[str]
     columns: Sequence[Column]
-    top: float  # The value at its full height.
+    top: float  # The value at the top of the chart.
     ticks: Sequence[Tick]
     label_every: int
 
@@ -48,6 +48,6 @@ def chart(
 
 
 def _round_step(least: float) -> float:
-    """1, 2 or 5 times a power of ten."""
+    """Round up to 1, 2 or 5 times a power of ten."""
     power = 10.0 ** math.floor(math.log10(least))
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)

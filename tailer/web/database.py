@@ -1,4 +1,4 @@
-"""The database, as Datasette and the pages read it."""
+"""Give Datasette and the pages read-only access to the database."""
 
 import asyncio
 import math
@@ -25,7 +25,10 @@ DATABASE_NAME = "tailer"
 
 
 class ReadOnlyDatabase(Database):  # type: ignore[misc]
-    """Each read has a connection of its own. So none stays open to grow the WAL, and the file may come or change."""
+    """A database that opens a new connection for each read.
+
+    So no open read makes the WAL grow, and the file can be created or replaced while the server runs.
+    """
 
     def __init__(self, datasette: Datasette, settings: Settings) -> None:
         super().__init__(datasette, path=str(settings.db))
@@ -47,10 +50,10 @@ class ReadOnlyDatabase(Database):  # type: ignore[misc]
         page_size: int | None = None,
         log_sql_errors: bool = True,
     ) -> Results:
-        """Fetch the rows that a person asked for in a process with limits. Datasette sets `truncate` for those."""
+        """Run a query. If a user asked for it, Datasette sets `truncate`, and it runs in a process with limits."""
         if not truncate:
             return await super().execute(sql, params, truncate, custom_time_limit, page_size, log_sql_errors)
-        most_rows = max(self.ds.max_returned_rows, (page_size or 0) + 1)  # The last says whether there is a next page.
+        most_rows = max(self.ds.max_returned_rows, (page_size or 0) + 1)  # One more row shows if there is a next page.
         seconds = min(QUERY_SECONDS, (custom_time_limit or math.inf) / 1000)
         read = partial(fetch, sql=sql, parameters=dict(params or {}), most_rows=most_rows + 1)
         try:

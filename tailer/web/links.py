@@ -1,4 +1,4 @@
-"""The addresses of the pages. Each keeps the dates and the project that the reader chose."""
+"""Build the addresses of the pages. Each keeps the dates and the project that the user chose."""
 
 from typing import NamedTuple
 from urllib.parse import urlencode
@@ -13,15 +13,15 @@ FILTERS = ("since", "until", "project")
 
 class Links(NamedTuple):
     prefix: str
-    arguments: dict[str, str]  # Of the page that is being shown.
-    path: str = ""  # Likewise, after the prefix.
+    arguments: dict[str, str]  # The URL parameters of the current page.
+    path: str = ""  # The path of the current page, after the prefix.
 
     def to(self, path: str, **arguments: object) -> str:
         filters = {name: self.arguments.get(name) for name in FILTERS}
         return self._address(path, filters | arguments)
 
     def here(self, **changes: object) -> str:
-        """An argument that is set to None is dropped."""
+        """Return the address of this page with some arguments changed. An argument that is set to None is dropped."""
         return self._address(self.path, self.arguments | changes)
 
     def session(self, session_id: str, below: str = "", /, **arguments: object) -> str:

@@ -1,4 +1,4 @@
-"""Transcript text as HTML. None of it becomes an element, an image, or a link other than to the web or mail."""
+"""Render transcript text as HTML. The text cannot add elements or images, and can link only to the web or to mail."""
 
 import difflib
 import re
@@ -21,7 +21,7 @@ from tailer.display.export.outline import LONGEST_MARKDOWN
 from tailer.reports import ResultRow
 
 LONGEST_COLOURED = 10_000  # Characters of code. Colouring is slow.
-MOST_LINES_COMPARED = 500  # Comparing takes quadratic time. A longer edit shows as all out, and then all in.
+MOST_LINES_COMPARED = 500  # Comparing takes quadratic time. A longer edit is shown as all removed, then all added.
 
 _SAFE_ADDRESS = re.compile(r"(https?://|mailto:)", re.IGNORECASE)
 _FORMATTER = HtmlFormatter(nowrap=True)
@@ -34,11 +34,11 @@ class DiffLine(NamedTuple):
 
 class Diff(NamedTuple):
     lines: list[DiffLine]
-    length: int  # Of the longer text, before it was cut.
+    length: int  # The length of the longer text before it was cut.
 
 
 class Input(NamedTuple):
-    """A tool call's."""
+    """The input of a tool call, ready to be shown."""
 
     fields: dict[str, str]
     diffs: list[Diff]
@@ -61,7 +61,7 @@ def code(source: str, language: str) -> Markup:
 
 
 def marked(snippet: str, pattern: re.Pattern[str]) -> Markup:
-    """With each match in a `mark`."""
+    """Return the snippet with each match in a `mark` element."""
     html, done = Markup(), 0
     for match in pattern.finditer(snippet):
         html += Markup("{}<mark>{}</mark>").format(snippet[done : match.start()], match[0])
@@ -70,12 +70,12 @@ def marked(snippet: str, pattern: re.Pattern[str]) -> Markup:
 
 
 def with_code_spans(message: str) -> Markup:
-    """Our own messages put commands in backticks."""
+    """Render one of our own messages, in which commands are between backticks."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def input_of(call: ResultRow, longest: int) -> Input:
-    """The texts of an edit become a diff, and a written file one that only adds."""
+    """Return a call's input. An edit becomes a diff, and a written file becomes a diff that only adds lines."""
     arguments = dict(call["input"]) if isinstance(call["input"], dict) else {"input": call["input"]}
     edits = []
     if call["name"] == "Edit" and _is_edit(arguments):
@@ -91,7 +91,7 @@ def input_of(call: ResultRow, longest: int) -> Input:
 
 
 def indented(line: bytes, longest: int) -> str:
-    """The start of an original line, laid out if it is JSON."""
+    """Return the start of an original line, indented if it is JSON."""
     laid_out = line
     with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
         laid_out = orjson.dumps(orjson.loads(line), option=orjson.OPT_INDENT_2)

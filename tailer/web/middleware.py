@@ -1,4 +1,4 @@
-"""The types of the interface between a server and an application."""
+"""Wrap the application: check who may see it, limit the size of its answers, and sanitize its CSV."""
 
 import csv
 import io
@@ -21,7 +21,7 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
 
-# Any port, for a tunnel. Another name could be a site's own, pointed at this machine.
+# Any port is allowed, for a tunnel. Any other name is refused: a website could point its own name at this machine.
 _OWN_HOST = re.compile(rb"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _POLICY = (
     b"default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
@@ -31,19 +31,22 @@ _HEADERS = {
     b"content-security-policy": _POLICY,
     b"x-content-type-options": b"nosniff",
     b"referrer-policy": b"no-referrer",  # The address holds the token.
-    b"cache-control": b"no-store",  # What `forget` erases must not live on in the browser's files.
+    b"cache-control": b"no-store",  # What `forget` erases must not stay in the browser's cache.
 }
 
 LONGEST_CELL = 2048  # Characters that Datasette shows of a value in HTML.
-LARGEST_CSV_MIB = 100  # Where Datasette ends a streamed CSV file.
+LARGEST_CSV_MIB = 100  # Datasette ends a streamed CSV file at this size.
 
 _request_limits: ContextVar[AnswerLimits] = ContextVar("answer_limits")
 
-_NUMBER = re.compile(r"-[\d.]+(e[-+]\d+)?")  # Only a negative one looks like a formula.
+_NUMBER = re.compile(r"-[\d.]+(e[-+]\d+)?")  # Only a negative number looks like a formula.
 
 
 def guarded(app: App, prefix: str) -> App:
-    """`prefix` is the secret start of every path."""
+    """Refuse each request that does not come from the owner of the database, and add the security headers.
+
+    Only the owner may read the file, so only the owner may see the page. `prefix` is the secret start of every path.
+    """
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -75,10 +78,13 @@ def _refusal(scope: Scope, prefix: bytes) -> Response | None:
 
 
 def answer_limits() -> AnswerLimits:
+    """Return how much a query on Datasette's pages may fetch for the current request."""
     return _request_limits.get(AnswerLimits())
 
 
 def with_answer_limits(app: App) -> App:
+    """Choose the answer limits of each request. They depend on the format that it asks for."""
+
     async def wrapper(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             _request_limits.set(_limits_for(scope))
@@ -89,14 +95,15 @@ def with_answer_limits(app: App) -> App:
 
 def _limits_for(scope: Scope) -> AnswerLimits:
     arguments = parse_qs(scope["query_string"].decode(errors="replace"))
-    if "_stream" in arguments and "sql" not in arguments:  # A whole view, which is fetched a thousand rows at a time.
+    if "_stream" in arguments and "sql" not in arguments:  # A whole view is fetched 1,000 rows at a time.
         return AnswerLimits(largest=LARGEST_CSV_MIB << 20)
     if "_format" in arguments or "." in scope["path"].rpartition("/")[2]:
         return AnswerLimits()
-    return AnswerLimits(longest_text=2 * LONGEST_CELL)  # More than is shown, so that Datasette marks the cut.
+    return AnswerLimits(longest_text=2 * LONGEST_CELL)  # Fetch more than is shown, so that Datasette marks the cut.
 
 
 def with_sanitized_csv(app: App) -> App:
+    """Keep the cells of Datasette's CSV from becoming formulas, as the commands do for theirs."""
     csv.field_size_limit(sys.maxsize)
 
     async def wrapper(scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,4 +1,4 @@
-"""What Datasette is told. Only `tailer serve` registers these hooks, so a plain `datasette` is not changed."""
+"""Configure Datasette. Only `tailer serve` registers these hooks, so a plain `datasette` is not changed."""
 
 import sys
 from collections.abc import Callable
@@ -37,7 +37,7 @@ def datasette_for(settings: Settings, prefix: str) -> Datasette:
             "sql_time_limit_ms": round(1000 * QUERY_SECONDS),
             "truncate_cells_html": middleware.LONGEST_CELL,
             "max_csv_mb": middleware.LARGEST_CSV_MIB,
-            "suggest_facets": False,  # That tries a query for each column.
+            "suggest_facets": False,  # Suggesting them would run a query for each column.
         },
     )
     datasette.remove_database("_memory")
@@ -68,4 +68,6 @@ def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
         series_styles=charts.STYLES,
     )
     env.trim_blocks = env.lstrip_blocks = True
-    env.globals["links"] = Links(datasette.setting("base_url"), {})  # For Datasette's own pages, which have no filters.
+    env.globals["links"] = Links(
+        datasette.setting("base_url"), {}
+    )  # Datasette's own pages use this. It has no filters.

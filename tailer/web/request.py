@@ -1,4 +1,4 @@
-"""What a page is given: one snapshot, and what the address asks for."""
+"""Define what a page is given: one snapshot of the database, and the arguments in the address."""
 
 import re
 import sqlite3
@@ -18,7 +18,7 @@ from tailer.web.links import Links
 
 
 class NotFound(TailerError):
-    pass
+    """The address names a session, subagent or node that does not exist."""
 
 
 class PageRequest:
@@ -38,12 +38,12 @@ class PageRequest:
         return int(typed) if re.fullmatch("[0-9]{1,15}", typed) else None
 
     def choice(self, name: str, choices: Collection[str]) -> str:
-        """The first, unless the address names another."""
+        """Return the choice that the address names, or else the first."""
         typed = self.text(name)
         return typed if typed and typed in choices else next(iter(choices))
 
     def session(self) -> ResultRow:
-        """The row of `sessions` that the address names."""
+        """Return the row of the view `sessions` that the address names."""
         try:
             session_id = find_session_id(self.db, self.text("session") or "")
         except TailerError as error:
@@ -60,7 +60,7 @@ class PageRequest:
         return found
 
     def filters(self) -> tuple[Selection | None, ResultRow]:
-        """The filters, and what the form of filters shows. Filters that can match nothing give no filters."""
+        """Return the filters, and the values for their form. If the filters cannot be used, they are None."""
         form: ResultRow = {"projects": all_projects(self.db)}
         try:
             filters = parse_filters(

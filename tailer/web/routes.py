@@ -1,4 +1,4 @@
-"""Which page is where, and what all of them do: read, end the read, and fill a template."""
+"""Map each path to its page. Every page is served in the same way: read, end the read, and fill a template."""
 
 import asyncio
 import sqlite3
@@ -31,7 +31,7 @@ _PAGES: dict[str, tuple[_Page, str]] = {
     _SESSION: (session.page, "session.html"),
     _NODE: (node.page, "node.html"),
 }
-# What an open page fetches, to fill itself in or to stay current.
+# An open page fetches these, to fill itself in or to stay current.
 _FRAGMENTS: dict[str, tuple[_Page, str]] = {
     "/part/notices": (notices.fragment, "fragments/notices.html"),
     "/part/now": (overview.now_fragment, "fragments/now.html"),
@@ -54,7 +54,7 @@ def all_routes() -> list[tuple[str, _View]]:
 
 
 def _with_notices(page: _Page) -> _Page:
-    return lambda request: notices.fragment(request) | page(request)
+    return lambda page_request: notices.fragment(page_request) | page(page_request)
 
 
 def _rendering(page: _Page, template: str) -> _View:

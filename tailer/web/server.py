@@ -1,4 +1,4 @@
-"""Listen on loopback, and say where."""
+"""Run the web server on loopback, and print its address."""
 
 import os
 import secrets
@@ -28,7 +28,7 @@ def serve_until_stopped(settings: Settings, port: int | None, *, open_browser: b
     prefix = f"/{secrets.token_urlsafe(24)}/"
     app = guarded(plugin.datasette_for(settings, prefix).app(), prefix)
     config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=SHUTDOWN_SECONDS)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the folder below is removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # On SIGTERM too, the folder below must be removed.
     with (
         suppress(KeyboardInterrupt),
         _listen(port) as listener,
@@ -42,7 +42,7 @@ def serve_until_stopped(settings: Settings, port: int | None, *, open_browser: b
 
 
 def _listen(port: int | None) -> socket.socket:
-    """With no port given, the usual one if it is free, and else any."""
+    """Open the port. If none is given, use the usual one if it is free, and else any free one."""
     try:
         return socket.create_server((HOST, USUAL_PORT if port is None else port))
     except OSError as error:
@@ -52,7 +52,7 @@ def _listen(port: int | None) -> socket.socket:
 
 
 def _open_in_browser(address: str, private_folder: Path) -> None:
-    """Through a file, since other users can read a browser's arguments."""
+    """Open the address through a private file, because other users can read a browser's arguments."""
     forward = private_folder / "open.html"
     forward.write_text(f'<!doctype html><meta http-equiv="refresh" content="0; url={address}">', encoding="utf-8")
     threading.Thread(target=webbrowser.open, args=[forward.as_uri()], daemon=True).start()

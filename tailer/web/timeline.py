@@ -1,4 +1,4 @@
-"""A stacked chart over time, with a column for each hour, day, week or month."""
+"""Build a stacked chart over time, with a column for each hour, day, week or month."""
 
 import calendar
 from collections import defaultdict
@@ -12,14 +12,14 @@ from tailer.web.links import Links
 
 # If even months need more columns, those with nothing in them are left out.
 _MOST_COLUMNS = {"hour": 48, "day": 100, "week": 100, "month": 100}
-_FIRST_YEAR = "0001"  # That Python has. SQLite has earlier ones.
+_FIRST_YEAR = "0001"  # SQLite has earlier years, but Python does not.
 _LENGTHS = {"hour": timedelta(hours=1), "day": timedelta(1), "week": timedelta(7), "month": timedelta(31)}
 _AXIS_LABELS = {"hour": "%d %b %H:%M", "day": "%d %b", "week": "%d %b %Y", "month": "%b %Y"}
 _HOVER_LABELS = {"hour": "%d %b %Y, %H:%M", "day": "%a %d %b %Y", "week": "Week of %d %b %Y", "month": "%B %Y"}
 
 
 class Amount(NamedTuple):
-    period: str | None  # As `reports.periods` labels it.
+    period: str | None  # A label from `reports.periods`.
     series: str
     value: float
 
@@ -30,13 +30,13 @@ class Timeline(NamedTuple):
 
     @property
     def unit(self) -> str:
-        """The finest that fits."""
+        """Return the shortest unit that does not need too many columns."""
         return next((unit for unit in _LENGTHS if self._fits(unit)), "month")
 
     def chart(
         self, amounts: Iterable[Amount], links: Links, format_value: Callable[[float], str], *, finest_step: float
     ) -> charts.Chart:
-        """A click on a column narrows the page to its days."""
+        """Return the chart. A click on a column filters the page to that column's days."""
         series, by_start = _stacked(amounts)
         starts = sorted({*by_start, *(self._all_starts() if self._fits("month") else ())})
         columns = [self._column(start, series, by_start.get(start, {}), links, format_value) for start in starts]
@@ -73,7 +73,7 @@ class Timeline(NamedTuple):
 
 
 def timeline(filters: Selection, first_activity: str | None, last_activity: str | None) -> Timeline:
-    """Over the dates that were chosen, as far as the present. Where none was, over the activity."""
+    """Return the span of the chosen dates, up to the present. Where no date was chosen, use that of the activity."""
     now = datetime.now(UTC)
     bounds = filters.parameters()
     first, last = (datetime.fromisoformat(time) if time else now for time in (first_activity, last_activity))
@@ -86,12 +86,12 @@ def timeline(filters: Selection, first_activity: str | None, last_activity: str 
 
 
 def _wall_clock(time: datetime) -> datetime:
-    within_reach = min(max(time, datetime(1000, 1, 1, tzinfo=UTC)), datetime(9000, 1, 1, tzinfo=UTC))
-    return within_reach.astimezone().replace(tzinfo=None)
+    clamped = min(max(time, datetime(1000, 1, 1, tzinfo=UTC)), datetime(9000, 1, 1, tzinfo=UTC))
+    return clamped.astimezone().replace(tzinfo=None)
 
 
 def _stacked(amounts: Iterable[Amount]) -> tuple[list[str], dict[datetime, dict[str, float]]]:
-    """The series by size, the smallest of them merged, and their values in each period."""
+    """Return the series, the largest first, and their values in each period. The smallest are merged into `OTHER`."""
     dated = [amount for amount in amounts if amount.value and (amount.period or "") >= _FIRST_YEAR]
     totals: defaultdict[str, float] = defaultdict(float)
     for amount in dated:

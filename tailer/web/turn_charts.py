@@ -1,4 +1,4 @@
-"""The context size and the cost of each turn of a session."""
+"""Build the charts of the context size and the cost of each turn of a session."""
 
 import math
 from bisect import bisect_right
@@ -10,8 +10,8 @@ from tailer.reports import ResultRow
 from tailer.web import charts
 from tailer.web.links import Links
 
-MOST_COLUMNS = 500  # Beyond that, several turns share one.
-LONGEST_PROMPT = 70  # Characters, on hover.
+MOST_COLUMNS = 500  # With more turns than this, several share a column.
+LONGEST_PROMPT = 70  # Characters of a prompt that a tooltip shows.
 
 
 class TurnCharts(NamedTuple):
@@ -22,8 +22,10 @@ class TurnCharts(NamedTuple):
     labels: dict[int, str]  # What each prompt cost, by node id.
 
 
-def of(turns: Sequence[ResultRow], compaction_times: Sequence[str], session_id: str, links: Links) -> TurnCharts:
-    """`turns` are in order of time."""
+def turn_charts(
+    turns: Sequence[ResultRow], compaction_times: Sequence[str], session_id: str, links: Links
+) -> TurnCharts:
+    """Return the charts for these turns, which have to be in order of time."""
     starts = [turn["started_at"] or "" for turn in turns]
     compacted = {max(0, bisect_right(starts, time) - 1) for time in compaction_times}
     size = max(1, math.ceil(len(turns) / MOST_COLUMNS))

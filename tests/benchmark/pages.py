@@ -1,4 +1,4 @@
-"""How long each page takes on a small store and on a large one, in Chromium and at the server."""
+"""Measure how long each page takes on a small database and on a large one, in Chromium and at the server."""
 
 import statistics
 import time
@@ -39,7 +39,7 @@ def one_session(projects, nodes):
 
 @contextmanager
 def served(home, projects):
-    """The site, and the names that fill in its addresses."""
+    """Serve the projects. Yield the site, and the names that fill in its addresses."""
     tailer = Tailer(home, projects)
     finish(tailer.sync())
     most_expensive = "SELECT {0} FROM token_usage GROUP BY 1 ORDER BY sum(cost_usd) DESC LIMIT 1"
@@ -49,10 +49,10 @@ def served(home, projects):
 
 
 def load_times(page, site, path):
-    """Milliseconds until Chromium has loaded the page, and for the server's answer alone."""
+    """Return the milliseconds until Chromium has loaded the page, and those for the server's answer alone."""
     page.goto(site.address + path)
     in_browser = page.evaluate(LOADED_MS)
-    page.locator(".awaiting-turns").wait_for(state="detached")  # Or it would slow the next.
+    page.locator(".awaiting-turns").wait_for(state="detached")  # That fetch would slow the next measurement.
     page.goto("about:blank")
     begin = time.perf_counter()
     site.get(path)
@@ -60,7 +60,10 @@ def load_times(page, site, path):
 
 
 def row(name, page, path, pair):
-    """The two take turns, since a machine's speed drifts. The first run warms the caches."""
+    """Print one row of the table.
+
+    The two sites take turns, since a machine's speed drifts. The first run is a warm-up.
+    """
     runs = [[], []]
     for _ in range(RUNS + 1):
         for (site, names), times in zip(pair, runs, strict=True):

@@ -1,4 +1,4 @@
-"""How long a person waits at the prompt, beside the least that any Python program with a database can take."""
+"""Measure how long each command takes, compared with a Python program that only imports sqlite3 and json."""
 
 import json
 import sys
@@ -12,9 +12,9 @@ COMMANDS = ["statusline", "usage", "usage --by project", "sessions --limit 10", 
 
 def report(tailer, runs):
     ((session_id,),) = query(tailer.db, "SELECT session_id FROM session_usage ORDER BY requests DESC LIMIT 1")
-    (told := tailer.home / "told.json").write_text(json.dumps({"session_id": session_id}))
+    (stdin := tailer.home / "stdin.json").write_text(json.dumps({"session_id": session_id}))
     launches = {f'python -c "{FLOOR}"': partial(started, [sys.executable, "-c", FLOOR], tailer.home)}
-    launches |= {f"tailer {command}": partial(tailer.start, *command.split(), stdin=told) for command in COMMANDS}
+    launches |= {f"tailer {command}": partial(tailer.start, *command.split(), stdin=stdin) for command in COMMANDS}
     medians = median_seconds([lambda launch=launch: finish(launch()) for launch in launches.values()], runs)
     if " session · " not in (tailer.home / "log").read_text():
         raise SystemExit("the status line did not get as far as the database")

@@ -39,7 +39,7 @@ def test_old_generations_side_files_and_torn_lines_count_once_wherever_chunks_en
 @pytest.mark.parametrize(
     "text", ['say "cheese"', "C:\\new\\table", "two\nlines", "収穫 😀", "a.*[b", "-rf /", "\\d+\\.py"]
 )
-def test_text_is_found_in_each_spelling(world, text):
+def test_text_is_found_however_it_is_escaped(world, text):
     plain, escaped = jsonl(user("u", text)), json.dumps(user("v", text)).replace("/", "\\/").encode()
     world.write(MAIN, plain + jsonl(escaped, user("w", json.dumps({"inner": text}))))
     world.write(SAVED, text.encode())
@@ -48,7 +48,7 @@ def test_text_is_found_in_each_spelling(world, text):
 
 
 @pytest.mark.parametrize("text", ["then", "The", "t.e", "a\\bc", "end of"])
-def test_nothing_else_passes_for_it(world, text):
+def test_similar_text_does_not_match(world, text):
     world.load(user("u", "the\nabc end\nof"))
     assert files(world, text) == {}
 

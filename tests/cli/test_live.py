@@ -1,4 +1,4 @@
-"""`now` and `statusline`."""
+"""Test `now` and `statusline`."""
 
 import json
 import lzma
@@ -23,7 +23,7 @@ WITHOUT_A_DATABASE = "Opus · 42% context"
 
 @pytest.fixture
 def at_work(world, monkeypatch):
-    """In a zone where it is about noon, so that the day cannot change under the test."""
+    """Load a recent session, in a zone where it is about noon, so that the day cannot change during the test."""
     monkeypatch.setenv("TZ", f"XXX{time.gmtime().tm_hour - 12:+}")
     time.tzset()
     t = minutes_ago(1.1)
@@ -31,8 +31,8 @@ def at_work(world, monkeypatch):
     world.load(user("u", "Sow", t=t), *calls, assistant("a", "Sown.", t=t, usage=tokens(200_000)))
 
 
-def status_line(world, told, *flags, **variables):
-    data = told if isinstance(told, bytes) else json.dumps(told).encode()
+def status_line(world, client_input, *flags, **variables):
+    data = client_input if isinstance(client_input, bytes) else json.dumps(client_input).encode()
     command = [*TAILER, *world.arguments("statusline", *flags)]
     environment = os.environ | {"COLUMNS": "200"} | variables
     done = subprocess.run(command, input=data, capture_output=True, env=environment, timeout=PATIENCE)
@@ -93,7 +93,7 @@ def test_the_clients_own_cost_stands_in_for_ours(world):
 
 
 @pytest.mark.parametrize(
-    "told",
+    "client_input",
     [
         b"",
         b"\xff not json",
@@ -102,10 +102,10 @@ def test_the_clients_own_cost_stands_in_for_ours(world):
         rb'{"session_id": "\ud800", "model": {"display_name": "\u001b[2J\n"}, "cost": {"total_cost_usd": 1e308}}',
         b'{"session_id": 7, "model": "x", "rate_limits": {"five_hour": {"used_percentage": "9", "resets_at": []}}}',
     ],
-    ids=lambda told: repr(told[:20]),
+    ids=lambda client_input: repr(client_input[:20]),
 )
-def test_bad_input_costs_only_its_own_part(world, at_work, told):
-    assert status_line(world, told).startswith("$1.00 today")
+def test_bad_input_costs_only_its_own_part(world, at_work, client_input):
+    assert status_line(world, client_input).startswith("$1.00 today")
 
 
 def test_a_database_or_config_that_cannot_be_used_costs_only_its_own_part(world, at_work):

@@ -290,8 +290,8 @@ def test_show(world):
     printed = world.cli("show", "Sundays").stdout
     landmarks = ["24.0k │", "┃ Why does", "▸ Bash pytest -k schedule", "✗ 1 failed", "↳ subagent scout · Explore"]
     landmarks += ["API error 529 overloaded_error", "compact, manual, 24.4k → 2.0k", "Sundays are watered"]
-    places = [printed.index(landmark) for landmark in landmarks]
-    assert places == sorted(places)
+    indexes = [printed.index(landmark) for landmark in landmarks]
+    assert indexes == sorted(indexes)
     assert "Find the schedule" in world.cli("show", SESSION[:4], "--agent", "scout").stdout
     assert world.json("show", SESSION)["turns"][1]["tool_calls"][0]["input"] == {"command": "pytest -k schedule"}
     assert world.cli("show", SESSION, "--raw").stdout_bytes == (world.root / MAIN).read_bytes()
@@ -323,7 +323,7 @@ def in_terminal(arguments, **variables):
         try:
             while data := os.read(ours, 65536):
                 printed += data
-        except OSError:  # How Linux says that the other end has closed.
+        except OSError:  # This is how Linux says that the other end has closed.
             pass
     os.close(ours)
     return printed.decode().replace("\r\n", "\n")

@@ -16,7 +16,7 @@ REPOSITORY = Path(__file__).parents[2]
 
 @pytest.fixture
 def systemctl(tmp_path, monkeypatch):
-    """A stand-in that only notes its calls."""
+    """Install a fake `systemctl` that only records its calls."""
     (program := tmp_path / "bin" / "systemctl").parent.mkdir()
     program.write_text('#!/bin/sh\necho "$@" >> "$0.calls"\n')
     program.chmod(0o755)
@@ -87,7 +87,7 @@ def test_systemd_accepts_the_units(systemctl, tmp_path, team_config):
 
 @pytest.fixture
 def launchctl(tmp_path, monkeypatch):
-    """A stand-in for macOS's, which refuses the first `bootstrap` as it does while an agent is still stopping."""
+    """Install a fake `launchctl`. It refuses the first `bootstrap`, as the real one does while an agent is stopping."""
     (program := tmp_path / "bin" / "launchctl").parent.mkdir()
     refuse_once = '[ "$1" != bootstrap ] || [ -e "$0.refused" ] || { : > "$0.refused"; echo busy >&2; exit 5; }'
     program.write_text(f'#!/bin/sh\necho "$@" >> "$0.calls"\n{refuse_once}\n')

@@ -1,4 +1,4 @@
-"""What a command loads decides how fast it starts."""
+"""Test what each command imports, since that decides how fast it starts."""
 
 import re
 import subprocess

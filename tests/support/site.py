@@ -1,4 +1,4 @@
-"""A real `tailer serve`, and a real Chromium."""
+"""Start a real `tailer serve` and a real Chromium."""
 
 import os
 import shutil
@@ -33,7 +33,7 @@ class Site(NamedTuple):
         return urlsplit(self.address).path
 
     def request(self, path, method="GET", **headers):
-        """`path` is the whole of it."""
+        """Send a request. `path` includes the secret prefix."""
         connection = HTTPConnection(urlsplit(self.address).netloc)
         try:
             connection.request(method, path, headers=headers)

@@ -46,7 +46,7 @@ def comparable(rows):
     ],
     ids=" ".join,
 )
-def test_each_grouping_that_travels_gives_the_local_report(store, pushed, filters):
+def test_each_grouping_that_is_pushed_gives_the_local_report(store, pushed, filters):
     for by in *([name] for name in TRAVELLING), ["month", "model"], ["project", "day"]:
         arguments = [*(f"--by={name}" for name in by), *filters]
         assert comparable(store.json(*arguments)) == comparable(pushed.json("usage", *arguments)) != [], by
@@ -80,7 +80,7 @@ def test_a_member_is_told_that_it_sees_only_itself(store, pushed):
 
 def test_what_cannot_be_asked(store, pushed):
     assert "one account" in store.usage("--by", "window", status=1).stderr
-    assert "does not travel" in store.usage("--by", "agent-type", status=1).stderr
+    assert "is not pushed" in store.usage("--by", "agent-type", status=1).stderr
     assert "the nearest: garden" in store.usage("--project", "gardn", status=1).stderr
     assert store.json("--project", "gardn") == []
     assert "need --team" in cli("usage", "--by", "developer", status=2).stderr

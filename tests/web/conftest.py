@@ -9,7 +9,7 @@ expect.set_options(timeout=1000 * PATIENCE)
 
 @pytest.fixture(scope="package")
 def shared_server(tmp_path_factory):
-    """It takes seconds to start, so all tests share one. Its database is a link, which it follows at each read."""
+    """Start one server for all tests, since that takes seconds. Its database is a link, followed at each read."""
     folder = tmp_path_factory.mktemp("server")
     with serving(folder / "link.db", folder) as site:
         yield site, folder / "link.db"
@@ -33,7 +33,7 @@ def browser(tmp_path_factory):
 
 @pytest.fixture
 def page(browser, site):
-    """Any error in a script, refusal by the policy, dialog or request to another host fails the test."""
+    """Open a page. A script error, a refusal by the policy, a dialog or a request to another host fails the test."""
     context = browser.new_context(base_url=site.address, viewport={"width": 1200, "height": 800})
     context.set_default_timeout(1000 * PATIENCE)
     page = context.new_page()

@@ -1,4 +1,4 @@
-"""The overview, the lists and the tools, in Chromium. What they show is compared with the views of single rows."""
+"""Test the overview, the lists and the tools in Chromium. Their figures are compared with the views of single rows."""
 
 import re
 

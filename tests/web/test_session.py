@@ -1,4 +1,4 @@
-"""A session's page, in Chromium."""
+"""Test a session's page in Chromium."""
 
 import re
 import time
@@ -184,7 +184,7 @@ def test_an_open_session_grows_and_the_reader_keeps_their_place(world, page, spa
     expect(page.locator(".call")).to_have_attribute("open", "")
     expect(node(page, "Question 26")).to_contain_text("$0.27")
 
-    world.append(MAIN, jsonl(*turns(27, 40)))  # Past the end of the excerpt.
+    world.append(MAIN, jsonl(*turns(27, 40)))  # Past the end of the page.
     scroll_on_to(page, "Answer 39")
     assert page.locator(".node .markdown").all_inner_texts() == [f"Answer {n}" for n in range(40)]
     world.append(MAIN, jsonl(user("again", "Once more", parent="a38")))

@@ -1,4 +1,4 @@
-"""`tailer export`: a session as an outline, and the outline as Markdown or HTML."""
+"""Export a session: first build its outline, then write that as Markdown or HTML."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,6 @@ from tailer.reports import ResultRow
 
 
 def document(session: ResultRow, file_format: str) -> Iterator[str]:
-    """In pieces. `session` is from `whole_session`, and the format is `md` or `html`."""
+    """Yield the document in pieces. `session` comes from `whole_session`, and the format is `md` or `html`."""
     write = html.write if file_format == "html" else markdown.write
     return (f"{piece}\n" for piece in write(outline(session)))

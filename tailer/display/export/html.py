@@ -1,4 +1,4 @@
-"""An export as one HTML file that runs no script and loads nothing."""
+"""Write an export as one HTML file that runs no script and loads nothing."""
 
 from collections.abc import Iterator
 from html import escape
@@ -21,7 +21,7 @@ _HEAD = """<!doctype html>
 <body>
 <h1>{title}</h1>"""
 
-# HTML, links and images stay the text that they were written as.
+# HTML, links and images are not rendered: they stay plain text.
 _MARKDOWN = MarkdownIt("js-default").disable(["link", "image", "autolink", "reference"])
 
 
@@ -36,7 +36,7 @@ def write(document: Document) -> Iterator[str]:
 
 
 def _section(section: Section) -> Iterator[str]:
-    """What people and Claude said is open, and the rest is folded."""
+    """Yield a section. What the user and Claude said is open, and all else is folded."""
     is_folded = section.parts and section.role not in ("person", "claude")
     outer, heading = ("details", "summary") if is_folded else ("section", "h2")
     yield f'<{outer} class="{section.role}"><{heading}>{escape(section.heading)}</{heading}>'

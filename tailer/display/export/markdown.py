@@ -1,4 +1,4 @@
-"""An export as Markdown. Whatever renders it, nothing from a transcript becomes HTML, an image or a script."""
+"""Write an export as Markdown. In any renderer, nothing from a transcript becomes HTML, an image or a script."""
 
 import re
 from collections.abc import Iterator
@@ -14,14 +14,14 @@ _UNSAFE_SCHEME = re.compile(r"(?!https?:|mailto:)[a-z][a-z0-9+-]*:", re.IGNORECA
 
 
 class _PermissiveParser(MarkdownIt):
-    """It takes any address for a link, as the most careless renderer would."""
+    """A parser that accepts any address as a link, as the most careless renderer would."""
 
     def validateLink(self, url: str) -> bool:
         return True
 
 
 _PARSERS = (_PermissiveParser("commonmark"), _PermissiveParser("commonmark").enable("table"))
-_DEEPEST_PARSED = _PARSERS[0].options["maxNesting"] - 1  # What lies deeper is passed over unseen.
+_DEEPEST_PARSED = _PARSERS[0].options["maxNesting"] - 1  # The parser skips anything that is nested deeper.
 
 
 def write(document: Document) -> Iterator[str]:
@@ -47,7 +47,7 @@ def _section(section: Section, depth: int) -> Iterator[str]:
 def _text(part: Text) -> Iterator[str]:
     if part.label:
         yield f"{_escaped(part.label)}:\n"
-    # In a quote, a reply cannot leave a code block open, or pass its headings off as ours.
+    # In a quote, a reply cannot leave a code block open, and its headings cannot be mistaken for ours.
     quoted = "\n".join(f"> {line}".rstrip() for line in part.text.split("\n")) if part.is_markdown else None
     yield f"{quoted if quoted and _is_harmless(quoted) else _fenced(part.text)}\n"
 
@@ -58,7 +58,7 @@ def _is_harmless(markdown: str) -> bool:
     for parser in _PARSERS:  # A table splits code at a `|`, so what is code depends on the renderer.
         found: dict[str, Any] = {}
         tokens = [token for block in parser.parse(markdown, found) for token in (block, *(block.children or ()))]
-        if any(map(_is_risky, tokens)) or found.get("references"):  # A definition would reach into other replies.
+        if any(map(_is_risky, tokens)) or found.get("references"):  # A link definition would affect other replies.
             return False
     return True
 

@@ -1,4 +1,4 @@
-"""What an export holds, in whichever format. Its text has no control characters, but is not escaped."""
+"""Build the outline of an export, which is the same in each format. Its text is sanitized, but not escaped."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 from tailer.display import formatting, text, wording
 from tailer.reports import ResultRow
 
-DEEPEST_SUBAGENT = 10  # Those below come at the end.
+DEEPEST_SUBAGENT = 10  # Subagents that are nested deeper come at the end of the document.
 LONGEST_MARKDOWN = 200_000  # Characters. Longer text is shown as it is, since parsing is slow.
 
 Role = Literal["person", "claude", "aside", "call", "failure", "subagent"]
 
 
 class Text(NamedTuple):
-    """As it was typed or printed, unless it `is_markdown`."""
+    """A block of text. It is shown exactly as it is, unless `is_markdown` is set."""
 
     text: str
     label: str = ""
@@ -33,7 +33,7 @@ class Document(NamedTuple):
 
 
 def outline(session: ResultRow) -> Document:
-    """`session` is from `whole_session`."""
+    """Return the outline of a session that comes from `whole_session`."""
     unplaced = wording.by_starting_call(session["subagents"])
     sections = list(_thread(session["turns"], unplaced, depth=0))
     while unplaced:
@@ -44,7 +44,7 @@ def outline(session: ResultRow) -> Document:
 
 
 def _thread(nodes: Sequence[ResultRow], unplaced: dict[str | None, list[ResultRow]], depth: int) -> Iterator[Section]:
-    """Each subagent is taken out of `unplaced` at the call that started it."""
+    """Yield the sections of a thread. Each subagent moves from `unplaced` to the call that started it."""
     for node in nodes:
         if section := _node(node):
             yield section

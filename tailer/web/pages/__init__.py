@@ -1,1 +1,1 @@
-"""Each page and each part of one, as a function from a `PageRequest` to what its template shows."""
+"""Each page and each fragment is a function that takes a `PageRequest` and returns the data for its template."""

@@ -1,4 +1,4 @@
-"""What is not a page. Each reads what it needs, and returns a function that writes it once the read has ended."""
+"""Serve files. Each function reads what it needs, and returns a function that responds after the read has ended."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""One node with nothing cut short, and the lines that it came from."""
+"""Show one node in full, with the original lines that it came from."""
 
 from tailer.reports import ResultRow
 from tailer.reports.archived import original_line, saved_output
@@ -13,7 +13,7 @@ def page(request: PageRequest) -> ResultRow:
 
 
 def lines_fragment(request: PageRequest) -> ResultRow:
-    """A call's result has a line of its own."""
+    """Return the node's original line, and the lines of the results of its tool calls."""
     node = request.node(request.number("node"))
     result_ids = dict.fromkeys(filter(None, (call["result_node_id"] for call in node["tool_calls"])))
     nodes = [node, *(request.node(result_id) for result_id in result_ids)]

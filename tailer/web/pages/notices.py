@@ -1,4 +1,4 @@
-"""What a reader has to know about the data: that there is none, that it is still coming, or that it is old."""
+"""Tell the user if the database is empty, is still being filled, or is out of date."""
 
 import time
 

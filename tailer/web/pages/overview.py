@@ -1,4 +1,4 @@
-"""What is happening now, and where the money went."""
+"""Show what is happening now, and where the money went."""
 
 import sqlite3
 from collections import Counter
@@ -14,7 +14,7 @@ from tailer.transcript.projects import last_part
 from tailer.web.request import PageRequest
 from tailer.web.timeline import Amount, timeline
 
-MOST_EXPENSIVE = 8
+RANKING_LENGTH = 8
 STACKS = {"model": "Model", "project": "Project", "class": "Token class"}
 
 _LEFT_OUT = ("unlogged_cost_usd", "unlogged_tokens", "unpriced_requests")
@@ -28,7 +28,7 @@ def page(request: PageRequest) -> ResultRow:
     is_any_left_out = any(figures["total"][name] for name in _LEFT_OUT)
     left_out = usage.split(["model"], filters, _LEFT_OUT)
     rankings = {
-        name: usage.most_expensive(name, filters, MOST_EXPENSIVE) for name in ("project", "session", "skill", "mcp")
+        name: usage.most_expensive(name, filters, RANKING_LENGTH) for name in ("project", "session", "skill", "mcp")
     }
     return {
         **form,
@@ -43,7 +43,7 @@ def page(request: PageRequest) -> ResultRow:
 
 
 def now_fragment(request: PageRequest) -> ResultRow:
-    """The filters do not apply: a window is the whole account's."""
+    """Return the open window and the active sessions. The filters do not apply: a window covers the whole account."""
     moment = datetime.now(UTC)
     overview = now.overview(request.db, moment)
     window_start = milliseconds(overview["window"]["started_at"]) if overview["window"] else None
@@ -91,7 +91,7 @@ def _by_grouping(request: PageRequest, filters: Selection, unit: str, grouping: 
 
 
 def _distinct_names(labels: set[str], shorten: Callable[[str], str]) -> dict[str, str]:
-    """A label stays whole where its short form would also be another's."""
+    """Map each label to its short form. A label stays whole if another has the same short form."""
     uses = Counter(map(shorten, labels))
     return {
         label: text.one_line(shorten(label) if uses[shorten(label)] == 1 else label) or "(none)" for label in labels
@@ -99,7 +99,7 @@ def _distinct_names(labels: set[str], shorten: Callable[[str], str]) -> dict[str
 
 
 def totals(db: sqlite3.Connection, filters: Selection, more_sums: Sequence[str] = ()) -> ResultRow:
-    """For fragments/totals.html. `more_sums` are read in the same pass."""
+    """Return the four figures at the top of the overview and of a session. `more_sums` are read in the same query."""
     total_sql = usage.in_all(filters, (*usage.SUMS, *more_sums, "cache_hit_rate"))
     rewrites_sql = usage.cache_rewrites(filters)
     sums = total_sql.row(db)

@@ -1,4 +1,4 @@
-"""Search, as the command does."""
+"""Show the same hits as `tailer search`."""
 
 from tailer.reports import ResultRow
 from tailer.reports.search import matching, search
@@ -6,7 +6,7 @@ from tailer.reports.terms import pattern_of, terms_of
 from tailer.transcript.content import KINDS_WITH_TEXT
 from tailer.web.request import PageRequest
 
-USUAL_HITS = 20
+DEFAULT_HITS = 20
 MOST_HITS = 500
 
 
@@ -17,7 +17,7 @@ def page(request: PageRequest) -> ResultRow:
     if not filters or not terms:
         return form
     kinds = [kind for kind in KINDS_WITH_TEXT if kind == request.text("kind")]
-    limit = min(request.number("limit") or USUAL_HITS, MOST_HITS)
+    limit = min(request.number("limit") or DEFAULT_HITS, MOST_HITS)
     hits = search(request.db, terms, filters, request.settings, limit=limit, kinds=kinds)
     return form | {
         "hits": hits,

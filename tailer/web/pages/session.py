@@ -1,4 +1,4 @@
-"""One session or subagent: its totals, its turns, and an excerpt of the conversation."""
+"""Show one session or subagent: its totals, its turns, and a page of its conversation."""
 
 from tailer.display import wording
 from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
@@ -7,13 +7,12 @@ from tailer.reports.conversation import compaction_times, turns
 from tailer.reports.paging import NodeFilter
 from tailer.reports.resume import resume_command
 from tailer.reports.selection import Selection
-from tailer.web import turn_charts
 from tailer.web.pages.overview import totals
 from tailer.web.request import NotFound, PageRequest
+from tailer.web.turn_charts import turn_charts
 
-MOST_REQUESTS_AT_ONCE = 300  # The turns of a longer session take a while to add up, and follow the page.
-
-NODES_BEFORE = 3  # The one that the page opens at.
+MOST_REQUESTS_AT_ONCE = 300  # The turns of a longer session are slow to add up, so they are loaded later.
+NODES_BEFORE = 3  # A page starts this many nodes before the one that `node` names.
 LATEST_NODES = 20
 
 
@@ -35,7 +34,7 @@ def turns_fragment(request: PageRequest) -> ResultRow:
     statement = turns(session_id)
     compactions = compaction_times(request.db, session_id)
     return {
-        "turns": turn_charts.of(statement.rows(request.db), compactions, session_id, request.links),
+        "turns": turn_charts(statement.rows(request.db), compactions, session_id, request.links),
         "turns_sql": statement,
         "turns_address": request.links.session(session_id, "/turns"),
     }
@@ -59,7 +58,11 @@ def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
 
 
 def nodes_fragment(request: PageRequest) -> ResultRow:
-    """`node` opens it at that node, in whichever thread. `first` names its first node, and `at=end` gives the last."""
+    """Return one page of the conversation.
+
+    The argument `node` opens the page at that node, in whichever thread it is. `first` names the first node of the
+    page, and `at=end` asks for the last page.
+    """
     session_id = request.session()["session_id"]
     with_bookkeeping = bool(request.text("bookkeeping"))
     node_filter = NodeFilter(session_id, request.text("agent"), with_bookkeeping, also=request.number("also"))
@@ -91,7 +94,7 @@ def _page_of_nodes(
         "node_page": node_page,
         "subagents": wording.by_starting_call(started),
         "other_subagents": subagents.without_call(request.db, node_filter.session_id) if is_end_of_main_thread else [],
-        "view": {  # The arguments that links within the conversation keep.
+        "view": {  # Links within the conversation keep these arguments.
             "agent": node_filter.agent_id,
             "rewound": int(shows_rewound),
             "bookkeeping": int(node_filter.with_bookkeeping),

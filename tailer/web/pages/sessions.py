@@ -1,4 +1,4 @@
-"""The list of sessions."""
+"""Show the list of sessions."""
 
 import math
 

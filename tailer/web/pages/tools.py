@@ -1,4 +1,4 @@
-"""How the tools fared, and the API's errors."""
+"""Show the outcomes and durations of tool calls, and the API errors."""
 
 from collections import Counter
 from functools import partial
@@ -30,7 +30,7 @@ def page(request: PageRequest) -> ResultRow:
 
 
 def _by_kind(rows: list[ResultRow]) -> list[ResultRow]:
-    """The chart's rows, added up over time. The commonest comes first."""
+    """Add up the errors of all periods by kind, the most common first."""
     errors: Counter[str] = Counter()
     gave_up: Counter[str] = Counter()
     for row in rows:

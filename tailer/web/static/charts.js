@@ -1,4 +1,4 @@
-// Values on hover and on focus, and arrow keys among a chart's columns.
+// Show a chart's values on hover and on focus, and let the arrow keys move between its columns.
 
 const MARGIN = 8;
 const tip = Object.assign(document.createElement("div"), { className: "tip", hidden: true });

@@ -1,4 +1,4 @@
-// Small conveniences. The pages work without them.
+// Make the Copy button work, and tidy the address. The pages can be used without this script.
 
 document.addEventListener("click", async ({ target }) => {
   if (target.dataset.copies) {

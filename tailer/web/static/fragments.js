@@ -1,8 +1,8 @@
 // Fill in the page, and keep it current.
 //
-// A `.fragment` is an element that the server renders alone, at its `data-src`. It is stale if it is `data-empty`, or if the
-// data changed since it was fetched. One that is stale is fetched when it comes near the screen, or at once if it is
-// `data-eager`. Any element that the server sends after it is the placeholder of the next fragment.
+// A `.fragment` is an element that the server can render alone, at its `data-src`. It is stale if it is `data-empty`,
+// or if the data has changed since it was fetched. A stale fragment is fetched when it comes near the screen, or at
+// once if it is `data-eager`. If the server sends a second element, that is the placeholder of the next fragment.
 
 import { morph } from "./morph.js";
 
@@ -67,13 +67,13 @@ async function load(fragment) {
 // The first node on the screen stays where it is, unless the top of the page is in view.
 function keepingScrollPosition(change) {
   const top = (node) => node.getBoundingClientRect().top;
-  const read = [...document.querySelectorAll(".node")].find((node) => node.getBoundingClientRect().bottom > 0);
-  const before = read && top(read);
+  const anchor = [...document.querySelectorAll(".node")].find((node) => node.getBoundingClientRect().bottom > 0);
+  const before = anchor && top(anchor);
   change();
-  if (read?.isConnected && scrollY > 0) scrollBy(0, top(read) - before);
+  if (anchor?.isConnected && scrollY > 0) scrollBy(0, top(anchor) - before);
 }
 
-// The turns of a long session come after its first nodes do.
+// In a long session, the turns are loaded later than the first nodes.
 function showCostsOfTurns() {
   const costs = JSON.parse(document.getElementById("turns")?.dataset.costs ?? "{}");
   for (const label of document.querySelectorAll("[data-cost-of]")) {

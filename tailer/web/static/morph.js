@@ -1,4 +1,4 @@
-// Make an element like a fresh copy of itself, and touch only what differs.
+// Update an element to match a fresh copy of it, and change only what differs.
 // So what is open stays open, and the focus and the selection stay where they are.
 
 export function morph(old, fresh) {
