@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 from tailer import __version__
 from tailer.mcp import bounds, tools
 from tailer.mcp.server import server_for
-from tailer.reports import paging
+from tailer.reports import threads
 from tests.support import garden
 from tests.support.records import AGENT, SESSION, assistant, attached, tokens, tool, user
 from tests.support.world import PATIENCE, PUBLIC, TAILER, until
@@ -108,16 +108,16 @@ async def test_pages_have_the_nodes_and_turn_costs_of_show(world):
 
 
 async def test_a_page_does_not_load_the_whole_session(world, monkeypatch):
-    def with_details(db, nodes, original=paging.with_details):
+    def with_details(db, nodes, original=threads.with_details):
         loaded.extend(nodes)
         return original(db, nodes)
 
     loaded = []
-    monkeypatch.setattr(paging, "with_details", with_details)
+    monkeypatch.setattr(threads, "with_details", with_details)
     world.load(*(assistant(f"a{n}") for n in range(1000)))
     async with asking(server_for(world.settings())) as ask:
         page = await ask("read_session", session=SESSION, start=500)
-    assert len(page["nodes"]) <= len(loaded) <= bounds.MOST_ROWS + paging.PAGE_LENGTH
+    assert len(page["nodes"]) <= len(loaded) <= bounds.MOST_ROWS + threads.PAGE_LENGTH
 
 
 def test_the_server_has_the_version_of_the_package(world):

@@ -14,7 +14,7 @@ from tailer import database
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.mcp import bounds
-from tailer.reports import ResultRow, conversation, paging, schema, usage
+from tailer.reports import ResultRow, conversation, schema, threads, usage
 from tailer.reports.age import data_age
 from tailer.reports.names import find_session_id
 from tailer.reports.query import QUERY_SECONDS
@@ -73,18 +73,18 @@ class Tools:
         with self._reading() as db:
             session_id = find_session_id(db, session)
             thread = conversation.summary(db, session_id, agent_id) | {"agent_id": agent_id}
-            node_filter = paging.NodeFilter(session_id, agent_id, with_rewound=False)
+            node_filter = threads.NodeFilter(session_id, agent_id, with_rewound=False)
             if around is not None:
                 start = _start_around(db, node_filter, around)
             turn_costs = conversation.turn_costs(db, session_id) if agent_id is None else {}
-            nodes = paging.nodes_from(db, node_filter, start)
+            nodes = threads.nodes_from(db, node_filter, start)
             shown, has_more = bounds.first_rows(_in_brief(node, turn_costs.get(node["id"])) for node in nodes)
             return self._answer(
                 {
                     "session": bounds.shortened({key: thread[key] for key in _THREAD_KEYS}, 100),
                     "start": start,
                     "next_start": start + len(shown) if has_more else None,
-                    "length": paging.count(db, node_filter),
+                    "length": threads.count(db, node_filter),
                     "nodes": shown,
                 }
             )
@@ -148,8 +148,8 @@ def _check(names: list[str], choices: tuple[str, ...]) -> None:
         raise ToolError(f"choose from {', '.join(choices)}")
 
 
-def _start_around(db: sqlite3.Connection, node_filter: paging.NodeFilter, node_id: int) -> int:
-    index = paging.index_of(db, node_filter, node_id)
+def _start_around(db: sqlite3.Connection, node_filter: threads.NodeFilter, node_id: int) -> int:
+    index = threads.index_of(db, node_filter, node_id)
     if index is None:
         raise TailerError(f"node {node_id} was rewound, or is in another thread: give the hit's session and agent_id")
     return max(0, index - NODES_BEFORE)

@@ -1,9 +1,10 @@
-"""Report what the database holds, what takes its space, and how far it is behind the transcripts on disk."""
+"""Report what the database holds, what takes its space, and how far the writer has come."""
 
 import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from tailer import __version__
 from tailer.archive import catalog, forgotten
@@ -51,6 +52,11 @@ _CONTENT_BYTES = f"""
             AS tool_text,
         (SELECT coalesce(sum(length(block)), 0) FROM nodes_fts_data)
             + (SELECT coalesce(sum(length(block)), 0) FROM unspaced_fts_data) AS search_index
+"""
+
+_FILES_OF_SESSION = """
+    SELECT count(*), total(g.id), total(g.size), count(missing_since)
+    FROM catalog JOIN generations AS g ON g.id = generation_id WHERE session_id = ?
 """
 
 
@@ -124,3 +130,35 @@ def _space(db: sqlite3.Connection, size_on_disk: int) -> dict[str, int]:
     in_use = total_bytes(db) - free_bytes(db)
     parts["tool_text"] = min(parts["tool_text"], in_use - parts["archive"] - parts["search_index"])
     return parts | {"other_rows": in_use - sum(parts.values()), "free": max(0, size_on_disk - in_use)}
+
+
+class Backfill(NamedTuple):
+    files_read: int
+    files: int
+    is_running: bool
+
+
+def backfill(db: sqlite3.Connection, db_path: Path) -> Backfill | None:
+    """Return the progress of the backfill, or None if every known file has been read."""
+    if unread := catalog.count_unread(db):
+        files = catalog.count_readable(db)
+        return Backfill(files - unread, files, lock.is_held(db_path))
+    return None
+
+
+def bytes_to_reparse(db: sqlite3.Connection) -> int | None:
+    """Return how much of the archive has to be parsed again, or None if all rows are up to date."""
+    return parser_settings.bytes_left(db) if parser_settings.any_marked(db) else None
+
+
+def is_empty(db: sqlite3.Connection) -> bool:
+    return not db.execute("SELECT 1 FROM node_rows LIMIT 1").fetchone()
+
+
+def last_node_id(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT value FROM counters WHERE name = 'node'").fetchone()[0])
+
+
+def session_fingerprint(db: sqlite3.Connection, session_id: str) -> tuple[float, ...]:
+    """Return numbers that change when a file of the session appears, grows, is rewritten or goes missing."""
+    return tuple(db.execute(_FILES_OF_SESSION, [session_id]).fetchone())

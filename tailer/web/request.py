@@ -10,7 +10,7 @@ from datasette.utils.asgi import Request
 from tailer.config import Settings
 from tailer.display.formatting import local_time
 from tailer.errors import TailerError
-from tailer.reports import ResultRow, paging, sessions
+from tailer.reports import ResultRow, sessions, threads
 from tailer.reports.names import all_projects, find_session_id
 from tailer.reports.selection import Selection, parse_filters
 from tailer.transcript.fields import utc_text
@@ -54,7 +54,7 @@ class PageRequest:
         return session
 
     def node(self, node_id: int | None, session_id: str | None = None) -> ResultRow:
-        found = paging.node(self.db, node_id or 0)
+        found = threads.node(self.db, node_id or 0)
         if not found or session_id not in (None, found["session_id"]):
             raise NotFound(f"There is no node {node_id} here.")
         return found

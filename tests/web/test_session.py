@@ -6,7 +6,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from tailer.reports.paging import PAGE_LENGTH
+from tailer.reports.threads import PAGE_LENGTH
 from tailer.web.pages.session import MOST_REQUESTS_AT_ONCE
 from tailer.web.turn_charts import MOST_COLUMNS
 from tests.support import garden

@@ -3,7 +3,7 @@
 import time
 
 from tailer.display import formatting
-from tailer.reports import ResultRow, progress
+from tailer.reports import ResultRow, status
 from tailer.reports.age import data_age
 from tailer.web.request import PageRequest
 
@@ -15,7 +15,7 @@ def fragment(request: PageRequest) -> ResultRow:
     session_id = request.text("session")
     age = data_age(request.settings.db)
     notices = [
-        _EMPTY if progress.is_empty(request.db) else None,
+        _EMPTY if status.is_empty(request.db) else None,
         _progress_notice(request),
         None if age.has_daemon else formatting.no_daemon_note(age.caught_up_at),
     ]
@@ -28,16 +28,16 @@ def fragment(request: PageRequest) -> ResultRow:
 
 def _fingerprint(request: PageRequest, session_id: str | None) -> str:
     if session_id:
-        return str(progress.session_fingerprint(request.db, session_id))
+        return str(status.session_fingerprint(request.db, session_id))
     minute = time.time() // 60  # The overview counts down the minutes of the open window.
-    return str((progress.last_node_id(request.db), minute))
+    return str((status.last_node_id(request.db), minute))
 
 
 def _progress_notice(request: PageRequest) -> str | None:
-    if backfill := progress.backfill(request.db, request.settings.db):
+    if backfill := status.backfill(request.db, request.settings.db):
         state = "is under way" if backfill.is_running else "was stopped"
         files = formatting.counted(backfill.files, "file")
         return f"A backfill {state}: {backfill.files_read:,} of {files} read. Totals are not final."
-    if (bytes_left := progress.bytes_to_reparse(request.db)) is not None:
+    if (bytes_left := status.bytes_to_reparse(request.db)) is not None:
         return f"Stored rows are being brought up to date, with {formatting.size(bytes_left)} to go."
     return None

@@ -2,11 +2,11 @@
 
 from tailer.display import wording
 from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
-from tailer.reports import ResultRow, paging, subagents, usage
+from tailer.reports import ResultRow, subagents, threads, usage
 from tailer.reports.conversation import compaction_times, turns
-from tailer.reports.paging import NodeFilter
 from tailer.reports.resume import resume_command
 from tailer.reports.selection import Selection
+from tailer.reports.threads import NodeFilter
 from tailer.web.pages.overview import totals
 from tailer.web.request import NotFound, PageRequest
 from tailer.web.turn_charts import turn_charts
@@ -22,7 +22,7 @@ def page(request: PageRequest) -> ResultRow:
     shown |= _head(request, node_filter.agent_id)
     if not node_filter.agent_id and shown["total"]["requests"] <= MOST_REQUESTS_AT_ONCE:
         shown |= turns_fragment(request)
-    return shown | {"earlier_ids": paging.ids_before(request.db, node_filter, shown["first"], paging.PAGE_LENGTH)}
+    return shown | {"earlier_ids": threads.ids_before(request.db, node_filter, shown["first"], threads.PAGE_LENGTH)}
 
 
 def head_fragment(request: PageRequest) -> ResultRow:
@@ -44,7 +44,7 @@ def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
     session = request.session()
     session_id = session["session_id"]
     filters = Selection(session_id=session_id, agent_id=agent_id)
-    if agent_id and not paging.has_thread(request.db, session_id, agent_id):
+    if agent_id and not threads.has_thread(request.db, session_id, agent_id):
         raise NotFound(f"This session has no subagent {agent_id}.")
     figures = totals(request.db, filters, usage.CLASS_COSTS)
     return {
@@ -69,13 +69,13 @@ def nodes_fragment(request: PageRequest) -> ResultRow:
     shows_rewound = bool(request.text("rewound"))
     first_id = request.number("first")
     if wanted := request.number("node"):
-        target = request.node(paging.shown_with(request.db, wanted), session_id)
+        target = request.node(threads.shown_with(request.db, wanted), session_id)
         node_filter = node_filter._replace(agent_id=target["agent_id"], also=target["id"])
         shows_rewound = shows_rewound or target["is_rewound"]
-        before = paging.ids_before(request.db, node_filter, _location(target), NODES_BEFORE)
+        before = threads.ids_before(request.db, node_filter, _location(target), NODES_BEFORE)
         first_id = before[-1] if before else target["id"]
     elif request.text("at") == "end":
-        latest = paging.ids_before(request.db, node_filter, LAST_LOCATION, LATEST_NODES)
+        latest = threads.ids_before(request.db, node_filter, LAST_LOCATION, LATEST_NODES)
         first_id = latest[-1] if latest else None
     return _page_of_nodes(request, node_filter, first_id, shows_rewound=shows_rewound)
 
@@ -84,7 +84,7 @@ def _page_of_nodes(
     request: PageRequest, node_filter: NodeFilter, first_id: int | None, *, shows_rewound: bool
 ) -> ResultRow:
     first = _location(request.node(first_id, node_filter.session_id)) if first_id else FIRST_LOCATION
-    node_page = paging.page(request.db, node_filter, first)
+    node_page = threads.page(request.db, node_filter, first)
     started = subagents.started_by(request.db, node_filter.session_id, node_filter.agent_id, node_page.nodes)
     is_end_of_main_thread = not node_page.next_id and not node_filter.agent_id
     return {
