@@ -18,8 +18,8 @@ from tailer import config
 from tailer.display import formatting, text
 from tailer.reports import ResultRow, usage
 from tailer.reports.age import data_age
+from tailer.reports.filters import Filters
 from tailer.reports.now import last_request, open_window, spent_today
-from tailer.reports.selection import Selection
 from tailer.store.connection import limit_time, open_read_only, snapshot
 from tailer.store.format import FORMAT, format_of
 from tailer.transcript.fields import Json, mapping, number, storable
@@ -91,7 +91,7 @@ def _look_up(session_id: str, config_file: str | None, path: str | None, now: da
             limit_time(db, QUERY_SECONDS)
             session = None
             if session_id:
-                session = usage.spent(db, Selection(session_id=session_id)) | last_request(db, session_id)
+                session = usage.spent(db, Filters(session_id=session_id)) | last_request(db, session_id)
             today, window = spent_today(db, now), open_window(db, now)
         age = data_age(settings.db)
         return _Figures(session, today, window, None if age.has_daemon else formatting.as_of(age.caught_up_at))

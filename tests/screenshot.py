@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmark.measure import started
-from tests.support.records import assistant, jsonl, minutes_ago, running_total, titled, tokens, used, user
+from tests.support.records import assistant, cost_snapshot, jsonl, minutes_ago, titled, tokens, used, user
 from tests.support.site import chromium, serving
 from tests.support.world import TAILER, World
 
@@ -28,7 +28,7 @@ def session(chance, number, minutes_since_its_end):
     for n in range(count):
         usage = tokens(6, 600, 1800, 20_000 + 900 * n) if n else tokens(6, 600, 21_000)
         lines.append(assistant(f"{number}-{n}", "Done.", t=start + 40 * n, model=model, usage=usage))
-    lines.append(running_total(used(90_000, 3000), "claude-haiku-4-5", started=start))
+    lines.append(cost_snapshot(used(90_000, 3000), "claude-haiku-4-5", started=start))
     return jsonl(*(line | {"sessionId": f"s{number}", "cwd": f"/home/ada/{project}"} for line in lines))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tailer.sources.layout import Role, printable, role, transcript_of_sidecar
-from tailer.sources.scan import Found
+from tailer.sources.scan import FoundFile
 from tailer.transcript.fields import utc_text
 
 
@@ -75,7 +75,7 @@ def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedF
     return [ArchivedFile(os.fsdecode(name), *rest) for name, *rest in rows]
 
 
-def add(db: sqlite3.Connection, found: Found) -> int:
+def add(db: sqlite3.Connection, found: FoundFile) -> int:
     """Insert a file and return its id. The caller has to begin its first generation."""
     (file_id,) = db.execute(
         """INSERT INTO catalog (raw_path, name, path, source, kind, session_id, agent_id)

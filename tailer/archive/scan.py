@@ -54,7 +54,7 @@ class Finder:
     def __init__(self, texts: Collection[str]) -> None:
         # JSON writes a line break as a backslash and a letter, and the letter remains after normalizing.
         self._normalized = {
-            (text, escapes.bare(spelling.encode()))
+            (text, escapes.normalize(spelling.encode()))
             for text in texts
             for spelling in (text, json.dumps(text, ensure_ascii=False)[1:-1])
         }

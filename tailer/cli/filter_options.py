@@ -10,7 +10,7 @@ import click
 from tailer.cli.options import text_argument
 from tailer.display.text import one_line
 from tailer.errors import TailerError
-from tailer.reports.selection import DATE_FORMATS, Selection, days_named, parse_filters, refuse, zone_named
+from tailer.reports.filters import DATE_FORMATS, Filters, days_named, parse_filters, refuse, zone_named
 
 
 def _date(value: str) -> str:
@@ -36,7 +36,7 @@ project = click.option("--project", metavar="PATH", type=text_argument, help="A 
 session = click.option("--session", metavar="SESSION", type=text_argument, help="Only in this session.")
 
 
-def parse(db: sqlite3.Connection, options: dict[str, Any], *, is_for_a_program: bool) -> Selection:
+def parse(db: sqlite3.Connection, options: dict[str, Any], *, is_for_a_program: bool) -> Filters:
     return parse_filters(db, **options, if_empty=if_empty(is_for_a_program=is_for_a_program))
 
 

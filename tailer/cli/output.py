@@ -131,7 +131,7 @@ def left_out(total: ResultRow) -> Iterator[str]:
         amount = (
             f"{formatting.dollars(total['unlogged_cost_usd'])} and {formatting.tokens(total['unlogged_tokens'])} tokens"
         )
-        yield f"Unlogged: {amount} more, which only Claude Code's own totals show."
+        yield f"Unlogged: {amount} more, which only Claude Code's cost snapshots show."
         yield style("Some calls, such as titles and prompt suggestions, are not in the transcripts.", dim=True)
     if unpriced := total["unpriced_requests"]:
         yield f"Cost leaves out {formatting.counted(unpriced, 'unpriced request')}; `tailer status` names the models."

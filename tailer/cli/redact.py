@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tailer import database
-from tailer.cli import asking, output
+from tailer.cli import output, prompts
 from tailer.cli.options import with_settings
 from tailer.cli.output import Column
 from tailer.config import Settings
@@ -38,14 +38,14 @@ def redact(settings: Settings, arguments: tuple[str, ...], yes: bool) -> None:
     if arguments:  # click's own error message would print them.
         raise click.UsageError("give the strings on stdin or at the prompt: an argument stays in the shell's history")
     database.require(settings.db)
-    strings = asking.read_strings()
+    strings = prompts.read_strings()
     dry_runs = dry_runs_of(settings, strings)
     if refusals := [f"string {number} {found.refusal}" for number, found in enumerate(dry_runs, 1) if found.refusal]:
         raise TailerError(f"nothing was redacted: {'. And '.join(refusals)}")
     for number, found in enumerate(dry_runs, 1):
         _print_dry_run(number, found)
     if not yes:  # Ask before taking the lock, so that the daemon is not paused meanwhile.
-        asking.confirm(
+        prompts.confirm(
             f"Mask {formatting.counted(len(strings), 'string')} permanently, here and in all that is read later?"
         )
     redact_and_report(settings, dry_runs)

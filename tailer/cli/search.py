@@ -83,7 +83,7 @@ def _search_archive(
             filters = filter_options.parse(db, options, is_for_a_program=as_json or as_csv)
             files = search_archive(db, wanted, filters, if_damaged)[:limit]
         if not print_data(COLUMNS, files, as_json, as_csv):
-            _print_files_holding(wanted, files)
+            _print_files_containing(wanted, files)
 
 
 def _print_hits(hits: Sequence[ResultRow], pattern: re.Pattern[str]) -> None:
@@ -96,7 +96,7 @@ def _print_hits(hits: Sequence[ResultRow], pattern: re.Pattern[str]) -> None:
         click.echo("No matches.")
 
 
-def _print_files_holding(wanted: str, files: Sequence[ResultRow]) -> None:
+def _print_files_containing(wanted: str, files: Sequence[ResultRow]) -> None:
     for file in files:
         times = formatting.times(file["matches"])
         where = text.dotted(

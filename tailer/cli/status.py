@@ -70,7 +70,7 @@ def _settings_of(arguments: config.Arguments) -> tuple[config.Settings, str | No
     except TailerError as error:
         from tailer.config.follower import with_last_good_settings
 
-        settings = arguments.laid_over(config.defaults())
+        settings = arguments.applied_to(config.defaults())
         if not lock.daemon(settings.db):  # A daemon may still run on a database that only the broken file names.
             raise TailerError(with_last_good_settings(error)) from None
         return settings, with_last_good_settings(error)

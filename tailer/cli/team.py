@@ -75,7 +75,7 @@ def push(settings: Settings, dry_run: bool, dsn: str | None) -> None:
     if pushed.refusals:
         refused = f"The team database refused {counted(len(pushed.refusals), 'row')}; the first: {pushed.refusals[0]}"
         click.echo(one_line(refused), err=True)
-    click.echo(f"Pushed {_amount(pushed.rows, pushed.hours)}." if pushed.has_news else "Nothing new to push.")
+    click.echo(f"Pushed {_amount(pushed.rows, pushed.hours)}." if pushed.has_changes else "Nothing new to push.")
 
 
 def usage(
@@ -121,9 +121,9 @@ def _dsn(settings: Settings, flag: str | None) -> str | None:
 @contextmanager
 def _connected(settings: Settings, flag: str | None, *, as_administrator: bool = False) -> Iterator["Server"]:
     with needing_extra("team"):
-        from tailer.team.server import connected, store
+        from tailer.team.server import connected, connected_as_member
     dsn = _dsn(settings, flag)
     if dsn is None:
         raise TailerError("which team database? Give --dsn, or set `dsn` under [team] in the config")
-    with connected(dsn) if as_administrator else store(dsn) as server:
+    with connected(dsn) if as_administrator else connected_as_member(dsn) as server:
         yield server

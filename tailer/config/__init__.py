@@ -62,7 +62,7 @@ class Arguments(NamedTuple):
 
         return file.read(self.config_path(), defaults())
 
-    def laid_over(self, settings: Settings) -> Settings:
+    def applied_to(self, settings: Settings) -> Settings:
         """Return the settings, overridden by these arguments."""
         labels = {root.folder(): root.label for root in settings.roots}
         chosen = tuple(Root(folder, labels.get(Root(folder).folder())) for folder in map(absolute_path, self.roots))
@@ -72,7 +72,7 @@ class Arguments(NamedTuple):
 def load(config: str | None = None, db: str | None = None, roots: Sequence[str] = ()) -> Settings:
     """Return the defaults, overridden by the config file and then by the arguments."""
     arguments = Arguments(config, db, roots)
-    return arguments.laid_over(arguments.load_file())
+    return arguments.applied_to(arguments.load_file())
 
 
 def defaults() -> Settings:

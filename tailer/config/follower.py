@@ -24,7 +24,7 @@ class ConfigFollower:
         self._changed_at: float | None = None
         self._in_file = self._in_file_at_start = arguments.load_file()
         self._is_broken = False
-        self.settings = arguments.laid_over(self._in_file)  # The last good settings.
+        self.settings = arguments.applied_to(self._in_file)  # The last good settings.
         self.problem: str | None = None  # Why some or all of the file is not applied.
 
     def has_changed(self) -> bool:
@@ -47,7 +47,7 @@ class ConfigFollower:
         return True
 
     def _apply(self, in_file: Settings) -> None:
-        settings = self._arguments.laid_over(in_file)._replace(db=self.settings.db)
+        settings = self._arguments.applied_to(in_file)._replace(db=self.settings.db)
         if self._names_another_database(in_file):  # Its new roots and removed exclusions are meant for that database.
             exclude = tuple(dict.fromkeys(self.settings.exclude + settings.exclude))
             settings = settings._replace(roots=self.settings.roots, exclude=exclude)

@@ -36,7 +36,7 @@ def mark_outdated(db: sqlite3.Connection, line_limit: int) -> None:
     )
 
 
-def mark(db: sqlite3.Connection, generation_ids: Iterable[int]) -> None:
+def mark_stale(db: sqlite3.Connection, generation_ids: Iterable[int]) -> None:
     """Mark these generations as stale from their start."""
     db.executemany(
         f"UPDATE generations SET parser_version = ?, stale_from = start, stale_skipping = 0 WHERE id = ? AND {_PARSED}",
@@ -44,7 +44,7 @@ def mark(db: sqlite3.Connection, generation_ids: Iterable[int]) -> None:
     )
 
 
-def any_marked(db: sqlite3.Connection) -> bool:
+def any_stale(db: sqlite3.Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM generations WHERE stale_from IS NOT NULL").fetchone())
 
 

@@ -68,7 +68,7 @@ def store_batch(db: sqlite3.Connection, batch: Batch) -> None:
         learn_session(db, outcome.before, outcome.after)
 
 
-def derive_now(
+def parse_stale_now(
     db: sqlite3.Connection, transaction: Callable[[], AbstractContextManager[None]], only: Collection[int] | None = None
 ) -> None:
     """Parse all that is stale, for a command that cannot leave this work to the daemon."""
@@ -88,7 +88,7 @@ def learn_session(db: sqlite3.Connection, before: Checkpoint, after: Checkpoint)
     if after.session_id != before.session_id:
         catalog.set_session(db, after.file_id, after.session_id)
         without_session = session_files.generations_with_lines_of(db, None)
-        parser_settings.mark(db, without_session.intersection(generations.of_file(db, after.file_id)))
+        parser_settings.mark_stale(db, without_session.intersection(generations.of_file(db, after.file_id)))
 
 
 def _parse_next(db: sqlite3.Connection, checkpoint: Checkpoint) -> Parsed:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Collection
 
 from tailer.derive import parser_settings
-from tailer.sources.scan import Found
+from tailer.sources.scan import FoundFile
 from tailer.transcript.fields import utc_text
 
 _DAY = 86_400  # Seconds.
@@ -43,7 +43,7 @@ def toggle(db: sqlite3.Connection, generation_ids: Collection[int]) -> None:
     parameters = [{"id": generation_id} for generation_id in generation_ids]
     db.executemany("UPDATE generations SET is_thin = NOT is_thin WHERE id = :id", parameters)
     db.executemany(_NOTE_FREED, parameters)
-    parser_settings.mark(db, generation_ids)
+    parser_settings.mark_stale(db, generation_ids)
 
 
 def freed(db: sqlite3.Connection) -> int:
@@ -58,7 +58,7 @@ def set_nothing_freed(db: sqlite3.Connection) -> None:
     db.execute("UPDATE counters SET value = 0 WHERE name = 'thinned'")
 
 
-def looks_quiet(found: Found, days: int | None) -> bool:
+def looks_quiet(found: FoundFile, days: int | None) -> bool:
     """Guess from its age whether a new file is quiet, so that it is parsed only once. `due_to_toggle` corrects it."""
     return days is not None and found.modified_ns / 1e9 < _quiet_since(days)
 

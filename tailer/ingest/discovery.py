@@ -13,7 +13,7 @@ from tailer.ingest.backlog import Backlog
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import printable
 from tailer.sources.reader import Position
-from tailer.sources.scan import Found, Scan
+from tailer.sources.scan import FoundFile, Scan
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -69,13 +69,13 @@ class Discovery:
     def _scan(self) -> Scan:
         return Scan(self._settings.roots, self._exclusions.names_folder)
 
-    def _queue_changed(self, changed: dict[Found, KnownFile], *, live: bool) -> list[Found]:
+    def _queue_changed(self, changed: dict[FoundFile, KnownFile], *, live: bool) -> list[FoundFile]:
         wanted = self._exclusions.without_excluded(changed)
         for found in wanted:
             self._backlog.add(changed[found].id, found.size - changed[found].size, live=live)
         return wanted
 
-    def _add_new(self, new: list[Found], *, live: bool) -> list[Found]:
+    def _add_new(self, new: list[FoundFile], *, live: bool) -> list[FoundFile]:
         """Add new files to the catalog, oldest first. Their ids decide who owns a request that a fork repeats."""
         db = self._writer.db
         wanted = self._exclusions.without_excluded(found for found in new if not forgotten.has_file(db, found.name))

@@ -41,7 +41,7 @@ class Ingester:
 
     @property
     def has_work(self) -> bool:
-        return bool(self._backlog) or self._may_have_to_thin or parser_settings.any_marked(self._db)
+        return bool(self._backlog) or self._may_have_to_thin or parser_settings.any_stale(self._db)
 
     @property
     def links(self) -> set[str]:
@@ -77,7 +77,7 @@ class Ingester:
 
     def log_if_rows_are_stale(self) -> None:
         """Tell the user if archived lines have to be parsed again. The daemon skips this when it retries."""
-        if parser_settings.any_marked(self._db):
+        if parser_settings.any_stale(self._db):
             log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
 
     def note_if_caught_up(self) -> None:

@@ -60,4 +60,4 @@ def _repair(writer: Writer, generation_id: int, path: str) -> None:
             reparse.give_up(db, generation_id, damage)
         else:
             generations.set_damaged_at(db, generation_id, None)
-            parser_settings.mark(db, [generation_id])  # An upgrade may have skipped it because of the damage.
+            parser_settings.mark_stale(db, [generation_id])  # An upgrade may have skipped it because of the damage.

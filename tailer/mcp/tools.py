@@ -16,11 +16,11 @@ from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.reports import ResultRow, conversation, schema, threads, usage
 from tailer.reports.age import data_age
+from tailer.reports.filters import DATE_FORMATS, parse_filters
 from tailer.reports.names import find_session_id
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.query_process import AnswerLimits, read_in_process
 from tailer.reports.search import search
-from tailer.reports.selection import DATE_FORMATS, parse_filters
 from tailer.reports.terms import terms_of
 from tailer.store import failures
 from tailer.store.connection import limit_time

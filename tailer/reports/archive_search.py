@@ -8,8 +8,8 @@ from tailer.archive.scan import Finder, IfDamaged, Occurrence
 from tailer.derive.reread import node_at
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
+from tailer.reports.filters import Filters
 from tailer.reports.search import snippet_around
-from tailer.reports.selection import Selection
 from tailer.transcript import escapes
 from tailer.transcript.fields import utc_text
 
@@ -25,15 +25,15 @@ _GENERATIONS = """
 """
 
 
-def search_archive(db: sqlite3.Connection, text: str, filters: Selection, if_damaged: IfDamaged) -> list[ResultRow]:
+def search_archive(db: sqlite3.Connection, text: str, filters: Filters, if_damaged: IfDamaged) -> list[ResultRow]:
     """Return one row for each file that contains the text. The file with the latest match comes first."""
-    if not SHORTEST <= len(escapes.bare(text.encode())) <= LONGEST:
+    if not SHORTEST <= len(escapes.normalize(text.encode())) <= LONGEST:
         raise TailerError(f"give from {SHORTEST} to {LONGEST:,} bytes to look for; backslashes do not count")
-    return files_holding(db, [text], filters, if_damaged)[text]
+    return files_containing(db, [text], filters, if_damaged)[text]
 
 
-def files_holding(
-    db: sqlite3.Connection, texts: Collection[str], filters: Selection, if_damaged: IfDamaged
+def files_containing(
+    db: sqlite3.Connection, texts: Collection[str], filters: Filters, if_damaged: IfDamaged
 ) -> dict[str, list[ResultRow]]:
     """Return the rows of `search_archive` for each of several texts. The archive is read only once."""
     files: defaultdict[str, dict[str, ResultRow]] = defaultdict(dict)
@@ -49,7 +49,7 @@ def files_holding(
 
 
 def _matches(
-    db: sqlite3.Connection, finder: Finder, filters: Selection, if_damaged: IfDamaged
+    db: sqlite3.Connection, finder: Finder, filters: Filters, if_damaged: IfDamaged
 ) -> Iterator[tuple[sqlite3.Row, Occurrence, str]]:
     """Yield each match that passes the filters, with its generation and its time."""
     parameters = filters.parameters()

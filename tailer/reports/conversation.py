@@ -6,7 +6,7 @@ from itertools import chain
 from tailer.errors import TailerError
 from tailer.reports import ResultRow, subagents, usage
 from tailer.reports.archived import saved_output
-from tailer.reports.selection import Selection
+from tailer.reports.filters import Filters
 from tailer.reports.statement import Statement, statement
 from tailer.reports.threads import IN_THREAD, nodes_of
 
@@ -43,7 +43,7 @@ def summary(db: sqlite3.Connection, session_id: str, agent_id: str | None = None
         **session,
         "title": subagents.title_of(agent),
         "session_title": session["title"],
-        **usage.spent(db, Selection(session_id=session_id, agent_id=agent_id)),
+        **usage.spent(db, Filters(session_id=session_id, agent_id=agent_id)),
     }
 
 
@@ -63,7 +63,7 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
     else:
         report |= rows(_TIMES)[0]
     turn_opened_by = {turn["node_id"]: turn for turn in turns}
-    filters = Selection(session_id=session_id, agent_id=agent_id)
+    filters = Filters(session_id=session_id, agent_id=agent_id)
     class_costs = usage.in_all(filters, usage.CLASS_COSTS).row(db)
     return report | {
         "agent_id": agent_id,

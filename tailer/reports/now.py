@@ -5,7 +5,7 @@ import sqlite3
 from datetime import datetime, timedelta
 
 from tailer.reports import ResultRow, usage, windows
-from tailer.reports.selection import Selection, midnight_ms
+from tailer.reports.filters import Filters, midnight_ms
 from tailer.reports.sessions import active_session_ids
 from tailer.schema.buckets import HOUR_MS
 from tailer.transcript.content import command_line, subject_of
@@ -67,13 +67,13 @@ def spent_today(db: sqlite3.Connection, now: datetime) -> ResultRow:
     return usage.spent(db, day_of(now))
 
 
-def window_from(start_ms: int) -> Selection:
-    return Selection(start_ms=start_ms, stop_ms=start_ms + windows.LENGTH)
+def window_from(start_ms: int) -> Filters:
+    return Filters(start_ms=start_ms, stop_ms=start_ms + windows.LENGTH)
 
 
-def day_of(now: datetime) -> Selection:
+def day_of(now: datetime) -> Filters:
     today = now.astimezone().date()
-    return Selection(start_ms=midnight_ms(today), stop_ms=midnight_ms(today + timedelta(1)))
+    return Filters(start_ms=midnight_ms(today), stop_ms=midnight_ms(today + timedelta(1)))
 
 
 def last_request(db: sqlite3.Connection, session_id: str) -> ResultRow:
@@ -85,7 +85,7 @@ def _active_session(db: sqlite3.Connection, session_id: str) -> ResultRow:
     query = "SELECT session_id, title, project, started_at, ended_at FROM sessions WHERE session_id = ?"
     return {
         **db.execute(query, [session_id]).fetchone(),
-        **usage.spent(db, Selection(session_id=session_id)),
+        **usage.spent(db, Filters(session_id=session_id)),
         **last_request(db, session_id),
         "last_action": _last_action(db, session_id),
     }

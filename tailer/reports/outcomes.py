@@ -1,7 +1,7 @@
 """Build the queries for the outcomes of tool calls and for API errors."""
 
 from tailer.reports import periods
-from tailer.reports.selection import Selection
+from tailer.reports.filters import Filters
 from tailer.reports.statement import Statement, statement
 
 OUTCOMES = ("ok", "error", "denied", "cancelled")
@@ -9,7 +9,7 @@ _COUNTS = ("calls", *OUTCOMES, "timed", "under_1s", "under_10s", "under_60s")
 _ERROR = "coalesce(status || ' ' || error_type, error_type, status || '', 'unknown') AS error"
 
 
-def by_tool(filters: Selection) -> Statement:
+def by_tool(filters: Filters) -> Statement:
     columns = [
         "name",
         *(f"sum({name}) AS {name}" for name in _COUNTS),
@@ -21,7 +21,7 @@ def by_tool(filters: Selection) -> Statement:
     return statement(columns, "tool_sums", where, ending, parameters=filters.parameters())
 
 
-def calls_that_ended(outcome: str, tool: str, filters: Selection) -> Statement:
+def calls_that_ended(outcome: str, tool: str, filters: Filters) -> Statement:
     return statement(
         ["started_at, session_id, agent_id, duration_ms, input, result"],
         "tool_calls",
@@ -31,7 +31,7 @@ def calls_that_ended(outcome: str, tool: str, filters: Selection) -> Statement:
     )
 
 
-def api_errors(unit: str, filters: Selection) -> Statement:
+def api_errors(unit: str, filters: Filters) -> Statement:
     """Return the query that counts errors by period and kind. A retried request has one error for each attempt."""
     columns = [
         f"{periods.label(unit, 'timestamp')} AS {unit}",

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from tailer.config import Settings
 from tailer.reports import ResultRow, sessions
+from tailer.reports.filters import Filters
 from tailer.reports.resume import resume_command
-from tailer.reports.selection import Selection
 from tailer.reports.statement import Statement, statement
 from tailer.reports.terms import Term, pattern_of
 from tailer.rules import unspaced
@@ -36,7 +36,7 @@ class _Match(NamedTuple):
 def search(
     db: sqlite3.Connection,
     terms: Sequence[Term],
-    filters: Selection,
+    filters: Filters,
     settings: Settings,
     *,
     limit: int,
@@ -58,7 +58,7 @@ def search(
     return [_hit(db, node_id, pattern, settings) for node_id in _choose_hits(best_first, limit)]
 
 
-def matching(terms: Sequence[Term], filters: Selection, kinds: Sequence[str], limit: int) -> Statement:
+def matching(terms: Sequence[Term], filters: Filters, kinds: Sequence[str], limit: int) -> Statement:
     """Return a simpler query for the page's SQL link. It uses only one index, and has no limit for each session."""
     index = _indexes_for(terms)[0]
     conditions, parameters = _conditions(terms, filters, kinds, "nodes.text")
@@ -73,7 +73,7 @@ def matching(terms: Sequence[Term], filters: Selection, kinds: Sequence[str], li
 
 
 def _conditions(
-    terms: Sequence[Term], filters: Selection, kinds: Sequence[str], text_column: str
+    terms: Sequence[Term], filters: Filters, kinds: Sequence[str], text_column: str
 ) -> tuple[list[str], ResultRow]:
     parts = [part for term in terms for part in term.exact_parts]
     exact = {f"exact{number}": part for number, part in enumerate(parts[:MOST_EXACT_PARTS])}

@@ -6,7 +6,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 from tailer.reports import ResultRow
-from tailer.reports.selection import Selection
+from tailer.reports.filters import Filters
 from tailer.reports.statement import Statement, statement
 from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import project_of
@@ -41,7 +41,7 @@ def find(db: sqlite3.Connection, session_id: str) -> ResultRow | None:
 
 def list_sessions(
     db: sqlite3.Connection,
-    filters: Selection,
+    filters: Filters,
     *,
     title: str | None = None,
     orphaned: bool = False,
@@ -59,7 +59,7 @@ def list_sessions(
 
 
 def listing(
-    filters: Selection,
+    filters: Filters,
     order_by: str,
     *,
     title: str | None = None,
@@ -87,7 +87,7 @@ def sort_order(sort: str, *, descending: bool) -> str:
     return f"{column} {'DESC' if descending else 'ASC'} NULLS LAST"
 
 
-def count(db: sqlite3.Connection, filters: Selection, text: str | None) -> int:
+def count(db: sqlite3.Connection, filters: Filters, text: str | None) -> int:
     parameters = filters.parameters() | {"text": text}
     counting = statement(["count(*) AS n"], "sessions", _conditions(filters, None, text), parameters=parameters)
     return int(counting.row(db)["n"])
@@ -114,7 +114,7 @@ def _around(now: datetime) -> ResultRow:
     return {"since": utc_text((now - ACTIVE_FOR).isoformat()), "until": utc_text((now + ACTIVE_FOR).isoformat())}
 
 
-def _conditions(filters: Selection, title: str | None, text: str | None) -> list[str]:
+def _conditions(filters: Filters, title: str | None, text: str | None) -> list[str]:
     conditions = filters.conditions("started_at", "ended_at", has_project=True)
     if title is not None:
         conditions.append(_HAS_CUSTOM_TITLE)

@@ -148,7 +148,7 @@ def backfill(db: sqlite3.Connection, db_path: Path) -> Backfill | None:
 
 def bytes_to_reparse(db: sqlite3.Connection) -> int | None:
     """Return how much of the archive has to be parsed again, or None if all rows are up to date."""
-    return parser_settings.bytes_left(db) if parser_settings.any_marked(db) else None
+    return parser_settings.bytes_left(db) if parser_settings.any_stale(db) else None
 
 
 def is_empty(db: sqlite3.Connection) -> bool:

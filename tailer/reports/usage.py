@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, tzinfo
 
 from tailer.reports import ResultRow, periods, windows
-from tailer.reports.selection import Selection
+from tailer.reports.filters import Filters
 from tailer.reports.statement import Statement, statement
 
 TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -38,7 +38,7 @@ _TITLE = "(SELECT title FROM sessions WHERE sessions.session_id = usage_sums.ses
 _Group = tuple[str | None, ...]  # A group has one label for each grouping.
 
 
-def usage(db: sqlite3.Connection, by: Sequence[str], filters: Selection) -> list[ResultRow]:
+def usage(db: sqlite3.Connection, by: Sequence[str], filters: Filters) -> list[ResultRow]:
     """Return one row for each group, with the keys in `labels(by)` and in `SUMS`.
 
     Periods are in order of time. Other groups come with the most expensive first.
@@ -70,7 +70,7 @@ def labels(by: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(name for grouping in by for name in (grouping, *companions.get(grouping, ()))))
 
 
-def spent(db: sqlite3.Connection, filters: Selection) -> ResultRow:
+def spent(db: sqlite3.Connection, filters: Filters) -> ResultRow:
     """Return the sums of all usage that passes the filters."""
     return total(in_all(filters).rows(db))
 
@@ -86,17 +86,17 @@ def total(rows: Sequence[ResultRow]) -> ResultRow:
     }
 
 
-def in_all(filters: Selection, sums: Sequence[str] = SUMS) -> Statement:
+def in_all(filters: Filters, sums: Sequence[str] = SUMS) -> Statement:
     """Return the query for the sums of all usage that passes the filters."""
     return _sums({}, filters, sums)
 
 
-def split(by: Sequence[str], filters: Selection, sums: Sequence[str]) -> Statement:
+def split(by: Sequence[str], filters: Filters, sums: Sequence[str]) -> Statement:
     """Return the query for the sums of each group, in local time. It cannot group by `window`."""
     return _sums({grouping: _key(grouping, None) for grouping in by}, filters, sums)
 
 
-def most_expensive(grouping: str, filters: Selection, count: int) -> Statement:
+def most_expensive(grouping: str, filters: Filters, count: int) -> Statement:
     """Return the query for the most expensive groups. Requests with no skill or MCP server do not form a group."""
     key = _key(grouping, None)
     return _sums(
@@ -108,7 +108,7 @@ def most_expensive(grouping: str, filters: Selection, count: int) -> Statement:
     )
 
 
-def first_and_last(db: sqlite3.Connection, filters: Selection) -> list[str | None]:
+def first_and_last(db: sqlite3.Connection, filters: Filters) -> list[str | None]:
     """Return the times of the first and the last usage, rounded down to five minutes."""
     where = ["started_at IS NOT NULL", *filters.conditions("started_at", has_project=True)]
     ends = [
@@ -118,7 +118,7 @@ def first_and_last(db: sqlite3.Connection, filters: Selection) -> list[str | Non
     return [next((row["started_at"] for row in end.rows(db)), None) for end in ends]
 
 
-def cache_rewrites(filters: Selection) -> Statement:
+def cache_rewrites(filters: Filters) -> Statement:
     """Return the query for what it cost to cache tokens again after a pause."""
     columns = [
         "count(*) AS count",
@@ -135,7 +135,7 @@ def _key(grouping: str, zone: tzinfo | None) -> str:
 
 
 def _sums(
-    keys: dict[str, str], filters: Selection, sums: Sequence[str], ending: str = "", also_where: Sequence[str] = ()
+    keys: dict[str, str], filters: Filters, sums: Sequence[str], ending: str = "", also_where: Sequence[str] = ()
 ) -> Statement:
     columns = [key if key == name else f'{key} AS "{name}"' for name, key in keys.items()]
     columns += [f"{_RATIOS.get(name, f'sum({name})')} AS {name}" for name in sums]

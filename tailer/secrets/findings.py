@@ -11,8 +11,8 @@ from kingfisher_sdk import Rules, Scanner
 from tailer.archive import generations, scan
 from tailer.display.formatting import counted, masked
 from tailer.reports import ResultRow
-from tailer.reports.archive_search import files_holding
-from tailer.reports.selection import Selection
+from tailer.reports.archive_search import files_containing
+from tailer.reports.filters import Filters
 from tailer.transcript.escapes import unescaped
 
 MARGIN = 32 * 1024  # Bytes: more than the longest private key.
@@ -65,7 +65,7 @@ def find_secrets(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> list[Fin
     if not by_strings:
         return []
     distinctive = {_most_distinctive(strings): strings for strings in by_strings}
-    files = files_holding(db, distinctive, Selection(), if_damaged=lambda _: None)
+    files = files_containing(db, distinctive, Filters(), if_damaged=lambda _: None)
     matches = {text: sum(file["matches"] for file in files[text]) for text in distinctive}
     findings = [
         Finding(list(strings), _report(strings, by_strings[strings].kind, files[text]))

@@ -12,7 +12,7 @@ from functools import cached_property
 from glob import glob
 
 from tailer.sources.layout import main_transcript, real_path
-from tailer.sources.scan import Found
+from tailer.sources.scan import FoundFile
 from tailer.transcript import projects
 from tailer.transcript.fields import storable
 
@@ -31,14 +31,14 @@ class Exclusions:
     def may_cover_folder(self, folder: str) -> bool:
         return Paths(self._patterns).may_have_folder(folder)
 
-    def without_excluded(self, files: Iterable[Found]) -> list[Found]:
+    def without_excluded(self, files: Iterable[FoundFile]) -> list[FoundFile]:
         """Return the files that are not excluded. This opens transcripts, so pass only files that are to be read."""
         if not self._patterns:
             return list(files)
         paths = Paths(self._patterns)  # Links can change, so they are resolved for each call.
         return [found for found in files if not self._covers(found, paths)]
 
-    def _covers(self, found: Found, paths: "Paths") -> bool:
+    def _covers(self, found: FoundFile, paths: "Paths") -> bool:
         main_name = main_transcript(found.name)
         main = os.path.join(found.root, main_name)
         if main in self._is_excluded:

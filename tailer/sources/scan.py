@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tailer.sources.layout import Root, role
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     path: str
     name: str  # Relative to the root, with links unresolved. `restore` writes the file there.
     root: str
@@ -39,11 +39,11 @@ class Scan:
         self._skips_folder = skips_folder
         self._visited: set[str] = set()
 
-    def everything(self) -> Iterator[Found]:
+    def everything(self) -> Iterator[FoundFile]:
         for folder in sorted(self._labels, key=len, reverse=True):  # An inner root keeps its own label.
             yield from self._walk(folder, folder, "")
 
-    def under(self, path: str, links: set[str]) -> Iterator[Found]:
+    def under(self, path: str, links: set[str]) -> Iterator[FoundFile]:
         """Yield the files at or below a path that the watcher named. Of the links that it follows, use only `links`."""
         real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
         for spelling in [real, path] if any(real.startswith(link + "/") for link in links) else [real]:
@@ -54,7 +54,7 @@ class Scan:
         inside = [folder for folder in self._labels if f"{folder}/".startswith(f"{real}/")]
         return chain.from_iterable(self._walk(folder, folder, "") for folder in inside)
 
-    def _walk(self, root: str, start: str, start_name: str) -> Iterator[Found]:
+    def _walk(self, root: str, start: str, start_name: str) -> Iterator[FoundFile]:
         stack = [(start, start_name)]
         while stack:
             path, name = stack.pop()
@@ -75,7 +75,7 @@ class Scan:
                     stack += [(f"{path}/{child}", prefix + child) for child in os.listdir(path)]
                 elif role(name) and stat.S_ISREG(status.st_mode):
                     self._visited.add(path)
-                    yield Found(
+                    yield FoundFile(
                         path, name, root, self._labels[root], status.st_size, status.st_mtime_ns, stat_signature(status)
                     )
                 elif role(name):

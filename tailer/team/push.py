@@ -24,7 +24,7 @@ ATTEMPTS = 3
 
 
 class Pushed(NamedTuple):
-    has_news: bool
+    has_changes: bool
     rows: int
     hours: int
     refusals: list[str]
@@ -60,7 +60,7 @@ def _attempt(settings: Settings, server: Server) -> Pushed:
         _save(settings, unsaved, plan.client.id, token=None)
     if plan.was_copied:
         log.info("%s was restored or copied. It now pushes under a new id, and erases no newer rows", settings.db)
-    return Pushed(has_news=client is not None, rows=plan.rows - len(refusals), hours=plan.hours, refusals=refusals)
+    return Pushed(has_changes=client is not None, rows=plan.rows - len(refusals), hours=plan.hours, refusals=refusals)
 
 
 def _save(settings: Settings, hashed: list[local.LocalHour], client_id: str, token: str | None) -> None:

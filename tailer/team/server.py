@@ -53,7 +53,7 @@ def connected(dsn: str) -> Iterator[Server]:
 
 
 @contextmanager
-def store(dsn: str) -> Iterator[Server]:
+def connected_as_member(dsn: str) -> Iterator[Server]:
     """Yield a connection for a member or a reader. A newer schema works for as long as it has what this client uses."""
     with connected(dsn) as server:
         login = server.info.user

@@ -8,7 +8,7 @@ from psycopg.rows import dict_row
 from tailer.errors import TailerError
 from tailer.reports import ResultRow, names
 from tailer.reports import usage as local
-from tailer.reports.selection import Selection, date_filters
+from tailer.reports.filters import Filters, date_filters
 from tailer.team.server import Server, value
 from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import last_part
@@ -35,7 +35,7 @@ def parse_filters(
     project: str | None,
     zone: tzinfo | None,
     if_empty: Callable[[str], None],
-) -> Selection:
+) -> Filters:
     """Return the filters for what a user typed. A team has no single local time, so the default zone is UTC."""
     days = date_filters(since, until, zone or UTC, if_empty)
     if project is None:
@@ -46,7 +46,7 @@ def parse_filters(
     return days._replace(projects=[last_part(project)])
 
 
-def usage(server: Server, by: Sequence[str], filters: Selection) -> list[ResultRow]:
+def usage(server: Server, by: Sequence[str], filters: Filters) -> list[ResultRow]:
     """Return rows with the keys in `groupings(by)` and in `SUMS`. A row with a developer also has `last_push`."""
     by = local.groupings(by)
     for grouping in _UNSUPPORTED.keys() & by:
@@ -72,7 +72,7 @@ def sees_everyone(server: Server) -> bool:
     return bool(value(server, _SEES_ALL))
 
 
-def _query(by: Sequence[str], filters: Selection) -> str:
+def _query(by: Sequence[str], filters: Filters) -> str:
     needs_days = filters.start_ms is not None or filters.stop_ms is not None or not _PERIODS.keys().isdisjoint(by)
     if _IN_DAILY_SUMS.issuperset(by) and (str(filters.zone) == "UTC" or not needs_days):
         source, time = "team.daily_sums", "day"

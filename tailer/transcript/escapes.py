@@ -37,7 +37,7 @@ class Normalized:
 
     def __init__(self, data: bytes) -> None:
         self._data = data
-        self.text = bare(data)
+        self.text = normalize(data)
 
     def find_all(self, part: bytes) -> Iterator[int]:
         """Yield the index of each occurrence, including those that overlap."""
@@ -59,7 +59,7 @@ class Normalized:
         return list(accumulate(map(len, self._data.replace(b"\0", b"\\").split(b"\\"))))
 
 
-def bare(data: bytes) -> bytes:
+def normalize(data: bytes) -> bytes:
     """Return the bytes normalized."""
     return data.translate(None, _LEFT_OUT)
 

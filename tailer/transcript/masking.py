@@ -30,7 +30,7 @@ class Redaction(NamedTuple):
 
     @classmethod
     def of(cls, secret: bytes) -> Self:
-        text, salt = escapes.bare(secret), os.urandom(blake2b.SALT_SIZE)
+        text, salt = escapes.normalize(secret), os.urandom(blake2b.SALT_SIZE)
         hint = text[len(text) // 2 :][: min(LONGEST_HINT, len(text) // 4)]
         return cls(len(text), hint, salt, _digest(text, salt))
 

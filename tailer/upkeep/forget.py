@@ -103,8 +103,8 @@ def forget(writer: Writer, sessions: dict[str, list[ArchivedFile]]) -> list[str]
         for file in files:
             catalog.delete(db, file.id)
         db.execute(f"DELETE FROM threads WHERE id IN ({_THREADS})", {"sessions": json.dumps(list(sessions))})
-        parser_settings.mark(db, to_parse_again)
-    reparse.derive_now(db, writer.transaction, only=to_parse_again)
+        parser_settings.mark_stale(db, to_parse_again)
+    reparse.parse_stale_now(db, writer.transaction, only=to_parse_again)
     return sorted(with_copies)
 
 

@@ -66,7 +66,7 @@ def needs_purge(db: sqlite3.Connection) -> bool:
 
 
 def _is_worth_shrinking(db: sqlite3.Connection) -> bool:
-    return thinning.freed(db) >= WORTH_SHRINKING * total_bytes(db) and not parser_settings.any_marked(db)
+    return thinning.freed(db) >= WORTH_SHRINKING * total_bytes(db) and not parser_settings.any_stale(db)
 
 
 def _vacuum(writer: Writer, if_it_fails: str) -> None:
@@ -86,7 +86,7 @@ def _vacuum(writer: Writer, if_it_fails: str) -> None:
 
 def _drop_leftovers(writer: Writer) -> None:
     if redactions.needs_purge(writer.db):  # Stale rows may still hold the string.
-        reparse.derive_now(writer.db, writer.transaction)
+        reparse.parse_stale_now(writer.db, writer.transaction)
     with writer.transaction():
         writer.db.execute("DELETE FROM contexts WHERE id NOT IN (SELECT context_id FROM node_rows)")
         search.index_again(writer.db)

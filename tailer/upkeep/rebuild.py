@@ -61,13 +61,13 @@ def fill_from_archive(
             apply_settings(empty, settings)
         damage = _mark_or_keep_each_generation(source, empty)
         salvage.reserve_node_ids(source, empty)
-    reparse.derive_now(empty, partial(transaction, empty))
+    reparse.parse_stale_now(empty, partial(transaction, empty))
     with transaction(empty):
         salvage.release_unused_ids(empty)
         purge.set_purged(empty)
         if settings:  # Only now is it known when each session was last active.
             thinning.toggle(empty, thinning.due_to_toggle(empty, settings.tool_text_days))
-    reparse.derive_now(empty, partial(transaction, empty))
+    reparse.parse_stale_now(empty, partial(transaction, empty))
     return damage
 
 
@@ -90,7 +90,7 @@ def _mark_or_keep_each_generation(source: sqlite3.Connection, copy: sqlite3.Conn
         damage = chunks.find_damage(copy, generation_id)
         if not damage:
             generations.set_damaged_at(copy, generation_id, None)
-            parser_settings.mark(copy, [generation_id])
+            parser_settings.mark_stale(copy, [generation_id])
         elif format_of(source) > 1:  # The rows of format 1 have another shape.
             reparse.give_up(copy, generation_id, damage)
             salvage.copy_parsed_rows(source, copy, generation_id)

@@ -33,7 +33,7 @@ def fail_on_damage(damage: chunks.DamagedArchive) -> NoReturn:
 def as_archived(string: str, mask: Mask) -> str | None:
     """Return the string as earlier redactions have left it in the archive, or None if they masked all of it."""
     left = mask.over(string.encode())
-    is_all_masked = left != string.encode() and not escapes.bare(left).strip(b'*"9.-')
+    is_all_masked = left != string.encode() and not escapes.normalize(left).strip(b'*"9.-')
     return None if is_all_masked else left.decode()
 
 
@@ -50,7 +50,7 @@ def _mask_file(db: sqlite3.Connection, file_id: int, mask: Mask) -> None:
         for generation_id in generation_ids:
             position = reader.position_after(chunks.content(db, generation_id))
             generations.advance(db, generations.checkpoint(db, generation_id)._replace(position=position))
-        parser_settings.mark(db, generation_ids)
+        parser_settings.mark_stale(db, generation_ids)
 
 
 def _mask_generation(db: sqlite3.Connection, generation_id: int, mask: Mask) -> bool:

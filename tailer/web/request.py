@@ -11,8 +11,8 @@ from tailer.config import Settings
 from tailer.display.formatting import local_time
 from tailer.errors import TailerError
 from tailer.reports import ResultRow, sessions, threads
+from tailer.reports.filters import Filters, parse_filters
 from tailer.reports.names import all_projects, find_session_id
-from tailer.reports.selection import Selection, parse_filters
 from tailer.transcript.fields import utc_text
 from tailer.web.links import Links
 
@@ -59,7 +59,7 @@ class PageRequest:
             raise NotFound(f"There is no node {node_id} here.")
         return found
 
-    def filters(self) -> tuple[Selection | None, ResultRow]:
+    def filters(self) -> tuple[Filters | None, ResultRow]:
         """Return the filters, and the values for their form. If the filters cannot be used, they are None."""
         form: ResultRow = {"projects": all_projects(self.db)}
         try:

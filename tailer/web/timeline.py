@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
-from tailer.reports.selection import Selection
+from tailer.reports.filters import Filters
 from tailer.web import charts
 from tailer.web.links import Links
 
@@ -72,7 +72,7 @@ class Timeline(NamedTuple):
         )
 
 
-def timeline(filters: Selection, first_activity: str | None, last_activity: str | None) -> Timeline:
+def timeline(filters: Filters, first_activity: str | None, last_activity: str | None) -> Timeline:
     """Return the span of the chosen dates, up to the present. Where no date was chosen, use that of the activity."""
     now = datetime.now(UTC)
     bounds = filters.parameters()

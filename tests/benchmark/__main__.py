@@ -66,7 +66,7 @@ if __name__ == "__main__":
     parser.add_argument("--pages", action="store_true", help="measure the pages on both stores instead")
     parser.add_argument("--release", type=os.path.abspath, metavar="PROGRAM", help="compare with that tailer instead")
     parser.add_argument("--shapes", action="store_true", help="measure odd shapes of input instead; needs no store")
-    parser.add_argument("--team", type=int, metavar="DEVELOPERS", help="measure the team store instead; likewise")
+    parser.add_argument("--team", type=int, metavar="DEVELOPERS", help="measure the team database instead; likewise")
     options = parser.parse_args()
     if not (options.real or options.shapes or options.team):
         parser.error("name a store, or give --shapes or --team")

@@ -64,7 +64,7 @@ def fill(team, tailer, developers):
     for number in range(developers):
         team.add(login := f"developer{number}")
         begin = time.perf_counter()
-        with server.store(team.dsn(login)) as connection:
+        with server.connected_as_member(team.dsn(login)) as connection:
             push(Settings(tailer.db), connection)
         seconds += time.perf_counter() - begin
     return seconds

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.records import FOLDER, assistant, copied, running_total, tokens, used
+from tests.support.records import FOLDER, assistant, copied, cost_snapshot, tokens, used
 
 MODEL = "claude-opus-9"
 LEARNED = "SELECT input, output, cache_write_5m, cache_write_1h, cache_read FROM prices WHERE origin = 'learned'"
@@ -17,7 +17,7 @@ def dollars(fresh, output, written, read):
 def session(name, counts, times=1, usage=None, **fields):
     return [
         assistant(name, model=MODEL, usage=tokens(*counts, **usage or {}), sessionId=name),
-        running_total(used(*counts, times * dollars(*counts)), MODEL, sessionId=name, startTime=None, **fields),
+        cost_snapshot(used(*counts, times * dollars(*counts)), MODEL, sessionId=name, startTime=None, **fields),
     ]
 
 
@@ -48,7 +48,7 @@ def test_the_third_total_prices_all_of_history(world):
 
 def test_one_hour_writes_and_searches_are_allowed_for(world):
     extras = {"cacheCreationEphemeral1hInputTokens": 1000, "webSearchRequests": 3}
-    total = running_total(used(0, 0, 1000, 0, 0.014 + 0.03, **extras), f"{MODEL}[1m]", sessionId="extras")
+    total = cost_snapshot(used(0, 0, 1000, 0, 0.014 + 0.03, **extras), f"{MODEL}[1m]", sessionId="extras")
     load(world, *agreeing(MIXES[:2]), [total])
     assert world.rows(LEARNED) == RATES
     assert world.value("SELECT cost_usd FROM unlogged_usage") == pytest.approx(0.044)

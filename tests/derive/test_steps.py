@@ -17,9 +17,9 @@ from tests.support.records import (
     OTHER,
     SESSION,
     assistant,
+    cost_snapshot,
     jsonl,
     live_leaf,
-    running_total,
     titled,
     used,
     user,
@@ -65,7 +65,7 @@ def test_the_declarations_are_what_the_sql_does(world, monkeypatch):
     for samples in everything, newer, workday:
         samples.grow(world)
     bills = [used(10**6, usd=2), used(10**6, read=10**6, usd=2.5), used(2 * 10**6, read=10**6, usd=4.5)]
-    world.load(*(running_total(bill, "newcomer", sessionId=OTHER) for bill in bills), name=f"other/{FORK}")
+    world.load(*(cost_snapshot(bill, "newcomer", sessionId=OTHER) for bill in bills), name=f"other/{FORK}")
 
     for step in ALL_STEPS:
         assert written[step.run] == step.writes, step.run.__module__
@@ -87,7 +87,7 @@ def random_line(chance, number, t):
     lines = [
         user(name, parent=parent, t=t, cwd=f"/{name}"),
         assistant(name, parent=parent, t=t, requestSessionId=chance.choice([None, SESSION])),
-        running_total(used(20 * number), started=chance.choice([0, 0, 0, 9])),
+        cost_snapshot(used(20 * number), started=chance.choice([0, 0, 0, 9])),
     ]
     return chance.choice([*lines, *lines, titled("custom", name), live_leaf(parent)])
 

@@ -20,8 +20,8 @@ from tests.support.records import (
     assistant,
     at,
     copied,
+    cost_snapshot,
     jsonl,
-    running_total,
     side_call,
     tokens,
     used,
@@ -38,13 +38,13 @@ def asked(fresh, t, **fields):
 
 
 def total(fresh, **fields):
-    return running_total(used(fresh), **fields)
+    return cost_snapshot(used(fresh), **fields)
 
 
 def test_a_whole_row(world):
     in_total = used(30, 20, 500, 9000, cacheCreationEphemeral1hInputTokens=200, webSearchRequests=2)
     logged = tokens(10, 5, 100, 1000, cache_creation={"ephemeral_1h_input_tokens": 100})
-    world.load(assistant("a", usage=logged), user("u", t=7), running_total(in_total, "claude-opus-4-7[1m]"))
+    world.load(assistant("a", usage=logged), user("u", t=7), cost_snapshot(in_total, "claude-opus-4-7[1m]"))
     cost = pytest.approx((20 * 5 + 15 * 25 + 300 * 6.25 + 100 * 10 + 8000 * 0.5) / 1e6 + 0.02)
     assert world.rows("SELECT * FROM unlogged_usage") == [
         (SESSION, None, CWD, at(7), "claude-opus-4-7", 20, 15, 400, 8000, cost, 100, 2)
@@ -199,7 +199,7 @@ def test_reports_give_it_a_line_of_its_own(world, arguments):
     world.load(asked(200_000, 1), total(600_000))
     printed = world.cli(*arguments).stdout
     assert "$1.00" in printed
-    assert "Unlogged: $2.00 and 400.0k tokens more, which only Claude Code's own totals show." in printed
+    assert "Unlogged: $2.00 and 400.0k tokens more, which only Claude Code's cost snapshots show." in printed
     data = world.json(*arguments)
     (row,) = data if isinstance(data, list) else [data]
     assert (row["cost_usd"], row["unlogged_cost_usd"], row["unlogged_tokens"]) == (1, 2, 400_000)

@@ -26,7 +26,7 @@ def output():
 
 
 def test_the_rows_change_only_with_the_parser_version():
-    """If this fails, raise PARSER_VERSION and run `python -m tests.derive.test_parser`."""
+    """If this fails, raise PARSER_VERSION and run `python -m tests.parse.test_parser`."""
     assert output() == GOLDEN.read_text(encoding="utf-8")
 
 

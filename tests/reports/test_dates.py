@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from tailer.errors import TailerError
-from tailer.reports.selection import days_named
+from tailer.reports.filters import days_named
 
 TODAY = date(2028, 3, 1)
 

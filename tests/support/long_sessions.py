@@ -7,9 +7,9 @@ from tests.support.records import (
     answer,
     assistant,
     command,
+    cost_snapshot,
     jsonl,
     live_leaf,
-    running_total,
     use,
     used,
     user,
@@ -59,7 +59,7 @@ def prompts_with_no_parent(number):
 
 
 def cost_snapshots(number):
-    return {MAIN: [*plain(number)[MAIN], running_total(used(12 * (number + 1), 5 * (number + 1)))]}
+    return {MAIN: [*plain(number)[MAIN], cost_snapshot(used(12 * (number + 1), 5 * (number + 1)))]}
 
 
 def subagents(number):

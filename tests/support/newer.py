@@ -10,10 +10,10 @@ from tests.support.records import (
     attached,
     command,
     copied,
+    cost_snapshot,
     jsonl,
     live_leaf,
     record,
-    running_total,
     side_call,
     tokens,
     use,
@@ -37,7 +37,7 @@ _SHARED = [
     attached("n2", "prompt_snapshot", parent="n1", systemPrompt=["You are a gardener."]),
     assistant("n3", use("d1", "ToolSearch"), parent="n2", model=MODEL, usage=tokens("1000", 100)),
     answer("n4", "d1", [{"type": "tool_reference", "tool_name": "Trowel"}], parent="n3", t=2),
-    running_total(used(3000, 300), MODEL),
+    cost_snapshot(used(3000, 300), MODEL),
 ]
 _PARENT = [
     *_SHARED,
@@ -67,7 +67,7 @@ FILES = {
     f"{FOLDER}/{CHILD}.jsonl": jsonl(
         *copied(*_in_parent(*_SHARED[:-1]), sessionId=CHILD),
         assistant("n10", parent="n4", t=5, model=MODEL, usage=tokens(400, 40), sessionId=CHILD),
-        running_total(used(3450, 345), MODEL, sessionId=CHILD),
+        cost_snapshot(used(3450, 345), MODEL, sessionId=CHILD),
     ),
     f"{FOLDER}/{PARENT}.jsonl": jsonl(*_in_parent(*_PARENT)),
     SIDE_CALLS.replace(PLACEHOLDER, PARENT): jsonl(*_in_parent(*side_call("n11", tokens(60, 6), t=15, model=MODEL))),

@@ -139,7 +139,7 @@ def used(fresh=0, output=0, written=0, read=0, usd=0, **more):
     return dict(zip(names, [fresh, output, written, read, usd], strict=True), **more)
 
 
-def running_total(usage, model="claude-opus-4-7", started=0, **fields):
+def cost_snapshot(usage, model="claude-opus-4-7", started=0, **fields):
     """What the client writes when it exits."""
     start_ms = int(1000 * (START.timestamp() + started))
     return {"type": "cost-state", "sessionId": SESSION, "startTime": start_ms, "modelUsage": {model: usage}, **fields}

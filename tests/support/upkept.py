@@ -3,7 +3,7 @@
 from datetime import date
 
 from tests.support import everything, newer, workday
-from tests.support.records import FOLDER, assistant, jsonl, running_total, tokens, tool, used, user
+from tests.support.records import FOLDER, assistant, cost_snapshot, jsonl, tokens, tool, used, user
 
 FORGOTTEN = "f0290770-0000-4000-8000-00000000000f"
 THINNED = "7417ed00-0000-4000-8000-000000000010"
@@ -45,6 +45,6 @@ FILES = {
         user("z1", f"The key is {SECRET}"),
         *tool("z2", "Read", output="compost " * 200, t=2),
         assistant("z3", parent="z2-result", t=4, model="claude-marrow-9", usage=tokens(1000, 100)),
-        running_total(used(2000, 200, usd=0.009), "claude-marrow-9"),
+        cost_snapshot(used(2000, 200, usd=0.009), "claude-marrow-9"),
     ),
 }

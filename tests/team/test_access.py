@@ -8,7 +8,7 @@ import pytest
 from psycopg import errors
 
 from tailer.team import admin, server
-from tests.support.records import SESSION, assistant, running_total, tokens, used
+from tests.support.records import SESSION, assistant, cost_snapshot, tokens, used
 from tests.support.team import TeamDatabase
 from tests.support.world import cli
 
@@ -22,7 +22,7 @@ ROW = {"hour": 1, "message_id": "m", "prompt_size": "1 1 1", **dict.fromkeys(COU
 def both(store, desk, machine):
     """Ada and bob have pushed the same transcript."""
     for each in desk, machine("bobs", "bob"):
-        each.load(assistant("a"), running_total(used(99, 99)))
+        each.load(assistant("a"), cost_snapshot(used(99, 99)))
         each.push()
     return store
 

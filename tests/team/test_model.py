@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pytest
 
 from tailer.team import items, local, remote
-from tests.support.records import FOLDER, assistant, jsonl, running_total, tokens, used
+from tests.support.records import FOLDER, assistant, cost_snapshot, jsonl, tokens, used
 from tests.support.team import Machine, killed_at
 
 STEPS = 70
@@ -72,7 +72,7 @@ class Model:
                     lines[Line(session, number, output)] = assistant(f"{number}.{output}", sessionId=session, **fields)
             if self.chance.random() < 0.4:
                 spent = used(sum(line.number for line in lines) // 2, len(lines) + UNLOGGED)
-                lines[Line(session, SNAPSHOT, UNLOGGED)] = running_total(spent, started=self.now, sessionId=session)
+                lines[Line(session, SNAPSHOT, UNLOGGED)] = cost_snapshot(spent, started=self.now, sessionId=session)
         self.receive(laptop, session, len(lines))
 
     def mirror(self, laptop):

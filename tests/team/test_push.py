@@ -16,8 +16,8 @@ from tests.support.records import (
     SESSION,
     assistant,
     copied,
+    cost_snapshot,
     jsonl,
-    running_total,
     titled,
     tokens,
     tool,
@@ -47,7 +47,7 @@ def unlogged(store):
 def test_the_server_has_the_local_views_with_a_developer(store, desk):
     garden.plant(desk)
     workday.grow(desk)
-    desk.load(request(1, sessionId=OTHER), running_total(used(15, 9), sessionId=OTHER), name=FORK)
+    desk.load(request(1, sessionId=OTHER), cost_snapshot(used(15, 9), sessionId=OTHER), name=FORK)
     desk.sync()
     desk.push()
     assert store.answers("ada") == desk.as_the_team_sees_it()
@@ -66,7 +66,7 @@ def test_every_kind_of_record_arrives(store, desk):
 def test_no_text_or_path_is_in_a_dump_or_a_dry_run(store, desk):
     said = [user("u", "a PRIVATE prompt"), assistant("a", "a PRIVATE reply"), titled("custom", "a PRIVATE title")]
     windows = request(3, sessionId=OTHER, cwd="C:\\Users\\PRIVATE\\shed\\")
-    desk.load(*said, *tool("t", output="PRIVATE", arguments={"command": "ls PRIVATE"}), running_total(used(99, 99)))
+    desk.load(*said, *tool("t", output="PRIVATE", arguments={"command": "ls PRIVATE"}), cost_snapshot(used(99, 99)))
     desk.load(windows, name=FORK)
     printed = desk.push("--dry-run").stdout
     desk.push()
@@ -143,7 +143,7 @@ def test_an_hour_that_changes_during_a_push_goes_with_the_next(store, desk, monk
     ids=["price", "project", "source"],
 )
 def test_a_changed_setting_reaches_old_rows(store, desk, change):
-    desk.load(request(1), request(2), running_total(used(30, 9)))
+    desk.load(request(1), request(2), cost_snapshot(used(30, 9)))
     desk.push()
     before = store.answers("ada")
     desk.configure(before=change)
@@ -160,7 +160,7 @@ def test_an_excluded_project_stays_here_and_leaves_the_server(store, desk, patte
     desk.configure(before=projects)
     desk.write(AGENT, jsonl(request(3, agentId="scout", cwd="/tmp/elsewhere")))
     desk.write(FORK, jsonl(request(2, t=HOUR, sessionId=OTHER, cwd="/home/ada-old/my-garden")))
-    desk.load(request(1), running_total(used(99, 99)))
+    desk.load(request(1), cost_snapshot(used(99, 99)))
     desk.push()
     assert (outputs(store), unlogged(store)) == ([1, 2, 3], [95])
     desk.configure(before=projects, exclude=[pattern])
@@ -282,7 +282,7 @@ def test_a_mirror_that_lacks_a_subagent_adds_no_unlogged_usage(store, desk, mach
     laptop = machine("laptop")
     desk.write(AGENT, jsonl(request(2, t=0, agentId="scout")))
     for each in desk, laptop:
-        each.load(request(1), running_total(used(20, 3)))
+        each.load(request(1), cost_snapshot(used(20, 3)))
         each.push()
     assert laptop.column("SELECT output_tokens FROM unlogged_usage") == [2]
     assert (outputs(store), unlogged(store)) == ([1, 2], [])

@@ -5,7 +5,7 @@ import pytest
 
 from tailer.reports.usage import GROUPINGS
 from tests.support import garden, workday
-from tests.support.records import FORK, OTHER, assistant, running_total, tokens, used
+from tests.support.records import FORK, OTHER, assistant, cost_snapshot, tokens, used
 from tests.support.world import cli
 
 TRAVELLING = [name for name in GROUPINGS if name not in ("window", "agent-type")]
@@ -21,7 +21,7 @@ def pushed(desk):
         assistant(f"late{number}", timestamp=time, sessionId=OTHER, model="unpriced", usage=tokens(1, number))
         for number, time in enumerate(around_a_change_of_clocks)
     ]
-    desk.load(*records, running_total(used(15, 9), sessionId=OTHER), name=FORK)
+    desk.load(*records, cost_snapshot(used(15, 9), sessionId=OTHER), name=FORK)
     desk.push()
     return desk
 

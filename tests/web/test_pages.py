@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tailer.web.pages.sessions import ON_A_PAGE
 from tests.support import garden, workday
-from tests.support.records import CWD, SESSION, assistant, jsonl, minutes_ago, running_total, tokens, tool, used, user
+from tests.support.records import CWD, SESSION, assistant, cost_snapshot, jsonl, minutes_ago, tokens, tool, used, user
 
 SHED = "/home/ada/shed"
 
@@ -72,7 +72,7 @@ def test_the_chart_stacks_three_ways_and_a_click_narrows_it_to_hours(world, page
 def test_the_whole_bill_skills_servers_and_what_has_no_price(world, page):
     workday.grow(world)
     unpriced = assistant("b", model="claude-next")
-    world.load(assistant("a", usage=tokens(100_000)), unpriced, running_total(used(300_000)))
+    world.load(assistant("a", usage=tokens(100_000)), unpriced, cost_snapshot(used(300_000)))
     page.goto(".")
     assert (figure(page, "Cost"), figure(page, "Whole bill")) == ("$1.50+", "$2.50+")
     assert table(page, "#left-out") == [["next", "0", "$0.00", "1"], ["opus-4-7", "200.0k", "$1.00", "0"]]

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from tailer.display import formatting, text, wording
 from tailer.reports import ResultRow, now, sessions, usage, windows
-from tailer.reports.selection import Selection
+from tailer.reports.filters import Filters
 from tailer.reports.statement import Statement
 from tailer.transcript.fields import milliseconds
 from tailer.transcript.projects import last_part
@@ -57,7 +57,7 @@ def now_fragment(request: PageRequest) -> ResultRow:
     }
 
 
-def _cost_over_time(request: PageRequest, filters: Selection) -> ResultRow:
+def _cost_over_time(request: PageRequest, filters: Filters) -> ResultRow:
     stack = request.choice("stack", STACKS)
     span = timeline(filters, *usage.first_and_last(request.db, filters))
     if stack == "class":
@@ -73,7 +73,7 @@ def _cost_over_time(request: PageRequest, filters: Selection) -> ResultRow:
     }
 
 
-def _by_token_class(request: PageRequest, filters: Selection, unit: str) -> tuple[Statement, list[Amount]]:
+def _by_token_class(request: PageRequest, filters: Filters, unit: str) -> tuple[Statement, list[Amount]]:
     statement = usage.split([unit], filters, usage.CLASS_COSTS)
     return statement, [
         Amount(row[unit], wording.TOKEN_CLASSES[name], row[f"{name}_cost_usd"])
@@ -82,7 +82,7 @@ def _by_token_class(request: PageRequest, filters: Selection, unit: str) -> tupl
     ]
 
 
-def _by_grouping(request: PageRequest, filters: Selection, unit: str, grouping: str) -> tuple[Statement, list[Amount]]:
+def _by_grouping(request: PageRequest, filters: Filters, unit: str, grouping: str) -> tuple[Statement, list[Amount]]:
     statement = usage.split([unit, grouping], filters, ["cost_usd"])
     rows = statement.rows(request.db)
     shorten = last_part if grouping == "project" else formatting.model_name
@@ -98,7 +98,7 @@ def _distinct_names(labels: set[str], shorten: Callable[[str], str]) -> dict[str
     }
 
 
-def totals(db: sqlite3.Connection, filters: Selection, more_sums: Sequence[str] = ()) -> ResultRow:
+def totals(db: sqlite3.Connection, filters: Filters, more_sums: Sequence[str] = ()) -> ResultRow:
     """Return the four figures at the top of the overview and of a session. `more_sums` are read in the same query."""
     total_sql = usage.in_all(filters, (*usage.SUMS, *more_sums, "cache_hit_rate"))
     rewrites_sql = usage.cache_rewrites(filters)

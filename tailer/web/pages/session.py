@@ -4,8 +4,8 @@ from tailer.display import wording
 from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
 from tailer.reports import ResultRow, subagents, threads, usage
 from tailer.reports.conversation import compaction_times, turns
+from tailer.reports.filters import Filters
 from tailer.reports.resume import resume_command
-from tailer.reports.selection import Selection
 from tailer.reports.threads import NodeFilter
 from tailer.web.pages.overview import totals
 from tailer.web.request import NotFound, PageRequest
@@ -43,7 +43,7 @@ def turns_fragment(request: PageRequest) -> ResultRow:
 def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
     session = request.session()
     session_id = session["session_id"]
-    filters = Selection(session_id=session_id, agent_id=agent_id)
+    filters = Filters(session_id=session_id, agent_id=agent_id)
     if agent_id and not threads.has_thread(request.db, session_id, agent_id):
         raise NotFound(f"This session has no subagent {agent_id}.")
     figures = totals(request.db, filters, usage.CLASS_COSTS)

@@ -23,7 +23,7 @@ _DAYS_AGO = re.compile(r"(\d{1,5})[dD]", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?", re.ASCII)
 
 
-class Selection(NamedTuple):
+class Filters(NamedTuple):
     """The filters of a report. A field that is None does not filter."""
 
     start_ms: int | None = None
@@ -70,7 +70,7 @@ def parse_filters(
     session: str | None = None,
     zone: tzinfo | None = None,
     if_empty: Callable[[str], None] = refuse,
-) -> Selection:
+) -> Filters:
     """Return the filters for what a user typed. If they can match nothing, call `if_empty` with the reason."""
     days = date_filters(since, until, zone, if_empty)
     projects = None if project is None else find_projects(db, project)
@@ -79,16 +79,14 @@ def parse_filters(
     return days._replace(projects=projects, session_id=None if session is None else find_session_id(db, session))
 
 
-def date_filters(
-    since: str | None, until: str | None, zone: tzinfo | None, if_empty: Callable[[str], None]
-) -> Selection:
+def date_filters(since: str | None, until: str | None, zone: tzinfo | None, if_empty: Callable[[str], None]) -> Filters:
     """Return the filters for a range of dates. Both dates are included."""
     today = datetime.now(zone).date()
     first = None if since is None else days_named(since, today).first
     last = None if until is None else days_named(until, today).last
     if first and last and first > last:
         if_empty(f"the dates are reversed: since {first} is after until {last}")
-    return Selection(
+    return Filters(
         start_ms=None if first is None else midnight_ms(first, zone),
         stop_ms=None if last is None else midnight_ms(last + timedelta(1), zone),
         zone=zone,
