@@ -14,7 +14,7 @@ from tailer.parse.long_texts import SHORTEST
 from tailer.reports import ResultRow
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import Root, printable
-from tailer.sources.scan import Found, Scan
+from tailer.sources.scan import FoundFile, Scan
 from tailer.store import freshness, lock, notice
 from tailer.store.connection import free_bytes, total_bytes, wal_size
 from tailer.store.format import format_of_file
@@ -109,7 +109,7 @@ def _unknown_files(db: sqlite3.Connection) -> list[str]:
     return sorted(names)
 
 
-def _bytes_behind(db: sqlite3.Connection, files: list[Found], exclusions: Exclusions) -> int:
+def _bytes_behind(db: sqlite3.Connection, files: list[FoundFile], exclusions: Exclusions) -> int:
     known, behind = catalog.all_known(db), {}
     for found in files:
         file = known.get(found.path)
