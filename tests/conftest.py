@@ -10,6 +10,8 @@ from tailer.derive import reparse
 from tailer.ingest import backlog
 from tests.support.world import TAILER, World
 
+SLOW_FOLDERS = ("client", "systemd", "team", "web")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -17,6 +19,18 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--claude", metavar="PATH", help="a real Claude Code, for tests/client")
     parser.addoption("--debian", metavar="FILE", help="a Debian root as a tar file, for tests/systemd")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name in SLOW_FOLDERS or "spawn" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def only_slow_tests_start_processes(request, monkeypatch):
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(subprocess.Popen, "__init__", lambda *_, **__: pytest.fail("mark this test as slow"))
 
 
 @pytest.fixture(autouse=True)

@@ -23,6 +23,8 @@ from tailer.store.writer import Writer
 from tests.support.records import AGENT, FORK, MAIN, OTHER, SESSION, assistant, jsonl, replayed, tokens, user
 from tests.support.world import PATIENCE, until
 
+pytestmark = pytest.mark.slow
+
 U, A, B = user("u"), assistant("a"), assistant("b")
 
 

@@ -18,6 +18,8 @@ from tests.support import garden
 from tests.support.records import AGENT, SESSION, assistant, attached, tokens, tool, user
 from tests.support.world import PATIENCE, PUBLIC, TAILER, until
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
 ENDLESS_READ = ENDLESS.format("count(*), (SELECT count(*) FROM nodes)")
 

@@ -19,6 +19,8 @@ from tailer.derive import parser_settings, reparse
 from tests.support.records import OTHER, SESSION, answer, assistant, jsonl, tokens, use, user
 from tests.support.world import World
 
+pytestmark = pytest.mark.slow
+
 MAIN, MOVED, FORK = f"-here/{SESSION}.jsonl", f"-there/{SESSION}.jsonl", f"-here/{OTHER}.jsonl"
 NAMES = st.sampled_from([MAIN, MOVED, FORK])
 SHARE = st.floats(0, 1)

@@ -65,16 +65,11 @@ def public_views() -> dict[str, str]:
     return purposes
 
 
-def stored_sql(db: sqlite3.Connection) -> dict[str, str]:
-    """Return the SQL of every object in the database by name. That includes the user's own."""
-    return dict(db.execute("SELECT name, sql FROM sqlite_schema").fetchall())
-
-
 def is_current(db: sqlite3.Connection) -> bool:
     """Return whether the database has today's format, and everything in it is as declared."""
     if format_of(db) != FORMAT:
         return False
-    stored = stored_sql(db)
+    stored = dict(db.execute("SELECT name, sql FROM sqlite_schema").fetchall())
     return all(stored.get(name) == declared.sql for name, declared in declarations().items())
 
 

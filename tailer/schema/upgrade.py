@@ -33,7 +33,7 @@ def upgrade(connection: sqlite3.Connection) -> set[str]:
     migrations.prepare_tables(db, old_format)
     emptied_layers = set()
     for name, declared in schema.declarations().items():
-        stored_sql = schema.stored_sql(connection).get(name)
+        (stored_sql,) = db.execute("SELECT sql FROM sqlite_schema WHERE name = ?", [name]).fetchone() or (None,)
         if stored_sql == declared.sql:
             continue
         if stored_sql and declared.type == "TABLE" and declared.layer in ("archive", "parsed"):

@@ -69,6 +69,7 @@ def test_watching_shows_an_append_and_ends_quietly(world, at_work, spawn):
     assert watcher.returncode == 0
 
 
+@pytest.mark.slow
 def test_the_status_line(world, at_work):
     line = status_line(world, TOLD)
     assert re.fullmatch(
@@ -78,6 +79,7 @@ def test_the_status_line(world, at_work):
     assert status_line(world, {"session_id": SESSION}).startswith("opus-4-7 · 200.0k context · $1.00 session")
 
 
+@pytest.mark.slow
 def test_the_clients_own_limits_come_before_our_window_until_they_reset(world, at_work):
     def with_limits(seconds_left):
         five_hour = {"used_percentage": 23.4, "resets_at": time.time() + seconds_left}
@@ -87,11 +89,13 @@ def test_the_clients_own_limits_come_before_our_window_until_they_reset(world, a
     assert "today · 5h $1.00" in with_limits(-1)
 
 
+@pytest.mark.slow
 def test_the_clients_own_cost_stands_in_for_ours(world):
     assert status_line(world, TOLD | {"cost": {"total_cost_usd": 0.5}}) == f"{WITHOUT_A_DATABASE} · $0.50 session"
     assert list(world.folder.glob("store.db*")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "client_input",
     [
@@ -108,6 +112,7 @@ def test_bad_input_costs_only_its_own_part(world, at_work, client_input):
     assert status_line(world, client_input).startswith("$1.00 today")
 
 
+@pytest.mark.slow
 def test_a_database_or_config_that_cannot_be_used_costs_only_its_own_part(world, at_work):
     assert status_line(world, TOLD, "--config", "absent.toml", "--no-such-flag") == WITHOUT_A_DATABASE
     with closing(sqlite3.connect(world.db, isolation_level=None)) as client:
@@ -124,6 +129,7 @@ def test_it_does_not_wait_for_a_caller_that_says_nothing(world, spawn):
     assert (process.wait(PATIENCE), process.communicate()[0]) == (0, b"tailer: no data yet\n")
 
 
+@pytest.mark.slow
 def test_each_way_to_name_the_database_gives_the_same_line(world, at_work):
     def line(*arguments, **variables):
         command, environment = [*TAILER, "statusline", *arguments], os.environ | variables

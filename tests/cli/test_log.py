@@ -23,6 +23,7 @@ def test_lines_have_a_priority_only_if_stderr_is_the_journal(world, spawn, strea
     assert warning.startswith(f"{priorities[0]}{world.root}") and error.startswith(f"{priorities[1]}Error: SQL")
 
 
+@pytest.mark.slow
 def test_each_line_of_a_traceback_has_a_priority(world):
     program = "from tailer.cli import log; log.start(); 1 / 0"
     with world.log.open("ab") as log:

@@ -329,6 +329,7 @@ def in_terminal(arguments, **variables):
     return printed.decode().replace("\r\n", "\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [*REPORTS, ["show", SESSION, "--raw"], ["sessions", "--json"]], ids=" ".join)
 def test_transcript_text_does_nothing_in_a_terminal(world, arguments):
     call = assistant("a", use("c", HOSTILE, command=HOSTILE), model=HOSTILE, gitBranch=HOSTILE, t=minutes_ago(1))
@@ -340,6 +341,7 @@ def test_transcript_text_does_nothing_in_a_terminal(world, arguments):
         assert max(map(text.width, printed.splitlines())) <= 80
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_colour_and_a_progress_bar(world):
     world.write(MAIN, b"")
     assert "100%" in in_terminal(world.arguments("sync"))

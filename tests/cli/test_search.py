@@ -16,6 +16,7 @@ def found(world, *arguments):
     return [hit["uuid"] for hit in world.json("search", *arguments)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
@@ -132,6 +133,7 @@ def test_a_hit_has_a_snippet_and_a_command_that_is_safe_to_paste(world):
     assert shlex.split(hit["resume"]) == ["cd", "/it's $(here); ok", "&&", "claude", "--resume=-a b"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [MAIN, "-p/-a $(b).jsonl"])
 def test_the_command_for_a_deleted_transcript_restores_it_first(world, name):
     path = world.write(name, jsonl(user("u", "compost", cwd=str(world.folder), sessionId=Path(name).stem)))

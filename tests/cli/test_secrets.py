@@ -12,6 +12,8 @@ from tests.support.records import FOLDER, FORK, OTHER, SESSION, answer, at, json
 from tests.support.spellings import traces
 from tests.support.world import TAILER
 
+pytestmark = pytest.mark.slow
+
 KEYS = {shape: key for shape, (_, key) in made_up_keys(0).items()}
 CONTEXTS = {
     "prompt": lambda name, text: user(name, f"try it with {text}, please"),

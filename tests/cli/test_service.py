@@ -24,6 +24,7 @@ def systemctl(tmp_path, monkeypatch):
     return program.with_suffix(".calls")
 
 
+@pytest.mark.slow
 def test_install_fills_in_this_installation_and_uninstall_undoes_it(world, systemctl, monkeypatch):
     monkeypatch.chdir(world.folder)
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", "/srv/claude")
@@ -50,6 +51,7 @@ def team_config(tmp_path, monkeypatch):
     return file
 
 
+@pytest.mark.slow
 def test_a_team_gets_a_timer_of_its_own_with_no_password(world, systemctl, team_config):
     result = cli("service", "install", "--db", world.db, "--config", team_config, "--root", world.root)
     assert "does not get PGPASSWORD" in result.stderr
@@ -62,6 +64,7 @@ def test_a_team_gets_a_timer_of_its_own_with_no_password(world, systemctl, team_
     assert "--user enable tailer-push.timer" in systemctl.read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["install", "uninstall"])
 def test_the_timer_goes_with_the_dsn_or_the_service(systemctl, team_config, command):
     cli("service", "install", "--config", team_config)
@@ -71,11 +74,13 @@ def test_the_timer_goes_with_the_dsn_or_the_service(systemctl, team_config, comm
     assert "--user disable --now tailer-push.timer" in systemctl.read_text()
 
 
+@pytest.mark.slow
 def test_install_says_what_to_do_without_systemd(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "start `tailer run` at login" in cli("service", "install", status=1).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
 def test_systemd_accepts_the_units(systemctl, tmp_path, team_config):
     cli("service", "install", "--db", tmp_path / 'odd "\\ \n é.db', "--config", team_config)
@@ -98,6 +103,7 @@ def launchctl(tmp_path, monkeypatch):
     return program.with_suffix(".calls")
 
 
+@pytest.mark.slow
 def test_on_macos_it_is_a_launchd_agent(world, launchctl, scratch_home, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", "/srv/claude")
     database = world.folder / "<R&D> é.db"
@@ -115,6 +121,7 @@ def test_on_macos_it_is_a_launchd_agent(world, launchctl, scratch_home, monkeypa
     assert launchctl.read_text().splitlines() == [stop, f"enable {domain}/local.tailer", start, start, stop]
 
 
+@pytest.mark.slow
 def test_on_macos_the_timer_is_a_second_agent(launchctl, scratch_home, team_config):
     cli("service", "install", "--config", team_config)
     file = scratch_home / "Library/LaunchAgents/local.tailer-push.plist"
@@ -125,6 +132,7 @@ def test_on_macos_the_timer_is_a_second_agent(launchctl, scratch_home, team_conf
     assert list(file.parent.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_what_launchd_cannot_do_is_one_line(launchctl, tmp_path):
     assert "control characters" in cli("service", "install", "--db", tmp_path / "\x01.db", status=1).stderr
     launchctl.with_suffix("").unlink()

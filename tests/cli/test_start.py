@@ -10,6 +10,8 @@ import tailer
 from tests.support.records import assistant
 from tests.support.world import cli
 
+pytestmark = pytest.mark.slow
+
 PARSER = {"orjson", "tailer.parse.parser", "tailer.transcript.entries"}
 UNWANTED = {
     "statusline": PARSER | {"click", "dataclasses", "logging", "tailer.parse.rows"},

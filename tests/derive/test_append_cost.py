@@ -25,6 +25,7 @@ def sqlite_instructions_for_more_turns(world, shape, turns):
     return sum(counted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", long_sessions.SHAPES)
 def test_one_more_turn(tmp_path, shape):
     short, long = (sqlite_instructions_for_more_turns(World(tmp_path / str(n)), shape, n) for n in (SHORT, LONG))

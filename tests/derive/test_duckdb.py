@@ -26,6 +26,7 @@ def test_show_tables_lists_every_public_view(duck):
     assert set(PUBLIC) <= {name for (name,) in duck.execute("SHOW TABLES").fetchall()}
 
 
+@pytest.mark.slow
 def test_every_public_view_has_the_same_values_and_types_as_in_sqlite(world, duck):
     for view, expected in world.answers().items():
         assert expected, f"{view} has no row to compare"

@@ -101,6 +101,7 @@ def test_times(world, written, stored):
     assert world.value("SELECT timestamp FROM nodes") == stored
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrong", [2**63, -1.5, [{}], {"a": []}, None, True, "\0", ""], ids=repr)
 def test_no_value_in_any_field_blocks_the_file(world, wrong):
     def variants(value):

@@ -56,6 +56,7 @@ def test_at_every_step_each_request_and_call_counts_once_and_a_restart_resumes(w
     world.cli("verify")
 
 
+@pytest.mark.slow
 def test_an_append_goes_ahead_of_the_upgrade_of_its_own_file(world, small_batches):
     with older_parser():
         world.load(*long_session())

@@ -49,6 +49,7 @@ def test_a_whole_row(world):
     assert whole[25:] == pytest.approx((10 * 5e-6, 20 * 25e-6, 100 * 6.25e-6 + 200 * 10e-6, 4000 * 0.5e-6, 0.02))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lines", "expected"),
     [
@@ -129,6 +130,7 @@ def test_one_scan_discovers_older_files_first(world, older, session):
 OBSERVATIONS = st.tuples(st.sampled_from("mn"), st.sampled_from([None, "r", "s", "t"]), st.integers(1, 4))
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(st.tuples(OBSERVATIONS, st.sampled_from([MAIN, FORK, AGENT])), max_size=12), st.randoms())
 def test_any_cutting_of_the_same_bytes_agrees_with_a_plain_model(tmp_path_factory, sightings, chance):

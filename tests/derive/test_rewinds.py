@@ -62,6 +62,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("records", "expected"), CASES.values(), ids=CASES)
 def test_line_by_line_and_at_once(world, records, expected):
     for end in range(len(records)):
@@ -87,6 +88,7 @@ def random_line(chance, number):
     return chance.choice(lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_each_append_gives_the_positions_that_the_whole_thread_does(world, seed):
     chance, order = random.Random(seed), "SELECT * FROM positions ORDER BY byte_offset"

@@ -92,6 +92,7 @@ def random_line(chance, number, t):
     return chance.choice([*lines, *lines, titled("custom", name), live_leaf(parent)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_each_append_gives_what_a_refresh_of_everything_does(world, seed):
     chance = random.Random(seed)

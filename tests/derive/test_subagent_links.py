@@ -9,6 +9,7 @@ LINKS = "SELECT * FROM subagent_links ORDER BY thread_id"
 AGENTS = "abcde"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_links_follow_calls_and_sidecars_that_come_in_any_order(world, seed):
     """A call may be made by any thread, so chains and loops form. A sidecar may change its mind."""

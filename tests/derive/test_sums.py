@@ -87,6 +87,7 @@ def test_through_new_prices_a_moved_session_and_forgetting(world):
     check(world)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_lines_that_come_out_of_order_and_in_forks(world, seed):
     chance = random.Random(seed)

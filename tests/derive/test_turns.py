@@ -131,6 +131,7 @@ STEPS = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(st.lists(STEPS, min_size=4, max_size=12))
 def test_following_any_lines_gives_what_a_rebuild_does(tmp_path_factory, steps):

@@ -101,6 +101,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("files", "expected"), CASES.values(), ids=CASES)
 def test_in_any_order_of_files_and_line_by_line(tmp_path, files, expected):
     for number, order in enumerate(permutations(files)):
@@ -133,6 +134,7 @@ def set_back(line, moment):
     return line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", [2, 6])
 @pytest.mark.parametrize("case", CASES)
 def test_a_clock_that_is_set_back_counts_nothing_twice(world, case, moment):
@@ -216,6 +218,7 @@ NAMES = st.sampled_from([MAIN, FORK, AGENT])
 STEPS = st.tuples(NAMES, st.sampled_from(["request", "copy", "prompt", "total"]), st.integers(0, 12), st.booleans())
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(st.lists(STEPS, min_size=4, max_size=14))
 def test_following_any_lines_with_any_times_gives_what_a_rebuild_does(tmp_path_factory, steps):

@@ -192,6 +192,7 @@ def test_a_backfill_that_was_interrupted_resumes_though_the_file_has_not_changed
 LONG = encode(user("long", 'if (ripe) { say("\\") }\n' * 20_000))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "uuids"),
     [

@@ -15,6 +15,8 @@ from tests.support import garden
 from tests.support.records import FORK, MAIN, assistant, jsonl, user
 from tests.support.world import PATIENCE, catch_up
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def workers(monkeypatch):

@@ -50,6 +50,7 @@ def test_active_sessions(world):
     assert [len(seen_at(world, seconds)["sessions"]) for seconds in (-HOUR, 961, 1601)] == [0, 1, 0]
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.lists(st.integers(-100, 100), min_size=1, max_size=25), st.integers(-100, 130))
 def test_the_open_window_is_the_one_that_all_of_history_gives(tmp_path_factory, steps, now_step):

@@ -60,6 +60,7 @@ def test_an_upgraded_file_has_the_schema_of_a_new_one(world, old_format, tmp_pat
     assert world.value("PRAGMA user_version") == new.value("PRAGMA user_version") == 3
 
 
+@pytest.mark.slow
 def test_a_killed_upgrade_leaves_the_old_format_and_the_next_one_finishes(world, old_format):
     before = world.rows(SCHEMA), world.rows(NODES)
     command = [sys.executable, "-c", KILLED_AT_THE_LAST_STEP, *world.arguments("sync")]

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.records import AGENT, MAIN
 from tests.support.world import obey_permissions
 
@@ -18,6 +20,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_one_unreadable_folder_does_not_turn_the_watcher_off(world):
     world.write(MAIN, b"")
     (world.root / "-closed").mkdir(0)

@@ -270,6 +270,7 @@ def rewrite_with_a_new_size(writer, change):
             writer.overwrite_with(copy)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change", ["DROP TABLE padding", "INSERT INTO padding SELECT * FROM padding"], ids=["shrinks", "grows"]
 )
@@ -324,6 +325,7 @@ def test_a_clients_checkpoint_of_its_own_earlier_write_is_not_taken_for_a_copy(w
     assert kept_wals(world) == []
 
 
+@pytest.mark.slow
 def test_a_larger_copy_opens_after_an_idle_writer_although_a_client_is_still_open(world):
     world.load(*MANY)
     shutil.copyfile(world.db, world.folder / "backup.db")

@@ -2,9 +2,13 @@
 
 import random
 
+import pytest
+
 from tests.support.parsers import older_parser
 from tests.support.records import FORK, MAIN, OTHER, SESSION, answer, assistant, jsonl, replayed, tokens, use
 from tests.support.world import catch_up
+
+pytestmark = pytest.mark.slow
 
 WAL_HEADER, FRAME_HEADER = 32, 24
 

@@ -1,12 +1,15 @@
 import sqlite3
 from contextlib import suppress
 
+import pytest
+
 from tailer import database
 from tailer.derive.refresh import search
 from tests.support.disk import small_disk
 from tests.support.records import user
 
 
+@pytest.mark.slow
 def test_the_wal_can_be_emptied_wherever_the_search_indexes_ran_out_of_room(world):
     with small_disk(world.folder / "disk", 2**24) as disk:
         world.db = disk.folder / "store.db"

@@ -48,6 +48,7 @@ def test_little_of_a_string_is_kept_and_two_digests_of_it_differ(secret, hint):
     assert one.digest != other.digest
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(secrets(), AROUND, AROUND, st.sampled_from([None, True, False]), st.randoms(use_true_random=True))
 def test_no_spelling_gets_through(secret, before, after, inner_ascii, random):
@@ -63,6 +64,7 @@ def test_no_spelling_gets_through(secret, before, after, inner_ascii, random):
     assert not any(secret in string or set(string) & set("GHJKLMPQVWXYZ") for string in strings_in(record))
 
 
+@pytest.mark.slow
 @settings(max_examples=50)
 @given(secrets(), st.integers(50, 3000), st.randoms(use_true_random=True))
 def test_pieces_with_their_margins_are_masked_as_the_whole_is(secret, size, random):

@@ -35,6 +35,7 @@ def test_forget_leaves_no_trace_and_a_fork_takes_over_what_it_shares(world):
     assert (world.sync().bytes_read, world.uuids(), world.json("status")["bytes_behind"]) == (0, ["a"], 0)
 
 
+@pytest.mark.slow
 def test_a_forget_that_a_reader_holds_up_is_finished_by_the_next_writer(world):
     world.load(user("u", SECRET))
     with closing(sqlite3.connect(world.db)) as client:

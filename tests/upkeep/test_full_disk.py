@@ -54,6 +54,7 @@ def leave_no_room_for_a_file(world, disk):
             (disk.folder / str(number)).touch()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prepare", [leave_it_closed, leave_commits_in_the_wal, leave_no_room_for_a_file])
 def test_usage_backup_and_restore_to_another_disk(world, disk, prepare):
     prepare(world, disk)

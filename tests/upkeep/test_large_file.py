@@ -20,6 +20,8 @@ from tests.support.disk import small_disk
 from tests.support.records import FOLDER, MAIN, OTHER, SESSION, jsonl, user
 from tests.support.world import TAILER, World, contents, until
 
+pytestmark = pytest.mark.slow
+
 FILES = large.files()
 MASKED = {name: data.replace(large.SECRET.encode(), b"*" * len(large.SECRET)) for name, data in FILES.items()}
 FRAMES_IN_A_WAL_INDEX_BLOCK = 4096

@@ -33,6 +33,7 @@ def test_a_rebuild_that_dies_changes_nothing(world, monkeypatch):
     assert (world.answers(), list(world.folder.glob("*.draft"))) == (before, [])
 
 
+@pytest.mark.slow
 def test_rebuild_recovers_from_damage_to_any_derived_page(world):
     everything.grow(world)
     shutil.rmtree(world.root)
@@ -81,6 +82,7 @@ def spoil_a_page(world):
     world.zero_page(world.value("SELECT min(pageno) FROM dbstat WHERE name = 'chunks' AND pagetype = 'overflow'"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spoil", [spoil_the_data, swap_in_other_bytes, spoil_a_page])
 def test_a_damaged_chunk_is_a_problem_of_its_own_file_until_recheck_repairs_it(world, spoil):
     world.load(user("u", random.Random(1).randbytes(40_000).hex()), A)

@@ -120,6 +120,7 @@ def test_it_does_not_come_back_and_no_file_looks_rewritten(world):
     assert (traces(world, SECRET), world.value("SELECT count(*) FROM generations"), len(world.uuids())) == ([], 2, 5)
 
 
+@pytest.mark.slow
 def test_a_worker_masks_it_too(world, small_batches, monkeypatch):
     monkeypatch.setattr(ingester, "WORTH_A_WORKER", 0)
     world.sync()
@@ -129,6 +130,7 @@ def test_a_worker_masks_it_too(world, small_batches, monkeypatch):
     world.cli("verify")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [MAIN, SAVED])
 @pytest.mark.parametrize("when", ["before the first half", "between the halves"])
 @pytest.mark.parametrize("padding", [0, 70_000], ids=["short line", "long line"])
@@ -172,6 +174,7 @@ def test_it_goes_from_the_rows_of_a_generation_that_only_shares_the_line(world):
     assert traces(world, SECRET) == []
 
 
+@pytest.mark.slow
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(secrets(), AROUND, AROUND, st.randoms(use_true_random=True))
 def test_planted_anywhere_and_cut_anywhere_it_is_found_nowhere(small_batches, secret, before, after, random):
@@ -382,6 +385,7 @@ def on_a_terminal(world, piped=None):
             os.close(theirs)
 
 
+@pytest.mark.slow
 def test_at_a_terminal_the_prompt_is_hidden(world):
     world.load(PASTED)
     with on_a_terminal(world) as (terminal, run):
@@ -394,6 +398,7 @@ def test_at_a_terminal_the_prompt_is_hidden(world):
     assert traces(world, SECRET) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("reply", "status"), [("yes", 0), ("", 1)])
 def test_with_the_strings_on_a_pipe_it_asks_the_terminal(world, reply, status):
     world.load(PASTED)
@@ -402,6 +407,7 @@ def test_with_the_strings_on_a_pipe_it_asks_the_terminal(world, reply, status):
         assert (run.wait(PATIENCE), bool(traces(world, SECRET))) == (status, bool(status))
 
 
+@pytest.mark.slow
 def test_with_no_terminal_it_shows_the_files_and_changes_nothing(world):
     world.load(PASTED)
     command = [*TAILER, *world.arguments("redact")]
@@ -412,6 +418,7 @@ def test_with_no_terminal_it_shows_the_files_and_changes_nothing(world):
     assert world.value("SELECT count(*) FROM redactions") == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("finisher", [["sync"], ["rebuild"], ["forget", OTHER, "--yes"]], ids=lambda words: words[0])
 @pytest.mark.parametrize(
     ("owner", "step", "has_begun"),
@@ -442,6 +449,7 @@ def test_killed_at_any_step_it_is_undone_or_finished_by_the_next_writer(world, o
     world.cli("verify")
 
 
+@pytest.mark.slow
 def test_an_open_read_is_named_and_the_next_sync_finishes(world):
     world.load(PASTED)
     with closing(sqlite3.connect(world.db)) as client:

@@ -22,6 +22,7 @@ def test_verify_finds_a_deep_edit_and_recheck_takes_it_in(world):
     world.cli("verify")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tampering", "finding"),
     [
