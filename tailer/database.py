@@ -5,13 +5,16 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tailer import schema
 from tailer.errors import TailerError
 from tailer.store import failures
 from tailer.store.connection import open_read_only, snapshot, temporary_database, transaction
 from tailer.store.format import FORMAT, format_of, format_of_file
-from tailer.store.writer import Writer, open_writer
+
+if TYPE_CHECKING:  # Reports start faster without the modules that only a writer needs.
+    from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +47,10 @@ def reading(path: Path, *, may_copy: bool = True) -> Iterator[sqlite3.Connection
 
 
 @contextmanager
-def writing(path: Path, command: str) -> Iterator[Writer]:
+def writing(path: Path, command: str) -> Iterator["Writer"]:
     """Wait for the write lock, then create or upgrade the file."""
+    from tailer.store.writer import open_writer
+
     with open_writer(path, command) as writer:
         bring_up_to_date(writer)
         yield writer
@@ -64,7 +69,7 @@ def require(path: Path) -> None:
         raise TailerError(f"no database at {path} yet: `tailer sync` or `tailer run` makes it")
 
 
-def bring_up_to_date(writer: Writer) -> None:
+def bring_up_to_date(writer: "Writer") -> None:
     """Create or upgrade the file in one transaction, so that clients go from the old views to the new in one step."""
     if not schema.is_current(writer.db):
         if format_of(writer.db):
@@ -75,7 +80,7 @@ def bring_up_to_date(writer: Writer) -> None:
 
 def create_or_upgrade(db: sqlite3.Connection) -> None:
     """Give the database today's schema, and fill the tables that are new. The caller owns the transaction."""
-    from tailer.derive.refresh import search  # Reports start faster without these imports.
+    from tailer.derive.refresh import search
     from tailer.derive.write import refresh_all
     from tailer.schema.upgrade import upgrade
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from tailer.reports import ResultRow, usage, windows
 from tailer.reports.filters import Filters, midnight_ms
 from tailer.reports.sessions import active_session_ids
-from tailer.schema.buckets import HOUR_MS
+from tailer.rules.buckets import HOUR_MS
 from tailer.transcript.content import command_line, subject_of
 from tailer.transcript.fields import utc_text
 

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, tzinfo
 from functools import cache
 
 from tailer.reports.periods import in_zone
-from tailer.schema.buckets import BUCKET_MS, HOUR_MS
+from tailer.rules.buckets import BUCKET_MS, HOUR_MS
 from tailer.transcript.fields import milliseconds, utc_text
 
 START_STEP = HOUR_MS // 6

@@ -21,7 +21,7 @@ import orjson
 from tailer.archive.chunks import zstd
 from tailer.reports import ResultRow
 from tailer.reports.usage import CLASS_COSTS, TOKENS
-from tailer.schema.buckets import BUCKETS_IN_HOUR, HOUR_MS, NO_HOUR
+from tailer.rules.buckets import BUCKETS_IN_HOUR, HOUR_MS, NO_HOUR
 from tailer.team.exclusions import TeamExclusions
 from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import last_part

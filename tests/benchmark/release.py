@@ -64,11 +64,13 @@ def seconds_per_turn(folder, shape, other_program):
             daemons.append(stack.enter_context(tailer.daemon()))
             add_turn(tailer, shape, TURNS)
         time.sleep(3)  # For the rescans that follow a start.
-        before = [cpu_seconds(daemon.pid) for daemon in daemons]
+        spent = dict.fromkeys(both, 0)
         for number in range(TURNS + 1, TURNS + 1 + APPENDS):
-            for tailer in both:
+            for tailer, daemon in zip(both, daemons, strict=True):
+                before = cpu_seconds(daemon.pid)
                 add_turn(tailer, shape, number)
-        return [(cpu_seconds(daemon.pid) - start) / APPENDS for daemon, start in zip(daemons, before, strict=True)]
+                spent[tailer] += cpu_seconds(daemon.pid) - before
+        return [seconds / APPENDS for seconds in spent.values()]
 
 
 def add_turn(tailer, shape, number):

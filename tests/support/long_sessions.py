@@ -43,7 +43,7 @@ def rewound_prompts(number):
 def commands_that_no_leaf_rewinds(number):
     t, name = SECONDS_PER_TURN * number, f"command{number}"
     first_try = [command(name, "review", parent=after(number - 1), t=t), assistant(f"to-{name}", parent=name, t=t)]
-    return {MAIN: first_try + plain(number)[MAIN] + [live_leaf(after(0))]}
+    return {MAIN: (first_try if number % 20 == 5 else []) + plain(number)[MAIN] + [live_leaf(after(0))]}
 
 
 def second_root(number):

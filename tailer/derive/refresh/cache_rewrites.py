@@ -5,7 +5,7 @@ A cache lasts for at least one bucket. So of a thread's requests to one model, o
 
 import sqlite3
 
-from tailer.schema.buckets import START_OF_BUCKET
+from tailer.rules.buckets import START_OF_BUCKET
 
 _SECONDS_CACHED = 300
 _SECONDS_CACHED_FOR_AN_HOUR = 3600

@@ -10,8 +10,8 @@ import orjson
 from tailer.parse.rows import Priority
 from tailer.pricing.prices import QUOTE_COLUMNS, PriceList, has_premium, price_factor
 from tailer.rules import requests
+from tailer.rules.buckets import bucket_of
 from tailer.rules.requests import Observation
-from tailer.schema.buckets import bucket_of
 from tailer.store import bulk
 from tailer.transcript.fields import milliseconds
 from tailer.transcript.usage import Charge

@@ -6,7 +6,7 @@ adds up its whole span again.
 
 import sqlite3
 
-from tailer.schema.buckets import BUCKET_MS, START_OF_BUCKET
+from tailer.rules.buckets import BUCKET_MS, START_OF_BUCKET
 
 SPAN_BYTES = 2**20
 

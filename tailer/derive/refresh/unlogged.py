@@ -15,8 +15,8 @@ from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
 from tailer.pricing.prices import PriceList
 from tailer.pricing.tally import Tally
 from tailer.rules import unlogged
+from tailer.rules.buckets import bucket_of
 from tailer.rules.unlogged import Balance, Snapshot, Usage
-from tailer.schema.buckets import bucket_of
 from tailer.store import bulk
 from tailer.transcript.fields import milliseconds
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from tailer.schema.buckets import START_OF_BUCKET
+from tailer.rules.buckets import START_OF_BUCKET
 
 _CHANGED = "(SELECT DISTINCT thread_id, bucket FROM changed_buckets) AS changed"
 _PROJECT_OF_THREAD = """(
