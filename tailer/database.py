@@ -3,15 +3,15 @@
 import logging
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tailer import schema
 from tailer.errors import TailerError
 from tailer.store import failures
-from tailer.store.connection import open_read_only, snapshot, temporary_database, transaction
-from tailer.store.format import FORMAT, format_of, format_of_file
+from tailer.store.connection import snapshot, temporary_database, transaction
+from tailer.store.format import FORMAT, format_of, format_of_file, open_checked
 
 if TYPE_CHECKING:  # Reports start faster without the modules that only a writer needs.
     from tailer.store.writer import Writer
@@ -29,9 +29,10 @@ def reading(path: Path, *, may_copy: bool = True) -> Iterator[sqlite3.Connection
 
     A file in an older format is not changed. It is read through an upgraded temporary copy.
     """
-    require(path)
     with ExitStack() as stack:
-        db = stack.enter_context(closing(open_read_only(path)))
+        db = stack.enter_context(open_checked(path))
+        if not db:
+            raise _no_database(path)
         if not schema.is_current(db):
             if not may_copy:
                 raise TailerError(f"{path} is in an older format: `tailer sync` or `tailer run` upgrades it")
@@ -66,7 +67,7 @@ def upgrade_if_older(path: Path, command: str) -> None:
 def require(path: Path) -> None:
     """Raise an error if there is no database yet."""
     if not format_of_file(path):
-        raise TailerError(f"no database at {path} yet: `tailer sync` or `tailer run` makes it")
+        raise _no_database(path)
 
 
 def bring_up_to_date(writer: "Writer") -> None:
@@ -98,3 +99,7 @@ def create_or_upgrade(db: sqlite3.Connection) -> None:
         refresh_all(db)
     if "search" in emptied_layers:
         search.index_again(db)
+
+
+def _no_database(path: Path) -> TailerError:
+    return TailerError(f"no database at {path} yet: `tailer sync` or `tailer run` makes it")
