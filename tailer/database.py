@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tailer import schema
-from tailer.errors import TailerError
+from tailer.errors import NeedsRebuild, TailerError
 from tailer.store import failures
 from tailer.store.connection import snapshot, temporary_database, transaction
 from tailer.store.format import FORMAT, format_of, format_of_file, open_checked
@@ -17,10 +17,6 @@ if TYPE_CHECKING:  # Reports start faster without the modules that only a writer
     from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
-
-
-class UnreleasedFormat(TailerError):
-    """The tables are not those that their format had at its release."""
 
 
 @contextmanager
@@ -34,9 +30,10 @@ def reading(path: Path, *, may_copy: bool = True) -> Iterator[sqlite3.Connection
         if not db:
             raise _no_database(path)
         if not schema.is_current(db):
+            state = "is in an older format" if format_of(db) < FORMAT else "has the schema of another tailer version"
             if not may_copy:
-                raise TailerError(f"{path} is in an older format: `tailer sync` or `tailer run` upgrades it")
-            log.info("%s is in an older format, which is slow to read: `tailer sync` or `tailer run` upgrades it", path)
+                raise TailerError(f"{path} {state}: `tailer sync` or `tailer run` upgrades it")
+            log.info("%s %s, which is slow to read: `tailer sync` or `tailer run` upgrades it", path, state)
             copy = stack.enter_context(temporary_database())
             db.backup(copy)
             with transaction(copy):
@@ -91,7 +88,7 @@ def create_or_upgrade(db: sqlite3.Connection) -> None:
     except sqlite3.Error as error:
         if not (is_older_format and failures.is_mismatch(error)):
             raise
-        raise UnreleasedFormat(
+        raise NeedsRebuild(
             f"the database cannot be upgraded ({error}): a tailer from between two releases may have written it; "
             "run `tailer rebuild`, which makes the tables again from the archive"
         ) from None

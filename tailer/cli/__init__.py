@@ -55,4 +55,4 @@ class _Group(click.Group):
 )
 @click.version_option(__version__, prog_name="tailer")
 def main() -> None:
-    """Follow Claude Code's transcripts into one SQLite file that outlives them."""
+    """Follow Claude Code's transcripts into one SQLite file that keeps them after they are deleted."""

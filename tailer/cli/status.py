@@ -36,7 +36,7 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         "Space": _space(report["space_bytes"]),
         "Behind": "unknown" if report["bytes_behind"] is None else formatting.size(report["bytes_behind"]),
         "Archived": formatting.size(report["archived_bytes"]),
-        "Files": f"{report['files']:,}, of which {report['missing_files']:,} gone from disk",
+        "Files": f"{report['files']:,} ({report['missing_files']:,} no longer on disk)",
         "Rows": ", ".join(formatting.counted(report[f"{noun}s"], noun) for noun in ("session", "node", "request")),
         "Problems": f"{report['problems']:,} (SELECT * FROM problems)" if report["problems"] else "0",
         "Unpriced": ", ".join(model or "(no model)" for model in report["unpriced_models"]) or "none",
@@ -55,7 +55,7 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         lines["New files"] = f"{_first_names(files)} (archived, but not understood)"
     if left := report["bytes_to_derive"]:
         done = 100 - math.ceil(100 * left / report["archived_bytes"])
-        lines["Updating"] = f"{done}% of the rows are up to date; {formatting.size(left)} of the archive to go"
+        lines["Updating"] = f"{done}% done; {formatting.size(left)} of the archive has yet to be parsed again"
     for label, value in lines.items():
         click.echo(f"{style(f'{label:<9}', bold=True)} {text.one_line(value)}")
 

@@ -1,4 +1,4 @@
-"""Notice that the config file was saved, and work out what that changes for a running daemon."""
+"""Notice that the config file was saved, and compute what that changes for a running daemon."""
 
 import logging
 import os

@@ -55,7 +55,7 @@ def as_of(caught_up_at: str | None) -> str:
 
 
 def no_daemon_note(caught_up_at: str | None) -> str:
-    return f"No daemon is running, so this is {as_of(caught_up_at)}. `tailer sync` catches up."
+    return f"No daemon is running, so this data is {as_of(caught_up_at)}. Run `tailer sync`."
 
 
 def cost_of(row: Mapping[str, Any]) -> str:

@@ -78,7 +78,7 @@ class Ingester:
     def log_if_rows_are_stale(self) -> None:
         """Tell the user if archived lines have to be parsed again. The daemon skips this when it retries."""
         if parser_settings.any_stale(self._db):
-            log.info("bringing stored rows up to date from the archive; `tailer status` shows how far")
+            log.info("bringing stored rows up to date from the archive; `tailer status` shows the progress")
 
     def note_if_caught_up(self) -> None:
         """Record the time if nothing is left to read, so that reports can say how old the data is."""

@@ -46,7 +46,7 @@ _content_of_observation = attrgetter(
 
 
 class SharedFields(NamedTuple):
-    """The fields that consecutive records have in common. They are worked out once for all of them."""
+    """The fields that consecutive records have in common. They are computed once for all of them."""
 
     values: list[str | None]  # Of `_SHARED_KEYS`.
     is_marked_sidechain: bool

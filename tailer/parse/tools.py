@@ -83,7 +83,7 @@ def results(line: Line, content: Content, text_of_line: str | None) -> list[Row]
 
 
 def thinned(rows: list[Row], record: Json) -> list[Row]:
-    """Return one line's rows without its tool inputs and outputs. All that was worked out from those stays."""
+    """Return one line's rows without its tool inputs and outputs. All that was computed from those stays."""
     if not any(isinstance(row, ToolBlock) for row in rows):
         return rows
     thin: list[Row] = []

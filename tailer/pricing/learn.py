@@ -1,4 +1,4 @@
-"""Work out a model's price from what Claude Code says that its sessions cost.
+"""Compute a model's price from what Claude Code says that its sessions cost.
 
 Anthropic's output and cache writes are fixed multiples of the input rate. That leaves two unknowns, the input and the
 cache-read rate. Two cost snapshots fit any such pair, so it takes a third to show that the multiples hold.

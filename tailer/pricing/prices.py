@@ -1,4 +1,4 @@
-"""Work out what a request costs. A model or speed with no known price costs None, never a similar model's price."""
+"""Compute what a request costs. A model or speed with no known price costs None, never a similar model's price."""
 
 import csv
 import re

@@ -1,4 +1,4 @@
-"""Work out the five-hour windows that limit a subscription, from the requests in this database.
+"""Compute the five-hour windows that limit a subscription, from the requests in this database.
 
 The first request after a window opens the next one. That starts at the request's time, rounded down to `START_STEP`.
 Times are milliseconds since the epoch.

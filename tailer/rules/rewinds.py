@@ -1,7 +1,7 @@
 """Decide which nodes of a thread were rewound, and number the others.
 
-A *branch* is a prompt or a command with all that descends from it, across compactions. Its *branch point* is the
-nearest node above it that is not bookkeeping. A branch was rewound if a later one, its sibling, has the same point.
+A *branch* is a prompt or a command, its *opener*, with all that descends from it, across compactions. Its *branch
+point* is the nearest node above it that is not bookkeeping. It was rewound if a later *sibling* has the same point.
 
 Hiding real conversation is worse than showing a dead branch, so there are exceptions:
 
@@ -56,13 +56,25 @@ def branch_point(opener: Node, find: FindNode) -> str:
     return point or ROOT
 
 
-def rewound(nodes: Sequence[Node], points: Mapping[Location, str]) -> set[Location]:
+def rewound(nodes: Sequence[Node], points: Mapping[Location, str], find: FindNode) -> set[Location]:
     """Return the locations of the nodes that were rewound. The nodes are in order of location.
 
     They can be a part of the thread, if each branch among them is whole and comes with all its later siblings.
+    A node whose parent is not among them is then rewound if that parent was.
     """
-    if len(set(points.values())) == len(points):
-        return set()
+    uuids = {node.uuid for node in nodes}
+    parents_outside = ((node, find(node.parent_uuid)) for node in nodes if node.parent_uuid not in uuids)
+    tops = [node for node, parent in parents_outside if parent and parent.was_rewound]
+    if len(set(points.values())) < len(points):  # Most threads have no siblings.
+        tops += _replaced_openers(nodes, points)
+    children: defaultdict[str | None, list[Node]] = defaultdict(list)
+    for node in nodes if tops else ():
+        children[node.parent_uuid].append(node)
+    return {node.location for node in branches(tops, children.__getitem__)}
+
+
+def _replaced_openers(nodes: Sequence[Node], points: Mapping[Location, str]) -> Iterator[Node]:
+    """Yield each opener that a later sibling has replaced."""
     find = {node.uuid: node for node in nodes if node.uuid}.get
     has_conversation = _first_below([node for node in nodes if node.kind in CONVERSATION], find)
     has_live_leaf = _first_below([node for node in nodes if node.is_live_leaf], find)
@@ -73,7 +85,6 @@ def rewound(nodes: Sequence[Node], points: Mapping[Location, str]) -> set[Locati
         if node.location in points and node.location in has_conversation:
             siblings[points[node.location]].append(node)
 
-    replaced = []
     for point, openers in siblings.items():
         for old, new in pairwise(openers):
             share_a_node = point != ROOT or (old.parent_uuid is not None and old.parent_uuid == new.parent_uuid)
@@ -81,12 +92,7 @@ def rewound(nodes: Sequence[Node], points: Mapping[Location, str]) -> set[Locati
             is_replaced = (share_a_node and old.kind == "prompt") or is_named_live
             is_still_in_use = last_prompt.get(old.location, FIRST_LOCATION) > new.location
             if is_replaced and not is_still_in_use:
-                replaced.append(old)
-
-    children: defaultdict[str | None, list[Node]] = defaultdict(list)
-    for node in nodes:
-        children[node.parent_uuid].append(node)
-    return {node.location for node in branches(replaced, children.__getitem__)}
+                yield old
 
 
 def positions(is_rewound: Iterable[bool], nodes_before: int = 0) -> Iterator[int]:
@@ -97,16 +103,23 @@ def positions(is_rewound: Iterable[bool], nodes_before: int = 0) -> Iterator[int
 def affected_openers(added: Sequence[Node], find: FindNode) -> set[Node]:
     """Return the openers whose branches the added nodes change in a way that matters to `rewound`.
 
-    A branch changes when it gets its first conversation, its first live leaf, or any node while it is rewound.
+    A branch changes when it gets its first conversation, its first live leaf, or a prompt while it is rewound.
     """
     named = [leaf for node in added if node.leaf_uuid and (leaf := find(node.leaf_uuid))]
+    added_locations = {node.location for node in added}
+
+    def may_be_revived(node: Node) -> bool:
+        # An added node can hang below a rewound one. The walk ends at an added prompt, which starts its own.
+        return node.was_rewound or (node.location in added_locations and node.kind != "prompt")
+
     changed: list[Node] = []
     for node in [*added, *named]:
         if node.kind in CONVERSATION:
             changed += [node, *takewhile(lambda above: above.kind not in CONVERSATION, _ancestors(node, find))]
         if node.is_live_leaf:
             changed += [node, *takewhile(lambda above: not above.is_live_leaf, _ancestors(node, find))]
-        changed += takewhile(lambda above: above.was_rewound, _ancestors(node, find))
+        if node.kind == "prompt":
+            changed += takewhile(may_be_revived, _ancestors(node, find))
     return {node for node in changed if node.kind in OPENS_A_BRANCH}
 
 

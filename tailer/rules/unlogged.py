@@ -1,4 +1,4 @@
-"""Work out the usage that the client's cost snapshots hold and that no logged request explains.
+"""Compute the usage that the client's cost snapshots hold and that no logged request explains.
 
 Claude Code writes a cost snapshot when it exits. Its count runs on across resumes, and a fork starts from its parent's
 count. All of those share a `startTime`. A run that is killed is in no snapshot. Where the files leave a doubt, these
@@ -59,7 +59,7 @@ class Snapshot(NamedTuple):
 
 
 class Balance(NamedTuple):
-    """What a session's snapshots up to one of them come to. The next snapshot goes on from here."""
+    """The sums over a session's snapshots so far. The next snapshot is compared with them."""
 
     counted: dict[int | None, Usage]  # The highest count so far, by its start.
     spent: Usage  # The sum of those.

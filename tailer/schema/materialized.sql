@@ -1,4 +1,4 @@
--- What the parsed rows of many lines come to. The steps in derive/refresh/ fill these tables.
+-- What is computed from the parsed rows of many lines. The steps in derive/refresh/ fill these tables.
 -- When a table here is new or its text has changed, the next writer fills all of them again.
 
 CREATE TABLE attributes (
@@ -181,7 +181,7 @@ CREATE TABLE usage_hours (
 CREATE TABLE tool_sum_rows (
     -- Tool calls, added up for each bucket of a thread.
     generation_id INTEGER NOT NULL,
-    span          INTEGER NOT NULL, -- which mebibyte of that generation the calls lie in
+    segment       INTEGER NOT NULL, -- which mebibyte of that generation the calls lie in
     thread_id     INTEGER NOT NULL,
     name          TEXT,
     started_at    TEXT,
@@ -197,5 +197,5 @@ CREATE TABLE tool_sum_rows (
     total_ms      INTEGER,
     longest_ms    INTEGER
 ) STRICT;
-CREATE INDEX tool_sum_rows_by_location ON tool_sum_rows (generation_id, span);
+CREATE INDEX tool_sum_rows_by_location ON tool_sum_rows (generation_id, segment);
 CREATE INDEX tool_sum_rows_by_name ON tool_sum_rows (name);

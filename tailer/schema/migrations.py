@@ -1,9 +1,13 @@
-"""What older formats called things, and how their rows differ from today's."""
+"""Which tables the older formats had, what they called things, and how their rows differ from today's."""
 
-from sqlite_utils.db import Database, Table
+import sqlite3
+from typing import NamedTuple
+
+from sqlite_utils import Database
 
 from tailer import schema
 from tailer.errors import TailerError
+from tailer.store.format import format_of
 
 # Today's name, and its name in formats 1 and 2.
 FORMER_TABLE_NAMES = {
@@ -33,8 +37,18 @@ _RENAMED_COLUMNS = {
     "mark": "identifier",
     "store": "client_id",
 }
-_REMOVED_TABLES = ("_sqlite_migrations", "request_keys", "anchors", "verdicts")
-_REMOVED_VIEWS = ("call_copies", "priced_requests", "placed_requests")
+_FORMAT_1_TABLES = {
+    *("catalog", "versions", "chunks", "forgotten", "roots", "obstacles", "prices", "threads", "facts", "contexts"),
+    *("records", "nodes_fts", "tool_blocks", "boundaries", "errors", "damage", "requests", "request_keys"),
+    "_sqlite_migrations",
+}
+_FORMAT_2_TABLES = _FORMAT_1_TABLES - {"request_keys"} | {
+    *FORMER_TABLE_NAMES.values(),
+    *("redactions", "project_folders", "counters", "push_tokens", "long_texts", "turn_starts", "call_links"),
+    *("subagent_links", "anchors", "verdicts", "positions", "usage_hours", "unspaced_fts"),
+}
+_REMOVED_TABLES = {"_sqlite_migrations", "request_keys", "anchors", "verdicts"}
+_REMOVED_VIEWS = {"call_copies", "quarter_hour_usage", "priced_requests", "placed_requests"}
 _RESHAPED_SINCE_FORMAT_1 = ("tool_blocks", "boundaries", "errors", "facts", "requests")
 
 CONVERT_FORMAT_2_ROWS = (
@@ -44,23 +58,49 @@ CONVERT_FORMAT_2_ROWS = (
 )
 
 
+class SchemaObject(NamedTuple):
+    type: str
+    name: str
+    table: str
+    sql: str
+
+    @property
+    def is_virtual(self) -> bool:
+        return self.sql.startswith("CREATE VIRTUAL")
+
+
 def column_name_today(stored_name: str) -> str:
     return _RENAMED_COLUMNS.get(stored_name, stored_name)
 
 
+def users_objects(db: sqlite3.Connection) -> list[SchemaObject]:
+    """Return the user's own tables and views, with their indexes and triggers."""
+    ours = _our_tables(db) | _REMOVED_VIEWS
+    ours |= {name for name, declared in schema.declarations().items() if declared.type == "VIEW"} & _view_names(db)
+    fts_prefixes = tuple(f"{name}_" for name in schema.tables_in("search"))
+    stored = map(
+        SchemaObject._make, db.execute("SELECT type, name, tbl_name, sql FROM sqlite_schema WHERE sql NOTNULL")
+    )
+    return [each for each in stored if each.table not in ours and not each.name.startswith(("sqlite_", *fts_prefixes))]
+
+
 def prepare_tables(db: Database, old_format: int) -> None:
     """Rename and drop an older format's tables, before they are compared with the declarations."""
-    _refuse_names_in_use(db)
+    for each in users_objects(db.conn):
+        if each.name.lower() in schema.declarations():
+            raise TailerError(f"tailer now needs the name {each.name}: give your own {each.type} another name")
+    if old_format not in (1, 2):
+        return
+    ours = _our_tables(db.conn)
     if old_format == 1:
         for name in _RESHAPED_SINCE_FORMAT_1:
             db.rename_table(name, f"format_1_{name}")
-    if old_format in (1, 2):
-        ours = {table.name for table in db.tables if _is_ours(table)}
-        for name, former_name in FORMER_TABLE_NAMES.items():
-            if former_name in ours:
-                db.rename_table(former_name, name)
-        for name in ours.intersection(_REMOVED_TABLES) | set(db.view_names()).intersection(_REMOVED_VIEWS):
-            db[name].drop()
+            ours.remove(name)
+    for name, former_name in FORMER_TABLE_NAMES.items():
+        if former_name in ours:
+            db.rename_table(former_name, name)
+    for name in (ours & _REMOVED_TABLES) | (_view_names(db.conn) & _REMOVED_VIEWS):
+        db[name].drop()
 
 
 def convert_rows(db: Database, old_format: int) -> None:
@@ -75,15 +115,14 @@ def convert_rows(db: Database, old_format: int) -> None:
             db.execute(statement)
 
 
-def _refuse_names_in_use(db: Database) -> None:
-    """Raise an error if a table or view of the user's own has a name that the schema needs."""
-    declared_types = {name: declared.type for name, declared in schema.declarations().items()}
-    in_the_way = [table.name for table in db.tables if table.name.lower() in declared_types and not _is_ours(table)]
-    in_the_way += [name for name in db.view_names() if declared_types.get(name.lower(), "VIEW") != "VIEW"]
-    if in_the_way:
-        raise TailerError(f"tailer now needs the name {in_the_way[0]}: give your own table or view another name")
+def _our_tables(connection: sqlite3.Connection) -> set[str]:
+    db = Database(connection, execute_plugins=False, recursive_triggers=False)
+    if former_tables := {1: _FORMAT_1_TABLES, 2: _FORMAT_2_TABLES}.get(format_of(connection)):
+        return former_tables.intersection(db.table_names())
+    # Today's format can still gain tables. A table with such a name is ours if it is STRICT, as all ours are.
+    strict = {table.name for table in db.tables if table.name in schema.declarations() and table.strict}
+    return strict | set(schema.tables_in("search"))
 
 
-def _is_ours(table: Table) -> bool:
-    """Tell our tables from a user's own. Ours are STRICT, except those that a library or FTS5 creates."""
-    return table.strict or table.name in ("_sqlite_migrations", *schema.tables_in("search"))
+def _view_names(db: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'view'")}

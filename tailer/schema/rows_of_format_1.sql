@@ -32,30 +32,30 @@ FROM format_1_errors AS e CROSS JOIN node_rows AS r ON r.id = e.record_id;
 --     [tokens, -priority, -file_id, generation_id, byte_offset]
 -- Then comes the first line of each session and priority, and each of those becomes a usage observation:
 --     [file_id, generation_id, byte_offset, priority, session_id, agent_id, git_branch]
-CREATE TEMP TABLE claims AS
+CREATE TEMP TABLE first_lines AS
 SELECT
     q.id AS request,
-    json_extract(claim.value, '$[1]') AS generation_id,
-    json_extract(claim.value, '$[2]') AS byte_offset,
-    json_extract(claim.value, '$[3]') AS priority,
-    json_extract(claim.value, '$[4]') AS session_id,
-    json_extract(claim.value, '$[5]') AS agent_id,
-    json_extract(claim.value, '$[6]') AS git_branch,
-    -json_extract(q.evidence, '$[0][1]') AS fullest_priority,
-    json_extract(q.evidence, '$[0][3]') AS fullest_generation_id,
-    json_extract(q.evidence, '$[0][4]') AS fullest_offset
-FROM format_1_requests AS q, json_each(q.evidence) AS claim WHERE q.part = 0 AND claim.key > 0;
+    json_extract(line.value, '$[1]') AS generation_id,
+    json_extract(line.value, '$[2]') AS byte_offset,
+    json_extract(line.value, '$[3]') AS priority,
+    json_extract(line.value, '$[4]') AS session_id,
+    json_extract(line.value, '$[5]') AS agent_id,
+    json_extract(line.value, '$[6]') AS git_branch,
+    -json_extract(q.evidence, '$[0][1]') AS largest_priority,
+    json_extract(q.evidence, '$[0][3]') AS largest_generation_id,
+    json_extract(q.evidence, '$[0][4]') AS largest_offset
+FROM format_1_requests AS q, json_each(q.evidence) AS line WHERE q.part = 0 AND line.key > 0;
 
 INSERT INTO threads (session_id, agent_id)
-SELECT session_id, agent_id FROM claims EXCEPT SELECT session_id, agent_id FROM threads;
+SELECT session_id, agent_id FROM first_lines EXCEPT SELECT session_id, agent_id FROM threads;
 
 INSERT INTO usage_observations (
     generation_id, byte_offset, thread_id, priority, message_id, request_id, prompt_size, git_branch, timestamp, charges
 )
 SELECT
     c.generation_id,
-    -- The counts are the fullest line's, so they have to last until that line is parsed again.
-    iif((c.generation_id, c.priority) = (c.fullest_generation_id, c.fullest_priority), c.fullest_offset, c.byte_offset),
+    -- The counts are those of the line with the most tokens, so they have to last until that line is parsed again.
+    iif((c.generation_id, c.priority) = (c.largest_generation_id, c.largest_priority), c.largest_offset, c.byte_offset),
     t.id, c.priority, q.message_id, q.request_id,
     q.input_tokens || ' ' || q.cache_creation_input_tokens || ' ' || q.cache_read_input_tokens,
     c.git_branch, q.timestamp,
@@ -64,7 +64,7 @@ SELECT
         cache_creation_1h_input_tokens, context_tokens, web_search_requests, model, speed, service_tier, stop_reason,
         iif(part = 0, 'turn', 'advisor'), NULL))
      FROM (SELECT * FROM format_1_requests WHERE id = q.id ORDER BY part))
-FROM claims AS c
+FROM first_lines AS c
 CROSS JOIN format_1_requests AS q ON q.id = c.request AND q.part = 0
 CROSS JOIN threads AS t ON t.session_id IS c.session_id AND t.agent_id IS c.agent_id
 ORDER BY c.rowid;
@@ -95,8 +95,8 @@ UNION ALL -- Every generation that has a row of a session says so, for `forget` 
 SELECT generation_id, first_offset, thread_id, 'generation_id', 1, generation_id FROM spans
 UNION ALL
 SELECT c.generation_id, min(c.byte_offset), main.id, 'generation_id', 1, c.generation_id
-FROM claims AS c CROSS JOIN threads AS main ON main.session_id IS c.session_id AND main.agent_id IS NULL
+FROM first_lines AS c CROSS JOIN threads AS main ON main.session_id IS c.session_id AND main.agent_id IS NULL
 GROUP BY c.generation_id, main.id;
 
-DROP TABLE claims;
+DROP TABLE first_lines;
 DROP TABLE spans;

@@ -9,14 +9,17 @@ So a new table or column needs no migration. `migrations.py` has only what a com
 Only a writer imports this module, because sqlite-utils takes as long to load as a whole report takes to run.
 """
 
+import logging
 import sqlite3
 
 from sqlite_utils import Database
 
 from tailer import schema
-from tailer.errors import TailerError
+from tailer.errors import NeedsRebuild, TailerError
 from tailer.schema import migrations
 from tailer.store.format import APPLICATION_ID, FORMAT, format_of
+
+log = logging.getLogger(__name__)
 
 _START_COUNTERS = """
     INSERT OR IGNORE INTO counters (name, value)
@@ -37,7 +40,7 @@ def upgrade(connection: sqlite3.Connection) -> set[str]:
         if stored_sql == declared.sql:
             continue
         if stored_sql and declared.type == "TABLE" and declared.layer in ("archive", "parsed"):
-            _replace_and_copy(db, name, declared.sql, old_format)
+            _replace_and_copy(db, name, declared)
         else:
             db.execute(f"DROP {declared.type} IF EXISTS {name}")
             db.execute(declared.sql)
@@ -50,22 +53,24 @@ def upgrade(connection: sqlite3.Connection) -> set[str]:
     return emptied_layers
 
 
-def _replace_and_copy(db: Database, name: str, sql: str, old_format: int) -> None:
+def _replace_and_copy(db: Database, name: str, declared: schema.Declaration) -> None:
     """Create a table as declared, and move its rows into it.
 
     `Table.transform` cannot do this: it keeps neither WITHOUT ROWID nor a partial index.
     """
     db.rename_table(name, f"{name}_before_upgrade")
-    db.execute(sql)
+    db.execute(declared.sql)
     old, new = db.table(f"{name}_before_upgrade"), db.table(name)
     old_name_of = {migrations.column_name_today(column): column for column in old.columns_dict}
     kept = [column for column in new.columns_dict if column in old_name_of]
-    if old_format == FORMAT and (unknown := old_name_of.keys() - kept):
-        raise TailerError(
-            f"the table {name} has the column {min(unknown)}, which this tailer does not know: "
-            "upgrade tailer if a newer one wrote the file, or else drop the column"
-        )
     targets = ", ".join(f'"{column}"' for column in kept)
     sources = ", ".join(f'"{old_name_of[column]}"' for column in kept)
     db.execute(f"INSERT OR FAIL INTO {name} ({targets}) SELECT {sources} FROM {old.name}")
+    if unknown := old_name_of.keys() - kept:
+        cause = f"the table {name} has the column {min(unknown)}, which this tailer does not know"
+        if declared.layer == "parsed":
+            raise NeedsRebuild(f"{cause}: upgrade tailer if a newer one wrote the file, or else run `tailer rebuild`")
+        raise TailerError(f"{cause}: upgrade tailer if a newer one wrote the file, or else drop the column")
+    for trigger in old.triggers:
+        log.warning("your trigger %s is dropped, because its table is made again: %s", trigger.name, trigger.sql)
     old.drop()

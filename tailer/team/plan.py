@@ -1,4 +1,4 @@
-"""Work out what a push would send. This changes nothing on either side."""
+"""Compute what a push would send. This changes nothing on either side."""
 
 import logging
 import sqlite3

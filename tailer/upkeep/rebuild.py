@@ -12,7 +12,7 @@ from tailer.config import Settings
 from tailer.derive import parser_settings, reparse, thinning, write
 from tailer.derive.refresh import search
 from tailer.derive.settings import apply_settings
-from tailer.errors import TailerError
+from tailer.errors import NeedsRebuild, TailerError
 from tailer.store import failures
 from tailer.store.connection import open_temporary_copy, transaction
 from tailer.store.format import format_of
@@ -33,7 +33,7 @@ def rebuild(settings: Settings) -> Rebuilt:
     with open_writer(settings.db, "rebuild") as writer:
         try:
             database.bring_up_to_date(writer)
-        except database.UnreleasedFormat:
+        except NeedsRebuild:
             pass  # The temporary copy has the new format anyway.
         except sqlite3.Error as error:
             if not failures.is_damage(error):
@@ -76,6 +76,7 @@ def _replace_tables(writer: Writer, settings: Settings) -> list[chunks.DamagedAr
     try:
         with writer.temporary_copy() as path, closing(open_temporary_copy(path, page_size)) as copy:
             damage = fill_from_archive(writer.db, copy, settings)
+            salvage.copy_users_objects(writer.db, copy)
             writer.overwrite_with(copy)
     except sqlite3.Error as error:
         if not failures.is_full(error):

@@ -1,18 +1,24 @@
 """Copy what cannot be derived out of a database whose pages may be damaged, and whose format may be older."""
 
+import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
+
+from sqlite_utils.db import quote_identifier
 
 from tailer import schema
 from tailer.errors import TailerError
 from tailer.parse.rows import TABLES
 from tailer.schema import migrations
 from tailer.store import failures
+from tailer.store.connection import transaction
 from tailer.store.format import FORMAT, format_of
 
 # The next writer refills most of the archive's other tables. A push that misses its token sends everything again.
+log = logging.getLogger(__name__)
+
 _IRREPLACEABLE = ("catalog", "generations", "forgotten", "redactions")
 
 # A placeholder node has only an id and a location. Parsing its line replaces it, and keeps the id.
@@ -58,6 +64,18 @@ def copy_parsed_rows(source: sqlite3.Connection, copy: sqlite3.Connection, gener
         copy.execute(statement)
 
 
+def copy_users_objects(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
+    """Copy the user's own tables and views, with their indexes and triggers."""
+    # A virtual table creates its own shadow tables, and a trigger must not fire while the rows are copied.
+    objects = sorted(migrations.users_objects(source), key=lambda each: (each.type != "table", not each.is_virtual))
+    with transaction(copy):
+        for each in objects:
+            if not copy.execute("SELECT 1 FROM sqlite_schema WHERE name = ?", [each.name]).fetchone():
+                copy.execute(each.sql)
+            if each.type == "table" and not each.is_virtual and not _copy_users_rows(source, copy, each.name):
+                log.warning("your table %s is damaged: only its readable rows are kept", each.name)
+
+
 def reserve_node_ids(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
     """Let the nodes keep their ids, which people may have stored. If the table is damaged, its index has them too."""
     for access in "NOT INDEXED", "":
@@ -98,6 +116,15 @@ def _copy_rows(source: sqlite3.Connection, copy: sqlite3.Connection, table: str,
     names, values = ", ".join(columns), ", ".join("?" * len(columns))
     stored = _as_today(source, table, "" if condition else "NOT INDEXED")
     rows = _Readable(source, f"SELECT {names} FROM {stored} WHERE {condition or 'TRUE'}")
+    copy.executemany(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({values})", rows)
+    return rows.is_complete
+
+
+def _copy_users_rows(source: sqlite3.Connection, copy: sqlite3.Connection, table: str) -> bool:
+    """Copy all rows of a table of the user's own. Return False if some could not be read."""
+    columns = [quote_identifier(name) for (name,) in source.execute("SELECT name FROM pragma_table_info(?)", [table])]
+    names, values, table = ", ".join(columns), ", ".join("?" * len(columns)), quote_identifier(table)
+    rows = _Readable(source, f"SELECT {names} FROM {table}")
     copy.executemany(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({values})", rows)
     return rows.is_complete
 

@@ -1,4 +1,4 @@
-"""Work out the geometry of a column chart. The template draws it with plain elements, so that it fits any width."""
+"""Compute the geometry of a column chart. The template draws it with plain elements, so that it fits any width."""
 
 import math
 import re

@@ -38,7 +38,7 @@ def local_command(content):
 def test_a_whole_row(world):
     first, second = user("u"), user("v", "water them", "u", 2, version="2.1.9", promptSource="typed", entrypoint="cli")
     world.load(first, second | {"isMeta": False, "slug": "bean-pole", "mood": None})
-    *row, extra, path, offset = world.rows("SELECT * FROM nodes WHERE uuid = 'v'")[0]
+    *row, extra, path, offset = world.rows("SELECT * FROM nodes WHERE uuid = 'v'")[0][:21]  # New columns come last.
     assert row[:9] == [2, "v", "u", SESSION, None, "user", None, "prompt", at(2)]
     assert row[9:] == [0, 0, CWD, "trunk", "2.1.9", "typed", "cli", 0, "water them"]
     assert json.loads(extra) == {"slug": "bean-pole", "mood": None}

@@ -44,7 +44,7 @@ def test_at_every_step_each_request_and_call_counts_once_and_a_restart_resumes(w
     steady.append("SELECT session_id, started_at, ended_at, title IS NULL FROM sessions")
     before = [sorted(world.rows(query)) for query in steady]
     left = [world.json("status")["bytes_to_derive"]]
-    assert "Updating  0% of the rows" in world.cli("status").stdout
+    assert "Updating  0% done" in world.cli("status").stdout
     while left[-1]:
         with world.ingesting() as ingester:
             ingester.step()

@@ -97,7 +97,7 @@ def test_lines_that_come_out_of_order_and_in_forks(world, seed):
         for_an_hour = {"ephemeral_1h_input_tokens": chance.choice([0, 0, written])}
         usage = tokens(n, 1, written, chance.choice([0, 700]), cache_creation=for_an_hour)
         lines.append(assistant(f"a{n}", t=t, usage=usage, model=chance.choice(["claude-opus-4-7", "unknown", None])))
-        call, result = tool(f"c{n}", chance.choice(["Read", "Bash"]), "x" * tool_sums.SPAN_BYTES * (n == 9), t=t)
+        call, result = tool(f"c{n}", chance.choice(["Read", "Bash"]), "x" * tool_sums.SEGMENT_BYTES * (n == 9), t=t)
         lines += [call, result | {"timestamp": at(t + chance.choice([0, 1, 10, 60]))}]
     waiting = {FORK: copied(*lines[:40]), MAIN: lines}
     for name in waiting:

@@ -25,7 +25,7 @@ def sync(world):
 
 
 def test_every_answer_and_node_id_stays(world, sync):
-    columns = {view: world.value(COLUMNS, view) for view in UNCHANGING}
+    columns = {view: names for view in UNCHANGING if (names := world.value(COLUMNS, view))}  # Those of format 2.
     before = world.answers(columns)
     assert all(before.values())
     sync()

@@ -85,9 +85,51 @@ def test_the_users_own_tables_and_views_stay_even_if_a_view_is_broken(world, old
 
 @pytest.mark.parametrize("name", ["attributes", "candidates", "unlogged_checkpoints"])
 def test_a_users_table_with_one_of_our_new_names_stops_the_upgrade(world, old_format, name):
-    world.tamper(f"CREATE TABLE {name} (text); INSERT INTO {name} VALUES ('mine')")
+    world.tamper(f"CREATE TABLE {name} (text TEXT) STRICT; INSERT INTO {name} VALUES ('mine')")
     assert f"needs the name {name}" in world.cli("sync", status=1).stderr
     assert (world.value("PRAGMA user_version"), world.value(f"SELECT * FROM {name}")) == (old_format, "mine")
+
+
+def test_a_users_table_with_a_name_of_format_2_stays_in_a_file_of_format_1(world):
+    world.db.write_bytes(lzma.decompress((FIXTURES / "format-1.db.xz").read_bytes()))
+    world.tamper("CREATE TABLE verdicts (x TEXT) STRICT; CREATE TABLE totals (x TEXT) STRICT")
+    world.sync()
+    assert world.rows("SELECT x FROM verdicts UNION SELECT x FROM totals") == []
+
+
+def test_what_a_user_added_to_our_tables_is_not_dropped_in_silence(world, old_format):
+    world.tamper("ALTER TABLE catalog ADD note TEXT; CREATE TRIGGER mine AFTER INSERT ON records BEGIN SELECT 1; END")
+    for command in "sync", "rebuild":
+        assert "catalog has the column note" in world.cli(command, status=1).stderr
+    world.tamper("ALTER TABLE catalog DROP note")
+    assert "your trigger mine is dropped" in world.cli("sync").stderr
+
+
+@pytest.mark.parametrize("is_upgraded_first", [True, False])
+def test_rebuild_keeps_the_users_own_objects(world, old_format, is_upgraded_first):
+    world.tamper("""
+        CREATE TABLE "my notes" (mark, twice AS (2 * mark)); CREATE INDEX by_mark ON "my notes" (mark);
+        CREATE VIRTUAL TABLE words USING fts5 (text); INSERT INTO words VALUES ('beans');
+        INSERT INTO "my notes" VALUES (2); CREATE VIEW mine AS SELECT twice FROM "my notes";
+        CREATE TRIGGER noted AFTER INSERT ON "my notes" BEGIN INSERT INTO words VALUES ('again'); END; VACUUM
+    """)
+    if is_upgraded_first:
+        world.sync()
+    else:
+        world.zero_page(world.root_page("requests"))
+    world.rebuild()
+    assert world.rows("SELECT * FROM mine, words('beans OR again')") == [(4, "beans")]
+    assert world.value("SELECT count(*) FROM sqlite_schema WHERE name IN ('by_mark', 'noted')") == 2
+    assert world.rows("SELECT name FROM sqlite_schema WHERE name IN ('records', 'call_copies', 'anchors')") == []
+
+
+def test_rebuild_drops_a_parsed_column_that_is_no_longer_declared(world, edit):
+    edit("parsed.sql", "    leaf_uuid ", "    colour TEXT,\n    leaf_uuid ")
+    world.load(user("u"))
+    edit("parsed.sql", "    colour TEXT,\n", "")
+    assert "or else run `tailer rebuild`" in world.cli("sync", status=1).stderr
+    world.cli("rebuild")
+    assert world.uuids() == ["u"]
 
 
 def test_a_users_view_with_the_name_of_a_new_table_stops_the_upgrade(world, old_format):

@@ -2,11 +2,13 @@
 
 from tests.support.records import (
     FOLDER,
+    FORK,
     MAIN,
     SESSION,
     answer,
     assistant,
     command,
+    copied,
     cost_snapshot,
     jsonl,
     live_leaf,
@@ -54,12 +56,34 @@ def two_terminals(number):
     return {MAIN: [*turn(number, after(max(0, number - 2) if number else -1)), live_leaf(after(number))]}
 
 
+def a_rewound_branch_that_gets_replies(number):
+    first_try = turn(number, after(0), "first-")[:1] if number == 1 else []
+    parent = "first-prompt1" if number == 1 else f"late{number - 1}"
+    reply = assistant(f"late{number}", parent=parent, t=SECONDS_PER_TURN * number)
+    return {MAIN: first_try + plain(number)[MAIN] + ([reply] if number else [])}
+
+
+def local_commands_with_no_parent(number):
+    local = user(f"local{number}", "<command-name>/cost</command-name>")
+    return {MAIN: [local, live_leaf(f"local{number}"), *plain(number)[MAIN]]}
+
+
+def children_before_their_parents(number):
+    early = user(f"early{number}", parent=after(number + 1), isMeta=True)
+    return {MAIN: [*plain(number)[MAIN], early]}
+
+
 def prompts_with_no_parent(number):
     return {MAIN: turn(number, None)}
 
 
 def cost_snapshots(number):
     return {MAIN: [*plain(number)[MAIN], cost_snapshot(used(12 * (number + 1), 5 * (number + 1)))]}
+
+
+def cost_snapshots_and_a_fork(number):
+    fork = {FORK: copied(*cost_snapshots(0)[MAIN])} if number == 1 else {}
+    return cost_snapshots(number) | fork
 
 
 def subagents(number):
@@ -79,8 +103,12 @@ SHAPES = [
     commands_that_no_leaf_rewinds,
     second_root,
     two_terminals,
+    a_rewound_branch_that_gets_replies,
+    local_commands_with_no_parent,
+    children_before_their_parents,
     prompts_with_no_parent,
     cost_snapshots,
+    cost_snapshots_and_a_fork,
     subagents,
 ]
 

@@ -140,7 +140,7 @@ def catch_up(ingester):
 
 
 def refreshed_from_nothing(world, query):
-    """What the query gives on a copy whose settled tables are worked out from nothing."""
+    """What the query gives on a copy whose materialized tables are filled from nothing."""
     with closing(sqlite3.connect(":memory:")) as copy, closing(world.connect()) as stored:
         stored.backup(copy)
         refresh_all(copy)

@@ -1,6 +1,6 @@
 """Keep the materialized tables in step with the parsed ones, within the transaction that changes those.
 
-Each step reads change logs (`changes.py`), and works out its own table again for only the keys in them.
+Each step reads change logs (`changes.py`), and computes its own table again for only the keys in them.
 """
 
 import sqlite3

@@ -15,7 +15,7 @@ _ALL_CANDIDATES = f"""
     SELECT {_COLUMNS} FROM candidates AS c CROSS JOIN generations AS g ON g.id = c.generation_id
     WHERE c.thread_id = :thread ORDER BY c.id
 """
-# A session has candidates in the file of each subagent. While none is removed, those that have lost stay out.
+# A session has candidates in each subagent's file. If none was removed, a candidate that has lost cannot win now.
 _CANDIDATES_THAT_CAN_WIN = f"""
     SELECT {_COLUMNS} FROM generations AS g
     CROSS JOIN candidates AS c INDEXED BY candidates_by_thread ON c.thread_id = :thread AND c.generation_id = g.id

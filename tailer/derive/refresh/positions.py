@@ -1,7 +1,7 @@
 """Refresh `positions`: which nodes of a thread were rewound, and the numbers of the others.
 
-`rules/rewinds.py` decides. Usually it is given only the new nodes and the few branches that they affect, so an append
-costs the same in a thread of any length. It is given the whole thread if a node is gone, or a missing parent arrives.
+`rules/rewinds.py` decides. Usually it is given only the new nodes and the few branches that they affect, so the cost
+of an append does not grow with the thread. It is given the whole thread only if a node was removed or replaced.
 """
 
 import json
@@ -85,6 +85,12 @@ class _Thread:
         self._by_uuid |= {node.uuid: node for node in nodes if node.uuid}
         return nodes
 
+    def with_descendants(self, added: Sequence[Node]) -> list[Node]:
+        """Return the added nodes, and the stored nodes that were waiting for them. Those now count as added too."""
+        nodes = {node.location: node._replace(was_rewound=False) for node in rewinds.branches(added, self.children)}
+        self._by_uuid |= {node.uuid: node for node in nodes.values() if node.uuid}
+        return list(nodes.values())
+
     def find(self, uuid: str | None) -> Node | None:
         if uuid not in self._by_uuid:
             query = f"SELECT {_STORED_NODE} FROM node_rows AS n WHERE n.thread_id = :thread AND n.uuid = :uuid"
@@ -120,13 +126,15 @@ def _refresh_thread(db: sqlite3.Connection, thread_id: int, added: list[Node], r
     thread = _Thread(db, thread_id, added)
     if thread.is_new():
         nodes = added
-    elif removed or thread.have_stored_children(added):
+    elif removed:
         nodes = thread.all_nodes()
     else:
+        if thread.have_stored_children(added):
+            added = thread.with_descendants(added)
         nodes = list({node.location: node for node in [*added, *_affected_branches(thread, added)]}.values())
     nodes.sort()
     points = rewinds.branch_points(nodes, thread.find)
-    rewound = rewinds.rewound(nodes, points)
+    rewound = rewinds.rewound(nodes, points, thread.find)
     decided = {node.location: _Position(node.location in rewound, points.get(node.location)) for node in nodes}
     _renumber(db, thread_id, decided, removed - decided.keys())
 
@@ -135,7 +143,8 @@ def _affected_branches(thread: _Thread, added: Sequence[Node]) -> Iterator[Node]
     """Yield the nodes of each affected branch, of its later siblings, and of the sibling that it may replace."""
     affected: defaultdict[str, set[Location]] = defaultdict(set)
     for opener in rewinds.affected_openers(added, thread.find):
-        affected[rewinds.branch_point(opener, thread.find)].add(opener.location)
+        if opener.kind == "prompt" or _has_conversation(rewinds.branches([opener], thread.children)):
+            affected[rewinds.branch_point(opener, thread.find)].add(opener.location)
     for point, locations in affected.items():
         earliest = min(locations)
         if len(locations) == 1 and all(each.location == earliest for each in thread.stored_openers_at(point)):
@@ -143,8 +152,12 @@ def _affected_branches(thread: _Thread, added: Sequence[Node]) -> Iterator[Node]
         for sibling in thread.stored_openers_at(point):
             branch = rewinds.branches([sibling], thread.children)
             yield from branch
-            if sibling.location < earliest and any(node.kind in rewinds.CONVERSATION for node in branch):
+            if sibling.location < earliest and _has_conversation(branch):
                 break
+
+
+def _has_conversation(branch: set[Node]) -> bool:
+    return any(node.kind in rewinds.CONVERSATION for node in branch)
 
 
 def _renumber(db: sqlite3.Connection, thread_id: int, decided: dict[Location, _Position], gone: set[Location]) -> None:

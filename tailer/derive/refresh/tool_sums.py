@@ -1,41 +1,43 @@
 """Refresh `tool_sum_rows`: the counted tool calls, added up by tool, thread and bucket.
 
-Calls are indexed by location and not by time. So each row also belongs to one span of a file, and a change to a call
-adds up its whole span again.
+Calls are indexed by location and not by time. So each row also belongs to one segment of a file, and a change to a call
+adds up its whole segment again.
 """
 
 import sqlite3
 
 from tailer.rules.buckets import BUCKET_MS, START_OF_BUCKET
 
-SPAN_BYTES = 2**20
+SEGMENT_BYTES = 2**20
 
-_SPANS = f"""
-    SELECT generation_id, byte_offset / {SPAN_BYTES} AS span
+_SEGMENTS = f"""
+    SELECT generation_id, byte_offset / {SEGMENT_BYTES} AS segment
     FROM changed_tool_blocks WHERE is_old AND caller IS NOT NULL
     UNION
-    SELECT generation_id, byte_offset / {SPAN_BYTES} FROM changed_call_links CROSS JOIN tool_blocks ON id = call_id
+    SELECT generation_id, byte_offset / {SEGMENT_BYTES} FROM changed_call_links CROSS JOIN tool_blocks ON id = call_id
 """
-_CLEAR = f"DELETE FROM tool_sum_rows WHERE (generation_id, span) IN (SELECT generation_id, span FROM ({_SPANS}))"
+_CLEAR = f"""
+    DELETE FROM tool_sum_rows WHERE (generation_id, segment) IN (SELECT generation_id, segment FROM ({_SEGMENTS}))
+"""
 _SUM = f"""
     INSERT INTO tool_sum_rows
     SELECT
-        generation_id, span, thread_id, name, {START_OF_BUCKET.format(bucket="bucket")}, count(*),
+        generation_id, segment, thread_id, name, {START_OF_BUCKET.format(bucket="bucket")}, count(*),
         sum(outcome IS 'ok'), sum(outcome IS 'error'), sum(outcome IS 'denied'), sum(outcome IS 'cancelled'),
         count(ms), count(*) FILTER (WHERE ms < 1000), count(*) FILTER (WHERE ms < 10000),
         count(*) FILTER (WHERE ms < 60000), sum(ms), max(ms)
     FROM (
         SELECT
-            c.generation_id, span, c.thread_id, c.name, c.time_ms / {BUCKET_MS} AS bucket, result.outcome,
+            c.generation_id, segment, c.thread_id, c.name, c.time_ms / {BUCKET_MS} AS bucket, result.outcome,
             result.time_ms - c.time_ms AS ms
-        FROM ({_SPANS}) AS spans
-        CROSS JOIN tool_blocks AS c ON c.generation_id = spans.generation_id
-            AND c.byte_offset >= span * {SPAN_BYTES} AND c.byte_offset < (span + 1) * {SPAN_BYTES}
+        FROM ({_SEGMENTS}) AS segments
+        CROSS JOIN tool_blocks AS c ON c.generation_id = segments.generation_id
+            AND c.byte_offset >= segment * {SEGMENT_BYTES} AND c.byte_offset < (segment + 1) * {SEGMENT_BYTES}
         CROSS JOIN call_links AS link ON link.call_id = c.id
         LEFT JOIN tool_blocks AS result ON result.id = link.result_id
         WHERE link.is_counted
     )
-    GROUP BY generation_id, span, thread_id, name, bucket
+    GROUP BY generation_id, segment, thread_id, name, bucket
 """
 
 

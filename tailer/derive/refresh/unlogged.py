@@ -1,7 +1,7 @@
 """Refresh `unlogged_usage_rows` for each session that has cost snapshots. `rules/unlogged.py` decides.
 
 A session keeps a checkpoint after its last finished run. A change before the checkpoint drops it, and the whole session
-is worked out again. After any other change, only the later snapshots are.
+is computed again. After any other change, only the later snapshots are.
 """
 
 import sqlite3
@@ -42,24 +42,37 @@ _DROP_OUTDATED_CHECKPOINTS = f"""
 _CHANGED_SESSIONS = f"""
     SELECT thread_id FROM ({_CHANGED_LINES}) UNION SELECT thread_id FROM ({_CHANGED_TIMES}) UNION {_CHANGED_PARENTS}
 """
-# The snapshots to work out again, by session and start: those after a changed session's checkpoint, and removed ones.
+_TOKENS = "sum(input_tokens + output_tokens + cache_creation_input_tokens + cache_read_input_tokens)"
+# The snapshots to compute again: those after a changed session's checkpoint, and the removed ones. Another session can
+# have started from one only if its own first snapshot has at least as many tokens. A count's first can matter to any.
 _PENDING = f"""
-    SELECT thread_id, start_ms FROM ({_CHANGED_SESSIONS}) LEFT JOIN unlogged_checkpoints AS c USING (thread_id)
+    SELECT thread_id, start_ms, iif(
+        EXISTS (SELECT 1 FROM cost_snapshots INDEXED BY cost_snapshots_by_start
+                WHERE start_ms = s.start_ms AND thread_id = s.thread_id
+                    AND (generation_id, byte_offset) < (c.generation_id, c.byte_offset)),
+        {_TOKENS}, 0) AS tokens
+    FROM ({_CHANGED_SESSIONS}) LEFT JOIN unlogged_checkpoints AS c USING (thread_id)
     CROSS JOIN cost_snapshots AS s USING (thread_id)
     WHERE (s.generation_id, s.byte_offset) > (coalesce(c.generation_id, 0), coalesce(c.byte_offset, 0))
-    UNION SELECT thread_id, start_ms FROM changed_cost_snapshots
+    GROUP BY thread_id, s.generation_id, s.byte_offset
+    UNION SELECT thread_id, start_ms, 0 FROM changed_cost_snapshots WHERE is_old
 """
-_FORKS = "CROSS JOIN attributes AS fork ON fork.name = 'forked_from' AND fork.value = session_id"
-# The other sessions that can have inherited something that changed.
-_HEIRS = f"""
-    WITH pending AS MATERIALIZED ({_PENDING})
-    SELECT fork.thread_id FROM pending CROSS JOIN threads ON id = pending.thread_id {_FORKS}
-    UNION SELECT fork.thread_id FROM ({_CHANGED_TIMES}) {_FORKS}
+# The other sessions that can have inherited a changed request or a pending snapshot.
+_DEPENDENT_SESSIONS = f"""
+    WITH
+    pending AS MATERIALIZED (SELECT thread_id, start_ms, min(tokens) AS tokens FROM ({_PENDING}) GROUP BY 1, 2),
+    related AS MATERIALIZED (
+        SELECT DISTINCT other.thread_id, pending.tokens FROM pending CROSS JOIN cost_snapshots AS other
+        -- Two ranges in place of !=, so that the index skips the session's own snapshots.
+        WHERE (other.start_ms = pending.start_ms AND other.thread_id < pending.thread_id)
+            OR (other.start_ms = pending.start_ms AND other.thread_id > pending.thread_id))
+    SELECT thread_id FROM related WHERE tokens <= (
+        SELECT {_TOKENS} FROM cost_snapshots WHERE thread_id = related.thread_id
+        GROUP BY generation_id, byte_offset ORDER BY generation_id, byte_offset LIMIT 1)
+    UNION
+    SELECT fork.thread_id FROM ({_CHANGED_TIMES})
+    CROSS JOIN attributes AS fork ON fork.name = 'forked_from' AND fork.value = session_id
     WHERE time <= coalesce((SELECT value FROM attributes WHERE thread_id = fork.thread_id AND name = 'ended_at'), '')
-    UNION SELECT other.thread_id FROM pending
-    CROSS JOIN cost_snapshots AS other -- Two ranges and no !=, so that the index skips the session's own snapshots.
-    WHERE (other.start_ms = pending.start_ms AND other.thread_id < pending.thread_id)
-        OR (other.start_ms = pending.start_ms AND other.thread_id > pending.thread_id)
 """
 _ROWS_AFTER = "unlogged_usage_rows WHERE thread_id = ? AND (generation_id, byte_offset) > (?, ?)"
 
@@ -88,9 +101,9 @@ _Result = tuple[Snapshot, Usage, Balance]
 
 def refresh(db: sqlite3.Connection) -> None:
     db.execute(_DROP_OUTDATED_CHECKPOINTS)
-    heirs = db.execute(_HEIRS).fetchall()
-    db.executemany("DELETE FROM unlogged_checkpoints WHERE thread_id = ?", heirs)
-    if threads := sorted({*db.execute(f"SELECT thread_id FROM ({_PENDING})"), *heirs}):
+    dependent = db.execute(_DEPENDENT_SESSIONS).fetchall()
+    db.executemany("DELETE FROM unlogged_checkpoints WHERE thread_id = ?", dependent)
+    if threads := sorted({*db.execute(f"SELECT thread_id FROM ({_PENDING})"), *dependent}):
         sessions, prices = Sessions(db), PriceList.stored(db)
         for (thread_id,) in threads:
             start, results = _from_checkpoint(db, thread_id) or _from_beginning(db, thread_id, sessions)
@@ -98,7 +111,7 @@ def refresh(db: sqlite3.Connection) -> None:
 
 
 def _from_checkpoint(db: sqlite3.Connection, thread_id: int) -> tuple[Location, list[_Result]] | None:
-    """Work out the snapshots after the checkpoint. Return None if there is none, or the clock was set back."""
+    """Compute the snapshots after the checkpoint. Return None if there is none, or the clock was set back."""
     if not (checkpoint := _load_checkpoint(db, thread_id)):
         return None
     session = read_session(db, thread_id, after=checkpoint.location, since=checkpoint.uncovered_from)
@@ -160,7 +173,7 @@ def _save_checkpoint(
     line = nearest_timed_line(db, thread_id, snapshot.location, LAST_LOCATION)
     if line and not snapshot.clock_went_back:
         encoded = orjson.dumps([list(balance.counted.items()), *balance[1:]], default=tuple).decode()
-        # After an earlier step of the clock, it still tells which changes can be ignored. But none can go on from it.
+        # If the clock was set back earlier, there is no balance to resume from. Later changes can still be ignored.
         rest = (uncovered_from, encoded) if uncovered_from else (unlogged.just_after(line.time), None)
         row = [thread_id, *line.location, *rest]
         db.execute("INSERT OR REPLACE INTO unlogged_checkpoints VALUES (?, ?, ?, ?, ?)", row)
