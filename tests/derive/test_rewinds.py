@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from tailer.derive.refresh import positions
 from tests.support.records import MAIN, assistant, attached, command, compaction, jsonl, live_leaf, record, user
 from tests.support.world import catch_up, refreshed_from_nothing
 
@@ -99,3 +100,14 @@ def test_each_append_gives_the_positions_that_the_whole_thread_does(world, seed)
             reading.notice([str(path)])
             catch_up(reading)
             assert world.rows(order) == refreshed_from_nothing(world, order)
+
+
+def test_parsing_a_file_again_reads_its_whole_thread_once_and_applies_the_rules(world, small_batches, monkeypatch):
+    later = [line for n in range(30) for line in turn(f"t{n}", f"T{n - 1}" if n else "C")]
+    world.load(*FIRST, *turn("b", "A"), *turn("c", "A"), *later)
+    before = world.column(SAID)
+    world.tamper("UPDATE positions SET is_rewound = 0; UPDATE generations SET parser_version = 1")
+    reads, all_nodes = [], positions._Thread.all_nodes
+    monkeypatch.setattr(positions._Thread, "all_nodes", lambda thread: reads.append(1) or all_nodes(thread))
+    world.sync()
+    assert (world.column(SAID), len(reads)) == (before, 1)

@@ -423,7 +423,7 @@ def test_with_no_terminal_it_shows_the_files_and_changes_nothing(world):
 @pytest.mark.parametrize(
     ("owner", "step", "has_begun"),
     [
-        (redacting.parser_settings, "mark", False),
+        (redacting.parser_settings, "mark_stale", False),
         (reparse, "store_batch", True),
         (purge.search, "index_again", True),
         (Writer, "overwrite_with", True),

@@ -12,7 +12,7 @@ from tailer.parse.rows import IN_BYTE_RANGE, ByteRange, Table
 _OF_PARSED_ROWS = {
     "node_rows": (
         "changed_nodes",
-        """id, thread_id, generation_id, byte_offset, kind, long_text_id,
+        """id, thread_id, generation_id, byte_offset, uuid, parent_uuid, leaf_uuid, kind, long_text_id,
         CASE WHEN :is_old THEN (SELECT text FROM searchable WHERE id = node_rows.id) END AS old_text""",
     ),
     "tool_blocks": ("changed_tool_blocks", "id, thread_id, generation_id, byte_offset, tool_use_id, caller, name"),

@@ -35,6 +35,17 @@ _STORED_NODE = f"""{_NODE},
 """
 _ADDED = f"SELECT n.thread_id, {_NODE} FROM changed_nodes CROSS JOIN node_rows AS n USING (id) WHERE NOT is_old"
 _REMOVED = "SELECT thread_id, generation_id, byte_offset FROM changed_nodes WHERE is_old"
+# While a long file is parsed again, most batches give the same tree. The thread is then left to the last batch.
+_THREADS_THAT_CAN_WAIT = """
+    SELECT thread_id FROM (SELECT DISTINCT thread_id, generation_id FROM changed_nodes WHERE is_old) AS changed
+    CROSS JOIN generations AS g ON g.id = generation_id
+    WHERE EXISTS (
+        SELECT 1 FROM positions AS p
+        WHERE p.thread_id = changed.thread_id AND p.generation_id = g.id AND p.byte_offset >= g.stale_from)
+    EXCEPT
+    SELECT thread_id FROM changed_nodes
+    GROUP BY thread_id, generation_id, byte_offset, uuid, parent_uuid, leaf_uuid, kind HAVING count(*) = 1
+"""
 _CHILDREN = """
     SELECT generation_id, byte_offset FROM node_rows WHERE thread_id = :thread AND parent_uuid {test}
     UNION ALL
@@ -118,7 +129,8 @@ def refresh(db: sqlite3.Connection) -> None:
     removed: defaultdict[int, set[Location]] = defaultdict(set)
     for thread_id, generation_id, offset in db.execute(_REMOVED):
         removed[thread_id].add((generation_id, offset))
-    for thread_id in sorted(added.keys() | removed.keys()):
+    can_wait = {thread_id for (thread_id,) in db.execute(_THREADS_THAT_CAN_WAIT)} if removed else set()
+    for thread_id in sorted((added.keys() | removed.keys()) - can_wait):
         _refresh_thread(db, thread_id, added[thread_id], removed[thread_id])
 
 
