@@ -9,7 +9,7 @@ from tests.support.long_sessions import append_turns
 from tests.support.world import World, catch_up
 
 SHORT, LONG = 60, 600  # Turns. Both end at the same place in a bucket.
-# Tool calls are added up again for one mebibyte of their file. That grows until the mebibyte is full, and no further.
+# Tool calls are looked for in one mebibyte of their file. That grows until the mebibyte is full, and no further.
 BOUNDED_BY_A_SEGMENT = "INSERT INTO tool_sum_rows"
 
 

@@ -15,7 +15,10 @@ _OF_PARSED_ROWS = {
         """id, thread_id, generation_id, byte_offset, uuid, parent_uuid, leaf_uuid, kind, long_text_id,
         CASE WHEN :is_old THEN (SELECT text FROM searchable WHERE id = node_rows.id) END AS old_text""",
     ),
-    "tool_blocks": ("changed_tool_blocks", "id, thread_id, generation_id, byte_offset, tool_use_id, caller, name"),
+    "tool_blocks": (
+        "changed_tool_blocks",
+        "id, thread_id, generation_id, byte_offset, tool_use_id, caller, name, time_ms",
+    ),
     "usage_observations": ("changed_usage_observations", "id, message_id, request_id, prompt_size"),
     "cost_snapshots": ("changed_cost_snapshots", "thread_id, generation_id, byte_offset, start_ms"),
     "candidates": ("changed_candidates", "thread_id, generation_id"),

@@ -1,7 +1,7 @@
 """Refresh `tool_sum_rows`: the counted tool calls, added up by tool, thread and bucket.
 
 Calls are indexed by location and not by time. So each row also belongs to one segment of a file, and a change to a call
-adds up its whole segment again.
+adds up its segment again, from the call's bucket on.
 """
 
 import sqlite3
@@ -11,13 +11,16 @@ from tailer.rules.buckets import BUCKET_MS, START_OF_BUCKET
 SEGMENT_BYTES = 2**20
 
 _SEGMENTS = f"""
-    SELECT generation_id, byte_offset / {SEGMENT_BYTES} AS segment
-    FROM changed_tool_blocks WHERE is_old AND caller IS NOT NULL
-    UNION
-    SELECT generation_id, byte_offset / {SEGMENT_BYTES} FROM changed_call_links CROSS JOIN tool_blocks ON id = call_id
+    SELECT generation_id, byte_offset / {SEGMENT_BYTES} AS segment, min(time_ms) / {BUCKET_MS} AS first_bucket FROM (
+        SELECT generation_id, byte_offset, time_ms FROM changed_tool_blocks WHERE is_old AND caller IS NOT NULL
+        UNION ALL
+        SELECT generation_id, byte_offset, time_ms FROM changed_call_links CROSS JOIN tool_blocks ON id = call_id)
+    GROUP BY 1, 2
 """
 _CLEAR = f"""
-    DELETE FROM tool_sum_rows WHERE (generation_id, segment) IN (SELECT generation_id, segment FROM ({_SEGMENTS}))
+    DELETE FROM tool_sum_rows WHERE rowid IN (
+        SELECT sums.rowid FROM ({_SEGMENTS}) CROSS JOIN tool_sum_rows AS sums USING (generation_id, segment)
+        WHERE started_at IS NULL OR started_at >= {START_OF_BUCKET.format(bucket="first_bucket")})
 """
 _SUM = f"""
     INSERT INTO tool_sum_rows
@@ -35,7 +38,7 @@ _SUM = f"""
             AND c.byte_offset >= segment * {SEGMENT_BYTES} AND c.byte_offset < (segment + 1) * {SEGMENT_BYTES}
         CROSS JOIN call_links AS link ON link.call_id = c.id
         LEFT JOIN tool_blocks AS result ON result.id = link.result_id
-        WHERE link.is_counted
+        WHERE link.is_counted AND (c.time_ms IS NULL OR c.time_ms / {BUCKET_MS} >= first_bucket)
     )
     GROUP BY generation_id, segment, thread_id, name, bucket
 """
