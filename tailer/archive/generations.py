@@ -52,7 +52,7 @@ def of_file(db: sqlite3.Connection, file_id: int) -> list[int]:
 
 
 def all_ids(db: sqlite3.Connection) -> list[int]:
-    return [row[0] for row in db.execute("SELECT id FROM generations")]
+    return [row[0] for row in db.execute("SELECT id FROM generations ORDER BY id")]
 
 
 def own_start(db: sqlite3.Connection, generation_id: int) -> int:

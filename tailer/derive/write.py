@@ -55,8 +55,7 @@ def refresh_all(db: sqlite3.Connection) -> None:
     """Fill every materialized table again from the parsed rows. The search indexes stay as they are."""
     for table in schema.tables_in("materialized"):
         db.execute(f"DELETE FROM {table}")
-    generation_ids = [generation_id for (generation_id,) in db.execute("SELECT id FROM generations ORDER BY id")]
-    for ranges in in_batches(db, generation_ids):
+    for ranges in in_batches(db, generations.all_ids(db)):
         with refreshing(db, STEPS):
             changes.log_rows(db, TABLES, ranges, is_old=False)
 

@@ -28,3 +28,4 @@ class Tally(NamedTuple):
 
 
 TALLY_COLUMNS = ", ".join(Tally._fields)
+SUM_OF_TOKENS = "sum(input_tokens + output_tokens + cache_creation_input_tokens + cache_read_input_tokens)"  # SQL.

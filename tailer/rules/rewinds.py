@@ -67,8 +67,10 @@ def rewound(nodes: Sequence[Node], points: Mapping[Location, str], find: FindNod
     tops = [node for node, parent in parents_outside if parent and parent.was_rewound]
     if len(set(points.values())) < len(points):  # Most threads have no siblings.
         tops += _replaced_openers(nodes, points)
+    if not tops:
+        return set()
     children: defaultdict[str | None, list[Node]] = defaultdict(list)
-    for node in nodes if tops else ():
+    for node in nodes:
         children[node.parent_uuid].append(node)
     return {node.location for node in branches(tops, children.__getitem__)}
 

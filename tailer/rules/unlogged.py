@@ -67,14 +67,18 @@ class Balance(NamedTuple):
     model_names: dict[str, str]  # How the session first wrote each canonical name.
 
 
+class Finding(NamedTuple):
+    snapshot: Snapshot
+    unlogged: Usage  # What this snapshot is the first to show.
+    balance: Balance  # After it.
+
+
 def opening_balance(inherited: Usage) -> Balance:
     return Balance(counted={}, spent={}, explained=inherited, model_names={})
 
 
-def unexplained(
-    snapshots: Sequence[Snapshot], requests: Sequence[Request], balance: Balance
-) -> Iterator[tuple[Snapshot, Usage, Balance]]:
-    """Yield each of a session's snapshots, with the unlogged usage that it is the first to show, and the balance."""
+def unexplained(snapshots: Sequence[Snapshot], requests: Sequence[Request], balance: Balance) -> Iterator[Finding]:
+    """Yield the unlogged usage that each of a session's snapshots adds."""
     not_yet_covered = sorted(_up_to_last(snapshots, requests), key=attrgetter("time"), reverse=True)
     for snapshot in snapshots:
         counted_before = balance.counted.get(snapshot.start_ms, {})
@@ -89,7 +93,7 @@ def unexplained(
             model_names=snapshot.model_names | balance.model_names,
         )
         possible = {model: _with_possible_split(tally) for model, tally in unlogged.items()}
-        yield snapshot, {model: tally for model, tally in possible.items() if any(tally)}, balance
+        yield Finding(snapshot, {model: tally for model, tally in possible.items() if any(tally)}, balance)
 
 
 def uncovered_from(snapshots: Iterable[Snapshot], time: str = "") -> str | None:

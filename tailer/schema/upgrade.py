@@ -6,7 +6,7 @@ The stored SQL of each object is compared with its declaration. Where they diffe
 - An archive table or a parsed table is created again, and its rows are copied into it, column by column.
 
 So a new table or column needs no migration. `migrations.py` has only what a comparison cannot know, such as a renaming.
-Only a writer imports this module, because sqlite-utils takes as long to load as a whole report takes to run.
+This module is imported only when it is needed: sqlite-utils takes as long to load as a whole report takes to run.
 """
 
 import logging
@@ -66,6 +66,7 @@ def _replace_and_copy(db: Database, name: str, declared: schema.Declaration) -> 
     targets = ", ".join(f'"{column}"' for column in kept)
     sources = ", ".join(f'"{old_name_of[column]}"' for column in kept)
     db.execute(f"INSERT OR FAIL INTO {name} ({targets}) SELECT {sources} FROM {old.name}")
+    # Checked after the copy: a file from between releases fails there first, and gets the advice to rebuild.
     if unknown := old_name_of.keys() - kept:
         cause = f"the table {name} has the column {min(unknown)}, which this tailer does not know"
         if declared.layer == "parsed":

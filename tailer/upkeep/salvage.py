@@ -16,9 +16,9 @@ from tailer.store import failures
 from tailer.store.connection import transaction
 from tailer.store.format import FORMAT, format_of
 
-# The next writer refills most of the archive's other tables. A push that misses its token sends everything again.
 log = logging.getLogger(__name__)
 
+# The next writer refills most of the archive's other tables. A push that misses its token sends everything again.
 _IRREPLACEABLE = ("catalog", "generations", "forgotten", "redactions")
 
 # A placeholder node has only an id and a location. Parsing its line replaces it, and keeps the id.
@@ -60,8 +60,9 @@ def copy_parsed_rows(source: sqlite3.Connection, copy: sqlite3.Connection, gener
     copy_shared_rows("contexts", "context_id", "node_rows")
     copy_shared_rows("long_texts", "long_text_id", "node_rows")
     copy.execute(_UNLINK_LOST_TEXTS, [generation_id])
-    for statement in migrations.CONVERT_FORMAT_2_ROWS if format_of(source) < FORMAT else ():
-        copy.execute(statement)
+    if format_of(source) < FORMAT:
+        for statement in migrations.CONVERT_FORMAT_2_ROWS:
+            copy.execute(statement)
 
 
 def copy_users_objects(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
@@ -110,22 +111,26 @@ class _Readable:
 
 def _copy_rows(source: sqlite3.Connection, copy: sqlite3.Connection, table: str, condition: str = "") -> bool:
     """Copy a table's rows, or those that meet a condition. Return False if some could not be read."""
-    columns = [f'"{column}"' for column in _columns(source, table) if column in _columns(copy, table)]
+    columns = sorted(_columns(source, table).keys() & _columns(copy, table).keys())
     if not columns:
         return True  # The source's format has no such table.
-    names, values = ", ".join(columns), ", ".join("?" * len(columns))
     stored = _as_today(source, table, "" if condition else "NOT INDEXED")
-    rows = _Readable(source, f"SELECT {names} FROM {stored} WHERE {condition or 'TRUE'}")
-    copy.executemany(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({values})", rows)
-    return rows.is_complete
+    return _copy_columns(source, copy, table, columns, f"{stored} WHERE {condition or 'TRUE'}")
 
 
 def _copy_users_rows(source: sqlite3.Connection, copy: sqlite3.Connection, table: str) -> bool:
     """Copy all rows of a table of the user's own. Return False if some could not be read."""
-    columns = [quote_identifier(name) for (name,) in source.execute("SELECT name FROM pragma_table_info(?)", [table])]
-    names, values, table = ", ".join(columns), ", ".join("?" * len(columns)), quote_identifier(table)
-    rows = _Readable(source, f"SELECT {names} FROM {table}")
-    copy.executemany(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({values})", rows)
+    columns = [name for (name,) in source.execute("SELECT name FROM pragma_table_info(?)", [table])]
+    return _copy_columns(source, copy, table, columns, quote_identifier(table))
+
+
+def _copy_columns(
+    source: sqlite3.Connection, copy: sqlite3.Connection, table: str, columns: Sequence[str], from_clause: str
+) -> bool:
+    """Select the columns in the source, and insert them into the copy's table. Return False if a page is damaged."""
+    names, values = ", ".join(map(quote_identifier, columns)), ", ".join("?" * len(columns))
+    rows = _Readable(source, f"SELECT {names} FROM {from_clause}")
+    copy.executemany(f"INSERT OR REPLACE INTO {quote_identifier(table)} ({names}) VALUES ({values})", rows)
     return rows.is_complete
 
 

@@ -13,10 +13,10 @@ import orjson
 from tailer.derive.refresh.unlogged_input import Sessions, nearest_timed_line, read_session
 from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
 from tailer.pricing.prices import PriceList
-from tailer.pricing.tally import Tally
+from tailer.pricing.tally import SUM_OF_TOKENS, Tally
 from tailer.rules import unlogged
 from tailer.rules.buckets import bucket_of
-from tailer.rules.unlogged import Balance, Snapshot, Usage
+from tailer.rules.unlogged import Balance, Finding, Usage
 from tailer.store import bulk
 from tailer.transcript.fields import milliseconds
 
@@ -42,15 +42,15 @@ _DROP_OUTDATED_CHECKPOINTS = f"""
 _CHANGED_SESSIONS = f"""
     SELECT thread_id FROM ({_CHANGED_LINES}) UNION SELECT thread_id FROM ({_CHANGED_TIMES}) UNION {_CHANGED_PARENTS}
 """
-_TOKENS = "sum(input_tokens + output_tokens + cache_creation_input_tokens + cache_read_input_tokens)"
 # The snapshots to compute again: those after a changed session's checkpoint, and the removed ones. Another session can
-# have started from one only if its own first snapshot has at least as many tokens. A count's first can matter to any.
+# have started from one only if its own first snapshot has at least as many tokens.
+# A session's first snapshot with a given start can affect any session with that start, so it counts as 0 tokens.
 _PENDING = f"""
     SELECT thread_id, start_ms, iif(
         EXISTS (SELECT 1 FROM cost_snapshots INDEXED BY cost_snapshots_by_start
                 WHERE start_ms = s.start_ms AND thread_id = s.thread_id
                     AND (generation_id, byte_offset) < (c.generation_id, c.byte_offset)),
-        {_TOKENS}, 0) AS tokens
+        {SUM_OF_TOKENS}, 0) AS tokens
     FROM ({_CHANGED_SESSIONS}) LEFT JOIN unlogged_checkpoints AS c USING (thread_id)
     CROSS JOIN cost_snapshots AS s USING (thread_id)
     WHERE (s.generation_id, s.byte_offset) > (coalesce(c.generation_id, 0), coalesce(c.byte_offset, 0))
@@ -67,7 +67,7 @@ _DEPENDENT_SESSIONS = f"""
         WHERE (other.start_ms = pending.start_ms AND other.thread_id < pending.thread_id)
             OR (other.start_ms = pending.start_ms AND other.thread_id > pending.thread_id))
     SELECT thread_id FROM related WHERE tokens <= (
-        SELECT {_TOKENS} FROM cost_snapshots WHERE thread_id = related.thread_id
+        SELECT {SUM_OF_TOKENS} FROM cost_snapshots WHERE thread_id = related.thread_id
         GROUP BY generation_id, byte_offset ORDER BY generation_id, byte_offset LIMIT 1)
     UNION
     SELECT fork.thread_id FROM ({_CHANGED_TIMES})
@@ -96,9 +96,6 @@ class _Checkpoint(NamedTuple):
     balance: Balance
 
 
-_Result = tuple[Snapshot, Usage, Balance]
-
-
 def refresh(db: sqlite3.Connection) -> None:
     db.execute(_DROP_OUTDATED_CHECKPOINTS)
     dependent = db.execute(_DEPENDENT_SESSIONS).fetchall()
@@ -106,11 +103,11 @@ def refresh(db: sqlite3.Connection) -> None:
     if threads := sorted({*db.execute(f"SELECT thread_id FROM ({_PENDING})"), *dependent}):
         sessions, prices = Sessions(db), PriceList.stored(db)
         for (thread_id,) in threads:
-            start, results = _from_checkpoint(db, thread_id) or _from_beginning(db, thread_id, sessions)
-            _replace_rows(db, thread_id, start, results, prices)
+            start, findings = _from_checkpoint(db, thread_id) or _from_beginning(db, thread_id, sessions)
+            _replace_rows(db, thread_id, start, findings, prices)
 
 
-def _from_checkpoint(db: sqlite3.Connection, thread_id: int) -> tuple[Location, list[_Result]] | None:
+def _from_checkpoint(db: sqlite3.Connection, thread_id: int) -> tuple[Location, list[Finding]] | None:
     """Compute the snapshots after the checkpoint. Return None if there is none, or the clock was set back."""
     if not (checkpoint := _load_checkpoint(db, thread_id)):
         return None
@@ -118,27 +115,27 @@ def _from_checkpoint(db: sqlite3.Connection, thread_id: int) -> tuple[Location, 
     uncovered_from = unlogged.uncovered_from(session.snapshots, checkpoint.uncovered_from)
     if uncovered_from is None or not session.snapshots:
         return None
-    results = list(unlogged.unexplained(session.snapshots, session.requests, checkpoint.balance))
-    _save_checkpoint(db, thread_id, results, uncovered_from)
-    return checkpoint.location, results
+    findings = list(unlogged.unexplained(session.snapshots, session.requests, checkpoint.balance))
+    _save_checkpoint(db, thread_id, findings, uncovered_from)
+    return checkpoint.location, findings
 
 
-def _from_beginning(db: sqlite3.Connection, thread_id: int, sessions: Sessions) -> tuple[Location, list[_Result]]:
+def _from_beginning(db: sqlite3.Connection, thread_id: int, sessions: Sessions) -> tuple[Location, list[Finding]]:
     db.execute("DELETE FROM unlogged_checkpoints WHERE thread_id = ?", [thread_id])
     session = sessions.whole(thread_id)
     if not session.snapshots:
         return FIRST_LOCATION, []
     balance = unlogged.opening_balance(sessions.inherited(thread_id))
-    results = list(unlogged.unexplained(session.snapshots, session.requests, balance))
-    _save_checkpoint(db, thread_id, results, unlogged.uncovered_from(session.snapshots))
-    return FIRST_LOCATION, results
+    findings = list(unlogged.unexplained(session.snapshots, session.requests, balance))
+    _save_checkpoint(db, thread_id, findings, unlogged.uncovered_from(session.snapshots))
+    return FIRST_LOCATION, findings
 
 
 def _replace_rows(
-    db: sqlite3.Connection, thread_id: int, start: Location, results: Sequence[_Result], prices: PriceList
+    db: sqlite3.Connection, thread_id: int, start: Location, findings: Sequence[Finding], prices: PriceList
 ) -> None:
     rows = []
-    for snapshot, usage, balance in results:
+    for snapshot, usage, balance in findings:
         generation_id, offset = snapshot.location
         (file_id,) = db.execute("SELECT file_id FROM generations WHERE id = ?", [generation_id]).fetchone()
         timestamp = snapshot.time or None
@@ -163,20 +160,28 @@ def _replace_rows(
 
 
 def _save_checkpoint(
-    db: sqlite3.Connection, thread_id: int, results: Sequence[_Result], uncovered_from: str | None
+    db: sqlite3.Connection, thread_id: int, findings: Sequence[Finding], uncovered_from: str | None
 ) -> None:
     """Put the checkpoint at the first line with a time after the last snapshot that has such a line."""
-    finished = [(snapshot, balance) for snapshot, _, balance in results if snapshot.next_time]
+    finished = [finding for finding in findings if finding.snapshot.next_time]
     if not finished:
         return
-    snapshot, balance = finished[-1]
-    line = nearest_timed_line(db, thread_id, snapshot.location, LAST_LOCATION)
-    if line and not snapshot.clock_went_back:
-        encoded = orjson.dumps([list(balance.counted.items()), *balance[1:]], default=tuple).decode()
-        # If the clock was set back earlier, there is no balance to resume from. Later changes can still be ignored.
-        rest = (uncovered_from, encoded) if uncovered_from else (unlogged.just_after(line.time), None)
-        row = [thread_id, *line.location, *rest]
-        db.execute("INSERT OR REPLACE INTO unlogged_checkpoints VALUES (?, ?, ?, ?, ?)", row)
+    last = finished[-1]
+    line = nearest_timed_line(db, thread_id, last.snapshot.location, LAST_LOCATION)
+    if not line or last.snapshot.clock_went_back:
+        return
+    balance = None
+    if uncovered_from:
+        balance = _encode(last.balance)
+    else:  # The clock was set back earlier, so there is no balance to resume from. Later changes can still be ignored.
+        uncovered_from = unlogged.just_after(line.time)
+    row = [thread_id, *line.location, uncovered_from, balance]
+    db.execute("INSERT OR REPLACE INTO unlogged_checkpoints VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _encode(balance: Balance) -> str:
+    counted = list(balance.counted.items())  # Its keys are not text, so it cannot be a JSON object.
+    return orjson.dumps([counted, balance.spent, balance.explained, balance.model_names], default=tuple).decode()
 
 
 def _load_checkpoint(db: sqlite3.Connection, thread_id: int) -> _Checkpoint | None:

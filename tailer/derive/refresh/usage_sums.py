@@ -2,6 +2,7 @@
 
 import sqlite3
 
+from tailer.pricing.tally import SUM_OF_TOKENS
 from tailer.rules.buckets import START_OF_BUCKET
 
 _CHANGED = "(SELECT DISTINCT thread_id, bucket FROM changed_buckets) AS changed"
@@ -44,7 +45,7 @@ _SUM_UNLOGGED = f"""
         thread_id, bucket, started_at, project, file_id, model, unlogged_cost_usd, unlogged_tokens)
     SELECT
         {_KEYS}, sum(cost_usd),
-        sum(input_tokens + output_tokens + cache_creation_input_tokens + cache_read_input_tokens)
+        {SUM_OF_TOKENS}
     FROM {_CHANGED} CROSS JOIN unlogged_usage_rows AS u ON {_IN_BUCKET}
     GROUP BY changed.thread_id, changed.bucket, file_id, model
 """
