@@ -178,6 +178,7 @@ class CostSnapshot(NamedTuple):
     cache_read_input_tokens: int
     cache_creation_1h_input_tokens: int
     web_search_requests: int
+    has_cache_split: bool
 
 
 class Candidate(NamedTuple):

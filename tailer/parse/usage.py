@@ -63,6 +63,7 @@ def cost_snapshots(line: Line) -> list[Row]:
             cache_read_input_tokens=counts.read(used, "cacheReadInputTokens"),
             cache_creation_1h_input_tokens=counts.read(used, "cacheCreationEphemeral1hInputTokens"),
             web_search_requests=counts.read(used, "webSearchRequests"),
+            has_cache_split=used.get("cacheCreationEphemeral1hInputTokens") is not None,
         )
         rows.append(snapshot)
     return _problem(line, counts) or rows

@@ -200,7 +200,8 @@ CREATE TABLE cost_snapshots (
     cache_creation_input_tokens    INTEGER NOT NULL,
     cache_read_input_tokens        INTEGER NOT NULL,
     cache_creation_1h_input_tokens INTEGER NOT NULL,
-    web_search_requests            INTEGER NOT NULL
+    web_search_requests            INTEGER NOT NULL,
+    has_cache_split                INTEGER NOT NULL DEFAULT 1 -- 0 if it does not say which writes were for an hour
 ) STRICT;
 CREATE INDEX cost_snapshots_by_location ON cost_snapshots (generation_id, byte_offset);
 CREATE INDEX cost_snapshots_by_thread ON cost_snapshots (thread_id, generation_id, byte_offset);
