@@ -18,8 +18,9 @@ from tailer import config
 from tailer.display import formatting, text
 from tailer.reports import ResultRow, usage
 from tailer.reports.age import data_age
+from tailer.reports.context import current_context
 from tailer.reports.filters import Filters
-from tailer.reports.now import last_request, open_window, spent_today
+from tailer.reports.now import open_window, spent_today
 from tailer.store.connection import limit_time, open_read_only, snapshot
 from tailer.store.format import FORMAT, format_of
 from tailer.transcript.fields import Json, mapping, number, storable
@@ -91,7 +92,7 @@ def _look_up(session_id: str, config_file: str | None, path: str | None, now: da
             limit_time(db, QUERY_SECONDS)
             session = None
             if session_id:
-                session = usage.spent(db, Filters(session_id=session_id)) | last_request(db, session_id)
+                session = usage.spent(db, Filters(session_id=session_id)) | current_context(db, session_id)
             today, window = spent_today(db, now), open_window(db, now)
         age = data_age(settings.db)
         return _Figures(session, today, window, None if age.has_daemon else formatting.as_of(age.caught_up_at))
@@ -106,9 +107,12 @@ def _model(client: Json, figures: _Figures) -> str:
 
 
 def _context(client: Json, figures: _Figures) -> str | None:
-    percentage = number(mapping(client.get("context_window")).get("used_percentage"))
+    window = mapping(client.get("context_window"))
+    percentage = number(window.get("used_percentage"))
     if percentage is not None:
         return f"{percentage:.0f}% context"
+    if window.get("total_input_tokens") == 0:  # After a rewind, the transcript says nothing until the next prompt.
+        return None
     tokens = figures.session and figures.session["context_tokens"]
     return f"{formatting.tokens(tokens)} context" if tokens else None
 

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 import click
 
 from tailer.cli.output import bar, fitted, print_left_out, style
-from tailer.display import formatting, text, wording
+from tailer.display import dialogue, formatting, text, wording
 from tailer.reports import ResultRow, usage
 from tailer.transcript.content import subject_of
 
@@ -69,8 +69,12 @@ def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
 
 def _node(node: ResultRow, room: int) -> Iterator[str]:
     kind, said, cost = node["kind"], wording.said(node), wording.cost_of_turn(node["turn"])
-    is_local_command = kind == "command" and not cost
-    if kind in wording.SPEAKERS and not is_local_command:
+    is_local_command = kind in ("command", "shell_input") and not cost
+    if asides := dialogue.asides(node):
+        for aside in asides:
+            yield "\n" + fitted(f"  ◆ {aside.heading}", fg="cyan")
+            yield from _wrap(aside.body, room, "    ")
+    elif kind in wording.SPEAKERS and not is_local_command:
         speaker = style(wording.SPEAKERS[kind], fg="green", bold=True)
         yield f"\n{speaker} {style(text.dotted(formatting.local_time(node['timestamp']), cost), dim=True)}"
         yield from (style(line, fg="green") for line in _wrap(said or "(no text)", room, "┃ "))
@@ -81,15 +85,21 @@ def _node(node: ResultRow, room: int) -> Iterator[str]:
     elif kind == "compaction":
         yield "\n" + fitted(f" {wording.compaction(node)} ".center(room, "─"), fg="magenta")
     elif kind != "tool_call" and said:
-        opening = re.sub(r"</?[a-z]+(?:-[a-z]+)+>", " ", said[: 10 * room])  # A notification is mostly tags.
+        opening = re.sub(r"</?[a-z]+(?:-[a-z]+)+>", " ", said[: 10 * room])
         yield fitted(f"  · {wording.kind(node)}: {' '.join(opening.split())}", dim=True)
 
 
 def _call(call: ResultRow, room: int) -> Iterator[str]:
-    subject = subject_of(call["input"])
+    plan = dialogue.plan(call)
+    subject = "" if plan else subject_of(call["input"])
     name = text.clip(text.one_line(call["name"] or "?"), room // 2)
     subject = text.clip(text.one_line(subject), room - text.width(name) - 5, keep_end=subject.startswith("/"))
     yield f"  {style(f'▸ {name}', fg='blue', bold=True)} {subject}".rstrip()
+    yield from _wrap(plan or "", room, "    │ ")
+    for question in dialogue.questions(call):
+        yield from _wrap(question.text, room, "    ")
+        yield from (style(line, dim=True) for line in _wrap(text.dotted(*question.options), room, "    "))
+        yield from (style(line, fg="green") for line in _wrap(question.answer, room, "    ┃ "))
     if call["outcome"] == "error":
         yield fitted(f"    ✗ {re.sub('</?tool_use_error>', '', call['result'] or 'failed')}", fg="red")
     elif call["outcome"] in ("denied", "cancelled"):

@@ -45,9 +45,10 @@ def _lines(report: ResultRow) -> Iterator[str]:
     yield from _window(report["window"])
     yield _labelled("Today", wording.spent(today))
     yield from left_out(today)
-    for session in report["sessions"]:
+    sessions = [session for session in report["sessions"] if not session["holds_only_clear"]]
+    for session in sessions:
         yield from _session(session)
-    if not report["sessions"]:
+    if not sessions:
         yield ""
         yield f"No session was active in the last {formatting.duration(ACTIVE_FOR.total_seconds())}."
 

@@ -82,9 +82,13 @@ def print_table(
     *,
     footer: Sequence[str] = (),
     bars: Sequence[float] = (),
+    notes: Sequence[str] = (),
     room: int | None = None,
 ) -> None:
-    """Print a table, and clip its widest text columns until it fits. `bars` are drawn to scale in the space left."""
+    """Print a table, and clip its widest text columns until it fits.
+
+    Each row's bar is drawn to scale in the space left, and its note goes on a line below it.
+    """
     room = room or text.terminal_width()
     headings = [column.heading for column in columns]
     cells = [list(map(text.one_line, row)) for row in (headings, *rows, *([footer] if footer else []))]
@@ -104,6 +108,9 @@ def print_table(
     for number, value in enumerate(bars, 1):
         if value and spare > len(GAP):
             lines[number] += GAP + style(bar(value / longest * min(spare - len(GAP), 30)), fg="cyan")
+    for number, note in enumerate(notes, 1):
+        if note:
+            lines[number] += "\n" + fitted(f"  ↳ {note}", dim=True)
     rule = style("─" * (sum(widths) + len(GAP) * (len(columns) - 1)), dim=True)
     end = [rule, style(lines.pop(), bold=True)] if footer else []
     click.echo("\n".join([style(lines[0], bold=True), rule, *lines[1:], *end]))

@@ -10,7 +10,7 @@ from tailer.cli import filter_options
 from tailer.cli.options import csv_option, json_option, noting_the_age, text_argument, with_settings
 from tailer.cli.output import Column, print_data, print_left_out, print_table, style
 from tailer.config import Settings
-from tailer.display import formatting, text
+from tailer.display import formatting, text, wording
 from tailer.reports import ResultRow
 from tailer.reports import usage as usage_report
 from tailer.reports.sessions import ORDERS, list_sessions
@@ -42,11 +42,14 @@ def sessions(
     **options: Any,
 ) -> None:
     """List sessions, most recent first."""
+    is_for_a_program = as_json or as_csv
     with database.reading(settings.db) as db:
-        filters = filter_options.parse(db, options, is_for_a_program=as_json or as_csv)
-        rows = list_sessions(db, filters, title=title, orphaned=orphaned, order=sort, limit=limit)
+        filters = filter_options.parse(db, options, is_for_a_program=is_for_a_program)
+        rows = list_sessions(
+            db, filters, title=title, orphaned=orphaned, order=sort, limit=limit, with_only_clear=is_for_a_program
+        )
     names = ["session_id", "source", "project", "title", "started_at", "ended_at"]
-    names += [*usage_report.SUMS, "missing_since", "is_active"]
+    names += [*usage_report.SUMS, "missing_since", "is_active", "forked_from", "continued_from", "chain_id"]
     if not print_data(names, rows, as_json, as_csv):
         _print_sessions(rows)
 
@@ -72,6 +75,7 @@ def _print_sessions(rows: Sequence[ResultRow]) -> None:
             ]
             for row, mark in zip(rows, marks, strict=True)
         ],
+        notes=[text.dotted(*wording.links(row, with_titles=False)) for row in rows],
     )
     meanings = {_ACTIVE: "active", _GONE: "gone from disk; `tailer restore` brings it back"}
     if legend := [f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks]:

@@ -29,7 +29,7 @@ _WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "titl
     multiple=True,
     default=["day"],
     help=f"One of {', '.join(usage_report.GROUPINGS)}, or developer with --team. A window is five hours. "
-    "Repeat it to split each group.",
+    "A chain is a session with its forks and continuations. Repeat it to split each group.",
 )
 @filter_options.since
 @filter_options.until
@@ -84,7 +84,7 @@ def _print_usage(labels: Sequence[str], rows: Sequence[ResultRow]) -> None:
 
 
 def _label_column(name: str) -> Column:
-    is_rigid = name in usage_report.PERIODS or name in ("session", "last_push")
+    is_rigid = name in usage_report.PERIODS or name in ("session", "chain", "last_push")
     return Column(_LABEL_HEADINGS.get(name, name.title()), keep_end=name in ("project", "branch"), rigid=is_rigid)
 
 
@@ -93,7 +93,7 @@ def _label(name: str, value: str | None) -> str:
         return _WITHOUT_LABEL.get(name, "(none)")
     if name in ("hour", "window"):
         return value[:16].replace("T", " ")
-    if name == "session":
+    if name in ("session", "chain"):
         return value[:8]
     if name == "last_push":
         return formatting.ago(value)

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 
 from tailer.display import formatting, text
 from tailer.reports import ResultRow
-from tailer.transcript.content import command_line, subject_of
+from tailer.transcript.content import command_line, shell_line, subject_of
 
 LENGTH_OF_CUT_TITLE = 80  # The view `sessions` cuts a first prompt to this length.
 LONGEST_SUBJECT = 100
-SPEAKERS = {"prompt": "You", "command": "You", "delegation": "Task"}
+SPEAKERS = {"prompt": "You", "command": "You", "shell_input": "You", "delegation": "Task"}
 TOKEN_CLASSES = {
     "input": "Input",
     "output": "Output",
@@ -18,13 +18,14 @@ TOKEN_CLASSES = {
     "cache_read": "Cache reads",
     "web_search": "Web searches",
 }
+NOT_STORED = "not in this database"
 ARCHIVE_HAS_MORE = "The archive holds more than is indexed: `tailer search --archive TEXT` scans every byte of it."
 ONLY_IN_PROGRESS = (
     "This subagent's own transcript was never read. Its requests are counted from the progress records of its parent. "
     "Its messages and tool calls are only in those records. `tailer show --raw`, without `--agent`, prints them."
 )
 
-_AROUND_OUTPUT = re.compile(r"</?(?:local-command|bash)-(?:input|stdout|stderr)>")
+_AROUND_OUTPUT = re.compile(r"</?(?:local-command|bash)-(?:stdout|stderr)>")
 
 
 def title(session: ResultRow) -> str:
@@ -39,7 +40,22 @@ def subtitles(session: ResultRow) -> list[str]:
     return [
         text.dotted(session["session_id"], agent, session["project"]),
         text.dotted(times(session), formatting.counted(session["requests"], "request"), formatting.cost_of(session)),
+        *([] if agent else links(session, with_titles=True)),
     ]
+
+
+def links(session: ResultRow, *, with_titles: bool) -> list[str]:
+    """Say where a session came from and where it went, with one phrase for each linked session."""
+    phrases = []
+    for link in session["links"]:
+        about = link["title"] if link["is_stored"] else NOT_STORED
+        phrase = f"{relation(link)} {link['session_id'][:8]}"
+        phrases.append(f"{phrase} ({about})" if with_titles and about else phrase)
+    return phrases
+
+
+def relation(link: ResultRow) -> str:
+    return str(link["relation"].replace("_", " "))
 
 
 def times(session: ResultRow) -> str:
@@ -95,7 +111,9 @@ def said(node: ResultRow) -> str:
     written: str = node["text"] or ""
     if node["kind"] == "command":
         return command_line(written) or written
-    if node["kind"] in ("command_output", "shell_input", "shell_output"):
+    if node["kind"] == "shell_input":
+        return shell_line(written)
+    if node["kind"] in ("command_output", "shell_output"):
         return _AROUND_OUTPUT.sub("\n", written).strip("\n")
     return written
 

@@ -27,8 +27,9 @@ from tailer.store.connection import limit_time
 from tailer.transcript.content import KINDS_WITH_TEXT
 
 NODES_BEFORE = 3  # A page starts this many nodes before the one that `around` names.
+MOST_LINKS = 20
 
-_THREAD_KEYS = ("session_id", "agent_id", "title", "project", "requests", "cost_usd")
+_THREAD_KEYS = ("session_id", "agent_id", "title", "project", "requests", "cost_usd", "chain_id")
 _NODE_KEYS = ("id", "kind", "timestamp", "text", "tool_calls", "details")
 
 Date = Annotated[str | None, Field(description=f"A local date, inclusive: {DATE_FORMATS}")]
@@ -69,10 +70,13 @@ class Tools:
         start: Annotated[int, Field(ge=0, description="The `next_start` of the previous page")] = 0,
         around: Annotated[int | None, Field(description="Open at the node with this id, instead")] = None,
     ) -> str:
-        """Read one page of a session, in order: prompts, replies, and tool calls with their results."""
+        """Read one page of a session, in order: prompts, replies, and tool calls with their results.
+
+        `linked_sessions` says where the same work came from and where it went on: plans, their implementations, forks.
+        """
         with self._reading() as db:
             session_id = find_session_id(db, session)
-            thread = conversation.summary(db, session_id, agent_id) | {"agent_id": agent_id}
+            thread: ResultRow = conversation.summary(db, session_id, agent_id) | {"agent_id": agent_id}
             node_filter = threads.NodeFilter(session_id, agent_id, with_rewound=False)
             if around is not None:
                 start = _start_around(db, node_filter, around)
@@ -82,6 +86,7 @@ class Tools:
             return self._answer(
                 {
                     "session": bounds.shortened({key: thread[key] for key in _THREAD_KEYS}, 100),
+                    "linked_sessions": [bounds.shortened(link, 100) for link in thread["links"][:MOST_LINKS]],
                     "start": start,
                     "next_start": start + len(shown) if has_more else None,
                     "length": threads.count(db, node_filter),

@@ -5,7 +5,7 @@ import sys
 from tailer.archive.generations import Checkpoint
 from tailer.parse.parser import Parser
 from tailer.parse.rows import ByteRange, Rows, Thread
-from tailer.sources.layout import DOCUMENT_KINDS
+from tailer.sources.layout import DOCUMENT_KINDS, workflow_run
 from tailer.transcript.lines import Splitter
 from tailer.transcript.long_lines import LONG_LINE, still_open
 
@@ -24,7 +24,8 @@ def resume_from(checkpoint: Checkpoint) -> int:
 def parse(checkpoint: Checkpoint, data: bytes, *, at_end: bool) -> tuple[Rows, Checkpoint]:
     """Return the rows in `data` and the checkpoint after them. `data` begins at `resume_from(checkpoint)`."""
     thread = Thread(checkpoint.session_id, checkpoint.agent_id)
-    parser = Parser(checkpoint.generation_id, thread, is_thin=checkpoint.is_thin)
+    run_id = workflow_run(checkpoint.path)
+    parser = Parser(checkpoint.generation_id, thread, is_thin=checkpoint.is_thin, workflow_run_id=run_id)
     if checkpoint.kind != "transcript":
         is_whole = resume_from(checkpoint) == 0 and at_end and len(data) <= DOCUMENT_LIMIT
         if checkpoint.kind in DOCUMENT_KINDS and is_whole:

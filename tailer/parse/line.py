@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tailer.parse.rows import Candidate, Origin, Row
-from tailer.transcript.fields import Json, storable
+from tailer.transcript.fields import Json, mapping, storable
 
 
 class Line(NamedTuple):
@@ -18,8 +18,16 @@ class Line(NamedTuple):
     @property
     def owner(self) -> str | None:
         """Return the session that the record came from, if it is a fork's copy."""
-        owner = storable(self.record.get("requestSessionId"))
-        return owner if owner and owner != self.origin.thread.session_id else None
+        return self._other_session(self.record.get("requestSessionId")) or self.branched_from
+
+    @property
+    def branched_from(self) -> str | None:
+        """Return the session that `/branch` copied the record from. It can itself be a fork of the owner."""
+        return self._other_session(mapping(self.record.get("forkedFrom")).get("sessionId"))
+
+    def _other_session(self, written: object) -> str | None:
+        session_id = storable(written)
+        return session_id if session_id and session_id != self.origin.thread.session_id else None
 
 
 def candidate(origin: Origin, name: str, value: str | None, *, is_fallback: bool = False) -> list[Row]:

@@ -7,7 +7,7 @@ from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from tailer.parse import events, hooks, long_texts, tools, usage
+from tailer.parse import events, hooks, long_texts, sessions, tools, usage
 from tailer.parse.extra import extra_json
 from tailer.parse.line import Line, candidate
 from tailer.parse.rows import (
@@ -23,10 +23,11 @@ from tailer.parse.rows import (
     UsageObservation,
 )
 from tailer.rules import attributes
-from tailer.transcript.content import command_line, content_of, describe, has_error
+from tailer.transcript.content import Content, command_line, content_of, describe, has_error, shell_line
 from tailer.transcript.entries import InvalidLine, from_line
-from tailer.transcript.fields import Json, flag, mapping, storable, utc_text
+from tailer.transcript.fields import Json, flag, mapping, milliseconds, storable, utc_text
 from tailer.transcript.json_text import json_text
+from tailer.transcript.notifications import first_message
 from tailer.transcript.recovery import Item, Problem, parser_failure
 
 _SHARED_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
@@ -41,7 +42,8 @@ _ATTRIBUTES_IN_DOCUMENTS = {
     "title": {"customTitle": "custom_title"},
 }
 _content_of_observation = attrgetter(
-    "thread", "priority", "message_id", "request_id", "owner", "git_branch", "charges", "skill", "mcp_server", "effort"
+    *("thread", "priority", "message_id", "request_id", "estimate_uuid", "owner", "git_branch", "charges"),
+    *("skill", "mcp_server", "effort"),
 )
 
 
@@ -61,10 +63,13 @@ class SharedFields(NamedTuple):
 class Parser:
     """Collects the rows of one byte range of a generation."""
 
-    def __init__(self, generation_id: int, thread: Thread, *, is_thin: bool = False) -> None:
+    def __init__(
+        self, generation_id: int, thread: Thread, *, is_thin: bool = False, workflow_run_id: str | None = None
+    ) -> None:
         self.thread = thread  # The file's, for records that name none.
         self._generation_id = generation_id
         self._is_thin = is_thin
+        self._workflow_run_id = workflow_run_id
         self._shared: SharedFields | None = None
         self._rows: defaultdict[type[Row], list[Any]] = defaultdict(list)
 
@@ -85,6 +90,8 @@ class Parser:
             document = from_line(data)
             for key, name in _ATTRIBUTES_IN_DOCUMENTS[kind].items():
                 self._keep(candidate(origin, name, storable(document.field(key))))
+            teammate_id = tools.teammate_id(document.field("name"), document.field("teamName"))
+            self._keep(candidate(origin, "spawn_id", teammate_id))
         except InvalidLine:
             pass  # It is half written, and says nothing yet.
         except Exception as error:
@@ -112,7 +119,8 @@ class Parser:
         shared, rows = self._shared, []
         if not shared or values != shared.values or is_marked_sidechain != shared.is_marked_sidechain:
             shared = _shared_fields(values, is_marked_sidechain, self.thread)
-            rows = _about_the_session(Origin(self._generation_id, offset, shared.thread), shared)
+            origin = Origin(self._generation_id, offset, shared.thread)
+            rows = _about_the_session(origin, shared) + candidate(origin, "spawn_id", self._workflow_run_id)
         rows += _rows_of(Origin(self._generation_id, offset, shared.thread), record, rest, shared)
         if self._is_thin:
             rows = tools.thinned(rows, record)
@@ -158,18 +166,16 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
         kind, text, failed = "progress", None, False
         rows = usage.nested_in_progress(line) if "message" in mapping(record.get("data")) else []
     else:
-        content = content_of(record)
+        is_message = record_type in ("user", "assistant")  # Others, such as `api-request-blob`, only repeat one.
+        content = content_of(record) if is_message else Content(None)
         kind, text = describe(record, record_type, content, shared.is_sidechain)
-        failed = has_error(record, content)
+        failed = is_message and has_error(record, content)
         rows = usage.response(line, Priority.SIDECHAIN if shared.is_sidechain else Priority.MAIN)
         if content.calls:
             rows += tools.calls(line, content)
         if content.results:
             rows += tools.results(line, content, text)
-        if kind in ("prompt", "command") and not shared.is_sidechain:
-            rows.append(TurnStart(*origin, timestamp, command_line(text or "") if kind == "command" else None))
-        if "requestSessionId" in record and not shared.is_sidechain:
-            rows += candidate(origin, "forked_from", line.owner)
+        rows += _rows_in_sidechain(line) if shared.is_sidechain else _rows_in_main_thread(line, kind, text or "")
         rows += _rows_of_special_kinds(line, record_type, kind, text)
 
     node = NodeRow(
@@ -193,6 +199,28 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
     return [node, *rows]
 
 
+def _rows_in_main_thread(line: Line, kind: str, text: str) -> list[Row]:
+    """Return the rows that say where a turn begins, and where the session came from."""
+    origin = line.origin
+    rows = candidate(origin, "forked_from", line.branched_from or line.owner)
+    if kind == "prompt":
+        rows += [TurnStart(*origin, line.timestamp, command=None), *sessions.accepted_plan(line, text)]
+    elif kind == "command":
+        rows.append(TurnStart(*origin, line.timestamp, command_line(text)))
+    elif kind == "shell_input":
+        rows.append(TurnStart(*origin, line.timestamp, shell_line(text), needs_reply=True))
+        rows += candidate(origin, "first_command", shell_line(text), is_fallback=True)
+    elif kind == "notification":
+        rows += candidate(origin, "first_message", first_message(text))
+    return rows
+
+
+def _rows_in_sidechain(line: Line) -> list[Row]:
+    """Return the time at which a subagent began, if this is its first line."""
+    is_first = line.origin.thread.agent_id and line.timestamp and line.record.get("parentUuid") is None
+    return candidate(line.origin, "spawned_at", str(milliseconds(line.timestamp))) if is_first else []
+
+
 def _rows_of_special_kinds(line: Line, record_type: str | None, kind: str, text: str | None) -> list[Row]:
     origin = line.origin
     if kind == "prompt":
@@ -211,6 +239,10 @@ def _rows_of_special_kinds(line: Line, record_type: str | None, kind: str, text:
         return hooks.in_summary(line)
     if record_type == "cost-state":
         return usage.cost_snapshots(line)
+    if record_type == "continued-in":
+        return sessions.continued_in(line)
+    if record_type == "pr-link":
+        return sessions.pull_request(line)
     if record_type == "relocated":
         return candidate(origin.in_thread(None), "relocated_cwd", storable(line.record.get("relocatedCwd")))
     if record_type in _TITLES:

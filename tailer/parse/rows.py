@@ -81,6 +81,8 @@ class ToolBlock(NamedTuple):
     may_commit: bool = False
     characters: int = 0
     is_thinned: bool = False
+    was_asked: bool | None = None
+    spawn_id: str | None = None
 
 
 class TurnStart(NamedTuple):
@@ -89,6 +91,7 @@ class TurnStart(NamedTuple):
     thread: Thread
     timestamp: str | None
     command: str | None
+    needs_reply: bool = False
 
 
 class CommitRow(NamedTuple):
@@ -99,7 +102,34 @@ class CommitRow(NamedTuple):
     sha: str
     branch: str | None
     subject: str | None
-    is_certain: bool
+    is_certain: bool = False
+    is_from_log: bool = False
+
+
+class CommitSubject(NamedTuple):
+    generation_id: int
+    byte_offset: int
+    thread: Thread
+    tool_use_id: str
+    subject: str
+
+
+class PullRequestRow(NamedTuple):
+    generation_id: int
+    byte_offset: int
+    thread: Thread
+    repository: str | None
+    number: int | None
+    url: str | None
+    timestamp: str | None
+
+
+class Continuation(NamedTuple):
+    generation_id: int
+    byte_offset: int
+    thread: Thread
+    earlier_id: str
+    later_id: str
 
 
 class HookRunRow(NamedTuple):
@@ -163,6 +193,8 @@ class UsageObservation(NamedTuple):
     skill: str | None
     mcp_server: str | None
     effort: str | None
+    parent_uuid: str | None
+    estimate_uuid: str | None
 
 
 class CostSnapshot(NamedTuple):
@@ -202,6 +234,9 @@ Row = (
     | ToolBlock
     | TurnStart
     | CommitRow
+    | CommitSubject
+    | PullRequestRow
+    | Continuation
     | HookRunRow
     | CompactBoundaryRow
     | ApiErrorRow
@@ -242,6 +277,9 @@ TABLES = (
     Table("tool_blocks", ToolBlock, Copies.FIRST),
     Table("turn_starts", TurnStart, Copies.FIRST),
     Table("commit_rows", CommitRow, Copies.FIRST),
+    Table("commit_subjects", CommitSubject, Copies.FIRST),
+    Table("pull_request_rows", PullRequestRow, Copies.FIRST),
+    Table("continuations", Continuation, Copies.FIRST),
     Table("hook_run_rows", HookRunRow, Copies.FIRST),
     Table("compact_boundary_rows", CompactBoundaryRow, Copies.FIRST),
     Table("api_error_rows", ApiErrorRow, Copies.FIRST),

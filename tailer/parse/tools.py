@@ -16,7 +16,11 @@ _NOT_RUN = re.compile(
             The\ user\ doesn't\ want\ to
           | User\ rejected
           | Claude\ requested\ permissions
-          | Permission\ (?:to\ use|for\ this)
+          | Permission\ (?:to\ use|for\ this|to\ \w+\ [^\n]{1,300}has\ been\ denied)
+          | File\ is\ in\ a\ directory\ that\ is\ denied
+          | Blocked(?::|\ by\ hook)
+          | Hook\ PreToolUse:\S+\ denied
+          | Execution\ stopped\ by\ PreToolUse
           | This\ (?:Bash\ )?command\ [^\n]{0,100}requires?\ approval
           | Denied\ by
           | PreToolUse:\S+\ hook\ error
@@ -54,6 +58,8 @@ def calls(line: Line, content: Content) -> list[Row]:
                 characters=len(body or ""),
             )
             rows.append(block)
+            if block.may_commit:
+                rows += commits.subjects(line.origin, call_id, arguments["command"])
     return rows
 
 
@@ -75,6 +81,8 @@ def results(line: Line, content: Content, text_of_line: str | None) -> list[Row]
                 lines_removed=removed,
                 outcome=_outcome(line.record, own_details, text or "", is_error),
                 characters=len(text or ""),
+                was_asked=_was_asked(line.record) if len(content.results) == 1 else None,
+                spawn_id=_spawn_id(own_details),
             )
             rows += [block, *commits.mentioned(line.origin, call_id, text or "", own_details)]
             if agent_id := storable(details.get("agentId")):
@@ -94,6 +102,24 @@ def thinned(rows: list[Row], record: Json) -> list[Row]:
             row = row._replace(text=text_beside_tools(content_of(record)))
         thin.append(row)
     return thin
+
+
+def teammate_id(name: object, team: object) -> str | None:
+    """Return the spawn id of a teammate, which is how Claude Code addresses it."""
+    return storable(f"{name}@{team}") if type(name) is str and type(team) is str else None
+
+
+def _spawn_id(details: Json) -> str | None:
+    return storable(details.get("runId")) or teammate_id(details.get("name"), details.get("team_name"))
+
+
+def _was_asked(record: Json) -> bool | None:
+    """Return whether a person was asked to allow the call, or None if the client does not say."""
+    if record.get("toolDenialByPerson") is True:
+        return True
+    if source := storable(mapping(record.get("permissionDecision")).get("source")):
+        return source.startswith("user")
+    return False if record.get("toolDenialKind") == "permission-rule" else None
 
 
 def _outcome(record: Json, details: Json, text: str, is_error: bool) -> str:

@@ -78,11 +78,12 @@ def _observation(
     rows = _problem(line, counts)
     if any(charge.tokens for charge in found):
         own = found[0]
+        request = storable(request_id) or None
         observation = UsageObservation(
             *line.origin,
             priority=priority.value,
             message_id=storable(response.get("id")) or line.identity,
-            request_id=storable(request_id) or None,
+            request_id=request,
             prompt_size=f"{own.input_tokens} {own.cache_creation_input_tokens} {own.cache_read_input_tokens}",
             owner=line.owner,
             git_branch=line.git_branch,
@@ -91,6 +92,8 @@ def _observation(
             skill=storable(line.record.get("attributionSkill")),
             mcp_server=storable(line.record.get("attributionMcpServer")),
             effort=storable(line.record.get("effort")),
+            parent_uuid=storable(line.record.get("parentUuid")),
+            estimate_uuid=None if own.output_tokens or request else line.identity,
         )
         rows.append(observation)
     return rows

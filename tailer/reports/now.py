@@ -5,25 +5,23 @@ import sqlite3
 from datetime import datetime, timedelta
 
 from tailer.reports import ResultRow, usage, windows
+from tailer.reports.context import current_context
 from tailer.reports.filters import Filters, midnight_ms
 from tailer.reports.sessions import active_session_ids
 from tailer.rules.buckets import HOUR_MS
-from tailer.transcript.content import command_line, subject_of
+from tailer.rules.rewinds import OPENS_A_BRANCH
+from tailer.transcript.content import command_line, shell_line, subject_of
 from tailer.transcript.fields import utc_text
 
 LONGEST_ACTION = 200  # Characters.
 
-_MAIN_THREAD = "(SELECT id FROM threads WHERE session_id = ? AND agent_id IS NULL)"
-_LAST_REQUEST = f"""
-    SELECT model, context_tokens FROM requests WHERE thread_id = {_MAIN_THREAD} AND purpose = 'turn'
-    ORDER BY timestamp DESC LIMIT 1
-"""
+_ACTIONS = (*OPENS_A_BRANCH, "reply", "thinking", "tool_call", "interrupt", "api_error", "compaction")
 _LAST_ACTION = f"""
     SELECT r.kind, (SELECT text FROM searchable WHERE id = r.id), c.name, c.body
     FROM positions AS p CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
     LEFT JOIN tool_blocks AS c ON c.generation_id = r.generation_id AND c.byte_offset = r.byte_offset
-    WHERE p.thread_id = {_MAIN_THREAD}
-        AND r.kind IN ('prompt', 'command', 'reply', 'thinking', 'tool_call', 'interrupt', 'api_error', 'compaction')
+    WHERE p.thread_id = (SELECT id FROM threads WHERE session_id = ? AND agent_id IS NULL)
+        AND r.kind IN {_ACTIONS}
     ORDER BY p.generation_id DESC, p.byte_offset DESC LIMIT 1
 """
 
@@ -76,17 +74,14 @@ def day_of(now: datetime) -> Filters:
     return Filters(start_ms=midnight_ms(today), stop_ms=midnight_ms(today + timedelta(1)))
 
 
-def last_request(db: sqlite3.Connection, session_id: str) -> ResultRow:
-    """Return the model and the context size of the main thread's last request."""
-    return dict(db.execute(_LAST_REQUEST, [session_id]).fetchone() or {"model": None, "context_tokens": None})
-
-
 def _active_session(db: sqlite3.Connection, session_id: str) -> ResultRow:
-    query = "SELECT session_id, title, project, started_at, ended_at FROM sessions WHERE session_id = ?"
+    query = (
+        "SELECT session_id, title, project, started_at, ended_at, holds_only_clear FROM sessions WHERE session_id = ?"
+    )
     return {
         **db.execute(query, [session_id]).fetchone(),
         **usage.spent(db, Filters(session_id=session_id)),
-        **last_request(db, session_id),
+        **current_context(db, session_id),
         "last_action": _last_action(db, session_id),
     }
 
@@ -100,4 +95,6 @@ def _last_action(db: sqlite3.Connection, session_id: str) -> str | None:
         kind, text = tool, subject_of(json.loads(arguments or "null"))
     elif kind == "command":
         text = command_line(text)
+    elif kind == "shell_input":
+        kind, text = "command", shell_line(text)
     return f"{kind}: {' '.join(text[:LONGEST_ACTION].split())}" if text else str(kind)

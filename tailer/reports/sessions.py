@@ -6,6 +6,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 from tailer.reports import ResultRow
+from tailer.reports.chains import with_links
 from tailer.reports.filters import Filters
 from tailer.reports.statement import Statement, statement
 from tailer.transcript.fields import utc_text
@@ -26,6 +27,7 @@ SORTS = {
 _OF_THE_SESSION = "(SELECT {0} FROM sessions WHERE sessions.session_id = session_usage.session_id) AS {0}"
 _HAS_CUSTOM_TITLE = "session_id IN (SELECT session_id FROM sessions WHERE custom_title = :title)"
 _CONTAINS_TEXT = "(instr(lower(title), lower(:text)) OR instr(session_id, :text) = 1)"
+_HOLDS_MORE_THAN_CLEAR = "session_id NOT IN (SELECT session_id FROM sessions WHERE holds_only_clear)"
 _ACTIVE = """
     SELECT session_id FROM attributes CROSS JOIN threads ON id = thread_id
     WHERE name = 'ended_at' AND value BETWEEN :since AND :until AND session_id IS NOT NULL
@@ -47,15 +49,17 @@ def list_sessions(
     orphaned: bool = False,
     order: str = "recent",
     limit: int | None = None,
+    with_only_clear: bool = True,
 ) -> list[ResultRow]:
     """Return the sessions for `tailer sessions`. With `orphaned`, return only those whose project folder is gone."""
-    listed = listing(filters, ORDERS[order], title=title, limit=None if orphaned else limit).rows(db)
+    most = None if orphaned else limit
+    listed = listing(filters, ORDERS[order], title=title, limit=most, with_only_clear=with_only_clear).rows(db)
     sessions = []
     for session in with_activity(db, listed):
         cwd = session.pop("cwd")
         if not orphaned or _is_gone(project_of(cwd or "")):
             sessions.append(session)
-    return sessions[:limit]
+    return with_links(db, sessions[:limit])
 
 
 def listing(
@@ -66,15 +70,17 @@ def listing(
     text: str | None = None,
     limit: int | None = None,
     offset: int = 0,
+    with_only_clear: bool = False,
 ) -> Statement:
     """Return the query for the sessions that had any activity between the dates, each with its whole cost.
 
     `title` has to equal the custom title. `text` has to occur in the title, or be the start of the id.
+    A session that holds nothing but `/clear` is listed only `with_only_clear`.
     """
     return statement(
         ["*", *map(_OF_THE_SESSION.format, ("missing_since", "cwd"))],
         "session_usage",
-        _conditions(filters, title, text),
+        _conditions(filters, title, text, with_only_clear=with_only_clear),
         f"ORDER BY {order_by}, session_id",
         "" if limit is None else f"LIMIT {min(limit, sys.maxsize):d} OFFSET {offset:d}",
         parameters=filters.parameters() | {"title": title, "text": text},
@@ -106,7 +112,7 @@ def active_session_ids(db: sqlite3.Connection, now: datetime) -> list[str]:
 
 def active_listing(now: datetime) -> Statement:
     """Return a query for the active sessions, for the page's SQL link. It uses public views, and so no index."""
-    where = ["ended_at BETWEEN :since AND :until"]
+    where = ["ended_at BETWEEN :since AND :until", _HOLDS_MORE_THAN_CLEAR]
     return statement(["*"], "session_usage", where, "ORDER BY ended_at DESC", parameters=_around(now))
 
 
@@ -114,8 +120,10 @@ def _around(now: datetime) -> ResultRow:
     return {"since": utc_text((now - ACTIVE_FOR).isoformat()), "until": utc_text((now + ACTIVE_FOR).isoformat())}
 
 
-def _conditions(filters: Filters, title: str | None, text: str | None) -> list[str]:
+def _conditions(filters: Filters, title: str | None, text: str | None, *, with_only_clear: bool = False) -> list[str]:
     conditions = filters.conditions("started_at", "ended_at", has_project=True)
+    if not with_only_clear:
+        conditions.append(_HOLDS_MORE_THAN_CLEAR)
     if title is not None:
         conditions.append(_HAS_CUSTOM_TITLE)
     if text:

@@ -18,7 +18,7 @@ from tailer.sources.scan import FoundFile, Scan
 from tailer.store import freshness, lock, notice
 from tailer.store.connection import free_bytes, total_bytes, wal_size
 from tailer.store.format import format_of_file
-from tailer.transcript.record_types import KNOWN_TYPES
+from tailer.transcript.record_types import is_known
 
 _COUNTS = """
     SELECT
@@ -90,7 +90,7 @@ def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
         **db.execute(_COUNTS).fetchone(),
         "unpriced_models": _column(db, _UNPRICED),
         "learned_prices": _column(db, "SELECT model FROM prices WHERE origin = 'learned' ORDER BY 1"),
-        "unknown_record_types": [name for name in _column(db, _OTHER_TYPES) if name not in KNOWN_TYPES],
+        "unknown_record_types": [name for name in _column(db, _OTHER_TYPES) if not is_known(name)],
         "unknown_files": _unknown_files(db),
         "size_bytes": size,
         "space_bytes": _space(db, size),

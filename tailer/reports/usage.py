@@ -21,11 +21,13 @@ _RATIOS = {
 PERIODS = (*periods.UNITS, "window")
 _AGENT_TYPE = """(SELECT coalesce(agent_type, '(unknown)') FROM subagents AS a
    WHERE a.session_id = usage_sums.session_id AND a.agent_id = usage_sums.agent_id)"""
+_CHAIN = "(SELECT chain_id FROM sessions AS s WHERE s.session_id = usage_sums.session_id)"
 COLUMNS = {
     "project": "project",
     "branch": "git_branch",
     "model": "model",
     "session": "session_id",
+    "chain": _CHAIN,
     "agent": "agent_id",
     "agent-type": _AGENT_TYPE,
     "skill": "skill",
@@ -33,7 +35,7 @@ COLUMNS = {
     "source": "source",
 }
 GROUPINGS = (*PERIODS, *COLUMNS)
-_TITLE = "(SELECT title FROM sessions WHERE sessions.session_id = usage_sums.session_id) AS title"
+_TITLE = "(SELECT title FROM sessions WHERE sessions.session_id = {session_id}) AS title"
 
 _Group = tuple[str | None, ...]  # A group has one label for each grouping.
 
@@ -65,8 +67,8 @@ def groupings(by: Sequence[str]) -> list[str]:
 
 
 def labels(by: Sequence[str]) -> list[str]:
-    """Return the columns that name a row. A branch comes with its project, and a session with its title."""
-    companions = {"branch": ["project"], "session": ["title"]}
+    """Return the columns that name a row. A branch comes with its project, and a session or chain with its title."""
+    companions = {"branch": ["project"], "session": ["title"], "chain": [] if "session" in by else ["title"]}
     return list(dict.fromkeys(name for grouping in by for name in (grouping, *companions.get(grouping, ()))))
 
 
@@ -139,8 +141,8 @@ def _sums(
 ) -> Statement:
     columns = [key if key == name else f'{key} AS "{name}"' for name, key in keys.items()]
     columns += [f"{_RATIOS.get(name, f'sum({name})')} AS {name}" for name in sums]
-    if "session" in keys:
-        columns.append(_TITLE)
+    if "session" in keys or "chain" in keys:
+        columns.append(_TITLE.format(session_id="usage_sums.session_id" if "session" in keys else _CHAIN))
     group_by = "GROUP BY " + ", ".join(str(number + 1) for number in range(len(keys))) if keys else ""
     where = [*filters.conditions("started_at", has_project=True), *also_where]
     return statement(columns, "usage_sums", where, group_by, ending, parameters=filters.parameters())

@@ -42,12 +42,15 @@ RULES: dict[str, Callable[[Sequence[Candidate]], Candidate]] = {
     "forked_from": _last,  # The copies in a fork of a fork name the grandparent first.
     "first_prompt": _first,
     "first_command": _first,
+    "first_message": _first,  # From another agent. A teammate's own session has no prompt.
     "custom_title": _last,
     "ai_title": _last,
     "started_at": _lowest,
     "ended_at": _highest,
     # Of a subagent:
     "tool_use_id": _last_else_first_fallback,  # The sidecar's, else what the transcript says first.
+    "spawn_id": _last,  # The teammate that it is, or the workflow run that it belongs to.
+    "spawned_at": _first,  # In milliseconds since the epoch.
     "agent_type": _last,
     "description": _last,
     "parent_agent_id": _last,

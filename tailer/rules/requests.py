@@ -33,13 +33,17 @@ class Observation(NamedTuple):
     skill: str | None
     mcp_server: str | None
     effort: str | None
+    parent_uuid: str | None = None
+    estimate_uuid: str | None = None
 
 
 def group_by_request(observations: Sequence[Observation]) -> list[list[Observation]]:
     """Return the observations of each request, in the order given.
 
     Two are of the same request if they share a message id, and either a request id or the size of the prompt.
+    An estimate is of the request that its child describes.
     """
+    real_counts_of = _real_counts_of_estimates(observations)
     merged_into: dict[tuple[str, str], tuple[str, str]] = {}
 
     def key_of(observation: Observation) -> tuple[str, str]:
@@ -56,7 +60,7 @@ def group_by_request(observations: Sequence[Observation]) -> list[list[Observati
                 merged_into[key_of(observation)] = key_of(first)
     groups = defaultdict(list)
     for observation in observations:
-        groups[key_of(observation)].append(observation)
+        groups[key_of(real_counts_of.get(observation, observation))].append(observation)
     return list(groups.values())
 
 
@@ -64,31 +68,65 @@ def credited(group: Sequence[Observation], main_thread_of: Callable[[str], int |
     """Return the observation whose thread made the request.
 
     It is in the session that a fork's copy names, if `main_thread_of` knows that session. Otherwise it is in the
-    session that was discovered first. Within the session, the best priority wins.
+    session that was discovered first, and a copy comes last. Within the session, the best priority wins.
     """
-    session_id = group[0].session_id
-    copy = next((each for each in group if each.owner), None)
-    if copy and copy.owner and (owners_thread_id := main_thread_of(copy.owner)):
+    session_id = next((each for each in group if not each.owner), group[0]).session_id
+    copies = {each: thread_id for each in group if each.owner and (thread_id := main_thread_of(each.owner))}
+    if copies:
+        forks = {copy.session_id for copy in copies}
+        copy = min(copies, key=lambda each: each.owner in forks)  # A branch of a branch names only its parent.
         session_id = copy.owner
         if all(each.session_id != session_id for each in group):  # Its file lost the line, or is not read that far.
-            return copy._replace(thread_id=owners_thread_id)
+            return copy._replace(thread_id=copies[copy])
     return min((each for each in group if each.session_id == session_id), key=attrgetter("priority"))
 
 
 def most_complete(group: Sequence[Observation]) -> tuple[Observation, list[Charge]]:
-    """Return the observation with the most tokens, and its charges.
+    """Return the observation with the most output, and its charges. An estimate never counts.
 
-    A tie goes to the best priority, then to the earliest file, and then to the last line in that file.
+    A tie goes to the most tokens, to the best priority, to the earliest file, and then to the last line in that file.
     """
     if len(group) == 1:
         return group[0], _decode(group[0].charges)
     decoded = {text: _decode(text) for text in {each.charges for each in group}}
-    tokens = {text: sum(charge.tokens for charge in charges) for text, charges in decoded.items()}
-    best = max(
-        group,
-        key=lambda each: (tokens[each.charges], -each.priority, -each.file_id, each.generation_id, each.byte_offset),
-    )
+    estimates = _real_counts_of_estimates(group)
+
+    def rank(observation: Observation) -> tuple[int, ...]:
+        charges = decoded[observation.charges]
+        return (
+            observation not in estimates,
+            sum(charge.output_tokens for charge in charges),
+            sum(charge.tokens for charge in charges),
+            -observation.priority,
+            -observation.file_id,
+            observation.generation_id,
+            observation.byte_offset,
+        )
+
+    best = max(group, key=rank)
     return best, decoded[best.charges]
+
+
+def _real_counts_of_estimates(observations: Sequence[Observation]) -> dict[Observation, Observation]:
+    """Map each estimate to the nearest line below it that is not one.
+
+    A proxy can open a stream with estimated counts. So a line with no output and no request id is only an estimate,
+    if its child has the same message id.
+    """
+    possible = [each for each in observations if each.estimate_uuid]
+    if not possible:
+        return {}
+    children: dict[tuple[str, str | None], Observation] = {
+        (each.message_id, each.parent_uuid): each for each in observations if each.parent_uuid
+    }
+    found: dict[Observation, Observation] = {}
+    for line in possible:
+        run: set[Observation] = set()  # Parents can form a loop.
+        while line not in found and line not in run and (child := children.get((line.message_id, line.estimate_uuid))):
+            run.add(line)
+            line = child
+        found |= dict.fromkeys(run - {line}, found.get(line, line))
+    return found
 
 
 def _decode(charges: str) -> list[Charge]:

@@ -11,8 +11,17 @@ CREATE TABLE attributes (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX attributes_forks ON attributes (value) WHERE name = 'forked_from';
 CREATE INDEX attributes_subagent_calls ON attributes (value) WHERE name = 'tool_use_id';
+CREATE INDEX attributes_spawn_ids ON attributes (value) WHERE name = 'spawn_id';
 CREATE INDEX attributes_projects ON attributes (value) WHERE name = 'project';
 CREATE INDEX attributes_last_active ON attributes (value) WHERE name = 'ended_at';
+
+CREATE TABLE chain_members (
+    -- The sessions that a fork or a continuation links with another.
+    session_id     TEXT PRIMARY KEY,
+    continued_from TEXT,
+    chain_id       TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX chain_members_by_earlier ON chain_members (continued_from) WHERE continued_from IS NOT NULL;
 
 CREATE TABLE call_links (
     -- One row for each thread's copy of a tool call. The ids are those of tool_blocks.
@@ -28,6 +37,7 @@ CREATE TABLE subagent_links (
     call_id      INTEGER NOT NULL, -- the call that started it
     main_call_id INTEGER           -- the main thread's call that led to it, through any other subagents
 ) STRICT;
+CREATE INDEX subagent_links_by_call ON subagent_links (call_id);
 
 CREATE TABLE positions (
     -- Each node's number in its thread's conversation.

@@ -62,7 +62,7 @@ CREATE INDEX node_rows_by_long_text ON node_rows (long_text_id) WHERE long_text_
 CREATE INDEX node_rows_of_other_types ON node_rows (type, kind) WHERE kind = 'other';
 -- A search asks this index whether a match is part of the dialogue.
 CREATE INDEX node_rows_of_dialogue ON node_rows (id, thread_id)
-    WHERE kind IN ('prompt', 'command', 'shell_input', 'delegation', 'reply', 'thinking', 'compact_summary');
+    WHERE kind IN ('prompt', 'command', 'shell_input', 'delegation', 'reply', 'thinking', 'advice', 'compact_summary');
 
 CREATE TABLE tool_blocks (
     -- Tool calls and their results, as each thread holds them.
@@ -84,21 +84,25 @@ CREATE TABLE tool_blocks (
     lines_removed INTEGER,
     characters    INTEGER NOT NULL DEFAULT 0, -- in the input or output
     is_thinned    INTEGER NOT NULL DEFAULT 0, -- 1 if only the archive has the input or output
+    was_asked     INTEGER,                    -- 1 if a result says that a person was asked to allow the call
+    spawn_id      TEXT,                       -- the teammate or workflow run that a result reports as started
     body          TEXT                        -- a call's input; a result's text, if it differs from its node's text
 ) STRICT;
 CREATE INDEX tool_blocks_by_location ON tool_blocks (generation_id, byte_offset);
 CREATE INDEX tool_blocks_in_order ON tool_blocks (thread_id, tool_use_id, generation_id, byte_offset);
 CREATE INDEX tool_blocks_by_call ON tool_blocks (tool_use_id, caller) WHERE caller IS NOT NULL;
 CREATE INDEX tool_blocks_agents ON tool_blocks (tool_use_id, generation_id, byte_offset) WHERE name IN ('Agent', 'Task');
+CREATE INDEX tool_blocks_by_spawn_id ON tool_blocks (spawn_id) WHERE spawn_id IS NOT NULL;
 
 CREATE TABLE turn_starts (
-    -- The prompts and commands of main threads.
+    -- The prompts, commands and shell commands of main threads.
     id            INTEGER PRIMARY KEY,
     generation_id INTEGER NOT NULL,
     byte_offset   INTEGER NOT NULL,
     thread_id     INTEGER NOT NULL,
     timestamp     TEXT,
-    command       TEXT -- as it was typed
+    command       TEXT,                      -- as it was typed
+    needs_reply   INTEGER NOT NULL DEFAULT 0 -- 1 for a shell command, which opens a turn only if Claude replies
 ) STRICT;
 CREATE INDEX turn_starts_by_location ON turn_starts (generation_id, byte_offset);
 CREATE INDEX turn_starts_in_order ON turn_starts (thread_id, generation_id, byte_offset);
@@ -114,9 +118,42 @@ CREATE TABLE commit_rows (
     sha           TEXT NOT NULL,
     branch        TEXT,
     subject       TEXT,
-    is_certain    INTEGER NOT NULL -- 1 if the client names it; 0 if it is only in the output, which may quote it
+    is_certain    INTEGER NOT NULL,          -- 1 if the client names it; 0 if it is only in the output, which may quote it
+    is_from_log   INTEGER NOT NULL DEFAULT 0 -- 1 if it is only an entry of a log, which also lists older commits
 ) STRICT;
 CREATE INDEX commit_rows_by_location ON commit_rows (generation_id, byte_offset);
+
+CREATE TABLE commit_subjects (
+    -- The subjects that a call's command may give to commits.
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    tool_use_id   TEXT NOT NULL,
+    subject       TEXT NOT NULL
+) STRICT;
+CREATE INDEX commit_subjects_by_location ON commit_subjects (generation_id, byte_offset);
+
+CREATE TABLE pull_request_rows (
+    -- Each `pr-link` record. The view drops the repeats.
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    repository    TEXT,
+    number        INTEGER,
+    url           TEXT,
+    timestamp     TEXT,
+    PRIMARY KEY (generation_id, byte_offset)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE continuations (
+    -- One session went on in another. An accepted plan says so in the later one, and `continued-in` in the earlier one.
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    earlier_id    TEXT NOT NULL,
+    later_id      TEXT NOT NULL,
+    PRIMARY KEY (generation_id, byte_offset)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE hook_run_rows (
     -- Each report of a hook's run. The view drops the repeats.
@@ -179,11 +216,15 @@ CREATE TABLE usage_observations (
     charges       TEXT NOT NULL,    -- JSON: the fields of a Charge for each model that was asked
     skill         TEXT,
     mcp_server    TEXT,
-    effort        TEXT
+    effort        TEXT,
+    parent_uuid   TEXT,
+    estimate_uuid TEXT              -- the line's uuid, if it has no output and no request id: see rules/requests.py
 ) STRICT;
 CREATE INDEX usage_observations_by_location ON usage_observations (generation_id, byte_offset);
 CREATE INDEX usage_observations_by_prompt ON usage_observations (message_id, prompt_size);
 CREATE INDEX usage_observations_by_request ON usage_observations (request_id, message_id) WHERE request_id IS NOT NULL;
+CREATE INDEX usage_observations_by_parent ON usage_observations (parent_uuid) WHERE parent_uuid IS NOT NULL;
+CREATE INDEX usage_observations_estimates ON usage_observations (estimate_uuid) WHERE estimate_uuid IS NOT NULL;
 CREATE INDEX usage_observations_by_owner ON usage_observations (owner) WHERE owner IS NOT NULL;
 
 CREATE TABLE cost_snapshots (

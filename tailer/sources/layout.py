@@ -6,18 +6,20 @@ from glob import glob
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-# The last three are archived, and not parsed.
-Kind = Literal["transcript", "sidecar", "title", "tool_output", "log", "unknown"]
+# The last four are archived, and not parsed.
+Kind = Literal["transcript", "sidecar", "title", "tool_output", "log", "workflow", "unknown"]
 DOCUMENT_KINDS = ("sidecar", "title")  # Each is one JSON object, which Claude Code rewrites.
 PARSED_KINDS = ("transcript", *DOCUMENT_KINDS)
 
 COWORK = "local-agent-mode-sessions"
 SIDE_CALLS = "model-calls"  # The `agent_id` of the client's own calls. It is not a subagent.
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 _PROJECTS_IN_COWORK = "*/*/local_*/.claude/projects"
 _SIDE_CALLS_FILE = ["subagents", SIDE_CALLS, "calls.jsonl.record"]
 _LOGS = frozenset({"journal.jsonl", "audit.jsonl", "history.jsonl"})
-_is_uuid = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE).fullmatch
+_IN_WORKFLOW_RUN = re.compile(r"/subagents/workflows/([^/]+)/[^/]+$")
+_is_uuid = re.compile(UUID, re.IGNORECASE).fullmatch
 
 
 class Root(NamedTuple):
@@ -79,6 +81,12 @@ def transcript_of_sidecar(name: str) -> str:
     return re.sub(r"\.meta\.json$", ".jsonl", name)
 
 
+def workflow_run(path: str) -> str | None:
+    """Return the id of the workflow run that a subagent's file belongs to, if any."""
+    match = _IN_WORKFLOW_RUN.search(path)
+    return match[1] if match else None
+
+
 def _depth_of_session_folder(folders: list[str]) -> int | None:
     for depth, inner in enumerate(folders[1:]):
         if inner in ("subagents", "tool-results"):
@@ -98,6 +106,8 @@ def _inside_session_folder(session_id: str, parts: list[str]) -> Role:
         return Role("title", session_id)
     if filename in _LOGS:
         return Role("log", session_id)
+    if parts[0] == "workflows":  # A workflow's script, and the summary of each run.
+        return Role("workflow", session_id)
     if parts[0] == "subagents" or filename.startswith("agent-"):
         return _of_subagent(session_id, filename) or Role("unknown", session_id)
     stem = filename.removesuffix(".jsonl")

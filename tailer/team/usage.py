@@ -20,7 +20,11 @@ _PERIODS = {
     "month": "to_char({time}, 'YYYY-MM')",
 }
 _IN_DAILY_SUMS = {"developer", "day", "week", "month", "project", "model"}
-_UNSUPPORTED = {"window": "a window belongs to one account", "agent-type": "a subagent's type is not pushed"}
+_UNSUPPORTED = {
+    "window": "a window belongs to one account",
+    "agent-type": "a subagent's type is not pushed",
+    "chain": "the links between sessions are not pushed",
+}
 _PROJECTS = "SELECT DISTINCT project FROM team.daily_sums WHERE project IS NOT NULL ORDER BY 1"
 _SEES_ALL = """
     SELECT NOT row_security_active('team.developers') OR pg_has_role(reader_role, 'USAGE') FROM team.setup

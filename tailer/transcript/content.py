@@ -4,8 +4,9 @@ import re
 from typing import Any, NamedTuple
 
 from tailer.transcript.fields import Json, mapping, storable, string
+from tailer.transcript.notifications import MESSAGE_TAGS
 
-SAID_KINDS = ("prompt", "command", "shell_input", "delegation", "reply", "thinking", "compact_summary")
+SAID_KINDS = ("prompt", "command", "shell_input", "delegation", "reply", "thinking", "advice", "compact_summary")
 KINDS_WITH_TEXT = (
     *SAID_KINDS,
     *("tool_call", "tool_result", "command_output", "shell_output", "interrupt", "notification", "meta"),
@@ -14,19 +15,24 @@ KINDS_WITH_TEXT = (
 
 # Claude Code writes much that no person typed as `user` lines, and marks it only by how it begins.
 _OPENINGS = re.compile(
-    r"""\s*(?:
+    rf"""\s*(?:
         (?P<command><command-(?:name|message|args)>)
       | (?P<command_output><local-command-)
       | (?P<shell_input><bash-input>)
       | (?P<shell_output><bash-std(?:out|err)>)
       | (?P<interrupt>\[Request\ interrupted\ by\ user)
-      | (?P<notification><(?:(?:task|bash|agent)-notification|teammate-message)\b)
+      | (?P<notification>
+            <(?:task|bash|agent)-notification\b
+          | (?:Another\ Claude\ session\ sent\ a\ message[^\n<]*:\s*)?<(?:{MESSAGE_TAGS})\b
+        )
       | (?P<meta><user-(?:memory-input|prompt-submit-hook)>)
     )""",
     re.VERBOSE,
 )
-_LEADING_CONTEXT = re.compile(r"\A(?:\s*<(ide_\w+|system-reminder)>.*?</\1>\s*)+", re.DOTALL)
+# An IDE, Claude Code itself, or an app around it such as Conductor, puts these before what was typed.
+_LEADING_CONTEXT = re.compile(r"\A(?:\s*<(ide_\w+|system[-_]\w+)>.*?</\1>\s*)+", re.DOTALL)
 _PASTE_TAG = re.compile(r'<pasted_content id="[^"\n]{0,64}">\n?|\n?</pasted_content(?: id="[^"\n]{0,64}")?>')
+ACCEPTED_PLAN = "Implement the following plan:"
 _COMMAND_NAME = re.compile(r"<command-name>([^<]*)</command-name>")
 # Any other text of the model `<synthetic>` is a real reply, which was interrupted.
 _FILLERS = ("No response requested.", "(no content)")
@@ -43,11 +49,12 @@ class ToolResult(NamedTuple):
 class Content:
     """A message's blocks, sorted by type in one pass."""
 
-    __slots__ = ("calls", "has_media", "results", "texts", "thoughts")
+    __slots__ = ("advice", "calls", "has_media", "results", "texts", "thoughts")
 
     def __init__(self, content: object) -> None:
         self.texts: list[str] = [content] if type(content) is str else []
         self.thoughts: list[str] = []
+        self.advice: list[str] = []
         self.calls: list[Json] = []
         self.results: list[ToolResult] = []
         self.has_media = False
@@ -61,6 +68,8 @@ class Content:
                     self.texts.append(block["text"])
                 case "thinking" | "redacted_thinking":
                     self.thoughts.append(storable(block.get("thinking")) or "")
+                case "advisor_tool_result":  # It has no text if it is encrypted, or if the advisor failed.
+                    self.advice.append(string(mapping(block.get("content")).get("text")) or "")
                 case "image" | "document":
                     self.has_media = True
 
@@ -87,11 +96,13 @@ def has_error(record: Json, content: Content) -> bool:
 def describe(record: Json, record_type: str | None, content: Content, sidechain: bool) -> tuple[str, str | None]:
     """Return a record's kind and its text."""
     if record_type == "assistant":
-        text = _join(content.thoughts + content.texts + _arguments(content.calls))
+        text = _join(content.thoughts + content.advice + content.texts + _arguments(content.calls))
         if record.get("isApiErrorMessage") is True:
             return "api_error", text
         if text in _FILLERS and mapping(record.get("message")).get("model") == "<synthetic>":
             return "meta", text
+        if content.advice and not (content.texts or content.calls):
+            return "advice", text
         if content.texts or not (content.calls or content.thoughts):
             return "reply", text
         return "tool_call" if content.calls else "thinking", text
@@ -117,7 +128,7 @@ def describe(record: Json, record_type: str | None, content: Content, sidechain:
 
 def text_beside_tools(content: Content) -> str | None:
     """Return a message's text without tool inputs and tool results."""
-    return _join(content.thoughts + content.texts)
+    return _join(content.thoughts + content.advice + content.texts)
 
 
 def subject_of(arguments: object) -> str:
@@ -137,6 +148,16 @@ def command_line(text: str) -> str | None:
     return f"{name[1].strip()} {arguments}".strip()
 
 
+def shell_line(text: str) -> str:
+    """Return a shell command as it was typed, with its `!`, given the text of its node."""
+    return "!" + text.strip().removeprefix("<bash-input>").removesuffix("</bash-input>")
+
+
+def is_accepted_plan(record: Json, text: str) -> bool:
+    """Return whether Claude Code wrote this message because a person accepted a plan and cleared the context."""
+    return "planContent" in record or text.startswith(ACCEPTED_PLAN)
+
+
 def _describe_input(record: Json, content: Content, sidechain: bool) -> tuple[str, str | None]:
     if record.get("isCompactSummary") is True:
         return "compact_summary", _join(content.texts)
@@ -145,7 +166,9 @@ def _describe_input(record: Json, content: Content, sidechain: bool) -> tuple[st
         return "meta", _join(content.texts)
     if opening := _OPENINGS.match(typed or ""):
         return str(opening.lastgroup), typed
-    if mapping(record.get("origin")).get("kind", "human") != "human" or record.get("promptSource") == "system":
+    origin = mapping(record.get("origin")).get("kind", "human")
+    is_automatic = origin != "human" or record.get("promptSource") == "system"
+    if is_automatic and not is_accepted_plan(record, typed or ""):
         return "notification", typed
     return "delegation" if sidechain else "prompt", typed and _without_paste_tags(typed)
 

@@ -1,6 +1,6 @@
 """The record types that this release knows. `tailer status` lists any others, so that a format change is noticed."""
 
-KNOWN_TYPES = frozenset(
+_KNOWN_TYPES = frozenset(
     {
         # Nodes of the conversation:
         "user",
@@ -15,15 +15,24 @@ KNOWN_TYPES = frozenset(
         "last-prompt",
         "relocated",
         "cost-state",
+        "continued-in",
+        "pr-link",
         # These hold nothing that we count:
         "agent-name",
+        "agent-setting",
         "api-request",
         "api-request-blob",
         "api-request-route",
         "api-request-shape",
         "atis-latch",
+        "bridge-session",
         "call-started",
+        "declined-call",
+        "file-history-delta",
         "file-history-snapshot",
+        "fork-context-ref",
+        "frame-link",
+        "history-suppression",
         "mode",
         "permission-mode",
         "queue-operation",
@@ -31,3 +40,7 @@ KNOWN_TYPES = frozenset(
         "worktree-state",
     }
 )
+
+
+def is_known(record_type: str) -> bool:
+    return record_type in _KNOWN_TYPES or record_type.startswith("artifact-")

@@ -25,6 +25,9 @@ _FORMAT_WORDS = """
     <synthetic> </command-name> <command-name> <command-message> </command-args> <command-args> <local-command-
     <bash-input> <bash-stdout> <bash-stderr> <task-notification> <bash-notification> <agent-notification>
     <teammate-message <system-reminder> </system-reminder> <tool_use_error> <persisted-output>
+    forkedFrom planContent continued-in continuedInSessionId prNumber prRepository permissionDecision
+    toolDenialByPerson permission-rule teamName team_name advisor_tool_result teammate_id AskUserQuestion ExitPlanMode
+    <agent-message <cross-session-message <system_instruction> </system_instruction>
 """
 
 # All or part of what can lie between two strings of JSON. A number or a keyword may be cut at either end.

@@ -56,9 +56,14 @@ class Counts:
         return (
             self.read(usage, "input_tokens"),
             self.read(usage, "output_tokens"),
-            self.read(usage, "cache_creation_input_tokens"),
+            self.read(usage, "cache_creation_input_tokens") or self._written_by_lifetime(usage),
             self.read(usage, "cache_read_input_tokens"),
         )
+
+    def _written_by_lifetime(self, usage: Json) -> int:
+        """Add up the breakdown of cache writes. Before Claude Code 2.1.152, the writes can be only there."""
+        breakdown = mapping(usage.get("cache_creation"))
+        return self.read(breakdown, "ephemeral_5m_input_tokens") + self.read(breakdown, "ephemeral_1h_input_tokens")
 
 
 def usage_of(record: Json) -> Json | None:

@@ -11,7 +11,7 @@ from datasette.plugins import pm
 from jinja2 import Environment
 
 from tailer.config import Settings
-from tailer.display import formatting, text, wording
+from tailer.display import dialogue, formatting, text, wording
 from tailer.reports import schema
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.subagents import title_of
@@ -61,6 +61,7 @@ def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
         formatting=formatting,
         text=text,
         wording=wording,
+        dialogue=dialogue,
         markup=markup,
         last_part=last_part,
         subagent_title=title_of,

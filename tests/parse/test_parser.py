@@ -9,7 +9,7 @@ from tailer.parse.files import parse
 from tailer.sources.layout import role
 from tailer.sources.reader import Position
 from tailer.transcript.long_lines import LINE_LIMIT
-from tests.support import everything, newer, workday
+from tests.support import everything, newer, typed, workday
 from tests.support.records import FORK, answer, assistant, encode, jsonl, replayed, tokens, use, user
 
 GOLDEN = Path(__file__).parents[1] / "fixtures" / f"parser-{parser_settings.PARSER_VERSION}.txt"
@@ -17,7 +17,7 @@ GOLDEN = Path(__file__).parents[1] / "fixtures" / f"parser-{parser_settings.PARS
 
 def output():
     lines = []
-    for name, data in (everything.FILES | newer.FILES | workday.FILES).items():
+    for name, data in (everything.FILES | newer.FILES | workday.FILES | typed.FILES).items():
         rows, _ = parse(
             Checkpoint(1, name, *role(name), None, 1, LINE_LIMIT, False, 0, False, None, Position()), data, at_end=True
         )

@@ -23,7 +23,7 @@ TAILER = [sys.executable, "-m", "tailer"]
 PUBLIC = [
     *("files", "sessions", "nodes", "token_usage", "compact_boundaries", "problems", "tool_calls", "file_edits"),
     *("api_errors", "subagents", "conversation", "daily_usage", "prices", "session_usage", "cache_rewrites"),
-    *("unlogged_usage", "turns", "commits", "hook_runs", "usage_sums", "tool_sums"),
+    *("unlogged_usage", "turns", "commits", "hook_runs", "usage_sums", "tool_sums", "pull_requests"),
 ]
 PATIENCE = 30
 

@@ -12,6 +12,7 @@ from tailer.derive.refresh import (
     attributes,
     cache_rewrites,
     call_links,
+    chains,
     changes,
     positions,
     prices,
@@ -44,6 +45,12 @@ STEPS = (
         writes={"attributes", "candidates", "changed_attributes"},
     ),
     Step(
+        chains.refresh,
+        triggers={"changed_continuations", "changed_attributes"},
+        reads={"attributes"},
+        writes={"chain_members"},
+    ),
+    Step(
         call_links.refresh,
         triggers={"changed_tool_blocks"},
         reads=set(),
@@ -57,8 +64,8 @@ STEPS = (
     ),
     Step(
         subagent_links.refresh,
-        triggers={"changed_tool_blocks", "changed_attributes"},
-        reads={"attributes"},
+        triggers={"changed_tool_blocks", "changed_call_links", "changed_attributes"},
+        reads={"attributes", "call_links"},
         writes={"subagent_links"},
     ),
     Step(positions.refresh, triggers={"changed_nodes"}, reads=set(), writes={"positions"}),

@@ -19,8 +19,12 @@ _OF_PARSED_ROWS = {
         "changed_tool_blocks",
         "id, thread_id, generation_id, byte_offset, tool_use_id, caller, name, time_ms",
     ),
-    "usage_observations": ("changed_usage_observations", "id, message_id, request_id, prompt_size"),
+    "usage_observations": (
+        "changed_usage_observations",
+        "id, message_id, request_id, prompt_size, parent_uuid, estimate_uuid",
+    ),
     "cost_snapshots": ("changed_cost_snapshots", "thread_id, generation_id, byte_offset, start_ms"),
+    "continuations": ("changed_continuations", "thread_id"),
     "candidates": ("changed_candidates", "thread_id, generation_id"),
 }
 # The logs that steps write, with their columns.

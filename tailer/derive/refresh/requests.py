@@ -17,25 +17,38 @@ from tailer.transcript.fields import milliseconds
 from tailer.transcript.usage import Charge
 
 # Every observation that a chain of shared keys connects with a changed one, or with a session that came or went.
+# A key is a message id with one more value: a prompt size, a request id, or the uuid of an estimate.
 _RELATED = """
-    WITH RECURSIVE related (message_id, prompt_size, request_id) AS (
-        SELECT message_id, prompt_size, NULL FROM changed_usage_observations
+    WITH RECURSIVE related (message_id, prompt_size, request_id, uuid) AS (
+        SELECT message_id, prompt_size, NULL, NULL FROM changed_usage_observations
         UNION
-        SELECT message_id, prompt_size, NULL FROM usage_observations WHERE owner IN (
+        SELECT message_id, prompt_size, NULL, NULL FROM usage_observations WHERE owner IN (
             SELECT session_id FROM changed_attributes CROSS JOIN threads ON id = thread_id WHERE name = 'generation_id')
         UNION
-        SELECT message_id, NULL, request_id FROM changed_usage_observations WHERE request_id IS NOT NULL
+        SELECT message_id, NULL, request_id, NULL FROM changed_usage_observations WHERE request_id IS NOT NULL
         UNION
-        SELECT o.message_id, NULL, o.request_id
+        SELECT message_id, NULL, NULL, parent_uuid FROM changed_usage_observations WHERE is_old
+        UNION
+        SELECT message_id, NULL, NULL, estimate_uuid FROM changed_usage_observations WHERE is_old
+        UNION
+        SELECT o.message_id, NULL, o.request_id, NULL
         FROM related CROSS JOIN usage_observations AS o USING (message_id, prompt_size) WHERE o.request_id IS NOT NULL
         UNION
-        SELECT o.message_id, o.prompt_size, NULL
+        SELECT o.message_id, NULL, NULL, estimate.estimate_uuid
+        FROM related CROSS JOIN usage_observations AS o USING (message_id, prompt_size)
+        CROSS JOIN usage_observations AS estimate ON estimate.estimate_uuid IN (o.estimate_uuid, o.parent_uuid)
+        UNION
+        SELECT o.message_id, o.prompt_size, NULL, NULL
         FROM related CROSS JOIN usage_observations AS o USING (message_id, request_id)
+        UNION
+        SELECT o.message_id, o.prompt_size, NULL, NULL
+        FROM related CROSS JOIN usage_observations AS o ON o.estimate_uuid = uuid OR o.parent_uuid = uuid
+        WHERE +o.message_id = related.message_id
     )
     SELECT
         g.file_id, o.generation_id, o.byte_offset, o.id, o.thread_id, t.session_id, o.priority,
         o.message_id, o.request_id, o.prompt_size, o.owner, o.git_branch, o.timestamp, o.charges,
-        o.skill, o.mcp_server, o.effort
+        o.skill, o.mcp_server, o.effort, o.parent_uuid, o.estimate_uuid
     FROM related
     CROSS JOIN usage_observations AS o USING (message_id, prompt_size)
     CROSS JOIN generations AS g ON g.id = o.generation_id

@@ -1,33 +1,63 @@
-"""Refresh `subagent_links`: the call that started each subagent, and the main thread's call that led to it."""
+"""Refresh `subagent_links`: the call that started each subagent, and the main thread's call that led to it.
+
+Most subagents name their call. A teammate or a workflow's agent has only a spawn id, which its call's result names too.
+"""
 
 import json
 import sqlite3
 
-_NAMING_THE_CALL = """
-    CROSS JOIN attributes AS link ON link.name = 'tool_use_id' AND link.value = c.tool_use_id
-    WHERE c.name IN ('Agent', 'Task')"""
-# The subagents that now name another call, those whose call came or went, and all subagents that these started.
-_AFFECTED = f"""
-    WITH RECURSIVE affected (thread_id) AS (
-        SELECT thread_id FROM changed_attributes WHERE name = 'tool_use_id'
+# The subagents whose own attributes changed, those that had or may get a changed call, and all that these started.
+_AFFECTED = """
+    WITH RECURSIVE
+    changed_calls (call_id) AS (
+        SELECT call_id FROM changed_call_links UNION ALL SELECT id FROM changed_tool_blocks WHERE is_old
+    ),
+    affected (thread_id) AS (
+        SELECT thread_id FROM changed_attributes WHERE name IN ('tool_use_id', 'spawn_id', 'spawned_at')
         UNION
-        SELECT link.thread_id FROM changed_tool_blocks AS c {_NAMING_THE_CALL}
+        SELECT thread_id FROM changed_calls CROSS JOIN subagent_links USING (call_id)
         UNION
-        SELECT link.thread_id FROM affected CROSS JOIN tool_blocks AS c USING (thread_id) {_NAMING_THE_CALL}
+        SELECT named.thread_id FROM changed_tool_blocks AS c
+        CROSS JOIN attributes AS named ON named.name = 'tool_use_id' AND named.value = c.tool_use_id
+        WHERE c.name IN ('Agent', 'Task')
+        UNION
+        SELECT named.thread_id FROM changed_call_links CROSS JOIN call_links USING (call_id)
+        CROSS JOIN tool_blocks AS result ON result.id = own_result_id
+        CROSS JOIN attributes AS named ON named.name = 'spawn_id' AND named.value = result.spawn_id
+        UNION
+        SELECT link.thread_id FROM affected CROSS JOIN tool_blocks AS c USING (thread_id)
+        CROSS JOIN subagent_links AS link ON link.call_id = c.id
     )
     SELECT thread_id FROM affected
 """
 _CLEAR = "DELETE FROM subagent_links WHERE thread_id IN (SELECT value FROM json_each(?))"
-_LINK = """
+
+# These two give a call of the session for the subagent's thread `t`.
+_NAMED_CALL = """
+    SELECT c.id FROM attributes AS named CROSS JOIN tool_blocks AS c CROSS JOIN threads AS parent
+    WHERE named.thread_id = t.id AND named.name = 'tool_use_id'
+        AND c.tool_use_id = named.value AND c.name IN ('Agent', 'Task')
+        AND parent.id = c.thread_id AND parent.session_id = t.session_id
+    ORDER BY c.generation_id, c.byte_offset, c.id LIMIT 1
+"""
+# A teammate's name can be used again, and a workflow can be resumed. So take the last call before the subagent began,
+# or else the first.
+_CALL_WITH_SPAWN_ID = """
+    SELECT c.id FROM attributes AS named CROSS JOIN tool_blocks AS result CROSS JOIN threads AS parent
+    CROSS JOIN tool_blocks AS c CROSS JOIN call_links AS link
+    LEFT JOIN attributes AS began ON began.thread_id = named.thread_id AND began.name = 'spawned_at'
+    WHERE named.thread_id = t.id AND named.name = 'spawn_id' AND result.spawn_id = named.value
+        AND parent.id = result.thread_id AND parent.session_id = t.session_id
+        AND c.thread_id = result.thread_id AND c.tool_use_id = result.tool_use_id
+        AND link.call_id = c.id AND link.own_result_id = result.id
+    ORDER BY iif(c.time_ms <= CAST(began.value AS INTEGER), c.time_ms, NULL) DESC, c.generation_id, c.byte_offset, c.id
+    LIMIT 1
+"""
+_LINK = f"""
     WITH RECURSIVE
     started (thread_id, call_id, parent_thread_id) AS MATERIALIZED (
         SELECT t.id, c.id, c.thread_id FROM json_each(?) AS affected CROSS JOIN threads AS t ON t.id = affected.value
-        CROSS JOIN attributes AS link ON link.thread_id = t.id AND link.name = 'tool_use_id'
-        CROSS JOIN tool_blocks AS c ON c.id = (
-            SELECT b.id FROM tool_blocks AS b CROSS JOIN threads AS parent
-            WHERE b.tool_use_id = link.value AND b.name IN ('Agent', 'Task')
-                AND parent.id = b.thread_id AND parent.session_id = t.session_id
-            ORDER BY b.generation_id, b.byte_offset, b.id LIMIT 1)
+        CROSS JOIN tool_blocks AS c ON c.id = coalesce(({_NAMED_CALL}), ({_CALL_WITH_SPAWN_ID}))
     ),
     below_main (thread_id, main_call_id) AS (
         SELECT thread_id, call_id FROM started CROSS JOIN threads ON id = parent_thread_id WHERE agent_id IS NULL

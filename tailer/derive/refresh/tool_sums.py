@@ -22,6 +22,10 @@ _CLEAR = f"""
         SELECT sums.rowid FROM ({_SEGMENTS}) CROSS JOIN tool_sum_rows AS sums USING (generation_id, segment)
         WHERE started_at IS NULL OR started_at >= {START_OF_BUCKET.format(bucket="first_bucket")})
 """
+# No field has the length of such a wait. Older clients do not say who denied a call, and mostly it was a person.
+_WAITED_FOR_A_PERSON = (
+    "c.name IN ('AskUserQuestion', 'ExitPlanMode') OR coalesce(result.was_asked, result.outcome = 'denied')"
+)
 _SUM = f"""
     INSERT INTO tool_sum_rows
     SELECT
@@ -32,7 +36,7 @@ _SUM = f"""
     FROM (
         SELECT
             c.generation_id, segment, c.thread_id, c.name, c.time_ms / {BUCKET_MS} AS bucket, result.outcome,
-            result.time_ms - c.time_ms AS ms
+            iif({_WAITED_FOR_A_PERSON}, NULL, result.time_ms - c.time_ms) AS ms
         FROM ({_SEGMENTS}) AS segments
         CROSS JOIN tool_blocks AS c ON c.generation_id = segments.generation_id
             AND c.byte_offset >= segment * {SEGMENT_BYTES} AND c.byte_offset < (segment + 1) * {SEGMENT_BYTES}

@@ -36,8 +36,8 @@ def write(document: Document) -> Iterator[str]:
 
 
 def _section(section: Section) -> Iterator[str]:
-    """Yield a section. What the user and Claude said is open, and all else is folded."""
-    is_folded = section.parts and section.role not in ("person", "claude")
+    """Yield a section. What the user, Claude and other agents said is open, and all else is folded."""
+    is_folded = section.parts and section.role not in ("person", "claude", "other_agent")
     outer, heading = ("details", "summary") if is_folded else ("section", "h2")
     yield f'<{outer} class="{section.role}"><{heading}>{escape(section.heading)}</{heading}>'
     for part in section.parts:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from tailer.display import formatting, text, wording
+from tailer.display import dialogue, formatting, text, wording
 from tailer.reports import ResultRow
 
 DEEPEST_SUBAGENT = 10  # Subagents that are nested deeper come at the end of the document.
 LONGEST_MARKDOWN = 200_000  # Characters. Longer text is shown as it is, since parsing is slow.
 
-Role = Literal["person", "claude", "aside", "call", "failure", "subagent"]
+Role = Literal["person", "claude", "other_agent", "aside", "call", "failure", "subagent"]
 
 
 class Text(NamedTuple):
@@ -46,10 +46,12 @@ def outline(session: ResultRow) -> Document:
 def _thread(nodes: Sequence[ResultRow], unplaced: dict[str | None, list[ResultRow]], depth: int) -> Iterator[Section]:
     """Yield the sections of a thread. Each subagent moves from `unplaced` to the call that started it."""
     for node in nodes:
-        if section := _node(node):
+        if asides := dialogue.asides(node):
+            yield from (_section("other_agent", aside.heading, _markdown(aside.body)) for aside in asides)
+        elif section := _node(node):
             yield section
         for call in node["tool_calls"]:
-            yield _call(call)
+            yield from _question_or_plan(call) or [_call(call)]
             if depth < DEEPEST_SUBAGENT:
                 for agent in unplaced.pop(call["tool_use_id"], ()):
                     yield _subagent(agent, unplaced, depth + 1)
@@ -68,8 +70,22 @@ def _node(node: ResultRow) -> Section | None:
     if kind == "tool_call" or not said:
         return None
     if kind == "reply":
-        return _section("claude", "Claude", [Text(text.sanitize(said), is_markdown=True)])
+        return _section("claude", "Claude", _markdown(said))
     return _section("aside", wording.kind(node).capitalize(), [_text(said)])
+
+
+def _question_or_plan(call: ResultRow) -> list[Section]:
+    """Return the sections of a call that spoke to the person. Any other call gives none."""
+    sections = []
+    for question in dialogue.questions(call):
+        options = [_text("\n".join(question.options), "options")] if question.options else []
+        sections.append(_section("claude", "Claude asks", [*_markdown(question.text), *options]))
+        sections.append(_section("person", "You answer", [_text(question.answer)]))
+    if plan := dialogue.plan(call):
+        sections.append(_section("claude", "Claude's plan", _markdown(plan)))
+    if sections and call["outcome"] not in ("ok", None):
+        sections.append(_section("aside", call["outcome"].capitalize(), [_text(call["result"] or "(empty)")]))
+    return sections
 
 
 def _call(call: ResultRow) -> Section:
@@ -91,6 +107,10 @@ def _subagent(agent: ResultRow, unplaced: dict[str | None, list[ResultRow]], dep
 
 def _section(role: Role, heading: str, parts: Sequence[Text | Section] = ()) -> Section:
     return Section(role, text.one_line(heading), parts)
+
+
+def _markdown(said: str) -> list[Text]:
+    return [Text(text.sanitize(said), is_markdown=True)] if said else []
 
 
 def _text(said: str, label: str = "") -> Text:

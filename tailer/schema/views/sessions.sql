@@ -5,16 +5,25 @@ CREATE VIEW sessions AS SELECT
     project,         -- cwd without a /.claude/worktrees/... tail, or what `[projects]` names
     cwd,             -- where it was last moved to, else the main thread's first, else a subagent's
     git_branch,      -- the main thread's first, else a subagent's
-    coalesce(custom_title, ai_title, substr(coalesce(first_prompt, first_command), 1, 80)) AS title,
+    coalesce(custom_title, ai_title, substr(coalesce(first_prompt, first_command, first_message), 1, 80)) AS title,
     custom_title,    -- the last one
     ai_title,        -- the last one
     first_prompt,
     started_at,      -- the earliest timestamp, subagents included
     ended_at,        -- the latest
     forked_from,     -- the session that its copied history names
-    missing_since    -- NULL while its main transcript is on disk anywhere
+    missing_since,   -- NULL while its main transcript is on disk anywhere
+    (SELECT continued_from FROM chain_members AS m WHERE m.session_id = s.session_id)
+        AS continued_from, -- the session whose accepted plan, or `continued-in` record, began this one
+    coalesce((SELECT chain_id FROM chain_members AS m WHERE m.session_id = s.session_id), session_id)
+        AS chain_id, -- the first session of those that forks and continued_from join
+    CASE WHEN first_command = '/clear'
+        AND NOT EXISTS (SELECT 1 FROM turn_starts WHERE thread_id = s.thread_id AND coalesce(command, '') != '/clear')
+        AND NOT EXISTS (SELECT 1 FROM requests WHERE thread_id = s.thread_id)
+    THEN 1 ELSE 0 END AS holds_only_clear -- 1 if nothing was typed after the `/clear` that began it
 FROM (
     SELECT
+        t.id AS thread_id,
         t.session_id,
         (SELECT f.source FROM generations AS g JOIN catalog AS f ON f.id = g.file_id
          WHERE g.id = CAST(seen.value AS INTEGER)) AS source,
@@ -25,6 +34,7 @@ FROM (
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'ai_title') AS ai_title,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'first_prompt') AS first_prompt,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'first_command') AS first_command,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'first_message') AS first_message,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'forked_from') AS forked_from,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'started_at') AS started_at,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'ended_at') AS ended_at,
@@ -34,13 +44,32 @@ FROM (
     FROM threads AS t JOIN attributes AS seen ON seen.thread_id = t.id AND seen.name = 'generation_id'
     LEFT JOIN attributes AS project ON project.thread_id = t.id AND project.name = 'project' -- a filter can use its index
     WHERE t.session_id IS NOT NULL AND t.agent_id IS NULL
-);
+) AS s;
+
+CREATE VIEW pull_requests AS SELECT
+    -- One row per pull request and session that Claude Code linked with it.
+    session_id,
+    repository,
+    number,
+    url,
+    timestamp -- of its first mention in the session
+FROM (
+    SELECT
+        t.session_id, p.repository, p.number, p.url, p.timestamp,
+        row_number() OVER (
+            PARTITION BY t.session_id, p.repository, p.number,
+                CASE WHEN p.repository IS NULL OR p.number IS NULL THEN p.url END
+            ORDER BY p.timestamp NULLS LAST, p.generation_id, p.byte_offset
+        ) AS mention
+    FROM pull_request_rows AS p JOIN threads AS t ON t.id = p.thread_id
+)
+WHERE mention = 1;
 
 CREATE VIEW subagents AS SELECT
     -- One row per subagent that left a node or a request.
     t.session_id,
     t.agent_id,
-    link.value AS tool_use_id, -- the call that started it, where anything says so
+    coalesce(c.tool_use_id, link.value) AS tool_use_id, -- the call that started it, where anything says so
     coalesce((SELECT value FROM attributes WHERE thread_id = t.id AND name = 'agent_type'), c.subject) AS agent_type,
     coalesce((SELECT value FROM attributes WHERE thread_id = t.id AND name = 'description'), c.description) AS description,
     (SELECT count(*) FROM requests WHERE thread_id = t.id) AS requests,

@@ -90,7 +90,7 @@ CREATE VIEW tool_sums AS SELECT
     c.error,
     c.denied,
     c.cancelled,
-    c.timed,      -- how many have a duration
+    c.timed,      -- how many have a duration that includes no wait for a person
     c.under_1s,
     c.under_10s,  -- those under 1 s included
     c.under_60s,

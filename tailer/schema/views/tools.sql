@@ -12,7 +12,8 @@ CREATE VIEW tool_calls AS SELECT
     asked.timestamp AS started_at,
     answered.timestamp AS ended_at,
     result.time_ms - c.time_ms AS duration_ms, -- includes any wait for permission
-    result.outcome         -- ok, error, denied or cancelled
+    result.outcome,        -- ok, error, denied or cancelled
+    result.was_asked       -- 1 if a person was asked to allow it, 0 if a rule decided, NULL if the client does not say
 FROM tool_blocks AS c
 JOIN call_links AS link ON link.call_id = c.id
 JOIN threads AS t ON t.id = c.thread_id
@@ -42,7 +43,7 @@ WHERE link.is_counted = 1 AND c.name IN ('Edit', 'MultiEdit', 'Write', 'Notebook
 CREATE VIEW commits AS SELECT
     -- One row per commit that a tool call made.
     sha,       -- as short as git printed it
-    branch,    -- NULL on a detached HEAD
+    branch,    -- NULL on a detached HEAD, or if git did not print it
     subject,   -- NULL if git did not print it
     session_id,
     timestamp, -- of the call's result
@@ -53,16 +54,27 @@ FROM (
         m.sha, m.branch, m.subject, t.session_id, answered.timestamp, t.agent_id, m.tool_use_id,
         row_number() OVER (
             PARTITION BY m.sha, m.branch, m.subject ORDER BY answered.timestamp, m.generation_id, m.byte_offset, m.id
-        ) AS copy_number
+        ) AS copy_number,
+        -- A log can show a commit again with a longer hash, or without its branch.
+        m.is_from_log * (row_number() OVER (
+            PARTITION BY substr(m.sha, 1, 7), m.subject
+            ORDER BY m.is_from_log, answered.timestamp, m.generation_id, m.byte_offset, m.id
+        ) - 1) AS earlier_mentions
     FROM call_links AS link
     JOIN tool_blocks AS c ON c.id = link.call_id
     JOIN tool_blocks AS result ON result.id = link.result_id
     JOIN commit_rows AS m ON m.generation_id = result.generation_id AND m.byte_offset = result.byte_offset
     JOIN node_rows AS answered ON answered.generation_id = m.generation_id AND answered.byte_offset = m.byte_offset
     JOIN threads AS t ON t.id = c.thread_id
-    WHERE link.is_counted = 1 AND m.tool_use_id = result.tool_use_id AND (m.is_certain = 1 OR c.may_commit = 1)
+    WHERE link.is_counted = 1 AND m.tool_use_id = result.tool_use_id AND (
+        m.is_certain = 1
+        OR (m.is_from_log = 0 AND c.may_commit = 1)
+        OR EXISTS (
+            SELECT 1 FROM commit_subjects AS given
+            WHERE given.generation_id = c.generation_id AND given.byte_offset = c.byte_offset
+                AND given.tool_use_id = c.tool_use_id AND given.subject = m.subject))
 )
-WHERE copy_number = 1;
+WHERE copy_number = 1 AND earlier_mentions = 0;
 
 CREATE VIEW hook_runs AS SELECT
     -- One row per run of a hook that left a report, however often forks replay it.

@@ -1,8 +1,20 @@
+CREATE VIEW turn_openers AS SELECT
+    -- Internal: the lines that open a turn. A shell command does so only if Claude speaks next.
+    s.id, s.thread_id, s.generation_id, s.byte_offset, s.timestamp
+FROM turn_starts AS s
+WHERE CASE WHEN s.needs_reply = 0 THEN 1 ELSE (
+    SELECT CASE WHEN r.type = 'assistant' THEN 1 ELSE 0 END
+    FROM positions AS p JOIN node_rows AS r ON r.generation_id = p.generation_id AND r.byte_offset = p.byte_offset
+    WHERE p.thread_id = s.thread_id AND (p.generation_id, p.byte_offset) > (+s.generation_id, +s.byte_offset)
+        AND r.kind IN ('reply', 'thinking', 'tool_call', 'prompt', 'command', 'shell_input', 'notification')
+    ORDER BY p.generation_id, p.byte_offset LIMIT 1
+) END = 1;
+
 CREATE VIEW turn_events AS SELECT
     -- Internal: all that turns are made of, each with its location in its thread if it has one.
     t.session_id, t.agent_id, s.thread_id, s.generation_id, s.byte_offset, s.timestamp,
     0 AS requests, 0 AS tool_calls, NULL AS context_tokens, CAST(NULL AS DOUBLE) AS cost_usd
-FROM threads AS t JOIN turn_starts AS s ON s.thread_id = t.id
+FROM threads AS t JOIN turn_openers AS s ON s.thread_id = t.id
 UNION ALL
 SELECT
     t.session_id, t.agent_id, q.thread_id, q.generation_id, q.byte_offset, q.timestamp,
@@ -21,11 +33,11 @@ CREATE VIEW turn_shares AS SELECT
     -- Internal: each event with its turn. That goes by its location in the main thread, and else by its time.
     session_id, timestamp, requests, tool_calls, context_tokens, cost_usd,
     CASE WHEN generation_id IS NOT NULL THEN
-        (SELECT s.id FROM turn_starts AS s
+        (SELECT s.id FROM turn_openers AS s
          WHERE s.thread_id = main_thread_id AND (s.generation_id, s.byte_offset) <= (+event.generation_id, +event.byte_offset)
          ORDER BY s.generation_id DESC, s.byte_offset DESC LIMIT 1)
     ELSE
-        (SELECT s.id FROM turn_starts AS s WHERE s.thread_id = main_thread_id AND s.timestamp <= began_at
+        (SELECT s.id FROM turn_openers AS s WHERE s.thread_id = main_thread_id AND s.timestamp <= began_at
          ORDER BY s.timestamp DESC, s.generation_id DESC, s.byte_offset DESC LIMIT 1)
     END AS start_id
 FROM (
@@ -44,11 +56,11 @@ FROM (
 ) AS event;
 
 CREATE VIEW turns AS SELECT
-    -- One row per prompt or command of a main thread, with all that it led to. Subagents are included.
+    -- One row per prompt, command or answered shell command of a main thread, with all that it led to, subagents too.
     -- What came before a session's first prompt is a row with no uuid, so the rows add up to token_usage.
     turn.session_id,
     r.uuid,
-    r.kind,                              -- prompt or command
+    r.kind,                              -- prompt, command or shell_input
     coalesce(s.command, (SELECT text FROM searchable WHERE id = r.id)) AS text, -- a command as it was typed
     coalesce(s.timestamp, turn.earliest) AS started_at,
     turn.latest AS ended_at,             -- of its last request or tool result

@@ -3,6 +3,7 @@
 import math
 
 from tailer.reports import ResultRow, sessions
+from tailer.reports.chains import with_links
 from tailer.web.request import PageRequest
 
 ON_A_PAGE = 50
@@ -26,7 +27,7 @@ def page(request: PageRequest) -> ResultRow:
         offset=(number - 1) * ON_A_PAGE,
     )
     return form | {
-        "sessions": sessions.with_activity(request.db, listing.rows(request.db)),
+        "sessions": with_links(request.db, sessions.with_activity(request.db, listing.rows(request.db))),
         "sql": listing,
         "count": count,
         "page": number,

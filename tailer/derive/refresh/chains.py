@@ -1,0 +1,48 @@
+"""Refresh `chain_members`: which session each one continues, and its chain. `rules/chains.py` decides.
+
+Links are few, and change only when a session begins. So all chains are computed again, and the differences are stored.
+"""
+
+import json
+import sqlite3
+
+from tailer.rules.chains import Link, chain_ids
+
+_LINKS_MAY_HAVE_CHANGED = """
+    SELECT 1 FROM changed_continuations
+    UNION ALL SELECT 1 FROM changed_attributes WHERE name IN ('forked_from', 'generation_id', 'started_at')
+"""
+_FORKS = """
+    SELECT value, session_id FROM attributes CROSS JOIN threads ON id = thread_id
+    WHERE name = 'forked_from' AND session_id IS NOT NULL
+"""
+# A fork has a copy of its parent's accepted plan, but it did not begin with that plan.
+_CONTINUATIONS = """
+    SELECT earlier_id, later_id FROM continuations CROSS JOIN threads AS t ON t.id = thread_id
+    WHERE t.session_id = earlier_id
+        OR NOT EXISTS (SELECT 1 FROM attributes WHERE thread_id = t.id AND name = 'forked_from')
+    ORDER BY t.session_id != earlier_id, iif(t.session_id = earlier_id, earlier_id, NULL), generation_id, byte_offset
+"""
+_STARTS = """
+    SELECT t.session_id, coalesce((SELECT value FROM attributes WHERE thread_id = t.id AND name = 'started_at'), '')
+    FROM json_each(?) AS linked CROSS JOIN threads AS t ON t.session_id = linked.value AND t.agent_id IS NULL
+    CROSS JOIN attributes ON thread_id = t.id AND name = 'generation_id'
+"""
+
+
+def refresh(db: sqlite3.Connection) -> None:
+    if not db.execute(_LINKS_MAY_HAVE_CHANGED).fetchone():
+        return
+    continued_from: dict[str, str] = {}
+    for earlier_id, later_id in db.execute(_CONTINUATIONS):
+        continued_from.setdefault(later_id, earlier_id)
+    links = list(map(Link._make, db.execute(_FORKS)))
+    links += [Link(earlier_id, later_id) for later_id, earlier_id in continued_from.items()]
+    linked_ids = {session_id for link in links for session_id in link}
+    started_at = dict(db.execute(_STARTS, [json.dumps(list(linked_ids))]).fetchall())
+
+    chains = chain_ids(links, started_at)
+    wanted = {(session_id, continued_from.get(session_id), chain_id) for session_id, chain_id in chains.items()}
+    stored = set(db.execute("SELECT session_id, continued_from, chain_id FROM chain_members"))
+    db.executemany("DELETE FROM chain_members WHERE session_id = ?", [[member[0]] for member in stored - wanted])
+    db.executemany("INSERT INTO chain_members VALUES (?, ?, ?)", wanted - stored)

@@ -1,0 +1,49 @@
+"""Compute how large a session's context is now."""
+
+import sqlite3
+
+from tailer.parse.rows import FIRST_LOCATION
+from tailer.reports import ResultRow
+from tailer.rules.rewinds import ROOT
+
+_NO_LEAF = "00000000-0000-0000-0000-000000000000"  # A `last-prompt` record names it after a rewind.
+
+_MAIN_THREAD = "(SELECT id FROM threads WHERE session_id = :session AND agent_id IS NULL)"
+_LAST_REQUEST = f"""
+    SELECT model, context_tokens, generation_id, byte_offset
+    FROM requests LEFT JOIN positions USING (thread_id, generation_id, byte_offset)
+    WHERE thread_id = {_MAIN_THREAD} AND purpose = 'turn' AND (:with_rewound OR is_rewound IS NOT 1)
+    ORDER BY timestamp DESC LIMIT 1
+"""
+_IS_LATER = "(generation_id, byte_offset) > (:generation, :offset)"
+_LATER_COMPACTION = f"""
+    SELECT post_tokens FROM compact_boundary_rows CROSS JOIN positions USING (thread_id, generation_id, byte_offset)
+    WHERE thread_id = {_MAIN_THREAD} AND kind = 'compact' AND NOT is_rewound AND {_IS_LATER}
+    ORDER BY generation_id DESC, byte_offset DESC LIMIT 1
+"""
+# The record follows any rewind, and its repeats are not stored. So where there are later prompts, those decide.
+_WAS_REWOUND_TO_THE_START = f"""
+    SELECT 1 FROM node_rows WHERE thread_id = {_MAIN_THREAD} AND leaf_uuid = '{_NO_LEAF}' AND coalesce(
+        (SELECT max(branch_point = :root) FROM turn_starts
+         CROSS JOIN positions USING (thread_id, generation_id, byte_offset)
+         WHERE thread_id = {_MAIN_THREAD} AND {_IS_LATER}),
+        {_IS_LATER})
+"""
+
+
+def current_context(db: sqlite3.Connection, session_id: str) -> ResultRow:
+    """Return the model of the main thread's last request, and the size of its context. Either is None if unknown."""
+    last = db.execute(_LAST_REQUEST, {"session": session_id, "with_rewound": True}).fetchone()
+    return {"model": last["model"] if last else None, "context_tokens": _context_tokens(db, session_id)}
+
+
+def _context_tokens(db: sqlite3.Connection, session_id: str) -> int | None:
+    """Return the size at the last request that was not rewound, unless a compaction or a rewind has changed it."""
+    kept = db.execute(_LAST_REQUEST, {"session": session_id, "with_rewound": False}).fetchone()
+    generation_id, offset = (kept["generation_id"], kept["byte_offset"]) if kept else FIRST_LOCATION
+    since_then = {"session": session_id, "generation": generation_id, "offset": offset, "root": ROOT}
+    if db.execute(_WAS_REWOUND_TO_THE_START, since_then).fetchone():
+        return None
+    compaction = db.execute(_LATER_COMPACTION, since_then).fetchone()
+    tokens: int | None = compaction["post_tokens"] if compaction else kept and kept["context_tokens"]
+    return tokens
