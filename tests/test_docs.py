@@ -8,7 +8,7 @@ import pytest
 
 import tailer
 from tailer.cli import main
-from tests.support import garden, workday
+from tests.support import garden, typed, workday
 from tests.support.records import CWD, SESSION, at
 from tests.support.workday import WORKDAY
 from tests.support.world import PUBLIC
@@ -51,14 +51,19 @@ ANSWERS_OF_A_WORKDAY = {
     "Which session made a commit": [(at(6), "Round the yield", "Round the yield 収穫", WORKDAY)],
     "Lines changed by week": [("2026-03-16", 2, 1)],
 }
+ANSWERS_OF_TYPED_SESSIONS = {
+    "Which commands keep asking me?": [("Bash", "git commit -qm Posts", 1, 0)],
+    "The cost of each pull request": [("ada/garden", 7, 0.0, 3)],
+}
+ALL_ANSWERS = ANSWERS | ANSWERS_OF_A_WORKDAY | ANSWERS_OF_TYPED_SESSIONS
 
 
-@pytest.mark.parametrize("title", RECIPES | ANSWERS | ANSWERS_OF_A_WORKDAY)
+@pytest.mark.parametrize("title", RECIPES | ALL_ANSWERS)
 def test_recipes(world, title):
-    grow = garden.plant if title in ANSWERS else workday.grow
+    grow = garden.plant if title in ANSWERS else workday.grow if title in ANSWERS_OF_A_WORKDAY else typed.grow
     grow(world)
     assert len(RECIPES[title].splitlines()) <= 5
-    assert world.rows(RECIPES[title]) == (ANSWERS | ANSWERS_OF_A_WORKDAY)[title]
+    assert world.rows(RECIPES[title]) == ALL_ANSWERS[title]
 
 
 def test_a_refusal_is_no_failure_in_the_readme_or_the_cookbook(world):

@@ -14,7 +14,7 @@ from tailer import __version__
 from tailer.mcp import bounds, tools
 from tailer.mcp.server import server_for
 from tailer.reports import threads
-from tests.support import garden
+from tests.support import garden, typed
 from tests.support.records import AGENT, SESSION, assistant, attached, tokens, tool, user
 from tests.support.world import PATIENCE, PUBLIC, TAILER, until
 
@@ -218,3 +218,15 @@ def test_without_the_extra_it_says_how_to_install_it(world, monkeypatch):
     monkeypatch.delitem(sys.modules, "tailer.mcp.server")
     monkeypatch.setitem(sys.modules, "mcp.server", None)
     assert "pip install 'transcript-tailer[mcp]'" in world.cli("mcp", status=1).stderr
+
+
+async def test_a_session_names_those_before_and_after_it(world):
+    typed.grow(world)
+    async with asking(server_for(world.settings())) as ask:
+        answer = await ask("read_session", session=typed.BUILDING)
+        assert answer["session"]["chain_id"] == typed.PLANNING
+        assert [(link["relation"], link["session_id"]) for link in answer["linked_sessions"]] == [
+            ("continued_from", typed.PLANNING),
+            ("forked_to", typed.BRANCH),
+        ]
+        assert (await ask("usage", by=["chain"]))["rows"] == world.json("usage", "--by", "chain")

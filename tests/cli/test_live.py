@@ -146,3 +146,10 @@ def test_each_way_to_name_the_database_gives_the_same_line(world, at_work):
     ]
     assert all(each.startswith(b"$1.00 today") for each in lines)
     assert line("--help").startswith(b"Usage:")
+
+
+@pytest.mark.slow
+def test_a_context_that_the_client_calls_empty_is_not_filled_in_from_the_database(world, at_work):
+    unknown, rewound = {"used_percentage": None}, {"used_percentage": None, "total_input_tokens": 0}
+    assert "200.0k context" in status_line(world, TOLD | {"context_window": unknown})
+    assert "context" not in status_line(world, TOLD | {"context_window": rewound})

@@ -194,7 +194,7 @@ def test_a_session_row(world):
     tree = f"{CWD}/.claude/worktrees/pods"
     world.load(user("c", "<command-name>", cwd=tree), user("u", "b" * 99, t=9), user("v", t=3, gitBranch="late"))
     assert world.rows("SELECT * FROM sessions") == [
-        (SESSION, None, CWD, tree, "trunk", "b" * 80, None, None, "b" * 99, at(-5), at(9), None, None)
+        (SESSION, None, CWD, tree, "trunk", "b" * 80, None, None, "b" * 99, at(-5), at(9), None, None, None, SESSION, 0)
     ]
     assert world.value("SELECT project FROM token_usage") == CWD
 

@@ -9,7 +9,7 @@ import pytest
 from tailer import schema
 from tailer.derive import refresh, write
 from tailer.derive.refresh import SEARCH_STEP, STEPS, changes
-from tests.support import everything, newer, workday
+from tests.support import everything, newer, typed, workday
 from tests.support.records import (
     AGENT,
     FORK,
@@ -62,7 +62,7 @@ def test_the_declarations_are_what_the_sql_does(world, monkeypatch):
         return step._replace(run=run)
 
     monkeypatch.setattr(write, "refreshing", lambda db, _=None: refresh.refreshing(db, list(map(watched, ALL_STEPS))))
-    for samples in everything, newer, workday:
+    for samples in everything, newer, typed, workday:
         samples.grow(world)
     bills = [used(10**6, usd=2), used(10**6, read=10**6, usd=2.5), used(2 * 10**6, read=10**6, usd=4.5)]
     world.load(*(cost_snapshot(bill, "newcomer", sessionId=OTHER) for bill in bills), name=f"other/{FORK}")

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from tailer.derive.refresh import tool_sums
-from tests.support import everything, newer, workday
+from tests.support import everything, newer, typed, workday
 from tests.support.records import FORK, MAIN, OTHER, SESSION, assistant, at, copied, jsonl, tokens, tool
 from tests.support.world import rounded
 
@@ -36,9 +36,10 @@ PAIRS = {
         FROM tool_sums GROUP BY 1, 2, 3, 4""": f"""
         SELECT session_id, agent_id, name, {FIVE_MINUTES.format("started_at")}, count(*),
             sum(outcome IS 'ok'), sum(outcome IS 'error'), sum(outcome IS 'denied'), sum(outcome IS 'cancelled'),
-            count(duration_ms), total(duration_ms < 1000), total(duration_ms < 10000), total(duration_ms < 60000),
-            sum(duration_ms), max(duration_ms)
-        FROM tool_calls GROUP BY 1, 2, 3, 4""",
+            count(ms), total(ms < 1000), total(ms < 10000), total(ms < 60000), sum(ms), max(ms)
+        FROM (SELECT *, CASE WHEN was_asked OR name = 'ExitPlanMode' OR (was_asked IS NULL AND outcome = 'denied')
+            THEN NULL ELSE duration_ms END AS ms FROM tool_calls)
+        GROUP BY 1, 2, 3, 4""",
 }
 
 

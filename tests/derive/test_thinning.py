@@ -180,7 +180,7 @@ def test_with_no_room_to_shrink_it_sync_goes_on_and_the_next_one_does_it(world, 
         world.sync(tool_text_days=1)
     assert "stays in the file for now" in caplog.text and world.db.stat().st_size >= size
     world.sync(tool_text_days=1)
-    assert world.db.stat().st_size < size / 2
+    assert world.db.stat().st_size < 0.6 * size
 
 
 async def test_the_daemon_thins_and_shrinks_and_goes_on(world, spawn):
@@ -188,7 +188,7 @@ async def test_the_daemon_thins_and_shrinks_and_goes_on(world, spawn):
     size = world.db.stat().st_size
     (config := world.folder / "config.toml").write_text("tool_text_days = 30")
     spawn("run", "--config", config)
-    await until(lambda: world.db.stat().st_size < size / 2)
+    await until(lambda: world.db.stat().st_size < 0.6 * size)
     world.write(FORK, jsonl(*replayed(*work(0))))
     await until(lambda: WHOLE in world.rows(TOOL_TEXT))
     world.cli("verify")

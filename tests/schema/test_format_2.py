@@ -26,6 +26,8 @@ def sync(world):
 
 def test_every_answer_and_node_id_stays(world, sync):
     columns = {view: names for view in UNCHANGING if (names := world.value(COLUMNS, view))}  # Those of format 2.
+    # Format 2 timed the calls that waited for a person too.
+    columns["tool_sums"], _ = columns["tool_sums"].split(",timed,")
     before = world.answers(columns)
     assert all(before.values())
     sync()

@@ -12,6 +12,7 @@ from tests.support.records import (
     cost_snapshot,
     jsonl,
     live_leaf,
+    tokens,
     use,
     used,
     user,
@@ -96,6 +97,25 @@ def subagents(number):
     return {f"{FOLDER}/{SESSION}/subagents/agent-{agent}.jsonl": [assistant(agent, agentId=agent, t=t)], MAIN: main}
 
 
+def workflows(number):
+    t, agent, call = SECONDS_PER_TURN * number, f"agent{number}", f"call{number}"
+    main = [
+        user(f"prompt{number}", parent=after(number - 1), t=t),
+        assistant(f"asks{number}", use(call, "Workflow"), parent=f"prompt{number}", t=t),
+        answer(after(number), call, parent=f"asks{number}", t=t, toolUseResult={"runId": f"wf_{number}"}),
+    ]
+    name = f"{FOLDER}/{SESSION}/subagents/workflows/wf_{number}/agent-{agent}.jsonl"
+    return {name: [assistant(agent, agentId=agent, t=t)], MAIN: main}
+
+
+def estimates_of_a_proxy_with_one_message_id(number):
+    t, proxied = SECONDS_PER_TURN * number, {"id": "same", "requestId": None}
+    prompt = user(f"prompt{number}", parent=after(number - 1), t=t)
+    estimate = assistant(f"estimate{number}", parent=prompt["uuid"], t=t, usage=tokens(9000 + number), **proxied)
+    real = assistant(after(number), parent=estimate["uuid"], t=t, usage=tokens(1 + number, 5), **proxied)
+    return {MAIN: [prompt, estimate, real]}
+
+
 SHAPES = [
     plain,
     live_leaves,
@@ -110,6 +130,8 @@ SHAPES = [
     cost_snapshots,
     cost_snapshots_and_a_fork,
     subagents,
+    workflows,
+    estimates_of_a_proxy_with_one_message_id,
 ]
 
 

@@ -61,7 +61,7 @@ _BUILDING = [
     user("b5", "<bash-input>ls shed</bash-input>", parent="b4", t=43),
     assistant("b6", parent="b5", t=44, id="proxied", usage=tokens(900), requestId=None),
     assistant("b7", use("git", command="git commit -qm Posts"), parent="b6", t=44, id="proxied", requestId=None),
-    answer("b8", "git", "abc1234 Posts\n0000000 Soil", parent="b7", t=45),
+    answer("b8", "git", "abc1234 Posts\n0000000 Soil", parent="b7", t=45, **ASKED),
     user("b9", FINISHED, parent="b8", t=60),
     user("b10", "Another Claude session sent a message:\n" + message("digger", "Two holes."), parent="b9", t=61),
 ]

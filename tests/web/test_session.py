@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tailer.reports.threads import PAGE_LENGTH
 from tailer.web.pages.session import MOST_REQUESTS_AT_ONCE
 from tailer.web.turn_charts import MOST_COLUMNS
-from tests.support import garden
+from tests.support import garden, typed
 from tests.support.records import (
     AGENT,
     CWD,
@@ -265,3 +265,24 @@ def test_thinned_tool_text_is_fetched_from_the_archive(world, site):
     world.sync(tool_text_days=1)
     assert [site.get(path).text for path in paths] == before
     assert "search --archive" in site.get("search", q="quinces").text
+
+
+def test_a_chain_is_followed_by_its_links_and_each_exchange_is_open(world, page):
+    typed.grow(world)
+    world.load(user("clear", "<command-name>/clear</command-name>"))
+    page.goto("sessions")
+    expect(page.locator("#sessions h2")).to_have_text("3 sessions")
+    page.locator(".linked", has_text="continued from").get_by_role("link", name=typed.PLANNING[:8]).click()
+    expect(page.locator(".question .person")).to_have_text('Oak, but "green"')
+    expect(page.locator(".other-agent")).to_contain_text("Mind the frost line.")
+    expect(page.locator(".plan li").last).to_be_visible()
+    page.locator(".linked").get_by_role("link", name=typed.BUILDING[:8]).click()
+    expect(page.locator(".person", has_text="!ls shed")).to_contain_text("1 request")
+    expect(page.locator(".other-agent", has_text="failed").get_by_text("The wire is slack.")).to_be_visible()
+
+
+def test_a_parent_that_we_do_not_have_gets_no_link(world, page):
+    world.load(typed.accepted_plan("u", typed.PLANNING))
+    page.goto(HERE)
+    expect(page.locator(".linked")).to_have_text("continued from 91a22100 (not in this database)")
+    expect(page.locator(".linked a")).to_have_count(0)

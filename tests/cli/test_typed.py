@@ -1,0 +1,114 @@
+"""How the commands show chains, questions, plans, notifications and advice."""
+
+import pytest
+
+from tailer.display import dialogue
+from tests.support import typed
+from tests.support.records import FORK, OTHER, SESSION, assistant, minutes_ago, titled, user
+from tests.support.typed import BRANCH, BUILDING, PLANNING, accepted_plan
+
+CLEAR = user("clear", "<command-name>/clear</command-name>", t=minutes_ago(1))
+
+
+def lines(world, *arguments):
+    return [line.strip() for line in world.cli(*arguments).stdout.splitlines()]
+
+
+def test_sessions_and_show_say_where_a_session_came_from_and_where_it_went(world):
+    typed.grow(world)
+    assert [line for line in lines(world, "sessions") if line.startswith("↳")] == [
+        "↳ continued from 91a22100 · forked to b2a2c400",
+        "↳ forked from b011d100",
+        "↳ continued in b011d100",
+    ]
+    assert "continued from 91a22100 (plan a trellis)" in lines(world, "show", BUILDING)
+    building = world.json("sessions")[0]
+    assert (building["continued_from"], building["chain_id"]) == (PLANNING, PLANNING)
+    assert [(link["relation"], link["session_id"]) for link in building["links"]] == [
+        ("continued_from", PLANNING),
+        ("forked_to", BRANCH),
+    ]
+    assert world.json("show", BUILDING)["links"] == building["links"]
+    assert f",,{PLANNING},{PLANNING}\n" in world.cli("sessions", "--csv").stdout
+
+
+def test_a_session_that_we_do_not_have_is_named_as_such(world):
+    world.load(accepted_plan("u", OTHER))
+    assert "continued from f02c0000 (not in this database)" in lines(world, "show", SESSION)
+
+
+@pytest.mark.parametrize(
+    ("more", "is_listed"),
+    [
+        ([], False),
+        ([titled("custom", "Carried over")], False),
+        ([user("u")], True),
+        ([assistant("a")], True),
+        ([user("m", "<command-name>/model</command-name>")], True),
+    ],
+)
+def test_only_programs_get_a_session_that_holds_nothing_but_clear(world, more, is_listed):
+    world.load(CLEAR, *more)
+    world.load(user("older", sessionId=OTHER), name=FORK)
+    assert (SESSION[:8] in world.cli("sessions", "--limit", 1).stdout) == is_listed
+    assert (OTHER[:8] in world.cli("sessions", "--limit", 1).stdout) != is_listed
+    assert (SESSION[:8] in world.cli("now").stdout) == is_listed
+    assert world.json("sessions")[0]["session_id"] == world.json("now")["sessions"][0]["session_id"] == SESSION
+
+
+def test_show_gives_the_whole_exchange(world):
+    typed.grow(world)
+    shown = lines(world, "show", PLANNING)
+    assert shown[shown.index("▸ AskUserQuestion") :] == [
+        *("▸ AskUserQuestion", "Which wood?", "Larch · Oak", '┃ Oak, but "green"', ""),
+        *("◆ Advisor", "Mind the frost line."),
+        *("▸ ExitPlanMode", "│ # Trellis", "│", "│ 1. Sink two posts.", "│ 2. Stretch the wire."),
+    ]
+    shown = lines(world, "show", BUILDING)
+    assert "1 request" in shown[shown.index("┃ !ls shed") - 1]
+    assert shown[-6:] == [
+        *('◆ Notification · failed · Workflow "Measure" stopped', "Only 3 < 4 posts stand.", "The wire is slack.", ""),
+        *("◆ Message from digger", "Two holes."),
+    ]
+
+
+@pytest.mark.parametrize("file_format", ["md", "html"])
+def test_an_export_gives_it_with_nothing_folded(world, file_format):
+    typed.grow(world)
+    planning, building = (world.cli("export", each, "--format", file_format).stdout for each in (PLANNING, BUILDING))
+    for words in "Which wood?", "You answer", "Oak, but", "Mind the frost line.", "Stretch the wire.", "continued in":
+        assert words in planning
+    assert "<details" not in planning and "User has answered" not in planning
+    assert "Notification · failed" in building and "The wire is slack." in building and "task-id" not in building
+
+
+def asking(result, *questions, outcome="ok"):
+    asked = [{"question": question} for question in questions]
+    return {"name": "AskUserQuestion", "input": {"questions": asked}, "outcome": outcome, "result": result}
+
+
+@pytest.mark.parametrize(
+    ("call", "answers"),
+    [
+        (asking('Answered: "B?"="2, 3", "A?"="one\n"1"". Go on.', "A?", "B?"), ['one\n"1"', "2, 3"]),
+        (asking('Answered: "B?"="2". Go on.', "A?", "B?"), ["(no answer)", "2"]),
+        (asking("A new form: teal", "A?"), ["A new form: teal"]),
+        (asking("The user doesn't want to", "A?", outcome="denied"), ["(no answer)"]),
+        (asking(None, "A?", outcome=None), ["(no answer)"]),
+        (asking("ok", None, 7), []),
+        (asking("ok") | {"input": "no object"}, []),
+    ],
+)
+def test_answers(call, answers):
+    assert [question.answer for question in dialogue.questions(call)] == answers
+
+
+def test_a_plan_is_shown_as_the_person_approved_it():
+    call = {"name": "ExitPlanMode", "input": {"plan": "Oak"}, "result": "Fine.\n\n## Approved Plan (edited):\nLarch"}
+    assert (dialogue.plan(call), dialogue.plan(call | {"result": None})) == ("Larch", "Oak")
+
+
+def test_a_result_may_quote_the_tags_around_it():
+    quoted = "<status>x</status> and </result>"
+    text = f"<task-notification><status>completed</status><result>{quoted}</result></task-notification>"
+    assert dialogue.asides({"kind": "notification", "text": text}) == [("Notification · completed", quoted)]
