@@ -63,6 +63,18 @@ async def test_a_new_file_applies_with_one_line_and_outlasts_a_sync(world, file,
         await until(lambda: world.uuids() == ["a", "hidden", "u"] and cost(world) < 3)
 
 
+async def test_same_as_reprices_history_and_an_unknown_target_changes_nothing(world, file, caplog):
+    entry = "[[prices]]\nmodel='claude-opus-4-7'\nsame_as='{}'\n"
+    async with following(world):
+        file.write_text(entry.format("glm-5"))
+        await until(lambda: cost(world) == 3e-6)
+        file.write_text(entry.format("glm-55"))
+        await until(lambda: "names 'glm-55'" in logged(caplog)[-1])
+        world.append(MAIN, jsonl(user("u")))
+        await until(lambda: world.uuids() == ["a", "u"])
+        assert cost(world) == 3e-6
+
+
 def test_a_file_is_not_read_while_it_is_being_saved(file, monkeypatch):
     now = 0
     monkeypatch.setattr(follower, "monotonic", lambda: now)

@@ -12,7 +12,7 @@ from tailer.transcript.long_lines import LINE_LIMIT
 from tailer.transcript.projects import ProjectFolder
 
 if TYPE_CHECKING:
-    from tailer.pricing.prices import Price
+    from tailer.pricing.prices import Price, SameAs
 
 
 _COWORK_HOMES = ("~/.config/Claude", "~/Library/Application Support/Claude")
@@ -33,7 +33,7 @@ class Settings(NamedTuple):
     exclude: tuple[str, ...] = ()
     line_limit: int = LINE_LIMIT
     sweep_seconds: float = 600
-    prices: tuple["Price", ...] = ()
+    prices: tuple["Price | SameAs", ...] = ()
     config_file: Path | None = None
     project_folders: tuple[ProjectFolder, ...] = ()
     team: Team | None = None

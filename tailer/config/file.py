@@ -9,12 +9,11 @@ from typing import Any
 
 from tailer.config import Settings, Team, absolute_path
 from tailer.errors import TailerError
-from tailer.pricing.prices import Price, canonical_model
+from tailer.pricing.prices import RATES, Price, SameAs, canonical_model, listed, regional_factor
 from tailer.sources.layout import Root, printable, real_path
 from tailer.transcript.projects import ProjectFolder, with_capital_drive
 
 _NUMBER = (int, float)
-_RATES = ("input", "output", "cache_write_5m", "cache_write_1h", "cache_read")
 _KEYS = {
     "db": str,
     "roots": list,
@@ -28,9 +27,15 @@ _KEYS = {
 }
 _TEAM_KEYS = {"dsn": str, "exclude": list}
 _ROOT_KEYS = {"path": str, "label": str}
-_PRICE_KEYS = {"model": str, "speed": str, "since": date, "until": date, "above_tokens": int} | dict.fromkeys(
-    (*_RATES, "web_search"), _NUMBER
-)
+_PRICE_KEYS = {
+    "model": str,
+    "same_as": str,
+    "speed": str,
+    "since": date,
+    "until": date,
+    "above_tokens": int,
+    **dict.fromkeys((*RATES, "web_search"), _NUMBER),
+}
 _MAX_LINE_LIMIT_MIB = 256  # A row has to stay under SQLite's limit of a billion bytes.
 
 
@@ -66,7 +71,7 @@ def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
         exclude=_patterns(table.get("exclude", []), "exclude"),
         line_limit=line_limit << 20,
         sweep_seconds=table.get("sweep_seconds", defaults.sweep_seconds),
-        prices=tuple(map(_price, table.get("prices", ()))),
+        prices=_prices(table.get("prices", ())),
         config_file=file,
         project_folders=tuple(_project_folders(table.get("projects", {}))),
         team=_team(table["team"]) if "team" in table else None,
@@ -102,10 +107,33 @@ def _project_folders(table: dict[str, Any]) -> Iterator[ProjectFolder]:
                 yield ProjectFolder(printable(spelling), printable(project))
 
 
-def _price(table: Any) -> Price:
-    _check(table, _PRICE_KEYS, "prices.", required=["model", *_RATES])
+def _prices(tables: Sequence[Any]) -> tuple[Price | SameAs, ...]:
+    for table in tables:
+        _check(table, _PRICE_KEYS, "prices.", required=["model"])
+    entries = tuple(_same_as(table) if "same_as" in table else _price(table) for table in tables)
+    models = [entry.model for entry in entries]
+    aliases = [entry for entry in entries if isinstance(entry, SameAs)]
+    for alias in aliases:
+        if models.count(alias.model) > 1:
+            raise ValueError(f"{alias.model!r} has prices.same_as, so it can have no other entry in prices")
+    if aliases:
+        listed(entries)  # Find a loop or an unknown target now, while a daemon can still keep its last good settings.
+    return entries
+
+
+def _same_as(table: dict[str, Any]) -> SameAs:
+    model, target = table["model"], table["same_as"]
+    if others := [key for key in table if key not in ("model", "same_as")]:
+        raise ValueError(f"prices.same_as gives {model!r} all its prices, so remove {', '.join(others)}")
+    return SameAs(canonical_model(model), canonical_model(target), regional_factor(target) / regional_factor(model))
+
+
+def _price(table: dict[str, Any]) -> Price:
+    _check(table, _PRICE_KEYS, "prices.", required=RATES)
     dates = {key: table[key].isoformat() for key in ("since", "until") if key in table}
-    return Price(**table | dates | {"model": canonical_model(table["model"]), "origin": "config"})
+    fields: dict[str, Any] = table | dates | {"model": canonical_model(table["model"]), "origin": "config"}
+    # The rates of a regional name include the premium, which each request with that name adds again.
+    return Price(**fields).times(1 / regional_factor(table["model"]))
 
 
 def _check(table: Any, types: dict[str, Any], prefix: str = "", required: Sequence[str] = ()) -> None:

@@ -2,10 +2,15 @@
 
 Anthropic's output and cache writes are fixed multiples of the input rate. That leaves two unknowns, the input and the
 cache-read rate. Two cost snapshots fit any such pair, so it takes a third to show that the multiples hold.
+
+Some snapshots do not say how many of their cache writes were for an hour, and come with likely counts instead. Those
+may be wrong. But the client does not round its costs, so wrong counts give rates that fit no other snapshot.
 """
 
-from collections.abc import Collection, Sequence
-from math import fsum, isclose
+from collections.abc import Collection, Iterator, Sequence
+from fractions import Fraction
+from itertools import pairwise, product
+from math import isclose
 from typing import NamedTuple
 
 from tailer.pricing.prices import Price
@@ -21,8 +26,13 @@ QUARTERS = 4  # In a token. A write counts as 1.25 input tokens, so quarters are
 class Bill(NamedTuple):
     """What the client charged for some use of one model."""
 
+    lacks_split: bool  # The tally does not say how many cache writes were for an hour.
+    likely_1h_tokens: tuple[int, ...]  # With a split, the one true count.
     tally: Tally
     cost_usd: float
+
+    def tally_with(self, for_an_hour: int) -> Tally:
+        return self.tally._replace(cache_creation_1h_input_tokens=for_an_hour)
 
 
 class _Rates(NamedTuple):
@@ -41,49 +51,80 @@ class _Equation(NamedTuple):
 
 
 def learn(model: str, bills: Collection[Bill]) -> Price | None:
-    """Return the model's price, or None unless enough bills determine both rates and every bill agrees."""
+    """Return the model's price, or None unless the bills confirm exactly one."""
     distinct = sorted({bill for bill in bills if bill.tally.tokens})
-    if len(distinct) < FEWEST_BILLS:
+    # Finer than any real price, so that rates such as 1/3 still count as a second way to explain the bills.
+    candidates = {_rounded(rates, 9) for rates in _candidates(distinct)}
+    confirmed = {_rounded(rates, 6) for rates in candidates if _is_confirmed(rates, distinct)}
+    if len(confirmed) != 1:
         return None
-    rates = _least_squares([_equation(model, bill) for bill in distinct])
-    if not rates or rates.input <= 0 or rates.cache_read < 0:
-        return None
-    price = _price(model, rates)
-    agree = (isclose(price.cost(bill.tally).cost_usd, bill.cost_usd, rel_tol=1e-5, abs_tol=1e-6) for bill in distinct)
-    return price if all(agree) else None
+    (rates,) = confirmed
+    return _price(rates)._replace(model=model) if rates.cache_read >= 0 and _is_confirmed(rates, distinct) else None
 
 
-def _price(model: str, rates: _Rates) -> Price:
+def _candidates(bills: Sequence[Bill]) -> Iterator[_Rates]:
+    """Yield the rates that each two neighbouring bills give with their likely counts."""
+    equations = [[_equation(bill, count) for count in bill.likely_1h_tokens] for bill in bills if bill.likely_1h_tokens]
+    for of_one_bill, of_the_next in pairwise(equations):
+        for a, b in product(of_one_bill, of_the_next):
+            if determinant := a.as_input * b.read - b.as_input * a.read:  # The same mix cannot separate the rates.
+                yield _Rates(
+                    input=(a.cost * b.read - b.cost * a.read) / determinant,
+                    cache_read=(b.cost * a.as_input - a.cost * b.as_input) / determinant,
+                )
+
+
+def _is_confirmed(rates: _Rates, bills: Sequence[Bill]) -> bool:
+    """Return whether every bill can have these rates, and enough bills with different mixes of tokens are likely to."""
+    if rates.input <= 0:
+        return False
+    price = _price(rates)
+    mixes: set[Fraction] = set()
+    for bill in bills:
+        for_an_hour = _1h_tokens_at(price, bill)
+        if for_an_hour is None:
+            return False
+        if for_an_hour in bill.likely_1h_tokens and len(mixes) < FEWEST_BILLS:
+            equation = _equation(bill, for_an_hour)
+            mixes.add(Fraction(equation.read, equation.read + equation.as_input))
+    return len(mixes) >= FEWEST_BILLS
+
+
+def _1h_tokens_at(price: Price, bill: Bill) -> int | None:
+    """Return the count of one-hour writes with which this price gives the bill's cost. Return None if none does."""
+    count = bill.tally.cache_creation_1h_input_tokens
+    if bill.lacks_split:
+        missing_usd = bill.cost_usd - price.cost(bill.tally_with(0)).cost_usd
+        needed = 1e6 * missing_usd / ((WRITE_1H - WRITE_5M) * price.input)
+        count = round(min(max(0, needed), bill.tally.cache_creation_input_tokens))
+    return count if isclose(price.cost(bill.tally_with(count)).cost_usd, bill.cost_usd, rel_tol=1e-8) else None
+
+
+def _rounded(rates: _Rates, digits: int) -> _Rates:
+    return _Rates(round(rates.input, digits), round(rates.cache_read, digits))
+
+
+def _price(rates: _Rates) -> Price:
     return Price(
-        model,
+        model="",
         input=rates.input,
-        output=round(OUTPUT * rates.input, 6),
-        cache_write_5m=round(WRITE_5M * rates.input, 6),
-        cache_write_1h=round(WRITE_1H * rates.input, 6),
+        output=round(OUTPUT * rates.input, 12),
+        cache_write_5m=round(WRITE_5M * rates.input, 12),
+        cache_write_1h=round(WRITE_1H * rates.input, 12),
         cache_read=rates.cache_read,
         origin="learned",
     )
 
 
-def _equation(model: str, bill: Bill) -> _Equation:
-    tally = bill.tally
-    for_searches = _price(model, _Rates(input=0, cache_read=0)).cost(tally).web_search_cost_usd
-    at_a_dollar = _price(model, _Rates(input=1, cache_read=0)).cost(tally._replace(web_search_requests=0)).cost_usd
+_AT_A_DOLLAR = _price(_Rates(input=1, cache_read=0))
+
+
+def _equation(bill: Bill, for_an_hour: int) -> _Equation:
+    tally = bill.tally_with(for_an_hour)
+    for_searches = _AT_A_DOLLAR.cost(tally).web_search_cost_usd
+    for_tokens = _AT_A_DOLLAR.cost(tally._replace(web_search_requests=0)).cost_usd
     return _Equation(
-        as_input=round(QUARTERS * 1e6 * at_a_dollar),
+        as_input=round(QUARTERS * 1e6 * for_tokens),
         read=QUARTERS * tally.cache_read_input_tokens,
         cost=QUARTERS * 1e6 * (bill.cost_usd - for_searches),
     )
-
-
-def _least_squares(equations: Sequence[_Equation]) -> _Rates | None:
-    """Solve for the rates. Return None if all bills have the same mix of tokens, which cannot separate them."""
-    inputs = sum(each.as_input**2 for each in equations)
-    reads = sum(each.read**2 for each in equations)
-    mixed = sum(each.as_input * each.read for each in equations)
-    determinant = inputs * reads - mixed**2
-    if not determinant:
-        return None
-    input_rate = fsum(each.cost * (each.as_input * reads - each.read * mixed) for each in equations) / determinant
-    read_rate = fsum(each.cost * (each.read * inputs - each.as_input * mixed) for each in equations) / determinant
-    return _Rates(round(input_rate, 6), round(read_rate, 6))

@@ -3,8 +3,8 @@
 import csv
 import re
 import sqlite3
-from collections import defaultdict
 from collections.abc import Sequence
+from datetime import date
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,12 +16,18 @@ if TYPE_CHECKING:  # Reading the config file should not load the parser.
 
 GENERATED = Path(__file__).with_name("generated.csv")
 OWN = Path(__file__).with_name("own.csv")  # What the generated list lacks or has wrong. Each row names its source.
-US_PREMIUM = 1.1  # On tokens, for inference that is kept in the United States.
+PREMIUM = 1.1  # On tokens, for inference that is kept in the United States or in one of Bedrock's regions.
+RATES = ("input", "output", "cache_write_5m", "cache_write_1h", "cache_read")
+_SATURDAY = 5
 
 _PROVIDER_AND_DATE = re.compile(
     r"^.*(?:/|anthropic\.)(?=claude)|(?:[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|-v\d+(?::\w+)*|@default|\[1m\])+$"
 )
 _CLAUDE = re.compile(r"claude-(?:([a-z]+)-)?(\d+)(?:[-.](\d+))?(?:-([a-z]+))?")
+# These makers' names keep their `-v3` and their `-0905`, which tell one model from another.
+_OTHER_MAKER = re.compile(r"(?:.*/)?((?:deepseek|glm|kimi|minimax|qwen)[^/]*?)(?:-\d{8})?")
+_BEDROCK_REGION = re.compile(r"\b(?:[a-z]{2}|apac|us-gov)\.anthropic\.claude")
+_BEFORE_REGIONAL_PRICES = re.compile(r"claude-[a-z]+-(?:3|3-\d|4|4-1)")  # They began with Sonnet 4.5.
 
 
 class Cost(NamedTuple):
@@ -53,6 +59,29 @@ class Price(NamedTuple):
     until: str | None = None
     above_tokens: int = 0
     origin: str = "shipped"  # Or config, or learned.
+    hours: str | None = None  # Such as "01:00-04:00 06:00-10:00", in UTC. None is all day.
+    weekdays_only: bool = False
+
+    def applies(self, context_tokens: int, timestamp: str | None) -> bool:
+        time = timestamp or "9999"  # With no time, the latest all-day price applies.
+        in_tier = not self.above_tokens or context_tokens > self.above_tokens
+        in_dates = (self.since or "") <= time and (not self.until or time < self.until)
+        return in_tier and in_dates and self._is_in_hours(timestamp)
+
+    def _is_in_hours(self, timestamp: str | None) -> bool:
+        if not self.hours:
+            return True
+        if not timestamp:
+            return False
+        day, _, clock = timestamp.partition("T")
+        if self.weekdays_only and date.fromisoformat(day).weekday() >= _SATURDAY:
+            return False
+        windows = (window.split("-") for window in self.hours.split())
+        return any(start <= clock < end for start, end in windows)
+
+    def times(self, factor: float) -> "Price":
+        """Return this price with the rates of its tokens multiplied."""
+        return self._replace(**{rate: round(factor * getattr(self, rate), 12) for rate in RATES})
 
     def cost(self, charge: "Charge | Tally", factor: float = 1) -> Cost:
         """Return what the counts cost at this price. `factor` multiplies the rates of the tokens."""
@@ -74,25 +103,42 @@ class Price(NamedTuple):
         )
 
 
+class SameAs(NamedTuple):
+    """A configured name that has all the prices of another model."""
+
+    model: str
+    target: str
+    factor: float = 1  # For a target or a name with Bedrock's regional premium.
+
+
+_COLUMNS = ", ".join(Price._fields)
+# The first row that applies counts: the highest tier, then a price for certain hours, then the newest.
+_CANDIDATES = f"""
+    SELECT id, {_COLUMNS} FROM prices WHERE model = ? AND speed = ?
+    ORDER BY above_tokens DESC, hours IS NULL, since DESC, id
+"""
+
+
 class PriceList:
-    def __init__(self, rows: Sequence[Price]) -> None:
-        self.rows = list(rows)
-        self._by_model: defaultdict[tuple[str, str], list[tuple[int, Price]]] = defaultdict(list)
-        for number, price in enumerate(rows, 1):
-            self._by_model[price.model, price.speed].append((number, price))
-        for candidates in self._by_model.values():  # The highest tier first, and within it the newest.
-            candidates.sort(key=lambda row: (row[1].above_tokens, row[1].since or ""), reverse=True)
+    """The `prices` table. Each append makes a new one, so it reads only the models that it is asked for."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._candidates: dict[tuple[str, str], list[tuple[int, Price]]] = {}
 
     @classmethod
     def stored(cls, db: sqlite3.Connection) -> "PriceList":
-        rows = db.execute(f"SELECT {', '.join(Price._fields)} FROM prices ORDER BY id")
-        return cls(list(map(Price._make, rows)))
+        return cls(db)
 
-    def store(self, db: sqlite3.Connection) -> None:
-        db.execute("DELETE FROM prices")
-        db.executemany(
-            f"INSERT INTO prices (id, {', '.join(Price._fields)}) VALUES (?{', ?' * len(Price._fields)})",
-            [(number, *price) for number, price in enumerate(self.rows, 1)],
+    def rows(self) -> list[Price]:
+        return list(map(Price._make, self._db.execute(f"SELECT {_COLUMNS} FROM prices ORDER BY id")))
+
+    def replace(self, rows: Sequence[Price]) -> None:
+        self._candidates.clear()
+        self._db.execute("DELETE FROM prices")
+        self._db.executemany(
+            f"INSERT INTO prices (id, {_COLUMNS}) VALUES (?{', ?' * len(Price._fields)})",
+            [(number, *price) for number, price in enumerate(rows, 1)],
         )
 
     def quote(self, charge: "Charge", timestamp: str | None) -> tuple[float | None, ...]:
@@ -103,33 +149,70 @@ class PriceList:
     def cost_of(self, tally: Tally, model: str, timestamp: str | None) -> float | None:
         """Return what a tally costs. Its requests are unknown, so it gets the standard speed and the lowest tier."""
         _, price = self._find(model, "standard", 0, timestamp)
-        return price.cost(tally).cost_usd if price else None
+        return price.cost(tally, regional_factor(model)).cost_usd if price else None
 
     def _find(
         self, model: str | None, speed: str, context_tokens: int, timestamp: str | None
     ) -> tuple[int, Price] | tuple[None, None]:
-        time = timestamp or "9999"  # With no time, the latest price applies.
-        for number, price in self._by_model.get((canonical_model(model or ""), speed), ()):
-            in_tier = not price.above_tokens or context_tokens > price.above_tokens
-            if in_tier and (price.since or "") <= time and (not price.until or time < price.until):
+        key = canonical_model(model or ""), speed
+        if key not in self._candidates:
+            rows = self._db.execute(_CANDIDATES, key)
+            self._candidates[key] = [(number, Price(*fields)) for number, *fields in rows]
+        for number, price in self._candidates[key]:
+            if price.applies(context_tokens, timestamp):
                 return number, price
         return None, None
 
 
-def listed(configured: Sequence[Price] = ()) -> list[Price]:
-    """Return the shipped and the configured prices.
+def listed(configured: Sequence[Price | SameAs] = ()) -> list[Price]:
+    """Return the shipped and the configured prices. Raise ValueError if a `SameAs` leads to no price.
 
-    Our own row replaces the generated rows of its tier. A configured row replaces all rows of its model and speed.
+    A configured row replaces all rows of its model and speed, and a `SameAs` replaces all rows of its model.
     """
+    given = [entry for entry in configured if isinstance(entry, Price)]
+    aliases = {entry.model: entry for entry in configured if isinstance(entry, SameAs)}
+    replaced = {(price.model, price.speed) for price in given}
+    kept = [price for price in _shipped() if (price.model, price.speed) not in replaced and price.model not in aliases]
+    known = kept + given
+    return known + [price for alias in aliases.values() for price in _copies(alias, aliases, known)]
+
+
+def _shipped() -> list[Price]:
+    """Return the prices that come with tailer. Our own row replaces the generated rows of its tier and hours."""
+
+    def scope(price: Price) -> tuple[str, str, int, str | None]:
+        return price.model, price.speed, price.above_tokens, price.hours
+
     own = _read(OWN)
-    own_tiers = {(price.model, price.speed, price.above_tokens) for price in own}
-    generated = [price for price in _read(GENERATED) if (price.model, price.speed, price.above_tokens) not in own_tiers]
-    replaced = {(price.model, price.speed) for price in configured}
-    return [*(price for price in generated + own if (price.model, price.speed) not in replaced), *configured]
+    corrected = set(map(scope, own))
+    return [price for price in _read(GENERATED) if scope(price) not in corrected] + own
+
+
+def _copies(alias: SameAs, aliases: dict[str, SameAs], known: Sequence[Price]) -> list[Price]:
+    """Follow an alias to a model with prices, and return those under the alias's name."""
+    path, target, factor = [alias.model], alias.target, alias.factor
+    while target in aliases:
+        if target in path:
+            raise ValueError(f"prices.same_as makes a loop: {' -> '.join(map(repr, [*path, target]))}")
+        path.append(target)
+        factor *= aliases[target].factor
+        target = aliases[target].target
+    prices = [price for price in known if price.model == target]
+    if not prices:
+        raise ValueError(f"prices.same_as names {target!r}, which has no shipped or configured price")
+    return [price.times(factor)._replace(model=alias.model, origin="config") for price in prices]
 
 
 def price_factor(charge: "Charge") -> float:
-    return US_PREMIUM if charge.inference_geo == "us" else 1.0
+    """Return what a request's token rates are multiplied by. A request that shows the premium twice pays it once."""
+    return PREMIUM if charge.inference_geo == "us" else regional_factor(charge.model or "")
+
+
+@lru_cache(maxsize=256)
+def regional_factor(name: str) -> float:
+    """Return the premium if a model's name is that of a regional endpoint on Bedrock which has one, or else 1."""
+    is_regional = _BEDROCK_REGION.search(name.lower())
+    return PREMIUM if is_regional and not _BEFORE_REGIONAL_PRICES.fullmatch(canonical_model(name)) else 1.0
 
 
 def has_premium(charge: "Charge") -> bool:
@@ -150,6 +233,8 @@ def _read(path: Path) -> list[Price]:
             since=row["since"] or None,
             until=row["until"] or None,
             above_tokens=int(row["above_tokens"]),
+            hours=row["hours"] or None,
+            weekdays_only=row["weekdays_only"] == "1",
         )
         for row in csv.DictReader(path.read_text(encoding="utf-8").splitlines())
     ]
@@ -157,10 +242,14 @@ def _read(path: Path) -> list[Price]:
 
 @lru_cache(maxsize=256)
 def canonical_model(name: str) -> str:
-    """Return one name for the dated, `[1m]`, Bedrock and Vertex forms of a model's name."""
-    if len(name) > 256 or "claude" not in name.lower():
-        return name.lower()
-    name = _PROVIDER_AND_DATE.sub("", name.lower())
+    """Return one name for the dated, `[1m]`, Bedrock, Vertex and gateway forms of a model's name."""
+    name = name.lower().removesuffix("[1m]")
+    if len(name) > 256:
+        return name
+    if "claude" not in name:
+        other = _OTHER_MAKER.fullmatch(name)
+        return other[1] if other else name
+    name = _PROVIDER_AND_DATE.sub("", name)
     match = _CLAUDE.fullmatch(name)
     if not match or bool(match[1]) == bool(match[4]):
         return name

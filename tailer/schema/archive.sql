@@ -96,8 +96,11 @@ CREATE TABLE prices (
     since          TEXT,             -- the first UTC day on which it applies
     until          TEXT,             -- the first day on which it no longer applies
     above_tokens   INTEGER NOT NULL, -- it applies to requests with more context than this
-    origin         TEXT NOT NULL DEFAULT 'shipped' -- or config, or learned
+    origin         TEXT NOT NULL DEFAULT 'shipped', -- or config, or learned
+    hours          TEXT DEFAULT NULL, -- the UTC hours in which it overrides the all-day price, such as '00:30-16:30'
+    weekdays_only  INTEGER NOT NULL DEFAULT 0 -- 1 if those hours are only from Monday to Friday
 ) STRICT;
+CREATE INDEX prices_by_model ON prices (model, speed);
 
 CREATE TABLE project_folders (
     -- `[projects]` from the config.

@@ -1,8 +1,12 @@
 """A new model at 7 dollars for input and 0.35 for cache reads."""
 
+import random
+
 import pytest
 
-from tests.support.records import FOLDER, assistant, copied, cost_snapshot, tokens, used
+from tailer.derive.refresh import prices
+from tests.support.records import FOLDER, assistant, copied, cost_snapshot, jsonl, tokens, used, user
+from tests.support.world import catch_up
 
 MODEL = "claude-opus-9"
 LEARNED = "SELECT input, output, cache_write_5m, cache_write_1h, cache_read FROM prices WHERE origin = 'learned'"
@@ -89,3 +93,106 @@ def test_a_configured_price_comes_first(world):
     assert world.rows(origins) == [("config", 1)]
     world.sync()
     assert world.rows(origins) == [("learned", 7)]
+
+
+def test_nothing_is_learned_from_a_regional_name_but_it_gets_the_learned_price(world):
+    regional = f"eu.anthropic.{MODEL}-v1:0"
+    totals = [cost_snapshot(used(*mix, 1.1 * dollars(*mix)), regional, sessionId="eu") for mix in MIXES]
+    load(world, totals, [assistant("a", model=regional, usage=tokens(10**6), sessionId="running")])
+    assert world.rows(LEARNED) == []
+    load(world, *agreeing())
+    assert world.value("SELECT cost_usd FROM token_usage WHERE session_id = 'running'") == pytest.approx(7.7)
+
+
+def test_a_late_premium_request_takes_its_session_out(world):
+    load(world, *agreeing(), session("dear", (10**6, 0, 0, 0), times=2)[1:])
+    assert world.rows(LEARNED) == []
+    fast = assistant("fast", model=MODEL, usage=tokens(10**6, speed="fast"), sessionId="dear", agentId="x")
+    world.load(fast, name=f"{FOLDER}/dear/subagents/agent-x.jsonl")
+    assert world.rows(LEARNED) == RATES
+
+
+def unsplit(name, counts, unlogged_5m=0, unlogged_1h=0, times=1):
+    """Return a session's files. Its main thread writes for an hour, and its subagent as much again for five minutes."""
+    fresh, output, written, read = counts
+    for_an_hour = tokens(*counts, cache_creation={"ephemeral_1h_input_tokens": written})
+    total = (fresh + 50, output + 20, 2 * written + unlogged_5m + unlogged_1h, read)
+    usd = times * (dollars(*total) + (14 - 8.75) * (written + unlogged_1h) / 1e6)
+    return {
+        f"{FOLDER}/{name}.jsonl": [
+            assistant(name, model=MODEL, usage=for_an_hour, t=2, sessionId=name),
+            cost_snapshot(used(*total, usd), MODEL, sessionId=name, startTime=None),
+            assistant(f"{name}-resumed", model=MODEL, usage=for_an_hour, t=9, sessionId=name),
+        ],
+        f"{FOLDER}/{name}/subagents/agent-{name}.jsonl": [
+            assistant(f"{name}-agent", model=MODEL, usage=tokens(written=written), t=1, sessionId=name, agentId=name)
+        ],
+    }
+
+
+def sync_all(world, *sessions):
+    for files in sessions:
+        for name, records in files.items():
+            world.write(name, jsonl(*records))
+    world.sync()
+
+
+WITH_WRITES = [(1000, 2000, 40_000, 900_000), (5000, 1000, 7000, 200_000), (12, 345, 6789, 10_111)]
+
+
+def three_unsplit():
+    first, second, third = WITH_WRITES
+    return [unsplit("a", first), unsplit("b", second, unlogged_5m=321), unsplit("c", third, unlogged_1h=77)]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_totals_without_a_split_give_the_price_in_any_order(world, seed):
+    files = {name: records for each in three_unsplit() for name, records in each.items()}
+    turns = [name for name, records in files.items() for _ in records]
+    random.Random(seed).shuffle(turns)
+    with world.ingesting() as ingester:
+        for name in turns:
+            (path := world.root / name).parent.mkdir(parents=True, exist_ok=True)
+            world.append(name, jsonl(files[name].pop(0)))
+            ingester.notice([str(path)])
+            catch_up(ingester)
+            assert world.rows(LEARNED) in ([], RATES)
+    assert world.rows(LEARNED) == RATES
+    world.cli("verify")
+
+
+def test_a_total_whose_split_is_unknown_is_no_objection(world):
+    sync_all(world, *three_unsplit(), unsplit("d", (9, 9, 900, 9000), unlogged_5m=400, unlogged_1h=300))
+    assert world.rows(LEARNED) == RATES
+
+
+@pytest.mark.parametrize(
+    "sessions",
+    [
+        pytest.param([*three_unsplit(), unsplit("d", (9, 9, 900, 9000), times=1.01)], id="one disagrees"),
+        pytest.param(
+            [unsplit(f"s{n}", mix, 100 + n, 300) for n, mix in enumerate(WITH_WRITES)], id="no split is known"
+        ),
+        # The same unlogged writes in each session look just like a higher rate for the same reads.
+        pytest.param(
+            [unsplit(f"s{n}", (*mix[:3], 90_000), 700, 300) for n, mix in enumerate(WITH_WRITES)], id="two prices fit"
+        ),
+    ],
+)
+def test_a_doubtful_price_is_not_learned_without_a_split(world, sessions):
+    sync_all(world, *sessions)
+    assert world.rows(LEARNED) == []
+
+
+def test_an_ordinary_append_does_not_learn_again(world, monkeypatch):
+    main, regional = f"{FOLDER}/a.jsonl", {"model": "us.anthropic.claude-opus-4-8", "sessionId": "eu"}
+    sync_all(world, *three_unsplit(), {f"{FOLDER}/eu.jsonl": [assistant("first", **regional)]})
+    with world.ingesting() as ingester:
+        catch_up(ingester)
+        monkeypatch.setattr(prices, "learn", lambda *_: pytest.fail("learned again"))
+        world.append(main, jsonl(user("u", t=20, sessionId="a"), assistant("r", model=MODEL, t=21, sessionId="a")))
+        total = cost_snapshot(used(20, 10, usd=1), regional["model"], sessionId="eu")
+        world.append(f"{FOLDER}/eu.jsonl", jsonl(assistant("second", t=30, **regional), total))
+        ingester.rescan()
+        catch_up(ingester)
+    assert {"r", "second"} <= set(world.uuids())

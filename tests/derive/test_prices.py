@@ -1,57 +1,93 @@
 import csv
 import random
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from genai_prices import Usage, calc_price
+from genai_prices.data import providers
 
-from tailer.config import file
-from tailer.pricing.prices import GENERATED, OWN
+from tailer.pricing.prices import GENERATED, OWN, RATES
 from tests import generate_prices
-from tests.support.records import assistant, tokens
+from tests.support.records import assistant, cost_snapshot, tokens, used
 
 
 def test_the_shipped_file_is_what_the_script_writes():
     assert GENERATED.read_text() == generate_prices.render()
 
 
+def random_request(chance, model, provider, time, speed="standard"):
+    """Return a reply with random counts, and what genai-prices says that it costs."""
+    context = chance.choice([900, 100_000, 100_001, 200_000, 200_001, 512_000, 512_001])
+    written, read, output = (chance.randrange(context // 2) for _ in range(3))
+    hour, searches = chance.randint(0, written), chance.randrange(3)
+    details = {
+        "cache_creation": {"ephemeral_1h_input_tokens": hour},
+        "server_tool_use": {"web_search_requests": searches},
+    }
+    usage = tokens(context - written - read, output, written, read, speed=speed, **details)
+    theirs = Usage(
+        input_tokens=context,
+        output_tokens=output,
+        cache_write_tokens=written,
+        cache_write_1h_tokens=hour,
+        cache_read_tokens=read,
+        web_searches=searches,
+    )
+    options = {"provider_id": provider, "genai_request_timestamp": time, "price_context": {"speed": speed}}
+    name = str(chance.random())
+    reply = assistant(name, id=name, model=model, usage=usage, timestamp=time.isoformat())
+    return reply, float(calc_price(theirs, model, **options).total_price)
+
+
+def times_to_try(chance, period):
+    """Both sides of the period's first day and of the ends of its hours, and some random times."""
+    start = datetime.fromisoformat(period.since or "2026-01-05").replace(tzinfo=UTC)
+    clocks = re.findall(r"(\d\d):(\d\d)", period.hours or "00:00")
+    edges = [start.replace(hour=int(hour), minute=int(minute)) for hour, minute in clocks]
+    before = [edge - timedelta(seconds=1) for edge in edges] if period.speed == "standard" else []
+    return [*edges, *before, *(start + timedelta(days=chance.uniform(0, 365)) for _ in range(12))]
+
+
 def test_cost_agrees_with_genai_prices(world, monkeypatch):
     (no_own_prices := world.folder / "own.csv").touch()
     monkeypatch.setattr("tailer.pricing.prices.OWN", no_own_prices)
-    chance, replies, expected = random.Random(1), [], {}
-    for model in generate_prices.anthropic_models():
-        for speed, since, _ in generate_prices.periods(model) * 6:
-            days = chance.choice([-1, 0] if since and speed == "standard" else [0, 200])
-            time = datetime.fromisoformat(since or "2026-01-05").replace(tzinfo=UTC) + timedelta(days)
-            context = chance.choice([900, 100_000, 100_001, 200_000, 200_001, 700_000])
-            written, read, output = (chance.randrange(context // 2) for _ in range(3))
-            hour, searches = chance.randint(0, written), chance.randrange(3)
-            details = {
-                "cache_creation": {"ephemeral_1h_input_tokens": hour},
-                "server_tool_use": {"web_search_requests": searches},
-            }
-            usage = tokens(context - written - read, output, written, read, speed=speed, **details)
-            name = str(len(replies))
-            replies.append(assistant(name, id=name, model=model.id, usage=usage, timestamp=time.isoformat()))
-            theirs = Usage(
-                input_tokens=context,
-                output_tokens=output,
-                cache_write_tokens=written,
-                cache_write_1h_tokens=hour,
-                cache_read_tokens=read,
-                web_searches=searches,
-            )
-            options = {"provider_id": "anthropic", "genai_request_timestamp": time, "price_context": {"speed": speed}}
-            expected[name] = float(calc_price(theirs, model.id, **options).total_price)
-    world.load(*replies)
+    chance, requests = random.Random(1), []
+    for provider, model in generate_prices.models():
+        for name in [model.id] if provider == "anthropic" else generate_prices.names(model):
+            for period in generate_prices.periods(model):
+                times = times_to_try(chance, period)
+                requests += [random_request(chance, name, provider, time, period.speed) for time in times]
+    world.load(*(reply for reply, _ in requests))
+    expected = {reply["uuid"]: dollars for reply, dollars in requests}
     assert dict(world.rows("SELECT message_id, cost_usd FROM token_usage")) == pytest.approx(expected)
+    assert world.value("SELECT count(*) FROM prices WHERE id NOT IN (SELECT price_id FROM requests)") == 0
+
+
+def test_the_regional_premium_is_on_the_same_models_as_in_genai_prices(world):
+    (aws,) = (provider for provider in providers if provider.id == "aws")
+    claudes = [model for model in aws.models if "anthropic.claude" in model.id]
+    names = {model.id.replace("regional.", "us."): model for model in claudes}
+    world.load(*(assistant(name, model=name, usage=tokens(1000, 100)) for name in names))
+    expected = {
+        name: float(model.calc_price(Usage(input_tokens=1000, output_tokens=100), aws).total_price)
+        for name, model in names.items()
+    }
+    assert len(expected) > 30
+    assert dict(world.rows("SELECT model, cost_usd FROM token_usage")) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
     ("model", "speed", "dollars"),
     [
         ("claude-sonnet-4-5-20250929[1m]", None, 15),
-        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", None, 15),
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", None, 16.5),
+        ("apac.anthropic.claude-haiku-4-5-20251001-v1:0", None, 5.5),
+        ("us-gov.anthropic.claude-haiku-4-5-20251001-v1:0", None, 5.5),
+        ("arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.anthropic.claude-opus-4-8[1m]", None, 27.5),
+        ("arn:aws:bedrock:us-east-1:123456789012:inference-profile/global.anthropic.claude-opus-4-8", None, 25),
+        ("anthropic.claude-opus-4-8", None, 25),
+        ("eu.anthropic.claude-opus-4-1-20250805-v1:0", None, 75),
         ("global.anthropic.claude-opus-4-6-v1", None, 25),
         ("claude-3-5-sonnet-v2@20241022", None, 15),
         ("anthropic/claude-haiku-4.5", None, 5),
@@ -67,12 +103,65 @@ def test_cost_agrees_with_genai_prices(world, monkeypatch):
         ("claude-opus-4-6", "fast", 150),
         ("claude-opus-4-99", None, None),
         ("claude-opus-4-7-tuned", None, None),
+        ("MiniMax-M2.5", None, 1.2),
+        ("MiniMax-M2.5-highspeed", None, 2.4),
+        ("moonshotai/kimi-k2.5", None, 3),
+        ("openrouter/z-ai/GLM-4.7-20251222", None, 2.2),
+        ("deepseek-v4-pro[1m]", None, 0.87),
+        ("deepseek-r1-distill-llama-70b", None, None),
+        ("deepseek-v3.2", None, None),
+        ("z-ai/glm-4.7:free", None, None),
+        ("glm-4.7-flash", None, None),
+        ("qwen3-coder-plus", None, None),
         (None, None, None),
     ],
 )
 def test_spellings_and_unknowns(world, model, speed, dollars):
     world.load(assistant("a", model=model, usage=tokens(output=10**6, speed=speed)))
-    assert world.rows("SELECT cost_usd, unpriced_requests FROM daily_usage") == [(dollars, dollars is None)]
+    assert world.rows("SELECT round(cost_usd, 9), unpriced_requests FROM daily_usage") == [(dollars, dollars is None)]
+
+
+@pytest.mark.parametrize(
+    ("model", "time", "dollars"),
+    [
+        pytest.param("deepseek-v4-pro", "2026-08-14T02:00:00Z", 0.87, id="before there were peak hours"),
+        pytest.param("deepseek-v4-pro", "2026-08-17T00:59:59Z", 1.98, id="off peak"),
+        pytest.param("deepseek-v4-pro", "2026-08-22T01:00:00Z", 3.96, id="the last Saturday with a peak"),
+        pytest.param("deepseek-v4-pro", "2026-08-23T01:00:00Z", 1.98, id="Sunday"),
+        pytest.param("deepseek-v4-pro", "2026-08-28T17:59:59+08:00", 3.96, id="Friday in Beijing"),
+        pytest.param("deepseek-v4-pro", None, 1.98, id="no time"),
+        pytest.param("deepseek-v4-flash", "2026-09-09T07:00:00Z", 1.32, id="the old peak price"),
+        pytest.param("deepseek-v4-flash", "2026-09-10T07:00:00Z", 1.2, id="the new peak price"),
+        pytest.param("deepseek-flash", "2026-09-12T07:00:00Z", 0.6, id="Saturday"),
+    ],
+)
+def test_deepseeks_peak_hours_follow_the_date_and_the_weekday(world, model, time, dollars):
+    world.load(assistant("a", model=model, usage=tokens(output=10**6), timestamp=time))
+    assert world.value("SELECT cost_usd FROM token_usage") == pytest.approx(dollars)
+
+
+@pytest.mark.parametrize(
+    ("day", "context", "dollars"),
+    [("03-12", 200_000, 156), ("03-12", 200_001, 237.00006), ("03-13", 200_001, 156.00003)],
+)
+def test_fast_opus_4_6_had_a_tier_until_march_2026(world, day, context, dollars):
+    usage = tokens(context, 10**6, speed="fast")
+    world.load(assistant("a", model="claude-opus-4-6", usage=usage, timestamp=f"2026-{day}T12:00:00Z"))
+    assert world.value("SELECT cost_usd FROM token_usage") == pytest.approx(dollars)
+
+
+def test_the_regional_premium_is_paid_once_and_also_for_unlogged_usage(world):
+    name = "us.anthropic.claude-opus-4-8"
+    reply = assistant("a", model=name, usage=tokens(10**6, inference_geo="us"))
+    world.load(reply, cost_snapshot(used(3 * 10**6), name))
+    assert world.value("SELECT cost_usd FROM token_usage") == pytest.approx(5.5)
+    assert world.value("SELECT cost_usd FROM unlogged_usage") == pytest.approx(11)
+
+
+def test_unlogged_usage_is_matched_with_requests_under_a_gateways_name(world):
+    reply = assistant("a", model="z-ai/glm-5", usage=tokens(10**6))
+    world.load(reply, cost_snapshot(used(3 * 10**6), "GLM-5[1m]"))
+    assert world.rows("SELECT input_tokens, cost_usd FROM unlogged_usage") == [(2 * 10**6, 2)]
 
 
 def test_a_changed_price_reprices_history_at_the_next_start(world):
@@ -94,7 +183,8 @@ def test_each_of_our_own_prices_has_a_source_and_is_still_needed():
         return list(csv.DictReader(path.read_text().splitlines()))
 
     def rates(row):
-        return row["model"], row["speed"], row["above_tokens"], *(float(row[rate]) for rate in file._RATES)
+        scope = ["model", "speed", "above_tokens", *(["since", "until", "weekdays_only"] if row["hours"] else [])]
+        return *(row[column] for column in scope), *(float(row[rate]) for rate in RATES)
 
     assert all(row["source"] for row in rows(OWN))
     assert set(map(rates, rows(OWN))).isdisjoint(map(rates, rows(GENERATED)))
@@ -108,7 +198,7 @@ def test_sonnet_4_costs_more_above_200_000_tokens(world, context, dollars):
 
 def test_our_own_price_is_over_the_generated_one(world, monkeypatch):
     heading = OWN.read_text().splitlines()[0]
-    (own := world.folder / "own.csv").write_text(f"{heading}\nclaude-opus-4-7,1,2,3,4,5,10,standard,,,0,a test\n")
+    (own := world.folder / "own.csv").write_text(f"{heading}\nclaude-opus-4-7,1,2,3,4,5,10,standard,,,0,,0,a test\n")
     monkeypatch.setattr("tailer.pricing.prices.OWN", own)
     world.load(assistant("a", usage=tokens(10**6)))
     assert world.value("SELECT cost_usd FROM token_usage") == 1

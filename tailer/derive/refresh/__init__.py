@@ -85,8 +85,8 @@ STEPS = (
     ),
     Step(
         prices.refresh,
-        triggers={"changed_cost_snapshots", "changed_requests"},
-        reads={"attributes"},
+        triggers={"changed_cost_snapshots", "changed_requests", "changed_attributes"},
+        reads={"attributes", "positions"},
         # A newly learned price changes the cost columns that the steps above have filled.
         writes={"prices", "requests", "unlogged_usage_rows", "changed_buckets"},
     ),
