@@ -20,6 +20,7 @@ OUTPUT = 5  # Times the input rate.
 WRITE_5M = 1.25
 WRITE_1H = 2
 FEWEST_BILLS = 3
+FEWEST_WITH_A_CHOICE = 4  # If some have two likely counts, three can agree by chance.
 QUARTERS = 4  # In a token. A write counts as 1.25 input tokens, so quarters are whole and the solving is exact.
 
 
@@ -80,14 +81,18 @@ def _is_confirmed(rates: _Rates, bills: Sequence[Bill]) -> bool:
         return False
     price = _price(rates)
     mixes: set[Fraction] = set()
+    mixes_without_choice: set[Fraction] = set()
     for bill in bills:
         for_an_hour = _1h_tokens_at(price, bill)
         if for_an_hour is None:
             return False
-        if for_an_hour in bill.likely_1h_tokens and len(mixes) < FEWEST_BILLS:
+        if for_an_hour in bill.likely_1h_tokens and len(mixes) < FEWEST_WITH_A_CHOICE:
             equation = _equation(bill, for_an_hour)
-            mixes.add(Fraction(equation.read, equation.read + equation.as_input))
-    return len(mixes) >= FEWEST_BILLS
+            mix = Fraction(equation.read, equation.read + equation.as_input)
+            mixes.add(mix)
+            if len(bill.likely_1h_tokens) == 1:
+                mixes_without_choice.add(mix)
+    return len(mixes_without_choice) >= FEWEST_BILLS or len(mixes) >= FEWEST_WITH_A_CHOICE
 
 
 def _1h_tokens_at(price: Price, bill: Bill) -> int | None:

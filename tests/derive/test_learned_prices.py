@@ -137,17 +137,17 @@ def sync_all(world, *sessions):
     world.sync()
 
 
-WITH_WRITES = [(1000, 2000, 40_000, 900_000), (5000, 1000, 7000, 200_000), (12, 345, 6789, 10_111)]
+WITH_WRITES = [(1000, 2000, 40_000, 900_000), (5000, 1000, 7000, 200_000), (12, 345, 6789, 10_111), (7, 70, 700, 7000)]
 
 
-def three_unsplit():
-    first, second, third = WITH_WRITES
-    return [unsplit("a", first), unsplit("b", second, unlogged_5m=321), unsplit("c", third, unlogged_1h=77)]
+def four_unsplit():
+    a, b, c, d = WITH_WRITES
+    return [unsplit("a", a), unsplit("b", b, unlogged_5m=321), unsplit("c", c, unlogged_1h=77), unsplit("d", d)]
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_totals_without_a_split_give_the_price_in_any_order(world, seed):
-    files = {name: records for each in three_unsplit() for name, records in each.items()}
+    files = {name: records for each in four_unsplit() for name, records in each.items()}
     turns = [name for name, records in files.items() for _ in records]
     random.Random(seed).shuffle(turns)
     with world.ingesting() as ingester:
@@ -161,15 +161,21 @@ def test_totals_without_a_split_give_the_price_in_any_order(world, seed):
     world.cli("verify")
 
 
+def test_three_totals_are_enough_if_all_their_writes_are_logged(world):
+    sync_all(world, *(unsplit(f"s{number}", mix) for number, mix in enumerate(WITH_WRITES[:3])))
+    assert world.rows(LEARNED) == RATES
+
+
 def test_a_total_whose_split_is_unknown_is_no_objection(world):
-    sync_all(world, *three_unsplit(), unsplit("d", (9, 9, 900, 9000), unlogged_5m=400, unlogged_1h=300))
+    sync_all(world, *four_unsplit(), unsplit("e", (9, 9, 900, 9000), unlogged_5m=400, unlogged_1h=300))
     assert world.rows(LEARNED) == RATES
 
 
 @pytest.mark.parametrize(
     "sessions",
     [
-        pytest.param([*three_unsplit(), unsplit("d", (9, 9, 900, 9000), times=1.01)], id="one disagrees"),
+        pytest.param(four_unsplit()[:3], id="three are too few with unlogged writes"),
+        pytest.param([*four_unsplit(), unsplit("e", (9, 9, 900, 9000), times=1.01)], id="one disagrees"),
         pytest.param(
             [unsplit(f"s{n}", mix, 100 + n, 300) for n, mix in enumerate(WITH_WRITES)], id="no split is known"
         ),
@@ -186,7 +192,7 @@ def test_a_doubtful_price_is_not_learned_without_a_split(world, sessions):
 
 def test_an_ordinary_append_does_not_learn_again(world, monkeypatch):
     main, regional = f"{FOLDER}/a.jsonl", {"model": "us.anthropic.claude-opus-4-8", "sessionId": "eu"}
-    sync_all(world, *three_unsplit(), {f"{FOLDER}/eu.jsonl": [assistant("first", **regional)]})
+    sync_all(world, *four_unsplit(), {f"{FOLDER}/eu.jsonl": [assistant("first", **regional)]})
     with world.ingesting() as ingester:
         catch_up(ingester)
         monkeypatch.setattr(prices, "learn", lambda *_: pytest.fail("learned again"))
