@@ -126,10 +126,6 @@ class PriceList:
         self._db = db
         self._candidates: dict[tuple[str, str], list[tuple[int, Price]]] = {}
 
-    @classmethod
-    def stored(cls, db: sqlite3.Connection) -> "PriceList":
-        return cls(db)
-
     def rows(self) -> list[Price]:
         return list(map(Price._make, self._db.execute(f"SELECT {_COLUMNS} FROM prices ORDER BY id")))
 

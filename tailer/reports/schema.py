@@ -8,7 +8,7 @@ from tailer import schema
 
 _COLUMN_COMMENT = re.compile(r"(\w+),? +-- (.*)")
 _TABLES = {
-    "prices": "Dollars per million tokens, by model, speed, date range and context tier.",
+    "prices": "Dollars per million tokens, by model, speed, date range, hours and context tier.",
     "nodes_fts": "The FTS5 index of the nodes' text. Its rowid is nodes.id.",
 }
 CONVENTIONS = "Times are UTC text, such as 2026-09-01T12:00:00.000Z. Booleans are 0, 1 or NULL."

@@ -81,7 +81,7 @@ CREATE TABLE requests (
     time_ms                        INTEGER,          -- since the epoch
     bucket                         INTEGER,          -- since the epoch, in units of five minutes
     price_factor                   REAL NOT NULL,    -- what the price's token rates are multiplied by
-    has_premium                    INTEGER NOT NULL, -- 1 if it was fast or US-only
+    has_premium                    INTEGER NOT NULL, -- 1 if it was fast, US-only or regional
     price_id                       INTEGER,
     cost_usd                       REAL,             -- the sum of the next five
     input_cost_usd                 REAL,

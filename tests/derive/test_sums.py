@@ -74,7 +74,7 @@ def check(world):
 
 
 def test_through_new_prices_a_moved_session_and_forgetting(world):
-    for grow in everything.grow, newer.grow, workday.grow:
+    for grow in everything.grow, newer.grow, workday.grow, typed.grow:
         grow(world)
         check(world)
     assert all(map(world.rows, PAIRS))

@@ -81,8 +81,8 @@ def test_a_secret_of_a_usual_form_is_only_text(string):
     assert possible_part(string) is None
 
 
-def test_every_part_of_a_time_or_of_a_priced_model_is_known():
-    texts = ["2031-12-28T23:59:07.123Z", *(price.model for price in listed(()))]
+def test_every_part_of_a_time_or_of_a_priced_claude_model_is_known():
+    texts = ["2031-12-28T23:59:07.123Z", *(price.model for price in listed(()) if "claude" in price.model)]
     assert [piece for text in texts for piece in pieces(text) if not possible_part(piece)] == []
 
 

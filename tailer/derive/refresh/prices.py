@@ -89,12 +89,12 @@ class _Snapshot(NamedTuple):
 
 def refresh(db: sqlite3.Connection) -> None:
     if _bills_changed(db):
-        set_listed(db, [price for price in PriceList.stored(db).rows() if price.origin != "learned"])
+        set_listed(db, [price for price in PriceList(db).rows() if price.origin != "learned"])
 
 
 def set_listed(db: sqlite3.Connection, listed: Sequence[Price]) -> None:
     """Store these prices, and those that can be learned for other models. If any has changed, reprice all usage."""
-    prices, rows = PriceList.stored(db), [*listed, *_learned(db, listed)]
+    prices, rows = PriceList(db), [*listed, *_learned(db, listed)]
     if rows != prices.rows():
         prices.replace(rows)
         _reprice(db, prices)

@@ -107,7 +107,7 @@ def refresh(db: sqlite3.Connection) -> None:
     db.execute(_LOG, [ids])
     db.execute(f"DELETE FROM {_AFFECTED}", [ids])
     if observations:
-        prices = PriceList.stored(db)
+        prices = PriceList(db)
         rows = [row for group in requests.group_by_request(observations) for row in _rows(db, group, prices)]
         bulk.insert(db, "requests", _Row._fields + QUOTE_COLUMNS + Charge._fields, rows)
         db.execute(_LOG, [ids])

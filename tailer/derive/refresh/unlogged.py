@@ -101,7 +101,7 @@ def refresh(db: sqlite3.Connection) -> None:
     dependent = db.execute(_DEPENDENT_SESSIONS).fetchall()
     db.executemany("DELETE FROM unlogged_checkpoints WHERE thread_id = ?", dependent)
     if threads := sorted({*db.execute(f"SELECT thread_id FROM ({_PENDING})"), *dependent}):
-        sessions, prices = Sessions(db), PriceList.stored(db)
+        sessions, prices = Sessions(db), PriceList(db)
         for (thread_id,) in threads:
             start, findings = _from_checkpoint(db, thread_id) or _from_beginning(db, thread_id, sessions)
             _replace_rows(db, thread_id, start, findings, prices)
@@ -148,7 +148,7 @@ def _replace_rows(
                 timestamp=timestamp,
                 bucket=bucket_of(milliseconds(timestamp)),
                 model=balance.model_names[model],
-                cost_usd=prices.cost_of(tally, model, timestamp),
+                cost_usd=prices.cost_of(tally, balance.model_names[model], timestamp),
             )
             rows.append(row + tally)
 
