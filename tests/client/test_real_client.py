@@ -1,23 +1,14 @@
 import json
 import shutil
 import signal
-import sqlite3
-import subprocess
-from collections import Counter
-from contextlib import suppress
 
 import pytest
 
-from tests.client.claude import Claude
-from tests.client.mock_api import MockApi
+from tests.client.ledger import SPENT, agrees_with_the_ledger
 from tests.support.world import TAILER, contents, until
 
-COUNTS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-SPENT = " UNION ALL ".join(
-    f"SELECT session_id, {', '.join(COUNTS)}, cost_usd FROM {view}" for view in ("token_usage", "unlogged_usage")
-)
 
-
+@pytest.fixture
 def scripts(project):
     delegate = {"description": "Count", "prompt": "PLAY:count", "run_in_background": False}
     return {
@@ -42,42 +33,6 @@ def scripts(project):
     }
 
 
-@pytest.fixture
-def api(world):
-    with MockApi(scripts(world.folder / "garden")) as api:
-        yield api
-
-
-@pytest.fixture
-def claude(request, world, scratch_home, api):
-    if not (program := request.config.getoption("--claude")):
-        pytest.skip("needs a real Claude Code: --claude=PATH")
-    claude = Claude(program, scratch_home, world.folder / "garden", api)
-    world.root = claude.root
-    return claude
-
-
-def billed(api):
-    tokens = Counter()
-    for entry in api.ledger:
-        tokens.update({(entry.session_id, name): entry.usage[name] for name in COUNTS})
-    return tokens
-
-
-def stored(world):
-    tokens = Counter()
-    with suppress(sqlite3.OperationalError):  # The daemon has yet to make the database.
-        for session_id, *counts, _ in world.rows(SPENT):
-            tokens.update({(session_id, name): count for name, count in zip(COUNTS, counts, strict=True)})
-    return tokens
-
-
-async def agrees_with_the_ledger(world, api):
-    with suppress(TimeoutError):  # The assertion shows the difference.
-        await until(lambda: stored(world) == billed(api) and not world.json("status")["bytes_behind"])
-    assert stored(world) == billed(api)
-
-
 def clients_own_cost(claude, session_id):
     (transcript,) = claude.root.glob(f"*/{session_id}.jsonl")
     records = map(json.loads, transcript.read_bytes().splitlines())
@@ -88,7 +43,7 @@ async def test_the_database_agrees_with_the_bill_while_the_daemon_follows(world,
     daemon = spawn()
 
     parent = claude.ask("PLAY:work", "--allowedTools", "Write,Bash,Agent,WebSearch")
-    await agrees_with_the_ledger(world, api)
+    await agrees_with_the_ledger(world, api.ledger)
     assert world.rows("SELECT name, is_error, agent_id IS NOT NULL FROM tool_calls ORDER BY started_at") == [
         ("Write", 0, False),
         ("Bash", 0, False),
@@ -101,12 +56,12 @@ async def test_the_database_agrees_with_the_bill_while_the_daemon_follows(world,
     assert world.value(f"SELECT sum(cost_usd) FROM ({SPENT})") == pytest.approx(clients_own_cost(claude, parent))
 
     fork = claude.ask("And the peas?", "--resume", parent, "--fork-session")
-    await agrees_with_the_ledger(world, api)
+    await agrees_with_the_ledger(world, api.ledger)
     assert world.value("SELECT forked_from FROM sessions WHERE session_id = ?", fork) == parent
 
     requests_before = len(api.ledger)
     claude.ask("/compact", "--resume", parent)
-    await agrees_with_the_ledger(world, api)
+    await agrees_with_the_ledger(world, api.ledger)
     compactions = world.rows("SELECT request_id, session_id FROM token_usage WHERE purpose = 'compact' ORDER BY 1")
     assert compactions == [(entry.request_id, parent) for entry in api.ledger[requests_before:]] != []
     assert world.column("SELECT trigger FROM compact_boundaries") == ["manual"]
@@ -121,7 +76,7 @@ async def test_the_database_agrees_with_the_bill_while_the_daemon_follows(world,
 
     assert claude.ask("And the corn?", "--resume", fork) == fork
     assert "And the peas?" in json.dumps(api.ledger[-1].asked["messages"])
-    await agrees_with_the_ledger(world, api)
+    await agrees_with_the_ledger(world, api.ledger)
 
     status = world.json("status")
     assert [status[key] for key in ("unpriced_models", "unknown_record_types", "unknown_files")] == [[], [], []]
@@ -133,14 +88,7 @@ async def test_the_database_agrees_with_the_bill_while_the_daemon_follows(world,
 
 
 def test_claude_looks_up_an_earlier_session_through_the_mcp_server(world, api, claude):
-    def git(*arguments):
-        return subprocess.run(
-            ["git", *arguments], cwd=claude.project, check=True, capture_output=True, text=True
-        ).stdout
-
-    git("init", "--initial-branch", "trunk")
-    git("config", "user.name", "Ada")
-    git("config", "user.email", "ada@example.org")
+    claude.make_repository()
     commands = {"Stop": "echo chime", "PostToolUse": "true"}  # The silent one leaves no report.
     hooks = {"hooks": {event: [{"hooks": [{"type": "command", "command": run}]}] for event, run in commands.items()}}
     earlier = claude.ask("PLAY:commit the radishes", "--allowedTools", "Bash", "--settings", json.dumps(hooks))
@@ -149,7 +97,7 @@ def test_claude_looks_up_an_earlier_session_through_the_mcp_server(world, api, c
         ("Bash", "ok"),
         ("Write", "denied"),
     ]
-    sha = git("rev-parse", "--short", "HEAD").strip()
+    sha = claude.git("rev-parse", "--short", "HEAD")
     assert world.rows("SELECT sha, branch, subject, session_id FROM commits") == [
         (sha, "trunk", "Sow the radishes", earlier)
     ]
