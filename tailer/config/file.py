@@ -9,7 +9,7 @@ from typing import Any
 
 from tailer.config import Settings, Team, absolute_path
 from tailer.errors import TailerError
-from tailer.pricing.prices import RATES, Price, SameAs, canonical_model, listed, regional_factor
+from tailer.pricing.prices import RATES, Price, SameAs, canonical_model, listed
 from tailer.sources.layout import Root, printable, real_path
 from tailer.transcript.projects import ProjectFolder, with_capital_drive
 
@@ -125,15 +125,17 @@ def _same_as(table: dict[str, Any]) -> SameAs:
     model, target = table["model"], table["same_as"]
     if others := [key for key in table if key not in ("model", "same_as")]:
         raise ValueError(f"prices.same_as gives {model!r} all its prices, so remove {', '.join(others)}")
-    return SameAs(canonical_model(model), canonical_model(target), regional_factor(target) / regional_factor(model))
+    return SameAs(model.lower(), target.lower())
 
 
 def _price(table: dict[str, Any]) -> Price:
     _check(table, _PRICE_KEYS, "prices.", required=RATES)
     dates = {key: table[key].isoformat() for key in ("since", "until") if key in table}
-    fields: dict[str, Any] = table | dates | {"model": canonical_model(table["model"]), "origin": "config"}
-    # The rates of a regional name include the premium, which each request with that name adds again.
-    return Price(**fields).times(1 / regional_factor(table["model"]))
+    name = table["model"].lower()
+    # Any other model keeps its prefix, since a local copy and a hosted one do not cost the same.
+    model = canonical_model(name) if "claude" in name else name
+    fields: dict[str, Any] = table | dates | {"model": model, "origin": "config"}
+    return Price(**fields)
 
 
 def _check(table: Any, types: dict[str, Any], prefix: str = "", required: Sequence[str] = ()) -> None:

@@ -12,6 +12,7 @@ NO_ANSWER = "(no answer)"
 NO_ADVICE = "(The advice is encrypted, or the advisor gave none.)"
 
 _APPROVED_PLAN = re.compile(r"^## Approved Plan.*:\n", re.MULTILINE)
+_BEFORE_ANNOTATIONS = re.compile(r'" (?=selected preview:|user notes:)')
 
 
 class Question(NamedTuple):
@@ -66,9 +67,18 @@ def _answers(asked: list[str], result: str) -> dict[str, str]:
     answers, end = {}, len(result)
     for start, question in reversed(starts):
         if start >= 0:
-            answers[question], _, _ = result[start + len(f'"{question}"="') : end].rpartition('"')
+            answers[question] = _answer(result[start + len(f'"{question}"="') : end])
             end = start
     return answers
+
+
+def _answer(written: str) -> str:
+    """Return the answer at the start of this text, with the notes that the person added."""
+    answer, *annotations = _BEFORE_ANNOTATIONS.split(written, maxsplit=1)
+    if not annotations:
+        return written.rpartition('"')[0]
+    _, _, notes = annotations[0].partition("user notes: ")
+    return f"{answer}\n{notes.partition('. You can now continue')[0].removesuffix(', ')}".strip()
 
 
 def _labels(question: Json) -> list[str]:

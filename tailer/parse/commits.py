@@ -27,9 +27,9 @@ _SUMMARY = re.compile(
 )
 # As `git log` and `git show` print it, in one line or with headers: 974dcac (HEAD -> main) Add a note
 _LOG_ENTRY = re.compile(
-    r"""\n(?:\*\ )?(?P<has_headers>commit\ )?(?P<sha>[0-9a-f]{7,64})
-        (?:\ \(HEAD(?:\ ->\ (?P<branch>[^\s,)]+))?[^\n)]*\))?
-        (?(has_headers)(?:\r?\n\w+:[^\n]*){1,8}\n\r?\n)\ +(?P<subject>[^\r\n]+)""",
+    r"""\n(?:\*\ )?(?:[A-Za-z]{1,20}+:?\ )?(?P<sha>[0-9a-f]{7,64}+)
+        (?:\ \((?:HEAD\ ->\ (?P<branch>[^\s,)]++)|HEAD|tag:|[\w.-]++/)[^\n)]*+\))?
+        (?:(?P<headers>(?:\r?\n\w+:[^\n]*+){1,8}\n\r?\n)|:|\ -)?\ ++(?P<subject>[^\r\n]+)\r?""",
     re.VERBOSE,
 )
 
@@ -77,8 +77,12 @@ def _in_summaries(origin: Origin, call_id: str, output: str) -> Iterator[CommitR
 def _in_log(origin: Origin, call_id: str, output: str) -> list[CommitRow]:
     """Return the first entry with each subject. A later one is an older commit with the same words."""
     by_subject: dict[str, CommitRow] = {}
+    position, previous_end = 0, 0
     for entry in islice(_LOG_ENTRY.finditer("\n" + output), MOST_LOG_ENTRIES):
+        is_in_the_same_log = entry["headers"] or entry.start() == previous_end
+        position = position + 1 if is_in_the_same_log else 1
+        previous_end = entry.end()
         subject = entry["subject"].strip()
-        row = CommitRow(*origin, call_id, entry["sha"], entry["branch"], subject, is_from_log=True)
+        row = CommitRow(*origin, call_id, entry["sha"], entry["branch"], subject, log_position=position)
         by_subject.setdefault(subject, row)
     return list(by_subject.values())

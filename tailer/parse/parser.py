@@ -211,7 +211,7 @@ def _rows_in_main_thread(line: Line, kind: str, text: str) -> list[Row]:
         rows.append(TurnStart(*origin, line.timestamp, shell_line(text), needs_reply=True))
         rows += candidate(origin, "first_command", shell_line(text), is_fallback=True)
     elif kind == "notification":
-        rows += candidate(origin, "first_message", first_message(text))
+        rows += candidate(origin, "first_command", first_message(text))
     return rows
 
 

@@ -103,7 +103,7 @@ class CommitRow(NamedTuple):
     branch: str | None
     subject: str | None
     is_certain: bool = False
-    is_from_log: bool = False
+    log_position: int | None = None
 
 
 class CommitSubject(NamedTuple):

@@ -41,7 +41,7 @@ class Cost(NamedTuple):
     web_search_cost_usd: float
 
 
-QUOTE_COLUMNS = ("price_id", *Cost._fields)
+QUOTE_COLUMNS = ("price_id", "price_factor", *Cost._fields)
 
 
 class Price(NamedTuple):
@@ -79,6 +79,10 @@ class Price(NamedTuple):
         windows = (window.split("-") for window in self.hours.split())
         return any(start <= clock < end for start, end in windows)
 
+    def regional_factor(self, name: str) -> float:
+        """Return the premium that a model's name adds to this price. A configured price is what the user pays."""
+        return 1.0 if self.origin == "config" else regional_factor(name)
+
     def times(self, factor: float) -> "Price":
         """Return this price with the rates of its tokens multiplied."""
         return self._replace(**{rate: round(factor * getattr(self, rate), 12) for rate in RATES})
@@ -108,7 +112,6 @@ class SameAs(NamedTuple):
 
     model: str
     target: str
-    factor: float = 1  # For a target or a name with Bedrock's regional premium.
 
 
 _COLUMNS = ", ".join(Price._fields)
@@ -138,21 +141,26 @@ class PriceList:
         )
 
     def quote(self, charge: "Charge", timestamp: str | None) -> tuple[float | None, ...]:
-        """Return a request's values for `QUOTE_COLUMNS`. All are None if no price applies."""
+        """Return a request's values for `QUOTE_COLUMNS`. The costs are None if no price applies."""
         number, price = self._find(charge.model, charge.speed or "standard", charge.context_tokens, timestamp)
-        return (number, *price.cost(charge, price_factor(charge))) if price else (None,) * len(QUOTE_COLUMNS)
+        if not price:
+            return None, 1.0, *(None for _ in Cost._fields)
+        # A request that shows the premium twice pays it once.
+        factor = PREMIUM if charge.inference_geo == "us" else price.regional_factor(charge.model or "")
+        return number, factor, *price.cost(charge, factor)
 
     def cost_of(self, tally: Tally, model: str, timestamp: str | None) -> float | None:
         """Return what a tally costs. Its requests are unknown, so it gets the standard speed and the lowest tier."""
         _, price = self._find(model, "standard", 0, timestamp)
-        return price.cost(tally, regional_factor(model)).cost_usd if price else None
+        return price.cost(tally, price.regional_factor(model)).cost_usd if price else None
 
     def _find(
         self, model: str | None, speed: str, context_tokens: int, timestamp: str | None
     ) -> tuple[int, Price] | tuple[None, None]:
-        key = canonical_model(model or ""), speed
+        key = model or "", speed
         if key not in self._candidates:
-            rows = self._db.execute(_CANDIDATES, key)
+            by_name = (self._db.execute(_CANDIDATES, [name, speed]).fetchall() for name in _names(model or ""))
+            rows = next(filter(None, by_name), [])
             self._candidates[key] = [(number, Price(*fields)) for number, *fields in rows]
         for number, price in self._candidates[key]:
             if price.applies(context_tokens, timestamp):
@@ -168,9 +176,9 @@ def listed(configured: Sequence[Price | SameAs] = ()) -> list[Price]:
     given = [entry for entry in configured if isinstance(entry, Price)]
     aliases = {entry.model: entry for entry in configured if isinstance(entry, SameAs)}
     replaced = {(price.model, price.speed) for price in given}
-    kept = [price for price in _shipped() if (price.model, price.speed) not in replaced and price.model not in aliases]
-    known = kept + given
-    return known + [price for alias in aliases.values() for price in _copies(alias, aliases, known)]
+    known = [price for price in _shipped() if (price.model, price.speed) not in replaced] + given
+    copies = [price for alias in aliases.values() for price in _copies(alias, aliases, known)]
+    return [price for price in known if price.model not in aliases] + copies
 
 
 def _shipped() -> list[Price]:
@@ -186,22 +194,21 @@ def _shipped() -> list[Price]:
 
 def _copies(alias: SameAs, aliases: dict[str, SameAs], known: Sequence[Price]) -> list[Price]:
     """Follow an alias to a model with prices, and return those under the alias's name."""
-    path, target, factor = [alias.model], alias.target, alias.factor
+    path, target = [alias.model], alias.target
     while target in aliases:
         if target in path:
             raise ValueError(f"prices.same_as makes a loop: {' -> '.join(map(repr, [*path, target]))}")
         path.append(target)
-        factor *= aliases[target].factor
         target = aliases[target].target
-    prices = [price for price in known if price.model == target]
-    if not prices:
-        raise ValueError(f"prices.same_as names {target!r}, which has no shipped or configured price")
-    return [price.times(factor)._replace(model=alias.model, origin="config") for price in prices]
+    for name in _names(target):
+        if prices := [price.times(price.regional_factor(target)) for price in known if price.model == name]:
+            return [price._replace(model=alias.model, origin="config") for price in prices]
+    raise ValueError(f"prices.same_as names {target!r}, which has no shipped or configured price")
 
 
-def price_factor(charge: "Charge") -> float:
-    """Return what a request's token rates are multiplied by. A request that shows the premium twice pays it once."""
-    return PREMIUM if charge.inference_geo == "us" else regional_factor(charge.model or "")
+def _names(model: str) -> list[str]:
+    """Return the names under which a model may have a price, the most exact first."""
+    return list(dict.fromkeys([model.lower(), model.lower().removesuffix("[1m]"), canonical_model(model)]))
 
 
 @lru_cache(maxsize=256)
@@ -212,7 +219,11 @@ def regional_factor(name: str) -> float:
 
 
 def has_premium(charge: "Charge") -> bool:
-    return price_factor(charge) != 1 or (charge.speed or "standard") != "standard"
+    return (
+        charge.inference_geo == "us"
+        or regional_factor(charge.model or "") != 1
+        or (charge.speed or "standard") != "standard"
+    )
 
 
 def _read(path: Path) -> list[Price]:

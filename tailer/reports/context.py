@@ -17,14 +17,19 @@ _LAST_REQUEST = f"""
 """
 _IS_LATER = "(generation_id, byte_offset) > (:generation, :offset)"
 _LATER_COMPACTION = f"""
-    SELECT post_tokens FROM compact_boundary_rows CROSS JOIN positions USING (thread_id, generation_id, byte_offset)
+    SELECT post_tokens, generation_id, byte_offset
+    FROM compact_boundary_rows CROSS JOIN positions USING (thread_id, generation_id, byte_offset)
     WHERE thread_id = {_MAIN_THREAD} AND kind = 'compact' AND NOT is_rewound AND {_IS_LATER}
     ORDER BY generation_id DESC, byte_offset DESC LIMIT 1
+"""
+_LATER_REPLY = f"""
+    SELECT 1 FROM positions CROSS JOIN node_rows USING (thread_id, generation_id, byte_offset)
+    WHERE thread_id = {_MAIN_THREAD} AND kind IN ('reply', 'tool_call') AND NOT is_rewound AND {_IS_LATER}
 """
 # The record follows any rewind, and its repeats are not stored. So where there are later prompts, those decide.
 _WAS_REWOUND_TO_THE_START = f"""
     SELECT 1 FROM node_rows WHERE thread_id = {_MAIN_THREAD} AND leaf_uuid = '{_NO_LEAF}' AND coalesce(
-        (SELECT max(branch_point = :root) FROM turn_starts
+        (SELECT max(branch_point = '{ROOT}') FROM turn_starts
          CROSS JOIN positions USING (thread_id, generation_id, byte_offset)
          WHERE thread_id = {_MAIN_THREAD} AND {_IS_LATER}),
         {_IS_LATER})
@@ -40,10 +45,17 @@ def current_context(db: sqlite3.Connection, session_id: str) -> ResultRow:
 def _context_tokens(db: sqlite3.Connection, session_id: str) -> int | None:
     """Return the size at the last request that was not rewound, unless a compaction or a rewind has changed it."""
     kept = db.execute(_LAST_REQUEST, {"session": session_id, "with_rewound": False}).fetchone()
-    generation_id, offset = (kept["generation_id"], kept["byte_offset"]) if kept else FIRST_LOCATION
-    since_then = {"session": session_id, "generation": generation_id, "offset": offset, "root": ROOT}
-    if db.execute(_WAS_REWOUND_TO_THE_START, since_then).fetchone():
+    if db.execute(_WAS_REWOUND_TO_THE_START, _after(kept, session_id)).fetchone():
         return None
-    compaction = db.execute(_LATER_COMPACTION, since_then).fetchone()
-    tokens: int | None = compaction["post_tokens"] if compaction else kept and kept["context_tokens"]
-    return tokens
+    compaction = db.execute(_LATER_COMPACTION, _after(kept, session_id)).fetchone()
+    if not compaction:
+        return kept["context_tokens"] if kept else None
+    # A new fork has copies of later replies, whose requests are its parent's.
+    has_grown = db.execute(_LATER_REPLY, _after(compaction, session_id)).fetchone()
+    return None if has_grown else compaction["post_tokens"]
+
+
+def _after(row: sqlite3.Row | None, session_id: str) -> ResultRow:
+    """Return the parameters of a query for what follows the row. With no row, that is the whole thread."""
+    generation_id, offset = (row["generation_id"], row["byte_offset"]) if row else FIRST_LOCATION
+    return {"session": session_id, "generation": generation_id, "offset": offset}

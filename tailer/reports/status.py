@@ -13,7 +13,7 @@ from tailer.derive import parser_settings
 from tailer.parse.long_texts import SHORTEST
 from tailer.reports import ResultRow
 from tailer.sources.exclusions import Exclusions
-from tailer.sources.layout import Root, printable
+from tailer.sources.layout import Root, printable, role
 from tailer.sources.scan import FoundFile, Scan
 from tailer.store import freshness, lock, notice
 from tailer.store.connection import free_bytes, total_bytes, wal_size
@@ -104,8 +104,10 @@ def _column(db: sqlite3.Connection, query: str) -> list[Any]:
 def _unknown_files(db: sqlite3.Connection) -> list[str]:
     """Return the names of the files of an unknown kind. A name that several sessions have is listed once."""
     names = set()
-    for name, session_id in db.execute("SELECT name, session_id FROM catalog WHERE kind = 'unknown'"):
-        names.add("<session>" + printable(os.fsdecode(name)).rpartition(session_id)[2])
+    for raw_name, session_id in db.execute("SELECT name, session_id FROM catalog WHERE kind = 'unknown'"):
+        name = printable(os.fsdecode(raw_name))
+        if role(name):  # An older release also archived some temporary files.
+            names.add("<session>" + name.rpartition(session_id)[2])
     return sorted(names)
 
 

@@ -41,8 +41,7 @@ RULES: dict[str, Callable[[Sequence[Candidate]], Candidate]] = {
     "git_branch": _first,
     "forked_from": _last,  # The copies in a fork of a fork name the grandparent first.
     "first_prompt": _first,
-    "first_command": _first,
-    "first_message": _first,  # From another agent. A teammate's own session has no prompt.
+    "first_command": _first,  # A slash or shell command, or the message that set a teammate to work.
     "custom_title": _last,
     "ai_title": _last,
     "started_at": _lowest,

@@ -118,8 +118,8 @@ CREATE TABLE commit_rows (
     sha           TEXT NOT NULL,
     branch        TEXT,
     subject       TEXT,
-    is_certain    INTEGER NOT NULL,          -- 1 if the client names it; 0 if it is only in the output, which may quote it
-    is_from_log   INTEGER NOT NULL DEFAULT 0 -- 1 if it is only an entry of a log, which also lists older commits
+    is_certain    INTEGER NOT NULL, -- 1 if the client names it; 0 if it is only in the output, which may quote it
+    log_position  INTEGER           -- from 1, if it is only an entry of a log, which also lists older commits
 ) STRICT;
 CREATE INDEX commit_rows_by_location ON commit_rows (generation_id, byte_offset);
 

@@ -19,6 +19,8 @@ _PROJECTS_IN_COWORK = "*/*/local_*/.claude/projects"
 _SIDE_CALLS_FILE = ["subagents", SIDE_CALLS, "calls.jsonl.record"]
 _LOGS = frozenset({"journal.jsonl", "audit.jsonl", "history.jsonl"})
 _IN_WORKFLOW_RUN = re.compile(r"/subagents/workflows/([^/]+)/[^/]+$")
+# An unfinished copy, an editor's file, or the new text of a sidecar before Claude Code renames it.
+_is_temporary = re.compile(r"^\.|\.json\.tmp\.[0-9a-f.]+$").search
 _is_uuid = re.compile(UUID, re.IGNORECASE).fullmatch
 
 
@@ -56,7 +58,7 @@ class Role(NamedTuple):
 def role(name: str) -> Role | None:
     """Return the role of the file at `name`, relative to its root, or None if it is not part of a session."""
     parts = name.split("/")
-    if parts[-1].startswith("."):  # It is an unfinished copy, or an editor's temporary file.
+    if _is_temporary(parts[-1]):
         return None
     depth = _depth_of_session_folder(parts[:-1])
     if depth is not None:

@@ -30,7 +30,7 @@ _OPENINGS = re.compile(
     re.VERBOSE,
 )
 # An IDE, Claude Code itself, or an app around it such as Conductor, puts these before what was typed.
-_LEADING_CONTEXT = re.compile(r"\A(?:\s*<(ide_\w+|system[-_]\w+)>.*?</\1>\s*)+", re.DOTALL)
+_LEADING_CONTEXT = re.compile(r"\A(?:\s*<(ide_\w+|system-reminder|system[-_]instructions?)>.*?</\1>\s*)+", re.DOTALL)
 _PASTE_TAG = re.compile(r'<pasted_content id="[^"\n]{0,64}">\n?|\n?</pasted_content(?: id="[^"\n]{0,64}")?>')
 ACCEPTED_PLAN = "Implement the following plan:"
 _COMMAND_NAME = re.compile(r"<command-name>([^<]*)</command-name>")

@@ -5,10 +5,15 @@ from typing import NamedTuple
 
 MESSAGE_TAGS = "teammate-message|agent-message|cross-session-message"
 
-_MESSAGE_START = re.compile(rf"<(?:{MESSAGE_TAGS})\b([^<>]*)>")
+_MESSAGE_START = re.compile(rf'<(?:{MESSAGE_TAGS})\b((?:[^<>"]|"[^"]{{0,1000}}+"){{0,1000}}+)>')
 _MESSAGE_END = re.compile(rf"</(?:{MESSAGE_TAGS})>")
 _ATTRIBUTE = re.compile(r'\b(\w{1,40})="([^"]*)"')
-_TASK_START = re.compile(r"^\s*<(?:task|bash|agent)-notification>", re.MULTILINE)
+_TASK_TAG = "(?:task|bash|agent)-notification"
+_TASK_START = re.compile(rf"\s*<{_TASK_TAG}>")
+_TASK_END = re.compile(rf"</{_TASK_TAG}>")
+_BETWEEN_TASKS = re.compile(rf"</{_TASK_TAG}>\s*<{_TASK_TAG}>")
+# Ids, paths and counts, and a note that is meant for the model.
+_NOT_FOR_PEOPLE = re.compile(r"<(task-id|task-type|tool-use-id|output-file|status|summary|note)>[^<]*</\1>|</?event>")
 
 
 class Notification(NamedTuple):
@@ -20,8 +25,9 @@ class Notification(NamedTuple):
 
 def notifications_in(text: str) -> list[Notification]:
     """Return the notifications in a node's text. One line can bring several. Text in an unknown form gives none."""
-    if _TASK_START.match(text):
-        return [task for task in map(_task, _TASK_START.split(text)[1:]) if any(task)]
+    if start := _TASK_START.match(text):
+        tasks = map(_task, _BETWEEN_TASKS.split(text[start.end() :]))
+        return [task for task in tasks if task.status or task.summary]
     return _messages(text)
 
 
@@ -34,7 +40,8 @@ def first_message(text: str) -> str | None:
 def _task(text: str) -> Notification:
     head, _, rest = text.partition("<result>")  # The result is free text, and may quote any tag.
     result, _, _ = rest.rpartition("</result>")
-    return Notification(status=_element(head, "status"), summary=_element(head, "summary"), body=result.strip() or None)
+    body = result or _NOT_FOR_PEOPLE.sub("", _TASK_END.split(head)[0].partition("<usage>")[0])
+    return Notification(status=_element(head, "status"), summary=_element(head, "summary"), body=body.strip() or None)
 
 
 def _element(text: str, name: str) -> str | None:

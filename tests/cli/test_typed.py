@@ -73,12 +73,12 @@ def test_show_gives_the_whole_exchange(world):
 
 
 @pytest.mark.parametrize("file_format", ["md", "html"])
-def test_an_export_gives_it_with_nothing_folded(world, file_format):
+def test_an_export_gives_the_whole_exchange(world, file_format):
     typed.grow(world)
     planning, building = (world.cli("export", each, "--format", file_format).stdout for each in (PLANNING, BUILDING))
     for words in "Which wood?", "You answer", "Oak, but", "Mind the frost line.", "Stretch the wire.", "continued in":
         assert words in planning
-    assert "<details" not in planning and "User has answered" not in planning
+    assert "Larch" in planning and planning.count("Stretch the wire.\n") + planning.count("wire.</li>") == 1
     assert "Notification · failed" in building and "The wire is slack." in building and "task-id" not in building
 
 
@@ -92,6 +92,8 @@ def asking(result, *questions, outcome="ok"):
     [
         (asking('Answered: "B?"="2, 3", "A?"="one\n"1"". Go on.', "A?", "B?"), ['one\n"1"', "2, 3"]),
         (asking('Answered: "B?"="2". Go on.', "A?", "B?"), ["(no answer)", "2"]),
+        (asking('"A?"="Oak" user notes: if "local", "B?"="2". Go on.', "A?", "B?"), ['Oak\nif "local"', "2"]),
+        (asking('"A?"="Oak" selected preview:\n<a href="x">. You can now continue.', "A?"), ["Oak"]),
         (asking("A new form: teal", "A?"), ["A new form: teal"]),
         (asking("The user doesn't want to", "A?", outcome="denied"), ["(no answer)"]),
         (asking(None, "A?", outcome=None), ["(no answer)"]),
@@ -109,6 +111,14 @@ def test_a_plan_is_shown_as_the_person_approved_it():
 
 
 def test_a_result_may_quote_the_tags_around_it():
-    quoted = "<status>x</status> and </result>"
+    quoted = "It said:\n<task-notification><status>x</status> and </result>"
     text = f"<task-notification><status>completed</status><result>{quoted}</result></task-notification>"
     assert dialogue.asides({"kind": "notification", "text": text}) == [("Notification · completed", quoted)]
+
+
+def test_each_of_several_notifications_keeps_what_it_says():
+    event = (
+        "<task-notification><task-id>1</task-id><summary>Tests</summary>\n<event>3 failed</event></task-notification>"
+    )
+    asides = dialogue.asides({"kind": "notification", "text": f"{event}\n{typed.FINISHED}"})
+    assert [aside.body for aside in asides] == ["3 failed", "Only 3 < 4 posts stand.\nThe wire is slack."]

@@ -107,3 +107,9 @@ def test_links_that_come_in_any_order(world, seed):
         world.append(f"{FOLDER}/{own}.jsonl", jsonl(*in_session(own, record)))
         world.sync()
         assert world.rows(CHAINS) == refreshed_from_nothing(world, CHAINS)
+
+
+def test_a_branch_joins_the_plan_although_its_parent_is_missing(world):
+    load(world, A, user("a"))
+    load(world, C, *branched([accepted_plan("b", A)], B, C))
+    assert world.rows(CHAINS) == [(A, None, A), (C, None, A)]

@@ -25,6 +25,9 @@ COMMIT = "git commit -q --allow-empty"
         f"{COMMIT} -m One && {COMMIT} -m Two && git log --oneline && git log -1",
         "git commit --allow-empty -m Loud && git log --format='%H %s'",
         "git commit -q -m 'Older, again'; git log --oneline",
+        f"{COMMIT} -m Peas && git log -1 --format='committed %h: %s'",
+        f"{COMMIT} -m One && git tag v1 && {COMMIT} -m Two && git log --oneline --decorate",
+        f"git log --oneline && echo && {COMMIT} -m Peas && git status && git log --oneline",
     ],
 )
 def test_what_a_real_git_committed_is_found_and_nothing_else(world, command):
@@ -57,3 +60,9 @@ def test_the_log_gives_a_subject_to_the_commit_that_the_client_names(world):
     details = {"stdout": "", "gitOperation": {"commit": {"sha": "abc1234", "branch": "trunk"}}}
     world.load(*tool("c", output="abc1234 Peas\n0000000 Older", toolUseResult=details))
     assert world.rows(COMMITS) == [("abc1234", "trunk", "Peas")]
+
+
+def test_an_older_commit_further_down_the_log_is_not_taken_for_a_failed_one(world):
+    output = "nothing to commit, working tree clean\n1111111 Fix the gate\n2222222 wip"
+    world.load(*tool("c", output=output, arguments={"command": "git commit -qm wip; git log --oneline"}))
+    assert world.rows(COMMITS) == []

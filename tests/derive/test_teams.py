@@ -75,6 +75,8 @@ def test_calls_results_and_teammates_that_come_in_any_order(world, seed):
         (typed.FINISHED, "notification", None),
         ("Another Claude session sent a message: why?", "prompt", "Another Claude session sent a message: why?"),
         ("<system-instruction>Be brief.</system-instruction>\nDig.", "prompt", "Dig."),
+        ("<system_prompt>Be brief.</system_prompt>", "prompt", "<system_prompt>Be brief.</system_prompt>"),
+        (message("lead", "Dig.", ' summary="a -> b"'), "notification", "a -> b"),
         ("<task>Dig.</task> Thanks", "prompt", "<task>Dig.</task> Thanks"),
         ("<bash-input>ls</bash-input>", "shell_input", "!ls"),
     ],
@@ -82,3 +84,18 @@ def test_calls_results_and_teammates_that_come_in_any_order(world, seed):
 def test_a_sessions_title_comes_from_its_first_line(world, text, kind, title):
     world.load(user("u", text))
     assert world.rows("SELECT kind, title FROM nodes JOIN sessions USING (session_id)") == [(kind, title)]
+
+
+def test_a_teammates_title_outlasts_local_commands(world):
+    clear, compact = (user(name, f"<command-name>/{name}</command-name>") for name in ("clear", "compact"))
+    world.load(clear, user("u", message("lead", "Dig.")), compact)
+    assert world.rows("SELECT title, holds_only_clear FROM sessions") == [("Dig.", 0)]
+
+
+def test_a_sidecar_that_is_being_rewritten_is_no_unknown_file(world):
+    world.write(f"{SUBAGENTS}/agent-a.meta.json.tmp.0a1b2c3d", b"{}")
+    world.write(f"{SUBAGENTS}/agent-b.odd", b"{}")
+    world.sync()
+    assert world.json("status")["unknown_files"] == ["<session>/subagents/agent-b.odd"]
+    world.tamper("UPDATE catalog SET name = CAST(replace(name, 'odd', 'meta.json.tmp.0a') AS BLOB)")
+    assert world.json("status")["unknown_files"] == []

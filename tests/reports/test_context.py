@@ -2,7 +2,7 @@ import pytest
 
 from tailer import database
 from tailer.reports.context import current_context
-from tests.support.records import SESSION, assistant, compaction, live_leaf, record, tokens, user
+from tests.support.records import FORK, OTHER, SESSION, assistant, compaction, copied, live_leaf, record, tokens, user
 
 TALK = [
     user("u1"),
@@ -34,3 +34,11 @@ def test_the_context_after(world, case):
     world.load(*TALK, *records)
     with database.reading(world.db) as db:
         assert current_context(db, SESSION) == {"model": "claude-opus-4-7", "context_tokens": size}
+
+
+def test_a_new_fork_does_not_take_the_size_of_a_compaction_long_ago(world):
+    records = [*TALK, *CASES["a reply after a compaction"][0]]
+    world.load(*records)
+    world.load(*copied(*records), name=FORK)
+    with database.reading(world.db) as db:
+        assert current_context(db, OTHER)["context_tokens"] is None

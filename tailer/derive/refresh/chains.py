@@ -16,12 +16,13 @@ _FORKS = """
     SELECT value, session_id FROM attributes CROSS JOIN threads ON id = thread_id
     WHERE name = 'forked_from' AND session_id IS NOT NULL
 """
-# A fork has a copy of its parent's accepted plan, but it did not begin with that plan.
+# A `continued-in` record comes before a plan. A fork has a copy of its parent's plan, but it did not begin with that.
 _CONTINUATIONS = """
-    SELECT earlier_id, later_id FROM continuations CROSS JOIN threads AS t ON t.id = thread_id
-    WHERE t.session_id = earlier_id
-        OR NOT EXISTS (SELECT 1 FROM attributes WHERE thread_id = t.id AND name = 'forked_from')
-    ORDER BY t.session_id != earlier_id, iif(t.session_id = earlier_id, earlier_id, NULL), generation_id, byte_offset
+    SELECT
+        earlier_id, later_id,
+        t.session_id = later_id AND EXISTS (SELECT 1 FROM attributes WHERE thread_id = t.id AND name = 'forked_from')
+    FROM continuations CROSS JOIN threads AS t ON t.id = thread_id
+    ORDER BY t.session_id = later_id, t.session_id, generation_id, byte_offset
 """
 _STARTS = """
     SELECT t.session_id, coalesce((SELECT value FROM attributes WHERE thread_id = t.id AND name = 'started_at'), '')
@@ -33,11 +34,13 @@ _STARTS = """
 def refresh(db: sqlite3.Connection) -> None:
     if not db.execute(_LINKS_MAY_HAVE_CHANGED).fetchone():
         return
-    continued_from: dict[str, str] = {}
-    for earlier_id, later_id in db.execute(_CONTINUATIONS):
-        continued_from.setdefault(later_id, earlier_id)
     links = list(map(Link._make, db.execute(_FORKS)))
-    links += [Link(earlier_id, later_id) for later_id, earlier_id in continued_from.items()]
+    continued_from: dict[str, str] = {}
+    for earlier_id, later_id, is_copy in db.execute(_CONTINUATIONS):
+        if later_id not in continued_from:
+            links.append(Link(earlier_id, later_id))  # A copy still joins a fork whose parent is missing to the plan.
+            if not is_copy:
+                continued_from[later_id] = earlier_id
     linked_ids = {session_id for link in links for session_id in link}
     started_at = dict(db.execute(_STARTS, [json.dumps(list(linked_ids))]).fetchall())
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from tailer.parse.rows import Priority
-from tailer.pricing.prices import QUOTE_COLUMNS, PriceList, has_premium, price_factor
+from tailer.pricing.prices import QUOTE_COLUMNS, PriceList, has_premium
 from tailer.rules import requests
 from tailer.rules.buckets import bucket_of
 from tailer.rules.requests import Observation
@@ -97,7 +97,6 @@ class _Row(NamedTuple):
     timestamp: str | None
     time_ms: int | None
     bucket: int | None
-    price_factor: float
     has_premium: bool
 
 
@@ -140,7 +139,6 @@ def _rows(db: sqlite3.Connection, group: Sequence[Observation], prices: PriceLis
             timestamp=timestamp,
             time_ms=time_ms,
             bucket=bucket_of(time_ms),
-            price_factor=price_factor(charge),
             has_premium=has_premium(charge),
         )
         yield row + prices.quote(charge, timestamp) + charge

@@ -51,7 +51,8 @@ def _thread(nodes: Sequence[ResultRow], unplaced: dict[str | None, list[ResultRo
         elif section := _node(node):
             yield section
         for call in node["tool_calls"]:
-            yield from _question_or_plan(call) or [_call(call)]
+            yield _call(call)
+            yield from _question_or_plan(call)
             if depth < DEEPEST_SUBAGENT:
                 for agent in unplaced.pop(call["tool_use_id"], ()):
                     yield _subagent(agent, unplaced, depth + 1)
@@ -78,19 +79,17 @@ def _question_or_plan(call: ResultRow) -> list[Section]:
     """Return the sections of a call that spoke to the person. Any other call gives none."""
     sections = []
     for question in dialogue.questions(call):
-        options = [_text("\n".join(question.options), "options")] if question.options else []
-        sections.append(_section("claude", "Claude asks", [*_markdown(question.text), *options]))
+        sections.append(_section("claude", "Claude asks", _markdown(question.text)))
         sections.append(_section("person", "You answer", [_text(question.answer)]))
     if plan := dialogue.plan(call):
         sections.append(_section("claude", "Claude's plan", _markdown(plan)))
-    if sections and call["outcome"] not in ("ok", None):
-        sections.append(_section("aside", call["outcome"].capitalize(), [_text(call["result"] or "(empty)")]))
     return sections
 
 
 def _call(call: ResultRow) -> Section:
     arguments = call["input"] if isinstance(call["input"], dict) else {"input": call["input"]}
-    parts = [_text(text.of_value(value), name) for name, value in arguments.items()]
+    plan = dialogue.plan(call)  # It gets a section of its own.
+    parts = [_text(text.of_value(value), name) for name, value in arguments.items() if not plan or value != plan]
     if call["outcome"]:
         parts.append(_text(call["result"] or "(empty)", "result"))
     if call["saved_output"]:

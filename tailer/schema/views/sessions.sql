@@ -5,7 +5,7 @@ CREATE VIEW sessions AS SELECT
     project,         -- cwd without a /.claude/worktrees/... tail, or what `[projects]` names
     cwd,             -- where it was last moved to, else the main thread's first, else a subagent's
     git_branch,      -- the main thread's first, else a subagent's
-    coalesce(custom_title, ai_title, substr(coalesce(first_prompt, first_command, first_message), 1, 80)) AS title,
+    coalesce(custom_title, ai_title, substr(coalesce(first_prompt, first_command), 1, 80)) AS title,
     custom_title,    -- the last one
     ai_title,        -- the last one
     first_prompt,
@@ -34,7 +34,6 @@ FROM (
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'ai_title') AS ai_title,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'first_prompt') AS first_prompt,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'first_command') AS first_command,
-        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'first_message') AS first_message,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'forked_from') AS forked_from,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'started_at') AS started_at,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'ended_at') AS ended_at,

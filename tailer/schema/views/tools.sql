@@ -56,10 +56,10 @@ FROM (
             PARTITION BY m.sha, m.branch, m.subject ORDER BY answered.timestamp, m.generation_id, m.byte_offset, m.id
         ) AS copy_number,
         -- A log can show a commit again with a longer hash, or without its branch.
-        m.is_from_log * (row_number() OVER (
+        m.log_position IS NOT NULL AND 1 < row_number() OVER (
             PARTITION BY substr(m.sha, 1, 7), m.subject
-            ORDER BY m.is_from_log, answered.timestamp, m.generation_id, m.byte_offset, m.id
-        ) - 1) AS earlier_mentions
+            ORDER BY m.log_position IS NOT NULL, answered.timestamp, m.generation_id, m.byte_offset, m.id
+        ) AS is_shown_again
     FROM call_links AS link
     JOIN tool_blocks AS c ON c.id = link.call_id
     JOIN tool_blocks AS result ON result.id = link.result_id
@@ -68,13 +68,16 @@ FROM (
     JOIN threads AS t ON t.id = c.thread_id
     WHERE link.is_counted = 1 AND m.tool_use_id = result.tool_use_id AND (
         m.is_certain = 1
-        OR (m.is_from_log = 0 AND c.may_commit = 1)
-        OR EXISTS (
-            SELECT 1 FROM commit_subjects AS given
-            WHERE given.generation_id = c.generation_id AND given.byte_offset = c.byte_offset
-                AND given.tool_use_id = c.tool_use_id AND given.subject = m.subject))
+        OR (m.log_position IS NULL AND c.may_commit = 1)
+        -- A command that gave n subjects can have made only the top n entries of a log.
+        OR (m.subject IN (SELECT subject FROM commit_subjects AS given
+                WHERE given.generation_id = c.generation_id AND given.byte_offset = c.byte_offset
+                    AND given.tool_use_id = c.tool_use_id)
+            AND m.log_position <= (SELECT count(*) FROM commit_subjects AS given
+                WHERE given.generation_id = c.generation_id AND given.byte_offset = c.byte_offset
+                    AND given.tool_use_id = c.tool_use_id)))
 )
-WHERE copy_number = 1 AND earlier_mentions = 0;
+WHERE copy_number = 1 AND NOT is_shown_again;
 
 CREATE VIEW hook_runs AS SELECT
     -- One row per run of a hook that left a report, however often forks replay it.
