@@ -225,6 +225,7 @@ async def test_a_session_names_those_before_and_after_it(world):
     async with asking(server_for(world.settings())) as ask:
         answer = await ask("read_session", session=typed.BUILDING)
         assert answer["session"]["chain_id"] == typed.PLANNING
+        assert (answer["whole_chain"]["sessions"], answer["whole_chain"]["requests"]) == (3, 7)
         assert [(link["relation"], link["session_id"]) for link in answer["linked_sessions"]] == [
             ("continued_from", typed.PLANNING),
             ("forked_to", typed.BRANCH),

@@ -50,6 +50,9 @@ def _thread(session: ResultRow, subagents: Sequence[ResultRow], room: int) -> It
     if unplaced:
         yield "\n" + style("Other subagents", bold=True)
         yield from map(_subagent, chain.from_iterable(unplaced.values()))
+    for link in session["links"]:
+        if link["relation"] == "continued_in" and not session["agent_id"]:
+            yield "\n" + fitted(f"→ {wording.link(link, with_title=True)}", bold=True)
 
 
 def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
@@ -72,7 +75,8 @@ def _node(node: ResultRow, room: int) -> Iterator[str]:
     is_local_command = kind in ("command", "shell_input") and not cost
     if asides := dialogue.asides(node):
         for aside in asides:
-            yield "\n" + fitted(f"  ◆ {aside.heading}", fg="cyan")
+            yield ""
+            yield from (style(line, fg="cyan") for line in _wrap(f"◆ {aside.heading}", room, "  "))
             yield from _wrap(aside.body, room, "    ")
     elif kind in wording.SPEAKERS and not is_local_command:
         speaker = style(wording.SPEAKERS[kind], fg="green", bold=True)
@@ -85,8 +89,7 @@ def _node(node: ResultRow, room: int) -> Iterator[str]:
     elif kind == "compaction":
         yield "\n" + fitted(f" {wording.compaction(node)} ".center(room, "─"), fg="magenta")
     elif kind != "tool_call" and said:
-        opening = re.sub(r"</?[a-z]+(?:-[a-z]+)+>", " ", said[: 10 * room])
-        yield fitted(f"  · {wording.kind(node)}: {' '.join(opening.split())}", dim=True)
+        yield fitted(f"  · {wording.kind(node)}: {' '.join(said[: 10 * room].split())}", dim=True)
 
 
 def _call(call: ResultRow, room: int) -> Iterator[str]:
@@ -104,6 +107,9 @@ def _call(call: ResultRow, room: int) -> Iterator[str]:
         yield fitted(f"    ✗ {re.sub('</?tool_use_error>', '', call['result'] or 'failed')}", fg="red")
     elif call["outcome"] in ("denied", "cancelled"):
         yield fitted(f"    ⊘ {call['outcome']}", fg="yellow")
+        yield from (style(line, fg="green") for line in _wrap(dialogue.reason(call) or "", room, "    ┃ "))
+    elif plan and call["outcome"] == "ok":
+        yield style("    ✓ approved", fg="green")
 
 
 def _subagent(agent: ResultRow) -> str:

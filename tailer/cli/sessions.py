@@ -75,7 +75,7 @@ def _print_sessions(rows: Sequence[ResultRow]) -> None:
             ]
             for row, mark in zip(rows, marks, strict=True)
         ],
-        notes=[text.dotted(*wording.links(row, with_titles=False)) for row in rows],
+        notes=[text.dotted(*(wording.link(link, with_title=False) for link in row["links"])) for row in rows],
     )
     meanings = {_ACTIVE: "active", _GONE: "gone from disk; `tailer restore` brings it back"}
     if legend := [f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks]:

@@ -9,9 +9,11 @@ from tailer.transcript.fields import Json, mapping, string
 from tailer.transcript.notifications import notifications_in
 
 NO_ANSWER = "(no answer)"
-NO_ADVICE = "(The advice is encrypted, or the advisor gave none.)"
+NO_ADVICE = "(The advice is encrypted, or the advisor failed.)"
 
 _APPROVED_PLAN = re.compile(r"^## Approved Plan.*:\n", re.MULTILINE)
+_BEFORE_REASON = re.compile(r"following reason for the rejection:|how to proceed, the user said:")
+_TAG = re.compile(r"</?[a-z]+(?:-[a-z]+)+>")
 _BEFORE_ANNOTATIONS = re.compile(r'" (?=selected preview:|user notes:)')
 
 
@@ -47,6 +49,14 @@ def plan(call: ResultRow) -> str | None:
     return approved[0] if approved else string(mapping(call["input"]).get("plan"))
 
 
+def reason(call: ResultRow) -> str | None:
+    """Return what the person typed when they refused a call."""
+    if call["outcome"] != "denied":
+        return None
+    _, *typed = _BEFORE_REASON.split(call["result"] or "", maxsplit=1)
+    return typed[0].partition("\n\nNote: The user's next message")[0].strip() if typed else None
+
+
 def asides(node: ResultRow) -> list[Aside]:
     """Return an advisor's advice, or the notifications in a node. Any other node gives none."""
     if node["kind"] == "advice":
@@ -58,7 +68,7 @@ def asides(node: ResultRow) -> list[Aside]:
         what = f"Message from {notification.sender}" if notification.sender else "Notification"
         heading = text.dotted(what, notification.status, notification.summary)
         found.append(Aside(_unescaped(heading), _unescaped(notification.body or "")))
-    return found
+    return found or [Aside("Notification", _TAG.sub("", node["text"] or "").strip())]
 
 
 def _answers(asked: list[str], result: str) -> dict[str, str]:

@@ -37,25 +37,30 @@ def title(session: ResultRow) -> str:
 def subtitles(session: ResultRow) -> list[str]:
     """Return the lines below the title."""
     agent = session["agent_id"] and f"subagent {session['agent_id']}"
-    return [
+    lines = [
         text.dotted(session["session_id"], agent, session["project"]),
         text.dotted(times(session), formatting.counted(session["requests"], "request"), formatting.cost_of(session)),
-        *([] if agent else links(session, with_titles=True)),
     ]
+    if not agent:
+        lines += [link(linked, with_title=True) for linked in session["links"]]
+        lines += [whole_chain(session["chain"])] if session["chain"] else []
+    return lines
 
 
-def links(session: ResultRow, *, with_titles: bool) -> list[str]:
-    """Say where a session came from and where it went, with one phrase for each linked session."""
-    phrases = []
-    for link in session["links"]:
-        about = link["title"] if link["is_stored"] else NOT_STORED
-        phrase = f"{relation(link)} {link['session_id'][:8]}"
-        phrases.append(f"{phrase} ({about})" if with_titles and about else phrase)
-    return phrases
+def link(linked: ResultRow, *, with_title: bool) -> str:
+    """Say where a session came from, or where it went."""
+    phrase = f"{relation(linked)} {linked['session_id'][:8]}"
+    if not linked["is_stored"]:
+        return f"{phrase} ({NOT_STORED})"
+    return f"{phrase} ({title(linked)})" if with_title else phrase
 
 
-def relation(link: ResultRow) -> str:
-    return str(link["relation"].replace("_", " "))
+def whole_chain(chain: ResultRow) -> str:
+    return f"whole chain: {formatting.counted(chain['sessions'], 'session')}, {spent(chain)}"
+
+
+def relation(linked: ResultRow) -> str:
+    return str(linked["relation"].replace("_", " "))
 
 
 def times(session: ResultRow) -> str:

@@ -87,6 +87,7 @@ class Tools:
                 {
                     "session": bounds.shortened({key: thread[key] for key in _THREAD_KEYS}, 100),
                     "linked_sessions": [bounds.shortened(link, 100) for link in thread["links"][:MOST_LINKS]],
+                    "whole_chain": thread["chain"],
                     "start": start,
                     "next_start": start + len(shown) if has_more else None,
                     "length": threads.count(db, node_filter),

@@ -1,11 +1,12 @@
-"""Look up where sessions came from, and where they went."""
+"""Look up where sessions came from, where they went, and what the whole chain cost."""
 
 import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tailer.reports import ResultRow
+from tailer.reports import ResultRow, usage
+from tailer.reports.filters import Filters
 
 _WANTED = "SELECT value FROM json_each(:sessions)"
 _CHAINS = f"SELECT session_id, forked_from, continued_from, chain_id FROM sessions WHERE session_id IN ({_WANTED})"
@@ -37,3 +38,12 @@ def with_links(db: sqlite3.Connection, sessions: Sequence[ResultRow]) -> list[Re
     for link in map(dict, db.execute(_LINKS, parameters)):
         links[link.pop("of_session")].append(link | {"is_stored": bool(link["is_stored"])})
     return [session | chains[session["session_id"]] | {"links": links[session["session_id"]]} for session in sessions]
+
+
+def with_chain(db: sqlite3.Connection, session: ResultRow) -> ResultRow:
+    """Return one session as `with_links` does, and with its chain's sums as `chain`. That is None if it is alone."""
+    (linked,) = with_links(db, [session])
+    (members,) = db.execute("SELECT count(*) FROM chain_members WHERE chain_id = ?", [linked["chain_id"]]).fetchone()
+    if members < 2:
+        return linked | {"chain": None}
+    return linked | {"chain": {"sessions": members, **usage.spent(db, Filters(chain_id=linked["chain_id"]))}}

@@ -1,10 +1,8 @@
-"""Compute how large a session's context is now."""
+"""Compute how large a session's context is now. The status line loads this module, so it imports almost nothing."""
 
 import sqlite3
 
-from tailer.parse.rows import FIRST_LOCATION
 from tailer.reports import ResultRow
-from tailer.rules.rewinds import ROOT
 
 _NO_LEAF = "00000000-0000-0000-0000-000000000000"  # A `last-prompt` record names it after a rewind.
 
@@ -26,10 +24,11 @@ _LATER_REPLY = f"""
     SELECT 1 FROM positions CROSS JOIN node_rows USING (thread_id, generation_id, byte_offset)
     WHERE thread_id = {_MAIN_THREAD} AND kind IN ('reply', 'tool_call') AND NOT is_rewound AND {_IS_LATER}
 """
-# The record follows any rewind, and its repeats are not stored. So where there are later prompts, those decide.
+# The record follows any rewind, and its repeats are not stored. So where there are later prompts, those decide:
+# a first prompt has an empty branch point.
 _WAS_REWOUND_TO_THE_START = f"""
     SELECT 1 FROM node_rows WHERE thread_id = {_MAIN_THREAD} AND leaf_uuid = '{_NO_LEAF}' AND coalesce(
-        (SELECT max(branch_point = '{ROOT}') FROM turn_starts
+        (SELECT max(branch_point = '') FROM turn_starts
          CROSS JOIN positions USING (thread_id, generation_id, byte_offset)
          WHERE thread_id = {_MAIN_THREAD} AND {_IS_LATER}),
         {_IS_LATER})
@@ -57,5 +56,5 @@ def _context_tokens(db: sqlite3.Connection, session_id: str) -> int | None:
 
 def _after(row: sqlite3.Row | None, session_id: str) -> ResultRow:
     """Return the parameters of a query for what follows the row. With no row, that is the whole thread."""
-    generation_id, offset = (row["generation_id"], row["byte_offset"]) if row else FIRST_LOCATION
+    generation_id, offset = (row["generation_id"], row["byte_offset"]) if row else (0, 0)
     return {"session": session_id, "generation": generation_id, "offset": offset}

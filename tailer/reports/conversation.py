@@ -6,7 +6,7 @@ from itertools import chain
 from tailer.errors import TailerError
 from tailer.reports import ResultRow, subagents, usage
 from tailer.reports.archived import saved_output
-from tailer.reports.chains import with_links
+from tailer.reports.chains import with_chain
 from tailer.reports.filters import Filters
 from tailer.reports.statement import Statement, statement
 from tailer.reports.threads import IN_THREAD, nodes_of
@@ -31,11 +31,11 @@ _TURN_COSTS = """
 
 
 def summary(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> ResultRow:
-    """Return the session's totals and its links. For a subagent, its own title and totals replace the session's."""
+    """Return the session's totals and its chain. For a subagent, its own title and totals replace the session's."""
     row = db.execute("SELECT * FROM session_usage WHERE session_id = ?", [session_id]).fetchone()
     if not row:
         raise TailerError(f"session {session_id} has no records")
-    (session,) = with_links(db, [dict(row)])
+    session = with_chain(db, dict(row))
     if agent_id is None:
         return session
     agent = subagents.find(db, session_id, agent_id)

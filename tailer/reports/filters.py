@@ -31,6 +31,7 @@ class Filters(NamedTuple):
     projects: Sequence[str] | None = None
     session_id: str | None = None
     agent_id: str | None = None
+    chain_id: str | None = None
     zone: tzinfo | None = None  # The time zone in which days begin. None means local time.
 
     def conditions(self, time: str, end: str | None = None, *, has_project: bool = False) -> list[str]:
@@ -44,6 +45,7 @@ class Filters(NamedTuple):
             "projects": _IN_PROJECTS if has_project else _SESSION_IN_PROJECTS,
             "session_id": "session_id = :session_id",
             "agent_id": "agent_id = :agent_id",
+            "chain_id": "session_id IN (SELECT session_id FROM sessions WHERE chain_id = :chain_id)",
         }
         return [by_parameter[name] for name, value in self.parameters().items() if value is not None]
 
@@ -54,6 +56,7 @@ class Filters(NamedTuple):
             "projects": None if self.projects is None else json.dumps(self.projects),
             "session_id": self.session_id,
             "agent_id": self.agent_id,
+            "chain_id": self.chain_id,
         }
 
 

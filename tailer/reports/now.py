@@ -9,13 +9,22 @@ from tailer.reports.context import current_context
 from tailer.reports.filters import Filters, midnight_ms
 from tailer.reports.sessions import active_session_ids
 from tailer.rules.buckets import HOUR_MS
-from tailer.rules.rewinds import OPENS_A_BRANCH
 from tailer.transcript.content import command_line, shell_line, subject_of
 from tailer.transcript.fields import utc_text
 
 LONGEST_ACTION = 200  # Characters.
 
-_ACTIONS = (*OPENS_A_BRANCH, "reply", "thinking", "tool_call", "interrupt", "api_error", "compaction")
+_ACTIONS = (
+    "prompt",
+    "command",
+    "shell_input",
+    "reply",
+    "thinking",
+    "tool_call",
+    "interrupt",
+    "api_error",
+    "compaction",
+)
 _LAST_ACTION = f"""
     SELECT r.kind, (SELECT text FROM searchable WHERE id = r.id), c.name, c.body
     FROM positions AS p CROSS JOIN node_rows AS r USING (generation_id, byte_offset)

@@ -4,7 +4,6 @@ import re
 from typing import Any, NamedTuple
 
 from tailer.transcript.fields import Json, mapping, storable, string
-from tailer.transcript.notifications import MESSAGE_TAGS
 
 SAID_KINDS = ("prompt", "command", "shell_input", "delegation", "reply", "thinking", "advice", "compact_summary")
 KINDS_WITH_TEXT = (
@@ -12,6 +11,8 @@ KINDS_WITH_TEXT = (
     *("tool_call", "tool_result", "command_output", "shell_output", "interrupt", "notification", "meta"),
     *("compaction", "api_error", "system", "other"),
 )
+ACCEPTED_PLAN = "Implement the following plan:"
+MESSAGE_TAGS = "teammate-message|agent-message|cross-session-message"  # Around a message from another agent.
 
 # Claude Code writes much that no person typed as `user` lines, and marks it only by how it begins.
 _OPENINGS = re.compile(
@@ -32,7 +33,6 @@ _OPENINGS = re.compile(
 # An IDE, Claude Code itself, or an app around it such as Conductor, puts these before what was typed.
 _LEADING_CONTEXT = re.compile(r"\A(?:\s*<(ide_\w+|system-reminder|system[-_]instructions?)>.*?</\1>\s*)+", re.DOTALL)
 _PASTE_TAG = re.compile(r'<pasted_content id="[^"\n]{0,64}">\n?|\n?</pasted_content(?: id="[^"\n]{0,64}")?>')
-ACCEPTED_PLAN = "Implement the following plan:"
 _COMMAND_NAME = re.compile(r"<command-name>([^<]*)</command-name>")
 # Any other text of the model `<synthetic>` is a real reply, which was interrupted.
 _FILLERS = ("No response requested.", "(no content)")

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-MESSAGE_TAGS = "teammate-message|agent-message|cross-session-message"
+from tailer.transcript.content import MESSAGE_TAGS
 
 _MESSAGE_START = re.compile(rf'<(?:{MESSAGE_TAGS})\b((?:[^<>"]|"[^"]{{0,1000}}+"){{0,1000}}+)>')
 _MESSAGE_END = re.compile(rf"</(?:{MESSAGE_TAGS})>")

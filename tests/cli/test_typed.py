@@ -4,7 +4,7 @@ import pytest
 
 from tailer.display import dialogue
 from tests.support import typed
-from tests.support.records import FORK, OTHER, SESSION, assistant, minutes_ago, titled, user
+from tests.support.records import FORK, OTHER, SESSION, assistant, minutes_ago, titled, tool, user
 from tests.support.typed import BRANCH, BUILDING, PLANNING, accepted_plan
 
 CLEAR = user("clear", "<command-name>/clear</command-name>", t=minutes_ago(1))
@@ -22,6 +22,8 @@ def test_sessions_and_show_say_where_a_session_came_from_and_where_it_went(world
         "↳ continued in b011d100",
     ]
     assert "continued from 91a22100 (plan a trellis)" in lines(world, "show", BUILDING)
+    assert "whole chain: 3 sessions, $0.00 in 7 requests" in lines(world, "show", BRANCH)
+    assert lines(world, "show", PLANNING)[-1].startswith("→ continued in b011d100")
     building = world.json("sessions")[0]
     assert (building["continued_from"], building["chain_id"]) == (PLANNING, PLANNING)
     assert [(link["relation"], link["session_id"]) for link in building["links"]] == [
@@ -35,6 +37,8 @@ def test_sessions_and_show_say_where_a_session_came_from_and_where_it_went(world
 def test_a_session_that_we_do_not_have_is_named_as_such(world):
     world.load(accepted_plan("u", OTHER))
     assert "continued from f02c0000 (not in this database)" in lines(world, "show", SESSION)
+    assert "↳ continued from f02c0000 (not in this database)" in lines(world, "sessions")
+    assert world.json("show", SESSION)["chain"] is None
 
 
 @pytest.mark.parametrize(
@@ -59,7 +63,7 @@ def test_only_programs_get_a_session_that_holds_nothing_but_clear(world, more, i
 def test_show_gives_the_whole_exchange(world):
     typed.grow(world)
     shown = lines(world, "show", PLANNING)
-    assert shown[shown.index("▸ AskUserQuestion") :] == [
+    assert shown[shown.index("▸ AskUserQuestion") : -2] == [
         *("▸ AskUserQuestion", "Which wood?", "Larch · Oak", '┃ Oak, but "green"', ""),
         *("◆ Advisor", "Mind the frost line."),
         *("▸ ExitPlanMode", "│ # Trellis", "│", "│ 1. Sink two posts.", "│ 2. Stretch the wire."),
@@ -122,3 +126,28 @@ def test_each_of_several_notifications_keeps_what_it_says():
     )
     asides = dialogue.asides({"kind": "notification", "text": f"{event}\n{typed.FINISHED}"})
     assert [aside.body for aside in asides] == ["3 failed", "Only 3 < 4 posts stand.\nThe wire is slack."]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "The user provided the following reason for the rejection:  Use oak",
+        "To tell you how to proceed, the user said:\nUse oak\n\nNote: The user's next message may correct you.",
+    ],
+)
+def test_a_plan_ends_with_the_persons_decision(world, ending):
+    refusal = f"The user doesn't want to proceed. {ending}"
+    plans = [("Larch", refusal, True), ("Oak", "Approved", False)]
+    for t, (plan, output, failed) in enumerate(plans):
+        records = tool(plan, "ExitPlanMode", output, failed, t, arguments={"plan": plan})
+        world.load(*records, name=f"{plan}/{SESSION}.jsonl")
+    assert lines(world, "show", SESSION)[-7:] == [
+        *("▸ ExitPlanMode", "│ Larch", "⊘ denied", "┃ Use oak"),
+        *("▸ ExitPlanMode", "│ Oak", "✓ approved"),
+    ]
+    assert "You refuse\n\n```\nUse oak\n```" in world.cli("export", SESSION).stdout
+
+
+def test_a_notification_in_an_unknown_form_is_shown_without_its_tags():
+    text = "<task-notification>\n<fork-source>\nThis is a fork.\n</fork-source>\n</task-notification>"
+    assert dialogue.asides({"kind": "notification", "text": text}) == [("Notification", "This is a fork.")]

@@ -73,6 +73,8 @@ def test_what_a_million_tokens_cost(world, model, toml, dollars):
     ("toml", "cause"),
     [
         (same_as("a", "claude-opus-48"), "names 'claude-opus-48', which has no shipped or configured price"),
+        (same_as("a", "opus-4-8"), "the nearest: claude-opus-4-8"),
+        ("[prices]\nmodel = 'a'", "write [[prices]]"),
         (same_as("a", "A"), "a loop: 'a' -> 'a'"),
         (same_as("a", "b") + same_as("b", "c") + same_as("c", "b"), "a loop: 'a' -> 'b' -> 'c' -> 'b'"),
         (same_as("a", "glm-5") + "input = 1\nspeed = 'fast'", "so remove input, speed"),

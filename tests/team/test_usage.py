@@ -8,7 +8,7 @@ from tests.support import garden, workday
 from tests.support.records import FORK, OTHER, assistant, cost_snapshot, tokens, used
 from tests.support.world import cli
 
-TRAVELLING = [name for name in GROUPINGS if name not in ("window", "agent-type")]
+TRAVELLING = [name for name in GROUPINGS if name not in ("window", "agent-type", "chain")]
 PAGE = (Path(__file__).parents[2] / "docs/team.md").read_text(encoding="utf-8")
 
 

@@ -153,7 +153,7 @@ def test_tools_have_the_outcomes_durations_and_errors_of_the_views(world, page):
     outcomes = "count(*), sum(outcome = 'error'), sum(outcome = 'denied'), sum(outcome = 'cancelled')"
     expected = world.rows(f"SELECT name, '', {outcomes} FROM tool_calls GROUP BY 1 ORDER BY 3 DESC, 1")
     assert table(page, "#outcomes") == [list(map(str, row)) for row in expected]
-    assert table(page, "#durations")[0] == ["Bash", "", "1.7 s", "3.0 s"]
+    assert table(page, "#durations")[0] == ["Bash", "", "2.0 s", "3.0 s"]
     assert table(page, "#errors-over-time") == [["529 overloaded_error", "1", "0"]]
     assert hovers(page, "#errors-over-time") == ["Fri 20 Mar 2026: 1\n529 overloaded_error: 1"]
     page.locator("#outcomes td a").first.click()

@@ -52,7 +52,7 @@ def _thread(nodes: Sequence[ResultRow], unplaced: dict[str | None, list[ResultRo
             yield section
         for call in node["tool_calls"]:
             yield _call(call)
-            yield from _question_or_plan(call)
+            yield from _exchange(call)
             if depth < DEEPEST_SUBAGENT:
                 for agent in unplaced.pop(call["tool_use_id"], ()):
                     yield _subagent(agent, unplaced, depth + 1)
@@ -75,14 +75,16 @@ def _node(node: ResultRow) -> Section | None:
     return _section("aside", wording.kind(node).capitalize(), [_text(said)])
 
 
-def _question_or_plan(call: ResultRow) -> list[Section]:
-    """Return the sections of a call that spoke to the person. Any other call gives none."""
+def _exchange(call: ResultRow) -> list[Section]:
+    """Return the sections of what Claude and the person said to each other in a call. Most calls have none."""
     sections = []
     for question in dialogue.questions(call):
         sections.append(_section("claude", "Claude asks", _markdown(question.text)))
         sections.append(_section("person", "You answer", [_text(question.answer)]))
     if plan := dialogue.plan(call):
         sections.append(_section("claude", "Claude's plan", _markdown(plan)))
+    if reason := dialogue.reason(call):
+        sections.append(_section("person", "You refuse", [_text(reason)]))
     return sections
 
 

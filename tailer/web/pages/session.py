@@ -3,7 +3,7 @@
 from tailer.display import wording
 from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
 from tailer.reports import ResultRow, subagents, threads, usage
-from tailer.reports.chains import with_links
+from tailer.reports.chains import with_chain
 from tailer.reports.conversation import compaction_times, turns
 from tailer.reports.filters import Filters
 from tailer.reports.resume import resume_command
@@ -42,7 +42,7 @@ def turns_fragment(request: PageRequest) -> ResultRow:
 
 
 def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
-    (session,) = with_links(request.db, [request.session()])
+    session = with_chain(request.db, request.session())
     session_id = session["session_id"]
     filters = Filters(session_id=session_id, agent_id=agent_id)
     if agent_id and not threads.has_thread(request.db, session_id, agent_id):
