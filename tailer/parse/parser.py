@@ -202,7 +202,8 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
 def _rows_in_main_thread(line: Line, kind: str, text: str) -> list[Row]:
     """Return the rows that say where a turn begins, and where the session came from."""
     origin = line.origin
-    rows = candidate(origin, "forked_from", line.branched_from or line.owner)
+    may_be_a_copy = "requestSessionId" in line.record or "forkedFrom" in line.record  # Most lines skip the lookups.
+    rows = candidate(origin, "forked_from", line.branched_from or line.owner) if may_be_a_copy else []
     if kind == "prompt":
         rows += [TurnStart(*origin, line.timestamp, command=None), *sessions.accepted_plan(line, text)]
     elif kind == "command":
