@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
+from typing import Any
 
 import click
 
@@ -73,15 +74,15 @@ def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
 def _node(node: ResultRow, room: int) -> Iterator[str]:
     kind, said, cost = node["kind"], wording.said(node), wording.cost_of_turn(node["turn"])
     is_local_command = kind in ("command", "shell_input") and not cost
-    if asides := dialogue.asides(node):
-        for aside in asides:
+    if messages := dialogue.agent_messages(node):
+        for message in messages:
             yield ""
-            yield from (style(line, fg="cyan") for line in _wrap(f"◆ {aside.heading}", room, "  "))
-            yield from _wrap(aside.body, room, "    ")
+            yield from _wrap(f"◆ {message.heading}", room, "  ", fg="cyan")
+            yield from _wrap(message.body, room, "    ")
     elif kind in wording.SPEAKERS and not is_local_command:
         speaker = style(wording.SPEAKERS[kind], fg="green", bold=True)
         yield f"\n{speaker} {style(text.dotted(formatting.local_time(node['timestamp']), cost), dim=True)}"
-        yield from (style(line, fg="green") for line in _wrap(said or "(no text)", room, "┃ "))
+        yield from _wrap(said or "(no text)", room, "┃ ", fg="green")
     elif kind == "reply" and said:
         yield from ["", *_wrap(said, room, "")]
     elif kind == "api_error":
@@ -101,13 +102,13 @@ def _call(call: ResultRow, room: int) -> Iterator[str]:
     yield from _wrap(plan or "", room, "    │ ")
     for question in dialogue.questions(call):
         yield from _wrap(question.text, room, "    ")
-        yield from (style(line, dim=True) for line in _wrap(text.dotted(*question.options), room, "    "))
-        yield from (style(line, fg="green") for line in _wrap(question.answer, room, "    ┃ "))
+        yield from _wrap(text.dotted(*question.options), room, "    ", dim=True)
+        yield from _wrap(question.answer, room, "    ┃ ", fg="green")
     if call["outcome"] == "error":
         yield fitted(f"    ✗ {re.sub('</?tool_use_error>', '', call['result'] or 'failed')}", fg="red")
     elif call["outcome"] in ("denied", "cancelled"):
         yield fitted(f"    ⊘ {call['outcome']}", fg="yellow")
-        yield from (style(line, fg="green") for line in _wrap(dialogue.reason(call) or "", room, "    ┃ "))
+        yield from _wrap(dialogue.reason(call) or "", room, "    ┃ ", fg="green")
     elif plan and call["outcome"] == "ok":
         yield style("    ✓ approved", fg="green")
 
@@ -116,10 +117,12 @@ def _subagent(agent: ResultRow) -> str:
     return fitted(f"    ↳ {wording.subagent(agent)}", fg="cyan")
 
 
-def _wrap(paragraphs: str, room: int, margin: str) -> Iterator[str]:
+def _wrap(paragraphs: str, room: int, margin: str, **look: Any) -> Iterator[str]:
+    """Yield the text as sanitized lines that fit, each with the margin before it and in the given style."""
     for paragraph in text.sanitize(paragraphs).strip().splitlines():
         for line in text.wrap(paragraph, room - len(margin)) or [""]:
-            yield (margin + line).rstrip()
+            indented = (margin + line).rstrip()
+            yield style(indented, **look) if look else indented
 
 
 def _cost_breakdown(session: ResultRow, subagents: Sequence[ResultRow]) -> Iterator[str]:

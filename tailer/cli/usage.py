@@ -29,7 +29,7 @@ _WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "titl
     multiple=True,
     default=["day"],
     help=f"One of {', '.join(usage_report.GROUPINGS)}, or developer with --team. A window is five hours. "
-    "A chain is a session with its forks and continuations. Repeat it to split each group.",
+    "A chain is a session with its forks and continuations. Repeat --by to split each group.",
 )
 @filter_options.since
 @filter_options.until

@@ -59,6 +59,8 @@ def key_of(field: str) -> str | None:
 
 
 def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
+    if type(table.get("prices")) is dict:
+        raise ValueError("write [[prices]] with two brackets, once for each entry")
     _check(table, _KEYS)
     line_limit = table.get("line_limit_mib", defaults.line_limit >> 20)
     if not 1 <= line_limit <= _MAX_LINE_LIMIT_MIB:
@@ -145,8 +147,6 @@ def _check(table: Any, types: dict[str, Any], prefix: str = "", required: Sequen
         if key not in types:
             raise ValueError(f"unknown key {prefix + key!r}; the keys are {', '.join(types)}")
         allowed = types[key] if type(types[key]) is tuple else (types[key],)
-        if key == "prices" and type(value) is dict:
-            raise ValueError("write [[prices]] with two brackets, once for each entry")
         if type(value) not in allowed:
             raise ValueError(f"{prefix}{key} must be of type {allowed[-1].__name__}, not {type(value).__name__}")
         if type(value) in _NUMBER and not 0 <= value < 1e12:

@@ -23,7 +23,7 @@ class Question(NamedTuple):
     answer: str
 
 
-class Aside(NamedTuple):
+class AgentMessage(NamedTuple):
     """What a background task, another agent or an advisor said."""
 
     heading: str
@@ -57,18 +57,18 @@ def reason(call: ResultRow) -> str | None:
     return typed[0].partition("\n\nNote: The user's next message")[0].strip() if typed else None
 
 
-def asides(node: ResultRow) -> list[Aside]:
+def agent_messages(node: ResultRow) -> list[AgentMessage]:
     """Return an advisor's advice, or the notifications in a node. Any other node gives none."""
     if node["kind"] == "advice":
-        return [Aside("Advisor", node["text"] or NO_ADVICE)]
+        return [AgentMessage("Advisor", node["text"] or NO_ADVICE)]
     if node["kind"] != "notification":
         return []
     found = []
     for notification in notifications_in(node["text"] or ""):
         what = f"Message from {notification.sender}" if notification.sender else "Notification"
         heading = text.dotted(what, notification.status, notification.summary)
-        found.append(Aside(_unescaped(heading), _unescaped(notification.body or "")))
-    return found or [Aside("Notification", _TAG.sub("", node["text"] or "").strip())]
+        found.append(AgentMessage(_unescaped(heading), _unescaped(notification.body or "")))
+    return found or [AgentMessage("Notification", _TAG.sub("", node["text"] or "").strip())]
 
 
 def _answers(asked: list[str], result: str) -> dict[str, str]:
@@ -87,8 +87,10 @@ def _answer(written: str) -> str:
     answer, *annotations = _BEFORE_ANNOTATIONS.split(written, maxsplit=1)
     if not annotations:
         return written.rpartition('"')[0]
-    _, _, notes = annotations[0].partition("user notes: ")
-    return f"{answer}\n{notes.partition('. You can now continue')[0].removesuffix(', ')}".strip()
+    _, _, from_notes_on = annotations[0].partition("user notes: ")
+    notes, _, _ = from_notes_on.partition(". You can now continue")
+    notes = notes.removesuffix(", ")  # That leads to the next question.
+    return f"{answer}\n{notes}".strip()
 
 
 def _labels(question: Json) -> list[str]:

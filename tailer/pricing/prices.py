@@ -194,8 +194,6 @@ def _shipped() -> list[Price]:
 
 def _copies(alias: SameAs, aliases: dict[str, SameAs], known: Sequence[Price]) -> list[Price]:
     """Follow an alias to a model with prices, and return those under the alias's name."""
-    from difflib import get_close_matches
-
     path, target = [alias.model], alias.target
     while target in aliases:
         if target in path:
@@ -205,6 +203,8 @@ def _copies(alias: SameAs, aliases: dict[str, SameAs], known: Sequence[Price]) -
     for name in _names(target):
         if prices := [price.times(price.regional_factor(target)) for price in known if price.model == name]:
             return [price._replace(model=alias.model, origin="config") for price in prices]
+    from difflib import get_close_matches  # Only now, because the status line reads the config too.
+
     nearest = get_close_matches(target, {price.model for price in known})
     hint = f"; the nearest: {', '.join(nearest)}" if nearest else ""
     raise ValueError(f"prices.same_as names {target!r}, which has no shipped or configured price{hint}")

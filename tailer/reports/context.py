@@ -6,31 +6,31 @@ from tailer.reports import ResultRow
 
 _NO_LEAF = "00000000-0000-0000-0000-000000000000"  # A `last-prompt` record names it after a rewind.
 
-_MAIN_THREAD = "(SELECT id FROM threads WHERE session_id = :session AND agent_id IS NULL)"
+MAIN_THREAD = "(SELECT id FROM threads WHERE session_id = :session AND agent_id IS NULL)"
 _LAST_REQUEST = f"""
     SELECT model, context_tokens, generation_id, byte_offset
     FROM requests LEFT JOIN positions USING (thread_id, generation_id, byte_offset)
-    WHERE thread_id = {_MAIN_THREAD} AND purpose = 'turn' AND (:with_rewound OR is_rewound IS NOT 1)
+    WHERE thread_id = {MAIN_THREAD} AND purpose = 'turn' AND (:with_rewound OR is_rewound IS NOT 1)
     ORDER BY timestamp DESC LIMIT 1
 """
 _IS_LATER = "(generation_id, byte_offset) > (:generation, :offset)"
 _LATER_COMPACTION = f"""
     SELECT post_tokens, generation_id, byte_offset
     FROM compact_boundary_rows CROSS JOIN positions USING (thread_id, generation_id, byte_offset)
-    WHERE thread_id = {_MAIN_THREAD} AND kind = 'compact' AND NOT is_rewound AND {_IS_LATER}
+    WHERE thread_id = {MAIN_THREAD} AND kind = 'compact' AND NOT is_rewound AND {_IS_LATER}
     ORDER BY generation_id DESC, byte_offset DESC LIMIT 1
 """
 _LATER_REPLY = f"""
     SELECT 1 FROM positions CROSS JOIN node_rows USING (thread_id, generation_id, byte_offset)
-    WHERE thread_id = {_MAIN_THREAD} AND kind IN ('reply', 'tool_call') AND NOT is_rewound AND {_IS_LATER}
+    WHERE thread_id = {MAIN_THREAD} AND kind IN ('reply', 'tool_call') AND NOT is_rewound AND {_IS_LATER}
 """
 # The record follows any rewind, and its repeats are not stored. So where there are later prompts, those decide:
 # a first prompt has an empty branch point.
 _WAS_REWOUND_TO_THE_START = f"""
-    SELECT 1 FROM node_rows WHERE thread_id = {_MAIN_THREAD} AND leaf_uuid = '{_NO_LEAF}' AND coalesce(
+    SELECT 1 FROM node_rows WHERE thread_id = {MAIN_THREAD} AND leaf_uuid = '{_NO_LEAF}' AND coalesce(
         (SELECT max(branch_point = '') FROM turn_starts
          CROSS JOIN positions USING (thread_id, generation_id, byte_offset)
-         WHERE thread_id = {_MAIN_THREAD} AND {_IS_LATER}),
+         WHERE thread_id = {MAIN_THREAD} AND {_IS_LATER}),
         {_IS_LATER})
 """
 

@@ -5,7 +5,7 @@ import sqlite3
 from datetime import datetime, timedelta
 
 from tailer.reports import ResultRow, usage, windows
-from tailer.reports.context import current_context
+from tailer.reports.context import MAIN_THREAD, current_context
 from tailer.reports.filters import Filters, midnight_ms
 from tailer.reports.sessions import active_session_ids
 from tailer.rules.buckets import HOUR_MS
@@ -29,7 +29,7 @@ _LAST_ACTION = f"""
     SELECT r.kind, (SELECT text FROM searchable WHERE id = r.id), c.name, c.body
     FROM positions AS p CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
     LEFT JOIN tool_blocks AS c ON c.generation_id = r.generation_id AND c.byte_offset = r.byte_offset
-    WHERE p.thread_id = (SELECT id FROM threads WHERE session_id = ? AND agent_id IS NULL)
+    WHERE p.thread_id = {MAIN_THREAD}
         AND r.kind IN {_ACTIONS}
     ORDER BY p.generation_id DESC, p.byte_offset DESC LIMIT 1
 """
@@ -96,7 +96,7 @@ def _active_session(db: sqlite3.Connection, session_id: str) -> ResultRow:
 
 
 def _last_action(db: sqlite3.Connection, session_id: str) -> str | None:
-    row = db.execute(_LAST_ACTION, [session_id]).fetchone()
+    row = db.execute(_LAST_ACTION, {"session": session_id}).fetchone()
     if not row:
         return None
     kind, text, tool, arguments = row

@@ -49,7 +49,7 @@ def list_sessions(
     orphaned: bool = False,
     order: str = "recent",
     limit: int | None = None,
-    with_only_clear: bool = True,
+    with_only_clear: bool = False,
 ) -> list[ResultRow]:
     """Return the sessions for `tailer sessions`. With `orphaned`, return only those whose project folder is gone."""
     most = None if orphaned else limit

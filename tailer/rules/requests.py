@@ -71,13 +71,16 @@ def credited(group: Sequence[Observation], main_thread_of: Callable[[str], int |
     session that was discovered first, and a copy comes last. Within the session, the best priority wins.
     """
     session_id = next((each for each in group if not each.owner), group[0]).session_id
-    copies = {each: thread_id for each in group if each.owner and (thread_id := main_thread_of(each.owner))}
-    if copies:
+    owners = {each.owner for each in group if each.owner}
+    thread_of_owner: dict[str | None, int] = {
+        owner: thread_id for owner in owners if (thread_id := main_thread_of(owner))
+    }
+    if copies := [each for each in group if each.owner in thread_of_owner]:
         forks = {copy.session_id for copy in copies}
         copy = min(copies, key=lambda each: each.owner in forks)  # A branch of a branch names only its parent.
         session_id = copy.owner
         if all(each.session_id != session_id for each in group):  # Its file lost the line, or is not read that far.
-            return copy._replace(thread_id=copies[copy])
+            return copy._replace(thread_id=thread_of_owner[session_id])
     return min((each for each in group if each.session_id == session_id), key=attrgetter("priority"))
 
 

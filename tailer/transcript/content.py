@@ -12,6 +12,7 @@ KINDS_WITH_TEXT = (
     *("compaction", "api_error", "system", "other"),
 )
 ACCEPTED_PLAN = "Implement the following plan:"
+TASK_TAGS = "task-notification|bash-notification|agent-notification"  # Around the report of a background task.
 MESSAGE_TAGS = "teammate-message|agent-message|cross-session-message"  # Around a message from another agent.
 
 # Claude Code writes much that no person typed as `user` lines, and marks it only by how it begins.
@@ -23,7 +24,7 @@ _OPENINGS = re.compile(
       | (?P<shell_output><bash-std(?:out|err)>)
       | (?P<interrupt>\[Request\ interrupted\ by\ user)
       | (?P<notification>
-            <(?:task|bash|agent)-notification\b
+            <(?:{TASK_TAGS})\b
           | (?:Another\ Claude\ session\ sent\ a\ message[^\n<]*:\s*)?<(?:{MESSAGE_TAGS})\b
         )
       | (?P<meta><user-(?:memory-input|prompt-submit-hook)>)

@@ -3,15 +3,14 @@
 import re
 from typing import NamedTuple
 
-from tailer.transcript.content import MESSAGE_TAGS
+from tailer.transcript.content import MESSAGE_TAGS, TASK_TAGS
 
 _MESSAGE_START = re.compile(rf'<(?:{MESSAGE_TAGS})\b((?:[^<>"]|"[^"]{{0,1000}}+"){{0,1000}}+)>')
 _MESSAGE_END = re.compile(rf"</(?:{MESSAGE_TAGS})>")
 _ATTRIBUTE = re.compile(r'\b(\w{1,40})="([^"]*)"')
-_TASK_TAG = "(?:task|bash|agent)-notification"
-_TASK_START = re.compile(rf"\s*<{_TASK_TAG}>")
-_TASK_END = re.compile(rf"</{_TASK_TAG}>")
-_BETWEEN_TASKS = re.compile(rf"</{_TASK_TAG}>\s*<{_TASK_TAG}>")
+_TASK_START = re.compile(rf"\s*<(?:{TASK_TAGS})>")
+_TASK_END = re.compile(rf"</(?:{TASK_TAGS})>")
+_BETWEEN_TASKS = re.compile(rf"</(?:{TASK_TAGS})>\s*<(?:{TASK_TAGS})>")
 # Ids, paths and counts, and a note that is meant for the model.
 _NOT_FOR_PEOPLE = re.compile(r"<(task-id|task-type|tool-use-id|output-file|status|summary|note)>[^<]*</\1>|</?event>")
 

@@ -117,15 +117,15 @@ def test_a_plan_is_shown_as_the_person_approved_it():
 def test_a_result_may_quote_the_tags_around_it():
     quoted = "It said:\n<task-notification><status>x</status> and </result>"
     text = f"<task-notification><status>completed</status><result>{quoted}</result></task-notification>"
-    assert dialogue.asides({"kind": "notification", "text": text}) == [("Notification · completed", quoted)]
+    assert dialogue.agent_messages({"kind": "notification", "text": text}) == [("Notification · completed", quoted)]
 
 
 def test_each_of_several_notifications_keeps_what_it_says():
     event = (
         "<task-notification><task-id>1</task-id><summary>Tests</summary>\n<event>3 failed</event></task-notification>"
     )
-    asides = dialogue.asides({"kind": "notification", "text": f"{event}\n{typed.FINISHED}"})
-    assert [aside.body for aside in asides] == ["3 failed", "Only 3 < 4 posts stand.\nThe wire is slack."]
+    messages = dialogue.agent_messages({"kind": "notification", "text": f"{event}\n{typed.FINISHED}"})
+    assert [message.body for message in messages] == ["3 failed", "Only 3 < 4 posts stand.\nThe wire is slack."]
 
 
 @pytest.mark.parametrize(
@@ -150,4 +150,4 @@ def test_a_plan_ends_with_the_persons_decision(world, ending):
 
 def test_a_notification_in_an_unknown_form_is_shown_without_its_tags():
     text = "<task-notification>\n<fork-source>\nThis is a fork.\n</fork-source>\n</task-notification>"
-    assert dialogue.asides({"kind": "notification", "text": text}) == [("Notification", "This is a fork.")]
+    assert dialogue.agent_messages({"kind": "notification", "text": text}) == [("Notification", "This is a fork.")]

@@ -16,11 +16,13 @@ _FORKS = """
     SELECT value, session_id FROM attributes CROSS JOIN threads ON id = thread_id
     WHERE name = 'forked_from' AND session_id IS NOT NULL
 """
-# A `continued-in` record comes before a plan. A fork has a copy of its parent's plan, but it did not begin with that.
+# An accepted plan is in the later session, and a `continued-in` record in the earlier one, which has priority.
+# A fork has a copy of its parent's plan, but it did not begin with that.
 _CONTINUATIONS = """
     SELECT
         earlier_id, later_id,
         t.session_id = later_id AND EXISTS (SELECT 1 FROM attributes WHERE thread_id = t.id AND name = 'forked_from')
+            AS is_copy
     FROM continuations CROSS JOIN threads AS t ON t.id = thread_id
     ORDER BY t.session_id = later_id, t.session_id, generation_id, byte_offset
 """
@@ -47,5 +49,6 @@ def refresh(db: sqlite3.Connection) -> None:
     chains = chain_ids(links, started_at)
     wanted = {(session_id, continued_from.get(session_id), chain_id) for session_id, chain_id in chains.items()}
     stored = set(db.execute("SELECT session_id, continued_from, chain_id FROM chain_members"))
-    db.executemany("DELETE FROM chain_members WHERE session_id = ?", [[member[0]] for member in stored - wanted])
+    outdated = [(session_id,) for session_id, _, _ in stored - wanted]
+    db.executemany("DELETE FROM chain_members WHERE session_id = ?", outdated)
     db.executemany("INSERT INTO chain_members VALUES (?, ?, ?)", wanted - stored)

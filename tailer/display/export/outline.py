@@ -46,8 +46,8 @@ def outline(session: ResultRow) -> Document:
 def _thread(nodes: Sequence[ResultRow], unplaced: dict[str | None, list[ResultRow]], depth: int) -> Iterator[Section]:
     """Yield the sections of a thread. Each subagent moves from `unplaced` to the call that started it."""
     for node in nodes:
-        if asides := dialogue.asides(node):
-            yield from (_section("other_agent", aside.heading, _markdown(aside.body)) for aside in asides)
+        if messages := dialogue.agent_messages(node):
+            yield from (_section("other_agent", message.heading, _markdown(message.body)) for message in messages)
         elif section := _node(node):
             yield section
         for call in node["tool_calls"]:

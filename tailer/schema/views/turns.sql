@@ -2,13 +2,13 @@ CREATE VIEW turn_openers AS SELECT
     -- Internal: the lines that open a turn. A shell command does so only if Claude speaks next.
     s.id, s.thread_id, s.generation_id, s.byte_offset, s.timestamp
 FROM turn_starts AS s
-WHERE CASE WHEN s.needs_reply = 0 THEN 1 ELSE (
-    SELECT CASE WHEN r.type = 'assistant' THEN 1 ELSE 0 END
+WHERE s.needs_reply = 0 OR 'assistant' = (
+    SELECT r.type
     FROM positions AS p JOIN node_rows AS r ON r.generation_id = p.generation_id AND r.byte_offset = p.byte_offset
     WHERE p.thread_id = s.thread_id AND (p.generation_id, p.byte_offset) > (+s.generation_id, +s.byte_offset)
         AND r.kind IN ('reply', 'thinking', 'tool_call', 'prompt', 'command', 'shell_input', 'notification')
     ORDER BY p.generation_id, p.byte_offset LIMIT 1
-) END = 1;
+);
 
 CREATE VIEW turn_events AS SELECT
     -- Internal: all that turns are made of, each with its location in its thread if it has one.
