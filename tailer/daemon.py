@@ -26,6 +26,8 @@ from tailer.config import Settings
 from tailer.config.follower import ConfigFollower
 from tailer.ingest.ingester import Ingester
 from tailer.service import systemd
+from tailer.sources.layout import quota_file_of
+from tailer.sources.scan import signature_of
 from tailer.sources.watcher import Watcher
 from tailer.store import failures, guard, lock, notice
 from tailer.store.connection import wal_size
@@ -35,7 +37,7 @@ from tailer.upkeep.purge import finish_purge, vacuum_if_needed
 
 log = logging.getLogger(__name__)
 
-TICK = 1.0  # Seconds between checks for a waiting command, a saved config, a replaced database or a new root.
+TICK = 1.0  # Seconds between checks for a waiting command, a new root, and changes that the watcher does not cover.
 SHORT_TICK = 0.05  # The same, while a command is writing or the config is being saved.
 QUIET_SECONDS = 2.0  # How long after the last write to vacuum and to empty the WAL.
 LONGEST_RETRY = 4.0
@@ -63,6 +65,8 @@ class _Daemon:
         self._changed_paths: set[str] = set()
         self._may_have_missed_changes = False
         self._roots: list[str] | None = None
+        self._quota_file = quota_file_of(settings.db)
+        self._quota_signature: str | None = None
         self._last_write = self._retry_delay = self._vacuum_not_before = 0.0
 
     async def run(self) -> None:
@@ -108,6 +112,7 @@ class _Daemon:
             await self._with_watchdog(self._open)
         else:
             self._writer.check_file()
+            self._check_quota_file()
             await self._watcher.ensure_watching(self._existing_roots(), self._ingester.links)
             await self._work(self._writer, self._ingester)
 
@@ -222,6 +227,12 @@ class _Daemon:
             else:
                 log.info("waiting for %s", " or ".join(str(root.path) for root in self._settings.roots))
         return roots
+
+    def _check_quota_file(self) -> None:
+        """Notice a change of the quota file. Watching its folder would report each write to the database too."""
+        if (signature := signature_of(self._quota_file)) != self._quota_signature:
+            self._quota_signature = signature
+            self._changed_paths.add(self._quota_file)
 
     def _on_change(self, paths: set[str]) -> None:
         self._changed_paths |= paths

@@ -12,23 +12,30 @@ import sys
 import time
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from tailer import config
 from tailer.display import formatting, text
 from tailer.reports import ResultRow, usage
 from tailer.reports.age import data_age
-from tailer.reports.context import current_context
+from tailer.reports.context import cache_write_cost, current_context
 from tailer.reports.filters import Filters
-from tailer.reports.now import open_window, spent_today
+from tailer.reports.spending import open_window, spent_today
+from tailer.reports.states import waiting_projects
+from tailer.sources import quota_file
 from tailer.store.connection import limit_time, open_read_only, snapshot
 from tailer.store.format import FORMAT, format_of
-from tailer.transcript.fields import Json, mapping, number, storable
+from tailer.transcript import quota
+from tailer.transcript.fields import Json, mapping, milliseconds, number, storable, utc_text
+from tailer.transcript.projects import last_part
+from tailer.transcript.quota import QuotaReading
 
 QUERY_SECONDS = 0.25
 INPUT_SECONDS = 0.5  # A caller may leave stdin open. Claude Code writes its input before we start.
 LONGEST_INPUT = 2**20
-LONGEST_MODEL = 30
+HOUR_SECONDS = 3600
+LONGEST_NAME = 30  # Of a model or a project.
 
 
 class _Figures(NamedTuple):
@@ -38,6 +45,17 @@ class _Figures(NamedTuple):
     today: ResultRow | None = None
     window: ResultRow | None = None
     as_of: str | None = None
+    waiting: tuple[str | None, ...] = ()  # The project of each other session that waits.
+    recache_usd: float | None = None
+
+
+class _Cache(NamedTuple):
+    """What Claude Code says about the session's prompt cache."""
+
+    is_warm: bool
+    expires_at: float | None  # Seconds since the epoch.
+    lifetime: int  # Seconds.
+    tokens: float | None  # How many are written again after it has expired.
 
 
 def print_status_line(config_file: str | None, db: str | None) -> None:
@@ -64,15 +82,23 @@ def _status_line(client: Json, config_file: str | None, db: str | None) -> str:
     """Build the line. `client` is Claude Code's input. In a narrow terminal, the last parts are dropped."""
     now = datetime.now(UTC)
     session_id = text.sanitize(storable(client.get("session_id")) or "")  # SQLite refuses half a surrogate pair.
-    figures = _look_up(session_id, config_file, db, now)
+    limits = {reading.name: reading for reading in quota.in_status_input(client, now)}
+    cache = _cache_in(client)
+    figures = _Figures()
+    with suppress(Exception):  # This line has no room for an error. Any report will say what is wrong.
+        path = config.load(config_file, db).db
+        _keep_limits(path, list(limits.values()), cache)
+        figures = _look_up(path, session_id, cache, now)
     parts = [
+        _others_waiting(figures),
         _model(client, figures),
         _context(client, figures),
         _session_cost(client, figures),
         figures.today and f"{formatting.cost_of(figures.today)} today",
-        _limit(client, "five_hour", "5h", now, counts_down=True) or _our_window(figures.window),
+        _limit(limits.get(quota.FIVE_HOUR), "5h", now, counts_down=True) or _our_window(figures.window),
         figures.as_of,
-        _limit(client, "seven_day", "7d", now, counts_down=False),
+        _limit(limits.get(quota.SEVEN_DAY), "7d", now, counts_down=False),
+        _cache_expiry(cache, figures, now),
     ]
     shown = [text.one_line(part) for part in parts if part] or ["tailer: no data yet"]
     while len(shown) > 1 and text.width(text.dotted(*shown)) > text.terminal_width():
@@ -80,30 +106,54 @@ def _status_line(client: Json, config_file: str | None, db: str | None) -> str:
     return text.dotted(*shown)
 
 
-def _look_up(session_id: str, config_file: str | None, path: str | None, now: datetime) -> _Figures:
-    try:
-        settings = config.load(config_file, path)
-        if not settings.db.is_file():
-            return _Figures()
-        with closing(open_read_only(settings.db, timeout=0)) as db, snapshot(db):
-            if format_of(db) != FORMAT:  # A report would read it through a copy, which takes too long here.
-                return _Figures()
-            db.row_factory = sqlite3.Row
-            limit_time(db, QUERY_SECONDS)
-            session = None
-            if session_id:
-                session = usage.spent(db, Filters(session_id=session_id)) | current_context(db, session_id)
-            today, window = spent_today(db, now), open_window(db, now)
-        age = data_age(settings.db)
-        return _Figures(session, today, window, None if age.has_daemon else formatting.as_of(age.caught_up_at))
-    except Exception:  # This line has no room for an error. Any report will say what is wrong.
+def _cache_in(client: Json) -> _Cache:
+    cache = mapping(client.get("prompt_cache"))
+    return _Cache(
+        is_warm=cache.get("warm") is not False,
+        expires_at=number(cache.get("expires_at")),
+        lifetime=HOUR_SECONDS if cache.get("ttl") == "1h" else 300,
+        tokens=number(cache.get("recache_tokens_if_cold")),
+    )
+
+
+def _keep_limits(path: Path, readings: list[QuotaReading], cache: _Cache) -> None:
+    if readings:
+        requested_at = utc_text(1000 * (cache.expires_at - cache.lifetime)) if cache.expires_at else None
+        with suppress(OSError):  # A database in a read-only folder can still be read.
+            quota_file.append_changes(path, readings, requested_at)
+
+
+def _look_up(path: Path, session_id: str, cache: _Cache, now: datetime) -> _Figures:
+    if not path.is_file():
         return _Figures()
+    with closing(open_read_only(path, timeout=0)) as db, snapshot(db):
+        if format_of(db) != FORMAT:  # A report would read it through a copy, which takes too long here.
+            return _Figures()
+        db.row_factory = sqlite3.Row
+        limit_time(db, QUERY_SECONDS)
+        session = recache_usd = None
+        if session_id:
+            session = usage.spent(db, Filters(session_id=session_id)) | current_context(db, session_id)
+        if cache.tokens:
+            recache_usd = cache_write_cost(db, session_id, cache.tokens, for_an_hour=cache.lifetime == HOUR_SECONDS)
+        today, window = spent_today(db, now), open_window(db, now)
+        waiting = waiting_projects(db, except_session=session_id)
+    age = data_age(path)
+    as_of = None if age.has_daemon else formatting.as_of(age.caught_up_at)
+    return _Figures(session, today, window, as_of, waiting, recache_usd)
+
+
+def _others_waiting(figures: _Figures) -> str | None:
+    if len(figures.waiting) != 1:
+        return f"{len(figures.waiting)} other sessions are waiting" if figures.waiting else None
+    project = text.clip(text.one_line(last_part(figures.waiting[0] or "")), LONGEST_NAME)
+    return f"{project or 'another session'} is waiting"
 
 
 def _model(client: Json, figures: _Figures) -> str:
     ours = figures.session["model"] if figures.session else None
     name = storable(mapping(client.get("model")).get("display_name")) or formatting.model_name(ours)
-    return text.clip(text.one_line(name), LONGEST_MODEL)
+    return text.clip(text.one_line(name), LONGEST_NAME)
 
 
 def _context(client: Json, figures: _Figures) -> str | None:
@@ -125,15 +175,23 @@ def _session_cost(client: Json, figures: _Figures) -> str | None:
     return None if cost is None else f"{formatting.dollars(cost)} session"
 
 
-def _limit(client: Json, name: str, label: str, now: datetime, *, counts_down: bool) -> str | None:
-    """Format one of the client's rate limits. Only subscribers get these, and one that has since reset is not shown."""
-    limit = mapping(mapping(client.get("rate_limits")).get(name))
-    percentage, resets_at = number(limit.get("used_percentage")), number(limit.get("resets_at"))
-    if percentage is None or (resets_at is not None and resets_at <= now.timestamp()):
+def _limit(reading: QuotaReading | None, label: str, now: datetime, *, counts_down: bool) -> str | None:
+    """Format one of the account's limits. Only subscribers get these."""
+    if not reading:
         return None
-    if resets_at is None or not counts_down:
-        return f"{label} {percentage:.0f}%"
-    return f"{label} {percentage:.0f}%, {formatting.duration(resets_at - now.timestamp())} left"
+    used, reset_ms = f"{label} {reading.used_percentage:.0f}%", milliseconds(reading.resets_at)
+    if reset_ms is None or not counts_down:
+        return used
+    return f"{used}, {formatting.duration(reset_ms / 1000 - now.timestamp())} left"
+
+
+def _cache_expiry(cache: _Cache, figures: _Figures, now: datetime) -> str | None:
+    """Say when the prompt cache goes cold, and what the next request will then cost to fill it."""
+    if cache.expires_at is None and (cache.is_warm or not cache.tokens):
+        return None
+    seconds_left = (cache.expires_at or 0) - now.timestamp()
+    when = f"cache cold in {formatting.duration(seconds_left)}" if cache.is_warm and seconds_left > 0 else "cache cold"
+    return when if figures.recache_usd is None else f"{when}, {formatting.dollars(figures.recache_usd)} to refill"
 
 
 def _our_window(window: ResultRow | None) -> str | None:

@@ -16,7 +16,6 @@ _SECTIONS = {
     "Fill the database": {"run": "ingest", "sync": "ingest", "status": "status", "service": "service"},
     "Read it": {
         "usage": "usage",
-        "now": "now",
         "sessions": "sessions",
         "show": "show",
         "search": "search",
@@ -24,6 +23,7 @@ _SECTIONS = {
         "sql": "sql",
         "serve": "servers",
     },
+    "Follow it live": {"now": "now", "tail": "tail", "alerts": "alerts"},
     "Inside Claude Code": {"statusline": "statusline", "mcp": "servers"},
     "Back up and repair": {"backup": "upkeep", "restore": "upkeep", "verify": "upkeep", "rebuild": "upkeep"},
     "Remove data": {"forget": "forget", "redact": "redact", "secrets": "secrets"},

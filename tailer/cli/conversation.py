@@ -1,6 +1,5 @@
 """Print a thread for `tailer show`: where the money went, a chart of the context size, and the conversation."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any
@@ -105,7 +104,7 @@ def _call(call: ResultRow, room: int) -> Iterator[str]:
         yield from _wrap(text.dotted(*question.options), room, "    ", dim=True)
         yield from _wrap(question.answer, room, "    ┃ ", fg="green")
     if call["outcome"] == "error":
-        yield fitted(f"    ✗ {re.sub('</?tool_use_error>', '', call['result'] or 'failed')}", fg="red")
+        yield fitted(f"    ✗ {wording.failure(call['result'])}", fg="red")
     elif call["outcome"] in ("denied", "cancelled"):
         yield fitted(f"    ⊘ {call['outcome']}", fg="yellow")
         yield from _wrap(dialogue.reason(call) or "", room, "    ┃ ", fg="green")

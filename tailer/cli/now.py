@@ -7,15 +7,16 @@ import click
 
 from tailer import database
 from tailer.cli.options import age_note, json_option, noting_the_age, with_settings
-from tailer.cli.output import fitted, keep_on_screen, left_out, print_json, style
+from tailer.cli.output import STATE_COLOURS, fitted, keep_on_screen, left_out, print_json, style
 from tailer.config import Settings
-from tailer.display import formatting, text, wording
+from tailer.display import formatting, live, text, wording
 from tailer.reports import ResultRow, windows
 from tailer.reports.now import overview
 from tailer.reports.sessions import ACTIVE_FOR
 from tailer.transcript.projects import last_part
 
 LONGEST_GAUGE = 30
+LABEL_WIDTH = 8
 
 
 @click.command()
@@ -24,7 +25,7 @@ LONGEST_GAUGE = 30
 @with_settings
 @noting_the_age
 def now(settings: Settings, watch: bool, as_json: bool) -> None:
-    """Show the open window, today's cost and the active sessions."""
+    """Show which sessions wait or work, and the limits."""
 
     def read() -> ResultRow:
         with database.reading(settings.db) as db:
@@ -43,11 +44,18 @@ def now(settings: Settings, watch: bool, as_json: bool) -> None:
 def _lines(report: ResultRow) -> Iterator[str]:
     today = report["today"]
     yield from _window(report["window"])
+    for limit in report["quota"]:
+        yield from _limit(limit)
     yield _labelled("Today", wording.spent(today))
     yield from left_out(today)
-    sessions = [session for session in report["sessions"] if not session["holds_only_clear"]]
+    sessions = live.worth_showing(report["sessions"])
+    ended = [session for session in sessions if session["state"] == "ended"]
     for session in sessions:
-        yield from _session(session)
+        if session not in ended:
+            yield from _session(session)
+    if ended:
+        yield ""
+        yield from map(_ended_session, ended)
     if not sessions:
         yield ""
         yield f"No session was active in the last {formatting.duration(ACTIVE_FOR.total_seconds())}."
@@ -66,14 +74,32 @@ def _window(window: ResultRow | None) -> Iterator[str]:
     yield _labelled("", text.dotted(wording.spent(window), f"{rate} an hour", f"{projected} by {end} at that rate"))
 
 
+def _limit(limit: ResultRow) -> Iterator[str]:
+    yield _labelled("Limit", f"{live.limit_name(limit)}: {live.limit_use(limit)}")
+    if estimates := live.limit_estimates(limit):
+        yield _labelled("", estimates)
+
+
 def _session(session: ResultRow) -> Iterator[str]:
     context = session["context_tokens"] and f"{formatting.tokens(session['context_tokens'])} context"
     model = formatting.model_name(session["model"])
+    colour = STATE_COLOURS.get(session["state"])
     yield ""
     yield fitted(f"● {text.dotted(session['session_id'][:8], session['title'])}", bold=True)
+    if session["state"]:
+        yield fitted(f"  {text.dotted(live.state(session), session['waiting_for'], live.pane(session))}", fg=colour)
     yield fitted(f"  {text.dotted(last_part(session['project'] or ''), model, context, formatting.cost_of(session))}")
-    yield fitted(f"  {text.dotted(formatting.ago(session['ended_at']), session['last_action'])}", dim=True)
+    if session["pending_call"]:
+        yield fitted(f"  {session['pending_call']}", fg=colour)
+    else:
+        yield fitted(f"  {live.last_action(session)}", dim=True)
+
+
+def _ended_session(session: ResultRow) -> str:
+    project, cost = last_part(session["project"] or ""), formatting.cost_of(session)
+    parts = [session["session_id"][:8], live.state(session), project, cost, session["title"]]
+    return fitted(f"○ {text.dotted(*parts)}", dim=True)
 
 
 def _labelled(label: str, value: str) -> str:
-    return style(f"{label:<8}", bold=True) + text.clip(value, text.terminal_width() - 8)
+    return style(label.ljust(LABEL_WIDTH), bold=True) + text.clip(value, text.terminal_width() - LABEL_WIDTH)

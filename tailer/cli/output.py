@@ -17,6 +17,7 @@ from tailer.reports import ResultRow
 
 GAP = "  "
 REDRAW_SECONDS = 1.0
+STATE_COLOURS = {"waiting": "yellow", "working": "green"}
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 
 

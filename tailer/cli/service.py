@@ -13,6 +13,7 @@ from tailer.service import Job, JobName
 
 # A service does not get the shell's variables. None of these holds a password.
 _INHERITED = ("CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME")
+_FOR_ALERTS = (*_INHERITED, "PATH")  # An alert's command is then found as in the shell.
 _LIBPQ_NAMES = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE", "PGSSLMODE", "PGCHANNELBINDING")
 _LIBPQ_FILES = (
     *("PGPASSFILE", "PGSERVICEFILE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY", "PGSSLCRL", "PGSSLCRLDIR"),
@@ -29,7 +30,7 @@ def service() -> None:
 @root_option
 @with_settings
 def install(settings: Settings, roots: tuple[str, ...]) -> None:
-    """Write a service for this installation and its settings, and start it. `[team]` adds a timer that pushes."""
+    """Write a service for this installation and its settings, and start it. Alerts and `[team]` add their own."""
     manager = _manager()
     jobs = [_daemon_job(settings, has_root_flags=bool(roots))]
     if settings.team and settings.team.dsn is not None:
@@ -38,6 +39,10 @@ def install(settings: Settings, roots: tuple[str, ...]) -> None:
         _remove(manager, "push")
         if settings.team:
             click.echo("[team] has no dsn, so there is no timer to push.", err=True)
+    if settings.alerts:
+        jobs.append(Job("alerts", _command("alerts", settings), _variables(_FOR_ALERTS)))
+    else:
+        _remove(manager, "alerts")
     for job in jobs:
         for path, contents in manager.files(job).items():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,8 +55,9 @@ def install(settings: Settings, roots: tuple[str, ...]) -> None:
 @service.command()
 @with_settings
 def uninstall(settings: Settings) -> None:
-    """Stop the service and any timer, and remove them. The database stays."""
+    """Stop the services and any timer, and remove them. The database stays."""
     manager = _manager()
+    _remove(manager, "alerts")
     _remove(manager, "push")
     if _remove(manager, "run"):
         click.echo(f"{settings.db} stays.")

@@ -12,6 +12,7 @@ from tailer.transcript.long_lines import LINE_LIMIT
 from tailer.transcript.projects import ProjectFolder
 
 if TYPE_CHECKING:
+    from tailer.config.alerts import Alert
     from tailer.pricing.prices import Price, SameAs
 
 
@@ -38,6 +39,7 @@ class Settings(NamedTuple):
     project_folders: tuple[ProjectFolder, ...] = ()
     team: Team | None = None
     tool_text_days: int | None = None
+    alerts: tuple["Alert", ...] = ()
 
 
 def absolute_path(text: str, base: str | Path = "") -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tailer.config import Settings, Team, absolute_path
+from tailer.config.alerts import Alert, alert_from
 from tailer.errors import TailerError
 from tailer.pricing.prices import RATES, Price, SameAs, canonical_model, listed
 from tailer.sources.layout import Root, printable, real_path
@@ -24,8 +25,10 @@ _KEYS = {
     "prices": list,
     "projects": dict,
     "team": dict,
+    "alerts": list,
 }
 _TEAM_KEYS = {"dsn": str, "exclude": list}
+_ALERT_KEYS = {"when": str, "after_seconds": _NUMBER, "per": str, "usd": _NUMBER, "percent": _NUMBER, "command": list}
 _ROOT_KEYS = {"path": str, "label": str}
 _PRICE_KEYS = {
     "model": str,
@@ -59,8 +62,9 @@ def key_of(field: str) -> str | None:
 
 
 def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
-    if type(table.get("prices")) is dict:
-        raise ValueError("write [[prices]] with two brackets, once for each entry")
+    for key in "prices", "alerts":
+        if type(table.get(key)) is dict:
+            raise ValueError(f"write [[{key}]] with two brackets, once for each entry")
     _check(table, _KEYS)
     line_limit = table.get("line_limit_mib", defaults.line_limit >> 20)
     if not 1 <= line_limit <= _MAX_LINE_LIMIT_MIB:
@@ -78,12 +82,21 @@ def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
         project_folders=tuple(_project_folders(table.get("projects", {}))),
         team=_team(table["team"]) if "team" in table else None,
         tool_text_days=table.get("tool_text_days"),
+        alerts=tuple(_alert(entry, number) for number, entry in enumerate(table.get("alerts", ()), 1)),
     )
 
 
 def _team(table: Any) -> Team:
     _check(table, _TEAM_KEYS, "team.")
     return Team(table.get("dsn"), _patterns(table.get("exclude", []), "team.exclude"))
+
+
+def _alert(table: Any, number: int) -> Alert:
+    try:
+        _check(table, _ALERT_KEYS, "alerts.", required=["when"])
+        return alert_from(table)
+    except ValueError as error:
+        raise ValueError(f"alert {number}: {error}") from None
 
 
 def _root(entry: Any, base: Path) -> Root:

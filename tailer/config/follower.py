@@ -1,13 +1,12 @@
 """Notice that the config file was saved, and compute what that changes for a running daemon."""
 
 import logging
-import os
 from time import monotonic
 
 from tailer.config import Arguments, Settings
 from tailer.config.file import key_of
 from tailer.errors import TailerError
-from tailer.sources.scan import stat_signature
+from tailer.sources.scan import signature_of
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +19,7 @@ class ConfigFollower:
         self._arguments = arguments
         self._path = arguments.config_path()
         # Take the signature before reading the file, so that a save in between is not missed.
-        self._stat_signature = self._read_stat_signature()
+        self._stat_signature = signature_of(self._path)
         self._changed_at: float | None = None
         self._in_file = self._in_file_at_start = arguments.load_file()
         self._is_broken = False
@@ -29,7 +28,7 @@ class ConfigFollower:
 
     def has_changed(self) -> bool:
         """Return whether the file differs from what was last read."""
-        if (new_stat_signature := self._read_stat_signature()) != self._stat_signature:
+        if (new_stat_signature := signature_of(self._path)) != self._stat_signature:
             self._stat_signature, self._changed_at = new_stat_signature, monotonic()
         return self._changed_at is not None
 
@@ -58,6 +57,8 @@ class ConfigFollower:
             outcomes.append(waiting)
         if _has_dsn(settings) != _has_dsn(self.settings):
             outcomes.append("`tailer service install` adds or removes the timer that pushes")
+        if bool(settings.alerts) != bool(self.settings.alerts):
+            outcomes.append("`tailer service install` adds or removes the service that runs the alerts")
         if applied or self._is_broken or _keys_that_differ(self._in_file, in_file):
             level = logging.WARNING if waiting else logging.INFO
             log.log(level, "%s changed: %s", self._path, "; ".join(outcomes) or "its settings are those in use")
@@ -74,12 +75,6 @@ class ConfigFollower:
 
     def _names_another_database(self, in_file: Settings) -> bool:
         return in_file.db not in (self._in_file_at_start.db, self.settings.db)
-
-    def _read_stat_signature(self) -> str | None:
-        try:
-            return stat_signature(os.stat(self._path))
-        except OSError:
-            return None
 
 
 def with_last_good_settings(error: Exception) -> str:

@@ -16,6 +16,7 @@ from tailer.archive.generations import Checkpoint
 from tailer.derive import parser_settings, session_files, write
 from tailer.parse.files import parse, resume_from
 from tailer.parse.rows import Rows
+from tailer.sources.layout import LINE_KINDS
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +93,7 @@ def learn_session(db: sqlite3.Connection, before: Checkpoint, after: Checkpoint)
 
 
 def _parse_next(db: sqlite3.Connection, checkpoint: Checkpoint) -> Parsed:
-    if checkpoint.kind == "transcript":
+    if checkpoint.kind in LINE_KINDS:
         data = _whole_lines(db, checkpoint)
         is_finished = checkpoint.byte_offset + len(data) == checkpoint.position.size
     else:

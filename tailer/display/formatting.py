@@ -46,8 +46,12 @@ def milliseconds(count: float) -> str:
     return f"{count / 1000:.1f} s" if count < 60_000 else duration(count / 1000)
 
 
+def since(timestamp: str) -> str:
+    return duration(time.time() - datetime.fromisoformat(timestamp).timestamp())
+
+
 def ago(timestamp: str) -> str:
-    return f"{duration(time.time() - datetime.fromisoformat(timestamp).timestamp())} ago"
+    return f"{since(timestamp)} ago"
 
 
 def as_of(caught_up_at: str | None) -> str:
@@ -89,6 +93,12 @@ def local_time(timestamp: str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
         return datetime.fromisoformat(timestamp or "").astimezone().strftime(pattern)
     except (ValueError, OverflowError):
         return ""
+
+
+def day_and_time(timestamp: str) -> str:
+    """Format a near time, such as "at 14:30" for today, or else "on Thu 31 Dec at 14:30"."""
+    is_today = local_time(timestamp, "%Y-%m-%d") == time.strftime("%Y-%m-%d")
+    return local_time(timestamp, "at %H:%M" if is_today else "on %a %d %b at %H:%M")
 
 
 def masked(secret: str) -> str:

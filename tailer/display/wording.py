@@ -94,6 +94,11 @@ def subject(call: ResultRow) -> str:
     return text.clip(text.one_line(subject_of(call["input"])[: 10 * LONGEST_SUBJECT]), LONGEST_SUBJECT)
 
 
+def failure(result: str | None) -> str:
+    """Return the result of a failed call, without the tags around it."""
+    return re.sub("</?tool_use_error>", "", result or "failed")
+
+
 def api_error(node: ResultRow) -> str:
     details = node["details"]
     attempt = details["retry_attempt"] and f"(retry {details['retry_attempt']})"

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable
+from itertools import chain
 
 from tailer.archive import catalog, forgotten, generations
 from tailer.archive.catalog import KnownFile
@@ -11,9 +12,9 @@ from tailer.derive import parser_settings, thinning
 from tailer.derive.refresh import usage_hours
 from tailer.ingest.backlog import Backlog
 from tailer.sources.exclusions import Exclusions
-from tailer.sources.layout import printable
+from tailer.sources.layout import printable, quota_file_of
 from tailer.sources.reader import Position
-from tailer.sources.scan import FoundFile, Scan
+from tailer.sources.scan import FoundFile, Scan, lone_file
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ class Discovery:
     def __init__(self, writer: Writer, settings: Settings, backlog: Backlog) -> None:
         self._writer, self._settings, self._backlog = writer, settings, backlog
         self._exclusions = Exclusions(settings.exclude)
+        self._quota_file = quota_file_of(writer.path)
         self._has_scanned = False
         self.links: set[str] = set()  # The targets of the symbolic links under the roots.
         self.missed_by_watcher: set[str] = set()  # Changes that the last rescan found, and no event has named since.
@@ -31,7 +33,7 @@ class Discovery:
         """Check every file with `stat`. What the first rescan finds is backfill, and what later ones find is live."""
         scan, known = self._scan(), catalog.all_known(self._writer.db)
         new, changed, new_sources = [], {}, {}
-        for found in scan.everything():
+        for found in chain(lone_file(self._quota_file), scan.everything()):
             file = known.pop(found.path, None)
             if not file:
                 new.append(found)
@@ -54,7 +56,7 @@ class Discovery:
         scan, new, changed, has_vanished = self._scan(), [], {}, False
         for path in paths:
             has_vanished |= not os.path.exists(path)
-            for found in scan.under(path, self.links):
+            for found in lone_file(path) if path == self._quota_file else scan.under(path, self.links):
                 self.missed_by_watcher.discard(found.path)
                 file = catalog.known(self._writer.db, found.path)
                 if not file:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated
 
@@ -18,6 +19,7 @@ from tailer.reports import ResultRow, conversation, schema, threads, usage
 from tailer.reports.age import data_age
 from tailer.reports.filters import DATE_FORMATS, parse_filters
 from tailer.reports.names import find_session_id
+from tailer.reports.now import overview
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.query_process import AnswerLimits, read_in_process
 from tailer.reports.search import search
@@ -108,6 +110,16 @@ class Tools:
             rows = usage.usage(db, by or ["day"], parse_filters(db, since=since, until=until, project=project))
             shown, has_more = bounds.first_rows(rows)
             return self._answer({"total": usage.total(rows), "rows": shown, "is_cut_short": has_more})
+
+    def now(self) -> str:
+        """List the active sessions, each as waiting (for the person), working, idle or ended, in that order.
+
+        A null state is unknown. The answer also has today's cost, and the account's limits where those are known.
+        """
+        with self._reading() as db:
+            report = overview(db, datetime.now(UTC))
+        sessions, has_more = bounds.first_rows(report["sessions"])
+        return self._answer(report | {"sessions": sessions, "is_cut_short": has_more})
 
     def schema(self) -> str:
         """List the views that `sql` can query, with their columns and what those mean."""

@@ -5,7 +5,7 @@ import sys
 from tailer.archive.generations import Checkpoint
 from tailer.parse.parser import Parser
 from tailer.parse.rows import ByteRange, Rows, Thread
-from tailer.sources.layout import DOCUMENT_KINDS, workflow_run
+from tailer.sources.layout import DOCUMENT_KINDS, LINE_KINDS, workflow_run
 from tailer.transcript.lines import Splitter
 from tailer.transcript.long_lines import LONG_LINE, still_open
 
@@ -14,7 +14,7 @@ DOCUMENT_LIMIT = 2**20
 
 def resume_from(checkpoint: Checkpoint) -> int:
     """Return the offset of the first byte that `parse` needs. A document, such as a sidecar, is parsed whole."""
-    if checkpoint.kind == "transcript":
+    if checkpoint.kind in LINE_KINDS:
         return checkpoint.byte_offset
     if checkpoint.kind in DOCUMENT_KINDS and checkpoint.position.size <= DOCUMENT_LIMIT:
         return 0
@@ -26,14 +26,14 @@ def parse(checkpoint: Checkpoint, data: bytes, *, at_end: bool) -> tuple[Rows, C
     thread = Thread(checkpoint.session_id, checkpoint.agent_id)
     run_id = workflow_run(checkpoint.path)
     parser = Parser(checkpoint.generation_id, thread, is_thin=checkpoint.is_thin, workflow_run_id=run_id)
-    if checkpoint.kind != "transcript":
+    if checkpoint.kind not in LINE_KINDS:
         is_whole = resume_from(checkpoint) == 0 and at_end and len(data) <= DOCUMENT_LIMIT
         if checkpoint.kind in DOCUMENT_KINDS and is_whole:
             parser.read_document(checkpoint.kind, data)
         return Rows(ByteRange(checkpoint.generation_id, 0, sys.maxsize), parser.finish()), checkpoint
 
     splitter = Splitter(checkpoint.line_limit, checkpoint.byte_offset, checkpoint.skipping)
-    parser.read_transcript(splitter.feed(data, at_end=at_end))
+    parser.read_lines(checkpoint.kind, splitter.feed(data, at_end=at_end))
     after = checkpoint._replace(
         session_id=parser.thread.session_id,
         byte_offset=splitter.offset,

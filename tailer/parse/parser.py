@@ -17,12 +17,14 @@ from tailer.parse.rows import (
     Origin,
     Priority,
     ProblemRow,
+    QuotaReadingRow,
     Row,
     Thread,
     TurnStart,
     UsageObservation,
 )
 from tailer.rules import attributes
+from tailer.transcript import quota
 from tailer.transcript.content import Content, command_line, content_of, describe, has_error, shell_line
 from tailer.transcript.entries import InvalidLine, from_line
 from tailer.transcript.fields import Json, flag, mapping, milliseconds, storable, utc_text
@@ -73,13 +75,15 @@ class Parser:
         self._shared: SharedFields | None = None
         self._rows: defaultdict[type[Row], list[Any]] = defaultdict(list)
 
-    def read_transcript(self, items: Iterable[Item]) -> None:
+    def read_lines(self, kind: str, items: Iterable[Item]) -> None:
+        """Read the records of a transcript, or of the quota file."""
+        read_record = self._read_quota if kind == "quota" else self._read_record
         for offset, item in items:
             if isinstance(item, Problem):
                 self._keep_problem(offset, item)
                 continue
             try:
-                self._read_record(offset, item.raw)
+                read_record(offset, item.raw)
             except Exception as error:
                 self._keep_problem(offset, parser_failure(error, checksum=offset))
 
@@ -110,6 +114,10 @@ class Parser:
 
     def _keep_problem(self, offset: int, problem: Problem) -> None:
         self._keep([ProblemRow(self._generation_id, offset, problem.reason, problem.checksum)])
+
+    def _read_quota(self, offset: int, record: Json) -> None:
+        if reading := quota.in_record(record):
+            self._keep([QuotaReadingRow(self._generation_id, offset, *reading)])
 
     def _read_record(self, offset: int, record: Json) -> None:
         """Make a record's rows. None is kept until all are made, so an exception leaves no half record behind."""

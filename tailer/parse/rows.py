@@ -222,6 +222,15 @@ class Candidate(NamedTuple):
     is_fallback: bool = False
 
 
+class QuotaReadingRow(NamedTuple):
+    generation_id: int
+    byte_offset: int
+    timestamp: str
+    name: str
+    used_percentage: float
+    resets_at: str | None
+
+
 class ProblemRow(NamedTuple):
     generation_id: int
     byte_offset: int
@@ -243,6 +252,7 @@ Row = (
     | UsageObservation
     | CostSnapshot
     | Candidate
+    | QuotaReadingRow
     | ProblemRow
 )
 
@@ -286,6 +296,7 @@ TABLES = (
     Table("cost_snapshots", CostSnapshot, Copies.FIRST),
     Table("usage_observations", UsageObservation, Copies.ALL),
     Table("candidates", Candidate, Copies.ALL),
+    Table("quota_reading_rows", QuotaReadingRow, Copies.ALL),
     Table("problem_rows", ProblemRow, Copies.ALL),
 )
 

@@ -13,6 +13,11 @@ _LAST_REQUEST = f"""
     WHERE thread_id = {MAIN_THREAD} AND purpose = 'turn' AND (:with_rewound OR is_rewound IS NOT 1)
     ORDER BY timestamp DESC LIMIT 1
 """
+_CACHE_WRITE_RATES = f"""
+    SELECT price_factor * cache_write_5m AS for_five_minutes, price_factor * cache_write_1h AS for_an_hour
+    FROM requests LEFT JOIN prices ON prices.id = price_id
+    WHERE thread_id = {MAIN_THREAD} AND purpose = 'turn' ORDER BY timestamp DESC LIMIT 1
+"""
 _IS_LATER = "(generation_id, byte_offset) > (:generation, :offset)"
 _LATER_COMPACTION = f"""
     SELECT post_tokens, generation_id, byte_offset
@@ -39,6 +44,13 @@ def current_context(db: sqlite3.Connection, session_id: str) -> ResultRow:
     """Return the model of the main thread's last request, and the size of its context. Either is None if unknown."""
     last = db.execute(_LAST_REQUEST, {"session": session_id, "with_rewound": True}).fetchone()
     return {"model": last["model"] if last else None, "context_tokens": _context_tokens(db, session_id)}
+
+
+def cache_write_cost(db: sqlite3.Connection, session_id: str, tokens: float, *, for_an_hour: bool) -> float | None:
+    """Return the cost of caching this many tokens, at the price of the main thread's last request."""
+    rates = db.execute(_CACHE_WRITE_RATES, {"session": session_id}).fetchone()
+    rate = rates and rates["for_an_hour" if for_an_hour else "for_five_minutes"]
+    return None if rate is None else float(tokens * rate / 1e6)
 
 
 def _context_tokens(db: sqlite3.Connection, session_id: str) -> int | None:

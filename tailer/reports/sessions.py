@@ -1,8 +1,10 @@
 """List sessions."""
 
+import json
 import os
 import sqlite3
 import sys
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from tailer.reports import ResultRow
@@ -107,17 +109,15 @@ def with_activity(db: sqlite3.Connection, sessions: list[ResultRow]) -> list[Res
 
 def active_session_ids(db: sqlite3.Connection, now: datetime) -> list[str]:
     """Return the ids of the active sessions, the most recently active first."""
-    return [session_id for (session_id,) in db.execute(_ACTIVE, _around(now))]
+    around_now = {"since": utc_text((now - ACTIVE_FOR).isoformat()), "until": utc_text((now + ACTIVE_FOR).isoformat())}
+    return [session_id for (session_id,) in db.execute(_ACTIVE, around_now)]
 
 
-def active_listing(now: datetime) -> Statement:
-    """Return a query for the active sessions, for the page's SQL link. It uses public views, and so no index."""
-    where = ["ended_at BETWEEN :since AND :until", _HOLDS_MORE_THAN_CLEAR]
-    return statement(["*"], "session_usage", where, "ORDER BY ended_at DESC", parameters=_around(now))
-
-
-def _around(now: datetime) -> ResultRow:
-    return {"since": utc_text((now - ACTIVE_FOR).isoformat()), "until": utc_text((now + ACTIVE_FOR).isoformat())}
+def listing_of(session_ids: Sequence[str]) -> Statement:
+    """Return a query for these sessions, for the page's SQL link. It names them, since no query can see a process."""
+    where = ["session_id IN (SELECT value FROM json_each(:sessions))"]
+    parameters = {"sessions": json.dumps(session_ids)}
+    return statement(["*"], "session_usage", where, "ORDER BY ended_at DESC", parameters=parameters)
 
 
 def _conditions(filters: Filters, title: str | None, text: str | None, *, with_only_clear: bool = False) -> list[str]:

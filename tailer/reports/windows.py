@@ -1,6 +1,7 @@
 """Compute the five-hour windows that limit a subscription, from the requests in this database.
 
 The first request after a window opens the next one. That starts at the request's time, rounded down to `START_STEP`.
+Where the status line was told the real time of a reset, the window is the five hours before that time instead.
 Times are milliseconds since the epoch.
 """
 
@@ -13,30 +14,31 @@ from functools import cache
 from tailer.reports.periods import in_zone
 from tailer.rules.buckets import BUCKET_MS, HOUR_MS
 from tailer.transcript.fields import milliseconds, utc_text
+from tailer.transcript.quota import FIVE_HOUR
 
 START_STEP = HOUR_MS // 6
 LENGTH = 5 * HOUR_MS
 # Before this time, a window started on the hour.
 START_STEP_SINCE = int(1000 * datetime(2026, 5, 1, tzinfo=UTC).timestamp())
-BEFORE_ALL = -(2**62)
+BEFORE_ALL, AFTER_ALL = -(2**62), 2**62
 
 _FIRST_REQUEST = "SELECT bucket FROM requests WHERE bucket >= ? ORDER BY bucket LIMIT 1"
+_RESETS = f"SELECT DISTINCT resets_at FROM quota_reading_rows WHERE resets_at > ? AND name = '{FIVE_HOUR}' ORDER BY 1"
 
 
 def starts(db: sqlite3.Connection, since: int = BEFORE_ALL) -> Iterator[int]:
-    """Yield the start of each window from `since` on. No window may be open at that time."""
-    while (first := _first_request(db, since)) is not None:
-        start = first - first % (START_STEP if first >= START_STEP_SINCE else HOUR_MS)
-        yield start
-        since = start + LENGTH
+    """Yield the start of each window from `since` on. No estimated window may be open at that time."""
+    for known in _known_starts(db, since):
+        yield from _estimated_starts(db, since, until=known)
+        yield known
+        since = known + LENGTH
+    yield from _estimated_starts(db, since)
 
 
 def open_window_start(db: sqlite3.Connection, now: int) -> int | None:
     """Return the start of the window that is open at `now`, or None."""
-    for start in starts(db, _end_of_last_pause(db, now)):
-        if now < start + LENGTH:
-            return start if start <= now else None
-    return None
+    candidates = starts(db, _end_of_last_pause(db, now))
+    return max((start for start in candidates if start <= now < start + LENGTH), default=None)
 
 
 def register_window_of(db: sqlite3.Connection, zone: tzinfo | None) -> None:
@@ -52,6 +54,23 @@ def register_window_of(db: sqlite3.Connection, zone: tzinfo | None) -> None:
         return start.isoformat(timespec="minutes") if start else None
 
     db.create_function("window_of", 1, window_of, deterministic=True)
+
+
+def _estimated_starts(db: sqlite3.Connection, since: int, until: int = AFTER_ALL) -> Iterator[int]:
+    while (first := _first_request(db, since)) is not None and first + BUCKET_MS <= until:
+        start = first - first % (START_STEP if first >= START_STEP_SINCE else HOUR_MS)
+        yield start
+        since = start + LENGTH
+
+
+def _known_starts(db: sqlite3.Connection, since: int) -> Iterator[int]:
+    """Yield the start of each window that is known to end after `since`. Resets close together are the same one."""
+    last = BEFORE_ALL
+    for (resets_at,) in db.execute(_RESETS, [utc_text(since) or ""]).fetchall():
+        start = (milliseconds(resets_at) or 0) - LENGTH
+        if start >= last + START_STEP:
+            yield start
+            last = start
 
 
 def _end_of_last_pause(db: sqlite3.Connection, time: int) -> int:

@@ -263,6 +263,18 @@ CREATE INDEX candidates_by_location ON candidates (generation_id, byte_offset);
 CREATE INDEX candidates_by_thread ON candidates (thread_id, generation_id);
 CREATE INDEX candidates_by_name ON candidates (thread_id, name);
 
+CREATE TABLE quota_reading_rows (
+    -- Each line of the quota file. The view drops the repeats.
+    generation_id   INTEGER NOT NULL,
+    byte_offset     INTEGER NOT NULL,
+    timestamp       TEXT NOT NULL,
+    name            TEXT NOT NULL,
+    used_percentage REAL NOT NULL,
+    resets_at       TEXT,
+    PRIMARY KEY (generation_id, byte_offset)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX quota_reading_rows_by_reset ON quota_reading_rows (resets_at, name);
+
 CREATE TABLE problem_rows (
     -- Byte ranges and counts that were not understood.
     generation_id INTEGER NOT NULL,

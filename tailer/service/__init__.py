@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-JobName = Literal["run", "push"]  # The daemon, and the push that a timer starts.
+JobName = Literal["run", "push", "alerts"]  # The command that it runs. A timer starts `push`.
 
 
 class Job(NamedTuple):

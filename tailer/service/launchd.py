@@ -11,10 +11,12 @@ from tailer.service import Job, JobName, failure_of
 START_TRIES = 15
 RETRY_SECONDS = 0.2
 
-_STEMS = {"run": "tailer", "push": "tailer-push"}
+_STEMS = {"run": "tailer", "push": "tailer-push", "alerts": "tailer-alerts"}
+# Restart it after a failure, but not after a normal stop.
+_ALWAYS: dict[str, object] = {"KeepAlive": {"SuccessfulExit": False}, "ThrottleInterval": 10}
 _WHEN: dict[JobName, dict[str, object]] = {
-    # Restart it after a failure, but not after a normal stop.
-    "run": {"KeepAlive": {"SuccessfulExit": False}, "ThrottleInterval": 10},
+    "run": _ALWAYS,
+    "alerts": _ALWAYS,
     "push": {"StartInterval": 15 * 60},
 }
 

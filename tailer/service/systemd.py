@@ -12,9 +12,10 @@ from tailer.service import Job, JobName, failure_of
 UNIT = "tailer.service"
 PUSH_UNIT = "tailer-push.service"
 PUSH_TIMER = "tailer-push.timer"
+ALERTS_UNIT = "tailer-alerts.service"
 
-_STARTED_BY = {"run": UNIT, "push": PUSH_TIMER}
-_UNITS = {"run": [UNIT], "push": [PUSH_UNIT, PUSH_TIMER]}
+_STARTED_BY = {"run": UNIT, "push": PUSH_TIMER, "alerts": ALERTS_UNIT}
+_UNITS = {"run": [UNIT], "push": [PUSH_UNIT, PUSH_TIMER], "alerts": [ALERTS_UNIT]}
 
 
 def notify(state: str) -> None:
@@ -47,10 +48,13 @@ def start(name: JobName) -> str:
         if failure := _systemctl(*action):
             raise TailerError(
                 f"systemd did not start it ({failure}). Where systemd runs, use `systemctl --user enable --now "
-                f"{unit}`; without it, start `tailer run` at login, or `tailer sync` and any `tailer push` from cron."
+                f"{unit}`; without it, start `tailer run` and any `tailer alerts` at login, "
+                "or `tailer sync` and any `tailer push` from cron."
             )
     if name == "push":
         return "The timer is set. Each push logs to `journalctl --user -u tailer-push`."
+    if name == "alerts":
+        return "The alerts are running. They log to `journalctl --user -u tailer-alerts`."
     return "Started. To keep it running while you are logged out: loginctl enable-linger"
 
 

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 # The last four are archived, and not parsed.
-Kind = Literal["transcript", "sidecar", "title", "tool_output", "log", "workflow", "unknown"]
+Kind = Literal["transcript", "sidecar", "title", "quota", "tool_output", "log", "workflow", "unknown"]
 DOCUMENT_KINDS = ("sidecar", "title")  # Each is one JSON object, which Claude Code rewrites.
-PARSED_KINDS = ("transcript", *DOCUMENT_KINDS)
+LINE_KINDS = ("transcript", "quota")  # Each has one record on each line, and grows.
+PARSED_KINDS = (*LINE_KINDS, *DOCUMENT_KINDS)
 
 COWORK = "local-agent-mode-sessions"
 SIDE_CALLS = "model-calls"  # The `agent_id` of the client's own calls. It is not a subagent.
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
+_QUOTA_SUFFIX = ".quota.jsonl"
 _PROJECTS_IN_COWORK = "*/*/local_*/.claude/projects"
 _SIDE_CALLS_FILE = ["subagents", SIDE_CALLS, "calls.jsonl.record"]
 _LOGS = frozenset({"journal.jsonl", "audit.jsonl", "history.jsonl"})
@@ -55,8 +57,13 @@ class Role(NamedTuple):
     agent_id: str | None = None
 
 
+QUOTA = Role("quota", session_id=None)
+
+
 def role(name: str) -> Role | None:
-    """Return the role of the file at `name`, relative to its root, or None if it is not part of a session."""
+    """Return the role of the file at `name`, relative to its root, or None if it is not to be read."""
+    if name.endswith(_QUOTA_SUFFIX):
+        return QUOTA
     parts = name.split("/")
     if _is_temporary(parts[-1]):
         return None
@@ -66,6 +73,11 @@ def role(name: str) -> Role | None:
     if "memory" in parts[1:-1] or parts[-1] in _LOGS:
         return None
     return _beside_session_folder(parts[-1])
+
+
+def quota_file_of(db: Path) -> str:
+    """Return the path of the file to which the status line appends the account's limits."""
+    return os.path.realpath(db) + _QUOTA_SUFFIX
 
 
 def main_transcript(name: str) -> str:

@@ -29,6 +29,24 @@ def stat_signature(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def signature_of(path: str | os.PathLike[str]) -> str | None:
+    """Return the stat signature of a file, or None if it is missing."""
+    try:
+        return stat_signature(os.stat(path))
+    except OSError:
+        return None
+
+
+def lone_file(path: str) -> list[FoundFile]:
+    """Return the file at this path, which is in no root. The list is empty if there is no such file."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return []
+    folder, name = os.path.split(path)
+    return [FoundFile(path, name, folder, None, status.st_size, status.st_mtime_ns, stat_signature(status))]
+
+
 class Scan:
     """One pass over the roots. Each folder and file is visited once, however many links lead to it."""
 

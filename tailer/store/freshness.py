@@ -13,16 +13,16 @@ from tailer.transcript.fields import utc_text
 
 def note_caught_up(db: Path) -> None:
     with suppress(OSError):  # Reports then show the data as older than it is.
-        _path(db).touch(0o600)
+        path_of(db).touch(0o600)
 
 
 def caught_up_at(db: Path) -> str | None:
     """Return that time, or None for a backup or a file that only the first release has written."""
     try:
-        return utc_text(1000 * _path(db).stat().st_mtime)
+        return utc_text(1000 * path_of(db).stat().st_mtime)
     except OSError:
         return None
 
 
-def _path(db: Path) -> Path:
+def path_of(db: Path) -> Path:
     return Path(f"{os.path.realpath(db)}.synced")

@@ -65,6 +65,16 @@ def as_daemon(db: Path) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def as_only(db: Path, command: str) -> Iterator[None]:
+    """Hold a lock that lets only one process run this command on the database."""
+    with _open(db, f"{command}.lock") as lock:
+        if not _acquire_soon(lock):
+            raise TailerError(f"{_holder_named_in(lock)} is already running for {db}; stop that first")
+        _write_holder(lock, command)
+        yield
+
+
 def is_wanted(db: Path) -> bool:
     """Return whether a command is waiting to write."""
     with suppress(FileNotFoundError), open(_path(db, "queue")) as queue:

@@ -11,7 +11,7 @@ from datasette.plugins import pm
 from jinja2 import Environment
 
 from tailer.config import Settings
-from tailer.display import dialogue, formatting, text, wording
+from tailer.display import dialogue, formatting, live, text, wording
 from tailer.reports import schema
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.subagents import title_of
@@ -60,6 +60,7 @@ def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
     env.globals.update(
         formatting=formatting,
         text=text,
+        live=live,
         wording=wording,
         dialogue=dialogue,
         markup=markup,

@@ -80,3 +80,21 @@ FROM (
     JOIN requests AS q ON q.id = gap.request_id AND q.part = 0
     LEFT JOIN prices AS p ON p.id = q.price_id
 ) AS g;
+
+CREATE VIEW quota_readings AS SELECT
+    -- One row per change in a limit of the account, as the status line was told it.
+    timestamp,
+    name,            -- Claude Code's key, such as five_hour or seven_day
+    used_percentage,
+    resets_at        -- UTC; NULL if Claude Code gave none
+FROM (
+    SELECT
+        timestamp, name, used_percentage, resets_at,
+        -- Two status lines can append the same reading at once, and a moved file is read again.
+        lag(used_percentage) OVER in_order AS percentage_before,
+        lag(resets_at) OVER in_order AS reset_before
+    FROM quota_reading_rows
+    WINDOW in_order AS (PARTITION BY name ORDER BY timestamp, used_percentage, resets_at)
+)
+WHERE percentage_before IS NULL OR percentage_before != used_percentage
+    OR coalesce(reset_before, '') != coalesce(resets_at, '');

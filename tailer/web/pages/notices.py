@@ -3,9 +3,12 @@
 import time
 
 from tailer.display import formatting
-from tailer.reports import ResultRow, status
+from tailer.reports import ResultRow, states, status
 from tailer.reports.age import data_age
+from tailer.sources.processes import signature_of_clients
 from tailer.web.request import PageRequest
+
+CLOCK_SECONDS = 10  # The overview shows how long each session has been in its state.
 
 _EMPTY = "The database is empty: no transcript has been read. `tailer run` or `tailer sync` reads them."
 
@@ -29,8 +32,8 @@ def fragment(request: PageRequest) -> ResultRow:
 def _fingerprint(request: PageRequest, session_id: str | None) -> str:
     if session_id:
         return str(status.session_fingerprint(request.db, session_id))
-    minute = time.time() // 60  # The overview counts down the minutes of the open window.
-    return str((status.last_node_id(request.db), minute))
+    clients = signature_of_clients(states.client_folders(request.db).values())
+    return str(hash((status.last_node_id(request.db), clients, time.time() // CLOCK_SECONDS)))
 
 
 def _progress_notice(request: PageRequest) -> str | None:

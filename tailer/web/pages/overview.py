@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
-from tailer.display import formatting, text, wording
-from tailer.reports import ResultRow, now, sessions, usage, windows
+from tailer.display import formatting, live, text, wording
+from tailer.reports import ResultRow, now, quota, sessions, spending, usage, windows
 from tailer.reports.filters import Filters
 from tailer.reports.statement import Statement
 from tailer.transcript.fields import milliseconds
@@ -43,15 +43,17 @@ def page(request: PageRequest) -> ResultRow:
 
 
 def now_fragment(request: PageRequest) -> ResultRow:
-    """Return the open window and the active sessions. The filters do not apply: a window covers the whole account."""
+    """Return the open window, the limits and the active sessions. The filters do not apply to them."""
     moment = datetime.now(UTC)
     overview = now.overview(request.db, moment)
     window_start = milliseconds(overview["window"]["started_at"]) if overview["window"] else None
+    shown = live.worth_showing(overview["sessions"])
     return {
-        "now": overview,
-        "window_sql": usage.in_all(now.window_from(window_start)) if window_start else None,
-        "today_sql": usage.in_all(now.day_of(moment)),
-        "active_sql": sessions.active_listing(moment),
+        "now": overview | {"sessions": shown},
+        "window_sql": usage.in_all(spending.window_from(window_start)) if window_start else None,
+        "today_sql": usage.in_all(spending.day_of(moment)),
+        "active_sql": sessions.listing_of([session["session_id"] for session in shown]),
+        "quota_sql": quota.listing(moment),
         "window_seconds": windows.LENGTH // 1000,
         "active_for": sessions.ACTIVE_FOR.total_seconds(),
     }

@@ -1,0 +1,126 @@
+"""Define the command `tail`."""
+
+import json
+import os
+import select
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import click
+
+from tailer import database
+from tailer.cli import filter_options
+from tailer.cli.options import json_option, with_settings
+from tailer.cli.output import STATE_COLOURS, style
+from tailer.config import Settings
+from tailer.display import formatting, live, text, wording
+from tailer.errors import TailerError
+from tailer.live.stream import STATE, EventFilter, Stream
+from tailer.reports import ResultRow, status
+from tailer.reports.actions import describe_call
+from tailer.transcript.content import KINDS_WITH_TEXT
+from tailer.transcript.projects import last_part
+
+KINDS = (STATE, *KINDS_WITH_TEXT, "attachment", "progress")
+PROJECT_WIDTH = 12
+WIDTH_IN_A_PIPE = 300
+
+_SHOWN_BY_DEFAULT = ("prompt", "command", "shell_input", "reply", "interrupt")
+
+
+class _Entry(NamedTuple):
+    """The end of a line, which says what happened."""
+
+    label: str
+    text: str
+    colour: str | None = None
+
+
+@click.command()
+@click.option("--after", type=click.IntRange(min=0), metavar="ID", help="Go on after the node with this id.")
+@filter_options.project
+@filter_options.session
+@click.option("--kind", "kinds", multiple=True, type=click.Choice(KINDS), metavar="KIND", help="A node's, or `state`.")
+@json_option
+@with_settings
+def tail(
+    settings: Settings, after: int | None, project: str | None, session: str | None, kinds: list[str], as_json: bool
+) -> None:
+    """Follow all sessions, one line for each event."""
+    with suppress(KeyboardInterrupt):
+        with database.reading(settings.db) as db:
+            # A project that has no session yet is no error: it may get one.
+            filters = filter_options.parse(db, {"project": project, "session": session}, is_for_a_program=True)
+            last_id = status.last_node_id(db)
+        if after is not None and after > last_id:
+            raise TailerError(f"--after {after} is not from this database, whose last id is {last_id}")
+        event_filter = EventFilter(project, filters.session_id, kinds)
+        stream = Stream(settings.db, last_id if after is None else after, event_filter, from_waiting=not as_json)
+        try:
+            for event in stream.events(_waiting_while_stdout_is_open()):
+                for line in [json.dumps(event)] if as_json else _lines(event, every_kind=bool(kinds)):
+                    click.echo(line)  # This flushes.
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
+
+
+def _waiting_while_stdout_is_open() -> Callable[[float], None]:
+    """Return a `sleep` that fails once a pipe's reader is gone. `tail | head` would else run on until the next line."""
+    if not stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):
+        return time.sleep
+    errors = select.poll()
+    errors.register(sys.stdout, select.POLLERR)
+
+    def wait(seconds: float) -> None:
+        if errors.poll(1000 * seconds):
+            raise BrokenPipeError
+
+    return wait
+
+
+def _lines(event: ResultRow, *, every_kind: bool) -> Iterator[str]:
+    project = text.clip(text.one_line(last_part(event["project"] or "")), PROJECT_WIDTH)
+    columns = [
+        _time(event["timestamp"]),
+        project + " " * (PROJECT_WIDTH - text.width(project)),
+        text.one_line(event["session_id"] or "")[:8].ljust(8),
+        formatting.dollars(event["session_cost_usd"], event["session_unpriced_requests"]).rjust(7),
+    ]
+    start = " ".join(columns)
+    room = (text.terminal_width() if sys.stdout.isatty() else WIDTH_IN_A_PIPE) - text.width(start) - 1
+    indent = "↳ " if event.get("agent_id") else ""
+    for label, words, colour in _entries(event, every_kind=every_kind):
+        said = " ".join(text.sanitize(words[: 10 * WIDTH_IN_A_PIPE]).split())
+        end = text.clip(f"{label:<7} {indent}{said}".rstrip(), max(room, text.NARROWEST))
+        yield f"{style(start, dim=True)} {style(end, fg=colour)}"
+
+
+def _time(timestamp: str | None) -> str:
+    """Format the time, with its date unless that is today."""
+    today = time.strftime("%Y-%m-%d ")
+    return formatting.local_time(timestamp, "%Y-%m-%d %H:%M:%S").removeprefix(today).ljust(len("12:00:00"))
+
+
+def _entries(event: ResultRow, *, every_kind: bool) -> Iterator[_Entry]:
+    if event["event"] == STATE:
+        awaited = text.dotted(live.awaited(event), live.pane(event)) if event["state"] == "waiting" else ""
+        yield _Entry(event["state"], awaited, STATE_COLOURS.get(event["state"]))
+    elif not event["is_copy"]:  # A fork begins with its parent's whole history.
+        yield from _entries_of_node(event, every_kind=every_kind)
+
+
+def _entries_of_node(node: ResultRow, *, every_kind: bool) -> Iterator[_Entry]:
+    if node["has_error"]:
+        yield _Entry("failed", wording.failure(node["text"]), "red")
+    elif node["kind"] == "api_error":
+        yield _Entry("failed", wording.api_error(node), "red")
+    elif node["kind"] == "compaction":
+        yield _Entry("compact", wording.compaction(node), "magenta")
+    elif node["kind"] in _SHOWN_BY_DEFAULT or (every_kind and not node["tool_calls"]):
+        yield _Entry(wording.kind(node), wording.said(node), "cyan" if node["kind"] in wording.SPEAKERS else None)
+    for call in node["tool_calls"]:
+        yield _Entry("call", describe_call(call["name"] or "?", call["input"]), "blue")

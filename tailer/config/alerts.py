@@ -1,0 +1,49 @@
+"""Define an entry of `[[alerts]]`, and check what its keys mean together."""
+
+import os
+from typing import Any, NamedTuple
+
+PERIODS = ("session", "day", "week", "month")
+
+# For each value of `when`, its keys besides `command`.
+_REQUIRED_KEYS = {"waiting": (), "finished": (), "cost": ("per", "usd"), "quota": ("percent",)}
+_OPTIONAL_KEYS = {"waiting": ("after_seconds",), "finished": ("after_seconds",), "cost": (), "quota": ()}
+
+
+class Alert(NamedTuple):
+    when: str
+    after_seconds: float = 0
+    per: str = ""
+    usd: float = 0
+    percent: float = 0
+    command: tuple[str, ...] = ()  # Empty for a desktop notification.
+
+
+def alert_from(table: dict[str, Any]) -> Alert:
+    """Return the alert in a table whose values have the right types. Raise ValueError if it makes no sense."""
+    when = _one_of(table, "when", tuple(_REQUIRED_KEYS))
+    keys = ("when", *_REQUIRED_KEYS[when], *_OPTIONAL_KEYS[when], "command")
+    if unwanted := [key for key in table if key not in keys]:
+        raise ValueError(f'when = "{when}" takes no {unwanted[0]}; its keys are {", ".join(keys)}')
+    if missing := [key for key in _REQUIRED_KEYS[when] if key not in table]:
+        raise ValueError(f'when = "{when}" needs {" and ".join(missing)}')
+    if "per" in table:
+        _one_of(table, "per", PERIODS)
+    if table.get("usd") == 0:
+        raise ValueError("usd must be above 0")
+    if not 0 < table.get("percent", 100) <= 100:
+        raise ValueError("percent must be above 0, and at most 100")
+    fields: dict[str, Any] = table | {"command": _command(table["command"]) if "command" in table else ()}
+    return Alert(**fields)
+
+
+def _one_of(table: dict[str, Any], key: str, choices: tuple[str, ...]) -> str:
+    if table[key] not in choices:
+        raise ValueError(f"{key} must be one of {', '.join(choices)}, not {table[key]!r}")
+    return str(table[key])
+
+
+def _command(words: list[Any]) -> tuple[str, ...]:
+    if not words or not words[0] or not all(type(word) is str and "\0" not in word for word in words):
+        raise ValueError('command must be a list of strings, such as ["my-notifier", "--loud"]')
+    return os.path.expanduser(words[0]), *words[1:]

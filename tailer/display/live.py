@@ -1,0 +1,54 @@
+"""Describe a session's state and the account's limits, for `now`, `tail`, alerts and the web interface."""
+
+from tailer.display import formatting, text
+from tailer.reports import ResultRow
+
+_LIMIT_NAMES = {"five_hour": "5-hour", "seven_day": "7-day"}
+
+
+def worth_showing(sessions: list[ResultRow]) -> list[ResultRow]:
+    """Leave out the sessions that hold only `/clear`, unless a terminal is still open on them."""
+    return [session for session in sessions if session["pid"] or not session["holds_only_clear"]]
+
+
+def state(session: ResultRow) -> str | None:
+    """Say which state the session is in, and for how long. Return None if its client does not say."""
+    if session["state"] == "ended":
+        return f"ended, last active {formatting.ago(session['ended_at'])}"
+    return f"{session['state']} for {formatting.since(session['state_since'])}" if session["state"] else None
+
+
+def last_action(session: ResultRow) -> str:
+    return text.dotted(session["ended_at"] and formatting.ago(session["ended_at"]), session["last_action"])
+
+
+def awaited(session: ResultRow) -> str:
+    """Say what a waiting session asks. For any other session, the text is empty."""
+    return text.dotted(session["waiting_for"], session["pending_call"])
+
+
+def pane(session: ResultRow) -> str | None:
+    return f"tmux {session['tmux']}" if session["tmux"] else None
+
+
+def limit_name(limit: ResultRow) -> str:
+    return _LIMIT_NAMES.get(limit["name"]) or str(limit["name"].replace("_", " "))
+
+
+def limit_use(limit: ResultRow) -> str:
+    """Say how much of a limit is used, and when it resets."""
+    used = f"{limit['used_percentage']:.0f}% used"
+    if limit.get("is_old"):
+        used += f", in an old reading from {formatting.ago(limit['read_at'])}"
+    return text.dotted(used, limit["resets_at"] and f"resets {formatting.day_and_time(limit['resets_at'])}")
+
+
+def limit_estimates(limit: ResultRow) -> str:
+    """Say what a percent has cost, and when the limit runs out. The text is empty if there are too few readings."""
+    cost = limit["usd_per_percent"] and f"1% has cost {formatting.dollars(limit['usd_per_percent'])}"
+    forecast = None
+    if limit["runs_out_at"]:
+        forecast = f"runs out {formatting.day_and_time(limit['runs_out_at'])} at this rate"
+    elif limit["percent_per_hour"] and limit["used_percentage"] < 100:
+        forecast = "lasts until the reset at this rate"
+    return text.dotted(cost, forecast)

@@ -1,0 +1,125 @@
+"""`tailer alerts`. Tell each notification once, and try again a few times if its command fails."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tailer import database
+from tailer.config import Settings
+from tailer.config.alerts import Alert
+from tailer.config.follower import ConfigFollower
+from tailer.display import formatting
+from tailer.live.conditions import Notification, notifications
+from tailer.live.delivery import Delivery
+from tailer.live.history import Entry, History
+from tailer.live.poller import CLIENTS_SECONDS, SETTLE_SECONDS, Poller
+from tailer.store import lock
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = (2, 10, 60, 300)  # The pause after each failed try. After one more, the alert is given up.
+COMMAND_POLL_SECONDS = 0.02
+
+
+def run(config: ConfigFollower) -> None:
+    """Check the alerts until stopped. A saved change in the config file applies at once."""
+    poller = Poller(config.settings.db)
+    applying: list[Notification] = []
+
+    def read(db: sqlite3.Connection) -> list[Notification]:
+        return notifications(db, config.settings.alerts, datetime.now(UTC))
+
+    with _sending(config.settings.db) as sender:
+        log.info("checking %s", formatting.counted(len(config.settings.alerts), "alert"))
+        while True:
+            has_new_config = config.has_changed() and config.reload()
+            if poller.has_changed() or has_new_config:
+                found = poller.read(read)
+                if found is None and not sender.is_busy:
+                    poller.restart_if_upgraded()
+                applying = found or []
+            sender.collect()
+            applying = sender.start_due(applying, time.time() - SETTLE_SECONDS)
+            time.sleep(CLIENTS_SECONDS)
+
+
+def check_once(settings: Settings) -> None:
+    """Tell what is due, and wait for the commands. One that has failed before gets its next try without a pause."""
+    with database.reading(settings.db) as db:
+        applying = notifications(db, settings.alerts, datetime.now(UTC))
+    with _sending(settings.db) as sender:
+        sender.start_due(applying, time.time(), may_retry_early=True)
+        while sender.is_busy:
+            time.sleep(COMMAND_POLL_SECONDS)
+            sender.collect()
+
+
+def send_tests(alerts: Sequence[Alert]) -> Iterator[str | None]:
+    """Send a test message through each alert in turn. Yield why it failed, or None."""
+    for alert in alerts:
+        delivery = Delivery(Notification(alert, (), f"This is a test of tailer's {alert.when} alert."))
+        try:
+            while not delivery.is_over():
+                time.sleep(COMMAND_POLL_SECONDS)
+        finally:
+            delivery.stop("was stopped")
+        yield delivery.failure
+
+
+@contextmanager
+def _sending(db_path: Path) -> Iterator["_Sender"]:
+    with lock.as_only(db_path, "alerts"), closing(_Sender(History(db_path))) as sender:
+        yield sender
+
+
+class _Sender:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._deliveries: dict[str, Delivery] = {}  # By the key of the notification.
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._deliveries)
+
+    def start_due(
+        self, applying: Sequence[Notification], now: float, *, may_retry_early: bool = False
+    ) -> list[Notification]:
+        """Start the commands that are due. Return the notifications that may still need a try."""
+        unfinished = []
+        for notification in applying:
+            key = notification.key
+            tries, retry_at = self._history.get(key)
+            if retry_at is not None or key in self._deliveries:
+                unfinished.append(notification)
+            if retry_at is not None and notification.due_at <= now and (retry_at <= now or may_retry_early):
+                # Record it first. If this process is killed, the command still runs, and must not run again.
+                self._history.set(key, Entry(tries + 1, retry_at=None))
+                self._deliveries[key] = Delivery(notification)
+        return unfinished
+
+    def collect(self) -> None:
+        """Log the tries that have ended, and plan the next try of those that failed."""
+        for key, delivery in list(self._deliveries.items()):
+            if delivery.is_over():
+                del self._deliveries[key]
+                self._record(key, delivery)
+
+    def close(self) -> None:
+        self.collect()
+        for delivery in self._deliveries.values():
+            delivery.stop("was stopped")
+        self.collect()
+
+    def _record(self, key: str, delivery: Delivery) -> None:
+        when, tries = delivery.notification.alert.when, self._history.get(key).tries
+        if not delivery.failure:
+            log.info("told a %s alert", when)  # Without its message, since `redact` cannot reach a log.
+        elif tries <= len(RETRY_SECONDS):
+            log.warning("a %s alert failed, and will be tried again: %s", when, delivery.failure)
+            self._history.set(key, Entry(tries, retry_at=time.time() + RETRY_SECONDS[tries - 1]))
+        else:
+            log.error("a %s alert failed %s, and is given up: %s", when, formatting.times(tries), delivery.failure)

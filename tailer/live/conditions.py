@@ -1,0 +1,131 @@
+"""Find out which alerts apply now, and word their messages. Only the present period and active sessions are read."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+from tailer.config.alerts import Alert
+from tailer.display import formatting, live, text, wording
+from tailer.reports import ResultRow, actions, quota, usage, windows
+from tailer.reports.filters import Filters, days_named, midnight_ms
+from tailer.reports.now import session_now
+from tailer.reports.sessions import ACTIVE_FOR, active_session_ids
+from tailer.reports.states import session_states
+from tailer.sources.clients import Client
+from tailer.transcript.fields import milliseconds
+from tailer.transcript.projects import last_part
+
+LONGEST_NAME = 60  # Characters of a project or a title.
+LONGEST_MESSAGE = 400
+_PERIOD_NAMES = {"day": "Today", "week": "This week", "month": "This month"}
+
+
+class Notification(NamedTuple):
+    alert: Alert
+    subject: tuple[object, ...]  # The wait, turn, session, period or window. It is told once for each alert.
+    message: str
+    session_id: str | None = None
+    due_at: float = 0  # Seconds since the epoch.
+
+    @property
+    def key(self) -> str:
+        """Return its identity as a digest, since a command may hold a token."""
+        return hashlib.sha256(repr((tuple(self.alert), self.subject)).encode()).hexdigest()[:20]
+
+    @property
+    def safe_message(self) -> str:
+        return text.clip(text.one_line(self.message), LONGEST_MESSAGE)
+
+
+class _Session(NamedTuple):
+    row: ResultRow  # As in `now`.
+    client: Client | None
+
+
+def notifications(db: sqlite3.Connection, alerts: Sequence[Alert], now: datetime) -> list[Notification]:
+    """Return all that applies now, or will if nothing changes. It includes what has been told before."""
+    is_about_sessions = any(alert.when in ("waiting", "finished") or alert.per == "session" for alert in alerts)
+    active = active_session_ids(db, now)
+    states = session_states(db, also=active) if is_about_sessions else {}
+    sessions = [_Session(session_now(db, session_id, found), found.client) for session_id, found in states.items()]
+    found: list[Notification] = []
+    for alert in alerts:
+        if alert.when == "waiting":
+            found += _waits(alert, sessions)
+        elif alert.when == "finished":
+            found += _finished_turns(db, alert, sessions, now)
+        elif alert.when == "quota":
+            found += _limits_reached(db, alert, now)
+        elif alert.per == "session":
+            found += _expensive_sessions(alert, [row for row, _ in sessions if row["session_id"] in active])
+        else:
+            found += _expensive_period(db, alert, now.astimezone().date())
+    return found
+
+
+def _waits(alert: Alert, sessions: Sequence[_Session]) -> Iterator[Notification]:
+    for row, client in sessions:
+        if row["state"] == "waiting" and client:
+            message = text.dotted(f"{_project(row)} is waiting", live.awaited(row), _title(row), live.pane(row))
+            subject = (client.session_id, client.status_since)
+            yield Notification(alert, subject, message, client.session_id, _due_at(alert, client))
+
+
+def _finished_turns(
+    db: sqlite3.Connection, alert: Alert, sessions: Sequence[_Session], now: datetime
+) -> Iterator[Notification]:
+    for row, client in sessions:
+        if row["state"] != "idle" or not client:
+            continue
+        due_at = _due_at(alert, client)
+        is_recent = now.timestamp() - due_at < ACTIVE_FOR.total_seconds()
+        # A client is also idle before its first prompt, and after a resume.
+        if is_recent and actions.has_replied_since(db, row["session_id"], client.session_since):
+            message = text.dotted(f"{_project(row)} has finished", _title(row), live.pane(row), row["last_action"])
+            # A client becomes idle again when a menu is closed, which is no new turn.
+            subject = (client.session_id, client.prompted_at or client.status_since)
+            yield Notification(alert, subject, message, client.session_id, due_at)
+
+
+def _expensive_sessions(alert: Alert, rows: Sequence[ResultRow]) -> Iterator[Notification]:
+    for row in rows:
+        if (row["cost_usd"] or 0) >= alert.usd:
+            message = text.dotted(f"A session in {_project(row)} {_over_budget(alert, row)}", _title(row))
+            yield Notification(alert, (row["session_id"],), message, row["session_id"])
+
+
+def _expensive_period(db: sqlite3.Connection, alert: Alert, today: date) -> Iterator[Notification]:
+    monday = today - timedelta(today.weekday())
+    periods = {"day": (today, today), "week": (monday, monday + timedelta(6))}
+    first, last = periods.get(alert.per) or days_named(f"{today:%Y-%m}", today)
+    sums = usage.spent(db, Filters(start_ms=midnight_ms(first), stop_ms=midnight_ms(last + timedelta(1))))
+    if (sums["cost_usd"] or 0) >= alert.usd:
+        yield Notification(alert, (first.isoformat(),), f"{_PERIOD_NAMES[alert.per]} {_over_budget(alert, sums)}")
+
+
+def _limits_reached(db: sqlite3.Connection, alert: Alert, now: datetime) -> Iterator[Notification]:
+    for limit in quota.latest_readings(db, now):
+        if limit["used_percentage"] >= alert.percent:
+            reset_ms = milliseconds(limit["resets_at"])
+            # The reset is rounded, in case it differs by a second. Without a reset, a limit is told once a day.
+            window = round(reset_ms / windows.START_STEP) if reset_ms else limit["read_at"][: len("2026-09-01")]
+            message = f"The {live.limit_name(limit)} limit is {live.limit_use(limit)}"
+            yield Notification(alert, (limit["name"], window), message)
+
+
+def _due_at(alert: Alert, client: Client) -> float:
+    return (client.status_since or 0) / 1000 + alert.after_seconds
+
+
+def _over_budget(alert: Alert, sums: ResultRow) -> str:
+    return f"has cost {formatting.cost_of(sums)}, and the budget is {formatting.dollars(alert.usd)}"
+
+
+def _project(row: ResultRow) -> str:
+    return text.clip(last_part(row["project"] or ""), LONGEST_NAME) or "Claude Code"
+
+
+def _title(row: ResultRow) -> str:
+    return text.clip(wording.title(row), LONGEST_NAME)

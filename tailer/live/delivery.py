@@ -1,0 +1,76 @@
+"""Run an alert's command, or the desktop's notifier. No shell is involved, so a transcript's text stays data."""
+
+import html
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from tempfile import TemporaryFile
+from time import monotonic
+
+from tailer.live.conditions import Notification
+
+TIMEOUT_SECONDS = 15.0
+LONGEST_ERROR = 300  # Bytes of a command's stderr that go into the log.
+TITLE = "Claude Code"
+
+_APPLESCRIPT = ("on run argv", f'display notification (item 1 of argv) with title "{TITLE}"', "end run")
+
+
+class Delivery:
+    """One try to deliver a notification. It runs in the background, so that it holds up no other."""
+
+    def __init__(self, notification: Notification) -> None:
+        self.notification = notification
+        self.failure: str | None = None
+        self._deadline = monotonic() + TIMEOUT_SECONDS
+        self._process: subprocess.Popen[bytes] | None = None
+        self._stderr = TemporaryFile()  # noqa: SIM115 - Unlike a pipe, a file is never full.
+        message = notification.safe_message
+        command = notification.alert.command or desktop_command(message)
+        self._program = command[0]
+        told = {"when": notification.alert.when, "message": message, "session_id": notification.session_id}
+        with TemporaryFile() as stdin:
+            stdin.write(json.dumps(told).encode() + b"\n")
+            stdin.seek(0)
+            try:
+                self._process = subprocess.Popen(
+                    command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=self._stderr, start_new_session=True
+                )
+            except OSError as error:
+                remedy = "" if notification.alert.command else "; install it, or give the alert a command"
+                self._end(f"cannot be run ({error.strerror}){remedy}")
+
+    def is_over(self) -> bool:
+        """Return whether the try has ended. If it has failed, `failure` then says why."""
+        if self._process and self._process.poll() is not None:
+            self._end(f"exited with status {self._process.returncode}" if self._process.returncode else None)
+        elif monotonic() >= self._deadline:
+            self.stop(f"did not end within {TIMEOUT_SECONDS:g} s")
+        return self._process is None
+
+    def stop(self, why: str) -> None:
+        """Kill the command, with all that it has started."""
+        if self._process:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+            self._end(why)
+
+    def _end(self, failure: str | None) -> None:
+        self._process = None
+        with self._stderr as stderr:
+            stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - LONGEST_ERROR))
+            said = stderr.read().decode(errors="replace").strip()
+        if failure:
+            self.failure = f"{self._program} {failure}" + (f": {said}" if said else "")
+
+
+def desktop_command(message: str) -> list[str]:
+    if sys.platform == "darwin":
+        return ["osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), "--", message]
+    # notify-send reads backslashes as escapes, and the desktop reads the body as markup.
+    body = html.escape(message, quote=False).replace("\\", "\\\\")
+    return ["notify-send", "--app-name=tailer", "--", TITLE, body]

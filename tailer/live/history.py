@@ -1,0 +1,45 @@
+"""Remember which notifications were told, and which are to be tried again. They are in a file beside the database."""
+
+import json
+import logging
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+log = logging.getLogger(__name__)
+
+MOST_ENTRIES = 10_000  # The oldest are dropped.
+
+
+class Entry(NamedTuple):
+    tries: int = 0
+    retry_at: float | None = 0  # Seconds since the epoch. None if it was told or given up, or is being told now.
+
+
+class History:
+    def __init__(self, db_path: Path) -> None:
+        self._path = Path(f"{os.path.realpath(db_path)}.alerts")
+        self._entries: dict[str, Entry] = {}
+        try:
+            for key, (tries, retry_at) in json.loads(self._path.read_bytes()).items():
+                self._entries[key] = Entry(int(tries), None if retry_at is None else float(retry_at))
+        except FileNotFoundError:
+            pass
+        except (ValueError, TypeError, AttributeError):
+            log.warning("%s is damaged, so some alerts may be told again", self._path)
+
+    def get(self, key: str) -> Entry:
+        return self._entries.get(key, Entry())
+
+    def set(self, key: str, entry: Entry) -> None:
+        """Store the entry, and replace the file in one step."""
+        self._entries[key] = entry
+        if len(self._entries) > MOST_ENTRIES:
+            del self._entries[next(iter(self._entries))]
+        new = Path(f"{self._path}.new")
+        try:
+            new.touch(0o600)
+            new.write_text(json.dumps(self._entries), encoding="ascii")
+            new.replace(self._path)
+        except OSError as error:  # A full disk must not silence the alerts.
+            log.warning("cannot write %s (%s), so a restart may tell this alert again", self._path, error.strerror)

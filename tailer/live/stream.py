@@ -1,0 +1,101 @@
+"""Turn what is new in the database, and each change in a session's state, into a stream of events."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tailer.live.poller import SETTLE_SECONDS, Poller
+from tailer.reports import ResultRow, events, status
+from tailer.reports.filters import Filters
+from tailer.reports.names import find_projects
+from tailer.reports.now import session_now
+from tailer.reports.states import SessionState, session_states
+from tailer.transcript.fields import utc_text
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.075  # This sets the latency, and the idle CPU.
+BATCH = 500  # Node ids in one read.
+STATE = "state"  # The kind of a state event, in a filter.
+
+
+class EventFilter(NamedTuple):
+    project: str | None = None  # As it was typed. It is looked up at each read, because it may be new.
+    session_id: str | None = None
+    kinds: Collection[str] = ()
+
+
+class Stream:
+    """Follows the nodes after the id `cursor`. With `from_waiting`, it begins with the sessions that already wait."""
+
+    def __init__(self, db_path: Path, cursor: int, event_filter: EventFilter, *, from_waiting: bool) -> None:
+        self._poller = Poller(db_path)
+        self._cursor, self._filter, self._from_waiting = cursor, event_filter, from_waiting
+        self._is_behind = False
+        self._states: dict[str, SessionState] | None = None  # Of the sessions that have not ended.
+
+    def events(self, wait: Callable[[float], None]) -> Iterator[ResultRow]:
+        """Yield the events for ever. Each read has ended before its events are yielded."""
+        while True:
+            if not (self._is_behind or self._poller.has_changed()):
+                wait(POLL_SECONDS)
+            elif (found := self._poller.read(self._next_events)) is not None:
+                yield from found
+            else:
+                self._is_behind = False
+                self._poller.restart_if_upgraded(["--after", str(self._cursor)])
+
+    def _next_events(self, db: sqlite3.Connection) -> list[ResultRow]:
+        last_id = status.last_node_id(db)
+        if last_id < self._cursor:
+            log.warning("the database was replaced by one with fewer nodes; going on from id %d", last_id)
+        cursor = min(last_id, self._cursor + BATCH)
+        projects = None if self._filter.project is None else find_projects(db, self._filter.project)
+        filters = Filters(projects=projects, session_id=self._filter.session_id)
+        found = events.node_events(db, range(self._cursor + 1, cursor + 1), filters, self._filter.kinds)
+        if cursor == last_id and (not self._filter.kinds or STATE in self._filter.kinds):
+            found += self._state_events(db, filters)
+        self._cursor, self._is_behind = cursor, cursor < last_id  # Only now, since a read can fail.
+        return found
+
+    def _state_events(self, db: sqlite3.Connection, filters: Filters) -> list[ResultRow]:
+        known, found = dict(self._states or {}), []
+        for session_id, state in session_states(db, also=known).items():
+            if state.state is None:  # As for a moment, while a client rewrites its file.
+                continue
+            if self._is_news(known.get(session_id), state):
+                if _has_just_stopped(state):
+                    self._poller.read_again_soon()
+                    continue
+                session = session_now(db, session_id, state)
+                if _passes(session, filters):
+                    found.append(events.state_event(session, utc_text(1000 * time.time())))
+            known[session_id] = state
+        self._states = {session_id: state for session_id, state in known.items() if state.state != "ended"}
+        return found
+
+    def _is_news(self, before: SessionState | None, state: SessionState) -> bool:
+        if self._states is None:
+            return self._from_waiting and state.state == "waiting"
+        return before is None or _identity(before) != _identity(state)
+
+
+def _identity(found: SessionState) -> tuple[object, ...]:
+    """Return what tells one state from the next. One wait can follow another between two looks."""
+    if found.state == "waiting" and found.client:
+        return found.state, found.client.waiting_for, found.client.status_since
+    return (found.state,)
+
+
+def _has_just_stopped(found: SessionState) -> bool:
+    """Return whether the client stopped working so lately that its last call or reply may not be stored yet."""
+    since = found.client and found.client.status_since
+    return found.state != "working" and since is not None and 0 <= time.time() - since / 1000 < SETTLE_SECONDS
+
+
+def _passes(session: ResultRow, filters: Filters) -> bool:
+    is_in_project = filters.projects is None or session["project"] in filters.projects
+    return is_in_project and filters.session_id in (None, session["session_id"])

@@ -1,0 +1,73 @@
+"""Read the file that each running Claude Code keeps about itself, `sessions/<pid>.json`.
+
+Keys lie in the same folder, so no other name is ever opened. The status line uses this module, so it imports little.
+"""
+
+import json
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from tailer.transcript.fields import count, mapping, milliseconds, storable
+
+FOLDER = "sessions"
+LONGEST_FILE = 2**16  # Bytes.
+
+
+class Client(NamedTuple):
+    """One process of Claude Code. Times are in milliseconds since the epoch. A half-written file gives only `pid`."""
+
+    pid: int
+    session_id: str | None = None
+    status: str | None = None
+    status_since: int | None = None
+    waiting_for: str | None = None
+    tmux: str | None = None
+    session_since: int | None = None  # When this process began or resumed the session.
+    prompted_at: int | None = None
+    started_at: int | None = None
+    start_ticks: int | None = None  # On Linux, the clock ticks from the boot to the start of the process.
+    pid_domain: str | None = None  # The machine and the namespace in which the pid means something.
+
+
+def files_in(folder: str) -> dict[int, str]:
+    """Return the path of each client's file, by pid."""
+    files = {}
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            stem, _, extension = name.partition(".")
+            if extension == "json" and (pid := count(stem)) and pid < 2**31:
+                files[pid] = os.path.join(folder, name)
+    return files
+
+
+def clients_in(folder: str) -> list[Client]:
+    """Return the clients that have a file. A client that was killed still has one."""
+    return [_read(pid, path) for pid, path in files_in(folder).items() if os.path.isfile(path)]
+
+
+def _read(pid: int, path: str) -> Client:
+    try:
+        with open(path, "rb") as file:
+            fields = mapping(json.loads(file.read(LONGEST_FILE)))
+            modified = round(1000 * os.fstat(file.fileno()).st_mtime)
+    except (OSError, ValueError, RecursionError):
+        return Client(pid)
+
+    def text(key: str) -> str | None:
+        value = storable(fields.get(key))
+        return value.encode(errors="replace").decode() if value else None  # SQLite refuses half a surrogate pair.
+
+    return Client(
+        pid=pid,
+        session_id=text("sessionId"),
+        status=text("status"),
+        status_since=milliseconds(fields.get("statusUpdatedAt")) or modified,
+        waiting_for=text("waitingFor"),
+        tmux=text("tmux"),
+        session_since=milliseconds(fields.get("sessionSince") or fields.get("startedAt")),
+        prompted_at=milliseconds(fields.get("promptedAt")),
+        started_at=milliseconds(fields.get("startedAt")),
+        start_ticks=count(fields.get("procStart")),
+        pid_domain=text("pidDomain"),
+    )

@@ -1,0 +1,47 @@
+"""Read the account's limits from the status line's input, and from the lines that the status line keeps. No I/O."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from tailer.transcript.fields import Json, mapping, number, string, utc_text
+
+FIVE_HOUR, SEVEN_DAY = "five_hour", "seven_day"
+MOST_LIMITS = 20
+
+_FURTHEST_RESET = 400 * 86_400  # Seconds.
+_HIGHEST_PERCENTAGE = {"spend_limit": 1000}  # Only this limit can be exceeded.
+_is_name = re.compile(r"[\w-]{1,64}", re.ASCII).fullmatch
+
+
+class QuotaReading(NamedTuple):
+    """A line of the quota file has these keys. Times are UTC text."""
+
+    timestamp: str
+    name: str
+    used_percentage: float
+    resets_at: str | None
+
+
+def in_status_input(status_input: Json, now: datetime) -> Iterator[QuotaReading]:
+    """Yield the limits that are valid. An idle session keeps reporting a limit that has since reset, which is not."""
+    for name, limit in list(mapping(status_input.get("rate_limits")).items())[:MOST_LIMITS]:
+        resets_at = number(mapping(limit).get("resets_at"))
+        if resets_at is not None and not 0 < resets_at - now.timestamp() < _FURTHEST_RESET:
+            continue
+        times = {"timestamp": now.isoformat(), "resets_at": resets_at and 1000 * resets_at}
+        if reading := in_record(mapping(limit) | times | {"name": name}):
+            yield reading
+
+
+def in_record(record: Json) -> QuotaReading | None:
+    """Return the reading in a line of the quota file, or None if it is not valid.
+
+    Some versions of Claude Code give the time of the reset in place of the percentage (anthropics/claude-code#52326).
+    """
+    timestamp, name = utc_text(record.get("timestamp")), string(record.get("name")) or ""
+    percentage = number(record.get("used_percentage"))
+    if not timestamp or not _is_name(name) or percentage is None or percentage > _HIGHEST_PERCENTAGE.get(name, 100):
+        return None
+    return QuotaReading(timestamp, name, percentage, utc_text(record.get("resets_at")))
