@@ -14,7 +14,7 @@ from tailer import __version__
 from tailer.mcp import bounds, tools
 from tailer.mcp.server import server_for
 from tailer.reports import threads
-from tests.support import garden, typed
+from tests.support import garden, live, typed
 from tests.support.records import AGENT, SESSION, assistant, attached, tokens, tool, user
 from tests.support.world import PATIENCE, PUBLIC, TAILER, until
 
@@ -58,6 +58,14 @@ async def test_on_stdio_every_tool_says_that_it_only_reads_and_agrees_with_its_c
         assert (await ask("read_session", session="Sundays", agent_id="scout"))["nodes"][0][
             "text"
         ] == "Find the schedule"
+
+
+async def test_now_has_the_states_of_its_command(world):
+    live.at_work(world)
+    live.client(world, "waiting", waitingFor="permission prompt")
+    async with asking(server_for(world.settings())) as ask:
+        (session,) = (await ask("now"))["sessions"]
+    assert [session] == world.json("now")["sessions"] and session["state"] == "waiting"
 
 
 async def test_the_schema_has_the_public_views_alone(world):

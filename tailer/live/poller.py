@@ -45,7 +45,7 @@ class Poller:
         now = monotonic()
         if now >= self._clients_due:
             self._clients, self._clients_due = signature_of_clients(self._client_folders), now + CLIENTS_SECONDS
-        signature = (self._clients, *map(signature_of, self._written_files))
+        signature = (self._clients, *map(_size_and_time, self._written_files))
         has_changed = any(signature != earlier for earlier in self._last_signatures)
         self._last_signatures.append(signature)
         return has_changed or now >= self._read_due
@@ -81,6 +81,15 @@ class Poller:
                 log.warning("%s", problem)
             else:
                 log.info("following %s again", self._db_path)
+
+
+def _size_and_time(path: str) -> tuple[int, int] | None:
+    """Return what a write changes. A stat signature would not do: SQLite may change the WAL's ctime when it reads."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _signature_of_installation() -> set[str | None]:

@@ -8,7 +8,6 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from tailer.sources.layout import quota_file_of
 from tailer.transcript import quota
@@ -22,10 +21,14 @@ def append_changes(db: Path, readings: Sequence[QuotaReading], requested_at: str
     """Append the readings that are news. `requested_at` is the time of the session's last request, if it is known."""
     db.parent.mkdir(0o700, parents=True, exist_ok=True)
     with open(quota_file_of(db), "a+b", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        recent = _recent_readings(file)
-        news = [reading for reading in readings if _is_news(reading, recent, requested_at)]
-        if news:  # One write, so that the lines of several status lines cannot mix.
-            file.write("".join(json.dumps(reading._asdict()) + "\n" for reading in news).encode())
+        file.seek(max(0, file.seek(0, os.SEEK_END) - RECENT_BYTES))
+        end = file.read()
+        recent = _readings_in(end)
+        lines = [json.dumps(each._asdict()) + "\n" for each in readings if _is_news(each, recent, requested_at)]
+        if lines:
+            is_torn = end and not end.endswith(b"\n")  # As after a full disk.
+            # One write, so that the lines of several status lines cannot mix.
+            file.write("".join(["\n", *lines] if is_torn else lines).encode())
 
 
 def _is_news(reading: QuotaReading, recent: Sequence[QuotaReading], requested_at: str | None) -> bool:
@@ -49,10 +52,9 @@ def _value(reading: QuotaReading) -> tuple[str, float]:
     return reading.resets_at or "", reading.used_percentage
 
 
-def _recent_readings(file: BinaryIO) -> list[QuotaReading]:
-    file.seek(max(0, file.seek(0, os.SEEK_END) - RECENT_BYTES))
+def _readings_in(data: bytes) -> list[QuotaReading]:
     readings = []
-    for line in file.read().splitlines():
+    for line in data.splitlines():
         with suppress(ValueError, RecursionError):  # The first line may be cut.
             readings.append(quota.in_record(mapping(json.loads(line))))
     return list(filter(None, readings))

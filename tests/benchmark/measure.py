@@ -14,10 +14,10 @@ from tests.support.records import jsonl, user
 
 
 @contextmanager
-def started(command, home, stdin=os.devnull, **variables):
+def started(command, home, stdin=os.devnull, stdout=None, **variables):
     environment = {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8", **variables}
     with (home / "log").open("ab") as log, open(stdin, "rb") as told:
-        process = subprocess.Popen(command, env=environment, cwd=home, stdin=told, stdout=log, stderr=log)
+        process = subprocess.Popen(command, env=environment, cwd=home, stdin=told, stdout=stdout or log, stderr=log)
         try:
             yield process
         finally:

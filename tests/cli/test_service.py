@@ -1,5 +1,6 @@
 import os
 import plistlib
+import re
 import shlex
 import shutil
 import subprocess
@@ -75,16 +76,39 @@ def test_the_timer_goes_with_the_dsn_or_the_service(systemctl, team_config, comm
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("manager", "mock"), [(systemd, "systemctl"), (launchd, "launchctl")])
+@pytest.mark.parametrize("command", ["install", "uninstall"])
+def test_the_alerts_have_a_service_while_the_config_has_any(request, tmp_path, manager, mock, command):
+    calls = request.getfixturevalue(mock)
+    (config := tmp_path / "config.toml").write_text('[[alerts]]\nwhen = "waiting"\ncommand = ["tell", "hunter2"]')
+    cli("service", "install", "--config", config)
+    (file,) = manager.paths("alerts")
+    assert "alerts" in file.read_text() and str(calls.parent) in file.read_text()  # That is in PATH.
+    assert "hunter2" not in file.read_text() and "RestrictAddressFamilies" not in file.read_text()
+    assert re.search("enable .*tailer-alerts", calls.read_text())
+    calls.unlink()
+    config.write_text("")
+    cli("service", command, "--config", config)
+    assert not file.exists() and re.search("(disable|bootout) .*tailer-alerts", calls.read_text())
+
+
+@pytest.mark.slow
 def test_install_says_what_to_do_without_systemd(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "start `tailer run` at login" in cli("service", "install", status=1).stderr
+    assert "start `tailer run` and any `tailer alerts` at login" in cli("service", "install", status=1).stderr
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
 def test_systemd_accepts_the_units(systemctl, tmp_path, team_config):
+    team_config.write_text(team_config.read_text() + '[[alerts]]\nwhen = "waiting"')
     cli("service", "install", "--db", tmp_path / 'odd "\\ \n é.db', "--config", team_config)
-    for unit in *systemd.paths("run"), *systemd.paths("push"), REPOSITORY / "systemd/tailer.service":
+    for unit in (
+        *systemd.paths("run"),
+        *systemd.paths("push"),
+        *systemd.paths("alerts"),
+        REPOSITORY / "systemd/tailer.service",
+    ):
         command = ["systemd-analyze", "--user", "verify", "--recursive-errors=no", unit]
         done = subprocess.run(command, env=os.environ | {"XDG_RUNTIME_DIR": str(tmp_path)}, capture_output=True)
         assert (done.returncode, done.stderr) == (0, b"")

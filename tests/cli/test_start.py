@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import tailer
+from tests.support.live import client
 from tests.support.records import assistant
 from tests.support.world import cli
 
@@ -14,12 +15,12 @@ pytestmark = pytest.mark.slow
 
 PARSER = {"orjson", "tailer.parse.parser", "tailer.transcript.entries"}
 UNWANTED = {
-    "statusline": PARSER | {"click", "dataclasses", "logging", "tailer.parse.rows"},
+    "statusline": PARSER | {"click", "dataclasses", "logging", "psutil", "tailer.parse.rows"},
     "usage": PARSER | {"tailer.parse.rows"},
     "sessions": PARSER | {"tailer.parse.rows"},
     "now": PARSER | {"tailer.parse.rows"},
     "status": PARSER,
-    "sync": {"asyncio", "sqlite_utils", "watchfiles"},
+    "sync": {"asyncio", "psutil", "sqlite_utils", "watchfiles"},
 }
 
 
@@ -31,6 +32,7 @@ def loaded_by(*arguments):
 @pytest.mark.parametrize("command", UNWANTED)
 def test_a_command_loads_nothing_heavy_that_it_does_not_use(world, command):
     world.load(assistant("a"))
+    client(world, "busy")
     (config := world.folder / "config.toml").write_text("sweep_seconds = 5")
     loaded = loaded_by("-m", "tailer", *world.arguments(command, "--config", config))
     assert "sqlite3" in loaded

@@ -1,8 +1,10 @@
 """A person types into Claude Code while the daemon follows. Each prompt has a cue of its own, which names its turn."""
 
 import json
+import os
 import re
 import shlex
+import signal
 from contextlib import closing, suppress
 
 import pytest
@@ -12,6 +14,7 @@ from tests.client.mock_api import OPENING_OUTPUT_TOKENS
 from tests.client.terminal import Person
 from tests.support.world import TAILER, until
 
+TOLD = ("waiting", "finished")
 LARGE = {"cache_read_input_tokens": 120_000}
 
 
@@ -80,9 +83,13 @@ def context_of(api, cue):
     return sum(api.requests(cue)[-1].usage[name] for name in PROMPT_COUNTS)
 
 
-def context_now(world):
+def session_now(world):
     (session,) = world.json("now")["sessions"]
-    return session["context_tokens"]
+    return session
+
+
+def context_now(world):
+    return session_now(world)["context_tokens"]
 
 
 def context_on_screen(person):
@@ -184,6 +191,8 @@ async def test_a_background_agent_counts_for_the_turn_that_started_it(world, api
         person.type("PLAY:delegate")
         person.wait_for("Done with delegate")
         person.wait_for("Waiting for 1 background agent")
+        await until(lambda: world.rows("SELECT 1 FROM nodes WHERE subtype = 'turn_duration'"))
+        assert session_now(world)["state"] == "working"
         person.type("PLAY:meanwhile")
         person.wait_for("Done with meanwhile")
     person.wait_for(r'Agent "Count" finished(.|\n)*Done with meanwhile')
@@ -333,3 +342,39 @@ async def test_a_rewind_to_the_first_prompt_drops_everything(world, api, person)
     assert kept_prompts(world) == ["PLAY:instead"]
     assert rewound is None
     assert context_now(world) == context_of(api, "instead")
+
+
+@pytest.mark.parametrize("ending", ["exit", "kill"])
+async def test_working_waiting_an_alert_and_ended_come_in_that_order(world, api, person, spawn, ending):
+    """`tail` and the alerts' command append to one log."""
+    log, config = world.folder / "events.jsonl", world.folder / "alerts.toml"
+    command = f"command = {json.dumps(['tee', '-a', str(log)])}"
+    config.write_text("".join(f'[[alerts]]\nwhen = "{when}"\nafter_seconds = 2\n{command}\n' for when in TOLD))
+    spawn("alerts", "--config", config)
+    with log.open("ab") as stdout:
+        spawn("tail", "--json", "--kind", "state", stdout=stdout)
+
+    def events():
+        return [json.loads(line) for line in log.read_text().splitlines()]
+
+    def names():
+        return [event.get("state") or f"{event['when']} alert" for event in events()]
+
+    await until(lambda: "checking 2 alerts" in world.log.read_text())
+    with api.holding("beans"):
+        person.type("PLAY:beans")
+        await until(lambda: "working" in names())
+    await until(lambda: "waiting alert" in names())
+    waiting = [session_now(world), *(event for event in events() if event.get("state") == "waiting")]
+    assert [(each["waiting_for"], each["pending_call"], each["tmux"]) for each in waiting] == 2 * [
+        ("permission prompt", "Bash: touch beans.txt", "0:@0.%0")
+    ]
+    with api.holding("beans"):
+        person.choose("Yes")
+        await until(lambda: names().count("working") == 2)
+    await until(lambda: "finished alert" in names())
+    person.wait_for(r"cache cold in \dm, \$0\.\d\d to refill")
+    person.leave() if ending == "exit" else os.kill(person.pid, signal.SIGKILL)
+    await until(lambda: "ended" in names())
+    assert names() == ["working", "waiting", "waiting alert", "working", "idle", "finished alert", "ended"]
+    assert session_now(world)["state"] == "ended"

@@ -5,7 +5,7 @@ from importlib.resources import files
 import duckdb
 import pytest
 
-from tests.support import everything, newer, typed, workday
+from tests.support import everything, live, newer, typed, workday
 from tests.support.world import PUBLIC, rounded
 
 EXTENSION = f"extensions/v{duckdb.__version__}/sqlite_scanner.duckdb_extension"
@@ -16,6 +16,7 @@ def duck(world):
     everything.grow(world)
     newer.grow(world)
     workday.grow(world)
+    live.readings(world, "five_hour", 9000, (0, 41), (1, 41), (2, 43.5))
     typed.grow(world)
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
         connection.load_extension(str(files("duckdb_extension_sqlite_scanner") / EXTENSION))

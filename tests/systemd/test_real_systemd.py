@@ -129,6 +129,20 @@ def test_the_journal_knows_an_error_from_other_lines(machine):
     wait_for_a_new_daemon(machine)
 
 
+def test_the_alerts_run_beside_it_until_the_last_is_removed(machine):
+    told = f"{HOME}/told.jsonl"
+    machine.write(CONFIG, f'[[alerts]]\nwhen = "quota"\npercent = 80\ncommand = ["tee", "-a", "{told}"]\n')
+    assert "The alerts are running" in machine.run("tailer service install")
+    limits = json.dumps({"rate_limits": {"seven_day": {"used_percentage": 81}}})
+    machine.write(f"{HOME}/input.json", limits)
+    machine.run(f"tailer statusline <{HOME}/input.json")
+    machine.until(lambda: "told a quota alert" in machine.run("journalctl --user -u tailer-alerts"))
+    assert json.loads(machine.run(f"cat {told}"))["message"] == "The 7-day limit is 81% used"
+
+    machine.run(f"rm {CONFIG}; tailer service install")
+    assert machine.run("systemctl --user list-units --no-legend 'tailer-alerts*'") == ""
+
+
 def test_it_starts_at_boot_and_counts_exactly_after_power_cuts(machine, host):
     replay = f"python3 /opt/guest/replay.py /opt/transcripts/new {ROOT}"
     host.sync(roots=(Root(host.root / "old"), Root(host.root / "new")))

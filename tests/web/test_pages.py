@@ -6,8 +6,20 @@ import pytest
 from playwright.sync_api import expect
 
 from tailer.web.pages.sessions import ON_A_PAGE
-from tests.support import garden, workday
-from tests.support.records import CWD, SESSION, assistant, cost_snapshot, jsonl, minutes_ago, tokens, tool, used, user
+from tests.support import garden, live, workday
+from tests.support.records import (
+    CWD,
+    SESSION,
+    assistant,
+    cost_snapshot,
+    jsonl,
+    minutes_ago,
+    tokens,
+    tool,
+    use,
+    used,
+    user,
+)
 
 SHED = "/home/ada/shed"
 
@@ -198,3 +210,20 @@ def test_an_empty_database_a_backfill_and_a_stopped_daemon_say_so(world, page, s
     expect(page.locator(".notice")).to_have_count(0)
     daemon.terminate()
     expect(page.locator(".notice")).to_contain_text(["No daemon is running"])
+
+
+def test_the_overview_follows_a_sessions_state_and_links_to_the_limits(world, page):
+    now = minutes_ago(0)
+    live.readings(world, "five_hour", now + 4 * 3600, (now - 1200, 30), (now, 50))
+    live.at_work(world, SESSION, assistant("c", use("c", command="echo <b>hi</b>"), t=now), minutes=5)
+    live.client(world, "busy")
+    page.goto(".")
+    state = page.locator("#active .state")
+    expect(state).to_have_text("working for 1m")
+    file = live.client(world, "waiting", waitingFor="permission prompt", tmux="0:@0.%0")
+    expect(state).to_have_text("waiting for 1m · permission prompt · Bash: echo <b>hi</b> · tmux 0:@0.%0")
+    file.unlink()
+    expect(state).to_contain_text("ended")
+    expect(page.locator(".limit")).to_contain_text(re.compile(r"50% used · resets .* · 1% has cost \$0.05 · runs out"))
+    page.get_by_role("link", name="5-hour limit").click()
+    expect(page.locator("td.col-used_percentage")).to_have_text(["50.0", "30.0"])

@@ -1,0 +1,232 @@
+import json
+import sys
+from datetime import UTC, datetime
+
+import psutil
+import pytest
+
+from tailer import config, database
+from tailer.config.alerts import Alert
+from tailer.errors import TailerError
+from tailer.live import alerts, delivery
+from tailer.live.conditions import notifications
+from tests.support.live import DOLLAR, at_work, client, ms_ago, readings
+from tests.support.records import OTHER, SESSION, START, assistant, minutes_ago, use
+from tests.support.world import PATIENCE, until
+
+DAY = 86_400
+WAITING = 'when = "waiting"'
+HOSTILE = "$(touch pwned) `id` <b>&\\n \x1b[2J"
+
+
+class Alerts:
+    """A config file whose commands append what they are told to a log."""
+
+    def __init__(self, world):
+        self.world, self.config, self.log = world, world.folder / "alerts.toml", world.folder / "told.jsonl"
+        self.log.touch()
+
+    def entry(self, keys, script='cat >> "$0"'):
+        return f"[[alerts]]\n{keys}\ncommand = {json.dumps(['sh', '-c', script, str(self.log)])}\n"
+
+    def configure(self, *keys):
+        self.config.write_text("".join(map(self.entry, keys)))
+
+    def told(self):
+        return [json.loads(line) for line in self.log.read_text().splitlines()]
+
+    def once(self):
+        return self.world.cli("alerts", "--once", "--config", self.config)
+
+    def news(self):
+        """Check once, and return the messages that this has told."""
+        before = len(self.told())
+        self.once()
+        return [each["message"] for each in self.told()[before:]]
+
+
+@pytest.fixture
+def setup(world):
+    return Alerts(world)
+
+
+@pytest.mark.slow
+def test_each_wait_is_told_once_after_its_delay(world, setup):
+    at_work(world, SESSION, assistant("c", use("c", command="git push"), t=minutes_ago(0)))
+    setup.configure(f"{WAITING}\nafter_seconds = 600")
+    client(world, "waiting", seconds=5)
+    assert setup.news() == []
+    for seconds in 900, 800:
+        client(world, "waiting", seconds=seconds, waitingFor="permission prompt", tmux="0:@0.%0")
+        assert setup.news() == ["garden is waiting · permission prompt · Bash: git push · Sow 5e55 · tmux 0:@0.%0"]
+        assert setup.news() == []
+    assert setup.told()[0].items() >= {"when": "waiting", "session_id": SESSION}.items()
+    assert b"Sow" not in (world.folder / "store.db.alerts").read_bytes()
+
+
+@pytest.mark.slow
+def test_finished_needs_a_recent_turn_and_is_told_once_for_each_prompt(world, setup):
+    at_work(world, minutes=2)
+    setup.configure('when = "finished"')
+    for status, fields in ("busy", {}), ("idle", {"startedAt": ms_ago(70)}), ("idle", {"seconds": 3600}):
+        client(world, status, **fields)
+        assert setup.news() == []
+    prompted_at = ms_ago(125)
+    client(world, "idle", promptedAt=prompted_at)
+    assert setup.news() == ["garden has finished · Sow 5e55 · reply: Sown."]
+    client(world, "idle", seconds=5, promptedAt=prompted_at)  # A menu was closed.
+    assert setup.news() == []
+    client(world, "idle", seconds=1, promptedAt=ms_ago(3))
+    assert len(setup.news()) == 1
+
+
+@pytest.mark.slow
+def test_a_budget_for_a_session_looks_only_at_active_ones(world, setup):
+    setup.configure('when = "cost"\nper = "session"\nusd = 0.5', 'when = "cost"\nper = "session"\nusd = 2')
+    at_work(world, OTHER, minutes=60)
+    assert setup.news() == []
+    at_work(world)
+    assert setup.news() == ["A session in garden has cost $1.00, and the budget is $0.50 · Sow 5e55"]
+    assert setup.news() == []
+
+
+@pytest.mark.parametrize(("per", "usd", "days_to_the_next"), [("day", 1, 1), ("week", 2, 3), ("month", 3, 12)])
+def test_a_budget_covers_the_present_period_and_each_period_is_new(world, per, usd, days_to_the_next):
+    def applying(usd, days=0):
+        with database.reading(world.db) as db:
+            now = datetime.fromtimestamp(START.timestamp() + days * DAY, UTC)
+            return [each.key for each in notifications(db, [Alert("cost", per=per, usd=usd)], now)]
+
+    world.load(*(assistant(str(days), t=days * DAY, usage=DOLLAR) for days in (-20, -5, -4, 0)))  # Today is a Friday.
+    assert (len(applying(usd)), applying(usd + 0.01), applying(0.5, days_to_the_next)) == (1, [], [])
+    before = applying(0.5)
+    world.load(assistant("next", t=days_to_the_next * DAY, usage=DOLLAR))
+    assert applying(0.5) == before != applying(0.5, days_to_the_next) != []
+
+
+@pytest.mark.slow
+def test_a_limit_is_told_once_in_each_window(world, setup):
+    setup.configure('when = "quota"\npercent = 80')
+    now = minutes_ago(0)
+    soon = now - now % 600 + 1200
+    changes = [(now - 1, 99), (soon, 79), (soon, 80), (soon - 1, 95), (soon + 5 * 3600, 85)]
+    news = []
+    for t, (resets, used) in enumerate(changes, now - 9):
+        readings(world, "five_hour", resets, (t, used))
+        world.sync()
+        news.append([message.partition(" · ")[0] for message in setup.news()])
+    assert news == [[], [], ["The 5-hour limit is 80% used"], [], ["The 5-hour limit is 85% used"]]
+
+
+@pytest.mark.slow
+def test_a_failure_is_logged_and_tried_a_few_times(world, setup):
+    at_work(world)
+    client(world, "waiting")
+    setup.config.write_text(setup.entry(WAITING, 'cat >> "$0"; echo no signal >&2; exit 3'))
+    logs = [setup.once().stderr for _ in range(7)]
+    assert "will be tried again: sh exited with status 3: no signal" in logs[0] and "given up" in logs[4]
+    assert len(setup.told()) == 1 + len(alerts.RETRY_SECONDS)
+
+
+@pytest.mark.slow
+async def test_a_command_that_hangs_is_killed_with_its_children(world, setup, monkeypatch):
+    monkeypatch.setattr(delivery, "TIMEOUT_SECONDS", 2)
+    at_work(world)
+    client(world, "waiting")
+    setup.config.write_text(setup.entry(WAITING, 'sleep 600 & echo $! >> "$0"; wait'))
+    assert "sh did not end within 2 s" in setup.once().stderr
+    (child,) = setup.told()
+    await until(lambda: not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE)
+
+
+async def test_while_it_runs_a_hanging_or_failing_command_holds_up_no_other(world, setup, spawn):
+    fails_once = '[ -e "$0.failed" ] || { touch "$0.failed"; exit 1; }; cat >> "$0"'
+    setup.config.write_text(setup.entry(WAITING, "sleep 600") + setup.entry(WAITING, fails_once))
+    process = spawn("alerts", "--config", setup.config)
+    await until(lambda: "no database at" in world.log.read_text())
+    assert "is already running" in world.cli("alerts", "--config", setup.config, status=1).stderr
+    at_work(world)
+    client(world, "waiting")
+    await until(lambda: "told a waiting alert" in world.log.read_text())
+    assert "did not end" not in world.log.read_text()
+    process.terminate()
+    assert process.wait(PATIENCE) == 0 and "sh was stopped" in world.log.read_text()
+
+    setup.config.write_text(setup.entry(WAITING, fails_once))
+    spawn("alerts", "--config", setup.config)
+    await until(lambda: "checking 1 alert\n" in world.log.read_text())
+    setup.config.write_text(setup.entry(WAITING, fails_once) + setup.entry('when = "cost"\nper = "session"\nusd = 1'))
+    await until(lambda: "told a cost alert" in world.log.read_text())
+    assert [each["when"] for each in setup.told()] == ["waiting", "cost"]
+
+
+@pytest.mark.slow
+def test_a_damaged_history_is_logged_and_replaced(world, setup):
+    at_work(world)
+    client(world, "waiting")
+    setup.configure(WAITING)
+    (world.folder / "store.db.alerts").write_text('{"cut')
+    assert "is damaged" in setup.once().stderr
+    assert (len(setup.told()), setup.news()) == (1, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("platform", "program", "expected"),
+    [
+        ("linux", "notify-send", "$(touch pwned) `id` &lt;b&gt;&amp;\\\\n"),
+        ("darwin", "osascript", "$(touch pwned) `id` <b>&\\n"),
+    ],
+)
+def test_a_transcripts_text_reaches_the_desktop_as_data(world, setup, monkeypatch, platform, program, expected):
+    at_work(world, SESSION, {"type": "custom-title", "customTitle": HOSTILE}, cwd="/srv/--help")
+    client(world, "waiting", seconds=0)
+    setup.config.write_text(f"[[alerts]]\n{WAITING}")
+    monkeypatch.setattr(sys, "platform", platform)
+    monkeypatch.setenv("PATH", str(world.folder))
+    assert f"{program} cannot be run (No such file or directory); install it" in setup.once().stderr
+    (notifier := world.folder / program).write_text('#!/bin/sh\nprintf "%s\\n" "$@" > "$0.arguments"')
+    notifier.chmod(0o755)
+    setup.once()
+    *options, message = notifier.with_suffix(".arguments").read_text().splitlines()
+    assert message == f"--help is waiting · {expected}"
+    assert "--" in options and "pwned" not in "".join(options)
+
+
+@pytest.mark.slow
+def test_a_test_message_goes_through_each_alert(world, setup):
+    setup.config.write_text(setup.entry(WAITING, "exit 9") + setup.entry('when = "quota"\npercent = 80'))
+    result = world.cli("alerts", "--test", "--config", setup.config, status=1)
+    assert result.stdout == "Alert 1 (waiting): sh exited with status 9\nAlert 2 (quota): sent\n"
+    assert [each["when"] for each in setup.told()] == ["quota"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ("", "alerts.when is missing"),
+        ('when = "wating"', "when must be one of waiting, finished, cost, quota, not 'wating'"),
+        (f"{WAITING}\nafter = 3", "unknown key 'alerts.after'"),
+        (f"{WAITING}\nafter_seconds = -1", "alerts.after_seconds is out of range"),
+        (f"{WAITING}\nusd = 3", 'when = "waiting" takes no usd'),
+        (f'{WAITING}\ncommand = "notify me"', "alerts.command must be of type list"),
+        (f"{WAITING}\ncommand = []", "command must be a list of strings"),
+        (f'{WAITING}\ncommand = ["say", 1]', "command must be a list of strings"),
+        ('when = "cost"', 'when = "cost" needs per and usd'),
+        ('when = "cost"\nper = "year"\nusd = 1', "per must be one of session, day, week, month"),
+        ('when = "cost"\nper = "day"\nusd = 0', "usd must be above 0"),
+        ('when = "cost"\nper = "day"\nusd = nan', "alerts.usd is out of range"),
+        ('when = "quota"\npercent = 800', "percent must be above 0, and at most 100"),
+    ],
+)
+def test_a_wrong_entry_is_one_clear_error(setup, keys, reason):
+    setup.config.write_text(f"[[alerts]]\n{WAITING}\n[[alerts]]\n{keys}")
+    with pytest.raises(TailerError) as error:
+        config.load(str(setup.config))
+    assert str(error.value).startswith(f"{setup.config}: alert 2: {reason}")
+
+
+def test_no_alerts_or_single_brackets_say_what_to_write(world, setup):
+    assert "has no alerts: add a line [[alerts]]" in world.cli("alerts", status=1).stderr
+    setup.config.write_text(f"[alerts]\n{WAITING}")
+    assert "two brackets" in world.cli("alerts", "--config", setup.config, status=1).stderr

@@ -1,0 +1,207 @@
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import tailer
+from tailer.live.poller import Poller
+from tailer.live.stream import BATCH
+from tailer.store.connection import wal_size
+from tests.support.live import DOLLAR, at_work, client
+from tests.support.records import (
+    AGENT,
+    FORK,
+    MAIN,
+    OTHER,
+    SESSION,
+    assistant,
+    attached,
+    command,
+    compaction,
+    copied,
+    jsonl,
+    minutes_ago,
+    record,
+    tool,
+    user,
+)
+from tests.support.world import PATIENCE, TAILER, until
+
+
+class Tail:
+    def __init__(self, process):
+        self.process = process
+
+    def line(self):
+        assert select.select([self.process.stdout], [], [], PATIENCE)[0], "no line came"
+        return self.process.stdout.readline().decode().removesuffix("\n")
+
+    def event(self, *keys):
+        event = json.loads(self.line())
+        return [event[key] for key in keys] if keys else event
+
+
+@pytest.fixture
+def tail(spawn):
+    return lambda *flags, **options: Tail(spawn("tail", *flags, stdout=subprocess.PIPE, bufsize=0, **options))
+
+
+def say(world, uuid, **fields):
+    world.append(MAIN, jsonl(user(uuid, uuid, **fields)))
+    world.sync()
+
+
+async def has_begun(world):
+    await until(lambda: "No daemon is running" in world.log.read_text())
+
+
+def test_one_readable_line_for_each_thing_that_happened(world, tail):
+    history = [user("u", "Sow\n\x1b[2Jthe beans"), assistant("a", "Sown.", usage=DOLLAR)]
+    failed = tool("c", output="<tool_use_error>No rain</tool_use_error>", failed=True, arguments={"command": "rain"})
+    busy = record("system", "e", subtype="api_error", error={"status": 529}, retryAttempt=1)
+    more = [
+        attached("x", "todo"),
+        *tool("ok", "Read", arguments={"file_path": "/seeds"}),
+        command("k", "prune", "roses"),
+    ]
+    world.load(*history, *failed, busy, *more, compaction("z", trigger="auto", preTokens=9000))
+    world.load(assistant("s", "Found.", agentId="scout"), name=AGENT)
+    world.load(*copied(*history), user("f", "Forked", sessionId=OTHER, t=minutes_ago(0)), name=FORK)
+    stream = tail("--after", 0)
+    assert stream.line() == "2026-03-20 09:00:00 garden       5e551011   $1.00 prompt  Sow the beans"
+    assert [stream.line().partition("$1.00 ")[2] for _ in range(8)] == [
+        *("reply   Sown.", "call    Bash: rain", "failed  No rain", "failed  API error 529 (retry 1)"),
+        *("call    Read: /seeds", "command /prune roses", "compact compact, auto, 9.0k tokens", "reply   ↳ Found."),
+    ]
+    assert stream.line().endswith(" garden       f02c0000   $0.00 prompt  Forked")
+
+
+async def test_it_starts_at_the_present_and_says_that_no_daemon_runs(world, tail):
+    at_work(world)
+    stream = tail("--json")
+    await has_begun(world)
+    say(world, "new")
+    event = stream.event()
+    columns = "id, uuid, session_id, agent_id, kind, timestamp, text"
+    assert [tuple(event[key] for key in columns.split(", "))] == world.rows(f"SELECT {columns} FROM nodes LIMIT 2, 1")
+    assert (event["event"], event["project"], event["session_cost_usd"]) == ("node", "/home/ada/garden", 1)
+
+
+def test_a_cursor_misses_and_repeats_nothing_through_a_backlog_and_a_rebuild(world, tail):
+    world.load(*(user(f"u{n}") for n in range(2 * BATCH + 7)))
+    first = tail("--json", "--after", 0)
+    ids = [first.event()["id"] for _ in range(BATCH + 3)]
+    world.rebuild()  # The first is now blocked on its full pipe, and holds no read open.
+    assert wal_size(world.db) == 0
+    second = tail("--json", "--after", ids[-1])
+    ids += [second.event()["id"] for _ in range(BATCH + 4)]
+    world.rebuild()
+    say(world, "last")
+    assert [*ids, second.event()["id"]] == world.column("SELECT id FROM nodes ORDER BY id")
+
+
+@pytest.mark.parametrize(
+    ("flags", "uuids"),
+    [
+        (["--project", "shop"], ["f02c-u", "f02c-a"]),  # It has no session yet when `tail` starts.
+        (["--session", "5e55", "--kind", "prompt"], ["5e55-u", "last"]),
+        (["--kind", "reply"], ["5e55-a", "f02c-a"]),
+    ],
+)
+async def test_filters(world, tail, flags, uuids):
+    at_work(world)
+    stream = tail("--json", "--after", 0, *flags)
+    await has_begun(world)
+    client(world, "waiting")
+    at_work(world, OTHER, cwd="/srv/shop")
+    say(world, "last")
+    assert [stream.event()["uuid"] for _ in uuids] == uuids
+
+
+async def test_each_change_of_state_is_one_event(world, tail):
+    at_work(world)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        tell = partial(client, world, pid=process.pid, seconds=0)
+        tell("idle")
+        stream = tail("--json")
+        await has_begun(world)
+        for _ in range(2):  # One wait follows another.
+            path = tell("waiting", waitingFor="input needed")
+            assert stream.event("event", "session_id", "state") == ["state", SESSION, "waiting"]
+        whole = path.read_bytes()
+        for data, uuid in (b"", "during"), (whole, "after"):
+            path.write_bytes(data)
+            say(world, uuid)
+            assert stream.event()["uuid"] == uuid
+        tell("busy")
+        assert stream.event("state", "waiting_for") == ["working", None]
+    assert stream.event("state") == ["ended"]
+
+
+def test_a_person_first_sees_who_already_waits(world, tail):
+    at_work(world)
+    client(world, "waiting", waitingFor="permission prompt", tmux="0:@0.%0")
+    assert tail().line().endswith("5e551011   $1.00 waiting permission prompt · tmux 0:@0.%0")
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "closed while idle", "closed while writing"])
+async def test_it_ends_quietly(world, tail, how):
+    world.load(*(user(f"u{n}") for n in range(BATCH)))
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores it.
+    process = tail("--json", "--after", 0 if "writing" in how else BATCH, preexec_fn=heed_ctrl_c).process
+    await has_begun(world)
+    process.send_signal(signal.SIGINT) if how == "Ctrl-C" else process.stdout.close()
+    assert process.wait(PATIENCE) == 0
+    assert len(world.log.read_text().splitlines()) == 1
+
+
+def test_it_goes_on_in_a_new_version_that_has_changed_the_schema(world, tail):
+    installed = shutil.copytree(Path(tailer.__file__).parent, world.folder / "installed/tailer")
+    at_work(world)
+    stream = tail("--json", "--after", 1, cwd=installed.parent)
+    assert stream.event()["uuid"] == "5e55-a"
+    views = installed / "schema/views/nodes.sql"
+    views.write_text(views.read_text().replace("-- UTC", "-- in UTC"))
+    world.append(MAIN, jsonl(user("later")))
+    subprocess.run([*TAILER, *world.arguments("sync")], cwd=installed.parent, check=True)
+    assert stream.event()["uuid"] == "later"
+    assert "tailer was upgraded" in world.log.read_text()
+
+
+async def test_it_waits_for_the_upgrade_of_its_database_and_outlives_a_new_one(world, tail):
+    at_work(world)
+    world.tamper("DROP VIEW quota_readings")
+    stream = tail("--json")
+    await until(lambda: "`tailer run` upgrades it\nwaiting: " in world.log.read_text())
+    say(world, "upgraded")
+    assert stream.event()["uuid"] == "upgraded"
+    for path in world.folder.glob("store.db*"):
+        os.unlink(path)
+    world.load()
+    await until(lambda: "fewer nodes" in world.log.read_text())
+    say(world, "next")
+    assert stream.event()["uuid"] == "next"
+
+
+def test_its_own_reads_do_not_look_like_changes(world):
+    at_work(world)
+    poller = Poller(world.db)
+
+    def reads():
+        return sum(poller.has_changed() and poller.read(lambda _: 1) for _ in range(100))
+
+    assert 0 < reads() < 10
+    say(world, "new")
+    assert 0 < reads() < 10
+
+
+def test_a_cursor_from_another_database_is_refused(world):
+    assert "no database at" in world.cli("tail", status=1).stderr
+    at_work(world)
+    assert "whose last id is 2" in world.cli("tail", "--after", 3, status=1).stderr
