@@ -34,7 +34,8 @@ from tailer.transcript.quota import QuotaReading
 QUERY_SECONDS = 0.25
 INPUT_SECONDS = 0.5  # A caller may leave stdin open. Claude Code writes its input before we start.
 LONGEST_INPUT = 2**20
-HOUR_SECONDS = 3600
+SHORT_CACHE_SECONDS, LONG_CACHE_SECONDS = 300, 3600
+MARGIN = 4  # The columns that Claude Code keeps free around the line.
 LONGEST_NAME = 30  # Of a model or a project.
 
 
@@ -84,8 +85,8 @@ def _status_line(client: Json, config_file: str | None, db: str | None) -> str:
     session_id = text.sanitize(storable(client.get("session_id")) or "")  # SQLite refuses half a surrogate pair.
     limits = {reading.name: reading for reading in quota.in_status_input(client, now)}
     cache = _cache_in(client)
-    figures = _Figures()
-    with suppress(Exception):  # This line has no room for an error. Any report will say what is wrong.
+    figures, path = _Figures(), None
+    with suppress(Exception):  # This line has no room for the details of an error. Any report will give them.
         path = config.load(config_file, db).db
         _keep_limits(path, list(limits.values()), cache)
         figures = _look_up(path, session_id, cache, now)
@@ -98,10 +99,11 @@ def _status_line(client: Json, config_file: str | None, db: str | None) -> str:
         _limit(limits.get(quota.FIVE_HOUR), "5h", now, counts_down=True) or _our_window(figures.window),
         figures.as_of,
         _limit(limits.get(quota.SEVEN_DAY), "7d", now, counts_down=False),
+        None if path else "tailer: bad config file",
         _cache_expiry(cache, figures, now),
     ]
     shown = [text.one_line(part) for part in parts if part] or ["tailer: no data yet"]
-    while len(shown) > 1 and text.width(text.dotted(*shown)) > text.terminal_width():
+    while len(shown) > 1 and text.width(text.dotted(*shown)) > text.terminal_width() - MARGIN:
         shown.pop()
     return text.dotted(*shown)
 
@@ -111,7 +113,7 @@ def _cache_in(client: Json) -> _Cache:
     return _Cache(
         is_warm=cache.get("warm") is not False,
         expires_at=number(cache.get("expires_at")),
-        lifetime=HOUR_SECONDS if cache.get("ttl") == "1h" else 300,
+        lifetime=LONG_CACHE_SECONDS if cache.get("ttl") == "1h" else SHORT_CACHE_SECONDS,
         tokens=number(cache.get("recache_tokens_if_cold")),
     )
 
@@ -135,7 +137,8 @@ def _look_up(path: Path, session_id: str, cache: _Cache, now: datetime) -> _Figu
         if session_id:
             session = usage.spent(db, Filters(session_id=session_id)) | current_context(db, session_id)
         if cache.tokens:
-            recache_usd = cache_write_cost(db, session_id, cache.tokens, for_an_hour=cache.lifetime == HOUR_SECONDS)
+            for_an_hour = cache.lifetime == LONG_CACHE_SECONDS
+            recache_usd = cache_write_cost(db, session_id, cache.tokens, for_an_hour=for_an_hour)
         today, window = spent_today(db, now), open_window(db, now)
         waiting = waiting_projects(db, except_session=session_id)
     age = data_age(path)

@@ -38,8 +38,8 @@ def alerts(arguments: Arguments, once: bool, test: bool) -> None:
 
 def _test(settings: Settings) -> None:
     failures = 0
-    for number, (alert, failure) in enumerate(zip(settings.alerts, send_tests(settings.alerts), strict=True), 1):
-        click.echo(one_line(f"Alert {number} ({alert.when}): {failure or 'sent'}"))
+    for alert, failure in zip(settings.alerts, send_tests(settings.alerts), strict=True):
+        click.echo(one_line(f"Alert {alert.number} ({alert.when}): {failure or 'sent'}"))
         failures += bool(failure)
     if failures:
         raise TailerError(f"{failures} of {len(settings.alerts)} could not be sent")

@@ -47,7 +47,6 @@ def _lines(report: ResultRow) -> Iterator[str]:
     for limit in report["quota"]:
         yield from _limit(limit)
     yield _labelled("Today", wording.spent(today))
-    yield from left_out(today)
     sessions = live.worth_showing(report["sessions"])
     ended = [session for session in sessions if session["state"] == "ended"]
     for session in sessions:
@@ -59,6 +58,8 @@ def _lines(report: ResultRow) -> Iterator[str]:
     if not sessions:
         yield ""
         yield f"No session was active in the last {formatting.duration(ACTIVE_FOR.total_seconds())}."
+    if notes := list(left_out(today)):
+        yield from ["", *notes]
 
 
 def _window(window: ResultRow | None) -> Iterator[str]:

@@ -19,6 +19,7 @@ GAP = "  "
 REDRAW_SECONDS = 1.0
 STATE_COLOURS = {"waiting": "yellow", "working": "green"}
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
+_NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"  # A line that wrapped would push the frame off the screen.
 
 
 class Column(NamedTuple):
@@ -46,8 +47,10 @@ def keep_on_screen(draw: Callable[[], Iterable[str]]) -> None:
         while True:
             lines = [f"{line}\n" for line in draw()]
             if sys.stdout.isatty():
-                visible = lines[: shutil.get_terminal_size().lines - 1]
-                lines = [_HOME, *(_CLEAR_LINE + line for line in visible), _CLEAR_BELOW]
+                room = shutil.get_terminal_size().lines - 1
+                if len(lines) > room:
+                    lines[room - 1 :] = [f"… and {len(lines) - room + 1} more lines\n"]
+                lines = [_HOME, _NO_WRAP, *(_CLEAR_LINE + line for line in lines), _CLEAR_BELOW, _WRAP]
             click.echo("".join(lines), nl=False)
             time.sleep(REDRAW_SECONDS)
 

@@ -22,13 +22,16 @@ from tailer.errors import TailerError
 from tailer.live.stream import STATE, EventFilter, Stream
 from tailer.reports import ResultRow, status
 from tailer.reports.actions import describe_call
+from tailer.reports.events import FAILED
 from tailer.transcript.content import KINDS_WITH_TEXT
 from tailer.transcript.projects import last_part
 
-KINDS = (STATE, *KINDS_WITH_TEXT, "attachment", "progress")
+KINDS = (STATE, FAILED, *KINDS_WITH_TEXT, "attachment", "progress")
 PROJECT_WIDTH = 12
 WIDTH_IN_A_PIPE = 300
 
+_KIND_HELP = "Only this kind, such as prompt, tool_call, failed or state; repeat for several."
+_SHORT_LABELS = {"shell_input": "shell", "interrupt": "stopped", "tool_result": "result"}
 _SHOWN_BY_DEFAULT = ("prompt", "command", "shell_input", "reply", "interrupt")
 
 
@@ -44,7 +47,7 @@ class _Entry(NamedTuple):
 @click.option("--after", type=click.IntRange(min=0), metavar="ID", help="Go on after the node with this id.")
 @filter_options.project
 @filter_options.session
-@click.option("--kind", "kinds", multiple=True, type=click.Choice(KINDS), metavar="KIND", help="A node's, or `state`.")
+@click.option("--kind", "kinds", multiple=True, type=click.Choice(KINDS), metavar="KIND", help=_KIND_HELP)
 @json_option
 @with_settings
 def tail(
@@ -59,7 +62,8 @@ def tail(
         if after is not None and after > last_id:
             raise TailerError(f"--after {after} is not from this database, whose last id is {last_id}")
         event_filter = EventFilter(project, filters.session_id, kinds)
-        stream = Stream(settings.db, last_id if after is None else after, event_filter, from_waiting=not as_json)
+        cursor = last_id if after is None else after
+        stream = Stream(settings.db, cursor, event_filter, with_present_waits=not as_json)
         try:
             for event in stream.events(_waiting_while_stdout_is_open()):
                 for line in [json.dumps(event)] if as_json else _lines(event, every_kind=bool(kinds)):
@@ -69,7 +73,7 @@ def tail(
 
 
 def _waiting_while_stdout_is_open() -> Callable[[float], None]:
-    """Return a `sleep` that fails once a pipe's reader is gone. `tail | head` would else run on until the next line."""
+    """Return a `sleep` that fails once a pipe's reader is gone, so that `tail | head` ends without a next line."""
     if not stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):
         return time.sleep
     errors = select.poll()
@@ -121,6 +125,7 @@ def _entries_of_node(node: ResultRow, *, every_kind: bool) -> Iterator[_Entry]:
     elif node["kind"] == "compaction":
         yield _Entry("compact", wording.compaction(node), "magenta")
     elif node["kind"] in _SHOWN_BY_DEFAULT or (every_kind and not node["tool_calls"]):
-        yield _Entry(wording.kind(node), wording.said(node), "cyan" if node["kind"] in wording.SPEAKERS else None)
+        label = _SHORT_LABELS.get(node["kind"]) or wording.kind(node)
+        yield _Entry(label, wording.said(node), "cyan" if node["kind"] in wording.SPEAKERS else None)
     for call in node["tool_calls"]:
         yield _Entry("call", describe_call(call["name"] or "?", call["input"]), "blue")

@@ -8,6 +8,7 @@ PERIODS = ("session", "day", "week", "month")
 # For each value of `when`, its keys besides `command`.
 _REQUIRED_KEYS = {"waiting": (), "finished": (), "cost": ("per", "usd"), "quota": ("percent",)}
 _OPTIONAL_KEYS = {"waiting": ("after_seconds",), "finished": ("after_seconds",), "cost": (), "quota": ()}
+_EXAMPLES = {"per": 'per = "day"', "usd": "usd = 50", "percent": "percent = 80"}
 
 
 class Alert(NamedTuple):
@@ -17,16 +18,17 @@ class Alert(NamedTuple):
     usd: float = 0
     percent: float = 0
     command: tuple[str, ...] = ()  # Empty for a desktop notification.
+    number: int = 0  # Its position in the config file, from 1.
 
 
-def alert_from(table: dict[str, Any]) -> Alert:
+def alert_from(table: dict[str, Any], number: int) -> Alert:
     """Return the alert in a table whose values have the right types. Raise ValueError if it makes no sense."""
     when = _one_of(table, "when", tuple(_REQUIRED_KEYS))
     keys = ("when", *_REQUIRED_KEYS[when], *_OPTIONAL_KEYS[when], "command")
     if unwanted := [key for key in table if key not in keys]:
         raise ValueError(f'when = "{when}" takes no {unwanted[0]}; its keys are {", ".join(keys)}')
-    if missing := [key for key in _REQUIRED_KEYS[when] if key not in table]:
-        raise ValueError(f'when = "{when}" needs {" and ".join(missing)}')
+    if missing := [_EXAMPLES[key] for key in _REQUIRED_KEYS[when] if key not in table]:
+        raise ValueError(f'when = "{when}" needs more, such as {" and ".join(missing)}')
     if "per" in table:
         _one_of(table, "per", PERIODS)
     if table.get("usd") == 0:
@@ -34,7 +36,7 @@ def alert_from(table: dict[str, Any]) -> Alert:
     if not 0 < table.get("percent", 100) <= 100:
         raise ValueError("percent must be above 0, and at most 100")
     fields: dict[str, Any] = table | {"command": _command(table["command"]) if "command" in table else ()}
-    return Alert(**fields)
+    return Alert(**fields, number=number)
 
 
 def _one_of(table: dict[str, Any], key: str, choices: tuple[str, ...]) -> str:
@@ -43,7 +45,8 @@ def _one_of(table: dict[str, Any], key: str, choices: tuple[str, ...]) -> str:
     return str(table[key])
 
 
-def _command(words: list[Any]) -> tuple[str, ...]:
-    if not words or not words[0] or not all(type(word) is str and "\0" not in word for word in words):
+def _command(words: str | list[Any]) -> tuple[str, ...]:
+    is_list_of_words = type(words) is list and all(type(word) is str and "\0" not in word for word in words)
+    if not is_list_of_words or not words or not words[0]:
         raise ValueError('command must be a list of strings, such as ["my-notifier", "--loud"]')
     return os.path.expanduser(words[0]), *words[1:]

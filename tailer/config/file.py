@@ -28,7 +28,14 @@ _KEYS = {
     "alerts": list,
 }
 _TEAM_KEYS = {"dsn": str, "exclude": list}
-_ALERT_KEYS = {"when": str, "after_seconds": _NUMBER, "per": str, "usd": _NUMBER, "percent": _NUMBER, "command": list}
+_ALERT_KEYS = {
+    "when": str,
+    "after_seconds": _NUMBER,
+    "per": str,
+    "usd": _NUMBER,
+    "percent": _NUMBER,
+    "command": (str, list),  # A string gets a message of its own.
+}
 _ROOT_KEYS = {"path": str, "label": str}
 _PRICE_KEYS = {
     "model": str,
@@ -94,7 +101,7 @@ def _team(table: Any) -> Team:
 def _alert(table: Any, number: int) -> Alert:
     try:
         _check(table, _ALERT_KEYS, "alerts.", required=["when"])
-        return alert_from(table)
+        return alert_from(table, number)
     except ValueError as error:
         raise ValueError(f"alert {number}: {error}") from None
 

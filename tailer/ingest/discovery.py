@@ -14,7 +14,7 @@ from tailer.ingest.backlog import Backlog
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import printable, quota_file_of
 from tailer.sources.reader import Position
-from tailer.sources.scan import FoundFile, Scan, lone_file
+from tailer.sources.scan import FoundFile, Scan, find_quota_file
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class Discovery:
         """Check every file with `stat`. What the first rescan finds is backfill, and what later ones find is live."""
         scan, known = self._scan(), catalog.all_known(self._writer.db)
         new, changed, new_sources = [], {}, {}
-        for found in chain(lone_file(self._quota_file), scan.everything()):
+        for found in chain(find_quota_file(self._quota_file), scan.everything()):
             file = known.pop(found.path, None)
             if not file:
                 new.append(found)
@@ -56,7 +56,7 @@ class Discovery:
         scan, new, changed, has_vanished = self._scan(), [], {}, False
         for path in paths:
             has_vanished |= not os.path.exists(path)
-            for found in lone_file(path) if path == self._quota_file else scan.under(path, self.links):
+            for found in find_quota_file(path) if path == self._quota_file else scan.under(path, self.links):
                 self.missed_by_watcher.discard(found.path)
                 file = catalog.known(self._writer.db, found.path)
                 if not file:

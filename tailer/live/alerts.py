@@ -12,7 +12,7 @@ from tailer import database
 from tailer.config import Settings
 from tailer.config.alerts import Alert
 from tailer.config.follower import ConfigFollower
-from tailer.display import formatting
+from tailer.display import formatting, text
 from tailer.live.conditions import Notification, notifications
 from tailer.live.delivery import Delivery
 from tailer.live.history import Entry, History
@@ -28,7 +28,7 @@ COMMAND_POLL_SECONDS = 0.02
 def run(config: ConfigFollower) -> None:
     """Check the alerts until stopped. A saved change in the config file applies at once."""
     poller = Poller(config.settings.db)
-    applying: list[Notification] = []
+    pending: list[Notification] = []
 
     def read(db: sqlite3.Connection) -> list[Notification]:
         return notifications(db, config.settings.alerts, datetime.now(UTC))
@@ -41,18 +41,18 @@ def run(config: ConfigFollower) -> None:
                 found = poller.read(read)
                 if found is None and not sender.is_busy:
                     poller.restart_if_upgraded()
-                applying = found or []
+                pending = found or []
             sender.collect()
-            applying = sender.start_due(applying, time.time() - SETTLE_SECONDS)
+            pending = sender.start_due(pending, time.time() - SETTLE_SECONDS)
             time.sleep(CLIENTS_SECONDS)
 
 
 def check_once(settings: Settings) -> None:
     """Tell what is due, and wait for the commands. One that has failed before gets its next try without a pause."""
     with database.reading(settings.db) as db:
-        applying = notifications(db, settings.alerts, datetime.now(UTC))
+        pending = notifications(db, settings.alerts, datetime.now(UTC))
     with _sending(settings.db) as sender:
-        sender.start_due(applying, time.time(), may_retry_early=True)
+        sender.start_due(pending, time.time(), may_retry_early=True)
         while sender.is_busy:
             time.sleep(COMMAND_POLL_SECONDS)
             sender.collect()
@@ -72,7 +72,7 @@ def send_tests(alerts: Sequence[Alert]) -> Iterator[str | None]:
 
 @contextmanager
 def _sending(db_path: Path) -> Iterator["_Sender"]:
-    with lock.as_only(db_path, "alerts"), closing(_Sender(History(db_path))) as sender:
+    with lock.as_single_instance(db_path, "alerts"), closing(_Sender(History(db_path))) as sender:
         yield sender
 
 
@@ -86,18 +86,20 @@ class _Sender:
         return bool(self._deliveries)
 
     def start_due(
-        self, applying: Sequence[Notification], now: float, *, may_retry_early: bool = False
+        self, pending: Sequence[Notification], now: float, *, may_retry_early: bool = False
     ) -> list[Notification]:
         """Start the commands that are due. Return the notifications that may still need a try."""
         unfinished = []
-        for notification in applying:
+        for notification in pending:
             key = notification.key
-            tries, retry_at = self._history.get(key)
-            if retry_at is not None or key in self._deliveries:
+            tries, next_try_at = self._history.get(key)
+            if next_try_at is not None or key in self._deliveries:
                 unfinished.append(notification)
-            if retry_at is not None and notification.due_at <= now and (retry_at <= now or may_retry_early):
+            if next_try_at is None or now < notification.due_at:
+                continue
+            if now >= next_try_at or may_retry_early:
                 # Record it first. If this process is killed, the command still runs, and must not run again.
-                self._history.set(key, Entry(tries + 1, retry_at=None))
+                self._history.set(key, Entry(tries + 1, next_try_at=None))
                 self._deliveries[key] = Delivery(notification)
         return unfinished
 
@@ -115,11 +117,14 @@ class _Sender:
         self.collect()
 
     def _record(self, key: str, delivery: Delivery) -> None:
-        when, tries = delivery.notification.alert.when, self._history.get(key).tries
+        alert, session_id = delivery.notification.alert, delivery.notification.session_id
+        # The message is not logged, since `redact` cannot reach a log.
+        name = f"alert {alert.number} ({text.dotted(alert.when, session_id and session_id[:8])})"
+        tries = self._history.get(key).tries
         if not delivery.failure:
-            log.info("told a %s alert", when)  # Without its message, since `redact` cannot reach a log.
+            log.info("%s was sent", name)
         elif tries <= len(RETRY_SECONDS):
-            log.warning("a %s alert failed, and will be tried again: %s", when, delivery.failure)
-            self._history.set(key, Entry(tries, retry_at=time.time() + RETRY_SECONDS[tries - 1]))
+            log.warning("%s failed, and will be tried again: %s", name, delivery.failure)
+            self._history.set(key, Entry(tries, next_try_at=time.time() + RETRY_SECONDS[tries - 1]))
         else:
-            log.error("a %s alert failed %s, and is given up: %s", when, formatting.times(tries), delivery.failure)
+            log.error("%s failed %s, and is given up: %s", name, formatting.times(tries), delivery.failure)

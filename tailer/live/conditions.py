@@ -32,7 +32,8 @@ class Notification(NamedTuple):
     @property
     def key(self) -> str:
         """Return its identity as a digest, since a command may hold a token."""
-        return hashlib.sha256(repr((tuple(self.alert), self.subject)).encode()).hexdigest()[:20]
+        identity = (*self.alert._replace(number=0), *self.subject)  # Moving an entry does not make it new.
+        return hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
 
     @property
     def safe_message(self) -> str:
@@ -49,7 +50,7 @@ def notifications(db: sqlite3.Connection, alerts: Sequence[Alert], now: datetime
     is_about_sessions = any(alert.when in ("waiting", "finished") or alert.per == "session" for alert in alerts)
     active = active_session_ids(db, now)
     states = session_states(db, also=active) if is_about_sessions else {}
-    sessions = [_Session(session_now(db, session_id, found), found.client) for session_id, found in states.items()]
+    sessions = [_Session(session_now(db, session_id, state), state.client) for session_id, state in states.items()]
     found: list[Notification] = []
     for alert in alerts:
         if alert.when == "waiting":
@@ -79,14 +80,14 @@ def _finished_turns(
     for row, client in sessions:
         if row["state"] != "idle" or not client:
             continue
-        due_at = _due_at(alert, client)
-        is_recent = now.timestamp() - due_at < ACTIVE_FOR.total_seconds()
-        # A client is also idle before its first prompt, and after a resume.
-        if is_recent and actions.has_replied_since(db, row["session_id"], client.session_since):
+        recently = round(1000 * (now.timestamp() - alert.after_seconds - ACTIVE_FOR.total_seconds()))
+        # A client is also idle after a resume, and for a moment after it has noted a new prompt.
+        since = max(recently, client.session_since or 0, client.prompted_at or 0)
+        if actions.has_answered_since(db, row["session_id"], since):
             message = text.dotted(f"{_project(row)} has finished", _title(row), live.pane(row), row["last_action"])
             # A client becomes idle again when a menu is closed, which is no new turn.
             subject = (client.session_id, client.prompted_at or client.status_since)
-            yield Notification(alert, subject, message, client.session_id, due_at)
+            yield Notification(alert, subject, message, client.session_id, _due_at(alert, client))
 
 
 def _expensive_sessions(alert: Alert, rows: Sequence[ResultRow]) -> Iterator[Notification]:
@@ -116,7 +117,7 @@ def _limits_reached(db: sqlite3.Connection, alert: Alert, now: datetime) -> Iter
 
 
 def _due_at(alert: Alert, client: Client) -> float:
-    return (client.status_since or 0) / 1000 + alert.after_seconds
+    return client.status_since / 1000 + alert.after_seconds
 
 
 def _over_budget(alert: Alert, sums: ResultRow) -> str:

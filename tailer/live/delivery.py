@@ -6,9 +6,11 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
 from time import monotonic
+from typing import IO
 
 from tailer.live.conditions import Notification
 
@@ -27,21 +29,15 @@ class Delivery:
         self.failure: str | None = None
         self._deadline = monotonic() + TIMEOUT_SECONDS
         self._process: subprocess.Popen[bytes] | None = None
-        self._stderr = TemporaryFile()  # noqa: SIM115 - Unlike a pipe, a file is never full.
-        message = notification.safe_message
-        command = notification.alert.command or desktop_command(message)
+        self._stderr: IO[bytes] | None = None
+        command = notification.alert.command or desktop_command(notification.safe_message)
         self._program = command[0]
-        told = {"when": notification.alert.when, "message": message, "session_id": notification.session_id}
-        with TemporaryFile() as stdin:
-            stdin.write(json.dumps(told).encode() + b"\n")
-            stdin.seek(0)
-            try:
-                self._process = subprocess.Popen(
-                    command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=self._stderr, start_new_session=True
-                )
-            except OSError as error:
-                remedy = "" if notification.alert.command else "; install it, or give the alert a command"
-                self._end(f"cannot be run ({error.strerror}){remedy}")
+        try:
+            self._start(command)
+        except (OSError, ValueError) as error:
+            lacks_notifier = isinstance(error, FileNotFoundError) and not notification.alert.command
+            remedy = "; install it, or give the alert a command" if lacks_notifier else ""
+            self._end(f"cannot be run ({getattr(error, 'strerror', error)}){remedy}")
 
     def is_over(self) -> bool:
         """Return whether the try has ended. If it has failed, `failure` then says why."""
@@ -59,11 +55,28 @@ class Delivery:
             self._process.wait()
             self._end(why)
 
+    def _start(self, command: Sequence[str]) -> None:
+        """Start the command with files for its input and errors. A pipe could block, if it is not read."""
+        notification = self.notification
+        told = {
+            "when": notification.alert.when,
+            "message": notification.safe_message,
+            "session_id": notification.session_id,
+        }
+        with TemporaryFile(buffering=0) as stdin:
+            stdin.write(json.dumps(told).encode() + b"\n")
+            stdin.seek(0)
+            self._stderr = TemporaryFile()  # noqa: SIM115 - `_end` closes it.
+            self._process = subprocess.Popen(
+                command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=self._stderr, start_new_session=True
+            )
+
     def _end(self, failure: str | None) -> None:
-        self._process = None
-        with self._stderr as stderr:
-            stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - LONGEST_ERROR))
-            said = stderr.read().decode(errors="replace").strip()
+        self._process, said = None, ""
+        if self._stderr:
+            with self._stderr as stderr:
+                stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - LONGEST_ERROR))
+                said = stderr.read().decode(errors="replace").strip()
         if failure:
             self.failure = f"{self._program} {failure}" + (f": {said}" if said else "")
 

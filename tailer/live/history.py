@@ -13,7 +13,7 @@ MOST_ENTRIES = 10_000  # The oldest are dropped.
 
 class Entry(NamedTuple):
     tries: int = 0
-    retry_at: float | None = 0  # Seconds since the epoch. None if it was told or given up, or is being told now.
+    next_try_at: float | None = 0  # Seconds since the epoch. None if no further try is planned.
 
 
 class History:
@@ -21,8 +21,8 @@ class History:
         self._path = Path(f"{os.path.realpath(db_path)}.alerts")
         self._entries: dict[str, Entry] = {}
         try:
-            for key, (tries, retry_at) in json.loads(self._path.read_bytes()).items():
-                self._entries[key] = Entry(int(tries), None if retry_at is None else float(retry_at))
+            for key, (tries, next_try_at) in json.loads(self._path.read_bytes()).items():
+                self._entries[key] = Entry(int(tries), None if next_try_at is None else float(next_try_at))
         except FileNotFoundError:
             pass
         except (ValueError, TypeError, AttributeError):

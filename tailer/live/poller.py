@@ -4,7 +4,6 @@ import logging
 import os
 import sqlite3
 import sys
-from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import monotonic
@@ -35,8 +34,8 @@ class Poller:
         self._client_folders: list[str] = []
         self._clients: object = None
         self._clients_due = self._read_due = 0.0
-        # A commit becomes visible just after its write, so a change calls for two reads.
-        self._last_signatures: deque[object] = deque([None, None], maxlen=2)
+        self._signature: object = None
+        self._needs_second_read = False
         self._installed = _signature_of_installation()
         self._problem: str | None = None
 
@@ -46,9 +45,11 @@ class Poller:
         if now >= self._clients_due:
             self._clients, self._clients_due = signature_of_clients(self._client_folders), now + CLIENTS_SECONDS
         signature = (self._clients, *map(_size_and_time, self._written_files))
-        has_changed = any(signature != earlier for earlier in self._last_signatures)
-        self._last_signatures.append(signature)
-        return has_changed or now >= self._read_due
+        is_new = signature != self._signature
+        is_due = is_new or self._needs_second_read or now >= self._read_due
+        self._signature = signature
+        self._needs_second_read = is_new  # A commit becomes visible only a moment after its write.
+        return is_due
 
     def read(self, report: Callable[[sqlite3.Connection], Result]) -> Result | None:
         """Run a report in one snapshot. Return None while the database cannot be read, as during an upgrade."""

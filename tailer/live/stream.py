@@ -29,11 +29,11 @@ class EventFilter(NamedTuple):
 
 
 class Stream:
-    """Follows the nodes after the id `cursor`. With `from_waiting`, it begins with the sessions that already wait."""
+    """Follows the nodes after the id `cursor`. `with_present_waits` adds an event for each session that waits now."""
 
-    def __init__(self, db_path: Path, cursor: int, event_filter: EventFilter, *, from_waiting: bool) -> None:
+    def __init__(self, db_path: Path, cursor: int, event_filter: EventFilter, *, with_present_waits: bool) -> None:
         self._poller = Poller(db_path)
-        self._cursor, self._filter, self._from_waiting = cursor, event_filter, from_waiting
+        self._cursor, self._filter, self._with_present_waits = cursor, event_filter, with_present_waits
         self._is_behind = False
         self._states: dict[str, SessionState] | None = None  # Of the sessions that have not ended.
 
@@ -66,8 +66,9 @@ class Stream:
         for session_id, state in session_states(db, also=known).items():
             if state.state is None:  # As for a moment, while a client rewrites its file.
                 continue
-            if self._is_news(known.get(session_id), state):
-                if _has_just_stopped(state):
+            if self._is_change(known.get(session_id), state):
+                is_resuming_work = state.state == "working" and session_id in known
+                if _has_just_begun(state) and not is_resuming_work:
                     self._poller.read_again_soon()
                     continue
                 session = session_now(db, session_id, state)
@@ -77,23 +78,22 @@ class Stream:
         self._states = {session_id: state for session_id, state in known.items() if state.state != "ended"}
         return found
 
-    def _is_news(self, before: SessionState | None, state: SessionState) -> bool:
+    def _is_change(self, before: SessionState | None, state: SessionState) -> bool:
         if self._states is None:
-            return self._from_waiting and state.state == "waiting"
+            return self._with_present_waits and state.state == "waiting"
         return before is None or _identity(before) != _identity(state)
 
 
-def _identity(found: SessionState) -> tuple[object, ...]:
+def _identity(current: SessionState) -> tuple[object, ...]:
     """Return what tells one state from the next. One wait can follow another between two looks."""
-    if found.state == "waiting" and found.client:
-        return found.state, found.client.waiting_for, found.client.status_since
-    return (found.state,)
+    if current.state == "waiting" and current.client:
+        return current.state, current.client.waiting_for, current.client.status_since
+    return (current.state,)
 
 
-def _has_just_stopped(found: SessionState) -> bool:
-    """Return whether the client stopped working so lately that its last call or reply may not be stored yet."""
-    since = found.client and found.client.status_since
-    return found.state != "working" and since is not None and 0 <= time.time() - since / 1000 < SETTLE_SECONDS
+def _has_just_begun(current: SessionState) -> bool:
+    """Return whether the state is so new that its call, its reply or a new session's project may not be stored yet."""
+    return current.client is not None and 0 <= time.time() - current.client.status_since / 1000 < SETTLE_SECONDS
 
 
 def _passes(session: ResultRow, filters: Filters) -> bool:

@@ -6,23 +6,14 @@ import sqlite3
 from tailer.reports.context import MAIN_THREAD
 from tailer.sources.clients import Client
 from tailer.transcript.content import command_line, shell_line, subject_of
-from tailer.transcript.fields import mapping, string, utc_text
+from tailer.transcript.fields import mapping, milliseconds, string
 
 LONGEST_ACTION = 200  # Characters.
 
-_ACTIONS = (
-    "prompt",
-    "command",
-    "shell_input",
-    "reply",
-    "thinking",
-    "tool_call",
-    "interrupt",
-    "api_error",
-    "compaction",
-)
+_ACTIONS_OF_CLAUDE = ("reply", "thinking", "tool_call", "api_error")
+_ACTIONS = ("prompt", "command", "shell_input", "interrupt", "compaction", *_ACTIONS_OF_CLAUDE)
 _LAST_ACTION = f"""
-    SELECT r.kind, (SELECT text FROM searchable WHERE id = r.id), c.name, c.body
+    SELECT r.kind, (SELECT text FROM searchable WHERE id = r.id), c.name, c.body, r.timestamp
     FROM positions AS p CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
     LEFT JOIN tool_blocks AS c ON c.generation_id = r.generation_id AND c.byte_offset = r.byte_offset
     WHERE p.thread_id = {MAIN_THREAD}
@@ -44,7 +35,7 @@ def last_action(db: sqlite3.Connection, session_id: str) -> str | None:
     row = db.execute(_LAST_ACTION, {"session": session_id}).fetchone()
     if not row:
         return None
-    kind, text, tool, arguments = row
+    kind, text, tool, arguments, _ = row
     if tool:
         return describe_call(tool, json.loads(arguments or "null"))
     if kind == "command":
@@ -66,16 +57,17 @@ def pending_call(db: sqlite3.Connection, client: Client) -> str | None:
     for call in db.execute(_UNANSWERED_CALLS, [client.session_id]):
         next_of_thread.setdefault(call["thread_id"], call)
 
-    def unlikeliness(call: sqlite3.Row) -> tuple[bool, int]:
+    def rank(call: sqlite3.Row) -> tuple[bool, int]:
         return call["name"] in ("Agent", "Task"), abs(call["time_ms"] - client.status_since)
 
-    likeliest = min(next_of_thread.values(), key=unlikeliness, default=None)
+    likeliest = min(next_of_thread.values(), key=rank, default=None)
     return describe_call(likeliest["name"], json.loads(likeliest["body"] or "null")) if likeliest else None
 
 
-def has_replied_since(db: sqlite3.Connection, session_id: str, time_ms: int | None) -> bool:
-    query = f"SELECT 1 FROM requests WHERE thread_id = {MAIN_THREAD} AND timestamp >= :since"
-    return bool(db.execute(query, {"session": session_id, "since": utc_text(time_ms or 0)}).fetchone())
+def has_answered_since(db: sqlite3.Connection, session_id: str, time_ms: int) -> bool:
+    """Return whether the last action is that recent, and is Claude's. An interrupt or a command is the person's."""
+    row = db.execute(_LAST_ACTION, {"session": session_id}).fetchone()
+    return bool(row) and row["kind"] in _ACTIONS_OF_CLAUDE and (milliseconds(row["timestamp"]) or 0) >= time_ms
 
 
 def describe_call(tool: str, arguments: object) -> str:

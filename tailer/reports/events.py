@@ -9,6 +9,10 @@ from tailer.reports import ResultRow, threads, usage
 from tailer.reports.filters import Filters
 from tailer.reports.statement import statement
 
+FAILED = "failed"  # In a filter, it stands for the failed calls and the API errors.
+
+_OF_KINDS = "kind IN (SELECT value FROM json_each(:kinds))"
+_HAS_FAILED = "has_error OR kind = 'api_error'"
 _COLUMNS = ("id", "uuid", "session_id", "agent_id", "kind", "timestamp", "text", "has_error")
 _PROJECT = "(SELECT project FROM sessions WHERE sessions.session_id = nodes.session_id) AS project"
 _IS_COPY = """EXISTS (
@@ -23,7 +27,7 @@ def node_events(db: sqlite3.Connection, ids: range, filters: Filters, kinds: Col
     """Return an event for each node with one of these ids that passes the filters. No kinds means all kinds."""
     where = [_IN_IDS, *filters.conditions("timestamp")]
     if kinds:
-        where.append("kind IN (SELECT value FROM json_each(:kinds))")
+        where.append(f"({_OF_KINDS} OR {_HAS_FAILED})" if FAILED in kinds else _OF_KINDS)
     parameters = filters.parameters() | {"ids": json.dumps(list(ids)), "kinds": json.dumps(list(kinds))}
     query = statement([*_COLUMNS, _PROJECT, _IS_COPY], "nodes", where, "ORDER BY id", parameters=parameters)
 

@@ -24,10 +24,10 @@ def overview(db: sqlite3.Connection, now: datetime) -> ResultRow:
 
 
 def active_sessions(db: sqlite3.Connection, now: datetime) -> list[ResultRow]:
-    """Return the sessions that were active lately or have a running client. Those that wait come first."""
+    """Return the sessions that were active lately or have a running client. The longest wait comes first."""
     states = session_states(db, also=active_session_ids(db, now))
     sessions = [session_now(db, session_id, state) for session_id, state in states.items()]
-    return sorted(sessions, key=lambda session: BY_URGENCY.index(session["state"]))
+    return sorted(sessions, key=_urgency)
 
 
 def session_now(db: sqlite3.Connection, session_id: str, found: SessionState) -> ResultRow:
@@ -49,3 +49,7 @@ def session_now(db: sqlite3.Connection, session_id: str, found: SessionState) ->
         "pid": client and client.pid,
         "tmux": client and client.tmux,
     }
+
+
+def _urgency(session: ResultRow) -> tuple[int, str]:
+    return BY_URGENCY.index(session["state"]), session["state_since"] if session["state"] == "waiting" else ""

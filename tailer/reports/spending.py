@@ -39,7 +39,7 @@ def spent_today(db: sqlite3.Connection, now: datetime) -> ResultRow:
 
 
 def window_from(start_ms: int) -> Filters:
-    return Filters(start_ms=start_ms, stop_ms=start_ms + windows.LENGTH)
+    return Filters(start_ms=windows.first_bucket(start_ms), stop_ms=start_ms + windows.LENGTH)
 
 
 def day_of(now: datetime) -> Filters:

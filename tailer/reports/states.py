@@ -25,11 +25,12 @@ _STATE_OF_STATUS: dict[str | None, State] = {"waiting": "waiting", "busy": "work
 _FIRST_VERSION_WITH_A_FILE = (2, 1, 90)  # From this one on, each kind of client has a file that names its session.
 _END_OF_TURN_MS = 5000  # A client writes its status within this time of its turn's last line.
 
-_LAST_NODE = f"""
+_STEPS = ("prompt", "command", "reply", "tool_call", "notification")
+_LAST_STEP = f"""
     SELECT r.timestamp, c.version, json_extract(r.extra, '$.pendingBackgroundAgentCount') AS pending_agents
     FROM positions AS p
     CROSS JOIN node_rows AS r USING (generation_id, byte_offset) CROSS JOIN contexts AS c ON c.id = r.context_id
-    WHERE p.thread_id = {MAIN_THREAD} AND r.uuid IS NOT NULL
+    WHERE p.thread_id = {MAIN_THREAD} AND (r.subtype = 'turn_duration' OR r.kind IN {_STEPS})
     ORDER BY p.generation_id DESC, p.byte_offset DESC LIMIT 1
 """
 
@@ -69,11 +70,11 @@ def _in_folder(
     db: sqlite3.Connection, root: Root, folder: str, also: Collection[str]
 ) -> Iterator[tuple[str, SessionState]]:
     """Yield what one folder says about each session. Two terminals can have the same session open."""
-    not_ended = set()  # It holds None if a running client's file is half written: that could name any session.
+    maybe_running = []
     for client in clients.clients_in(folder):
         is_running = _is_running(client)
         if is_running is not False:
-            not_ended.add(client.session_id)
+            maybe_running.append(client)
         if not client.session_id or not _is_stored(db, client.session_id):
             continue
         if is_running:
@@ -81,8 +82,9 @@ def _in_folder(
         elif client.session_id in also:
             is_unknown = is_running is None or (not client.pid_domain and _is_mirrored(db, root, client.session_id))
             yield client.session_id, SessionState(None if is_unknown else "ended")
-    if os.path.isdir(folder) and None not in not_ended:
-        for session_id in set(also) - not_ended:
+    is_any_half_written = any(client.session_id is None for client in maybe_running)  # It could name any session.
+    if os.path.isdir(folder) and not is_any_half_written:
+        for session_id in set(also) - {client.session_id for client in maybe_running}:
             if _would_have_a_file(db, root, session_id):
                 yield session_id, SessionState("ended")
 
@@ -98,10 +100,10 @@ def _state_of(db: sqlite3.Connection, client: Client) -> State | None:
 
 def _left_an_agent_running(db: sqlite3.Connection, client: Client) -> bool:
     """Return whether the turn after which the client became idle left an agent running, which has not reported yet."""
-    last = db.execute(_LAST_NODE, {"session": client.session_id}).fetchone()
+    last = db.execute(_LAST_STEP, {"session": client.session_id}).fetchone()
     if not last or not last["pending_agents"]:
         return False
-    return (milliseconds(last["timestamp"]) or 0) >= (client.status_since or 0) - _END_OF_TURN_MS
+    return (milliseconds(last["timestamp"]) or 0) >= client.status_since - _END_OF_TURN_MS
 
 
 def _would_have_a_file(db: sqlite3.Connection, root: Root, session_id: str) -> bool:
@@ -109,7 +111,7 @@ def _would_have_a_file(db: sqlite3.Connection, root: Root, session_id: str) -> b
     names = db.execute("SELECT name FROM catalog WHERE session_id = ? AND agent_id IS NULL", [session_id]).fetchall()
     projects = root.folder()
     is_here = any(os.path.exists(os.path.join(projects, os.fsdecode(name))) for (name,) in names)
-    last = db.execute(_LAST_NODE, {"session": session_id}).fetchone()
+    last = db.execute(_LAST_STEP, {"session": session_id}).fetchone()
     version = tuple(map(int, re.findall(r"\d{1,9}", last["version"] or ""))) if last else ()
     is_older_client = bool(version) and version < _FIRST_VERSION_WITH_A_FILE
     return is_here and not is_older_client and not _is_mirrored(db, root, session_id)

@@ -20,6 +20,7 @@ START_STEP = HOUR_MS // 6
 LENGTH = 5 * HOUR_MS
 # Before this time, a window started on the hour.
 START_STEP_SINCE = int(1000 * datetime(2026, 5, 1, tzinfo=UTC).timestamp())
+RESET_TOLERANCE = 5000  # A real reset is on a ten-minute mark, but may be given a second early or late.
 BEFORE_ALL, AFTER_ALL = -(2**62), 2**62
 
 _FIRST_REQUEST = "SELECT bucket FROM requests WHERE bucket >= ? ORDER BY bucket LIMIT 1"
@@ -29,9 +30,9 @@ _RESETS = f"SELECT DISTINCT resets_at FROM quota_reading_rows WHERE resets_at > 
 def starts(db: sqlite3.Connection, since: int = BEFORE_ALL) -> Iterator[int]:
     """Yield the start of each window from `since` on. No estimated window may be open at that time."""
     for known in _known_starts(db, since):
-        yield from _estimated_starts(db, since, until=known)
+        yield from _estimated_starts(db, since, until=first_bucket(known))
         yield known
-        since = known + LENGTH
+        since = first_bucket(known + LENGTH + BUCKET_MS - 2 * RESET_TOLERANCE)  # The first whole bucket after it.
     yield from _estimated_starts(db, since)
 
 
@@ -41,9 +42,14 @@ def open_window_start(db: sqlite3.Connection, now: int) -> int | None:
     return max((start for start in candidates if start <= now < start + LENGTH), default=None)
 
 
+def first_bucket(start: int) -> int:
+    """Return the time from which a window's usage is added up. The sums are kept by bucket."""
+    return (start + RESET_TOLERANCE) // BUCKET_MS * BUCKET_MS
+
+
 def register_window_of(db: sqlite3.Connection, zone: tzinfo | None) -> None:
     """Add the SQL function `window_of(time)`, which returns the start of the last window that had opened by then."""
-    all_starts = list(starts(db))
+    all_starts = list(map(first_bucket, starts(db)))
 
     @cache
     def window_of(time: str | None) -> str | None:
@@ -57,7 +63,7 @@ def register_window_of(db: sqlite3.Connection, zone: tzinfo | None) -> None:
 
 
 def _estimated_starts(db: sqlite3.Connection, since: int, until: int = AFTER_ALL) -> Iterator[int]:
-    while (first := _first_request(db, since)) is not None and first + BUCKET_MS <= until:
+    while (first := _first_request(db, since)) is not None and first < until:
         start = first - first % (START_STEP if first >= START_STEP_SINCE else HOUR_MS)
         yield start
         since = start + LENGTH

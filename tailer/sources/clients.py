@@ -5,29 +5,30 @@ Keys lie in the same folder, so no other name is ever opened. The status line us
 
 import json
 import os
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from tailer.transcript.fields import count, mapping, milliseconds, storable
+from tailer.transcript.fields import Json, count, mapping, milliseconds, storable
 
 FOLDER = "sessions"
 LONGEST_FILE = 2**16  # Bytes.
 
 
 class Client(NamedTuple):
-    """One process of Claude Code. Times are in milliseconds since the epoch. A half-written file gives only `pid`."""
+    """One process of Claude Code. Times are in milliseconds since the epoch."""
 
     pid: int
-    session_id: str | None = None
-    status: str | None = None
-    status_since: int | None = None
-    waiting_for: str | None = None
-    tmux: str | None = None
-    session_since: int | None = None  # When this process began or resumed the session.
-    prompted_at: int | None = None
-    started_at: int | None = None
-    start_ticks: int | None = None  # On Linux, the clock ticks from the boot to the start of the process.
-    pid_domain: str | None = None  # The machine and the namespace in which the pid means something.
+    session_id: str | None  # None if the file is half written.
+    status: str | None
+    status_since: int
+    waiting_for: str | None
+    tmux: str | None
+    session_since: int | None  # When this process began or resumed the session.
+    prompted_at: int | None
+    started_at: int | None
+    start_ticks: int | None  # On Linux, the clock ticks from the boot to the start of the process.
+    pid_domain: str | None  # The machine and the namespace in which the pid means something.
 
 
 def files_in(folder: str) -> dict[int, str]:
@@ -47,25 +48,26 @@ def clients_in(folder: str) -> list[Client]:
 
 
 def _read(pid: int, path: str) -> Client:
-    try:
-        with open(path, "rb") as file:
-            fields = mapping(json.loads(file.read(LONGEST_FILE)))
-            modified = round(1000 * os.fstat(file.fileno()).st_mtime)
-    except (OSError, ValueError, RecursionError):
-        return Client(pid)
+    fields: Json = {}
+    modified = round(1000 * time.time())
+    with suppress(OSError, ValueError, RecursionError), open(path, "rb") as file:
+        modified = round(1000 * os.fstat(file.fileno()).st_mtime)
+        fields = mapping(json.loads(file.read(LONGEST_FILE)))
 
     def text(key: str) -> str | None:
         value = storable(fields.get(key))
         return value.encode(errors="replace").decode() if value else None  # SQLite refuses half a surrogate pair.
 
+    status_since = milliseconds(fields.get("statusUpdatedAt")) or modified
+    changed_session_at = milliseconds(fields.get("sessionSince"))
     return Client(
         pid=pid,
         session_id=text("sessionId"),
         status=text("status"),
-        status_since=milliseconds(fields.get("statusUpdatedAt")) or modified,
+        status_since=max(status_since, changed_session_at or 0),
         waiting_for=text("waitingFor"),
         tmux=text("tmux"),
-        session_since=milliseconds(fields.get("sessionSince") or fields.get("startedAt")),
+        session_since=changed_session_at or milliseconds(fields.get("startedAt")),
         prompted_at=milliseconds(fields.get("promptedAt")),
         started_at=milliseconds(fields.get("startedAt")),
         start_ticks=count(fields.get("procStart")),

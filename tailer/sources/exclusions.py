@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from glob import glob
 
-from tailer.sources.layout import QUOTA, main_transcript, real_path, role
+from tailer.sources.layout import QUOTA_NAME, main_transcript, real_path
 from tailer.sources.scan import FoundFile
 from tailer.transcript import projects
 from tailer.transcript.fields import storable
@@ -39,7 +39,7 @@ class Exclusions:
         return [found for found in files if not self._covers(found, paths)]
 
     def _covers(self, found: FoundFile, paths: "Paths") -> bool:
-        if role(found.name) == QUOTA:  # It belongs to no project.
+        if found.name == QUOTA_NAME:  # It belongs to no project.
             return False
         main_name = main_transcript(found.name)
         main = os.path.join(found.root, main_name)

@@ -14,6 +14,7 @@ PARSED_KINDS = (*LINE_KINDS, *DOCUMENT_KINDS)
 
 COWORK = "local-agent-mode-sessions"
 SIDE_CALLS = "model-calls"  # The `agent_id` of the client's own calls. It is not a subagent.
+QUOTA_NAME = "/quota.jsonl"  # The quota file's name in the catalog. No name under a root begins with a slash.
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 _QUOTA_SUFFIX = ".quota.jsonl"
@@ -57,13 +58,10 @@ class Role(NamedTuple):
     agent_id: str | None = None
 
 
-QUOTA = Role("quota", session_id=None)
-
-
 def role(name: str) -> Role | None:
     """Return the role of the file at `name`, relative to its root, or None if it is not to be read."""
-    if name.endswith(_QUOTA_SUFFIX):
-        return QUOTA
+    if name == QUOTA_NAME:
+        return Role("quota", session_id=None)
     parts = name.split("/")
     if _is_temporary(parts[-1]):
         return None
@@ -136,7 +134,7 @@ def _beside_session_folder(filename: str) -> Role | None:
     session_id, dot, _ = filename.partition(".")
     if dot and _is_uuid(session_id):
         return Role("transcript" if filename.endswith(".jsonl") else "unknown", session_id)
-    if filename.endswith(".jsonl"):
+    if filename.endswith(".jsonl") and not filename.endswith(_QUOTA_SUFFIX):  # A database can be inside a root.
         return Role("transcript", filename.removesuffix(".jsonl").partition(".orphaned-")[0])
     return None
 

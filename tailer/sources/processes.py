@@ -38,7 +38,7 @@ def _is_the_same_process(client: Client, created: float) -> bool:
     if sys.platform == "linux" and client.start_ticks is not None:
         return round((created - psutil.boot_time()) * os.sysconf("SC_CLK_TCK")) == client.start_ticks
     last_alive = client.started_at or client.status_since
-    return last_alive is None or created <= last_alive / 1000 + CLOCK_TOLERANCE
+    return created <= last_alive / 1000 + CLOCK_TOLERANCE
 
 
 def _is_elsewhere(client: Client) -> bool:

@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from tailer.sources.layout import quota_file_of
@@ -15,37 +16,43 @@ from tailer.transcript.fields import mapping
 from tailer.transcript.quota import QuotaReading
 
 RECENT_BYTES = 8192  # About 60 readings.
+REPEAT_AFTER = timedelta(minutes=10)  # An unchanged value is then written again, to show that it is not old.
 
 
 def append_changes(db: Path, readings: Sequence[QuotaReading], requested_at: str | None) -> None:
-    """Append the readings that are news. `requested_at` is the time of the session's last request, if it is known."""
+    """Append the readings that are new. `requested_at` is the time of the session's last request, if it is known."""
     db.parent.mkdir(0o700, parents=True, exist_ok=True)
     with open(quota_file_of(db), "a+b", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - RECENT_BYTES))
         end = file.read()
         recent = _readings_in(end)
-        lines = [json.dumps(each._asdict()) + "\n" for each in readings if _is_news(each, recent, requested_at)]
+        new = filter(None, (_to_append(reading, recent, requested_at) for reading in readings))
+        lines = [json.dumps(reading._asdict()) + "\n" for reading in new]
         if lines:
             is_torn = end and not end.endswith(b"\n")  # As after a full disk.
             # One write, so that the lines of several status lines cannot mix.
             file.write("".join(["\n", *lines] if is_torn else lines).encode())
 
 
-def _is_news(reading: QuotaReading, recent: Sequence[QuotaReading], requested_at: str | None) -> bool:
-    """Return whether the limit has changed.
+def _to_append(reading: QuotaReading, recent: Sequence[QuotaReading], requested_at: str | None) -> QuotaReading | None:
+    """Return the reading with the time at which it was true, or None if it adds nothing.
 
-    Each session keeps reporting the values that came with its own last response. So a value that is lower than the
-    last one, or was seen before, counts only if this session has made a request since then.
+    A session keeps reporting the values that came with its own last response, however long ago that was.
     """
     earlier = [each for each in recent if each.name == reading.name]
-    if not earlier:
-        return True
-    last = earlier[-1]
-    if requested_at and requested_at > last.timestamp:
-        return _value(reading) != _value(last)
-    if _value(reading) in map(_value, earlier):
-        return False
-    return requested_at is None or _value(reading) > _value(last)
+    last = max(earlier, key=lambda each: each.timestamp, default=None)
+    if requested_at and (not last or requested_at > last.timestamp):
+        reading = reading._replace(timestamp=min(requested_at, reading.timestamp))
+        return None if last and _repeats_too_soon(reading, last) else reading
+    # The session has made no newer request that we know of. But its subagents may have, and those only raise a value.
+    is_unseen = _value(reading) not in map(_value, earlier)
+    may_be_newer = not last or not requested_at or _value(reading) > _value(last)
+    return reading if is_unseen and may_be_newer else None
+
+
+def _repeats_too_soon(reading: QuotaReading, last: QuotaReading) -> bool:
+    elapsed = datetime.fromisoformat(reading.timestamp) - datetime.fromisoformat(last.timestamp)
+    return _value(reading) == _value(last) and elapsed < REPEAT_AFTER
 
 
 def _value(reading: QuotaReading) -> tuple[str, float]:

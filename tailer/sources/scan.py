@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from tailer.sources.layout import Root, role
+from tailer.sources.layout import QUOTA_NAME, Root, role
 
 
 class FoundFile(NamedTuple):
@@ -37,14 +37,13 @@ def signature_of(path: str | os.PathLike[str]) -> str | None:
         return None
 
 
-def lone_file(path: str) -> list[FoundFile]:
-    """Return the file at this path, which is in no root. The list is empty if there is no such file."""
+def find_quota_file(path: str) -> list[FoundFile]:
+    """Return a list with the quota file at this path, or an empty list if there is none."""
     try:
         status = os.stat(path)
     except OSError:
         return []
-    folder, name = os.path.split(path)
-    return [FoundFile(path, name, folder, None, status.st_size, status.st_mtime_ns, stat_signature(status))]
+    return [FoundFile(path, QUOTA_NAME, "", None, status.st_size, status.st_mtime_ns, stat_signature(status))]
 
 
 class Scan:

@@ -66,7 +66,7 @@ def as_daemon(db: Path) -> Iterator[None]:
 
 
 @contextmanager
-def as_only(db: Path, command: str) -> Iterator[None]:
+def as_single_instance(db: Path, command: str) -> Iterator[None]:
     """Hold a lock that lets only one process run this command on the database."""
     with _open(db, f"{command}.lock") as lock:
         if not _acquire_soon(lock):

@@ -28,7 +28,7 @@ _FORMAT_WORDS = """
     forkedFrom planContent continued-in continuedInSessionId prNumber prRepository permissionDecision
     toolDenialByPerson permission-rule teamName team_name advisor_tool_result teammate_id AskUserQuestion ExitPlanMode
     <agent-message <cross-session-message <system_instruction> </system_instruction>
-    used_percentage resets_at five_hour seven_day pendingBackgroundAgentCount
+    used_percentage resets_at five_hour seven_day spend_limit pendingBackgroundAgentCount
 """
 
 # All or part of what can lie between two strings of JSON. A number or a keyword may be cut at either end.

@@ -22,7 +22,7 @@ _SESSIONS = """
     SELECT session_id, project, cwd, ended_at FROM sessions
     UNION ALL
     SELECT session_id, NULL, NULL, NULL FROM catalog
-    WHERE session_id NOT IN (SELECT session_id FROM sessions) GROUP BY session_id
+    WHERE session_id IS NOT NULL AND session_id NOT IN (SELECT session_id FROM sessions) GROUP BY session_id
 """
 _LAST_TIME_IN_FILES = """
     SELECT max(c.value) FROM catalog AS f

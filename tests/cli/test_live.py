@@ -114,7 +114,10 @@ def test_bad_input_costs_only_its_own_part(world, at_work, client_input):
 
 @pytest.mark.slow
 def test_a_database_or_config_that_cannot_be_used_costs_only_its_own_part(world, at_work):
-    assert status_line(world, TOLD, "--config", "absent.toml", "--no-such-flag") == WITHOUT_A_DATABASE
+    assert status_line(world, TOLD, "--config", "absent.toml", "--no-such-flag").split(" · tailer: ") == [
+        WITHOUT_A_DATABASE,
+        "bad config file",
+    ]
     with closing(sqlite3.connect(world.db, isolation_level=None)) as client:
         client.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
         assert status_line(world, TOLD) == WITHOUT_A_DATABASE

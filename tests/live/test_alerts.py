@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from datetime import UTC, datetime
 
@@ -11,7 +12,7 @@ from tailer.errors import TailerError
 from tailer.live import alerts, delivery
 from tailer.live.conditions import notifications
 from tests.support.live import DOLLAR, at_work, client, ms_ago, readings
-from tests.support.records import OTHER, SESSION, START, assistant, minutes_ago, use
+from tests.support.records import MAIN, OTHER, SESSION, START, assistant, jsonl, minutes_ago, use, user
 from tests.support.world import PATIENCE, until
 
 DAY = 86_400
@@ -68,16 +69,22 @@ def test_each_wait_is_told_once_after_its_delay(world, setup):
 def test_finished_needs_a_recent_turn_and_is_told_once_for_each_prompt(world, setup):
     at_work(world, minutes=2)
     setup.configure('when = "finished"')
-    for status, fields in ("busy", {}), ("idle", {"startedAt": ms_ago(70)}), ("idle", {"seconds": 3600}):
+    at_work(world, OTHER, minutes=60)
+    client(world, "idle", OTHER, pid=os.getppid(), seconds=0)
+    for status, fields in ("busy", {}), ("idle", {"startedAt": ms_ago(70)}):
         client(world, status, **fields)
         assert setup.news() == []
-    prompted_at = ms_ago(125)
+    prompted_at, again = ms_ago(125), assistant("again", t=minutes_ago(-1))
     client(world, "idle", promptedAt=prompted_at)
     assert setup.news() == ["garden has finished · Sow 5e55 · reply: Sown."]
     client(world, "idle", seconds=5, promptedAt=prompted_at)  # A menu was closed.
     assert setup.news() == []
-    client(world, "idle", seconds=1, promptedAt=ms_ago(3))
-    assert len(setup.news()) == 1
+    client(world, "idle", seconds=5, promptedAt=ms_ago(3))  # The status follows a moment after the prompt.
+    assert setup.news() == []
+    for last, count in (user("esc", "[Request interrupted by user]", t=minutes_ago(0)), 0), (again, 1):
+        world.append(MAIN, jsonl(last))
+        world.sync()
+        assert len(setup.news()) == count
 
 
 @pytest.mark.slow
@@ -147,7 +154,7 @@ async def test_while_it_runs_a_hanging_or_failing_command_holds_up_no_other(worl
     assert "is already running" in world.cli("alerts", "--config", setup.config, status=1).stderr
     at_work(world)
     client(world, "waiting")
-    await until(lambda: "told a waiting alert" in world.log.read_text())
+    await until(lambda: "alert 2 (waiting · 5e551011) was sent" in world.log.read_text())
     assert "did not end" not in world.log.read_text()
     process.terminate()
     assert process.wait(PATIENCE) == 0 and "sh was stopped" in world.log.read_text()
@@ -156,8 +163,19 @@ async def test_while_it_runs_a_hanging_or_failing_command_holds_up_no_other(worl
     spawn("alerts", "--config", setup.config)
     await until(lambda: "checking 1 alert\n" in world.log.read_text())
     setup.config.write_text(setup.entry(WAITING, fails_once) + setup.entry('when = "cost"\nper = "session"\nusd = 1'))
-    await until(lambda: "told a cost alert" in world.log.read_text())
+    await until(lambda: "alert 2 (cost · 5e551011) was sent" in world.log.read_text())
     assert [each["when"] for each in setup.told()] == ["waiting", "cost"]
+
+
+@pytest.mark.slow
+def test_a_full_temporary_folder_is_a_failed_try(world, setup, monkeypatch):
+    at_work(world)
+    client(world, "waiting")
+    setup.configure(WAITING)
+    with monkeypatch.context() as patch:
+        patch.setattr(delivery, "TemporaryFile", lambda **options: open("/dev/full", "r+b", **options))  # noqa: SIM115
+        assert "No space left on device" in setup.once().stderr
+    assert len(setup.news()) == 1
 
 
 @pytest.mark.slow
@@ -209,10 +227,10 @@ def test_a_test_message_goes_through_each_alert(world, setup):
         (f"{WAITING}\nafter = 3", "unknown key 'alerts.after'"),
         (f"{WAITING}\nafter_seconds = -1", "alerts.after_seconds is out of range"),
         (f"{WAITING}\nusd = 3", 'when = "waiting" takes no usd'),
-        (f'{WAITING}\ncommand = "notify me"', "alerts.command must be of type list"),
+        (f'{WAITING}\ncommand = "notify me"', "command must be a list of strings, such as"),
         (f"{WAITING}\ncommand = []", "command must be a list of strings"),
         (f'{WAITING}\ncommand = ["say", 1]', "command must be a list of strings"),
-        ('when = "cost"', 'when = "cost" needs per and usd'),
+        ('when = "cost"', 'when = "cost" needs more, such as per = "day" and usd = 50'),
         ('when = "cost"\nper = "year"\nusd = 1', "per must be one of session, day, week, month"),
         ('when = "cost"\nper = "day"\nusd = 0', "usd must be above 0"),
         ('when = "cost"\nper = "day"\nusd = nan', "alerts.usd is out of range"),

@@ -11,7 +11,7 @@ from tailer import daemon, database, statusline
 from tailer.reports.now import overview
 from tailer.sources.layout import quota_file_of
 from tests.support.live import DOLLAR, NO_SUCH_PID, at_work, client, readings
-from tests.support.records import OTHER, SESSION, START, assistant, at, minutes_ago
+from tests.support.records import FOLDER, OTHER, SESSION, START, assistant, at, minutes_ago
 from tests.support.world import until
 
 MINUTE, HOUR = 60, 3600
@@ -27,6 +27,10 @@ def draw(world, monkeypatch):
 
 def told(percentage, resets_in=4 * HOUR, name="five_hour"):
     return {"rate_limits": {name: {"used_percentage": percentage, "resets_at": LOADED_AT + resets_in}}}
+
+
+def asked(seconds_ago):
+    return {"prompt_cache": {"ttl": "1h", "expires_at": time.time() - seconds_ago + HOUR}}
 
 
 def kept(world):
@@ -69,14 +73,60 @@ def test_only_spending_can_exceed_its_limit_and_a_past_window_is_dropped(world, 
 
 
 def test_an_idle_session_does_not_repeat_its_old_value(world, draw):
-    def asked(seconds_ago):
-        return {"prompt_cache": {"ttl": "1h", "expires_at": time.time() - seconds_ago + HOUR}}
-
     for limit in told(41), told(43), told(41), told(43), told(20) | asked(600), told(44) | asked(600):
         draw(**limit)
     assert kept(world) == [41, 43, 44]
     draw(**told(41) | asked(-1))  # A real drop comes with a new response.
     assert kept(world) == [41, 43, 44, 41]
+
+
+def test_a_reading_is_as_old_as_the_last_request_that_gave_it(world, draw):
+    def latest():
+        world.sync()
+        return [(limit["used_percentage"], limit["is_old"]) for limit in world.json("now")["quota"]]
+
+    draw(**told(71) | asked(HOUR))
+    assert latest() == [(71, True)]
+    for seconds_ago in 60, 30:
+        draw(**told(71) | asked(seconds_ago))
+    assert (latest(), kept(world)) == ([(71, False)], [71, 71])
+    os.unlink(quota_file_of(world.db))
+    draw(**told(3) | asked(2 * HOUR))
+    assert latest() == [(71, False)]
+    assert world.column("SELECT used_percentage FROM quota_readings ORDER BY timestamp") == [3, 71]
+
+
+@pytest.mark.parametrize("folder", ["", FOLDER])
+def test_the_database_may_be_inside_a_root(world, draw, folder):
+    world.db = world.root / folder / "store.db"
+    draw(**told(41))
+    at_work(world)
+    assert world.rows("SELECT (SELECT count(*) FROM quota_readings), count(*) FROM files") == [(1, 1)]
+
+
+def test_only_the_databases_own_file_is_quota_and_forget_leaves_it(world, draw):
+    draw(**told(41))
+    line = Path(quota_file_of(world.db)).read_bytes().replace(b"five_hour", b"not_ours")
+    for name in "laptop.db.quota.jsonl", f"{FOLDER}/{SESSION}/tool-results/api.quota.jsonl":
+        world.write(name, line)
+    at_work(world, minutes=99_999)
+    for _ in range(2):
+        world.cli("forget", "--older-than", 30, "--yes")
+    assert world.column("SELECT name FROM quota_readings") == ["five_hour"]
+    assert world.json("search", "--archive", "not_ours") == []
+
+
+@pytest.mark.parametrize("offset", [-1, 0, 1, 180])
+def test_a_reset_beside_a_ten_minute_mark_keeps_its_requests_together(world, offset):
+    times = [-72 * HOUR, 200, HOUR, 5 * HOUR - 60]
+    world.load(*(assistant(str(t), t=t, usage=DOLLAR) for t in times))
+    readings(world, "five_hour", 5 * HOUR + offset, (HOUR, 10))
+    window = seen_at(world, 5 * HOUR - 30)["window"]
+    assert (window["ends_at"], window["cost_usd"]) == (at(5 * HOUR + offset), 3)
+    assert [(row["window"][8:16], row["cost_usd"]) for row in world.json("usage", "--by", "window")] == [
+        ("17T09:00", 1),
+        ("20T09:00", 3),
+    ]
 
 
 def test_a_torn_line_loses_no_other(world, draw):

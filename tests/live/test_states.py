@@ -7,7 +7,7 @@ import pytest
 
 from tailer.sources.layout import Root
 from tests.support.live import NO_SUCH_PID, at_work, client, ms_ago
-from tests.support.records import AGENT, OTHER, SESSION, answer, assistant, minutes_ago, record, use, user
+from tests.support.records import AGENT, MAIN, OTHER, SESSION, answer, assistant, jsonl, minutes_ago, record, use, user
 from tests.support.world import World
 
 THIRD = "c0ffee00-0000-4000-8000-00000000000c"
@@ -107,6 +107,8 @@ def test_a_half_written_file_says_nothing_until_its_process_is_gone(world, data)
     at_work(world)
     (path := client(world, "busy")).write_bytes(data)
     assert states(world) == {SESSION: None}
+    os.utime(path, (1, 1))  # An earlier process with this pid has left it.
+    assert states(world) == {SESSION: "ended"}
     path.rename(path.with_stem(str(NO_SUCH_PID)))
     assert states(world) == {SESSION: "ended"}
 
@@ -144,6 +146,14 @@ def test_the_more_urgent_of_two_terminals_counts(world):
     assert only(world, "state", "pid") == ["waiting", os.getpid()]
 
 
+def test_the_longest_wait_comes_first(world):
+    at_work(world, OTHER, minutes=9)
+    at_work(world)
+    client(world, "waiting", OTHER, pid=os.getppid(), seconds=500)
+    client(world, "waiting")
+    assert list(states(world)) == [OTHER, SESSION]
+
+
 def test_a_forgotten_session_is_not_shown(world):
     at_work(world)
     client(world, "waiting")
@@ -153,13 +163,14 @@ def test_a_forgotten_session_is_not_shown(world):
 
 def test_a_background_agent_counts_as_working_until_it_reports(world):
     end = record("system", "end", t=minutes_ago(1), subtype="turn_duration", pendingBackgroundAgentCount=1)
-    at_work(world, SESSION, end)
+    at_work(world, SESSION, end, record("system", "recap", subtype="away_summary"))
     client(world, "idle")
     assert states(world) == {SESSION: "working"}
     client(world, "idle", seconds=0)  # It became idle later, as after a resume.
     assert states(world) == {SESSION: "idle"}
     client(world, "idle")
-    at_work(world, SESSION, end, user("n", "<task-notification></task-notification>", t=minutes_ago(1)))
+    world.append(MAIN, jsonl(user("n", "<task-notification></task-notification>", t=minutes_ago(1))))
+    world.sync()
     assert states(world) == {SESSION: "idle"}
 
 

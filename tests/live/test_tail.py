@@ -112,6 +112,7 @@ def test_a_cursor_misses_and_repeats_nothing_through_a_backlog_and_a_rebuild(wor
         (["--project", "shop"], ["f02c-u", "f02c-a"]),  # It has no session yet when `tail` starts.
         (["--session", "5e55", "--kind", "prompt"], ["5e55-u", "last"]),
         (["--kind", "reply"], ["5e55-a", "f02c-a"]),
+        (["--kind", "failed", "--kind", "prompt"], ["5e55-u", "f02c-u", "last", "c-result"]),
     ],
 )
 async def test_filters(world, tail, flags, uuids):
@@ -121,6 +122,8 @@ async def test_filters(world, tail, flags, uuids):
     client(world, "waiting")
     at_work(world, OTHER, cwd="/srv/shop")
     say(world, "last")
+    world.append(MAIN, jsonl(*tool("c", failed=True)))
+    world.sync()
     assert [stream.event()["uuid"] for _ in uuids] == uuids
 
 

@@ -136,7 +136,7 @@ def test_the_alerts_run_beside_it_until_the_last_is_removed(machine):
     limits = json.dumps({"rate_limits": {"seven_day": {"used_percentage": 81}}})
     machine.write(f"{HOME}/input.json", limits)
     machine.run(f"tailer statusline <{HOME}/input.json")
-    machine.until(lambda: "told a quota alert" in machine.run("journalctl --user -u tailer-alerts"))
+    machine.until(lambda: "alert 1 (quota) was sent" in machine.run("journalctl --user -u tailer-alerts"))
     assert json.loads(machine.run(f"cat {told}"))["message"] == "The 7-day limit is 81% used"
 
     machine.run(f"rm {CONFIG}; tailer service install")
