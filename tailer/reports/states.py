@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from tailer import config
 from tailer.reports.context import MAIN_THREAD
-from tailer.sources import clients
+from tailer.sources import clients, processes
 from tailer.sources.clients import Client
 from tailer.sources.layout import Root
 from tailer.transcript.fields import milliseconds
@@ -54,7 +54,7 @@ def waiting_projects(db: sqlite3.Connection, except_session: str) -> tuple[str |
     projects: dict[str, str | None] = {}
     for folder in client_folders(db).values():
         for client in clients.clients_in(folder):
-            if client.status == "waiting" and client.session_id != except_session and _is_running(client):
+            if client.status == "waiting" and client.session_id != except_session and processes.is_running(client):
                 query = "SELECT session_id, project FROM sessions WHERE session_id = ?"
                 projects.update(db.execute(query, [client.session_id]))
     return tuple(projects.values())
@@ -72,7 +72,7 @@ def _in_folder(
     """Yield what one folder says about each session. Two terminals can have the same session open."""
     maybe_running = []
     for client in clients.clients_in(folder):
-        is_running = _is_running(client)
+        is_running = processes.is_running(client)
         if is_running is not False:
             maybe_running.append(client)
         if not client.session_id or not _is_stored(db, client.session_id):
@@ -125,9 +125,3 @@ def _is_mirrored(db: sqlite3.Connection, root: Root, session_id: str) -> bool:
 
 def _is_stored(db: sqlite3.Connection, session_id: str | None) -> bool:
     return bool(db.execute("SELECT 1 FROM sessions WHERE session_id = ?", [session_id]).fetchone())
-
-
-def _is_running(client: Client) -> bool | None:
-    from tailer.sources import processes
-
-    return processes.is_running(client)

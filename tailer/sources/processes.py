@@ -1,12 +1,14 @@
-"""Check whether a client's process is running. psutil is slow to import, so import this module only when needed."""
+"""Check whether a client's process is running.
+
+The start times are compared too, because the system gives the pid of a dead process to a later one. psutil is imported
+only where it is used, because that import would make the status line a quarter slower.
+"""
 
 import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-
-import psutil
 
 from tailer.sources.clients import Client, files_in
 from tailer.sources.scan import signature_of
@@ -18,9 +20,14 @@ def is_running(client: Client) -> bool | None:
     """Return whether the process that wrote the file still runs, or None if that cannot be seen from here."""
     if _is_elsewhere(client):
         return None
+    if sys.platform == "linux" and client.start_ticks is not None:
+        return _start_ticks(client.pid) == client.start_ticks
+    import psutil
+
     try:
         process = psutil.Process(client.pid)
-        return process.status() != psutil.STATUS_ZOMBIE and _is_the_same_process(client, process.create_time())
+        existed_by = (client.started_at or client.status_since) / 1000 + CLOCK_TOLERANCE
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() <= existed_by
     except psutil.NoSuchProcess:
         return False
     except psutil.Error:
@@ -29,16 +36,23 @@ def is_running(client: Client) -> bool | None:
 
 def signature_of_clients(folders: Iterable[str]) -> tuple[object, ...]:
     """Return a value that changes when a client writes its file or ends. It opens no file, so it is cheap to poll."""
+    import psutil
+
     files = [file for folder in folders for file in files_in(folder).items()]
     return tuple((pid, signature_of(path), psutil.pid_exists(pid)) for pid, path in files)
 
 
-def _is_the_same_process(client: Client, created: float) -> bool:
-    """Compare the start times, because the system gives the pid of a dead process to a later one."""
-    if sys.platform == "linux" and client.start_ticks is not None:
-        return round((created - psutil.boot_time()) * os.sysconf("SC_CLK_TCK")) == client.start_ticks
-    last_alive = client.started_at or client.status_since
-    return created <= last_alive / 1000 + CLOCK_TOLERANCE
+def _start_ticks(pid: int) -> int | None:
+    """Return the field of /proc that a client copies on Linux, or None if the process is dead.
+
+    psutil has it only as a time of day, which moves when the clock is set.
+    """
+    try:
+        after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return None
+    is_zombie, ticks = after_name[0] == b"Z", int(after_name[19])
+    return None if is_zombie else ticks
 
 
 def _is_elsewhere(client: Client) -> bool:

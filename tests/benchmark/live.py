@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from types import SimpleNamespace
 
-from tests.benchmark.measure import finish, idle, median_seconds, query, spread, started
+from tests.benchmark.measure import finish, idle, median_seconds, query, running_seconds, spread, started
 from tests.benchmark.programs import Tailer
 from tests.benchmark.prompt import FLOOR
 from tests.benchmark.stores import copy_of
@@ -51,7 +51,7 @@ def report(scratch, store, effort):
 
 def _idle(processes, seconds):
     with ThreadPoolExecutor(len(processes)) as pool:
-        results = list(pool.map(partial(idle, seconds=seconds), processes.values()))
+        results = list(pool.map(partial(idle, seconds=seconds, clock=running_seconds), processes.values()))
     daemon_cpu, daemon_memory, _ = results[0]
     print("| idle | CPU | ratio to the daemon | memory | ratio to the daemon |\n|---|--:|--:|--:|--:|")
     for name, (cpu, memory, _) in zip(processes, results, strict=True):

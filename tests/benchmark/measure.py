@@ -48,6 +48,11 @@ def cpu_seconds(pid):
     return sum(int(ticks) for each in fields for ticks in each[11:15]) / os.sysconf("SC_CLK_TCK")
 
 
+def running_seconds(pid):
+    """The CPU time of a process's living threads. Unlike `cpu_seconds`, it is not rounded to clock ticks."""
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
 def finish(launch, *, watch_memory=False):
     """Seconds to a successful exit, and the peak of resident MiB."""
     begin, peak = time.perf_counter(), 0
@@ -71,12 +76,12 @@ def median_seconds(actions, runs=11):
     return [statistics.median(taken[1:]) for taken in times]
 
 
-def idle(process, seconds):
+def idle(process, seconds, clock=cpu_seconds):
     """Percent of one core, resident MiB at the end, and bytes written."""
-    cpu, written = cpu_seconds(process.pid), proc_field(process.pid, "io", "write_bytes")
+    cpu, written = clock(process.pid), proc_field(process.pid, "io", "write_bytes")
     time.sleep(seconds)
     return (
-        100 * (cpu_seconds(process.pid) - cpu) / seconds,
+        100 * (clock(process.pid) - cpu) / seconds,
         proc_field(process.pid, "status", "VmRSS") / 1024,
         proc_field(process.pid, "io", "write_bytes") - written,
     )

@@ -32,7 +32,7 @@ def loaded_by(*arguments):
 @pytest.mark.parametrize("command", UNWANTED)
 def test_a_command_loads_nothing_heavy_that_it_does_not_use(world, command):
     world.load(assistant("a"))
-    client(world, "busy")
+    client(world, "waiting")
     (config := world.folder / "config.toml").write_text("sweep_seconds = 5")
     loaded = loaded_by("-m", "tailer", *world.arguments(command, "--config", config))
     assert "sqlite3" in loaded

@@ -50,6 +50,7 @@ def test_those_that_wait_come_first_and_those_that_ended_last(world):
     ("fields", "state"),
     [
         ({"pid": NO_SUCH_PID}, "ended"),
+        ({"pid": NO_SUCH_PID, "procStart": None}, "ended"),
         ({"procStart": "7"}, "ended"),  # A later process has its pid.
         ({"procStart": "Tue Dec 29 14:39:27 2026", "startedAt": 1}, "ended"),
         ({"procStart": None, "startedAt": ms_ago(0)}, "working"),
@@ -74,10 +75,11 @@ def test_other_systems_compare_the_start_with_the_clients_own_time(world, monkey
 
 
 @pytest.mark.slow
-def test_a_killed_client_has_ended_before_its_parent_notices(world):
+@pytest.mark.parametrize("fields", [{}, {"procStart": None}])
+def test_a_killed_client_has_ended_before_its_parent_notices(world, fields):
     at_work(world)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
-        client(world, "busy", pid=process.pid)
+        client(world, "busy", pid=process.pid, seconds=0, **fields)
         assert states(world) == {SESSION: "working"}
         process.kill()
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
