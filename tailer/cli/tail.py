@@ -6,7 +6,7 @@ import select
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -65,25 +65,22 @@ def tail(
         cursor = last_id if after is None else after
         stream = Stream(settings.db, cursor, event_filter, with_present_waits=not as_json)
         try:
-            for event in stream.events(_waiting_while_stdout_is_open()):
-                for line in [json.dumps(event)] if as_json else _lines(event, every_kind=bool(kinds)):
-                    click.echo(line)  # This flushes.
+            _print(stream, as_json=as_json, every_kind=bool(kinds))
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
 
 
-def _waiting_while_stdout_is_open() -> Callable[[float], None]:
-    """Return a `sleep` that fails once a pipe's reader is gone, so that `tail | head` ends without a next line."""
-    if not stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):
-        return time.sleep
-    errors = select.poll()
-    errors.register(sys.stdout, select.POLLERR)
-
-    def wait(seconds: float) -> None:
-        if errors.poll(1000 * seconds):
-            raise BrokenPipeError
-
-    return wait
+def _print(stream: Stream, *, as_json: bool, every_kind: bool) -> None:
+    """Print until stdout is closed. That is checked while idle too, so that `tail | head` ends without a next line."""
+    closed_pipe = select.poll()
+    if stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):
+        closed_pipe.register(sys.stdout, select.POLLERR)
+    for events in stream.batches():
+        for event in events:
+            for line in [json.dumps(event)] if as_json else _lines(event, every_kind=every_kind):
+                click.echo(line)  # This flushes.
+        if closed_pipe.poll(0):
+            return
 
 
 def _lines(event: ResultRow, *, every_kind: bool) -> Iterator[str]:

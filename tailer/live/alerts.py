@@ -16,7 +16,7 @@ from tailer.display import formatting, text
 from tailer.live.conditions import Notification, notifications
 from tailer.live.delivery import Delivery
 from tailer.live.history import Entry, History
-from tailer.live.poller import CLIENTS_SECONDS, SETTLE_SECONDS, Poller
+from tailer.live.poller import SETTLE_SECONDS, Poller
 from tailer.store import lock
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def run(config: ConfigFollower) -> None:
                 pending = found or []
             sender.collect()
             pending = sender.start_due(pending, time.time() - SETTLE_SECONDS)
-            time.sleep(CLIENTS_SECONDS)
+            time.sleep(poller.seconds_to_wait())
 
 
 def check_once(settings: Settings) -> None:

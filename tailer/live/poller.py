@@ -20,9 +20,13 @@ from tailer.store import failures, freshness
 
 log = logging.getLogger(__name__)
 
-CLIENTS_SECONDS = 0.5  # Between looks at the clients.
+POLL_SECONDS = 0.5
+DAEMON_SECONDS = 5.0  # Between checks that a daemon is running.
 SETTLE_SECONDS = 0.4  # A client's status changes a little before the lines that explain it are in the database.
-ROUTINE_SECONDS = 20.0  # Between reads while nothing seems to change.
+RETRY_SECONDS = 2.0
+ROUTINE_SECONDS = 60.0  # Between reads while nothing seems to change.
+
+_NO_DAEMON = "No daemon is running, so no new lines are read. Start `tailer run`."
 
 Result = TypeVar("Result")
 
@@ -30,30 +34,35 @@ Result = TypeVar("Result")
 class Poller:
     def __init__(self, db_path: Path) -> None:
         self._db_path = db_path
-        self._written_files = [f"{db_path.resolve()}-wal", str(freshness.path_of(db_path))]
+        self.written_files = [f"{db_path.resolve()}-wal", str(freshness.path_of(db_path))]
         self._client_folders: list[str] = []
-        self._clients: object = None
-        self._clients_due = self._read_due = 0.0
+        self._read_due = self._daemon_check_due = 0.0
+        self._has_daemon = True
         self._signature: object = None
-        self._needs_second_read = False
         self._installed = _signature_of_installation()
         self._problem: str | None = None
 
     def has_changed(self) -> bool:
         """Return whether it is time to read again. This takes only a few `stat` calls."""
         now = monotonic()
-        if now >= self._clients_due:
-            self._clients, self._clients_due = signature_of_clients(self._client_folders), now + CLIENTS_SECONDS
-        signature = (self._clients, *map(_size_and_time, self._written_files))
-        is_new = signature != self._signature
-        is_due = is_new or self._needs_second_read or now >= self._read_due
-        self._signature = signature
-        self._needs_second_read = is_new  # A commit becomes visible only a moment after its write.
-        return is_due
+        if now >= self._daemon_check_due:
+            self._has_daemon, self._daemon_check_due = data_age(self._db_path).has_daemon, now + DAEMON_SECONDS
+        signature = (
+            self._has_daemon,
+            signature_of_clients(self._client_folders),
+            *map(_size_and_time, self.written_files),
+        )
+        if signature != self._signature:
+            self._signature = signature
+            self.read_again_soon()  # A commit becomes visible only a moment after its write.
+        elif now >= self._read_due:
+            self._read_due = now + ROUTINE_SECONDS
+        else:
+            return False
+        return True
 
     def read(self, report: Callable[[sqlite3.Connection], Result]) -> Result | None:
         """Run a report in one snapshot. Return None while the database cannot be read, as during an upgrade."""
-        self._read_due = monotonic() + ROUTINE_SECONDS
         try:
             with database.reading(self._db_path, may_copy=False) as db:
                 self._client_folders = list(states.client_folders(db).values())
@@ -61,10 +70,13 @@ class Poller:
         except (TailerError, OSError, sqlite3.Error) as error:
             reason = failures.explain(error, self._db_path) if isinstance(error, sqlite3.Error) else error
             self._log_once(f"waiting: {reason}")
+            self._read_due = monotonic() + RETRY_SECONDS
             return None
-        has_daemon = data_age(self._db_path).has_daemon
-        self._log_once(None if has_daemon else "No daemon is running, so no new lines are read. Start `tailer run`.")
+        self._log_once(None if self._has_daemon else _NO_DAEMON)
         return result
+
+    def seconds_to_wait(self) -> float:
+        return max(0, min(POLL_SECONDS, self._read_due - monotonic()))
 
     def read_again_soon(self) -> None:
         self._read_due = monotonic() + SETTLE_SECONDS / 2

@@ -3,10 +3,11 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from tailer.live import writes
 from tailer.live.poller import SETTLE_SECONDS, Poller
 from tailer.reports import ResultRow, events, status
 from tailer.reports.filters import Filters
@@ -17,7 +18,6 @@ from tailer.transcript.fields import utc_text
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.075  # This sets the latency, and the idle CPU.
 BATCH = 500  # Node ids in one read.
 STATE = "state"  # The kind of a state event, in a filter.
 
@@ -37,16 +37,18 @@ class Stream:
         self._is_behind = False
         self._states: dict[str, SessionState] | None = None  # Of the sessions that have not ended.
 
-    def events(self, wait: Callable[[float], None]) -> Iterator[ResultRow]:
-        """Yield the events for ever. Each read has ended before its events are yielded."""
-        while True:
-            if not (self._is_behind or self._poller.has_changed()):
-                wait(POLL_SECONDS)
-            elif (found := self._poller.read(self._next_events)) is not None:
-                yield from found
-            else:
-                self._is_behind = False
-                self._poller.restart_if_upgraded(["--after", str(self._cursor)])
+    def batches(self) -> Iterator[list[ResultRow]]:
+        """Yield the new events for ever, and an empty list after each wait. No read is open meanwhile."""
+        with writes.watching(self._poller.written_files) as sleep:
+            while True:
+                if not (self._is_behind or self._poller.has_changed()):
+                    sleep(self._poller.seconds_to_wait())
+                    yield []
+                elif (found := self._poller.read(self._next_events)) is not None:
+                    yield found
+                else:
+                    self._is_behind = False
+                    self._poller.restart_if_upgraded(["--after", str(self._cursor)])
 
     def _next_events(self, db: sqlite3.Connection) -> list[ResultRow]:
         last_id = status.last_node_id(db)

@@ -20,7 +20,7 @@ UNWANTED = {
     "sessions": PARSER | {"tailer.parse.rows"},
     "now": PARSER | {"tailer.parse.rows"},
     "status": PARSER,
-    "sync": {"asyncio", "psutil", "sqlite_utils", "watchfiles"},
+    "sync": {"asyncio", "psutil", "sqlite_utils", "watchdog", "watchfiles"},
 }
 
 

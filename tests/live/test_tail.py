@@ -4,12 +4,14 @@ import select
 import shutil
 import signal
 import subprocess
+import threading
 from functools import partial
 from pathlib import Path
 
 import pytest
 
 import tailer
+from tailer.live import writes
 from tailer.live.poller import Poller
 from tailer.live.stream import BATCH
 from tailer.store.connection import wal_size
@@ -202,6 +204,26 @@ def test_its_own_reads_do_not_look_like_changes(world):
     assert 0 < reads() < 10
     say(world, "new")
     assert 0 < reads() < 10
+
+
+def test_a_write_ends_the_sleep(world):
+    at_work(world)
+    with writes.watching(Poller(world.db).written_files) as sleep:
+        sleeper = threading.Thread(target=sleep, args=[10 * PATIENCE], daemon=True)
+        sleeper.start()
+        say(world, "new")
+        sleeper.join(PATIENCE)
+        assert not sleeper.is_alive()
+
+
+async def test_it_says_when_the_daemon_is_killed(world, tail, spawn):
+    at_work(world)
+    daemon = spawn()
+    await until(lambda: world.json("status")["running"])
+    assert tail("--json", "--after", 1).event("uuid") == ["5e55-a"]
+    assert "No daemon" not in world.log.read_text()
+    daemon.kill()
+    await has_begun(world)
 
 
 def test_a_cursor_from_another_database_is_refused(world):
