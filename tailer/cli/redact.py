@@ -99,6 +99,6 @@ def _print_dry_run(number: int, found: "DryRun") -> None:
 
 
 def _extent(matches: "Counter[File]") -> str:
-    sessions = {file.session_id for file in matches}
+    sessions = {file.session_id for file in matches if file.session_id}
     where = f"in {formatting.counted(len(matches), 'file')} of {formatting.counted(len(sessions), 'session')}"
     return f"{formatting.times(matches.total())} {where}"

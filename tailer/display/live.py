@@ -39,7 +39,7 @@ def limit_use(limit: ResultRow) -> str:
     """Say how much of a limit is used, and when it resets."""
     used = f"{limit['used_percentage']:.0f}% used"
     if limit.get("is_old"):
-        used += f", in an old reading from {formatting.ago(limit['read_at'])}"
+        used += f" (old, from {formatting.ago(limit['read_at'])})"
     return text.dotted(used, limit["resets_at"] and f"resets {formatting.day_and_time(limit['resets_at'])}")
 
 

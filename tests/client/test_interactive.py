@@ -275,7 +275,7 @@ async def test_the_status_line_shows_the_cost_in_the_database(world, api, person
     await daemon_has_read(world, api, "count")
 
     cost = re.escape(f"${world.value('SELECT sum(cost_usd) FROM token_usage'):.2f}")
-    person.wait_for(rf"^ +\w.* · \d+% context · {cost} session · {cost} today · 5h {cost}, \dh \d\dm left *$")
+    person.wait_for(rf"^ +\w.* · \d+% context · {cost} session · {cost} today · 5h {cost}, \dh \d\dm left · cache ")
     await leave_and_compare(world, api, person)
 
 
@@ -350,20 +350,21 @@ async def test_working_waiting_an_alert_and_ended_come_in_that_order(world, api,
     log, config = world.folder / "events.jsonl", world.folder / "alerts.toml"
     command = f"command = {json.dumps(['tee', '-a', str(log)])}"
     config.write_text("".join(f'[[alerts]]\nwhen = "{when}"\nafter_seconds = 2\n{command}\n' for when in TOLD))
-    spawn("alerts", "--config", config)
+    person.play("hello")
     with log.open("ab") as stdout:
-        spawn("tail", "--json", "--kind", "state", stdout=stdout)
+        spawn("tail", "--json", "--after", 0, "--kind", "state", "--kind", "reply", stdout=stdout)
 
     def events():
         return [json.loads(line) for line in log.read_text().splitlines()]
 
     def names():
-        return [event.get("state") or f"{event['when']} alert" for event in events()]
+        return [event.get("state") or f"{event['when']} alert" for event in events() if "uuid" not in event]
 
-    await until(lambda: "checking 2 alerts" in world.log.read_text())
+    await until(events)  # The first reply shows that `tail` has begun.
     with api.holding("beans"):
         person.type("PLAY:beans")
         await until(lambda: "working" in names())
+        spawn("alerts", "--config", config)
     await until(lambda: "waiting alert" in names())
     waiting = [session_now(world), *(event for event in events() if event.get("state") == "waiting")]
     assert [(each["waiting_for"], each["pending_call"], each["tmux"]) for each in waiting] == 2 * [

@@ -197,7 +197,7 @@ def test_now_words_each_limit(world):
     lines = world.cli("now", env={"COLUMNS": "120"}).stdout.splitlines()[2:5]
     assert lines[0].startswith("Limit   5-hour: 50% used · resets ")
     assert lines[1].startswith("        1% has cost $0.05 · runs out ")
-    assert lines[2].startswith("Limit   7-day: 12% used, in an old reading from 3h 00m ago · resets on ")
+    assert lines[2].startswith("Limit   7-day: 12% used (old, from 3h 00m ago) · resets on ")
 
 
 def test_a_real_reset_sets_the_window_everywhere(world):
