@@ -23,6 +23,7 @@ from tailer.reports.context import cache_write_cost, current_context
 from tailer.reports.filters import Filters
 from tailer.reports.spending import open_window, spent_today
 from tailer.reports.states import waiting_projects
+from tailer.rules.cache import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS
 from tailer.sources import quota_file
 from tailer.store.connection import limit_time, open_read_only, snapshot
 from tailer.store.format import FORMAT, format_of
@@ -34,7 +35,6 @@ from tailer.transcript.quota import QuotaReading
 QUERY_SECONDS = 0.25
 INPUT_SECONDS = 0.5  # A caller may leave stdin open. Claude Code writes its input before we start.
 LONGEST_INPUT = 2**20
-SHORT_CACHE_SECONDS, LONG_CACHE_SECONDS = 300, 3600
 MARGIN = 4  # The columns that Claude Code keeps free around the line.
 LONGEST_NAME = 30  # Of a model or a project.
 
@@ -89,7 +89,7 @@ def _status_line(client: Json, config_file: str | None, db: str | None) -> str:
     with suppress(Exception):  # This line has no room for the details of an error. Any report will give them.
         path = config.load(config_file, db).db
         _keep_limits(path, list(limits.values()), cache)
-        figures = _look_up(path, session_id, cache, now)
+        figures = _look_up(path, session_id, cache, now, with_window=quota.FIVE_HOUR not in limits)
     parts = [
         _others_waiting(figures),
         _model(client, figures),
@@ -125,7 +125,7 @@ def _keep_limits(path: Path, readings: list[QuotaReading], cache: _Cache) -> Non
             quota_file.append_changes(path, readings, requested_at)
 
 
-def _look_up(path: Path, session_id: str, cache: _Cache, now: datetime) -> _Figures:
+def _look_up(path: Path, session_id: str, cache: _Cache, now: datetime, *, with_window: bool) -> _Figures:
     if not path.is_file():
         return _Figures()
     with closing(open_read_only(path, timeout=0)) as db, snapshot(db):
@@ -139,7 +139,8 @@ def _look_up(path: Path, session_id: str, cache: _Cache, now: datetime) -> _Figu
         if cache.tokens:
             for_an_hour = cache.lifetime == LONG_CACHE_SECONDS
             recache_usd = cache_write_cost(db, session_id, cache.tokens, for_an_hour=for_an_hour)
-        today, window = spent_today(db, now), open_window(db, now)
+        today = spent_today(db, now)
+        window = open_window(db, now) if with_window else None
         waiting = waiting_projects(db, except_session=session_id)
     age = data_age(path)
     as_of = None if age.has_daemon else formatting.as_of(age.caught_up_at)

@@ -50,7 +50,7 @@ def _lines(report: ResultRow) -> Iterator[str]:
     sessions = live.worth_showing(report["sessions"])
     ended = [session for session in sessions if session["state"] == "ended"]
     for session in sessions:
-        if session not in ended:
+        if session["state"] != "ended":
             yield from _session(session)
     if ended:
         yield ""

@@ -107,7 +107,7 @@ def print_table(
         widths[widest] -= cut
         spare += cut
 
-    lines = [GAP.join(map(_pad, row, columns, widths)).rstrip() for row in cells]
+    lines = [GAP.join(map(pad, row, columns, widths)).rstrip() for row in cells]
     longest = max(bars, default=0)
     for number, value in enumerate(bars, 1):
         if value and spare > len(GAP):
@@ -120,7 +120,8 @@ def print_table(
     click.echo("\n".join([style(lines[0], bold=True), rule, *lines[1:], *end]))
 
 
-def _pad(cell: str, column: Column, width: int) -> str:
+def pad(cell: str, column: Column, width: int) -> str:
+    """Clip or fill the cell to exactly this width."""
     cell = text.clip(cell, width, keep_end=column.keep_end)
     padding = " " * (width - text.width(cell))
     return padding + cell if column.numeric else cell + padding

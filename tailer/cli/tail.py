@@ -15,7 +15,7 @@ import click
 from tailer import database
 from tailer.cli import filter_options
 from tailer.cli.options import json_option, with_settings
-from tailer.cli.output import STATE_COLOURS, style
+from tailer.cli.output import STATE_COLOURS, Column, pad, style
 from tailer.config import Settings
 from tailer.display import formatting, live, text, wording
 from tailer.errors import TailerError
@@ -84,10 +84,9 @@ def _print(stream: Stream, *, as_json: bool, every_kind: bool) -> None:
 
 
 def _lines(event: ResultRow, *, every_kind: bool) -> Iterator[str]:
-    project = text.clip(text.one_line(last_part(event["project"] or "")), PROJECT_WIDTH)
     columns = [
         _time(event["timestamp"]),
-        project + " " * (PROJECT_WIDTH - text.width(project)),
+        pad(text.one_line(last_part(event["project"] or "")), Column("Project"), PROJECT_WIDTH),
         text.one_line(event["session_id"] or "")[:8].ljust(8),
         formatting.dollars(event["session_cost_usd"], event["session_unpriced_requests"]).rjust(7),
     ]

@@ -2,8 +2,9 @@
 
 from tailer.display import formatting, text
 from tailer.reports import ResultRow
+from tailer.transcript.quota import FIVE_HOUR, SEVEN_DAY
 
-_LIMIT_NAMES = {"five_hour": "5-hour", "seven_day": "7-day"}
+_LIMIT_NAMES = {FIVE_HOUR: "5-hour", SEVEN_DAY: "7-day"}
 
 
 def worth_showing(sessions: list[ResultRow]) -> list[ResultRow]:

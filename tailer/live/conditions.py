@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tailer.config.alerts import Alert
 from tailer.display import formatting, live, text, wording
 from tailer.reports import ResultRow, actions, quota, usage, windows
-from tailer.reports.filters import Filters, days_named, midnight_ms
+from tailer.reports.filters import days_named, whole_days
 from tailer.reports.now import session_now
 from tailer.reports.sessions import ACTIVE_FOR, active_session_ids
 from tailer.reports.states import session_states
@@ -101,7 +101,7 @@ def _expensive_period(db: sqlite3.Connection, alert: Alert, today: date) -> Iter
     monday = today - timedelta(today.weekday())
     periods = {"day": (today, today), "week": (monday, monday + timedelta(6))}
     first, last = periods.get(alert.per) or days_named(f"{today:%Y-%m}", today)
-    sums = usage.spent(db, Filters(start_ms=midnight_ms(first), stop_ms=midnight_ms(last + timedelta(1))))
+    sums = usage.spent(db, whole_days(first, last))
     if (sums["cost_usd"] or 0) >= alert.usd:
         yield Notification(alert, (first.isoformat(),), f"{_PERIOD_NAMES[alert.per]} {_over_budget(alert, sums)}")
 

@@ -89,6 +89,11 @@ def date_filters(since: str | None, until: str | None, zone: tzinfo | None, if_e
     last = None if until is None else days_named(until, today).last
     if first and last and first > last:
         if_empty(f"the dates are reversed: since {first} is after until {last}")
+    return whole_days(first, last, zone)
+
+
+def whole_days(first: date | None, last: date | None, zone: tzinfo | None = None) -> Filters:
+    """Return the filters from the start of the first day to the end of the last. None leaves that side open."""
     return Filters(
         start_ms=None if first is None else midnight_ms(first, zone),
         stop_ms=None if last is None else midnight_ms(last + timedelta(1), zone),

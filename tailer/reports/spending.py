@@ -1,10 +1,10 @@
 """Report what was spent today, and in the open five-hour window."""
 
 import sqlite3
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from tailer.reports import ResultRow, usage, windows
-from tailer.reports.filters import Filters, midnight_ms
+from tailer.reports.filters import Filters, whole_days
 from tailer.rules.buckets import HOUR_MS
 from tailer.transcript.fields import utc_text
 
@@ -44,4 +44,4 @@ def window_from(start_ms: int) -> Filters:
 
 def day_of(now: datetime) -> Filters:
     today = now.astimezone().date()
-    return Filters(start_ms=midnight_ms(today), stop_ms=midnight_ms(today + timedelta(1)))
+    return whole_days(today, today)

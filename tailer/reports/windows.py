@@ -32,7 +32,7 @@ def starts(db: sqlite3.Connection, since: int = BEFORE_ALL) -> Iterator[int]:
     for known in _known_starts(db, since):
         yield from _estimated_starts(db, since, until=first_bucket(known))
         yield known
-        since = first_bucket(known + LENGTH + BUCKET_MS - 2 * RESET_TOLERANCE)  # The first whole bucket after it.
+        since = _first_bucket_after(known + LENGTH)
     yield from _estimated_starts(db, since)
 
 
@@ -60,6 +60,12 @@ def register_window_of(db: sqlite3.Connection, zone: tzinfo | None) -> None:
         return start.isoformat(timespec="minutes") if start else None
 
     db.create_function("window_of", 1, window_of, deterministic=True)
+
+
+def _first_bucket_after(reset: int) -> int:
+    """Return the start of the first bucket that has no usage from before the reset."""
+    last_bucket = (reset - RESET_TOLERANCE) // BUCKET_MS
+    return (last_bucket + 1) * BUCKET_MS
 
 
 def _estimated_starts(db: sqlite3.Connection, since: int, until: int = AFTER_ALL) -> Iterator[int]:

@@ -15,6 +15,8 @@ from tailer.sources.scan import signature_of
 
 CLOCK_TOLERANCE = 2.0  # Seconds.
 
+_STATE_FIELD, _START_FIELD = 0, 19  # In /proc/<pid>/stat, counted from the end of the program's name.
+
 
 def is_running(client: Client) -> bool | None:
     """Return whether the process that wrote the file still runs, or None if that cannot be seen from here."""
@@ -51,8 +53,8 @@ def _start_ticks(pid: int) -> int | None:
         after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:
         return None
-    is_zombie, ticks = after_name[0] == b"Z", int(after_name[19])
-    return None if is_zombie else ticks
+    is_zombie = after_name[_STATE_FIELD] == b"Z"
+    return None if is_zombie else int(after_name[_START_FIELD])
 
 
 def _is_elsewhere(client: Client) -> bool:

@@ -6,9 +6,7 @@ A cache lasts for at least one bucket. So of a thread's requests to one model, o
 import sqlite3
 
 from tailer.rules.buckets import START_OF_BUCKET
-
-_SECONDS_CACHED = 300
-_SECONDS_CACHED_FOR_AN_HOUR = 3600
+from tailer.rules.cache import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS
 
 _CLEAR_CHANGED_BUCKETS = """
     DELETE FROM cache_rewrite_rows WHERE (thread_id, bucket, model) IN (
@@ -48,7 +46,7 @@ _FIRST_REQUESTS = f"""
 def refresh(db: sqlite3.Connection) -> None:
     db.execute(_CLEAR_CHANGED_BUCKETS)
     for *key, request_id, idle_seconds, was_for_an_hour, rewritten_tokens in db.execute(_FIRST_REQUESTS).fetchall():
-        lifetime = _SECONDS_CACHED_FOR_AN_HOUR if was_for_an_hour else _SECONDS_CACHED
+        lifetime = LONG_CACHE_SECONDS if was_for_an_hour else SHORT_CACHE_SECONDS
         if idle_seconds and idle_seconds > lifetime and rewritten_tokens > 0:
             row = [*key, request_id, idle_seconds, rewritten_tokens]
             db.execute("INSERT OR REPLACE INTO cache_rewrite_rows VALUES (?, ?, ?, ?, ?, ?)", row)
