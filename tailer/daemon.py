@@ -113,7 +113,8 @@ class _Daemon:
         else:
             self._writer.check_file()
             self._check_quota_file()
-            await self._watcher.ensure_watching(self._existing_roots(), self._ingester.links)
+            folders = self._existing_roots() + self._ingester.folders_beside_projects()
+            await self._watcher.ensure_watching(folders, self._ingester.links)
             await self._work(self._writer, self._ingester)
 
     async def _follow_config(self, config: ConfigFollower) -> None:

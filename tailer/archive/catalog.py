@@ -24,13 +24,19 @@ class KnownFile(NamedTuple):
 
 
 class ArchivedFile(NamedTuple):
-    name: str  # The path below its root.
+    name: str  # The path relative to its root.
     id: int
     kind: str
     agent_id: str | None
     generation_id: int
     size: int
-    modified: int | None
+    modified: int | None  # None until it has been read.
+    mode: int | None
+
+
+class MainTranscript(NamedTuple):
+    path: str
+    name: str
 
 
 _FILES = "catalog AS f JOIN generations AS g ON g.id = f.generation_id"
@@ -56,8 +62,28 @@ def files_of_session(db: sqlite3.Connection, session_id: str) -> list[ArchivedFi
     return own + [file for file in sidecars if transcript_of_sidecar(file.name) in transcripts]
 
 
+def main_transcripts(db: sqlite3.Connection, session_id: str) -> list[MainTranscript]:
+    """Return the copies of a session's main transcript. Those on disk come first, and then the last to go."""
+    rows = db.execute(
+        """SELECT raw_path, name FROM catalog
+           WHERE session_id = ? AND kind = 'transcript' AND agent_id IS NULL
+           ORDER BY missing_since DESC NULLS FIRST, id DESC""",
+        [session_id],
+    )
+    return [MainTranscript(os.fsdecode(path), os.fsdecode(name)) for path, name in rows]
+
+
 def sidecars_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
     return _files(db, "f.session_id IS NULL AND kind = ?", "sidecar")
+
+
+def files_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
+    """Return the files under a root whose name and records name no session, largest first."""
+    return _files(db, "f.session_id IS NULL AND kind != ?", "quota")
+
+
+def session_ids(db: sqlite3.Connection) -> list[str]:
+    return [row[0] for row in db.execute("SELECT DISTINCT session_id FROM catalog WHERE session_id IS NOT NULL")]
 
 
 def files_with_generations(db: sqlite3.Connection, generation_ids: Iterable[int]) -> list[ArchivedFile]:
@@ -68,7 +94,7 @@ def files_with_generations(db: sqlite3.Connection, generation_ids: Iterable[int]
 
 def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedFile]:
     rows = db.execute(
-        f"""SELECT name, f.id, kind, agent_id, generation_id, size, modified FROM {_FILES}
+        f"""SELECT name, f.id, kind, agent_id, generation_id, size, modified, mode FROM {_FILES}
             WHERE {condition} ORDER BY size DESC, missing_since IS NOT NULL, f.id DESC""",
         [value],
     )
@@ -78,13 +104,14 @@ def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedF
 def add(db: sqlite3.Connection, found: FoundFile) -> int:
     """Insert a file and return its id. The caller has to begin its first generation."""
     (file_id,) = db.execute(
-        """INSERT INTO catalog (raw_path, name, path, source, kind, session_id, agent_id)
-           VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+        """INSERT INTO catalog (raw_path, name, path, source, mode, kind, session_id, agent_id)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
         [
             os.fsencode(found.path),
             os.fsencode(found.name),
             printable(found.path),
             found.source,
+            found.mode,
             *(role(printable(found.name)) or ()),
         ],
     ).fetchone()

@@ -2,11 +2,12 @@
 
 import sqlite3
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
+from tailer.archive import generations
 from tailer.errors import TailerError
 from tailer.store import failures
 
@@ -24,6 +25,14 @@ class Chunk(NamedTuple):
     size: int
     digest: bytes
     data: bytes
+
+
+class Part(NamedTuple):
+    """A chunk at its offset in a file. Its end is no longer in the file if a later generation has replaced that."""
+
+    start: int
+    stop: int
+    chunk: Chunk
 
 
 class DamagedArchive(TailerError):
@@ -83,10 +92,26 @@ def own_bytes(db: sqlite3.Connection, generation_id: int, start: int = 0, end: i
         start += len(wanted)
 
 
-def content(db: sqlite3.Connection, generation_id: int, start: int = 0) -> Iterator[bytes]:
-    """Yield the file's bytes as they were in that generation, from an offset to the end."""
+def content(db: sqlite3.Connection, generation_id: int, start: int = 0, stop: int = sys.maxsize) -> Iterator[bytes]:
+    """Yield the file's bytes as they were in that generation, between two offsets."""
     for ancestor, end in _lineage(db, generation_id):
-        yield from own_bytes(db, ancestor, start, end)
+        yield from own_bytes(db, ancestor, start, min(end, stop))
+
+
+def parts(db: sqlite3.Connection, generation_id: int, wanted: Sequence[range]) -> list[Part]:
+    """Return the chunks that hold these ranges of the file, in order. Those that cannot be read are left out."""
+    found: dict[int, Part] = {}
+    for ancestor, end in _lineage(db, generation_id):
+        for byte_range in wanted:
+            offset = max(byte_range.start, generations.own_start(db, ancestor))
+            while offset < min(byte_range.stop, end, generations.size(db, ancestor)):
+                start = _start_of_chunk_at(db, ancestor, offset)
+                chunk = found[start].chunk if start in found else _stored(db, ancestor, start)
+                if not chunk or start + chunk.size <= offset:
+                    break
+                found[start] = Part(start, min(start + chunk.size, end), chunk)
+                offset = start + chunk.size
+    return sorted(found.values())
 
 
 def find_damage(db: sqlite3.Connection, generation_id: int) -> DamagedArchive | None:
@@ -137,6 +162,11 @@ def _start_of_chunk_at(db: sqlite3.Connection, generation_id: int, offset: int) 
 
 def _load(db: sqlite3.Connection, generation_id: int, start: int) -> bytes | None:
     """Return a chunk's plain bytes, or None if it is missing, damaged, or on a damaged page."""
+    chunk = _stored(db, generation_id, start)
+    return unpack(chunk) if chunk else None
+
+
+def _stored(db: sqlite3.Connection, generation_id: int, start: int) -> Chunk | None:
     query = "SELECT size, digest, data FROM chunks WHERE generation_id = ? AND start = ?"
     try:
         row = db.execute(query, [generation_id, start]).fetchone()
@@ -144,7 +174,7 @@ def _load(db: sqlite3.Connection, generation_id: int, start: int) -> bytes | Non
         if not failures.is_damage(error):
             raise
         return None
-    return unpack(Chunk(*row)) if row else None
+    return Chunk(*row) if row else None
 
 
 def _store(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk) -> None:

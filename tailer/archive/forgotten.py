@@ -12,6 +12,14 @@ def add(db: sqlite3.Connection, session_ids: Iterable[str], file_names: Iterable
     db.executemany("INSERT OR REPLACE INTO forgotten (identifier) VALUES (?)", [(each,) for each in identifiers])
 
 
+def adopt(db: sqlite3.Connection, identifiers: set[str]) -> None:
+    """Keep out what another database has forgotten. What this one holds stays, so there is nothing to purge."""
+    held = {_identifier(os.fsdecode(name)) for (name,) in db.execute("SELECT name FROM catalog")}
+    held |= {row[0] for row in db.execute("SELECT session_id FROM catalog UNION SELECT session_id FROM threads")}
+    insert = "INSERT OR IGNORE INTO forgotten (identifier, purged) VALUES (?, 1)"
+    db.executemany(insert, [(identifier,) for identifier in identifiers - held])
+
+
 def has_session(db: sqlite3.Connection, session_id: str | None) -> bool:
     return bool(db.execute("SELECT 1 FROM forgotten WHERE identifier = ?", [session_id]).fetchone())
 

@@ -3,10 +3,10 @@
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 
 from tailer.archive import chunks, generations, redactions, scan
 from tailer.sources import reader
+from tailer.transcript.masking import Mask
 
 PIECE = 2**20
 
@@ -27,7 +27,7 @@ def holding(paths: Iterable[str], texts: Collection[str]) -> Iterator[str]:
     """Yield the paths of the files that hold any of the texts. Unreadable files are skipped."""
     finder = scan.Finder(texts)
     for path in paths:
-        with suppress(OSError), reader.open_file(path) as stream:
-            pieces = iter(partial(stream.read, PIECE), b"")
+        with suppress(OSError), reader.opened(path, Mask()) as file:
+            pieces = (file.read_at(PIECE, offset) for offset in range(0, file.size, PIECE))
             if any(finder.in_windows(scan.overlapping_windows(pieces, finder.margin))):
                 yield path

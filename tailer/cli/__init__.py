@@ -5,6 +5,7 @@ A report ends its read before it prints, since a read that waits for a pager mak
 
 from collections import ChainMap, UserDict
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -13,19 +14,26 @@ from tailer import __version__
 
 # These are the sections of `--help`. Each maps a command to the module that defines it.
 _SECTIONS = {
-    "Fill the database": {"run": "ingest", "sync": "ingest", "status": "status", "service": "service"},
+    "Fill the database": {
+        "run": "ingest",
+        "sync": "ingest",
+        "import": "ingest",
+        "status": "status",
+        "service": "service",
+    },
     "Read it": {
         "usage": "usage",
         "sessions": "sessions",
         "show": "show",
         "search": "search",
+        "edits": "edits",
         "export": "show",
         "sql": "sql",
         "serve": "servers",
     },
     "Follow it live": {"now": "now", "tail": "tail", "alerts": "alerts"},
     "Inside Claude Code": {"statusline": "statusline", "mcp": "servers"},
-    "Back up and repair": {"backup": "upkeep", "restore": "upkeep", "verify": "upkeep", "rebuild": "upkeep"},
+    "Back up and repair": {"backup": "upkeep", "restore": "restore", "verify": "upkeep", "rebuild": "upkeep"},
     "Remove data": {"forget": "forget", "redact": "redact", "secrets": "secrets"},
     "Share usage with a team": {"push": "team", "team": "team"},
 }
@@ -35,7 +43,7 @@ class _Commands(UserDict[str, Any]):
     """A mapping that stores the name of each command's module, and imports the command when it is looked up."""
 
     def __getitem__(self, name: str) -> Any:
-        return getattr(import_module(f"tailer.cli.{self.data[name]}"), name)
+        return getattr(import_module(f"tailer.cli.{self.data[name]}"), f"{name}_" if iskeyword(name) else name)
 
 
 class _Group(click.Group):

@@ -1,6 +1,5 @@
 """The `forget` command."""
 
-import sqlite3
 from datetime import UTC, datetime, timedelta
 
 import click
@@ -10,9 +9,7 @@ from tailer.archive.catalog import ArchivedFile
 from tailer.cli.options import text_argument, with_settings
 from tailer.config import Settings
 from tailer.display import formatting, text
-from tailer.errors import TailerError
-from tailer.reports.names import find_projects, find_session_id
-from tailer.sources.layout import real_path
+from tailer.reports.names import find_session_id, spellings_of_project
 
 
 @click.command()
@@ -28,8 +25,9 @@ def forget(
 
     With several conditions, a session has to meet them all. The transcripts on disk are not touched.
     """
-    from tailer.upkeep.forget import Conditions, forget, others_in_files_of, select
+    from tailer.upkeep.forget import forget, others_in_files_of
     from tailer.upkeep.purge import purge
+    from tailer.upkeep.selection import Conditions, select
 
     if not sessions and project is None and older_than is None:
         raise click.UsageError("name a session, or give --project or --older-than")
@@ -37,7 +35,7 @@ def forget(
     with database.reading(settings.db) as db:
         conditions = Conditions(
             session_ids={find_session_id(db, name) for name in sessions} or None,
-            project=None if project is None else _one_project(db, project),
+            project=None if project is None else spellings_of_project(db, project),
             idle_since=None if older_than is None else datetime.now(UTC) - timedelta(older_than),
         )
         chosen = select(db, conditions)
@@ -57,14 +55,6 @@ def forget(
         for other in with_copies:
             click.echo(f"Session {text.one_line(other)} still holds copies of some of those records.")
         purge(writer)
-
-
-def _one_project(db: sqlite3.Connection, name: str) -> set[str]:
-    """Return every spelling of one project's path. Its folder may have files even if no session names the project."""
-    projects = find_projects(db, name)
-    if len(set(map(real_path, projects))) > 1:
-        raise TailerError(f"{name!r} could be {' or '.join(projects)}")
-    return {spelling for path in projects or [name] for spelling in (path, real_path(path))}
 
 
 def _amount(sessions: dict[str, list[ArchivedFile]]) -> str:

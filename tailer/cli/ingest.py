@@ -1,12 +1,13 @@
-"""Define the commands `run` and `sync`."""
+"""Define the commands `run`, `sync` and `import`."""
 
 import os
-import sys
 import time
+from pathlib import Path
 
 import click
 
-from tailer.cli.options import explaining_sqlite_errors, root_option, with_arguments, with_settings
+from tailer.cli.options import explaining_sqlite_errors, root_option, text_argument, with_arguments, with_settings
+from tailer.cli.output import progress_bar
 from tailer.config import Arguments, Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
@@ -65,14 +66,38 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
         click.echo(f"No transcripts yet: there is no {text.one_line(' or '.join(absent))}.", err=True)
 
     started = time.monotonic()
-    with click.progressbar(length=1000, label="Reading", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
-        summary = sync(
-            settings,
-            recheck=recheck,
-            progress=lambda share: bar.update(max(0, int(1000 * share) - bar.pos)),
-        )
-        bar.update(1000 - bar.pos)
+    with progress_bar("Reading") as show_progress:
+        summary = sync(settings, recheck=recheck, progress=show_progress)
     click.echo(
         f"Read {formatting.size(summary.bytes_read)} from {formatting.counted(summary.files_read, 'file')} "
         f"in {time.monotonic() - started:.1f} s; {formatting.counted(summary.problems, 'problem')}."
     )
+
+
+@click.command("import")
+@click.argument("file", type=Path)
+@click.option("--source", metavar="LABEL", type=text_argument, help="The label for what is imported, such as laptop.")
+@with_settings
+def import_(settings: Settings, file: Path, source: str | None) -> None:
+    """Add another tailer database to this one. FILE is not changed."""
+    from tailer.ingest.merge import merge
+
+    started = time.monotonic()
+    with progress_bar("Importing") as show_progress:
+        summary = merge(settings, file, source, show_progress)
+    click.echo(
+        f"Imported {formatting.size(summary.bytes_read)} from {formatting.counted(summary.files_read, 'file')} "
+        f"in {time.monotonic() - started:.1f} s; {formatting.counted(summary.new_sessions, 'new session')}."
+    )
+    if summary.new_redactions:
+        strings = formatting.counted(summary.new_redactions, "string")
+        click.echo(f"The other database had redacted {strings}. This one now masks the same.")
+    if summary.forgotten_there:
+        sessions = formatting.counted(len(summary.forgotten_there), "session")
+        click.echo(f"The other database had forgotten {sessions} that this one still holds. See `tailer forget`:")
+        for session_id in summary.forgotten_there:
+            click.echo(f"  {text.one_line(session_id)}")
+    for path, reason in summary.damage.items():
+        click.echo(text.one_line(f"The other database's archive of {path} is {reason}."), err=True)
+    if summary.damage:
+        raise TailerError(f"{formatting.counted(len(summary.damage), 'damaged file')} could not be imported in full")

@@ -7,7 +7,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import click
@@ -53,6 +53,14 @@ def keep_on_screen(draw: Callable[[], Iterable[str]]) -> None:
                 lines = [_HOME, _NO_WRAP, *(_CLEAR_LINE + line for line in lines), _CLEAR_BELOW, _WRAP]
             click.echo("".join(lines), nl=False)
             time.sleep(REDRAW_SECONDS)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the share of the work that is done. The bar is on stderr, if that is a terminal."""
+    with click.progressbar(length=1000, label=label, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        yield lambda share: bar.update(max(0, int(1000 * share) - bar.pos))
+        bar.update(1000 - bar.pos)
 
 
 def print_data(names: Sequence[str], rows: Sequence[ResultRow], as_json: bool, as_csv: bool) -> bool:

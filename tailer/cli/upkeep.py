@@ -1,35 +1,14 @@
-"""The `restore`, `backup`, `rebuild` and `verify` commands."""
+"""The `backup`, `rebuild` and `verify` commands."""
 
 from pathlib import Path
 
 import click
 
 from tailer import database
-from tailer.cli.options import text_argument, with_settings
+from tailer.cli.options import with_settings
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
-from tailer.reports.names import find_session_id
-
-
-@click.command()
-@click.argument("session", type=text_argument)
-@click.option("--to", "folder", required=True, metavar="DIR", type=Path, help="A folder of project folders.")
-@click.option("--all-versions", is_flag=True, help="Also write earlier generations, as NAME.v1, NAME.v2, ...")
-@with_settings
-def restore(settings: Settings, session: str, folder: Path, all_versions: bool) -> None:
-    """Write a session's files back, byte for byte."""
-    from tailer.upkeep.restore import restore, rewritten_transcripts
-
-    with database.reading(settings.db) as db:
-        session_id = find_session_id(db, session)
-        paths = restore(db, session_id, folder, all_versions=all_versions)
-        rewritten = [] if all_versions else rewritten_transcripts(db, session_id)
-    for path in paths:
-        click.echo(text.one_line(str(path)))
-    for name in rewritten:
-        hint = f"{name} was emptied or rewritten. Add --all-versions to also get the lines that it held before."
-        click.echo(text.one_line(hint), err=True)
 
 
 @click.command()

@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     team: Team | None = None
     tool_text_days: int | None = None
     alerts: tuple["Alert", ...] = ()
+    files_beside_projects: bool = True
 
 
 def absolute_path(text: str, base: str | Path = "") -> Path:

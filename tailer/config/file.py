@@ -19,6 +19,7 @@ _KEYS = {
     "db": str,
     "roots": list,
     "exclude": list,
+    "files_beside_projects": bool,
     "line_limit_mib": int,
     "sweep_seconds": _NUMBER,
     "tool_text_days": int,
@@ -90,6 +91,7 @@ def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
         team=_team(table["team"]) if "team" in table else None,
         tool_text_days=table.get("tool_text_days"),
         alerts=tuple(_alert(entry, number) for number, entry in enumerate(table.get("alerts", ()), 1)),
+        files_beside_projects=table.get("files_beside_projects", defaults.files_beside_projects),
     )
 
 

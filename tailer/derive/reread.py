@@ -7,6 +7,9 @@ from typing import NamedTuple
 from tailer.archive import chunks, generations
 from tailer.parse.files import parse
 from tailer.parse.rows import Location, Row
+from tailer.transcript.fields import Json
+from tailer.transcript.lines import Splitter
+from tailer.transcript.recovery import Problem
 
 _NODE_AT = """
     SELECT byte_offset, timestamp FROM node_rows
@@ -35,6 +38,15 @@ def lines_at(db: sqlite3.Connection, locations: Iterable[Location]) -> Iterator[
         while (end := data.find(b"\n", offset - start)) < 0 and (piece := next(rest, None)):
             start, data = offset, data[offset - start :] + piece
         yield (generation_id, offset), data[offset - start : end if end >= 0 else None]
+
+
+def records_at(db: sqlite3.Connection, locations: Iterable[Location]) -> dict[Location, Json]:
+    """Return the record that begins at each location, with all its fields."""
+    records: dict[Location, Json] = {}
+    for location, line in lines_at(db, locations):
+        items = Splitter(len(line) + 1).feed(line + b"\n", at_end=True)
+        records[location] = next((item.raw for _, item in items if not isinstance(item, Problem)), {})
+    return records
 
 
 def whole_rows(db: sqlite3.Connection, location: Location, line: bytes) -> list[Row]:

@@ -18,6 +18,21 @@ def sessions_with_lines_in(db: sqlite3.Connection, generation_id: int) -> set[st
     return {session_id for (session_id,) in db.execute(query, [generation_id])}
 
 
+def sessions_with_slug(db: sqlite3.Connection, slug: str | None) -> list[str]:
+    """Return the sessions whose files have this slug. The one that began with it comes before forks of it."""
+    query = """
+        SELECT DISTINCT f.session_id FROM slug_rows AS r
+        CROSS JOIN generations AS g ON g.id = r.generation_id CROSS JOIN catalog AS f ON f.id = g.file_id
+        CROSS JOIN sessions AS s ON s.session_id = f.session_id
+        WHERE r.slug = ? ORDER BY s.started_at, s.forked_from IS NOT NULL, f.id"""
+    return [session_id for (session_id,) in db.execute(query, [slug])]
+
+
+def slugs_in(db: sqlite3.Connection, file: ArchivedFile) -> set[str]:
+    query = "SELECT slug FROM generations AS g CROSS JOIN slug_rows ON generation_id = g.id WHERE file_id = ?"
+    return {slug for (slug,) in db.execute(query, [file.id])}
+
+
 def files_to_read(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
     """Return the session's own files, or else the others that hold its lines. The most complete come first."""
     own = catalog.files_of_session(db, session_id)

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterable
+import sqlite3
+from collections.abc import Iterable, Mapping
 from itertools import chain
 
 from tailer.archive import catalog, forgotten, generations
@@ -11,13 +12,25 @@ from tailer.config import Settings
 from tailer.derive import parser_settings, thinning
 from tailer.derive.refresh import usage_hours
 from tailer.ingest.backlog import Backlog
+from tailer.ingest.owners import Owners
+from tailer.sources.beside import FoldersBeside
 from tailer.sources.exclusions import Exclusions
-from tailer.sources.layout import printable, quota_file_of
+from tailer.sources.layout import is_beside, printable, quota_file_of
 from tailer.sources.reader import Position
 from tailer.sources.scan import FoundFile, Scan, find_quota_file
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
+
+
+def add_file(db: sqlite3.Connection, found: FoundFile, session_id: str | None, settings: Settings) -> int:
+    """Add a file with an empty first generation, and return its id. Without `session_id`, its name gives that."""
+    file_id = catalog.add(db, found)
+    if session_id:
+        catalog.set_session(db, file_id, session_id)
+    looks_quiet = thinning.looks_quiet(found, settings.tool_text_days)
+    generations.begin(db, file_id, Position(), parser_settings.current(settings.line_limit, looks_quiet))
+    return file_id
 
 
 class Discovery:
@@ -26,14 +39,17 @@ class Discovery:
         self._exclusions = Exclusions(settings.exclude)
         self._quota_file = quota_file_of(writer.path)
         self._has_scanned = False
+        self.owners = Owners(writer.db, self._exclusions)
+        self.beside = self._folders_beside()
         self.links: set[str] = set()  # The targets of the symbolic links under the roots.
         self.missed_by_watcher: set[str] = set()  # Changes that the last rescan found, and no event has named since.
 
     def rescan(self) -> None:
         """Check every file with `stat`. What the first rescan finds is backfill, and what later ones find is live."""
         scan, known = self._scan(), catalog.all_known(self._writer.db)
+        self.beside = self._folders_beside()
         new, changed, new_sources = [], {}, {}
-        for found in chain(find_quota_file(self._quota_file), scan.everything()):
+        for found in chain(find_quota_file(self._quota_file), scan.everything(), self.beside.everything()):
             file = known.pop(found.path, None)
             if not file:
                 new.append(found)
@@ -48,6 +64,7 @@ class Discovery:
         to_read = self._queue_changed(changed, live=self._has_scanned) + self._add_new(new, live=self._has_scanned)
         self._relabel(new_sources)
         self._save_scan_errors(scan)
+        self._save_roots()
         self.missed_by_watcher = {found.path for found in to_read if self._has_scanned}
         self._has_scanned, self.links = True, scan.links
 
@@ -56,7 +73,7 @@ class Discovery:
         scan, new, changed, has_vanished = self._scan(), [], {}, False
         for path in paths:
             has_vanished |= not os.path.exists(path)
-            for found in find_quota_file(path) if path == self._quota_file else scan.under(path, self.links):
+            for found in self._under(path, scan):
                 self.missed_by_watcher.discard(found.path)
                 file = catalog.known(self._writer.db, found.path)
                 if not file:
@@ -68,28 +85,45 @@ class Discovery:
         self._add_new(new, live=True)
         return has_vanished or bool(scan.errors or scan.links - self.links)
 
+    def check_waiting_files(self) -> None:
+        """Check the files beside `projects/` whose session may have become known."""
+        paths, self.owners.to_check_again = self.owners.to_check_again, set()
+        self.notice(paths)
+
+    def _under(self, path: str, scan: Scan) -> Iterable[FoundFile]:
+        if path == self._quota_file:
+            return find_quota_file(path)
+        return chain(scan.under(path, self.links), self.beside.under(path))
+
+    def _folders_beside(self) -> FoldersBeside:
+        return FoldersBeside(self._settings.roots if self._settings.files_beside_projects else ())
+
     def _scan(self) -> Scan:
         return Scan(self._settings.roots, self._exclusions.names_folder)
 
     def _queue_changed(self, changed: dict[FoundFile, KnownFile], *, live: bool) -> list[FoundFile]:
-        wanted = self._exclusions.without_excluded(changed)
+        wanted = self._exclusions.without_excluded(found for found in changed if not is_beside(found.name))
+        wanted += self.owners.of(found for found in changed if is_beside(found.name))
         for found in wanted:
             self._backlog.add(changed[found].id, found.size - changed[found].size, live=live)
         return wanted
 
     def _add_new(self, new: list[FoundFile], *, live: bool) -> list[FoundFile]:
-        """Add new files to the catalog, oldest first. Their ids decide who owns a request that a fork repeats."""
-        db = self._writer.db
-        wanted = self._exclusions.without_excluded(found for found in new if not forgotten.has_file(db, found.name))
-        if wanted:
+        """Add new files to the catalog. Transcripts come first, since they decide about the files beside them."""
+        new = [found for found in new if not forgotten.has_file(self._writer.db, found.name)]
+        inside = self._exclusions.without_excluded(found for found in new if not is_beside(found.name))
+        self._add(dict.fromkeys(inside), live=live)
+        beside = self.owners.of(found for found in new if is_beside(found.name))
+        self._add(beside, live=live)
+        return [*inside, *beside]
+
+    def _add(self, owners: Mapping[FoundFile, str | None], *, live: bool) -> None:
+        """Add files, oldest first. Their ids decide who owns a request that a fork repeats."""
+        if owners:
             with self._writer.transaction():
-                for found in sorted(wanted, key=lambda found: (found.modified_ns, found.path)):
-                    file_id = catalog.add(db, found)
-                    looks_quiet = thinning.looks_quiet(found, self._settings.tool_text_days)
-                    current = parser_settings.current(self._settings.line_limit, looks_quiet)
-                    generations.begin(db, file_id, Position(), current)
+                for found in sorted(owners, key=lambda found: (found.modified_ns, found.path)):
+                    file_id = add_file(self._writer.db, found, owners[found], self._settings)
                     self._backlog.add(file_id, found.size, live=live)
-        return wanted
 
     def _relabel(self, sources: dict[int, str]) -> None:
         if sources:
@@ -98,10 +132,16 @@ class Discovery:
                     catalog.set_source(self._writer.db, file_id, source)
                 usage_hours.invalidate_all(self._writer.db)
 
+    def _save_roots(self) -> None:
+        roots = {root.path for root in self._settings.roots}
+        if catalog.last_roots(self._writer.db) != roots:
+            with self._writer.transaction():
+                catalog.set_last_roots(self._writer.db, roots)
+
     def _save_scan_errors(self, scan: Scan) -> None:
         errors = {
             printable(path): error.reason
-            for path, error in scan.errors.items()
+            for path, error in (scan.errors | self.beside.errors).items()
             if not self._exclusions.may_cover_folder(error.project_folder)
         }
         recorded = catalog.scan_errors(self._writer.db)

@@ -16,6 +16,8 @@ from tailer.ingest.job import Job, Performed, Progress, perform_all
 from tailer.ingest.worker import ReadAhead
 from tailer.parse.rows import ProblemRow, Rows
 from tailer.sources import reader
+from tailer.sources.beside import was_task_deleted
+from tailer.sources.layout import is_imported
 from tailer.store import freshness
 from tailer.store.writer import Writer
 
@@ -37,11 +39,16 @@ class Ingester:
         self._may_have_to_thin = False
         self.bytes_read = 0
         self.files_read: set[int] = set()
-        self._apply(settings)
+        with writer.transaction():
+            apply_settings(self._db, settings)
 
     @property
     def has_work(self) -> bool:
-        return bool(self._backlog) or self._may_have_to_thin or parser_settings.any_stale(self._db)
+        has_files = bool(self._backlog or self._discovery.owners.to_check_again)
+        return has_files or self._may_have_to_thin or parser_settings.any_stale(self._db)
+
+    def folders_beside_projects(self) -> list[str]:
+        return self._discovery.beside.existing()
 
     @property
     def links(self) -> set[str]:
@@ -74,6 +81,11 @@ class Ingester:
         elif stale_batch := reparse.read_batch(self._db):
             with self._writer.transaction():
                 reparse.store_batch(self._db, stale_batch)
+            for outcome in stale_batch.values():
+                if isinstance(outcome, reparse.Parsed):
+                    self._discovery.owners.note_stored(outcome.rows)
+        elif self._discovery.owners.to_check_again:  # This comes last, so that all the sessions of a plan are known.
+            self._discovery.check_waiting_files()
 
     def log_if_rows_are_stale(self) -> None:
         """Tell the user if archived lines have to be parsed again. The daemon skips this when it retries."""
@@ -88,13 +100,6 @@ class Ingester:
     def close(self) -> None:
         self._read_ahead.end_workers()
 
-    def _apply(self, settings: Settings) -> None:
-        roots = {root.path for root in settings.roots}
-        with self._writer.transaction():
-            apply_settings(self._db, settings)
-            if catalog.last_roots(self._db) != roots:
-                catalog.set_last_roots(self._db, roots)
-
     def _thin(self) -> None:
         if generation_ids := thinning.due_to_toggle(self._db, self._tool_text_days):
             with self._writer.transaction():
@@ -104,9 +109,12 @@ class Ingester:
     def _jobs(self, budgets: dict[int, int], not_yet_stored: Iterable[Progress] = ()) -> list[Job]:
         latest = {progress.checkpoint.file_id: progress.checkpoint for progress in not_yet_stored}
         return [
-            Job(latest.get(file_id) or generations.checkpoint_of_file(self._db, file_id), budget, self._mask)
+            self._job(latest.get(file_id) or generations.checkpoint_of_file(self._db, file_id), budget)
             for file_id, budget in budgets.items()
         ]
+
+    def _job(self, checkpoint: Checkpoint, budget: int) -> Job:
+        return Job(checkpoint, budget, self._mask)
 
     def _next_of_backfill(self) -> Performed:
         if self._read_ahead:
@@ -145,6 +153,8 @@ class Ingester:
             for before, progress in advances.items():
                 generations.advance(db, progress.checkpoint)
                 catalog.set_read(db, before.file_id, progress.checkpoint.stat_signature, progress.modified)
+                if is_imported(before.path):
+                    catalog.set_missing(db, before.file_id)
                 if progress.revised:
                     revised_from = before.position.size - len(progress.revised)
                     chunks.overwrite(db, before.generation_id, revised_from, progress.revised)
@@ -161,6 +171,7 @@ class Ingester:
                 self._may_have_to_thin |= before.is_thin  # Its session may be active again.
             if progress.rows:
                 _log_problems(before.path, progress.rows)
+                self._discovery.owners.note_stored(progress.rows)
         self.note_if_caught_up()
 
     def _store_rewrite(self, checkpoint: Checkpoint, why: str) -> None:
@@ -175,6 +186,10 @@ class Ingester:
     def _store_failure(self, checkpoint: Checkpoint, error: OSError) -> None:
         with self._writer.transaction():
             if isinstance(error, FileNotFoundError | NotADirectoryError):
+                if checkpoint.kind == "task" and checkpoint.position.size and was_task_deleted(checkpoint.path):
+                    # An empty generation keeps `restore` from putting the task back on the list.
+                    settings = parser_settings.current(checkpoint.line_limit, checkpoint.is_thin)
+                    generations.begin(self._db, checkpoint.file_id, reader.Position(), settings)
                 catalog.set_missing(self._db, checkpoint.file_id)
                 self._backlog.done(checkpoint.file_id, behind=0)
             else:

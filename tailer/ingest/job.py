@@ -1,12 +1,15 @@
 """Read, parse and compress a file's next bytes. No database is involved, so any process can do it."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from tailer.archive import chunks
 from tailer.archive.generations import Checkpoint
+from tailer.archive.packed import PackedFile
 from tailer.parse.files import parse, resume_from
 from tailer.parse.rows import Rows
 from tailer.sources import reader
+from tailer.sources.layout import EDITED_KINDS
 from tailer.transcript.long_lines import may_end_a_record, still_open
 from tailer.transcript.masking import Mask
 
@@ -15,6 +18,7 @@ class Job(NamedTuple):
     checkpoint: Checkpoint
     budget: int  # How many new bytes to read, at most.
     mask: Mask
+    packed: PackedFile | None = None  # In an import, the bytes come from here and not from the disk.
 
 
 class Progress(NamedTuple):
@@ -36,24 +40,33 @@ def perform_all(jobs: list[Job]) -> Performed:
 
 def perform(job: Job) -> Outcome:
     try:
-        return _extend_long_line(job) or _read_and_parse(job)
+        with _opened(job) as file:
+            return _extend_long_line(job, file) or _read_and_parse(job, file)
     except (reader.Rewritten, OSError) as error:
         return error
 
 
-def _read_and_parse(job: Job) -> Progress:
+def _opened(job: Job) -> AbstractContextManager[reader.MaskedFile]:
+    if job.packed:
+        return nullcontext(job.packed.opened(job.mask))
+    return reader.opened(job.checkpoint.path, job.mask)
+
+
+def _read_and_parse(job: Job, file: reader.MaskedFile) -> Progress:
     before = job.checkpoint
-    reading = reader.read(before.path, job.mask, before.position, resume_from(before), job.budget)
+    if before.kind in EDITED_KINDS and before.stat_signature not in (None, file.stat_signature):
+        raise reader.Rewritten("it was edited")  # A ticked box in a long plan changes neither end, nor the length.
+    reading = reader.read(file, before.position, resume_from(before), job.budget)
     rows, after = parse(before, reading.unparsed + reading.fresh, at_end=not reading.behind)
     return _progress(after, rows, reading)
 
 
-def _extend_long_line(job: Job) -> Progress | None:
+def _extend_long_line(job: Job, file: reader.MaskedFile) -> Progress | None:
     """Archive the new bytes without parsing, if they only make a long unfinished line longer. Else return None."""
     before = job.checkpoint
     if before.still_open is None:
         return None
-    reading = reader.read(before.path, job.mask, before.position, before.position.size, job.budget)
+    reading = reader.read(file, before.position, before.position.size, job.budget)
     is_over_limit = reading.position.size - before.byte_offset > before.line_limit
     if is_over_limit or may_end_a_record(before.still_open, reading.fresh):
         return None

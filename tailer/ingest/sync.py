@@ -9,6 +9,7 @@ from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.rewrites import recheck_all
+from tailer.store.writer import Writer
 from tailer.upkeep.purge import finish_purge, needs_purge, vacuum_if_needed
 
 
@@ -26,15 +27,20 @@ def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float
         if recheck:
             recheck_all(writer)
         ingester.rescan()
-        bytes_at_first = ingester.bytes_left() or 1
-        while ingester.has_work:
-            ingester.step()
-            if progress:
-                progress(1 - ingester.bytes_left() / bytes_at_first)
-        ingester.note_if_caught_up()
-        vacuum_if_needed(writer)
-        writer.truncate_wal()
-        if needs_purge(writer.db):
-            raise TailerError("the transcripts were read, but the file may still hold what was forgotten or redacted")
+        work_through(writer, ingester, progress)
         (problems,) = writer.db.execute("SELECT count(*) FROM problems").fetchone()
         return Summary(ingester.bytes_read, len(ingester.files_read), problems)
+
+
+def work_through(writer: Writer, ingester: Ingester, progress: Callable[[float], None] | None) -> None:
+    """Do all of the ingester's work, and leave the file purged and its WAL empty."""
+    bytes_at_first = ingester.bytes_left() or 1
+    while ingester.has_work:
+        ingester.step()
+        if progress:
+            progress(1 - ingester.bytes_left() / bytes_at_first)
+    ingester.note_if_caught_up()
+    vacuum_if_needed(writer)
+    writer.truncate_wal()
+    if needs_purge(writer.db):
+        raise TailerError("the transcripts were read, but the file may still hold what was forgotten or redacted")

@@ -32,6 +32,14 @@ def first_rows_of_query(db: sqlite3.Connection, statement: str) -> tuple[list[ob
     return first_rows(rows, LONGEST_IN_SQL)
 
 
+def first_characters(text: str) -> str:
+    """Return as much of the text's start as fits in an answer."""
+    page = text[:LONGEST_IN_SQL]
+    while _size(page) > LONGEST_ANSWER - ROOM_FOR_THE_REST:
+        page = page[: len(page) * 3 // 4]
+    return page
+
+
 def shortened(value: object, longest: int = LONGEST_TEXT) -> object:
     """Return the value with each long text in it cut."""
     if isinstance(value, str) and len(value) > longest:

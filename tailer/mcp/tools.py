@@ -17,19 +17,23 @@ from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.reports import ResultRow, conversation, schema, threads, usage
 from tailer.reports.age import data_age
+from tailer.reports.edits import find_file, list_edits
 from tailer.reports.filters import DATE_FORMATS, parse_filters
 from tailer.reports.names import find_session_id
 from tailer.reports.now import overview
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.query_process import AnswerLimits, read_in_process
+from tailer.reports.recovery import recover
 from tailer.reports.search import search
 from tailer.reports.terms import terms_of
+from tailer.rules.file_history import Copy
 from tailer.store import failures
 from tailer.store.connection import limit_time
 from tailer.transcript.content import KINDS_WITH_TEXT
 
 NODES_BEFORE = 3  # A page starts this many nodes before the one that `around` names.
 MOST_LINKS = 20
+LONGEST_PROMPT = 200  # Characters, in a list of edits.
 
 _THREAD_KEYS = ("session_id", "agent_id", "title", "project", "requests", "cost_usd", "chain_id")
 _NODE_KEYS = ("id", "kind", "timestamp", "text", "tool_calls", "details")
@@ -96,6 +100,34 @@ class Tools:
                     "nodes": shown,
                 }
             )
+
+    def edits(
+        self,
+        path: Annotated[str, Field(description="A file's path, or the end of it")],
+        number: Annotated[int | None, Field(description="Get the file as the edit with this number left it")] = None,
+        start: Annotated[int, Field(ge=0, description="The `next_start` of the previous page")] = 0,
+    ) -> str:
+        """List what Claude did to a file in any session, latest first. With `number`, recover the file's exact text.
+
+        A long file comes in pages. `tailer edits PATH --print NUMBER > FILE` in a shell writes it whole.
+        """
+        with self._reading() as db:
+            file = find_file(db, path)
+            if number is None:
+                shown, has_more = bounds.first_rows(list_edits(db, file)[::-1][start:], LONGEST_PROMPT)
+                return self._answer({"edits": shown, "next_start": start + len(shown) if has_more else None})
+            recovered = recover(db, file, number)
+        whole = Copy(recovered.content).text
+        page = bounds.first_characters(whole[start:])
+        return self._answer(
+            {
+                "file_path": file.path,
+                "length": len(whole),
+                "next_start": start + len(page) if whole[start + len(page) :] else None,
+                "may_hold_a_redacted_string": recovered.may_be_masked,
+                "text": page,
+            }
+        )
 
     def usage(
         self,

@@ -19,6 +19,7 @@ from tailer.parse.rows import (
     ProblemRow,
     QuotaReadingRow,
     Row,
+    SlugRow,
     Thread,
     TurnStart,
     UsageObservation,
@@ -56,6 +57,7 @@ class SharedFields(NamedTuple):
     is_marked_sidechain: bool
     thread: Thread
     context: Context
+    slug: str | None
 
     @property
     def is_sidechain(self) -> bool:
@@ -144,19 +146,18 @@ def _shared_fields(written: list[Any], is_marked_sidechain: bool, file_thread: T
     session_id, agent_id, cwd, git_branch, version, entrypoint, user_type, slug = values
     extra = {key: value for key, value in (("userType", user_type), ("slug", slug)) if value is not None}
     thread = Thread(session_id or file_thread.session_id, agent_id or file_thread.agent_id)
-    return SharedFields(
-        values, is_marked_sidechain, thread, Context(cwd, git_branch, version, entrypoint, json_text(extra))
-    )
+    context = Context(cwd, git_branch, version, entrypoint, json_text(extra))
+    return SharedFields(values, is_marked_sidechain, thread, context, slug)
 
 
 def _about_the_session(origin: Origin, shared: SharedFields) -> list[Row]:
-    """Return candidates for the session's attributes. A subagent may work elsewhere, so its values are fallbacks."""
+    """Return the slug, and candidates for the session's attributes. A subagent's are fallbacks: it may be elsewhere."""
     values = {
         "generation_id": str(origin.generation_id),
         "cwd": shared.context.cwd,
         "git_branch": shared.context.git_branch,
     }
-    rows = []
+    rows: list[Row] = [SlugRow(*origin, shared.slug)] if shared.slug else []
     for name, value in values.items():
         rows += candidate(origin.in_thread(None), name, value, is_fallback=shared.is_sidechain)
     return rows

@@ -132,6 +132,13 @@ class Continuation(NamedTuple):
     later_id: str
 
 
+class SlugRow(NamedTuple):
+    generation_id: int
+    byte_offset: int
+    thread: Thread
+    slug: str
+
+
 class HookRunRow(NamedTuple):
     generation_id: int
     byte_offset: int
@@ -246,6 +253,7 @@ Row = (
     | CommitSubject
     | PullRequestRow
     | Continuation
+    | SlugRow
     | HookRunRow
     | CompactBoundaryRow
     | ApiErrorRow
@@ -296,6 +304,7 @@ TABLES = (
     Table("cost_snapshots", CostSnapshot, Copies.FIRST),
     Table("usage_observations", UsageObservation, Copies.ALL),
     Table("candidates", Candidate, Copies.ALL),
+    Table("slug_rows", SlugRow, Copies.ALL),
     Table("quota_reading_rows", QuotaReadingRow, Copies.ALL),
     Table("problem_rows", ProblemRow, Copies.ALL),
 )

@@ -42,6 +42,14 @@ def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
     return exact or [project for project in projects if project.replace("\\", "/").endswith(f"/{name}")]
 
 
+def spellings_of_project(db: sqlite3.Connection, name: str) -> set[str]:
+    """Return every spelling of one project's path. Its folder may have files even if no session names the project."""
+    projects = find_projects(db, name)
+    if len(set(map(real_path, projects))) > 1:
+        raise TailerError(f"{name!r} could be {' or '.join(projects)}")
+    return {spelling for path in projects or [name] for spelling in (path, real_path(path))}
+
+
 def no_such_project(name: str, projects: Sequence[str]) -> str:
     """Return the message for an unknown project. It suggests the projects that contain the name, then similar ones."""
     from difflib import SequenceMatcher

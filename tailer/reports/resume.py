@@ -6,42 +6,60 @@ The session's id and folder come from a transcript, so they must not act as shel
 import os
 import shlex
 import sqlite3
+from pathlib import Path
 
 from tailer import config
+from tailer.archive import catalog
 from tailer.config import Settings
 from tailer.reports import ResultRow
-from tailer.sources.layout import printable
-
-_LAST_SEEN = """
-    SELECT path, name FROM catalog WHERE session_id = ? AND kind = 'transcript' AND agent_id IS NULL
-    ORDER BY missing_since DESC, id DESC LIMIT 1
-"""
+from tailer.sources.layout import Root, is_imported, printable
 
 
 def resume_command(db: sqlite3.Connection, session: ResultRow, settings: Settings) -> str:
     """Return the command for a row of the view `sessions`. If the transcript is gone, the command restores it first."""
     session_id, cwd = session["session_id"], session["cwd"]
     looks_like_an_option = session_id.startswith("-")
+    root = _root_of(db, session_id, settings)
+    claude_folder = _claude_folder_of(root)
     commands = []
     if session["missing_since"]:
-        options = ["--to", _root_of(db, session_id, settings)]
+        options = ["--claude-dir", str(claude_folder)] if claude_folder else ["--to", root.folder()]
         if settings.db != config.default_db():
-            options += ["--db", printable(str(settings.db))]
+            options += ["--db", str(settings.db)]
         arguments = [*options, "--", session_id] if looks_like_an_option else [session_id, *options]
-        commands.append(["tailer", "restore", *arguments])
+        commands.append(shlex.join(["tailer", "restore", *arguments]))
     if cwd:
-        commands.append(["cd", f"./{cwd}" if cwd.startswith("-") else cwd])
-    commands.append(
-        ["claude", f"--resume={session_id}"] if looks_like_an_option else ["claude", "--resume", session_id]
-    )
-    return " && ".join(map(shlex.join, commands))
+        commands.append(shlex.join(["cd", f"./{cwd}" if cwd.startswith("-") else cwd]))
+    resume = [f"--resume={session_id}"] if looks_like_an_option else ["--resume", session_id]
+    commands.append(_environment_for(claude_folder) + shlex.join(["claude", *resume]))
+    return printable(" && ".join(commands))
 
 
-def _root_of(db: sqlite3.Connection, session_id: str, settings: Settings) -> str:
+def _root_of(db: sqlite3.Connection, session_id: str, settings: Settings) -> Root:
     """Return the root in which the session's transcript was last seen.
 
-    A path that was reached through a symbolic link does not show its root. The first root is used then.
+    An imported path, or one that was reached through a symbolic link, shows no root. The first root is used then.
     """
-    path, raw_name = db.execute(_LAST_SEEN, [session_id]).fetchone()
-    below_root = "/" + printable(os.fsdecode(raw_name))
-    return str(path.removesuffix(below_root) if path.endswith(below_root) else settings.roots[0].folder())
+    known = {root.folder(): root for root in (*map(Root, catalog.last_roots(db)), *settings.roots)}
+    transcripts = catalog.main_transcripts(db, session_id)
+    local = [transcript for transcript in transcripts if not is_imported(transcript.path)]
+    folders = [each.path.removesuffix(f"/{each.name}") for each in local if each.path.endswith(f"/{each.name}")]
+    if not folders:
+        return settings.roots[0]
+    return known.get(folders[0]) or Root(Path(folders[0]))
+
+
+def _claude_folder_of(root: Root) -> Path | None:
+    """Return the folder above the root's `projects/`, also if both have been deleted."""
+    return root.claude_folder() or (root.path.parent if root.path.name == "projects" else None)
+
+
+def _environment_for(claude_folder: Path | None) -> str:
+    """Return the words before `claude` that make it use this folder."""
+    if not claude_folder:
+        return ""
+    if os.path.realpath(claude_folder) != os.path.realpath(config.absolute_path("~/.claude")):
+        return f"CLAUDE_CONFIG_DIR={shlex.quote(str(claude_folder))} "
+    chosen = os.environ.get("CLAUDE_CONFIG_DIR")
+    is_elsewhere = chosen and os.path.realpath(chosen) != os.path.realpath(claude_folder)
+    return "env -u CLAUDE_CONFIG_DIR " if is_elsewhere else ""  # Setting it would also move `.claude.json`.

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tailer import config
+from tailer.archive import catalog
 from tailer.reports.context import MAIN_THREAD
 from tailer.sources import clients, processes
 from tailer.sources.clients import Client
@@ -108,9 +109,9 @@ def _left_an_agent_running(db: sqlite3.Connection, client: Client) -> bool:
 
 def _would_have_a_file(db: sqlite3.Connection, root: Root, session_id: str) -> bool:
     """Return whether a running client of this session would have its file beside this root."""
-    names = db.execute("SELECT name FROM catalog WHERE session_id = ? AND agent_id IS NULL", [session_id]).fetchall()
+    transcripts = catalog.main_transcripts(db, session_id)
     projects = root.folder()
-    is_here = any(os.path.exists(os.path.join(projects, os.fsdecode(name))) for (name,) in names)
+    is_here = any(os.path.exists(os.path.join(projects, each.name)) for each in transcripts)
     last = db.execute(_LAST_STEP, {"session": session_id}).fetchone()
     version = tuple(map(int, re.findall(r"\d{1,9}", last["version"] or ""))) if last else ()
     is_older_client = bool(version) and version < _FIRST_VERSION_WITH_A_FILE

@@ -4,7 +4,7 @@ CREATE TABLE catalog (
     -- Every file that was ever seen, side files included.
     id             INTEGER PRIMARY KEY,  -- in order of discovery
     raw_path       BLOB NOT NULL UNIQUE, -- the real path, in the filesystem's own bytes
-    name           BLOB NOT NULL,        -- the path below its root
+    name           BLOB NOT NULL,        -- the path relative to its root
     path           TEXT NOT NULL,        -- raw_path as text
     kind           TEXT NOT NULL,        -- see sources/layout.py
     source         TEXT,                 -- the label of its root
@@ -14,7 +14,8 @@ CREATE TABLE catalog (
     stat_signature TEXT,                 -- its size and times when it was last read to its end
     modified       INTEGER,              -- seconds since the epoch
     missing_since  TEXT,
-    error          TEXT                  -- why the last attempt to read it failed
+    error          TEXT,                 -- why the last attempt to read it failed
+    mode           INTEGER               -- its permissions when it was found, if it lies beside projects/
 ) STRICT;
 CREATE INDEX catalog_by_session ON catalog (session_id);
 CREATE INDEX catalog_unknown ON catalog (name) WHERE kind = 'unknown';

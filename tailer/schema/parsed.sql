@@ -92,6 +92,7 @@ CREATE INDEX tool_blocks_by_location ON tool_blocks (generation_id, byte_offset)
 CREATE INDEX tool_blocks_in_order ON tool_blocks (thread_id, tool_use_id, generation_id, byte_offset);
 CREATE INDEX tool_blocks_by_call ON tool_blocks (tool_use_id, caller) WHERE caller IS NOT NULL;
 CREATE INDEX tool_blocks_agents ON tool_blocks (tool_use_id, generation_id, byte_offset) WHERE name IN ('Agent', 'Task');
+CREATE INDEX tool_blocks_edits ON tool_blocks (subject) WHERE name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit');
 CREATE INDEX tool_blocks_by_spawn_id ON tool_blocks (spawn_id) WHERE spawn_id IS NOT NULL;
 
 CREATE TABLE turn_starts (
@@ -154,6 +155,16 @@ CREATE TABLE continuations (
     later_id      TEXT NOT NULL,
     PRIMARY KEY (generation_id, byte_offset)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE slug_rows (
+    -- The first line that has each slug. A session's plan is named after one, and a fork has its parent's too.
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    slug          TEXT NOT NULL,
+    PRIMARY KEY (generation_id, thread_id, slug)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX slug_rows_by_slug ON slug_rows (slug);
 
 CREATE TABLE hook_run_rows (
     -- Each report of a hook's run. The view drops the repeats.

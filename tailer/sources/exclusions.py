@@ -6,7 +6,7 @@ is no `cwd`, or if the session has moved.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from glob import glob
@@ -20,8 +20,10 @@ LINES_TO_CWD = 1000  # Summaries and file snapshots can come first, and have no 
 
 
 class Exclusions:
-    def __init__(self, patterns: Sequence[str]) -> None:
+    def __init__(self, patterns: Sequence[str], first_cwd: Callable[[str], str | None] | None = None) -> None:
+        """`first_cwd` reads a transcript's first `cwd`, given its path. By default it reads the file on disk."""
         self._patterns = patterns
+        self._first_cwd = first_cwd or _first_cwd_on_disk
         self._is_excluded: dict[str, bool] = {}  # The answer for each main transcript whose `cwd` is known.
 
     def names_folder(self, folder: str) -> bool:
@@ -38,6 +40,18 @@ class Exclusions:
         paths = Paths(self._patterns)  # Links can change, so they are resolved for each call.
         return [found for found in files if not self._covers(found, paths)]
 
+    def surely_allows(self, transcript: str, name: str) -> bool:
+        """Return whether a session is known not to be excluded. With patterns, only its transcript's `cwd` tells.
+
+        A transcript that is gone may have been moved into an excluded project.
+        """
+        if not self._patterns:
+            return True
+        cwd, folder = self._first_cwd(transcript), name.partition("/")[0]
+        if not cwd or self.names_folder(folder):
+            return False
+        return not self._covers_session(cwd, folder, Paths(self._patterns))
+
     def _covers(self, found: FoundFile, paths: "Paths") -> bool:
         if found.name == QUOTA_NAME:  # It belongs to no project.
             return False
@@ -46,11 +60,11 @@ class Exclusions:
         if main in self._is_excluded:
             return self._is_excluded[main]
         folder = found.name.partition("/")[0]
-        if cwd := _first_cwd(main):
+        if cwd := self._first_cwd(main):
             self._is_excluded[main] = self._covers_session(cwd, folder, paths)
             return self._is_excluded[main]
         is_another_transcript = found.name != main_name and found.name.endswith(".jsonl")
-        if is_another_transcript and (cwd := _first_cwd(found.path)):
+        if is_another_transcript and (cwd := self._first_cwd(found.path)):
             return self._covers_session(cwd, folder, paths)
         return paths.may_have_folder(folder)
 
@@ -88,7 +102,7 @@ class Paths:
         return set(map(projects.plain, spellings))
 
 
-def _first_cwd(transcript: str) -> str | None:
+def _first_cwd_on_disk(transcript: str) -> str | None:
     from tailer.sources.lookups import get_session_cwd  # This loads the parser, which `status` does not need.
 
     return storable(get_session_cwd(transcript, LINES_TO_CWD))

@@ -2,19 +2,34 @@
 
 import os
 import re
+from collections.abc import Iterable
 from glob import glob
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-# The last four are archived, and not parsed.
-Kind = Literal["transcript", "sidecar", "title", "quota", "tool_output", "log", "workflow", "unknown"]
+ParsedKind = Literal["transcript", "sidecar", "title", "quota"]
+KindBeside = Literal["file_history", "task", "plan", "image", "upload"]  # These lie beside `projects/`.
+Kind = ParsedKind | KindBeside | Literal["tool_output", "log", "workflow", "unknown"]
 DOCUMENT_KINDS = ("sidecar", "title")  # Each is one JSON object, which Claude Code rewrites.
 LINE_KINDS = ("transcript", "quota")  # Each has one record on each line, and grows.
-PARSED_KINDS = (*LINE_KINDS, *DOCUMENT_KINDS)
+PARSED_KINDS = (*LINE_KINDS, *DOCUMENT_KINDS)  # All other kinds are only archived.
+EDITED_KINDS = ("task", "plan")  # Any part of these can change, so the latest copy is the best, and not the largest.
+
+BESIDE = "../"  # A file beside `projects/` has a name that begins with this.
+# The allow-list. Each has a folder for each session, except that plans are named after the session's slug.
+FOLDERS_BESIDE: dict[str, KindBeside] = {
+    "file-history": "file_history",
+    "tasks": "task",
+    "plans": "plan",
+    "image-cache": "image",
+    "uploads": "upload",
+}
+LAST_TASK_ID = ".highwatermark"  # Claude Code writes it when it deletes a task, so that it never uses that id again.
 
 COWORK = "local-agent-mode-sessions"
 SIDE_CALLS = "model-calls"  # The `agent_id` of the client's own calls. It is not a subagent.
 QUOTA_NAME = "/quota.jsonl"  # The quota file's name in the catalog. No name under a root begins with a slash.
+IMPORTED = "imported:"  # This comes before the path that a file had in another database, so it is no path here.
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 _QUOTA_SUFFIX = ".quota.jsonl"
@@ -22,6 +37,7 @@ _PROJECTS_IN_COWORK = "*/*/local_*/.claude/projects"
 _SIDE_CALLS_FILE = ["subagents", SIDE_CALLS, "calls.jsonl.record"]
 _LOGS = frozenset({"journal.jsonl", "audit.jsonl", "history.jsonl"})
 _IN_WORKFLOW_RUN = re.compile(r"/subagents/workflows/([^/]+)/[^/]+$")
+_PLAN = re.compile(r"\.\./plans/([^/]+?)(?:-agent-\w+)?\.md")  # A subagent's plan has its id after the slug.
 # An unfinished copy, an editor's file, or the new text of a sidecar before Claude Code renames it.
 _is_temporary = re.compile(r"^\.|\.json\.tmp\.[0-9a-f.]+$").search
 _is_uuid = re.compile(UUID, re.IGNORECASE).fullmatch
@@ -62,6 +78,8 @@ def role(name: str) -> Role | None:
     """Return the role of the file at `name`, relative to its root, or None if it is not to be read."""
     if name == QUOTA_NAME:
         return Role("quota", session_id=None)
+    if is_beside(name):
+        return _beside_projects(name)
     parts = name.split("/")
     if _is_temporary(parts[-1]):
         return None
@@ -71,6 +89,44 @@ def role(name: str) -> Role | None:
     if "memory" in parts[1:-1] or parts[-1] in _LOGS:
         return None
     return _beside_session_folder(parts[-1])
+
+
+def is_beside(name: str) -> bool:
+    """Return whether the file lies beside `projects/`, and not in it."""
+    return name.startswith(BESIDE)
+
+
+def is_imported(path: str) -> bool:
+    return path.startswith(IMPORTED)
+
+
+def may_be_folder_beside(name: str) -> bool:
+    """Return whether a folder beside `projects/` can hold files of a session."""
+    folder, *inner = name.removeprefix(BESIDE).split("/")
+    return folder in FOLDERS_BESIDE and (not inner or (folder != "plans" and bool(_is_uuid(inner[0]))))
+
+
+def slug_of_plan(name: str) -> str | None:
+    """Return the slug after which a plan's file is named, or None for any other file."""
+    match = _PLAN.fullmatch(name)
+    return match[1] if match else None
+
+
+def project_folders(names: Iterable[str]) -> set[str]:
+    """Return the project folders that these files are in."""
+    return {name.partition("/")[0] for name in names if not is_beside(name)}
+
+
+def name_in_project(name: str) -> str:
+    """Return a file's name without its project folder. That stays the same if the file is moved or mirrored."""
+    return name.split("/", 1)[-1]
+
+
+def stays_inside(name: str) -> bool:
+    """Return whether a stored name is below its root, or is one that the allow-list admits beside it."""
+    parts = name.removeprefix(BESIDE).split("/")
+    is_plain = "\0" not in name and {"", ".", ".."}.isdisjoint(parts)
+    return is_plain and (not is_beside(name) or role(name) is not None)
 
 
 def quota_file_of(db: Path) -> str:
@@ -97,6 +153,16 @@ def workflow_run(path: str) -> str | None:
     """Return the id of the workflow run that a subagent's file belongs to, if any."""
     match = _IN_WORKFLOW_RUN.search(path)
     return match[1] if match else None
+
+
+def _beside_projects(name: str) -> Role | None:
+    parent, _, filename = name.rpartition("/")
+    if not may_be_folder_beside(parent) or (_is_temporary(filename) and filename != LAST_TASK_ID):
+        return None
+    folder, *inner = parent.removeprefix(BESIDE).split("/")
+    if folder == "plans":
+        return Role("plan", session_id=None) if slug_of_plan(name) else None
+    return Role(FOLDERS_BESIDE[folder], session_id=inner[0]) if inner else None
 
 
 def _depth_of_session_folder(folders: list[str]) -> int | None:

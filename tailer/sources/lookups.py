@@ -63,7 +63,7 @@ def read_session(path: StrPath) -> Iterator[HistoryEntry]:
 
 def get_session_cwd(jsonl_path: StrPath, max_lines: int = 10) -> str | None:
     """Return the first `cwd` in the first `max_lines` lines."""
-    return _first_cwd(islice(_lines(jsonl_path), max(0, max_lines)))
+    return first_cwd(islice(_lines(jsonl_path), max(0, max_lines)))
 
 
 def find_session(session_id: str, shared_projects_dir: StrPath) -> SessionInfo | None:
@@ -93,7 +93,7 @@ def find_orphaned_project_dirs(shared_projects_dir: StrPath) -> list[OrphanedPro
     for project in _children(shared_projects_dir):
         sessions = _sessions(project)
         newest_first = sorted(sessions, key=lambda path: -sessions[path].st_mtime)
-        cwd = next(filter(None, (_first_cwd(_lines(path)) for path in newest_first)), None)
+        cwd = next(filter(None, (first_cwd(_lines(path)) for path in newest_first)), None)
         if cwd and not os.path.exists(cwd):
             size = sum(status.st_size for status in _files(project.rglob("*")).values())
             orphans.append(OrphanedProject(project.name, cwd, len(sessions), size, Path(shared_projects_dir)))
@@ -131,5 +131,5 @@ def _entries(lines: Iterable[bytes]) -> Iterator[HistoryEntry]:
         yield from (item for _, item in Splitter().feed(line, at_end=True) if not isinstance(item, Problem))
 
 
-def _first_cwd(lines: Iterable[bytes]) -> str | None:
+def first_cwd(lines: Iterable[bytes]) -> str | None:
     return next(filter(None, (string(entry.raw.get("cwd")) for entry in _entries(lines))), None)

@@ -3,11 +3,13 @@
 Redacted strings are masked here, as the bytes come in. No later step sees them, not even a checksum.
 """
 
+import errno
 import os
 import stat
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import BinaryIO, NamedTuple
 from zlib import crc32
 
@@ -43,14 +45,19 @@ class Rewritten(Exception):
 
 
 class MaskedFile(NamedTuple):
-    descriptor: int
+    """An open file, on disk or in another database's archive."""
+
+    read_at: Callable[[int, int], bytes]  # Takes a length and an offset, like `os.pread`.
     mask: Mask
+    size: int  # This and the next two are from before the first read, so any later write changes the stat signature.
+    stat_signature: str
+    modified: int
 
     def between(self, start: int, stop: int, size: int) -> bytes:
         """Return these bytes, masked as if the file ended at `size`. There are fewer if the file is shorter."""
         reach = self.mask.reach
         first, last = max(0, start - reach), min(stop + reach, size)
-        return self.mask.over(os.pread(self.descriptor, max(0, last - first), first))[start - first : stop - first]
+        return self.mask.over(self.read_at(max(0, last - first), first))[start - first : stop - first]
 
 
 def open_file(path: str) -> BinaryIO:
@@ -64,23 +71,26 @@ def open_file(path: str) -> BinaryIO:
 
 @contextmanager
 def opened(path: str, mask: Mask) -> Iterator[MaskedFile]:
+    """Open a file of the catalog, which has real paths. If a link has taken its place, the file counts as gone."""
+    if os.path.realpath(path) != path:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
     with open_file(path) as stream:
-        yield MaskedFile(stream.fileno(), mask)
+        status = os.fstat(stream.fileno())
+        read_at = partial(os.pread, stream.fileno())
+        yield MaskedFile(read_at, mask, status.st_size, stat_signature(status), int(status.st_mtime))
 
 
-def read(path: str, mask: Mask, position: Position, parsed: int, budget: int) -> Reading:
+def read(file: MaskedFile, position: Position, parsed: int, budget: int) -> Reading:
     """Read up to `budget` new bytes after `position`, and read again the bytes from `parsed` to `position`."""
     size = position.size
-    tail_start = max(0, size - max(CHECKED, mask.reach))
+    tail_start = max(0, size - max(CHECKED, file.mask.reach))
     start = min(parsed, tail_start)
-    with opened(path, mask) as file:
-        status = os.fstat(file.descriptor)  # Do this first, so that any later write changes the stat signature.
-        stop = min(size + budget, status.st_size)
-        new_head = file.between(0, CHECKED, stop)
-        data = file.between(start, stop, stop)
-        # Read these after the new bytes, so that a rewrite in between fails the checks below.
-        tail = file.between(tail_start, size, size)
-        head = file.between(0, CHECKED, size)
+    stop = min(size + budget, file.size)
+    new_head = file.between(0, CHECKED, stop)
+    data = file.between(start, stop, stop)
+    # Read these after the new bytes, so that a rewrite in between fails the checks below.
+    tail = file.between(tail_start, size, size)
+    head = file.between(0, CHECKED, size)
     if min(start + len(data), tail_start + len(tail)) < size:
         raise Rewritten(f"it is shorter than the {size:,} bytes already read")
     if crc32(head) != position.head:
@@ -94,10 +104,16 @@ def read(path: str, mask: Mask, position: Position, parsed: int, budget: int) ->
         fresh=fresh,
         revised=new_tail[len(_common_prefix(new_tail, tail)) :],
         position=after,
-        behind=status.st_size - after.size if fresh else 0,
-        stat_signature=stat_signature(status),
-        modified=int(status.st_mtime),
+        behind=file.size - after.size if fresh else 0,
+        stat_signature=file.stat_signature,
+        modified=file.modified,
     )
+
+
+def ranges_to_read(mask: Mask, position: Position, parsed: int, budget: int) -> list[range]:
+    """Return ranges that cover all the bytes which `read` asks for."""
+    margin = CHECKED + 2 * mask.reach
+    return [range(margin), range(parsed - margin, position.size + budget)]
 
 
 def compare(file: MaskedFile, archived: Iterable[bytes], archived_size: int) -> Comparison:

@@ -17,6 +17,7 @@ class FoundFile(NamedTuple):
     size: int
     modified_ns: int
     stat_signature: str
+    mode: int | None = None  # Its permissions, if it lies beside `projects/`.
 
 
 class ScanError(NamedTuple):

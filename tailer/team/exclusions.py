@@ -9,6 +9,7 @@ from tailer.archive import catalog
 from tailer.derive.refresh.attributes import stored_folders
 from tailer.rules.attributes import FOLDER_NAMES
 from tailer.sources.exclusions import Paths
+from tailer.sources.layout import project_folders
 from tailer.transcript import projects
 from tailer.transcript.masking import may_be_masked
 
@@ -37,7 +38,7 @@ class TeamExclusions:
             return False
         # Its path is unknown, or a part was redacted before the session was read. Its folder's name is not masked.
         files = catalog.files_of_session(self._db, session_id or "")
-        return any(self._folder_patterns.may_have_folder(file.name.partition("/")[0]) for file in files)
+        return any(map(self._folder_patterns.may_have_folder, project_folders(file.name for file in files)))
 
     @cached_property
     def _folder_patterns(self) -> Paths:

@@ -16,8 +16,12 @@ from tailer.upkeep.purge import purge
 
 def redact(writer: Writer, strings: Iterable[str]) -> None:
     """Mask the strings. A kill before the first commit changes nothing. After it, the next writer finishes the work."""
+    apply_mask(writer, _mask_for(strings, after=redactions.mask(writer.db)))
+
+
+def apply_mask(writer: Writer, mask: Mask) -> None:
+    """Add these redactions to the earlier ones, and mask the whole archive with them."""
     db = writer.db
-    mask = _mask_for(strings, after=redactions.mask(db))
     with writer.transaction():
         redactions.add(db, mask)
         for (file_id,) in db.execute("SELECT id FROM catalog").fetchall():

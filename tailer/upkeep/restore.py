@@ -7,29 +7,67 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import NamedTuple
 
 from tailer.archive import catalog, chunks, generations, originals
 from tailer.archive.catalog import ArchivedFile
-from tailer.derive.session_files import files_to_read
+from tailer.derive.session_files import files_to_read, sessions_with_slug, slugs_in
 from tailer.errors import TailerError
+from tailer.sources.layout import (
+    BESIDE,
+    EDITED_KINDS,
+    is_beside,
+    name_in_project,
+    printable,
+    slug_of_plan,
+    stays_inside,
+)
 
 _POINTER = re.compile(rb"/(tool-results/[\w./-]*\w)")
 _LONGEST_POINTER = 1024
 
 
-def restore(db: sqlite3.Connection, session_id: str, folder: Path, *, all_versions: bool = False) -> list[Path]:
-    """Write the session's files and return their paths. If one exists already and differs, write nothing."""
-    plan = {folder / name: generation for name, generation in _plan(db, session_id, all_versions).items()}
-    present = {target for target in plan if os.path.lexists(target)}
+class Destination(NamedTuple):
+    folder: Path
+    is_claude_folder: bool  # It holds `projects/` and the files beside that. Otherwise it holds project folders.
+
+    def path_of(self, name: str) -> Path:
+        if not stays_inside(name):
+            raise Refused(f"the catalog holds an unsafe name, {name!r}")
+        if is_beside(name):
+            return self.folder / name.removeprefix(BESIDE)
+        return self.folder / "projects" / name if self.is_claude_folder else self.folder / name
+
+
+class Refused(TailerError):
+    """One session cannot be restored. Others still can."""
+
+
+class _Copy(NamedTuple):
+    generation_id: int
+    mode: int | None = None
+
+
+def restore(
+    db: sqlite3.Connection, session_id: str | None, destination: Destination, *, all_versions: bool = False
+) -> list[Path]:
+    """Write the session's files and return their paths. If one exists already and differs, write nothing.
+
+    Without a session, write the files in the project folders that belong to none.
+    """
+    files = _files_of(db, session_id) if session_id else catalog.files_without_session(db)
+    wanted = [file for file in files if destination.is_claude_folder or not is_beside(file.name)]
+    copies = _copies(db, wanted, destination, all_versions)
+    present = {target for target in copies if os.path.lexists(target)}
     for target in sorted(present):
-        if not _is_identical(db, plan[target], target):
-            raise TailerError(f"{target} exists and differs, so nothing was restored")
-    for target in plan.keys() - present:
+        if not _is_identical(db, copies[target].generation_id, target):
+            raise Refused(f"{target} exists and differs, so nothing was restored")
+    for target in sorted(copies.keys() - present):
         try:
-            _write(db, plan[target], target)
+            _write(db, copies[target], target)
         except OSError as error:
             raise TailerError(f"cannot write to {target}: {error.strerror}") from None
-    return sorted(plan)
+    return sorted(copies)
 
 
 def rewritten_transcripts(db: sqlite3.Connection, session_id: str) -> list[str]:
@@ -38,35 +76,67 @@ def rewritten_transcripts(db: sqlite3.Connection, session_id: str) -> list[str]:
     return sorted({file.name for file in transcripts if len(generations.of_file(db, file.id)) > 1})
 
 
-def _write(db: sqlite3.Connection, generation_id: int, target: Path) -> None:
-    target.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=target.parent, prefix=".tailer-") as copy:
-        copy.writelines(chunks.content(db, generation_id))
-        copy.flush()
-        os.link(copy.name, target)  # It appears whole or not at all, and unlike a rename cannot overwrite.
-
-
-def _plan(db: sqlite3.Connection, session_id: str, all_versions: bool) -> dict[str, int]:
-    copies = defaultdict(list)
+def _files_of(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
     own = files_to_read(db, session_id)
-    for file in own + _borrowed_tool_results(db, session_id, own):
-        if file.name.startswith("/") or ".." in file.name.split("/"):
-            raise TailerError(f"the catalog holds an unsafe name, {file.name!r}")
-        copies[file.name.split("/", 1)[-1]].append(file)
-    plan = {}
-    for files in copies.values():
-        best = files[0]
-        plan[best.name] = best.generation_id
+    return own + _borrowed_tool_results(db, session_id, own) + _borrowed_plans(db, session_id, own)
+
+
+def _write(db: sqlite3.Connection, copy: _Copy, target: Path) -> None:
+    for folder in reversed(target.parents):
+        if not folder.is_dir():
+            folder.mkdir(0o700, exist_ok=True)  # With `parents=True`, only the last one would be private.
+    with NamedTemporaryFile(dir=target.parent, prefix=".tailer-") as temporary:
+        temporary.writelines(chunks.content(db, copy.generation_id))
+        temporary.flush()
+        if copy.mode is not None:
+            os.chmod(temporary.name, copy.mode & 0o777)
+        os.link(temporary.name, target)  # It appears whole or not at all, and unlike a rename cannot overwrite.
+
+
+def _copies(
+    db: sqlite3.Connection, files: list[ArchivedFile], destination: Destination, all_versions: bool
+) -> dict[Path, _Copy]:
+    """Return what to write at each path. Of a file that was moved or mirrored, only the best copy gets its name."""
+    by_name = defaultdict(list)
+    for file in files:
+        if file.modified is not None:
+            by_name[name_in_project(file.name)].append(file)
+    copies = {}
+    for same_files in by_name.values():
+        best = _best(same_files)
+        target = destination.path_of(best.name)
+        is_deleted_task = best.kind == "task" and not best.size
+        if not is_deleted_task:
+            # A rewind gives a file the permissions of its checkpoint, so a script has to stay executable.
+            copies[target] = _Copy(best.generation_id, best.mode if best.kind == "file_history" else None)
         if all_versions:
             others = [
-                (generation_id, file.name)
-                for file in files
+                (generation_id, destination.path_of(file.name))
+                for file in same_files
                 for generation_id in generations.of_file(db, file.id)
                 if generation_id != best.generation_id
             ]
-            for number, (generation_id, name) in enumerate(sorted(others), 1):
-                plan[f"{name}.v{number}"] = generation_id
-    return plan
+            for number, (generation_id, path) in enumerate(sorted(others), 1):
+                copies[Path(f"{path}.v{number}")] = _Copy(generation_id)
+    return copies
+
+
+def _best(largest_first: list[ArchivedFile]) -> ArchivedFile:
+    if largest_first[0].kind in EDITED_KINDS:
+        return max(largest_first, key=lambda file: (file.modified, not file.size))  # A deletion leaves no new time.
+    return largest_first[0]
+
+
+def _borrowed_plans(db: sqlite3.Connection, session_id: str, own: list[ArchivedFile]) -> list[ArchivedFile]:
+    """Return the plans that belong to other sessions with the same slug, such as the one that this continues."""
+    slugs = {slug for file in own if file.kind == "transcript" for slug in slugs_in(db, file)}
+    others = {other for slug in slugs for other in sessions_with_slug(db, slug)} - {session_id}
+    return [
+        file
+        for other in sorted(others)
+        for file in catalog.files_of_session(db, other)
+        if slug_of_plan(printable(file.name)) in slugs
+    ]
 
 
 def _borrowed_tool_results(db: sqlite3.Connection, session_id: str, own: list[ArchivedFile]) -> list[ArchivedFile]:
@@ -99,4 +169,4 @@ def _pointers(db: sqlite3.Connection, generation_id: int) -> Iterator[tuple[str,
 def _is_identical(db: sqlite3.Connection, generation_id: int, target: Path) -> bool:
     if not target.is_file() or target.stat().st_size != generations.size(db, generation_id):
         return False
-    return originals.compare(db, generation_id, str(target)).is_same
+    return originals.compare(db, generation_id, os.path.realpath(target)).is_same

@@ -13,25 +13,26 @@ WHERE s.needs_reply = 0 OR 'assistant' = (
 CREATE VIEW turn_events AS SELECT
     -- Internal: all that turns are made of, each with its location in its thread if it has one.
     t.session_id, t.agent_id, s.thread_id, s.generation_id, s.byte_offset, s.timestamp,
-    0 AS requests, 0 AS tool_calls, NULL AS context_tokens, CAST(NULL AS DOUBLE) AS cost_usd
+    0 AS requests, 0 AS tool_calls, NULL AS context_tokens, CAST(NULL AS DOUBLE) AS cost_usd,
+    CAST(NULL AS BIGINT) AS call_id
 FROM threads AS t JOIN turn_openers AS s ON s.thread_id = t.id
 UNION ALL
 SELECT
     t.session_id, t.agent_id, q.thread_id, q.generation_id, q.byte_offset, q.timestamp,
-    1, 0, CASE WHEN t.agent_id IS NULL AND q.purpose = 'turn' THEN q.context_tokens END, q.cost_usd
+    1, 0, CASE WHEN t.agent_id IS NULL AND q.purpose = 'turn' THEN q.context_tokens END, q.cost_usd, CAST(NULL AS BIGINT)
 FROM threads AS t JOIN requests AS q ON q.thread_id = t.id
 UNION ALL
 SELECT
     t.session_id, t.agent_id, c.thread_id, c.generation_id, c.byte_offset,
     (SELECT timestamp FROM tool_blocks AS result JOIN node_rows USING (generation_id, byte_offset)
      WHERE result.id = link.own_result_id),
-    0, 1, NULL, CAST(NULL AS DOUBLE)
+    0, 1, NULL, CAST(NULL AS DOUBLE), c.id
 FROM threads AS t JOIN tool_blocks AS c ON c.thread_id = t.id JOIN call_links AS link ON link.call_id = c.id
 WHERE link.is_counted = 1;
 
 CREATE VIEW turn_shares AS SELECT
     -- Internal: each event with its turn. That goes by its location in the main thread, and else by its time.
-    session_id, timestamp, requests, tool_calls, context_tokens, cost_usd,
+    session_id, timestamp, requests, tool_calls, context_tokens, cost_usd, call_id,
     CASE WHEN generation_id IS NOT NULL THEN
         (SELECT s.id FROM turn_openers AS s
          WHERE s.thread_id = main_thread_id AND (s.generation_id, s.byte_offset) <= (+event.generation_id, +event.byte_offset)
@@ -43,7 +44,7 @@ CREATE VIEW turn_shares AS SELECT
 FROM (
     -- A subagent's events all lie at the call that led to it, or else at its first request.
     SELECT
-        e.session_id, e.timestamp, e.requests, e.tool_calls, e.context_tokens, e.cost_usd,
+        e.session_id, e.timestamp, e.requests, e.tool_calls, e.context_tokens, e.cost_usd, e.call_id,
         CASE WHEN e.agent_id IS NULL THEN e.thread_id
             ELSE (SELECT id FROM threads WHERE session_id = e.session_id AND agent_id IS NULL) END AS main_thread_id,
         CASE WHEN e.agent_id IS NULL THEN e.generation_id ELSE c.generation_id END AS generation_id,

@@ -1,0 +1,96 @@
+"""The `restore` command."""
+
+import sqlite3
+from pathlib import Path
+
+import click
+
+from tailer import database
+from tailer.archive import catalog
+from tailer.archive.chunks import DamagedArchive
+from tailer.cli import filter_options
+from tailer.cli.options import text_argument, with_settings
+from tailer.cli.output import progress_bar
+from tailer.config import Settings
+from tailer.display import formatting, text
+from tailer.errors import TailerError
+from tailer.reports.names import all_projects, find_session_id, no_such_project, spellings_of_project
+from tailer.sources.layout import is_beside
+from tailer.upkeep import restore as restoring
+from tailer.upkeep.restore import Destination
+from tailer.upkeep.selection import Conditions, select
+
+
+@click.command()
+@click.argument("session", type=text_argument, required=False)
+@click.option("--all", "everything", is_flag=True, help="Every session.")
+@filter_options.project
+@click.option("--claude-dir", metavar="DIR", type=Path, help="A folder like ~/.claude, which gets all the files.")
+@click.option("--to", "folder", metavar="DIR", type=Path, help="A folder of project folders, which gets only those.")
+@click.option("--all-versions", is_flag=True, help="Also write earlier generations, as NAME.v1, NAME.v2, ...")
+@with_settings
+def restore(
+    settings: Settings,
+    session: str | None,
+    everything: bool,
+    project: str | None,
+    claude_dir: Path | None,
+    folder: Path | None,
+    all_versions: bool,
+) -> None:
+    """Write the files of sessions back, byte for byte. No file is overwritten."""
+    if [session is not None, everything, project is not None].count(True) != 1:
+        raise click.UsageError("give exactly one of SESSION, --all and --project")
+    target = claude_dir or folder
+    if not target or (claude_dir and folder):
+        raise click.UsageError("give exactly one of --claude-dir and --to")
+    destination = Destination(target, is_claude_folder=claude_dir is not None)
+    if session is not None:
+        _restore_one(settings, session, destination, all_versions)
+    else:
+        _restore_many(settings, project, destination, all_versions)
+
+
+def _restore_one(settings: Settings, session: str, destination: Destination, all_versions: bool) -> None:
+    with database.reading(settings.db) as db:
+        session_id = find_session_id(db, session)
+        paths = restoring.restore(db, session_id, destination, all_versions=all_versions)
+        rewritten = [] if all_versions else restoring.rewritten_transcripts(db, session_id)
+        has_files_beside = any(is_beside(file.name) for file in catalog.files_of_session(db, session_id))
+    for path in paths:
+        click.echo(text.one_line(str(path)))
+    for name in rewritten:
+        hint = f"{name} was emptied or rewritten. Add --all-versions to also get the lines that it held before."
+        click.echo(text.one_line(hint), err=True)
+    if has_files_beside and not destination.is_claude_folder:
+        click.echo("The session also has files beside projects/. Use --claude-dir to get those too.", err=True)
+
+
+def _restore_many(settings: Settings, project: str | None, destination: Destination, all_versions: bool) -> None:
+    """Restore a project's sessions, or else all. A session that fails does not stop the others."""
+    paths: set[Path] = set()
+    failures: dict[str | None, TailerError] = {}
+    with database.reading(settings.db) as db, progress_bar("Restoring") as show_progress:
+        session_ids = catalog.session_ids(db) if project is None else _sessions_of(db, project)
+        groups = [*session_ids, None] if project is None else session_ids  # None stands for the files of no session.
+        for number, session_id in enumerate(groups, 1):
+            try:
+                paths.update(restoring.restore(db, session_id, destination, all_versions=all_versions))
+            except (restoring.Refused, DamagedArchive) as error:
+                failures[session_id] = error
+            show_progress(number / len(groups))
+    sessions = formatting.counted(len(set(session_ids) - failures.keys()), "session")
+    click.echo(
+        text.one_line(f"Restored {sessions} ({formatting.counted(len(paths), 'file')}) in {destination.folder}.")
+    )
+    for session_id, failure in failures.items():
+        click.echo(text.one_line(f"Session {session_id or 'unknown'}: {failure}"), err=True)
+    if failures:
+        raise TailerError(f"{formatting.counted(len(failures), 'session')} could not be restored")
+
+
+def _sessions_of(db: sqlite3.Connection, project: str) -> list[str]:
+    session_ids = list(select(db, Conditions(project=spellings_of_project(db, project))))
+    if not session_ids:
+        raise TailerError(no_such_project(project, all_projects(db)))
+    return session_ids

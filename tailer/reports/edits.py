@@ -1,0 +1,105 @@
+"""List the successful edits of one file, in all sessions."""
+
+import json
+import os
+import posixpath
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tailer.errors import TailerError
+from tailer.reports import ResultRow
+from tailer.sources.layout import printable
+from tailer.transcript.projects import last_part, plain
+
+COLUMNS = (
+    *("number", "tool_use_id", "file_path", "name", "started_at", "session_id", "agent_id", "title", "prompt"),
+    *("lines_added", "lines_removed"),
+)
+MOST_CANDIDATES = 20
+
+_IS_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
+_EDITS = """
+    SELECT
+        c.id AS call_id, c.subject, (SELECT cwd FROM contexts WHERE id = asked.context_id) AS cwd,
+        c.tool_use_id, c.name, t.session_id, t.agent_id, result.lines_added, result.lines_removed,
+        asked.timestamp AS started_at, coalesce(answered.timestamp, asked.timestamp, '') AS ended_at,
+        c.generation_id, c.byte_offset,
+        result.generation_id AS result_generation_id, result.byte_offset AS result_byte_offset
+    FROM tool_blocks AS c INDEXED BY tool_blocks_edits
+    CROSS JOIN call_links AS link ON link.call_id = c.id
+    CROSS JOIN tool_blocks AS result ON result.id = link.result_id
+    CROSS JOIN threads AS t ON t.id = c.thread_id
+    CROSS JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
+    CROSS JOIN node_rows AS answered
+        ON answered.generation_id = result.generation_id AND answered.byte_offset = result.byte_offset
+    WHERE c.name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit') AND substr(c.subject, -length(:ending)) = :ending
+        AND link.is_counted AND result.outcome = 'ok'
+    ORDER BY ended_at, c.generation_id, c.byte_offset, c.id
+"""
+_PROMPT = """
+    SELECT coalesce(s.command, (SELECT text FROM searchable WHERE id = r.id))
+    FROM turn_starts AS s CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
+    WHERE s.id = (SELECT start_id FROM turn_shares WHERE call_id = ?)
+"""
+
+
+class EditedFile(NamedTuple):
+    path: str
+    edits: list[sqlite3.Row]  # Oldest first. An edit's number is its position here, from 1.
+
+
+class NoEdits(TailerError):
+    pass
+
+
+def find_file(db: sqlite3.Connection, name: str) -> EditedFile:
+    """Return the file at this path, or else the only one whose path ends in it. Raise an error if there is not one."""
+    exact = [normalized(printable(path)) for path in (name, os.path.abspath(name), os.path.realpath(name))]
+    ending = "/" + normalized(name)
+    by_path = defaultdict(list)
+    for filename in {last_part(name), *map(last_part, exact)}:
+        for edit in db.execute(_EDITS, {"ending": _ascii_ending(filename)}):
+            if last_part(path := absolute(edit["subject"], edit["cwd"])) == plain(filename):
+                by_path[path].append(edit)
+    paths = [path for path in exact if path in by_path][:1] or sorted(path for path in by_path if path.endswith(ending))
+    if not paths:
+        hint = f"; files of that name: {_some(sorted(by_path))}" if by_path else ""
+        raise NoEdits(f"Claude has made no edit to {name}{hint}")
+    if len(paths) > 1:
+        raise TailerError(f"{name!r} matches {len(paths)} files, so give more of its path: {_some(paths)}")
+    return EditedFile(paths[0], by_path[paths[0]])
+
+
+def list_edits(db: sqlite3.Connection, file: EditedFile) -> list[ResultRow]:
+    """Return the edits, each with its session's title and the prompt that it was made for."""
+    query = "SELECT session_id, title FROM sessions WHERE session_id IN (SELECT value FROM json_each(?))"
+    titles = dict(db.execute(query, [json.dumps([edit["session_id"] for edit in file.edits])]).fetchall())
+    rows = []
+    for number, edit in enumerate(file.edits, 1):
+        (prompt,) = db.execute(_PROMPT, [edit["call_id"]]).fetchone() or [None]
+        more = {"number": number, "file_path": file.path, "title": titles.get(edit["session_id"]), "prompt": prompt}
+        row = dict(edit) | more
+        rows.append({column: row[column] for column in COLUMNS})
+    return rows
+
+
+def absolute(path: str, folder: str | None) -> str:
+    """Return a path from a transcript in one spelling. A relative one starts from `folder`."""
+    return normalized(path if _IS_ABSOLUTE.match(path) or not folder else f"{folder}/{path}")
+
+
+def normalized(path: str) -> str:
+    return posixpath.normpath(plain(path))
+
+
+def _ascii_ending(filename: str) -> str:
+    """Return what follows the last letter that may have an accent, which can be spelled in two ways."""
+    return re.split(r"[^\0-\x7f]", filename)[-1]
+
+
+def _some(paths: Sequence[str]) -> str:
+    more = f", and {len(paths) - MOST_CANDIDATES:,} more" if paths[MOST_CANDIDATES:] else ""
+    return ", ".join(paths[:MOST_CANDIDATES]) + more

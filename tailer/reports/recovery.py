@@ -1,0 +1,147 @@
+"""Get a file back as an edit left it. This collects the evidence, and `rules/file_history.py` decides."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from tailer.archive import catalog, chunks, generations, redactions
+from tailer.derive.reread import records_at
+from tailer.errors import TailerError
+from tailer.parse.rows import LAST_LOCATION, Location
+from tailer.reports.edits import EditedFile, absolute
+from tailer.rules.file_history import Copy, Event, PossibleChange, content_after
+from tailer.transcript.content import content_of
+from tailer.transcript.edits import Edit, backups_in, edit_of
+from tailer.transcript.fields import Json, mapping, utc_text
+from tailer.transcript.masking import may_be_masked
+from tailer.transcript.projects import last_part
+
+_HARMLESS_TOOLS = (
+    *("Read", "Grep", "Glob", "LS", "WebFetch", "WebSearch", "ToolSearch", "AskUserQuestion"),
+    *("EnterPlanMode", "ExitPlanMode", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList"),
+)
+_THREADS = "SELECT id FROM threads WHERE session_id IS :session"
+# Each gives a time. The calls in one reply run one after another, so it is the time of the result that counts.
+_POSSIBLE_CHANGES = f"""
+    WITH notices AS (
+        -- Claude Code has noticed a change. It happened at some time after the request before.
+        SELECT thread_id, timestamp FROM node_rows
+        WHERE thread_id IN ({_THREADS}) AND kind = 'attachment'
+            AND instr(extra, '"edited_text_file"') AND instr(extra, :filename))
+    SELECT timestamp FROM notices
+    UNION SELECT (SELECT max(timestamp) FROM requests WHERE thread_id = n.thread_id AND timestamp < n.timestamp)
+        FROM notices AS n
+    UNION SELECT timestamp FROM node_rows WHERE thread_id IN ({_THREADS}) AND kind = 'shell_input'
+    UNION SELECT timestamp FROM hook_run_rows WHERE thread_id IN ({_THREADS}) AND event NOT LIKE 'PreToolUse%'
+    UNION SELECT coalesce(result.time_ms, c.time_ms)
+        FROM tool_blocks AS c CROSS JOIN call_links AS link ON link.call_id = c.id
+        LEFT JOIN tool_blocks AS result ON result.id = link.result_id
+        WHERE c.thread_id IN ({_THREADS}) AND c.name NOT IN {_HARMLESS_TOOLS}
+            AND (result.id IS NULL OR c.name NOT IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit'))
+"""
+_CHECKPOINTS = f"""
+    SELECT generation_id, byte_offset FROM node_rows
+    WHERE thread_id IN ({_THREADS}) AND type IN ('file-history-snapshot', 'file-history-delta')
+"""
+_FIRST_CWD = f"""
+    SELECT value FROM attributes WHERE thread_id IN ({_THREADS}) AND name IN ('first_cwd', 'cwd') ORDER BY name DESC
+"""
+
+
+class Recovered(NamedTuple):
+    content: bytes
+    may_be_masked: bool  # A redaction may have changed it.
+
+
+class _Dated(NamedTuple):
+    timestamp: str
+    location: Location  # This orders events that have the same time.
+    event: Event
+    edit_number: int | None = None
+
+
+def recover(db: sqlite3.Connection, file: EditedFile, number: int) -> Recovered:
+    """Return the file as the edit with this number left it. If that is not known, name the nearest that is."""
+    numbers = range(1, len(file.edits) + 1)
+    if number not in numbers:
+        raise TailerError(f"there is no edit {number} of {file.path}: the last one is {numbers[-1]}")
+    history_of = cache(lambda session_id: _history(db, file, session_id))
+
+    def after(number: int) -> bytes | None:
+        history = history_of(file.edits[number - 1]["session_id"])
+        events = [dated.event for dated in history]
+        index = [dated.edit_number for dated in history].index(number)
+        edit = events[index]
+        assert isinstance(edit, Edit)
+        return content_after(events[:index], edit, events[index + 1 :])
+
+    if (content := after(number)) is not None:
+        has_redactions = bool(redactions.mask(db).redactions)
+        return Recovered(content, has_redactions and may_be_masked(content.decode(errors="replace")))
+    unknown = f"what {file.path} held after edit {number} is not known exactly"
+    for other in sorted(numbers, key=lambda other: abs(other - number)):
+        with suppress(chunks.DamagedArchive):
+            if after(other) is not None:
+                raise TailerError(f"{unknown}; the nearest edit for which it is known is {other}")
+    raise TailerError(f"{unknown}, and neither is it for any other edit")
+
+
+def _history(db: sqlite3.Connection, file: EditedFile, session_id: str | None) -> list[_Dated]:
+    """Return what one session shows about the file, in order of time."""
+    parameters = {"session": session_id, "filename": last_part(file.path)}
+    times = filter(None, (utc_text(time) for (time,) in db.execute(_POSSIBLE_CHANGES, parameters)))
+    changes = [_Dated(time, LAST_LOCATION, PossibleChange()) for time in times]
+    history = [*changes, *_edits(db, file, session_id), *_checkpoints(db, file, session_id)]
+    return sorted(history, key=lambda dated: (dated.timestamp, dated.location))
+
+
+def _edits(db: sqlite3.Connection, file: EditedFile, session_id: str | None) -> Iterator[_Dated]:
+    """Yield the session's edits, read from the archive. Those of other sessions count only as changes."""
+    own = [edit for edit in file.edits if edit["session_id"] == session_id]
+    records = records_at(db, [location for edit in own for location in _locations(edit)])
+    for number, edit in enumerate(file.edits, 1):
+        call, result = _locations(edit)
+        if edit["session_id"] == session_id:
+            yield _Dated(edit["ended_at"], result, _edit_of(edit, records[call], records[result]), number)
+        else:
+            yield _Dated(edit["ended_at"], result, PossibleChange())
+
+
+def _locations(edit: sqlite3.Row) -> tuple[Location, Location]:
+    """Return the locations of the call and of its result."""
+    return (edit["generation_id"], edit["byte_offset"]), (edit["result_generation_id"], edit["result_byte_offset"])
+
+
+def _edit_of(edit: sqlite3.Row, call: Json, result: Json) -> Edit:
+    inputs = {each.get("id"): each.get("input") for each in content_of(call).calls if type(each.get("id")) is str}
+    has_own_details = len(content_of(result).results) == 1  # Of several results, it is not known whose they are.
+    details = mapping(result.get("toolUseResult")) if has_own_details else {}
+    return edit_of(edit["name"], mapping(inputs.get(edit["tool_use_id"])), details)
+
+
+def _checkpoints(db: sqlite3.Connection, file: EditedFile, session_id: str | None) -> Iterator[_Dated]:
+    """Yield the file's copies in the session's checkpoints. A copy that is not in the archive tells nothing."""
+    generation_ids = _checkpoint_files(db, session_id)
+    if not generation_ids:
+        return
+    copy_named = cache(lambda name: Copy(b"".join(chunks.content(db, generation_ids[name]))))
+    (folder,) = db.execute(_FIRST_CWD, {"session": session_id}).fetchone() or [None]
+    locations = [tuple(row) for row in db.execute(_CHECKPOINTS, {"session": session_id})]
+    for location, record in records_at(db, locations).items():
+        for backup in backups_in(record):
+            if absolute(backup.path, folder) == file.path:
+                with suppress(KeyError, chunks.DamagedArchive):
+                    event = copy_named(backup.name) if backup.name else PossibleChange()
+                    yield _Dated(backup.timestamp, location, event)
+
+
+def _checkpoint_files(db: sqlite3.Connection, session_id: str | None) -> dict[str, int]:
+    """Return the generation of each copy by its name. One that was rewritten is left out, since either may be meant."""
+    smallest_first = reversed(catalog.files_of_session(db, session_id or ""))
+    return {
+        last_part(file.name): file.generation_id
+        for file in smallest_first
+        if file.kind == "file_history" and file.modified is not None and len(generations.of_file(db, file.id)) == 1
+    }
