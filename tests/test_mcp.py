@@ -44,7 +44,7 @@ async def test_on_stdio_every_tool_says_that_it_only_reads_and_agrees_with_its_c
     server = StdioServerParameters(command=program, args=arguments, env=dict(os.environ))
     async with Client(server) as client:
         listed = {each.name: each.annotations.read_only_hint for each in (await client.list_tools()).tools}
-    assert listed == dict.fromkeys(["search", "read_session", "usage", "now", "schema", "sql"], True)
+    assert listed == dict.fromkeys(["search", "read_session", "edits", "usage", "now", "schema", "sql"], True)
     async with asking(server) as ask:
         assert (
             (await ask("search", text="sched*", kinds=["prompt"]))["hits"]

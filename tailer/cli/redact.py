@@ -23,7 +23,8 @@ MOST_FILES = 20  # How many files are listed for each string.
 REVOKE = "A key that has leaked still has to be revoked."
 
 # These are in Claude Code's own folder.
-_UNSEARCHED = {"history.jsonl": "prompt history", "paste-cache": "paste cache", "file-history": "checkpoints"}
+_UNSEARCHED = {"history.jsonl": "prompt history", "paste-cache": "paste cache"}
+_CHECKPOINTS = {"file-history": "checkpoints"}
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -73,15 +74,15 @@ def redact_and_report(settings: Settings, dry_runs: Sequence["DryRun"]) -> None:
     click.echo(f"Redacted {formatting.counted(len(strings), 'string')}: masked {when}.")
     for path in originals.holding(paths, strings):
         click.echo(f"Still on disk, untouched: {text.one_line(printable(path))}")
-    _print_unsearched_files(roots)
+    _print_unsearched_files(roots, _UNSEARCHED if settings.files_beside_projects else _UNSEARCHED | _CHECKPOINTS)
     click.echo(REVOKE)
 
 
-def _print_unsearched_files(roots: Iterable[Path]) -> None:
+def _print_unsearched_files(roots: Iterable[Path], purposes: dict[str, str]) -> None:
     click.echo("Claude Code may also have it in these files, which tailer does not read and did not search:")
     folders = sorted({folder for root in roots if (folder := Root(root).claude_folder())})
     for folder in folders or [Path("~/.claude")]:
-        for name, purpose in _UNSEARCHED.items():
+        for name, purpose in purposes.items():
             click.echo(f"  {purpose}: {text.one_line(printable(str(folder / name)))}")
 
 

@@ -23,18 +23,20 @@ _HARMLESS_TOOLS = (
     *("EnterPlanMode", "ExitPlanMode", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList"),
 )
 _THREADS = "SELECT id FROM threads WHERE session_id IS :session"
-# Each gives a time. The calls in one reply run one after another, so it is the time of the result that counts.
 _POSSIBLE_CHANGES = f"""
-    WITH notices AS (
-        -- Claude Code has noticed a change. It happened at some time after the request before.
-        SELECT thread_id, timestamp FROM node_rows
+    -- Claude Code has noticed that another program changed the file.
+    SELECT timestamp FROM node_rows
         WHERE thread_id IN ({_THREADS}) AND kind = 'attachment'
-            AND instr(extra, '"edited_text_file"') AND instr(extra, :filename))
-    SELECT timestamp FROM notices
-    UNION SELECT (SELECT max(timestamp) FROM requests WHERE thread_id = n.thread_id AND timestamp < n.timestamp)
-        FROM notices AS n
+            AND instr(extra, '"edited_text_file"') AND instr(extra, :filename)
+    -- It has exited, and does not notice what changes until it is resumed.
+    UNION SELECT (
+            SELECT timestamp FROM node_rows
+            WHERE generation_id = s.generation_id AND byte_offset < s.byte_offset AND timestamp IS NOT NULL
+            ORDER BY byte_offset DESC LIMIT 1)
+        FROM cost_snapshots AS s WHERE thread_id IN ({_THREADS})
     UNION SELECT timestamp FROM node_rows WHERE thread_id IN ({_THREADS}) AND kind = 'shell_input'
-    UNION SELECT timestamp FROM hook_run_rows WHERE thread_id IN ({_THREADS}) AND event NOT LIKE 'PreToolUse%'
+    UNION SELECT timestamp FROM hook_run_rows WHERE thread_id IN ({_THREADS})
+    -- The calls in one reply run one after another, so it is the time of the result that counts.
     UNION SELECT coalesce(result.time_ms, c.time_ms)
         FROM tool_blocks AS c CROSS JOIN call_links AS link ON link.call_id = c.id
         LEFT JOIN tool_blocks AS result ON result.id = link.result_id

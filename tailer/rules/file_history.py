@@ -43,9 +43,12 @@ def content_after(earlier: Sequence[Event], edit: Edit, later: Sequence[Event]) 
         text = _text_from_checkpoints(earlier, edit, later)
     if text is None:
         return None
-    if later and isinstance(later[0], Copy) and later[0].text_with_lf == _with_lf(text):
-        return later[0].data
-    return _as_saved(text, edit, earlier)
+    # The next checkpoint shows best how the text was saved, unless something may have converted the file before it.
+    saved = _as_saved(text, edit, earlier)
+    following = next((event for event in later if not isinstance(event, PossibleChange)), None)
+    if isinstance(following, Copy) and following.text_with_lf == _with_lf(text):
+        return following.data if following is later[0] or saved is None else saved
+    return saved
 
 
 def _text_from_checkpoints(earlier: Sequence[Event], edit: Edit, later: Sequence[Event]) -> str | None:

@@ -162,9 +162,9 @@ CREATE TABLE slug_rows (
     byte_offset   INTEGER NOT NULL,
     thread_id     INTEGER NOT NULL,
     slug          TEXT NOT NULL,
-    PRIMARY KEY (generation_id, thread_id, slug)
-) STRICT, WITHOUT ROWID;
-CREATE INDEX slug_rows_by_slug ON slug_rows (slug);
+    UNIQUE (slug, generation_id, thread_id)
+) STRICT;
+CREATE INDEX slug_rows_by_location ON slug_rows (generation_id, byte_offset);
 
 CREATE TABLE hook_run_rows (
     -- Each report of a hook's run. The view drops the repeats.

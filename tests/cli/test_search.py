@@ -130,7 +130,10 @@ def test_a_hit_has_a_snippet_and_a_command_that_is_safe_to_paste(world):
     (hit,) = world.json("search", "compost")
     assert hit["snippet"].startswith("…x")
     assert hit["snippet"].endswith("x compost")
-    assert shlex.split(hit["resume"]) == ["cd", "/it's $(here); ok", "&&", "claude", "--resume=-a b"]
+    assert shlex.split(hit["resume"]) == [
+        *("cd", "/it's $(here); ok", "&&"),
+        *(f"CLAUDE_CONFIG_DIR={world.folder}", "claude", "--resume=-a b"),
+    ]
 
 
 @pytest.mark.slow

@@ -296,7 +296,10 @@ def test_a_session_is_in_the_project_that_it_was_last_moved_to(world):
         world.load(*records)
         assert world.rows("SELECT cwd, project FROM sessions") == [(folder, project)]
     assert world.value("SELECT project FROM token_usage") == "/shed"
-    assert world.json("search", "beans")[0]["resume"] == f"cd /shed && claude --resume {SESSION}"
+    assert (
+        world.json("search", "beans")[0]["resume"]
+        == f"cd /shed && CLAUDE_CONFIG_DIR={world.folder} claude --resume {SESSION}"
+    )
 
 
 def test_a_prompt_snapshot_leaves_extra(world):

@@ -309,7 +309,9 @@ def test_a_later_line_still_counts_if_its_uuid_was_redacted(world):
 
 def test_it_says_where_else_claude_code_may_have_the_string(world):
     world.load(PASTED)
-    assert redact(world).stdout.splitlines()[-5:-1] == [
+    assert "checkpoints" not in redact(world).stdout
+    (config := world.folder / "config.toml").write_text("files_beside_projects = false")
+    assert world.cli("redact", "--yes", "--config", config, input="another-made-up-key").stdout.splitlines()[-5:-1] == [
         "Claude Code may also have it in these files, which tailer does not read and did not search:",
         f"  prompt history: {world.folder}/history.jsonl",
         f"  paste cache: {world.folder}/paste-cache",
