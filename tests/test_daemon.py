@@ -10,6 +10,7 @@ import socket
 import sqlite3
 import threading
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ from tailer.ingest.ingester import Ingester
 from tailer.sources import watcher
 from tailer.store import lock
 from tailer.store.writer import Writer
+from tests.support.beside import CHECKPOINT, PLAN, SLUG, TASK
 from tests.support.records import AGENT, FORK, MAIN, OTHER, SESSION, assistant, jsonl, replayed, tokens, user
 from tests.support.world import PATIENCE, until
 
@@ -357,3 +359,22 @@ async def test_rescans_that_find_nothing_do_not_keep_it_from_vacuuming(world, mo
     world.write(MAIN, jsonl(U))
     async with following(world, sweep_seconds=0.01, tool_text_days=1):
         await until(lambda: world.uuids() == ["u"] and not world.wal.stat().st_size)
+
+
+async def test_files_beside_projects_are_followed_also_if_they_come_before_their_session(world, no_routine_rescans):
+    def holds(word):
+        return bool(world.json("search", "--archive", word))
+
+    world.write(FORK, jsonl(*replayed(B)))
+    async with following(world):
+        await sees(world, "b")
+        world.write(CHECKPOINT, b"plums")
+        world.write(PLAN, b"pears")
+        world.write(MAIN, jsonl(U))
+        await until(lambda: holds("plums"))
+        assert not holds("pears")
+        world.append(MAIN, jsonl(assistant("a", slug=SLUG)))
+        await until(lambda: holds("pears"))
+        for word in "figs", "dates", "limes":
+            world.write(TASK, word.encode())
+            await until(partial(holds, word))

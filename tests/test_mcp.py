@@ -15,6 +15,7 @@ from tailer.mcp import bounds, tools
 from tailer.mcp.server import server_for
 from tailer.reports import threads
 from tests.support import garden, live, typed
+from tests.support.beside import edited, wrote
 from tests.support.records import AGENT, SESSION, assistant, attached, tokens, tool, user
 from tests.support.world import PATIENCE, PUBLIC, TAILER, until
 
@@ -239,3 +240,20 @@ async def test_a_session_names_those_before_and_after_it(world):
             ("forked_to", typed.BRANCH),
         ]
         assert (await ask("usage", by=["chain"]))["rows"] == world.json("usage", "--by", "chain")
+
+
+async def test_edits_lists_the_latest_first_and_gives_a_long_file_in_pages(world):
+    content = "".join(f'"bed {n}" 🌱\t\x01\r\n' for n in range(5000))
+    world.load(*wrote("w", 0, content), *(line for n in range(1, 250) for line in edited(f"e{n}", 2 * n, "a", "b")))
+    async with asking(server_for(world.settings())) as ask:
+
+        async def pages(key, **arguments):
+            start = 0
+            while start is not None:
+                page = await ask("edits", path="beds.txt", start=start, **arguments)
+                yield page[key]
+                start = page["next_start"]
+
+        assert [row async for rows in pages("edits") for row in rows] == world.json("edits", "beds.txt")[::-1]
+        assert "".join([text async for text in pages("text", number=1)]) == content
+        assert "known is 1" in await ask("edits", fails=True, path="beds.txt", number=2)

@@ -1,6 +1,6 @@
 """Random mistreatment of files and of the database, against a model.
 
-What any sync has seen whole is stored, once, under an id that stays, unless its session was forgotten.
+What any sync or import has seen whole is stored, once, under an id that stays, unless its session was forgotten.
 """
 
 import json
@@ -16,6 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from tailer.archive import chunks
 from tailer.derive import parser_settings, reparse
+from tests.support.beside import CHECKPOINT, PLAN, SLUG, TASK
 from tests.support.records import OTHER, SESSION, answer, assistant, jsonl, tokens, use, user
 from tests.support.world import World
 
@@ -23,14 +24,25 @@ pytestmark = pytest.mark.slow
 
 MAIN, MOVED, FORK = f"-here/{SESSION}.jsonl", f"-there/{SESSION}.jsonl", f"-here/{OTHER}.jsonl"
 NAMES = st.sampled_from([MAIN, MOVED, FORK])
+BESIDE = st.sampled_from([CHECKPOINT, TASK, PLAN, CHECKPOINT.replace(SESSION, OTHER)])
 SHARE = st.floats(0, 1)
 KEYS = ["made-up-key-number-0", "made-up-key-number-1"]
+TRANSCRIPTS_HERE = """
+    SELECT CAST(name AS TEXT), generation_id, missing_since FROM catalog
+    WHERE kind = 'transcript' AND path NOT LIKE 'imported:%'
+"""
+GENERATIONS_OF_SESSION = "SELECT g.id FROM generations AS g JOIN catalog AS f ON f.id = file_id WHERE session_id = ?"
+PLAN_OWNER = "SELECT session_id FROM catalog WHERE kind = 'plan'"
 
 
 class Files(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.world = World(Path(tempfile.mkdtemp()))
+        self.laptop = World(self.world.folder / "laptop")
+        self.on_laptop, self.seen_on_laptop, self.imported = {}, set(), {}
+        self.beside, self.beside_archived = {}, {}
+        self.plan_owner = None
         self.patch = pytest.MonkeyPatch()
         self.patch.setattr(reparse, "BATCH_BYTES", 1500)  # So that a file is derived again in several batches.
         self.disk, self.archived = {}, {}
@@ -65,7 +77,7 @@ class Files(RuleBasedStateMachine):
     def line(self, name):
         """Requests, among them calls of one id; their results; and prompts that rewind each other."""
         self.count += 1
-        n, fields = self.count, {"sessionId": session_of(name), "t": self.count % 7}
+        n, fields = self.count, {"sessionId": session_of(name), "t": self.count % 7, "slug": SLUG}
         if n % 4 == 0:
             return jsonl(user(f"prompt {n}", parent=f"{n // 8}", **fields))
         if n % 4 == 3:
@@ -122,6 +134,35 @@ class Files(RuleBasedStateMachine):
         self.unwritten.pop(name, None)
         (self.world.root / name).unlink(missing_ok=True)
 
+    @rule(name=BESIDE, key=st.sampled_from(KEYS), times=st.integers(1, 500))
+    def write_beside(self, name, key, times):
+        self.count += 1
+        self.beside[name] = f"{self.count} {key * times}".encode()
+        self.world.write(name, self.beside[name])
+
+    @rule(name=BESIDE)
+    def delete_beside(self, name):
+        if self.beside.pop(name, None):
+            (self.world.root / name).unlink()
+
+    @rule(name=NAMES, is_mirrored=st.booleans(), lines=st.integers(0, 3), is_imported=st.booleans())
+    def work_on_the_laptop(self, name, is_mirrored, lines, is_imported):
+        data = (self.disk if is_mirrored else self.on_laptop).get(name, b"")
+        self.on_laptop[name] = data + b"".join(self.line(name) for _ in range(lines))
+        self.laptop.write(name, self.on_laptop[name])
+        self.laptop.cli("sync", "--recheck")
+        self.seen_on_laptop |= records_seen(name, self.on_laptop[name])
+        if is_imported:
+            self.import_the_laptop()
+
+    def import_the_laptop(self):
+        with self.stopped():
+            self.world.cli("import", self.laptop.db)
+            assert self.world.cli("import", self.laptop.db).stdout.startswith("Imported 0 B")
+        self.seen |= self.seen_on_laptop
+        self.imported |= self.on_laptop
+        self.read_the_files()
+
     @rule()
     def restart(self):
         with self.stopped():
@@ -165,6 +206,7 @@ class Files(RuleBasedStateMachine):
     @rule(data=st.data())
     def forget(self, data):
         session = session_of(data.draw(st.sampled_from(sorted(self.archived))))
+        self.catch_up()
         with self.stopped():
             # A node whose first copy is in a file that goes is found again elsewhere, as a new node.
             for node in self.world.rows("SELECT session_id, uuid FROM nodes WHERE instr(path, ?)", session):
@@ -179,6 +221,7 @@ class Files(RuleBasedStateMachine):
         while self.ingester.has_work:
             self.ingester.step()
         self.check()
+        self.check_beside()
         inputs = self.world.column("SELECT input FROM tool_calls")
         assert {text is None for text in inputs} <= {self.tool_text_days is not None}
         assert not any(key in text for text in filter(None, inputs) for key in self.redacted)
@@ -191,8 +234,30 @@ class Files(RuleBasedStateMachine):
         self.archived |= self.disk
         self.archived = {name: data for name, data in self.archived.items() if session_of(name) not in self.forgotten}
         for name, data in self.disk.items():
-            self.seen |= {(session_of(name), each["sessionId"], each["uuid"]) for each in whole_records(data)}
+            self.seen |= records_seen(name, data)
         self.check()
+        self.note_what_is_read_beside()
+
+    def note_what_is_read_beside(self):
+        """A file is read once its session is known. When a plan is read also depends on how far an upgrade is."""
+        sessions = {session_of(name) for name in self.archived | self.imported} - self.forgotten
+        self.plan_owner = self.plan_owner or next(iter(self.world.column(PLAN_OWNER)), None)
+        for name, data in self.beside.items():
+            if self.owner_of(name) in sessions:
+                self.beside_archived[name] = data
+
+    def owner_of(self, name):
+        return self.plan_owner if name == PLAN else name.split("/")[2]
+
+    def check_beside(self):
+        self.note_what_is_read_beside()
+        has_slug = any(self.forgotten.isdisjoint({owner, session}) for owner, session, _ in self.seen)
+        assert self.plan_owner or not (has_slug and PLAN in self.beside)
+        kept = {name: data for name, data in self.beside_archived.items() if self.owner_of(name) not in self.forgotten}
+        db = self.ingester._db
+        files = db.execute("SELECT CAST(name AS TEXT), generation_id FROM catalog WHERE kind != 'transcript'")
+        stored = {name: b"".join(chunks.content(db, generation_id)) for name, generation_id in files.fetchall()}
+        assert stored == {name: self.masked(data) for name, data in kept.items()}
 
     def check(self):
         nodes = {(session, uuid) for owner, session, uuid in self.seen if self.forgotten.isdisjoint({owner, session})}
@@ -208,10 +273,15 @@ class Files(RuleBasedStateMachine):
         assert sorted(map(int, self.world.column("SELECT uuid FROM tool_calls"))) == requests
 
         db = self.ingester._db
-        files = db.execute("SELECT CAST(name AS TEXT), generation_id, missing_since FROM catalog").fetchall()
+        files = db.execute(TRANSCRIPTS_HERE).fetchall()
         expected = {name: self.masked(data) for name, data in self.archived.items()}
         assert {name: b"".join(chunks.content(db, version)) for name, version, _ in files} == expected
         assert {name for name, _, missing in files if not missing} == self.disk.keys() & self.archived.keys()
+
+        for name, data in self.imported.items():
+            copies = db.execute(GENERATIONS_OF_SESSION, [session_of(name)]).fetchall()
+            is_held = any(b"".join(chunks.content(db, each)).startswith(self.masked(data)) for (each,) in copies)
+            assert is_held == (session_of(name) not in self.forgotten)
 
     def masked(self, data):
         for key in self.redacted:
@@ -221,6 +291,10 @@ class Files(RuleBasedStateMachine):
 
 def session_of(name):
     return Path(name).stem
+
+
+def records_seen(name, data):
+    return {(session_of(name), each["sessionId"], each["uuid"]) for each in whole_records(data)}
 
 
 def whole_records(data):

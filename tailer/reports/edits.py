@@ -35,7 +35,8 @@ _EDITS = """
     CROSS JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
     CROSS JOIN node_rows AS answered
         ON answered.generation_id = result.generation_id AND answered.byte_offset = result.byte_offset
-    WHERE c.name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit') AND substr(c.subject, -length(:ending)) = :ending
+    WHERE c.name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit')
+        AND substr(c.subject, 1 + length(c.subject) - length(:ending)) = :ending
         AND link.is_counted AND result.outcome = 'ok'
     ORDER BY ended_at, c.generation_id, c.byte_offset, c.id
 """

@@ -77,7 +77,7 @@ class Person(Terminal):
 
     POINTER = "\N{HEAVY RIGHT-POINTING ANGLE QUOTATION MARK ORNAMENT}"
 
-    def __init__(self, claude, settings):
+    def __init__(self, claude, settings, *flags):
         first_run_answers = {
             "hasCompletedOnboarding": True,
             "projects": {str(claude.project): {"hasTrustDialogAccepted": True}},
@@ -86,7 +86,7 @@ class Person(Terminal):
         (claude.home / ".claude.json").write_text(json.dumps(first_run_answers))
         (claude.home / ".claude").mkdir(exist_ok=True)
         (claude.home / ".claude/settings.json").write_text(json.dumps(settings))
-        command = [claude.program, "--permission-mode", "manual"]
+        command = [claude.program, "--permission-mode", "manual", *flags]
         super().__init__(command, claude.home / "tmux", claude.environment, claude.project)
         self._state_file = claude.home / f".claude/sessions/{self.pid}.json"
 
@@ -129,11 +129,11 @@ class Person(Terminal):
         lines = re.findall(rf"(?m)^ +{self.POINTER} (.*)", self.screen())
         return lines[-1].strip() if lines else ""
 
-    def rewind_to_before(self, prompt):
+    def rewind_to_before(self, prompt, option="Restore conversation"):
         self.type("/rewind")
         self.wait_for(r"\(current\)")
         self.choose(prompt, key="Up")
-        self.choose("Restore conversation")
+        self.choose(option)
         self.wait_until(lambda: self.input_line() == prompt, "the rewound prompt")
         self.press("C-u")
         self.wait_until(lambda: self.input_line() != prompt, "an empty input line")

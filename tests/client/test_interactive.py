@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 from contextlib import closing, suppress
 
@@ -12,7 +13,7 @@ import pytest
 from tests.client.ledger import COUNTS, PROMPT_COUNTS, agrees_with_the_ledger, sent_turns, stored_turns
 from tests.client.mock_api import OPENING_OUTPUT_TOKENS
 from tests.client.terminal import Person
-from tests.support.world import TAILER, until
+from tests.support.world import TAILER, cli, contents, until
 
 TOLD = ("waiting", "finished")
 LARGE = {"cache_read_input_tokens": 120_000}
@@ -28,7 +29,8 @@ def plan_file(asked):
 
 
 @pytest.fixture
-def scripts():
+def scripts(project):
+    script = str(project / "water.sh")
     beds = [{"label": "North", "description": "In the shade"}, {"label": "South", "description": "In the sun"}]
     question = {"question": "Which bed?", "header": "Bed", "multiSelect": False, "options": beds}
     delegate = {"description": "Count", "prompt": "PLAY:count", "subagent_type": "general-purpose"}
@@ -40,6 +42,13 @@ def scripts():
         "commit": [bash("git commit -q -m 'Sow the radishes' && git log --oneline -2")],
         "count": [bash("seq 3"), bash("seq 4")],
         "delegate": [("Agent", delegate | {"run_in_background": True})],
+        "chores": [
+            ("Read", {"file_path": script}),
+            ("Edit", {"file_path": script, "old_string": "beans", "new_string": "peas"}),
+            *(("TaskCreate", {"subject": subject, "description": "Soon"}) for subject in ("Sand the shed", "Mow")),
+            ("TaskUpdate", {"taskId": "2", "status": "deleted"}),
+        ],
+        "list": [("TaskList", {})],
         "plan": [("EnterPlanMode", {}), ("Write", plan_file), ("ExitPlanMode", {})],
     }
 
@@ -379,3 +388,37 @@ async def test_working_waiting_an_alert_and_ended_come_in_that_order(world, api,
     await until(lambda: "ended" in names())
     assert names() == ["working", "waiting", "waiting alert", "working", "idle", "finished alert", "ended"]
     assert session_now(world)["state"] == "ended"
+
+
+async def test_a_wiped_and_restored_session_has_its_tasks_and_plan_and_rewinds_its_code(world, api, claude, spawn):
+    claude.environment["CLAUDE_CODE_ENABLE_TODO_TOOLS"] = "1"
+    settings = {"permissions": {"allow": ["Read", "Edit"]}}
+    (script := claude.project / "water.sh").write_text("echo beans\n")
+    script.chmod(0o755)
+    folder = claude.root.parent
+    spawn()
+    with closing(Person(claude, settings)) as person:
+        person.play("chores")
+        person.type("PLAY:plan")
+        person.choose("Yes, manually approve edits")
+        person.wait_until_idle()
+        person.leave()
+    await agrees_with_the_ledger(world, api.ledger)
+    kinds = "SELECT DISTINCT kind FROM catalog WHERE stat_signature IS NOT NULL"
+    await until(lambda: {"file_history", "task", "plan"} <= set(world.column(kinds)))
+    plans = contents(folder / "plans")
+    shutil.rmtree(folder)
+    await until(lambda: not world.column("SELECT path FROM files WHERE missing_since IS NULL"))
+
+    resume = world.json("search", "chores")[0]["resume"]
+    restore, _, start = map(shlex.split, resume.split(" && "))
+    cli(*restore[1:])
+    assert contents(folder / "plans") == plans != {}
+    with closing(Person(claude, settings, *start[1:])) as person:
+        person.play("list")
+        await daemon_has_read(world, api, "list")
+        tasks = world.value("SELECT result FROM tool_calls WHERE name = 'TaskList'")
+        assert "Sand the shed" in tasks and "Mow" not in tasks
+        assert script.read_text() == "echo peas\n"
+        person.rewind_to_before("PLAY:chores", "Restore code and conversation")
+        assert (script.read_text(), script.stat().st_mode & 0o777) == ("echo beans\n", 0o755)

@@ -21,6 +21,7 @@ def scripts(project):
         "count": [("Bash", {"command": "seq 3"})],
         "commit": [
             ("Bash", {"command": "git commit --allow-empty -m 'Sow the radishes'"}),
+            ("Write", {"file_path": str(project / "rows.txt"), "content": "radishes\n"}),
             ("Write", {"file_path": str(project / "weeds.txt"), "content": "not allowed\n"}),
         ],
         "recall": [
@@ -29,6 +30,7 @@ def scripts(project):
             ("mcp__tailer__usage", {"by": ["model"]}),
             ("mcp__tailer__schema", {}),
             ("mcp__tailer__sql", {"statement": "SELECT subject FROM commits"}),
+            ("mcp__tailer__edits", {"path": "rows.txt", "number": 1}),
         ],
     }
 
@@ -91,10 +93,13 @@ def test_claude_looks_up_an_earlier_session_through_the_mcp_server(world, api, c
     claude.make_repository()
     commands = {"Stop": "echo chime", "PostToolUse": "true"}  # The silent one leaves no report.
     hooks = {"hooks": {event: [{"hooks": [{"type": "command", "command": run}]}] for event, run in commands.items()}}
-    earlier = claude.ask("PLAY:commit the radishes", "--allowedTools", "Bash", "--settings", json.dumps(hooks))
+    earlier = claude.ask(
+        "PLAY:commit the radishes", "--allowedTools", "Bash,Edit(rows.txt)", "--settings", json.dumps(hooks)
+    )
     world.sync()
     assert world.rows("SELECT name, outcome FROM tool_calls ORDER BY started_at") == [
         ("Bash", "ok"),
+        ("Write", "ok"),
         ("Write", "denied"),
     ]
     sha = claude.git("rev-parse", "--short", "HEAD")
@@ -108,13 +113,14 @@ def test_claude_looks_up_an_earlier_session_through_the_mcp_server(world, api, c
     later = claude.ask("PLAY:recall", "--mcp-config", json.dumps(servers), "--allowedTools", "mcp__tailer")
     world.sync()
     calls = world.rows("SELECT outcome, result FROM tool_calls WHERE session_id = ? ORDER BY started_at", later)
-    assert [outcome for outcome, _ in calls] == ["ok"] * 5
-    search, page, usage, schema, sql = (result for _, result in calls)
+    assert [outcome for outcome, _ in calls] == ["ok"] * 6
+    search, page, usage, schema, sql, edits = (result for _, result in calls)
     assert [hit["session_id"] for hit in json.loads(search)["hits"]] == [earlier]
     assert json.loads(page)["nodes"][0]["text"] == "PLAY:commit the radishes"
-    assert json.loads(usage)["total"]["requests"] == 3
+    assert json.loads(usage)["total"]["requests"] == 4
     assert "hook_runs: " in schema
     assert json.loads(sql)["rows"] == [{"subject": "Sow the radishes"}]
-    assert "Sow the radishes" in json.dumps(api.ledger[-1].asked["messages"][-2:])
+    assert json.loads(edits)["text"] == "radishes\n"
+    assert "Sow the radishes" in json.dumps(api.ledger[-1].asked["messages"][-6:])
     assert world.value("SELECT count(*) FROM token_usage WHERE mcp_server = 'tailer'") > 0
     assert world.value("SELECT sum(requests) FROM turns") == len(api.ledger)

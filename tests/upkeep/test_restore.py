@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from tests.support.live import readings
 from tests.support.records import (
     AGENT,
     FOLDER,
@@ -83,3 +84,56 @@ def test_a_fork_brings_the_tool_results_that_it_points_to(world, small_batches, 
     pointers = [f"Saved to {folder}tool-results{separator}{name}." for name in ("big.txt", "pdf-1")]
     world.load(*replayed(*(answer(pointer, "c", "x" * 2900 + pointer) for pointer in pointers)), name=FORK)
     assert world.restored(OTHER) == wanted | {FORK: (world.root / FORK).read_bytes()}
+
+
+def two_projects(world):
+    shed = f"-shed/{OTHER}.jsonl"
+    files = {MAIN: jsonl(U), shed: jsonl(user("s", sessionId=OTHER, cwd="/shed")), "-shed/agent-lost.meta.json": b"{}"}
+    for name, data in files.items():
+        world.write(name, data)
+    readings(world, "five_hour", 100, (0, 10))
+    world.sync()
+    return files, shed
+
+
+def test_all_gives_every_file_and_a_project_only_its_own(world):
+    files, shed = two_projects(world)
+    said = world.cli("restore", "--all", "--claude-dir", world.folder / "all").stdout
+    assert said == f"Restored 2 sessions (3 files) in {world.folder / 'all'}.\n"
+    assert contents(world.folder / "all") == {f"projects/{name}": data for name, data in files.items()}
+    world.cli("restore", "--project", "shed", "--to", world.folder / "one")
+    assert contents(world.folder / "one") == {shed: files[shed]}
+    assert "the nearest: /shed" in world.cli("restore", "--project", "shod", "--to", world.folder, status=1).stderr
+
+
+@pytest.mark.parametrize("cause", ["exists and differs", "is damaged"])
+def test_one_session_that_fails_does_not_stop_the_others(world, cause):
+    files, _ = two_projects(world)
+    shutil.rmtree(world.root)
+    mine = {MAIN: world.write(MAIN, b"mine").read_bytes()} if cause == "exists and differs" else {}
+    if not mine:
+        generation = f"SELECT generation_id FROM catalog WHERE session_id = '{SESSION}'"
+        world.tamper(f"UPDATE chunks SET data = x'00' WHERE generation_id = ({generation})")
+    failure = world.cli("restore", "--all", "--to", world.root, status=1).stderr
+    assert cause in failure and SESSION in failure and OTHER not in failure
+    del files[MAIN]
+    assert contents(world.root) == files | mine
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["../settings.json", "../../out", "/out", "-p/../../out", f"../tasks/{SESSION}/../../../out", "../plans/../a.md"],
+)
+def test_no_stored_name_writes_outside_the_folder_or_the_allow_list(world, name):
+    world.load(U)
+    world.tamper(f"UPDATE catalog SET name = CAST('{name}' AS BLOB)")
+    assert "unsafe name" in world.cli("restore", "--all", "--claude-dir", world.folder / "a/b", status=1).stderr
+    assert not (world.folder / "a").exists()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["--to a", f"{SESSION} --all --to a", "--all --project p --to a", "--all", "--all --to a --claude-dir b"],
+)
+def test_it_takes_one_choice_of_sessions_and_one_folder(world, arguments):
+    assert "give exactly one of" in world.cli("restore", *arguments.split(), status=2).stderr

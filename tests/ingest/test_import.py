@@ -1,0 +1,279 @@
+"""`tailer import`: the result is what one database would hold if it had read both machines' files."""
+
+import lzma
+import shutil
+
+import pytest
+
+from tailer import database
+from tailer.derive import write
+from tailer.ingest import ingester
+from tests.schema.test_format_1 import FIXTURES
+from tests.support import garden
+from tests.support.beside import CHECKPOINT, LAST_TASK_ID, PLAN, SLUG, TASK
+from tests.support.live import readings
+from tests.support.records import AGENT, CWD, FORK, MAIN, OTHER, SESSION, assistant, jsonl, replayed, user
+from tests.support.team import killed_at
+from tests.support.world import PUBLIC, World, contents, until
+
+U, A, B = user("u", slug=SLUG), assistant("a"), assistant("b")
+LONG = [assistant(f"a{n}", t=n) for n in range(60)]
+KEY = "made-up-key-of-plums"
+WHERE_IT_WAS = ("path", "missing_since", "id", "node_id")
+
+
+@pytest.fixture
+def laptop(tmp_path):
+    return World(tmp_path / "laptop")
+
+
+def imported(world, laptop, *flags, **options):
+    return world.cli("import", laptop.db, *flags, **options)
+
+
+def answers(world):
+    """All that does not depend on where the files were, or when their rows were stored."""
+    query = f"SELECT group_concat(name) FROM pragma_table_info(?) WHERE name NOT IN {WHERE_IT_WAS}"
+    return world.answers({view: world.value(query, view) for view in PUBLIC})
+
+
+def everything(world, *flags):
+    target = world.folder / "back"
+    shutil.rmtree(target, ignore_errors=True)
+    world.cli("restore", "--all", "--claude-dir", target, *flags)
+    return contents(target)
+
+
+def archived_bytes(world):
+    return world.value("SELECT total(size - start) FROM generations")
+
+
+@pytest.mark.parametrize("has_a_worker", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_every_answer_and_every_generation_arrives(world, laptop, small_batches, monkeypatch, has_a_worker):
+    garden.plant(laptop)
+    readings(laptop, "five_hour", 100, (0, 10))
+    name = "-shed/5e551011-0000-4000-8000-0000000000cc.jsonl"
+    lines = [user(f"s{n}", sessionId=name[6:-6]) for n in range(40)]
+    for kept in lines[:30], lines[:10] + lines[20:], lines[:5]:
+        laptop.load(*kept, name=name)
+    untouched = laptop.db.read_bytes()
+    monkeypatch.setattr(ingester, "WORTH_A_WORKER", 0 if has_a_worker else 10**9)
+    imported(world, laptop)
+    assert answers(world) == answers(laptop)
+    assert everything(world, "--all-versions") == everything(laptop, "--all-versions")
+    assert imported(world, laptop).stdout.startswith("Imported 0 B from 0 files")
+    assert (archived_bytes(world), laptop.db.read_bytes()) == (archived_bytes(laptop), untouched)
+    assert world.json("status")["caught_up_at"] is None
+    world.cli("verify")
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [([U, A], [U, A]), ([U, A, B], [U, A]), ([U], [U, A, B]), ([U, B], [U, A])]
+)
+def test_what_both_hold_counts_once(world, laptop, ours, theirs):
+    world.load(*ours)
+    laptop.load(*theirs)
+    imported(world, laptop)
+    uuids = sorted({record["uuid"] for record in ours + theirs})
+    assert (world.uuids(), world.value("SELECT count(*) FROM token_usage")) == (uuids, len(uuids) - 1)
+    is_held = jsonl(*ours).startswith(jsonl(*theirs))
+    assert archived_bytes(world) == len(jsonl(*ours)) + (0 if is_held else len(jsonl(*theirs)))
+    assert world.value("SELECT missing_since FROM sessions") is None
+
+
+def test_the_same_path_on_both_machines_is_still_followed_here(world, laptop):
+    laptop.root = world.root
+    laptop.load(U, A)
+    world.write(MAIN, jsonl(U))
+    imported(world, laptop)
+    world.load(U, B)
+    assert world.uuids() == ["a", "b", "u"]
+    assert world.rows("SELECT path, missing_since IS NULL FROM files") == [
+        (f"imported:{world.root / MAIN}", 0),
+        (str(world.root / MAIN), 1),
+    ]
+    world.cli("verify")
+
+
+def test_a_later_import_adds_only_what_is_new_and_an_older_backup_adds_nothing(world, laptop):
+    laptop.write(TASK, b"sow the long beans")
+    laptop.write(MAIN, jsonl(U) + jsonl(A)[:50])
+    laptop.sync()
+    laptop.cli("backup", older := laptop.folder / "older.db")
+    imported(world, laptop)
+    laptop.write(TASK, b"sow")
+    laptop.load(U, A, B)
+    imported(world, laptop)
+    world.cli("import", older)
+    assert archived_bytes(world) == archived_bytes(laptop)
+    assert everything(world) == everything(laptop)
+    assert world.rows("SELECT * FROM problems") == []
+
+
+def test_an_import_back_and_forth_adds_nothing(world, laptop):
+    world.load(U, A)
+    laptop.load(*replayed(U, B), name=FORK)
+    for _ in range(2):
+        imported(world, laptop)
+        imported(laptop, world)
+        assert archived_bytes(world) == archived_bytes(laptop) == len(jsonl(U, A, *replayed(U, B)))
+
+
+def test_source_labels_what_is_imported(world, laptop):
+    world.load(U, A)
+    laptop.load(*replayed(B), name=FORK)
+    for label in "laptop", "old":
+        imported(world, laptop, "--source", label)
+        assert {row["source"]: row["requests"] for row in world.json("usage", "--by", "source")} == {None: 1, label: 1}
+
+
+def test_the_files_beside_projects_come_too_and_a_deleted_task_stays_deleted(world, laptop):
+    for each in world, laptop:
+        each.write(TASK, b"sow")
+        each.load(U)
+    (laptop.root / TASK).unlink()
+    for name in CHECKPOINT, PLAN, LAST_TASK_ID:
+        laptop.write(name, b"plums")
+    laptop.sync()
+    imported(world, laptop)
+    assert everything(world) == everything(laptop)
+    assert len(everything(world)) == 4
+
+
+@pytest.mark.parametrize(
+    ("setting", "names"),
+    [(f'exclude = ["{CWD}"]', []), ('exclude = ["-home-*"]', []), ("files_beside_projects = false", [MAIN, AGENT])],
+)
+def test_the_settings_here_apply(world, laptop, setting, names):
+    for name in CHECKPOINT, PLAN:
+        laptop.write(name, b"plums")
+    laptop.load(U)
+    laptop.load(A, name=AGENT)
+    laptop.load(user("s", sessionId=OTHER, cwd="/shed"), name=(shed := f"-shed/{OTHER}.jsonl"))
+    (config := world.folder / "config.toml").write_text(setting)
+    imported(world, laptop, "--config", config)
+    assert world.column("SELECT CAST(name AS TEXT) FROM catalog ORDER BY id") == [*names, shed]
+
+
+@pytest.mark.parametrize("by", ["world", "laptop"])
+def test_what_either_side_forgot_stays_out(world, laptop, by):
+    forgetful = world if by == "world" else laptop
+    for each in {laptop, forgetful}:
+        each.write(PLAN, b"plums")
+        each.write(FORK, jsonl(U, *replayed(B)))  # A resumed session begins with the lines of the first.
+        each.load(U, A)
+    forgetful.cli("forget", SESSION, "--yes")
+    imported(world, laptop)
+    world.load(U, A)
+    assert (world.uuids(), world.json("search", "--archive", "plums")) == (["b"], [])
+    world.cli("verify")
+
+
+def test_an_import_erases_no_session_and_names_those_that_the_other_forgot(world, laptop):
+    for each in world, laptop:
+        each.load(U)
+    laptop.cli("forget", SESSION, "--yes")
+    assert f"still holds. See `tailer forget`:\n  {SESSION}" in imported(world, laptop).stdout
+    world.load(U, A)
+    assert world.uuids() == ["a", "u"]
+
+
+@pytest.mark.parametrize("by", ["world", "laptop"])
+def test_what_either_side_redacted_stays_out(world, laptop, small_batches, by):
+    shared = user("u", f"use {KEY}")
+    world.load(shared)
+    laptop.write(FORK, jsonl(*replayed(user("v", f"{KEY} " * 700))))  # Some lie across the edges of chunks.
+    laptop.load(shared)
+    (world if by == "world" else laptop).cli("redact", "--yes", input=KEY)
+    for _ in range(2):
+        imported(world, laptop)
+    world.load(shared, user("w", KEY))
+    assert (world.uuids(), world.json("search", "--archive", KEY[:9])) == (["u", "v", "w"], [])
+    assert KEY.encode() not in world.stored_bytes()
+    assert world.rows("SELECT count(*) FROM redactions UNION ALL SELECT count(*) FROM generations") == [(1,), (2,)]
+    world.cli("verify")
+
+
+@pytest.mark.parametrize("commits", [1, 2, 5, 9])
+def test_the_next_import_finishes_one_that_was_killed(world, laptop, small_batches, monkeypatch, commits):
+    laptop.load(*LONG[:30])
+    laptop.load(*LONG[:10], *LONG[20:])
+    laptop.load(*replayed(*LONG[:20]), name=FORK)
+    with killed_at(monkeypatch, write, "replace", call=commits, after=True):
+        imported(world, laptop)
+    assert archived_bytes(world) < archived_bytes(laptop)
+    world.sync()
+    imported(world, laptop)
+    assert (answers(world), archived_bytes(world)) == (answers(laptop), archived_bytes(laptop))
+    world.cli("verify")
+
+
+@pytest.mark.parametrize("damage", ["UPDATE chunks SET data = x'00'", "DELETE FROM chunks"])
+@pytest.mark.parametrize("where", ["start = 0", "start > 9000"])
+def test_a_damaged_chunk_costs_only_its_file(world, laptop, small_batches, damage, where):
+    laptop.load(*LONG)
+    laptop.load(*replayed(B), name=FORK)
+    laptop.cli("backup", whole := laptop.folder / "whole.db")
+    laptop.tamper(f"{damage} WHERE generation_id = 1 AND {where}")
+    for _ in range(2):
+        assert f"{laptop.root / MAIN} is damaged at byte" in imported(world, laptop, status=1).stderr
+    assert "b" in world.uuids() and "a59" not in world.uuids()
+    assert (f"projects/{MAIN}" in everything(world)) == (where != "start = 0")
+    world.cli("import", whole)
+    assert everything(world) == {f"projects/{name}": data for name, data in contents(laptop.root).items()}
+
+
+@pytest.mark.parametrize("fixture", ["format-1", "format-1-newer", "format-2"])
+def test_an_older_format_gives_what_its_upgrade_gives(world, laptop, fixture):
+    laptop.db.write_bytes(original := lzma.decompress((FIXTURES / f"{fixture}.db.xz").read_bytes()))
+    imported(world, laptop)
+    assert laptop.db.read_bytes() == original
+    laptop.sync()
+    assert answers(world) == answers(laptop)
+    assert everything(world, "--all-versions") == everything(laptop, "--all-versions") != {}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("PRAGMA user_version = 99", "newer tailer"),
+        ("PRAGMA application_id = 7", "not a tailer database"),
+        ("INSERT INTO redactions VALUES (1, 1, x'', x'', x'', 1)", "redactions is damaged"),
+        (b"", "not a tailer database"),
+        (b"plums" * 100, "not a tailer database"),
+        (None, "no such file"),
+    ],
+)
+def test_a_foreign_or_newer_file_is_refused(world, laptop, change, message):
+    if isinstance(change, bytes):
+        laptop.db.write_bytes(change)
+    elif change:
+        laptop.load(U)
+        laptop.tamper(change)
+    assert message in imported(world, laptop, status=1).stderr
+    assert not world.db.exists()
+
+
+def test_the_database_itself_is_refused(world):
+    world.load(U)
+    assert "is the database itself" in imported(world, world, status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["../settings.json", "../../a.jsonl", "-p/memory/MEMORY.md", "-p/../../a.jsonl"])
+def test_a_name_that_no_rescan_gives_is_left_out(world, laptop, name):
+    laptop.load(U)
+    laptop.tamper(f"UPDATE catalog SET name = CAST('{name}' AS BLOB)")
+    imported(world, laptop)
+    assert world.rows("SELECT * FROM catalog") == []
+
+
+async def test_it_works_while_both_databases_have_a_writer(world, laptop, spawn):
+    world.write(MAIN, jsonl(U))
+    spawn()
+    await until(world.uuids)
+    laptop.load(*replayed(A), name=FORK)
+    with database.writing(laptop.db, "run"):
+        imported(world, laptop)
+    world.append(MAIN, jsonl(B))
+    await until(lambda: world.uuids() == ["a", "b", "u"])
+    assert world.value("SELECT count(*) FROM problems") == 0
