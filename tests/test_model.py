@@ -4,6 +4,7 @@ What any sync or import has seen whole is stored, once, under an id that stays, 
 """
 
 import json
+import os
 import shutil
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -27,12 +28,18 @@ NAMES = st.sampled_from([MAIN, MOVED, FORK])
 BESIDE = st.sampled_from([CHECKPOINT, TASK, PLAN, CHECKPOINT.replace(SESSION, OTHER)])
 SHARE = st.floats(0, 1)
 KEYS = ["made-up-key-number-0", "made-up-key-number-1"]
+THIRD = "7a170000-0000-4000-8000-00000000000c"  # A session that only the laptop has.
+BESIDE_ON_LAPTOP = [TASK.replace(SESSION, THIRD), CHECKPOINT.replace(SESSION, THIRD), "../plans/laptop.md"]
+STATES = [b"sow\n", b"sow\nweed\n", KEYS[0].encode()]
 TRANSCRIPTS_HERE = """
     SELECT CAST(name AS TEXT), generation_id, missing_since FROM catalog
     WHERE kind = 'transcript' AND path NOT LIKE 'imported:%'
 """
+BESIDE_HERE = """
+    SELECT CAST(name AS TEXT), generation_id FROM catalog WHERE kind != 'transcript' AND path NOT LIKE 'imported:%'
+"""
 GENERATIONS_OF_SESSION = "SELECT g.id FROM generations AS g JOIN catalog AS f ON f.id = file_id WHERE session_id = ?"
-PLAN_OWNER = "SELECT session_id FROM catalog WHERE kind = 'plan'"
+PLAN_OWNER = "SELECT session_id FROM catalog WHERE kind = 'plan' AND path NOT LIKE 'imported:%'"
 
 
 class Files(RuleBasedStateMachine):
@@ -155,6 +162,19 @@ class Files(RuleBasedStateMachine):
         if is_imported:
             self.import_the_laptop()
 
+    @rule(name=st.sampled_from(BESIDE_ON_LAPTOP), states=st.lists(st.sampled_from(STATES), min_size=1, max_size=3))
+    def write_beside_on_the_laptop(self, name, states):
+        self.laptop.write(f"-here/{THIRD}.jsonl", jsonl({"type": "mode", "sessionId": THIRD, "slug": "laptop"}))
+        for state in states:
+            self.count += 1
+            os.utime(self.laptop.write(name, state), (0, self.count))
+            self.laptop.cli("sync", "--recheck")
+        self.import_the_laptop()
+        target = self.world.folder / f"back-{self.count}"
+        self.world.cli("restore", THIRD, "--claude-dir", target)
+        restored, last = (target / "projects" / name).read_bytes(), self.masked(states[-1])
+        assert restored.startswith(last) if "file-history" in name else restored == last
+
     def import_the_laptop(self):
         with self.stopped():
             self.world.cli("import", self.laptop.db)
@@ -255,13 +275,13 @@ class Files(RuleBasedStateMachine):
         assert self.plan_owner or not (has_slug and PLAN in self.beside)
         kept = {name: data for name, data in self.beside_archived.items() if self.owner_of(name) not in self.forgotten}
         db = self.ingester._db
-        files = db.execute("SELECT CAST(name AS TEXT), generation_id FROM catalog WHERE kind != 'transcript'")
+        files = db.execute(BESIDE_HERE)
         stored = {name: b"".join(chunks.content(db, generation_id)) for name, generation_id in files.fetchall()}
         assert stored == {name: self.masked(data) for name, data in kept.items()}
 
     def check(self):
         nodes = {(session, uuid) for owner, session, uuid in self.seen if self.forgotten.isdisjoint({owner, session})}
-        stored = self.world.rows("SELECT session_id, uuid, id FROM nodes")
+        stored = self.world.rows("SELECT session_id, uuid, id FROM nodes WHERE uuid IS NOT NULL")
         assert sorted((session, uuid) for session, uuid, _ in stored) == sorted(nodes)
         for session, uuid, node_id in stored:
             assert (session, uuid) in self.ids or node_id not in self.used_ids

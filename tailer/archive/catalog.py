@@ -139,6 +139,10 @@ def delete(db: sqlite3.Connection, file_id: int) -> None:
     db.execute("DELETE FROM catalog WHERE id = ?", [file_id])
 
 
+def has_been_read(db: sqlite3.Connection, file_id: int) -> bool:
+    return bool(db.execute("SELECT 1 FROM catalog WHERE id = ? AND modified IS NOT NULL", [file_id]).fetchone())
+
+
 def count_unread(db: sqlite3.Connection) -> int:
     """Count the readable files that are not yet read to their end."""
     return int(

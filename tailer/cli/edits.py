@@ -53,8 +53,11 @@ def _print_file(settings: Settings, path: str, number: int) -> None:
     from tailer.reports.recovery import recover
 
     with database.reading(settings.db) as db:
-        content, may_be_masked = recover(db, find_file(db, path), number)
+        file = find_file(db, path)
+        content, may_be_masked = recover(db, file, number)
     click.echo(text.sanitize(content.decode(errors="replace")) if sys.stdout.isatty() else content, nl=False)
+    if not file.is_at_the_given_path:
+        click.echo(text.one_line(f"This is {file.path}."), err=True)
     if may_be_masked:
         click.echo("If this file held a string that you redacted, it has the mask in that place.", err=True)
 

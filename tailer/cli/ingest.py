@@ -80,11 +80,11 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
 @with_settings
 def import_(settings: Settings, file: Path, source: str | None) -> None:
     """Add another tailer database to this one. FILE is not changed."""
-    from tailer.ingest.merge import merge
+    from tailer.ingest.importing import import_database
 
     started = time.monotonic()
     with progress_bar("Importing") as show_progress:
-        summary = merge(settings, file, source, show_progress)
+        summary = import_database(settings, file, source, show_progress)
     click.echo(
         f"Imported {formatting.size(summary.bytes_read)} from {formatting.counted(summary.files_read, 'file')} "
         f"in {time.monotonic() - started:.1f} s; {formatting.counted(summary.new_sessions, 'new session')}."

@@ -14,11 +14,13 @@ from tailer.cli.output import progress_bar
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
-from tailer.reports.names import all_projects, find_session_id, no_such_project, spellings_of_project
+from tailer.reports.names import all_projects, all_session_ids, find_session_id, no_such_project, spellings_of_project
 from tailer.sources.layout import is_beside
 from tailer.upkeep import restore as restoring
 from tailer.upkeep.restore import Destination
 from tailer.upkeep.selection import Conditions, select
+
+_MASKED = "A checkpoint may hold the mask of a redacted string. Rewinding code would write that mask into your file."
 
 
 @click.command()
@@ -44,6 +46,8 @@ def restore(
     target = claude_dir or folder
     if not target or (claude_dir and folder):
         raise click.UsageError("give exactly one of --claude-dir and --to")
+    if claude_dir and claude_dir.name == "projects":
+        raise click.UsageError("--claude-dir takes the folder above projects/, such as ~/.claude")
     destination = Destination(target, is_claude_folder=claude_dir is not None)
     if session is not None:
         _restore_one(settings, session, destination, all_versions)
@@ -56,12 +60,15 @@ def _restore_one(settings: Settings, session: str, destination: Destination, all
         session_id = find_session_id(db, session)
         paths = restoring.restore(db, session_id, destination, all_versions=all_versions)
         rewritten = [] if all_versions else restoring.rewritten_transcripts(db, session_id)
+        has_mask = restoring.has_masked_checkpoint(db, paths)
         has_files_beside = any(is_beside(file.name) for file in catalog.files_of_session(db, session_id))
     for path in paths:
         click.echo(text.one_line(str(path)))
     for name in rewritten:
         hint = f"{name} was emptied or rewritten. Add --all-versions to also get the lines that it held before."
         click.echo(text.one_line(hint), err=True)
+    if has_mask:
+        click.echo(_MASKED, err=True)
     if has_files_beside and not destination.is_claude_folder:
         click.echo("The session also has files beside projects/. Use --claude-dir to get those too.", err=True)
 
@@ -79,10 +86,14 @@ def _restore_many(settings: Settings, project: str | None, destination: Destinat
             except (restoring.Refused, DamagedArchive) as error:
                 failures[session_id] = error
             show_progress(number / len(groups))
-    sessions = formatting.counted(len(set(session_ids) - failures.keys()), "session")
+        has_mask = restoring.has_masked_checkpoint(db, paths)
+        restored = all_session_ids(db).intersection(session_ids) - failures.keys()
+    sessions = formatting.counted(len(restored), "session")
     click.echo(
         text.one_line(f"Restored {sessions} ({formatting.counted(len(paths), 'file')}) in {destination.folder}.")
     )
+    if has_mask:
+        click.echo(_MASKED, err=True)
     for session_id, failure in failures.items():
         click.echo(text.one_line(f"Session {session_id or 'unknown'}: {failure}"), err=True)
     if failures:

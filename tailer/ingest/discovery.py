@@ -103,7 +103,7 @@ class Discovery:
 
     def _queue_changed(self, changed: dict[FoundFile, KnownFile], *, live: bool) -> list[FoundFile]:
         wanted = self._exclusions.without_excluded(found for found in changed if not is_beside(found.name))
-        wanted += self.owners.of(found for found in changed if is_beside(found.name))
+        wanted += self.owners.admit(found for found in changed if is_beside(found.name))
         for found in wanted:
             self._backlog.add(changed[found].id, found.size - changed[found].size, live=live)
         return wanted
@@ -113,7 +113,7 @@ class Discovery:
         new = [found for found in new if not forgotten.has_file(self._writer.db, found.name)]
         inside = self._exclusions.without_excluded(found for found in new if not is_beside(found.name))
         self._add(dict.fromkeys(inside), live=live)
-        beside = self.owners.of(found for found in new if is_beside(found.name))
+        beside = self.owners.admit(found for found in new if is_beside(found.name))
         self._add(beside, live=live)
         return [*inside, *beside]
 

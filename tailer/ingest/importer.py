@@ -22,7 +22,7 @@ from tailer.ingest.job import Job
 from tailer.ingest.other_database import OtherDatabase, OtherFile
 from tailer.parse.files import resume_from
 from tailer.sources import reader
-from tailer.sources.layout import EDITED_KINDS, IMPORTED, name_in_project, printable, role, slug_of_plan
+from tailer.sources.layout import EDITED_KINDS, IMPORTED, name_in_project, printable
 from tailer.store.writer import Writer
 
 
@@ -41,19 +41,20 @@ class Importer(Ingester):
         return bool(self._to_read) or super().has_work
 
     def add(self, files: Iterable[OtherFile], source: str | None) -> None:
-        """Queue what this database does not have yet. `source` replaces the labels that the files have."""
-        copies = _generations_by_name(self._db)
+        """Queue what this database does not have yet. `source` labels it, and what was imported without a label."""
+        copies = _files_by_name(self._db)
         missing = [self._without_what_is_held(file, copies[name_in_project(file.found.name)]) for file in files]
         with self._writer.transaction():
             for file in missing:
                 found = file.found._replace(source=source or file.found.source)
                 known = catalog.known(self._db, found.path)
-                if known and source and source != known.source:
+                if known and source and not known.source:
                     catalog.set_source(self._db, known.id, source)
                     usage_hours.invalidate_all(self._db)
                 if file.generation_ids:
-                    owner = file.session_id if slug_of_plan(found.name) else None  # No other name lacks its session.
-                    file_id = known.id if known else add_file(self._db, found, owner, self._settings)
+                    # Only a plan needs to be told its session. Any other file's name or records give it.
+                    session_id = file.session_id if file.kind == "plan" else None
+                    file_id = known.id if known else add_file(self._db, found, session_id, self._settings)
                     catalog.set_missing(self._db, file_id)
                     self._to_read[file_id] = file
 
@@ -70,52 +71,57 @@ class Importer(Ingester):
         """Do nothing, because an import does not look at the transcripts on disk."""
 
     def _without_what_is_held(self, file: OtherFile, copies: list[int]) -> OtherFile:
-        """Return the file with the generations to read. If there are any, its last generation still comes last."""
+        """Return the file with the generations to read: none if a copy here has all, or else those not imported yet."""
         try:
-            missing = [each for each in file.generation_ids if not self._is_held(file, each, copies)]
+            held = {file_id: self._count_held(file, file_id) for file_id in copies}
         except OSError as error:
             self._note_damage(file, error)
-            missing = []
-        if missing and missing[-1] != file.generation_ids[-1]:
-            missing.append(file.generation_ids[-1])
-        return file._replace(generation_ids=missing)
+            return file._replace(generation_ids=[])
+        if len(file.generation_ids) in held.values():
+            return file._replace(generation_ids=[])
+        imported = catalog.known(self._db, file.found.path)
+        return file._replace(generation_ids=file.generation_ids[held.get(imported.id, 0) if imported else 0 :])
 
-    def _is_held(self, file: OtherFile, generation_id: int, copies: list[int]) -> bool:
-        """Return whether one of these generations here begins with the other one's bytes."""
-        size = generations.size(self._other.db, generation_id)
-        named = role(printable(file.found.name))
-        may_be_longer = not named or named.kind not in EDITED_KINDS
-        sizes = {copy: generations.size(self._db, copy) for copy in copies}
-        candidates = [copy for copy in copies if sizes[copy] == size or (may_be_longer and sizes[copy] > size)]
-        if not candidates:
+    def _count_held(self, file: OtherFile, file_id: int) -> int:
+        """Count the file's first generations that this copy has, in the same order. A task can return to a state."""
+        ours = generations.of_file(self._db, file_id)
+        for count, theirs in enumerate(file.generation_ids):
+            while ours and not self._holds(ours[0], file, theirs):
+                del ours[0]
+            if not ours:
+                return count
+        return len(file.generation_ids)
+
+    def _holds(self, ours: int, file: OtherFile, theirs: int) -> bool:
+        """Return whether our generation has the bytes of theirs. If the file only grows, ours may have more."""
+        our_size, size = generations.size(self._db, ours), generations.size(self._other.db, theirs)
+        if our_size < size or (our_size > size and file.kind in EDITED_KINDS):
             return False
-        theirs = PackedFile.load(self._other.db, generation_id, file.modified).opened(self._mask)
-        return any(self._compare(theirs, copy, size).is_same for copy in candidates)
+        return self._compare(ours, size, file, theirs).is_same
 
-    def _compare(self, theirs: reader.MaskedFile, generation_id: int, size: int) -> reader.Comparison:
-        """Compare with the first bytes of a generation here. If that is damaged, they share nothing."""
+    def _compare(self, ours: int, size: int, file: OtherFile, theirs: int) -> reader.Comparison:
+        """Compare the first bytes of our generation with theirs. If ours is damaged, they share nothing."""
+        their_file = PackedFile.load(self._other.db, theirs, file.modified).opened(self._mask)
         with suppress(chunks.DamagedArchive):
-            return reader.compare(theirs, chunks.content(self._db, generation_id, stop=size), size)
+            return reader.compare(their_file, chunks.content(self._db, ours, stop=size), size)
         return reader.Comparison(is_same=False, shared=reader.Position())
 
     def _begin_next_generations(self) -> None:
-        """Put the next generation of each file on the backlog. It continues the file here, or else rewrites it."""
+        """Put the next generation of each file on the backlog."""
         to_read, self._to_read, rewritten = self._to_read, {}, {}
         for file_id, file in to_read.items():
-            generation_id, *later = file.generation_ids
+            theirs, *later = file.generation_ids
             checkpoint = generations.checkpoint_of_file(self._db, file_id)
-            start = checkpoint.position
             try:
-                if start.size:
-                    theirs = PackedFile.load(self._other.db, generation_id, file.modified).opened(self._mask)
-                    comparison = self._compare(theirs, checkpoint.generation_id, start.size)
-                    if not comparison.is_same:
-                        start = rewritten[checkpoint] = comparison.shared
+                shared = self._shared_if_rewritten(checkpoint, file, theirs)
             except OSError as error:
                 self._note_damage(file, error)
                 continue
-            self._reading[file_id] = generation_id, file
-            self._backlog.add(file_id, generations.size(self._other.db, generation_id) - start.size)
+            if shared is not None:
+                rewritten[checkpoint] = shared
+            self._reading[file_id] = theirs, file
+            start = checkpoint.position if shared is None else shared
+            self._backlog.add(file_id, generations.size(self._other.db, theirs) - start.size)
             if later:
                 self._to_read[file_id] = file._replace(generation_ids=later)
         with self._writer.transaction():
@@ -123,6 +129,13 @@ class Importer(Ingester):
                 current = parser_settings.current(checkpoint.line_limit, checkpoint.is_thin)
                 generations.begin(self._db, checkpoint.file_id, shared, current)
         self._may_have_to_thin = self._tool_text_days is not None
+
+    def _shared_if_rewritten(self, checkpoint: Checkpoint, file: OtherFile, theirs: int) -> reader.Position | None:
+        """Return what their generation shares with our last one, or None if it only continues that."""
+        if not catalog.has_been_read(self._db, checkpoint.file_id):
+            return None
+        comparison = self._compare(checkpoint.generation_id, checkpoint.position.size, file, theirs)
+        return None if comparison.is_same and file.kind not in EDITED_KINDS else comparison.shared
 
     def _job(self, checkpoint: Checkpoint, budget: int) -> Job:
         generation_id, file = self._reading[checkpoint.file_id]
@@ -141,12 +154,9 @@ class Importer(Ingester):
         self.damage[printable(file.found.path.removeprefix(IMPORTED))] = str(error.strerror)
 
 
-def _generations_by_name(db: sqlite3.Connection) -> defaultdict[str, list[int]]:
-    """Return the generations of the files that have been read, latest first."""
-    query = """
-        SELECT name, g.id FROM generations AS g JOIN catalog AS f ON f.id = g.file_id
-        WHERE modified IS NOT NULL ORDER BY g.id DESC"""
+def _files_by_name(db: sqlite3.Connection) -> defaultdict[str, list[int]]:
+    """Return the ids of the files that have been read, by their name in their project."""
     by_name = defaultdict(list)
-    for name, generation_id in db.execute(query):
-        by_name[name_in_project(os.fsdecode(name))].append(generation_id)
+    for name, file_id in db.execute("SELECT name, id FROM catalog WHERE modified IS NOT NULL"):
+        by_name[name_in_project(os.fsdecode(name))].append(file_id)
     return by_name

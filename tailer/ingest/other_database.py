@@ -1,21 +1,21 @@
 """Read the archive of another tailer database, in any released format. Nothing is written to it."""
 
-import io
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.archive import catalog, chunks, redactions
+from tailer.archive import chunks, redactions
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.sources import lookups
 from tailer.sources.exclusions import LINES_TO_CWD, Exclusions
-from tailer.sources.layout import IMPORTED, QUOTA_NAME, is_beside, printable, role, stays_inside
+from tailer.sources.layout import IMPORTED, QUOTA_NAME, Kind, is_beside, printable, role, stays_inside
 from tailer.sources.scan import FoundFile
 from tailer.store.connection import snapshot
 from tailer.store.format import open_checked
@@ -28,6 +28,7 @@ _SHORTEST_REDACTION = 8  # Bytes. No tailer has accepted a shorter string, which
 
 class OtherFile(NamedTuple):
     found: FoundFile  # As the catalog here would list it.
+    kind: Kind
     session_id: str | None
     generation_ids: list[int]  # Oldest first.
 
@@ -44,24 +45,26 @@ class OtherDatabase(NamedTuple):
 
     def files_to_keep(self, settings: Settings) -> list[OtherFile]:
         """Return the files that a `sync` with these settings would read."""
-        files = [file for file in self.files if _has_a_valid_name(file)]
-        latest = {key: file.generation_ids[-1] for file in files for key in (file.found.name, file.found.path)}
-        exclusions = Exclusions(settings.exclude, lambda transcript: self._first_cwd(latest.get(transcript)))
-        inside = exclusions.without_excluded(file.found for file in files if not is_beside(file.found.name))
-        kept = {found for found in inside if not exclusions.names_folder(found.name.partition("/")[0])}
+        # The files have no root here, so `Exclusions` asks for a main transcript by its name, and for others by path.
+        by_name_or_path = {key: file for file in self.files for key in (file.found.name, file.found.path)}
+        exclusions = Exclusions(settings.exclude, cache(lambda key: self._first_cwd(by_name_or_path.get(key))))
+        inside = [file.found for file in self.files if not is_beside(file.found.name)]
+        kept = set(exclusions.without_excluded(inside))
 
-        def may_keep_beside(file: OtherFile) -> bool:
-            transcripts = catalog.main_transcripts(self.db, file.session_id or "")
-            return any(exclusions.surely_allows(each.name, each.name) for each in transcripts)
-
+        # A session that was moved into an excluded project has one transcript that is allowed, and one that is not.
+        transcripts = [file for file in self.files if file.kind == "transcript"]
+        sessions = {
+            file.session_id for file in transcripts if exclusions.surely_allows(file.found.path, file.found.name)
+        }
+        sessions -= {file.session_id for file in transcripts if file.found not in kept}
         if settings.files_beside_projects:
-            kept |= {file.found for file in files if is_beside(file.found.name) and may_keep_beside(file)}
-        return [file for file in files if file.found in kept or file.found.name == QUOTA_NAME]
+            kept |= {file.found for file in self.files if is_beside(file.found.name) and file.session_id in sessions}
+        return [file for file in self.files if file.found in kept]
 
-    def _first_cwd(self, generation_id: int | None) -> str | None:
-        if generation_id is not None:
+    def _first_cwd(self, file: OtherFile | None) -> str | None:
+        if file:
             with suppress(chunks.DamagedArchive):
-                lines = io.BytesIO(next(chunks.content(self.db, generation_id), b""))
+                lines = _lines(chunks.content(self.db, file.generation_ids[-1]))
                 return storable(lookups.first_cwd(islice(lines, LINES_TO_CWD)))
         return None
 
@@ -88,7 +91,7 @@ def open_other(path: Path) -> Iterator[OtherDatabase]:
 
 
 def _files(db: sqlite3.Connection) -> list[OtherFile]:
-    """Return the files that were read at least once."""
+    """Return the files that were read at least once, and have a valid name."""
     generation_ids, sizes = defaultdict(list), {}
     for generation_id, file_id, size in db.execute("SELECT id, file_id, size FROM generations ORDER BY id"):
         generation_ids[file_id].append(generation_id)
@@ -96,14 +99,22 @@ def _files(db: sqlite3.Connection) -> list[OtherFile]:
     query = "SELECT id, raw_path, name, source, session_id, modified, mode FROM catalog ORDER BY id"
     files = []
     for file_id, raw_path, name, source, session_id, modified, mode in db.execute(query):
-        if modified is not None and file_id in sizes:
+        if modified is not None and file_id in sizes and (kind := _kind_of(os.fsdecode(name))):
             path = IMPORTED + os.fsdecode(raw_path)
             found = FoundFile(path, os.fsdecode(name), "", source, sizes[file_id], modified * 10**9, "", mode)
-            files.append(OtherFile(found, session_id, generation_ids[file_id]))
+            files.append(OtherFile(found, kind, session_id, generation_ids[file_id]))
     return files
 
 
-def _has_a_valid_name(file: OtherFile) -> bool:
-    """Return whether a rescan can give this name. Any other one could make `restore` write where it must not."""
-    name = file.found.name
-    return name == QUOTA_NAME or (stays_inside(name) and role(printable(name)) is not None)
+def _kind_of(name: str) -> Kind | None:
+    """Return None for a name that no rescan gives. Such a name could make `restore` write where it must not."""
+    named = role(printable(name))
+    return named.kind if named and (stays_inside(name) or name == QUOTA_NAME) else None
+
+
+def _lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    unfinished = b""
+    for piece in pieces:
+        *lines, unfinished = (unfinished + piece).split(b"\n")
+        yield from lines
+    yield unfinished

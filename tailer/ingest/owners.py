@@ -23,7 +23,7 @@ class Owners:
         self._waiting: defaultdict[str | None, set[str]] = defaultdict(set)  # Paths, by session id or by slug.
         self.to_check_again: set[str] = set()  # The paths that were waiting for lines which are now stored.
 
-    def of(self, files: Iterable[FoundFile]) -> dict[FoundFile, str]:
+    def admit(self, files: Iterable[FoundFile]) -> dict[FoundFile, str]:
         """Return the files that may be read, each with its session. The others wait."""
         may_read = cache(self._may_read)
         with_slug = cache(lambda slug: sessions_with_slug(self._db, slug))

@@ -26,7 +26,7 @@ from tailer.reports.query_process import AnswerLimits, read_in_process
 from tailer.reports.recovery import recover
 from tailer.reports.search import search
 from tailer.reports.terms import terms_of
-from tailer.rules.file_history import Copy
+from tailer.rules.file_history import encoding_of
 from tailer.store import failures
 from tailer.store.connection import limit_time
 from tailer.transcript.content import KINDS_WITH_TEXT
@@ -117,7 +117,7 @@ class Tools:
                 shown, has_more = bounds.first_rows(list_edits(db, file)[::-1][start:], LONGEST_PROMPT)
                 return self._answer({"edits": shown, "next_start": start + len(shown) if has_more else None})
             recovered = recover(db, file, number)
-        whole = Copy(recovered.content).text
+        whole = recovered.content.decode(encoding_of(recovered.content), errors="replace")
         page = bounds.first_characters(whole[start:])
         return self._answer(
             {

@@ -6,6 +6,7 @@ from tailer.parse import commits
 from tailer.parse.line import Line, candidate
 from tailer.parse.rows import NodeRow, Row, ToolBlock
 from tailer.transcript.content import Content, content_of, text_beside_tools
+from tailer.transcript.edits import EDIT_TOOLS
 from tailer.transcript.fields import Json, mapping, milliseconds, storable
 from tailer.transcript.json_text import json_text
 
@@ -150,6 +151,6 @@ def _subject(tool: str | None, arguments: Json) -> tuple[str | None, str | None]
     """Return the file that a call edits, or the type and description of the subagent that it starts."""
     if tool in ("Agent", "Task"):
         return storable(arguments.get("subagent_type")), storable(arguments.get("description"))
-    if tool in ("Edit", "MultiEdit", "Write", "NotebookEdit"):
+    if tool in EDIT_TOOLS:
         return storable(arguments.get("file_path") or arguments.get("notebook_path")), None
     return None, None

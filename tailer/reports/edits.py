@@ -7,11 +7,13 @@ import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
 from tailer.sources.layout import printable
+from tailer.transcript.edits import EDIT_TOOLS
 from tailer.transcript.projects import last_part, plain
 
 COLUMNS = (
@@ -21,7 +23,7 @@ COLUMNS = (
 MOST_CANDIDATES = 20
 
 _IS_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
-_EDITS = """
+_EDITS = f"""
     SELECT
         c.id AS call_id, c.subject, (SELECT cwd FROM contexts WHERE id = asked.context_id) AS cwd,
         c.tool_use_id, c.name, t.session_id, t.agent_id, result.lines_added, result.lines_removed,
@@ -35,7 +37,7 @@ _EDITS = """
     CROSS JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
     CROSS JOIN node_rows AS answered
         ON answered.generation_id = result.generation_id AND answered.byte_offset = result.byte_offset
-    WHERE c.name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit')
+    WHERE c.name IN {EDIT_TOOLS}
         AND substr(c.subject, 1 + length(c.subject) - length(:ending)) = :ending
         AND link.is_counted AND result.outcome = 'ok'
     ORDER BY ended_at, c.generation_id, c.byte_offset, c.id
@@ -50,6 +52,7 @@ _PROMPT = """
 class EditedFile(NamedTuple):
     path: str
     edits: list[sqlite3.Row]  # Oldest first. An edit's number is its position here, from 1.
+    is_at_the_given_path: bool  # Otherwise only the end of its path was given.
 
 
 class NoEdits(TailerError):
@@ -58,7 +61,9 @@ class NoEdits(TailerError):
 
 def find_file(db: sqlite3.Connection, name: str) -> EditedFile:
     """Return the file at this path, or else the only one whose path ends in it. Raise an error if there is not one."""
-    exact = [normalized(printable(path)) for path in (name, os.path.abspath(name), os.path.realpath(name))]
+    exact = [normalized(name)]
+    with suppress(FileNotFoundError):  # The current folder may be lost together with the file.
+        exact += [normalized(printable(path)) for path in (os.path.abspath(name), os.path.realpath(name))]
     ending = "/" + normalized(name)
     by_path = defaultdict(list)
     for filename in {last_part(name), *map(last_part, exact)}:
@@ -71,7 +76,7 @@ def find_file(db: sqlite3.Connection, name: str) -> EditedFile:
         raise NoEdits(f"Claude has made no edit to {name}{hint}")
     if len(paths) > 1:
         raise TailerError(f"{name!r} matches {len(paths)} files, so give more of its path: {_some(paths)}")
-    return EditedFile(paths[0], by_path[paths[0]])
+    return EditedFile(paths[0], by_path[paths[0]], is_at_the_given_path=paths[0] in exact)
 
 
 def list_edits(db: sqlite3.Connection, file: EditedFile) -> list[ResultRow]:

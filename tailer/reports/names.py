@@ -65,3 +65,7 @@ def no_such_project(name: str, projects: Sequence[str]) -> str:
 
 def all_projects(db: sqlite3.Connection) -> list[str]:
     return sorted(row[0] for row in db.execute("SELECT DISTINCT value FROM attributes WHERE name = 'project'"))
+
+
+def all_session_ids(db: sqlite3.Connection) -> set[str]:
+    return {row[0] for row in db.execute("SELECT session_id FROM sessions")}

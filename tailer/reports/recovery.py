@@ -11,9 +11,9 @@ from tailer.derive.reread import records_at
 from tailer.errors import TailerError
 from tailer.parse.rows import LAST_LOCATION, Location
 from tailer.reports.edits import EditedFile, absolute
-from tailer.rules.file_history import Copy, Event, PossibleChange, content_after
+from tailer.rules.file_history import Event, FileCopy, PossibleChange, content_after
 from tailer.transcript.content import content_of
-from tailer.transcript.edits import Edit, backups_in, edit_of
+from tailer.transcript.edits import EDIT_TOOLS, Edit, backups_in, edit_of
 from tailer.transcript.fields import Json, mapping, utc_text
 from tailer.transcript.masking import may_be_masked
 from tailer.transcript.projects import last_part
@@ -23,26 +23,33 @@ _HARMLESS_TOOLS = (
     *("EnterPlanMode", "ExitPlanMode", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList"),
 )
 _THREADS = "SELECT id FROM threads WHERE session_id IS :session"
-_POSSIBLE_CHANGES = f"""
-    -- Claude Code has noticed that another program changed the file.
-    SELECT timestamp FROM node_rows
-        WHERE thread_id IN ({_THREADS}) AND kind = 'attachment'
-            AND instr(extra, '"edited_text_file"') AND instr(extra, :filename)
-    -- It has exited, and does not notice what changes until it is resumed.
-    UNION SELECT (
-            SELECT timestamp FROM node_rows
-            WHERE generation_id = s.generation_id AND byte_offset < s.byte_offset AND timestamp IS NOT NULL
-            ORDER BY byte_offset DESC LIMIT 1)
-        FROM cost_snapshots AS s WHERE thread_id IN ({_THREADS})
-    UNION SELECT timestamp FROM node_rows WHERE thread_id IN ({_THREADS}) AND kind = 'shell_input'
-    UNION SELECT timestamp FROM hook_run_rows WHERE thread_id IN ({_THREADS})
-    -- The calls in one reply run one after another, so it is the time of the result that counts.
-    UNION SELECT coalesce(result.time_ms, c.time_ms)
-        FROM tool_blocks AS c CROSS JOIN call_links AS link ON link.call_id = c.id
-        LEFT JOIN tool_blocks AS result ON result.id = link.result_id
-        WHERE c.thread_id IN ({_THREADS}) AND c.name NOT IN {_HARMLESS_TOOLS}
-            AND (result.id IS NULL OR c.name NOT IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit'))
+# Each query gives the times of one kind of possible change, as text or in milliseconds.
+_NOTICED_BY_THE_CLIENT = f"""
+    SELECT timestamp FROM node_rows WHERE thread_id IN ({_THREADS}) AND kind = 'attachment'
+        AND instr(extra, '"edited_text_file"') AND instr(extra, :filename)
 """
+# The client writes a cost snapshot when it exits. It does not notice what changes until it is resumed.
+_EXITS = f"""
+    SELECT (
+        SELECT timestamp FROM node_rows
+        WHERE generation_id = s.generation_id AND byte_offset < s.byte_offset AND timestamp IS NOT NULL
+        ORDER BY byte_offset DESC LIMIT 1)
+    FROM cost_snapshots AS s WHERE thread_id IN ({_THREADS})
+"""
+_SHELL_INPUTS = f"SELECT timestamp FROM node_rows WHERE thread_id IN ({_THREADS}) AND kind = 'shell_input'"
+# After a compaction, the client no longer watches the files that Claude has read.
+_COMPACTIONS = f"SELECT timestamp FROM node_rows WHERE thread_id IN ({_THREADS}) AND kind = 'compaction'"
+_HOOKS = f"SELECT timestamp FROM hook_run_rows WHERE thread_id IN ({_THREADS})"
+# The calls in one reply run one after another, so it is the time of the result that counts.
+# An edit of this file often fails because the file has changed.
+_CALLS = f"""
+    SELECT coalesce(result.time_ms, c.time_ms)
+    FROM tool_blocks AS c CROSS JOIN call_links AS link ON link.call_id = c.id
+    LEFT JOIN tool_blocks AS result ON result.id = link.result_id
+    WHERE c.thread_id IN ({_THREADS}) AND c.name NOT IN {_HARMLESS_TOOLS}
+        AND (c.name NOT IN {EDIT_TOOLS} OR (result.outcome IS NOT 'ok' AND instr(c.subject, :filename)))
+"""
+_POSSIBLE_CHANGES = " UNION ".join([_NOTICED_BY_THE_CLIENT, _EXITS, _SHELL_INPUTS, _COMPACTIONS, _HOOKS, _CALLS])
 _CHECKPOINTS = f"""
     SELECT generation_id, byte_offset FROM node_rows
     WHERE thread_id IN ({_THREADS}) AND type IN ('file-history-snapshot', 'file-history-delta')
@@ -105,10 +112,14 @@ def _edits(db: sqlite3.Connection, file: EditedFile, session_id: str | None) -> 
     records = records_at(db, [location for edit in own for location in _locations(edit)])
     for number, edit in enumerate(file.edits, 1):
         call, result = _locations(edit)
-        if edit["session_id"] == session_id:
-            yield _Dated(edit["ended_at"], result, _edit_of(edit, records[call], records[result]), number)
-        else:
+        if edit["session_id"] != session_id:
             yield _Dated(edit["ended_at"], result, PossibleChange())
+            continue
+        yield _Dated(edit["ended_at"], result, _edit_of(edit, records[call], records[result]), number)
+        if mapping(records[result].get("toolUseResult")).get("contentNotInModelContext"):
+            # Claude has read only a part of the file, so the client was not watching it before or after the call.
+            yield _Dated(edit["started_at"] or "", call, PossibleChange())
+            yield _Dated(edit["ended_at"], LAST_LOCATION, PossibleChange())
 
 
 def _locations(edit: sqlite3.Row) -> tuple[Location, Location]:
@@ -128,7 +139,7 @@ def _checkpoints(db: sqlite3.Connection, file: EditedFile, session_id: str | Non
     generation_ids = _checkpoint_files(db, session_id)
     if not generation_ids:
         return
-    copy_named = cache(lambda name: Copy(b"".join(chunks.content(db, generation_ids[name]))))
+    copy_named = cache(lambda name: FileCopy(b"".join(chunks.content(db, generation_ids[name]))))
     (folder,) = db.execute(_FIRST_CWD, {"session": session_id}).fetchone() or [None]
     locations = [tuple(row) for row in db.execute(_CHECKPOINTS, {"session": session_id})]
     for location, record in records_at(db, locations).items():

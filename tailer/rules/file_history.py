@@ -5,20 +5,20 @@ because any program may have changed the file since.
 """
 
 from codecs import BOM_UTF16_LE
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tailer.transcript.edits import Edit
 
 
-class Copy(NamedTuple):
+class FileCopy(NamedTuple):
     """The file's bytes at one moment, from a checkpoint."""
 
     data: bytes
 
     @property
     def encoding(self) -> str:
-        return "utf-16-le" if self.data.startswith(BOM_UTF16_LE) else "utf-8"  # Claude Code edits only these two.
+        return encoding_of(self.data)
 
     @property
     def text(self) -> str:
@@ -33,46 +33,60 @@ class PossibleChange(NamedTuple):
     """Something that may have changed the file in an unknown way, such as a shell command."""
 
 
-Event = Edit | Copy | PossibleChange
+Event = Edit | FileCopy | PossibleChange
+
+
+def encoding_of(data: bytes) -> str:
+    return "utf-16-le" if data.startswith(BOM_UTF16_LE) else "utf-8"  # Claude Code edits only these two.
 
 
 def content_after(earlier: Sequence[Event], edit: Edit, later: Sequence[Event]) -> bytes | None:
     """Return the file's bytes as the edit left them, or None if they are not known. Events are in order of time."""
     text = edit.recorded_text()
-    if text is None:
-        text = _text_from_checkpoints(earlier, edit, later)
-    if text is None:
-        return None
-    # The next checkpoint shows best how the text was saved, unless something may have converted the file before it.
-    saved = _as_saved(text, edit, earlier)
-    following = next((event for event in later if not isinstance(event, PossibleChange)), None)
-    if isinstance(following, Copy) and following.text_with_lf == _with_lf(text):
-        return following.data if following is later[0] or saved is None else saved
-    return saved
+    for rule in _from_checkpoint_before, _from_two_known_texts, _from_checkpoint_after:
+        if text is None:
+            text = rule(earlier, edit, later)
+    return None if text is None else _as_saved(text, earlier, edit, later)
 
 
-def _text_from_checkpoints(earlier: Sequence[Event], edit: Edit, later: Sequence[Event]) -> str | None:
+def _from_checkpoint_before(earlier: Sequence[Event], edit: Edit, later: Sequence[Event]) -> str | None:
+    """Apply the edit to a checkpoint just before it, unless one just after it disagrees."""
+    before, after = _if_copy(earlier[-1:]), _if_copy(later[:1])
+    text = edit.applied_to(before.text_with_lf) if before else None
+    was_rewound = after in earlier
+    return text if not after or after.text_with_lf == text or was_rewound else None
+
+
+def _from_two_known_texts(earlier: Sequence[Event], edit: Edit, later: Sequence[Event]) -> str | None:
+    """Apply the edits since the last known text, if they and the later ones lead exactly to the next checkpoint."""
     known, events_since = _last_known_text(earlier)
-    replayed = _replay(known, [*events_since, edit])
-    if earlier and isinstance(earlier[-1], Copy):
-        return replayed
-    # If all edits between two known states lead from one exactly to the other, nothing else changed the file.
+    text = _replay(known, [*events_since, edit])
     for index, event in enumerate(later):
-        if isinstance(event, Copy):
-            if _replay(replayed, later[:index]) == event.text_with_lf:
-                return replayed
-            break
-    # Where the edits should explain the next checkpoint and do not, a person has changed the file in between.
-    should_explain = known is not None and not any(isinstance(event, PossibleChange) for event in events_since)
-    if later and isinstance(later[0], Copy) and not should_explain and edit.may_have_left(later[0].text_with_lf):
-        return later[0].text_with_lf
+        if isinstance(event, FileCopy):
+            return text if _replay(text, later[:index]) == event.text_with_lf else None
     return None
+
+
+def _from_checkpoint_after(earlier: Sequence[Event], edit: Edit, later: Sequence[Event]) -> str | None:
+    """Take a checkpoint just after the edit, if it shows the edit and no earlier text is known.
+
+    With an earlier text, the rule above has failed. Something unseen has changed the file then, perhaps after the edit.
+    """
+    after = _if_copy(later[:1])
+    known, _ = _last_known_text(earlier)
+    return after.text_with_lf if after and known is None and edit.shows_in(after.text_with_lf) else None
+
+
+def _if_copy(events: Iterable[Event]) -> FileCopy | None:
+    """Return the first of the events if it is a copy."""
+    first = next(iter(events), None)
+    return first if isinstance(first, FileCopy) else None
 
 
 def _last_known_text(events: Sequence[Event]) -> tuple[str | None, Sequence[Event]]:
     """Return the file's last known text, and the events after that."""
     for index, event in reversed(list(enumerate(events))):
-        if isinstance(event, Copy):
+        if isinstance(event, FileCopy):
             return event.text_with_lf, events[index + 1 :]
         if isinstance(event, Edit) and (text := event.recorded_text()) is not None:
             return _with_lf(text), events[index + 1 :]
@@ -87,14 +101,25 @@ def _replay(text: str | None, events: Sequence[Event]) -> str | None:
     return text
 
 
-def _as_saved(text: str, edit: Edit, earlier: Sequence[Event]) -> bytes | None:
-    """Give the text the encoding and line endings that the file last had. An edit keeps both, and records neither."""
-    copies = [event for event in earlier if isinstance(event, Copy)]
+def _as_saved(text: str, earlier: Sequence[Event], edit: Edit, later: Sequence[Event]) -> bytes | None:
+    """Give the text its encoding and line endings. An edit keeps both, and records neither."""
+    as_before = _saved_as_before(text, earlier, edit)
+    following = _if_copy(event for event in later if event != PossibleChange())
+    if not following or following.text_with_lf != _with_lf(text):
+        return as_before
+    if following is later[0] or as_before in (None, following.data):
+        return following.data
+    # The two disagree, so a command may have converted the file. It is not known whether before or after the edit.
+    is_certain = edit.written is not None or _if_copy(earlier[-1:])
+    return as_before if is_certain else None
+
+
+def _saved_as_before(text: str, earlier: Sequence[Event], edit: Edit) -> bytes | None:
+    """Save the text in the way that the file was last seen. Return None if that had mixed line endings."""
+    copies = [event for event in earlier if isinstance(event, FileCopy)]
     encoding = copies[-1].encoding if copies and text.startswith("\ufeff") else "utf-8"
-    if edit.written is not None or "\r\n" in text:
-        return text.encode(encoding)
     before = _last_text_as_saved(earlier)
-    if "\r\n" not in before:
+    if edit.written is not None or "\r\n" in text or "\r\n" not in before:
         return text.encode(encoding)
     has_mixed_endings = before.count("\r\n") != before.count("\n")
     return None if has_mixed_endings else text.replace("\n", "\r\n").encode(encoding)
@@ -102,7 +127,7 @@ def _as_saved(text: str, edit: Edit, earlier: Sequence[Event]) -> bytes | None:
 
 def _last_text_as_saved(events: Sequence[Event]) -> str:
     for event in reversed(events):
-        if isinstance(event, Copy):
+        if isinstance(event, FileCopy):
             return event.text
         if isinstance(event, Edit) and event.written is not None:
             return event.written

@@ -60,6 +60,8 @@ class Exclusions:
         if main in self._is_excluded:
             return self._is_excluded[main]
         folder = found.name.partition("/")[0]
+        if self.names_folder(folder):  # A rescan skips such a folder, but an import does not.
+            return True
         if cwd := self._first_cwd(main):
             self._is_excluded[main] = self._covers_session(cwd, folder, paths)
             return self._is_excluded[main]

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from tailer.transcript.fields import Json, count, mapping, storable, string, utc_text
 
+EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")  # The index `tool_blocks_edits` has the same list.
+
 
 class Replacement(NamedTuple):
     old: str
@@ -45,12 +47,15 @@ class Edit(NamedTuple):
         """Return the text after the edit, or None if the edit cannot have been made to this text."""
         for replacement in self.replacements:
             text = None if text is None else replacement.applied_to(text)
-        return text if text is not None and self.may_have_left(text) else None
+        return text if text is not None and self.replacements and self._agrees_with_patch(text) else None
 
-    def may_have_left(self, text: str) -> bool:
-        """Return whether the text agrees with the patch. Claude Code can change an edit, for example its quotes."""
-        if not self.replacements or self.replacements[-1].new not in text:
-            return False
+    def shows_in(self, text: str) -> bool:
+        """Return whether the text has what the edit added. A deletion shows only in its patch."""
+        added = self.replacements[-1].new if self.replacements else ""
+        return bool(added or self.hunks) and added in text and self._agrees_with_patch(text)
+
+    def _agrees_with_patch(self, text: str) -> bool:
+        """Return whether the text has the patch's lines. Claude Code can change an edit, for example its quotes."""
         lines = text.split("\n")
         return all(_words(lines[hunk.first_line - 1 :][: len(hunk.lines)]) == _words(hunk.lines) for hunk in self.hunks)
 

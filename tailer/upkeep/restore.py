@@ -1,15 +1,16 @@
 """Write a session's files back, byte for byte. Their names come from the catalog, never from a record."""
 
+import errno
 import os
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
-from tailer.archive import catalog, chunks, generations, originals
+from tailer.archive import catalog, chunks, generations, originals, redactions
 from tailer.archive.catalog import ArchivedFile
 from tailer.derive.session_files import files_to_read, sessions_with_slug, slugs_in
 from tailer.errors import TailerError
@@ -22,9 +23,11 @@ from tailer.sources.layout import (
     slug_of_plan,
     stays_inside,
 )
+from tailer.transcript.masking import may_be_masked
 
 _POINTER = re.compile(rb"/(tool-results/[\w./-]*\w)")
 _LONGEST_POINTER = 1024
+_ERRORS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)  # Every other session would fail too.
 
 
 class Destination(NamedTuple):
@@ -43,9 +46,9 @@ class Refused(TailerError):
     """One session cannot be restored. Others still can."""
 
 
-class _Copy(NamedTuple):
+class _Source(NamedTuple):
     generation_id: int
-    mode: int | None = None
+    checkpoint: ArchivedFile | None = None  # Set if the file is one of Claude Code's checkpoints.
 
 
 def restore(
@@ -57,17 +60,23 @@ def restore(
     """
     files = _files_of(db, session_id) if session_id else catalog.files_without_session(db)
     wanted = [file for file in files if destination.is_claude_folder or not is_beside(file.name)]
-    copies = _copies(db, wanted, destination, all_versions)
-    present = {target for target in copies if os.path.lexists(target)}
+    sources = _sources(db, wanted, destination, all_versions)
+    present = {target for target in sources if os.path.lexists(target)}
     for target in sorted(present):
-        if not _is_identical(db, copies[target].generation_id, target):
-            raise Refused(f"{target} exists and differs, so nothing was restored")
-    for target in sorted(copies.keys() - present):
+        if not _is_identical(db, sources[target].generation_id, target):
+            raise Refused(f"{target} exists and differs, so nothing was restored: move it away to get the archived one")
+    failures: list[TailerError] = []  # A damaged checkpoint must not keep the conversation from coming back.
+    for target in sorted(sources.keys() - present):
         try:
-            _write(db, copies[target], target)
+            _write(db, sources[target], target)
+        except chunks.DamagedArchive as damage:
+            failures.append(damage)
         except OSError as error:
-            raise TailerError(f"cannot write to {target}: {error.strerror}") from None
-    return sorted(copies)
+            message = f"cannot write to {target}: {error.strerror}"
+            raise TailerError(message) if error.errno in _ERRORS_OF_THE_DISK else Refused(message) from None
+    if failures:
+        raise Refused(f"{len(failures):,} of {len(sources):,} files could not be restored: {failures[0]}")
+    return sorted(sources)
 
 
 def rewritten_transcripts(db: sqlite3.Connection, session_id: str) -> list[str]:
@@ -76,39 +85,57 @@ def rewritten_transcripts(db: sqlite3.Connection, session_id: str) -> list[str]:
     return sorted({file.name for file in transcripts if len(generations.of_file(db, file.id)) > 1})
 
 
+def has_masked_checkpoint(db: sqlite3.Connection, restored: Iterable[Path]) -> bool:
+    """Return whether a redaction may have changed one of the checkpoints among these files."""
+    if not redactions.mask(db).redactions:
+        return False
+    checkpoints = (path for path in restored if path.parent.parent.name == "file-history")
+    return any(may_be_masked(path.read_text("latin-1")) for path in checkpoints)
+
+
 def _files_of(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
     own = files_to_read(db, session_id)
     return own + _borrowed_tool_results(db, session_id, own) + _borrowed_plans(db, session_id, own)
 
 
-def _write(db: sqlite3.Connection, copy: _Copy, target: Path) -> None:
+def _write(db: sqlite3.Connection, source: _Source, target: Path) -> None:
     for folder in reversed(target.parents):
         if not folder.is_dir():
             folder.mkdir(0o700, exist_ok=True)  # With `parents=True`, only the last one would be private.
     with NamedTemporaryFile(dir=target.parent, prefix=".tailer-") as temporary:
-        temporary.writelines(chunks.content(db, copy.generation_id))
+        temporary.writelines(chunks.content(db, source.generation_id))
         temporary.flush()
-        if copy.mode is not None:
-            os.chmod(temporary.name, copy.mode & 0o777)
+        if source.checkpoint:
+            _set_mode_and_time(temporary.name, source.checkpoint)
         os.link(temporary.name, target)  # It appears whole or not at all, and unlike a rename cannot overwrite.
 
 
-def _copies(
+def _set_mode_and_time(path: str, checkpoint: ArchivedFile) -> None:
+    """Give a checkpoint what a rewind needs.
+
+    A rewind applies its permissions. It skips a file that has the checkpoint's size, and is older than the checkpoint.
+    """
+    if checkpoint.mode is not None:
+        os.chmod(path, checkpoint.mode & 0o777)
+    if checkpoint.modified is not None:
+        os.utime(path, (checkpoint.modified, checkpoint.modified))
+
+
+def _sources(
     db: sqlite3.Connection, files: list[ArchivedFile], destination: Destination, all_versions: bool
-) -> dict[Path, _Copy]:
+) -> dict[Path, _Source]:
     """Return what to write at each path. Of a file that was moved or mirrored, only the best copy gets its name."""
     by_name = defaultdict(list)
     for file in files:
         if file.modified is not None:
             by_name[name_in_project(file.name)].append(file)
-    copies = {}
+    sources = {}
     for same_files in by_name.values():
         best = _best(same_files)
         target = destination.path_of(best.name)
         is_deleted_task = best.kind == "task" and not best.size
         if not is_deleted_task:
-            # A rewind gives a file the permissions of its checkpoint, so a script has to stay executable.
-            copies[target] = _Copy(best.generation_id, best.mode if best.kind == "file_history" else None)
+            sources[target] = _Source(best.generation_id, best if best.kind == "file_history" else None)
         if all_versions:
             others = [
                 (generation_id, destination.path_of(file.name))
@@ -117,8 +144,8 @@ def _copies(
                 if generation_id != best.generation_id
             ]
             for number, (generation_id, path) in enumerate(sorted(others), 1):
-                copies[Path(f"{path}.v{number}")] = _Copy(generation_id)
-    return copies
+                sources[Path(f"{path}.v{number}")] = _Source(generation_id)
+    return sources
 
 
 def _best(largest_first: list[ArchivedFile]) -> ArchivedFile:

@@ -10,6 +10,7 @@ from tests.support.records import (
     OTHER,
     SESSION,
     attached,
+    compaction,
     copied,
     cost_snapshot,
     hook,
@@ -70,6 +71,8 @@ def test_a_path_may_be_relative_or_an_ending(world, monkeypatch):
     monkeypatch.chdir(world.root)
     names = ["../a/beds.txt", "../link/beds.txt", "./b/a/beds.txt", "c:\\plot\\caf\xe9", "plot/caf\xe9", "100%_[x].txt"]
     assert [printed(world, 1, name) for name in names] == [b"0", b"0", b"1", b"2", b"2", b"3"]
+    notes = [world.cli("edits", name, "--print", 1).stderr for name in names[1:3]]
+    assert ["This is" in note for note in notes] == [False, True]
     monkeypatch.chdir(world.folder)
     assert printed(world, 1, "a/beds.txt") == b"0"
     assert "files of that name: /b/a/beds.txt" in world.cli("edits", "/a/beds.txt", status=1).stderr
@@ -126,6 +129,8 @@ IN_BETWEEN = {
     "a hook": [hook("h", "PostToolUse", "format", 5, t=12)],
     "a change that the client noticed": [attached("n", "edited_text_file", t=12, filename=BEDS)],
     "an exit": [user("bye", t=12), cost_snapshot(used(1))],
+    "a compaction": [compaction("c", t=12)],
+    "a failed edit": edited("failed", 12, "a", "b", failed=True),
     "an edit with no result": wrote("pending", 12, "p")[:1],
 }
 
@@ -159,6 +164,47 @@ def test_a_checkpoint_of_another_file_or_from_after_a_rewind_or_a_missing_one_is
         v1=b"a",
     )
     assert known(world) == [None, None]
+
+
+@pytest.mark.parametrize(("following", "after"), [(b"b z y", None), (b"a z", b"b z")], ids=["unexplained", "rewound"])
+def test_the_checkpoint_after_an_edit_can_contradict_the_one_before(world, following, after):
+    with_checkpoints(world, delta(10, "v1"), *edited("e", 11, "a", "b"), snapshot(20, "v2"), v1=b"a z", v2=following)
+    assert known(world) == [after]
+
+
+@pytest.mark.parametrize(("new", "following"), [("", b"z"), ("b", b"a z")], ids=["a deletion", "rewound"])
+def test_the_checkpoint_after_an_edit_has_to_show_it(world, new, following):
+    with_checkpoints(world, *edited("e", 11, "a", new), snapshot(20, "v2"), v2=following)
+    assert known(world) == [None]
+
+
+def test_an_unexplained_change_may_have_come_after_the_edit(world):
+    records = [delta(1, "v1"), *shell(2), *edited("e", 11, "a", "b"), snapshot(20, "v2")]
+    with_checkpoints(world, *records, v1=b"a z", v2=b"b z and a line by hand")
+    assert known(world) == [None]
+
+
+@pytest.mark.parametrize(("checkpoint", "after"), [(snapshot(5, "v1"), None), (delta(10.5, "v1"), b"b z")])
+def test_after_a_partial_read_only_the_checkpoint_of_the_call_itself_counts(world, checkpoint, after):
+    arguments = {"file_path": BEDS, "old_string": "a", "new_string": "b"}
+    with_checkpoints(
+        world, checkpoint, *called("e", 10, "Edit", arguments, {"contentNotInModelContext": True}), v1=b"a z"
+    )
+    assert known(world) == [after]
+
+
+def test_line_endings_that_changed_on_either_side_of_an_edit_are_not_known(world):
+    records = [delta(1, "v1"), *shell(2), *edited("e", 4, "a", "b", "a\n"), *shell(6), snapshot(9, "v2")]
+    with_checkpoints(world, *records, v1=b"a\r\n", v2=b"b\n")
+    assert known(world) == [None]
+
+
+def test_it_works_in_a_folder_that_was_deleted(world, monkeypatch):
+    world.load(*wrote("w", 1, "a"))
+    (gone := world.folder / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    assert printed(world, 1, "beds.txt") == b"a"
 
 
 def test_an_edit_in_another_session_lies_between(world):

@@ -44,7 +44,7 @@ def scripts(project):
         "delegate": [("Agent", delegate | {"run_in_background": True})],
         "chores": [
             ("Read", {"file_path": script}),
-            ("Edit", {"file_path": script, "old_string": "beans", "new_string": "peas"}),
+            ("Edit", {"file_path": script, "old_string": "beans", "new_string": "leeks"}),  # The size stays the same.
             *(("TaskCreate", {"subject": subject, "description": "Soon"}) for subject in ("Sand the shed", "Mow")),
             ("TaskUpdate", {"taskId": "2", "status": "deleted"}),
         ],
@@ -419,6 +419,6 @@ async def test_a_wiped_and_restored_session_has_its_tasks_and_plan_and_rewinds_i
         await daemon_has_read(world, api, "list")
         tasks = world.value("SELECT result FROM tool_calls WHERE name = 'TaskList'")
         assert "Sand the shed" in tasks and "Mow" not in tasks
-        assert script.read_text() == "echo peas\n"
+        assert script.read_text() == "echo leeks\n"
         person.rewind_to_before("PLAY:chores", "Restore code and conversation")
         assert (script.read_text(), script.stat().st_mode & 0o777) == ("echo beans\n", 0o755)

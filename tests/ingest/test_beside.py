@@ -139,6 +139,9 @@ def test_forget_and_redact_reach_them(world):
     assert [hit["session_id"] for hit in found] == [SESSION] * (len(KEPT) - 1)
     world.cli("redact", "--yes", input="made-up-key-of-plums")
     assert restored(world, SESSION)[CHECKPOINT] == b"key = " + b"*" * 20
+    for which in SESSION, "--all":
+        assert "would write that mask" in world.cli("restore", which, "--claude-dir", world.folder / "back").stderr
+        assert "mask" not in world.cli("restore", which, "--to", world.folder / "to").stderr
     assert "No session matches" in world.cli("forget", "--project", "..", "--yes").stdout
     world.cli("forget", "--project", CWD, "--yes")
     world.load(*copied(U), name=FORK)
@@ -186,14 +189,27 @@ def test_a_task_that_claude_deleted_stays_deleted_and_one_that_was_cleaned_up_co
     assert restored(world, SESSION, "--all-versions")[f"{second}.v1"] == b"weed"
 
 
-def test_only_a_checkpoint_keeps_its_permissions(world):
+def test_only_a_checkpoint_keeps_its_permissions_and_its_time(world):
     for name in CHECKPOINT, TASK:
         world.write(name, b"plums").chmod(0o4755)
+        os.utime(world.root / name, (1000, 1000))
     world.load(U)
     restored(world, SESSION)
     paths = [CHECKPOINT, TASK, "../file-history", ".."]
     modes = [stat.S_IMODE((world.folder / "back/projects" / path).stat().st_mode) for path in paths]
     assert modes == [0o755, 0o600, 0o700, 0o700]
+    assert [(world.folder / "back/projects" / path).stat().st_mtime == 1000 for path in paths[:2]] == [True, False]
+
+
+def test_a_damaged_checkpoint_does_not_keep_the_rest_from_coming_back(world):
+    write_all(world)
+    world.load(U)
+    world.tamper(
+        "DELETE FROM chunks WHERE generation_id = (SELECT generation_id FROM catalog WHERE kind = 'file_history')"
+    )
+    failure = world.cli("restore", SESSION, "--claude-dir", world.folder / "back", status=1).stderr
+    assert "1 of 8 files could not be restored" in failure and "0a1b@v1 is damaged" in failure
+    assert len(contents(world.folder / "back")) == 7
 
 
 def test_to_leaves_them_out_and_says_so(world):
@@ -201,6 +217,10 @@ def test_to_leaves_them_out_and_says_so(world):
     world.load(U)
     assert "Use --claude-dir" in world.cli("restore", SESSION, "--to", world.folder / "back/projects").stderr
     assert contents(world.folder / "back").keys() == {f"projects/{MAIN}"}
+
+
+def test_claude_dir_refuses_the_projects_folder(world):
+    assert "the folder above" in world.cli("restore", "--all", "--claude-dir", world.root, status=2).stderr
 
 
 def test_the_root_label_is_theirs_too(world):

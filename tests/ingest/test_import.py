@@ -1,6 +1,7 @@
 """`tailer import`: the result is what one database would hold if it had read both machines' files."""
 
 import lzma
+import os
 import shutil
 
 import pytest
@@ -110,6 +111,31 @@ def test_a_later_import_adds_only_what_is_new_and_an_older_backup_adds_nothing(w
     assert world.rows("SELECT * FROM problems") == []
 
 
+@pytest.mark.parametrize("name", [PLAN, TASK])
+def test_each_state_of_a_plan_or_task_arrives_once_also_if_it_grows_or_returns(world, laptop, name):
+    for number, state in enumerate([b"sow\n", b"sow\nweed\n", b"sow\n", b"", b"weed"]):
+        os.utime(laptop.write(name, state), (0, number))
+        laptop.load(U)
+        laptop.cli("backup", laptop.folder / f"{number}.db")
+        for each in number, number, 0:
+            world.cli("import", laptop.folder / f"{each}.db")
+        assert everything(world, "--all-versions") == everything(laptop, "--all-versions")
+
+
+@pytest.mark.parametrize("was_moved", [False, True])
+def test_a_checkpoint_is_imported_unless_its_session_was_moved_into_an_excluded_project(
+    world, laptop, small_batches, was_moved
+):
+    lines = [{"type": "file-history-snapshot"}, user("u", "x" * 9000)]  # The first `cwd` is in a later chunk.
+    laptop.write(CHECKPOINT, b"plums")
+    laptop.load(*lines)
+    if was_moved:
+        laptop.load(*lines, name=f"-private/{SESSION}.jsonl")
+    (config := world.folder / "config.toml").write_text('exclude = ["/private"]')
+    imported(world, laptop, "--config", config)
+    assert world.column("SELECT kind FROM catalog") == ["transcript"] + ["file_history"] * (not was_moved)
+
+
 def test_an_import_back_and_forth_adds_nothing(world, laptop):
     world.load(U, A)
     laptop.load(*replayed(U, B), name=FORK)
@@ -122,9 +148,13 @@ def test_an_import_back_and_forth_adds_nothing(world, laptop):
 def test_source_labels_what_is_imported(world, laptop):
     world.load(U, A)
     laptop.load(*replayed(B), name=FORK)
+    imported(world, laptop)
     for label in "laptop", "old":
         imported(world, laptop, "--source", label)
-        assert {row["source"]: row["requests"] for row in world.json("usage", "--by", "source")} == {None: 1, label: 1}
+        assert {row["source"]: row["requests"] for row in world.json("usage", "--by", "source")} == {
+            None: 1,
+            "laptop": 1,
+        }
 
 
 def test_the_files_beside_projects_come_too_and_a_deleted_task_stays_deleted(world, laptop):

@@ -120,6 +120,14 @@ def test_one_session_that_fails_does_not_stop_the_others(world, cause):
     assert contents(world.root) == files | mine
 
 
+def test_a_folder_that_cannot_be_made_stops_only_its_sessions(world):
+    files, shed = two_projects(world)
+    (back := world.folder / "back").mkdir()
+    (back / FOLDER).write_bytes(b"mine")
+    assert "cannot write to" in world.cli("restore", "--all", "--to", back, status=1).stderr
+    assert contents(back)[shed] == files[shed]
+
+
 @pytest.mark.parametrize(
     "name",
     ["../settings.json", "../../out", "/out", "-p/../../out", f"../tasks/{SESSION}/../../../out", "../plans/../a.md"],
