@@ -102,9 +102,10 @@ def parts(db: sqlite3.Connection, generation_id: int, wanted: Sequence[range]) -
     """Return the chunks that hold these ranges of the file, in order. Those that cannot be read are left out."""
     found: dict[int, Part] = {}
     for ancestor, end in _lineage(db, generation_id):
+        own_start, own_stop = generations.own_start(db, ancestor), min(end, generations.size(db, ancestor))
         for byte_range in wanted:
-            offset = max(byte_range.start, generations.own_start(db, ancestor))
-            while offset < min(byte_range.stop, end, generations.size(db, ancestor)):
+            offset = max(byte_range.start, own_start)
+            while offset < min(byte_range.stop, own_stop):
                 start = _start_of_chunk_at(db, ancestor, offset)
                 chunk = found[start].chunk if start in found else _stored(db, ancestor, start)
                 if not chunk or start + chunk.size <= offset:

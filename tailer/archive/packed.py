@@ -34,6 +34,11 @@ class PackedFile(NamedTuple):
             parts = []
         return cls(parts, generations.size(db, generation_id), modified)
 
+    def chunk_at(self, start: int, size: int) -> chunks.Chunk | None:
+        """Return the chunk that holds exactly these bytes, if there is one."""
+        exact = (part.chunk for part in self.parts if (part.start, part.stop) == (start, start + size))
+        return next((chunk for chunk in exact if chunk.size == size), None)
+
     def opened(self, mask: Mask) -> MaskedFile:
         starts = [part.start for part in self.parts]
 

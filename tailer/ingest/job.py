@@ -58,7 +58,7 @@ def _read_and_parse(job: Job, file: reader.MaskedFile) -> Progress:
         raise reader.Rewritten("it was edited")  # A ticked box in a long plan changes neither end, nor the length.
     reading = reader.read(file, before.position, resume_from(before), job.budget)
     rows, after = parse(before, reading.unparsed + reading.fresh, at_end=not reading.behind)
-    return _progress(after, rows, reading)
+    return _progress(job, after, rows, reading)
 
 
 def _extend_long_line(job: Job, file: reader.MaskedFile) -> Progress | None:
@@ -70,11 +70,19 @@ def _extend_long_line(job: Job, file: reader.MaskedFile) -> Progress | None:
     is_over_limit = reading.position.size - before.byte_offset > before.line_limit
     if is_over_limit or may_end_a_record(before.still_open, reading.fresh):
         return None
-    return _progress(before._replace(still_open=still_open(before.still_open + reading.fresh)), None, reading)
+    after = before._replace(still_open=still_open(before.still_open + reading.fresh))
+    return _progress(job, after, None, reading)
 
 
-def _progress(parsed: Checkpoint, rows: Rows | None, reading: reader.Reading) -> Progress:
+def _progress(job: Job, parsed: Checkpoint, rows: Rows | None, reading: reader.Reading) -> Progress:
     # A stat signature tells a rescan that the file was read to its end.
     signature = None if reading.behind else reading.stat_signature
     after = parsed._replace(position=reading.position, stat_signature=signature)
-    return Progress(after, rows, chunks.pack(reading.fresh), reading.revised, reading.behind, reading.modified)
+    return Progress(after, rows, _chunk(job, reading.fresh), reading.revised, reading.behind, reading.modified)
+
+
+def _chunk(job: Job, fresh: bytes) -> chunks.Chunk:
+    """Compress the new bytes. An import can often take the chunk that they came from, unless a mask may apply."""
+    if not job.packed or job.mask.redactions:
+        return chunks.pack(fresh)
+    return job.packed.chunk_at(job.checkpoint.position.size, len(fresh)) or chunks.pack(fresh)

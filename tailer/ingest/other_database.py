@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from tailer import schema
 from tailer.archive import chunks, redactions
 from tailer.config import Settings
 from tailer.errors import TailerError
@@ -21,7 +22,6 @@ from tailer.store.connection import snapshot
 from tailer.store.format import open_checked
 from tailer.transcript.fields import storable
 from tailer.transcript.masking import Mask
-from tailer.upkeep import salvage
 
 _SHORTEST_REDACTION = 8  # Bytes. No tailer has accepted a shorter string, which would mask other text by chance.
 
@@ -80,7 +80,10 @@ def open_other(path: Path) -> Iterator[OtherDatabase]:
             db.execute("PRAGMA trusted_schema = OFF")
             db.execute("PRAGMA temp_store = MEMORY")
             stack.enter_context(snapshot(db))
-            salvage.show_archive_as_today(db)
+            if not schema.is_current(db):
+                from tailer.upkeep import salvage  # This is slow to import.
+
+                salvage.show_archive_as_today(db)
             forgotten = {identifier for (identifier,) in db.execute("SELECT identifier FROM forgotten")}
             other = OtherDatabase(db, _files(db), forgotten, redactions.mask(db))
         except sqlite3.Error as error:

@@ -16,12 +16,14 @@ def report(scratch, real, grown):
     print("| what | time | compared with | ratio |\n|---|--:|--:|--:|")
     laptop = Tailer(scratch / "laptop", copy_of(real, scratch / "real"))
     importer = Tailer(scratch / "importer", scratch / "nothing")
-    times = median_seconds([partial(import_anew, importer, laptop), partial(backfill, laptop)], runs=9)
-    row("`import` of the real data set; its first `sync`", times)
-    row(
-        "the same `import` again; the first one",
-        [*median_seconds([partial(run, importer, "import", laptop.db)]), times[0]],
-    )
+    actions = [
+        partial(backfill, laptop),
+        partial(import_anew, importer, laptop),
+        partial(run, importer, "import", laptop.db),
+    ]
+    syncing, importing, importing_again = median_seconds(actions, runs=15)
+    row("`import` of the real data set; its first `sync`", [importing, syncing])
+    row("the same `import` again; that `sync`", [importing_again, syncing])
 
     tailer = Tailer(scratch / "tailer", copy_of(grown, scratch / "grown"))
     finish(tailer.sync())
