@@ -66,9 +66,9 @@ def find_file(db: sqlite3.Connection, name: str) -> EditedFile:
         exact += [normalized(printable(path)) for path in (os.path.abspath(name), os.path.realpath(name))]
     ending = "/" + normalized(name)
     by_path = defaultdict(list)
-    for filename in {last_part(name), *map(last_part, exact)}:
+    for filename in set(map(last_part, exact)):
         for edit in db.execute(_EDITS, {"ending": _ascii_ending(filename)}):
-            if last_part(path := absolute(edit["subject"], edit["cwd"])) == plain(filename):
+            if last_part(path := absolute(edit["subject"], edit["cwd"])) == filename:
                 by_path[path].append(edit)
     paths = [path for path in exact if path in by_path][:1] or sorted(path for path in by_path if path.endswith(ending))
     if not paths:

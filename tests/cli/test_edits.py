@@ -238,3 +238,9 @@ def test_a_thinned_session_whose_transcript_is_gone_works_and_a_mask_is_named(wo
     world.cli("redact", "--yes", input="made-up-key-of-plums")
     assert known(world) == [b"key = " + b"*" * 20 + b"\n", b"b"]
     assert ["redacted" in world.cli("edits", BEDS, "--print", number).stderr for number in (1, 2)] == [True, False]
+
+
+@pytest.mark.parametrize("typed", ["caf\xe9.txt", "cafe\u0301.txt"])
+def test_either_spelling_of_an_accent_lists_an_edit_once(world, typed):
+    world.load(*wrote("w", 1, "a", path="/plot/caf\xe9.txt"))
+    assert [row["tool_use_id"] for row in world.json("edits", typed)] == ["w"]
