@@ -14,8 +14,8 @@ from tailer.archive import catalog, chunks, generations
 from tailer.archive.generations import Checkpoint
 from tailer.archive.packed import PackedFile
 from tailer.config import Settings
-from tailer.derive import parser_settings
 from tailer.derive.refresh import usage_hours
+from tailer.ingest import rewrites
 from tailer.ingest.discovery import add_file
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.job import Job
@@ -33,7 +33,7 @@ class Importer(Ingester):
         super().__init__(writer, settings)
         self._settings, self._other = settings, other
         self._to_read: dict[int, OtherFile] = {}  # By the file's id here, with the generations that are left.
-        self._reading: dict[int, tuple[int, OtherFile]] = {}  # The generation that is being read, by the same id.
+        self._reading: dict[int, OtherFile] = {}  # By the same id. The first generation of each is being read.
         self.damage: dict[str, str] = {}  # Why a file could not be read to its end, by its path in the other database.
 
     @property
@@ -80,7 +80,8 @@ class Importer(Ingester):
         if len(file.generation_ids) in held.values():
             return file._replace(generation_ids=[])
         imported = catalog.known(self._db, file.found.path)
-        return file._replace(generation_ids=file.generation_ids[held.get(imported.id, 0) if imported else 0 :])
+        already_imported = held.get(imported.id, 0) if imported else 0
+        return file._replace(generation_ids=file.generation_ids[already_imported:])
 
     def _count_held(self, file: OtherFile, file_id: int) -> int:
         """Count the file's first generations that this copy has, in the same order. A task can return to a state."""
@@ -119,15 +120,14 @@ class Importer(Ingester):
                 continue
             if shared is not None:
                 rewritten[checkpoint] = shared
-            self._reading[file_id] = theirs, file
+            self._reading[file_id] = file
             start = checkpoint.position if shared is None else shared
             self._backlog.add(file_id, generations.size(self._other.db, theirs) - start.size)
             if later:
                 self._to_read[file_id] = file._replace(generation_ids=later)
         with self._writer.transaction():
             for checkpoint, shared in rewritten.items():
-                current = parser_settings.current(checkpoint.line_limit, checkpoint.is_thin)
-                generations.begin(self._db, checkpoint.file_id, shared, current)
+                rewrites.add_generation(self._db, checkpoint, shared)
         self._may_have_to_thin = self._tool_text_days is not None
 
     def _shared_if_rewritten(self, checkpoint: Checkpoint, file: OtherFile, theirs: int) -> reader.Position | None:
@@ -138,15 +138,14 @@ class Importer(Ingester):
         return None if comparison.is_same and file.kind not in EDITED_KINDS else comparison.shared
 
     def _job(self, checkpoint: Checkpoint, budget: int) -> Job:
-        generation_id, file = self._reading[checkpoint.file_id]
+        file = self._reading[checkpoint.file_id]
         wanted = reader.ranges_to_read(self._mask, checkpoint.position, resume_from(checkpoint), budget)
-        packed = PackedFile.load(self._other.db, generation_id, file.modified, wanted)
+        packed = PackedFile.load(self._other.db, file.generation_ids[0], file.modified, wanted)
         return Job(checkpoint, budget, self._mask, packed)
 
     def _store_failure(self, checkpoint: Checkpoint, error: OSError) -> None:
         """Give up on a damaged file. What came before the damage stays."""
-        _, file = self._reading[checkpoint.file_id]
-        self._note_damage(file, error)
+        self._note_damage(self._reading[checkpoint.file_id], error)
         self._to_read.pop(checkpoint.file_id, None)
         self._backlog.done(checkpoint.file_id, behind=0)
 

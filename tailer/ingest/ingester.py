@@ -188,8 +188,7 @@ class Ingester:
             if isinstance(error, FileNotFoundError | NotADirectoryError):
                 if checkpoint.kind == "task" and checkpoint.position.size and was_task_deleted(checkpoint.path):
                     # An empty generation keeps `restore` from putting the task back on the list.
-                    settings = parser_settings.current(checkpoint.line_limit, checkpoint.is_thin)
-                    generations.begin(self._db, checkpoint.file_id, reader.Position(), settings)
+                    rewrites.add_generation(self._db, checkpoint, reader.Position())
                 catalog.set_missing(self._db, checkpoint.file_id)
                 self._backlog.done(checkpoint.file_id, behind=0)
             else:

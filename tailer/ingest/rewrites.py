@@ -25,9 +25,14 @@ def compare(db: sqlite3.Connection, checkpoint: Checkpoint) -> reader.Comparison
 def begin_generation(writer: Writer, checkpoint: Checkpoint, shared: reader.Position, why: str) -> None:
     level = logging.WARNING if checkpoint.kind == "transcript" else logging.DEBUG  # For a side file it is routine.
     log.log(level, "%s was rewritten: %s; reading again from byte %d", checkpoint.path, why, shared.size)
-    current = parser_settings.current(checkpoint.line_limit, checkpoint.is_thin)
     with writer.transaction():
-        generations.begin(writer.db, checkpoint.file_id, shared, current)
+        add_generation(writer.db, checkpoint, shared)
+
+
+def add_generation(db: sqlite3.Connection, checkpoint: Checkpoint, shared: reader.Position) -> None:
+    """Add the generation after this one, with the same settings. The caller owns the transaction."""
+    current = parser_settings.current(checkpoint.line_limit, checkpoint.is_thin)
+    generations.begin(db, checkpoint.file_id, shared, current)
 
 
 def recheck_all(writer: Writer) -> None:

@@ -144,10 +144,13 @@ def _checkpoints(db: sqlite3.Connection, file: EditedFile, session_id: str | Non
     locations = [tuple(row) for row in db.execute(_CHECKPOINTS, {"session": session_id})]
     for location, record in records_at(db, locations).items():
         for backup in backups_in(record):
-            if absolute(backup.path, folder) == file.path:
-                with suppress(KeyError, chunks.DamagedArchive):
-                    event = copy_named(backup.name) if backup.name else PossibleChange()
-                    yield _Dated(backup.timestamp, location, event)
+            if absolute(backup.path, folder) != file.path:
+                continue
+            if not backup.name:  # The file did not exist.
+                yield _Dated(backup.timestamp, location, PossibleChange())
+            elif backup.name in generation_ids:
+                with suppress(chunks.DamagedArchive):
+                    yield _Dated(backup.timestamp, location, copy_named(backup.name))
 
 
 def _checkpoint_files(db: sqlite3.Connection, session_id: str | None) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""Decide what a file held after an edit, from all that a session shows about the file. Nothing is guessed.
+"""Decide what a file held after an edit, from all that a session shows about the file.
 
 The text is known if the edit's own record has it, or if a checkpoint proves it. An earlier edit alone proves nothing,
 because any program may have changed the file since.

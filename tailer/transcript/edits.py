@@ -1,6 +1,6 @@
 """Read what a call of Edit, MultiEdit, Write or NotebookEdit did to a file, and which checkpoints a record names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tailer.transcript.fields import Json, count, mapping, storable, string, utc_text
@@ -34,10 +34,10 @@ class Hunk(NamedTuple):
 class Edit(NamedTuple):
     """One successful call. In all its texts but `written`, Claude Code has changed each CRLF to LF."""
 
-    written: str | None  # The whole new text, if the call gave it.
-    original: str | None  # The whole text before. Claude Code leaves it out for a large file, and in a subagent.
-    replacements: list[Replacement]
-    hunks: list[Hunk]
+    written: str | None = None  # The whole new text, if the call gave it.
+    original: str | None = None  # The whole text before. It is left out for a large file, and in a subagent.
+    replacements: Sequence[Replacement] = ()
+    hunks: Sequence[Hunk] = ()
 
     def recorded_text(self) -> str | None:
         """Return the file's text after the edit, if the transcript alone tells it."""
@@ -71,15 +71,14 @@ class Backup(NamedTuple):
 def edit_of(tool: str, arguments: Json, details: Json) -> Edit:
     """Read a call's input and its `toolUseResult`. The result wins, since a person can change an edit first."""
     if tool == "Write":
-        return Edit(_first_text(details.get("content"), arguments.get("content")), None, [], [])
+        return Edit(written=_first_text(details.get("content"), arguments.get("content")))
     if tool == "NotebookEdit":
-        return Edit(string(details.get("updated_file")) or None, None, [], [])
+        return Edit(written=string(details.get("updated_file")) or None)
     if tool == "MultiEdit":
         replacements = [_replacement(each, {}) for each in _objects(details.get("edits") or arguments.get("edits"))]
     else:
         replacements = [_replacement(arguments, details)]
     return Edit(
-        written=None,
         original=_first_text(details.get("originalFile"), details.get("originalFileContents")),
         replacements=list(filter(None, replacements)) if all(replacements) else [],
         hunks=list(_hunks(details.get("structuredPatch"))),
