@@ -5,19 +5,21 @@ import re
 import shutil
 import textwrap
 import unicodedata
+from collections.abc import Iterable, Iterator
 from functools import cache
+
+from tailer.transcript.terminal_codes import without_codes
 
 NARROWEST = 30  # Columns.
 WORD_LINES = 50  # A word that fills this many lines is cut up before it is wrapped.
 
-_COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def sanitize(text: str) -> str:
     """Remove all that a terminal would treat as a command. Tabs and newlines stay."""
-    return _CONTROLS.sub("\ufffd", _COLOURS.sub("", text).replace("\r\n", "\n"))
+    return _CONTROLS.sub("\ufffd", without_codes(text).replace("\r\n", "\n"))
 
 
 def sanitize_cell(text: str) -> str:
@@ -71,6 +73,16 @@ def wrap(line: str, room: int) -> list[str]:
 def dotted(*parts: str | None) -> str:
     """Join the parts that are not empty with a dot between them."""
     return " · ".join(filter(None, parts))
+
+
+def split_at(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
+    """Yield the text in pieces, each with whether it is one of the spans."""
+    done = 0
+    for start, stop in spans:
+        yield text[done:start], False
+        yield text[start:stop], True
+        done = stop
+    yield text[done:], False
 
 
 def _spaced_out(word: str, room: int) -> str:

@@ -46,3 +46,8 @@ def api_error(line: Line, text: str | None) -> ApiErrorRow:
         message=storable(error.message) or text,
         retry_attempt=count(record.get("retryAttempt")),
     )
+
+
+def error_text(error: ApiErrorRow) -> str:
+    """Return the text for the node of a retried error, whose record has none."""
+    return " ".join(map(str, filter(None, ["API error", error.status, error.error_type, error.message])))

@@ -186,6 +186,10 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
             rows += tools.results(line, content, text)
         rows += _rows_in_sidechain(line) if shared.is_sidechain else _rows_in_main_thread(line, kind, text or "")
         rows += _rows_of_special_kinds(line, record_type, kind, text)
+        if kind == "api_error":
+            error = events.api_error(line, text)
+            rows.append(error)
+            text = text or events.error_text(error)
 
     node = NodeRow(
         *origin,
@@ -241,8 +245,6 @@ def _rows_of_special_kinds(line: Line, record_type: str | None, kind: str, text:
         return candidate(origin, "first_command", command_line(text), is_fallback=is_local)
     if kind == "compaction":
         return [events.compact_boundary(line)]
-    if kind == "api_error":
-        return [events.api_error(line, text)]
     if kind == "attachment":
         return usage.side_call(line) + hooks.in_attachment(line)
     if kind == "system":

@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from tailer.transcript.fields import Json, mapping, storable, string
+from tailer.transcript.terminal_codes import without_codes
 
 SAID_KINDS = ("prompt", "command", "shell_input", "delegation", "reply", "thinking", "advice", "compact_summary")
 KINDS_WITH_TEXT = (
@@ -117,7 +118,7 @@ def describe(record: Json, record_type: str | None, content: Content, sidechain:
             return "attachment", None
         kind, text = _describe_input(queued, Content(queued.get("prompt")), sidechain)
         return "notification" if kind == "prompt" and queued.get("commandMode") != "prompt" else kind, text
-    text = storable(record.get(_TEXT_KEYS[record_type])) if record_type in _TEXT_KEYS else None
+    text = _readable(record.get(_TEXT_KEYS[record_type])) if record_type in _TEXT_KEYS else None
     if record_type != "system":
         return "other", text
     if record.get("subtype") in ("compact_boundary", "microcompact_boundary"):
@@ -183,7 +184,7 @@ def _result(block: Json) -> ToolResult:
     content = block.get("content")
     if type(content) is list:
         content = _join([_text_of_part(part) for part in map(mapping, content)])
-    text = storable(content) or None
+    text = _readable(content) or None
     failed = block.get("is_error") is True or (text is not None and "<tool_use_error>" in text)
     return ToolResult(storable(block.get("tool_use_id")), text, failed)
 
@@ -209,4 +210,10 @@ def _arguments(calls: list[Json]) -> list[str]:
 
 
 def _join(texts: list[str]) -> str | None:
-    return storable("\n".join(filter(None, texts))) or None
+    return _readable("\n".join(filter(None, texts))) or None
+
+
+def _readable(value: object) -> str | None:
+    """Return a string without colour codes. The search index would take the end of one as the start of a word."""
+    text = storable(value)
+    return text and without_codes(text)

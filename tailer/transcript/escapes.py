@@ -2,6 +2,7 @@
 
 Whether a backslash begins an escape depends on all that came before it. So the text and the bytes are compared
 *normalized*, with every backslash left out. NULs are left out too, which finds ASCII text in UTF-16.
+So are colour codes: the nodes' text does not have them, so it joins a secret that `grep --color` has split.
 """
 
 import re
@@ -11,10 +12,13 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from tailer.transcript import terminal_codes
+
 _LEFT_OUT = b"\\\0"
 _SURROGATE_PAIR = rb"(?P<high>[dD][89abAB][0-9a-fA-F]{2})\\{1,8}u(?P<low>[dD][c-fC-F][0-9a-fA-F]{2})"
 _UNICODE_ESCAPE = re.compile(rb"\\u(?:" + _SURROGATE_PAIR + rb"|(?P<unit>[0-9a-fA-F]{4}))")
 _ANY_ESCAPE = re.compile(_UNICODE_ESCAPE.pattern + rb'|\\["\\/bfnrt]')
+_TERMINAL_CODE = re.compile(terminal_codes.CODE.pattern.encode(), re.VERBOSE)
 _SHORT_ESCAPES = {
     rb"\"": b'"',
     rb"\\": b"\\",
@@ -68,7 +72,8 @@ def normalized_forms(data: bytes) -> list[Normalized]:
     """Return the bytes normalized, both with and without decoding `\\u0041`. It may be `A` or a Windows path."""
     # Backslashes fill each decoded escape to its length, so that offsets stay as they were.
     decoded, escapes = _UNICODE_ESCAPE.subn(lambda escape: _character(escape).rjust(len(escape[0]), b"\\"), data)
-    return [Normalized(data), Normalized(decoded)] if escapes else [Normalized(data)]
+    decoded, codes = _TERMINAL_CODE.subn(lambda code: b"\\" * len(code[0]), decoded)
+    return [Normalized(data), Normalized(decoded)] if escapes or codes else [Normalized(data)]
 
 
 def longest_spelling(normalized_length: int) -> int:

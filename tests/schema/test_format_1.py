@@ -14,6 +14,11 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 ROOT_OF_FIXTURES = "/home/ada/.claude/projects"
 
 
+def without_text_of_retries(columns):
+    """The releases gave a retried API error no text."""
+    return columns.replace(",text,", ",CASE WHEN subtype IS NOT 'api_error' THEN text END,")
+
+
 class Released:
     """What a fixture's own views say, before any later code has touched it."""
 
@@ -23,6 +28,7 @@ class Released:
         columns = {view: world.value("SELECT group_concat(name) FROM pragma_table_info(?)", view) for view in PUBLIC}
         # Files differ by when they were found to be missing, and prices are those of today.
         self._columns = {view: names for view, names in columns.items() if names and view not in ("files", "prices")}
+        self._columns |= {view: without_text_of_retries(columns[view]) for view in ("nodes", "conversation")}
         self._world = world
         self.answers = self.now()
         self.prices = self.prices_now()

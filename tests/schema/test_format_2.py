@@ -4,7 +4,7 @@ import lzma
 
 import pytest
 
-from tests.schema.test_format_1 import FIXTURES, ROOT_OF_FIXTURES
+from tests.schema.test_format_1 import FIXTURES, ROOT_OF_FIXTURES, without_text_of_retries
 from tests.support import upkept
 from tests.support.spellings import traces
 from tests.support.world import PUBLIC
@@ -28,10 +28,12 @@ def test_every_answer_and_node_id_stays(world, sync):
     columns = {view: names for view in UNCHANGING if (names := world.value(COLUMNS, view))}  # Those of format 2.
     # Format 2 timed the calls that waited for a person too.
     columns["tool_sums"], _ = columns["tool_sums"].split(",timed,")
+    columns |= {view: without_text_of_retries(columns[view]) for view in ("nodes", "conversation")}
     before = world.answers(columns)
     assert all(before.values())
     sync()
     assert world.answers(columns) == before
+    assert world.json("search", "overloaded_error")
     world.cli("verify")
 
 

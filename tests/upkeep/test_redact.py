@@ -475,3 +475,14 @@ async def test_the_daemon_releases_the_lock_and_then_masks_it_even_in_halves(wor
     await until(lambda: world.value("SELECT purged FROM redactions") and not world.wal.stat().st_size)
     assert traces(world, SECRET[:-1]) == []
     world.cli("verify")
+
+
+def test_a_string_that_a_colour_code_splits_is_masked_now_and_later(world):
+    coloured = f"\x1b[01;31m\x1b[K{SECRET[:5]}\x1b[m\x1b[K{SECRET[5:]}"
+    world.load(*tool("before", output=coloured))
+    assert world.value("SELECT result FROM tool_calls") == SECRET
+    assert "is there once" in world.cli("redact", "--yes", input=SECRET).stdout
+    world.load(*tool("after", output=coloured))
+    assert (traces(world, SECRET), SECRET[5:].encode() in world.stored_bytes()) == ([], False)
+    assert (world.value("SELECT count(result) FROM tool_calls"), world.rows("SELECT * FROM problems")) == (2, [])
+    world.cli("verify")
