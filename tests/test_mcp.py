@@ -45,7 +45,9 @@ async def test_on_stdio_every_tool_says_that_it_only_reads_and_agrees_with_its_c
     server = StdioServerParameters(command=program, args=arguments, env=dict(os.environ))
     async with Client(server) as client:
         listed = {each.name: each.annotations.read_only_hint for each in (await client.list_tools()).tools}
-    assert listed == dict.fromkeys(["search", "read_session", "edits", "usage", "now", "schema", "sql"], True)
+    assert listed == dict.fromkeys(
+        ["search", "sessions", "read_session", "edits", "usage", "now", "schema", "sql"], True
+    )
     async with asking(server) as ask:
         assert (
             (await ask("search", text="sched*", kinds=["prompt"]))["hits"]
@@ -59,6 +61,29 @@ async def test_on_stdio_every_tool_says_that_it_only_reads_and_agrees_with_its_c
         assert (await ask("read_session", session="Sundays", agent_id="scout"))["nodes"][0][
             "text"
         ] == "Find the schedule"
+
+
+async def test_search_pages_through_long_hits_and_explains_near_ones(world):
+    world.load(*(user(f"u{n}", "slugs " + "庭" * 300) for n in range(70)), *tool("c", output="\x1b[31mmigration"))
+    async with asking(server_for(world.settings())) as ask:
+        uuids, start = [], 0
+        while start is not None:
+            page = await ask("search", text="slugs", limit=50, start=start)
+            uuids, start = uuids + [hit["uuid"] for hit in page["hits"]], page["next_start"]
+        assert (page["matches"], len(uuids), len(set(uuids))) == (70, 70, 70)
+        near = await ask("search", text="migartion")
+        assert [(hit["snippet"], hit["is_exact"]) for hit in near["hits"]] == [("migration", False)]
+        assert (near["matches"], near["notes"]) == (0, ['Looked for "migration" instead of "migartion".'])
+        hidden = await ask("search", text="slugs", kinds=["reply"])
+        assert hidden["notes"] == ["Without `kinds`, the search finds 70 matches."]
+
+
+async def test_sessions_are_found_as_by_the_command(world):
+    typed.grow(world)
+    async with asking(server_for(world.settings())) as ask:
+        listed = [row["session_id"] for row in (await ask("sessions", pr=7))["sessions"]]
+        assert listed == [row["session_id"] for row in world.json("sessions", "--pr", 7)] != []
+        assert "not a commit's hash" in await ask("sessions", fails=True, commit="HEAD")
 
 
 async def test_now_has_the_states_of_its_command(world):

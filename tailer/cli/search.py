@@ -1,7 +1,8 @@
 """Define the command `search`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import click
@@ -11,11 +12,18 @@ from tailer.cli import filter_options
 from tailer.cli.options import csv_option, failing_on_damage, json_option, noting_the_age, text_argument, with_settings
 from tailer.cli.output import fitted, print_data, style
 from tailer.config import Settings
-from tailer.display import formatting, text, wording
+from tailer.display import formatting, text
+from tailer.display import search as wording
 from tailer.reports import ResultRow
+from tailer.reports import search as report
+from tailer.reports.search.matches import Scope
+from tailer.reports.search.query import parse_query
+from tailer.reports.search.terms import Span
 from tailer.transcript.content import KINDS_WITH_TEXT
 
 HITS = 10
+
+_COLUMNS = ("session_id", "agent_id", "uuid", "kind", "timestamp", "title", "project", "snippet", "resume")
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
@@ -28,13 +36,15 @@ HITS = 10
     multiple=True,
     help="Only this kind of node, such as prompt, reply, tool_call or tool_result; repeat for several.",
 )
+@click.option("--loose", is_flag=True, help="Always list near hits after the exact ones, also in JSON and CSV.")
 @click.option("--archive", "in_archive", is_flag=True, help="Scan every archived byte for exactly this text, by file.")
 @click.option(
     "--limit",
     type=click.IntRange(1, 10_000),
     metavar="N",
-    help=f"The number of hits; {HITS} by default, or all with --archive.",
+    help=f"The number of hits on a page; {HITS} by default, or all with --archive.",
 )
+@click.option("--page", type=click.IntRange(1), default=1, metavar="N", help="The page of hits, from 1.")
 @filter_options.since
 @filter_options.until
 @filter_options.project
@@ -47,30 +57,49 @@ def search(
     settings: Settings,
     words: tuple[str, ...],
     kinds: tuple[str, ...],
+    loose: bool,
     in_archive: bool,
     limit: int | None,
+    page: int,
     as_json: bool,
     as_csv: bool,
     **options: Any,
 ) -> None:
-    """Find the nodes that contain every word. Double quotes make a phrase, and word* is a prefix."""
-    from tailer.reports.search import search
-    from tailer.reports.terms import pattern_of, terms_of
+    """Find text in any session, even from memory.
 
-    if in_archive and kinds:
-        raise click.UsageError("--archive scans bytes, which have no --kind")
+    A hit has every word. If there are few, near hits follow, so a whole question works too.
+
+    \b
+    flaky OR intermittent   either word
+    migrat*                 a prefix
+    '"the .env file"'       a phrase, whose punctuation counts
+    """
+    if in_archive and (kinds or loose or page > 1):
+        raise click.UsageError("--archive scans bytes, so it takes no --kind, --loose or --page")
     if in_archive:
         _search_archive(settings, " ".join(words), limit, as_json, as_csv, options)
         return
-    terms = terms_of(" ".join(words))
+    query = parse_query(" ".join(words))
+    is_for_a_program = as_json or as_csv
+    limit = limit or HITS
     with database.reading(settings.db) as db:
-        filters = filter_options.parse(db, options, is_for_a_program=as_json or as_csv)
-        hits = search(db, terms, filters, settings, limit=limit or HITS, kinds=kinds)
-    names = ["session_id", "agent_id", "uuid", "kind", "timestamp", "title", "project", "snippet", "resume"]
-    if not print_data(names, hits, as_json, as_csv):
-        _print_hits(hits, pattern_of(terms))
-    if not hits:
-        click.echo(wording.ARCHIVE_HAS_MORE, err=as_json or as_csv)
+        results = report.search(
+            db,
+            query,
+            Scope(filter_options.parse(db, options, is_for_a_program=is_for_a_program), kinds),
+            settings,
+            limit=limit,
+            start=(page - 1) * limit,
+            with_near="always" if loose else "never" if is_for_a_program else "after_few",
+            with_copies=is_for_a_program,
+        )
+    if print_data([*_COLUMNS, "is_exact"] if loose else _COLUMNS, results.hits, as_json, as_csv):
+        notes = [*wording.corrections(results), *_closing_notes(results, page)]
+    else:
+        _print_hits(results)
+        notes = list(_closing_notes(results, page))
+    for note in notes:
+        click.echo(text.one_line(note), err=is_for_a_program)
 
 
 def _search_archive(
@@ -86,30 +115,47 @@ def _search_archive(
             _print_files_containing(wanted, files)
 
 
-def _print_hits(hits: Sequence[ResultRow], pattern: re.Pattern[str]) -> None:
-    for hit in hits:
+def _print_hits(results: report.Results) -> None:
+    first_near = next((hit for hit in results.hits if not hit["is_exact"]), None)
+    for hit in results.hits:
+        if hit is first_near:
+            for line in wording.NEAR_HITS, *wording.corrections(results):
+                click.echo("\n".join(text.wrap(text.one_line(line), text.terminal_width())))
+            click.echo()
+        label = None if hit["is_exact"] else "near"
         where = text.dotted(
-            (hit["session_id"] or "")[:8], formatting.local_time(hit["timestamp"]), hit["kind"], hit["title"]
+            (hit["session_id"] or "")[:8], label, formatting.local_time(hit["timestamp"]), hit["kind"], hit["title"]
         )
-        _print_hit(where, hit["snippet"], pattern, hit["resume"] or "")
-    if not hits:
-        click.echo("No matches.")
+        _print_hit(where, hit["snippet"], partial(results.marks, hit), hit["resume"] or "")
+
+
+def _closing_notes(results: report.Results, page: int) -> Iterator[str]:
+    next_page = f"For more, add --page {page + 1}." if results.has_more else ""
+    yield f"{wording.count(results)}. {next_page or wording.why_empty(results)}".rstrip()
+    for hidden in results.hidden:
+        yield wording.hidden(hidden, "--{}".format)
+    if not (results.matches or results.hidden):
+        yield wording.ARCHIVE_HAS_MORE
 
 
 def _print_files_containing(wanted: str, files: Sequence[ResultRow]) -> None:
+    def marks(snippet: str) -> Iterator[Span]:
+        return (match.span() for match in re.finditer(re.escape(wanted), snippet))
+
     for file in files:
         times = formatting.times(file["matches"])
         where = text.dotted(
             (file["session_id"] or "")[:8], formatting.local_time(file["last_at"]), times, file["title"]
         )
         path = f"{file['path']} (gone from disk)" if file["missing_since"] else file["path"]
-        _print_hit(where, file["snippet"], re.compile(re.escape(wanted)), path)
+        _print_hit(where, file["snippet"], marks, path)
     if not files:
         click.echo("No matches.")
 
 
-def _print_hit(heading: str, snippet: str, pattern: re.Pattern[str], footer: str) -> None:
+def _print_hit(heading: str, snippet: str, marks: Callable[[str], Iterable[Span]], footer: str) -> None:
+    wrapped = "\n  ".join(text.wrap(text.one_line(snippet), text.terminal_width() - 2))
+    pieces = text.split_at(wrapped, marks(wrapped))
     click.echo(fitted(heading, bold=True))
-    for line in text.wrap(text.one_line(snippet), text.terminal_width() - 2):
-        click.echo("  " + pattern.sub(lambda match: style(match[0], fg="yellow", bold=True), line))
+    click.echo("  " + "".join(style(piece, fg="yellow", bold=True) if is_in else piece for piece, is_in in pieces))
     click.echo(style(f"  {text.one_line(footer)}", dim=True) + "\n")

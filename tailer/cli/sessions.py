@@ -13,6 +13,7 @@ from tailer.config import Settings
 from tailer.display import formatting, text, wording
 from tailer.reports import ResultRow
 from tailer.reports import usage as usage_report
+from tailer.reports.session_lookup import Lookup, look_up
 from tailer.reports.sessions import ORDERS, list_sessions
 from tailer.transcript.projects import last_part
 
@@ -20,6 +21,12 @@ _ACTIVE, _GONE = "●", "○"
 
 
 @click.command()
+@click.argument("words", nargs=-1, type=text_argument)
+@click.option("--commit", type=text_argument, metavar="SHA", help="Only the session that made this commit.")
+@click.option("--pr", type=text_argument, metavar="N", help="Only sessions of this pull request: a number or address.")
+@click.option(
+    "--file", type=text_argument, metavar="PATH", help="Only sessions that edited this file, or a path's end."
+)
 @click.option("--title", type=text_argument, metavar="TEXT", help="Only sessions with exactly this custom title.")
 @click.option("--orphaned", is_flag=True, help="Only sessions whose project folder is gone.")
 @click.option("--sort", type=click.Choice(list(ORDERS)), default="recent", help="The order of the list.")
@@ -33,6 +40,10 @@ _ACTIVE, _GONE = "●", "○"
 @noting_the_age
 def sessions(
     settings: Settings,
+    words: tuple[str, ...],
+    commit: str | None,
+    pr: str | None,
+    file: str | None,
     title: str | None,
     orphaned: bool,
     sort: str,
@@ -41,17 +52,32 @@ def sessions(
     as_csv: bool,
     **options: Any,
 ) -> None:
-    """List sessions, most recent first."""
+    """List sessions, most recent first.
+
+    With WORDS, list only those whose title has all of them.
+    """
     is_for_a_program = as_json or as_csv
     with database.reading(settings.db) as db:
         filters = filter_options.parse(db, options, is_for_a_program=is_for_a_program)
+        among = look_up(db, Lookup(" ".join(words) or None, commit, pr, file))
         rows = list_sessions(
-            db, filters, title=title, orphaned=orphaned, order=sort, limit=limit, with_only_clear=is_for_a_program
+            db,
+            filters,
+            title=title,
+            among=among,
+            orphaned=orphaned,
+            order=sort,
+            limit=limit,
+            with_only_clear=is_for_a_program,
         )
     names = ["session_id", "source", "project", "title", "started_at", "ended_at"]
     names += [*usage_report.SUMS, "missing_since", "is_active", "forked_from", "continued_from", "chain_id"]
-    if not print_data(names, rows, as_json, as_csv):
+    if print_data(names, rows, as_json, as_csv):
+        return
+    if rows or among is None:
         _print_sessions(rows)
+    else:
+        click.echo("No session matches.")
 
 
 def _print_sessions(rows: Sequence[ResultRow]) -> None:

@@ -19,7 +19,6 @@ TOKEN_CLASSES = {
     "web_search": "Web searches",
 }
 NOT_STORED = "not in this database"
-ARCHIVE_HAS_MORE = "The archive holds more than is indexed: `tailer search --archive TEXT` scans every byte of it."
 ONLY_IN_PROGRESS = (
     "This subagent's own transcript was never read. Its requests are counted from the progress records of its parent. "
     "Its messages and tool calls are only in those records. `tailer show --raw`, without `--agent`, prints them."

@@ -43,6 +43,15 @@ def server_for(settings: Settings) -> MCPServer:
     server = _StrictServer("tailer", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
     only_reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     tools = Tools(settings)
-    for tool in tools.search, tools.read_session, tools.edits, tools.usage, tools.now, tools.schema, tools.sql:
+    for tool in (
+        tools.search,
+        tools.sessions,
+        tools.read_session,
+        tools.edits,
+        tools.usage,
+        tools.now,
+        tools.schema,
+        tools.sql,
+    ):
         server.add_tool(tool, annotations=only_reads, structured_output=False)
     return server

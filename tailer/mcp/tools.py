@@ -13,6 +13,7 @@ from pydantic import Field
 
 from tailer import database
 from tailer.config import Settings
+from tailer.display import search as search_wording
 from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.reports import ResultRow, conversation, schema, threads, usage
@@ -25,7 +26,10 @@ from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.query_process import AnswerLimits, read_in_process
 from tailer.reports.recovery import recover
 from tailer.reports.search import search
-from tailer.reports.terms import terms_of
+from tailer.reports.search.matches import Scope
+from tailer.reports.search.query import parse_query
+from tailer.reports.session_lookup import Lookup, look_up
+from tailer.reports.sessions import list_sessions
 from tailer.rules.file_history import encoding_of
 from tailer.store import failures
 from tailer.store.connection import limit_time
@@ -36,10 +40,12 @@ MOST_LINKS = 20
 LONGEST_PROMPT = 200  # Characters, in a list of edits.
 
 _THREAD_KEYS = ("session_id", "agent_id", "title", "project", "requests", "cost_usd", "chain_id")
+_SESSION_KEYS = ("session_id", "title", "project", "started_at", "ended_at", "requests", "cost_usd", "chain_id")
 _NODE_KEYS = ("id", "kind", "timestamp", "text", "tool_calls", "details")
 
 Date = Annotated[str | None, Field(description=f"A local date, inclusive: {DATE_FORMATS}")]
 Project = Annotated[str | None, Field(description="A project's path, or its last part")]
+Start = Annotated[int, Field(ge=0, description="The `next_start` of the previous page")]
 _SESSION = Field(description="A session's id, the start of one, or its title")
 
 
@@ -53,27 +59,80 @@ class Tools:
 
     def search(
         self,
-        text: Annotated[str, Field(description='Every word has to occur. "A phrase" is in quotes; word* is a prefix')],
+        text: Annotated[str, Field(description="Some words, or a whole question")],
         kinds: Annotated[list[str] | None, _one_of(KINDS_WITH_TEXT)] = None,
         since: Date = None,
         until: Date = None,
         project: Project = None,
         session: Annotated[str | None, _SESSION] = None,
         limit: Annotated[int, Field(ge=1, le=50)] = 10,
+        start: Start = 0,
+        loose: Annotated[
+            bool, Field(description="List near hits after the exact ones, even if those are many")
+        ] = False,
     ) -> str:
-        """Search all past Claude Code sessions, deleted ones too. Give a hit's id to read_session as `around`."""
+        """Search all past Claude Code sessions, deleted ones too. Give a hit's id to read_session as `around`.
+
+        An exact hit is one message, call or output that has every word, in any case and order. Those with the text as
+        typed come first. `matches` counts them. `a OR b` finds either word, and `word*` is a prefix. Double quotes make
+        a phrase whose punctuation counts, as in ".env" or "C++".
+
+        If exact hits are few, near hits follow, with `is_exact` false: each session's best message with some of the
+        words, other forms of them, or a corrected spelling. What is in quotes still has to occur. Synonyms are not
+        known, so add those that you think of. Check a near hit before you rely on it.
+        """
         _check(kinds or [], KINDS_WITH_TEXT)
         with self._reading() as db:
             filters = parse_filters(db, since=since, until=until, project=project, session=session)
-            hits = search(db, terms_of(text), filters, self._settings, limit=limit, kinds=kinds or ())
-            shown, has_more = bounds.first_rows(hits)
-            return self._answer({"hits": shown, "is_cut_short": has_more})
+            results = search(
+                db,
+                parse_query(text),
+                Scope(filters, tuple(kinds or ())),
+                self._settings,
+                limit=limit,
+                start=start,
+                with_near="always" if loose else "after_few",
+            )
+        shown, is_cut_short = bounds.first_rows(results.hits)
+        notes = [
+            *search_wording.corrections(results),
+            *(search_wording.hidden(hidden, _name_of_argument) for hidden in results.hidden),
+            search_wording.why_empty(results),
+        ]
+        return self._answer(
+            {
+                "matches": results.matches,
+                "notes": list(filter(None, notes)),
+                "hits": shown,
+                "is_cut_short": is_cut_short,
+                "next_start": start + len(shown) if is_cut_short or results.has_more else None,
+            }
+        )
+
+    def sessions(
+        self,
+        title: Annotated[str | None, Field(description="Words that the title has, in any order")] = None,
+        commit: Annotated[str | None, Field(description="The hash of a commit, short or long")] = None,
+        pr: Annotated[int | str | None, Field(description="A pull request's number or address")] = None,
+        file: Annotated[str | None, Field(description="The path of an edited file, or the end of it")] = None,
+        since: Date = None,
+        until: Date = None,
+        project: Project = None,
+        start: Start = 0,
+    ) -> str:
+        """List sessions, most recent first. Use it to find the session that made a commit, pull request or file."""
+        with self._reading() as db:
+            filters = parse_filters(db, since=since, until=until, project=project)
+            among = look_up(db, Lookup(title, commit, None if pr is None else str(pr), file))
+            rows = list_sessions(db, filters, among=among, limit=start + bounds.MOST_ROWS + 1)[start:]
+        shown, has_more = bounds.first_rows({key: row[key] for key in _SESSION_KEYS} for row in rows)
+        return self._answer({"sessions": shown, "next_start": start + len(shown) if has_more else None})
 
     def read_session(
         self,
         session: Annotated[str, _SESSION],
         agent_id: Annotated[str | None, Field(description="A subagent's thread, instead of the main one")] = None,
-        start: Annotated[int, Field(ge=0, description="The `next_start` of the previous page")] = 0,
+        start: Start = 0,
         around: Annotated[int | None, Field(description="Open at the node with this id, instead")] = None,
     ) -> str:
         """Read one page of a session, in order: prompts, replies, and tool calls with their results.
@@ -105,7 +164,7 @@ class Tools:
         self,
         path: Annotated[str, Field(description="A file's path, or the end of it")],
         number: Annotated[int | None, Field(description="Get the file as the edit with this number left it")] = None,
-        start: Annotated[int, Field(ge=0, description="The `next_start` of the previous page")] = 0,
+        start: Start = 0,
     ) -> str:
         """List what Claude did to a file in any session, latest first. With `number`, recover the file's exact text.
 
@@ -196,6 +255,10 @@ class Tools:
 def _check(names: list[str], choices: tuple[str, ...]) -> None:
     if not set(names) <= set(choices):
         raise ToolError(f"choose from {', '.join(choices)}")
+
+
+def _name_of_argument(name_of_filter: str) -> str:
+    return "`kinds`" if name_of_filter == "kind" else f"`{name_of_filter}`"
 
 
 def _start_around(db: sqlite3.Connection, node_filter: threads.NodeFilter, node_id: int) -> int:

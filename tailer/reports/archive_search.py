@@ -9,7 +9,7 @@ from tailer.derive.reread import node_at
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
-from tailer.reports.search import snippet_around
+from tailer.reports.search.snippets import snippet_around
 from tailer.transcript import escapes
 from tailer.transcript.fields import utc_text
 

@@ -23,6 +23,7 @@ COLUMNS = (
 MOST_CANDIDATES = 20
 
 _IS_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
+_HAS_THE_ENDING = "substr(c.subject, 1 + length(c.subject) - length(:ending)) = :ending"
 _EDITS = f"""
     SELECT
         c.id AS call_id, c.subject, (SELECT cwd FROM contexts WHERE id = asked.context_id) AS cwd,
@@ -37,10 +38,17 @@ _EDITS = f"""
     CROSS JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
     CROSS JOIN node_rows AS answered
         ON answered.generation_id = result.generation_id AND answered.byte_offset = result.byte_offset
-    WHERE c.name IN {EDIT_TOOLS}
-        AND substr(c.subject, 1 + length(c.subject) - length(:ending)) = :ending
-        AND link.is_counted AND result.outcome = 'ok'
+    WHERE c.name IN {EDIT_TOOLS} AND {_HAS_THE_ENDING} AND link.is_counted AND result.outcome = 'ok'
     ORDER BY ended_at, c.generation_id, c.byte_offset, c.id
+"""
+_EDITS_NOT_FAILED = f"""
+    SELECT c.subject, (SELECT cwd FROM contexts WHERE id = asked.context_id) AS cwd, t.session_id
+    FROM tool_blocks AS c INDEXED BY tool_blocks_edits
+    CROSS JOIN call_links AS link ON link.call_id = c.id
+    CROSS JOIN threads AS t ON t.id = c.thread_id
+    CROSS JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
+    LEFT JOIN tool_blocks AS result ON result.id = link.result_id
+    WHERE c.name IN {EDIT_TOOLS} AND {_HAS_THE_ENDING} AND link.is_counted AND coalesce(result.outcome, 'ok') = 'ok'
 """
 _PROMPT = """
     SELECT coalesce(s.command, (SELECT text FROM searchable WHERE id = r.id))
@@ -61,15 +69,9 @@ class NoEdits(TailerError):
 
 def find_file(db: sqlite3.Connection, name: str) -> EditedFile:
     """Return the file at this path, or else the only one whose path ends in it. Raise an error if there is not one."""
-    exact = [normalized(name)]
-    with suppress(FileNotFoundError):  # The current folder may be lost together with the file.
-        exact += [normalized(printable(path)) for path in (os.path.abspath(name), os.path.realpath(name))]
+    exact = _exact_paths(name)
     ending = "/" + normalized(name)
-    by_path = defaultdict(list)
-    for filename in set(map(last_part, exact)):
-        for edit in db.execute(_EDITS, {"ending": _ascii_ending(filename)}):
-            if last_part(path := absolute(edit["subject"], edit["cwd"])) == filename:
-                by_path[path].append(edit)
+    by_path = _by_path(db, _EDITS, exact)
     paths = [path for path in exact if path in by_path][:1] or sorted(path for path in by_path if path.endswith(ending))
     if not paths:
         hint = f"; files of that name: {_some(sorted(by_path))}" if by_path else ""
@@ -77,6 +79,18 @@ def find_file(db: sqlite3.Connection, name: str) -> EditedFile:
     if len(paths) > 1:
         raise TailerError(f"{name!r} matches {len(paths)} files, so give more of its path: {_some(paths)}")
     return EditedFile(paths[0], by_path[paths[0]], is_at_the_given_path=paths[0] in exact)
+
+
+def sessions_that_edited(db: sqlite3.Connection, name: str) -> set[str]:
+    """Return the sessions that edited the file at this path, or any file whose path ends in it.
+
+    An edit without a result counts too, since the session may have been stopped just after it.
+    """
+    exact = _exact_paths(name)
+    endings = () if name.startswith("./") else "/" + normalized(name)
+    by_path = _by_path(db, _EDITS_NOT_FAILED, exact)
+    paths = [path for path in by_path if path in exact or path.endswith(endings)]
+    return {edit["session_id"] for path in paths for edit in by_path[path] if edit["session_id"]}
 
 
 def list_edits(db: sqlite3.Connection, file: EditedFile) -> list[ResultRow]:
@@ -99,6 +113,24 @@ def absolute(path: str, folder: str | None) -> str:
 
 def normalized(path: str) -> str:
     return posixpath.normpath(plain(path))
+
+
+def _exact_paths(name: str) -> list[str]:
+    """Return the paths that a name stands for: as it is, from the current folder, and through symbolic links."""
+    paths = [normalized(name)]
+    with suppress(FileNotFoundError):  # The current folder may be lost together with the file.
+        paths += [normalized(printable(path)) for path in (os.path.abspath(name), os.path.realpath(name))]
+    return paths
+
+
+def _by_path(db: sqlite3.Connection, query: str, paths: Sequence[str]) -> dict[str, list[sqlite3.Row]]:
+    """Return the query's edits of each file that has the same name as one of the paths."""
+    by_path = defaultdict(list)
+    for filename in set(map(last_part, paths)):
+        for edit in db.execute(query, {"ending": _ascii_ending(filename)}):
+            if last_part(path := absolute(edit["subject"], edit["cwd"])) == filename:
+                by_path[path].append(edit)
+    return by_path
 
 
 def _ascii_ending(filename: str) -> str:

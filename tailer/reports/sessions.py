@@ -28,7 +28,7 @@ SORTS = {
 
 _OF_THE_SESSION = "(SELECT {0} FROM sessions WHERE sessions.session_id = session_usage.session_id) AS {0}"
 _HAS_CUSTOM_TITLE = "session_id IN (SELECT session_id FROM sessions WHERE custom_title = :title)"
-_CONTAINS_TEXT = "(instr(lower(title), lower(:text)) OR instr(session_id, :text) = 1)"
+_IS_AMONG = "session_id IN (SELECT value FROM json_each(:sessions))"
 _HOLDS_MORE_THAN_CLEAR = "session_id NOT IN (SELECT session_id FROM sessions WHERE holds_only_clear)"
 _ACTIVE = """
     SELECT session_id FROM attributes CROSS JOIN threads ON id = thread_id
@@ -48,6 +48,7 @@ def list_sessions(
     filters: Filters,
     *,
     title: str | None = None,
+    among: Sequence[str] | None = None,
     orphaned: bool = False,
     order: str = "recent",
     limit: int | None = None,
@@ -55,9 +56,9 @@ def list_sessions(
 ) -> list[ResultRow]:
     """Return the sessions for `tailer sessions`. With `orphaned`, return only those whose project folder is gone."""
     most = None if orphaned else limit
-    listed = listing(filters, ORDERS[order], title=title, limit=most, with_only_clear=with_only_clear).rows(db)
+    listed = listing(filters, ORDERS[order], title=title, among=among, limit=most, with_only_clear=with_only_clear)
     sessions = []
-    for session in with_activity(db, listed):
+    for session in with_activity(db, listed.rows(db)):
         cwd = session.pop("cwd")
         if not orphaned or _is_gone(project_of(cwd or "")):
             sessions.append(session)
@@ -69,23 +70,23 @@ def listing(
     order_by: str,
     *,
     title: str | None = None,
-    text: str | None = None,
+    among: Sequence[str] | None = None,
     limit: int | None = None,
     offset: int = 0,
     with_only_clear: bool = False,
 ) -> Statement:
     """Return the query for the sessions that had any activity between the dates, each with its whole cost.
 
-    `title` has to equal the custom title. `text` has to occur in the title, or be the start of the id.
+    `title` has to equal the custom title. `among` has the ids to choose from.
     A session that holds nothing but `/clear` is listed only `with_only_clear`.
     """
     return statement(
         ["*", *map(_OF_THE_SESSION.format, ("missing_since", "cwd"))],
         "session_usage",
-        _conditions(filters, title, text, with_only_clear=with_only_clear),
+        _conditions(filters, title, among, with_only_clear=with_only_clear),
         f"ORDER BY {order_by}, session_id",
         "" if limit is None else f"LIMIT {min(limit, sys.maxsize):d} OFFSET {offset:d}",
-        parameters=filters.parameters() | {"title": title, "text": text},
+        parameters=filters.parameters() | {"title": title, "sessions": json.dumps(among)},
     )
 
 
@@ -95,9 +96,9 @@ def sort_order(sort: str, *, descending: bool) -> str:
     return f"{column} {'DESC' if descending else 'ASC'} NULLS LAST"
 
 
-def count(db: sqlite3.Connection, filters: Filters, text: str | None) -> int:
-    parameters = filters.parameters() | {"text": text}
-    counting = statement(["count(*) AS n"], "sessions", _conditions(filters, None, text), parameters=parameters)
+def count(db: sqlite3.Connection, filters: Filters, among: Sequence[str] | None) -> int:
+    parameters = filters.parameters() | {"sessions": json.dumps(among)}
+    counting = statement(["count(*) AS n"], "sessions", _conditions(filters, None, among), parameters=parameters)
     return int(counting.row(db)["n"])
 
 
@@ -115,19 +116,20 @@ def active_session_ids(db: sqlite3.Connection, now: datetime) -> list[str]:
 
 def listing_of(session_ids: Sequence[str]) -> Statement:
     """Return a query for these sessions, for the page's SQL link. It names them, since no query can see a process."""
-    where = ["session_id IN (SELECT value FROM json_each(:sessions))"]
     parameters = {"sessions": json.dumps(session_ids)}
-    return statement(["*"], "session_usage", where, "ORDER BY ended_at DESC", parameters=parameters)
+    return statement(["*"], "session_usage", [_IS_AMONG], "ORDER BY ended_at DESC", parameters=parameters)
 
 
-def _conditions(filters: Filters, title: str | None, text: str | None, *, with_only_clear: bool = False) -> list[str]:
+def _conditions(
+    filters: Filters, title: str | None, among: Sequence[str] | None, *, with_only_clear: bool = False
+) -> list[str]:
     conditions = filters.conditions("started_at", "ended_at", has_project=True)
     if not with_only_clear:
         conditions.append(_HOLDS_MORE_THAN_CLEAR)
     if title is not None:
         conditions.append(_HAS_CUSTOM_TITLE)
-    if text:
-        conditions.append(_CONTAINS_TEXT)
+    if among is not None:
+        conditions.append(_IS_AMONG)
     return conditions
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -60,13 +60,10 @@ def code(source: str, language: str) -> Markup:
     return Markup(pygments.highlight(source, lexer, _FORMATTER)) if lexer else escape(source)
 
 
-def marked(snippet: str, pattern: re.Pattern[str]) -> Markup:
-    """Return the snippet with each match in a `mark` element."""
-    html, done = Markup(), 0
-    for match in pattern.finditer(snippet):
-        html += Markup("{}<mark>{}</mark>").format(snippet[done : match.start()], match[0])
-        done = match.end()
-    return html + snippet[done:]
+def marked(snippet: str, spans: Iterable[tuple[int, int]]) -> Markup:
+    """Return the snippet with each span in a `mark` element."""
+    pieces = text.split_at(snippet, spans)
+    return Markup().join(Markup("<mark>{}</mark>").format(piece) if is_in else piece for piece, is_in in pieces)
 
 
 def with_code_spans(message: str) -> Markup:

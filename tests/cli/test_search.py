@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tailer.reports import search
+from tailer.reports.search import matches
 from tests.support.parsers import older_parser
 from tests.support.records import (
     CWD,
@@ -128,7 +128,7 @@ def test_filters(world, word):
 
 
 def test_what_was_said_ranks_above_tool_output_however_much_of_that_came_later(world, monkeypatch):
-    monkeypatch.setattr(search, "RANKED", 5)
+    monkeypatch.setattr(matches, "RANKED", 5)
     world.load(user("u", "a long story " * 50 + "of slugs"), *(answer(f"r{n}", "c", "slugs slugs") for n in range(9)))
     assert found(world, "slugs", "--limit", 2) == ["u", "r8"]
 

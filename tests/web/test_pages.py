@@ -139,9 +139,11 @@ def test_sessions_sort_filter_and_page(world, page):
     expect(page.locator("#sessions td.name")).to_have_text([f"Bed {n}" for n in range(50, 55)])
     page.get_by_role("link", name="Cost").click()
     expect(page.locator("#sessions td.name").first).to_have_text("Bed 54")
-    page.get_by_label("Title or id").fill("bed 1")
+    page.get_by_label("Title or id").fill("5 BED")
     page.keyboard.press("Enter")
-    expect(page.locator("#sessions td.name")).to_have_text([f"Bed {n}" for n in (*range(19, 9, -1), 1)])
+    expect(page.locator("#sessions td.name")).to_have_text(
+        [f"Bed {n}" for n in (54, 53, 52, 51, 50, 45, 35, 25, 15, 5)]
+    )
 
 
 def test_search_has_the_hits_of_the_command(world, page):
@@ -154,8 +156,42 @@ def test_search_has_the_hits_of_the_command(world, page):
     page.get_by_label("Kind").select_option("delegation")
     page.get_by_role("button", name="Apply").click()
     expect(page.locator(".hit")).to_have_count(1)
-    page.get_by_role("link", name="The SQL of 1 hit").click()
+    page.get_by_role("link", name="The SQL of 1 match").click()
     expect(page.locator("td.col-opening")).to_have_text(["Find the schedule"])
+
+
+def test_search_counts_pages_and_offers_near_hits_and_a_way_past_a_filter(world, page):
+    world.load(*(user(f"u{n}", f"<b>Café</b> .env {n}") for n in range(25)), user("m", "the migration of the env"))
+    page.goto('search?q=cafe ".env"')
+    expect(page.locator("#hits h2")).to_have_text("1 to 20 of 25 matches")
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("#hits h2")).to_have_text("21 to 25 of 25 matches")
+    assert page.locator(".hit mark").all_inner_texts() == ["Café", ".env"] * 5
+    page.get_by_role("link", name="The SQL of").click()
+    expect(page.locator("td.col-opening")).to_have_count(20)
+
+    page.goto("search?q=migartion&kind=reply")
+    page.get_by_role("link", name="Without the kind filter, the search finds 1 near hit.").click()
+    expect(page.locator("#near-hits")).to_contain_text('Looked for "migration" instead of "migartion".')
+    expect(page.locator("#near-hits .hit mark")).to_have_text(["migration"])
+    page.goto("search?q=banana")
+    expect(page.locator("#hits")).to_contain_text("Nothing is near")
+    page.goto("search?q=" + "x" * 5000)
+    expect(page.get_by_role("alert")).to_contain_text("a search takes 4,000")
+
+
+def test_sessions_are_found_by_title_and_by_what_came_of_them(world, page):
+    world.load(user("u", "Починить грядки"), *tool("w", "Write", arguments={"file_path": f"{CWD}/beds.txt"}))
+    world.load(user("v", "Полить грядки", sessionId="other"), name="-p/other.jsonl")
+    page.goto("sessions?title=ГРЯДКИ по")
+    expect(page.locator("#sessions td.name")).to_have_count(2)
+    page.get_by_label("Edited file").fill("beds.txt")
+    page.keyboard.press("Enter")
+    expect(page.locator("#sessions td.name")).to_have_text(["Починить грядки"])
+    page.get_by_role("link", name="The SQL of 1 session").click()
+    expect(page.locator("td.col-title")).to_have_text(["Починить грядки"])
+    page.goto("sessions?commit=HEAD")
+    expect(page.get_by_role("alert")).to_contain_text("not a commit's hash")
 
 
 def test_tools_have_the_outcomes_durations_and_errors_of_the_views(world, page):

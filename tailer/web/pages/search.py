@@ -1,27 +1,49 @@
 """Show the same hits as `tailer search`."""
 
+from tailer.display import search as search_wording
+from tailer.errors import TailerError
 from tailer.reports import ResultRow
-from tailer.reports.search import matching, search
-from tailer.reports.terms import pattern_of, terms_of
+from tailer.reports.search import search
+from tailer.reports.search.exact import as_sql
+from tailer.reports.search.matches import Scope
+from tailer.reports.search.query import parse_query
 from tailer.transcript.content import KINDS_WITH_TEXT
 from tailer.web.request import PageRequest
 
 DEFAULT_HITS = 20
 MOST_HITS = 500
 
+_FILTER_NAMES = {
+    "since": "the first date",
+    "until": "the last date",
+    "project": "the project filter",
+    "session": "the session filter",
+    "kind": "the kind filter",
+}
+
 
 def page(request: PageRequest) -> ResultRow:
     filters, form = request.filters()
     form["kinds"] = KINDS_WITH_TEXT
-    terms = terms_of(request.text("q") or "")
-    if not filters or not terms:
+    try:
+        query = parse_query(request.text("q") or "")
+    except TailerError as error:
+        return form | {"filter_error": str(error)}
+    if not filters or not query.groups:
         return form
-    kinds = [kind for kind in KINDS_WITH_TEXT if kind == request.text("kind")]
+    scope = Scope(filters, tuple(kind for kind in KINDS_WITH_TEXT if kind == request.text("kind")))
     limit = min(request.number("limit") or DEFAULT_HITS, MOST_HITS)
-    hits = search(request.db, terms, filters, request.settings, limit=limit, kinds=kinds)
+    number = request.number("page") or 1
+    results = search(request.db, query, scope, request.settings, limit=limit, start=(number - 1) * limit)
     return form | {
-        "hits": hits,
-        "pattern": pattern_of(terms),
-        "sql": matching(terms, filters, kinds, limit),
-        "larger_limit": min(5 * limit, MOST_HITS) if len(hits) == limit < MOST_HITS else None,
+        "results": results,
+        "page": number,
+        "sql": as_sql(query, scope, limit),
+        "search_wording": search_wording,
+        "links_to_hidden": {
+            search_wording.hidden(hidden, _FILTER_NAMES.__getitem__): request.links.here(
+                **dict.fromkeys([*hidden.filters, "page"])
+            )
+            for hidden in results.hidden
+        },
     }

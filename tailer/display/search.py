@@ -1,0 +1,48 @@
+"""Describe the results of a search, for the command, the web page and the MCP server."""
+
+from collections.abc import Callable, Iterator
+
+from tailer.display import formatting
+from tailer.reports.search import Results
+from tailer.reports.search.empty import Hidden
+
+NEAR_HITS = "Near hits have only some of the words, or other forms of them. Each is the best of its session."
+NOTHING_NEAR = "Nothing is near either."
+PAST_THE_END = "This page is after the last hit."
+ARCHIVE_HAS_MORE = "The archive holds more than is indexed: `tailer search --archive TEXT` scans every byte of it."
+
+
+def count(results: Results) -> str:
+    """Say how many exact matches there are, and which of them are on this page."""
+    shown = sum(hit["is_exact"] for hit in results.hits)
+    if not results.matches:
+        return "No exact matches" if results.hits or results.start else "No matches"
+    matches = _matches(results.matches)
+    if shown in (0, results.matches):
+        return matches
+    first, last = results.start + 1, results.start + shown
+    return f"{first:,} to {last:,} of {matches}"
+
+
+def corrections(results: Results) -> Iterator[str]:
+    for typo, word in results.corrections.items():
+        yield f'Looked for "{word}" instead of "{typo}".'
+
+
+def why_empty(results: Results) -> str:
+    """Return why the page has no hits, unless a filter is the reason. It is empty if there is nothing to add."""
+    if results.hits or results.hidden:
+        return ""
+    if results.start:
+        return PAST_THE_END
+    return NOTHING_NEAR if results.has_looked_near else ""
+
+
+def hidden(hits: Hidden, name_of_filter: Callable[[str], str]) -> str:
+    """Say what the search finds without the filters that hide these hits."""
+    found = _matches(hits.hits) if hits.is_exact else formatting.counted(hits.hits, "near hit")
+    return f"Without {' and '.join(map(name_of_filter, hits.filters))}, the search finds {found}."
+
+
+def _matches(number: int) -> str:
+    return "1 match" if number == 1 else f"{number:,} matches"

@@ -1,0 +1,148 @@
+"""Ask the search indexes which nodes match, and how well."""
+
+import heapq
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+from tailer.reports import ResultRow
+from tailer.reports.filters import Filters
+from tailer.transcript.content import SAID_KINDS
+
+RANKED = 10_000  # Ranking costs a lookup for each match, so it takes this many at a time, the latest first.
+INDEXES = ("nodes_fts", "unspaced_fts")
+
+_COPIES = """
+    SELECT r.id, r.uuid, t.session_id, g.file_id,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'forked_from') AS forked_from
+    FROM json_each(?) AS copy CROSS JOIN node_rows AS r ON r.id = copy.value
+    CROSS JOIN threads AS t ON t.id = r.thread_id CROSS JOIN generations AS g ON g.id = r.generation_id
+"""
+
+
+class Scope(NamedTuple):
+    """The nodes that a search looks at. No kinds means all kinds."""
+
+    filters: Filters = Filters()
+    kinds: Sequence[str] = ()
+
+    def conditions(self) -> list[str]:
+        of_kinds = ["kind IN (SELECT value FROM json_each(:kinds))"] if self.kinds else []
+        return self.filters.conditions("timestamp") + of_kinds
+
+    def parameters(self) -> ResultRow:
+        return self.filters.parameters() | {"kinds": json.dumps(self.kinds)}
+
+
+class Part(NamedTuple):
+    """Some kinds of nodes, and how SQLite should find them."""
+
+    condition: str
+    indexed_by: str = ""
+
+
+DIALOGUE = Part(f"kind IN {SAID_KINDS}", "INDEXED BY node_rows_of_dialogue")
+NOT_DIALOGUE = Part(f"kind NOT IN {SAID_KINDS}")
+TITLES = Part("kind = 'other' AND type IN ('ai-title', 'custom-title')", "INDEXED BY node_rows_of_other_types")
+ALL_NODES = Part("1")
+
+
+class Match(NamedTuple):
+    """A matching node. Matches sort from the weakest to the strongest, and equal ones in the order they were read."""
+
+    strength: float
+    node_id: int
+    session_id: str | None
+
+
+def matching_ids(db: sqlite3.Connection, expression: str, scope: Scope) -> set[int]:
+    """Return the ids of the nodes that match an FTS5 expression. All nodes with text match an empty one."""
+    ids = set()
+    for index in INDEXES if expression else [None]:
+        source = _joined(index, scope, ALL_NODES) if scope.conditions() else _found_in(index)
+        query = f"SELECT json_group_array(found.id) FROM {source}"  # One value is read much faster than many rows.
+        ids.update(json.loads(db.execute(query, scope.parameters() | {"query": expression}).fetchone()[0]))
+    return ids
+
+
+def best_first(db: sqlite3.Connection, expression: str, scope: Scope, part: Part) -> Iterator[Match]:
+    """Yield the matches by their BM25. The best in each index has the strength 1. A node can be in both indexes."""
+    indexes = INDEXES if expression else [None]
+    return heapq.merge(*(_best_in(db, index, expression, scope, part) for index in indexes), reverse=True)
+
+
+def ids_of(db: sqlite3.Connection, part: Part) -> set[int]:
+    query = f"SELECT json_group_array(id) FROM node_rows {part.indexed_by} WHERE {part.condition}"
+    return set(json.loads(db.execute(query).fetchone()[0]))
+
+
+def passing(db: sqlite3.Connection, node_ids: Collection[int], check: Callable[[str], bool]) -> set[int]:
+    """Return the nodes whose text passes the check. A long text that many nodes share is checked once."""
+    passed = set()
+    nodes_of_long_text = defaultdict(list)
+    query = "SELECT r.id, r.long_text_id, r.text FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value"
+    for node_id, long_text_id, text in db.execute(query, [json.dumps(sorted(node_ids))]):
+        if long_text_id is not None:
+            nodes_of_long_text[long_text_id].append(node_id)
+        elif check(text):
+            passed.add(node_id)
+    for long_text_id, ids in nodes_of_long_text.items():
+        if check(db.execute("SELECT text FROM long_texts WHERE id = ?", [long_text_id]).fetchone()[0]):
+            passed.update(ids)
+    return passed
+
+
+def without_copies(db: sqlite3.Connection, matches: Iterable[Match]) -> Iterator[Match]:
+    """Leave out each match that a fork copied from another match. A copy has the same text, so it is as strong."""
+    for _, equally_strong in groupby(matches, attrgetter("strength")):
+        group = list(equally_strong)
+        copies = copies_among(db, [match.node_id for match in group]) if len(group) > 1 else set()
+        yield from (match for match in group if match.node_id not in copies)
+
+
+def copies_among(db: sqlite3.Connection, node_ids: Collection[int]) -> set[int]:
+    """Return the nodes that repeat another of these. As with a request, the original is the one discovered first.
+
+    But a node is never the original if its session is a fork of another session that has it.
+    """
+    by_uuid = defaultdict(list)
+    query = "SELECT r.uuid, r.id FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value WHERE uuid IS NOT NULL"
+    for uuid, node_id in db.execute(query, [json.dumps(sorted(node_ids))]):
+        by_uuid[uuid].append(node_id)
+    copies = set()
+    for ids in by_uuid.values():
+        if len(ids) > 1:
+            nodes = db.execute(_COPIES, [json.dumps(ids)]).fetchall()
+            holders = {node["session_id"] for node in nodes} - {None}
+            original = min(nodes, key=lambda node: (node["forked_from"] in holders, node["file_id"], node["id"]))
+            copies |= set(ids) - {original["id"]}
+    return copies
+
+
+def _best_in(db: sqlite3.Connection, index: str | None, expression: str, scope: Scope, part: Part) -> Iterator[Match]:
+    """Yield the matches in one index, or in a scan of all text. Nothing is read until the first is needed."""
+    query = f"SELECT score, found.id, session_id FROM {_joined(index, scope, part)} ORDER BY found.id DESC"
+    cursor = db.execute(query, scope.parameters() | {"query": expression})
+    best = None  # The scores of two indexes are not on one scale.
+    while batch := cursor.fetchmany(RANKED):
+        for score, node_id, session_id in sorted(map(tuple, batch), reverse=True):
+            best = best or score
+            yield Match(score / best, node_id, session_id)
+
+
+def _found_in(index: str | None) -> str:
+    if not index:
+        return "(SELECT id, 1 AS score FROM searchable) AS found"
+    return f"(SELECT rowid AS id, -rank AS score FROM {index}(:query)) AS found"  # A better match has a lower rank.
+
+
+def _joined(index: str | None, scope: Scope, part: Part) -> str:
+    return f"""
+        {_found_in(index)}
+        CROSS JOIN node_rows {part.indexed_by} ON node_rows.id = found.id
+        CROSS JOIN threads ON threads.id = thread_id
+        WHERE {" AND ".join([part.condition, *scope.conditions()])}"""
