@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from tailer.cli.options import csv_option, failing_on_damage, json_option, notin
 from tailer.cli.output import fitted, print_data, style
 from tailer.config import Settings
 from tailer.display import formatting, text
-from tailer.display import search as wording
+from tailer.display import search as search_wording
 from tailer.reports import ResultRow
 from tailer.reports import search as report
 from tailer.reports.search.matches import Scope
@@ -94,12 +95,23 @@ def search(
             with_copies=is_for_a_program,
         )
     if print_data([*_COLUMNS, "is_exact"] if loose else _COLUMNS, results.hits, as_json, as_csv):
-        notes = [*wording.corrections(results), *_closing_notes(results, page)]
+        notes = [*search_wording.corrections(results), *_closing_notes(results, page)]
+        if not (results.hits or loose) and query.has_unquoted_words:
+            notes.append("--loose adds near hits.")
     else:
         _print_hits(results)
         notes = list(_closing_notes(results, page))
     for note in notes:
         click.echo(text.one_line(note), err=is_for_a_program)
+    _warn_of_misspelled_options(words)
+
+
+def _warn_of_misspelled_options(words: Sequence[str]) -> None:
+    """Warn of a word that looks like an option. An unknown option is text to find, as in `tailer search --force`."""
+    options = [name for option in search.params for name in option.opts if name.startswith("--")]
+    for word in words:
+        if word.startswith("--") and (similar := get_close_matches(word, options, n=1, cutoff=0.8)):
+            click.echo(text.one_line(f"{word} was taken as text to find. Did you mean {similar[0]}?"), err=True)
 
 
 def _search_archive(
@@ -119,23 +131,23 @@ def _print_hits(results: report.Results) -> None:
     first_near = next((hit for hit in results.hits if not hit["is_exact"]), None)
     for hit in results.hits:
         if hit is first_near:
-            for line in wording.NEAR_HITS, *wording.corrections(results):
+            for line in search_wording.NEAR_HITS, *search_wording.corrections(results):
                 click.echo("\n".join(text.wrap(text.one_line(line), text.terminal_width())))
             click.echo()
         label = None if hit["is_exact"] else "near"
-        where = text.dotted(
-            (hit["session_id"] or "")[:8], label, formatting.local_time(hit["timestamp"]), hit["kind"], hit["title"]
-        )
+        time = formatting.local_time(hit["timestamp"])
+        where = text.dotted((hit["session_id"] or "")[:8], label, time, search_wording.kind(hit), hit["title"])
         _print_hit(where, hit["snippet"], partial(results.marks, hit), hit["resume"] or "")
 
 
 def _closing_notes(results: report.Results, page: int) -> Iterator[str]:
-    next_page = f"For more, add --page {page + 1}." if results.has_more else ""
-    yield f"{wording.count(results)}. {next_page or wording.why_empty(results)}".rstrip()
+    more = "near hits" if results.near_hits else "matches"
+    next_page = f"For more {more}, add --page {page + 1}." if results.has_more else ""
+    yield f"{search_wording.count(results)}. {next_page or search_wording.why_empty(results)}".rstrip()
     for hidden in results.hidden:
-        yield wording.hidden(hidden, "--{}".format)
-    if not (results.matches or results.hidden):
-        yield wording.ARCHIVE_HAS_MORE
+        yield search_wording.hidden(hidden, "--{}".format)
+    if hint := search_wording.archive_hint(results):
+        yield hint
 
 
 def _print_files_containing(wanted: str, files: Sequence[ResultRow]) -> None:

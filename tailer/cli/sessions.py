@@ -77,7 +77,7 @@ def sessions(
     if rows or among is None:
         _print_sessions(rows)
     else:
-        click.echo("No session matches.")
+        click.echo(wording.no_session(len(among), commit, pr))
 
 
 def _print_sessions(rows: Sequence[ResultRow]) -> None:

@@ -11,7 +11,7 @@ from tailer.archive.generations import ParserSettings
 from tailer.sources.layout import PARSED_KINDS
 
 # Raise this with any change to the rows that the same bytes give. Stored rows are then parsed again.
-PARSER_VERSION = 12
+PARSER_VERSION = 13
 
 _PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {PARSED_KINDS}"
 

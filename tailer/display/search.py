@@ -3,13 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from tailer.display import formatting
+from tailer.reports import ResultRow
 from tailer.reports.search import Results
 from tailer.reports.search.empty import Hidden
 
 NEAR_HITS = "Near hits have only some of the words, or other forms of them. Each is the best of its session."
-NOTHING_NEAR = "Nothing is near either."
-PAST_THE_END = "This page is after the last hit."
-ARCHIVE_HAS_MORE = "The archive holds more than is indexed: `tailer search --archive TEXT` scans every byte of it."
 
 
 def count(results: Results) -> str:
@@ -25,8 +23,9 @@ def count(results: Results) -> str:
 
 
 def corrections(results: Results) -> Iterator[str]:
-    for typo, word in results.corrections.items():
-        yield f'Looked for "{word}" instead of "{typo}".'
+    if results.near_hits and not all(hit["is_exact"] for hit in results.hits):
+        for typo, word in results.near_hits.corrections:
+            yield f'Looked for "{word}" instead of "{typo}".'
 
 
 def why_empty(results: Results) -> str:
@@ -34,14 +33,28 @@ def why_empty(results: Results) -> str:
     if results.hits or results.hidden:
         return ""
     if results.start:
-        return PAST_THE_END
-    return NOTHING_NEAR if results.has_looked_near else ""
+        return "This page is after the last hit."
+    if results.query.has_quotes:
+        return "What is in quotes must occur as it is, so try without them."
+    return "Nothing is near either." if results.near_hits else ""
+
+
+def archive_hint(results: Results) -> str:
+    """Point to the archive if nothing matches, unless near hits answer a query of several words."""
+    if results.matches or results.hidden or (results.hits and len(results.query.terms) > 1):
+        return ""
+    return "The archive holds more than is indexed: `tailer search --archive TEXT` scans every byte for exactly TEXT."
 
 
 def hidden(hits: Hidden, name_of_filter: Callable[[str], str]) -> str:
     """Say what the search finds without the filters that hide these hits."""
     found = _matches(hits.hits) if hits.is_exact else formatting.counted(hits.hits, "near hit")
     return f"Without {' and '.join(map(name_of_filter, hits.filters))}, the search finds {found}."
+
+
+def kind(hit: ResultRow) -> str:
+    """Return the kind of a hit. Of the kind `other`, only titles have text."""
+    return "title" if hit["kind"] == "other" else str(hit["kind"])
 
 
 def _matches(number: int) -> str:

@@ -93,6 +93,17 @@ def subject(call: ResultRow) -> str:
     return text.clip(text.one_line(subject_of(call["input"])[: 10 * LONGEST_SUBJECT]), LONGEST_SUBJECT)
 
 
+def no_session(hidden_by_filters: int, commit: str | None, pr: str | None) -> str:
+    """Say that a lookup found no session, and what may be the reason."""
+    if hidden_by_filters:
+        return f"No session matches. The other filters hide {formatting.counted(hidden_by_filters, 'session')}."
+    if commit:
+        return "No session matches. A rebase or a squash changes a commit's hash, so try a search for its subject."
+    if pr:
+        return "No session matches. Claude Code does not link every pull request, so try a search for its address."
+    return "No session matches."
+
+
 def failure(result: str | None) -> str:
     """Return the result of a failed call, without the tags around it."""
     return re.sub("</?tool_use_error>", "", result or "failed")

@@ -14,6 +14,7 @@ from pydantic import Field
 from tailer import database
 from tailer.config import Settings
 from tailer.display import search as search_wording
+from tailer.display import wording
 from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.reports import ResultRow, conversation, schema, threads, usage
@@ -123,10 +124,12 @@ class Tools:
         """List sessions, most recent first. Use it to find the session that made a commit, pull request or file."""
         with self._reading() as db:
             filters = parse_filters(db, since=since, until=until, project=project)
-            among = look_up(db, Lookup(title, commit, None if pr is None else str(pr), file))
+            lookup = Lookup(title, commit, None if pr is None else str(pr), file)
+            among = look_up(db, lookup)
             rows = list_sessions(db, filters, among=among, limit=start + bounds.MOST_ROWS + 1)[start:]
         shown, has_more = bounds.first_rows({key: row[key] for key in _SESSION_KEYS} for row in rows)
-        return self._answer({"sessions": shown, "next_start": start + len(shown) if has_more else None})
+        notes = [] if shown or start else [wording.no_session(len(among or ()), lookup.commit, lookup.pr)]
+        return self._answer({"notes": notes, "sessions": shown, "next_start": start + len(shown) if has_more else None})
 
     def read_session(
         self,

@@ -11,7 +11,7 @@ from tailer.reports.search.folding import fold
 
 _HASH = re.compile(r"[0-9a-f]{4,64}")
 _PULL_REQUEST = re.compile(
-    r"""(?: https?://[^/]+/(?P<in_address>.+?)/(?:-/)?(?:pull|merge_requests)/ | (?P<repository>[^\s\#]+)?\# )?
+    r"""(?: (?:https?://)?[^/]+/(?P<in_address>.+?)/(?:-/)?(?:pull|merge_requests)/ | (?P<repository>[^\s\#]+)?\# )?
         (?P<number>[0-9]{1,15}) (?:[/?\#].*)?""",
     re.VERBOSE,
 )
@@ -38,7 +38,7 @@ def _with_title(db: sqlite3.Connection, text: str) -> set[str]:
 
     This is not done in SQL, because SQLite knows the case of only the ASCII letters.
     """
-    words = _caseless(text).split()
+    words = _caseless(text).replace('"', " ").split()
     found = set()
     for session_id, title in db.execute("SELECT session_id, title FROM sessions"):
         caseless_title = _caseless(title or "")
@@ -57,7 +57,9 @@ def _with_commit(db: sqlite3.Connection, typed: str) -> set[str]:
     sha = typed.strip().lower()
     if not _HASH.fullmatch(sha):
         raise TailerError(f"{typed!r} is not a commit's hash: give 4 to 64 hexadecimal digits")
-    query = "SELECT session_id FROM commits WHERE session_id IS NOT NULL AND 1 IN (instr(sha, :sha), instr(:sha, sha))"
+    query = """
+        SELECT session_id FROM commits
+        WHERE session_id IS NOT NULL AND (sha LIKE :sha || '%' OR :sha LIKE sha || '%')"""
     return {session_id for (session_id,) in db.execute(query, {"sha": sha})}
 
 
@@ -65,8 +67,7 @@ def _with_pull_request(db: sqlite3.Connection, typed: str) -> set[str]:
     match = _PULL_REQUEST.fullmatch(typed.strip())
     if not match:
         raise TailerError(f"{typed!r} is not a pull request: give its number, owner/repository#number, or its address")
-    query = """
-        SELECT session_id FROM pull_requests
-        WHERE session_id IS NOT NULL AND number = :number AND coalesce(repository = :repository COLLATE NOCASE, 1)"""
-    parameters = {"number": int(match["number"]), "repository": match["in_address"] or match["repository"]}
-    return {session_id for (session_id,) in db.execute(query, parameters)}
+    ending = f"/{match['in_address'] or match['repository'] or ''}".lower().rstrip("/")
+    query = "SELECT session_id, repository FROM pull_requests WHERE session_id IS NOT NULL AND number = ?"
+    linked = db.execute(query, [int(match["number"])])
+    return {session_id for session_id, name in linked if not name or f"/{name.lower()}".endswith(ending)}

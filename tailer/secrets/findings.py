@@ -13,7 +13,7 @@ from tailer.display.formatting import counted, masked
 from tailer.reports import ResultRow
 from tailer.reports.archive_search import files_containing
 from tailer.reports.filters import Filters
-from tailer.transcript.escapes import unescaped
+from tailer.transcript.escapes import unescaped, without_terminal_codes
 
 MARGIN = 32 * 1024  # Bytes: more than the longest private key.
 
@@ -45,7 +45,7 @@ class Detector:
     def candidates_in(self, data: bytes) -> Iterator[Candidate]:
         """Yield the likely secrets. Unescape twice, because escapes hide most keys and output is often JSON in JSON."""
         decoded = unescaped(data)
-        for text in decoded, _PUNCTUATION.sub(b" ", unescaped(decoded)):
+        for text in decoded, _PUNCTUATION.sub(b" ", without_terminal_codes(unescaped(decoded))):
             for finding in self._scanner.scan(text):
                 if finding.visible:
                     yield Candidate(finding.secret, re.split("[./]", finding.rule_id)[-1])

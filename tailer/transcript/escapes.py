@@ -78,7 +78,7 @@ def normalized_forms(data: bytes) -> list[Normalized]:
 
 def longest_spelling(normalized_length: int) -> int:
     """Return the most bytes that an escaped text may take. With this limit, windows match as the whole file does."""
-    return 16 * normalized_length + 64
+    return 64 * normalized_length + 64  # Each character may have colour codes of its own.
 
 
 def unescaped(data: bytes) -> bytes:
@@ -87,11 +87,16 @@ def unescaped(data: bytes) -> bytes:
 
 
 def levels(data: bytes) -> Iterator[bytes]:
-    """Yield the data, and then each further level of unescaping, until nothing changes."""
+    """Yield the data, and then each further level of unescaping, until nothing changes. Codes are removed last."""
     yield data
     while (plainer := unescaped(data)) != data:
         yield plainer
         data = plainer
+    yield without_terminal_codes(data)
+
+
+def without_terminal_codes(data: bytes) -> bytes:
+    return _TERMINAL_CODE.sub(b"", data)
 
 
 def _character(escape: re.Match[bytes]) -> bytes:

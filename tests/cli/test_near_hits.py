@@ -45,6 +45,7 @@ def near_sessions(world, *arguments):
         ("数据库配置怎么改", "chinese"),
         ("किताब कहाँ", "hindi"),
         ('"the cache" shops', "cache"),
+        ('what about "orders table"?', "orders"),
         ('"the trolley" shops', ""),
         ('"migrating orders"', ""),
         ("why was it", ""),
@@ -76,9 +77,16 @@ def test_a_corrected_spelling_is_shown(shop, typo, word):
     assert note in for_a_program.stderr and word[:6] in json.loads(for_a_program.stdout)[0]["snippet"].lower()
 
 
-@pytest.mark.parametrize("word", ["ship", "tabl3"])
-def test_a_short_word_or_a_name_with_digits_is_not_replaced(shop, word):
+@pytest.mark.parametrize("word", ["ship", "casket", "tabl3"])
+def test_a_short_word_a_first_letter_or_a_name_with_digits_is_not_replaced(shop, word):
     assert shop.cli("search", word).stdout.startswith("No matches. Nothing is near either.\n")
+
+
+def test_an_empty_result_says_what_to_try(shop):
+    assert "so try without them" in shop.cli("search", '"the trolley" shops').stdout
+    assert "--loose adds near hits" in shop.cli("search", "bsket", "--json").stderr
+    assert "--archive" in shop.cli("search", "shop.example").stdout
+    assert "--archive" not in shop.cli("search", "what about my shops").stdout
 
 
 def test_a_word_that_a_filter_hides_is_no_typo(world):

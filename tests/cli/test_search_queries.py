@@ -11,7 +11,7 @@ from tailer.reports.search.query import LONGEST_QUERY, parse_query
 from tailer.reports.search.snippets import SNIPPET, marks
 from tailer.reports.search.terms import LONGEST_PHRASE
 from tests.cli.test_search import found
-from tests.support.records import FOLDER, FORK, OTHER, SESSION, answer, record, replayed, tool, user
+from tests.support.records import FOLDER, FORK, OTHER, SESSION, answer, record, replayed, titled, tool, user
 
 TEXTS = {
     "dotenv": "Load the .ENV file",
@@ -20,6 +20,7 @@ TEXTS = {
     "plan": "plan C, or else abc++",
     "flaky": "a flaky test",
     "intermittent": "an intermittent build",
+    "vietnam": "Việt Nam",
     "school": "l\u2019École -> 庭",
 }
 
@@ -50,6 +51,9 @@ TEXTS = {
         ('"l\'ecole"', "school"),
         ('"l-ecole"', ""),
         ('" "', ""),
+        ('(".env")?', "dotenv"),
+        ('"a fla*"', "flaky"),
+        ("viet", "vietnam"),
     ],
 )
 def test_operators_and_quotes(world, query, expected):
@@ -71,6 +75,41 @@ def test_the_text_as_typed_ranks_first_even_in_long_output(world, query, as_type
     world.load(*(answer(f"r{n}", "c", "a long log " * 200 + as_typed) for n in range(5)))
     world.load(*replayed(user("other", other)), name=FORK)
     assert found(world, query) == ["r4", "r3", "r2", "r1", "r0", "other"]
+
+
+def test_only_punctuation_lets_one_session_fill_a_page(world):
+    world.load(*(answer(f"r{n}", "c", "orders migration .env") for n in range(500)))
+    world.load(*replayed(user("other", "the env of the migration of orders")), name=FORK)
+    assert found(world, "orders migration", "--limit", 3) == ["r499", "r498", "other"]
+    assert found(world, ".env", "--limit", 501) == [*(f"r{n}" for n in range(499, -1, -1)), "other"]
+    assert found(world, ".env", "--limit", 3) == ["r499", "r498", "r497"]
+
+
+def test_a_title_has_the_dates_of_its_session(world):
+    world.load(user("u"), user("v", t=2 * 86_400), titled("ai", "Wallaby"))
+    assert (
+        " · title · Wallaby" in world.cli("search", "wallaby", "--since", "2026-03-21", "--until", "2026-03-21").stdout
+    )
+    assert found(world, "wallaby", "--since", "2026-03-23") == found(world, "wallaby", "--until", "2026-03-19") == []
+
+
+def test_a_misspelled_option_is_pointed_out(world):
+    world.load(user("u", "push --force"))
+    assert "Did you mean --since?" in world.cli("search", "push", "--sinse", "7d").stderr
+    assert "Did you mean" not in world.cli("search", "push", "--force").stderr
+
+
+def test_a_copy_is_listed_once_though_it_is_ranked_apart_from_its_original(world, monkeypatch):
+    monkeypatch.setattr(matches, "RANKED", 4)
+    lines = [user(f"u{n}", "slugs " + "and " * n) for n in range(6)]
+    world.load(*lines)
+    world.load(*replayed(*lines), name=FORK)
+    assert world.cli("search", "slugs", "--limit", 20).stdout.count("--resume") == 6
+
+
+def test_a_links_address_and_a_stray_escape_stay(world):
+    world.load(user("u", "\x1b]8;;https://example.org/pull/77\x1b\\PR\x1b]8;;\x07 \x1bMain \x1b[ then"))
+    assert world.value("SELECT text FROM nodes") == "https://example.org/pull/77 PR \x1bMain \x1b[ then"
 
 
 def test_a_long_phrase_is_checked_to_its_end(world):
@@ -95,7 +134,7 @@ def test_pages_have_each_match_once_even_past_those_that_are_ranked_together(wor
     pages = [found(world, word, "--page", number) for number in range(1, 5)]
     assert list(map(len, pages)) == [10, 10, 9, 0]
     assert sorted(uuid for page in pages for uuid in page) == sorted(world.uuids())
-    assert "11 to 20 of 29 matches. For more, add --page 3.\n" in world.cli("search", word, "--page", 2).stdout
+    assert "11 to 20 of 29 matches. For more matches, add --page 3.\n" in world.cli("search", word, "--page", 2).stdout
     assert world.cli("search", word, "--page", 3).stdout.endswith("21 to 29 of 29 matches.\n")
     assert "after the last hit" in world.cli("search", word, "--page", 10**30).stdout
 
@@ -119,7 +158,7 @@ def test_a_hit_that_forks_copied_is_listed_once_for_people(world):
         "\x1b[1;31mOverflowError\x1b[0m in the till",
         "Over\x1b[01;31m\x1b[Kflow\x1b[m\x1b[KError in the till",
         "\x1b(B\x1b[mOverflowError\x1b[2K\x1b[1Gin the till",
-        "\x1b]8;;file:///till.py\x1b\\OverflowError\x1b]8;;\x07 in the \x1b[?25ltill",
+        "\x1b]0;make\x1b\\OverflowError\x1b]0;\x07 in the \x1b[?25ltill",
     ],
 )
 def test_terminal_codes_are_not_part_of_the_text(world, output):

@@ -18,6 +18,7 @@ KEYS = {shape: key for shape, (_, key) in made_up_keys(0).items()}
 CONTEXTS = {
     "prompt": lambda name, text: user(name, f"try it with {text}, please"),
     "tool output": lambda name, text: answer(name, name, f"loaded\n{text}\ndone"),
+    "coloured output": lambda name, text: answer(name, name, f"\x1b[31m{text[:-12]}\x1b[m\x1b[K{text[-12:]}"),
     "originalFile": lambda name, text: answer(name, name, toolUseResult={"originalFile": f"A=1\n\t{text}.\n"}),
     "JSON in tool output": lambda name, text: answer(name, name, json.dumps({"log": f"loaded\n{text}"})),
 }

@@ -43,6 +43,8 @@ def work(world):
         ("--pr #17", "stopped"),
         ("--pr Ada/Shed#7", "looked"),
         ("--pr https://example.org/ada/garden/pull/7/files", "made"),
+        ("--pr example.org/ada/garden/pull/7", "made"),
+        ("--pr shed#7", "looked"),
         ("--file till.py", "made stopped"),
         ("--file src/till.py", "made"),
         (f"--file {CWD}/src/till.py", "made"),
@@ -64,4 +66,5 @@ def test_sessions_are_found(work, arguments, expected):
 def test_what_cannot_match_is_explained(work):
     assert "not a commit's hash" in work.cli("sessions", "--commit", "HEAD", status=1).stderr
     assert "not a pull request" in work.cli("sessions", "--pr", "seven", status=1).stderr
-    assert work.cli("sessions", "--pr", "8").stdout == "No session matches.\n"
+    assert work.cli("sessions", "--pr", "8").stdout.endswith("try a search for its address.\n")
+    assert "filters hide 1 session." in work.cli("sessions", "--commit", "974d", "--since", "2027-01").stdout

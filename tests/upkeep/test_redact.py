@@ -477,10 +477,18 @@ async def test_the_daemon_releases_the_lock_and_then_masks_it_even_in_halves(wor
     world.cli("verify")
 
 
-def test_a_string_that_a_colour_code_splits_is_masked_now_and_later(world):
-    coloured = f"\x1b[01;31m\x1b[K{SECRET[:5]}\x1b[m\x1b[K{SECRET[5:]}"
+@pytest.mark.parametrize(
+    "coloured",
+    [
+        f"\x1b[01;31m\x1b[K{SECRET[:5]}\x1b[m\x1b[K{SECRET[5:]}",
+        "".join(f"\x1b[01;31m\x1b[K{character}\x1b[m\x1b[K" for character in SECRET),
+        "".join(f"\x1b[38;2;255;255;255m{character}\x1b[0m" for character in SECRET),
+    ],
+)
+def test_a_string_that_colour_codes_split_is_masked_now_and_later(world, coloured):
     world.load(*tool("before", output=coloured))
     assert world.value("SELECT result FROM tool_calls") == SECRET
+    assert len(world.json("search", "--archive", SECRET)) == 1
     assert "is there once" in world.cli("redact", "--yes", input=SECRET).stdout
     world.load(*tool("after", output=coloured))
     assert (traces(world, SECRET), SECRET[5:].encode() in world.stored_bytes()) == ([], False)

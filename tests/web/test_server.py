@@ -193,7 +193,7 @@ def test_original_lines_outlive_rewrites_and_the_file(world, site):
         ("?until=2001-01", 200, "No priced request matches"),
         ("tools?since=2099-01", 200, "No tool was called"),
         ("sessions?page=999999999999999999999&sort=x&direction=;", 200, "5 sessions"),
-        ("search?q=%00%22%FF(*&limit=-1", 200, "No node contains every word"),
+        ("search?q=%00%22%FF(*&limit=-1", 200, "No matches"),
         ("session/Mondays", 404, "no session has"),
         (f"session/{SESSION}?agent=nobody", 404, "no subagent nobody"),
         ("session/shed-1?node=999999", 404, "no node 999999"),

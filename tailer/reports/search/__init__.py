@@ -15,6 +15,7 @@ from tailer.reports.resume import resume_command
 from tailer.reports.search import exact, near
 from tailer.reports.search.empty import Hidden, hidden_hits
 from tailer.reports.search.matches import Scope
+from tailer.reports.search.near import NearHits
 from tailer.reports.search.query import Query
 from tailer.reports.search.snippets import best_snippet, marks
 from tailer.reports.search.terms import Span, Term
@@ -23,19 +24,18 @@ FEW = 10  # Near hits follow by themselves if there are fewer exact hits than th
 
 
 class Results(NamedTuple):
+    query: Query
+    exact_terms: Sequence[Term]
     hits: list[ResultRow]
     matches: int  # The exact hits of all pages.
     start: int  # How many hits come before this page.
     has_more: bool
-    has_looked_near: bool
-    corrections: dict[str, str]  # Each typo, with the word that the near hits have instead.
+    near_hits: NearHits | None  # None if they were not looked for.
     hidden: list[Hidden]
-    exact_terms: Sequence[Term]
-    near_terms: Sequence[Term]
 
     def marks(self, hit: ResultRow, snippet: str) -> list[Span]:
         """Return what to mark in a hit's snippet, as it is laid out for showing."""
-        return marks(snippet, self.exact_terms if hit["is_exact"] else self.near_terms)
+        return marks(snippet, self.near_hits.terms if self.near_hits and not hit["is_exact"] else self.exact_terms)
 
 
 def search(
@@ -54,42 +54,48 @@ def search(
     exact_ids = exact.find(db, query, scope)
     in_order = exact.in_order(db, query, scope, exact_ids, page_size=limit, with_copies=with_copies)
     found = list(islice(in_order, stop + 1))  # One more shows if there is a next page.
-    wants_near = with_near == "always" or (with_near == "after_few" and len(found) < FEW)
-    looks_near = wants_near and len(found) <= stop and query.has_unquoted_words
-    near_hits = near.find(db, query, scope, exact_ids) if looks_near else near.NearHits()
-    found += islice(near_hits.matches, stop + 1 - len(found))
 
-    exact_terms = list(dict.fromkeys(term for each in (*query.stricter(), query) for term in each.terms))
+    near_hits = None
+    is_near_wanted = with_near == "always" or (with_near == "after_few" and len(found) < FEW)
+    if is_near_wanted and len(found) <= stop and query.has_unquoted_words:
+        near_hits = near.find(db, query, scope, exact_ids)
+        found += islice(near_hits.matches, stop + 1 - len(found))
+
+    hidden = [] if exact_ids else _hidden_matches(db, query, scope, with_copies=with_copies)
+    if near_hits and not (found or hidden):
+        hidden = _hidden_near_hits(db, query, scope)
+
+    queries = filter(None, [query.as_one_phrase(), query.as_typed(), query])
+    exact_terms = list(dict.fromkeys(term for each in queries for term in each.terms))
     hits = []
     for match in found[start:stop]:
         is_exact = match.node_id in exact_ids
-        hit = _hit(db, match.node_id, exact_terms if is_exact else near_hits.terms, settings)
+        hit = _hit(db, match.node_id, near_hits.terms if near_hits and not is_exact else exact_terms, settings)
         hits.append(hit | {"is_exact": is_exact})
-    hidden = [] if exact_ids else _hidden(db, query, scope, with_near=looks_near and not found, with_copies=with_copies)
     return Results(
+        query=query,
+        exact_terms=exact_terms,
         hits=hits,
         matches=exact.count(db, exact_ids, with_copies=with_copies),
         start=start,
         has_more=len(found) > stop,
-        has_looked_near=looks_near,
-        corrections={} if all(hit["is_exact"] for hit in hits) else dict(near_hits.corrections),
+        near_hits=near_hits,
         hidden=hidden,
-        exact_terms=exact_terms,
-        near_terms=near_hits.terms,
     )
 
 
-def _hidden(db: sqlite3.Connection, query: Query, scope: Scope, *, with_near: bool, with_copies: bool) -> list[Hidden]:
-    """Return the exact hits that the filters hide, or else the near ones."""
-
-    def count_exact(wider: Scope) -> int:
+def _hidden_matches(db: sqlite3.Connection, query: Query, scope: Scope, *, with_copies: bool) -> list[Hidden]:
+    def count_in(wider: Scope) -> int:
         return exact.count(db, exact.find(db, query, wider), with_copies=with_copies)
 
-    def count_near(wider: Scope) -> int:
+    return hidden_hits(scope, count_in, is_exact=True)
+
+
+def _hidden_near_hits(db: sqlite3.Connection, query: Query, scope: Scope) -> list[Hidden]:
+    def count_in(wider: Scope) -> int:
         return len(list(near.find(db, query, wider, exact_ids=set()).matches))
 
-    hidden = hidden_hits(scope, count_exact, is_exact=True)
-    return hidden_hits(scope, count_near, is_exact=False) if with_near and not hidden else hidden
+    return hidden_hits(scope, count_in, is_exact=False)
 
 
 def _hit(db: sqlite3.Connection, node_id: int, terms: Sequence[Term], settings: Settings) -> ResultRow:

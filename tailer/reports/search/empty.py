@@ -1,6 +1,6 @@
 """Find out which filters left a search without hits."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tailer.reports.search.matches import Scope
@@ -23,10 +23,11 @@ def hidden_hits(scope: Scope, count_in: Callable[[Scope], int], *, is_exact: boo
     unfiltered = count_in(Scope()) if names else 0
     if not unfiltered:
         return []
-    each = [Hidden([name], count_in(_without(scope, [name])), is_exact) for name in names] if len(names) > 1 else []
+    each = [Hidden([name], count_in(_without(scope, name)), is_exact) for name in names] if len(names) > 1 else []
     return [hidden for hidden in each if hidden.hits] or [Hidden(names, unfiltered, is_exact)]
 
 
-def _without(scope: Scope, names: Collection[str]) -> Scope:
-    cleared = {field: None for name, field in _FIELD_OF_FILTER.items() if name in names}
-    return Scope(scope.filters._replace(**cleared), () if "kind" in names else scope.kinds)
+def _without(scope: Scope, name: str) -> Scope:
+    if name == "kind":
+        return Scope(scope.filters)
+    return Scope(scope.filters._replace(**{_FIELD_OF_FILTER[name]: None}), scope.kinds)

@@ -4,7 +4,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 from tailer.reports.search import matches
 from tailer.reports.search.matches import DIALOGUE, NOT_DIALOGUE, Match, Scope
@@ -15,6 +15,7 @@ from tailer.rules import unspaced
 from tailer.transcript.content import SAID_KINDS
 
 SESSIONS_ON_A_PAGE = 3  # A page has hits from at least this many sessions, if that many have a match.
+FIRST_BATCH = 100  # Texts that are checked together. Each further batch is four times as large.
 MOST_CHECKS_IN_SQL = 100  # SQLite limits the depth of an expression.
 
 
@@ -22,7 +23,7 @@ def find(db: sqlite3.Connection, query: Query, scope: Scope) -> set[int]:
     """Return the ids of all nodes that match."""
     candidates = matches.matching_ids(db, query.expression, scope) if query.groups else set()
     if groups := query.groups_to_check:
-        return matches.passing(db, candidates, partial(_has_all, groups))
+        return matches.filter_by_text(db, candidates, partial(_has_all, groups))
     return candidates
 
 
@@ -30,25 +31,40 @@ def count(db: sqlite3.Connection, node_ids: set[int], *, with_copies: bool) -> i
     """Return the number of matches. Looking for copies among very many would take longer than the search itself."""
     if with_copies or len(node_ids) > matches.RANKED:
         return len(node_ids)
-    return len(node_ids) - len(matches.copies_among(db, node_ids))
+    return len(matches.ids_by_uuid(db, node_ids))
 
 
 def in_order(
     db: sqlite3.Connection, query: Query, scope: Scope, node_ids: set[int], *, page_size: int, with_copies: bool
 ) -> Iterator[Match]:
-    """Yield the nodes that `find` returned: first those with the text as typed, and in each such set dialogue first."""
+    """Yield the nodes that `find` returned, the best first.
+
+    Those with the punctuation and accents as typed come before all others. Among them, the whole text as typed comes
+    first, but not at the cost of other sessions' share of a page.
+    """
     remaining = set(node_ids)
     checked = set(query.groups_to_check)
-    for each in *query.stricter(), query:
-        groups = [group for group in each.groups_to_check if group not in checked]
-        found = _take(db, each.expression, groups, scope, remaining)
+
+    def take(stricter: Query | None) -> Iterator[Match]:
+        """Yield the remaining nodes that match a stricter query, dialogue first, and remove them from `remaining`."""
+        if not stricter:
+            return
+        groups = [group for group in stricter.groups_to_check if group not in checked]
+        for kinds in DIALOGUE, NOT_DIALOGUE:
+            candidates = matches.best_first(db, stricter.expression, scope, kinds) if remaining else iter(())
+            for match in _with_groups(db, (each for each in candidates if each.node_id in remaining), groups):
+                if match.node_id in remaining:  # It can be in both indexes.
+                    remaining.remove(match.node_id)
+                    yield match
+
+    for found in chain(take(query.as_one_phrase()), take(query.as_typed())), take(query):
         yield from _shared_among_sessions(found if with_copies else matches.without_copies(db, found), page_size)
 
 
 def as_sql(query: Query, scope: Scope, limit: int) -> Statement:
     """Return a simpler query for the page's SQL link. It uses one index, keeps copies, and ranks more simply."""
     index = "unspaced_fts" if unspaced.occurs_in(query.expression) else "nodes_fts"
-    conditions, parameters = scope.conditions(), scope.parameters() | {"query": query.expression}
+    conditions, parameters = scope.conditions("nodes"), scope.parameters() | {"query": query.expression}
     for group_number, group in enumerate(query.groups_to_check[:MOST_CHECKS_IN_SQL]):
         texts = {f"text{group_number}_{number}": term.text for number, term in enumerate(group[:MOST_CHECKS_IN_SQL])}
         conditions.append(f"({' OR '.join(f'instr(lower(nodes.text), lower(:{name}))' for name in texts)})")
@@ -63,16 +79,16 @@ def as_sql(query: Query, scope: Scope, limit: int) -> Statement:
     )
 
 
-def _take(
-    db: sqlite3.Connection, expression: str, groups: Sequence[Group], scope: Scope, remaining: set[int]
-) -> Iterator[Match]:
-    """Yield the remaining nodes that match the expression and have the groups. Remove each from `remaining`."""
-    has_all = partial(_has_all, groups)
-    for part in DIALOGUE, NOT_DIALOGUE:
-        for match in matches.best_first(db, expression, scope, part) if remaining else ():
-            if match.node_id in remaining and (not groups or matches.passing(db, [match.node_id], has_all)):
-                remaining.remove(match.node_id)
-                yield match
+def _with_groups(db: sqlite3.Connection, candidates: Iterator[Match], groups: Sequence[Group]) -> Iterator[Match]:
+    """Yield the candidates whose text has the groups. Few are read if many of them do."""
+    if not groups:
+        yield from candidates
+        return
+    size = FIRST_BATCH
+    while batch := list(islice(candidates, size)):
+        passed = matches.filter_by_text(db, [match.node_id for match in batch], partial(_has_all, groups))
+        yield from (match for match in batch if match.node_id in passed)
+        size *= 4
 
 
 def _has_all(groups: Sequence[Group], text: str) -> bool:

@@ -17,7 +17,7 @@ RANKED = 10_000  # Ranking costs a lookup for each match, so it takes this many 
 INDEXES = ("nodes_fts", "unspaced_fts")
 
 _COPIES = """
-    SELECT r.id, r.uuid, t.session_id, g.file_id,
+    SELECT r.id, t.session_id, g.file_id,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'forked_from') AS forked_from
     FROM json_each(?) AS copy CROSS JOIN node_rows AS r ON r.id = copy.value
     CROSS JOIN threads AS t ON t.id = r.thread_id CROSS JOIN generations AS g ON g.id = r.generation_id
@@ -30,31 +30,34 @@ class Scope(NamedTuple):
     filters: Filters = Filters()
     kinds: Sequence[str] = ()
 
-    def conditions(self) -> list[str]:
+    def conditions(self, table: str) -> list[str]:
+        """Return the SQL conditions. `table` has the `session_id`. A title has no time, so its session's is used."""
+        of_session = f"FROM sessions WHERE sessions.session_id = {table}.session_id"
+        start, end = (f"coalesce(timestamp, (SELECT {time} {of_session}))" for time in ("started_at", "ended_at"))
         of_kinds = ["kind IN (SELECT value FROM json_each(:kinds))"] if self.kinds else []
-        return self.filters.conditions("timestamp") + of_kinds
+        return self.filters.conditions(start, end) + of_kinds
 
     def parameters(self) -> ResultRow:
         return self.filters.parameters() | {"kinds": json.dumps(self.kinds)}
 
 
-class Part(NamedTuple):
+class NodeKinds(NamedTuple):
     """Some kinds of nodes, and how SQLite should find them."""
 
     condition: str
     indexed_by: str = ""
 
 
-DIALOGUE = Part(f"kind IN {SAID_KINDS}", "INDEXED BY node_rows_of_dialogue")
-NOT_DIALOGUE = Part(f"kind NOT IN {SAID_KINDS}")
-TITLES = Part("kind = 'other' AND type IN ('ai-title', 'custom-title')", "INDEXED BY node_rows_of_other_types")
-ALL_NODES = Part("1")
+DIALOGUE = NodeKinds(f"kind IN {SAID_KINDS}", "INDEXED BY node_rows_of_dialogue")
+NOT_DIALOGUE = NodeKinds(f"kind NOT IN {SAID_KINDS}")
+TITLES = NodeKinds("kind = 'other' AND type IN ('ai-title', 'custom-title')", "INDEXED BY node_rows_of_other_types")
+ALL_NODES = NodeKinds("1")
 
 
 class Match(NamedTuple):
-    """A matching node. Matches sort from the weakest to the strongest, and equal ones in the order they were read."""
+    """A matching node. Matches sort from the worst to the best, and equal ones in the order they were read."""
 
-    strength: float
+    score: float
     node_id: int
     session_id: str | None
 
@@ -63,24 +66,24 @@ def matching_ids(db: sqlite3.Connection, expression: str, scope: Scope) -> set[i
     """Return the ids of the nodes that match an FTS5 expression. All nodes with text match an empty one."""
     ids = set()
     for index in INDEXES if expression else [None]:
-        source = _joined(index, scope, ALL_NODES) if scope.conditions() else _found_in(index)
+        source = _joined(index, scope, ALL_NODES) if scope != Scope() else _found_in(index)
         query = f"SELECT json_group_array(found.id) FROM {source}"  # One value is read much faster than many rows.
         ids.update(json.loads(db.execute(query, scope.parameters() | {"query": expression}).fetchone()[0]))
     return ids
 
 
-def best_first(db: sqlite3.Connection, expression: str, scope: Scope, part: Part) -> Iterator[Match]:
-    """Yield the matches by their BM25. The best in each index has the strength 1. A node can be in both indexes."""
+def best_first(db: sqlite3.Connection, expression: str, scope: Scope, kinds: NodeKinds) -> Iterator[Match]:
+    """Yield the matches by their BM25. The best in each index has the score 1. A node can be in both indexes."""
     indexes = INDEXES if expression else [None]
-    return heapq.merge(*(_best_in(db, index, expression, scope, part) for index in indexes), reverse=True)
+    return heapq.merge(*(_best_in(db, index, expression, scope, kinds) for index in indexes), reverse=True)
 
 
-def ids_of(db: sqlite3.Connection, part: Part) -> set[int]:
-    query = f"SELECT json_group_array(id) FROM node_rows {part.indexed_by} WHERE {part.condition}"
+def ids_of(db: sqlite3.Connection, kinds: NodeKinds) -> set[int]:
+    query = f"SELECT json_group_array(id) FROM node_rows {kinds.indexed_by} WHERE {kinds.condition}"
     return set(json.loads(db.execute(query).fetchone()[0]))
 
 
-def passing(db: sqlite3.Connection, node_ids: Collection[int], check: Callable[[str], bool]) -> set[int]:
+def filter_by_text(db: sqlite3.Connection, node_ids: Collection[int], check: Callable[[str], bool]) -> set[int]:
     """Return the nodes whose text passes the check. A long text that many nodes share is checked once."""
     passed = set()
     nodes_of_long_text = defaultdict(list)
@@ -96,36 +99,40 @@ def passing(db: sqlite3.Connection, node_ids: Collection[int], check: Callable[[
     return passed
 
 
-def without_copies(db: sqlite3.Connection, matches: Iterable[Match]) -> Iterator[Match]:
-    """Leave out each match that a fork copied from another match. A copy has the same text, so it is as strong."""
-    for _, equally_strong in groupby(matches, attrgetter("strength")):
-        group = list(equally_strong)
-        copies = copies_among(db, [match.node_id for match in group]) if len(group) > 1 else set()
-        yield from (match for match in group if match.node_id not in copies)
+def without_copies(db: sqlite3.Connection, best_first: Iterable[Match]) -> Iterator[Match]:
+    """Leave out the matches that forks copied. A copy has the same score, so it is usually next to its original."""
+    listed: set[str | int] = set()
+    for _, with_one_score in groupby(best_first, attrgetter("score")):
+        group = list(with_one_score)
+        by_uuid = ids_by_uuid(db, [match.node_id for match in group])
+        originals = {_original(db, ids) for uuid, ids in by_uuid.items() if uuid not in listed}
+        listed.update(by_uuid)
+        yield from (match for match in group if match.node_id in originals)
 
 
-def copies_among(db: sqlite3.Connection, node_ids: Collection[int]) -> set[int]:
-    """Return the nodes that repeat another of these. As with a request, the original is the one discovered first.
-
-    But a node is never the original if its session is a fork of another session that has it.
-    """
+def ids_by_uuid(db: sqlite3.Connection, node_ids: Collection[int]) -> dict[str | int, list[int]]:
+    """Group each node with its copies. A node without a uuid has none, and its id is the key."""
     by_uuid = defaultdict(list)
-    query = "SELECT r.uuid, r.id FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value WHERE uuid IS NOT NULL"
+    query = "SELECT r.uuid, r.id FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value"
     for uuid, node_id in db.execute(query, [json.dumps(sorted(node_ids))]):
-        by_uuid[uuid].append(node_id)
-    copies = set()
-    for ids in by_uuid.values():
-        if len(ids) > 1:
-            nodes = db.execute(_COPIES, [json.dumps(ids)]).fetchall()
-            holders = {node["session_id"] for node in nodes} - {None}
-            original = min(nodes, key=lambda node: (node["forked_from"] in holders, node["file_id"], node["id"]))
-            copies |= set(ids) - {original["id"]}
-    return copies
+        by_uuid[uuid or node_id].append(node_id)
+    return by_uuid
 
 
-def _best_in(db: sqlite3.Connection, index: str | None, expression: str, scope: Scope, part: Part) -> Iterator[Match]:
+def _original(db: sqlite3.Connection, copies: Sequence[int]) -> int:
+    """Return the copy whose session is no fork of another that has it. Of several, it is the one discovered first."""
+    if len(copies) == 1:
+        return copies[0]
+    nodes = db.execute(_COPIES, [json.dumps(copies)]).fetchall()
+    sessions = {node["session_id"] for node in nodes} - {None}
+    return int(min(nodes, key=lambda node: (node["forked_from"] in sessions, node["file_id"], node["id"]))["id"])
+
+
+def _best_in(
+    db: sqlite3.Connection, index: str | None, expression: str, scope: Scope, kinds: NodeKinds
+) -> Iterator[Match]:
     """Yield the matches in one index, or in a scan of all text. Nothing is read until the first is needed."""
-    query = f"SELECT score, found.id, session_id FROM {_joined(index, scope, part)} ORDER BY found.id DESC"
+    query = f"SELECT score, found.id, session_id FROM {_joined(index, scope, kinds)} ORDER BY found.id DESC"
     cursor = db.execute(query, scope.parameters() | {"query": expression})
     best = None  # The scores of two indexes are not on one scale.
     while batch := cursor.fetchmany(RANKED):
@@ -140,9 +147,9 @@ def _found_in(index: str | None) -> str:
     return f"(SELECT rowid AS id, -rank AS score FROM {index}(:query)) AS found"  # A better match has a lower rank.
 
 
-def _joined(index: str | None, scope: Scope, part: Part) -> str:
+def _joined(index: str | None, scope: Scope, kinds: NodeKinds) -> str:
     return f"""
         {_found_in(index)}
-        CROSS JOIN node_rows {part.indexed_by} ON node_rows.id = found.id
+        CROSS JOIN node_rows {kinds.indexed_by} ON node_rows.id = found.id
         CROSS JOIN threads ON threads.id = thread_id
-        WHERE {" AND ".join([part.condition, *scope.conditions()])}"""
+        WHERE {" AND ".join([kinds.condition, *scope.conditions("threads")])}"""

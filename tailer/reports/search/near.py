@@ -17,11 +17,12 @@ from tailer.reports.search.words import STOP_WORDS, correction_of, forms_of, top
 MOST_WORDS = 12  # Of a longer query, only the longest words count. They tend to be the rarest.
 MOST_CORRECTIONS = 3  # Each takes hundreds of lookups.
 MOST_RANKED = 5_000  # Matches, for all words together. The rarest words come first.
-UNRANKED_STRENGTH = 0.7  # A word that was too common to rank counts as a typical match would.
+UNRANKED_SCORE = 0.7  # A word that was too common to rank counts as a typical match would.
 
 # A session is near if it has this share of the words' weight. It needs more if half of the words occur nowhere.
-LEAST_SHARE, LEAST_SHARE_OF_UNKNOWN = 0.3, 0.4
-LEAST_OF_THE_BEST = 0.5  # A near hit is at least this strong, beside the best one.
+MIN_SHARE = 0.3
+MIN_SHARE_IF_HALF_UNKNOWN = 0.4
+MIN_RELATIVE_SCORE = 0.5  # A near hit has at least this share of the best one's score.
 
 
 class NearHits(NamedTuple):
@@ -41,9 +42,9 @@ def find(db: sqlite3.Connection, query: Query, scope: Scope, exact_ids: set[int]
     quoted = Query(tuple(group for group in query.groups if any(term.is_quoted for term in group)))
     dialogue = matches.ids_of(db, DIALOGUE) | matches.ids_of(db, TITLES)
     words, corrections = _look_up(db, [group for group in query.groups if group not in quoted.groups], dialogue)
+    words += [_word(db, group, dialogue) for group in quoted.groups[:MOST_WORDS] if expression_of(group)]
     if not words:
         return NearHits()
-    words += [_word(db, group, dialogue) for group in quoted.groups[:MOST_WORDS] if expression_of(group)]
     allowed = exact.find(db, quoted, scope) if quoted.groups else None
 
     def is_eligible(match: Match) -> bool:
@@ -56,9 +57,9 @@ def find(db: sqlite3.Connection, query: Query, scope: Scope, exact_ids: set[int]
         found = list(filter(is_eligible, with_every_word))
     if not found:
         return NearHits()
-    strong = [match for match in found if match.strength >= LEAST_OF_THE_BEST * found[0].strength]
+    good = [match for match in found if match.score >= MIN_RELATIVE_SCORE * found[0].score]
     terms = [term for word in words for term in word.forms]
-    return NearHits(_first_of_each_session(matches.without_copies(db, strong)), terms, corrections)
+    return NearHits(_first_of_each_session(matches.without_copies(db, good)), terms, corrections)
 
 
 def _look_up(
@@ -102,33 +103,33 @@ def _word(db: sqlite3.Connection, forms: Group, dialogue: set[int]) -> _Word:
 
 def _in_near_sessions(db: sqlite3.Connection, words: Sequence[_Word], scope: Scope, nodes: int) -> list[Match]:
     """Return the nodes of the sessions that have enough of the words, the best first."""
-    strength_of: defaultdict[tuple[int, str | None], float] = defaultdict(float)
+    score_of: defaultdict[tuple[int, str | None], float] = defaultdict(float)
     weight_of_session: defaultdict[str | None, float] = defaultdict(float)
     room = MOST_RANKED
     for word in sorted(words, key=attrgetter("frequency")):
-        if word.frequency <= room or not strength_of:
+        if word.frequency <= room or not score_of:
             found = _ranked(db, word, scope)
             room -= len(found)
         else:  # It only adds to the nodes that have a rarer word.
-            found = [Match(UNRANKED_STRENGTH, *node) for node in strength_of if node[0] in word.node_ids]
+            found = [Match(UNRANKED_SCORE, *node) for node in score_of if node[0] in word.node_ids]
         weight = _weight(word, nodes)
-        for strength, node_id, session_id in found:
-            strength_of[node_id, session_id] += weight * strength
+        for score, node_id, session_id in found:
+            score_of[node_id, session_id] += weight * score
         for session_id in {match.session_id for match in found}:
             weight_of_session[session_id] += weight
 
     unknown = sum(not word.frequency for word in words)
-    least_share = LEAST_SHARE_OF_UNKNOWN if len(words) > 2 and unknown >= len(words) / 2 else LEAST_SHARE
-    least_weight = least_share * sum(_weight(word, nodes) for word in words)
-    all_found = (Match(strength, *node) for node, strength in strength_of.items())
-    return sorted((match for match in all_found if weight_of_session[match.session_id] >= least_weight), reverse=True)
+    min_share = MIN_SHARE_IF_HALF_UNKNOWN if len(words) > 2 and unknown >= len(words) / 2 else MIN_SHARE
+    min_weight = min_share * sum(_weight(word, nodes) for word in words)
+    all_found = (Match(score, *node) for node, score in score_of.items())
+    return sorted((match for match in all_found if weight_of_session[match.session_id] >= min_weight), reverse=True)
 
 
 def _ranked(db: sqlite3.Connection, word: _Word, scope: Scope) -> list[Match]:
     """Return the word's matches in the dialogue and the titles, or else in the kinds of nodes that were asked for."""
     found: dict[int, Match] = {}
-    for part in [ALL_NODES] if scope.kinds else [DIALOGUE, TITLES]:
-        for match in islice(matches.best_first(db, expression_of(word.forms), scope, part), MOST_RANKED):
+    for kinds in [ALL_NODES] if scope.kinds else [DIALOGUE, TITLES]:
+        for match in islice(matches.best_first(db, expression_of(word.forms), scope, kinds), MOST_RANKED):
             found.setdefault(match.node_id, match)
     return list(found.values())
 

@@ -15,7 +15,10 @@ Group = tuple[Term, ...]  # Terms with `OR` between them. Usually there is only 
 # Keyboards and editors put curly quotes in either direction, and sometimes only at one end.
 _CURLY_QUOTES = "\u201c\u201d\u201e\u00ab\u00bb"
 _TERM = re.compile(
-    rf"""(?: "(?P<straight>[^"]+)" | ["{_CURLY_QUOTES}](?P<curly>[^"{_CURLY_QUOTES}]+)["{_CURLY_QUOTES}] )(?P<star>\*?)
+    rf"""\(?
+        (?: "(?P<straight>[^"]+)" | ["{_CURLY_QUOTES}](?P<curly>[^"{_CURLY_QUOTES}]+)["{_CURLY_QUOTES}] )
+        (?P<star>\*?)
+        [).,:;!?]*  # This belongs to the sentence around the phrase.
       | (?P<word>\S+)""",
     re.VERBOSE,
 )
@@ -45,15 +48,21 @@ class Query(NamedTuple):
         """Return the groups for which a match in an index is not enough."""
         return [group for group in dict.fromkeys(self.groups) if any(term.needs_the_text for term in group)]
 
-    def stricter(self) -> list["Query"]:
-        """Return the queries for the text as it was typed: first all of it in one piece, then each term on its own."""
-        queries = []
+    @property
+    def has_quotes(self) -> bool:
+        return any(term.is_quoted for term in self.terms)
+
+    def as_typed(self) -> "Query":
+        """Return the stricter query in which each term's punctuation and accents count."""
+        return Query(tuple(tuple(map(_as_typed, group)) for group in self.groups))
+
+    def as_one_phrase(self) -> "Query | None":
+        """Return the strictest query: all the text as it was typed. There is none for one term, or with `OR`."""
         terms = self.terms
-        if 1 < len(terms) == len(self.groups) and not any(term.is_prefix for term in terms[:-1]):
-            whole = Term(" ".join(term.text for term in terms), terms[-1].is_prefix, is_literal=True)
-            queries.append(Query(((whole,),)))
-        each = Query(tuple(tuple(map(_as_typed, group)) for group in self.groups))
-        return queries if each == self else [*queries, each]
+        if len(terms) < 2 or len(terms) != len(self.groups) or any(term.is_prefix for term in terms[:-1]):
+            return None
+        whole = Term(" ".join(term.text for term in terms), terms[-1].is_prefix, is_literal=True)
+        return Query(groups=((whole,),))
 
 
 def parse_query(text: str) -> Query:
@@ -82,7 +91,7 @@ def _terms_of(text: str) -> Iterator[Term]:
     for match in _TERM.finditer(text):
         is_quoted = not match["word"]
         typed = match["word"] or (match["straight"] or match["curly"]).strip() + match["star"]
-        is_prefix = typed.endswith("*") and typed[-2:-1].isalnum() and (not is_quoted or bool(match["star"]))
+        is_prefix = typed.endswith("*") and typed[-2:-1].isalnum()
         words = typed[:-1] if is_prefix else typed
         if words:
             yield Term(words, is_prefix, is_quoted, is_literal=is_quoted and any(map(is_punctuation, words)))

@@ -66,13 +66,16 @@ def correction_of(db: sqlite3.Connection, word: str) -> str | None:
 
 
 def _one_edit_away(word: str) -> Iterator[str]:
-    """Yield the word with a letter added, swapped, dropped or replaced. The last two change a short word too much."""
+    """Yield the word with a letter added, swapped, dropped or replaced.
+
+    In a short word, or at the first letter, the last two mostly give an unrelated word, such as `naming` for `gaming`.
+    """
     letters = _alphabet_of(word)
     for index in range(len(word) + 1):
         start, rest = word[:index], word[index:]
         yield from (start + letter + rest for letter in letters)
         yield start + rest[1:2] + rest[:1] + rest[2:]
-        if len(word) > SHORTEST_CORRECTED:
+        if index and len(word) > SHORTEST_CORRECTED:
             yield from (start + letter + rest[1:] for letter in ("", *letters))
 
 

@@ -34,6 +34,7 @@ def page(request: PageRequest) -> ResultRow:
         "sessions": with_links(request.db, sessions.with_activity(request.db, rows)),
         "sql": listing,
         "count": count,
+        "found_without_filters": len(among or ()),
         "page": number,
         "pages": pages,
         "sort": sort,
