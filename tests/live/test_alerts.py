@@ -17,7 +17,7 @@ from tests.support.world import PATIENCE, until
 
 DAY = 86_400
 WAITING = 'when = "waiting"'
-HOSTILE = "$(touch pwned) `id` <b>&\\n\x1b[2J\r"
+HOSTILE = "$(touch pwned) `id` <b>&\\n\x1b[2J\t"
 
 
 class Alerts:
