@@ -1,6 +1,8 @@
 """The manual's examples run, and it names all that there is."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import click
@@ -83,6 +85,14 @@ def test_the_python_example_runs_and_each_export_is_named():
     (example,) = blocks(page("docs/python.md"), "python")
     exec(example)
     assert [name for name in tailer.__all__ if f"`{name}" not in page("docs/python.md")] == []
+
+
+@pytest.mark.slow
+def test_the_benchmark_starts_and_has_each_flag_that_the_manual_gives_it():
+    command = [sys.executable, "-m", "tests.benchmark", "--help"]
+    usage = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True, check=True).stdout
+    examples = " ".join(re.findall(r"(?m)^python -m tests.benchmark .*", page("docs/performance.md")))
+    assert {"--search"} <= set(re.findall(r"--[a-z-]+", examples)) <= set(re.findall(r"--[a-z-]+", usage))
 
 
 def commands(group=main, prefix="tailer"):

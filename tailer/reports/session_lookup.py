@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tailer.errors import TailerError
 from tailer.reports.edits import sessions_that_edited
-from tailer.reports.search.folding import fold
+from tailer.rules.folding import fold
 
 _HASH = re.compile(r"[0-9a-f]{4,64}")
 _PULL_REQUEST = re.compile(

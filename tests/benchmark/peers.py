@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from tailer import database
 from tailer.config import Settings
-from tailer.reports.filters import Filters
 from tailer.reports.search import search
-from tailer.reports.terms import terms_of
+from tailer.reports.search.matches import Scope
+from tailer.reports.search.query import parse_query
 from tailer.sources.layout import Root
 from tests.benchmark.measure import finish, idle, latencies, median_seconds, query, spread
 from tests.benchmark.programs import Agentsview, Ccusage, Tailer
@@ -151,7 +151,7 @@ def queries(tailer):
     yield "`daily_usage`", slowest_of([partial(query, tailer.db, "SELECT * FROM daily_usage")])
     with database.reading(tailer.db) as db:
         settings = Settings(tailer.db, (Root(tailer.projects),))
-        searches = [partial(search, db, terms_of(text), Filters(), settings, limit=10) for text in SEARCHES]
+        searches = [partial(search, db, parse_query(text), Scope(), settings, limit=10) for text in SEARCHES]
         yield "a search, the slowest of four", slowest_of(searches)
 
 

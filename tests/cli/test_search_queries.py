@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tailer.reports.search import matches
-from tailer.reports.search.folding import FoldedText
 from tailer.reports.search.query import LONGEST_QUERY, parse_query
 from tailer.reports.search.snippets import SNIPPET, marks
 from tailer.reports.search.terms import LONGEST_PHRASE
+from tailer.rules.folding import FoldedText
 from tests.cli.test_search import found
 from tests.support.records import FOLDER, FORK, OTHER, SESSION, answer, record, replayed, titled, tool, user
 

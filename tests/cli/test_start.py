@@ -17,7 +17,7 @@ PARSER = {"orjson", "tailer.parse.parser", "tailer.transcript.entries"}
 UNWANTED = {
     "statusline": PARSER | {"click", "dataclasses", "logging", "psutil", "tailer.parse.rows"},
     "usage": PARSER | {"tailer.parse.rows"},
-    "sessions": PARSER | {"tailer.parse.rows"},
+    "sessions": PARSER | {"tailer.parse.rows", "tailer.reports.search"},
     "now": PARSER | {"tailer.parse.rows"},
     "status": PARSER,
     "sync": {"asyncio", "psutil", "sqlite_utils", "watchdog", "watchfiles"},

@@ -1,16 +1,15 @@
 """Turn a query into the words that near hits are judged by: their other forms, and their right spelling."""
 
 import json
-import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby, pairwise
 
-from tailer.reports.search.folding import fold
 from tailer.reports.search.query import Group
 from tailer.reports.search.terms import Term, is_punctuation
 from tailer.rules import unspaced
+from tailer.rules.folding import fold
 
 SHORTEST_PREFIX = 4  # A shorter stem begins too many other words.
 SHORTEST_CORRECTED = 4
@@ -19,7 +18,6 @@ TIMES_AS_COMMON = 10  # A correction has to be this much more common than the wo
 
 _ENDINGS = ("", "s", "es", "ed", "ing")
 _UNICODE_BLOCK = 128  # Most alphabets lie within one such run of code points.
-_RUN_OR_REST = re.compile(f"{unspaced.RUN.pattern}|[^{unspaced.CHARACTERS}]+")
 # English words that say nothing about a topic, with the pieces of contractions and the words for asking about the past.
 _STOP_WORDS = """
     about above after again ago all also am an and any are as at be because been before being below between both but by
@@ -34,12 +32,12 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 def topic_words(text: str) -> Iterator[str]:
     """Yield the words that are no stop words. A script without spaces gives each pair of neighbouring characters."""
-    for is_separator, characters in groupby(text.lower(), lambda each: each.isspace() or is_punctuation(each)):
-        for word in () if is_separator else _RUN_OR_REST.findall("".join(characters)):
-            if unspaced.occurs_in(word):
-                yield from map("".join, pairwise(word)) if len(word) > 1 else [word]
-            elif len(word) > 1 and word not in STOP_WORDS:
-                yield word
+    for script, characters in groupby(text.lower(), _script_of):
+        word = "".join(characters)
+        if script == "unspaced":
+            yield from map("".join, pairwise(word)) if len(word) > 1 else [word]
+        elif script == "spaced" and len(word) > 1 and word not in STOP_WORDS:
+            yield word
 
 
 def forms_of(word: str) -> Group:
@@ -63,6 +61,13 @@ def correction_of(db: sqlite3.Connection, word: str) -> str | None:
     nodes_with: dict[str, int] = dict(db.execute(query, [json.dumps([typed, *_one_edit_away(typed)])]).fetchall())
     commonest = max(nodes_with, key=nodes_with.__getitem__, default=None)
     return commonest if commonest and nodes_with[commonest] > TIMES_AS_COMMON * nodes_with.get(typed, 0) else None
+
+
+def _script_of(character: str) -> str | None:
+    """Return whether the character's script has spaces between its words, or None if it is no part of a word."""
+    if character.isspace() or is_punctuation(character):
+        return None
+    return "unspaced" if unspaced.occurs_in(character) else "spaced"
 
 
 def _one_edit_away(word: str) -> Iterator[str]:
