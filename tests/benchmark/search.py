@@ -35,7 +35,7 @@ def report(scratch, real, grown, labelled):
     print(f"| search | time | `search {COMMON_WORD}` | ratio |\n|---|--:|--:|--:|")
     for name, text in QUERIES.items():
         searches = [partial(run, tailer, "search", "--", each) for each in (text, COMMON_WORD)]
-        row(name, median_seconds(searches, runs=21))
+        row(name, median_seconds(searches, runs=11))
 
 
 def report_recall(tailer, labelled):
