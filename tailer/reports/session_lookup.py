@@ -28,8 +28,13 @@ class Lookup(NamedTuple):
 
 def look_up(db: sqlite3.Connection, lookup: Lookup) -> list[str] | None:
     """Return the ids of the sessions that fit every field that is given, or None if none is given."""
-    finders = (_with_title, _with_commit, _with_pull_request, sessions_that_edited)
-    found = [find(db, typed) for find, typed in zip(finders, lookup, strict=True) if typed is not None]
+    finders = [
+        (lookup.title, _with_title),
+        (lookup.commit, _with_commit),
+        (lookup.pr, _with_pull_request),
+        (lookup.file, sessions_that_edited),
+    ]
+    found = [find(db, typed) for typed, find in finders if typed is not None]
     return sorted(set.intersection(*found)) if found else None
 
 

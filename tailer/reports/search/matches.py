@@ -99,10 +99,10 @@ def filter_by_text(db: sqlite3.Connection, node_ids: Collection[int], check: Cal
     return passed
 
 
-def without_copies(db: sqlite3.Connection, best_first: Iterable[Match]) -> Iterator[Match]:
+def without_copies(db: sqlite3.Connection, ranked: Iterable[Match]) -> Iterator[Match]:
     """Leave out the matches that forks copied. A copy has the same score, so it is usually next to its original."""
     listed: set[str | int] = set()
-    for _, with_one_score in groupby(best_first, attrgetter("score")):
+    for _, with_one_score in groupby(ranked, attrgetter("score")):
         group = list(with_one_score)
         by_uuid = ids_by_uuid(db, [match.node_id for match in group])
         originals = {_original(db, ids) for uuid, ids in by_uuid.items() if uuid not in listed}

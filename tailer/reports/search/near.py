@@ -111,7 +111,11 @@ def _in_near_sessions(db: sqlite3.Connection, words: Sequence[_Word], scope: Sco
             found = _ranked(db, word, scope)
             room -= len(found)
         else:  # It only adds to the nodes that have a rarer word.
-            found = [Match(UNRANKED_SCORE, *node) for node in score_of if node[0] in word.node_ids]
+            found = [
+                Match(UNRANKED_SCORE, node_id, session_id)
+                for node_id, session_id in score_of
+                if node_id in word.node_ids
+            ]
         weight = _weight(word, nodes)
         for score, node_id, session_id in found:
             score_of[node_id, session_id] += weight * score
@@ -121,7 +125,7 @@ def _in_near_sessions(db: sqlite3.Connection, words: Sequence[_Word], scope: Sco
     unknown = sum(not word.frequency for word in words)
     min_share = MIN_SHARE_IF_HALF_UNKNOWN if len(words) > 2 and unknown >= len(words) / 2 else MIN_SHARE
     min_weight = min_share * sum(_weight(word, nodes) for word in words)
-    all_found = (Match(score, *node) for node, score in score_of.items())
+    all_found = (Match(score, node_id, session_id) for (node_id, session_id), score in score_of.items())
     return sorted((match for match in all_found if weight_of_session[match.session_id] >= min_weight), reverse=True)
 
 
