@@ -96,7 +96,7 @@ def _call(call: ResultRow, room: int) -> Iterator[str]:
     plan = dialogue.plan(call)
     subject = "" if plan else subject_of(call["input"])
     name = text.clip(text.one_line(call["name"] or "?"), room // 2)
-    subject = text.clip(text.one_line(subject), room - text.width(name) - 5, keep_end=subject.startswith("/"))
+    subject = text.clip(text.one_line(subject), room - text.width(name) - 5, keep_end=wording.is_about_a_path(call))
     yield f"  {style(f'▸ {name}', fg='blue', bold=True)} {subject}".rstrip()
     yield from _wrap(plan or "", room, "    │ ")
     for question in dialogue.questions(call):

@@ -1,6 +1,7 @@
 """Define the command `usage`."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import click
@@ -10,8 +11,9 @@ from tailer.cli import filter_options, team
 from tailer.cli.options import csv_option, json_option, note_the_age, with_settings
 from tailer.cli.output import Column, print_data, print_left_out, print_table
 from tailer.config import Settings
+from tailer.display import comparison as comparison_wording
 from tailer.display import formatting, text
-from tailer.reports import ResultRow
+from tailer.reports import ResultRow, comparison
 from tailer.reports import usage as usage_report
 
 ROOM_FOR_ALL_COLUMNS = 120  # In a narrower terminal, a table with several labels has one column of tokens.
@@ -27,9 +29,12 @@ _WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "titl
     type=click.Choice([*usage_report.GROUPINGS, "developer"]),
     metavar="GROUP",
     multiple=True,
-    default=["day"],
     help=f"One of {', '.join(usage_report.GROUPINGS)}, or developer with --team. A window is five hours. "
-    "A chain is a session with its forks and continuations. Repeat --by to split each group.",
+    "A chain is a session with its forks and continuations. Repeat --by to split each group. "
+    "The default is day, or project with --compare.",
+)
+@click.option(
+    "--compare", is_flag=True, help="Show the change from the period before. Without dates, this month so far."
 )
 @filter_options.since
 @filter_options.until
@@ -41,13 +46,26 @@ _WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "titl
 @csv_option
 @with_settings
 def usage(
-    settings: Settings, by: tuple[str, ...], of_team: bool, dsn: str | None, as_json: bool, as_csv: bool, **options: Any
+    settings: Settings,
+    by: tuple[str, ...],
+    compare: bool,
+    of_team: bool,
+    dsn: str | None,
+    as_json: bool,
+    as_csv: bool,
+    **options: Any,
 ) -> None:
     """Add up tokens and estimated cost."""
+    if not of_team and ("developer" in by or dsn is not None):
+        raise click.UsageError("--by developer and --dsn need --team")
+    if compare and (of_team or not set(by).isdisjoint(usage_report.PERIODS)):
+        raise click.UsageError("--compare works neither with --team nor with a --by of time, such as day")
+    by = by or ("project" if compare else "day",)
+    if compare:
+        _compare(settings, by, options, as_json=as_json, as_csv=as_csv)
+        return
     if of_team:
         labels, rows = team.usage(settings, dsn, by, options, is_for_a_program=as_json or as_csv)
-    elif "developer" in by or dsn is not None:
-        raise click.UsageError("--by developer and --dsn need --team")
     else:
         labels = usage_report.labels(by)
         with database.reading(settings.db) as db:
@@ -57,6 +75,44 @@ def usage(
         _print_usage(labels, rows)
     if not of_team:
         note_the_age(settings)
+
+
+def _compare(settings: Settings, by: Sequence[str], options: dict[str, Any], *, as_json: bool, as_csv: bool) -> None:
+    periods = comparison.periods_for(options["since"], options["until"], datetime.now(options["zone"]).date())
+    with database.reading(settings.db) as db:
+        filters = filter_options.parse(db, options, is_for_a_program=as_json or as_csv)
+        compared = comparison.compare(db, by, filters, periods)
+    labels = usage_report.labels(by)
+    dates = {
+        "since": str(periods.current.first),
+        "until": str(periods.current.last),
+        "previous_since": str(periods.previous.first),
+        "previous_until": str(periods.previous.last),
+    }
+    names = [*labels, *usage_report.SUMS, *comparison.PREVIOUS, *comparison.CHANGES, *dates]
+    if not print_data(names, [row | dates for row in compared.rows], as_json, as_csv):
+        _print_comparison(labels, compared, periods)
+    note_the_age(settings)
+
+
+def _print_comparison(labels: Sequence[str], compared: comparison.Comparison, periods: comparison.Periods) -> None:
+    def figures(row: ResultRow) -> list[str]:
+        return [
+            comparison_wording.previous_cost(row),
+            formatting.cost_of(row),
+            comparison_wording.change(row),
+            comparison_wording.change_in_percent(row),
+        ]
+
+    current, previous = map(comparison_wording.days, periods)
+    click.echo(f"{current}, compared with {previous}\n")
+    headings = ["Before", "Cost", "Change", "Percent"]
+    print_table(
+        [*map(_label_column, labels), *(Column(heading, numeric=True) for heading in headings)],
+        [[*(_label(name, row[name]) for name in labels), *figures(row)] for row in compared.rows],
+        footer=["Total", *[""] * (len(labels) - 1), *figures(compared.total)],
+    )
+    print_left_out(compared.total)
 
 
 def _print_usage(labels: Sequence[str], rows: Sequence[ResultRow]) -> None:

@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from tailer.display import formatting, text
 from tailer.reports import ResultRow
 from tailer.transcript.content import command_line, shell_line, subject_of
+from tailer.transcript.fields import mapping
 
 LENGTH_OF_CUT_TITLE = 80  # The view `sessions` cuts a first prompt to this length.
 LONGEST_SUBJECT = 100
+LONGEST_PATH = 4096
 SPEAKERS = {"prompt": "You", "command": "You", "shell_input": "You", "delegation": "Task"}
 TOKEN_CLASSES = {
     "input": "Input",
@@ -89,8 +91,19 @@ def cost_of_turn(turn: ResultRow | None) -> str | None:
 
 
 def subject(call: ResultRow) -> str:
-    """Return a short subject for the heading of a tool call."""
-    return text.clip(text.one_line(subject_of(call["input"])[: 10 * LONGEST_SUBJECT]), LONGEST_SUBJECT)
+    """Return a short subject for the heading of a tool call. A path keeps its end, which has the file's name."""
+    whole = subject_of(call["input"])
+    return text.clip(text.one_line(whole[:LONGEST_PATH]), LONGEST_SUBJECT, keep_end=is_about_a_path(call))
+
+
+def is_about_a_path(call: ResultRow) -> bool:
+    arguments = mapping(call["input"])
+    return subject_of(arguments) in (arguments.get(name) for name in ("file_path", "notebook_path", "path"))
+
+
+def tool_name(name: str | None) -> str:
+    """Return a tool's name. An MCP tool is named by its server and its own name, without the common prefix."""
+    return name.removeprefix("mcp__").replace("__", ": ", 1) if name and name.startswith("mcp__") else name or "?"
 
 
 def no_session(hidden_by_filters: int, commit: str | None, pr: str | None) -> str:
@@ -112,7 +125,8 @@ def failure(result: str | None) -> str:
 def api_error(node: ResultRow) -> str:
     details = node["details"]
     attempt = details["retry_attempt"] and f"(retry {details['retry_attempt']})"
-    words = ["API error", details["status"], details["error_type"], details["message"], attempt]
+    error_type = None if details["error_type"] == "unknown" else details["error_type"]
+    words = ["API error", details["status"], error_type, details["message"], attempt]
     return " ".join(map(str, filter(None, words)))
 
 

@@ -9,7 +9,7 @@ from tailer.reports.archived import saved_output
 from tailer.reports.chains import with_chain
 from tailer.reports.filters import Filters
 from tailer.reports.statement import Statement, statement
-from tailer.reports.threads import IN_THREAD, nodes_of
+from tailer.reports.threads import IN_THREAD, node_id_column, nodes_of
 
 MOST_EXPENSIVE_TURNS = 5
 
@@ -19,6 +19,10 @@ _CONTEXT = f"""
 _TIMES = f"""
     SELECT min(timestamp) AS started_at, max(timestamp) AS ended_at
     FROM (SELECT timestamp FROM nodes WHERE {IN_THREAD} UNION ALL SELECT timestamp FROM token_usage WHERE {IN_THREAD})
+"""
+_COMPACTIONS = f"""
+    SELECT timestamp, kind, "trigger", pre_tokens, post_tokens, {node_id_column("compact_boundaries")}
+    FROM compact_boundaries WHERE {IN_THREAD} ORDER BY timestamp
 """
 # The view `turns` has the same costs, but it also places every tool call of the session, which is much slower.
 _TURN_COSTS = """
@@ -100,10 +104,24 @@ def turns(session_id: str) -> Statement:
     return statement(columns, "turns", where, "ORDER BY started_at, node_id", parameters={"session_id": session_id})
 
 
-def compaction_times(db: sqlite3.Connection, session_id: str) -> list[str]:
-    """Return the times at which the main thread was compacted."""
-    query = "SELECT timestamp FROM compact_boundaries WHERE session_id = ? AND agent_id IS NULL AND timestamp NOTNULL"
-    return [time for (time,) in db.execute(query, [session_id])]
+def requests(session_id: str, agent_id: str | None) -> Statement:
+    """Return the query for the requests of a session, or of one subagent, in order of time.
+
+    It reads an internal view, because `token_usage` does not say which node a request belongs to.
+    """
+    columns = [
+        "timestamp AS started_at, agent_id, model, purpose, context_tokens, cost_usd",
+        "(SELECT id FROM node_rows AS r WHERE r.generation_id = q.generation_id AND r.byte_offset = q.byte_offset)"
+        " AS node_id",
+    ]
+    filters = Filters(session_id=session_id, agent_id=agent_id)
+    where = filters.conditions("timestamp")
+    ending = "ORDER BY started_at, node_id"
+    return statement(columns, "requests_with_project AS q", where, ending, parameters=filters.parameters())
+
+
+def compactions(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> list[ResultRow]:
+    return [dict(row) for row in db.execute(_COMPACTIONS, {"session": session_id, "agent": agent_id})]
 
 
 def turn_costs(db: sqlite3.Connection, session_id: str) -> dict[int, float | None]:

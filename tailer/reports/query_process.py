@@ -18,6 +18,7 @@ from tailer.errors import TailerError
 from tailer.store.connection import limit_time
 
 MOST_MEMORY = 128 * 2**20  # Bytes for SQLite. This is enough for substr() on a text of 60 MB.
+VALUE_OVERHEAD = 16  # This is added to the length of each value, so that an answer of numbers has a limit too.
 
 _Answer = TypeVar("_Answer")
 
@@ -86,7 +87,7 @@ def _limit_answer(db: sqlite3.Connection, limits: AnswerLimits) -> None:
     def counted_row(_: sqlite3.Cursor, values: tuple[object, ...]) -> tuple[object, ...]:
         nonlocal size
         row = tuple(value[: limits.longest_text] if isinstance(value, str) else value for value in values)
-        size += sum(len(value) for value in row if isinstance(value, str | bytes))
+        size += VALUE_OVERHEAD * len(row) + sum(len(value) for value in row if isinstance(value, str | bytes))
         if size > limits.largest:
             raise _too_large(f"the answer is too big, at over {limits.largest >> 20} MiB")
         return row

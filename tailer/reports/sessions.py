@@ -90,12 +90,6 @@ def listing(
     )
 
 
-def sort_order(sort: str, *, descending: bool) -> str:
-    """Return the `order_by` of `listing` for one of the `SORTS`."""
-    column, _ = SORTS[sort]
-    return f"{column} {'DESC' if descending else 'ASC'} NULLS LAST"
-
-
 def count(db: sqlite3.Connection, filters: Filters, among: Sequence[str] | None) -> int:
     parameters = filters.parameters() | {"sessions": json.dumps(among)}
     counting = statement(["count(*) AS n"], "sessions", _conditions(filters, None, among), parameters=parameters)

@@ -83,6 +83,12 @@ class Page(NamedTuple):
     next_id: int | None  # The first node of the next page. It is None on the last page.
 
 
+def node_id_column(view: str) -> str:
+    """Return the SQL for the id of the node that a row of this view names by its session, agent and uuid."""
+    same_thread = f"n.session_id IS {view}.session_id AND n.agent_id IS {view}.agent_id"
+    return f"(SELECT id FROM nodes AS n\n   WHERE {same_thread} AND n.uuid = {view}.uuid) AS node_id"
+
+
 def nodes_of(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> list[ResultRow]:
     """Return all nodes of the thread that are neither rewound nor bookkeeping."""
     node_filter = NodeFilter(session_id, agent_id, with_rewound=False)

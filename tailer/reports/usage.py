@@ -120,6 +120,12 @@ def first_and_last(db: sqlite3.Connection, filters: Filters) -> list[str | None]
     return [next((row["started_at"] for row in end.rows(db)), None) for end in ends]
 
 
+def all_models(db: sqlite3.Connection) -> list[str]:
+    """Return the models that have a cost, in the order in which they were first used."""
+    query = "SELECT model FROM usage_sum_rows WHERE cost_usd GROUP BY model ORDER BY min(started_at), model"
+    return [model for (model,) in db.execute(query)]
+
+
 def cache_rewrites(filters: Filters) -> Statement:
     """Return the query for what it cost to cache tokens again after a pause."""
     columns = [

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -46,6 +47,19 @@ def bracketless(pattern: str) -> str:
 
 def last_part(path: str) -> str:
     return re.split(r"[/\\]", path.rstrip("/\\"))[-1]
+
+
+def short_names(projects: Sequence[str]) -> dict[str, str]:
+    """Return the shortest end of each project's path that no other project has, such as `web/cli` and `api/cli`."""
+    parts_of = {project: plain(project).split("/") for project in projects}
+    ends_of = {
+        project: ["/".join(parts[-length:]) for length in range(1, len(parts) + 1)]
+        for project, parts in parts_of.items()
+    }
+    uses = Counter(end for ends in ends_of.values() for end in ends)
+    return {
+        project: next((end for end in ends if end and uses[end] == 1), project) for project, ends in ends_of.items()
+    }
 
 
 def with_capital_drive(path: str) -> str:

@@ -8,9 +8,23 @@ from typing import NamedTuple
 STEPS = 4  # The value axis has at most this many steps.
 LABELS = 6  # At most this many columns have a label.
 OTHER = "Other"
-STYLES = [f"series{number}" for number in range(1, 8)]  # See charts.css. The last is grey, for `OTHER`.
+MOST_SERIES = 7  # With more, the smallest are merged into `OTHER`.
+STYLES = [f"series{number}" for number in range(1, 13)]  # See charts.css.
 
 _DECIMALS = re.compile(r"\.0*[1-9]")
+
+
+class Series(NamedTuple):
+    style: str
+    name: str
+    total: str | None = None  # For the legend.
+
+
+class Marker(NamedTuple):
+    """An event that is drawn above a column."""
+
+    hover: str
+    link: str
 
 
 class Column(NamedTuple):
@@ -18,7 +32,7 @@ class Column(NamedTuple):
     values: Sequence[float]  # One for each series.
     hover: str
     link: str | None = None
-    is_marked: bool = False
+    markers: Sequence[Marker] = ()
 
 
 class Tick(NamedTuple):
@@ -27,7 +41,7 @@ class Tick(NamedTuple):
 
 
 class Chart(NamedTuple):
-    series: Sequence[str]
+    series: Sequence[Series]
     columns: Sequence[Column]
     top: float  # The value at the top of the chart.
     ticks: Sequence[Tick]
@@ -35,7 +49,7 @@ class Chart(NamedTuple):
 
 
 def chart(
-    series: Sequence[str], columns: Sequence[Column], format_value: Callable[[float], str], *, finest_step: float
+    series: Sequence[Series], columns: Sequence[Column], format_value: Callable[[float], str], *, finest_step: float
 ) -> Chart:
     tallest = max((sum(column.values) for column in columns), default=0)
     step = _round_step(max(tallest / STEPS, finest_step))
@@ -45,6 +59,19 @@ def chart(
         labels = [re.sub(r"\.0+", "", label) for label in labels]
     ticks = [Tick(100 * number / steps, label) for number, label in enumerate(labels)]
     return Chart(series, columns, steps * step, ticks, label_every=max(1, math.ceil(len(columns) / LABELS)))
+
+
+def styles_for(names: Sequence[str], known: Sequence[str]) -> dict[str, str]:
+    """Give each name a style of its own. The style depends on its place among all `known` names, not on its size.
+
+    So a series keeps its colour when the dates change. Only if two would have the same does the later one give way.
+    """
+    place_of = {name: place for place, name in enumerate(dict.fromkeys([*known, *names]))}
+    styles = {OTHER: "other"}
+    for name in sorted(set(names) - {OTHER}, key=place_of.__getitem__):
+        place = place_of[name] % len(STYLES)
+        styles[name] = next(style for style in STYLES[place:] + STYLES[:place] if style not in styles.values())
+    return styles
 
 
 def _round_step(least: float) -> float:

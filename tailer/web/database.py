@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from datasette.app import Datasette
-from datasette.database import Database, QueryInterrupted, Results
+from datasette.database import Database, Results
 from datasette.views.base import DatasetteError
 
 from tailer import database, schema
@@ -19,7 +19,7 @@ from tailer.reports.query import LONGEST_VALUE, QUERY_SECONDS
 from tailer.reports.query_process import TooLarge, fetch, named_rows, read_in_process
 from tailer.store import failures
 from tailer.store.connection import limit_time
-from tailer.web import middleware
+from tailer.web import formats
 
 DATABASE_NAME = "tailer"
 
@@ -53,18 +53,24 @@ class ReadOnlyDatabase(Database):  # type: ignore[misc]
         """Run a query. If a user asked for it, Datasette sets `truncate`, and it runs in a process with limits."""
         if not truncate:
             return await super().execute(sql, params, truncate, custom_time_limit, page_size, log_sql_errors)
-        most_rows = max(self.ds.max_returned_rows, (page_size or 0) + 1)  # One more row shows if there is a next page.
+        wanted = formats.requested_format()
+        page_rows = max(self.ds.max_returned_rows, (page_size or 0) + 1)  # One more row shows if there is a next page.
+        most_rows = formats.MOST_CSV_ROWS if wanted.is_whole else page_rows
         seconds = min(QUERY_SECONDS, (custom_time_limit or math.inf) / 1000)
         read = partial(fetch, sql=sql, parameters=dict(params or {}), most_rows=most_rows + 1)
         try:
             with _showing_failures():
-                table = await read_in_process(
-                    self.settings.db, read, seconds, middleware.answer_limits(), may_copy=False
-                )
+                table = await read_in_process(self.settings.db, read, seconds, wanted.limits, may_copy=False)
         except sqlite3.Error as error:
             if failures.is_interrupted(error):
-                raise QueryInterrupted(error, sql, params) from None
+                message = f"the query took too long, and was stopped after {seconds:g} s: `tailer sql` has no limit"
+                raise DatasetteError(message, title="Too slow", status=400) from None
+            if wanted.is_whole:
+                raise DatasetteError(str(error), title="Invalid SQL", status=400) from None
             raise
+        if wanted.is_whole and len(table.rows) > most_rows:
+            message = f"the answer is too big, at over {most_rows:,} rows: use `tailer sql --csv`"
+            raise DatasetteError(message, title="Too large", status=400)
         rows, description = named_rows(table)
         return Results(rows[:most_rows], len(rows) > most_rows, description)
 

@@ -1,5 +1,6 @@
 """Build the addresses of the pages. Each keeps the dates and the project that the user chose."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -27,14 +28,30 @@ class Links(NamedTuple):
     def session(self, session_id: str, below: str = "", /, **arguments: object) -> str:
         return self.to(f"session/{tilde_encode(session_id)}{below}", **arguments)
 
-    def node_in_session(self, session_id: str | None, node_id: int) -> str:
+    def node_in_session(self, session_id: str | None, node_id: int | None, **arguments: object) -> str:
+        """Return the address that opens a session at a node. If only one of the two is known, it opens that one."""
         if not session_id:
-            return self.to(f"node/{node_id}")
-        return f"{self.session(session_id, node=node_id)}#n{node_id}"
+            return self.to(f"node/{node_id}") if node_id else self.to("sessions")
+        if not node_id:
+            return self.session(session_id)
+        return f"{self.session(session_id, node=node_id, **arguments)}#n{node_id}"
 
     def sql(self, statement: Statement) -> str:
-        return self._address(DATABASE_NAME, {"sql": statement.sql} | statement.parameters)
+        return self._address(DATABASE_NAME, {"sql": statement.sql} | statement.parameters | self.carried_filters())
 
-    def _address(self, path: str, arguments: dict[str, object]) -> str:
+    def sql_page(self, view: str | None = None) -> str:
+        """Return the address of the SQL editor, or of a view in the table browser."""
+        return self._address(f"{DATABASE_NAME}/{view}" if view else DATABASE_NAME, self.carried_filters())
+
+    def carried_filters(self) -> dict[str, str]:
+        """Return the filters as the SQL pages carry them. Datasette passes on an argument that begins with `_`."""
+        return {f"_{name}": self.arguments[name] for name in FILTERS if self.arguments.get(name)}
+
+    def _address(self, path: str, arguments: Mapping[str, object]) -> str:
         query = urlencode({name: value for name, value in arguments.items() if value})
         return f"{self.prefix}{path}?{query}" if query else self.prefix + path
+
+
+def from_sql_page(prefix: str, arguments: Mapping[str, str]) -> Links:
+    """Return the links of one of Datasette's pages, with the filters that it carries."""
+    return Links(prefix, {name: arguments.get(f"_{name}", "") for name in FILTERS})

@@ -1,11 +1,9 @@
 """Render transcript text as HTML. The text cannot add elements or images, and can link only to the web or to mail."""
 
-import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
 
 import orjson
 import pygments
@@ -18,30 +16,11 @@ from pygments.util import ClassNotFound
 
 from tailer.display import text
 from tailer.display.export.outline import LONGEST_MARKDOWN
-from tailer.reports import ResultRow
 
 LONGEST_COLOURED = 10_000  # Characters of code. Colouring is slow.
-MOST_LINES_COMPARED = 500  # Comparing takes quadratic time. A longer edit is shown as all removed, then all added.
 
 _SAFE_ADDRESS = re.compile(r"(https?://|mailto:)", re.IGNORECASE)
 _FORMATTER = HtmlFormatter(nowrap=True)
-
-
-class DiffLine(NamedTuple):
-    change: str  # removed, added or kept
-    text: str
-
-
-class Diff(NamedTuple):
-    lines: list[DiffLine]
-    length: int  # The length of the longer text before it was cut.
-
-
-class Input(NamedTuple):
-    """The input of a tool call, ready to be shown."""
-
-    fields: dict[str, str]
-    diffs: list[Diff]
 
 
 class _Markdown(MarkdownIt):
@@ -71,49 +50,12 @@ def with_code_spans(message: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
-def input_of(call: ResultRow, longest: int) -> Input:
-    """Return a call's input. An edit becomes a diff, and a written file becomes a diff that only adds lines."""
-    arguments = dict(call["input"]) if isinstance(call["input"], dict) else {"input": call["input"]}
-    edits = []
-    if call["name"] == "Edit" and _is_edit(arguments):
-        edits = [(arguments.pop("old_string"), arguments.pop("new_string"))]
-    elif (
-        call["name"] == "MultiEdit" and type(arguments.get("edits")) is list and all(map(_is_edit, arguments["edits"]))
-    ):
-        edits = [(edit["old_string"], edit["new_string"]) for edit in arguments.pop("edits")]
-    elif call["name"] == "Write" and type(arguments.get("content")) is str:
-        edits = [("", arguments.pop("content"))]
-    diffs = [_diff(old, new, longest) for old, new in edits]
-    return Input({name: text.of_value(value) for name, value in arguments.items()}, diffs)
-
-
 def indented(line: bytes, longest: int) -> str:
     """Return the start of an original line, indented if it is JSON."""
     laid_out = line
     with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
         laid_out = orjson.dumps(orjson.loads(line), option=orjson.OPT_INDENT_2)
     return laid_out[:longest].decode(errors="replace") + "…" * (len(laid_out) > longest)
-
-
-def _is_edit(edit: object) -> bool:
-    return type(edit) is dict and type(edit.get("old_string")) is str and type(edit.get("new_string")) is str
-
-
-def _diff(old: str, new: str, longest: int) -> Diff:
-    old_lines, new_lines = (text.sanitize(side[:longest]).splitlines() for side in (old, new))
-    return Diff(list(_changes(old_lines, new_lines)), max(len(old), len(new)))
-
-
-def _changes(old: list[str], new: list[str]) -> Iterator[DiffLine]:
-    steps: list[tuple[str, int, int, int, int]] = [("replace", 0, len(old), 0, len(new))]
-    if max(len(old), len(new)) <= MOST_LINES_COMPARED:
-        steps = list(difflib.SequenceMatcher(None, old, new).get_opcodes())
-    for step, old_start, old_end, new_start, new_end in steps:
-        if step == "equal":
-            yield from (DiffLine("kept", line) for line in old[old_start:old_end])
-        else:
-            yield from (DiffLine("removed", line) for line in old[old_start:old_end])
-            yield from (DiffLine("added", line) for line in new[new_start:new_end])
 
 
 @lru_cache

@@ -1,19 +1,11 @@
-"""Wrap the application: check who may see it, limit the size of its answers, and sanitize its CSV."""
+"""Wrap the application: check who may see it, and add the security headers."""
 
-import csv
-import io
 import re
-import sys
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
 from secrets import compare_digest
 from typing import Any
-from urllib.parse import parse_qs
 
 from datasette import Response
-
-from tailer.display.text import sanitize_cell
-from tailer.reports.query_process import AnswerLimits
 
 Message = dict[str, Any]
 Scope = dict[str, Any]
@@ -33,13 +25,8 @@ _HEADERS = {
     b"referrer-policy": b"no-referrer",  # The address holds the token.
     b"cache-control": b"no-store",  # What `forget` erases must not stay in the browser's cache.
 }
-
-LONGEST_CELL = 2048  # Characters that Datasette shows of a value in HTML.
-LARGEST_CSV_MIB = 100  # Datasette ends a streamed CSV file at this size.
-
-_request_limits: ContextVar[AnswerLimits] = ContextVar("answer_limits")
-
-_NUMBER = re.compile(r"-[\d.]+(e[-+]\d+)?")  # Only a negative number looks like a formula.
+# Styles and scripts hold no data. A new release gets a new token, and so new addresses for them.
+_STATIC_HEADERS = _HEADERS | {b"cache-control": b"private, max-age=86400"}
 
 
 def guarded(app: App, prefix: str) -> App:
@@ -51,8 +38,8 @@ def guarded(app: App, prefix: str) -> App:
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                others = [(name, value) for name, value in message["headers"] if name.lower() not in _HEADERS]
-                message = message | {"headers": [*others, *_HEADERS.items()]}
+                is_static = scope["path"].startswith(f"{prefix}static/")
+                message = with_headers(message, _STATIC_HEADERS if is_static else _HEADERS)
             await send(message)
 
         if scope["type"] == "lifespan":
@@ -65,6 +52,12 @@ def guarded(app: App, prefix: str) -> App:
     return guard
 
 
+def with_headers(start: Message, headers: dict[bytes, bytes]) -> Message:
+    """Return the start of a response with these headers in place of any of the same name."""
+    others = [(name, value) for name, value in start["headers"] if name.lower() not in headers]
+    return start | {"headers": [*others, *headers.items()]}
+
+
 def _refusal(scope: Scope, prefix: bytes) -> Response | None:
     if not _OWN_HOST.fullmatch(dict(scope["headers"]).get(b"host", b"")):
         return Response.text("This page answers only as 127.0.0.1 or localhost.\n", status=403)
@@ -75,55 +68,3 @@ def _refusal(scope: Scope, prefix: bytes) -> Response | None:
     if scope["method"] not in ("GET", "HEAD"):
         return Response.text("This page only reads.\n", status=405, headers={"allow": "GET, HEAD"})
     return None
-
-
-def answer_limits() -> AnswerLimits:
-    """Return how much a query on Datasette's pages may fetch for the current request."""
-    return _request_limits.get(AnswerLimits())
-
-
-def with_answer_limits(app: App) -> App:
-    """Choose the answer limits of each request. They depend on the format that it asks for."""
-
-    async def wrapper(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            _request_limits.set(_limits_for(scope))
-        await app(scope, receive, send)
-
-    return wrapper
-
-
-def _limits_for(scope: Scope) -> AnswerLimits:
-    arguments = parse_qs(scope["query_string"].decode(errors="replace"))
-    if "_stream" in arguments and "sql" not in arguments:  # A whole view is fetched 1,000 rows at a time.
-        return AnswerLimits(largest=LARGEST_CSV_MIB << 20)
-    if "_format" in arguments or "." in scope["path"].rpartition("/")[2]:
-        return AnswerLimits()
-    return AnswerLimits(longest_text=2 * LONGEST_CELL)  # Fetch more than is shown, so that Datasette marks the cut.
-
-
-def with_sanitized_csv(app: App) -> App:
-    """Keep the cells of Datasette's CSV from becoming formulas, as the commands do for theirs."""
-    csv.field_size_limit(sys.maxsize)
-
-    async def wrapper(scope: Scope, receive: Receive, send: Send) -> None:
-        is_csv = False
-
-        async def send_sanitized(message: Message) -> None:
-            nonlocal is_csv
-            if message["type"] == "http.response.start":
-                is_csv = message["status"] == 200 and scope["path"].endswith(".csv")
-            elif is_csv and message.get("body"):  # Datasette sends each row whole.
-                message = message | {"body": _sanitized_rows(message["body"].decode()).encode()}
-            await send(message)
-
-        await app(scope, receive, send_sanitized if scope["type"] == "http" else send)
-
-    return wrapper
-
-
-def _sanitized_rows(rows: str) -> str:
-    written = io.StringIO()
-    for row in csv.reader(io.StringIO(rows, newline="")):
-        csv.writer(written).writerow(cell if _NUMBER.fullmatch(cell) else sanitize_cell(cell) for cell in row)
-    return written.getvalue()

@@ -1,32 +1,48 @@
 """Configure Datasette. Only `tailer serve` registers these hooks, so a plain `datasette` is not changed."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from datasette import hookimpl
+from datasette import Response, hookimpl
 from datasette.app import Datasette
 from datasette.plugins import pm
+from datasette.url_builder import Urls
+from datasette.utils import PrefixedUrlString
+from datasette.utils.asgi import Base400, Request
+from datasette.views.base import DatasetteError
 from jinja2 import Environment
 
 from tailer.config import Settings
-from tailer.display import dialogue, formatting, live, text, wording
+from tailer.display import comparison, dialogue, diff, formatting, live, text, wording
 from tailer.reports import schema
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.subagents import title_of
-from tailer.transcript.projects import last_part
-from tailer.web import charts, markup, middleware, routes
+from tailer.web import charts, formats, links, markup, middleware, passages, routes
 from tailer.web.database import DATABASE_NAME, ReadOnlyDatabase
-from tailer.web.links import Links
 
 _HERE = Path(__file__).parent
+
+
+class _UrlsWithOnePrefix(Urls):  # type: ignore[misc]
+    """Datasette builds many links from the request's path, and would put `base_url` before that a second time."""
+
+    def path(self, path: str, format: str | None = None) -> str:
+        has_prefix = path.startswith(self.ds.setting("base_url"))
+        return super().path(PrefixedUrlString(path) if has_prefix else path, format)  # type: ignore[no-any-return]
+
+
+class _Datasette(Datasette):  # type: ignore[misc]
+    @property
+    def urls(self) -> Urls:
+        return _UrlsWithOnePrefix(self)
 
 
 def datasette_for(settings: Settings, prefix: str) -> Datasette:
     pm.register(sys.modules[__name__])
     described = {name: {"description": purpose} for name, purpose in schema.purposes().items()}
-    datasette = Datasette(
+    datasette = _Datasette(
         metadata={
             "databases": {DATABASE_NAME: {"title": "SQL", "description": schema.CONVENTIONS, "tables": described}}
         },
@@ -35,8 +51,8 @@ def datasette_for(settings: Settings, prefix: str) -> Datasette:
         settings={
             "base_url": prefix,
             "sql_time_limit_ms": round(1000 * QUERY_SECONDS),
-            "truncate_cells_html": middleware.LONGEST_CELL,
-            "max_csv_mb": middleware.LARGEST_CSV_MIB,
+            "truncate_cells_html": formats.LONGEST_CELL,
+            "max_csv_mb": formats.LARGEST_CSV_MIB,
             "suggest_facets": False,  # Suggesting them would run a query for each column.
         },
     )
@@ -52,7 +68,34 @@ def register_routes() -> list[tuple[str, Callable[..., Any]]]:
 
 @hookimpl  # type: ignore[untyped-decorator]
 def asgi_wrapper() -> Callable[[middleware.App], middleware.App]:
-    return lambda app: middleware.with_answer_limits(middleware.with_sanitized_csv(app))
+    return lambda app: formats.with_requested_format(formats.with_csv_downloads(app))
+
+
+@hookimpl  # type: ignore[untyped-decorator]
+def extra_template_vars(view_name: str | None, request: Request, datasette: Datasette) -> dict[str, Any]:
+    """Give links to Datasette's own pages. Only those have a `view_name`."""
+    return {"links": links.from_sql_page(datasette.setting("base_url"), request.args)} if view_name else {}
+
+
+@hookimpl  # type: ignore[untyped-decorator]
+def handle_exception(request: Request, exception: Exception, datasette: Datasette) -> Awaitable[Response] | None:
+    """Explain why one of Datasette's pages refused a request. A query stays in the editor, beside the reason."""
+    if request.path.endswith(".json") or not isinstance(exception, DatasetteError | Base400):
+        return None
+    is_datasette_error = isinstance(exception, DatasetteError)
+    data = {
+        "title": exception.title if is_datasette_error else None,
+        "error": exception.message if is_datasette_error else str(exception),
+        "database": DATABASE_NAME,
+        "named_parameter_values": [name for name in request.args if f":{name}" in request.args.get("sql", "")],
+    }
+
+    async def respond() -> Response:
+        template = "query.html" if "sql" in request.args else "error.html"
+        page = await datasette.render_template(template, data, request, view_name="error")
+        return Response.html(page, status=exception.status)
+
+    return respond()
 
 
 @hookimpl  # type: ignore[untyped-decorator]
@@ -64,12 +107,13 @@ def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
         wording=wording,
         dialogue=dialogue,
         markup=markup,
-        last_part=last_part,
+        passages=passages,
+        diff=diff,
+        comparison=comparison,
         subagent_title=title_of,
         column_meanings=schema.column_meanings,
         series_styles=charts.STYLES,
     )
+    env.filters["with_marks"] = passages.with_marks
     env.trim_blocks = env.lstrip_blocks = True
-    env.globals["links"] = Links(
-        datasette.setting("base_url"), {}
-    )  # Datasette's own pages use this. It has no filters.
+    env.globals["links"] = links.Links(datasette.setting("base_url"), {})  # For a page that has no request.

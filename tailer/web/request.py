@@ -1,24 +1,41 @@
 """Define what a page is given: one snapshot of the database, and the arguments in the address."""
 
+import math
 import re
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from datetime import date, timedelta
+from functools import cached_property
+from typing import NamedTuple
 
 from datasette.utils import tilde_decode
 from datasette.utils.asgi import Request
 
 from tailer.config import Settings
-from tailer.display.formatting import local_time
 from tailer.errors import TailerError
 from tailer.reports import ResultRow, sessions, threads
-from tailer.reports.filters import Filters, parse_filters
+from tailer.reports.filters import Days, Filters, days_named, parse_filters
 from tailer.reports.names import all_projects, find_session_id
-from tailer.transcript.fields import utc_text
+from tailer.transcript.projects import short_names
 from tailer.web.links import Links
+
+ON_A_PAGE = 50  # Rows of a list.
 
 
 class NotFound(TailerError):
     """The address names a session, subagent or node that does not exist."""
+
+
+class Sort(NamedTuple):
+    name: str
+    direction: str  # asc or desc
+    order_by: str
+
+
+class Paging(NamedTuple):
+    number: int
+    pages: int
+    offset: int
 
 
 class PageRequest:
@@ -42,6 +59,24 @@ class PageRequest:
         typed = self.text(name)
         return typed if typed and typed in choices else next(iter(choices))
 
+    def sort(self, sorts: Mapping[str, tuple[str, str]]) -> Sort:
+        """Return the sort that the address names. `sorts` has the column and the default direction of each."""
+        name = self.choice("sort", sorts)
+        column, default_direction = sorts[name]
+        direction = self.choice("direction", [default_direction, "asc", "desc"])
+        return Sort(name, direction, f"{column} {direction.upper()} NULLS LAST")
+
+    def paging(self, rows: int) -> Paging:
+        """Return the page that the address names, of a list that has this many rows."""
+        pages = max(1, math.ceil(rows / ON_A_PAGE))
+        number = min(self.number("page") or 1, pages)
+        return Paging(number, pages, offset=(number - 1) * ON_A_PAGE)
+
+    @cached_property
+    def project_names(self) -> dict[str, str]:
+        """Return a short name for each project."""
+        return short_names(all_projects(self.db))
+
     def session(self) -> ResultRow:
         """Return the row of the view `sessions` that the address names."""
         try:
@@ -61,7 +96,14 @@ class PageRequest:
 
     def filters(self) -> tuple[Filters | None, ResultRow]:
         """Return the filters, and the values for their form. If the filters cannot be used, they are None."""
-        form: ResultRow = {"projects": all_projects(self.db)}
+        since, until = self._days("since"), self._days("until")
+        form: ResultRow = {
+            "project_names": self.project_names,
+            "first_day": since.first if since else "",
+            "last_day": until.last if until else "",
+            "this_month": f"{date.today():%Y-%m}",
+            "last_month": f"{date.today().replace(day=1) - timedelta(1):%Y-%m}",
+        }
         try:
             filters = parse_filters(
                 self.db,
@@ -72,9 +114,10 @@ class PageRequest:
             )
         except TailerError as error:
             return None, form | {"filter_error": str(error)}
-        last_ms = filters.stop_ms and filters.stop_ms - 1
-        return filters, form | {"first_day": _day(filters.start_ms), "last_day": _day(last_ms)}
+        return filters, form
 
-
-def _day(time_ms: int | None) -> str:
-    return local_time(utc_text(time_ms), "%Y-%m-%d")
+    def _days(self, name: str) -> Days | None:
+        try:
+            return days_named(self.text(name) or "", date.today())
+        except TailerError:
+            return None

@@ -13,7 +13,7 @@ from tailer.reports import ResultRow
 from tailer.reports.query import QUERY_SECONDS
 from tailer.store import failures
 from tailer.web.database import DATABASE_NAME, ReadOnlyDatabase
-from tailer.web.pages import downloads, node, notices, overview, search, session, sessions, tools
+from tailer.web.pages import calls, downloads, node, notices, outline, overview, search, session, sessions, tools
 from tailer.web.request import NotFound, PageRequest
 
 _Page = Callable[[PageRequest], ResultRow]
@@ -28,6 +28,8 @@ _PAGES: dict[str, tuple[_Page, str]] = {
     "/sessions": (sessions.page, "sessions.html"),
     "/search": (search.page, "search.html"),
     "/tools": (tools.page, "tools.html"),
+    "/calls": (calls.calls_page, "calls.html"),
+    "/errors": (calls.errors_page, "errors.html"),
     _SESSION: (session.page, "session.html"),
     _NODE: (node.page, "node.html"),
 }
@@ -36,7 +38,7 @@ _FRAGMENTS: dict[str, tuple[_Page, str]] = {
     "/part/notices": (notices.fragment, "fragments/notices.html"),
     "/part/now": (overview.now_fragment, "fragments/now.html"),
     f"{_SESSION}/head": (session.head_fragment, "fragments/head.html"),
-    f"{_SESSION}/turns": (session.turns_fragment, "fragments/turns.html"),
+    f"{_SESSION}/turns": (outline.fragment, "fragments/outline.html"),
     f"{_SESSION}/nodes": (session.nodes_fragment, "fragments/nodes.html"),
     f"{_NODE}/lines": (node.lines_fragment, "fragments/lines.html"),
 }
@@ -54,7 +56,11 @@ def all_routes() -> list[tuple[str, _View]]:
 
 
 def _with_notices(page: _Page) -> _Page:
-    return lambda page_request: notices.fragment(page_request) | page(page_request)
+    def read(request: PageRequest) -> ResultRow:
+        data = page(request)
+        return data | notices.notices(request, data["session"]["session_id"] if "session" in data else None)
+
+    return read
 
 
 def _rendering(page: _Page, template: str) -> _View:

@@ -22,6 +22,11 @@ HOST = "127.0.0.1"
 USUAL_PORT = 8417
 SHUTDOWN_SECONDS = 1
 
+_IF_IT_DOES_NOT_OPEN = (
+    "If no page opens, or the browser cannot read open.html, paste the address above into the browser.\n"
+    "That is needed for a snap or Flatpak browser, and in WSL. Use --no-browser there."
+)
+
 
 def serve_until_stopped(settings: Settings, port: int | None, *, open_browser: bool) -> None:
     # The token is in the path. A cookie would also go to whoever listens on another port of this machine.
@@ -38,6 +43,7 @@ def serve_until_stopped(settings: Settings, port: int | None, *, open_browser: b
         click.echo(address)
         if open_browser:
             _open_in_browser(address, Path(private_folder))
+            click.echo(_IF_IT_DOES_NOT_OPEN, err=True)
         uvicorn.Server(config).run([listener])
 
 

@@ -2,7 +2,7 @@
 
 import calendar
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
@@ -34,12 +34,26 @@ class Timeline(NamedTuple):
         return next((unit for unit in _LENGTHS if self._fits(unit)), "month")
 
     def chart(
-        self, amounts: Iterable[Amount], links: Links, format_value: Callable[[float], str], *, finest_step: float
+        self,
+        amounts: Iterable[Amount],
+        links: Links,
+        format_value: Callable[[float], str],
+        *,
+        finest_step: float,
+        known_series: Sequence[str],
     ) -> charts.Chart:
-        """Return the chart. A click on a column filters the page to that column's days."""
-        series, by_start = _stacked(amounts)
+        """Return the chart. A click on a column filters the page to that column's days.
+
+        `known_series` has the names that any dates could show, so that each keeps its colour.
+        """
+        names, by_start = _stacked(amounts)
+        styles = charts.styles_for(names, known_series)
+        series = [
+            charts.Series(styles[name], name, format_value(sum(values.get(name, 0) for values in by_start.values())))
+            for name in names
+        ]
         starts = sorted({*by_start, *(self._all_starts() if self._fits("month") else ())})
-        columns = [self._column(start, series, by_start.get(start, {}), links, format_value) for start in starts]
+        columns = [self._column(start, names, by_start.get(start, {}), links, format_value) for start in starts]
         return charts.chart(series, columns, format_value, finest_step=finest_step)
 
     def _fits(self, unit: str) -> bool:
@@ -97,8 +111,8 @@ def _stacked(amounts: Iterable[Amount]) -> tuple[list[str], dict[datetime, dict[
     for amount in dated:
         totals[amount.series] += amount.value
     series = sorted(totals, key=lambda name: -totals[name])
-    if len(series) > len(charts.STYLES):
-        series = [*series[: len(charts.STYLES) - 1], charts.OTHER]
+    if len(series) > charts.MOST_SERIES:
+        series = [*series[: charts.MOST_SERIES - 1], charts.OTHER]
     by_start: defaultdict[datetime, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for period, name, value in dated:
         by_start[_start_named(str(period))][name if name in series else charts.OTHER] += value

@@ -137,3 +137,11 @@ def test_a_saved_output_past_the_limit_is_cut_and_names_the_way_to_the_rest(worl
 def test_only_the_clients_own_tags_are_taken_off(world):
     world.load(user("u", "<bash-stdout><my-widget></bash-stdout><bash-stderr></bash-stderr>"))
     assert "```\n<my-widget>\n```" in exported(world, "md")
+
+
+def test_an_edit_is_a_diff(world):
+    edit = {"file_path": "/deep" * 40 + "/beds.py", "old_string": "sow\ndry", "new_string": "sow\n<wet>\n```"}
+    world.load(*tool("e", "Edit", arguments=edit))
+    assert "/beds.py\n\nfile" in exported(world, "md")
+    assert "````diff\n sow\n-dry\n+<wet>\n+```\n````" in exported(world, "md")
+    assert " sow\n<del>-dry</del>\n<ins>+&lt;wet&gt;</ins>" in exported(world, "html")

@@ -1,11 +1,13 @@
 """Test the overview, the lists and the tools in Chromium. Their figures are compared with the views of single rows."""
 
 import re
+from datetime import UTC, datetime, timedelta
+from itertools import chain
 
 import pytest
 from playwright.sync_api import expect
 
-from tailer.web.pages.sessions import ON_A_PAGE
+from tailer.web.request import ON_A_PAGE
 from tests.support import garden, live, workday
 from tests.support.records import (
     CWD,
@@ -14,6 +16,7 @@ from tests.support.records import (
     cost_snapshot,
     jsonl,
     minutes_ago,
+    record,
     tokens,
     tool,
     use,
@@ -73,9 +76,9 @@ def test_the_chart_stacks_three_ways_and_a_click_narrows_it_to_hours(world, page
     page.goto(".")
     assert hovers(page, "#over-time")[0] == "Fri 20 Mar 2026: $0.33\nopus-4-7: $0.32\nhaiku-4-5: $0.01"
     page.get_by_role("link", name="Project", exact=True).click()
-    expect(page.locator("#over-time .legend li")).to_have_text(["shed", "garden"])
+    expect(page.locator("#over-time .legend li")).to_have_text(["shed $20.06", "garden $0.33"])
     page.get_by_role("link", name="Token class").click()
-    expect(page.locator("#over-time .legend li")).to_have_text(["Cache reads", "Output", "Cache writes", "Input"])
+    expect(page.locator("#over-time .legend li")).to_contain_text(["Cache reads", "Output", "Cache writes", "Input"])
     page.locator("#over-time .columns > a").first.click()
     expect(page.get_by_role("heading", name="Cost by hour")).to_be_visible()
     assert (figure(page, "Cost"), page.locator("#over-time .columns > a").count()) == ("$0.33", 24)
@@ -198,14 +201,108 @@ def test_tools_have_the_outcomes_durations_and_errors_of_the_views(world, page):
     garden.plant(world)
     workday.grow(world)
     page.goto("tools")
-    outcomes = "count(*), sum(outcome = 'error'), sum(outcome = 'denied'), sum(outcome = 'cancelled')"
+    rate = "printf('%.1f%%', 100.0 * sum(outcome = 'error') / count(*))"
+    outcomes = f"count(*), sum(outcome = 'error'), {rate}, sum(outcome = 'denied'), sum(outcome = 'cancelled')"
     expected = world.rows(f"SELECT name, '', {outcomes} FROM tool_calls GROUP BY 1 ORDER BY 3 DESC, 1")
     assert table(page, "#outcomes") == [list(map(str, row)) for row in expected]
     assert table(page, "#durations")[0] == ["Bash", "", "2.0 s", "3.0 s"]
     assert table(page, "#errors-over-time") == [["529 overloaded_error", "1", "0"]]
     assert hovers(page, "#errors-over-time") == ["Fri 20 Mar 2026: 1\n529 overloaded_error: 1"]
-    page.locator("#outcomes td a").first.click()
-    expect(page.locator("td.col-result")).to_have_text(["1 failed: weekday() is 6"])
+
+
+def test_tools_sort_by_failure_rate_and_a_count_leads_to_its_calls(world, page):
+    failures = [tool(f"b{n}", output="row\n" * 900 + f"no hoe {n}", failed=n % 2 == 1, t=10 * n) for n in range(120)]
+    world.load(*chain(*failures), *tool("m", "mcp__shed__open", failed=True), *tool("r", "Read"))
+    page.goto("tools")
+    page.get_by_role("link", name="Failure rate").click()
+    expect(page.locator("#outcomes td.name")).to_have_text(["shed: open", "Bash", "Read"])
+    page.get_by_role("link", name="60", exact=True).click()
+    expect(page.locator("#calls h2")).to_have_text("60 calls")
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("#calls pre")).to_contain_text([f"no hoe {n}" for n in range(19, 0, -2)])
+    world.sync(tool_text_days=1)
+    page.reload()
+    expect(page.locator("#calls pre").first).to_contain_text("no hoe 19")
+    page.locator(".hit a").first.click()
+    expect(page.locator(".target pre", has_text="no hoe 19")).to_be_in_viewport()
+
+
+def test_api_errors_are_named_by_their_message_and_lead_to_their_nodes(world, page):
+    gave_up = assistant("g", "Request timed out", model="<synthetic>", isApiErrorMessage=True, error="unknown")
+    retries = [record("system", f"e{n}", subtype="api_error", error={}, retryAttempt=n) for n in (1, 2)]
+    world.load(user("u"), *retries, gave_up)
+    page.goto("tools")
+    assert table(page, "#errors-over-time") == [["no details recorded", "2", "0"], ["Request timed out", "1", "1"]]
+    page.locator("#errors-over-time td a").last.click()
+    expect(page.locator(".hit")).to_contain_text(["API error Request timed out"])
+    page.locator(".hit a").click()
+    expect(page.locator(".target")).to_contain_text("Request timed out")
+
+
+def test_the_change_from_the_period_before_is_that_of_the_command(world, page):
+    garden.plant(world)
+    page.goto("?since=2026-03-22&until=2026-03-23")
+    dates = ["--since", "2026-03-22", "--until", "2026-03-23"]
+    for grouping in "project", "model":
+        printed = world.cli("usage", "--compare", "--by", grouping, *dates).stdout.splitlines()
+        assert [row[1:] for row in table(page, f"#moved-{grouping}")] == [line.split()[1:4] for line in printed[4:-2]]
+    assert page.locator("#comparison .figure").inner_text() == printed[-1].split()[3]
+    expect(page.locator("#comparison")).to_contain_text("compared with $7.05 in 2026-03-20 to 2026-03-21")
+
+
+def test_this_month_and_last_month(world, page):
+    today = datetime.now(UTC)
+    first_of_last_month = (today.replace(day=1) - timedelta(1)).replace(day=1)
+    world.load(
+        assistant("a", timestamp=today.isoformat(), usage=tokens(600_000)),
+        assistant("b", timestamp=first_of_last_month.isoformat(), usage=tokens(400_000)),
+    )
+    page.goto(".")
+    expect(page.locator("#months")).to_have_text("This month $3.00 · Last month $2.00")
+    expect(page.locator("#comparison")).to_contain_text("+$1.00 +50%")
+    for name, cost in ("Last month", "$2.00"), ("This month", "$3.00"):
+        page.get_by_label("Dates").get_by_role("link", name=name).click()
+        expect(page.get_by_role("group", name="Cost", exact=True)).to_contain_text(cost)
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [(".", "$20.39"), ("sessions", "5 sessions"), ("tools", "overloaded_error"), ("search?q=sundays", "watered")],
+)
+def test_an_open_page_fills_when_the_database_does(world, page, path, words):
+    world.sync()
+    page.goto(path)
+    page.get_by_label("From").fill("2020-01-02")
+    garden.plant(world)
+    expect(page.locator("#results")).to_contain_text(words)
+    expect(page.locator("option", has_text=SHED)).to_be_attached()
+    expect(page.get_by_label("From")).to_have_value("2020-01-02")
+
+
+def test_the_form_says_what_the_figures_are_for(world, page):
+    garden.plant(world)
+    page.goto("?since=2026-01&until=2026-01&project=shed")
+    page.get_by_label("From").fill("2026-03-01")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.get_by_role("alert")).to_contain_text("reversed")
+    expect(page.get_by_label("From")).to_have_value("2026-03-01")
+    expect(page.get_by_label("To", exact=True)).to_have_value("2026-01-31")
+    page.go_back()
+    expect(page.get_by_label("From")).to_have_value("2026-01-01")
+    page.get_by_role("link", name="Clear the project").click()
+    page.wait_for_url(re.compile(r"/\?since=2026-01&until=2026-01$"))
+
+
+def test_projects_are_told_apart_and_a_model_keeps_its_colour(world, page):
+    for day, (folder, model) in enumerate([("web/cli", "claude-opus-4-7"), ("api/cli", "claude-haiku-4-5")]):
+        line = assistant(f"a{day}", t=day * garden.DAY, model=model, usage=tokens(90_000), cwd=f"/home/ada/{folder}")
+        world.load(line | {"sessionId": f"s{day}"}, name=f"-p/s{day}.jsonl")
+    colours = []
+    for path in "?since=2026-03-21", ".":
+        page.goto(path)
+        colours.append(page.locator("#over-time .legend li", has_text="haiku").locator("i").get_attribute("class"))
+    assert colours[0] == colours[1]
+    assert [row[0] for row in table(page, "#most-expensive-project")] == ["web/cli", "api/cli"]
 
 
 def test_a_chart_gives_its_values_to_the_mouse_and_the_keyboard(world, page):
@@ -218,17 +315,24 @@ def test_a_chart_gives_its_values_to_the_mouse_and_the_keyboard(world, page):
     page.keyboard.press("ArrowRight")
     expect(page.locator(".tip")).to_contain_text("Sat 21 Mar 2026: $6.72")
     page.keyboard.press("Tab")
-    expect(page.get_by_role("link", name="The SQL of Most expensive projects")).to_be_focused()
+    expect(page.locator("#months a").first).to_be_focused()
 
 
 def test_no_page_is_wider_than_a_phone(world, page):
     long = "x" * 300
     lines = [user("u", long), *tool("c", long, long, arguments={long: long}), assistant("a", f"{long}\n\n    {long}")]
     world.load(*(line | {"cwd": f"{CWD}/{long}"} for line in lines))
+    now = minutes_ago(0)
+    live.readings(world, "five_hour", now + 4 * 3600, (now - 1200, 30), (now, 50))
+    world.load(assistant("n", t=now, usage=tokens(9 * 10**8), sessionId="now"), name="-p/now.jsonl")
     page.set_viewport_size({"width": 360, "height": 700})
-    for path in ".", "sessions", f"search?q={long}", "tools", f"session/{SESSION}?node=2", "node/2", "tailer/nodes":
+    overviews = [f"?since={days}d&stack=project" for days in (0, 1, 4, 12, 24, 84)]
+    lists = ["sessions", f"search?q={long}", f"calls?tool={long}", "tailer/nodes", "tailer?sql=select * from nodes"]
+    for path in ".", *overviews, *lists, f"session/{SESSION}?node=2", "node/2", "tools":
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+    expect(page.locator("#outcomes th:visible")).to_contain_text(["Denied", "Cancelled"])
+    assert page.locator("#outcomes td.name").evaluate("name => name.scrollWidth == name.clientWidth")
 
 
 def test_an_empty_database_a_backfill_and_a_stopped_daemon_say_so(world, page, spawn, small_batches):

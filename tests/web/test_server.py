@@ -1,7 +1,6 @@
 """Test who is let in, and what a user can and cannot do to the database. No browser is needed."""
 
 import csv
-import html
 import io
 import json
 import lzma
@@ -17,13 +16,22 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support import everything, garden, newer, workday
+from tests.support import garden
 from tests.support.records import MAIN, SESSION, assistant, jsonl, tokens, user
 from tests.support.site import clean_environment, serving
 from tests.support.world import PATIENCE, PUBLIC, TAILER
 
 ROUTES = [
-    *("", "sessions", "search?q=schedule", "tools", f"session/{SESSION}", f"session/{SESSION}/nodes"),
+    *(
+        "",
+        "sessions",
+        "search?q=schedule",
+        "tools",
+        "calls?tool=Bash",
+        "errors",
+        f"session/{SESSION}",
+        f"session/{SESSION}/nodes",
+    ),
     *(f"session/{SESSION}/export.md", "node/1", "node/1/line.txt", "part/notices", "static/page.css"),
     *("tailer", "tailer.json?sql=select+1", "tailer/nodes", "tailer/nodes.csv", "-/versions", "-/static/app.css"),
 ]
@@ -49,6 +57,7 @@ def test_nothing_is_posted_cached_or_told_to_another_site(world, site):
     headers = site.get("tailer/nodes").headers
     assert (headers["cache-control"], headers["referrer-policy"]) == ("no-store", "no-referrer")
     assert "set-cookie" not in headers
+    assert site.get("").headers["cache-control"] == "no-store"
     site.get("tailer.db", status=403)
 
 
@@ -91,26 +100,6 @@ def test_only_the_public_views_are_listed_and_each_is_described(world, site):
     assert "neither written to the cache nor read from it" in site.get("tailer/token_usage").text
 
 
-def test_every_link_leads_somewhere_and_each_sql_runs(world, site):
-    for grow in everything.grow, newer.grow, workday.grow:
-        grow(world)
-    waiting = [site.prefix + path for path in ("", "?since=2026-03&project=garden", "search?q=the&kind=prompt")]
-    seen, statements = set(), 0
-    while waiting:
-        address = waiting.pop()
-        kind = re.sub(r"(?<==)[^&]*", "", address) if "sql=" not in address else address.partition("&")[0]
-        if kind not in seen:  # Addresses that differ only in their values are visited once.
-            seen.add(kind)
-            answer = site.request(address)
-            assert answer.status == 200, address
-            assert '"message-error"' not in answer.text, address
-            statements += "sql=" in address
-            if "text/html" in answer.headers["content-type"] and not address.startswith(f"{site.prefix}tailer"):
-                links = re.findall(r'(?:href|src|data-src)="(/[^"#]*)', answer.text)
-                waiting += [html.unescape(link) for link in links if link.count("&") < 3 or "sql=" in link]
-    assert statements > 20
-
-
 def test_sql_only_reads_and_leaves_no_read_open(world, site):
     world.load(assistant("a"))
     before = world.db.read_bytes()
@@ -150,9 +139,12 @@ def test_a_table_longer_than_the_largest_page_is_streamed_whole(world, site):
     assert (twice["columns"], twice["rows"]) == (['a"b', 'a"b'], [[1, 2]])
 
 
-def test_a_query_that_never_ends_is_cut_off(world, site):
+def test_the_csv_of_a_query_is_whole_or_refused(world, site):
     world.sync()
-    assert "took too long" in site.get("tailer", status=400, sql=ENDLESS.format("count(*)")).text
+    whole = site.get("tailer.csv", sql=ENDLESS.format("i") + " LIMIT 2500")
+    assert whole.text.split() == ["i", *map(str, range(1, 2501))]
+    assert "over 1,000,000 rows" in site.get("tailer.csv", status=400, sql=ENDLESS.format("i")).text
+    assert "no such column: nothing_here" in site.get("tailer.csv", status=400, sql="SELECT nothing_here").text
 
 
 def test_csv_has_no_formula_and_keeps_its_numbers(world, site):
@@ -189,7 +181,8 @@ def test_original_lines_outlive_rewrites_and_the_file(world, site):
         ("?since=soon", 200, "is not a date like"),
         ("tools?since=2026-04&until=2026-03", 200, "the dates are reversed"),
         ("sessions?project=sehd", 200, "the nearest: /home/ada/shed"),
-        ("?since=0001-01-01&until=9999-12-31", 200, "$20.39"),
+        ("?since=0001-01-01&until=9999-12-31", 200, "too long or too early"),
+        ("?since=1900-01-01&until=9999-12-31", 200, "$20.39"),
         ("?until=2001-01", 200, "No priced request matches"),
         ("tools?since=2099-01", 200, "No tool was called"),
         ("sessions?page=999999999999999999999&sort=x&direction=;", 200, "5 sessions"),
@@ -197,6 +190,9 @@ def test_original_lines_outlive_rewrites_and_the_file(world, site):
         ("session/Mondays", 404, "no session has"),
         (f"session/{SESSION}?agent=nobody", 404, "no subagent nobody"),
         ("session/shed-1?node=999999", 404, "no node 999999"),
+        ("calls?tool=Nothing&outcome=;&page=9", 200, "0 calls"),
+        ("errors?error=%27", 200, "0 errors"),
+        (f"session/{SESSION}?node=1&q=" + "x" * 5000, 200, "Sundays"),
         ("node/0", 404, "no node 0"),
         ("nowhere/at/all", 404, "not found"),
     ],

@@ -1,15 +1,16 @@
 """Test a session's page in Chromium."""
 
 import re
-import time
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 from tailer.reports.threads import PAGE_LENGTH
 from tailer.web.pages.session import MOST_REQUESTS_AT_ONCE
-from tailer.web.turn_charts import MOST_COLUMNS
+from tailer.web.session_charts import MOST_COLUMNS
 from tests.support import garden, typed
+from tests.support.conversations import HERE, id_of, node, scroll_on_to, turns
 from tests.support.records import (
     AGENT,
     CWD,
@@ -28,31 +29,6 @@ from tests.support.records import (
     use,
     user,
 )
-from tests.support.world import PATIENCE
-
-HERE = f"session/{SESSION}"
-
-
-def turns(first, stop, **fields):
-    for n in range(first, stop):
-        yield user(f"u{n}", f"Question {n}", parent=f"a{n - 1}", t=10 * n, **fields)
-        usage = tokens(2000 * (n + 1))
-        yield assistant(f"a{n}", f"Answer {n}", parent=f"u{n}", t=10 * n + 1, usage=usage, **fields)
-
-
-def node(page, words):
-    return page.locator(".node", has_text=re.compile(rf"{words}\b")).last
-
-
-def scroll_on_to(page, words):
-    deadline = time.monotonic() + PATIENCE
-    while not node(page, words).count():
-        assert time.monotonic() < deadline, f"{words} never came"
-        page.keyboard.press("End")
-
-
-def id_of(world, uuid):
-    return world.value("SELECT id FROM nodes WHERE uuid = ?", uuid)
 
 
 def test_the_totals_turns_and_compactions_are_those_of_the_views(world, page):
@@ -65,27 +41,91 @@ def test_the_totals_turns_and_compactions_are_those_of_the_views(world, page):
     assert [column.get_attribute("aria-label").splitlines()[1:] for column in page.locator(".cost a").all()] == [
         [f"${cost:.2f} · 1 request · {context / 1000:.1f}k tokens of context", text] for cost, context, text in expected
     ]
-    assert [column.get_attribute("class") for column in page.locator(".context a").all()] == [None, "marked", None]
+    marker, second = (page.locator(each).bounding_box() for each in (".markers a", ".context .columns a >> nth=1"))
+    assert second["x"] < marker["x"] < second["x"] + second["width"]
     expect(page.locator(".compaction")).to_have_text("compact, auto, 4.0k tokens")
     expect(node(page, "Question 2")).to_contain_text("$0.03 · 1 request")
 
 
-@pytest.mark.parametrize("count", [20, 400])
-def test_a_click_on_a_turn_goes_to_it(world, page, count):
+@pytest.mark.parametrize(("count", "turn"), [(20, 17), (5 * MOST_COLUMNS, 5 * MOST_COLUMNS - 11)])
+def test_a_click_on_a_turn_goes_to_it_and_so_does_the_copied_address(world, page, count, turn):
     world.load(*turns(0, count))
     page.goto(HERE)
-    page.locator(".cost a").nth(count - 3).click()
-    expect(node(page, f"Question {count - 3}")).to_be_in_viewport()
-    expect(node(page, f"Question {count - 3}")).to_contain_text(f"${(count - 2) / 100:.2f}")
+    page.locator(".cost a").nth(-3).click()
+    expect(page.locator(".target")).to_contain_text(f"Question {turn}")
+    expect(node(page, f"Question {turn}")).to_be_in_viewport()
+    expect(node(page, f"Question {turn}")).to_contain_text(f"${(turn + 1) / 100:.2f}")
+    other_tab = page.context.new_page()
+    other_tab.goto(page.url)
+    expect(node(other_tab, f"Question {turn}")).to_be_in_viewport()
+
+
+def test_one_long_turn_is_charted_by_request(world, page):
+    world.write(AGENT, jsonl(assistant("s", "Scouted", t=15, agentId="scout", usage=tokens(90_000))))
+    steps = [assistant(f"a{n}", f"Step {n}", t=10 * n, usage=tokens(2000 * (n + 1))) for n in range(70)]
+    world.load(user("u"), *steps)
+    page.goto(HERE)
+    expect(page.locator("#charts h2")).to_have_text("71 requests")
+    hovers = [column.get_attribute("aria-label").splitlines()[1] for column in page.locator(".cost a").all()[:4]]
+    assert hovers == [
+        f"{cost} · {context} tokens of context"
+        for cost, context in [("$0.01", "2.0k"), ("$0.02", "4.0k"), ("$0.45", "4.0k"), ("$0.03", "6.0k")]
+    ]
+    page.locator(".cost a").last.click()
+    expect(node(page, "Step 69")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("width", [1200, 390])
+def test_the_conversation_is_on_the_first_screen_and_the_outline_leads_through_it(world, page, width):
+    world.load(*turns(0, 50), compaction("k", t=495, trigger="auto", preTokens=4000), *turns(50, 90))
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(HERE)
+    expect(node(page, "Answer 0")).to_be_in_viewport()
+    expect(node(page, "Answer 0")).to_contain_text("Claude 2026-03-20 09:00")
+    for link, landing in [
+        (page.locator("#outline a", has_text="Question 70"), node(page, "Question 70")),
+        (page.locator("#outline a", has_text="compact"), page.locator(".target .compaction")),
+        (page.locator("#outline a", has_text="Question 0"), node(page, "Question 0")),
+        (page.locator(".markers a"), page.locator(".target .compaction")),
+    ]:
+        if width == 390:
+            page.get_by_role("button", name="Outline").click()
+        link.click()
+        expect(landing).to_be_in_viewport()
+    expect(page.locator("#outline [aria-current]")).to_contain_text("compact, auto")
+
+
+def test_steps_are_folded_together_and_a_path_keeps_its_name(world, page):
+    path = "/deep" * 60 + "/beds.py"
+    thought = assistant("t", {"type": "thinking", "thinking": "Hm"})
+    steps = [thought, *tool("a"), *tool("b", failed=True), *tool("c", "Read", arguments={"file_path": path})]
+    world.load(user("u"), *steps, assistant("x", "Done"), *tool("d", "Glob"), assistant("y", "Bye"))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(HERE)
+    expect(page.locator(".call summary:visible")).to_have_text(["Glob"])
+    page.locator("summary", has_text="4 steps Bash 2 · Read 1 · thinking 1 1 failed").click()
+    subject = page.locator(".call summary", has_text="beds.py").locator(".subject")
+    box, words = subject.bounding_box(), subject.locator("bdi").bounding_box()
+    assert words["x"] < box["x"] and words["x"] + words["width"] == pytest.approx(box["x"] + box["width"], abs=1)
+
+
+def test_a_long_failure_opens_at_its_end(world, page):
+    world.load(*tool("b", output="compiling\n" * 9000 + "error: no hoe", failed=True, arguments={"command": "make"}))
+    page.goto(HERE)
+    page.locator(".call summary").click()
+    output = page.locator(".call pre")
+    expect(output).to_contain_text(re.compile("^compiling.*86,013 characters left out.*error: no hoe$", re.DOTALL))
+    box, words = output.bounding_box(), output.locator("span").bounding_box()
+    assert words["y"] < box["y"] and words["y"] + words["height"] < box["y"] + box["height"]
 
 
 def test_a_long_session_comes_a_little_at_a_time_and_all_of_it_once(world, site, page):
-    count = max(MOST_COLUMNS, MOST_REQUESTS_AT_ONCE) + 1
+    count = MOST_REQUESTS_AT_ONCE + 1
     world.load(*turns(0, count))
     first_answer = site.get(HERE).text
     assert (first_answer.count("<article"), "Turn 1" in first_answer) == (PAGE_LENGTH, False)
     page.goto(HERE)
-    expect(page.locator(".cost a").first).to_have_attribute("aria-label", re.compile("Turns 1 to 2 .*\n\\$0.03 "))
+    expect(page.locator(".cost a").first).to_have_attribute("aria-label", re.compile("Turns 1 to 4 .*\n\\$0.10 "))
     scroll_on_to(page, f"Answer {count - 1}")
     assert page.locator(".node .markdown").all_inner_texts() == [f"Answer {n}" for n in range(count)]
     page.get_by_role("link", name="Latest").click()
@@ -109,15 +149,15 @@ def test_markdown_code_folded_calls_and_diffs(world, page):
     page.goto(HERE)
     expect(page.locator(".markdown :is(h2, strong, td, .k)")).to_have_text(["Plan", "dig", "1", "2", "def"])
     assert page.locator(".diff span").evaluate_all(
-        "all => all.map(line => line.className + ' ' + line.textContent)"
+        "all => all.map(line => line.className + ' ' + line.textContent.trim())"
     ) == [
         *("kept sow", "removed dry", "added wet", "kept reap"),
         *("removed a", "added b", "removed c", "added new"),
     ]
-    expect(page.get_by_text("Cut at 4,000 of 5,007 characters")).to_be_hidden()
+    expect(page.get_by_text("a part of 5,007 characters")).to_be_hidden()
     page.locator("summary", has_text="Bash make error").press("Enter")
     page.get_by_role("link", name="Show more").click()
-    expect(page.locator(".call pre")).to_contain_text("the end")
+    expect(page.locator(".call pre")).to_have_text("x" * 5000 + "the end")
 
 
 def test_subagents_open_in_place_and_the_others_come_last(world, page):
@@ -164,7 +204,34 @@ def test_a_hit_opens_at_its_node(world, page, word):
     world.load(*turns(0, 100), *hidden, user("p", "prompted", parent="a99"), *tool("c", output="printed"))
     page.goto(f"search?q={word}")
     page.locator(".hit a").click()
-    expect(page.locator(".target").get_by_text(word).last).to_be_in_viewport()
+    expect(page.locator(".target mark")).to_have_text(word)
+    expect(page.locator(".target mark")).to_be_in_viewport()
+
+
+FILLER = "dig the <bed>\n" * 9000
+
+
+@pytest.mark.parametrize(
+    ("lines", "typed", "marked"),
+    [
+        ([user("u", f"{FILLER}a rare quince\n{FILLER}")], "rare quince", "rare quince"),
+        ([assistant("a", f"{FILLER[:9000]}\n\na **rare** quince")], '"rare quince"', "rare quince"),
+        ([assistant("a", f"{FILLER[:9000]}\n```python\npick.quince()\n```")], '"pick.quince"', "pick.quince"),
+        (tool("c", output=f"quince\n{FILLER}rare quince\n{FILLER}", failed=True), "rare quince", "rare quince"),
+        (tool("w", "Write", arguments={"content": f"{FILLER}a <quince>\n{FILLER}"}), "quince", "quince"),
+        ([user("u", f"{FILLER[:9000]} the migration")], "migartion", "migration"),
+    ],
+    ids=["past the cut", "across markup", "in code", "the best passage", "in a diff", "a near hit"],
+)
+def test_the_words_of_a_hit_in_a_long_text_are_marked_and_in_view(world, page, lines, typed, marked):
+    world.load(*turns(0, 40), *lines, *turns(40, 50))
+    page.goto("search")
+    page.keyboard.type(f"{typed}\n")
+    expect(page.locator(".hit a").first).to_be_focused()
+    page.keyboard.press("Enter")
+    last_mark = page.locator(".target mark").last
+    expect(last_mark).to_be_in_viewport()
+    assert "".join(page.locator(".target mark").all_text_contents()).endswith(marked)
 
 
 def test_an_open_session_grows_and_the_reader_keeps_their_place(world, page, spawn):
@@ -226,10 +293,18 @@ def test_hostile_text_stays_text_on_every_page(world, page):
         "sessions",
         "search?q=alert",
         "tools",
+        f"calls?{urlencode({'tool': HOSTILE})}",
+        "errors",
         "tailer/nodes",
         "tailer?sql=select * from nodes",
     ]
-    for path in *lists, *nodes, f"{HERE}?agent=scout", f"{HERE}?bookkeeping=1":
+    for path in (
+        *lists,
+        *nodes,
+        f"{HERE}?agent=scout",
+        f"{HERE}?node={id_of(world, 'a')}&q=script+img",
+        f"{HERE}?bookkeeping=1",
+    ):
         page.goto(path)
         page.locator("main details").evaluate_all("all => all.forEach(each => each.open = true)")
         expect(page.locator("main")).to_contain_text("<script>alert(1)")

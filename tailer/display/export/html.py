@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from tailer.display.export.outline import LONGEST_MARKDOWN, Document, Section, Text
+from tailer.display.export.outline import LONGEST_MARKDOWN, SIGNS, Document, Section, Text
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -52,4 +52,10 @@ def _text(part: Text) -> str:
     if part.is_markdown and len(part.text) <= LONGEST_MARKDOWN:
         return f'<div class="markdown">{_MARKDOWN.render(part.text)}</div>'
     label = part.label and f'<p class="label">{escape(part.label)}</p>'
-    return f"{label}<pre>\n{escape(part.text)}</pre>"
+    content = "\n".join(map(_diff_line, part.text.split("\n"))) if part.is_diff else escape(part.text)
+    return f"{label}<pre>\n{content}</pre>"
+
+
+def _diff_line(line: str) -> str:
+    element = {SIGNS["added"]: "ins", SIGNS["removed"]: "del"}.get(line[:1])
+    return f"<{element}>{escape(line)}</{element}>" if element else escape(line)

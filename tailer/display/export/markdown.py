@@ -49,7 +49,7 @@ def _text(part: Text) -> Iterator[str]:
         yield f"{_escaped(part.label)}:\n"
     # In a quote, a reply cannot leave a code block open, and its headings cannot be mistaken for ours.
     quoted = "\n".join(f"> {line}".rstrip() for line in part.text.split("\n")) if part.is_markdown else None
-    yield f"{quoted if quoted and _is_harmless(quoted) else _fenced(part.text)}\n"
+    yield f"{quoted if quoted and _is_harmless(quoted) else _fenced(part)}\n"
 
 
 def _is_harmless(markdown: str) -> bool:
@@ -69,10 +69,11 @@ def _is_risky(token: Token) -> bool:
     return token.type in ("html_block", "html_inline", "image") or token.level >= _DEEPEST_PARSED
 
 
-def _fenced(text: str) -> str:
-    longest_run = max(map(len, re.findall("`+", text)), default=0)
+def _fenced(part: Text) -> str:
+    longest_run = max(map(len, re.findall("`+", part.text)), default=0)
     fence = "`" * max(3, longest_run + 1)
-    return "\n".join([fence, text.removesuffix("\n"), fence])
+    language = "diff" if part.is_diff else ""
+    return "\n".join([fence + language, part.text.removesuffix("\n"), fence])
 
 
 def _escaped(line: str) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from tailer.display import dialogue, formatting, text, wording
+from tailer.display import dialogue, diff, formatting, text, wording
 from tailer.reports import ResultRow
 
 DEEPEST_SUBAGENT = 10  # Subagents that are nested deeper come at the end of the document.
 LONGEST_MARKDOWN = 200_000  # Characters. Longer text is shown as it is, since parsing is slow.
 
 Role = Literal["person", "claude", "other_agent", "aside", "call", "failure", "subagent"]
+SIGNS = {"removed": "-", "added": "+", "kept": " "}
 
 
 class Text(NamedTuple):
@@ -18,6 +19,7 @@ class Text(NamedTuple):
     text: str
     label: str = ""
     is_markdown: bool = False
+    is_diff: bool = False  # Each line then begins with one of the `SIGNS`.
 
 
 class Section(NamedTuple):
@@ -89,9 +91,10 @@ def _exchange(call: ResultRow) -> list[Section]:
 
 
 def _call(call: ResultRow) -> Section:
-    arguments = call["input"] if isinstance(call["input"], dict) else {"input": call["input"]}
+    given = diff.input_of(call)
     plan = dialogue.plan(call)  # It gets a section of its own.
-    parts = [_text(text.of_value(value), name) for name, value in arguments.items() if not plan or value != plan]
+    parts = [_text(value, name) for name, value in given.fields.items() if not plan or value != plan]
+    parts += map(_diff, given.edits)
     if call["outcome"]:
         parts.append(_text(call["result"] or "(empty)", "result"))
     if call["saved_output"]:
@@ -99,6 +102,11 @@ def _call(call: ResultRow) -> Section:
     outcome = None if call["outcome"] == "ok" else call["outcome"] or "no result"
     heading = text.dotted(call["name"] or "?", wording.subject(call), outcome)
     return _section("failure" if call["outcome"] == "error" else "call", heading, parts)
+
+
+def _diff(edit: diff.Edit) -> Text:
+    lines = (SIGNS[line.change] + line.text for line in diff.diff(edit.old, edit.new))
+    return Text("\n".join(lines), "diff", is_diff=True)
 
 
 def _subagent(agent: ResultRow, unplaced: dict[str | None, list[ResultRow]], depth: int) -> Section:

@@ -65,8 +65,7 @@ def search(
     if near_hits and not (found or hidden):
         hidden = _hidden_near_hits(db, query, scope)
 
-    queries = filter(None, [query.as_one_phrase(), query.as_typed(), query])
-    exact_terms = list(dict.fromkeys(term for each in queries for term in each.terms))
+    exact_terms = query.terms_to_mark
     hits = []
     for match in found[start:stop]:
         is_exact = match.node_id in exact_ids

@@ -52,6 +52,12 @@ class Query(NamedTuple):
     def has_quotes(self) -> bool:
         return any(term.is_quoted for term in self.terms)
 
+    @property
+    def terms_to_mark(self) -> list[Term]:
+        """Return the terms, and also their stricter forms, so that a mark includes the punctuation that was typed."""
+        queries = filter(None, [self.as_one_phrase(), self.as_typed(), self])
+        return list(dict.fromkeys(term for query in queries for term in query.terms))
+
     def as_typed(self) -> "Query":
         """Return the stricter query in which each term's punctuation and accents count."""
         return Query(tuple(tuple(map(_as_typed, group)) for group in self.groups))

@@ -18,11 +18,16 @@ class _Occurrence(NamedTuple):
 
 
 def best_snippet(text: str, terms: Sequence[Term]) -> str:
-    """Return the text around the first passage that has the most of the terms. A longer term counts for more."""
+    start, stop = best_passage(text, terms) or (0, 0)
+    return snippet_around(text, start, stop - start)
+
+
+def best_passage(text: str, terms: Sequence[Term]) -> Span | None:
+    """Return the first passage that has the most of the terms, if any. A longer term counts for more."""
     passage: deque[_Occurrence] = deque()
     times: Counter[int] = Counter()
     weight = best_weight = 0
-    best = (0, 0)
+    best = None
     for occurrence in _occurrences(text, terms):
         passage.append(occurrence)
         times[occurrence.term_number] += 1
@@ -35,8 +40,7 @@ def best_snippet(text: str, terms: Sequence[Term]) -> str:
                 weight -= len(terms[dropped.term_number].text)
         if weight > best_weight:
             best_weight, best = weight, (passage[0].start, occurrence.stop)
-    start, stop = best
-    return snippet_around(text, start, stop - start)
+    return best
 
 
 def snippet_around(text: str, index: int, length: int = 0) -> str:

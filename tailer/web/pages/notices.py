@@ -1,9 +1,10 @@
 """Tell the user if the database is empty, is still being filled, or is out of date."""
 
 import time
+from datetime import UTC, datetime
 
 from tailer.display import formatting
-from tailer.reports import ResultRow, states, status
+from tailer.reports import ResultRow, sessions, states, status
 from tailer.reports.age import data_age
 from tailer.sources.processes import signature_of_clients
 from tailer.web.request import PageRequest
@@ -14,8 +15,14 @@ _EMPTY = "The database is empty: no transcript has been read. `tailer run` or `t
 
 
 def fragment(request: PageRequest) -> ResultRow:
-    """Return the notices and a fingerprint of the data. When that changes, an open page fetches its fragments again."""
-    session_id = request.text("session")
+    return notices(request, request.text("session"))
+
+
+def notices(request: PageRequest, session_id: str | None) -> ResultRow:
+    """Return the notices and a fingerprint of the data. When that changes, an open page fetches its fragments again.
+
+    A page about one session gives its whole id, and gets a fingerprint of that session alone.
+    """
     age = data_age(request.settings.db)
     notices = [
         _EMPTY if status.is_empty(request.db) else None,
@@ -31,7 +38,8 @@ def fragment(request: PageRequest) -> ResultRow:
 
 def _fingerprint(request: PageRequest, session_id: str | None) -> str:
     if session_id:
-        return str(status.session_fingerprint(request.db, session_id))
+        is_active = session_id in sessions.active_session_ids(request.db, datetime.now(UTC))
+        return str((status.session_fingerprint(request.db, session_id), is_active))
     clients = signature_of_clients(states.client_folders(request.db).values())
     return str(hash((status.last_node_id(request.db), clients, time.time() // CLOCK_SECONDS)))
 

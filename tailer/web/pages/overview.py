@@ -2,19 +2,18 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from tailer.display import formatting, live, text, wording
-from tailer.reports import ResultRow, now, quota, sessions, spending, usage, windows
-from tailer.reports.filters import Filters
-from tailer.reports.statement import Statement
+from tailer.errors import TailerError
+from tailer.reports import ResultRow, comparison, now, quota, sessions, spending, usage, windows
+from tailer.reports.filters import Filters, days_named
 from tailer.transcript.fields import milliseconds
-from tailer.transcript.projects import last_part
 from tailer.web.request import PageRequest
 from tailer.web.timeline import Amount, timeline
 
 RANKING_LENGTH = 8
+MOST_MOVERS = 5
 STACKS = {"model": "Model", "project": "Project", "class": "Token class"}
 
 _LEFT_OUT = ("unlogged_cost_usd", "unlogged_tokens", "unpriced_requests")
@@ -35,6 +34,8 @@ def page(request: PageRequest) -> ResultRow:
         **now_fragment(request),
         **_cost_over_time(request, filters),
         **figures,
+        **_compared(request, filters),
+        "months": {month: _spent_in(request, filters, month) for month in (form["this_month"], form["last_month"])},
         "left_out": left_out.rows(request.db) if is_any_left_out else [],
         "left_out_sql": left_out,
         "most_expensive": {name: ranking.rows(request.db) for name, ranking in rankings.items()},
@@ -49,6 +50,7 @@ def now_fragment(request: PageRequest) -> ResultRow:
     window_start = milliseconds(overview["window"]["started_at"]) if overview["window"] else None
     shown = live.worth_showing(overview["sessions"])
     return {
+        "project_names": request.project_names,
         "now": overview | {"sessions": shown},
         "window_sql": usage.in_all(spending.window_from(window_start)) if window_start else None,
         "today_sql": usage.in_all(spending.day_of(moment)),
@@ -59,50 +61,62 @@ def now_fragment(request: PageRequest) -> ResultRow:
     }
 
 
+def _compared(request: PageRequest, filters: Filters) -> ResultRow:
+    """Return the change from the period before, with the projects and the models that moved most."""
+    try:
+        periods = comparison.periods_for(request.text("since"), request.text("until"), date.today())
+    except TailerError as error:
+        return {"why_not_compared": str(error)}
+    compared = {name: comparison.compare(request.db, [name], filters, periods) for name in ("project", "model")}
+    current, previous = (comparison.during(days, filters) for days in periods)
+    return {
+        "periods": periods,
+        "is_period_over": periods.current.last < date.today(),
+        "change": compared["project"].total,
+        "movers": {name: each.rows[:MOST_MOVERS] for name, each in compared.items()},
+        "current_sql": usage.split(list(compared), current, usage.SUMS),
+        "previous_sql": usage.split(list(compared), previous, usage.SUMS),
+    }
+
+
+def _spent_in(request: PageRequest, filters: Filters, month: str) -> ResultRow:
+    return usage.spent(request.db, comparison.during(days_named(month, date.today()), filters))
+
+
 def _cost_over_time(request: PageRequest, filters: Filters) -> ResultRow:
     stack = request.choice("stack", STACKS)
     span = timeline(filters, *usage.first_and_last(request.db, filters))
     if stack == "class":
-        statement, amounts = _by_token_class(request, filters, span.unit)
+        names = wording.TOKEN_CLASSES
+        statement = usage.split([span.unit], filters, usage.CLASS_COSTS)
+        rows = statement.rows(request.db)
+        amounts = [Amount(row[span.unit], names[key], row[f"{key}_cost_usd"]) for row in rows for key in names]
     else:
-        statement, amounts = _by_grouping(request, filters, span.unit, stack)
+        names = request.project_names if stack == "project" else _model_names(usage.all_models(request.db))
+        names = {key: text.one_line(name) for key, name in names.items()}
+        statement = usage.split([span.unit, stack], filters, ["cost_usd"])
+        rows = statement.rows(request.db)
+        amounts = [Amount(row[span.unit], names.get(row[stack], "(none)"), row["cost_usd"]) for row in rows]
+    known = list(names.values())
     return {
         "stack": stack,
         "stacks": STACKS,
         "unit": span.unit,
-        "chart": span.chart(amounts, request.links, formatting.dollars, finest_step=0.01),
+        "chart": span.chart(amounts, request.links, formatting.dollars, finest_step=0.01, known_series=known),
         "chart_sql": statement,
     }
 
 
-def _by_token_class(request: PageRequest, filters: Filters, unit: str) -> tuple[Statement, list[Amount]]:
-    statement = usage.split([unit], filters, usage.CLASS_COSTS)
-    return statement, [
-        Amount(row[unit], wording.TOKEN_CLASSES[name], row[f"{name}_cost_usd"])
-        for row in statement.rows(request.db)
-        for name in usage.TOKEN_CLASSES
-    ]
+def _model_names(models: list[str]) -> dict[str, str]:
+    """Map each model to its short name. A name stays whole if another model has the same short one."""
+    short = {model: formatting.model_name(model) for model in models}
+    uses = Counter(short.values())
+    return {model: name if uses[name] == 1 else model for model, name in short.items()}
 
 
-def _by_grouping(request: PageRequest, filters: Filters, unit: str, grouping: str) -> tuple[Statement, list[Amount]]:
-    statement = usage.split([unit, grouping], filters, ["cost_usd"])
-    rows = statement.rows(request.db)
-    shorten = last_part if grouping == "project" else formatting.model_name
-    names = _distinct_names({row[grouping] or "" for row in rows}, shorten)
-    return statement, [Amount(row[unit], names[row[grouping] or ""], row["cost_usd"]) for row in rows]
-
-
-def _distinct_names(labels: set[str], shorten: Callable[[str], str]) -> dict[str, str]:
-    """Map each label to its short form. A label stays whole if another has the same short form."""
-    uses = Counter(map(shorten, labels))
-    return {
-        label: text.one_line(shorten(label) if uses[shorten(label)] == 1 else label) or "(none)" for label in labels
-    }
-
-
-def totals(db: sqlite3.Connection, filters: Filters, more_sums: Sequence[str] = ()) -> ResultRow:
-    """Return the four figures at the top of the overview and of a session. `more_sums` are read in the same query."""
-    total_sql = usage.in_all(filters, (*usage.SUMS, *more_sums, "cache_hit_rate"))
+def totals(db: sqlite3.Connection, filters: Filters) -> ResultRow:
+    """Return the four figures at the top of the overview and of a session."""
+    total_sql = usage.in_all(filters, (*usage.SUMS, "cache_hit_rate"))
     rewrites_sql = usage.cache_rewrites(filters)
     sums = total_sql.row(db)
     return {

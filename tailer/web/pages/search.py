@@ -1,9 +1,11 @@
 """Show the same hits as `tailer search`."""
 
+from functools import partial
+
 from tailer.display import search as search_wording
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
-from tailer.reports.search import search
+from tailer.reports.search import Results, search
 from tailer.reports.search.exact import as_sql
 from tailer.reports.search.matches import Scope
 from tailer.reports.search.query import parse_query
@@ -38,6 +40,7 @@ def page(request: PageRequest) -> ResultRow:
     return form | {
         "results": results,
         "page": number,
+        "words_to_mark": partial(_words_to_mark, results, request.text("q") or ""),
         "sql": as_sql(query, scope, limit),
         "search_wording": search_wording,
         "links_to_hidden": {
@@ -47,3 +50,11 @@ def page(request: PageRequest) -> ResultRow:
             for hidden in results.hidden
         },
     }
+
+
+def _words_to_mark(results: Results, typed: str, hit: ResultRow) -> str:
+    """Return the search whose words are marked when the hit is opened. A near hit has other words than were typed."""
+    if hit["is_exact"]:
+        return typed
+    found = (hit["snippet"][start:stop] for start, stop in results.marks(hit, hit["snippet"]))
+    return " ".join(dict.fromkeys(found))

@@ -1,28 +1,31 @@
-"""Show one session or subagent: its totals, its turns, and a page of its conversation."""
+"""Show one session or subagent: its totals, and a page of its conversation."""
+
+from contextlib import suppress
 
 from tailer.display import wording
+from tailer.errors import TailerError
 from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
-from tailer.reports import ResultRow, subagents, threads, usage
+from tailer.reports import ResultRow, sessions, subagents, threads
 from tailer.reports.chains import with_chain
-from tailer.reports.conversation import compaction_times, turns
 from tailer.reports.filters import Filters
 from tailer.reports.resume import resume_command
+from tailer.reports.search.query import parse_query
 from tailer.reports.threads import NodeFilter
+from tailer.web.pages import outline
 from tailer.web.pages.overview import totals
 from tailer.web.request import NotFound, PageRequest
-from tailer.web.turn_charts import turn_charts
+from tailer.web.runs import runs
 
 MOST_REQUESTS_AT_ONCE = 300  # The turns of a longer session are slow to add up, so they are loaded later.
-NODES_BEFORE = 3  # A page starts this many nodes before the one that `node` names.
-LATEST_NODES = 20
+NODES_BEFORE = 20  # A page starts this many nodes before the place at which it opens.
 
 
 def page(request: PageRequest) -> ResultRow:
     shown = nodes_fragment(request)
     node_filter = shown["node_filter"]
     shown |= _head(request, node_filter.agent_id)
-    if not node_filter.agent_id and shown["total"]["requests"] <= MOST_REQUESTS_AT_ONCE:
-        shown |= turns_fragment(request)
+    if shown["total"]["requests"] <= MOST_REQUESTS_AT_ONCE:
+        shown |= outline.of_thread(request, node_filter.session_id, node_filter.agent_id)
     return shown | {"earlier_ids": threads.ids_before(request.db, node_filter, shown["first"], threads.PAGE_LENGTH)}
 
 
@@ -30,39 +33,26 @@ def head_fragment(request: PageRequest) -> ResultRow:
     return _head(request, request.text("agent"))
 
 
-def turns_fragment(request: PageRequest) -> ResultRow:
-    session_id = request.session()["session_id"]
-    statement = turns(session_id)
-    compactions = compaction_times(request.db, session_id)
-    return {
-        "turns": turn_charts(statement.rows(request.db), compactions, session_id, request.links),
-        "turns_sql": statement,
-        "turns_address": request.links.session(session_id, "/turns"),
-    }
-
-
 def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
-    session = with_chain(request.db, request.session())
+    (session,) = sessions.with_activity(request.db, [with_chain(request.db, request.session())])
     session_id = session["session_id"]
-    filters = Filters(session_id=session_id, agent_id=agent_id)
     if agent_id and not threads.has_thread(request.db, session_id, agent_id):
         raise NotFound(f"This session has no subagent {agent_id}.")
-    figures = totals(request.db, filters, usage.CLASS_COSTS)
     return {
         "session": session,
         "agent_id": agent_id,
         "agent": subagents.find(request.db, session_id, agent_id) if agent_id else None,
         "resume": resume_command(request.db, session, request.settings),
-        "class_costs": [figures["total"][name] or 0 for name in usage.CLASS_COSTS],
-        **figures,
+        **totals(request.db, Filters(session_id=session_id, agent_id=agent_id)),
     }
 
 
 def nodes_fragment(request: PageRequest) -> ResultRow:
-    """Return one page of the conversation.
+    """Return one page of the conversation. These arguments say which:
 
-    The argument `node` opens the page at that node, in whichever thread it is. `first` names the first node of the
-    page, and `at=end` asks for the last page.
+    - `node` opens the page at that node, in whichever thread it is, and makes it the target.
+    - `near` opens the page at that node, and `at=end` at the end. `first` names the first node of the page.
+    - `also` names the target. It is unfolded and outlined, and the words of the search `q` are marked in it.
     """
     session_id = request.session()["session_id"]
     with_bookkeeping = bool(request.text("bookkeeping"))
@@ -73,12 +63,18 @@ def nodes_fragment(request: PageRequest) -> ResultRow:
         target = request.node(threads.shown_with(request.db, wanted), session_id)
         node_filter = node_filter._replace(agent_id=target["agent_id"], also=target["id"])
         shows_rewound = shows_rewound or target["is_rewound"]
-        before = threads.ids_before(request.db, node_filter, _location(target), NODES_BEFORE)
-        first_id = before[-1] if before else target["id"]
+        first_id = _some_nodes_before(request, node_filter, _location(target))
+    elif near := request.number("near"):
+        first_id = _some_nodes_before(request, node_filter, _location(request.node(near, session_id)))
     elif request.text("at") == "end":
-        latest = threads.ids_before(request.db, node_filter, LAST_LOCATION, LATEST_NODES)
-        first_id = latest[-1] if latest else None
+        first_id = _some_nodes_before(request, node_filter, LAST_LOCATION)
     return _page_of_nodes(request, node_filter, first_id, shows_rewound=shows_rewound)
+
+
+def _some_nodes_before(request: PageRequest, node_filter: NodeFilter, location: Location) -> int | None:
+    """Return the first node of a page that opens at this location. None stands for the start of the thread."""
+    before = threads.ids_before(request.db, node_filter, location, NODES_BEFORE)
+    return before[-1] if len(before) == NODES_BEFORE else None
 
 
 def _page_of_nodes(
@@ -87,13 +83,19 @@ def _page_of_nodes(
     first = _location(request.node(first_id, node_filter.session_id)) if first_id else FIRST_LOCATION
     node_page = threads.page(request.db, node_filter, first)
     started = subagents.started_by(request.db, node_filter.session_id, node_filter.agent_id, node_page.nodes)
+    subagents_by_call = wording.by_starting_call(started)
     is_end_of_main_thread = not node_page.next_id and not node_filter.agent_id
+    for node in node_page.nodes:
+        if node["id"] == node_filter.also:
+            with suppress(TailerError):  # If the search is not valid, nothing is marked.
+                node["terms"] = parse_query(request.text("q") or "").terms_to_mark
     return {
         "node_filter": node_filter,
         "first": first,
         "first_id": first_id,
-        "node_page": node_page,
-        "subagents": wording.by_starting_call(started),
+        "next_id": node_page.next_id,
+        "runs": runs(node_page.nodes, subagents_by_call, shows_rewound=shows_rewound),
+        "subagents": subagents_by_call,
         "other_subagents": subagents.without_call(request.db, node_filter.session_id) if is_end_of_main_thread else [],
         "view": {  # Links within the conversation keep these arguments.
             "agent": node_filter.agent_id,

@@ -1,7 +1,6 @@
 """Show the outcomes and durations of tool calls, and the API errors."""
 
 from collections import Counter
-from functools import partial
 
 from tailer.display import formatting, text
 from tailer.reports import ResultRow, outcomes, usage
@@ -13,19 +12,20 @@ def page(request: PageRequest) -> ResultRow:
     filters, form = request.filters()
     if not filters:
         return form
-    tools = outcomes.by_tool(filters)
+    sort = request.sort(outcomes.SORTS)
+    tools = outcomes.by_tool(filters, sort.order_by)
     span = timeline(filters, *usage.first_and_last(request.db, filters))
     errors = outcomes.api_errors(span.unit, filters)
     error_rows = errors.rows(request.db)
-    amounts = [Amount(row[span.unit], text.one_line(row["error"])[:60], row["errors"]) for row in error_rows]
+    amounts = [Amount(row[span.unit], text.one_line(row["error"]), row["errors"]) for row in error_rows]
     return form | {
         "tools": tools.rows(request.db),
         "tools_sql": tools,
-        "calls_sql": partial(outcomes.calls_that_ended, filters=filters),
+        "sort": sort,
         "unit": span.unit,
         "errors": _by_kind(error_rows),
         "errors_sql": errors,
-        "chart": span.chart(amounts, request.links, formatting.number, finest_step=1),
+        "chart": span.chart(amounts, request.links, formatting.number, finest_step=1, known_series=()),
     }
 
 

@@ -1,19 +1,20 @@
 // Show a chart's values on hover and on focus, and let the arrow keys move between its columns.
 
 const MARGIN = 8;
-const tip = Object.assign(document.createElement("div"), { className: "tip", hidden: true });
+// As a popover, the tip also shows above the panel of a narrow window.
+const tip = Object.assign(document.createElement("div"), { className: "tip", popover: "manual" });
 document.body.append(tip);
 
 function showValues({ target }) {
   const source = target.closest("[data-hover]");
-  tip.hidden = !source;
+  tip.togglePopover(Boolean(source));
   if (!source) return;
   tip.textContent = source.getAttribute("aria-label");
   const box = source.getBoundingClientRect();
   const fitsOnTheRight = box.right + tip.offsetWidth + 2 * MARGIN < document.documentElement.clientWidth;
   const left = fitsOnTheRight ? box.right + MARGIN : box.left - MARGIN - tip.offsetWidth;
   tip.style.left = `${Math.max(MARGIN, left)}px`;
-  tip.style.top = `${scrollY + box.top}px`;
+  tip.style.top = `${box.top}px`;
 }
 
 function moveAmongColumns(event) {
@@ -32,15 +33,7 @@ function moveAmongColumns(event) {
   next.focus();
 }
 
-function stayIfTheTurnIsHere(event) {
-  const hash = event.target.closest(".columns > a[href]")?.hash;
-  if (hash && document.getElementById(hash.slice(1)) && !event.ctrlKey && !event.metaKey) {
-    event.preventDefault();
-    location.assign(hash);
-  }
-}
-
 document.addEventListener("pointerover", showValues);
 document.addEventListener("focusin", showValues);
+document.addEventListener("wheel", () => tip.hidePopover());
 document.addEventListener("keydown", moveAmongColumns);
-document.addEventListener("click", stayIfTheTurnIsHere);

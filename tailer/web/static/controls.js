@@ -1,4 +1,4 @@
-// Make the Copy button work, and tidy the address. The pages can be used without this script.
+// Make the Copy button work, and help with the filters and the search. The pages can be used without this script.
 
 document.addEventListener("click", async ({ target }) => {
   if (target.dataset.copies) {
@@ -7,9 +7,17 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
+const filters = document.querySelector("form.controls");
+
 // An empty filter stays out of the address.
-document.querySelector("form.controls")?.addEventListener("formdata", ({ formData }) => {
+filters?.addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of [...formData]) {
     if (!value) formData.delete(name);
   }
 });
+
+// After Back, a browser may show the page as it was left, with values that were typed for the next one.
+addEventListener("pageshow", ({ persisted }) => persisted && filters?.reset());
+
+// Enter opens the first hit of a search, and Tab goes to the next.
+document.querySelector(":is(#hits, #near-hits) .hit a")?.focus({ preventScroll: true });

@@ -1,13 +1,17 @@
 // Fill in the page, and keep it current.
 //
-// A `.fragment` is an element that the server can render alone, at its `data-src`. It is stale if it is `data-empty`,
-// or if the data has changed since it was fetched. A stale fragment is fetched when it comes near the screen, or at
-// once if it is `data-eager`. If the server sends a second element, that is the placeholder of the next fragment.
+// A `.fragment` is an element that the server can render, at its `data-src`. It is stale if it is `data-empty`, or if
+// the data has changed since it was fetched. A stale fragment is fetched when it comes near the screen, or at once if
+// it is `data-eager`. One with an id is picked from the answer by that id. One without is the first element of the
+// answer, and a second element is the placeholder of the next fragment.
+//
+// The document gets the event `beforechange` before each change, and `afterchange` after it.
 
 import { morph } from "./morph.js";
 
 const POLL_MS = 1000;
 const NEAR = "800px";
+const REST_FACTOR = 4; // After a fetch, a fragment rests this many times as long. So a slow one cannot fill a core.
 
 const notices = document.getElementById("notices");
 const known = new WeakSet();
@@ -26,12 +30,12 @@ const observer = new IntersectionObserver(
   { rootMargin: NEAR },
 );
 
-async function fetchElements(address) {
-  const response = await fetch(address);
+async function fetchFresh(element) {
+  const response = await fetch(element.dataset.src);
   if (!response.ok) throw new Error(`the server answered ${response.status}`);
   const holder = document.createElement("template");
   holder.innerHTML = await response.text();
-  return [...holder.content.children];
+  return element.id ? holder.content.getElementById(element.id) : holder.content.firstElementChild;
 }
 
 function loadStaleFragments() {
@@ -49,46 +53,35 @@ function loadStaleFragments() {
 async function load(fragment) {
   stale.delete(fragment);
   loading.add(fragment);
+  const started = performance.now();
   try {
-    const [fresh, placeholder] = await fetchElements(fragment.dataset.src);
-    keepingScrollPosition(() => {
+    const fresh = await fetchFresh(fragment);
+    const placeholder = !fragment.id && fresh.nextElementSibling;
+    announcing(() => {
       morph(fragment, fresh);
       if (placeholder && !fragment.nextElementSibling) fragment.after(placeholder);
-      showCostsOfTurns();
     });
+    loadStaleFragments();
   } catch {
-    return stale.add(fragment); // The next poll tries again.
-  } finally {
-    loading.delete(fragment);
+    stale.add(fragment); // A later poll tries again.
   }
-  loadStaleFragments();
+  setTimeout(() => loading.delete(fragment), REST_FACTOR * (performance.now() - started));
 }
 
-// The first node on the screen stays where it is, unless the top of the page is in view.
-function keepingScrollPosition(change) {
-  const top = (node) => node.getBoundingClientRect().top;
-  const anchor = [...document.querySelectorAll(".node")].find((node) => node.getBoundingClientRect().bottom > 0);
-  const before = anchor && top(anchor);
+function announcing(change) {
+  document.dispatchEvent(new Event("beforechange"));
   change();
-  if (anchor?.isConnected && scrollY > 0) scrollBy(0, top(anchor) - before);
-}
-
-// In a long session, the turns are loaded later than the first nodes.
-function showCostsOfTurns() {
-  const costs = JSON.parse(document.getElementById("turns")?.dataset.costs ?? "{}");
-  for (const label of document.querySelectorAll("[data-cost-of]")) {
-    label.textContent = costs[label.dataset.costOf] ?? "";
-  }
+  document.dispatchEvent(new Event("afterchange"));
 }
 
 async function poll() {
   if (!document.hidden) {
     try {
-      const [fresh] = await fetchElements(notices.dataset.src);
+      const fresh = await fetchFresh(notices);
       if (fresh.dataset.fingerprint !== notices.dataset.fingerprint) {
         for (const fragment of document.querySelectorAll(".fragment:not(.lines)")) stale.add(fragment);
       }
-      keepingScrollPosition(() => morph(notices, fresh));
+      if (!fresh.isEqualNode(notices)) announcing(() => morph(notices, fresh));
       loadStaleFragments();
     } catch {
       const words = "This page is no longer kept current: tailer serve has stopped, or cannot read the database.";
@@ -99,7 +92,6 @@ async function poll() {
 }
 
 if (notices) {
-  keepingScrollPosition(showCostsOfTurns);
   loadStaleFragments();
   setTimeout(poll, POLL_MS);
 }

@@ -27,7 +27,7 @@ function morphChildren(old, fresh) {
   for (const child of [...old.children]) {
     if (child.id && !freshIds.has(child.id)) child.remove();
   }
-  const oldIds = new Set([...old.children].map((child) => child.id));
+  const withId = new Map([...old.children].map((child) => [child.id, child]));
   let next = old.firstChild;
   const dropNext = () => {
     const dropped = next;
@@ -35,14 +35,12 @@ function morphChildren(old, fresh) {
     dropped.remove();
   };
   for (const child of [...fresh.childNodes]) {
-    while (child.id && oldIds.has(child.id) && next && next.id !== child.id) dropNext();
-    if (next && (next.id || "") === (child.id || "")) {
-      const paired = next;
-      next = next.nextSibling;
-      morph(paired, child);
-    } else {
-      old.insertBefore(child, next);
-    }
+    const paired = child.id ? withId.get(child.id) : next && !next.id && next;
+    while (child.id && paired && next && !next.id) dropNext();
+    if (paired && paired === next) next = next.nextSibling;
+    else old.insertBefore(paired || child, next);
+    if (paired) morph(paired, child);
+    withId.delete(child.id);
   }
   while (next) dropNext();
 }

@@ -1,0 +1,60 @@
+"""Turn the input of a tool that edits a file into diffs, for the web page and for exports."""
+
+import difflib
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from tailer.display import text
+from tailer.reports import ResultRow
+
+MOST_LINES_COMPARED = 500  # Comparing takes quadratic time. A longer edit is shown as all removed, then all added.
+
+
+class Edit(NamedTuple):
+    old: str
+    new: str
+
+
+class Input(NamedTuple):
+    """The input of a tool call: its edits, and its other arguments as text."""
+
+    fields: dict[str, str]
+    edits: list[Edit]
+
+
+class DiffLine(NamedTuple):
+    change: Literal["removed", "added", "kept"]
+    text: str
+
+
+def input_of(call: ResultRow) -> Input:
+    """Return a call's input. A written file is an edit that only adds lines."""
+    arguments = dict(call["input"]) if isinstance(call["input"], dict) else {"input": call["input"]}
+    edits = []
+    if call["name"] == "Edit" and _is_edit(arguments):
+        edits = [Edit(arguments.pop("old_string"), arguments.pop("new_string"))]
+    elif (
+        call["name"] == "MultiEdit" and type(arguments.get("edits")) is list and all(map(_is_edit, arguments["edits"]))
+    ):
+        edits = [Edit(edit["old_string"], edit["new_string"]) for edit in arguments.pop("edits")]
+    elif call["name"] == "Write" and type(arguments.get("content")) is str:
+        edits = [Edit("", arguments.pop("content"))]
+    return Input({name: text.of_value(value) for name, value in arguments.items()}, edits)
+
+
+def diff(old_text: str, new_text: str) -> Iterator[DiffLine]:
+    """Yield every line of both texts, sanitized."""
+    old, new = (text.sanitize(side).splitlines() for side in (old_text, new_text))
+    steps: list[tuple[str, int, int, int, int]] = [("replace", 0, len(old), 0, len(new))]
+    if max(len(old), len(new)) <= MOST_LINES_COMPARED:
+        steps = list(difflib.SequenceMatcher(None, old, new).get_opcodes())
+    for step, old_start, old_end, new_start, new_end in steps:
+        if step == "equal":
+            yield from (DiffLine("kept", line) for line in old[old_start:old_end])
+        else:
+            yield from (DiffLine("removed", line) for line in old[old_start:old_end])
+            yield from (DiffLine("added", line) for line in new[new_start:new_end])
+
+
+def _is_edit(edit: object) -> bool:
+    return type(edit) is dict and type(edit.get("old_string")) is str and type(edit.get("new_string")) is str

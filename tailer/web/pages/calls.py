@@ -1,0 +1,42 @@
+"""List the tool calls or the API errors that a count on the Tools page stands for."""
+
+from tailer.reports import ResultRow, outcomes, sessions, threads
+from tailer.web.request import ON_A_PAGE, PageRequest
+
+
+def calls_page(request: PageRequest) -> ResultRow:
+    filters, form = request.filters()
+    tool = request.text("tool") or ""
+    outcome = request.choice("outcome", ["", *outcomes.OUTCOMES])
+    form |= {"tool": tool, "outcome": outcome}
+    if not filters:
+        return form
+    sums = outcomes.by_tool(filters, "name").rows(request.db)
+    count = sum(row[outcome or "calls"] for row in sums if (row["name"] or "") == tool)
+    paging = request.paging(count)
+    listing = outcomes.calls(tool, outcome, filters, limit=ON_A_PAGE, offset=paging.offset)
+    calls = [_with_title(request, _with_text(request, call)) for call in listing.rows(request.db)]
+    return form | {"calls": calls, "count": count, "paging": paging, "sql": listing}
+
+
+def errors_page(request: PageRequest) -> ResultRow:
+    filters, form = request.filters()
+    if not filters:
+        return form
+    listing = outcomes.each_api_error(request.text("error"), filters, only_gave_up=bool(request.text("gave_up")))
+    errors = listing.rows(request.db)
+    paging = request.paging(len(errors))
+    shown = [_with_title(request, error) for error in errors[paging.offset : paging.offset + ON_A_PAGE]]
+    return form | {"errors": shown, "count": len(errors), "paging": paging, "sql": listing}
+
+
+def _with_text(request: PageRequest, call: ResultRow) -> ResultRow:
+    """Take the input and the result from the call's node, which finds them also if only the archive has them."""
+    node = threads.node(request.db, call["node_id"] or 0)
+    same = [each for each in node["tool_calls"] if each["tool_use_id"] == call["tool_use_id"]] if node else []
+    return call | {"input": same[0]["input"], "result": call["result"] or same[0]["result"]} if same else call
+
+
+def _with_title(request: PageRequest, row: ResultRow) -> ResultRow:
+    session = sessions.find(request.db, row["session_id"]) or {}
+    return row | {"title": session.get("title"), "project": session.get("project")}

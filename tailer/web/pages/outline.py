@@ -1,0 +1,59 @@
+"""Show the panel beside a conversation: its charts, where the money went, and its prompts and compactions."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
+
+from tailer.display import wording
+from tailer.reports import ResultRow, conversation, usage
+from tailer.reports.filters import Filters
+from tailer.web import session_charts
+from tailer.web.request import PageRequest
+
+MOST_PROMPTS = 500  # Of more, the outline lists every second one, or every third, and so on.
+
+
+class Entry(NamedTuple):
+    node_id: int
+    text: str
+    turn: ResultRow | None = None  # None for a compaction.
+
+
+def fragment(request: PageRequest) -> ResultRow:
+    return of_thread(request, request.session()["session_id"], request.text("agent"))
+
+
+def of_thread(request: PageRequest, session_id: str, agent_id: str | None) -> ResultRow:
+    turns_sql = conversation.turns(session_id)
+    turns = [] if agent_id else turns_sql.rows(request.db)
+    if agent_id or session_charts.say_too_little(turns):
+        unit, charts_sql = "request", conversation.requests(session_id, agent_id)
+        points = session_charts.points_of_requests(charts_sql.rows(request.db), agent_id)
+    else:
+        unit, charts_sql = "turn", turns_sql
+        points = session_charts.points_of_turns(turns)
+    compactions = conversation.compactions(request.db, session_id, agent_id)
+    link_to = partial(request.links.node_in_session, session_id)
+    prompts = [turn for turn in turns if turn["node_id"]]
+    stride = max(1, math.ceil(len(prompts) / MOST_PROMPTS))
+    classes_sql = usage.in_all(Filters(session_id=session_id, agent_id=agent_id), usage.CLASS_COSTS)
+    return {
+        "outline_address": request.links.session(session_id, "/turns", agent=agent_id),
+        "link_to": link_to,
+        "charts": session_charts.session_charts(unit, list(points), compactions, link_to),
+        "charts_sql": charts_sql,
+        "has_compactions": bool(compactions),
+        "class_costs": [cost or 0 for cost in classes_sql.row(request.db).values()],
+        "classes_sql": classes_sql,
+        "entries": _entries(prompts[::stride], compactions),
+        "stride": stride,
+        "costs_of_turns": {turn["node_id"]: label for turn in prompts if (label := wording.cost_of_turn(turn))},
+    }
+
+
+def _entries(prompts: Sequence[ResultRow], compactions: Sequence[ResultRow]) -> list[Entry]:
+    entries = [Entry(turn["node_id"], wording.opening_of_turn(turn), turn) for turn in prompts]
+    entries += [Entry(row["node_id"], wording.compaction({"details": row})) for row in compactions if row["node_id"]]
+    return sorted(entries, key=attrgetter("node_id"))

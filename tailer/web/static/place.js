@@ -1,0 +1,137 @@
+// Keep the reader's place in a conversation: while it grows, after Back and reload, and when other nodes are shown.
+//
+// A place is the node at the top of the screen, with its distance from the top. It is kept in the history entry. The
+// address names that node too, so that the server sends the right page, however far the reader has scrolled.
+
+import { folds, restoreFolds } from "./folds.js";
+
+const SAVE_AFTER_MS = 150;
+// What can be seen of the nodes. A subagent that no call started is left out: no node of this thread leads to it.
+const BLOCKS = ":is(.node, .steps:not([open])):not(details:not([open]) *, #other-subagents *)";
+
+const thread = document.querySelector("#conversation > .thread");
+const bar = document.querySelector("#conversation > header");
+const opened = new URL(location.href);
+
+// More nodes arrive after the page has opened. So `goal` is run after each change, until the reader scrolls away.
+let goal = null;
+let scrollAtGoal = 0;
+let placeBeforeChange = null;
+let saveTimer;
+
+const top = (element) => element.getBoundingClientRect().top;
+const bottom = (element) => element.getBoundingClientRect().bottom;
+const numberOf = (block) => Number((block.matches(".node") ? block : block.querySelector(".node")).id.slice(1));
+const nodeNumbered = (number) => document.getElementById(`n${number}`);
+
+// Return the node at the top of the screen. If that is in a subagent, `outer` is the node that started it.
+export function currentPlace(margin = 0) {
+  const edge = bottom(bar) + margin;
+  const blocks = [...thread.querySelectorAll(BLOCKS)];
+  const outer = blocks.find((block) => bottom(block) > edge) ?? blocks.findLast((block) => !block.closest(".subagent"));
+  if (!outer) return null;
+  const inner = [...outer.querySelectorAll(BLOCKS)].findLast((block) => top(block) <= edge) ?? outer;
+  return { outer: numberOf(outer), inner: numberOf(inner), top: top(inner) };
+}
+
+function goTo(place) {
+  const inner = nodeNumbered(place.inner);
+  const unloaded = !inner && nodeNumbered(place.outer)?.querySelector(".subagent[open] > .thread > [data-empty]");
+  if (unloaded) return unloaded.scrollIntoView({ block: "center" }); // That makes it load.
+  // A node that is no longer listed gives way to the next one.
+  const node = inner ?? [...thread.querySelectorAll(".node")].find((each) => numberOf(each) >= place.outer);
+  if (node) scrollBy(0, top(node.closest("details:not([open])") ?? node) - (inner ? place.top : bottom(bar)));
+}
+
+function follow() {
+  scrollTo(0, document.documentElement.scrollHeight);
+}
+
+function firstGoal() {
+  const saved = history.state?.place;
+  const near = Number(opened.searchParams.get("near"));
+  const passage = () => document.getElementById("passage");
+  const named = () => document.getElementById(opened.hash.slice(1)) ?? thread.querySelector(".target");
+  if (opened.searchParams.get("at") === "end") return follow;
+  if (saved) return () => goTo(saved);
+  if (near) return () => goTo({ outer: near, inner: near, top: bar.offsetHeight });
+  if (passage()) return () => passage()?.scrollIntoView({ block: "center" });
+  return named() && (() => named()?.scrollIntoView());
+}
+
+function setGoal(newGoal) {
+  goal = newGoal;
+  document.body.classList.toggle("following", goal === follow);
+  goal?.();
+  scrollAtGoal = scrollY;
+}
+
+function dropGoalIfScrolled() {
+  if (goal && Math.abs(scrollY - scrollAtGoal) > 1) setGoal(null);
+}
+
+// Return the address that opens the conversation where the reader is. `base` says which nodes are shown.
+function addressOf(place, base) {
+  const address = new URL(base, location.href);
+  address.searchParams.delete("first");
+  if (goal === follow) address.searchParams.set("at", "end");
+  else if (place) address.searchParams.set("near", place.outer);
+  return address;
+}
+
+function isWhereItOpened(place) {
+  if (opened.searchParams.has("at")) return false;
+  const target = opened.searchParams.has("node") && thread.querySelector(".target");
+  if (target && top(target) < innerHeight && bottom(target) > 0) return true;
+  return !place || place.outer === numberOf(thread.querySelector(BLOCKS));
+}
+
+function save() {
+  clearTimeout(saveTimer);
+  if (goal && goal !== follow && history.state?.place) return history.replaceState({ ...history.state, folds }, "");
+  const place = currentPlace();
+  history.replaceState({ place, folds }, "", isWhereItOpened(place) ? opened : addressOf(place, thread.dataset.address));
+}
+
+function saveSoon() {
+  clearTimeout(saveTimer);
+  saveTimer = setTimeout(save, SAVE_AFTER_MS);
+}
+
+function leave(event) {
+  const link = event.target.closest("a[href]");
+  if (!link) return;
+  dropGoalIfScrolled();
+  save();
+  if (link.matches("[data-keeps-place]") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    history.replaceState(history.state, "", addressOf(history.state.place, link.href));
+    location.reload();
+  }
+}
+
+function start() {
+  setGoal(firstGoal());
+  document.addEventListener("beforechange", () => {
+    dropGoalIfScrolled();
+    placeBeforeChange = !goal && scrollY > 0 && currentPlace();
+  });
+  document.addEventListener("afterchange", () => {
+    restoreFolds();
+    if (placeBeforeChange) goTo(placeBeforeChange);
+    else setGoal(goal);
+  });
+  addEventListener("scroll", dropGoalIfScrolled);
+  addEventListener("scroll", saveSoon);
+  document.addEventListener("toggle", saveSoon, { capture: true });
+  document.addEventListener("click", leave);
+}
+
+const [, wanted] = opened.hash.match(/^#n(\d+)$/) ?? [];
+if (wanted && !nodeNumbered(wanted) && !opened.searchParams.has("node")) {
+  opened.searchParams.set("node", wanted); // The server does not see a hash, so it sent another page.
+  location.replace(opened);
+} else {
+  history.scrollRestoration = "manual";
+  addEventListener("load", start); // Until then, the browser may still scroll to the hash.
+}
