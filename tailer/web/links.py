@@ -1,6 +1,7 @@
 """Build the addresses of the pages. Each keeps the dates and the project that the user chose."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -10,6 +11,8 @@ from tailer.reports.statement import Statement
 from tailer.web.database import DATABASE_NAME
 
 FILTERS = ("since", "until", "project")
+
+_in_a_path = lru_cache(tilde_encode)  # A session's page has hundreds of links to that session.
 
 
 class Links(NamedTuple):
@@ -26,7 +29,7 @@ class Links(NamedTuple):
         return self._address(self.path, self.arguments | changes)
 
     def session(self, session_id: str, below: str = "", /, **arguments: object) -> str:
-        return self.to(f"session/{tilde_encode(session_id)}{below}", **arguments)
+        return self.to(f"session/{_in_a_path(session_id)}{below}", **arguments)
 
     def node_in_session(self, session_id: str | None, node_id: int | None, **arguments: object) -> str:
         """Return the address that opens a session at a node. If only one of the two is known, it opens that one."""

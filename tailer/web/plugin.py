@@ -101,6 +101,7 @@ def handle_exception(request: Request, exception: Exception, datasette: Datasett
 @hookimpl  # type: ignore[untyped-decorator]
 def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
     env.globals.update(
+        zip=zip,
         formatting=formatting,
         text=text,
         live=live,

@@ -3,10 +3,12 @@
 import asyncio
 import sqlite3
 from collections.abc import Awaitable, Callable
+from functools import cache
 
 from datasette import Response
 from datasette.app import Datasette
 from datasette.utils.asgi import Request
+from jinja2 import Environment
 
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
@@ -64,17 +66,21 @@ def _with_notices(page: _Page) -> _Page:
 
 
 def _rendering(page: _Page, template: str) -> _View:
-    def read(request: Request, datasette: Datasette) -> ResultRow:
+    def respond(request: Request, datasette: Datasette) -> Response:
         database: ReadOnlyDatabase = datasette.get_database(DATABASE_NAME)
         with database.reading() as db:
             page_request = PageRequest(db, database.settings, request, datasette.setting("base_url"))
-            return page(page_request) | {"links": page_request.links}
+            data = page(page_request)
+        return Response.html(_templates(datasette).get_template(template).render(data, links=page_request.links))
 
-    async def view(request: Request, datasette: Datasette) -> Response:
-        data = await asyncio.to_thread(read, request, datasette)
-        return Response.html(await datasette.render_template(template, data, request))
+    return lambda request, datasette: asyncio.to_thread(respond, request, datasette)
 
-    return view
+
+@cache
+def _templates(datasette: Datasette) -> Environment:
+    """Return Datasette's templates, compiled without `async`. Ours await nothing, and are much faster this way."""
+    shared: Environment = datasette.jinja_env
+    return shared.overlay(enable_async=False, auto_reload=False)
 
 
 def _downloading(download: _Download) -> _View:
