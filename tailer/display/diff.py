@@ -36,15 +36,19 @@ def input_of(call: ResultRow) -> Input:
     elif (
         call["name"] == "MultiEdit" and type(arguments.get("edits")) is list and all(map(_is_edit, arguments["edits"]))
     ):
-        edits = [Edit(edit["old_string"], edit["new_string"]) for edit in arguments.pop("edits")]
+        given = arguments.pop("edits")
+        edits = [Edit(edit["old_string"], edit["new_string"]) for edit in given]
+        if everywhere := [str(number) for number, edit in enumerate(given, 1) if edit.get("replace_all")]:
+            arguments["replace_all"] = f"in edit {', '.join(everywhere)}"
     elif call["name"] == "Write" and type(arguments.get("content")) is str:
         edits = [Edit("", arguments.pop("content"))]
     return Input({name: text.of_value(value) for name, value in arguments.items()}, edits)
 
 
-def diff(old_text: str, new_text: str) -> Iterator[DiffLine]:
-    """Yield every line of both texts, sanitized."""
-    old, new = (text.sanitize(side).splitlines() for side in (old_text, new_text))
+def diff(edit: Edit) -> Iterator[DiffLine]:
+    """Yield every line of both texts, sanitized. A last line end that only one of them has is an empty line."""
+    last_line_end = "\n" if all(side.endswith("\n") for side in edit if side) else ""
+    old, new = (text.sanitize(side).removesuffix(last_line_end).split("\n") if side else [] for side in edit)
     steps: list[tuple[str, int, int, int, int]] = [("replace", 0, len(old), 0, len(new))]
     if max(len(old), len(new)) <= MOST_LINES_COMPARED:
         steps = list(difflib.SequenceMatcher(None, old, new).get_opcodes())

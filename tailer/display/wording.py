@@ -11,7 +11,6 @@ from tailer.transcript.fields import mapping
 
 LENGTH_OF_CUT_TITLE = 80  # The view `sessions` cuts a first prompt to this length.
 LONGEST_SUBJECT = 100
-LONGEST_PATH = 4096
 SPEAKERS = {"prompt": "You", "command": "You", "shell_input": "You", "delegation": "Task"}
 TOKEN_CLASSES = {
     "input": "Input",
@@ -93,7 +92,9 @@ def cost_of_turn(turn: ResultRow | None) -> str | None:
 def subject(call: ResultRow) -> str:
     """Return a short subject for the heading of a tool call. A path keeps its end, which has the file's name."""
     whole = subject_of(call["input"])
-    return text.clip(text.one_line(whole[:LONGEST_PATH]), LONGEST_SUBJECT, keep_end=is_about_a_path(call))
+    if is_about_a_path(call):
+        return text.clip(text.one_line(whole), LONGEST_SUBJECT, keep_end=True)
+    return text.clip(text.one_line(whole[: 10 * LONGEST_SUBJECT]), LONGEST_SUBJECT)
 
 
 def is_about_a_path(call: ResultRow) -> bool:

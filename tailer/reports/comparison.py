@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tailer.errors import TailerError
 from tailer.reports import ResultRow, usage
-from tailer.reports.filters import Days, Filters, days_named, whole_days
+from tailer.reports.filters import Days, Filters, counts_from_today, days_named, whole_days
 
 EARLIEST_YEAR = 1000  # Python has no dates before the year 1, and the period before needs room.
 PREVIOUS = ("previous_requests", "previous_unpriced_requests", "previous_cost_usd")
@@ -35,15 +35,16 @@ def periods_for(since: str | None, until: str | None, today: date) -> Periods:
     """
     if since is None and until is not None:
         raise TailerError("a comparison needs a first date too")
-    start = days_named(since or f"{today:%Y-%m}", today)
-    current = Days(start.first, today if until is None else days_named(until, today).last)
+    since = since or f"{today:%Y-%m}"
+    current = Days(days_named(since, today).first, today if until is None else days_named(until, today).last)
     if current.first > current.last:
         raise TailerError(f"the period would begin on {current.first}, after it ends on {current.last}")
     if current.first.year - (current.last.year - current.first.year) < EARLIEST_YEAR:
         raise TailerError("the period is too long or too early to have one before it")
 
-    starts_with_a_month = start.first != start.last
-    if starts_with_a_month if until is None else _is_whole_months(current):
+    # `today` and `6d` mean a number of days, even if they happen to begin a month.
+    is_by_months = current.first.day == 1 and not counts_from_today(since)
+    if is_by_months and (until is None or _ends_a_month(current.last)):
         return Periods(current, _months_before(current))
     length = current.last - current.first + _DAY
     return Periods(current, Days(current.first - length, current.first - _DAY))
@@ -86,14 +87,14 @@ def _beside(current: ResultRow, previous: ResultRow) -> ResultRow:
     }
 
 
-def _is_whole_months(days: Days) -> bool:
-    return days.first.day == 1 and (days.last + _DAY).day == 1
+def _ends_a_month(day: date) -> bool:
+    return (day + _DAY).day == 1
 
 
 def _months_before(days: Days) -> Days:
     """Move the days back by as many months as they touch."""
     months = 12 * (days.last.year - days.first.year) + days.last.month - days.first.month + 1
-    last = days.first - _DAY if _is_whole_months(days) else _months_earlier(days.last, months)
+    last = days.first - _DAY if _ends_a_month(days.last) else _months_earlier(days.last, months)
     return Days(_months_earlier(days.first, months), last)
 
 

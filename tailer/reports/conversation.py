@@ -7,6 +7,7 @@ from tailer.errors import TailerError
 from tailer.reports import ResultRow, subagents, usage
 from tailer.reports.archived import saved_output
 from tailer.reports.chains import with_chain
+from tailer.reports.context import MAIN_THREAD
 from tailer.reports.filters import Filters
 from tailer.reports.statement import Statement, statement
 from tailer.reports.threads import IN_THREAD, node_id_column, nodes_of
@@ -23,6 +24,11 @@ _TIMES = f"""
 _COMPACTIONS = f"""
     SELECT timestamp, kind, "trigger", pre_tokens, post_tokens, {node_id_column("compact_boundaries")}
     FROM compact_boundaries WHERE {IN_THREAD} ORDER BY timestamp
+"""
+_REWOUND_PROMPTS = f"""
+    SELECT r.id FROM turn_starts CROSS JOIN positions USING (thread_id, generation_id, byte_offset)
+    CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
+    WHERE turn_starts.thread_id = {MAIN_THREAD} AND is_rewound
 """
 # The view `turns` has the same costs, but it also places every tool call of the session, which is much slower.
 _TURN_COSTS = """
@@ -122,6 +128,11 @@ def requests(session_id: str, agent_id: str | None) -> Statement:
 
 def compactions(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> list[ResultRow]:
     return [dict(row) for row in db.execute(_COMPACTIONS, {"session": session_id, "agent": agent_id})]
+
+
+def rewound_prompts(db: sqlite3.Connection, session_id: str) -> set[int]:
+    """Return the ids of the rewound nodes that open a turn."""
+    return {node_id for (node_id,) in db.execute(_REWOUND_PROMPTS, {"session": session_id})}
 
 
 def turn_costs(db: sqlite3.Connection, session_id: str) -> dict[int, float | None]:

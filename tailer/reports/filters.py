@@ -129,8 +129,16 @@ def days_named(text: str, today: date) -> Days:
     return Days(_clamp(first), _clamp(last))
 
 
+def counts_from_today(text: str) -> bool:
+    return bool(_days_ago(text.strip()))
+
+
+def _days_ago(text: str) -> re.Match[str] | None:
+    return _DAYS_AGO.fullmatch({"today": "0d", "yesterday": "1d"}.get(text.lower(), text))
+
+
 def _parse_days(text: str, today: date) -> Days:
-    if ago := _DAYS_AGO.fullmatch({"today": "0d", "yesterday": "1d"}.get(text.lower(), text)):
+    if ago := _days_ago(text):
         day = today - timedelta(int(ago[1]))
     elif parts := _YEAR_FIRST.fullmatch(text):
         year, month = int(parts[1]), int(parts[2])

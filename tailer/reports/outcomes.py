@@ -15,9 +15,11 @@ SORTS = {
 NO_DETAILS = "no details recorded"  # For a failed connection, Claude Code often writes an empty object.
 
 _COUNTS = ("calls", *OUTCOMES, "timed", "under_1s", "under_10s", "under_60s")
-# An error is named by its status and its type. If it has no type, the start of its message serves.
-_ERROR = f"""coalesce(nullif(trim(coalesce(status, '') || ' '
-    || coalesce(nullif(error_type, 'unknown'), substr(message, 1, 80), '')), ''), '{NO_DETAILS}')"""
+# An error is named by its status and its type. If it has no type, the start of its message serves, as one line.
+_OPENING = """replace(replace(replace(substr(message, 1, 80), char(10), ' '), char(13), ' '), char(9), ' ')
+    || iif(length(message) > 80, '…', '')"""
+_ERROR = f"""coalesce(nullif(trim(coalesce(status, '') || ' ' || coalesce(nullif(error_type, 'unknown'),
+    {_OPENING}, '')), ''), '{NO_DETAILS}')"""
 
 
 def by_tool(filters: Filters, order_by: str) -> Statement:

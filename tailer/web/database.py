@@ -22,6 +22,7 @@ from tailer.store.connection import limit_time
 from tailer.web import formats
 
 DATABASE_NAME = "tailer"
+NO_DATA = "No data"  # The title of an error that may pass. Its page tries again by itself.
 
 
 class ReadOnlyDatabase(Database):  # type: ignore[misc]
@@ -97,4 +98,4 @@ def _showing_failures() -> Iterator[None]:
     except TooLarge as error:
         raise DatasetteError(str(error), title="Too large", status=400) from None
     except TailerError as error:
-        raise DatasetteError(str(error), title="No data", status=503) from None
+        raise DatasetteError(str(error), title=NO_DATA, status=503) from None

@@ -3,20 +3,28 @@
 import html
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter, itemgetter
 
 from markupsafe import Markup
 
-from tailer.display import formatting
+from tailer.display import diff, formatting
 from tailer.reports.search.snippets import best_passage, marks
 from tailer.reports.search.terms import Span, Term
 from tailer.web import markup
 
 AROUND_A_PASSAGE = 2000  # Characters that are kept on each side.
+AROUND_A_CHANGE = 400  # Characters that are kept of the unchanged lines between two changes of a long edit.
 
-# In our own HTML, a `<` in text is always escaped. A summary or a header is no part of the node's text.
-_NOT_TEXT = re.compile(r"(<summary\b.*?</summary>|<header\b.*?</header>|<[^>]*>)", re.DOTALL)
+# What a node's HTML has besides the node's own text. In our HTML, a `<` in text is always escaped.
+_NOT_TEXT = re.compile(
+    r"""( <summary\b.*?</summary> | <header\b.*?</header>
+        | <p\ class="faint".*?</p> | <span\ class="faint".*?</span>  # Our labels.
+        | \[…\ [\d,]+\ characters?\ left\ out\ …\]
+        | <[^>]*> )""",
+    re.DOTALL | re.VERBOSE,
+)
 
 
 def excerpt(text: str, longest: int, terms: Sequence[Term] = ()) -> str:
@@ -35,6 +43,15 @@ def excerpt(text: str, longest: int, terms: Sequence[Term] = ()) -> str:
         pieces.append(text[max(start, done) : stop])
         done = max(done, stop)
     return "".join(pieces)
+
+
+def diff_excerpt(edit: diff.Edit, longest: int, terms: Sequence[Term] = ()) -> Iterator[diff.DiffLine]:
+    """Yield the lines of an edit's diff. In a long edit, each run of lines is cut by itself, so no change is lost."""
+    is_long = max(len(edit.old), len(edit.new)) > longest
+    for change, lines in groupby(diff.diff(edit), key=attrgetter("change")):
+        room = AROUND_A_CHANGE if is_long and change == "kept" else longest
+        shown = excerpt("\n".join(line.text for line in lines), room, terms)
+        yield from (diff.DiffLine(change, line) for line in shown.split("\n"))
 
 
 def with_marks(rendered: str, terms: Sequence[Term]) -> Markup:

@@ -13,6 +13,7 @@ from datasette.utils import PrefixedUrlString
 from datasette.utils.asgi import Base400, Request
 from datasette.views.base import DatasetteError
 from jinja2 import Environment
+from markupsafe import Markup
 
 from tailer.config import Settings
 from tailer.display import comparison, dialogue, diff, formatting, live, text, wording
@@ -20,7 +21,10 @@ from tailer.reports import schema
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.subagents import title_of
 from tailer.web import charts, formats, links, markup, middleware, passages, routes
-from tailer.web.database import DATABASE_NAME, ReadOnlyDatabase
+from tailer.web.csv_downloads import with_csv_downloads
+from tailer.web.database import DATABASE_NAME, NO_DATA, ReadOnlyDatabase
+
+LONGEST_IN_A_LINE = 50  # Characters of a cell on the SQL pages.
 
 _HERE = Path(__file__).parent
 
@@ -51,8 +55,7 @@ def datasette_for(settings: Settings, prefix: str) -> Datasette:
         settings={
             "base_url": prefix,
             "sql_time_limit_ms": round(1000 * QUERY_SECONDS),
-            "truncate_cells_html": formats.LONGEST_CELL,
-            "max_csv_mb": formats.LARGEST_CSV_MIB,
+            "max_csv_mb": 0,  # With a limit, Datasette would cut the file.
             "suggest_facets": False,  # Suggesting them would run a query for each column.
         },
     )
@@ -68,13 +71,22 @@ def register_routes() -> list[tuple[str, Callable[..., Any]]]:
 
 @hookimpl  # type: ignore[untyped-decorator]
 def asgi_wrapper() -> Callable[[middleware.App], middleware.App]:
-    return lambda app: formats.with_requested_format(formats.with_csv_downloads(app))
+    return lambda app: formats.with_requested_format(with_csv_downloads(app))
 
 
 @hookimpl  # type: ignore[untyped-decorator]
 def extra_template_vars(view_name: str | None, request: Request, datasette: Datasette) -> dict[str, Any]:
     """Give links to Datasette's own pages. Only those have a `view_name`."""
     return {"links": links.from_sql_page(datasette.setting("base_url"), request.args)} if view_name else {}
+
+
+@hookimpl  # type: ignore[untyped-decorator]
+def render_cell(value: object) -> Markup | None:
+    """Put a long text in a box that scrolls, so that its row stays low."""
+    if not isinstance(value, str) or len(value) <= LONGEST_IN_A_LINE:
+        return None
+    shown = value if len(value) <= formats.LONGEST_CELL else value[: formats.LONGEST_CELL] + "…"
+    return Markup('<div class="long">{}</div>').format(shown)
 
 
 @hookimpl  # type: ignore[untyped-decorator]
@@ -102,6 +114,7 @@ def handle_exception(request: Request, exception: Exception, datasette: Datasett
 def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
     env.globals.update(
         zip=zip,
+        NO_DATA=NO_DATA,
         formatting=formatting,
         text=text,
         live=live,

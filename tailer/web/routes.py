@@ -14,7 +14,7 @@ from tailer.errors import TailerError
 from tailer.reports import ResultRow
 from tailer.reports.query import QUERY_SECONDS
 from tailer.store import failures
-from tailer.web.database import DATABASE_NAME, ReadOnlyDatabase
+from tailer.web.database import DATABASE_NAME, NO_DATA, ReadOnlyDatabase
 from tailer.web.pages import calls, downloads, node, notices, outline, overview, search, session, sessions, tools
 from tailer.web.request import NotFound, PageRequest
 
@@ -99,7 +99,8 @@ def _explaining_failures(view: _View) -> _View:
             return await view(request, datasette)
         except (TailerError, OSError, sqlite3.Error) as error:
             status, title, message = _explanation(error, datasette.get_database(DATABASE_NAME))
-            page = await datasette.render_template("error.html", {"title": title, "error": message}, request)
+            data = {"title": title, "error": message}
+            page = await datasette.render_template("error.html", data, request)
             return Response.html(page, status=status)
 
     return explaining
@@ -111,5 +112,5 @@ def _explanation(error: Exception, database: ReadOnlyDatabase) -> tuple[int, str
     if isinstance(error, sqlite3.Error) and failures.is_interrupted(error):
         return 503, "Too slow", f"Stopped after {QUERY_SECONDS:g} s. Ask for less, or use a command instead."
     if isinstance(error, sqlite3.Error):
-        return 503, "No data", failures.explain(error, database.settings.db)
-    return 503, "No data", str(error)
+        return 503, NO_DATA, failures.explain(error, database.settings.db)
+    return 503, NO_DATA, str(error)

@@ -60,6 +60,7 @@ def points_of_requests(requests: Sequence[ResultRow], agent_id: str | None) -> I
         is_own = request["agent_id"] == agent_id
         if is_own and request["purpose"] == "turn":
             context_tokens = request["context_tokens"]
+        whose = None if is_own else "in a subagent, whose own context is not shown"
         yield Point(
             started_at=request["started_at"] or "",
             context_tokens=context_tokens,
@@ -67,7 +68,7 @@ def points_of_requests(requests: Sequence[ResultRow], agent_id: str | None) -> I
             requests=1,
             unpriced_requests=request["cost_usd"] is None,
             node_id=request["node_id"],
-            about=text.dotted(formatting.model_name(request["model"]), None if is_own else "in a subagent"),
+            about=text.dotted(formatting.model_name(request["model"]), whose),
         )
 
 

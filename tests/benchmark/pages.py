@@ -52,7 +52,7 @@ def load_times(page, site, path):
     """Return the milliseconds until Chromium has loaded the page, and those for the server's answer alone."""
     page.goto(site.address + path)
     in_browser = page.evaluate(LOADED_MS)
-    page.locator(".awaiting-turns").wait_for(state="detached")  # That fetch would slow the next measurement.
+    page.locator("#turns[data-empty]").wait_for(state="detached")  # That fetch would slow the next measurement.
     page.goto("about:blank")
     begin = time.perf_counter()
     site.get(path)
@@ -84,4 +84,4 @@ def report(scratch, small, large):
         with served(scratch / "short", short) as first, served(scratch / "long", long) as second:
             row("a session of 200 nodes, and of 50,000", page, f"session/{SESSION}", [first, second])
             row("the same, at its end", page, f"session/{SESSION}?at=end", [first, second])
-            row("its chart of turns, which follows", page, f"session/{SESSION}/turns", [first, second])
+            row("its charts and outline, which load afterwards", page, f"session/{SESSION}/turns", [first, second])

@@ -141,7 +141,9 @@ def test_only_the_clients_own_tags_are_taken_off(world):
 
 def test_an_edit_is_a_diff(world):
     edit = {"file_path": "/deep" * 40 + "/beds.py", "old_string": "sow\ndry", "new_string": "sow\n<wet>\n```"}
-    world.load(*tool("e", "Edit", arguments=edit))
+    line_end = {"edits": [{"old_string": "reap", "new_string": "reap\n", "replace_all": True}]}
+    world.load(*tool("e", "Edit", arguments=edit), *tool("m", "MultiEdit", arguments=line_end))
+    assert "in edit 1\n```\n\ndiff:\n\n```diff\n reap\n+\n```" in exported(world, "md")
     assert "/beds.py\n\nfile" in exported(world, "md")
     assert "````diff\n sow\n-dry\n+<wet>\n+```\n````" in exported(world, "md")
     assert " sow\n<del>-dry</del>\n<ins>+&lt;wet&gt;</ins>" in exported(world, "html")

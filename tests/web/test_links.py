@@ -9,27 +9,27 @@ from playwright.sync_api import expect
 
 from tests.support import everything, garden, newer, workday
 from tests.support.records import user
+from tests.support.world import PUBLIC
 
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
 # The addresses of all links and fragments, and of each form as it would be sent now.
 ADDRESSES = """() => [
-    ...[...document.querySelectorAll("a[href]")].map(link => link.href),
+    ...[...document.querySelectorAll("[href], [src]")].map(each => each.href ?? each.src),
     ...[...document.querySelectorAll("[data-src]")].map(each => new URL(each.dataset.src, location).href),
     ...[...document.forms].map(form => `${form.action}?${new URLSearchParams(new FormData(form))}`),
 ]"""
-FILTERS = {"since", "until", "project", "_since", "_until", "_project"}
 
 
-def kind_of(address):
-    """Return what is left of an address without its values. Each statement of ours is a kind of its own."""
+def features_of(address):
+    """Return what makes an address a kind of its own: its page, each argument's name, and the columns of its SQL."""
     parts = urlsplit(address)
+    page = re.sub(r"(session|node)/[^/]+", r"\1", parts.path)
     arguments = dict(parse_qsl(parts.query))
-    path = re.sub(r"(session|node)/[^/]+", r"\1", parts.path)
-    if re.search(r"/tailer/\w+$", path) and not arguments.keys() - FILTERS:
-        return path
-    path = re.sub(r"(?<=/tailer/)\w+", "view", path)
-    is_ours = "\n" in arguments.get("sql", "") and path.endswith("tailer") and "\r" not in arguments["sql"]
-    return path, arguments["sql"].partition("WHERE")[0] if is_ours else max(arguments.keys() - FILTERS, default="")
+    any_view = re.sub(r"(?<=/tailer/)\w+", "view", page)
+    features = {(any_view, name) for name in arguments} | {page if page.endswith(tuple(PUBLIC)) else any_view}
+    if arguments.get("sql", "").startswith("SELECT\n"):
+        features.add(arguments["sql"].partition("WHERE")[0])
+    return features
 
 
 def type_query(page, sql):
@@ -58,20 +58,34 @@ def test_every_kind_of_link_and_form_leads_somewhere(world, site, page):
         "tailer/nodes?_facet=kind",
     ]
     waiting = [site.address + start for start in starts]
-    seen = {}
+    seen, followed = set(), ""
     while waiting:
         address = waiting.pop(0)
-        if not address.startswith(site.address.removesuffix(site.prefix)) or kind_of(address) in seen:
+        if not address.startswith(site.address.removesuffix(site.prefix)) or features_of(address) <= seen:
             continue
-        seen[kind_of(address)] = address
+        seen |= features_of(address)
+        followed += address
         answer = page.request.get(address)
         assert answer.status == 200, address
         if "text/html" in answer.headers["content-type"] and "content-disposition" not in answer.headers:
             page.goto(address)
             assert page.locator("[role=alert]").count() == 0, address
             waiting += page.evaluate(ADDRESSES)
-    followed = " ".join(seen.values())
-    for part in ".csv", ".json", ".blob", "_sort", "_next", "_filter_op", "/calls", "/errors", "/export.md", "line.txt":
+    for part in (
+        ".csv",
+        ".json",
+        ".blob",
+        "_sort",
+        "_next",
+        "_filter_op",
+        "outcome=",
+        "direction=",
+        ".js",
+        "/calls",
+        "/errors",
+        "/export.md",
+        "line.txt",
+    ):
         assert part in followed
     assert followed.count("sql=SELECT%0A") > 15
 
@@ -85,6 +99,7 @@ def test_a_view_is_sorted_filtered_paged_and_downloaded_whole(world, page):
     page.locator("[name=_filter_value]").fill("u0100")
     page.get_by_role("button", name="Apply").click()
     page.get_by_role("link", name="uuid", exact=True).click()
+    expect(page.locator("h3").first).to_contain_text("1,200 rows where")
     page.get_by_role("link", name="Next page").click()
     expect(page.locator("td.col-uuid").first).to_have_text("u0200")
     assert len(downloaded_rows(page)) == 1200

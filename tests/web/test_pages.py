@@ -228,7 +228,7 @@ def test_tools_sort_by_failure_rate_and_a_count_leads_to_its_calls(world, page):
 
 
 def test_api_errors_are_named_by_their_message_and_lead_to_their_nodes(world, page):
-    gave_up = assistant("g", "Request timed out", model="<synthetic>", isApiErrorMessage=True, error="unknown")
+    gave_up = assistant("g", "Request timed out\n", model="<synthetic>", isApiErrorMessage=True, error="unknown")
     retries = [record("system", f"e{n}", subtype="api_error", error={}, retryAttempt=n) for n in (1, 2)]
     world.load(user("u"), *retries, gave_up)
     page.goto("tools")
@@ -247,7 +247,7 @@ def test_the_change_from_the_period_before_is_that_of_the_command(world, page):
         printed = world.cli("usage", "--compare", "--by", grouping, *dates).stdout.splitlines()
         assert [row[1:] for row in table(page, f"#moved-{grouping}")] == [line.split()[1:4] for line in printed[4:-2]]
     assert page.locator("#comparison .figure").inner_text() == printed[-1].split()[3]
-    expect(page.locator("#comparison")).to_contain_text("compared with $7.05 in 2026-03-20 to 2026-03-21")
+    expect(page.locator("#comparison")).to_contain_text("compared with $7.05 for 2026-03-20 to 2026-03-21")
 
 
 def test_this_month_and_last_month(world, page):
@@ -263,6 +263,10 @@ def test_this_month_and_last_month(world, page):
     for name, cost in ("Last month", "$2.00"), ("This month", "$3.00"):
         page.get_by_label("Dates").get_by_role("link", name=name).click()
         expect(page.get_by_role("group", name="Cost", exact=True)).to_contain_text(cost)
+    page.get_by_label("Project").first.select_option(CWD)
+    page.get_by_role("button", name="Apply").click()
+    page.wait_for_url(re.compile(rf"since={today:%Y-%m}&project="))
+    expect(page.locator("#comparison")).to_contain_text("+$1.00 +50%")
 
 
 @pytest.mark.parametrize(

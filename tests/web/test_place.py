@@ -75,6 +75,9 @@ def test_a_place_far_into_a_subagent_comes_back(world, page):
     top = read(page, node(page, "Question 580"))
     page.reload()
     expect_at(page, node(page, "Question 580"), top)
+    other_tab = page.context.new_page()
+    other_tab.goto(page.url)
+    expect(node(other_tab, "Question 580")).to_be_in_viewport()
 
 
 def test_a_nodes_link_the_address_while_reading_and_a_bare_hash_all_land_there(world, page):
@@ -91,7 +94,7 @@ def test_a_nodes_link_the_address_while_reading_and_a_bare_hash_all_land_there(w
 
 def test_latest_follows_a_growing_session_until_the_reader_scrolls_away(world, page, spawn):
     world.load(*turns(0, 30), user("now", "Go on", parent="a29", t=minutes_ago(1)))
-    spawn()
+    daemon = spawn()
     page.goto(f"session/{SESSION[:8]}")
     page.get_by_role("link", name="Follow it live").click()
     expect(page.get_by_text("Following:")).to_be_in_viewport()
@@ -108,6 +111,8 @@ def test_latest_follows_a_growing_session_until_the_reader_scrolls_away(world, p
     expect_at(page, node(page, "Question 91"), top)
     page.get_by_role("link", name="Latest").click()
     expect(node(page, "Answer 139")).to_be_in_viewport()
+    daemon.terminate()
+    expect(page.get_by_text("New lines may be missing")).to_be_in_viewport()
 
 
 def test_a_session_that_was_opened_by_a_short_id_is_kept_current(world, page):
@@ -116,3 +121,30 @@ def test_a_session_that_was_opened_by_a_short_id_is_kept_current(world, page):
     world.load(*turns(0, 2))
     expect(node(page, "Answer 1")).to_be_visible()
     expect(page.locator("#head")).to_contain_text("$0.03")
+
+
+def test_the_reader_can_scroll_away_from_a_hit_inside_its_text(world, page):
+    lines = tool("c", output="row\n" * 900 + "quince\n" + "row\n" * 900)
+    world.load(*lines)
+    page.goto("search?q=quince")
+    page.locator(".hit a").click()
+    page.locator("mark").hover()
+    page.mouse.wheel(0, 1500)
+    expect(page.locator("mark")).not_to_be_in_viewport()
+    world.load(*lines, *turns(0, 1))
+    expect(node(page, "Answer 0")).to_be_attached()
+    expect(page.locator("mark")).not_to_be_in_viewport()
+
+
+def test_start_goes_to_the_top_and_back_undoes_a_skip_link(world, page):
+    world.load(*turns(0, 25))
+    page.goto(HERE)
+    read(page, node(page, "Question 0"))
+    with page.expect_event("load"):
+        page.get_by_role("link", name="Start").click()
+    expect(page.locator("h1")).to_be_in_viewport()
+    top = read(page, node(page, "Question 15"))
+    page.get_by_role("link", name="Skip to the content").evaluate("link => link.click()")
+    expect(node(page, "Question 0")).to_be_in_viewport()
+    page.go_back()
+    expect_at(page, node(page, "Question 15"), top)

@@ -77,6 +77,15 @@ def test_the_token_is_new_each_time_and_no_argument_of_the_browser(world, site, 
     assert not forward.exists()
 
 
+def test_it_says_what_to_do_if_the_browser_cannot_read_the_file(world, scratch_home):
+    command = [*TAILER, *world.arguments("serve", "--port", 0)]
+    environment = clean_environment(scratch_home, BROWSER="true")
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server:
+        said = server.stderr.readline()
+        server.terminate()
+    assert b"paste the address" in said
+
+
 def test_a_port_that_is_taken_gets_one_line(world, scratch_home):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

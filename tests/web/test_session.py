@@ -109,6 +109,14 @@ def test_steps_are_folded_together_and_a_path_keeps_its_name(world, page):
     assert words["x"] < box["x"] and words["x"] + words["width"] == pytest.approx(box["x"] + box["width"], abs=1)
 
 
+def test_a_long_edit_shows_its_change_wherever_that_is(world, page):
+    old = "".join(f"bed {n:>70}\n" for n in range(100))
+    world.load(*tool("e", "Edit", arguments={"old_string": old, "new_string": old.replace(" 50\n", " 50 dry\n")}))
+    page.goto(HERE)
+    expect(page.locator(".diff > :not(.kept)")).to_have_text(["bed 50", "bed 50 dry"])
+    assert page.locator(".diff > .kept").count() < 20
+
+
 def test_a_long_failure_opens_at_its_end(world, page):
     world.load(*tool("b", output="compiling\n" * 9000 + "error: no hoe", failed=True, arguments={"command": "make"}))
     page.goto(HERE)
@@ -176,6 +184,7 @@ def test_rewound_branches_and_bookkeeping_come_on_request(world, page):
     page.goto(HERE)
     expect(page.locator(".node")).to_contain_text(["Question 0", "Answer 0", "Question again", "Answer again"])
     expect(page.locator(".node")).to_have_count(4)
+    expect(page.locator("#outline s")).to_have_text(["Question 1"])
     page.get_by_role("link", name="Show a rewound branch").click()
     expect(page.locator(".node.rewound")).to_contain_text(["Question 1", "Answer 1"])
     page.get_by_role("link", name="Bookkeeping").click()
@@ -220,8 +229,9 @@ FILLER = "dig the <bed>\n" * 9000
         (tool("c", output=f"quince\n{FILLER}rare quince\n{FILLER}", failed=True), "rare quince", "rare quince"),
         (tool("w", "Write", arguments={"content": f"{FILLER}a <quince>\n{FILLER}"}), "quince", "quince"),
         ([user("u", f"{FILLER[:9000]} the migration")], "migartion", "migration"),
+        (tool("c", output=f"{FILLER}the result\n{FILLER}"), "result", "result"),
     ],
-    ids=["past the cut", "across markup", "in code", "the best passage", "in a diff", "a near hit"],
+    ids=["past the cut", "across markup", "in code", "the best passage", "in a diff", "a near hit", "a label"],
 )
 def test_the_words_of_a_hit_in_a_long_text_are_marked_and_in_view(world, page, lines, typed, marked):
     world.load(*turns(0, 40), *lines, *turns(40, 50))

@@ -70,7 +70,7 @@ def _node(node: ResultRow) -> Section | None:
         return _section("failure", wording.api_error(node))
     if kind == "compaction":
         return _section("aside", wording.compaction(node))
-    if kind == "tool_call" or not said:
+    if kind == "tool_call" or not said.strip():
         return None
     if kind == "reply":
         return _section("claude", "Claude", _markdown(said))
@@ -105,7 +105,7 @@ def _call(call: ResultRow) -> Section:
 
 
 def _diff(edit: diff.Edit) -> Text:
-    lines = (SIGNS[line.change] + line.text for line in diff.diff(edit.old, edit.new))
+    lines = (SIGNS[line.change] + line.text for line in diff.diff(edit))
     return Text("\n".join(lines), "diff", is_diff=True)
 
 

@@ -49,6 +49,7 @@ def of_thread(request: PageRequest, session_id: str, agent_id: str | None) -> Re
         "classes_sql": classes_sql,
         "entries": _entries(prompts[::stride], compactions),
         "stride": stride,
+        "rewound_ids": conversation.rewound_prompts(request.db, session_id),
         "costs_of_turns": {turn["node_id"]: label for turn in prompts if (label := wording.cost_of_turn(turn))},
     }
 

@@ -24,6 +24,7 @@ def page(request: PageRequest) -> ResultRow:
     if not filters:
         return form
     figures = totals(request.db, filters)
+    model_names = _model_names(usage.all_models(request.db))
     is_any_left_out = any(figures["total"][name] for name in _LEFT_OUT)
     left_out = usage.split(["model"], filters, _LEFT_OUT)
     rankings = {
@@ -32,7 +33,8 @@ def page(request: PageRequest) -> ResultRow:
     return {
         **form,
         **now_fragment(request),
-        **_cost_over_time(request, filters),
+        **_cost_over_time(request, filters, model_names),
+        "model_names": model_names,
         **figures,
         **_compared(request, filters),
         "months": {month: _spent_in(request, filters, month) for month in (form["this_month"], form["last_month"])},
@@ -74,8 +76,8 @@ def _compared(request: PageRequest, filters: Filters) -> ResultRow:
         "is_period_over": periods.current.last < date.today(),
         "change": compared["project"].total,
         "movers": {name: each.rows[:MOST_MOVERS] for name, each in compared.items()},
-        "current_sql": usage.split(list(compared), current, usage.SUMS),
-        "previous_sql": usage.split(list(compared), previous, usage.SUMS),
+        "current_sql": usage.split(list(compared), current, ["cost_usd"]),
+        "previous_sql": usage.split(list(compared), previous, ["cost_usd"]),
     }
 
 
@@ -83,7 +85,7 @@ def _spent_in(request: PageRequest, filters: Filters, month: str) -> ResultRow:
     return usage.spent(request.db, comparison.during(days_named(month, date.today()), filters))
 
 
-def _cost_over_time(request: PageRequest, filters: Filters) -> ResultRow:
+def _cost_over_time(request: PageRequest, filters: Filters, model_names: dict[str, str]) -> ResultRow:
     stack = request.choice("stack", STACKS)
     span = timeline(filters, *usage.first_and_last(request.db, filters))
     if stack == "class":
@@ -92,7 +94,7 @@ def _cost_over_time(request: PageRequest, filters: Filters) -> ResultRow:
         rows = statement.rows(request.db)
         amounts = [Amount(row[span.unit], names[key], row[f"{key}_cost_usd"]) for row in rows for key in names]
     else:
-        names = request.project_names if stack == "project" else _model_names(usage.all_models(request.db))
+        names = request.project_names if stack == "project" else model_names
         names = {key: text.one_line(name) for key, name in names.items()}
         statement = usage.split([span.unit, stack], filters, ["cost_usd"])
         rows = statement.rows(request.db)

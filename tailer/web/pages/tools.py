@@ -1,6 +1,7 @@
 """Show the outcomes and durations of tool calls, and the API errors."""
 
 from collections import Counter
+from itertools import pairwise
 
 from tailer.display import formatting, text
 from tailer.reports import ResultRow, outcomes, usage
@@ -14,12 +15,15 @@ def page(request: PageRequest) -> ResultRow:
         return form
     sort = request.sort(outcomes.SORTS)
     tools = outcomes.by_tool(filters, sort.order_by)
+    tool_rows: list[ResultRow] = [tool | {"speeds": _calls_by_speed(tool)} for tool in tools.rows(request.db)]
     span = timeline(filters, *usage.first_and_last(request.db, filters))
     errors = outcomes.api_errors(span.unit, filters)
     error_rows = errors.rows(request.db)
     amounts = [Amount(row[span.unit], text.one_line(row["error"]), row["errors"]) for row in error_rows]
     return form | {
-        "tools": tools.rows(request.db),
+        "tools": tool_rows,
+        "outcome_totals": [sum(tool[outcome] for tool in tool_rows) for outcome in outcomes.OUTCOMES],
+        "speed_totals": [sum(counts) for counts in zip(*(tool["speeds"] for tool in tool_rows), strict=True)],
         "tools_sql": tools,
         "sort": sort,
         "unit": span.unit,
@@ -27,6 +31,12 @@ def page(request: PageRequest) -> ResultRow:
         "errors_sql": errors,
         "chart": span.chart(amounts, request.links, formatting.number, finest_step=1, known_series=()),
     }
+
+
+def _calls_by_speed(tool: ResultRow) -> list[int]:
+    """Return how many calls took under 1 s, 1 to 10 s, 10 to 60 s, and longer."""
+    running_totals = [0, tool["under_1s"], tool["under_10s"], tool["under_60s"], tool["timed"]]
+    return [more - fewer for fewer, more in pairwise(running_totals)]
 
 
 def _by_kind(rows: list[ResultRow]) -> list[ResultRow]:

@@ -9,8 +9,11 @@ document.addEventListener("click", async ({ target }) => {
 
 const filters = document.querySelector("form.controls");
 
-// An empty filter stays out of the address.
+// An empty filter stays out of the address. A date that was not changed stays as it was given, such as `6d`.
 filters?.addEventListener("formdata", ({ formData }) => {
+  for (const date of filters.querySelectorAll("[data-as-given]")) {
+    if (date.value === date.defaultValue) formData.set(date.name, date.dataset.asGiven);
+  }
   for (const [name, value] of [...formData]) {
     if (!value) formData.delete(name);
   }
@@ -19,5 +22,8 @@ filters?.addEventListener("formdata", ({ formData }) => {
 // After Back, a browser may show the page as it was left, with values that were typed for the next one.
 addEventListener("pageshow", ({ persisted }) => persisted && filters?.reset());
 
-// Enter opens the first hit of a search, and Tab goes to the next.
-document.querySelector(":is(#hits, #near-hits) .hit a")?.focus({ preventScroll: true });
+// Enter opens the first hit of a new search, and Tab goes to the next. After Back, the reader is further down.
+addEventListener("load", () => {
+  const isNew = performance.getEntriesByType("navigation")[0].type === "navigate";
+  if (isNew) document.querySelector(":is(#hits, #near-hits) .hit a")?.focus({ preventScroll: true });
+});

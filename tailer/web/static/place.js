@@ -76,6 +76,7 @@ function addressOf(place, base) {
   address.searchParams.delete("first");
   if (goal === follow) address.searchParams.set("at", "end");
   else if (place) address.searchParams.set("near", place.outer);
+  if (goal !== follow && place?.inner !== place?.outer) address.hash = `n${place.inner}`; // In a subagent.
   return address;
 }
 
@@ -83,7 +84,7 @@ function isWhereItOpened(place) {
   if (opened.searchParams.has("at")) return false;
   const target = opened.searchParams.has("node") && thread.querySelector(".target");
   if (target && top(target) < innerHeight && bottom(target) > 0) return true;
-  return !place || place.outer === numberOf(thread.querySelector(BLOCKS));
+  return !place || place.inner === numberOf(thread.querySelector(BLOCKS));
 }
 
 function save() {
@@ -103,6 +104,7 @@ function leave(event) {
   if (!link) return;
   dropGoalIfScrolled();
   save();
+  if (link.href === location.href) history.replaceState(null, ""); // Else the saved place would win over the link.
   if (link.matches("[data-keeps-place]") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
     history.replaceState(history.state, "", addressOf(history.state.place, link.href));
@@ -112,6 +114,7 @@ function leave(event) {
 
 function start() {
   setGoal(firstGoal());
+  if (goal === follow) document.getElementById("latest").focus({ preventScroll: true }); // So Tab stays in view.
   document.addEventListener("beforechange", () => {
     dropGoalIfScrolled();
     placeBeforeChange = !goal && scrollY > 0 && currentPlace();
@@ -123,12 +126,16 @@ function start() {
   });
   addEventListener("scroll", dropGoalIfScrolled);
   addEventListener("scroll", saveSoon);
+  for (const input of ["wheel", "keydown", "pointerdown"]) {
+    addEventListener(input, () => goal === follow || setGoal(null)); // The reader may scroll inside a long text.
+  }
+  addEventListener("popstate", ({ state }) => state?.place && goTo(state.place)); // Back, after a link to a hash.
   document.addEventListener("toggle", saveSoon, { capture: true });
   document.addEventListener("click", leave);
 }
 
 const [, wanted] = opened.hash.match(/^#n(\d+)$/) ?? [];
-if (wanted && !nodeNumbered(wanted) && !opened.searchParams.has("node")) {
+if (wanted && !nodeNumbered(wanted) && !opened.searchParams.has("node") && !history.state?.place) {
   opened.searchParams.set("node", wanted); // The server does not see a hash, so it sent another page.
   location.replace(opened);
 } else {
