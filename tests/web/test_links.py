@@ -23,7 +23,7 @@ ADDRESSES = """() => [
 def features_of(address):
     """Return what makes an address a kind of its own: its page, each argument's name, and the columns of its SQL."""
     parts = urlsplit(address)
-    page = re.sub(r"(session|node)/[^/]+", r"\1", parts.path)
+    page = re.sub(r"(session|node|nodes_fts|prices)/[^/.]+", r"\1/row", parts.path)
     arguments = dict(parse_qsl(parts.query))
     any_view = re.sub(r"(?<=/tailer/)\w+", "view", page)
     features = {(any_view, name) for name in arguments} | {page if page.endswith(tuple(PUBLIC)) else any_view}
