@@ -80,6 +80,7 @@ function addressOf(place, base) {
   return address;
 }
 
+// Tell whether the address that opened the page still leads to this place. A node's link then stays as it was given.
 function isWhereItOpened(place) {
   if (opened.searchParams.has("at")) return false;
   const target = opened.searchParams.has("node") && thread.querySelector(".target");
@@ -89,7 +90,8 @@ function isWhereItOpened(place) {
 
 function save() {
   clearTimeout(saveTimer);
-  if (goal && goal !== follow && history.state?.place) return history.replaceState({ ...history.state, folds }, "");
+  const isReturning = goal && goal !== follow && history.state?.place; // Its node may not have been loaded yet.
+  if (isReturning) return history.replaceState({ ...history.state, folds }, "");
   const place = currentPlace();
   history.replaceState({ place, folds }, "", isWhereItOpened(place) ? opened : addressOf(place, thread.dataset.address));
 }
@@ -99,16 +101,17 @@ function saveSoon() {
   saveTimer = setTimeout(save, SAVE_AFTER_MS);
 }
 
-function leave(event) {
+function saveBeforeLeaving(event) {
   const link = event.target.closest("a[href]");
   if (!link) return;
   dropGoalIfScrolled();
   save();
   if (link.href === location.href) history.replaceState(null, ""); // Else the saved place would win over the link.
-  if (link.matches("[data-keeps-place]") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+  const opensElsewhere = event.ctrlKey || event.metaKey || event.shiftKey;
+  if (link.matches("[data-keeps-place]") && !opensElsewhere) {
     event.preventDefault();
     history.replaceState(history.state, "", addressOf(history.state.place, link.href));
-    location.reload();
+    location.reload(); // Unlike the link, this keeps the history entry's state.
   }
 }
 
@@ -131,7 +134,7 @@ function start() {
   }
   addEventListener("popstate", ({ state }) => state?.place && goTo(state.place)); // Back, after a link to a hash.
   document.addEventListener("toggle", saveSoon, { capture: true });
-  document.addEventListener("click", leave);
+  document.addEventListener("click", saveBeforeLeaving);
 }
 
 const [, wanted] = opened.hash.match(/^#n(\d+)$/) ?? [];
