@@ -85,9 +85,9 @@ def _node(node: ResultRow, room: int) -> Iterator[str]:
     elif kind == "reply" and said:
         yield from ["", *_wrap(said, room, "")]
     elif kind == "api_error":
-        yield fitted(f"  ✗ {wording.api_error(node)}", fg="red")
+        yield fitted(f"  ✗ {wording.api_error(node['details'])}", fg="red")
     elif kind == "compaction":
-        yield "\n" + fitted(f" {wording.compaction(node)} ".center(room, "─"), fg="magenta")
+        yield "\n" + fitted(f" {wording.compaction(node['details'])} ".center(room, "─"), fg="magenta")
     elif kind != "tool_call" and said:
         yield fitted(f"  · {wording.kind(node)}: {' '.join(said[: 10 * room].split())}", dim=True)
 

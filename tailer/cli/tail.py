@@ -117,9 +117,9 @@ def _entries_of_node(node: ResultRow, *, every_kind: bool) -> Iterator[_Entry]:
     if node["has_error"]:
         yield _Entry("failed", wording.failure(node["text"]), "red")
     elif node["kind"] == "api_error":
-        yield _Entry("failed", wording.api_error(node), "red")
+        yield _Entry("failed", wording.api_error(node["details"]), "red")
     elif node["kind"] == "compaction":
-        yield _Entry("compact", wording.compaction(node), "magenta")
+        yield _Entry("compact", wording.compaction(node["details"]), "magenta")
     elif node["kind"] in _SHOWN_BY_DEFAULT or (every_kind and not node["tool_calls"]):
         label = _SHORT_LABELS.get(node["kind"]) or wording.kind(node)
         yield _Entry(label, wording.said(node), "cyan" if node["kind"] in wording.SPEAKERS else None)

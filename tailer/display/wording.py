@@ -123,16 +123,14 @@ def failure(result: str | None) -> str:
     return re.sub("</?tool_use_error>", "", result or "failed")
 
 
-def api_error(node: ResultRow) -> str:
-    details = node["details"]
+def api_error(details: ResultRow) -> str:
     attempt = details["retry_attempt"] and f"(retry {details['retry_attempt']})"
     error_type = None if details["error_type"] == "unknown" else details["error_type"]
     words = ["API error", details["status"], error_type, details["message"], attempt]
     return " ".join(map(str, filter(None, words)))
 
 
-def compaction(node: ResultRow) -> str:
-    details = node["details"]
+def compaction(details: ResultRow) -> str:
     sizes = " → ".join(formatting.tokens(n) for n in (details["pre_tokens"], details["post_tokens"]) if n is not None)
     return ", ".join(filter(None, [details["kind"], details["trigger"], sizes and f"{sizes} tokens"]))
 

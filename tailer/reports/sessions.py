@@ -102,6 +102,10 @@ def with_activity(db: sqlite3.Connection, sessions: list[ResultRow]) -> list[Res
     return [session | {"is_active": session["session_id"] in active} for session in sessions]
 
 
+def is_active(db: sqlite3.Connection, session_id: str) -> bool:
+    return session_id in active_session_ids(db, datetime.now(UTC))
+
+
 def active_session_ids(db: sqlite3.Connection, now: datetime) -> list[str]:
     """Return the ids of the active sessions, the most recently active first."""
     around_now = {"since": utc_text((now - ACTIVE_FOR).isoformat()), "until": utc_text((now + ACTIVE_FOR).isoformat())}

@@ -25,7 +25,7 @@ _HEADERS = {
     b"referrer-policy": b"no-referrer",  # The address holds the token.
     b"cache-control": b"no-store",  # What `forget` erases must not stay in the browser's cache.
 }
-# Styles and scripts hold no data. A new release gets a new token, and so new addresses for them.
+# Styles and scripts hold no data. Each start has a new token, so an upgrade never meets an old copy.
 _STATIC_HEADERS = _HEADERS | {b"cache-control": b"private, max-age=86400"}
 
 

@@ -14,6 +14,10 @@ MOST_COLUMNS = 80  # With more turns or requests than this, several share a colu
 FEWEST_TURNS = 8  # A chart of fewer turns says too little.
 LONGEST_PROMPT = 70  # Characters of a prompt that a tooltip shows.
 
+_CONTEXT = charts.Series("series1", "Context")
+_COST = charts.Series("series2", "Cost")
+_COMPACTION = charts.Series("compacted", "Compaction")
+
 
 class Point(NamedTuple):
     """A turn or a request."""
@@ -32,6 +36,7 @@ class SessionCharts(NamedTuple):
     number: int
     context: charts.Chart
     cost: charts.Chart
+    legend: list[charts.Series]
 
 
 def say_too_little(turns: Sequence[ResultRow]) -> bool:
@@ -82,7 +87,7 @@ def session_charts(
     markers = defaultdict(list)
     for compaction in compactions:
         index = max(0, bisect_right(starts, compaction["timestamp"] or "") - 1)
-        hover = text.one_line(wording.compaction({"details": compaction}))
+        hover = text.one_line(wording.compaction(compaction))
         markers[index].append(charts.Marker(hover, link_to(compaction["node_id"])))
 
     context_columns, cost_columns = [], []
@@ -95,8 +100,9 @@ def session_charts(
     return SessionCharts(
         unit,
         number=len(points),
-        context=charts.chart([charts.Series("series1", "Context")], context_columns, _tokens, finest_step=1),
-        cost=charts.chart([charts.Series("series2", "Cost")], cost_columns, formatting.dollars, finest_step=0.01),
+        context=charts.chart([_CONTEXT], context_columns, _tokens, finest_step=1),
+        cost=charts.chart([_COST], cost_columns, formatting.dollars, finest_step=0.01),
+        legend=[_CONTEXT, _COST, _COMPACTION] if compactions else [_CONTEXT, _COST],
     )
 
 

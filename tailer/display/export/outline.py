@@ -67,9 +67,9 @@ def _node(node: ResultRow) -> Section | None:
         heading = text.dotted(speaker, formatting.local_time(node["timestamp"]), wording.cost_of_turn(node.get("turn")))
         return _section("person", heading, [_text(said or "(no text)")])
     if kind == "api_error":
-        return _section("failure", wording.api_error(node))
+        return _section("failure", wording.api_error(node["details"]))
     if kind == "compaction":
-        return _section("aside", wording.compaction(node))
+        return _section("aside", wording.compaction(node["details"]))
     if kind == "tool_call" or not said.strip():
         return None
     if kind == "reply":

@@ -33,8 +33,10 @@ def errors_page(request: PageRequest) -> ResultRow:
 def _with_text(request: PageRequest, call: ResultRow) -> ResultRow:
     """Take the input and the result from the call's node, which finds them also if only the archive has them."""
     node = threads.node(request.db, call["node_id"] or 0)
-    same = [each for each in node["tool_calls"] if each["tool_use_id"] == call["tool_use_id"]] if node else []
-    return call | {"input": same[0]["input"], "result": call["result"] or same[0]["result"]} if same else call
+    for in_node in node["tool_calls"] if node else []:
+        if in_node["tool_use_id"] == call["tool_use_id"]:
+            return call | {"input": in_node["input"], "result": call["result"] or in_node["result"]}
+    return call
 
 
 def _with_title(request: PageRequest, row: ResultRow) -> ResultRow:

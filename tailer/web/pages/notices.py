@@ -1,7 +1,6 @@
 """Tell the user if the database is empty, is still being filled, or is out of date."""
 
 import time
-from datetime import UTC, datetime
 
 from tailer.display import formatting
 from tailer.reports import ResultRow, sessions, states, status
@@ -24,13 +23,13 @@ def notices(request: PageRequest, session_id: str | None) -> ResultRow:
     A page about one session gives its whole id, and gets a fingerprint of that session alone.
     """
     age = data_age(request.settings.db)
-    notices = [
+    messages = [
         _EMPTY if status.is_empty(request.db) else None,
         _progress_notice(request),
         None if age.has_daemon else formatting.no_daemon_note(age.caught_up_at),
     ]
     return {
-        "notices": list(filter(None, notices)),
+        "notices": list(filter(None, messages)),
         "notices_address": request.links.to("part/notices", session=session_id),
         "fingerprint": _fingerprint(request, session_id),
     }
@@ -38,7 +37,7 @@ def notices(request: PageRequest, session_id: str | None) -> ResultRow:
 
 def _fingerprint(request: PageRequest, session_id: str | None) -> str:
     if session_id:
-        is_active = session_id in sessions.active_session_ids(request.db, datetime.now(UTC))
+        is_active = sessions.is_active(request.db, session_id)
         return str((status.session_fingerprint(request.db, session_id), is_active))
     clients = signature_of_clients(states.client_folders(request.db).values())
     return str(hash((status.last_node_id(request.db), clients, time.time() // CLOCK_SECONDS)))

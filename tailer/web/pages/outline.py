@@ -44,7 +44,6 @@ def of_thread(request: PageRequest, session_id: str, agent_id: str | None) -> Re
         "link_to": link_to,
         "charts": session_charts.session_charts(unit, list(points), compactions, link_to),
         "charts_sql": charts_sql,
-        "has_compactions": bool(compactions),
         "class_costs": [cost or 0 for cost in classes_sql.row(request.db).values()],
         "classes_sql": classes_sql,
         "entries": _entries(prompts[::stride], compactions),
@@ -56,5 +55,5 @@ def of_thread(request: PageRequest, session_id: str, agent_id: str | None) -> Re
 
 def _entries(prompts: Sequence[ResultRow], compactions: Sequence[ResultRow]) -> list[Entry]:
     entries = [Entry(turn["node_id"], wording.opening_of_turn(turn), turn) for turn in prompts]
-    entries += [Entry(row["node_id"], wording.compaction({"details": row})) for row in compactions if row["node_id"]]
+    entries += [Entry(row["node_id"], wording.compaction(row)) for row in compactions if row["node_id"]]
     return sorted(entries, key=attrgetter("node_id"))

@@ -34,12 +34,13 @@ def head_fragment(request: PageRequest) -> ResultRow:
 
 
 def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
-    (session,) = sessions.with_activity(request.db, [with_chain(request.db, request.session())])
+    session = with_chain(request.db, request.session())
     session_id = session["session_id"]
     if agent_id and not threads.has_thread(request.db, session_id, agent_id):
         raise NotFound(f"This session has no subagent {agent_id}.")
     return {
         "session": session,
+        "is_active": sessions.is_active(request.db, session_id),
         "agent_id": agent_id,
         "agent": subagents.find(request.db, session_id, agent_id) if agent_id else None,
         "resume": resume_command(request.db, session, request.settings),

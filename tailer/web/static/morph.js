@@ -35,12 +35,13 @@ function morphChildren(old, fresh) {
     dropped.remove();
   };
   for (const child of [...fresh.childNodes]) {
-    const paired = child.id ? withId.get(child.id) : next && !next.id && next;
-    while (child.id && paired && next && !next.id) dropNext();
+    const isNextWithoutId = () => next && !next.id;
+    const paired = child.id ? withId.get(child.id) : isNextWithoutId() && next;
+    while (child.id && paired && isNextWithoutId()) dropNext(); // The fresh copy has nothing more before this child.
     if (paired && paired === next) next = next.nextSibling;
     else old.insertBefore(paired || child, next);
     if (paired) morph(paired, child);
-    withId.delete(child.id);
+    withId.delete(child.id); // If two have the same id, the second is new.
   }
   while (next) dropNext();
 }
