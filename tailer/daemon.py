@@ -18,7 +18,7 @@ import logging
 import os
 import sqlite3
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from time import monotonic
 
 from tailer import database
@@ -136,7 +136,8 @@ class _Daemon:
             return
         if monotonic() - self._last_write >= QUIET_SECONDS and wal_size(writer.path):
             await self._with_watchdog(lambda: self._vacuum_and_empty_wal(writer))
-        await _wait_for(self._wake, min(TICK, until_rescan))
+        with nullcontext() if ingester.has_failing_files else lock.as_idle_daemon(writer.path):
+            await _wait_for(self._wake, min(TICK, until_rescan))
 
     async def _rescan(self, ingester: Ingester) -> None:
         self._may_have_missed_changes, started = False, monotonic()

@@ -25,6 +25,7 @@ from tailer.reports.spending import open_window, spent_today
 from tailer.reports.states import waiting_projects
 from tailer.rules.cache import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS
 from tailer.sources import quota_file
+from tailer.store import backfill
 from tailer.store.connection import limit_time, open_read_only, snapshot
 from tailer.store.format import FORMAT, format_of
 from tailer.transcript import quota
@@ -45,7 +46,7 @@ class _Figures(NamedTuple):
     session: ResultRow | None = None
     today: ResultRow | None = None
     window: ResultRow | None = None
-    as_of: str | None = None
+    age: str | None = None
     waiting: tuple[str | None, ...] = ()  # The project of each other session that waits.
     recache_usd: float | None = None
 
@@ -97,7 +98,7 @@ def _status_line(client: Json, config_file: str | None, db: str | None) -> str:
         _session_cost(client, figures),
         figures.today and f"{formatting.cost_of(figures.today)} today",
         _limit(limits.get(quota.FIVE_HOUR), "5h", now, counts_down=True) or _our_window(figures.window),
-        figures.as_of,
+        figures.age,
         _limit(limits.get(quota.SEVEN_DAY), "7d", now, counts_down=False),
         None if path else "tailer: bad config file",
         _cache_expiry(cache, figures, now),
@@ -142,9 +143,14 @@ def _look_up(path: Path, session_id: str, cache: _Cache, now: datetime, *, with_
         today = spent_today(db, now)
         window = open_window(db, now) if with_window else None
         waiting = waiting_projects(db, except_session=session_id)
+        return _Figures(session, today, window, _age(db, path), waiting, recache_usd)
+
+
+def _age(db: sqlite3.Connection, path: Path) -> str | None:
     age = data_age(path)
-    as_of = None if age.has_daemon else formatting.as_of(age.caught_up_at)
-    return _Figures(session, today, window, as_of, waiting, recache_usd)
+    if age.has_writer and (unfinished := backfill.progress(db)):
+        return f"read back to {formatting.local_time(unfinished.complete_since)}"
+    return None if age.has_daemon else formatting.as_of(age.caught_up_at)
 
 
 def _others_waiting(figures: _Figures) -> str | None:

@@ -55,7 +55,7 @@ def world(tmp_path):
 @pytest.fixture
 def small_batches(monkeypatch):
     """So that a few kilobytes take many transactions, to read or to derive again."""
-    monkeypatch.setattr(backlog, "SHARE", 3000)
+    monkeypatch.setattr(backlog, "SMALL_BATCH", 3000)
     monkeypatch.setattr(backlog, "BATCH", 6000)
     monkeypatch.setattr(chunks, "SMALL", 0)
     monkeypatch.setattr(reparse, "BATCH_BYTES", 1500)

@@ -40,7 +40,6 @@ class MainTranscript(NamedTuple):
 
 
 _FILES = "catalog AS f JOIN generations AS g ON g.id = f.generation_id"
-_IS_READABLE = "missing_since IS NULL AND error IS NULL"
 _KNOWN = f"SELECT raw_path, f.id, size, stat_signature, source, missing_since IS NOT NULL FROM {_FILES}"
 
 
@@ -51,6 +50,18 @@ def all_known(db: sqlite3.Connection) -> dict[str, KnownFile]:
 def known(db: sqlite3.Connection, path: str) -> KnownFile | None:
     row = db.execute(f"{_KNOWN} WHERE raw_path = ?", [os.fsencode(path)]).fetchone()
     return KnownFile(*row[1:]) if row else None
+
+
+def latest_sizes(db: sqlite3.Connection, count: int) -> dict[str, int]:
+    """Return the archived sizes of the transcripts that were written last, by path."""
+    rows = db.execute(
+        """SELECT raw_path, (SELECT size FROM generations WHERE id = generation_id) FROM catalog
+           WHERE id IN (
+               SELECT id FROM catalog WHERE kind = 'transcript' AND missing_since IS NULL
+               ORDER BY modified DESC LIMIT ?)""",
+        [count],
+    )
+    return {os.fsdecode(path): size for path, size in rows}
 
 
 def files_of_session(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
@@ -141,17 +152,6 @@ def delete(db: sqlite3.Connection, file_id: int) -> None:
 
 def has_been_read(db: sqlite3.Connection, file_id: int) -> bool:
     return bool(db.execute("SELECT 1 FROM catalog WHERE id = ? AND modified IS NOT NULL", [file_id]).fetchone())
-
-
-def count_unread(db: sqlite3.Connection) -> int:
-    """Count the readable files that are not yet read to their end."""
-    return int(
-        db.execute(f"SELECT count(*) FROM catalog WHERE {_IS_READABLE} AND stat_signature IS NULL").fetchone()[0]
-    )
-
-
-def count_readable(db: sqlite3.Connection) -> int:
-    return int(db.execute(f"SELECT count(*) FROM catalog WHERE {_IS_READABLE}").fetchone()[0])
 
 
 def set_read(db: sqlite3.Connection, file_id: int, stat_signature: str | None, modified: int) -> None:

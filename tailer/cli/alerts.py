@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from tailer.cli.options import explaining_sqlite_errors, note_the_age, with_arguments
+from tailer.cli.options import age_noted, explaining_sqlite_errors, with_arguments
 from tailer.config import Arguments, Settings
 from tailer.config.follower import ConfigFollower
 from tailer.display.text import one_line
@@ -30,8 +30,8 @@ def alerts(arguments: Arguments, once: bool, test: bool) -> None:
         if test:
             _test(config.settings)
         elif once:
-            check_once(config.settings)
-            note_the_age(config.settings)
+            with age_noted(config.settings):
+                check_once(config.settings)
         else:
             run(config)
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import click
 
 from tailer import database
-from tailer.cli.options import age_note, json_option, noting_the_age, with_settings
+from tailer.cli.options import age_noted, age_notes, json_option, with_settings
 from tailer.cli.output import STATE_COLOURS, fitted, keep_on_screen, left_out, print_json, style
 from tailer.config import Settings
 from tailer.display import formatting, live, text, wording
@@ -23,7 +23,6 @@ LABEL_WIDTH = 8
 @click.option("--watch", is_flag=True, help="Keep it on screen until Ctrl-C.")
 @json_option
 @with_settings
-@noting_the_age
 def now(settings: Settings, watch: bool, as_json: bool) -> None:
     """Show which sessions wait or work, and the limits."""
 
@@ -34,11 +33,13 @@ def now(settings: Settings, watch: bool, as_json: bool) -> None:
     if watch and as_json:
         raise click.UsageError("choose one of --watch and --json")
     if watch:
-        keep_on_screen(lambda: [*_lines(read()), "", age_note(settings)])
-    elif as_json:
-        print_json(read())
-    else:
-        click.echo("\n".join(_lines(read())))
+        keep_on_screen(lambda: [*_lines(read()), "", *age_notes(settings)])
+        return
+    with age_noted(settings):
+        if as_json:
+            print_json(read())
+        else:
+            click.echo("\n".join(_lines(read())))
 
 
 def _lines(report: ResultRow) -> Iterator[str]:

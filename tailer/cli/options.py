@@ -11,10 +11,10 @@ import click
 from tailer import config
 from tailer.cli import log
 from tailer.config import Settings
-from tailer.display import formatting
+from tailer.display import age
 from tailer.display.text import one_line
 from tailer.errors import TailerError
-from tailer.reports.age import data_age
+from tailer.reports.age import data_age, unfinished_backfill
 from tailer.sources.layout import printable
 from tailer.store import failures
 
@@ -83,25 +83,27 @@ def explaining_sqlite_errors(settings: Settings) -> Iterator[None]:
 
 
 def noting_the_age(command: Command) -> Command:
-    """Make a command end with a note on stderr if the data may be old."""
+    """Make a command end with a note on stderr if the data may be old or incomplete."""
 
     @functools.wraps(command)
     def wrapper(settings: Settings, **arguments: Any) -> None:
-        command(settings, **arguments)
-        note_the_age(settings)
+        with age_noted(settings):
+            command(settings, **arguments)
 
     return wrapper
 
 
-def note_the_age(settings: Settings) -> None:
-    if line := age_note(settings):
-        click.echo(line, err=True)
+@contextmanager
+def age_noted(settings: Settings) -> Iterator[None]:
+    """Print the notes after the block. They are made before it, so that they promise no more than it has read."""
+    notes = age_notes(settings)
+    yield
+    for note in notes:
+        click.echo(note, err=True)
 
 
-def age_note(settings: Settings) -> str:
-    """Return the sentence that says how old the data is. It is empty while a daemon runs."""
-    age = data_age(settings.db)
-    return "" if age.has_daemon else formatting.no_daemon_note(age.caught_up_at)
+def age_notes(settings: Settings) -> list[str]:
+    return age.notes(data_age(settings.db), unfinished_backfill(settings.db))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import click
 
 from tailer import database
 from tailer.cli import output
-from tailer.cli.options import failing_on_damage, json_option, needing_extra, note_the_age, with_settings
+from tailer.cli.options import age_noted, failing_on_damage, json_option, needing_extra, with_settings
 from tailer.cli.redact import REVOKE, dry_runs_of, redact_and_report
 from tailer.config import Settings
 from tailer.display import formatting, text
@@ -30,7 +30,7 @@ def secrets(settings: Settings, yes: bool, as_json: bool) -> None:
 
     if yes and as_json:
         raise click.UsageError("choose one of --yes and --json")
-    with failing_on_damage() as if_damaged:
+    with failing_on_damage() as if_damaged, age_noted(settings):
         with database.reading(settings.db) as db:
             findings = find_secrets(db, if_damaged)
         reports = [finding.report for finding in findings]
@@ -38,7 +38,6 @@ def secrets(settings: Settings, yes: bool, as_json: bool) -> None:
             output.print_json(reports)
         else:
             _print_findings(reports)
-        note_the_age(settings)
     if findings and not as_json:
         numbers = range(1, len(findings) + 1) if yes else _ask_which(len(findings))
         _redact_findings(settings, {number: findings[number - 1] for number in numbers})

@@ -7,9 +7,10 @@ import click
 from tailer import config, database
 from tailer.cli.options import explaining_sqlite_errors, json_option, with_arguments
 from tailer.cli.output import print_json, style
-from tailer.display import formatting, text
+from tailer.display import age, formatting, text
 from tailer.errors import TailerError
 from tailer.store import lock
+from tailer.store.backfill import Backfill
 
 MOST_NAMES = 10  # A line of text lists at most this many. The JSON has them all.
 NAME_WIDTH = 60
@@ -41,6 +42,8 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         "Problems": f"{report['problems']:,} (SELECT * FROM problems)" if report["problems"] else "0",
         "Unpriced": ", ".join(model or "(no model)" for model in report["unpriced_models"]) or "none",
     }
+    if report["complete_since"]:
+        lines["Backfill"] = age.progress(Backfill(report["files_to_read"], report["complete_since"]))
     if problem := report["config_problem"]:
         lines["Config"] = problem
     if thinned := report["thinned_sessions"]:

@@ -8,7 +8,7 @@ import click
 
 from tailer import database
 from tailer.cli import filter_options, team
-from tailer.cli.options import csv_option, json_option, note_the_age, with_settings
+from tailer.cli.options import age_noted, csv_option, json_option, with_settings
 from tailer.cli.output import Column, print_data, print_left_out, print_table
 from tailer.config import Settings
 from tailer.display import comparison as comparison_wording
@@ -61,20 +61,23 @@ def usage(
     if compare and (of_team or not set(by).isdisjoint(usage_report.PERIODS)):
         raise click.UsageError("--compare works neither with --team nor with a --by of time, such as day")
     by = by or ("project" if compare else "day",)
-    if compare:
-        _compare(settings, by, options, as_json=as_json, as_csv=as_csv)
-        return
     if of_team:
         labels, rows = team.usage(settings, dsn, by, options, is_for_a_program=as_json or as_csv)
-    else:
-        labels = usage_report.labels(by)
+        _print(by, labels, rows, as_json=as_json, as_csv=as_csv)
+        return
+    with age_noted(settings):
+        if compare:
+            _compare(settings, by, options, as_json=as_json, as_csv=as_csv)
+            return
         with database.reading(settings.db) as db:
             rows = usage_report.usage(db, by, filter_options.parse(db, options, is_for_a_program=as_json or as_csv))
+        _print(by, usage_report.labels(by), rows, as_json=as_json, as_csv=as_csv)
+
+
+def _print(by: Sequence[str], labels: Sequence[str], rows: list[ResultRow], *, as_json: bool, as_csv: bool) -> None:
     names = list(dict.fromkeys([*by, *usage_report.SUMS, *labels]))
     if not print_data(names, rows, as_json, as_csv):
         _print_usage(labels, rows)
-    if not of_team:
-        note_the_age(settings)
 
 
 def _compare(settings: Settings, by: Sequence[str], options: dict[str, Any], *, as_json: bool, as_csv: bool) -> None:
@@ -92,7 +95,6 @@ def _compare(settings: Settings, by: Sequence[str], options: dict[str, Any], *, 
     names = [*labels, *usage_report.SUMS, *comparison.PREVIOUS, *comparison.CHANGES, *dates]
     if not print_data(names, [row | dates for row in compared.rows], as_json, as_csv):
         _print_comparison(labels, compared, periods)
-    note_the_age(settings)
 
 
 def _print_comparison(labels: Sequence[str], compared: comparison.Comparison, periods: comparison.Periods) -> None:

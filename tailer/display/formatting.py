@@ -58,10 +58,6 @@ def as_of(caught_up_at: str | None) -> str:
     return f"as of {ago(caught_up_at) if caught_up_at else 'the last sync'}"
 
 
-def no_daemon_note(caught_up_at: str | None) -> str:
-    return f"No daemon is running, so this data is {as_of(caught_up_at)}. Run `tailer sync`."
-
-
 def cost_of(row: Mapping[str, Any]) -> str:
     return dollars(row["cost_usd"], row["unpriced_requests"])
 

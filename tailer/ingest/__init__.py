@@ -3,7 +3,7 @@
 `Ingester.step` does the most urgent work there is, one batch and one transaction at a time:
 
     1. live files     those being written now; the least behind goes first               backlog.py
-    2. the backfill   other files that are behind, a share each, longest waiting first   backlog.py, worker.py
+    2. the backfill   other files that are behind, the most recently written first       backlog.py, worker.py
     3. stale rows     those from other parser settings, parsed again                     derive/reparse.py
 
 Files reach the backlog in two ways (discovery.py): the watcher names them, or a rescan finds them with `stat`.

@@ -1,17 +1,22 @@
 """Track the files that have unread bytes, and choose which of them to read next."""
 
+import math
 import time
 from collections.abc import Iterable
 
-SHARE = 2 * 2**20  # How much is read from one file before the next file has its turn.
+from tailer.store.backfill import Backfill
+from tailer.transcript.fields import utc_text
+
 BATCH = 8 * 2**20  # About how much goes into one transaction.
+SMALL_BATCH = 2 * 2**20  # The same for live files, and for the first batch of a backfill, which people wait for.
 SLACK = 32 * 1024  # This allows for growth since the last `stat`, and limits the number of files in a batch.
 LONGEST_BACKOFF = 60.0
 
 
 class Backlog:
     def __init__(self) -> None:
-        self._behind: dict[int, int] = {}  # Bytes to read for each file id, longest waiting first.
+        self._behind: dict[int, int] = {}  # Bytes to read for each file id.
+        self._modified: dict[int, float] = {}  # When each file was last written, until it is read to its end.
         self._reading: set[int] = set()  # Being read now.
         self._live: set[int] = set()
         self._retry_at: dict[int, float] = {}
@@ -26,23 +31,41 @@ class Backlog:
     def size(self) -> int:
         return sum(self._behind.values())
 
-    def add(self, file_id: int, behind: int, *, live: bool = False) -> None:
-        """Queue a file. A `live` one is being written now, and goes ahead of the backfill until it is caught up."""
+    @property
+    def has_failing_files(self) -> bool:
+        return bool(self._backoff)
+
+    def backfill(self) -> Backfill | None:
+        """Return how far the backfill has come, or None if no more is left than the next live batch."""
+        if not self._modified or (self._modified.keys() <= self._live and self.size() <= SMALL_BATCH):
+            return None
+        latest = min(max(self._modified.values()), time.time())  # A file's time can be wrong.
+        next_minute = 60 * math.ceil(latest / 60)  # Reports show no seconds.
+        return Backfill(files_left=len(self._modified), complete_since=utc_text(1000 * next_minute) or "")
+
+    def add(self, file_id: int, behind: int, *, modified: float | None = None, live: bool = False) -> None:
+        """Queue a file. A `live` one is being written now, and goes ahead of the backfill until it is caught up.
+
+        The backfill reads the files with the latest `modified` first, and those without one last.
+        """
         if file_id not in self._retry_at:
             self._behind[file_id] = max(0, behind)
+            if modified is not None:
+                self._modified[file_id] = max(0, modified)
             if live:
                 self._live.add(file_id)
 
-    def next_batch(self) -> dict[int, int]:
-        """Return the files that have waited longest, with a byte budget for each. Call `done` or `failed` for each."""
+    def next_batch(self, *, is_small: bool = False) -> dict[int, int]:
+        """Return the files that were written last, with a byte budget for each. Call `done` or `failed` for each."""
         for file_id in self._due():
             del self._retry_at[file_id]
             self.add(file_id, 0)
-        return self._fill_batch(self._behind, BATCH)
+        newest_first = sorted(self._behind, key=lambda file_id: -self._modified.get(file_id, -1))
+        return self._fill_batch(newest_first, SMALL_BATCH if is_small else BATCH)
 
     def next_live_batch(self) -> dict[int, int]:
         """Return a batch, like `next_batch`, of the live files that are least behind."""
-        return self._fill_batch(sorted(self._live - self._reading, key=self._behind.__getitem__), SHARE)
+        return self._fill_batch(sorted(self._live - self._reading, key=self._behind.__getitem__), SMALL_BATCH)
 
     def done(self, file_id: int, behind: int) -> None:
         self._reading.remove(file_id)
@@ -51,6 +74,7 @@ class Backlog:
             self.add(file_id, behind)
         elif file_id not in self._behind:
             self._live.discard(file_id)
+            self._modified.pop(file_id, None)
 
     def failed(self, file_id: int) -> bool:
         """Retry the file later, with twice the previous delay. Return True if this is its first failure in a row."""
@@ -63,7 +87,7 @@ class Backlog:
 
     def _fill_batch(self, file_ids: Iterable[int], room: int) -> dict[int, int]:
         batch = {}
-        share = max(SHARE, room // (len(self._behind) + 1))  # A larger share for a lone file means fewer commits.
+        share = min(room, BATCH // 2)  # One file's share is parsed as a whole, so it sets the peak of memory.
         for file_id in file_ids:
             if file_id not in self._reading:
                 batch[file_id] = min(self._behind[file_id] + SLACK, share)

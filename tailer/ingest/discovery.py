@@ -105,7 +105,7 @@ class Discovery:
         wanted = self._exclusions.without_excluded(found for found in changed if not is_beside(found.name))
         wanted += self.owners.admit(found for found in changed if is_beside(found.name))
         for found in wanted:
-            self._backlog.add(changed[found].id, found.size - changed[found].size, live=live)
+            self._queue(changed[found].id, found, found.size - changed[found].size, live=live)
         return wanted
 
     def _add_new(self, new: list[FoundFile], *, live: bool) -> list[FoundFile]:
@@ -123,7 +123,12 @@ class Discovery:
             with self._writer.transaction():
                 for found in sorted(owners, key=lambda found: (found.modified_ns, found.path)):
                     file_id = add_file(self._writer.db, found, owners[found], self._settings)
-                    self._backlog.add(file_id, found.size, live=live)
+                    self._queue(file_id, found, found.size, live=live)
+
+    def _queue(self, file_id: int, found: FoundFile, behind: int, *, live: bool) -> None:
+        """Put a file on the backlog. No figure depends on the files beside `projects/`, so they can come last."""
+        modified = None if is_beside(found.name) else found.modified_ns / 1e9
+        self._backlog.add(file_id, behind, modified=modified, live=live)
 
     def _relabel(self, sources: dict[int, str]) -> None:
         if sources:

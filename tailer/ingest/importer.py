@@ -23,6 +23,7 @@ from tailer.ingest.other_database import OtherDatabase, OtherFile
 from tailer.parse.files import resume_from
 from tailer.sources import reader
 from tailer.sources.layout import EDITED_KINDS, IMPORTED, name_in_project, printable
+from tailer.store import backfill
 from tailer.store.writer import Writer
 
 
@@ -69,6 +70,10 @@ class Importer(Ingester):
 
     def note_if_caught_up(self) -> None:
         """Do nothing, because an import does not look at the transcripts on disk."""
+
+    def _backfill(self) -> backfill.Backfill | None:
+        """Keep what is saved, for the same reason."""
+        return backfill.progress(self._db)
 
     def _without_what_is_held(self, file: OtherFile, copies: list[int]) -> OtherFile:
         """Return the file with the generations to read: none if a copy here has all, or else those not imported yet."""

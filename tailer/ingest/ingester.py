@@ -18,7 +18,7 @@ from tailer.parse.rows import ProblemRow, Rows
 from tailer.sources import reader
 from tailer.sources.beside import was_task_deleted
 from tailer.sources.layout import is_imported
-from tailer.store import freshness
+from tailer.store import backfill, freshness
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -58,12 +58,17 @@ class Ingester:
     def watcher_missed_a_change(self) -> bool:
         return bool(self._discovery.missed_by_watcher)
 
+    @property
+    def has_failing_files(self) -> bool:
+        return self._backlog.has_failing_files
+
     def bytes_left(self) -> int:
         return self._backlog.size() + parser_settings.bytes_left(self._db)
 
     def rescan(self) -> None:
         self._discovery.rescan()
         self._may_have_to_thin = self._tool_text_days is not None
+        self._commit_backfill()
 
     def notice(self, paths: Iterable[str]) -> bool:
         """Check the paths that the watcher named. Return True if a rescan is needed to find the other changes."""
@@ -86,6 +91,7 @@ class Ingester:
                     self._discovery.owners.note_stored(outcome.rows)
         elif self._discovery.owners.to_check_again:  # This comes last, so that all the sessions of a plan are known.
             self._discovery.check_waiting_files()
+        self._commit_backfill()
 
     def log_if_rows_are_stale(self) -> None:
         """Tell the user if archived lines have to be parsed again. The daemon skips this when it retries."""
@@ -99,6 +105,19 @@ class Ingester:
 
     def close(self) -> None:
         self._read_ahead.end_workers()
+
+    def _backfill(self) -> backfill.Backfill | None:
+        return self._backlog.backfill()
+
+    def _commit_backfill(self) -> None:
+        """Save how far the backfill has come, if no batch has done that. A file that is gone has no batch."""
+        if self._backfill() != backfill.progress(self._db):
+            with self._writer.transaction():
+                self._save_backfill()
+
+    def _save_backfill(self) -> None:
+        if (progress := self._backfill()) != backfill.progress(self._db):
+            backfill.set_progress(self._db, progress)
 
     def _thin(self) -> None:
         if generation_ids := thinning.due_to_toggle(self._db, self._tool_text_days):
@@ -119,7 +138,7 @@ class Ingester:
     def _next_of_backfill(self) -> Performed:
         if self._read_ahead:
             return self._read_ahead.collect()
-        jobs = self._jobs(self._backlog.next_batch())
+        jobs = self._jobs(self._backlog.next_batch(is_small=not self.bytes_read))
         self._keep_workers_busy()  # A worker can start up while this process does the first batch.
         return perform_all(jobs)
 
@@ -164,6 +183,7 @@ class Ingester:
             write.replace(db, [progress.rows for progress in advances.values() if progress.rows])
             for before, progress in advances.items():
                 reparse.learn_session(db, before, progress.checkpoint)
+            self._save_backfill()
         for before, progress in advances.items():
             if progress.chunk.size:
                 self.bytes_read += progress.chunk.size

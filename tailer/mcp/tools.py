@@ -18,7 +18,7 @@ from tailer.display import wording
 from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.reports import ResultRow, conversation, schema, threads, usage
-from tailer.reports.age import data_age
+from tailer.reports.age import data_age, unfinished_backfill
 from tailer.reports.edits import find_file, list_edits
 from tailer.reports.filters import DATE_FORMATS, parse_filters
 from tailer.reports.names import find_session_id
@@ -252,6 +252,8 @@ class Tools:
         age = data_age(self._settings.db)
         if not age.has_daemon:
             answer["no_daemon_so_as_of"] = age.caught_up_at
+        if backfill := unfinished_backfill(self._settings.db):
+            answer["still_reading_so_complete_only_since"] = backfill.complete_since
         return bounds.encoded(answer)
 
 

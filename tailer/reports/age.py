@@ -1,15 +1,24 @@
-"""Find out how old the data is. The status line uses this, so it must import little."""
+"""Find out how old the data is, and how far back it is complete. The status line uses this, so it imports little."""
 
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.store import freshness, lock
+from tailer.store import backfill, freshness, lock
+from tailer.store.format import open_checked
 
 
 class DataAge(NamedTuple):
     has_daemon: bool  # While a daemon runs, the data is current.
+    has_writer: bool  # The daemon or a command.
     caught_up_at: str | None  # When a writer last had nothing left to read.
 
 
 def data_age(db_path: Path) -> DataAge:
-    return DataAge(lock.daemon(db_path) is not None, freshness.caught_up_at(db_path))
+    has_daemon = lock.daemon(db_path) is not None
+    return DataAge(has_daemon, has_daemon or lock.is_held(db_path), freshness.caught_up_at(db_path))
+
+
+def unfinished_backfill(db_path: Path) -> backfill.Backfill | None:
+    """Return the progress of a backfill. Ask before a report is read, which then has at least that much."""
+    with open_checked(db_path) as db:
+        return backfill.progress(db) if db else None

@@ -2,9 +2,7 @@
 
 import os
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tailer import __version__
 from tailer.archive import catalog, forgotten
@@ -14,11 +12,13 @@ from tailer.parse.long_texts import SHORTEST
 from tailer.reports import ResultRow
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import Root, printable, role
-from tailer.sources.scan import FoundFile, Scan
-from tailer.store import freshness, lock, notice
+from tailer.sources.scan import Scan
+from tailer.store import backfill, freshness, lock, notice
 from tailer.store.connection import free_bytes, total_bytes, wal_size
 from tailer.store.format import format_of_file
 from tailer.transcript.record_types import is_known
+
+LATEST_CHECKED = 100  # How many transcripts are compared with the archive while a daemon is idle.
 
 _COUNTS = """
     SELECT
@@ -61,22 +61,16 @@ _FILES_OF_SESSION = """
 
 
 def status(db: sqlite3.Connection, settings: Settings, config_error: str | None = None) -> ResultRow:
-    """Return the report of `tailer status`.
-
-    It scans the roots that the database was last filled from. Flags may have named those, so the settings can differ.
-    """
+    """Return the report of `tailer status`."""
+    report = _database_status(db, settings)
     if config_error:  # Without the config, it is not known which projects are excluded.
-        return _database_status(db, settings) | {"config_problem": config_error, "bytes_behind": None}
-    exclusions = Exclusions(settings.exclude)
-    scan = Scan(list(map(Root, catalog.last_roots(db))), exclusions.names_folder)
-    with ThreadPoolExecutor(1) as executor:
-        files = executor.submit(lambda: list(scan.everything()))
-        report = _database_status(db, settings)
-    return report | {"bytes_behind": _bytes_behind(db, files.result(), exclusions)}
+        return report | {"config_problem": config_error, "bytes_behind": None}
+    return report | {"bytes_behind": 0 if _daemon_has_caught_up(db, settings) else _bytes_behind(db, settings)}
 
 
 def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
     daemon = lock.daemon(settings.db)
+    unfinished = backfill.progress(db)
     size = settings.db.stat().st_size + wal_size(settings.db)
     return {
         "db": printable(str(settings.db)),
@@ -86,6 +80,8 @@ def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
         "pid": daemon.pid if daemon and daemon.pid else None,
         "config_problem": notice.read(settings.db) if daemon else None,
         "caught_up_at": freshness.caught_up_at(settings.db),
+        "complete_since": unfinished.complete_since if unfinished else None,
+        "files_to_read": unfinished.files_left if unfinished else 0,
         "bytes_to_derive": parser_settings.bytes_left(db),
         **db.execute(_COUNTS).fetchone(),
         "unpriced_models": _column(db, _UNPRICED),
@@ -111,9 +107,21 @@ def _unknown_files(db: sqlite3.Connection) -> list[str]:
     return sorted(names)
 
 
-def _bytes_behind(db: sqlite3.Connection, files: list[FoundFile], exclusions: Exclusions) -> int:
+def _daemon_has_caught_up(db: sqlite3.Connection, settings: Settings) -> bool:
+    """Return whether a daemon has nothing to read. If it hangs or misses events, the latest transcripts show that."""
+    if not lock.is_daemon_idle(settings.db):
+        return False
+    try:
+        return all(os.path.getsize(path) == size for path, size in catalog.latest_sizes(db, LATEST_CHECKED).items())
+    except OSError:
+        return False
+
+
+def _bytes_behind(db: sqlite3.Connection, settings: Settings) -> int:
+    """Scan the roots that the database was last filled from. Flags may have named those, so the settings can differ."""
+    exclusions = Exclusions(settings.exclude)
     known, behind = catalog.all_known(db), {}
-    for found in files:
+    for found in Scan(list(map(Root, catalog.last_roots(db))), exclusions.names_folder).everything():
         file = known.get(found.path)
         if not file and not forgotten.has_file(db, found.name):
             behind[found] = found.size
@@ -132,20 +140,6 @@ def _space(db: sqlite3.Connection, size_on_disk: int) -> dict[str, int]:
     in_use = total_bytes(db) - free_bytes(db)
     parts["tool_text"] = min(parts["tool_text"], in_use - parts["archive"] - parts["search_index"])
     return parts | {"other_rows": in_use - sum(parts.values()), "free": max(0, size_on_disk - in_use)}
-
-
-class Backfill(NamedTuple):
-    files_read: int
-    files: int
-    is_running: bool
-
-
-def backfill(db: sqlite3.Connection, db_path: Path) -> Backfill | None:
-    """Return the progress of the backfill, or None if every known file has been read."""
-    if unread := catalog.count_unread(db):
-        files = catalog.count_readable(db)
-        return Backfill(files - unread, files, lock.is_held(db_path))
-    return None
 
 
 def bytes_to_reparse(db: sqlite3.Connection) -> int | None:

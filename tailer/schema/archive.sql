@@ -19,7 +19,6 @@ CREATE TABLE catalog (
 ) STRICT;
 CREATE INDEX catalog_by_session ON catalog (session_id);
 CREATE INDEX catalog_unknown ON catalog (name) WHERE kind = 'unknown';
-CREATE INDEX catalog_unread ON catalog (id) WHERE missing_since IS NULL AND error IS NULL AND stat_signature IS NULL;
 
 CREATE TABLE generations (
     -- A file between two rewrites. A new generation begins when bytes that were already read have changed.
@@ -75,6 +74,12 @@ CREATE TABLE redactions (
 CREATE TABLE roots (
     -- Where the last `run` or `sync` looked, for `tailer status`.
     raw_path BLOB PRIMARY KEY
+) STRICT;
+
+CREATE TABLE backfill_progress (
+    -- How far the backfill has come. It has one row while files wait to be read, and otherwise none.
+    files_left     INTEGER NOT NULL,
+    complete_since TEXT NOT NULL -- none of those files was written after this
 ) STRICT;
 
 CREATE TABLE scan_errors (

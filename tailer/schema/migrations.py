@@ -89,6 +89,7 @@ def prepare_tables(db: Database, old_format: int) -> None:
     for each in users_objects(db.conn):
         if each.name.lower() in schema.declarations():
             raise TailerError(f"tailer now needs the name {each.name}: give your own {each.type} another name")
+    db.execute("DROP INDEX IF EXISTS catalog_unread")
     if old_format not in (1, 2):
         return
     ours = _our_tables(db.conn)

@@ -1,17 +1,18 @@
 """Allow one writer at a time. The daemon releases the write lock while a command waits for it.
 
-Three files are beside the database. The kernel drops a lock when its holder dies, however that happens.
+Four files are beside the database. The kernel drops a lock when its holder dies, however that happens.
 
     .lock     held by whoever writes now, and names it
     .queue    shared by the commands that wait to write; the daemon does not write while there are any
     .daemon   held by the daemon for as long as it runs, and names it
+    .idle     held by the daemon while it has nothing to read
 """
 
 import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -66,6 +67,15 @@ def as_daemon(db: Path) -> Iterator[None]:
 
 
 @contextmanager
+def as_idle_daemon(db: Path) -> Iterator[None]:
+    """Show that the daemon has nothing to read. If that fails, `status` only takes longer."""
+    with ExitStack() as stack:
+        with suppress(TailerError):
+            _acquire(stack.enter_context(_open(db, "idle")), fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
 def as_single_instance(db: Path, command: str) -> Iterator[None]:
     """Hold a lock that lets only one process run this command on the database."""
     with _open(db, f"{command}.lock") as lock:
@@ -85,6 +95,10 @@ def is_wanted(db: Path) -> bool:
 def is_held(db: Path) -> bool:
     """Return whether the daemon or a command is writing."""
     return _holder(db, "lock") is not None
+
+
+def is_daemon_idle(db: Path) -> bool:
+    return _holder(db, "idle") is not None
 
 
 def daemon(db: Path) -> Holder | None:

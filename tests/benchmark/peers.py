@@ -1,5 +1,6 @@
 """tailer beside its peers."""
 
+import json
 import os
 import shutil
 import sqlite3
@@ -18,7 +19,7 @@ from tailer.reports.search.query import parse_query
 from tailer.sources.layout import Root
 from tests.benchmark.measure import finish, idle, latencies, median_seconds, query, spread
 from tests.benchmark.programs import Agentsview, Ccusage, Tailer
-from tests.benchmark.stores import size_of
+from tests.benchmark.stores import newest_twentieth, size_of
 
 SEARCHES = ["the", "error", "permission denied", "package.json"]
 
@@ -73,22 +74,45 @@ def fill(table, projects, options, runs):
     indexers = [Tailer(projects.with_name("tailer"), projects)]
     if options.agentsview:
         indexers.append(Agentsview(projects.with_name("agentsview"), projects, options.agentsview))
-    backfills = defaultdict(list)
-    for program in indexers * runs:
-        shutil.rmtree(program.home)
-        program.home.mkdir()
-        os.sync()
-        backfills[program].append(finish(program.sync(), watch_memory=True))
+    backfills, waits = defaultdict(list), []
+    for _ in range(runs):
+        waits.append(seconds_until_read(emptied(indexers[0]), newest_twentieth(projects)))
+        for program in indexers:
+            backfills[program].append(finish(emptied(program).sync(), watch_memory=True))
     for program, results in backfills.items():
         seconds, peak = map(statistics.median, zip(*results, strict=True))
+        wait = statistics.median(waits) if program is indexers[0] else seconds
         figures = {
             "backfill": Figure(f"{seconds:.1f} s", seconds),
+            "the newest twentieth, against the peer's whole backfill": Figure(f"{wait:.2f} s", wait),
             "memory, backfill peak": in_mebibytes(peak),
             "database over source": share_of_source(program),
         }
         table.add(program, figures.items())
     os.sync()
     return indexers
+
+
+def emptied(program):
+    shutil.rmtree(program.home)
+    program.home.mkdir()
+    os.sync()
+    return program
+
+
+def seconds_until_read(tailer, files):
+    """From the start of a first sync, until a client sees that all these files are read to their end."""
+    paths = json.dumps(list(map(str, files)))
+    read = """SELECT count(*) FROM json_each(?) CROSS JOIN catalog ON raw_path = CAST(value AS BLOB)
+              WHERE stat_signature NOTNULL"""
+    begin = time.perf_counter()
+    with tailer.sync() as process:
+        while process.poll() is None:
+            with suppress(sqlite3.OperationalError):
+                if query(tailer.db, read, [paths]) == [(len(files),)]:
+                    return time.perf_counter() - begin
+            time.sleep(0.03)
+    raise SystemExit("the sync ended before the newest files were seen")
 
 
 def short_commands(table, indexers, options):

@@ -2,8 +2,10 @@
 
 import json
 import sys
+import time
 from functools import partial
 
+from tailer.store import lock
 from tests.benchmark.measure import finish, median_seconds, query, started
 
 FLOOR = "import sqlite3, json"
@@ -15,7 +17,12 @@ def report(tailer, runs):
     (stdin := tailer.home / "stdin.json").write_text(json.dumps({"session_id": session_id}))
     launches = {f'python -c "{FLOOR}"': partial(started, [sys.executable, "-c", FLOOR], tailer.home)}
     launches |= {f"tailer {command}": partial(tailer.start, *command.split(), stdin=stdin) for command in COMMANDS}
-    medians = median_seconds([lambda launch=launch: finish(launch()) for launch in launches.values()], runs)
+    launches["tailer status, with no daemon"] = partial(tailer.start, "status", "--db", tailer.home / "copy.db")
+    finish(tailer.start("backup", tailer.home / "copy.db"))
+    with tailer.daemon():
+        while not lock.is_daemon_idle(tailer.db):
+            time.sleep(0.1)
+        medians = median_seconds([lambda launch=launch: finish(launch()) for launch in launches.values()], runs)
     if " session · " not in (tailer.home / "log").read_text():
         raise SystemExit("the status line did not get as far as the database")
     print("\nAt the prompt\n\n| command | time | over the first |\n|---|--:|--:|")

@@ -1,10 +1,15 @@
 """The inputs, each made as `projects` in a folder of its own."""
 
+import os
 import re
 import shutil
 import sys
 
+from tailer.sources.layout import main_transcript
+from tailer.transcript.fields import moment
 from tests.support.records import MAIN, SESSION, assistant, jsonl, tokens
+
+_TIMESTAMP = re.compile(r'"timestamp": ?"([^"]+)"')
 
 
 def size_of(folder):
@@ -16,7 +21,31 @@ def copy_of(store, folder, size=sys.maxsize):
     for project in sorted(path for path in store.iterdir() if path.is_dir()):
         if size > 0:
             size -= size_of(shutil.copytree(project, folder / "projects" / project.name))
-    return folder / "projects"
+    return _dated(folder / "projects")
+
+
+def _dated(projects):
+    """Give each file the time of its last line, as Claude Code left it. A file without one gets its session's."""
+    last_times = {}
+    for path in projects.rglob("*.jsonl"):
+        if times := list(filter(None, map(moment, _TIMESTAMP.findall(path.read_text("latin-1"))))):
+            last_times[path] = times[-1].timestamp()
+    for path in filter(os.path.isfile, projects.rglob("*")):
+        main = projects / main_transcript(path.relative_to(projects).as_posix())
+        written = last_times.get(path) or last_times.get(main) or min(last_times.values())
+        os.utime(path, (written, written))
+    return projects
+
+
+def newest_twentieth(projects):
+    """The latest files that together have a twentieth of the bytes."""
+    newest, left = [], size_of(projects) / 20
+    files = filter(os.path.isfile, projects.rglob("*"))
+    for path in sorted(files, key=lambda path: (-path.stat().st_mtime, path)):
+        if left > 0:
+            newest.append(path)
+            left -= path.stat().st_size
+    return newest
 
 
 def one_file(store, folder, size):

@@ -1,16 +1,37 @@
 from tailer.ingest import backlog
-from tailer.ingest.backlog import BATCH, SHARE, SLACK, Backlog
+from tailer.ingest.backlog import BATCH, SLACK, Backlog
 
 
-def test_large_files_each_get_a_share():
+def test_the_latest_files_are_read_first_and_to_their_end():
     queue, served = Backlog(), []
     for file_id in range(8):
-        queue.add(file_id, 10**9)
+        queue.add(file_id, 10**9, modified=file_id)
     for _ in range(4):
         for file_id, budget in queue.next_batch().items():
             served.append((file_id, budget))
             queue.done(file_id, 10**9)
-    assert served == [(file_id, SHARE) for file_id in range(8)] * 2
+    assert served == [(7, BATCH // 2), (6, BATCH // 2)] * 4
+
+
+def test_a_file_counts_as_left_until_it_is_done_or_has_failed():
+    queue = Backlog()
+    queue.add(1, 10, modified=30)
+    queue.add(2, 10, modified=90)
+    queue.add(3, 10)
+    assert list(queue.next_batch()) == [2, 1, 3]
+    assert queue.backfill() == (2, "1970-01-01T00:02:00.000Z")
+    queue.failed(2)
+    assert queue.backfill() == (1, "1970-01-01T00:01:00.000Z")
+    queue.done(1, 0)
+    assert queue.backfill() is None
+
+
+def test_an_append_is_no_backfill_but_a_large_arrival_is():
+    queue = Backlog()
+    queue.add(1, 500, modified=60, live=True)
+    assert queue.backfill() is None
+    queue.add(2, BATCH, modified=-(10**12), live=True)
+    assert queue.backfill() == (2, "1970-01-01T00:01:00.000Z")
 
 
 def test_an_append_goes_ahead_of_a_backfill_and_of_bulk_arrivals():

@@ -97,7 +97,7 @@ def test_each_malformed_line_is_one_problem_even_after_a_rewrite(world):
 
 
 def test_a_line_over_the_limit_is_archived_and_a_higher_limit_finds_it(world, monkeypatch):
-    monkeypatch.setattr(backlog, "SHARE", 3000)
+    monkeypatch.setattr(backlog, "SMALL_BATCH", 3000)
     data = jsonl(U, user("long", "x" * 20_000), A)
     for end in 9000, None:
         world.write(MAIN, data[:end])

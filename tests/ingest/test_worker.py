@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow
 def workers(monkeypatch):
     """Use small batches, and a worker for any backlog. Return the list of the workers that get started."""
     started = []
-    monkeypatch.setattr(backlog, "SHARE", 8000)
+    monkeypatch.setattr(backlog, "SMALL_BATCH", 8000)
     monkeypatch.setattr(backlog, "BATCH", 16_000)
     monkeypatch.setattr(ingester, "WORTH_A_WORKER", 0)
     monkeypatch.setattr("tailer.ingest.worker.Worker", lambda: started.append(Worker()) or started[-1])

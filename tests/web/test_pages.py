@@ -348,7 +348,8 @@ def test_an_empty_database_a_backfill_and_a_stopped_daemon_say_so(world, page, s
         world.write(f"-p/s{n}.jsonl", jsonl(user("u", "dig " * 500, sessionId=f"s{n}")))
     with world.ingesting() as ingester:
         ingester.step()
-        expect(page.locator(".notice").first).to_contain_text(re.compile(r"A backfill is under way: [1-8] of 9 files"))
+        under_way = re.compile(r"A backfill is under way: figures are complete only back to 20.*, with [2-8] files")
+        expect(page.locator(".notice").first).to_contain_text(under_way)
     expect(page.locator(".notice").first).to_contain_text("A backfill was stopped")
     daemon = spawn()
     expect(page.locator(".notice")).to_have_count(0)

@@ -103,30 +103,26 @@ def _word(db: sqlite3.Connection, forms: Group, dialogue: set[int]) -> _Word:
 
 def _in_near_sessions(db: sqlite3.Connection, words: Sequence[_Word], scope: Scope, nodes: int) -> list[Match]:
     """Return the nodes of the sessions that have enough of the words, the best first."""
-    score_of: defaultdict[tuple[int, str | None], float] = defaultdict(float)
+    sums: dict[int, Match] = {}  # Each node with the sum of its scores.
     weight_of_session: defaultdict[str | None, float] = defaultdict(float)
     room = MOST_RANKED
     for word in sorted(words, key=attrgetter("frequency")):
-        if word.frequency <= room or not score_of:
+        if word.frequency <= room or not sums:
             found = _ranked(db, word, scope)
             room -= len(found)
         else:  # It only adds to the nodes that have a rarer word.
-            found = [
-                Match(UNRANKED_SCORE, node_id, session_id)
-                for node_id, session_id in score_of
-                if node_id in word.node_ids
-            ]
+            found = [match._replace(score=UNRANKED_SCORE) for match in sums.values() if match.node_id in word.node_ids]
         weight = _weight(word, nodes)
-        for score, node_id, session_id in found:
-            score_of[node_id, session_id] += weight * score
+        for score, generation_id, node_id, session_id in found:
+            earlier = sums[node_id].score if node_id in sums else 0
+            sums[node_id] = Match(earlier + weight * score, generation_id, node_id, session_id)
         for session_id in {match.session_id for match in found}:
             weight_of_session[session_id] += weight
 
     unknown = sum(not word.frequency for word in words)
     min_share = MIN_SHARE_IF_HALF_UNKNOWN if len(words) > 2 and unknown >= len(words) / 2 else MIN_SHARE
     min_weight = min_share * sum(_weight(word, nodes) for word in words)
-    all_found = (Match(score, node_id, session_id) for (node_id, session_id), score in score_of.items())
-    return sorted((match for match in all_found if weight_of_session[match.session_id] >= min_weight), reverse=True)
+    return sorted((match for match in sums.values() if weight_of_session[match.session_id] >= min_weight), reverse=True)
 
 
 def _ranked(db: sqlite3.Connection, word: _Word, scope: Scope) -> list[Match]:

@@ -2,10 +2,11 @@
 
 import time
 
-from tailer.display import formatting
+from tailer.display import age, formatting
 from tailer.reports import ResultRow, sessions, states, status
 from tailer.reports.age import data_age
 from tailer.sources.processes import signature_of_clients
+from tailer.store import backfill
 from tailer.web.request import PageRequest
 
 CLOCK_SECONDS = 10  # The overview shows how long each session has been in its state.
@@ -22,11 +23,10 @@ def notices(request: PageRequest, session_id: str | None) -> ResultRow:
 
     A page about one session gives its whole id, and gets a fingerprint of that session alone.
     """
-    age = data_age(request.settings.db)
     messages = [
         _EMPTY if status.is_empty(request.db) else None,
-        _progress_notice(request),
-        None if age.has_daemon else formatting.no_daemon_note(age.caught_up_at),
+        _reparsing_notice(request),
+        *age.notes(data_age(request.settings.db), backfill.progress(request.db)),
     ]
     return {
         "notices": list(filter(None, messages)),
@@ -43,11 +43,7 @@ def _fingerprint(request: PageRequest, session_id: str | None) -> str:
     return str(hash((status.last_node_id(request.db), clients, time.time() // CLOCK_SECONDS)))
 
 
-def _progress_notice(request: PageRequest) -> str | None:
-    if backfill := status.backfill(request.db, request.settings.db):
-        state = "is under way" if backfill.is_running else "was stopped"
-        files = formatting.counted(backfill.files, "file")
-        return f"A backfill {state}: {backfill.files_read:,} of {files} read. Totals are not final."
+def _reparsing_notice(request: PageRequest) -> str | None:
     if (bytes_left := status.bytes_to_reparse(request.db)) is not None:
         return f"Stored rows are being brought up to date, with {formatting.size(bytes_left)} to go."
     return None

@@ -1,0 +1,21 @@
+"""Tell the user if the data is old, or not yet complete."""
+
+from tailer.display import formatting
+from tailer.reports.age import DataAge
+from tailer.store.backfill import Backfill
+
+
+def notes(age: DataAge, backfill: Backfill | None) -> list[str]:
+    """Return the sentences that go with a report. There are none while a daemon is running and has caught up."""
+    if backfill and age.has_writer:
+        return [f"A backfill is under way: {progress(backfill)}."]
+    if age.has_daemon:
+        return []
+    stopped = [f"A backfill was stopped: {progress(backfill)}."] if backfill else []
+    as_of = formatting.as_of(age.caught_up_at)
+    return [*stopped, f"No daemon is running, so this data is {as_of}. Run `tailer sync` or `tailer run`."]
+
+
+def progress(backfill: Backfill) -> str:
+    since, files = formatting.local_time(backfill.complete_since), formatting.counted(backfill.files_left, "file")
+    return f"figures are complete only back to {since}, with {files} left to read"
