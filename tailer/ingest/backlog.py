@@ -87,9 +87,9 @@ class Backlog:
 
     def _fill_batch(self, file_ids: Iterable[int], room: int) -> dict[int, int]:
         batch = {}
-        share = min(room, BATCH // 2)  # One file's share is parsed as a whole, so it sets the peak of memory.
         for file_id in file_ids:
             if file_id not in self._reading:
+                share = max(SMALL_BATCH, min(room, BATCH // 2))  # A larger share would raise the peak of memory.
                 batch[file_id] = min(self._behind[file_id] + SLACK, share)
                 if (room := room - batch[file_id]) <= 0:
                     break

@@ -2,13 +2,15 @@
 
 import os
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
-from tailer import __version__
+from tailer import __version__, database
 from tailer.archive import catalog, forgotten
 from tailer.config import Settings
 from tailer.derive import parser_settings
-from tailer.parse.long_texts import SHORTEST
+from tailer.errors import TailerError
 from tailer.reports import ResultRow
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import Root, printable, role
@@ -40,13 +42,11 @@ _UNPRICED = """
 """
 _OTHER_TYPES = "SELECT DISTINCT type FROM node_rows WHERE kind = 'other' AND type IS NOT NULL ORDER BY 1"
 
-_CONTENT_BYTES = f"""
+_CONTENT_BYTES = """
     SELECT
         (SELECT coalesce(sum(length(data)), 0) FROM chunks) AS archive,
-        (SELECT
-            coalesce(sum(characters) FILTER (WHERE caller IS NOT NULL), 0) -- each call's input, as JSON
-                + coalesce(sum(characters) FILTER (WHERE characters < {SHORTEST}), 0) -- short texts, in their nodes
-         FROM tool_blocks WHERE NOT is_thinned)
+        (SELECT coalesce(sum(characters), 0) FROM tool_blocks INDEXED BY tool_blocks_with_text
+         WHERE NOT is_thinned AND (caller IS NOT NULL OR characters < 1024))
             + (SELECT coalesce(sum(size), 0) FROM long_texts
                WHERE (SELECT kind FROM node_rows WHERE long_text_id = long_texts.id) IN ('tool_call', 'tool_result'))
             AS tool_text,
@@ -62,16 +62,21 @@ _FILES_OF_SESSION = """
 
 def status(db: sqlite3.Connection, settings: Settings, config_error: str | None = None) -> ResultRow:
     """Return the report of `tailer status`."""
-    report = _database_status(db, settings)
-    if config_error:  # Without the config, it is not known which projects are excluded.
-        return report | {"config_problem": config_error, "bytes_behind": None}
-    return report | {"bytes_behind": 0 if _daemon_has_caught_up(db, settings) else _bytes_behind(db, settings)}
+    size = settings.db.stat().st_size + wal_size(settings.db)
+    with ThreadPoolExecutor(1) as executor:
+        content = executor.submit(_content_bytes, settings.db)  # It takes as long as all the rest.
+        report = _database_status(db, settings)
+        if config_error:  # Without the config, it is not known which projects are excluded.
+            report |= {"config_problem": config_error, "bytes_behind": None}
+        else:
+            report["bytes_behind"] = 0 if _daemon_has_caught_up(db, settings) else _bytes_behind(db, settings)
+    parts = content.result() or dict(db.execute(_CONTENT_BYTES).fetchone())
+    return report | {"size_bytes": size, "space_bytes": _space(db, parts, size)}
 
 
 def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
     daemon = lock.daemon(settings.db)
     unfinished = backfill.progress(db)
-    size = settings.db.stat().st_size + wal_size(settings.db)
     return {
         "db": printable(str(settings.db)),
         "version": __version__,
@@ -88,8 +93,6 @@ def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
         "learned_prices": _column(db, "SELECT model FROM prices WHERE origin = 'learned' ORDER BY 1"),
         "unknown_record_types": [name for name in _column(db, _OTHER_TYPES) if not is_known(name)],
         "unknown_files": _unknown_files(db),
-        "size_bytes": size,
-        "space_bytes": _space(db, size),
     }
 
 
@@ -130,13 +133,21 @@ def _bytes_behind(db: sqlite3.Connection, settings: Settings) -> int:
     return sum(behind[found] for found in exclusions.without_excluded(behind))
 
 
-def _space(db: sqlite3.Connection, size_on_disk: int) -> dict[str, int]:
+def _content_bytes(path: Path) -> dict[str, int] | None:
+    """Measure the content on a connection of its own. Return None for an older file, which would be copied again."""
+    try:
+        with database.reading(path, may_copy=False) as db:
+            return dict(db.execute(_CONTENT_BYTES).fetchone())
+    except TailerError:
+        return None
+
+
+def _space(db: sqlite3.Connection, parts: dict[str, int], size_on_disk: int) -> dict[str, int]:
     """Return the bytes that each kind of data takes. They add up to `size_on_disk`.
 
     Tool text is an estimate, and `other_rows` is the rest. SQLite's own `dbstat` is not used, because it reads the
     whole file and not every build has it.
     """
-    parts = dict(db.execute(_CONTENT_BYTES).fetchone())
     in_use = total_bytes(db) - free_bytes(db)
     parts["tool_text"] = min(parts["tool_text"], in_use - parts["archive"] - parts["search_index"])
     return parts | {"other_rows": in_use - sum(parts.values()), "free": max(0, size_on_disk - in_use)}
