@@ -4,6 +4,7 @@ import os
 import sys
 
 from tailer.garbage import collect_rarely
+from tailer.system import native
 
 
 def main() -> None:
@@ -19,7 +20,8 @@ def main() -> None:
     else:
         from tailer import cli
 
-        cli.main()
+        native.prepare_output()
+        cli.main(windows_expand_args=False)  # click would expand `*`, `%NAME%` and `$NAME` in a search or a query.
 
 
 if __name__ == "__main__":

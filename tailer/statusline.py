@@ -6,7 +6,6 @@ imports, and a test keeps the heavy ones out.
 
 import json
 import os
-import select
 import sqlite3
 import sys
 import time
@@ -28,6 +27,7 @@ from tailer.sources import quota_file
 from tailer.store import backfill
 from tailer.store.connection import limit_time, open_read_only, snapshot
 from tailer.store.format import FORMAT, format_of
+from tailer.system import native
 from tailer.transcript import quota
 from tailer.transcript.fields import Json, mapping, milliseconds, number, storable, utc_text
 from tailer.transcript.projects import last_part
@@ -62,7 +62,7 @@ class _Cache(NamedTuple):
 
 def print_status_line(config_file: str | None, db: str | None) -> None:
     line = _status_line(_read_input(), config_file, db)
-    with suppress(BrokenPipeError):  # Claude Code has begun the next redraw.
+    with suppress(OSError):  # Claude Code has begun the next redraw.
         os.write(1, f"{line}\n".encode())  # It reads UTF-8, whatever the locale.
 
 
@@ -71,7 +71,7 @@ def _read_input() -> Json:
     data, deadline = b"", time.monotonic() + INPUT_SECONDS
     with suppress(OSError, AttributeError):  # There may be no stdin at all.
         stdin = sys.stdin.fileno()
-        while len(data) < LONGEST_INPUT and select.select([stdin], [], [], max(0, deadline - time.monotonic()))[0]:
+        while len(data) < LONGEST_INPUT and native.wait_for_input(stdin, max(0, deadline - time.monotonic())):
             if not (piece := os.read(stdin, LONGEST_INPUT)):
                 break
             data += piece

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 import time
 
 import pytest
@@ -25,6 +26,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name in SLOW_FOLDERS or "spawn" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
+        if sys.platform == "win32" and (needs := item.get_closest_marker("posix")):
+            item.add_marker(pytest.mark.skip(f"needs POSIX: {needs.args[0]}"))
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +46,11 @@ def scratch_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setenv("TZ", "UTC")
-    time.tzset()
+    if sys.platform == "win32":
+        monkeypatch.setenv("USERPROFILE", str(home))
+        monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(home / "AppData" / "Local"))
+    else:
+        time.tzset()
     return home
 
 

@@ -3,6 +3,7 @@
 A report ends its read before it prints, since a read that waits for a pager makes the WAL grow.
 """
 
+import os
 from collections import ChainMap, UserDict
 from importlib import import_module
 from keyword import iskeyword
@@ -62,5 +63,9 @@ class _Group(click.Group):
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="tailer")
-def main() -> None:
+@click.option("--env", "variables", multiple=True, hidden=True)  # A scheduled task has no other way to set one.
+def main(variables: tuple[str, ...]) -> None:
     """Follow Claude Code's transcripts into one SQLite file that keeps them after they are deleted."""
+    for variable in variables:
+        name, _, value = variable.partition("=")
+        os.environ[name] = value

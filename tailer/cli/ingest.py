@@ -6,11 +6,19 @@ from pathlib import Path
 
 import click
 
-from tailer.cli.options import explaining_sqlite_errors, root_option, text_argument, with_arguments, with_settings
+from tailer.cli.options import (
+    explaining_sqlite_errors,
+    path_argument,
+    root_option,
+    text_argument,
+    with_arguments,
+    with_settings,
+)
 from tailer.cli.output import progress_bar
 from tailer.config import Arguments, Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
+from tailer.system import native
 
 EXIT_DEADLINE = 1.5  # Seconds after a signal.
 
@@ -43,8 +51,7 @@ def run(arguments: Arguments, roots: tuple[str, ...]) -> None:
             deadline.daemon = True
             deadline.start()
 
-        for number in signal.SIGTERM, signal.SIGINT:
-            asyncio.get_running_loop().add_signal_handler(number, on_signal)
+        native.on_stop_signal(asyncio.get_running_loop(), on_signal)
         await follow(config.settings, stop, config)
 
     with explaining_sqlite_errors(config.settings):
@@ -75,7 +82,7 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
 
 
 @click.command("import")
-@click.argument("file", type=Path)
+@click.argument("file", type=path_argument)
 @click.option("--source", metavar="LABEL", type=text_argument, help="The label for what is imported, such as laptop.")
 @with_settings
 def import_(settings: Settings, file: Path, source: str | None) -> None:

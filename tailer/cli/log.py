@@ -1,4 +1,4 @@
-"""Write the log to stderr. Under systemd's journal, each line begins with its priority."""
+"""Write the log to stderr, or to the file in `TAILER_LOG`. In systemd's journal, each line has its priority."""
 
 import logging
 import os
@@ -10,15 +10,19 @@ import click
 
 from tailer.display.text import one_line
 
+LONGEST_FILE = 2**20  # Bytes. The file is then renamed, and one such older file is kept.
+
 # The journal uses the priorities of syslog.
 _PRIORITIES = {logging.INFO: "<6>", logging.WARNING: "<4>", logging.ERROR: "<3>", logging.CRITICAL: "<2>"}
 
+_log = logging.getLogger("tailer")
+
 
 class Failure(click.ClickException):
-    """An error that ends a command with one line on stderr."""
+    """An error that ends a command with one line."""
 
     def show(self, file: IO[Any] | None = None) -> None:
-        click.echo(f"{_priority(logging.ERROR)}Error: {self.message}", file, err=True)
+        _print(logging.ERROR, f"Error: {self.message}")
 
 
 class _Formatter(logging.Formatter):
@@ -27,18 +31,31 @@ class _Formatter(logging.Formatter):
 
 
 def start() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter())
-    log = logging.getLogger("tailer")
-    log.handlers = [handler]
-    log.setLevel(logging.INFO)
-    if _is_journal():
+    path = os.environ.get("TAILER_LOG")
+    handler = _rotating_handler(path) if path else logging.StreamHandler()
+    handler.setFormatter(_Formatter("%(asctime)s %(message)s" if path else None))
+    _log.handlers = [handler]
+    _log.setLevel(logging.INFO)
+    if path or _is_journal():
         sys.excepthook = lambda _type, error, _traceback: _print_traceback(error)
+
+
+def _rotating_handler(path: str) -> logging.Handler:
+    from logging.handlers import RotatingFileHandler
+
+    return RotatingFileHandler(path, maxBytes=LONGEST_FILE, backupCount=1, encoding="utf-8", errors="replace")
+
+
+def _print(level: int, line: str) -> None:
+    if any(isinstance(handler, logging.FileHandler) for handler in _log.handlers):
+        _log.log(level, "%s", line)
+    else:
+        click.echo(_priority(level) + line, err=True)
 
 
 def _print_traceback(error: BaseException) -> None:
     for line in "".join(traceback.format_exception(error)).splitlines():
-        click.echo(_priority(logging.CRITICAL) + line, err=True)
+        _print(logging.CRITICAL, line)
 
 
 def _priority(level: int) -> str:

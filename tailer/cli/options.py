@@ -1,15 +1,18 @@
 """Define what all commands share: their options, their settings, and how they report an error in one line."""
 
 import functools
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
 
 from tailer import config
 from tailer.cli import log
+from tailer.cli.output import silence_stdout
 from tailer.config import Settings
 from tailer.display import age
 from tailer.display.text import one_line
@@ -17,6 +20,7 @@ from tailer.errors import TailerError
 from tailer.reports.age import data_age, unfinished_backfill
 from tailer.sources.layout import printable
 from tailer.store import failures
+from tailer.system import native
 
 Command = Callable[..., None]
 
@@ -36,6 +40,11 @@ csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 def text_argument(value: str) -> str:
     """Return the argument as text that SQLite accepts, whatever bytes were typed."""
     return printable(value)
+
+
+def path_argument(value: str) -> Path:
+    """Return the argument as a path. The shells of Windows leave `~` to the program."""
+    return Path(os.path.expanduser(value))
 
 
 def settings_options(command: Command) -> Command:
@@ -63,12 +72,13 @@ def with_arguments(command: Command) -> Command:
     @settings_options
     @functools.wraps(command)
     def wrapper(db: str | None, config_file: str | None, **others: Any) -> None:
-        log.start()
         try:
+            log.start()
             command(config.Arguments(config_file, db, others.get("roots", ())), **others)
-        except BrokenPipeError:
-            raise  # click ends quietly.
         except (TailerError, OSError) as error:
+            if isinstance(error, OSError) and native.is_broken_pipe(error):
+                silence_stdout()
+                raise click.exceptions.Exit(1) from None
             raise log.Failure(one_line(str(error))) from None
 
     return wrapper
@@ -117,12 +127,3 @@ def failing_on_damage() -> Iterator[Callable[[TailerError], None]]:
     if damage:
         more = f" (and {len(damage) - 1:,} more: `tailer verify` lists the files)" if damage[1:] else ""
         raise TailerError(f"not all could be scanned: {damage[0]}{more}")
-
-
-@contextmanager
-def needing_extra(name: str) -> Iterator[None]:
-    """Turn a failed import into a message that says which extra to install."""
-    try:
-        yield
-    except ImportError:
-        raise TailerError(f"this needs an extra: pip install 'transcript-tailer[{name}]'") from None

@@ -63,6 +63,11 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
         bar.update(1000 - bar.pos)
 
 
+def silence_stdout() -> None:
+    """Discard all further output, after a pipe has closed. Python would fail again when it flushes at its exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def print_data(names: Sequence[str], rows: Sequence[ResultRow], as_json: bool, as_csv: bool) -> bool:
     """Print the rows as JSON or CSV. Return False if neither format was asked for."""
     if as_json and as_csv:

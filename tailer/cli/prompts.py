@@ -5,6 +5,7 @@ import sys
 import click
 
 from tailer.errors import TailerError
+from tailer.system import native
 
 MOST_BYTES = 2**20
 MOST_STRINGS = 1000
@@ -27,7 +28,7 @@ def confirm(question: str) -> None:
         click.confirm(question, abort=True, err=True)
         return
     try:
-        terminal = open("/dev/tty", errors="replace")  # noqa: SIM115
+        terminal = open(native.TERMINAL, errors="replace")  # noqa: SIM115
     except OSError:
         raise TailerError("nothing was changed: there is no terminal to ask on, so add --yes") from None
     with terminal:

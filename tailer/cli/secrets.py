@@ -8,7 +8,8 @@ import click
 
 from tailer import database
 from tailer.cli import output
-from tailer.cli.options import age_noted, failing_on_damage, json_option, needing_extra, with_settings
+from tailer.cli.extras import needing_extra
+from tailer.cli.options import age_noted, failing_on_damage, json_option, with_settings
 from tailer.cli.redact import REVOKE, dry_runs_of, redact_and_report
 from tailer.config import Settings
 from tailer.display import formatting, text

@@ -2,7 +2,8 @@
 
 import click
 
-from tailer.cli.options import needing_extra, with_settings
+from tailer.cli.extras import needing_extra
+from tailer.cli.options import with_settings
 from tailer.config import Settings
 
 

@@ -7,7 +7,9 @@ from types import ModuleType
 
 import click
 
-from tailer.cli.options import needing_extra, root_option, with_settings
+from tailer import system
+from tailer.cli.extras import needing_extra
+from tailer.cli.options import root_option, with_settings
 from tailer.config import Settings
 from tailer.service import Job, JobName
 
@@ -23,7 +25,7 @@ _LIBPQ_FILES = (
 
 @click.group()
 def service() -> None:
-    """Run the daemon as your own service, under systemd or launchd."""
+    """Run the daemon as your own background service."""
 
 
 @service.command()
@@ -108,6 +110,8 @@ def _remove(manager: ModuleType, name: JobName) -> bool:
 
 
 def _manager() -> ModuleType:
-    from tailer.service import launchd, systemd
+    from tailer.service import launchd, systemd, task_scheduler
 
-    return launchd if sys.platform == "darwin" else systemd
+    if system.is_windows():
+        return task_scheduler
+    return launchd if system.is_macos() else systemd

@@ -1,9 +1,6 @@
 """Define the command `tail`."""
 
 import json
-import os
-import select
-import stat
 import sys
 import time
 from collections.abc import Iterator
@@ -15,7 +12,7 @@ import click
 from tailer import database
 from tailer.cli import filter_options
 from tailer.cli.options import json_option, with_settings
-from tailer.cli.output import STATE_COLOURS, Column, pad, style
+from tailer.cli.output import STATE_COLOURS, Column, pad, silence_stdout, style
 from tailer.config import Settings
 from tailer.display import formatting, live, text, wording
 from tailer.errors import TailerError
@@ -23,6 +20,7 @@ from tailer.live.stream import STATE, EventFilter, Stream
 from tailer.reports import ResultRow, status
 from tailer.reports.actions import describe_call
 from tailer.reports.events import FAILED
+from tailer.system import native
 from tailer.transcript.content import KINDS_WITH_TEXT
 from tailer.transcript.projects import last_part
 
@@ -66,20 +64,19 @@ def tail(
         stream = Stream(settings.db, cursor, event_filter, with_present_waits=not as_json)
         try:
             _print(stream, as_json=as_json, every_kind=bool(kinds))
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
+        except OSError as error:
+            if not native.is_broken_pipe(error):
+                raise
+            silence_stdout()
 
 
 def _print(stream: Stream, *, as_json: bool, every_kind: bool) -> None:
     """Print until stdout is closed. That is checked while idle too, so that `tail | head` ends without a next line."""
-    closed_pipe = select.poll()
-    if stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):
-        closed_pipe.register(sys.stdout, select.POLLERR)
     for events in stream.batches():
         for event in events:
             for line in [json.dumps(event)] if as_json else _lines(event, every_kind=every_kind):
                 click.echo(line)  # This flushes.
-        if closed_pipe.poll(0):
+        if native.has_lost_its_reader(sys.stdout.fileno()):
             return
 
 

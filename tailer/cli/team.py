@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tailer.cli import filter_options
-from tailer.cli.options import needing_extra, noting_the_age, text_argument, with_settings
+from tailer.cli.extras import needing_extra
+from tailer.cli.options import noting_the_age, text_argument, with_settings
 from tailer.config import Settings
 from tailer.display.formatting import counted
 from tailer.display.text import one_line

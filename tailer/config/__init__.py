@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import platformdirs
 
 from tailer.sources.layout import COWORK, Root
+from tailer.system import native
 from tailer.transcript.long_lines import LINE_LIMIT
 from tailer.transcript.projects import ProjectFolder
 
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
     from tailer.config.alerts import Alert
     from tailer.pricing.prices import Price, SameAs
 
-
-_COWORK_HOMES = ("~/.config/Claude", "~/Library/Application Support/Claude")
+FOLDERS = platformdirs.PlatformDirs("tailer", appauthor=False)
 
 
 class Team(NamedTuple):
@@ -55,7 +55,7 @@ class Arguments(NamedTuple):
     roots: Sequence[str] = ()
 
     def config_path(self) -> Path:
-        return absolute_path(self.config) if self.config else platformdirs.user_config_path("tailer") / "config.toml"
+        return absolute_path(self.config) if self.config else FOLDERS.user_config_path / "config.toml"
 
     def load_file(self) -> Settings:
         """Return the defaults, overridden by the config file."""
@@ -83,14 +83,14 @@ def defaults() -> Settings:
 
 
 def default_db() -> Path:
-    return platformdirs.user_data_path("tailer") / "tailer.db"
+    return FOLDERS.user_data_path / "tailer.db"
 
 
 def _default_roots() -> tuple[Root, ...]:
     if homes := _claude_config_dirs():
         return tuple(Root(absolute_path(home) / "projects") for home in homes)
     claude_code = [Root(absolute_path(home) / "projects") for home in ("~/.claude", "~/.config/claude")]
-    return (*claude_code, *(Root(absolute_path(home) / COWORK) for home in _COWORK_HOMES))
+    return (*claude_code, *(Root(absolute_path(home) / COWORK) for home in native.COWORK_HOMES))
 
 
 def _claude_config_dirs() -> list[str]:

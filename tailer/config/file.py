@@ -125,7 +125,8 @@ def _project_folders(table: dict[str, Any]) -> Iterator[ProjectFolder]:
     for name, patterns in table.items():
         if not name or "\0" in name:
             raise ValueError(f"{name!r} is not a valid project name")
-        project = with_capital_drive(os.path.expanduser(name).rstrip("/") or name)
+        path = os.path.normpath(os.path.expanduser(name)) if name.startswith("~") else name
+        project = with_capital_drive(path.rstrip("/") or name)
         for pattern in (project, *_patterns(patterns, f"projects.{name!r}")):
             for spelling in dict.fromkeys([pattern, real_path(pattern)]):
                 yield ProjectFolder(printable(spelling), printable(project))

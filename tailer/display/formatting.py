@@ -87,7 +87,7 @@ def local_time(timestamp: str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
     """Format a UTC timestamp in local time. A missing or invalid one gives an empty text."""
     try:
         return datetime.fromisoformat(timestamp or "").astimezone().strftime(pattern)
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, OSError):
         return ""
 
 

@@ -7,7 +7,6 @@ outlive a parent that was killed.
 import logging
 import os
 import pickle
-import signal
 import subprocess
 import sys
 from collections import deque
@@ -17,6 +16,7 @@ from typing import NamedTuple
 
 from tailer.garbage import collect_rarely
 from tailer.ingest.job import Job, Performed, perform, perform_all
+from tailer.system import native
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ HUNG_SECONDS = 10.0  # A batch takes under a second. A wrong guess only means th
 class Worker:
     def __init__(self) -> None:
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **native.DETACHED)
         self._pipe_thread = ThreadPoolExecutor(1)  # It sends and receives while the caller's thread writes.
 
     def submit(self, jobs: list[Job]) -> Future[bytes]:
@@ -39,7 +39,7 @@ class Worker:
         """Kill the process. The futures that have no result yet fail."""
         self.process.kill()
         self._pipe_thread.shutdown()
-        with suppress(BrokenPipeError), self.process:
+        with suppress(OSError), self.process:
             pass
 
     def _exchange(self, jobs: list[Job]) -> bytes:
@@ -51,14 +51,14 @@ class Worker:
 
 def serve() -> None:
     """Perform the jobs that arrive on stdin. This is the main function of a worker process."""
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     collect_rarely()
-    with suppress(EOFError, pickle.UnpicklingError):
+    with suppress(EOFError, pickle.UnpicklingError, OSError):  # Each means that the parent is gone.
         while True:
             outcomes = list(map(perform, pickle.load(sys.stdin.buffer)))
             # Pickle twice, so that the parent can empty the pipe at once and unpack the outcomes later.
             pickle.dump(pickle.dumps(outcomes), sys.stdout.buffer)
             sys.stdout.buffer.flush()
+    os._exit(0)  # A normal exit would try once more to write the rest.
 
 
 class _Submitted(NamedTuple):

@@ -1,24 +1,19 @@
 """Run an alert's command, or the desktop's notifier. No shell is involved, so a transcript's text stays data."""
 
-import html
 import json
 import os
-import signal
 import subprocess
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from tempfile import TemporaryFile
 from time import monotonic
 from typing import IO
 
 from tailer.live.conditions import Notification
+from tailer.system import native
+from tailer.system.desktop import desktop_command
 
 TIMEOUT_SECONDS = 15.0
 LONGEST_ERROR = 300  # Bytes of a command's stderr that go into the log.
-TITLE = "Claude Code"
-
-_APPLESCRIPT = ("on run argv", f'display notification (item 1 of argv) with title "{TITLE}"', "end run")
 
 
 class Delivery:
@@ -50,8 +45,7 @@ class Delivery:
     def stop(self, why: str) -> None:
         """Kill the command, with all that it has started."""
         if self._process:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            native.kill_with_children(self._process.pid)
             self._process.wait()
             self._end(why)
 
@@ -68,7 +62,7 @@ class Delivery:
             stdin.seek(0)
             self._stderr = TemporaryFile()  # noqa: SIM115 - `_end` closes it.
             self._process = subprocess.Popen(
-                command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=self._stderr, start_new_session=True
+                command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=self._stderr, **native.DETACHED
             )
 
     def _end(self, failure: str | None) -> None:
@@ -79,11 +73,3 @@ class Delivery:
                 said = stderr.read().decode(errors="replace").strip()
         if failure:
             self.failure = f"{self._program} {failure}" + (f": {said}" if said else "")
-
-
-def desktop_command(message: str) -> list[str]:
-    if sys.platform == "darwin":
-        return ["osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), "--", message]
-    # notify-send reads backslashes as escapes, and the desktop reads the body as markup.
-    body = html.escape(message, quote=False).replace("\\", "\\\\")
-    return ["notify-send", "--app-name=tailer", "--", TITLE, body]

@@ -17,6 +17,7 @@ from tailer.reports.age import data_age
 from tailer.sources.processes import signature_of_clients
 from tailer.sources.scan import signature_of
 from tailer.store import failures, freshness
+from tailer.system import native
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +86,7 @@ class Poller:
         """Replace this process if another tailer was installed since it began. This code cannot read a later schema."""
         if _signature_of_installation() != self._installed:
             log.info("tailer was upgraded, so this command starts again")
-            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:], *more_arguments])
+            native.replace_process([sys.executable, *sys.orig_argv[1:], *more_arguments])
 
     def _log_once(self, problem: str | None) -> None:
         if problem != self._problem:

@@ -5,12 +5,13 @@ import json
 import re
 import sqlite3
 from collections.abc import Callable, Sequence
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
 from tailer.reports.names import all_projects, find_projects, find_session_id, no_such_project
+from tailer.system import native
 from tailer.transcript.fields import utc_text
 
 _IN_PROJECTS = "project IN (SELECT value FROM json_each(:projects))"
@@ -112,6 +113,8 @@ def zone_named(name: str) -> tzinfo:
 
 def midnight_ms(day: date, zone: tzinfo | None = None) -> int:
     """Return the time at which the day begins, in milliseconds since the epoch."""
+    if zone is None and day.year not in native.LOCAL_YEARS:
+        zone = UTC
     return round(1000 * datetime.combine(day, time.min, zone).timestamp())
 
 

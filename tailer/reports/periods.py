@@ -35,5 +35,5 @@ def register_utc_offset(db: sqlite3.Connection, zone: tzinfo | None) -> None:
 def in_zone(time: str | None, zone: tzinfo | None) -> datetime | None:
     try:
         return datetime.fromisoformat(time or "").astimezone(zone)
-    except (ValueError, OverflowError):  # The time is missing, or is outside the range that Python supports.
+    except (ValueError, OverflowError, OSError):  # The time is missing, or is outside the system's range.
         return None

@@ -4,7 +4,6 @@ The session's id and folder come from a transcript, so they must not act as shel
 """
 
 import os
-import shlex
 import sqlite3
 from pathlib import Path
 
@@ -12,14 +11,18 @@ from tailer import config
 from tailer.archive import catalog
 from tailer.config import Settings
 from tailer.reports import ResultRow
-from tailer.sources.layout import Root, is_imported, printable
+from tailer.sources.layout import Root, is_imported, printable, with_slashes
+from tailer.system.shell import users_shell
+
+_VARIABLE = "CLAUDE_CONFIG_DIR"
 
 
 def resume_command(db: sqlite3.Connection, session: ResultRow, settings: Settings) -> str:
     """Return the command for a row of the view `sessions`. If the transcript is gone, the command restores it first."""
-    session_id, cwd = session["session_id"], session["cwd"]
+    shell = users_shell()
+    session_id, cwd = shell.for_a_script(session["session_id"]), session["cwd"]
     looks_like_an_option = session_id.startswith("-")
-    root = _root_of(db, session_id, settings)
+    root = _root_of(db, session["session_id"], settings)
     claude_folder = _claude_folder_of(root)
     commands = []
     if session["missing_since"]:
@@ -27,12 +30,12 @@ def resume_command(db: sqlite3.Connection, session: ResultRow, settings: Setting
         if settings.db != config.default_db():
             options += ["--db", str(settings.db)]
         arguments = [*options, "--", session_id] if looks_like_an_option else [session_id, *options]
-        commands.append(shlex.join(["tailer", "restore", *arguments]))
+        commands.append(shell.command(["tailer", "restore", *arguments]))
     if cwd:
-        commands.append(shlex.join(["cd", f"./{cwd}" if cwd.startswith("-") else cwd]))
+        commands.append(shell.change_folder(cwd))
     resume = [f"--resume={session_id}"] if looks_like_an_option else ["--resume", session_id]
-    commands.append(_environment_for(claude_folder) + shlex.join(["claude", *resume]))
-    return printable(" && ".join(commands))
+    commands.append(_in_claude_folder(shell.command(["claude", *resume]), claude_folder))
+    return printable(shell.in_turn(commands))
 
 
 def _root_of(db: sqlite3.Connection, session_id: str, settings: Settings) -> Root:
@@ -43,7 +46,7 @@ def _root_of(db: sqlite3.Connection, session_id: str, settings: Settings) -> Roo
     known = {root.folder(): root for root in (*map(Root, catalog.last_roots(db)), *settings.roots)}
     transcripts = catalog.main_transcripts(db, session_id)
     local = [transcript for transcript in transcripts if not is_imported(transcript.path)]
-    folders = [each.path.removesuffix(f"/{each.name}") for each in local if each.path.endswith(f"/{each.name}")]
+    folders = [path[: -len(f"/{name}")] for path, name in local if with_slashes(path).endswith(f"/{name}")]
     if not folders:
         return settings.roots[0]
     return known.get(folders[0]) or Root(Path(folders[0]))
@@ -54,12 +57,13 @@ def _claude_folder_of(root: Root) -> Path | None:
     return root.claude_folder() or (root.path.parent if root.path.name == "projects" else None)
 
 
-def _environment_for(claude_folder: Path | None) -> str:
-    """Return the words before `claude` that make it use this folder."""
+def _in_claude_folder(command: str, claude_folder: Path | None) -> str:
+    """Return the command, with what makes Claude Code use this folder."""
     if not claude_folder:
-        return ""
+        return command
     if os.path.realpath(claude_folder) != os.path.realpath(config.absolute_path("~/.claude")):
-        return f"CLAUDE_CONFIG_DIR={shlex.quote(str(claude_folder))} "
-    chosen = os.environ.get("CLAUDE_CONFIG_DIR")
-    is_elsewhere = chosen and os.path.realpath(chosen) != os.path.realpath(claude_folder)
-    return "env -u CLAUDE_CONFIG_DIR " if is_elsewhere else ""  # Setting it would also move `.claude.json`.
+        return users_shell().with_variable(_VARIABLE, str(claude_folder), command)
+    chosen = os.environ.get(_VARIABLE)
+    if chosen and os.path.realpath(chosen) != os.path.realpath(claude_folder):
+        return users_shell().with_variable(_VARIABLE, None, command)  # Setting it would also move `.claude.json`.
+    return command

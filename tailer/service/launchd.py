@@ -6,12 +6,11 @@ import time
 from pathlib import Path
 
 from tailer.errors import TailerError
-from tailer.service import Job, JobName, failure_of
+from tailer.service import STEMS, Job, JobName, failure_of
 
 START_TRIES = 15
 RETRY_SECONDS = 0.2
 
-_STEMS = {"run": "tailer", "push": "tailer-push", "alerts": "tailer-alerts"}
 # Restart it after a failure, but not after a normal stop.
 _ALWAYS: dict[str, object] = {"KeepAlive": {"SuccessfulExit": False}, "ThrottleInterval": 10}
 _WHEN: dict[JobName, dict[str, object]] = {
@@ -29,13 +28,13 @@ def files(job: Job) -> dict[Path, bytes]:
     agent = {
         "Label": _label(job.name),
         "ProgramArguments": list(job.command),
-        "EnvironmentVariables": dict(job.environment),
+        "EnvironmentVariables": {**job.environment, "TAILER_LOG": str(_log_path(job.name))},
         "RunAtLoad": True,
         **_WHEN[job.name],
         "Nice": 10,
         "LowPriorityIO": True,
         "Umask": 0o077,
-        "StandardErrorPath": str(_log_path(job.name)),
+        "StandardErrorPath": str(_log_path(job.name)),  # For an error before the log has started.
     }
     try:
         return {_agent_path(job.name): plistlib.dumps(agent)}
@@ -65,7 +64,7 @@ def remove(name: JobName) -> None:
 
 
 def _label(name: JobName) -> str:
-    return f"local.{_STEMS[name]}"
+    return f"local.{STEMS[name]}"
 
 
 def _agent_path(name: JobName) -> Path:
@@ -73,11 +72,11 @@ def _agent_path(name: JobName) -> Path:
 
 
 def _log_path(name: JobName) -> Path:
-    return Path.home() / "Library/Logs" / f"{_STEMS[name]}.log"
+    return Path.home() / "Library/Logs" / f"{STEMS[name]}.log"
 
 
 def _domain() -> str:
-    return f"gui/{os.getuid()}"
+    return f"gui/{os.getuid()}"  # type: ignore[attr-defined, unused-ignore]
 
 
 def _launchctl(*arguments: str) -> str | None:

@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,12 +15,13 @@ PUSH_UNIT = "tailer-push.service"
 PUSH_TIMER = "tailer-push.timer"
 ALERTS_UNIT = "tailer-alerts.service"
 
+_THROUGH_A_SHELL = ("/bin/sh", "-c", 'exec "$0" "$@"')
 _STARTED_BY = {"run": UNIT, "push": PUSH_TIMER, "alerts": ALERTS_UNIT}
 _UNITS = {"run": [UNIT], "push": [PUSH_UNIT, PUSH_TIMER], "alerts": [ALERTS_UNIT]}
 
 
 def notify(state: str) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
+    if sys.platform != "win32" and (address := os.environ.get("NOTIFY_SOCKET")):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
             channel.sendto(state.encode(), socket.MSG_DONTWAIT, re.sub("^@", "\0", address))
 
@@ -30,7 +32,8 @@ def paths(name: JobName) -> list[Path]:
 
 
 def files(job: Job) -> dict[Path, bytes]:
-    program, *arguments = map(_quote, job.command)
+    is_refused = re.search(r"""['"\\*?[\x00-\x1f\x7f]""", job.command[0])  # systemd takes these only in arguments.
+    program, *arguments = map(_quote, [*_THROUGH_A_SHELL, *job.command] if is_refused else job.command)
     lines = [f"Environment={_quote(f'{name}={value}')}" for name, value in job.environment.items()]
     lines.append(f"ExecStart={program} {' '.join(arguments).replace('$', '$$')}")
 

@@ -9,8 +9,9 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from tailer.sources.layout import BESIDE, FOLDERS_BESIDE, LAST_TASK_ID, Root, may_be_folder_beside, role
-from tailer.sources.scan import FoundFile, ScanError, stat_signature
+from tailer.sources.layout import BESIDE, FOLDERS_BESIDE, LAST_TASK_ID, Root, may_be_folder_beside, role, with_slashes
+from tailer.sources.scan import FoundFile, ScanError, is_inside, is_real, stat_signature
+from tailer.system import native
 
 
 class FoldersBeside:
@@ -26,7 +27,7 @@ class FoldersBeside:
         }
 
     def existing(self) -> list[str]:
-        return [folder for folder in self._roots if os.path.isdir(folder) and not os.path.islink(folder)]
+        return [folder for folder in self._roots if os.path.isdir(folder) and is_real(folder)]
 
     def everything(self) -> Iterator[FoundFile]:
         for folder in self._roots:
@@ -35,16 +36,16 @@ class FoldersBeside:
     def under(self, path: str) -> Iterator[FoundFile]:
         """Yield the files at or below a path. A path outside the allowed folders has none."""
         for folder, root in self._roots.items():
-            if f"{path}/".startswith(f"{folder}/") and os.path.realpath(path) == path:
-                name = BESIDE + os.path.relpath(path, os.path.dirname(folder))
+            if (path == folder or is_inside(path, folder)) and is_real(path):
+                name = BESIDE + with_slashes(os.path.relpath(path, os.path.dirname(folder)))
                 yield from self._walk(path, name, root.folder(), root.label)
 
     def _walk(self, path: str, name: str, root: str, label: str | None) -> Iterator[FoundFile]:
         try:
             status = os.lstat(path)
-            if stat.S_ISDIR(status.st_mode) and may_be_folder_beside(name):
+            if stat.S_ISDIR(status.st_mode) and not native.is_link(status) and may_be_folder_beside(name):
                 for child in os.listdir(path):
-                    yield from self._walk(f"{path}/{child}", f"{name}/{child}", root, label)
+                    yield from self._walk(os.path.join(path, child), f"{name}/{child}", root, label)
             elif stat.S_ISREG(status.st_mode) and role(name):
                 signature, mode = stat_signature(status), stat.S_IMODE(status.st_mode)
                 yield FoundFile(path, name, root, label, status.st_size, status.st_mtime_ns, signature, mode)

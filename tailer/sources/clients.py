@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from tailer.system import native
 from tailer.transcript.fields import Json, count, mapping, milliseconds, storable
 
 FOLDER = "sessions"
@@ -50,7 +51,7 @@ def clients_in(folder: str) -> list[Client]:
 def _read(pid: int, path: str) -> Client:
     fields: Json = {}
     modified = round(1000 * time.time())
-    with suppress(OSError, ValueError, RecursionError), open(path, "rb") as file:
+    with suppress(OSError, ValueError, RecursionError), open(path, "rb", opener=native.open_to_read) as file:
         modified = round(1000 * os.fstat(file.fileno()).st_mtime)
         fields = mapping(json.loads(file.read(LONGEST_FILE)))
 

@@ -7,14 +7,15 @@ is no `cwd`, or if the session has moved.
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 from glob import glob
 
 from tailer.sources.layout import QUOTA_NAME, main_transcript, real_path
 from tailer.sources.scan import FoundFile
+from tailer.system import native
 from tailer.transcript import projects
 from tailer.transcript.fields import storable
+from tailer.transcript.projects import name_matches
 
 LINES_TO_CWD = 1000  # Summaries and file snapshots can come first, and have no `cwd`.
 
@@ -28,7 +29,7 @@ class Exclusions:
 
     def names_folder(self, folder: str) -> bool:
         """Return whether a pattern matches the folder's name itself, so that there is no need to look inside."""
-        return any(fnmatchcase(folder, pattern) for pattern in self._patterns)
+        return any(name_matches(folder, pattern) for pattern in self._patterns)
 
     def may_cover_folder(self, folder: str) -> bool:
         return Paths(self._patterns).may_have_folder(folder)
@@ -96,12 +97,19 @@ class Paths:
     def spellings(self) -> set[str]:
         spellings = set(self._patterns)
         for pattern in filter(os.path.isabs, self._patterns):
-            spellings.add(os.path.realpath(pattern))
-            for link in filter(os.path.islink, glob(projects.bracketless(pattern.rstrip("/")), include_hidden=True)):
+            spellings.add(real_path(pattern))
+            for link in filter(_is_link, glob(projects.bracketless(pattern.rstrip("/")), include_hidden=True)):
                 spellings.add(os.path.realpath(link))
                 if pattern.rstrip("/").endswith("*"):  # The star also matches all that is below the link.
                     spellings.add(os.path.realpath(link) + "/*")
         return set(map(projects.plain, spellings))
+
+
+def _is_link(path: str) -> bool:
+    try:
+        return native.is_link(os.lstat(path))
+    except OSError:
+        return False
 
 
 def _first_cwd_on_disk(transcript: str) -> str | None:
@@ -112,11 +120,11 @@ def _first_cwd_on_disk(transcript: str) -> str | None:
 
 def _may_be_folder_of(pattern: str, folder: str) -> bool:
     wanted = projects.encoded(pattern, keep="*?")
-    if fnmatchcase(folder, wanted) or fnmatchcase(folder, f"{wanted}--claude-worktrees-*"):
+    if name_matches(folder, wanted) or name_matches(folder, f"{wanted}--claude-worktrees-*"):
         return True
     if not projects.is_cut(folder):
         return False
     before_star, star, _ = wanted.partition("*")  # What follows may match the part that was cut off.
     if len(before_star) > projects.LONGEST_FOLDER or star:
-        return fnmatchcase(folder, before_star[: projects.LONGEST_FOLDER] + "*")
+        return name_matches(folder, before_star[: projects.LONGEST_FOLDER] + "*")
     return False

@@ -7,6 +7,8 @@ from glob import glob
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tailer.system import native
+
 ParsedKind = Literal["transcript", "sidecar", "title", "quota"]
 KindBeside = Literal["file_history", "task", "plan", "image", "upload"]  # These lie beside `projects/`.
 Kind = ParsedKind | KindBeside | Literal["tool_output", "log", "workflow", "unknown"]
@@ -125,7 +127,7 @@ def name_in_project(name: str) -> str:
 def stays_inside(name: str) -> bool:
     """Return whether a stored name is below its root, or is one that the allow-list admits beside it."""
     parts = name.removeprefix(BESIDE).split("/")
-    is_plain = "\0" not in name and {"", ".", ".."}.isdisjoint(parts)
+    is_plain = "\0" not in name and {"", ".", ".."}.isdisjoint(parts) and all(map(native.is_plain_name, parts))
     return is_plain and (not is_beside(name) or role(name) is not None)
 
 
@@ -151,7 +153,7 @@ def transcript_of_sidecar(name: str) -> str:
 
 def workflow_run(path: str) -> str | None:
     """Return the id of the workflow run that a subagent's file belongs to, if any."""
-    match = _IN_WORKFLOW_RUN.search(path)
+    match = _IN_WORKFLOW_RUN.search(path.replace("\\", "/"))  # The path may have been imported from Windows.
     return match[1] if match else None
 
 
@@ -214,9 +216,14 @@ def _of_subagent(session_id: str | None, filename: str) -> Role | None:
     return None
 
 
+def with_slashes(path: str) -> str:
+    """Return a path of this system with the separator that names have."""
+    return path.replace(os.sep, "/")
+
+
 def real_path(path: str) -> str:
-    """Resolve the links in a project's path. A Windows path is returned unchanged."""
-    return os.path.realpath(path) if os.path.isabs(path) else path
+    """Resolve the links in a project's path. A path of another system is returned unchanged."""
+    return os.path.realpath(path) if Path(path).is_absolute() else path
 
 
 def printable(path: str) -> str:

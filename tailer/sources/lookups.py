@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from tailer.sources.reader import open_file
+from tailer.system import native
 from tailer.transcript.entries import HistoryEntry
 from tailer.transcript.fields import string
 from tailer.transcript.lines import Splitter
@@ -47,7 +48,7 @@ class OrphanedProject:
 def read_session(path: StrPath) -> Iterator[HistoryEntry]:
     """Yield a transcript's entries in order. Bytes that are not an entry are skipped with a logged warning."""
     splitter = Splitter()
-    with open(path, "rb") as stream:
+    with open(path, "rb", opener=native.open_to_read) as stream:
         while True:
             data = stream.read(2**20)
             for offset, item in splitter.feed(data, at_end=not data):

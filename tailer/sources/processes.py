@@ -5,11 +5,11 @@ only where it is used, because that import would make the status line a quarter 
 """
 
 import os
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from tailer import system
 from tailer.sources.clients import Client, files_in
 from tailer.sources.scan import signature_of
 
@@ -22,7 +22,7 @@ def is_running(client: Client) -> bool | None:
     """Return whether the process that wrote the file still runs, or None if that cannot be seen from here."""
     if _is_elsewhere(client):
         return None
-    if sys.platform == "linux" and client.start_ticks is not None:
+    if system.is_linux() and client.start_ticks is not None:
         return _start_ticks(client.pid) == client.start_ticks
     import psutil
 
@@ -61,7 +61,7 @@ def _is_elsewhere(client: Client) -> bool:
     """Return whether the client runs on another machine or in a container. Only Linux's domains are known."""
     if client.pid_domain is None:
         return False
-    if sys.platform != "linux":
+    if not system.is_linux():
         return client.pid_domain.startswith("linux:")
     machine_id = namespace = ""
     with suppress(OSError):

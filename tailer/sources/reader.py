@@ -13,7 +13,8 @@ from functools import partial
 from typing import BinaryIO, NamedTuple
 from zlib import crc32
 
-from tailer.sources.scan import stat_signature
+from tailer.sources.scan import is_real, stat_signature
+from tailer.system import native
 from tailer.transcript.masking import Mask
 
 CHECKED = 4096  # How many bytes are checksummed at each end of what was read.
@@ -47,7 +48,7 @@ class Rewritten(Exception):
 class MaskedFile(NamedTuple):
     """An open file, on disk or in another database's archive."""
 
-    read_at: Callable[[int, int], bytes]  # Takes a length and an offset, like `os.pread`.
+    read_at: Callable[[int, int], bytes]  # Takes a length and an offset.
     mask: Mask
     size: int  # This and the next two are from before the first read, so any later write changes the stat signature.
     stat_signature: str
@@ -60,9 +61,8 @@ class MaskedFile(NamedTuple):
         return self.mask.over(self.read_at(max(0, last - first), first))[start - first : stop - first]
 
 
-def open_file(path: str) -> BinaryIO:
-    # Without O_NONBLOCK, opening a FIFO waits for a writer.
-    stream = open(path, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))  # noqa: SIM115
+def open_file(path: str, buffering: int = -1) -> BinaryIO:
+    stream = open(path, "rb", buffering, opener=native.open_to_read)  # noqa: SIM115
     if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
         stream.close()
         raise OSError(0, "not a regular file")
@@ -72,11 +72,11 @@ def open_file(path: str) -> BinaryIO:
 @contextmanager
 def opened(path: str, mask: Mask) -> Iterator[MaskedFile]:
     """Open a file of the catalog, which has real paths. If a link has taken its place, the file counts as gone."""
-    if os.path.realpath(path) != path:
+    if not is_real(path):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
-    with open_file(path) as stream:
+    with open_file(path, buffering=0) as stream:  # A buffer would hide a rewrite between two reads.
         status = os.fstat(stream.fileno())
-        read_at = partial(os.pread, stream.fileno())
+        read_at = partial(_read_at, stream)
         yield MaskedFile(read_at, mask, status.st_size, stat_signature(status), int(status.st_mtime))
 
 
@@ -134,6 +134,11 @@ def position_after(archived: Iterable[bytes]) -> Position:
     for chunk in archived:
         size, head, tail = size + len(chunk), head + chunk[: CHECKED - len(head)], (tail + chunk[-CHECKED:])[-CHECKED:]
     return _position(size, head, tail)
+
+
+def _read_at(stream: BinaryIO, length: int, offset: int) -> bytes:
+    stream.seek(offset)
+    return stream.read(length)
 
 
 def _position(size: int, head: bytes, tail: bytes) -> Position:

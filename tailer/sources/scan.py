@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from tailer.sources.layout import QUOTA_NAME, Root, role
+from tailer.sources.layout import QUOTA_NAME, Root, role, with_slashes
+from tailer.system import native
+
+_TOO_LONG = "the path is too long: turn on long paths in Windows"
 
 
 class FoundFile(NamedTuple):
     path: str
-    name: str  # Relative to the root, with links unresolved. `restore` writes the file there.
+    name: str  # Relative to the root, with slashes and with links unresolved. `restore` writes it there.
     root: str
     source: str | None
     size: int
@@ -27,7 +30,7 @@ class ScanError(NamedTuple):
 
 def stat_signature(status: os.stat_result) -> str:
     """Return a text that changes with any write or replacement. It omits the inode, which ext4 reuses at once."""
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return f"{status.st_size}:{status.st_mtime_ns}:{native.change_time_ns(status)}"
 
 
 def signature_of(path: str | os.PathLike[str]) -> str | None:
@@ -36,6 +39,15 @@ def signature_of(path: str | os.PathLike[str]) -> str | None:
         return stat_signature(os.stat(path))
     except OSError:
         return None
+
+
+def is_real(path: str) -> bool:
+    """Return whether the path has no link in it."""
+    return os.path.realpath(path) == path
+
+
+def is_inside(path: str, folder: str) -> bool:
+    return path.startswith(os.path.join(folder, ""))
 
 
 def find_quota_file(path: str) -> list[FoundFile]:
@@ -64,12 +76,12 @@ class Scan:
     def under(self, path: str, links: set[str]) -> Iterator[FoundFile]:
         """Yield the files at or below a path that the watcher named. Of the links that it follows, use only `links`."""
         real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-        for spelling in [real, path] if any(real.startswith(link + "/") for link in links) else [real]:
+        for spelling in [real, path] if any(is_inside(real, link) for link in links) else [real]:
             for folder in sorted(self._labels, key=len, reverse=True):
-                if spelling.startswith(folder + "/"):
-                    return self._walk(folder, real, spelling.removeprefix(folder + "/"))
+                if is_inside(spelling, folder):
+                    return self._walk(folder, real, with_slashes(os.path.relpath(spelling, folder)))
         # The path may be a new Cowork task, which has its own projects folder.
-        inside = [folder for folder in self._labels if f"{folder}/".startswith(f"{real}/")]
+        inside = [folder for folder in self._labels if folder == real or is_inside(folder, real)]
         return chain.from_iterable(self._walk(folder, folder, "") for folder in inside)
 
     def _walk(self, root: str, start: str, start_name: str) -> Iterator[FoundFile]:
@@ -81,16 +93,16 @@ class Scan:
                 continue
             try:
                 status = os.lstat(path)
-                if stat.S_ISLNK(status.st_mode):
+                if native.is_link(status):
                     target = os.path.realpath(path, strict=True)
                     # What is inside the root is reached anyway, and what is above it leads back here.
-                    if os.path.commonpath([root, target]) not in (root, target):
+                    if not (target == root or is_inside(target, root) or is_inside(root, target)):
                         stack.append((target, name))
                         self.links.add(target)
                 elif stat.S_ISDIR(status.st_mode):
                     self._visited.add(path)
-                    prefix = name and name + "/"
-                    stack += [(f"{path}/{child}", prefix + child) for child in os.listdir(path)]
+                    path_prefix, name_prefix = os.path.join(path, ""), name and name + "/"
+                    stack += [(path_prefix + child, name_prefix + child) for child in os.listdir(path)]
                 elif role(name) and stat.S_ISREG(status.st_mode):
                     self._visited.add(path)
                     yield FoundFile(
@@ -99,6 +111,7 @@ class Scan:
                 elif role(name):
                     self.errors[path] = ScanError(folder, "not a regular file")
             except FileNotFoundError:
-                pass
+                if native.is_too_long(path):
+                    self.errors[path] = ScanError(folder, _TOO_LONG)
             except OSError as error:
                 self.errors[path] = ScanError(folder, f"unreadable: {error.strerror}")

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from tailer.errors import TailerError
@@ -43,6 +43,8 @@ def open_read_write(path: Path, client_wait: float = 0) -> sqlite3.Connection:
     try:
         db.executescript(f"""
             PRAGMA page_size = {PAGE_SIZE};
+            PRAGMA fullfsync = ON; -- These two are for macOS, whose plain fsync leaves data in the drive's cache.
+            PRAGMA checkpoint_fullfsync = ON;
             PRAGMA journal_mode = WAL;
             PRAGMA busy_timeout = {1000 * WRITER_WAIT_SECONDS:.0f};
             PRAGMA synchronous = NORMAL; -- A power cut may undo the last commits, offsets included.
@@ -63,6 +65,12 @@ def close_without_checkpoint(db: sqlite3.Connection) -> None:
     # The interrupt stops that WAL checkpoint before its first page. `setconfig` would need Python 3.12.
     db.interrupt()
     db.close()
+
+
+def leave_wal_files(path: Path) -> None:
+    """Create the -wal and -shm files, if possible. A connection that cannot write does not delete them as it closes."""
+    with suppress(sqlite3.Error, TailerError):
+        open_read_only(path).close()
 
 
 def open_temporary_copy(path: Path, page_size: int = PAGE_SIZE) -> sqlite3.Connection:

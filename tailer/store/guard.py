@@ -6,12 +6,14 @@ The guard can only guess who changed the file, so it never deletes a WAL that ha
 
 import mmap
 import os
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from tailer.errors import TailerError
 from tailer.store import old_wal
+from tailer.system import native
 
 HEADER_BYTES = 100  # SQLite's file header. It holds the page count and a change counter, so it tells files apart.
 
@@ -109,7 +111,8 @@ class Guard:
 
     def _unlink_wal_and_shm(self) -> None:
         for file in filter(self._is_ours, (self._wal, self._shm)):
-            file.unlink()
+            with suppress(PermissionError):  # Windows cannot delete an open file. The WAL is empty by now.
+                file.unlink()
 
     def _is_ours(self, file: Path) -> bool:
         return self._identities[file] is not None and _identity(file) == self._identities[file]
@@ -126,4 +129,4 @@ def _open_and_keep(path: Path, identity: tuple[int, int] | None) -> BinaryIO:
 
     Closing it would drop every lock that SQLite holds on the file in this process, also those of a reader.
     """
-    return path.open("rb", buffering=0)
+    return open(path, "rb", buffering=0, opener=native.open_to_read)

@@ -8,7 +8,6 @@ Four files are beside the database. The kernel drops a lock when its holder dies
     .idle     held by the daemon while it has nothing to read
 """
 
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from tailer.errors import TailerError
+from tailer.system import native
 
 DAEMON = "run"
 POLL_SECONDS = 0.02
@@ -71,7 +71,7 @@ def as_idle_daemon(db: Path) -> Iterator[None]:
     """Show that the daemon has nothing to read. If that fails, `status` only takes longer."""
     with ExitStack() as stack:
         with suppress(TailerError):
-            _acquire(stack.enter_context(_open(db, "idle")), fcntl.LOCK_EX)
+            _acquire(stack.enter_context(_open(db, "idle")))
         yield
 
 
@@ -88,7 +88,7 @@ def as_single_instance(db: Path, command: str) -> Iterator[None]:
 def is_wanted(db: Path) -> bool:
     """Return whether a command is waiting to write."""
     with suppress(FileNotFoundError), open(_path(db, "queue")) as queue:
-        return not _acquire(queue, fcntl.LOCK_EX)
+        return not _acquire(queue)
     return False
 
 
@@ -120,7 +120,7 @@ def _wait_in_queue(db: Path, lock: TextIO) -> None:
     import logging  # The status line imports this module, and has to start fast.
 
     with _open(db, "queue") as queue:
-        fcntl.flock(queue, fcntl.LOCK_SH)
+        _acquire_soon(queue, QUIET_WAIT_SECONDS, shared=True)  # The daemon takes it for an instant, to test it.
         if _acquire_soon(lock, QUIET_WAIT_SECONDS):
             return
         logging.getLogger(__name__).info("waiting for %s", _holder_named_in(lock))
@@ -130,7 +130,7 @@ def _wait_in_queue(db: Path, lock: TextIO) -> None:
 
 def _holder(db: Path, suffix: str) -> Holder | None:
     with suppress(OSError), open(_path(db, suffix)) as lock:
-        return None if _acquire(lock, fcntl.LOCK_SH) else _holder_named_in(lock)
+        return None if _acquire(lock, shared=True) else _holder_named_in(lock)
     return None
 
 
@@ -146,17 +146,13 @@ def _open(db: Path, suffix: str) -> TextIO:
         raise TailerError(f"cannot write to {db}: {error.strerror}") from None
 
 
-def _acquire(lock: TextIO, mode: int) -> bool:
-    try:
-        fcntl.flock(lock, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def _acquire(lock: TextIO, *, shared: bool = False) -> bool:
+    return native.try_lock(lock.fileno(), shared=shared)
 
 
-def _acquire_soon(lock: TextIO, seconds: float = BRIEF_WAIT_SECONDS) -> bool:
+def _acquire_soon(lock: TextIO, seconds: float = BRIEF_WAIT_SECONDS, *, shared: bool = False) -> bool:
     deadline = time.monotonic() + seconds
-    while not _acquire(lock, fcntl.LOCK_EX):
+    while not _acquire(lock, shared=shared):
         if time.monotonic() > deadline:
             return False
         time.sleep(POLL_SECONDS)
@@ -170,5 +166,6 @@ def _write_holder(lock: TextIO, command: str) -> None:
 
 
 def _holder_named_in(lock: TextIO) -> Holder:
-    pid, _, command = os.pread(lock.fileno(), 100, 0).decode().strip().partition(" ")
+    os.lseek(lock.fileno(), 0, os.SEEK_SET)
+    pid, _, command = os.read(lock.fileno(), 100).decode().strip().partition(" ")
     return Holder(int(pid or 0), command)

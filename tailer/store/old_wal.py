@@ -6,6 +6,8 @@ import shutil
 from itertools import count
 from pathlib import Path
 
+from tailer.system import native
+
 log = logging.getLogger(__name__)
 
 
@@ -22,7 +24,7 @@ def copy_aside_and_empty(wal: Path) -> None:
         with wal.open("rb") as original, kept.open("wb") as copy:
             shutil.copyfileobj(original, copy)
             copy.flush()
-            os.fsync(copy.fileno())
+            native.flush_to_disk(copy.fileno())
     except OSError:
         wal.replace(kept)  # A rename works on a full disk too.
     else:

@@ -13,9 +13,17 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
+from tailer import system
 from tailer.errors import TailerError
 from tailer.store import failures, lock
-from tailer.store.connection import WAL_LIMIT, close_without_checkpoint, open_read_write, transaction, wal_size
+from tailer.store.connection import (
+    WAL_LIMIT,
+    close_without_checkpoint,
+    leave_wal_files,
+    open_read_write,
+    transaction,
+    wal_size,
+)
 from tailer.store.format import format_of_file
 from tailer.store.guard import Guard
 
@@ -99,6 +107,8 @@ class Writer:
         else:
             self._try_to_empty_wal()  # This frees the space that a failed write took, also while clients stay.
             self.db.close()
+            if system.is_macos():  # Apple's `sqlite3 -readonly` needs these files, and does not create them.
+                leave_wal_files(self.path)
 
     def _try_to_empty_wal(self, tries: int = 1) -> None:
         """Run the last WAL checkpoint before closing. Unlike `truncate_wal`, it skips the guard and never raises."""

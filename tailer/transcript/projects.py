@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from tailer.system import fold_case
+
 LONGEST_FOLDER = 200  # A longer name is cut to this, and gets a dash and a hash.
 
 _WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\].*")
@@ -31,7 +33,12 @@ def project_of(cwd: str, folders: Sequence[ProjectFolder] = ()) -> str:
 
 
 def matches(path: str, pattern: str) -> bool:
-    return fnmatchcase(plain(path), bracketless(plain(pattern)))
+    return name_matches(plain(path), bracketless(plain(pattern)))
+
+
+def name_matches(name: str, pattern: str) -> bool:
+    """Match a shell pattern. Case counts only on a system whose disks tell it apart."""
+    return fnmatchcase(fold_case(name), fold_case(pattern))
 
 
 def plain(path: str) -> str:

@@ -10,6 +10,7 @@ from tailer import database
 from tailer.errors import TailerError
 from tailer.store import failures
 from tailer.store.connection import copy_into, open_read_only
+from tailer.system import native
 
 
 def backup(source: Path, target: Path) -> None:
@@ -25,7 +26,7 @@ def backup(source: Path, target: Path) -> None:
     try:
         with copy, closing(open_read_only(source)) as db:
             copy_into(db, Path(copy.name))
-            os.fsync(copy.fileno())
+            native.flush_to_disk(copy.fileno())
         os.rename(copy.name, target)
     except sqlite3.Error as error:
         if not failures.is_full(error):

@@ -23,6 +23,7 @@ from tailer.sources.layout import (
     slug_of_plan,
     stays_inside,
 )
+from tailer.system import native
 from tailer.transcript.masking import may_be_masked
 
 _POINTER = re.compile(rb"/(tool-results/[\w./-]*\w)")
@@ -102,12 +103,15 @@ def _write(db: sqlite3.Connection, source: _Source, target: Path) -> None:
     for folder in reversed(target.parents):
         if not folder.is_dir():
             folder.mkdir(0o700, exist_ok=True)  # With `parents=True`, only the last one would be private.
-    with NamedTemporaryFile(dir=target.parent, prefix=".tailer-") as temporary:
-        temporary.writelines(chunks.content(db, source.generation_id))
-        temporary.flush()
+    temporary = NamedTemporaryFile(dir=target.parent, prefix=".tailer-", delete=False)  # noqa: SIM115
+    try:
+        with temporary:
+            temporary.writelines(chunks.content(db, source.generation_id))
         if source.checkpoint:
             _set_mode_and_time(temporary.name, source.checkpoint)
-        os.link(temporary.name, target)  # It appears whole or not at all, and unlike a rename cannot overwrite.
+        native.rename_to_new_name(temporary.name, str(target))  # It appears whole or not at all.
+    finally:
+        Path(temporary.name).unlink(missing_ok=True)
 
 
 def _set_mode_and_time(path: str, checkpoint: ArchivedFile) -> None:

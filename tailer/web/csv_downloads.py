@@ -4,7 +4,6 @@ import asyncio
 import csv
 import io
 import re
-import sys
 
 from tailer.display.text import sanitize_cell
 from tailer.web.middleware import App, Message, Receive, Scope, Send, with_headers
@@ -13,7 +12,7 @@ _NUMBER = re.compile(r"-[\d.]+(e[-+]\d+)?")  # Only a negative number looks like
 
 
 def with_csv_downloads(app: App) -> App:
-    csv.field_size_limit(sys.maxsize)
+    csv.field_size_limit(2**31 - 1)  # The most that Windows takes.
 
     async def wrapper(scope: Scope, receive: Receive, send: Send) -> None:
         is_csv = False

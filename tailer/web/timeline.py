@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from tailer.reports.filters import Filters
+from tailer.system import native
 from tailer.web import charts
 from tailer.web.links import Links
 
@@ -100,8 +101,8 @@ def timeline(filters: Filters, first_activity: str | None, last_activity: str | 
 
 
 def _wall_clock(time: datetime) -> datetime:
-    clamped = min(max(time, datetime(1000, 1, 1, tzinfo=UTC)), datetime(9000, 1, 1, tzinfo=UTC))
-    return clamped.astimezone().replace(tzinfo=None)
+    first, last = (datetime(year, 1, 1, tzinfo=UTC) for year in (native.LOCAL_YEARS.start, native.LOCAL_YEARS.stop))
+    return min(max(time, first), last).astimezone().replace(tzinfo=None)
 
 
 def _stacked(amounts: Iterable[Amount]) -> tuple[list[str], dict[datetime, dict[str, float]]]:

@@ -1,0 +1,74 @@
+"""Install and control the scheduled tasks on Windows."""
+
+import getpass
+import os
+import re
+import subprocess
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from tailer.config import FOLDERS
+from tailer.errors import TailerError
+from tailer.service import STEMS, Job, JobName, failure_of
+
+# A task that is still running is not started again. So the short interval restarts one that has ended.
+_INTERVALS = {"run": "PT1M", "alerts": "PT1M", "push": "PT15M"}
+
+
+def paths(name: JobName) -> list[Path]:
+    return [_task_path(name)]
+
+
+def files(job: Job) -> dict[Path, bytes]:
+    python, *arguments = job.command
+    variables = {**job.environment, "TAILER_LOG": str(_log_path(job.name))}
+    position = arguments.index(job.name)
+    arguments[position:position] = [f"--env={name}={value}" for name, value in variables.items()]
+    values = {
+        "user": "\\".join(filter(None, [os.environ.get("USERDOMAIN"), getpass.getuser()])),
+        "interval": _INTERVALS[job.name],
+        "program": str(Path(python).with_name("pythonw.exe")),  # It opens no window.
+        "arguments": subprocess.list2cmdline(arguments),
+    }
+    for name in re.findall("%(?=([^%]+)%)", values["program"] + values["arguments"]):
+        if name in os.environ:
+            raise TailerError(f"Task Scheduler would replace %{name}% with a variable: use a path without that text")
+    template = Path(__file__).with_name("task.xml").read_text(encoding="utf-8")
+    return {_task_path(job.name): template.format_map({key: escape(values[key]) for key in values}).encode("utf-16")}
+
+
+def start(name: JobName) -> str:
+    """Register the task and start it. Return a message for the user."""
+    _log_path(name).parent.mkdir(parents=True, exist_ok=True)
+    stop(name)
+    if failure := _schtasks("/Create", name, "/XML", str(_task_path(name)), "/F") or _schtasks("/Run", name):
+        raise TailerError(f"Task Scheduler did not start it ({failure}). You can start `tailer {name}` yourself.")
+    return f"Started the task {_task_name(name)}. It logs to {_log_path(name)}"
+
+
+def stop(name: JobName) -> str | None:
+    """Stop the task. Return None on success, or else what went wrong."""
+    failure = _schtasks("/Change", name, "/DISABLE")
+    _schtasks("/End", name)  # This may fail because it is not running.
+    return failure
+
+
+def remove(name: JobName) -> None:
+    _schtasks("/Delete", name, "/F")
+    _task_path(name).unlink(missing_ok=True)
+
+
+def _task_name(name: JobName) -> str:
+    return f"{STEMS[name]}-{getpass.getuser()}"  # All users of a machine share one list of tasks.
+
+
+def _task_path(name: JobName) -> Path:
+    return FOLDERS.user_config_path / "tasks" / f"{STEMS[name]}.xml"
+
+
+def _log_path(name: JobName) -> Path:
+    return FOLDERS.user_log_path / f"{STEMS[name]}.log"
+
+
+def _schtasks(action: str, name: JobName, *options: str) -> str | None:
+    return failure_of(["schtasks", action, "/TN", _task_name(name), *options])

@@ -1,0 +1,105 @@
+"""Handle files, pipes and processes on Linux and macOS. The status line uses this, so it imports little."""
+
+import sys
+
+assert sys.platform != "win32"
+
+import fcntl
+import os
+import select
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+TERMINAL = "/dev/tty"
+COWORK_HOMES = ("~/.config/Claude", "~/Library/Application Support/Claude")
+LOCAL_YEARS = range(1000, 9000)  # Those for which the system gives a local time.
+DETACHED: dict[str, Any] = {"start_new_session": True}  # With these options, a child does not get our Ctrl-C.
+
+
+def try_lock(descriptor: int, *, shared: bool) -> bool:
+    """Lock the file until it is closed, or return False at once. Others can still read and write it."""
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def open_to_read(path: str, flags: int) -> int:
+    """Open a file that belongs to another program. This is an `opener` for `open`."""
+    return os.open(path, flags | os.O_NONBLOCK)  # Otherwise a FIFO would wait for a writer.
+
+
+def is_link(status: os.stat_result) -> bool:
+    return stat.S_ISLNK(status.st_mode)
+
+
+def change_time_ns(status: os.stat_result) -> int:
+    return status.st_ctime_ns
+
+
+def is_too_long(path: str) -> bool:
+    """Return whether a file may seem to be missing only because of the length of its path."""
+    return False
+
+
+def is_plain_name(name: str) -> bool:
+    """Return whether a name without a slash means one ordinary file in its folder."""
+    return True
+
+
+def rename_to_new_name(source: str, target: str) -> None:
+    """Rename a file, or raise `FileExistsError`."""
+    os.link(source, target)
+    os.unlink(source)
+
+
+def flush_to_disk(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if hasattr(fcntl, "F_FULLFSYNC"):  # On macOS, `fsync` leaves the data in the drive's cache.
+        with suppress(OSError):  # A network disk does not have it.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
+def prepare_output() -> None:
+    """Make stdout and stderr behave as they do here: the line ends stay, and the encoding has every character."""
+
+
+def wait_for_input(descriptor: int, seconds: float) -> bool:
+    """Return whether a read would return at once, after waiting for that at most this long."""
+    return bool(select.select([descriptor], [], [], seconds)[0])
+
+
+def has_lost_its_reader(descriptor: int) -> bool:
+    """Return whether this is a pipe that nobody reads any more, if that can be seen without writing."""
+    poll = select.poll()
+    poll.register(descriptor, select.POLLERR)
+    return stat.S_ISFIFO(os.fstat(descriptor).st_mode) and bool(poll.poll(0))
+
+
+def is_broken_pipe(error: OSError) -> bool:
+    return isinstance(error, BrokenPipeError)
+
+
+def on_stop_signal(loop: "AbstractEventLoop", handler: Callable[[], None]) -> None:
+    import signal
+
+    for number in signal.SIGTERM, signal.SIGINT:
+        loop.add_signal_handler(number, handler)
+
+
+def kill_with_children(pid: int) -> None:
+    """Kill a process that was started with `DETACHED`, and all that it has started."""
+    import signal
+
+    with suppress(ProcessLookupError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def replace_process(command: list[str]) -> NoReturn:
+    os.execv(command[0], command)
