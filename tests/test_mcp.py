@@ -248,10 +248,10 @@ async def test_a_mistake_gets_its_reason(world):
         assert "another thread" in await ask("read_session", fails=True, session=SESSION, around=10**6)
 
 
-def test_without_the_extra_it_says_how_to_install_it(world, monkeypatch):
+def test_it_names_the_extra_that_it_cannot_load(world, monkeypatch):
     monkeypatch.delitem(sys.modules, "tailer.mcp.server")
     monkeypatch.setitem(sys.modules, "mcp.server", None)
-    assert "pip install 'transcript-tailer[mcp]'" in world.cli("mcp", status=1).stderr
+    assert "the mcp extra is installed, but cannot be loaded" in world.cli("mcp", status=1).stderr
 
 
 async def test_a_session_names_those_before_and_after_it(world):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 TERMINAL = "CONIN$"
-COWORK_HOMES = ("~/AppData/Roaming/Claude",)
+COWORK_HOMES = ("~/AppData/Roaming/Claude", "~/AppData/Local/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude")
 LOCAL_YEARS = range(1971, 3000)
 DETACHED: dict[str, Any] = {"creationflags": win32con.CREATE_NO_WINDOW}
 

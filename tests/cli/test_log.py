@@ -1,9 +1,11 @@
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+from tailer.cli import log
 from tests.support.records import MAIN
 from tests.support.world import PATIENCE
 
@@ -30,3 +32,14 @@ def test_each_line_of_a_traceback_has_a_priority(world):
         subprocess.run([sys.executable, "-c", program], env=as_journal(world.log), stderr=log)
     lines = world.log.read_text().splitlines()
     assert {line[:3] for line in lines} == {"<2>"} and "ZeroDivisionError" in lines[-1]
+
+
+def test_a_log_file_is_rotated_and_gets_the_error_that_ends_a_command(world, monkeypatch):
+    monkeypatch.setenv("TAILER_LOG", str(world.log))
+    monkeypatch.setattr(log, "LONGEST_FILE", 1000)
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    for _ in range(30):
+        assert world.cli("usage", status=1).stderr == ""
+    files = sorted(world.folder.glob("log*"))
+    assert [(file.name, file.stat().st_size < 1100) for file in files] == [("log", True), ("log.1", True)]
+    assert re.match(r"20\d\d-.* Error: no database at", world.log.read_text())

@@ -120,7 +120,7 @@ def test_it_works_where_there_is_no_network(world):
     assert len(json.loads(done.stdout)) == 1
 
 
-def test_without_the_extra_it_says_how_to_install_it(world, monkeypatch):
+def test_it_names_the_extra_that_it_cannot_load(world, monkeypatch):
     monkeypatch.setitem(sys.modules, "kingfisher_sdk", None)
     monkeypatch.delitem(sys.modules, "tailer.secrets.findings")
-    assert "pip install 'transcript-tailer[secrets]'" in world.cli("secrets", status=1).stderr
+    assert "the secrets extra is installed, but cannot be loaded" in world.cli("secrets", status=1).stderr

@@ -14,6 +14,8 @@ from tests.support.world import cli
 
 REPOSITORY = Path(__file__).parents[2]
 
+pytestmark = pytest.mark.posix("the mocks of systemctl and launchctl are shell scripts")
+
 
 @pytest.fixture
 def systemctl(tmp_path, monkeypatch):
@@ -100,7 +102,10 @@ def test_install_says_what_to_do_without_systemd(monkeypatch, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
-def test_systemd_accepts_the_units(systemctl, tmp_path, team_config):
+@pytest.mark.parametrize("home", ["plain", "o'brien", 'a "b" \\ [c]* $d 5%', "with space"])
+def test_systemd_accepts_the_units(systemctl, tmp_path, team_config, monkeypatch, home):
+    (python := tmp_path / home).symlink_to(sys.executable)
+    monkeypatch.setattr(sys, "executable", str(python))
     team_config.write_text(team_config.read_text() + '[[alerts]]\nwhen = "waiting"')
     cli("service", "install", "--db", tmp_path / 'odd "\\ \n é.db', "--config", team_config)
     for unit in (
@@ -135,7 +140,10 @@ def test_on_macos_it_is_a_launchd_agent(world, launchctl, scratch_home, monkeypa
     file = scratch_home / "Library/LaunchAgents/local.tailer.plist"
     agent = plistlib.loads(file.read_bytes())
     assert agent["ProgramArguments"] == [sys.executable, "-P", "-m", "tailer", "run", "--db", str(database)]
-    assert agent["EnvironmentVariables"] == {"CLAUDE_CONFIG_DIR": "/srv/claude"}
+    assert agent["EnvironmentVariables"] == {
+        "CLAUDE_CONFIG_DIR": "/srv/claude",
+        "TAILER_LOG": agent["StandardErrorPath"],
+    }
     assert (agent["Label"], agent["RunAtLoad"], agent["KeepAlive"]) == (file.stem, True, {"SuccessfulExit": False})
     assert Path(agent["StandardErrorPath"]).parent.is_dir()
     cli("service", "uninstall")

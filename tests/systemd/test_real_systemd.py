@@ -97,6 +97,14 @@ def test_it_is_ready_when_the_start_returns(machine):
     machine.until(lambda: f"following {ROOT}" in machine.run("journalctl --user -u tailer"))
 
 
+def test_it_starts_from_a_path_with_a_quote(machine):
+    pid = unit(machine, "MainPID")
+    machine.run(f"""cp -a /opt/tailer "{HOME}/o'brien"; "{HOME}/o'brien/bin/python" -m tailer service install""")
+    wait_for_a_new_daemon(machine, pid)
+    assert "o'brien" in machine.run(f"cat /proc/{unit(machine, 'MainPID')}/cmdline")
+    machine.run("tailer service install")
+
+
 def test_it_starts_again_after_a_kill(machine):
     pid = unit(machine, "MainPID")
     machine.run(f"kill -KILL {pid}")

@@ -146,4 +146,4 @@ def test_with_no_dsn_or_no_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     monkeypatch.delitem(sys.modules, "tailer.team.server")
     for command in commands:
-        assert "pip install 'transcript-tailer[team]'" in cli(*command, status=1).stderr
+        assert "the team extra is installed, but cannot be loaded" in cli(*command, status=1).stderr

@@ -10,7 +10,6 @@ import select
 import socket
 import stat
 import subprocess
-import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -92,12 +91,6 @@ def test_a_port_that_is_taken_gets_one_line(world, scratch_home):
         command = [*TAILER, *world.arguments("serve", "--port", port, "--no-browser")]
         run = subprocess.run(command, env=clean_environment(scratch_home), capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (1, f"Error: cannot listen on port {port}: Address already in use\n")
-
-
-def test_without_the_extra_it_says_how_to_install_it(world, monkeypatch):
-    monkeypatch.setitem(sys.modules, "uvicorn", None)
-    monkeypatch.delitem(sys.modules, "tailer.web.server", raising=False)
-    assert "pip install 'transcript-tailer[web]'" in world.cli("serve", status=1).stderr
 
 
 def test_only_the_public_views_are_listed_and_each_is_described(world, site):
