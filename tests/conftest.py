@@ -1,15 +1,16 @@
 import os
 import subprocess
 import sys
-import time
+from contextlib import suppress
 
+import psutil
 import pytest
 from hypothesis import settings
 
 from tailer.archive import chunks
 from tailer.derive import reparse
 from tailer.ingest import backlog
-from tests.support.world import TAILER, World
+from tests.support.world import TAILER, World, set_time_zone
 
 SLOW_FOLDERS = ("client", "systemd", "team", "web")
 
@@ -45,12 +46,10 @@ def scratch_home(tmp_path, monkeypatch):
     (home := tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("COLUMNS", "80")
-    monkeypatch.setenv("TZ", "UTC")
+    set_time_zone(monkeypatch, "UTC0")
     if sys.platform == "win32":
         monkeypatch.setenv("USERPROFILE", str(home))
         monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(home / "AppData" / "Local"))
-    else:
-        time.tzset()
     return home
 
 
@@ -80,5 +79,8 @@ def spawn(world):
 
     yield start
     for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(process.pid).children() if process.poll() is None else ():
+                child.kill()
         process.kill()
         process.wait()

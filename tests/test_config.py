@@ -1,5 +1,4 @@
 import os
-import stat
 import sys
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 from tailer import config
 from tailer.config import file
 from tests.support.records import CWD, MAIN, SESSION, assistant, jsonl, user
-from tests.support.world import cli, contents
+from tests.support.world import cli, contents, is_private
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -17,7 +16,7 @@ def test_nothing_needs_setting(scratch_home):
     (transcript := scratch_home / ".claude/projects" / MAIN).parent.mkdir(parents=True)
     transcript.write_bytes(jsonl(user("u")))
     assert "from 1 file" in cli("sync").stdout
-    assert stat.S_IMODE(config.load().db.stat().st_mode) == 0o600
+    assert is_private(config.load().db)
     assert config.load().db.is_relative_to(scratch_home)
 
 

@@ -3,11 +3,11 @@
 import asyncio
 import os
 import random
-import resource
 import shutil
 import signal
 import socket
 import sqlite3
+import sys
 import threading
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
@@ -88,6 +88,7 @@ async def test_a_root_is_waited_for_and_may_be_made_again(world, no_routine_resc
         await sees(world, "u", "a", "b")
 
 
+@pytest.mark.posix("symbolic links")
 async def test_a_link_made_while_running_is_followed(world, no_routine_rescans):
     world.write(MAIN, jsonl(U))
     (outside := world.folder / "outside").mkdir()
@@ -113,6 +114,7 @@ async def test_rescans_carry_on_when_the_watcher_fails(world, no_routine_rescans
         await sees(world, "u", "a")
 
 
+@pytest.mark.posix("a name that is not Unicode")
 async def test_a_name_that_breaks_the_watcher_stops_nothing(world, no_routine_rescans):
     world.write(MAIN, jsonl(U))
     async with following(world):
@@ -146,6 +148,7 @@ async def test_a_long_read_holds_up_nothing_and_the_wal_shrinks_after_it(world, 
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.posix("signals")
 async def test_stop_append_and_restart(world, spawn, stop):
     world.write(MAIN, jsonl(U, A))
     process = spawn()
@@ -224,6 +227,7 @@ async def test_a_permanent_error_ends_it(world, monkeypatch):
         await asyncio.wait_for(daemon.follow(world.settings(), asyncio.Event()), PATIENCE)
 
 
+@pytest.mark.posix("moving a file that is open")
 async def test_a_database_whose_folder_is_deleted_is_made_again(world, caplog):
     world.db = world.folder / "data" / "store.db"
     world.write(MAIN, jsonl(U))
@@ -275,8 +279,10 @@ async def test_kills_at_any_moment_lose_and_double_nothing(world, spawn):
     world.cli("verify")
 
 
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 async def test_a_disk_that_refuses_writes_is_waited_out(world, spawn):
+    import resource
+
     world.write(MAIN, jsonl(U))
     process = spawn()
     await sees(world, "u")
@@ -324,13 +330,17 @@ async def test_thinning_that_finds_no_room_is_logged_once(world, monkeypatch, ca
         await until(lambda: "again" in caplog.text)
 
 
+@pytest.mark.posix("a limit on the size of files")
 def test_a_sync_on_a_full_disk_names_the_likely_cause(world, spawn):
+    import resource
+
     world.load(U)
     process = spawn("sync", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
     assert process.wait(PATIENCE) == 1
     assert world.log.read_text() == f"Error: {world.db}: disk I/O error; is the disk full?\n"
 
 
+@pytest.mark.posix("a Unix socket")
 def test_systemd_hears_ready_watchdog_and_stopping(world, spawn):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.settimeout(PATIENCE)

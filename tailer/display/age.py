@@ -1,8 +1,7 @@
 """Tell the user if the data is old, or not yet complete."""
 
 from tailer.display import formatting
-from tailer.reports.age import DataAge
-from tailer.store.backfill import Backfill
+from tailer.reports.age import Backfill, DataAge
 
 
 def notes(age: DataAge, backfill: Backfill | None) -> list[str]:

@@ -4,7 +4,7 @@ from hashlib import sha256
 
 from tailer.parse.rows import LongText, NodeRow
 
-SHORTEST = 1024  # Characters. Sharing shorter ones saves almost nothing. The index tool_blocks_with_text has it too.
+SHORTEST = 1024  # Characters. Sharing shorter ones saves almost nothing. The index tool_blocks_short has it too.
 
 
 def set_apart(node: NodeRow) -> NodeRow:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tailer.store import backfill, freshness, lock
+from tailer.store.backfill import Backfill as Backfill  # `display` imports nothing from `store`.
 from tailer.store.format import open_checked
 
 
@@ -18,7 +19,7 @@ def data_age(db_path: Path) -> DataAge:
     return DataAge(has_daemon, has_daemon or lock.is_held(db_path), freshness.caught_up_at(db_path))
 
 
-def unfinished_backfill(db_path: Path) -> backfill.Backfill | None:
+def unfinished_backfill(db_path: Path) -> Backfill | None:
     """Return the progress of a backfill. Ask before a report is read, which then has at least that much."""
     with open_checked(db_path) as db:
         return backfill.progress(db) if db else None

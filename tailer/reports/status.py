@@ -45,8 +45,10 @@ _OTHER_TYPES = "SELECT DISTINCT type FROM node_rows WHERE kind = 'other' AND typ
 _CONTENT_BYTES = """
     SELECT
         (SELECT coalesce(sum(length(data)), 0) FROM chunks) AS archive,
-        (SELECT coalesce(sum(characters), 0) FROM tool_blocks INDEXED BY tool_blocks_with_text
-         WHERE NOT is_thinned AND (caller IS NOT NULL OR characters < 1024))
+        (SELECT coalesce(sum(characters), 0) FROM tool_blocks INDEXED BY tool_blocks_inputs
+         WHERE NOT is_thinned AND caller IS NOT NULL)
+            + (SELECT coalesce(sum(characters), 0) FROM tool_blocks INDEXED BY tool_blocks_short
+               WHERE NOT is_thinned AND characters < 1024)
             + (SELECT coalesce(sum(size), 0) FROM long_texts
                WHERE (SELECT kind FROM node_rows WHERE long_text_id = long_texts.id) IN ('tool_call', 'tool_result'))
             AS tool_text,

@@ -93,9 +93,9 @@ CREATE INDEX tool_blocks_in_order ON tool_blocks (thread_id, tool_use_id, genera
 CREATE INDEX tool_blocks_by_call ON tool_blocks (tool_use_id, caller) WHERE caller IS NOT NULL;
 CREATE INDEX tool_blocks_agents ON tool_blocks (tool_use_id, generation_id, byte_offset) WHERE name IN ('Agent', 'Task');
 CREATE INDEX tool_blocks_edits ON tool_blocks (subject) WHERE name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit');
--- `tailer status` adds up the text that is not in long_texts: each call's input, and the short results.
-CREATE INDEX tool_blocks_with_text ON tool_blocks (generation_id, characters)
-    WHERE NOT is_thinned AND (caller IS NOT NULL OR characters < 1024);
+-- `tailer status` adds up the text that is not in long_texts: each call's input, and the short texts in their nodes.
+CREATE INDEX tool_blocks_inputs ON tool_blocks (generation_id, characters) WHERE NOT is_thinned AND caller IS NOT NULL;
+CREATE INDEX tool_blocks_short ON tool_blocks (generation_id, characters) WHERE NOT is_thinned AND characters < 1024;
 CREATE INDEX tool_blocks_by_spawn_id ON tool_blocks (spawn_id) WHERE spawn_id IS NOT NULL;
 
 CREATE TABLE turn_starts (

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,7 @@ DAY = 86_400
 
 def files(world, *arguments):
     hits = world.json("search", "--archive", *arguments)
-    return {hit["path"].removeprefix(f"{world.root}/"): hit["matches"] for hit in hits}
+    return {Path(hit["path"]).relative_to(world.root).as_posix(): hit["matches"] for hit in hits}
 
 
 def test_it_finds_what_forget_left_in_another_session(world):

@@ -62,6 +62,7 @@ def test_it_lists_each_successful_edit_once_with_its_prompt(world):
     assert "   3  2026-03-20 09:00  f02c0000  Edit   +2 -1  Move the beans" in world.cli("edits", BEDS).stdout
 
 
+@pytest.mark.posix("symbolic links")
 def test_a_path_may_be_relative_or_an_ending(world, monkeypatch):
     paths = [f"{world.folder}/a/beds.txt", "/b/a/beds.txt", "C:\\plot\\cafe\u0301", "/b/100%_[x].txt"]
     world.load(*(line for n, path in enumerate(paths) for line in wrote(f"w{n}", n, str(n), path=path)))
@@ -199,6 +200,7 @@ def test_line_endings_that_changed_on_either_side_of_an_edit_are_not_known(world
     assert known(world) == [None]
 
 
+@pytest.mark.posix("deleting the current folder")
 def test_it_works_in_a_folder_that_was_deleted(world, monkeypatch):
     world.load(*wrote("w", 1, "a"))
     (gone := world.folder / "gone").mkdir()

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.records import MAIN, SESSION, assistant, jsonl, minutes_ago, tokens, tool, user
-from tests.support.world import PATIENCE, TAILER
+from tests.support.world import PATIENCE, TAILER, set_time_zone
 
 TOLD = {"session_id": SESSION, "model": {"display_name": "Opus"}, "context_window": {"used_percentage": 41.6}}
 WITHOUT_A_DATABASE = "Opus · 42% context"
@@ -24,8 +24,7 @@ WITHOUT_A_DATABASE = "Opus · 42% context"
 @pytest.fixture
 def at_work(world, monkeypatch):
     """Load a recent session, in a zone where it is about noon, so that the day cannot change during the test."""
-    monkeypatch.setenv("TZ", f"XXX{time.gmtime().tm_hour - 12:+}")
-    time.tzset()
+    set_time_zone(monkeypatch, f"XXX{time.gmtime().tm_hour - 12:+}")
     t = minutes_ago(1.1)
     calls = tool("c", t=t - 1, arguments={"command": "make rain"})
     world.load(user("u", "Sow", t=t), *calls, assistant("a", "Sown.", t=t, usage=tokens(200_000)))
@@ -57,6 +56,7 @@ def test_now_with_nothing_going_on(world):
     assert world.json("now").items() >= {"window": None, "today_usd": 0, "sessions": []}.items()
 
 
+@pytest.mark.posix("signals")
 def test_watching_shows_an_append_and_ends_quietly(world, at_work, spawn):
     heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores it.
     watcher = spawn("now", "--watch", stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c)

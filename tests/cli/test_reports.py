@@ -2,9 +2,9 @@ import csv
 import io
 import lzma
 import os
-import pty
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -316,7 +316,9 @@ def test_sql_only_reads(world, sql):
 
 
 def in_terminal(arguments, **variables):
-    ours, theirs = pty.openpty()
+    if sys.platform == "win32":
+        pytest.skip("needs POSIX: a pseudo-terminal")
+    ours, theirs = os.openpty()
     with subprocess.Popen([*TAILER, *arguments], stdout=theirs, stderr=theirs, env=os.environ | variables):
         os.close(theirs)
         printed = b""
@@ -427,6 +429,7 @@ def test_a_nested_subagent_is_shown_under_its_parent(world, sidecar):
     assert "↳" not in world.cli("show", SESSION, "--agent", "cub").stdout
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 async def test_ctrl_c_ends_a_query_that_returns_no_row(world, spawn):
     def is_querying():
         """The database is open, and the process has run on since."""

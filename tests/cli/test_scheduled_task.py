@@ -1,15 +1,15 @@
 """The service on Windows. No test may change the machine's own tasks, so `schtasks` is a mock."""
 
-import os
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from tailer import system
 from tailer.service import task_scheduler
-from tests.support.records import user
+from tests.support.records import MAIN, jsonl, user
 from tests.support.world import cli, until
 
 
@@ -55,14 +55,13 @@ def test_a_path_that_the_scheduler_would_change_is_refused(tmp_path, schtasks):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "win32", reason="needs pythonw.exe")
 async def test_the_tasks_command_runs_the_daemon_with_its_variables(world, schtasks, monkeypatch):
-    world.load(user("u"))
-    world.db.unlink()
+    world.write(MAIN, jsonl(user("u")))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(world.folder))
     log = cli("service", "install", "--db", world.db).stdout.rpartition("logs to ")[2].strip()
     monkeypatch.delenv("CLAUDE_CONFIG_DIR")
     with subprocess.Popen(f"{in_task('run', 'Command')} {in_task('run', 'Arguments')}") as daemon:
         try:
             await until(lambda: world.uuids() == ["u"])
-            assert os.path.getsize(log) > 0
+            assert "following" in Path(log).read_text()
         finally:
             daemon.kill()

@@ -139,6 +139,7 @@ def test_one_session_does_not_fill_the_page_but_fills_what_is_left(world):
     assert found(world, "slugs") == [*(f"u{n}" for n in range(19, 10, -1)), "other"]
 
 
+@pytest.mark.posix("its shell; tests/system has PowerShell's commands")
 def test_a_hit_has_a_snippet_and_a_command_that_is_safe_to_paste(world):
     world.load(user("u", "x " * 500 + "compost", cwd="/it's $(here); ok", sessionId="-a b"))
     (hit,) = world.json("search", "compost")
@@ -149,6 +150,7 @@ def test_a_hit_has_a_snippet_and_a_command_that_is_safe_to_paste(world):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [MAIN, "-p/-a $(b).jsonl"])
+@pytest.mark.posix("its shell; tests/system has PowerShell's commands")
 def test_the_command_for_a_deleted_transcript_restores_it_first(world, name):
     path = world.write(name, jsonl(user("u", "compost", cwd=str(world.folder), sessionId=Path(name).stem)))
     written = contents(world.root)
@@ -174,6 +176,7 @@ def test_the_command_for_a_deleted_transcript_restores_it_first(world, name):
         ("my work", None, "CLAUDE_CONFIG_DIR='{home}/my work' "),
     ],
 )
+@pytest.mark.posix("its shell; tests/system has PowerShell's commands")
 def test_a_session_is_restored_and_resumed_in_its_own_config_folder(
     world, scratch_home, monkeypatch, folder, chosen, before_claude
 ):
@@ -191,6 +194,7 @@ def test_a_session_is_restored_and_resumed_in_its_own_config_folder(
     assert world.json("search", "compost")[0]["resume"] == f"{restore} && {resume}"
 
 
+@pytest.mark.posix("its shell; tests/system has PowerShell's commands")
 def test_an_imported_session_is_restored_to_the_folder_here(world, scratch_home):
     world.load(user("u", "compost"))
     cli("import", world.db)

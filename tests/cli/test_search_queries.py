@@ -147,7 +147,11 @@ def test_a_hit_that_forks_copied_is_listed_once_for_people(world):
     world.load(line | {"sessionId": "unmarked"}, name=f"{FOLDER}/unmarked.jsonl")
     for query, count in ("slugs", "1 match."), ("slugs snails", "No exact matches."):
         shown = world.cli("search", query).stdout
-        assert (shown.count("--resume"), shown.count(f"--resume {SESSION}"), count in shown) == (1, 1, True)
+        assert (shown.count("--resume"), shown.replace("'", "").count(f"--resume {SESSION}"), count in shown) == (
+            1,
+            1,
+            True,
+        )
     assert f"--resume {OTHER}" in world.cli("search", "slugs", "--session", OTHER).stdout
     assert found(world, "slugs") == ["u"] * 4
 

@@ -14,8 +14,9 @@ from tests.support.world import cli
 pytestmark = pytest.mark.slow
 
 PARSER = {"orjson", "tailer.parse.parser", "tailer.transcript.entries"}
+WITH_PROC = {"psutil"} if sys.platform == "linux" else set()
 UNWANTED = {
-    "statusline": PARSER | {"click", "dataclasses", "logging", "psutil", "tailer.parse.rows"},
+    "statusline": PARSER | {"click", "dataclasses", "logging", "tailer.parse.rows"} | WITH_PROC,
     "usage": PARSER | {"tailer.parse.rows"},
     "sessions": PARSER | {"tailer.parse.rows", "tailer.reports.search"},
     "now": PARSER | {"tailer.parse.rows"},

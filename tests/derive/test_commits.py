@@ -30,6 +30,7 @@ COMMIT = "git commit -q --allow-empty"
         f"git log --oneline && echo && {COMMIT} -m Peas && git status && git log --oneline",
     ],
 )
+@pytest.mark.posix("bash and git")
 def test_what_a_real_git_committed_is_found_and_nothing_else(world, command):
     def shell(script):
         people = {f"GIT_{who}_{what}": "ada" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}

@@ -221,6 +221,7 @@ def test_compact_boundaries(world):
     ]
 
 
+@pytest.mark.posix("a name that is not Unicode")
 def test_a_name_that_is_not_utf8(world):
     name = os.fsdecode(b"-caf\xe9/" + SESSION.encode() + b".jsonl")
     world.load(user("u"), name=name)
@@ -289,6 +290,7 @@ def test_the_title_file_counts_where_the_transcript_has_no_title(world):
     assert world.value("SELECT custom_title FROM sessions") == "From a record"
 
 
+@pytest.mark.posix("its shell; tests/system has PowerShell's commands")
 def test_a_session_is_in_the_project_that_it_was_last_moved_to(world):
     records = [user("u"), assistant("a")]
     for folder, project in ("/shed", "/shed"), ("c:\\barn", "C:\\barn"), ("/shed", "/shed"):

@@ -40,6 +40,7 @@ def test_a_change_applies_to_history_and_can_be_undone(world, configure):
     assert projects(world) == before
 
 
+@pytest.mark.posix("symbolic links")
 def test_a_pattern_may_begin_at_home_and_go_through_a_link(world, configure, scratch_home):
     (scratch_home / "code").symlink_to(world.root)
     configure('[projects]\nshop = ["~/code/shop-*"]')
@@ -48,7 +49,7 @@ def test_a_pattern_may_begin_at_home_and_go_through_a_link(world, configure, scr
 
 
 def test_a_folded_folder_is_still_orphaned_and_forgotten_by_itself(world, configure):
-    configure(f'[projects]\nshop = ["/gone", "{world.root}"]')
+    configure(f"[projects]\nshop = ['/gone', '{world.root}']")
     work_in(world, "/gone", str(world.root))
     assert [row["session_id"] for row in world.json("sessions", "--orphaned")] == ["s0"]
     world.cli("forget", "--project", "/gone", "--yes")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import sys
 
 import pytest
 
@@ -13,6 +14,7 @@ from tests.support.records import CWD, FOLDER, FORK, MAIN, OTHER, SESSION, assis
 from tests.support.world import World, catch_up, contents
 
 U = user("u", slug=SLUG)
+ODD_NAME = "caf\udce9" if sys.platform == "linux" else "café"  # Only Linux allows a name that is not Unicode.
 KEPT = {
     CHECKPOINT: b"plums\r\n\xff",
     TASK: b'{"subject": "plums"}',
@@ -20,7 +22,7 @@ KEPT = {
     PLAN: b"# plums",
     f"../plans/{SLUG}-agent-a1b2.md": b"# more plums",
     f"../image-cache/{SESSION}/1.png": b"\x89PNG plums",
-    f"../uploads/{SESSION}/photos/caf\udce9.jpg": b"plums",
+    f"../uploads/{SESSION}/photos/{ODD_NAME}.jpg": b"plums",
 }
 NOT_KEPT = [
     *("../.credentials.json", "../settings.json", "../history.jsonl", "../sessions/7.key", "../paste-cache/a.txt"),
@@ -79,6 +81,7 @@ def test_nothing_else_is_opened(world, monkeypatch):
 
 @pytest.mark.parametrize("link", [CHECKPOINT, f"../file-history/{SESSION}", "../file-history"])
 @pytest.mark.parametrize("was_read_before", [False, True])
+@pytest.mark.posix("symbolic links")
 def test_no_link_is_followed(world, link, was_read_before):
     world.write(CHECKPOINT, b"plums")
     if was_read_before:
@@ -189,6 +192,7 @@ def test_a_task_that_claude_deleted_stays_deleted_and_one_that_was_cleaned_up_co
     assert restored(world, SESSION, "--all-versions")[f"{second}.v1"] == b"weed"
 
 
+@pytest.mark.posix("file modes")
 def test_only_a_checkpoint_keeps_its_permissions_and_its_time(world):
     for name in CHECKPOINT, TASK:
         world.write(name, b"plums").chmod(0o4755)

@@ -58,6 +58,7 @@ def test_a_rewritten_file_loses_nothing(world, caplog, now, why):
     assert world.restored(SESSION, "--all-versions") == {MAIN: jsonl(*now), f"{MAIN}.v1": jsonl(*noise(4), A)}
 
 
+@pytest.mark.posix("ctime")
 def test_a_rewrite_that_keeps_size_and_mtime_is_seen(world):
     world.load(A)
     before = (world.root / MAIN).stat()
@@ -111,6 +112,7 @@ def test_a_line_over_the_limit_is_archived_and_a_higher_limit_finds_it(world, mo
     assert (world.uuids(), world.rows("SELECT * FROM problems")) == (["a", "long", "u"], [])
 
 
+@pytest.mark.posix("symbolic links")
 def test_links_loops_and_overlapping_roots_give_each_file_once(world):
     world.write(MAIN, jsonl(U))
     (outside := world.folder / "outside").mkdir()
@@ -125,6 +127,7 @@ def test_links_loops_and_overlapping_roots_give_each_file_once(world):
     assert list(world.restored("far")) == ["-far/far.jsonl"]
 
 
+@pytest.mark.posix("a FIFO")
 def test_what_cannot_be_read_is_a_problem_until_it_can(world, monkeypatch):
     def refuse(path, open_file=reader.open_file):
         if path.endswith(FORK):
@@ -145,6 +148,7 @@ def test_what_cannot_be_read_is_a_problem_until_it_can(world, monkeypatch):
     assert (world.sync().problems, world.uuids()) == (0, ["a", "u"])
 
 
+@pytest.mark.posix("a FIFO")
 def test_a_file_that_turns_into_a_fifo_does_not_block_the_reader(world):
     os.mkfifo(world.root / "pipe")
     with pytest.raises(OSError, match="not a regular file"):
@@ -166,6 +170,7 @@ def test_bytes_that_come_a_line_at_a_time_share_a_chunk(world):
     assert world.restored(SESSION) == {AGENT: jsonl(*records)}
 
 
+@pytest.mark.posix("symbolic links")
 def test_an_event_leads_no_further_than_a_rescan_would(world):
     (world.folder / "stray.jsonl").write_bytes(jsonl(user("stray")))
     (outside := world.folder / "outside").mkdir()

@@ -1,12 +1,12 @@
 """A backfill gives the same result with and without worker processes."""
 
 import os
-import signal
 import subprocess
 import sys
 from concurrent.futures import Future
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tailer.ingest import backlog, ingester
@@ -57,17 +57,17 @@ def test_the_worker_does_the_parsing_and_ends_with_the_backfill(world, expected,
     assert all(worker.process.returncode is not None for worker in workers)
 
 
-@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "hangs"])
-def test_a_worker_that_fails_is_replaced_and_loses_nothing(world, expected, workers, monkeypatch, sent):
+@pytest.mark.parametrize("fault", ["kill", "suspend"])
+def test_a_worker_that_fails_is_replaced_and_loses_nothing(world, expected, workers, monkeypatch, fault):
     monkeypatch.setattr("tailer.ingest.worker.HUNG_SECONDS", 1)
     workers.clear()
     with world.ingesting() as reading:
         reading.step()
-        workers[0].process.send_signal(sent)
+        getattr(psutil.Process(workers[0].process.pid), fault)()
         catch_up(reading)
     assert without_ids(world) == expected
     assert len(workers) > 1
-    assert workers[0].process.returncode == -signal.SIGKILL
+    assert workers[0].process.returncode not in (None, 0)
 
 
 @pytest.mark.parametrize(("cores", "most_at_once"), [(2, 1), (3, 2)])
@@ -118,7 +118,7 @@ def test_an_append_waits_for_no_backfill_even_if_the_worker_hangs(world, workers
     world.write(FORK, jsonl(*(user(f"old{n}") for n in range(900))))
     with world.ingesting() as reading:
         reading.step()
-        workers[-1].process.send_signal(signal.SIGSTOP)
+        psutil.Process(workers[-1].process.pid).suspend()
         before = set(world.uuids())
         world.append(MAIN, jsonl(user("live")))
         reading.notice([str(world.root / MAIN)])

@@ -1,5 +1,4 @@
 import json
-import os
 import sys
 from datetime import UTC, datetime
 
@@ -11,13 +10,16 @@ from tailer.config.alerts import Alert
 from tailer.errors import TailerError
 from tailer.live import alerts, delivery
 from tailer.live.conditions import notifications
-from tests.support.live import DOLLAR, at_work, client, ms_ago, readings
+from tests.support.live import DOLLAR, PARENT_PID, at_work, client, ms_ago, readings
 from tests.support.records import MAIN, OTHER, SESSION, START, assistant, jsonl, minutes_ago, use, user
 from tests.support.world import PATIENCE, until
 
 DAY = 86_400
 WAITING = 'when = "waiting"'
 HOSTILE = "$(touch pwned) `id` <b>&\\n\x1b[2J\t"
+PRELUDE = "import os, subprocess, sys, time; log = open(sys.argv[1], 'ab', 0); "
+APPEND = "log.write(sys.stdin.buffer.read())"
+SLEEP = "import time; time.sleep(600)"
 
 
 class Alerts:
@@ -27,8 +29,8 @@ class Alerts:
         self.world, self.config, self.log = world, world.folder / "alerts.toml", world.folder / "told.jsonl"
         self.log.touch()
 
-    def entry(self, keys, script='cat >> "$0"'):
-        return f"[[alerts]]\n{keys}\ncommand = {json.dumps(['sh', '-c', script, str(self.log)])}\n"
+    def entry(self, keys, script=APPEND):
+        return f"[[alerts]]\n{keys}\ncommand = {json.dumps([sys.executable, '-c', PRELUDE + script, str(self.log)])}\n"
 
     def configure(self, *keys):
         self.config.write_text("".join(map(self.entry, keys)))
@@ -70,7 +72,7 @@ def test_finished_needs_a_recent_turn_and_is_told_once_for_each_prompt(world, se
     at_work(world, minutes=2)
     setup.configure('when = "finished"')
     at_work(world, OTHER, minutes=60)
-    client(world, "idle", OTHER, pid=os.getppid(), seconds=0)
+    client(world, "idle", OTHER, pid=PARENT_PID, seconds=0)
     for status, fields in ("busy", {}), ("idle", {"startedAt": ms_ago(70)}):
         client(world, status, **fields)
         assert setup.news() == []
@@ -129,26 +131,28 @@ def test_a_limit_is_told_once_in_each_window(world, setup):
 def test_a_failure_is_logged_and_tried_a_few_times(world, setup):
     at_work(world)
     client(world, "waiting")
-    setup.config.write_text(setup.entry(WAITING, 'cat >> "$0"; echo no signal >&2; exit 3'))
+    setup.config.write_text(setup.entry(WAITING, f"{APPEND}; sys.exit('no signal')"))
     logs = [setup.once().stderr for _ in range(7)]
-    assert "will be tried again: sh exited with status 3: no signal" in logs[0] and "given up" in logs[4]
+    assert f"will be tried again: {sys.executable} exited with status 1: no signal" in logs[0] and "given up" in logs[4]
     assert len(setup.told()) == 1 + len(alerts.RETRY_SECONDS)
 
 
 @pytest.mark.slow
 async def test_a_command_that_hangs_is_killed_with_its_children(world, setup, monkeypatch):
-    monkeypatch.setattr(delivery, "TIMEOUT_SECONDS", 2)
+    monkeypatch.setattr(delivery, "TIMEOUT_SECONDS", 5)
     at_work(world)
     client(world, "waiting")
-    setup.config.write_text(setup.entry(WAITING, 'sleep 600 & echo $! >> "$0"; wait'))
-    assert "sh did not end within 2 s" in setup.once().stderr
+    script = f"child = subprocess.Popen([sys.executable, '-c', '{SLEEP}']); log.write(b'%d' % child.pid); child.wait()"
+    setup.config.write_text(setup.entry(WAITING, script))
+    assert "did not end within 5 s" in setup.once().stderr
     (child,) = setup.told()
     await until(lambda: not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE)
 
 
+@pytest.mark.posix("signals")
 async def test_while_it_runs_a_hanging_or_failing_command_holds_up_no_other(world, setup, spawn):
-    fails_once = '[ -e "$0.failed" ] || { touch "$0.failed"; exit 1; }; cat >> "$0"'
-    setup.config.write_text(setup.entry(WAITING, "sleep 600") + setup.entry(WAITING, fails_once))
+    fails_once = f"os.path.exists(log.name + '.failed') or sys.exit(open(log.name + '.failed', 'w')); {APPEND}"
+    setup.config.write_text(setup.entry(WAITING, SLEEP) + setup.entry(WAITING, fails_once))
     process = spawn("alerts", "--config", setup.config)
     await until(lambda: "no database at" in world.log.read_text())
     assert "is already running" in world.cli("alerts", "--config", setup.config, status=1).stderr
@@ -157,7 +161,7 @@ async def test_while_it_runs_a_hanging_or_failing_command_holds_up_no_other(worl
     await until(lambda: "alert 2 (waiting · 5e551011) was sent" in world.log.read_text())
     assert "did not end" not in world.log.read_text()
     process.terminate()
-    assert process.wait(PATIENCE) == 0 and "sh was stopped" in world.log.read_text()
+    assert process.wait(PATIENCE) == 0 and f"{sys.executable} was stopped" in world.log.read_text()
 
     setup.config.write_text(setup.entry(WAITING, fails_once))
     spawn("alerts", "--config", setup.config)
@@ -168,6 +172,7 @@ async def test_while_it_runs_a_hanging_or_failing_command_holds_up_no_other(worl
 
 
 @pytest.mark.slow
+@pytest.mark.posix("/dev/full")
 def test_a_full_temporary_folder_is_a_failed_try(world, setup, monkeypatch):
     at_work(world)
     client(world, "waiting")
@@ -196,6 +201,7 @@ def test_a_damaged_history_is_logged_and_replaced(world, setup):
         ("darwin", "osascript", "$(touch pwned) `id` <b>&\\n"),
     ],
 )
+@pytest.mark.posix("the notifier's mock is a shell script")
 def test_a_transcripts_text_reaches_the_desktop_as_data(world, setup, monkeypatch, platform, program, expected):
     at_work(world, SESSION, {"type": "custom-title", "customTitle": HOSTILE}, cwd="/srv/--help")
     client(world, "waiting", seconds=0)
@@ -213,9 +219,9 @@ def test_a_transcripts_text_reaches_the_desktop_as_data(world, setup, monkeypatc
 
 @pytest.mark.slow
 def test_a_test_message_goes_through_each_alert(world, setup):
-    setup.config.write_text(setup.entry(WAITING, "exit 9") + setup.entry('when = "quota"\npercent = 80'))
+    setup.config.write_text(setup.entry(WAITING, "sys.exit(9)") + setup.entry('when = "quota"\npercent = 80'))
     result = world.cli("alerts", "--test", "--config", setup.config, status=1)
-    assert result.stdout == "Alert 1 (waiting): sh exited with status 9\nAlert 2 (quota): sent\n"
+    assert result.stdout == f"Alert 1 (waiting): {sys.executable} exited with status 9\nAlert 2 (quota): sent\n"
     assert [each["when"] for each in setup.told()] == ["quota"]
 
 

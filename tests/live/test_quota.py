@@ -10,9 +10,9 @@ import pytest
 from tailer import daemon, database, statusline
 from tailer.reports.now import overview
 from tailer.sources.layout import quota_file_of
-from tests.support.live import DOLLAR, NO_SUCH_PID, at_work, client, readings
+from tests.support.live import DOLLAR, NO_SUCH_PID, PARENT_PID, at_work, client, readings
 from tests.support.records import FOLDER, OTHER, SESSION, START, assistant, at, minutes_ago
-from tests.support.world import until
+from tests.support.world import is_private, until
 
 MINUTE, HOUR = 60, 3600
 LOADED_AT = int(time.time())
@@ -46,7 +46,7 @@ def seen_at(world, seconds):
 def test_each_change_is_kept_and_outlives_the_file(world, draw):
     for percentage in 41, 41, 43.5:
         draw(**told(percentage))
-    assert not world.db.exists() and os.stat(quota_file_of(world.db)).st_mode & 0o777 == 0o600
+    assert not world.db.exists() and is_private(quota_file_of(world.db))
     world.sync(exclude=("*",))
     os.unlink(quota_file_of(world.db))
     world.sync()
@@ -236,6 +236,6 @@ def test_the_status_line_says_when_another_session_waits(world, draw):
     client(world, "waiting")
     client(world, "waiting", OTHER, pid=NO_SUCH_PID)
     assert "waiting" not in draw(session_id=SESSION)
-    client(world, "waiting", OTHER, pid=os.getppid())
+    client(world, "waiting", OTHER, pid=PARENT_PID)
     assert draw(session_id=SESSION).startswith("shop is waiting · ")
     assert draw(session_id="third").startswith("2 other sessions are waiting · ")

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from tailer.sources.layout import Root
-from tests.support.live import NO_SUCH_PID, at_work, client, ms_ago
+from tests.support.live import CAT, NO_SUCH_PID, PARENT_PID, at_work, client, ms_ago
 from tests.support.records import AGENT, MAIN, OTHER, SESSION, answer, assistant, jsonl, minutes_ago, record, use, user
 from tests.support.world import World
 
@@ -37,7 +37,7 @@ def test_those_that_wait_come_first_and_those_that_ended_last(world):
     at_work(world, THIRD, minutes=1)
     at_work(world, OTHER, minutes=2)
     at_work(world, SESSION, assistant("c", use("c", command="git\npush"), t=minutes_ago(3)), minutes=3)
-    client(world, "busy", OTHER, pid=os.getppid())
+    client(world, "busy", OTHER, pid=PARENT_PID)
     client(world, "waiting", seconds=150, waitingFor="permission prompt", tmux="work:@1.%3")
     assert list(states(world).items()) == [(SESSION, "waiting"), (OTHER, "working"), (THIRD, "ended")]
     waiting, working, ended = world.cli("now").stdout.split("\n\n")[1:]
@@ -76,9 +76,10 @@ def test_other_systems_compare_the_start_with_the_clients_own_time(world, monkey
 
 @pytest.mark.slow
 @pytest.mark.parametrize("fields", [{}, {"procStart": None}])
+@pytest.mark.posix("zombies")
 def test_a_killed_client_has_ended_before_its_parent_notices(world, fields):
     at_work(world)
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+    with subprocess.Popen(CAT, stdin=subprocess.PIPE) as process:
         client(world, "busy", pid=process.pid, seconds=0, **fields)
         assert states(world) == {SESSION: "working"}
         process.kill()
@@ -119,11 +120,12 @@ def test_odd_values_and_a_bom_do_no_harm(world):
     at_work(world)
     path = client(world, "waiting", statusUpdatedAt=1e300, waitingFor="\x1b[2J\ud800", tmux=7, startedAt=[])
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes() + b"\r\n")
-    client(world, {}, "\ud800", pid=os.getppid())
+    client(world, {}, "\ud800", pid=PARENT_PID)
     assert "\n  waiting for 0s · ?\n" in world.cli("now", color=True, env={"NO_COLOR": "1"}).stdout
 
 
 @pytest.mark.slow
+@pytest.mark.posix("a FIFO")
 def test_no_file_but_the_clients_own_is_opened(world):
     at_work(world)
     own = client(world, "waiting")
@@ -142,7 +144,7 @@ def test_no_file_but_the_clients_own_is_opened(world):
 def test_the_more_urgent_of_two_terminals_counts(world):
     at_work(world)
     client(world, "busy", pid=NO_SUCH_PID)
-    client(world, "idle", pid=os.getppid())
+    client(world, "idle", pid=PARENT_PID)
     assert states(world) == {SESSION: "idle"}
     client(world, "waiting")
     assert only(world, "state", "pid") == ["waiting", os.getpid()]
@@ -151,7 +153,7 @@ def test_the_more_urgent_of_two_terminals_counts(world):
 def test_the_longest_wait_comes_first(world):
     at_work(world, OTHER, minutes=9)
     at_work(world)
-    client(world, "waiting", OTHER, pid=os.getppid(), seconds=500)
+    client(world, "waiting", OTHER, pid=PARENT_PID, seconds=500)
     client(world, "waiting")
     assert list(states(world)) == [OTHER, SESSION]
 

@@ -1,6 +1,5 @@
 import json
 import os
-import select
 import shutil
 import signal
 import subprocess
@@ -15,7 +14,8 @@ from tailer.live import writes
 from tailer.live.poller import Poller
 from tailer.live.stream import BATCH
 from tailer.store.connection import wal_size
-from tests.support.live import DOLLAR, at_work, client
+from tailer.system import native
+from tests.support.live import CAT, DOLLAR, at_work, client
 from tests.support.records import (
     AGENT,
     FORK,
@@ -41,7 +41,7 @@ class Tail:
         self.process = process
 
     def line(self):
-        assert select.select([self.process.stdout], [], [], PATIENCE)[0], "no line came"
+        assert native.wait_for_input(self.process.stdout.fileno(), PATIENCE), "no line came"
         return self.process.stdout.readline().decode().removesuffix("\n")
 
     def event(self, *keys):
@@ -131,7 +131,7 @@ async def test_filters(world, tail, flags, uuids):
 
 async def test_each_change_of_state_is_one_event(world, tail):
     at_work(world)
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+    with subprocess.Popen(CAT, stdin=subprocess.PIPE) as process:
         tell = partial(client, world, pid=process.pid, seconds=0)
         tell("idle")
         stream = tail("--json")
@@ -155,15 +155,25 @@ def test_a_person_first_sees_who_already_waits(world, tail):
     assert tail().line().endswith("5e551011   $1.00 waiting permission prompt · tmux 0:@0.%0")
 
 
-@pytest.mark.parametrize("how", ["Ctrl-C", "closed while idle", "closed while writing"])
+@pytest.mark.parametrize("how", ["Ctrl-C", "closed while idle"])
+@pytest.mark.posix("signals and poll")
 async def test_it_ends_quietly(world, tail, how):
     world.load(*(user(f"u{n}") for n in range(BATCH)))
     heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores it.
-    process = tail("--json", "--after", 0 if "writing" in how else BATCH, preexec_fn=heed_ctrl_c).process
+    process = tail("--json", "--after", BATCH, preexec_fn=heed_ctrl_c).process
     await has_begun(world)
     process.send_signal(signal.SIGINT) if how == "Ctrl-C" else process.stdout.close()
     assert process.wait(PATIENCE) == 0
     assert len(world.log.read_text().splitlines()) == 1
+
+
+@pytest.mark.parametrize(("command", "status"), [(["tail", "--json", "--after", 0], 0), (["show", SESSION], 1)])
+def test_a_pipe_that_closes_during_the_output_is_no_error(world, spawn, command, status):
+    world.load(*(user(f"u{n}", "dig " * 100) for n in range(BATCH)))
+    process = spawn(*command, stdout=subprocess.PIPE)
+    process.stdout.close()
+    assert process.wait(PATIENCE) == status
+    assert "rror" not in world.log.read_text()
 
 
 def test_it_goes_on_in_a_new_version_that_has_changed_the_schema(world, tail):

@@ -48,6 +48,7 @@ def test_a_sqlite_that_is_too_old_is_named(world, monkeypatch, command):
     assert list(world.folder.glob("store.db*")) == []
 
 
+@pytest.mark.posix("file modes")
 def test_a_database_in_a_read_only_folder_can_be_read(world, spawn):
     world.load(user("u"))
     world.folder.joinpath("log").touch()

@@ -2,7 +2,6 @@
 
 import lzma
 import shutil
-import signal
 import subprocess
 import sys
 
@@ -24,7 +23,7 @@ def refresh_and_die(db, refresh_all=tailer.derive.write.refresh_all):
     db.execute("PRAGMA cache_size = 1")  # Its pages then go to the WAL, as they do in a large upgrade.
     refresh_all(db)
     db.execute("CREATE TABLE spill AS SELECT zeroblob(1e7)")
-    os.kill(os.getpid(), signal.SIGKILL)
+    os._exit(9)
 tailer.derive.write.refresh_all = refresh_and_die
 tailer.__main__.main()
 """
@@ -64,7 +63,7 @@ def test_an_upgraded_file_has_the_schema_of_a_new_one(world, old_format, tmp_pat
 def test_a_killed_upgrade_leaves_the_old_format_and_the_next_one_finishes(world, old_format):
     before = world.rows(SCHEMA), world.rows(NODES)
     command = [sys.executable, "-c", KILLED_AT_THE_LAST_STEP, *world.arguments("sync")]
-    assert subprocess.run(command, timeout=PATIENCE).returncode == -signal.SIGKILL
+    assert subprocess.run(command, timeout=PATIENCE).returncode == 9
     assert world.wal.stat().st_size > 0
     assert (world.value("PRAGMA user_version"), world.rows(SCHEMA), world.rows(NODES)) == (old_format, *before)
     ids = world.rows("SELECT id, session_id, uuid FROM nodes ORDER BY id")

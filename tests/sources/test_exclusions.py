@@ -60,6 +60,7 @@ def test_a_session_goes_by_its_cwd_with_all_its_files(world, pattern, hidden, ke
         ("all/*", "real/shop"),
     ],
 )
+@pytest.mark.posix("symbolic links")
 def test_links_are_resolved_on_both_sides(world, pattern, cwd):
     (world.folder / "real/shop").mkdir(parents=True)
     (world.folder / "links").mkdir()
@@ -108,6 +109,7 @@ def test_forget_finds_the_sessions_that_name_no_project(world, path, folder, nei
 
 
 @pytest.mark.parametrize("typed", ["link", "real/"])
+@pytest.mark.posix("symbolic links")
 def test_forget_takes_every_spelling_of_a_linked_project(world, typed):
     (world.folder / "real").mkdir()
     (world.folder / "link").symlink_to("real")

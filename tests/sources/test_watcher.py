@@ -21,6 +21,7 @@ asyncio.run(main())
 
 
 @pytest.mark.slow
+@pytest.mark.posix("file modes")
 def test_one_unreadable_folder_does_not_turn_the_watcher_off(world):
     world.write(MAIN, b"")
     (world.root / "-closed").mkdir(0)

@@ -3,7 +3,6 @@
 import errno
 import shutil
 import sqlite3
-import stat
 import sys
 from contextlib import ExitStack, closing, contextmanager
 from subprocess import PIPE, Popen
@@ -16,7 +15,7 @@ from tailer.store.connection import copy_into, open_temporary_copy
 from tailer.store.guard import Guard, Replaced
 from tailer.store.writer import Writer
 from tests.support.records import MAIN, SESSION, jsonl, user
-from tests.support.world import catch_up
+from tests.support.world import catch_up, is_private
 
 MANY = [user(f"p{n}", f"word{n} " * 50) for n in range(300)]
 
@@ -122,7 +121,7 @@ def test_the_wal_of_an_overwritten_file_is_kept_and_named(world, caplog, monkeyp
             monkeypatch.setattr(shutil, "copyfileobj", no_room)
     (kept,) = kept_wals(world)
     assert f"kept in {kept};" in caplog.text
-    assert (world.db.read_bytes() == backup, stat.S_IMODE(kept.stat().st_mode)) == (True, 0o600)
+    assert (world.db.read_bytes() == backup, is_private(kept)) == (True, True)
     assert nodes_of_the_previous_file(world, kept) == 301
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
@@ -24,6 +25,8 @@ class Disk:
 
 @contextmanager
 def small_disk(folder, size):
+    if sys.platform != "linux":
+        pytest.skip("needs Linux, to mount a tmpfs")
     folder.mkdir()
     mount = subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder], capture_output=True)
     if mount.returncode:

@@ -2,13 +2,18 @@
 
 import json
 import os
+import sys
 import time
 from pathlib import Path
+
+import psutil
 
 from tailer.sources.layout import quota_file_of
 from tests.support.records import FOLDER, SESSION, assistant, at, jsonl, minutes_ago, tokens, user
 
 DOLLAR = tokens(200_000)
+PARENT_PID = psutil.Process().ppid()  # `os.getppid` crashes under wine.
+CAT = [sys.executable, "-c", "import sys; sys.stdin.read()"]  # A process that lives until its input ends.
 NO_SUCH_PID = 2**22 + 1  # Above Linux's highest.
 
 
@@ -30,6 +35,8 @@ def client(world, status, session=SESSION, *, pid=None, seconds=60, **fields):
     stat = Path(f"/proc/{pid}/stat")
     ticks = stat.read_text().rpartition(")")[2].split()[19] if stat.exists() else "1"
     own = {"pid": pid, "procStart": ticks, "sessionId": session, "status": status, "statusUpdatedAt": ms_ago(seconds)}
+    if sys.platform != "linux":  # There the process has to be older than its file says, and this one may be new.
+        own |= {"startedAt": ms_ago(0), "sessionSince": 1}
     (path := world.root.parent / "sessions" / f"{pid}.json").parent.mkdir(exist_ok=True)
     path.write_text(json.dumps(own | fields))
     return path

@@ -1,7 +1,6 @@
 """A real PostgreSQL in a scratch folder, on loopback. `python -m tests.support.postgres` says which is found."""
 
 import os
-import pwd
 import shutil
 import signal
 import socket
@@ -123,6 +122,8 @@ def _scratch_cluster():
     """Not under pytest's folder, which no other user can enter: PostgreSQL refuses to run as root."""
     with tempfile.TemporaryDirectory(prefix="tailer-postgres-") as folder:
         if os.geteuid() == 0:
+            import pwd  # Windows has none.
+
             nobody = pwd.getpwnam("nobody")
             os.chown(folder, nobody.pw_uid, nobody.pw_gid)
         yield Cluster(Path(folder))

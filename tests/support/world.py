@@ -148,6 +148,17 @@ def refreshed_from_nothing(world, query):
         return copy.execute(query).fetchall()
 
 
+def set_time_zone(monkeypatch, zone):
+    """Set the zone of this process and its children, in the form that each system knows, such as `XXX-2`."""
+    monkeypatch.setenv("TZ", zone)
+    (ctypes.CDLL("ucrtbase")._tzset if sys.platform == "win32" else time.tzset)()
+
+
+def is_private(path):
+    """Whether a file has mode 0600. Windows has no modes."""
+    return os.stat(path).st_mode & 0o777 == 0o600 or sys.platform == "win32"
+
+
 def obey_permissions():
     """A `preexec_fn`, after which even root is stopped by a file's mode."""
     if os.geteuid() == 0:

@@ -25,8 +25,8 @@ def pwsh(script):
     return done.stdout.splitlines()
 
 
-def resume_of(world, **fields):
-    world.load(user("u", "compost", **fields))
+def resume_of(world, name=MAIN, **fields):
+    world.load(user("u", "compost", **fields), name=name)
     return world.json("search", "compost")[0]["resume"]
 
 
@@ -51,7 +51,7 @@ def test_a_session_id_cannot_get_out_of_a_cmd_file(world):
 def test_powershell_takes_a_transcripts_text_as_text(world, exists):
     if exists:
         (world.folder / ODD).mkdir()
-    resume = resume_of(world, cwd=str(world.folder / ODD), sessionId="1e3;'$x")
+    resume = resume_of(world, "-p/1e3;'$x.jsonl", cwd=str(world.folder / ODD), sessionId="1e3;'$x")
     said = pwsh(f"function claude {{ $PWD.Path; $env:CLAUDE_CONFIG_DIR; $args }}; {resume}")
     assert said == ([str(world.folder / ODD), str(world.folder), "--resume", "1e3;'$x"] if exists else [])
 

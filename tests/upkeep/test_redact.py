@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import re
 import select
 import shutil
@@ -368,7 +367,7 @@ class Terminal:
 
 @contextmanager
 def on_a_terminal(world, piped=None):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     name = os.ttyname(theirs)
     options = {"stdin": subprocess.PIPE if piped else theirs, "stdout": theirs, "stderr": theirs}
     command = [*TAILER, *world.arguments("redact")]
@@ -388,6 +387,7 @@ def on_a_terminal(world, piped=None):
 
 
 @pytest.mark.slow
+@pytest.mark.posix("a pseudo-terminal")
 def test_at_a_terminal_the_prompt_is_hidden(world):
     world.load(PASTED)
     with on_a_terminal(world) as (terminal, run):
@@ -402,6 +402,7 @@ def test_at_a_terminal_the_prompt_is_hidden(world):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("reply", "status"), [("yes", 0), ("", 1)])
+@pytest.mark.posix("a pseudo-terminal")
 def test_with_the_strings_on_a_pipe_it_asks_the_terminal(world, reply, status):
     world.load(PASTED)
     with on_a_terminal(world, piped=SECRET) as (terminal, run):
@@ -410,6 +411,7 @@ def test_with_the_strings_on_a_pipe_it_asks_the_terminal(world, reply, status):
 
 
 @pytest.mark.slow
+@pytest.mark.posix("a pseudo-terminal")
 def test_with_no_terminal_it_shows_the_files_and_changes_nothing(world):
     world.load(PASTED)
     command = [*TAILER, *world.arguments("redact")]
@@ -433,6 +435,7 @@ def test_with_no_terminal_it_shows_the_files_and_changes_nothing(world):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.posix("fork")
 def test_killed_at_any_step_it_is_undone_or_finished_by_the_next_writer(world, owner, step, has_begun, finisher):
     world.write(FORK, jsonl(*replayed(user("other"))))
     world.load(PASTED, A)
