@@ -136,7 +136,8 @@ class _Daemon:
             return
         if monotonic() - self._last_write >= QUIET_SECONDS and wal_size(writer.path):
             await self._with_watchdog(lambda: self._vacuum_and_empty_wal(writer))
-        with nullcontext() if ingester.has_failing_files else lock.as_idle_daemon(writer.path):
+        may_be_behind = is_unreliable or ingester.has_failing_files
+        with nullcontext() if may_be_behind else lock.as_idle_daemon(writer.path):
             await _wait_for(self._wake, min(TICK, until_rescan))
 
     async def _rescan(self, ingester: Ingester) -> None:

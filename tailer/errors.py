@@ -4,3 +4,10 @@ class TailerError(Exception):
 
 class NeedsRebuild(TailerError):
     """The tables cannot be upgraded, but `rebuild` can make them again from the archive."""
+
+
+class Restart(Exception):
+    """Another version was installed. The command line runs this command instead, once all locks are released."""
+
+    def __init__(self, command: list[str]) -> None:
+        self.command = command

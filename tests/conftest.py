@@ -10,7 +10,7 @@ from hypothesis import settings
 from tailer.archive import chunks
 from tailer.derive import reparse
 from tailer.ingest import backlog
-from tests.support.world import TAILER, World, set_time_zone
+from tests.support.world import TAILER, World, scratch_environment, set_time_zone
 
 SLOW_FOLDERS = ("client", "systemd", "team", "web")
 
@@ -29,6 +29,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
         if sys.platform == "win32" and (needs := item.get_closest_marker("posix")):
             item.add_marker(pytest.mark.skip(f"needs POSIX: {needs.args[0]}"))
+        if sys.platform != "linux" and (needs := item.get_closest_marker("linux")):
+            item.add_marker(pytest.mark.skip(f"needs Linux: {needs.args[0]}"))
 
 
 @pytest.fixture(autouse=True)
@@ -41,15 +43,13 @@ def only_slow_tests_start_processes(request, monkeypatch):
 def scratch_home(tmp_path, monkeypatch):
     """No test may see this machine's own transcripts, config, systemd or PostgreSQL."""
     for name in list(os.environ):
-        if name.startswith(("CLAUDE_", "XDG_", "TAILER_", "DBUS_", "NOTIFY_SOCKET", "NO_COLOR", "PG")):
+        if name.startswith(("CLAUDE_", "XDG_", "TAILER_", "DBUS_", "NOTIFY_SOCKET", "NO_COLOR", "PG", "PYTHONSAFE")):
             monkeypatch.delenv(name)
     (home := tmp_path / "home").mkdir()
-    monkeypatch.setenv("HOME", str(home))
+    for name, value in scratch_environment(home).items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("COLUMNS", "80")
     set_time_zone(monkeypatch, "UTC0")
-    if sys.platform == "win32":
-        monkeypatch.setenv("USERPROFILE", str(home))
-        monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(home / "AppData" / "Local"))
     return home
 
 

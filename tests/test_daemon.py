@@ -7,7 +7,6 @@ import shutil
 import signal
 import socket
 import sqlite3
-import sys
 import threading
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
@@ -114,7 +113,7 @@ async def test_rescans_carry_on_when_the_watcher_fails(world, no_routine_rescans
         await sees(world, "u", "a")
 
 
-@pytest.mark.posix("a name that is not Unicode")
+@pytest.mark.linux("a name that is not Unicode")
 async def test_a_name_that_breaks_the_watcher_stops_nothing(world, no_routine_rescans):
     world.write(MAIN, jsonl(U))
     async with following(world):
@@ -279,7 +278,7 @@ async def test_kills_at_any_moment_lose_and_double_nothing(world, spawn):
     world.cli("verify")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+@pytest.mark.linux("prlimit")
 async def test_a_disk_that_refuses_writes_is_waited_out(world, spawn):
     import resource
 

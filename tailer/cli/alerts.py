@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from tailer.cli.options import age_noted, explaining_sqlite_errors, with_arguments
+from tailer.cli.options import explaining_sqlite_errors, printing_age_notes, with_arguments
 from tailer.config import Arguments, Settings
 from tailer.config.follower import ConfigFollower
 from tailer.display.text import one_line
@@ -30,7 +30,7 @@ def alerts(arguments: Arguments, once: bool, test: bool) -> None:
         if test:
             _test(config.settings)
         elif once:
-            with age_noted(config.settings):
+            with printing_age_notes(config.settings):
                 check_once(config.settings)
         else:
             run(config)

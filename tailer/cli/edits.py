@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import click
 
 from tailer import database
-from tailer.cli.options import csv_option, json_option, noting_the_age, text_argument, with_settings
+from tailer.cli.options import csv_option, json_option, text_argument, with_age_notes, with_settings
 from tailer.cli.output import Column, print_data, print_table, style
 from tailer.config import Settings
 from tailer.display import formatting, text
@@ -29,7 +29,7 @@ _HEADINGS = (
 @json_option
 @csv_option
 @with_settings
-@noting_the_age
+@with_age_notes
 def edits(settings: Settings, path: str, number: int | None, as_json: bool, as_csv: bool) -> None:
     """List what Claude did to a file, or get the file back. PATH may also be the end of a path."""
     if number is not None:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import click
 
 from tailer import database
-from tailer.cli.options import age_noted, age_notes, json_option, with_settings
+from tailer.cli.options import age_notes, json_option, printing_age_notes, with_settings
 from tailer.cli.output import STATE_COLOURS, fitted, keep_on_screen, left_out, print_json, style
 from tailer.config import Settings
 from tailer.display import formatting, live, text, wording
@@ -30,12 +30,16 @@ def now(settings: Settings, watch: bool, as_json: bool) -> None:
         with database.reading(settings.db) as db:
             return overview(db, datetime.now(UTC))
 
+    def frame() -> list[str]:
+        notes = age_notes(settings)
+        return [*_lines(read()), "", *notes]
+
     if watch and as_json:
         raise click.UsageError("choose one of --watch and --json")
     if watch:
-        keep_on_screen(lambda: [*_lines(read()), "", *age_notes(settings)])
+        keep_on_screen(frame)
         return
-    with age_noted(settings):
+    with printing_age_notes(settings):
         if as_json:
             print_json(read())
         else:

@@ -16,7 +16,7 @@ from tailer.cli.output import silence_stdout
 from tailer.config import Settings
 from tailer.display import age
 from tailer.display.text import one_line
-from tailer.errors import TailerError
+from tailer.errors import Restart, TailerError
 from tailer.reports.age import data_age, unfinished_backfill
 from tailer.sources.layout import printable
 from tailer.store import failures
@@ -75,6 +75,8 @@ def with_arguments(command: Command) -> Command:
         try:
             log.start()
             command(config.Arguments(config_file, db, others.get("roots", ())), **others)
+        except Restart as restart:
+            native.replace_process(restart.command)
         except (TailerError, OSError) as error:
             if isinstance(error, OSError) and native.is_broken_pipe(error):
                 silence_stdout()
@@ -92,19 +94,19 @@ def explaining_sqlite_errors(settings: Settings) -> Iterator[None]:
         raise TailerError(failures.explain(error, settings.db)) from None
 
 
-def noting_the_age(command: Command) -> Command:
+def with_age_notes(command: Command) -> Command:
     """Make a command end with a note on stderr if the data may be old or incomplete."""
 
     @functools.wraps(command)
     def wrapper(settings: Settings, **arguments: Any) -> None:
-        with age_noted(settings):
+        with printing_age_notes(settings):
             command(settings, **arguments)
 
     return wrapper
 
 
 @contextmanager
-def age_noted(settings: Settings) -> Iterator[None]:
+def printing_age_notes(settings: Settings) -> Iterator[None]:
     """Print the notes after the block. They are made before it, so that they promise no more than it has read."""
     notes = age_notes(settings)
     yield

@@ -10,7 +10,7 @@ import click
 
 from tailer import database
 from tailer.cli import filter_options
-from tailer.cli.options import csv_option, failing_on_damage, json_option, noting_the_age, text_argument, with_settings
+from tailer.cli.options import csv_option, failing_on_damage, json_option, text_argument, with_age_notes, with_settings
 from tailer.cli.output import fitted, print_data, style
 from tailer.config import Settings
 from tailer.display import formatting, text
@@ -53,7 +53,7 @@ _COLUMNS = ("session_id", "agent_id", "uuid", "kind", "timestamp", "title", "pro
 @json_option
 @csv_option
 @with_settings
-@noting_the_age
+@with_age_notes
 def search(
     settings: Settings,
     words: tuple[str, ...],

@@ -9,7 +9,7 @@ import click
 from tailer import database
 from tailer.cli import output
 from tailer.cli.extras import needing_extra
-from tailer.cli.options import age_noted, failing_on_damage, json_option, with_settings
+from tailer.cli.options import failing_on_damage, json_option, printing_age_notes, with_settings
 from tailer.cli.redact import REVOKE, dry_runs_of, redact_and_report
 from tailer.config import Settings
 from tailer.display import formatting, text
@@ -31,7 +31,7 @@ def secrets(settings: Settings, yes: bool, as_json: bool) -> None:
 
     if yes and as_json:
         raise click.UsageError("choose one of --yes and --json")
-    with failing_on_damage() as if_damaged, age_noted(settings):
+    with failing_on_damage() as if_damaged, printing_age_notes(settings):
         with database.reading(settings.db) as db:
             findings = find_secrets(db, if_damaged)
         reports = [finding.report for finding in findings]

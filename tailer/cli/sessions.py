@@ -7,7 +7,7 @@ import click
 
 from tailer import database
 from tailer.cli import filter_options
-from tailer.cli.options import csv_option, json_option, noting_the_age, text_argument, with_settings
+from tailer.cli.options import csv_option, json_option, text_argument, with_age_notes, with_settings
 from tailer.cli.output import Column, print_data, print_left_out, print_table, style
 from tailer.config import Settings
 from tailer.display import formatting, text, wording
@@ -37,7 +37,7 @@ _ACTIVE, _GONE = "●", "○"
 @json_option
 @csv_option
 @with_settings
-@noting_the_age
+@with_age_notes
 def sessions(
     settings: Settings,
     words: tuple[str, ...],

@@ -5,7 +5,7 @@ import sys
 import click
 
 from tailer import database
-from tailer.cli.options import json_option, noting_the_age, text_argument, with_settings
+from tailer.cli.options import json_option, text_argument, with_age_notes, with_settings
 from tailer.cli.output import print_json
 from tailer.config import Settings
 from tailer.display import text
@@ -18,7 +18,7 @@ from tailer.reports.names import find_session_id
 @click.option("--raw", is_flag=True, help="Print the original lines from the archive.")
 @json_option
 @with_settings
-@noting_the_age
+@with_age_notes
 def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json: bool) -> None:
     """Print a conversation and what it cost. SESSION is an id, the start of one, or a title."""
     from tailer.cli.conversation import print_conversation
@@ -42,7 +42,7 @@ def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json
 @click.argument("session", type=text_argument)
 @click.option("--format", "file_format", type=click.Choice(["md", "html"]), default="md", help="Markdown by default.")
 @with_settings
-@noting_the_age
+@with_age_notes
 def export(settings: Settings, session: str, file_format: str) -> None:
     """Print a whole session as one document. It includes the subagents and the tool output."""
     from tailer.display.export import document

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import click
 
 from tailer import database
-from tailer.cli.options import csv_option, json_option, noting_the_age, text_argument, with_settings
+from tailer.cli.options import csv_option, json_option, text_argument, with_age_notes, with_settings
 from tailer.cli.output import Column, print_data, print_table
 from tailer.config import Settings
 from tailer.reports import ResultRow
@@ -19,7 +19,7 @@ from tailer.reports import ResultRow
 @json_option
 @csv_option
 @with_settings
-@noting_the_age
+@with_age_notes
 def sql(settings: Settings, statement: str, as_json: bool, as_csv: bool) -> None:
     """Run one read-only SQL statement."""
     from tailer.reports.query import query

@@ -9,7 +9,7 @@ import click
 
 from tailer.cli import filter_options
 from tailer.cli.extras import needing_extra
-from tailer.cli.options import noting_the_age, text_argument, with_settings
+from tailer.cli.options import text_argument, with_age_notes, with_settings
 from tailer.config import Settings
 from tailer.display.formatting import counted
 from tailer.display.text import one_line
@@ -63,7 +63,7 @@ def add(settings: Settings, login: str, as_reader: bool, dsn: str | None) -> Non
 @click.option("--dry-run", is_flag=True, help="Print what would be sent, one JSON object per line, and send nothing.")
 @dsn_option
 @with_settings
-@noting_the_age
+@with_age_notes
 def push(settings: Settings, dry_run: bool, dsn: str | None) -> None:
     """Send usage to the team database. No conversation text is sent."""
     if dry_run:

@@ -8,7 +8,7 @@ import click
 
 from tailer import database
 from tailer.cli import filter_options, team
-from tailer.cli.options import age_noted, csv_option, json_option, with_settings
+from tailer.cli.options import csv_option, json_option, printing_age_notes, with_settings
 from tailer.cli.output import Column, print_data, print_left_out, print_table
 from tailer.config import Settings
 from tailer.display import comparison as comparison_wording
@@ -65,7 +65,7 @@ def usage(
         labels, rows = team.usage(settings, dsn, by, options, is_for_a_program=as_json or as_csv)
         _print(by, labels, rows, as_json=as_json, as_csv=as_csv)
         return
-    with age_noted(settings):
+    with printing_age_notes(settings):
         if compare:
             _compare(settings, by, options, as_json=as_json, as_csv=as_csv)
             return

@@ -17,7 +17,7 @@ class Backlog:
     def __init__(self) -> None:
         self._behind: dict[int, int] = {}  # Bytes to read for each file id.
         self._modified: dict[int, float] = {}  # When each file was last written, until it is read to its end.
-        self._reading: set[int] = set()  # Being read now.
+        self._reading: dict[int, int] = {}  # The same for the files that are being read now.
         self._live: set[int] = set()
         self._retry_at: dict[int, float] = {}
         self._backoff: dict[int, float] = {}
@@ -37,7 +37,9 @@ class Backlog:
 
     def backfill(self) -> Backfill | None:
         """Return how far the backfill has come, or None if no more is left than the next live batch."""
-        if not self._modified or (self._modified.keys() <= self._live and self.size() <= SMALL_BATCH):
+        left = self._modified.keys() - self._backoff.keys()  # A file that keeps failing must not make it last for ever.
+        are_only_appends = left <= self._live and self.size() + sum(self._reading.values()) <= SMALL_BATCH
+        if not left or are_only_appends:
             return None
         latest = min(max(self._modified.values()), time.time())  # A file's time can be wrong.
         next_minute = 60 * math.ceil(latest / 60)  # Reports show no seconds.
@@ -65,10 +67,10 @@ class Backlog:
 
     def next_live_batch(self) -> dict[int, int]:
         """Return a batch, like `next_batch`, of the live files that are least behind."""
-        return self._fill_batch(sorted(self._live - self._reading, key=self._behind.__getitem__), SMALL_BATCH)
+        return self._fill_batch(sorted(self._live - self._reading.keys(), key=self._behind.__getitem__), SMALL_BATCH)
 
     def done(self, file_id: int, behind: int) -> None:
-        self._reading.remove(file_id)
+        del self._reading[file_id]
         self._backoff.pop(file_id, None)
         if behind:
             self.add(file_id, behind)
@@ -79,23 +81,24 @@ class Backlog:
     def failed(self, file_id: int) -> bool:
         """Retry the file later, with twice the previous delay. Return True if this is its first failure in a row."""
         last = self._backoff.get(file_id, 0)
+        del self._reading[file_id]
         self._behind.pop(file_id, None)
-        self.done(file_id, 0)
+        self._live.discard(file_id)
         self._backoff[file_id] = min(2 * last or 1, LONGEST_BACKOFF)
         self._retry_at[file_id] = time.monotonic() + self._backoff[file_id]
         return not last
 
     def _fill_batch(self, file_ids: Iterable[int], room: int) -> dict[int, int]:
         batch = {}
+        largest_share = BATCH // 2  # More from one file would raise the peak of memory.
         for file_id in file_ids:
             if file_id not in self._reading:
-                share = max(SMALL_BATCH, min(room, BATCH // 2))  # A larger share would raise the peak of memory.
-                batch[file_id] = min(self._behind[file_id] + SLACK, share)
+                wanted = min(self._behind[file_id] + SLACK, largest_share)
+                batch[file_id] = min(wanted, max(room, SMALL_BATCH))
                 if (room := room - batch[file_id]) <= 0:
                     break
         for file_id in batch:
-            del self._behind[file_id]
-        self._reading.update(batch)
+            self._reading[file_id] = self._behind.pop(file_id)
         return batch
 
     def _due(self) -> list[int]:

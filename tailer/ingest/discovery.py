@@ -4,6 +4,7 @@ import logging
 import os
 import sqlite3
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import chain
 
 from tailer.archive import catalog, forgotten, generations
@@ -15,7 +16,7 @@ from tailer.ingest.backlog import Backlog
 from tailer.ingest.owners import Owners
 from tailer.sources.beside import FoldersBeside
 from tailer.sources.exclusions import Exclusions
-from tailer.sources.layout import is_beside, printable, quota_file_of
+from tailer.sources.layout import is_beside, main_transcript, printable, quota_file_of
 from tailer.sources.reader import Position
 from tailer.sources.scan import FoundFile, Scan, find_quota_file
 from tailer.store.writer import Writer
@@ -31,6 +32,18 @@ def add_file(db: sqlite3.Connection, found: FoundFile, session_id: str | None, s
     looks_quiet = thinning.looks_quiet(found, settings.tool_text_days)
     generations.begin(db, file_id, Position(), parser_settings.current(settings.line_limit, looks_quiet))
     return file_id
+
+
+def _last_written(found: FoundFile) -> float:
+    """Return when a file was last written. A subagent's transcript is as recent as its session.
+
+    The session's cost snapshot covers its subagents, so their requests count as unlogged until they are read.
+    """
+    modified = found.modified_ns / 1e9
+    if found.name.endswith(".jsonl") and (main := main_transcript(found.name)) != found.name:
+        with suppress(OSError):
+            return max(modified, os.path.getmtime(os.path.join(found.root, main)))
+    return modified
 
 
 class Discovery:
@@ -127,7 +140,7 @@ class Discovery:
 
     def _queue(self, file_id: int, found: FoundFile, behind: int, *, live: bool) -> None:
         """Put a file on the backlog. No figure depends on the files beside `projects/`, so they can come last."""
-        modified = None if is_beside(found.name) else found.modified_ns / 1e9
+        modified = None if is_beside(found.name) else _last_written(found)
         self._backlog.add(file_id, behind, modified=modified, live=live)
 
     def _relabel(self, sources: dict[int, str]) -> None:

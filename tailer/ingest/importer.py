@@ -72,7 +72,7 @@ class Importer(Ingester):
         """Do nothing, because an import does not look at the transcripts on disk."""
 
     def _backfill(self) -> backfill.Backfill | None:
-        """Keep what is saved, for the same reason."""
+        """Return the saved progress, which an import does not change."""
         return backfill.progress(self._db)
 
     def _without_what_is_held(self, file: OtherFile, copies: list[int]) -> OtherFile:

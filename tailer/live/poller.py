@@ -11,13 +11,12 @@ from typing import TypeVar
 
 import tailer
 from tailer import database
-from tailer.errors import TailerError
+from tailer.errors import Restart, TailerError
 from tailer.reports import states
 from tailer.reports.age import data_age
 from tailer.sources.processes import signature_of_clients
 from tailer.sources.scan import signature_of
 from tailer.store import failures, freshness
-from tailer.system import native
 
 log = logging.getLogger(__name__)
 
@@ -83,10 +82,10 @@ class Poller:
         self._read_due = monotonic() + SETTLE_SECONDS / 2
 
     def restart_if_upgraded(self, more_arguments: Sequence[str] = ()) -> None:
-        """Replace this process if another tailer was installed since it began. This code cannot read a later schema."""
+        """Start again if another tailer was installed since it began. This code cannot read a later schema."""
         if _signature_of_installation() != self._installed:
             log.info("tailer was upgraded, so this command starts again")
-            native.replace_process([sys.executable, *sys.orig_argv[1:], *more_arguments])
+            raise Restart([sys.executable, *sys.orig_argv[1:], *more_arguments])
 
     def _log_once(self, problem: str | None) -> None:
         if problem != self._problem:

@@ -37,7 +37,7 @@ def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
     if not name:
         return []
     projects = all_projects(db)
-    wanted = {with_capital_drive(name), os.path.realpath(name)}
+    wanted = {with_capital_drive(name), name.rstrip("/"), os.path.realpath(name)}
     exact = [project for project in projects if real_path(project) in wanted]
     return exact or [project for project in projects if project.replace("\\", "/").endswith(f"/{name}")]
 

@@ -94,7 +94,7 @@ def recover(db: sqlite3.Connection, file: EditedFile, number: int) -> Recovered:
         with suppress(chunks.DamagedArchive):
             if after(other) is not None:
                 raise TailerError(f"{unknown}; the nearest edit for which it is known is {other}")
-    raise TailerError(f"{unknown}, and neither is it for any other edit")
+    raise TailerError(f"{unknown}; no other edit's content is known either")
 
 
 def _history(db: sqlite3.Connection, file: EditedFile, session_id: str | None) -> list[_Dated]:

@@ -20,7 +20,7 @@ _VARIABLE = "CLAUDE_CONFIG_DIR"
 def resume_command(db: sqlite3.Connection, session: ResultRow, settings: Settings) -> str:
     """Return the command for a row of the view `sessions`. If the transcript is gone, the command restores it first."""
     shell = users_shell()
-    session_id, cwd = shell.for_a_script(session["session_id"]), session["cwd"]
+    session_id, cwd = shell.sanitize_argument(session["session_id"]), session["cwd"]
     looks_like_an_option = session_id.startswith("-")
     root = _root_of(db, session["session_id"], settings)
     claude_folder = _claude_folder_of(root)

@@ -113,7 +113,7 @@ def _unknown_files(db: sqlite3.Connection) -> list[str]:
 
 
 def _daemon_has_caught_up(db: sqlite3.Connection, settings: Settings) -> bool:
-    """Return whether a daemon has nothing to read. If it hangs or misses events, the latest transcripts show that."""
+    """Return whether a daemon has nothing to read. The latest transcripts are checked too, in case it hangs."""
     if not lock.is_daemon_idle(settings.db):
         return False
     try:

@@ -37,7 +37,7 @@ class Request(NamedTuple):
 class Snapshot(NamedTuple):
     """A cost snapshot, with all its models. These sort in the order in which they were written."""
 
-    time: str  # That of the line before it, since it has none of its own. Empty if no line has one.
+    time: str  # The previous line's timestamp, since a snapshot has none. Empty if no line has one.
     is_of_fork: bool
     location: Location
     session_id: str
@@ -82,14 +82,14 @@ def unexplained(snapshots: Sequence[Snapshot], requests: Sequence[Request], bala
     not_yet_covered = sorted(_up_to_last(snapshots, requests), key=attrgetter("time"), reverse=True)
     for snapshot in snapshots:
         counted_before = balance.counted.get(snapshot.start_ms, {})
-        growth = _less(snapshot.usage, counted_before)
-        spent = plus(balance.spent, growth)
+        growth = _subtract_usage(snapshot.usage, counted_before)
+        spent = add_usage(balance.spent, growth)
         explained = _with_requests(balance.explained, _take_covered(not_yet_covered, snapshot))
-        unlogged = _less(spent, _by_names_asked_for(explained, spent))
+        unlogged = _subtract_usage(spent, _by_names_asked_for(explained, spent))
         balance = Balance(
-            counted=balance.counted | {snapshot.start_ms: plus(counted_before, growth)},
+            counted=balance.counted | {snapshot.start_ms: add_usage(counted_before, growth)},
             spent=spent,
-            explained=plus(explained, unlogged),
+            explained=add_usage(explained, unlogged),
             model_names=snapshot.model_names | balance.model_names,
         )
         possible = {model: _with_possible_split(tally) for model, tally in unlogged.items()}
@@ -172,7 +172,7 @@ def latest_request_times(requests: Sequence[Request], locations: Sequence[Locati
     return times
 
 
-def plus(usage: Usage, more: Usage) -> Usage:
+def add_usage(usage: Usage, more: Usage) -> Usage:
     return usage | {model: tally.plus(usage.get(model, Tally())) for model, tally in more.items()}
 
 
@@ -215,7 +215,9 @@ def _starting_snapshot(first: Snapshot, related: Sequence[Snapshot], began: str)
     for other in reversed(related):
         if other.session_id != first.session_id and _fits_in(other.usage, first.usage):
             is_smaller = not _fits_in(first.usage, other.usage)
-            if other < first._replace(time=max(first.time, began)) or (began > first.time and is_smaller):
+            was_written_earlier = other < first._replace(time=max(first.time, began))
+            clock_went_back = began > first.time
+            if was_written_earlier or (clock_went_back and is_smaller):
                 return other
     return None
 
@@ -228,15 +230,15 @@ def _by_names_asked_for(explained: Usage, spent: Usage) -> Usage:
     renamed = {model: tally for model, tally in explained.items() if model in spent}
     for model, tally in explained.items():
         if model not in spent:
-            room = _less(spent, renamed)
+            room = _subtract_usage(spent, renamed)
             asked_for = next((name for name in room if tally.fits_in(room[name])), model)
-            renamed = plus(renamed, {asked_for: tally})
+            renamed = add_usage(renamed, {asked_for: tally})
     return renamed
 
 
 def _with_requests(usage: Usage, requests: Iterable[Request]) -> Usage:
     for request in requests:
-        usage = plus(usage, {request.model: request.tally})
+        usage = add_usage(usage, {request.model: request.tally})
     return usage
 
 
@@ -246,11 +248,11 @@ def _with_possible_split(tally: Tally) -> Tally:
     return tally._replace(cache_creation_1h_input_tokens=for_an_hour)
 
 
-def _less(usage: Usage, taken: Usage) -> Usage:
+def _subtract_usage(usage: Usage, taken: Usage) -> Usage:
     """Subtract one usage from another, and leave out the models of which nothing is left."""
     left = {model: tally.less(taken.get(model, Tally())) for model, tally in usage.items()}
     return {model: tally for model, tally in left.items() if any(tally)}
 
 
 def _fits_in(usage: Usage, other: Usage) -> bool:
-    return not _less(usage, other)
+    return not _subtract_usage(usage, other)

@@ -60,8 +60,8 @@ CREATE INDEX node_rows_by_parent ON node_rows (thread_id, parent_uuid);
 CREATE INDEX node_rows_by_leaf ON node_rows (thread_id, leaf_uuid) WHERE leaf_uuid IS NOT NULL;
 CREATE INDEX node_rows_by_long_text ON node_rows (long_text_id) WHERE long_text_id IS NOT NULL;
 CREATE INDEX node_rows_of_other_types ON node_rows (type, kind) WHERE kind = 'other';
--- A search asks this index whether a match is part of the dialogue.
-CREATE INDEX node_rows_of_dialogue ON node_rows (id, thread_id, generation_id)
+-- A search asks this index whether a match is part of the dialogue, and how recent it is.
+CREATE INDEX node_rows_of_dialogue ON node_rows (id, thread_id, timestamp)
     WHERE kind IN ('prompt', 'command', 'shell_input', 'delegation', 'reply', 'thinking', 'advice', 'compact_summary');
 
 CREATE TABLE tool_blocks (

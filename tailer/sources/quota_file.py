@@ -30,7 +30,7 @@ def append_changes(db: Path, readings: Sequence[QuotaReading], requested_at: str
         lines = [json.dumps(reading._asdict()) + "\n" for reading in new]
         if lines:
             is_torn = end and not end.endswith(b"\n")  # As after a full disk.
-            # One write, so that the lines of several status lines cannot mix.
+            # One write, so that the lines of several status lines cannot mix. On Windows, one may rarely be lost.
             file.write("".join(["\n", *lines] if is_torn else lines).encode())
 
 

@@ -20,7 +20,7 @@ STEPS_BETWEEN_CHECKS = 10_000  # How often a query with a time limit checks the 
 def open_read_only(path: Path, timeout: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
     """Open a connection that cannot write. Before SQLite 3.51.3, a second one that can write may corrupt the WAL."""
     path = path.resolve()
-    uri = f"{path.as_uri()}?mode=ro"
+    uri = f"{_uri(path)}?mode=ro"
     try:
         return _connect_and_read(uri, timeout)
     except sqlite3.Error as error:
@@ -39,7 +39,7 @@ def open_read_write(path: Path, client_wait: float = 0) -> sqlite3.Connection:
 
     A backup is not in WAL mode, and can switch to it only while no client reads. Wait `client_wait` seconds for that.
     """
-    db = _connect(path.absolute().as_uri(), timeout=max(client_wait, WRITER_WAIT_SECONDS))
+    db = _connect(_uri(path.absolute()), timeout=max(client_wait, WRITER_WAIT_SECONDS))
     try:
         db.executescript(f"""
             PRAGMA page_size = {PAGE_SIZE};
@@ -74,7 +74,7 @@ def leave_wal_files(path: Path) -> None:
 
 
 def open_temporary_copy(path: Path, page_size: int = PAGE_SIZE) -> sqlite3.Connection:
-    return _open_disposable(path.absolute().as_uri(), page_size)
+    return _open_disposable(_uri(path.absolute()), page_size)
 
 
 @contextmanager
@@ -147,6 +147,12 @@ def wal_size(path: Path) -> int:
         return os.path.getsize(f"{path.resolve()}-wal")
     except FileNotFoundError:
         return 0
+
+
+def _uri(path: Path) -> str:
+    """Return the URI of an absolute path. SQLite takes no host name, so that of a Windows share goes into the path."""
+    after_scheme = path.as_uri().removeprefix("file://")
+    return f"file://{after_scheme}" if after_scheme.startswith("/") else f"file:////{after_scheme}"
 
 
 def _open_disposable(uri: str, page_size: int) -> sqlite3.Connection:

@@ -6,16 +6,17 @@ The guard can only guess who changed the file, so it never deletes a WAL that ha
 
 import mmap
 import os
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from tailer import system
 from tailer.errors import TailerError
 from tailer.store import old_wal
 from tailer.system import native
 
 HEADER_BYTES = 100  # SQLite's file header. It holds the page count and a change counter, so it tells files apart.
+SHM_HEADER_BYTES = 96  # If these are zero, SQLite builds the index of the WAL again.
 
 
 class Replaced(TailerError):
@@ -51,7 +52,7 @@ class Guard:
         """Raise `Replaced` if another program has deleted, moved or changed the file."""
         if self.has_moved():
             raise Replaced(f"{self._path} was deleted, moved or replaced")
-        if state_of(self._path) != self._file_state:
+        if self._has_changed():
             raise Replaced(f"{self._path} was changed by another program")
 
     def note_wal_write(self) -> None:
@@ -93,6 +94,18 @@ class Guard:
             old_wal.move_aside(self._wal)
         self._unlink_wal_and_shm()
 
+    def close(self) -> None:
+        """Let others delete the file on Windows. Elsewhere it has to stay open: see `_open_and_keep`."""
+        if system.is_windows():
+            self._file.close()
+            _open_and_keep.cache_clear()
+
+    def _has_changed(self) -> bool:
+        if state_of(self._path) == self._file_state:
+            return False
+        # Windows may set a file's time long after the write, so there only the header can tell.
+        return not system.is_windows() or self._read_header() != self._header
+
     def _may_come_from_the_wal(self, header: bytes) -> bool:
         """Return whether a WAL checkpoint can have written this header. It only copies pages out of the WAL."""
         if len(header) < HEADER_BYTES or not self._is_ours(self._wal):
@@ -111,8 +124,12 @@ class Guard:
 
     def _unlink_wal_and_shm(self) -> None:
         for file in filter(self._is_ours, (self._wal, self._shm)):
-            with suppress(PermissionError):  # Windows cannot delete an open file. The WAL is empty by now.
+            try:
                 file.unlink()
+            except PermissionError:  # Windows cannot delete an open file. The WAL is empty by now.
+                if file == self._shm:
+                    with file.open("r+b") as index:
+                        index.write(bytes(SHM_HEADER_BYTES))
 
     def _is_ours(self, file: Path) -> bool:
         return self._identities[file] is not None and _identity(file) == self._identities[file]

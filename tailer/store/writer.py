@@ -93,6 +93,10 @@ class Writer:
             other.backup(self.db, progress=give_up_on_a_client)
 
     def close(self) -> None:
+        with closing(self._guard):
+            self._close_connection()
+
+    def _close_connection(self) -> None:
         """Close the connection, and leave no WAL beside a file that it does not belong to."""
         if self._guard.is_overwritten():
             try:

@@ -67,7 +67,7 @@ def flush_to_disk(descriptor: int) -> None:
 
 
 def prepare_output() -> None:
-    """Make stdout and stderr behave as they do here: the line ends stay, and the encoding has every character."""
+    """Set stdout and stderr to UTF-8 with LF line ends on Windows. Here the locale decides."""
 
 
 def wait_for_input(descriptor: int, seconds: float) -> bool:

@@ -22,8 +22,8 @@ class Posix:
         """Join the commands, so that each runs only if the one before it has succeeded."""
         return " && ".join(commands)
 
-    def for_a_script(self, word: str) -> str:
-        """Return a word that stays one argument, also if the program is a script that passes it on."""
+    def sanitize_argument(self, word: str) -> str:
+        """Replace the characters that quoting cannot make safe with `_`. This shell has none."""
         return word
 
 
@@ -44,7 +44,7 @@ class PowerShell:
         first, *others = commands  # Version 5.1 has no `&&`.
         return f"{first}; if ($?) {{ {self.in_turn(others)} }}" if others else first
 
-    def for_a_script(self, word: str) -> str:
+    def sanitize_argument(self, word: str) -> str:
         # No quoting protects these from a `.cmd` file, and version 5.1 lets a double quote split any argument.
         return re.sub(r'["&|<>^%!\r\n]', "_", word)
 

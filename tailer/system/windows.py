@@ -61,7 +61,7 @@ def open_to_read(path: str, flags: int) -> int:
 
 
 def is_link(status: os.stat_result) -> bool:
-    """Count a junction too, since `realpath` resolves it."""
+    """Return whether this is a symbolic link or a junction. `realpath` resolves both."""
     return stat.S_ISLNK(status.st_mode) or status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
 
 
@@ -109,7 +109,7 @@ def has_lost_its_reader(descriptor: int) -> bool:
 
 
 def is_broken_pipe(error: OSError) -> bool:
-    """Count EINVAL too, which a write to a closed pipe gives here."""
+    """Return whether a write has failed because its pipe is closed. That usually gives EINVAL here."""
     is_plain_einval = error.errno == errno.EINVAL and not error.filename and not error.winerror
     return isinstance(error, BrokenPipeError) or is_plain_einval
 

@@ -429,7 +429,7 @@ def test_a_nested_subagent_is_shown_under_its_parent(world, sidecar):
     assert "↳" not in world.cli("show", SESSION, "--agent", "cub").stdout
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.linux("/proc")
 async def test_ctrl_c_ends_a_query_that_returns_no_row(world, spawn):
     def is_querying():
         """The database is open, and the process has run on since."""

@@ -47,6 +47,11 @@ def test_alerts_and_the_push_have_tasks_of_their_own(tmp_path, schtasks):
     assert "hunter2" not in in_task("push", "Arguments")
 
 
+def test_a_refusal_is_one_line(schtasks, monkeypatch):
+    monkeypatch.setattr(task_scheduler, "failure_of", lambda _: "ERROR: Access is denied.")
+    assert "did not start it (ERROR: Access is denied.)" in cli("service", "install", status=1).stderr
+
+
 def test_a_path_that_the_scheduler_would_change_is_refused(tmp_path, schtasks):
     cli("service", "install", "--db", tmp_path / "5% or 6%.db")
     assert "%PATH%" in cli("service", "install", "--db", tmp_path / "5% %PATH%.db", status=1).stderr

@@ -111,7 +111,7 @@ def test_a_key_that_a_chunk_cuts_is_listed_once_and_whole(world, small_batches, 
     assert [(each["masked"][-14:], each["matches"]) for each in world.json("secrets")] == [("108 characters", 300)]
 
 
-@pytest.mark.posix("unshare")
+@pytest.mark.linux("unshare")
 def test_it_works_where_there_is_no_network(world):
     offline = ["unshare", "--map-root-user", "--net"]
     if subprocess.run(["sh", "-c", f"{' '.join(offline)} true"], capture_output=True).returncode:

@@ -9,12 +9,19 @@ from pathlib import Path
 
 import pytest
 
+from tailer import system
 from tailer.service import launchd, systemd
 from tests.support.world import cli
 
 REPOSITORY = Path(__file__).parents[2]
 
 pytestmark = pytest.mark.posix("the mocks of systemctl and launchctl are shell scripts")
+
+
+@pytest.fixture(autouse=True)
+def on_linux(monkeypatch):
+    """Keep the tests away from the real launchd on a Mac."""
+    monkeypatch.setattr(system, "is_macos", lambda: False)
 
 
 @pytest.fixture
@@ -127,7 +134,7 @@ def launchctl(tmp_path, monkeypatch):
     program.write_text(f'#!/bin/sh\necho "$@" >> "$0.calls"\n{refuse_once}\n')
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(program.parent))
-    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(system, "is_macos", lambda: True)
     monkeypatch.setattr(launchd, "RETRY_SECONDS", 0)
     return program.with_suffix(".calls")
 

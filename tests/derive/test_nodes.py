@@ -221,7 +221,7 @@ def test_compact_boundaries(world):
     ]
 
 
-@pytest.mark.posix("a name that is not Unicode")
+@pytest.mark.linux("a name that is not Unicode")
 def test_a_name_that_is_not_utf8(world):
     name = os.fsdecode(b"-caf\xe9/" + SESSION.encode() + b".jsonl")
     world.load(user("u"), name=name)

@@ -13,7 +13,7 @@ def test_the_latest_files_are_read_first_and_to_their_end():
     assert served == [(7, BATCH // 2), (6, BATCH // 2)] * 4
 
 
-def test_a_file_counts_as_left_until_it_is_done_or_has_failed():
+def test_a_file_counts_as_left_until_it_is_done_or_only_failing_files_are_left():
     queue = Backlog()
     queue.add(1, 10, modified=30)
     queue.add(2, 10, modified=90)
@@ -21,7 +21,7 @@ def test_a_file_counts_as_left_until_it_is_done_or_has_failed():
     assert list(queue.next_batch()) == [2, 1, 3]
     assert queue.backfill() == (2, "1970-01-01T00:02:00.000Z")
     queue.failed(2)
-    assert queue.backfill() == (1, "1970-01-01T00:01:00.000Z")
+    assert queue.backfill() == (2, "1970-01-01T00:02:00.000Z")
     queue.done(1, 0)
     assert queue.backfill() is None
 
@@ -31,6 +31,7 @@ def test_an_append_is_no_backfill_but_a_large_arrival_is():
     queue.add(1, 500, modified=60, live=True)
     assert queue.backfill() is None
     queue.add(2, BATCH, modified=-(10**12), live=True)
+    queue.next_batch()
     assert queue.backfill() == (2, "1970-01-01T00:01:00.000Z")
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from tailer.derive import parser_settings
 from tailer.sources import reader
+from tailer.sources.layout import with_slashes
 from tests.support.beside import CHECKPOINT, LAST_TASK_ID, PLAN, SLUG, TASK
 from tests.support.records import CWD, FOLDER, FORK, MAIN, OTHER, SESSION, assistant, copied, jsonl, user
 from tests.support.world import World, catch_up, contents
@@ -74,9 +75,9 @@ def test_nothing_else_is_opened(world, monkeypatch):
         world.write(name, b"damsons")
     opened = set()
     open_file = reader.open_file
-    monkeypatch.setattr(reader, "open_file", lambda path: opened.add(path) or open_file(path))
+    monkeypatch.setattr(reader, "open_file", lambda path, **how: opened.add(path) or open_file(path, **how))
     world.load(U)
-    assert names(world) == {MAIN, *KEPT} == {os.path.relpath(path, world.root) for path in opened}
+    assert names(world) == {MAIN, *KEPT} == {with_slashes(os.path.relpath(path, world.root)) for path in opened}
 
 
 @pytest.mark.parametrize("link", [CHECKPOINT, f"../file-history/{SESSION}", "../file-history"])
@@ -230,6 +231,8 @@ def test_claude_dir_refuses_the_projects_folder(world):
 def test_the_root_label_is_theirs_too(world):
     write_all(world)
     world.write(MAIN, jsonl(U))
-    (config := world.folder / "config.toml").write_text(f'roots = [{{ path = "{world.root}", label = "work" }}]')
+    (config := world.folder / "config.toml").write_text(
+        f'roots = [{{ path = "{world.root.as_posix()}", label = "work" }}]'
+    )
     world.cli("sync", "--config", config)
     assert world.column("SELECT source FROM catalog") == ["work"] * (len(KEPT) + 1)

@@ -80,6 +80,14 @@ def test_a_stopped_backfill_outlasts_an_import_and_a_rebuild_but_not_its_files(w
     assert world.json("status")["complete_since"] is None
 
 
+def test_an_old_subagent_is_read_with_its_recent_session(world, days):
+    os.utime(world.write("-p/s8/subagents/agent-old.jsonl", jsonl(assistant("sub", sessionId="s8"))), (1, 1))
+    with world.ingesting() as ingester:
+        while "a6" not in world.uuids():
+            ingester.step()
+        assert "sub" in world.uuids() and "a0" not in world.uuids()
+
+
 def test_the_older_file_is_credited_although_it_is_read_last(world, days):
     lines = (world.root / "-p/s0.jsonl").read_bytes()
     world.write("-p/copy.jsonl", lines.replace(b'"s0"', b'"copy"'))
@@ -91,7 +99,9 @@ def test_the_older_file_is_credited_although_it_is_read_last(world, days):
 def test_a_search_still_begins_with_the_latest(world, days, monkeypatch):
     monkeypatch.setattr(matches, "RANKED", 4)
     world.sync()
-    assert [hit["uuid"] for hit in world.json("search", "dig")] == [f"u{day}" for day in range(8, -1, -1)]
+    world.append("-p/s1.jsonl", jsonl(user("u9", "dig " * 700, t=9 * DAY, sessionId="s1")))
+    world.sync()
+    assert [hit["uuid"] for hit in world.json("search", "dig")] == [f"u{day}" for day in range(9, -1, -1)]
 
 
 def test_status_takes_the_word_of_an_idle_daemon_unless_a_late_transcript_has_grown(world, days, monkeypatch):

@@ -108,7 +108,7 @@ def test_a_worker_does_not_outlive_a_killed_parent():
     script = "from tailer.ingest.worker import *; w = Worker(); w.submit([]).result(); print(flush=True); input()"
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as parent:
-        assert parent.stdout.readline() == b"\n"
+        assert parent.stdout.readline().isspace()
         parent.kill()
         assert parent.communicate(timeout=PATIENCE)[1] == b""  # The worker shares stderr, so this waits for it.
 

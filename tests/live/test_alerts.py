@@ -1,10 +1,14 @@
 import json
+import shutil
+import subprocess
 import sys
 from datetime import UTC, datetime
+from pathlib import Path
 
 import psutil
 import pytest
 
+import tailer
 from tailer import config, database
 from tailer.config.alerts import Alert
 from tailer.errors import TailerError
@@ -12,7 +16,7 @@ from tailer.live import alerts, delivery
 from tailer.live.conditions import notifications
 from tests.support.live import DOLLAR, PARENT_PID, at_work, client, ms_ago, readings
 from tests.support.records import MAIN, OTHER, SESSION, START, assistant, jsonl, minutes_ago, use, user
-from tests.support.world import PATIENCE, until
+from tests.support.world import PATIENCE, TAILER, until
 
 DAY = 86_400
 WAITING = 'when = "waiting"'
@@ -172,7 +176,7 @@ async def test_while_it_runs_a_hanging_or_failing_command_holds_up_no_other(worl
 
 
 @pytest.mark.slow
-@pytest.mark.posix("/dev/full")
+@pytest.mark.linux("/dev/full")
 def test_a_full_temporary_folder_is_a_failed_try(world, setup, monkeypatch):
     at_work(world)
     client(world, "waiting")
@@ -181,6 +185,20 @@ def test_a_full_temporary_folder_is_a_failed_try(world, setup, monkeypatch):
         patch.setattr(delivery, "TemporaryFile", lambda **options: open("/dev/full", "r+b", **options))  # noqa: SIM115
         assert "No space left on device" in setup.once().stderr
     assert len(setup.news()) == 1
+
+
+async def test_it_goes_on_in_a_new_version(world, setup, spawn):
+    installed = shutil.copytree(Path(tailer.__file__).parent, world.folder / "installed/tailer")
+    at_work(world)
+    setup.configure(WAITING)
+    spawn("alerts", "--config", setup.config, cwd=installed.parent)
+    await until(lambda: "No daemon is running" in world.log.read_text())
+    views = installed / "schema/views/nodes.sql"
+    views.write_text(views.read_text().replace("-- UTC", "-- in UTC"))
+    subprocess.run([*TAILER, *world.arguments("sync")], cwd=installed.parent, check=True)
+    await until(lambda: "tailer was upgraded" in world.log.read_text())
+    client(world, "waiting")
+    await until(setup.told)
 
 
 @pytest.mark.slow

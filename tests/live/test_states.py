@@ -51,7 +51,7 @@ def test_those_that_wait_come_first_and_those_that_ended_last(world):
     [
         ({"pid": NO_SUCH_PID}, "ended"),
         ({"pid": NO_SUCH_PID, "procStart": None}, "ended"),
-        ({"procStart": "7"}, "ended"),  # A later process has its pid.
+        pytest.param({"procStart": "7"}, "ended", marks=pytest.mark.linux("/proc")),  # A later process has its pid.
         ({"procStart": "Tue Dec 29 14:39:27 2026", "startedAt": 1}, "ended"),
         ({"procStart": None, "startedAt": ms_ago(0)}, "working"),
         ({"pidDomain": "linux:another-machine:pid:[1]"}, None),
@@ -76,7 +76,7 @@ def test_other_systems_compare_the_start_with_the_clients_own_time(world, monkey
 
 @pytest.mark.slow
 @pytest.mark.parametrize("fields", [{}, {"procStart": None}])
-@pytest.mark.posix("zombies")
+@pytest.mark.linux("zombies")
 def test_a_killed_client_has_ended_before_its_parent_notices(world, fields):
     at_work(world)
     with subprocess.Popen(CAT, stdin=subprocess.PIPE) as process:

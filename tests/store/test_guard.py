@@ -20,6 +20,10 @@ from tests.support.world import catch_up, is_private
 MANY = [user(f"p{n}", f"word{n} " * 50) for n in range(300)]
 
 
+def needing_posix(value):
+    return pytest.param(value, marks=pytest.mark.posix("exact file times, or moving a file that is open"))
+
+
 @contextmanager
 def under_a_writer(world):
     """Run a block that changes the file, and check that the writer refuses its next write."""
@@ -67,12 +71,13 @@ def test_a_backup_put_in_its_place_is_left_untouched(world, put):
     with under_a_writer(world):
         backup = (world.folder / "backup.db").read_bytes()
         put(world.folder / "backup.db", world.db)
-    assert (world.db.read_bytes() == backup, world.wal.exists()) == (True, False)
+    assert (world.db.read_bytes() == backup, world.wal.exists()) == (True, sys.platform == "win32")
     world.sync()
     assert len(world.uuids()) == 302
     world.cli("verify")
 
 
+@pytest.mark.posix("moving or deleting a file that is open")
 def test_a_file_that_was_moved_gets_its_last_commits(world):
     with under_a_writer(world):
         world.db = world.db.rename(world.folder / "moved.db")
@@ -80,6 +85,7 @@ def test_a_file_that_was_moved_gets_its_last_commits(world):
     world.cli("verify")
 
 
+@pytest.mark.posix("moving or deleting a file that is open")
 def test_a_wal_that_a_reader_holds_is_set_aside_for_the_moved_file(world, monkeypatch):
     monkeypatch.setattr("tailer.store.writer.CHECKPOINT_TRIES", 1)
     with ExitStack() as clients, under_a_writer(world):
@@ -90,13 +96,14 @@ def test_a_wal_that_a_reader_holds_is_set_aside_for_the_moved_file(world, monkey
     assert len(world.uuids()) == 301
 
 
+@pytest.mark.posix("moving or deleting a file that is open")
 def test_a_deleted_file_leaves_no_wal_under_its_name(world):
     with under_a_writer(world):
         world.db.unlink()
     assert not world.wal.exists()
 
 
-@pytest.mark.parametrize("change", ["touch", "checkpoint", "delete the WAL"])
+@pytest.mark.parametrize("change", [needing_posix("touch"), "checkpoint", needing_posix("delete the WAL")])
 def test_a_harmless_outside_change_loses_no_commit(world, change):
     with under_a_writer(world):
         if change == "touch":
@@ -110,7 +117,7 @@ def test_a_harmless_outside_change_loses_no_commit(world, change):
     world.cli("verify")
 
 
-@pytest.mark.parametrize("has_room", [True, False])
+@pytest.mark.parametrize("has_room", [True, needing_posix(False)])
 def test_the_wal_of_an_overwritten_file_is_kept_and_named(world, caplog, monkeypatch, has_room):
     def no_room(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -133,6 +140,7 @@ def test_a_wal_that_was_kept_earlier_stays(world):
     assert (earlier.read_bytes(), nodes_of_the_previous_file(world, later)) == (b"earlier commits", 301)
 
 
+@pytest.mark.posix("moving or deleting a file that is open")
 def test_a_wrong_guess_destroys_no_commit(world, monkeypatch):
     with under_a_writer(world):
         world.db.touch()
@@ -150,6 +158,7 @@ def test_a_client_that_closes_last_writes_no_old_wal_into_a_copy(world):
     assert world.db.read_bytes() == backup
 
 
+@pytest.mark.posix("moving or deleting a file that is open")
 def test_a_copy_is_left_untouched_if_the_wal_was_deleted_first(world):
     with under_a_writer(world):
         world.wal.unlink()
@@ -189,6 +198,7 @@ def test_a_backup_is_left_untouched_while_a_forget_is_still_in_the_wal(world, mo
 
 
 @pytest.mark.parametrize("is_replaced", [True, False], ids=["cp and mv", "mv to another disk"])
+@pytest.mark.posix("moving or deleting a file that is open")
 def test_a_file_that_was_copied_and_then_deleted_can_get_its_last_commits(world, is_replaced):
     with under_a_writer(world):
         shutil.copyfile(world.db, world.folder / "previous.db")

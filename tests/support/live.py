@@ -35,7 +35,7 @@ def client(world, status, session=SESSION, *, pid=None, seconds=60, **fields):
     stat = Path(f"/proc/{pid}/stat")
     ticks = stat.read_text().rpartition(")")[2].split()[19] if stat.exists() else "1"
     own = {"pid": pid, "procStart": ticks, "sessionId": session, "status": status, "statusUpdatedAt": ms_ago(seconds)}
-    if sys.platform != "linux":  # There the process has to be older than its file says, and this one may be new.
+    if sys.platform != "linux" and "startedAt" not in fields:  # There the start time is compared, and ours may be late.
         own |= {"startedAt": ms_ago(0), "sessionSince": 1}
     (path := world.root.parent / "sessions" / f"{pid}.json").parent.mkdir(exist_ok=True)
     path.write_text(json.dumps(own | fields))

@@ -148,6 +148,14 @@ def refreshed_from_nothing(world, query):
         return copy.execute(query).fetchall()
 
 
+def scratch_environment(home):
+    """Return the variables that keep tailer inside this home, on each system."""
+    if sys.platform != "win32":
+        return {"HOME": str(home)}
+    needed = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT")}
+    return needed | {"USERPROFILE": str(home), "WIN_PD_OVERRIDE_LOCAL_APPDATA": str(home / "AppData" / "Local")}
+
+
 def set_time_zone(monkeypatch, zone):
     """Set the zone of this process and its children, in the form that each system knows, such as `XXX-2`."""
     monkeypatch.setenv("TZ", zone)

@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import PureWindowsPath
 
 import pytest
 
 from tailer import system
 from tailer.sources import reader
 from tailer.sources.layout import stays_inside
+from tailer.store import connection
 from tailer.store.connection import open_read_write
 from tailer.system import native
 from tailer.transcript.masking import Mask
@@ -65,6 +67,11 @@ def test_on_macos_a_sync_leaves_the_files_that_apples_sqlite_needs(world, monkey
     monkeypatch.setattr(system, "is_macos", lambda: True)
     world.load(user("u"))
     assert (world.wal.stat().st_size, world.wal.with_suffix(".db-shm").exists()) == (0, True)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_windows_share_has_a_uri_that_sqlite_takes():
+    assert connection._uri(PureWindowsPath(r"\\nas\share\a b.db")) == "file:////nas/share/a%20b.db"
 
 
 def test_the_writer_asks_for_a_full_fsync(world):

@@ -14,7 +14,7 @@ from tests.support.world import catch_up, obey_permissions, until
 
 
 @pytest.mark.slow
-@pytest.mark.posix("file modes")
+@pytest.mark.linux("a name that is not Unicode")
 def test_a_backup_is_one_private_file_with_what_is_still_in_the_wal(world):
     world.write(MAIN, data := jsonl(user("u"), assistant("a")))
     (shelf := world.folder / os.fsdecode(b"it's a shelf\xe9")).mkdir()

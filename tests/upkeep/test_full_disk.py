@@ -56,7 +56,7 @@ def leave_no_room_for_a_file(world, disk):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("prepare", [leave_it_closed, leave_commits_in_the_wal, leave_no_room_for_a_file])
-@pytest.mark.posix("mount and fork")
+@pytest.mark.linux("mount and fork")
 def test_usage_backup_and_restore_to_another_disk(world, disk, prepare):
     prepare(world, disk)
     disk.fill(leaving=0)
@@ -67,7 +67,7 @@ def test_usage_backup_and_restore_to_another_disk(world, disk, prepare):
     assert cli("sql", "--db", copy, "--csv", "SELECT uuid FROM nodes ORDER BY 1").stdout == "uuid\na\nb\n"
 
 
-@pytest.mark.posix("mount and fork")
+@pytest.mark.linux("mount and fork")
 async def test_a_daemon_that_starts_on_a_full_disk_waits_for_room(world, disk, spawn):
     world.load(A)
     world.append(MAIN, jsonl(B))

@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from tailer.store.writer import Writer
 from tests.support import large
 from tests.support.disk import small_disk
 from tests.support.records import FOLDER, MAIN, OTHER, SESSION, jsonl, user
-from tests.support.world import TAILER, World, contents, until
+from tests.support.world import TAILER, World, contents, scratch_environment, until
 
 pytestmark = pytest.mark.slow
 
@@ -161,7 +162,9 @@ def before_first_call(monkeypatch, method, action):
 
 def stored_bytes(world):
     """Read the files in another process. Closing one in this process would drop the locks of the test's client."""
-    return subprocess.check_output(["cat", *world.db.parent.glob("store.db*")])
+    cat = "import sys; sys.stdout.buffer.writelines(open(path, 'rb').read() for path in sys.argv[1:])"
+    files = [path for path in world.db.parent.glob("store.db*") if path.suffix != ".db-shm"]  # Windows locks its bytes.
+    return subprocess.check_output([sys.executable, "-c", cat, *files])
 
 
 @pytest.fixture(scope="module")
@@ -169,7 +172,7 @@ def template(tmp_path_factory):
     world = World(tmp_path_factory.mktemp("large"))
     for name, data in FILES.items():
         world.write(name, data)
-    subprocess.run([*TAILER, *world.arguments("sync")], env={"HOME": str(world.folder)}, check=True)
+    subprocess.run([*TAILER, *world.arguments("sync")], env=scratch_environment(world.folder), check=True)
     yield world
     shutil.rmtree(world.folder)
 

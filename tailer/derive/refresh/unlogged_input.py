@@ -87,7 +87,7 @@ def read_session(db: sqlite3.Connection, thread_id: int, after: Location = FIRST
     for generation_id, offset, start_ms, model_name, *counts in db.execute(_SNAPSHOTS, [thread_id, *after]):
         location, model = (generation_id, offset), canonical_model(model_name)
         starts[location] = start_ms
-        usages[location] = unlogged.plus(usages[location], {model: Tally(*counts)})
+        usages[location] = unlogged.add_usage(usages[location], {model: Tally(*counts)})
         model_names[location].setdefault(model, model_name)
 
     locations = list(starts)

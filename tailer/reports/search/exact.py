@@ -73,7 +73,7 @@ def as_sql(query: Query, scope: Scope, limit: int) -> Statement:
         ["id, session_id, agent_id, kind, timestamp", f"substr(nodes.text, 1, {SNIPPET}) AS opening"],
         f"{index}(:query) JOIN nodes ON id = {index}.rowid" if query.expression else "nodes",
         conditions,
-        f"ORDER BY kind IN {SAID_KINDS} DESC, {'rank' if query.expression else 'id DESC'}",
+        f"ORDER BY kind IN {SAID_KINDS} DESC, {'rank' if query.expression else 'timestamp DESC'}",
         f"LIMIT {limit:d}",
         parameters=parameters,
     )

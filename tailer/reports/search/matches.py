@@ -55,10 +55,10 @@ ALL_NODES = NodeKinds("1")
 
 
 class Match(NamedTuple):
-    """A matching node. Matches sort from the worst to the best, and equal ones from the oldest file to the latest."""
+    """A matching node. Matches sort from the worst to the best, and equal ones from the earliest to the latest."""
 
     score: float
-    generation_id: int  # A node's id does not show its age, because a backfill reads the oldest files last.
+    timestamp: str  # A node's id does not show its age, because a backfill reads the oldest files last.
     node_id: int
     session_id: str | None
 
@@ -134,16 +134,16 @@ def _best_in(
 ) -> Iterator[Match]:
     """Yield the matches in one index, or in a scan of all text. Nothing is read until the first is needed."""
     source, parameters = _joined(index, scope, kinds), scope.parameters() | {"query": expression}
-    latest_first = db.execute(f"SELECT found.id FROM {source} ORDER BY generation_id DESC, found.id DESC", parameters)
+    latest_first = db.execute(f"SELECT found.id FROM {source} ORDER BY timestamp DESC, found.id DESC", parameters)
     # With `+`, FTS5 runs the search once, and not once for each id.
     in_batch = f"{'+' if index else ''}found.id IN (SELECT value FROM json_each(:batch))"
-    ranked = f"SELECT score, generation_id, found.id, session_id FROM {source} AND {in_batch}"
+    ranked = f"SELECT score, coalesce(timestamp, ''), found.id, session_id FROM {source} AND {in_batch}"
     best = None  # The scores of two indexes are not on one scale.
     while batch := [node_id for (node_id,) in latest_first.fetchmany(RANKED)]:
         rows = db.execute(ranked, parameters | {"batch": json.dumps(batch)})
-        for score, generation_id, node_id, session_id in sorted(map(tuple, rows), reverse=True):
+        for score, timestamp, node_id, session_id in sorted(map(tuple, rows), reverse=True):
             best = best or score
-            yield Match(score / best, generation_id, node_id, session_id)
+            yield Match(score / best, timestamp, node_id, session_id)
 
 
 def _found_in(index: str | None) -> str:

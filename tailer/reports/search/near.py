@@ -113,9 +113,9 @@ def _in_near_sessions(db: sqlite3.Connection, words: Sequence[_Word], scope: Sco
         else:  # It only adds to the nodes that have a rarer word.
             found = [match._replace(score=UNRANKED_SCORE) for match in sums.values() if match.node_id in word.node_ids]
         weight = _weight(word, nodes)
-        for score, generation_id, node_id, session_id in found:
+        for score, timestamp, node_id, session_id in found:
             earlier = sums[node_id].score if node_id in sums else 0
-            sums[node_id] = Match(earlier + weight * score, generation_id, node_id, session_id)
+            sums[node_id] = Match(earlier + weight * score, timestamp, node_id, session_id)
         for session_id in {match.session_id for match in found}:
             weight_of_session[session_id] += weight
 
