@@ -12,7 +12,7 @@ def notes(age: DataAge, backfill: Backfill | None) -> list[str]:
         return []
     stopped = [f"A backfill was stopped: {progress(backfill)}."] if backfill else []
     as_of = formatting.as_of(age.caught_up_at)
-    return [*stopped, f"No daemon is running, so this data is {as_of}. Run `tailer sync` or `tailer run`."]
+    return [*stopped, f"No daemon is running, so this data is {as_of}. Run `tailer sync`."]
 
 
 def progress(backfill: Backfill) -> str:

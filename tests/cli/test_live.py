@@ -138,7 +138,7 @@ def test_each_way_to_name_the_database_gives_the_same_line(world, at_work):
         command, environment = [*TAILER, "statusline", *arguments], os.environ | variables
         return subprocess.check_output(command, input=b"{}", env=environment)
 
-    (config := world.folder / "config.toml").write_text(f'db = "{world.db}"')
+    (config := world.folder / "config.toml").write_text(f'db = "{world.db.as_posix()}"')
     lines = [
         line("--db", world.db, TAILER_DB="absent.db"),
         line(f"--db={world.db}"),

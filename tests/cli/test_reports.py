@@ -376,7 +376,7 @@ def test_no_database_and_no_daemon_are_one_line_each(world, arguments):
     world.load(user("u"))
     synced, note = (
         world.folder / "store.db.synced",
-        "No daemon is running, so this data is as of {}. Run `tailer sync` or `tailer run`.\n",
+        "No daemon is running, so this data is as of {}. Run `tailer sync`.\n",
     )
     os.utime(synced, (0, time.time() - 3 * HOUR - 301))
     assert world.cli(*arguments).stderr == note.format("3h 05m ago")
