@@ -147,9 +147,9 @@ def _look_up(path: Path, session_id: str, cache: _Cache, now: datetime, *, with_
 
 
 def _age(db: sqlite3.Connection, path: Path) -> str | None:
-    age = data_age(path)
-    if age.has_writer and (unfinished := backfill.progress(db)):
+    if unfinished := backfill.progress(db):
         return f"complete back to {formatting.local_time(unfinished.complete_since)}"
+    age = data_age(path)
     return None if age.has_daemon else formatting.as_of(age.caught_up_at)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from tailer.cli.options import (
+    PathArgument,
     explaining_sqlite_errors,
-    path_argument,
     root_option,
     text_argument,
     with_arguments,
@@ -82,7 +82,7 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
 
 
 @click.command("import")
-@click.argument("file", type=path_argument)
+@click.argument("file", type=PathArgument())
 @click.option("--source", metavar="LABEL", type=text_argument, help="The label for what is imported, such as laptop.")
 @with_settings
 def import_(settings: Settings, file: Path, source: str | None) -> None:

@@ -42,9 +42,11 @@ def text_argument(value: str) -> str:
     return printable(value)
 
 
-def path_argument(value: str) -> Path:
-    """Return the argument as a path. The shells of Windows leave `~` to the program."""
-    return Path(os.path.expanduser(value))
+class PathArgument(click.Path):
+    """A path that the shell can complete. It expands `~`, which the shells of Windows leave to the program."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        return Path(os.path.expanduser(value))
 
 
 def settings_options(command: Command) -> Command:
@@ -108,10 +110,16 @@ def with_age_notes(command: Command) -> Command:
 @contextmanager
 def printing_age_notes(settings: Settings) -> Iterator[None]:
     """Print the notes after the block. They are made before it, so that they promise no more than it has read."""
-    notes = age_notes(settings)
-    yield
-    for note in notes:
-        click.echo(note, err=True)
+    backfill = unfinished_backfill(settings.db)
+    notes = age.notes(data_age(settings.db), backfill)
+    try:
+        yield
+    except TailerError:
+        if backfill:  # What was not found may only be unread.
+            click.echo("\n".join(notes), err=True)
+        raise
+    if notes:
+        click.echo("\n".join(notes), err=True)
 
 
 def age_notes(settings: Settings) -> list[str]:

@@ -9,7 +9,7 @@ from tailer import database
 from tailer.archive import catalog
 from tailer.archive.chunks import DamagedArchive
 from tailer.cli import filter_options
-from tailer.cli.options import path_argument, text_argument, with_settings
+from tailer.cli.options import PathArgument, text_argument, with_settings
 from tailer.cli.output import progress_bar
 from tailer.config import Settings
 from tailer.display import formatting, text
@@ -27,8 +27,8 @@ _MASKED = "A checkpoint may hold the mask of a redacted string. Rewinding code w
 @click.argument("session", type=text_argument, required=False)
 @click.option("--all", "everything", is_flag=True, help="Every session.")
 @filter_options.project
-@click.option("--claude-dir", metavar="DIR", type=path_argument, help="A folder like ~/.claude; it gets all files.")
-@click.option("--to", "folder", metavar="DIR", type=path_argument, help="A folder that gets only project folders.")
+@click.option("--claude-dir", metavar="DIR", type=PathArgument(), help="A folder like ~/.claude; it gets all files.")
+@click.option("--to", "folder", metavar="DIR", type=PathArgument(), help="A folder that gets only project folders.")
 @click.option("--all-versions", is_flag=True, help="Also write earlier generations, as NAME.v1, NAME.v2, ...")
 @with_settings
 def restore(

@@ -102,7 +102,7 @@ def _remove(manager: ModuleType, name: JobName) -> bool:
     installed = [path for path in manager.paths(name) if path.exists()]
     if installed:
         if failure := manager.stop(name):
-            click.echo(f"It could not be stopped ({failure}).", err=True)
+            click.echo(f"`tailer {name}` could not be stopped ({failure}).", err=True)
         manager.remove(name)
     for path in installed:
         click.echo(f"Removed {path}")

@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 
 from tailer import database
-from tailer.cli.options import path_argument, with_settings
+from tailer.cli.options import PathArgument, with_settings
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
 
 
 @click.command()
-@click.argument("file", type=path_argument)
+@click.argument("file", type=PathArgument())
 @with_settings
 def backup(settings: Settings, file: Path) -> None:
     """Copy the database to FILE, also while the daemon runs."""

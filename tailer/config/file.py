@@ -1,6 +1,7 @@
 """Read and check the config file."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -14,6 +15,7 @@ from tailer.pricing.prices import RATES, Price, SameAs, canonical_model, listed
 from tailer.sources.layout import Root, printable, real_path
 from tailer.transcript.projects import ProjectFolder, with_capital_drive
 
+_WINDOWS_PATHS = "put a path with backslashes in single quotes"
 _NUMBER = (int, float)
 _KEYS = {
     "db": str,
@@ -58,7 +60,9 @@ def read(path: Path, defaults: Settings) -> Settings:
     except UnicodeDecodeError:
         raise TailerError(f"{path}: not UTF-8; save it in that encoding") from None
     except tomllib.TOMLDecodeError as error:
-        raise TailerError(f"{path}: bad TOML: {error}") from None
+        is_about_a_backslash = "hex value" in str(error) or "Unescaped" in str(error)
+        hint = f"; {_WINDOWS_PATHS}" if is_about_a_backslash else ""
+        raise TailerError(f"{path}: bad TOML: {error}{hint}") from None
     except ValueError as error:
         raise TailerError(f"{path}: {error}") from None
 
@@ -117,6 +121,9 @@ def _root(entry: Any, base: Path) -> Root:
 def _patterns(value: Any, key: str) -> tuple[str, ...]:
     if type(value) is not list or not all(type(pattern) is str and "\0" not in pattern for pattern in value):
         raise ValueError(f"{key} must be a list of strings")
+    for pattern in value:
+        if re.match(r"(~|[A-Za-z]:).*[\b\t\n\f\r]", pattern):  # In double quotes, "C:\temp" has a tab.
+            raise ValueError(f"{key} has a control character in {pattern!r}; {_WINDOWS_PATHS}")
     return tuple(map(os.path.expanduser, value))
 
 

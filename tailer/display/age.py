@@ -8,11 +8,11 @@ def notes(age: DataAge, backfill: Backfill | None) -> list[str]:
     """Return the sentences that go with a report. There are none while a daemon is running and has caught up."""
     if backfill and age.has_writer:
         return [f"A backfill is under way: {progress(backfill)}."]
+    if backfill:
+        return [f"A backfill was stopped: {progress(backfill)}.", "Run `tailer sync`, with the same `--root` if any."]
     if age.has_daemon:
         return []
-    stopped = [f"A backfill was stopped: {progress(backfill)}."] if backfill else []
-    as_of = formatting.as_of(age.caught_up_at)
-    return [*stopped, f"No daemon is running, so this data is {as_of}. Run `tailer sync`."]
+    return [f"No daemon is running, so this data is {formatting.as_of(age.caught_up_at)}. Run `tailer sync`."]
 
 
 def progress(backfill: Backfill) -> str:

@@ -6,13 +6,14 @@ import posixpath
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
-from tailer.sources.layout import printable
+from tailer.sources.layout import printable, with_slashes
+from tailer.system import fold_case
 from tailer.transcript.edits import EDIT_TOOLS
 from tailer.transcript.projects import last_part, plain
 
@@ -23,7 +24,7 @@ COLUMNS = (
 MOST_CANDIDATES = 20
 
 _IS_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
-_HAS_THE_ENDING = "substr(c.subject, 1 + length(c.subject) - length(:ending)) = :ending"
+_HAS_THE_ENDING = "substr(c.subject, 1 + length(c.subject) - length(:ending)) = :ending COLLATE NOCASE"
 _EDITS = f"""
     SELECT
         c.id AS call_id, c.subject, (SELECT cwd FROM contexts WHERE id = asked.context_id) AS cwd,
@@ -70,15 +71,15 @@ class NoEdits(TailerError):
 def find_file(db: sqlite3.Connection, name: str) -> EditedFile:
     """Return the file at this path, or else the only one whose path ends in it. Raise an error if there is not one."""
     exact = _exact_paths(name)
-    ending = "/" + normalized(name)
     by_path = _by_path(db, _EDITS, exact)
-    paths = [path for path in exact if path in by_path][:1] or sorted(path for path in by_path if path.endswith(ending))
+    at_the_path = [path for path in exact if path in by_path][:1] or _among(by_path, exact)
+    paths = at_the_path or _ending_in(by_path, "/" + normalized(name))
     if not paths:
         hint = f"; files of that name: {_some(sorted(by_path))}" if by_path else ""
         raise NoEdits(f"Claude has made no edit to {name}{hint}")
     if len(paths) > 1:
         raise TailerError(f"{name!r} matches {len(paths)} files, so give more of its path: {_some(paths)}")
-    return EditedFile(paths[0], by_path[paths[0]], is_at_the_given_path=paths[0] in exact)
+    return EditedFile(paths[0], by_path[paths[0]], is_at_the_given_path=bool(at_the_path))
 
 
 def sessions_that_edited(db: sqlite3.Connection, name: str) -> set[str]:
@@ -87,9 +88,10 @@ def sessions_that_edited(db: sqlite3.Connection, name: str) -> set[str]:
     An edit without a result counts too, since the session may have been stopped just after it.
     """
     exact = _exact_paths(name)
-    endings = () if name.startswith("./") else "/" + normalized(name)
     by_path = _by_path(db, _EDITS_NOT_FAILED, exact)
-    paths = [path for path in by_path if path in exact or path.endswith(endings)]
+    paths = _among(by_path, exact)
+    if not with_slashes(name).startswith("./"):
+        paths += _ending_in(by_path, "/" + normalized(name))
     return {edit["session_id"] for path in paths for edit in by_path[path] if edit["session_id"]}
 
 
@@ -126,11 +128,20 @@ def _exact_paths(name: str) -> list[str]:
 def _by_path(db: sqlite3.Connection, query: str, paths: Sequence[str]) -> dict[str, list[sqlite3.Row]]:
     """Return the query's edits of each file that has the same name as one of the paths."""
     by_path = defaultdict(list)
-    for filename in set(map(last_part, paths)):
+    for filename in {fold_case(last_part(path)) for path in paths}:
         for edit in db.execute(query, {"ending": _ascii_ending(filename)}):
-            if last_part(path := absolute(edit["subject"], edit["cwd"])) == filename:
+            path = absolute(edit["subject"], edit["cwd"])
+            if fold_case(last_part(path)) == filename:
                 by_path[path].append(edit)
     return by_path
+
+
+def _among(paths: Iterable[str], wanted: Sequence[str]) -> list[str]:
+    return sorted(path for path in paths if fold_case(path) in map(fold_case, wanted))
+
+
+def _ending_in(paths: Iterable[str], ending: str) -> list[str]:
+    return sorted(path for path in paths if fold_case(path).endswith(fold_case(ending)))
 
 
 def _ascii_ending(filename: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from tailer.errors import TailerError
 from tailer.sources.layout import real_path
-from tailer.transcript.projects import last_part, with_capital_drive
+from tailer.system import fold_case
+from tailer.transcript.projects import last_part, plain
 
 NEAREST = 3  # The number of projects to suggest.
 
@@ -37,15 +38,19 @@ def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
     if not name:
         return []
     projects = all_projects(db)
-    wanted = {with_capital_drive(name), name.rstrip("/"), os.path.realpath(name)}
-    exact = [project for project in projects if real_path(project) in wanted]
-    return exact or [project for project in projects if project.replace("\\", "/").endswith(f"/{name}")]
+    wanted = {_comparable(name), _comparable(os.path.realpath(name))}
+    exact = [project for project in projects if _comparable(real_path(project)) in wanted]
+    return exact or [project for project in projects if _comparable(project).endswith(_comparable(f"/{name}"))]
+
+
+def _comparable(path: str) -> str:
+    return fold_case(plain(path))
 
 
 def spellings_of_project(db: sqlite3.Connection, name: str) -> set[str]:
     """Return every spelling of one project's path. Its folder may have files even if no session names the project."""
     projects = find_projects(db, name)
-    if len(set(map(real_path, projects))) > 1:
+    if len({_comparable(real_path(project)) for project in projects}) > 1:
         raise TailerError(f"{name!r} could be {' or '.join(projects)}")
     return {spelling for path in projects or [name] for spelling in (path, real_path(path))}
 

@@ -152,7 +152,7 @@ def test_a_hit_that_forks_copied_is_listed_once_for_people(world):
             1,
             True,
         )
-    assert f"--resume {OTHER}" in world.cli("search", "slugs", "--session", OTHER).stdout
+    assert f"--resume {OTHER}" in world.cli("search", "slugs", "--session", OTHER).stdout.replace("'", "")
     assert found(world, "slugs") == ["u"] * 4
 
 

@@ -129,10 +129,10 @@ def test_links_loops_and_overlapping_roots_give_each_file_once(world):
 
 @pytest.mark.posix("a FIFO")
 def test_what_cannot_be_read_is_a_problem_until_it_can(world, monkeypatch):
-    def refuse(path, open_file=reader.open_file):
+    def refuse(path, buffering, open_file=reader.open_file):
         if path.endswith(FORK):
             raise PermissionError(13, "Permission denied")
-        return open_file(path)
+        return open_file(path, buffering)
 
     world.write(FORK, jsonl(*replayed(A)))
     os.mkfifo(fifo := world.root / FOLDER / "pipe.jsonl")

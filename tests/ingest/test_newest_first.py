@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pytest
 
+from tailer import statusline
 from tailer.reports import status
 from tailer.reports.search import matches
 from tailer.store import lock
@@ -53,9 +54,16 @@ def test_a_report_says_how_far_back_it_is_complete(world, days, command):
         progress = f"figures are complete only back to {since}, with {report['files_to_read']} files left to read"
         assert world.cli(*command).stderr == f"A backfill is under way: {progress}.\n"
         assert f"Backfill  {progress}\n" in world.cli("status").stdout
-    assert world.cli(*command).stderr.startswith(f"A backfill was stopped: {progress}.\nNo daemon")
+    assert world.cli(*command).stderr.startswith(f"A backfill was stopped: {progress}.\nRun `tailer sync`")
     world.sync()
     assert "backfill" not in world.cli(*command).stderr
+
+
+def test_an_error_and_the_status_line_say_so_too(world, days):
+    with world.ingesting() as ingester:
+        ingester.step()
+    assert world.cli("show", "s0", status=1).stderr.startswith("A backfill was stopped")
+    assert "complete back to 2026-03-2" in statusline._status_line({}, None, str(world.db))
 
 
 def test_files_that_grew_while_nothing_ran_count_too(world, days):

@@ -57,7 +57,7 @@ def test_the_worker_does_the_parsing_and_ends_with_the_backfill(world, expected,
     assert all(worker.process.returncode is not None for worker in workers)
 
 
-@pytest.mark.parametrize("fault", ["kill", "suspend"])
+@pytest.mark.parametrize("fault", ["kill", pytest.param("suspend", marks=pytest.mark.posix("SIGSTOP"))])
 def test_a_worker_that_fails_is_replaced_and_loses_nothing(world, expected, workers, monkeypatch, fault):
     monkeypatch.setattr("tailer.ingest.worker.HUNG_SECONDS", 1)
     workers.clear()
@@ -113,6 +113,7 @@ def test_a_worker_does_not_outlive_a_killed_parent():
         assert parent.communicate(timeout=PATIENCE)[1] == b""  # The worker shares stderr, so this waits for it.
 
 
+@pytest.mark.posix("SIGSTOP")
 def test_an_append_waits_for_no_backfill_even_if_the_worker_hangs(world, workers):
     world.load(user("before"))
     world.write(FORK, jsonl(*(user(f"old{n}") for n in range(900))))

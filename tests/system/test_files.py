@@ -15,6 +15,7 @@ from tailer.store import connection
 from tailer.store.connection import open_read_write
 from tailer.system import native
 from tailer.transcript.masking import Mask
+from tests.support.beside import wrote
 from tests.support.records import MAIN, SESSION, jsonl, user
 from tests.support.world import TAILER
 
@@ -61,6 +62,22 @@ def test_exclude_ignores_case_where_the_disk_does(world, monkeypatch, pattern, m
     world.write("-srv-Clients-y/b.jsonl", jsonl(user("u", cwd=None)))
     world.sync(exclude=(pattern,))
     assert world.uuids() == read
+
+
+def test_a_project_or_file_that_is_gone_is_found_in_any_case(world, monkeypatch):
+    monkeypatch.setattr(system, "is_macos", lambda: True)
+    world.load(*wrote("w", 0, "plums", path="C:\\Clients\\Till.py", cwd="C:\\Clients"))
+    for name in "c:/clients/till.py", "clients\\TILL.PY":
+        assert world.cli("edits", name, "--print", 1).stdout == "plums"
+    assert len(world.json("sessions", "--file", "till.py", "--project", "clients")) == 1
+    world.cli("forget", "--project", "c:/clients/", "--yes")
+    assert world.uuids() == []
+
+
+@pytest.mark.parametrize("path", [r"C:\Users\*", r"C:\clients\*", r"C:\temp\new"])
+def test_a_windows_path_in_double_quotes_gets_a_hint(world, path):
+    (config := world.folder / "config.toml").write_text(f'exclude = ["{path}"]')
+    assert "in single quotes" in world.cli("sync", "--config", config, status=1).stderr
 
 
 def test_on_macos_a_sync_leaves_the_files_that_apples_sqlite_needs(world, monkeypatch):
