@@ -1,4 +1,3 @@
-import os
 import sys
 from pathlib import Path
 
@@ -22,7 +21,7 @@ def test_nothing_needs_setting(scratch_home):
 
 def test_claude_config_dir_names_the_default_roots(monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", "/a, /b,")
-    assert [root.path for root in config.load().roots] == [Path("/a/projects"), Path("/b/projects")]
+    assert [root.path for root in config.load().roots] == [Path(home, "projects").absolute() for home in ("/a", "/b")]
 
 
 def test_claude_config_dir_is_one_path_if_that_folder_exists(monkeypatch, tmp_path):
@@ -31,7 +30,10 @@ def test_claude_config_dir_is_one_path_if_that_folder_exists(monkeypatch, tmp_pa
     assert [root.path for root in config.load().roots] == [home / "projects"]
 
 
-@pytest.mark.parametrize("home", [".config/Claude", "Library/Application Support/Claude"])
+COWORK_HOMES = [".config/Claude", "Library/Application Support/Claude"]
+
+
+@pytest.mark.parametrize("home", ["AppData/Roaming/Claude"] if sys.platform == "win32" else COWORK_HOMES)
 def test_coworks_transcripts_are_found_and_its_other_files_are_not(scratch_home, home):
     task = scratch_home / home / "local-agent-mode-sessions/account/organisation/local_1"
     for name in f".claude/projects/{MAIN}", "outputs/data.jsonl", f"outputs/{MAIN}":
@@ -56,7 +58,7 @@ def test_flags_beat_variables_which_beat_the_file(world, monkeypatch):
     monkeypatch.setenv("TAILER_CONFIG", str(file))
     assert "from 1 file" in cli("sync").stdout
     monkeypatch.setenv("TAILER_DB", str(world.folder / "variable.db"))
-    monkeypatch.setenv("TAILER_ROOT", os.environ["HOME"])
+    monkeypatch.setenv("TAILER_ROOT", str(Path.home()))
     assert "from 0 files" in cli("sync").stdout
     assert "from 1 file" in world.cli("sync").stdout
     assert sorted(path.name for path in world.folder.glob("*.db")) == ["file.db", "store.db", "variable.db"]

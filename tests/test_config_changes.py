@@ -19,8 +19,10 @@ HIDDEN = jsonl(user("hidden", sessionId=OTHER, cwd="/srv/secret"))
 @pytest.fixture
 def file(scratch_home):
     """Return the path of the default config file, which does not exist yet."""
-    (scratch_home / ".config/tailer").mkdir(parents=True)
-    return scratch_home / ".config/tailer/config.toml"
+    path = Arguments().config_path()
+    assert path.is_relative_to(scratch_home)
+    path.parent.mkdir(parents=True)
+    return path
 
 
 @pytest.fixture(autouse=True)
@@ -132,17 +134,19 @@ def mirror(world):
 
 
 async def test_a_new_root_is_followed(world, file, mirror):
-    file.write_text(f'roots = ["{world.root}"]')
+    file.write_text(f'roots = ["{world.root.as_posix()}"]')
     async with following(world, Arguments(db=str(world.db))):
-        file.write_text(f'roots = ["{world.root}", "{mirror}"]')
+        file.write_text(f'roots = ["{world.root.as_posix()}", "{mirror.as_posix()}"]')
         await until(lambda: world.uuids() == ["a", "mirrored"])
 
 
 async def test_a_new_database_waits_for_a_restart_and_so_does_what_is_meant_for_it(world, file, mirror, caplog):
-    file.write_text(f'db = "{world.db}"\nroots = ["{world.root}"]\n{EXCLUDE}')
+    file.write_text(f'db = "{world.db.as_posix()}"\nroots = ["{world.root.as_posix()}"]\n{EXCLUDE}')
     world.write(FORK, HIDDEN)
     async with following(world, Arguments()):
-        file.write_text(f'db = "{world.folder}/new.db"\nroots = ["{world.root}", "{mirror}"]\n{PRICE}')
+        file.write_text(
+            f'db = "{world.folder.as_posix()}/new.db"\nroots = ["{world.root.as_posix()}", "{mirror.as_posix()}"]\n{PRICE}'
+        )
         world.append(MAIN, jsonl(user("u")))
         await until(lambda: "u" in world.uuids())
         assert (world.uuids(), cost(world), list(world.folder.glob("new.db*"))) == (["a", "u"], 3, [])

@@ -16,8 +16,8 @@ LONGEST_BACKOFF = 60.0
 class Backlog:
     def __init__(self) -> None:
         self._behind: dict[int, int] = {}  # Bytes to read for each file id.
-        self._modified: dict[int, float] = {}  # When each file was last written, until it is read to its end.
         self._reading: dict[int, int] = {}  # The same for the files that are being read now.
+        self._modified: dict[int, float] = {}  # When each file was last written, until it is read to its end.
         self._live: set[int] = set()
         self._retry_at: dict[int, float] = {}
         self._backoff: dict[int, float] = {}

@@ -73,6 +73,7 @@ def test_links_are_resolved_on_both_sides(world, pattern, cwd):
 
 
 @pytest.mark.parametrize(("cwd", "in_the_end"), [("shop", []), ("till", [SESSION])])
+@pytest.mark.posix("a path of over 260 characters")
 def test_a_file_in_an_ambiguous_folder_waits_for_its_cwd(world, cwd, in_the_end):
     path = world.write(f"{CUT}-a1/{SESSION}.jsonl", jsonl(QUEUED))
     with world.ingesting(exclude=(f"{DEEP}shop",)) as ingester:
@@ -98,6 +99,7 @@ def test_what_was_read_is_read_no_further_and_is_not_behind(world):
     ("path", "folder", "neighbour"),
     [(f"{DEEP}shop", f"{CUT}-a1", (f"{CUT}-b2", f"{DEEP}till")), ("/\U0001f34e", "---", ("--", "/_"))],
 )
+@pytest.mark.posix("a path of over 260 characters")
 def test_forget_finds_the_sessions_that_name_no_project(world, path, folder, neighbour):
     plant(world, folder, path)
     world.write(f"{folder}/stub.jsonl", jsonl(QUEUED))

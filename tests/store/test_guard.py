@@ -71,7 +71,7 @@ def test_a_backup_put_in_its_place_is_left_untouched(world, put):
     with under_a_writer(world):
         backup = (world.folder / "backup.db").read_bytes()
         put(world.folder / "backup.db", world.db)
-    assert (world.db.read_bytes() == backup, world.wal.exists()) == (True, sys.platform == "win32")
+    assert (world.db.read_bytes() == backup, world.wal.exists()) == (True, False)
     world.sync()
     assert len(world.uuids()) == 302
     world.cli("verify")
