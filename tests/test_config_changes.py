@@ -144,9 +144,7 @@ async def test_a_new_database_waits_for_a_restart_and_so_does_what_is_meant_for_
     file.write_text(f'db = "{world.db.as_posix()}"\nroots = ["{world.root.as_posix()}"]\n{EXCLUDE}')
     world.write(FORK, HIDDEN)
     async with following(world, Arguments()):
-        file.write_text(
-            f'db = "{world.folder.as_posix()}/new.db"\nroots = ["{world.root.as_posix()}", "{mirror.as_posix()}"]\n{PRICE}'
-        )
+        file.write_text(f"db = '{world.folder}/new.db'\nroots = ['{world.root}', '{mirror}']\n{PRICE}")
         world.append(MAIN, jsonl(user("u")))
         await until(lambda: "u" in world.uuids())
         assert (world.uuids(), cost(world), list(world.folder.glob("new.db*"))) == (["a", "u"], 3, [])

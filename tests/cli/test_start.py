@@ -26,7 +26,8 @@ UNWANTED = {
 
 
 def loaded_by(*arguments):
-    ran = subprocess.run([sys.executable, "-v", *arguments], input="{}", capture_output=True, text=True, check=True)
+    command = [sys.executable, "-v", *arguments]
+    ran = subprocess.run(command, input="{}", capture_output=True, encoding="utf-8", check=True)
     return set(re.findall(r"(?m)^import '([\w.]+)'", ran.stderr))
 
 

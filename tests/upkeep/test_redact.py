@@ -312,9 +312,9 @@ def test_it_says_where_else_claude_code_may_have_the_string(world):
     (config := world.folder / "config.toml").write_text("files_beside_projects = false")
     assert world.cli("redact", "--yes", "--config", config, input="another-made-up-key").stdout.splitlines()[-5:-1] == [
         "Claude Code may also have it in these files, which tailer does not read and did not search:",
-        f"  prompt history: {world.folder}/history.jsonl",
-        f"  paste cache: {world.folder}/paste-cache",
-        f"  checkpoints: {world.folder}/file-history",
+        f"  prompt history: {world.folder / 'history.jsonl'}",
+        f"  paste cache: {world.folder / 'paste-cache'}",
+        f"  checkpoints: {world.folder / 'file-history'}",
     ]
 
 
