@@ -5,10 +5,13 @@ Each generation stores the parser settings that made its rows. It is stale once 
 
 import sqlite3
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from tailer.archive import catalog
-from tailer.archive.generations import ParserSettings
 from tailer.sources.layout import PARSED_KINDS
+
+if TYPE_CHECKING:
+    from tailer.archive.generations import ParserSettings
 
 # Raise this with any change to the rows that the same bytes give. Stored rows are then parsed again.
 PARSER_VERSION = 13
@@ -16,7 +19,9 @@ PARSER_VERSION = 13
 _PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {PARSED_KINDS}"
 
 
-def current(line_limit: int, is_thin: bool) -> ParserSettings:
+def current(line_limit: int, is_thin: bool) -> "ParserSettings":
+    from tailer.archive.generations import ParserSettings  # This loads the reader, which `status` does not need.
+
     return ParserSettings(PARSER_VERSION, line_limit, is_thin)
 
 

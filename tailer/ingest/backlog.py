@@ -63,7 +63,9 @@ class Backlog:
             del self._retry_at[file_id]
             self.add(file_id, 0)
         newest_first = sorted(self._behind, key=lambda file_id: -self._modified.get(file_id, -1))
-        return self._fill_batch(newest_first, SMALL_BATCH if is_small else BATCH)
+        # Live files come last here. While a worker has one, its next append waits behind several batches.
+        live_last = sorted(newest_first, key=self._live.__contains__)
+        return self._fill_batch(live_last, SMALL_BATCH if is_small else BATCH)
 
     def next_live_batch(self) -> dict[int, int]:
         """Return a batch, like `next_batch`, of the live files that are least behind."""

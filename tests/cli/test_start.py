@@ -20,7 +20,7 @@ UNWANTED = {
     "usage": PARSER | {"tailer.parse.rows"},
     "sessions": PARSER | {"tailer.parse.rows", "tailer.reports.search"},
     "now": PARSER | {"tailer.parse.rows"},
-    "status": PARSER,
+    "status": PARSER | {"tailer.parse.rows", "tailer.sources.reader"},
     "sync": {"asyncio", "psutil", "sqlite_utils", "watchdog", "watchfiles"},
 }
 

@@ -44,6 +44,14 @@ def test_an_append_goes_ahead_of_a_backfill_and_of_bulk_arrivals():
     assert next(iter(queue.next_batch())) == 0
 
 
+def test_the_backfill_leaves_a_file_that_is_being_written_to_the_live_batch():
+    queue = Backlog()
+    for file_id in range(20):
+        queue.add(file_id, 10**6, modified=file_id)
+    queue.add(999, 500, modified=999, live=True)
+    assert 999 not in queue.next_batch()
+
+
 def test_a_file_that_grows_while_it_is_read_is_read_again_only_afterwards():
     queue = Backlog()
     queue.add(1, 10)
