@@ -1,15 +1,14 @@
 import os
 import subprocess
 import sys
-from contextlib import suppress
 
-import psutil
 import pytest
 from hypothesis import settings
 
 from tailer.archive import chunks
 from tailer.derive import reparse
 from tailer.ingest import backlog
+from tailer.system import native
 from tests.support.world import TAILER, World, scratch_environment, set_time_zone
 
 SLOW_FOLDERS = ("client", "systemd", "team", "web")
@@ -79,8 +78,7 @@ def spawn(world):
 
     yield start
     for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            for child in psutil.Process(process.pid).children() if process.poll() is None else ():
-                child.kill()
+        if sys.platform == "win32" and process.poll() is None:
+            native.kill_with_children(process.pid)  # A command that has restarted runs as a child there.
         process.kill()
         process.wait()
