@@ -48,7 +48,8 @@ class OrphanedProject:
 def read_session(path: StrPath) -> Iterator[HistoryEntry]:
     """Yield a transcript's entries in order. Bytes that are not an entry are skipped with a logged warning."""
     splitter = Splitter()
-    with open(path, "rb", opener=native.open_to_read) as stream:
+    opener = native.open_to_read if os.path.isfile(path) else None  # A pipe has to wait for its writer.
+    with open(path, "rb", opener=opener) as stream:
         while True:
             data = stream.read(2**20)
             for offset, item in splitter.feed(data, at_end=not data):

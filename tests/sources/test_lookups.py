@@ -1,4 +1,7 @@
 import os
+import threading
+
+import pytest
 
 from tailer import (
     OrphanedProject,
@@ -56,3 +59,11 @@ def test_the_newest_transcript_decides_what_is_orphaned(world):
     assert find_orphaned_project_dirs(world.root) == [
         OrphanedProject("-moved-away", "/no/such/garden", 2, len(here + gone), world.root)
     ]
+
+
+@pytest.mark.posix("a FIFO")
+def test_read_session_waits_for_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    lines = jsonl(*(user(f"u{n}", "dig " * 5000) for n in range(50)))  # More than the pipe holds at once.
+    threading.Thread(target=pipe.write_bytes, args=[lines], daemon=True).start()
+    assert len(list(read_session(pipe))) == 50
