@@ -72,7 +72,8 @@ def find_file(db: sqlite3.Connection, name: str) -> EditedFile:
     """Return the file at this path, or else the only one whose path ends in it. Raise an error if there is not one."""
     exact = _exact_paths(name)
     by_path = _by_path(db, _EDITS, exact)
-    at_the_path = [path for path in exact if path in by_path][:1] or _among(by_path, exact)
+    in_the_same_case = [path for path in exact if path in by_path]
+    at_the_path = in_the_same_case[:1] or _among(by_path, exact)
     paths = at_the_path or _ending_in(by_path, "/" + normalized(name))
     if not paths:
         hint = f"; files of that name: {_some(sorted(by_path))}" if by_path else ""
@@ -137,6 +138,7 @@ def _by_path(db: sqlite3.Connection, query: str, paths: Sequence[str]) -> dict[s
 
 
 def _among(paths: Iterable[str], wanted: Sequence[str]) -> list[str]:
+    """Return the paths that equal a wanted one, as this system compares paths."""
     return sorted(path for path in paths if fold_case(path) in map(fold_case, wanted))
 
 

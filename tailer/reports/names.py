@@ -40,7 +40,8 @@ def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
     projects = all_projects(db)
     wanted = {_comparable(name), _comparable(os.path.realpath(name))}
     exact = [project for project in projects if _comparable(real_path(project)) in wanted]
-    return exact or [project for project in projects if _comparable(project).endswith(_comparable(f"/{name}"))]
+    ending = _comparable(f"/{name}")
+    return exact or [project for project in projects if _comparable(project).endswith(ending)]
 
 
 def _comparable(path: str) -> str:

@@ -44,12 +44,12 @@ def _root_of(db: sqlite3.Connection, session_id: str, settings: Settings) -> Roo
     An imported path, or one that was reached through a symbolic link, shows no root. The first root is used then.
     """
     known = {root.folder(): root for root in (*map(Root, catalog.last_roots(db)), *settings.roots)}
-    transcripts = catalog.main_transcripts(db, session_id)
-    local = [transcript for transcript in transcripts if not is_imported(transcript.path)]
-    folders = [path[: -len(f"/{name}")] for path, name in local if with_slashes(path).endswith(f"/{name}")]
-    if not folders:
-        return settings.roots[0]
-    return known.get(folders[0]) or Root(Path(folders[0]))
+    for transcript in catalog.main_transcripts(db, session_id):
+        ending = f"/{transcript.name}"
+        if not is_imported(transcript.path) and with_slashes(transcript.path).endswith(ending):
+            folder = transcript.path[: -len(ending)]
+            return known.get(folder) or Root(Path(folder))
+    return settings.roots[0]
 
 
 def _claude_folder_of(root: Root) -> Path | None:

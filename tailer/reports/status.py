@@ -46,9 +46,9 @@ _CONTENT_BYTES = """
     SELECT
         (SELECT coalesce(sum(length(data)), 0) FROM chunks) AS archive,
         (SELECT coalesce(sum(characters), 0) FROM tool_blocks INDEXED BY tool_blocks_inputs
-         WHERE NOT is_thinned AND caller IS NOT NULL)
+         WHERE NOT is_thinned AND caller IS NOT NULL) -- each call's input, as JSON
             + (SELECT coalesce(sum(characters), 0) FROM tool_blocks INDEXED BY tool_blocks_short
-               WHERE NOT is_thinned AND characters < 1024)
+               WHERE NOT is_thinned AND characters < 1024) -- texts too short for long_texts
             + (SELECT coalesce(sum(size), 0) FROM long_texts
                WHERE (SELECT kind FROM node_rows WHERE long_text_id = long_texts.id) IN ('tool_call', 'tool_result'))
             AS tool_text,

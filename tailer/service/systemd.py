@@ -15,6 +15,7 @@ PUSH_UNIT = "tailer-push.service"
 PUSH_TIMER = "tailer-push.timer"
 ALERTS_UNIT = "tailer-alerts.service"
 
+_NOT_IN_A_PROGRAMS_PATH = r"""['"\\*?[\x00-\x1f\x7f]"""  # systemd takes these characters only in arguments.
 _THROUGH_A_SHELL = ("/bin/sh", "-c", 'exec "$0" "$@"')
 _STARTED_BY = {"run": UNIT, "push": PUSH_TIMER, "alerts": ALERTS_UNIT}
 _UNITS = {"run": [UNIT], "push": [PUSH_UNIT, PUSH_TIMER], "alerts": [ALERTS_UNIT]}
@@ -32,8 +33,8 @@ def paths(name: JobName) -> list[Path]:
 
 
 def files(job: Job) -> dict[Path, bytes]:
-    is_refused = re.search(r"""['"\\*?[\x00-\x1f\x7f]""", job.command[0])  # systemd takes these only in arguments.
-    program, *arguments = map(_quote, [*_THROUGH_A_SHELL, *job.command] if is_refused else job.command)
+    needs_a_shell = re.search(_NOT_IN_A_PROGRAMS_PATH, job.command[0])
+    program, *arguments = map(_quote, [*_THROUGH_A_SHELL, *job.command] if needs_a_shell else job.command)
     lines = [f"Environment={_quote(f'{name}={value}')}" for name, value in job.environment.items()]
     lines.append(f"ExecStart={program} {' '.join(arguments).replace('$', '$$')}")
 

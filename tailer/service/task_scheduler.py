@@ -13,6 +13,7 @@ from tailer.service import STEMS, Job, JobName, failure_of
 
 # A task that is still running is not started again. So the short interval restarts one that has ended.
 _INTERVALS = {"run": "PT1M", "alerts": "PT1M", "push": "PT15M"}
+_VARIABLE = "%(?=([^%]+)%)"  # Each %NAME%. The closing sign may also open the next one.
 
 
 def paths(name: JobName) -> list[Path]:
@@ -22,15 +23,16 @@ def paths(name: JobName) -> list[Path]:
 def files(job: Job) -> dict[Path, bytes]:
     python, *arguments = job.command
     variables = {**job.environment, "TAILER_LOG": str(_log_path(job.name))}
-    position = arguments.index(job.name)
-    arguments[position:position] = [f"--env={name}={value}" for name, value in variables.items()]
+    env_flags = [f"--env={name}={value}" for name, value in variables.items()]
+    position = arguments.index(job.name)  # The flags go before the command's name.
+    arguments = [*arguments[:position], *env_flags, *arguments[position:]]
     values = {
         "user": "\\".join(filter(None, [os.environ.get("USERDOMAIN"), getpass.getuser()])),
         "interval": _INTERVALS[job.name],
         "program": str(Path(python).with_name("pythonw.exe")),  # It opens no window.
         "arguments": subprocess.list2cmdline(arguments),
     }
-    for name in re.findall("%(?=([^%]+)%)", values["program"] + values["arguments"]):
+    for name in re.findall(_VARIABLE, values["program"] + values["arguments"]):
         if name in os.environ:
             raise TailerError(f"Task Scheduler would replace %{name}% with a variable: use a path without that text")
     template = Path(__file__).with_name("task.xml").read_text(encoding="utf-8")

@@ -45,7 +45,7 @@ class PowerShell:
         return f"{first}; if ($?) {{ {self.in_turn(others)} }}" if others else first
 
     def sanitize_argument(self, word: str) -> str:
-        # No quoting protects these from a `.cmd` file, and version 5.1 lets a double quote split any argument.
+        """Replace what no quoting protects from a `.cmd` file. In version 5.1, a double quote splits any argument."""
         return re.sub(r'["&|<>^%!\r\n]', "_", word)
 
     def _word(self, word: str) -> str:
