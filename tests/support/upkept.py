@@ -1,4 +1,4 @@
-"""The files and settings of the format 2 fixture, on which each upkeep command has left its state."""
+"""The files and settings of the fixtures since format 2, on which each upkeep command has left its state."""
 
 from datetime import date
 
@@ -8,6 +8,9 @@ from tests.support.records import FOLDER, assistant, cost_snapshot, jsonl, token
 FORGOTTEN = "f0290770-0000-4000-8000-00000000000f"
 THINNED = "7417ed00-0000-4000-8000-000000000010"
 REDACTED = "2edac7ed-0000-4000-8000-000000000011"
+PLANNED = "91a22ed0-0000-4000-8000-000000000012"
+IMPORTED = "1390d7ed-0000-4000-8000-000000000013"
+NOT_YET_IMPORTED = "57099ed0-0000-4000-8000-000000000014"
 SECRET = "hunter-two-under-the-shed"
 
 # Only the session that is to be thinned is older than this.
@@ -48,3 +51,17 @@ FILES = {
         cost_snapshot(used(2000, 200, usd=0.009), "claude-marrow-9"),
     ),
 }
+
+# The format 3 fixture also has these.
+FILES_SINCE_FORMAT_3 = {
+    **_transcript(FORGOTTEN, user("g1", "Sell the goat", slug="shy-goat"), assistant("g2", parent="g1")),
+    f"{FOLDER}/agent-goat.jsonl": jsonl(user("g3", "Find a buyer", sessionId=FORGOTTEN, agentId="goat")),
+    f"{FOLDER}/agent-goat.meta.json": jsonl({"description": "Sell it"}),
+    "../plans/shy-goat.md": b"1. Sell the goat\n",
+    **_transcript(PLANNED, user("p1", "Plan the pond", slug="calm-pond")),
+    "../plans/calm-pond.md": b"1. Dig\n",
+    f"../tasks/{PLANNED}/1.json": b'{"subject": "Dig"}',
+    f"../file-history/{PLANNED}/0a1b@v1": b"depth = 2\n",
+}
+IMPORTED_FILES = _transcript(IMPORTED, user("i1", "Mend the gate"), assistant("i2", parent="i1"))
+FILES_OF_A_STOPPED_IMPORT = _transcript(NOT_YET_IMPORTED, user("n1", "Oil the hinge"))
