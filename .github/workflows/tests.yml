@@ -13,7 +13,9 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: | # The last one becomes `python3`.
+            3.15
+            3.11
       - run: .ci/run
 
   macos-and-windows:

@@ -31,6 +31,7 @@ from tailer.reports.search.matches import Scope
 from tailer.reports.search.query import parse_query
 from tailer.reports.session_lookup import Lookup, look_up
 from tailer.reports.sessions import list_sessions
+from tailer.reports.usage import GROUPINGS  # From Python 3.14, `usage` in an annotation below is the method.
 from tailer.rules.file_history import encoding_of
 from tailer.store import failures
 from tailer.store.connection import limit_time
@@ -193,13 +194,13 @@ class Tools:
 
     def usage(
         self,
-        by: Annotated[list[str] | None, _one_of(usage.GROUPINGS)] = None,
+        by: Annotated[list[str] | None, _one_of(GROUPINGS)] = None,
         since: Date = None,
         until: Date = None,
         project: Project = None,
     ) -> str:
         """Add up tokens and cost, by day unless `by` says otherwise. Cost is an estimate at API list prices."""
-        _check(by or [], usage.GROUPINGS)
+        _check(by or [], GROUPINGS)
         with self._reading() as db:
             rows = usage.usage(db, by or ["day"], parse_filters(db, since=since, until=until, project=project))
             shown, has_more = bounds.first_rows(rows)

@@ -2,11 +2,12 @@
 
 from importlib.resources import files
 
-import duckdb
 import pytest
 
 from tests.support import everything, live, newer, typed, workday
 from tests.support.world import PUBLIC, rounded
+
+duckdb = pytest.importorskip("duckdb", reason="DuckDB has no wheel for this Python")
 
 EXTENSION = f"extensions/v{duckdb.__version__}/sqlite_scanner.duckdb_extension"
 
