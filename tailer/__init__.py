@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tailer.transcript.nodes import ExecutionNode
     from tailer.transcript.usage import TokenUsage
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "ApiError",
     "AssistantEntry",

@@ -1,6 +1,7 @@
 """Random mistreatment of files and of the database, against a model.
 
-What any sync or import has seen whole is stored, once, under an id that stays, unless its session was forgotten.
+What any sync or import has seen whole is stored, once, under an id that stays, until its session is erased.
+Commands also run while files are still unread.
 """
 
 import json
@@ -19,7 +20,7 @@ from tailer.archive import chunks
 from tailer.derive import parser_settings, reparse
 from tests.support.beside import CHECKPOINT, PLAN, SLUG, TASK
 from tests.support.records import OTHER, SESSION, answer, assistant, jsonl, tokens, use, user
-from tests.support.world import World
+from tests.support.world import World, catch_up
 
 pytestmark = pytest.mark.slow
 
@@ -56,6 +57,8 @@ class Files(RuleBasedStateMachine):
         self.unwritten = {}  # The rest of a partly written line.
         self.seen = set()  # Whole records: the session of their file, their own session, and their uuid.
         self.forgotten = set()
+        self.pruned = {}  # Each session's files as they were then, by name and time.
+        self.times, self.times_read = {}, {}  # Of the files on disk. Each write gives another.
         self.ids, self.used_ids = {}, set()
         self.count = 0
         self.redacted, self.tool_text_days = set(), None
@@ -94,7 +97,8 @@ class Files(RuleBasedStateMachine):
     def put(self, name, data):
         self.disk[name] = data
         self.unwritten.pop(name, None)
-        self.world.write(name, data)
+        self.times[name] = max(self.times.values(), default=0) + 1
+        os.utime(self.world.write(name, data), (0, self.times[name]))
 
     @rule(name=NAMES)
     def append(self, name):
@@ -179,8 +183,10 @@ class Files(RuleBasedStateMachine):
         with self.stopped():
             self.world.cli("import", self.laptop.db)
             assert self.world.cli("import", self.laptop.db).stdout.startswith("Imported 0 B")
-        self.seen |= self.seen_on_laptop
-        self.imported |= self.on_laptop
+        self.seen |= {record for record in self.seen_on_laptop if record[0] not in self.forgotten}
+        self.imported |= {name: data for name, data in self.on_laptop.items() if session_of(name) not in self.forgotten}
+        for name in self.on_laptop:
+            self.pruned.pop(session_of(name), None)
         self.read_the_files()
 
     @rule()
@@ -223,23 +229,93 @@ class Files(RuleBasedStateMachine):
         self.read_the_files()
 
     @precondition(lambda self: self.archived and not self.forgotten)
-    @rule(data=st.data())
-    def forget(self, data):
+    @rule(data=st.data(), is_caught_up=st.booleans())
+    def forget(self, data, is_caught_up):
         session = session_of(data.draw(st.sampled_from(sorted(self.archived))))
-        self.catch_up()
+        if is_caught_up:
+            self.catch_up()
+        ours = self.records_of(session)
         with self.stopped():
-            # A node whose first copy is in a file that goes is found again elsewhere, as a new node.
-            for node in self.world.rows("SELECT session_id, uuid FROM nodes WHERE instr(path, ?)", session):
-                del self.ids[node]
-            self.world.cli("forget", session, "--yes")
-        self.forgotten.add(session)
+            paths = self.world.rows("SELECT session_id, uuid, path FROM nodes")
+            if self.world.cli("forget", session, "--yes", status=None).exit_code:
+                self.world.cli("forget", session, "--keep-copies", "--yes")
+            else:  # No other file has its records, whether that is read or not.
+                others = {uuid for owner, _, uuid in self.seen | self.unread_records() if owner != session}
+                assert ours.isdisjoint(others)
+            self.forgotten.add(session)
+            self.note_erased({session}, paths)
         self.read_the_files()
+
+    @precondition(lambda self: self.archived)
+    @rule(is_caught_up=st.booleans())
+    def prune(self, is_caught_up):
+        """Every line here is old. So all goes, unless something is unread."""
+        if is_caught_up:
+            self.catch_up()
+        unread = {session_of(name) for name in self.to_read() if self.times[name] != self.times_read.get(name)}
+        with self.stopped():
+            paths = self.world.rows("SELECT session_id, uuid, path FROM nodes")
+            before = set(self.world.column("SELECT session_id FROM files"))
+            status = self.world.cli("forget", "--older-than", 30, "--yes", status=None).exit_code
+            erased = before - set(self.world.column("SELECT session_id FROM files"))
+            assert erased.isdisjoint(unread)
+            assert status == (not unread.isdisjoint(before))
+            assert unread or self.world.rows("SELECT * FROM nodes WHERE uuid IS NOT NULL") == []
+            for session in erased:
+                self.pruned[session] = set(self.times_read.items())
+            self.note_erased(erased, paths)
+        self.read_the_files()
+
+    @precondition(lambda self: self.forgotten or self.pruned)
+    @rule()
+    def undo(self):
+        with self.stopped():
+            self.world.cli("forget", "--undo", "--yes")
+        self.forgotten, self.pruned = set(), {}
+        catch_up(self.ingester)
+        self.read_the_files()
+
+    def records_of(self, session):
+        return {uuid for _, own_session, uuid in self.seen if own_session == session}
+
+    def unread_records(self):
+        """Those that were appended, or are in a new file."""
+        appended = {
+            name: data for name, data in self.to_read().items() if data.startswith(self.archived.get(name, b""))
+        }
+        return {record for name, data in appended.items() for record in records_seen(name, data)}
+
+    def note_erased(self, sessions, paths_of_nodes):
+        # A node whose first copy is in a file that goes is found again elsewhere, as a new node.
+        for session, uuid, path in paths_of_nodes:
+            if session_of(path) in sessions or session in self.forgotten:
+                self.ids.pop((session, uuid), None)
+        self.seen = {record for record in self.seen if record[0] not in sessions}
+        self.archived = {name: data for name, data in self.archived.items() if session_of(name) not in sessions}
+        self.imported = {name: data for name, data in self.imported.items() if session_of(name) not in sessions}
+        self.times_read = {name: time for name, time in self.times_read.items() if session_of(name) not in sessions}
+        had_plan, self.plan_owner = self.plan_owner, next(iter(self.world.column(PLAN_OWNER)), None)
+        is_plan_needed = any(session not in self.forgotten for _, session, _ in self.seen)
+        assert self.plan_owner not in sessions and (self.plan_owner or not (had_plan and is_plan_needed))
+        gone = {None, *sessions}
+        self.beside_archived = {
+            name: data for name, data in self.beside_archived.items() if self.owner_of(name) not in gone
+        }
+
+    def to_read(self):
+        """The files on disk, without those that stay out. A change to any file lets a pruned session in again."""
+        resumed = {
+            session_of(name)
+            for name in self.disk
+            if (name, self.times[name]) not in self.pruned.get(session_of(name), ())
+        }
+        kept_out = self.forgotten | (self.pruned.keys() - resumed)
+        return {name: data for name, data in self.disk.items() if session_of(name) not in kept_out}
 
     @rule()
     def catch_up(self):
         self.read_the_files()
-        while self.ingester.has_work:
-            self.ingester.step()
+        catch_up(self.ingester)
         self.check()
         self.check_beside()
         inputs = self.world.column("SELECT input FROM tool_calls")
@@ -251,9 +327,9 @@ class Files(RuleBasedStateMachine):
         self.ingester.notice(str(self.world.root / name) for name in self.disk)
         while self.ingester._backlog:
             self.ingester.step()
-        self.archived |= self.disk
-        self.archived = {name: data for name, data in self.archived.items() if session_of(name) not in self.forgotten}
-        for name, data in self.disk.items():
+        for name, data in self.to_read().items():
+            self.pruned.pop(session_of(name), None)
+            self.archived[name], self.times_read[name] = data, self.times[name]
             self.seen |= records_seen(name, data)
         self.check()
         self.note_what_is_read_beside()
@@ -300,8 +376,8 @@ class Files(RuleBasedStateMachine):
 
         for name, data in self.imported.items():
             copies = db.execute(GENERATIONS_OF_SESSION, [session_of(name)]).fetchall()
-            is_held = any(b"".join(chunks.content(db, each)).startswith(self.masked(data)) for (each,) in copies)
-            assert is_held == (session_of(name) not in self.forgotten)
+            assert any(b"".join(chunks.content(db, each)).startswith(self.masked(data)) for (each,) in copies)
+        assert self.forgotten.isdisjoint(self.world.column("SELECT session_id FROM catalog"))
 
     def masked(self, data):
         for key in self.redacted:

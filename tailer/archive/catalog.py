@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.sources.layout import Role, printable, role, transcript_of_sidecar
+from tailer.sources.layout import SHARED_KINDS, Role, printable, role, transcript_of_sidecar, with_slashes
 from tailer.sources.scan import FoundFile
 from tailer.transcript.fields import utc_text
 
@@ -18,6 +18,7 @@ class KnownFile(NamedTuple):
 
     id: int
     size: int
+    modified: int | None
     stat_signature: str | None
     source: str | None
     missing: bool
@@ -40,7 +41,7 @@ class MainTranscript(NamedTuple):
 
 
 _FILES = "catalog AS f JOIN generations AS g ON g.id = f.generation_id"
-_KNOWN = f"SELECT raw_path, f.id, size, stat_signature, source, missing_since IS NOT NULL FROM {_FILES}"
+_KNOWN = f"SELECT raw_path, f.id, size, modified, stat_signature, source, missing_since IS NOT NULL FROM {_FILES}"
 
 
 def all_known(db: sqlite3.Connection) -> dict[str, KnownFile]:
@@ -84,6 +85,11 @@ def main_transcripts(db: sqlite3.Connection, session_id: str) -> list[MainTransc
     return [MainTranscript(os.fsdecode(path), os.fsdecode(name)) for path, name in rows]
 
 
+def attachments_named_after(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
+    """Return the saved outputs, images and uploads in a session's folders, whichever session owns them now."""
+    return _files(db, f"kind IN {SHARED_KINDS} AND instr('/' || name, '/' || ? || '/')", session_id)
+
+
 def sidecars_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
     return _files(db, "f.session_id IS NULL AND kind = ?", "sidecar")
 
@@ -95,6 +101,16 @@ def files_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
 
 def session_ids(db: sqlite3.Connection) -> list[str]:
     return [row[0] for row in db.execute("SELECT DISTINCT session_id FROM catalog WHERE session_id IS NOT NULL")]
+
+
+def sessions_being_imported(db: sqlite3.Connection) -> set[str]:
+    """Return the sessions that an unfinished import may still add to."""
+    query = "SELECT DISTINCT session_id FROM catalog WHERE is_importing AND session_id IS NOT NULL"
+    return {session_id for (session_id,) in db.execute(query)}
+
+
+def has_name(db: sqlite3.Connection, name: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM catalog WHERE name = ?", [os.fsencode(name)]).fetchone())
 
 
 def files_with_generations(db: sqlite3.Connection, generation_ids: Iterable[int]) -> list[ArchivedFile]:
@@ -137,6 +153,8 @@ def classify_again(db: sqlite3.Connection) -> list[int]:
         after = role(printable(os.fsdecode(name))) or before
         # The session id may have come from a record.
         after = after._replace(session_id=after.session_id or before.session_id)
+        if before.kind in SHARED_KINDS:  # It may have passed to another session.
+            after = after._replace(session_id=before.session_id)
         if after != before:
             db.execute("UPDATE catalog SET kind = ?, session_id = ?, agent_id = ? WHERE id = ?", [*after, file_id])
             changed.append(file_id)
@@ -169,6 +187,13 @@ def set_source(db: sqlite3.Connection, file_id: int, source: str) -> None:
     db.execute("UPDATE catalog SET source = ? WHERE id = ?", [source, file_id])
 
 
+def set_importing(db: sqlite3.Connection, paths: Iterable[str], is_importing: bool) -> None:
+    db.executemany(
+        "UPDATE catalog SET is_importing = :is_importing WHERE raw_path = :path AND is_importing != :is_importing",
+        [{"path": os.fsencode(path), "is_importing": is_importing} for path in paths],
+    )
+
+
 def set_missing(db: sqlite3.Connection, file_id: int) -> None:
     db.execute(
         """UPDATE catalog SET missing_since = coalesce(missing_since, ?), stat_signature = NULL, error = NULL
@@ -194,6 +219,13 @@ def set_scan_errors(db: sqlite3.Connection, reasons: dict[str, str]) -> None:
 
 def last_roots(db: sqlite3.Connection) -> set[Path]:
     return {Path(os.fsdecode(path)) for (path,) in db.execute("SELECT raw_path FROM roots")}
+
+
+def roots_of_files(db: sqlite3.Connection) -> set[Path]:
+    """Return the roots under which the transcripts that still exist were found. One behind a link tells none."""
+    rows = db.execute("SELECT raw_path, name FROM catalog WHERE kind = 'transcript' AND missing_since IS NULL")
+    pairs = [(with_slashes(os.fsdecode(path)), os.fsdecode(name)) for path, name in rows]
+    return set(map(Path, {path.removesuffix(name) for path, name in pairs if path.endswith(f"/{name}")}))
 
 
 def set_last_roots(db: sqlite3.Connection, paths: Iterable[Path]) -> None:

@@ -1,37 +1,48 @@
-"""Remember the identifiers of what `forget` erased, so that it is never read again."""
+"""Remember which sessions were forgotten by name, so that they stay out until `forget --undo`."""
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterable
 
-from tailer.sources.layout import printable, role, transcript_of_sidecar
+from tailer.sources.layout import printable, transcript_of_sidecar
+
+_IS_SESSION = "identifier NOT LIKE 'agent-%.json%' AND identifier NOT LIKE '%.md'"  # Format 3 also listed plans.
 
 
-def add(db: sqlite3.Connection, session_ids: Iterable[str], file_names: Iterable[str]) -> None:
-    identifiers = {*session_ids, *map(_identifier, file_names)}
-    db.executemany("INSERT OR REPLACE INTO forgotten (identifier) VALUES (?)", [(each,) for each in identifiers])
+def add(db: sqlite3.Connection, session_ids: Iterable[str], names_without_session: Iterable[str]) -> None:
+    """Add sessions, and those of their files whose names do not tell the session."""
+    identifiers = {*session_ids, *map(_identifier, names_without_session)}
+    insert = "INSERT OR REPLACE INTO forgotten (identifier, forgotten_ns) VALUES (?, ?)"
+    db.executemany(insert, [(identifier, time.time_ns()) for identifier in identifiers])
 
 
-def adopt(db: sqlite3.Connection, identifiers: set[str]) -> None:
-    """Keep out what another database has forgotten. What this one holds stays, so there is nothing to purge."""
-    held = {_identifier(os.fsdecode(name)) for (name,) in db.execute("SELECT name FROM catalog")}
-    held |= {row[0] for row in db.execute("SELECT session_id FROM catalog UNION SELECT session_id FROM threads")}
-    insert = "INSERT OR IGNORE INTO forgotten (identifier, purged) VALUES (?, 1)"
-    db.executemany(insert, [(identifier,) for identifier in identifiers - held])
+def remove(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
+    """Let the sessions in again. The names of files stay while any session does: see `keeps_out`."""
+    db.executemany("DELETE FROM forgotten WHERE identifier = ?", [(session_id,) for session_id in session_ids])
+    if not sessions(db):
+        db.execute("DELETE FROM forgotten")
+
+
+def sessions(db: sqlite3.Connection) -> dict[str, int]:
+    """Return when each session was forgotten, in nanoseconds since the epoch."""
+    rows = db.execute(f"SELECT identifier, coalesce(forgotten_ns, 0) FROM forgotten WHERE {_IS_SESSION}")
+    return dict(rows.fetchall())
+
+
+def has_any(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM forgotten").fetchone())
 
 
 def has_session(db: sqlite3.Connection, session_id: str | None) -> bool:
     return bool(db.execute("SELECT 1 FROM forgotten WHERE identifier = ?", [session_id]).fetchone())
 
 
-def has_file(db: sqlite3.Connection, name: str) -> bool:
-    identifiers = [_identifier(name), _identifier(transcript_of_sidecar(name))]
-    return bool(db.execute("SELECT 1 FROM forgotten WHERE identifier IN (?, ?)", identifiers).fetchone())
-
-
-def count(db: sqlite3.Connection) -> int:
-    """Count the identifiers. None is ever removed, so the count shows whether more were forgotten."""
-    return int(db.execute("SELECT count(*) FROM forgotten").fetchone()[0])
+def keeps_out(db: sqlite3.Connection, name: str, session_id: str | None) -> bool:
+    """Return whether a file has to stay out. Its session decides, and its name only if that is unknown."""
+    if session_id:
+        return has_session(db, session_id)
+    return bool(db.execute("SELECT 1 FROM forgotten WHERE identifier = ?", [_identifier(name)]).fetchone())
 
 
 def needs_purge(db: sqlite3.Connection) -> bool:
@@ -43,6 +54,5 @@ def set_purged(db: sqlite3.Connection) -> None:
 
 
 def _identifier(name: str) -> str:
-    """Return what identifies a file even after a move: its session id, or else its name without the folders."""
-    named = role(printable(name))
-    return (named and named.session_id) or printable(os.path.basename(name))
+    """Return what identifies a subagent's files even after a move: its transcript's name, without the folders."""
+    return printable(os.path.basename(transcript_of_sidecar(name)))

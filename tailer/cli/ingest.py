@@ -99,12 +99,20 @@ def import_(settings: Settings, file: Path, source: str | None) -> None:
     if summary.new_redactions:
         strings = formatting.counted(summary.new_redactions, "string")
         click.echo(f"The other database had redacted {strings}. This one now masks the same.")
-    if summary.forgotten_there:
-        sessions = formatting.counted(len(summary.forgotten_there), "session")
-        click.echo(f"The other database had forgotten {sessions} that this one still holds. See `tailer forget`:")
-        for session_id in summary.forgotten_there:
-            click.echo(f"  {text.one_line(session_id)}")
+    _print_sessions(summary.forgotten_here, "Left out {} that you forgot. See `tailer forget --undo`:")
+    _print_sessions(summary.forks_of_forgotten, "Imported {} with copies of text that you forgot. See `tailer forget`:")
+    _print_sessions(
+        summary.forgotten_there, "The other database had forgotten {} that this one still holds. See `tailer forget`:"
+    )
     for path, reason in summary.damage.items():
         click.echo(text.one_line(f"The other database's archive of {path} is {reason}."), err=True)
     if summary.damage:
         raise TailerError(f"{formatting.counted(len(summary.damage), 'damaged file')} could not be imported in full")
+
+
+def _print_sessions(session_ids: list[str], heading: str) -> None:
+    """Print the ids under a heading, in which `{}` stands for their number."""
+    if session_ids:
+        click.echo(heading.format(formatting.counted(len(session_ids), "session")))
+        for session_id in session_ids:
+            click.echo(f"  {text.one_line(session_id)}")

@@ -15,6 +15,7 @@ from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.sources.layout import Root, printable
+from tailer.store import old_wal
 
 if TYPE_CHECKING:
     from tailer.upkeep.dry_run import DryRun, File
@@ -39,6 +40,7 @@ def redact(settings: Settings, arguments: tuple[str, ...], yes: bool) -> None:
     if arguments:  # click's own error message would print them.
         raise click.UsageError("give the strings on stdin or at the prompt: an argument stays in the shell's history")
     database.require(settings.db)
+    old_wal.refuse_if_saved(settings.db)  # Before the user types anything.
     strings = prompts.read_strings()
     dry_runs = dry_runs_of(settings, strings)
     if refusals := [f"string {number} {found.refusal}" for number, found in enumerate(dry_runs, 1) if found.refusal]:

@@ -48,6 +48,15 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         lines["Config"] = problem
     if thinned := report["thinned_sessions"]:
         lines["Thinned"] = f"{formatting.counted(thinned, 'session')}, whose tool text is only in the archive"
+    if pruned := report["pruned_sessions"]:
+        lines["Pruned"] = f"{formatting.counted(pruned, 'session')}; one is read again if you resume or import it"
+    if forgotten := report["forgotten_sessions"]:
+        on_disk = f"{report['forgotten_on_disk']:,} still on disk"
+        lines["Forgotten"] = f"{formatting.counted(forgotten, 'session')} ({on_disk}), until `tailer forget --undo`"
+    if written := report["forgotten_but_written"]:
+        lines["Not saved"] = f"{_first_names(written)} (forgotten, but still being written)"
+    if forks := report["forks_of_forgotten"]:
+        lines["Copies"] = f"{_first_names(forks)} (forked from a forgotten session, with some of its text)"
     if redacted := report["redacted_strings"]:
         lines["Redacted"] = formatting.counted(redacted, "string")
     if learned := report["learned_prices"]:

@@ -1,8 +1,9 @@
 """Find the files that hold a session's lines. A resumed session's file can begin with the earlier session's lines."""
 
 import sqlite3
+from collections.abc import Iterable
 
-from tailer.archive import catalog
+from tailer.archive import catalog, forgotten
 from tailer.archive.catalog import ArchivedFile
 
 
@@ -11,11 +12,25 @@ def generations_with_lines_of(db: sqlite3.Connection, session_id: str | None) ->
     return {generation_id for (generation_id,) in db.execute(query, [session_id])}
 
 
-def sessions_with_lines_in(db: sqlite3.Connection, generation_id: int) -> set[str]:
+def sessions_with_lines_in_files(db: sqlite3.Connection, files: Iterable[ArchivedFile]) -> set[str]:
     query = """
-        SELECT session_id FROM candidates CROSS JOIN threads AS t ON t.id = thread_id
-        WHERE generation_id = ? AND session_id IS NOT NULL"""
-    return {session_id for (session_id,) in db.execute(query, [generation_id])}
+        SELECT DISTINCT t.session_id FROM generations AS g
+        CROSS JOIN candidates ON generation_id = g.id CROSS JOIN threads AS t ON t.id = thread_id
+        WHERE g.file_id = ? AND t.session_id IS NOT NULL"""
+    return {session_id for file in files for (session_id,) in db.execute(query, [file.id])}
+
+
+def forks(db: sqlite3.Connection) -> list[tuple[str, str]]:
+    """Return each fork with a session that its copied lines name. That one need not be in the database."""
+    query = """
+        SELECT DISTINCT t.session_id, c.value FROM threads AS t
+        CROSS JOIN candidates AS c ON c.thread_id = t.id AND c.name = 'forked_from' WHERE t.session_id IS NOT NULL"""
+    return [(fork, parent) for fork, parent in db.execute(query)]
+
+
+def forks_of_forgotten(db: sqlite3.Connection) -> set[str]:
+    """Return the sessions that hold copies of a forgotten session's lines under their own id."""
+    return {fork for fork, parent in forks(db) if forgotten.has_session(db, parent)} if forgotten.has_any(db) else set()
 
 
 def sessions_with_slug(db: sqlite3.Connection, slug: str | None) -> list[str]:

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from tailer.archive import catalog, chunks, generations
+from tailer.archive import catalog, chunks, generations, pruned
 from tailer.archive.generations import Checkpoint
 from tailer.archive.packed import PackedFile
 from tailer.config import Settings
@@ -22,7 +22,7 @@ from tailer.ingest.job import Job
 from tailer.ingest.other_database import OtherDatabase, OtherFile
 from tailer.parse.files import resume_from
 from tailer.sources import reader
-from tailer.sources.layout import EDITED_KINDS, IMPORTED, name_in_project, printable
+from tailer.sources.layout import EDITED_KINDS, IMPORTED, SHARED_KINDS, name_in_project, printable, session_in_name
 from tailer.store import backfill
 from tailer.store.writer import Writer
 
@@ -53,11 +53,13 @@ class Importer(Ingester):
                     catalog.set_source(self._db, known.id, source)
                     usage_hours.invalidate_all(self._db)
                 if file.generation_ids:
-                    # Only a plan needs to be told its session. Any other file's name or records give it.
-                    session_id = file.session_id if file.kind == "plan" else None
+                    has_owner_in_name = file.kind not in SHARED_KINDS and session_in_name(found.name)
+                    session_id = None if has_owner_in_name else file.session_id
                     file_id = known.id if known else add_file(self._db, found, session_id, self._settings)
                     catalog.set_missing(self._db, file_id)
                     self._to_read[file_id] = file
+            catalog.set_importing(self._db, (file.found.path for file in self._to_read.values()), True)
+            pruned.remove(self._db, {file.session_id for file in self._to_read.values()})
 
     def bytes_left(self) -> int:
         return super().bytes_left() + sum(file.found.size for file in self._to_read.values())
@@ -107,7 +109,7 @@ class Importer(Ingester):
 
     def _compare(self, ours: int, size: int, file: OtherFile, theirs: int) -> reader.Comparison:
         """Compare the first bytes of our generation with theirs. If ours is damaged, they share nothing."""
-        their_file = PackedFile.load(self._other.db, theirs, file.modified).opened(self._mask)
+        their_file = PackedFile.load(self._other.db, theirs, file.found.modified).opened(self._mask)
         with suppress(chunks.DamagedArchive):
             return reader.compare(their_file, chunks.content(self._db, ours, stop=size), size)
         return reader.Comparison(is_same=False, shared=reader.Position())
@@ -145,7 +147,7 @@ class Importer(Ingester):
     def _job(self, checkpoint: Checkpoint, budget: int) -> Job:
         file = self._reading[checkpoint.file_id]
         wanted = reader.ranges_to_read(self._mask, checkpoint.position, resume_from(checkpoint), budget)
-        packed = PackedFile.load(self._other.db, file.generation_ids[0], file.modified, wanted)
+        packed = PackedFile.load(self._other.db, file.generation_ids[0], file.found.modified, wanted)
         return Job(checkpoint, budget, self._mask, packed)
 
     def _store_failure(self, checkpoint: Checkpoint, error: OSError) -> None:

@@ -1,18 +1,21 @@
-"""Import another database: first what it forgot and redacted, and then its files."""
+"""Import another database: first what it redacted, and then its files."""
 
+import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from tailer import database
-from tailer.archive import forgotten, redactions
+from tailer.archive import catalog, forgotten, redactions
 from tailer.config import Settings
+from tailer.derive.session_files import forks_of_forgotten
 from tailer.errors import TailerError
 from tailer.ingest.importer import Importer
-from tailer.ingest.other_database import OtherDatabase, open_other
+from tailer.ingest.other_database import OtherDatabase, OtherFile, open_other
 from tailer.ingest.sync import work_through
 from tailer.reports.names import all_session_ids
+from tailer.sources.layout import transcript_of_sidecar
 from tailer.store.writer import Writer
 from tailer.transcript.masking import Mask
 from tailer.upkeep.purge import finish_purge
@@ -24,6 +27,8 @@ class Imported(NamedTuple):
     files_read: int
     new_sessions: int
     new_redactions: int
+    forgotten_here: list[str]  # The sessions that were left out, because this database forgot them.
+    forks_of_forgotten: list[str]  # The new sessions that hold copies of a forgotten one's lines.
     forgotten_there: list[str]  # The sessions that the other database forgot, and that this one still holds.
     damage: dict[str, str]  # What is wrong, by the file's path in the other database.
 
@@ -37,24 +42,33 @@ def import_database(settings: Settings, path: Path, source: str | None, progress
         finish_purge(writer)
         sessions_before = all_session_ids(db)
         new_redactions = _adopt_redactions(writer, other)
-        with writer.transaction():
-            forgotten.adopt(db, other.forgotten)
-        files = [
-            file
-            for file in other.files_to_keep(settings)
-            if not forgotten.has_file(db, file.found.name) and not forgotten.has_session(db, file.session_id)
-        ]
+        files = other.files_to_keep(settings)
         with closing(Importer(writer, settings, other)) as importer:
-            importer.add(files, source)
+            importer.add(_without_forgotten(db, files), source)
             work_through(writer, importer, progress)
+        with writer.transaction():
+            catalog.set_importing(db, (file.found.path for file in other.files), False)
+        new_sessions = all_session_ids(db) - sessions_before
         return Imported(
             bytes_read=importer.bytes_read,
             files_read=len(importer.files_read),
-            new_sessions=len(all_session_ids(db) - sessions_before),
+            new_sessions=len(new_sessions),
             new_redactions=new_redactions,
+            forgotten_here=sorted(forgotten.sessions(db).keys() & {file.session_id for file in files}),
+            forks_of_forgotten=sorted(forks_of_forgotten(db) & new_sessions),
             forgotten_there=sorted(other.forgotten & sessions_before),
             damage=importer.damage,
         )
+
+
+def _without_forgotten(db: sqlite3.Connection, files: list[OtherFile]) -> list[OtherFile]:
+    session_of = {file.found.name: file.session_id for file in files}
+
+    def stays_out(file: OtherFile) -> bool:
+        session_id = file.session_id or session_of.get(transcript_of_sidecar(file.found.name))
+        return forgotten.keeps_out(db, file.found.name, session_id)
+
+    return [file for file in files if not stays_out(file)]
 
 
 def _adopt_redactions(writer: Writer, other: OtherDatabase) -> int:

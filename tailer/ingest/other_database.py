@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tailer import schema
-from tailer.archive import chunks, redactions
+from tailer.archive import chunks, forgotten, redactions
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.sources import lookups
@@ -32,15 +32,11 @@ class OtherFile(NamedTuple):
     session_id: str | None
     generation_ids: list[int]  # Oldest first.
 
-    @property
-    def modified(self) -> int:
-        return self.found.modified_ns // 10**9
-
 
 class OtherDatabase(NamedTuple):
     db: sqlite3.Connection
     files: list[OtherFile]  # In order of discovery.
-    forgotten: set[str]
+    forgotten: set[str]  # Session ids.
     mask: Mask
 
     def files_to_keep(self, settings: Settings) -> list[OtherFile]:
@@ -84,8 +80,7 @@ def open_other(path: Path) -> Iterator[OtherDatabase]:
                 from tailer.upkeep import salvage  # This is slow to import.
 
                 salvage.show_archive_as_today(db)
-            forgotten = {identifier for (identifier,) in db.execute("SELECT identifier FROM forgotten")}
-            other = OtherDatabase(db, _files(db), forgotten, redactions.mask(db))
+            other = OtherDatabase(db, _files(db), set(forgotten.sessions(db)), redactions.mask(db))
         except sqlite3.Error as error:
             raise TailerError(f"cannot import {path}: {error}") from None
         if any(redaction.length < _SHORTEST_REDACTION for redaction in other.mask.redactions):

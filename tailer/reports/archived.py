@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from tailer.archive import catalog, chunks
+from tailer.archive import catalog, chunks, generations
 from tailer.archive.catalog import ArchivedFile
 from tailer.derive import reread
 from tailer.derive.session_files import files_to_read
@@ -76,18 +76,19 @@ def saved_output(db: sqlite3.Connection, result: str) -> str | None:
     into its parent's folder.
     """
     if pointer := _POINTER.match(result[:_LONGEST_POINTER]):
-        for file in catalog.files_of_session(db, pointer["session"]):
+        for file in catalog.attachments_named_after(db, pointer["session"]):
             if file.name.endswith(f"/tool-results/{pointer['name']}"):
                 with suppress(chunks.DamagedArchive):
-                    return _read_saved_output(db, file, pointer["session"])
+                    return _read_saved_output(db, file)
     return None
 
 
-def _read_saved_output(db: sqlite3.Connection, file: ArchivedFile, session_id: str) -> str:
+def _read_saved_output(db: sqlite3.Connection, file: ArchivedFile) -> str:
     data = bytearray()
     for piece in chunks.content(db, file.generation_id):
         data += piece
         if len(data) > LONGEST_OUTPUT:
+            session_id = generations.checkpoint(db, file.generation_id).session_id
             rest = f"{file.size - LONGEST_OUTPUT:,} more bytes: `tailer restore {session_id} --to DIR` writes the file"
             return f"{data[:LONGEST_OUTPUT].decode(errors='replace')}\n[{rest}]"
     return data.decode(errors="replace")

@@ -1,8 +1,9 @@
 """Find sessions and projects by the names that a user types."""
 
+import json
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tailer.errors import TailerError
 from tailer.sources.layout import real_path
@@ -18,26 +19,32 @@ _SESSION_LOOKUPS = (
     "SELECT session_id FROM {ids} WHERE substr(session_id, 1, length(:name)) = :name AND :name != ''",
     "SELECT session_id FROM sessions WHERE ai_title = :name",
 )
-_IDS = "(SELECT session_id FROM sessions UNION SELECT session_id FROM catalog)"
+_IDS = "(SELECT session_id FROM sessions UNION SELECT session_id FROM catalog UNION SELECT value FROM json_each(:more))"
 
 
-def find_session_id(db: sqlite3.Connection, name: str) -> str:
+def find_session_id(db: sqlite3.Connection, name: str, more_ids: Collection[str] = ()) -> str:
     """Return the id of the one session that has this id, title or id prefix. Raise an error if none or several do."""
+    if name in more_ids:
+        return name
     for query in _SESSION_LOOKUPS:
-        found = [row[0] for row in db.execute(query.format(ids=_IDS), {"name": name})]
-        if len(found) > 1:
-            more = ", ..." if len(found) > 4 else ""
-            raise TailerError(f"{name!r} matches {len(found)} sessions: {', '.join(found[:4])}{more}")
-        if found:
-            return str(found[0])
+        rows = db.execute(query.format(ids=_IDS), {"name": name, "more": json.dumps(list(more_ids))})
+        if found := [row[0] for row in rows]:
+            return only_match(name, found)
     raise TailerError(f"no session has the id, id prefix or title {name!r}")
 
 
-def find_projects(db: sqlite3.Connection, name: str) -> list[str]:
+def only_match(name: str, session_ids: Sequence[str]) -> str:
+    if len(session_ids) > 1:
+        more = ", ..." if len(session_ids) > 4 else ""
+        raise TailerError(f"{name!r} matches {len(session_ids)} sessions: {', '.join(session_ids[:4])}{more}")
+    return session_ids[0]
+
+
+def find_projects(db: sqlite3.Connection, name: str, more_projects: Collection[str] = ()) -> list[str]:
     """Return the projects at this path, also through symbolic links, or else those whose path ends in this name."""
     if not name:
         return []
-    projects = all_projects(db)
+    projects = sorted({*all_projects(db), *more_projects})
     wanted = {_comparable(name), _comparable(os.path.realpath(name))}
     exact = [project for project in projects if _comparable(real_path(project)) in wanted]
     ending = _comparable(f"/{name}")
@@ -48,9 +55,9 @@ def _comparable(path: str) -> str:
     return fold_case(plain(path))
 
 
-def spellings_of_project(db: sqlite3.Connection, name: str) -> set[str]:
+def spellings_of_project(db: sqlite3.Connection, name: str, more_projects: Collection[str] = ()) -> set[str]:
     """Return every spelling of one project's path. Its folder may have files even if no session names the project."""
-    projects = find_projects(db, name)
+    projects = find_projects(db, name, more_projects)
     if len({_comparable(real_path(project)) for project in projects}) > 1:
         raise TailerError(f"{name!r} could be {' or '.join(projects)}")
     return {spelling for path in projects or [name] for spelling in (path, real_path(path))}

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from tailer import __version__, database
-from tailer.archive import catalog, forgotten
+from tailer.archive import catalog, forgotten, pruned, unread
 from tailer.config import Settings
 from tailer.derive import parser_settings
+from tailer.derive.session_files import forks_of_forgotten
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
-from tailer.sources.exclusions import Exclusions
-from tailer.sources.layout import Root, printable, role
-from tailer.sources.scan import Scan
+from tailer.sources.layout import printable, role
 from tailer.store import backfill, freshness, lock, notice
 from tailer.store.connection import free_bytes, total_bytes, wal_size
 from tailer.store.format import format_of_file
@@ -68,10 +67,9 @@ def status(db: sqlite3.Connection, settings: Settings, config_error: str | None 
     with ThreadPoolExecutor(1) as executor:
         content = executor.submit(_content_bytes, settings.db)  # It takes as long as all the rest.
         report = _database_status(db, settings)
+        report |= _disk_status(db, settings)
         if config_error:  # Without the config, it is not known which projects are excluded.
             report |= {"config_problem": config_error, "bytes_behind": None}
-        else:
-            report["bytes_behind"] = 0 if _daemon_has_caught_up(db, settings) else _bytes_behind(db, settings)
     parts = content.result() or dict(db.execute(_CONTENT_BYTES).fetchone())
     return report | {"size_bytes": size, "space_bytes": _space(db, parts, size)}
 
@@ -91,6 +89,9 @@ def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
         "files_to_read": unfinished.files_left if unfinished else 0,
         "bytes_to_derive": parser_settings.bytes_left(db),
         **db.execute(_COUNTS).fetchone(),
+        "pruned_sessions": len(pruned.sessions(db)),
+        "forgotten_sessions": len(forgotten.sessions(db)),
+        "forks_of_forgotten": sorted(forks_of_forgotten(db)),
         "unpriced_models": _column(db, _UNPRICED),
         "learned_prices": _column(db, "SELECT model FROM prices WHERE origin = 'learned' ORDER BY 1"),
         "unknown_record_types": [name for name in _column(db, _OTHER_TYPES) if not is_known(name)],
@@ -122,17 +123,16 @@ def _daemon_has_caught_up(db: sqlite3.Connection, settings: Settings) -> bool:
         return False
 
 
-def _bytes_behind(db: sqlite3.Connection, settings: Settings) -> int:
+def _disk_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
     """Scan the roots that the database was last filled from. Flags may have named those, so the settings can differ."""
-    exclusions = Exclusions(settings.exclude)
-    known, behind = catalog.all_known(db), {}
-    for found in Scan(list(map(Root, catalog.last_roots(db))), exclusions.names_folder).everything():
-        file = known.get(found.path)
-        if not file and not forgotten.has_file(db, found.name):
-            behind[found] = found.size
-        elif file and found.size != file.size:
-            behind[found] = found.size - file.size if found.size > file.size else found.size
-    return sum(behind[found] for found in exclusions.without_excluded(behind))
+    survey = unread.Survey(unread=[], last_written={})
+    if forgotten.has_any(db) or not _daemon_has_caught_up(db, settings):
+        survey = unread.survey(db, catalog.last_roots(db), settings.exclude)
+    return {
+        "bytes_behind": sum(file.found.size - file.start for file in survey.unread),
+        "forgotten_on_disk": len(survey.last_written),
+        "forgotten_but_written": unread.written_since_forgotten(db, survey.last_written),
+    }
 
 
 def _content_bytes(path: Path) -> dict[str, int] | None:

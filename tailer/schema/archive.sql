@@ -8,14 +8,15 @@ CREATE TABLE catalog (
     path           TEXT NOT NULL,        -- raw_path as text
     kind           TEXT NOT NULL,        -- see sources/layout.py
     source         TEXT,                 -- the label of its root
-    session_id     TEXT,
+    session_id     TEXT,                 -- its owner; a shared file can pass to another one than its name says
     agent_id       TEXT,
     generation_id  INTEGER,              -- the current one
     stat_signature TEXT,                 -- its size and times when it was last read to its end
     modified       INTEGER,              -- seconds since the epoch
     missing_since  TEXT,
     error          TEXT,                 -- why the last attempt to read it failed
-    mode           INTEGER               -- its permissions when it was found, if it lies beside projects/
+    mode           INTEGER,              -- its permissions when it was found, if it lies beside projects/
+    is_importing   INTEGER NOT NULL DEFAULT 0 -- 1 until an import that began to read it has come to its end
 ) STRICT;
 CREATE INDEX catalog_by_session ON catalog (session_id);
 CREATE INDEX catalog_unknown ON catalog (name) WHERE kind = 'unknown';
@@ -54,10 +55,24 @@ CREATE TABLE chunks (
 ) STRICT;
 
 CREATE TABLE forgotten (
-    -- What `tailer forget` erased, so that it is never read again.
-    identifier TEXT PRIMARY KEY,          -- a session id, or a file name that holds none
-    purged     INTEGER NOT NULL DEFAULT 0 -- 1 once no free page or WAL frame has a copy
+    -- What `tailer forget` erased by name. It stays out until `--undo`.
+    identifier   TEXT PRIMARY KEY,           -- a session id, or a file name that holds none
+    purged       INTEGER NOT NULL DEFAULT 0, -- 1 once no free page or WAL frame has a copy
+    forgotten_ns INTEGER                     -- since the epoch
 ) STRICT;
+
+CREATE TABLE pruned (
+    -- The files that `tailer forget --older-than` erased. If one changes, its whole session is read again.
+    name       BLOB NOT NULL,
+    size       INTEGER NOT NULL,
+    modified   INTEGER NOT NULL,
+    session_id TEXT NOT NULL,
+    cwd        TEXT,                       -- the session's, so that `forget --project` still finds it
+    purged     INTEGER NOT NULL DEFAULT 0, -- 1 once its space is returned
+    PRIMARY KEY (name, size, modified)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX pruned_by_session ON pruned (session_id);
+CREATE INDEX pruned_to_purge ON pruned (purged) WHERE NOT purged;
 
 CREATE TABLE redactions (
     -- Enough to recognize each string that `tailer redact` removed: see transcript/masking.py.

@@ -47,6 +47,7 @@ _FORMAT_2_TABLES = _FORMAT_1_TABLES - {"request_keys"} | {
     *("redactions", "project_folders", "counters", "push_tokens", "long_texts", "turn_starts", "call_links"),
     *("subagent_links", "anchors", "verdicts", "positions", "usage_hours", "unspaced_fts"),
 }
+_ADDED_SINCE_FORMAT_3 = {"pruned"}
 _REMOVED_TABLES = {"_sqlite_migrations", "request_keys", "anchors", "verdicts"}
 _REMOVED_VIEWS = {"call_copies", "quarter_hour_usage", "priced_requests", "placed_requests"}
 _RESHAPED_SINCE_FORMAT_1 = ("tool_blocks", "boundaries", "errors", "facts", "requests")
@@ -55,6 +56,10 @@ CONVERT_FORMAT_2_ROWS = (
     "UPDATE candidates SET name = 'generation_id' WHERE name = 'version_id'",
     """UPDATE node_rows SET leaf_uuid = json_extract(extra, '$.leafUuid')
        WHERE kind = 'other' AND type = 'last-prompt' AND json_type(extra, '$.leafUuid') = 'text'""",
+)
+_CONVERT_FORMAT_3_ROWS = (
+    "UPDATE forgotten SET forgotten_ns = strftime('%s', 'now') * 1000000000",  # The real time is not known.
+    "UPDATE catalog SET is_importing = 1 WHERE path LIKE 'imported:%' AND modified IS NULL",
 )
 
 
@@ -114,6 +119,9 @@ def convert_rows(db: Database, old_format: int) -> None:
     if old_format in (1, 2):
         for statement in CONVERT_FORMAT_2_ROWS:
             db.execute(statement)
+    if old_format in (1, 2, 3):
+        for statement in _CONVERT_FORMAT_3_ROWS:
+            db.execute(statement)
 
 
 def _our_tables(connection: sqlite3.Connection) -> set[str]:
@@ -122,6 +130,8 @@ def _our_tables(connection: sqlite3.Connection) -> set[str]:
         return former_tables.intersection(db.table_names())
     # Today's format can still gain tables. A table with such a name is ours if it is STRICT, as all ours are.
     strict = {table.name for table in db.tables if table.name in schema.declarations() and table.strict}
+    if format_of(connection) == 3:
+        strict -= _ADDED_SINCE_FORMAT_3
     return strict | set(schema.tables_in("search"))
 
 

@@ -24,7 +24,7 @@ class Exclusions:
     def __init__(self, patterns: Sequence[str], first_cwd: Callable[[str], str | None] | None = None) -> None:
         """`first_cwd` reads a transcript's first `cwd`, given its path. By default it reads the file on disk."""
         self._patterns = patterns
-        self._first_cwd = first_cwd or _first_cwd_on_disk
+        self._first_cwd = first_cwd or first_cwd_on_disk
         self._is_excluded: dict[str, bool] = {}  # The answer for each main transcript whose `cwd` is known.
 
     def names_folder(self, folder: str) -> bool:
@@ -112,7 +112,7 @@ def _is_link(path: str) -> bool:
         return False
 
 
-def _first_cwd_on_disk(transcript: str) -> str | None:
+def first_cwd_on_disk(transcript: str) -> str | None:
     from tailer.sources.lookups import get_session_cwd  # This loads the parser, which `status` does not need.
 
     return storable(get_session_cwd(transcript, LINES_TO_CWD))

@@ -77,7 +77,7 @@ def opened(path: str, mask: Mask) -> Iterator[MaskedFile]:
     with open_file(path, buffering=0) as stream:  # A buffer would hide a rewrite between two reads.
         status = os.fstat(stream.fileno())
         read_at = partial(_read_at, stream)
-        yield MaskedFile(read_at, mask, status.st_size, stat_signature(status), int(status.st_mtime))
+        yield MaskedFile(read_at, mask, status.st_size, stat_signature(status), status.st_mtime_ns // 10**9)
 
 
 def read(file: MaskedFile, position: Position, parsed: int, budget: int) -> Reading:

@@ -22,6 +22,11 @@ class FoundFile(NamedTuple):
     stat_signature: str
     mode: int | None = None  # Its permissions, if it lies beside `projects/`.
 
+    @property
+    def modified(self) -> int:
+        """In seconds since the epoch, as the catalog has it."""
+        return self.modified_ns // 10**9
+
 
 class ScanError(NamedTuple):
     project_folder: str

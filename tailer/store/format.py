@@ -11,7 +11,7 @@ from tailer.store.connection import open_read_only
 
 OLDEST_SQLITE = (3, 37)  # The first with STRICT tables.
 APPLICATION_ID = int.from_bytes(b"TAIL")
-FORMAT = 3  # Stored as `PRAGMA user_version`.
+FORMAT = 4  # Stored as `PRAGMA user_version`.
 
 
 def format_of_file(path: Path) -> int:

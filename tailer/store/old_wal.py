@@ -3,9 +3,11 @@
 import logging
 import os
 import shutil
+from glob import escape
 from itertools import count
 from pathlib import Path
 
+from tailer.errors import TailerError
 from tailer.system import native
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,17 @@ def copy_aside_and_empty(wal: Path) -> None:
     else:
         os.truncate(wal, 0)
     _report(kept)
+
+
+def refuse_if_saved(db: Path) -> None:
+    """Raise if a saved WAL lies beside the database. Text can be neither found in it nor removed from it."""
+    db = db.resolve()
+    if saved := sorted(map(str, db.parent.glob(f"{escape(db.name)}-wal.old*"))):
+        raise TailerError(
+            f"nothing was changed, because the text may also be in {' and '.join(saved)}. "
+            "A saved WAL has the last commits of a database that was replaced. Delete it, or move it away if you still "
+            "need that database, and then run this again"
+        )
 
 
 def _unused_name(wal: Path) -> Path:

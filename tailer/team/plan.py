@@ -99,7 +99,8 @@ def _changes_to_former_ids(
     if not former_ids:
         return []
     mask = redactions.mask(db)
-    digest = items.digest_of(orjson.dumps([rules, forgotten.count(db), len(mask.redactions), sorted(former_ids)]))
+    reasons = [rules, sorted(forgotten.sessions(db).items()), len(mask.redactions), sorted(former_ids)]
+    digest = items.digest_of(orjson.dumps(reasons))
     if digest == client.withdrawn:
         return []
     withdrawals = [

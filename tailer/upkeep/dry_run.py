@@ -87,10 +87,14 @@ def _is_in_a_path(db: sqlite3.Connection, string: str) -> bool:
     as_in_a_folder = projects.encoded(string)
     # A name in another script becomes only dashes, which any such name would match.
     is_recognizable = len(as_in_a_folder.replace("-", "")) * 2 >= len(as_in_a_folder)
-    in_files = "SELECT 1 FROM catalog WHERE instr(path, ?) OR instr(CAST(name AS TEXT), ?)"
+    in_files = """
+        SELECT 1 FROM (SELECT path, name FROM catalog UNION ALL SELECT CAST(name AS TEXT), name FROM pruned)
+        WHERE instr(path, ?) OR instr(CAST(name AS TEXT), ?)"""
     if db.execute(in_files, [string, as_in_a_folder if is_recognizable else string]).fetchone():
         return True
-    folders = db.execute(f"SELECT DISTINCT value FROM attributes WHERE name IN {FOLDER_NAMES}")
+    folders = db.execute(
+        f"SELECT value FROM attributes WHERE name IN {FOLDER_NAMES} UNION SELECT cwd FROM pruned WHERE cwd IS NOT NULL"
+    )
     return any(projects.plain(string) in projects.plain(folder) for (folder,) in folders)
 
 

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 from contextlib import closing
 
-from tailer.archive import forgotten, redactions
+from tailer.archive import forgotten, pruned, redactions
 from tailer.derive import parser_settings, reparse, thinning
 from tailer.derive.refresh import search
 from tailer.errors import TailerError
@@ -52,6 +52,7 @@ def set_purged(copy: sqlite3.Connection) -> None:
     """Record, in a newly written copy, that nothing is left to purge or to shrink."""
     thinning.set_nothing_freed(copy)
     forgotten.set_purged(copy)
+    pruned.set_purged(copy)
     redactions.set_purged(copy)
 
 
@@ -61,8 +62,8 @@ def disk_full_message(writer: Writer) -> str:
 
 
 def needs_purge(db: sqlite3.Connection) -> bool:
-    """Return whether the file may still hold bytes that were forgotten or redacted."""
-    return forgotten.needs_purge(db) or redactions.needs_purge(db)
+    """Return whether the file may still hold bytes that were forgotten, pruned or redacted."""
+    return forgotten.needs_purge(db) or pruned.needs_purge(db) or redactions.needs_purge(db)
 
 
 def _is_worth_shrinking(db: sqlite3.Connection) -> bool:

@@ -8,6 +8,7 @@ from tailer.archive import chunks, generations, redactions, scan
 from tailer.derive import parser_settings
 from tailer.errors import TailerError
 from tailer.sources import reader
+from tailer.store import old_wal
 from tailer.store.writer import Writer
 from tailer.transcript import escapes
 from tailer.transcript.masking import Mask, Redaction
@@ -16,6 +17,7 @@ from tailer.upkeep.purge import purge
 
 def redact(writer: Writer, strings: Iterable[str]) -> None:
     """Mask the strings. A kill before the first commit changes nothing. After it, the next writer finishes the work."""
+    old_wal.refuse_if_saved(writer.path)
     apply_mask(writer, _mask_for(strings, after=redactions.mask(writer.db)))
 
 

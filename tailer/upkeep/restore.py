@@ -2,32 +2,22 @@
 
 import errno
 import os
-import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
 from tailer.archive import catalog, chunks, generations, originals, redactions
 from tailer.archive.catalog import ArchivedFile
-from tailer.derive.session_files import files_to_read, sessions_with_slug, slugs_in
+from tailer.derive.session_files import files_to_read
 from tailer.errors import TailerError
-from tailer.sources.layout import (
-    BESIDE,
-    EDITED_KINDS,
-    is_beside,
-    name_in_project,
-    printable,
-    slug_of_plan,
-    stays_inside,
-)
+from tailer.sources.layout import BESIDE, EDITED_KINDS, is_beside, name_in_project, stays_inside
 from tailer.system import native
 from tailer.transcript.masking import may_be_masked
+from tailer.upkeep import shared_files
 
-_POINTER = re.compile(rb"/(tool-results/[\w./-]*\w)")
-_LONGEST_POINTER = 1024
 _ERRORS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)  # Every other session would fail too.
 
 
@@ -96,7 +86,7 @@ def has_masked_checkpoint(db: sqlite3.Connection, restored: Iterable[Path]) -> b
 
 def _files_of(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
     own = files_to_read(db, session_id)
-    return own + _borrowed_tool_results(db, session_id, own) + _borrowed_plans(db, session_id, own)
+    return own + shared_files.borrowed(db, own)
 
 
 def _write(db: sqlite3.Connection, source: _Source, target: Path) -> None:
@@ -156,45 +146,6 @@ def _best(largest_first: list[ArchivedFile]) -> ArchivedFile:
     if largest_first[0].kind in EDITED_KINDS:
         return max(largest_first, key=lambda file: (file.modified, not file.size))  # A deletion leaves no new time.
     return largest_first[0]
-
-
-def _borrowed_plans(db: sqlite3.Connection, session_id: str, own: list[ArchivedFile]) -> list[ArchivedFile]:
-    """Return the plans that belong to other sessions with the same slug, such as the one that this continues."""
-    slugs = {slug for file in own if file.kind == "transcript" for slug in slugs_in(db, file)}
-    others = {other for slug in slugs for other in sessions_with_slug(db, slug)} - {session_id}
-    return [
-        file
-        for other in sorted(others)
-        for file in catalog.files_of_session(db, other)
-        if slug_of_plan(printable(file.name)) in slugs
-    ]
-
-
-def _borrowed_tool_results(db: sqlite3.Connection, session_id: str, own: list[ArchivedFile]) -> list[ArchivedFile]:
-    """Return the saved tool results in other sessions' folders that this one points to, as a fork does."""
-    pointed_to = defaultdict(set)
-    for file in own:
-        if file.kind == "transcript":
-            for owner, name in _pointers(db, file.generation_id):
-                pointed_to[owner].add(name)
-    pointed_to.pop(session_id, None)
-    return [
-        file
-        for owner, names in pointed_to.items()
-        for file in catalog.files_of_session(db, owner)
-        if any(f"/{name}/" in f"{file.name}/" for name in names)
-    ]
-
-
-def _pointers(db: sqlite3.Connection, generation_id: int) -> Iterator[tuple[str, str]]:
-    """Yield each `<session>/tool-results/<name>` in a transcript, as the session and the rest."""
-    recent = b""
-    for piece in chunks.content(db, generation_id):
-        recent = recent[-_LONGEST_POINTER:] + piece
-        text = recent.replace(b"\\\\", b"/")  # JSON writes the Windows separator as two backslashes.
-        for pointer in _POINTER.finditer(text):
-            before = text[max(0, pointer.start() - _LONGEST_POINTER) : pointer.start()]
-            yield before.rpartition(b"/")[2].decode(errors="replace"), pointer[1].decode()
 
 
 def _is_identical(db: sqlite3.Connection, generation_id: int, target: Path) -> bool:

@@ -14,11 +14,12 @@ from tailer.parse.rows import TABLES
 from tailer.schema import migrations
 from tailer.store import failures
 from tailer.store.connection import transaction
-from tailer.store.format import FORMAT, format_of
+from tailer.store.format import format_of
 
 log = logging.getLogger(__name__)
 
 # The next writer refills most of the archive's other tables. A push that misses its token sends everything again.
+# A pruned session that is no longer listed is only read again.
 _IRREPLACEABLE = ("catalog", "generations", "forgotten", "redactions")
 
 # A placeholder node has only an id and a location. Parsing its line replaces it, and keeps the id.
@@ -75,7 +76,7 @@ def copy_parsed_rows(source: sqlite3.Connection, copy: sqlite3.Connection, gener
     copy_shared_rows("contexts", "context_id", "node_rows")
     copy_shared_rows("long_texts", "long_text_id", "node_rows")
     copy.execute(_UNLINK_LOST_TEXTS, [generation_id])
-    if format_of(source) < FORMAT:
+    if format_of(source) < 3:
         for statement in migrations.CONVERT_FORMAT_2_ROWS:
             copy.execute(statement)
 
@@ -179,4 +180,4 @@ def _columns(db: sqlite3.Connection, table: str) -> dict[str, str]:
 
 
 def _stored_name(db: sqlite3.Connection, table: str) -> str:
-    return table if format_of(db) == FORMAT else migrations.FORMER_TABLE_NAMES.get(table, table)
+    return table if format_of(db) >= 3 else migrations.FORMER_TABLE_NAMES.get(table, table)

@@ -12,7 +12,8 @@ from tailer.ingest.ingester import Ingester
 from tailer.reports.conversation import conversation
 from tailer.sources.layout import Root
 from tailer.transcript.long_lines import LINE_LIMIT
-from tailer.upkeep import forget
+from tailer.upkeep.forget.erase import erase
+from tailer.upkeep.forget.plan import Request, plan
 from tests.benchmark.measure import finish, median_seconds, query
 from tests.benchmark.programs import Tailer
 from tests.support.records import FOLDER, MAIN, OTHER, SESSION, answer, assistant, jsonl, replayed, use, user
@@ -110,7 +111,7 @@ def of_forget(tailer, size):
     synced = sync_here(tailer)
     with database.writing(tailer.db, "forget") as writer:
         begin = time.perf_counter()
-        forget.forget(writer, forget.select(writer.db, forget.Conditions({SESSION})))
+        erase(writer, plan(writer.db, Settings(tailer.db), Request([SESSION])))
         return synced, time.perf_counter() - begin
 
 

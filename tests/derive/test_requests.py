@@ -227,6 +227,6 @@ def test_the_fork_has_the_credit_only_while_we_lack_the_owner(world):
     assert world.column(credit) == [OTHER]
     world.load(user("all-that-is-left"))
     assert world.column(credit) == [SESSION]
-    world.cli("forget", SESSION, "--yes")
+    world.cli("forget", SESSION, "--keep-copies", "--yes")
     assert world.column(credit) == [OTHER]
     world.cli("verify")

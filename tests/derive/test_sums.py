@@ -84,7 +84,7 @@ def test_through_new_prices_a_moved_session_and_forgetting(world):
     world.cli("sync", "--config", config)
     assert world.column("SELECT DISTINCT project FROM usage_sums") == ["all"]
     check(world)
-    world.cli("forget", SESSION, "--yes")
+    world.cli("forget", SESSION, "--keep-copies", "--yes")
     check(world)
 
 
@@ -110,5 +110,5 @@ def test_lines_that_come_out_of_order_and_in_forks(world, seed):
         world.sync()
         check(world)
     assert world.rows("SELECT * FROM cache_rewrites")
-    world.cli("forget", chance.choice([SESSION, OTHER]), "--yes")
+    world.cli("forget", chance.choice([SESSION, OTHER]), "--keep-copies", "--yes")
     check(world)

@@ -117,7 +117,7 @@ def test_a_hook_counts_once_though_a_summary_and_a_fork_repeat_it(world):
     world.load(*lines)
     rows = world.rows("SELECT session_id, command, exit_code FROM hook_runs ORDER BY 2")
     assert rows == [(SESSION, "chime", 0), (SESSION, "quiet", None)]
-    world.cli("forget", SESSION, "--yes")
+    world.cli("forget", SESSION, "--keep-copies", "--yes")
     assert world.column("SELECT session_id FROM hook_runs") == [OTHER, OTHER]
 
 

@@ -148,7 +148,7 @@ def test_forget_and_redact_reach_them(world):
         assert "mask" not in world.cli("restore", which, "--to", world.folder / "to").stderr
     assert "No session matches" in world.cli("forget", "--project", "..", "--yes").stdout
     world.cli("forget", "--project", CWD, "--yes")
-    world.load(*copied(U), name=FORK)
+    world.load(user("v", sessionId=OTHER), name=FORK)
     assert names(world) == {FORK}
 
 
@@ -158,7 +158,7 @@ def test_a_shared_plan_belongs_to_the_first_session_and_comes_back_with_each(wor
     world.load(U, assistant("a"))
     assert [hit["session_id"] for hit in world.json("search", "--archive", "plums")] == [SESSION]
     assert restored(world, OTHER).keys() == {PLAN, f"projects/{FORK}"}
-    world.cli("forget", OTHER, "--yes")
+    world.cli("forget", OTHER, "--keep-copies", "--yes")
     assert restored(world, SESSION).keys() == {PLAN, f"projects/{MAIN}"}
 
 

@@ -13,7 +13,20 @@ from tests.schema.test_format_1 import FIXTURES
 from tests.support import garden
 from tests.support.beside import CHECKPOINT, LAST_TASK_ID, PLAN, SLUG, TASK
 from tests.support.live import readings
-from tests.support.records import AGENT, CWD, FORK, MAIN, OTHER, SESSION, assistant, jsonl, replayed, user
+from tests.support.records import (
+    AGENT,
+    CWD,
+    FOLDER,
+    FORK,
+    MAIN,
+    OTHER,
+    SESSION,
+    assistant,
+    copied,
+    jsonl,
+    replayed,
+    user,
+)
 from tests.support.team import killed_at
 from tests.support.world import PUBLIC, World, contents, until
 
@@ -185,18 +198,41 @@ def test_the_settings_here_apply(world, laptop, setting, names):
     assert world.column("SELECT CAST(name AS TEXT) FROM catalog ORDER BY id") == [*names, shed]
 
 
-@pytest.mark.parametrize("by", ["world", "laptop"])
-def test_what_either_side_forgot_stays_out(world, laptop, by):
-    forgetful = world if by == "world" else laptop
-    for each in {laptop, forgetful}:
+def test_what_was_forgotten_here_stays_out_until_it_is_let_in(world, laptop):
+    for each in laptop, world:
         each.write(PLAN, b"plums")
-        each.write(FORK, jsonl(U, *replayed(B)))  # A resumed session begins with the lines of the first.
-        each.load(U, A)
-    forgetful.cli("forget", SESSION, "--yes")
+        each.write(f"{FOLDER}/agent-flat.meta.json", jsonl({"description": "plums"}))
+        each.write(FORK, jsonl(user("u"), *replayed(B)))  # A resumed session begins with the lines of the first.
+        each.load(U, assistant("a", "plums"))
+    laptop.load(user("f", "plums", agentId="flat"), name=f"{FOLDER}/agent-flat.jsonl")
+    world.load(user("f", "plums", agentId="flat"), name=f"{FOLDER}/agent-flat.jsonl")
+    world.cli("forget", SESSION, "--keep-copies", "--yes")
+    assert (
+        f"Left out 1 session that you forgot. See `tailer forget --undo`:\n  {SESSION}"
+        in imported(world, laptop).stdout
+    )
+    assert (world.uuids(), world.json("search", "--archive", "plums")) == (["b"], [])
+    world.cli("forget", "--undo", SESSION)
+    imported(world, laptop)
+    assert everything(world) == everything(laptop)
+    world.cli("verify")
+
+
+def test_an_imported_fork_of_a_forgotten_session_is_named(world, laptop):
+    world.load(U, A)
+    laptop.load(*copied(U, A), name=FORK)
+    world.cli("forget", SESSION, "--yes")
+    assert f"copies of text that you forgot. See `tailer forget`:\n  {OTHER}" in imported(world, laptop).stdout
+    assert world.json("status")["forks_of_forgotten"] == [OTHER]
+
+
+@pytest.mark.parametrize("which", [[SESSION], ["--older-than", 30]])
+def test_what_the_other_side_erased_is_still_read_here(world, laptop, which):
+    laptop.load(U)
+    laptop.cli("forget", *which, "--yes")
     imported(world, laptop)
     world.load(U, A)
-    assert (world.uuids(), world.json("search", "--archive", "plums")) == (["b"], [])
-    world.cli("verify")
+    assert world.uuids() == ["a", "u"]
 
 
 def test_an_import_erases_no_session_and_names_those_that_the_other_forgot(world, laptop):
@@ -253,12 +289,13 @@ def test_a_damaged_chunk_costs_only_its_file(world, laptop, small_batches, damag
     assert everything(world) == {f"projects/{name}": data for name, data in contents(laptop.root).items()}
 
 
-@pytest.mark.parametrize("fixture", ["format-1", "format-1-newer", "format-2"])
+@pytest.mark.parametrize("fixture", ["format-1", "format-1-newer", "format-2", "format-3"])
 def test_an_older_format_gives_what_its_upgrade_gives(world, laptop, fixture):
     laptop.db.write_bytes(original := lzma.decompress((FIXTURES / f"{fixture}.db.xz").read_bytes()))
     imported(world, laptop)
     assert laptop.db.read_bytes() == original
     laptop.sync()
+    laptop.tamper("DELETE FROM catalog WHERE modified IS NULL")  # A stopped import had read nothing of this file.
     assert answers(world) == answers(laptop)
     assert everything(world, "--all-versions") == everything(laptop, "--all-versions") != {}
 

@@ -113,7 +113,7 @@ def test_new_ids_follow_the_old(world, released):
 
 
 def test_forget_works_before_anything_was_derived_again(world, released):
-    assert "older format" not in world.cli("forget", SESSION, "--yes").stderr
+    assert "older format" not in world.cli("forget", SESSION, "--keep-copies", "--yes").stderr
     for _ in "before", "after":
         for view in "nodes", "token_usage", "tool_calls", "sessions":
             assert world.column(f"SELECT DISTINCT session_id FROM {view}") == [OTHER]

@@ -31,8 +31,17 @@ tailer.__main__.main()
 
 @pytest.fixture(params=[1, 2])
 def old_format(world, request):
-    world.db.write_bytes(lzma.decompress((FIXTURES / f"format-{request.param}.db.xz").read_bytes()))
-    return request.param
+    return put_fixture(world, request.param)
+
+
+@pytest.fixture(params=[1, 2, 3])
+def released_format(world, request):
+    return put_fixture(world, request.param)
+
+
+def put_fixture(world, number):
+    world.db.write_bytes(lzma.decompress((FIXTURES / f"format-{number}.db.xz").read_bytes()))
+    return number
 
 
 @pytest.fixture
@@ -51,12 +60,12 @@ def edit(tmp_path, monkeypatch):
     schema.declarations.cache_clear()
 
 
-def test_an_upgraded_file_has_the_schema_of_a_new_one(world, old_format, tmp_path):
+def test_an_upgraded_file_has_the_schema_of_a_new_one(world, released_format, tmp_path):
     new = World(tmp_path / "new")
     new.sync()
     world.sync()
     assert world.rows(SCHEMA) == new.rows(SCHEMA)
-    assert world.value("PRAGMA user_version") == new.value("PRAGMA user_version") == 3
+    assert world.value("PRAGMA user_version") == new.value("PRAGMA user_version") == 4
 
 
 @pytest.mark.slow
@@ -72,7 +81,7 @@ def test_a_killed_upgrade_leaves_the_old_format_and_the_next_one_finishes(world,
     world.cli("verify")
 
 
-def test_the_users_own_tables_and_views_stay_even_if_a_view_is_broken(world, old_format):
+def test_the_users_own_tables_and_views_stay_even_if_a_view_is_broken(world, released_format):
     world.tamper("""
         CREATE TABLE notes (text); INSERT INTO notes VALUES ('mine');
         CREATE VIEW counted AS SELECT count(*) FROM nodes; CREATE VIEW broken AS SELECT unknown() FROM nowhere
@@ -87,6 +96,12 @@ def test_a_users_table_with_one_of_our_new_names_stops_the_upgrade(world, old_fo
     world.tamper(f"CREATE TABLE {name} (text TEXT) STRICT; INSERT INTO {name} VALUES ('mine')")
     assert f"needs the name {name}" in world.cli("sync", status=1).stderr
     assert (world.value("PRAGMA user_version"), world.value(f"SELECT * FROM {name}")) == (old_format, "mine")
+
+
+def test_a_users_table_with_a_name_of_format_4_stops_the_upgrade(world, released_format):
+    world.tamper("CREATE TABLE pruned (name TEXT) STRICT; INSERT INTO pruned VALUES ('roses')")
+    assert "needs the name pruned" in world.cli("sync", status=1).stderr
+    assert world.value("SELECT * FROM pruned") == "roses"
 
 
 def test_a_users_table_with_a_name_of_format_2_stays_in_a_file_of_format_1(world):

@@ -106,7 +106,7 @@ def test_forget_finds_the_sessions_that_name_no_project(world, path, folder, nei
     plant(world, *neighbour, session=OTHER)
     world.write(f"{neighbour[0]}/neighbours-stub.jsonl", jsonl(QUEUED))
     world.sync()
-    world.cli("forget", "--project", path, "--yes")
+    world.cli("forget", "--project", path, "--keep-copies", "--yes")
     assert sorted(archived(world)) == [OTHER, "neighbours-stub"]
 
 
@@ -119,5 +119,5 @@ def test_forget_takes_every_spelling_of_a_linked_project(world, typed):
     plant(world, "-two", f"{world.folder}/link", session=OTHER)
     plant(world, "-till", "/till", session="kept")
     world.sync()
-    world.cli("forget", "--project", f"{world.folder}/{typed}", "--yes")
+    world.cli("forget", "--project", f"{world.folder}/{typed}", "--keep-copies", "--yes")
     assert archived(world) == ["kept"]

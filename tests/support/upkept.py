@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from tests.support import everything, newer, workday
+from tests.support import everything, newer, typed, workday
 from tests.support.records import FOLDER, assistant, cost_snapshot, jsonl, tokens, tool, used, user
 
 FORGOTTEN = "f0290770-0000-4000-8000-00000000000f"
@@ -54,6 +54,7 @@ FILES = {
 
 # The format 3 fixture also has these.
 FILES_SINCE_FORMAT_3 = {
+    **typed.FILES,
     **_transcript(FORGOTTEN, user("g1", "Sell the goat", slug="shy-goat"), assistant("g2", parent="g1")),
     f"{FOLDER}/agent-goat.jsonl": jsonl(user("g3", "Find a buyer", sessionId=FORGOTTEN, agentId="goat")),
     f"{FOLDER}/agent-goat.meta.json": jsonl({"description": "Sell it"}),

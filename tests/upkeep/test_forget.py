@@ -5,10 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tailer.derive import reparse
+from tailer.derive import reparse, write
 from tailer.upkeep import purge
 from tests.support import garden
 from tests.support.records import AGENT, CWD, FOLDER, FORK, MAIN, OTHER, SESSION, assistant, jsonl, replayed, user
+from tests.support.spellings import traces
+from tests.support.team import killed_at
+from tests.support.world import World
 
 U, A, B = user("u"), assistant("a"), assistant("b")
 SECRET = "xyzzyplugh"
@@ -23,7 +26,7 @@ def test_forget_leaves_no_trace_and_a_fork_takes_over_what_it_shares(world):
     assert SECRET.encode() in world.stored_bytes()
     with closing(sqlite3.connect(world.db)) as client:  # An idle client keeps the WAL from being deleted.
         client.execute("SELECT 1 FROM nodes").fetchall()
-        assert f"Session {OTHER} still holds copies" in world.cli("forget", SESSION, "--yes").stdout
+        assert f"Session {OTHER} still holds copies" in world.cli("forget", SESSION, "--keep-copies", "--yes").stdout
         assert SECRET.encode() not in world.stored_bytes()
     assert world.rows("SELECT message_id, session_id FROM token_usage") == [("msg-a", OTHER)]
     assert world.value("SELECT count(*) FROM chunks") == 1
@@ -74,13 +77,12 @@ def test_forget_asks_first_and_needs_a_condition(world):
     assert world.uuids() == []
 
 
-def test_a_resumed_session_outlives_the_old_lines_that_it_begins_with(world):
+def test_a_resumed_session_outlives_the_forgotten_lines_that_it_begins_with(world):
     old = [user("u", SECRET, cwd=f"/{SECRET}"), A]
     world.load(*old)
     world.load(*old, *replayed(user("v"), timestamp=NOW), name=FORK)
-    assert f"Session {OTHER} still holds" in world.cli("forget", "--older-than", 30, "--yes").stdout
+    assert f"Session {OTHER} still holds" in world.cli("forget", SESSION, "--keep-copies", "--yes").stdout
     assert SECRET.encode() not in world.stored_bytes().replace(world.value("SELECT data FROM chunks"), b"")
-    assert world.cli("forget", "--older-than", 30, "--yes").stdout == "No session matches.\n"
     world.append(FORK, jsonl(user("more of the old"), *replayed(user("w"))))
     for later in world.sync, world.rebuild:
         later()
@@ -91,10 +93,20 @@ def test_a_resumed_session_outlives_the_old_lines_that_it_begins_with(world):
         )
     assert world.restored(OTHER) == {FORK: (world.root / FORK).read_bytes()}
 
+    (world.root / MAIN).unlink()
+    world.cli("forget", "--undo", SESSION)
+    world.sync()
+    assert world.column("SELECT uuid FROM nodes WHERE session_id = ? ORDER BY 1", SESSION) == [
+        "a",
+        "more of the old",
+        "u",
+    ]
+    world.cli("verify")
+
 
 def test_a_session_that_has_only_lines_in_anothers_file_takes_no_file_with_it(world):
     world.load(U, *replayed(B), name=FORK)
-    world.cli("forget", SESSION, "--yes")
+    world.cli("forget", SESSION, "--keep-copies", "--yes")
     assert (world.uuids(), list(world.restored(OTHER))) == (["b"], [FORK])
     world.cli("verify")
 
@@ -171,3 +183,120 @@ def test_a_sidecar_that_an_earlier_release_left_goes_with_the_next_forget(world)
     world.load(U)
     world.cli("forget", SESSION, "--yes")
     assert (SECRET.encode() in world.stored_bytes(), world.rows("SELECT * FROM catalog")) == (False, [])
+
+
+FORKS = {
+    "the same uuids": replayed(U, A),
+    "the old lines": [U, A, *replayed(B)],
+    "new uuids": [
+        each | {"uuid": f"new-{each['uuid']}", "forkedFrom": {"sessionId": SESSION, "messageUuid": each["uuid"]}}
+        for each in replayed(U, A)
+    ],
+}
+
+
+@pytest.mark.parametrize("read", [[MAIN, FORK], [MAIN], [FORK], []], ids=len)
+@pytest.mark.parametrize("fork", FORKS)
+def test_it_refuses_while_a_fork_has_the_text_whichever_is_read(world, fork, read):
+    files = {MAIN: jsonl(U, A), FORK: jsonl(*FORKS[fork])}
+    for name in read:
+        world.write(name, files[name])
+    world.sync()
+    for name in files.keys() - read:
+        world.write(name, files[name])
+    before = world.uuids()
+    for answer in ["--yes"], []:
+        assert f"Session {OTHER} holds copies" in world.cli("forget", SESSION, *answer, input="y", status=1).stderr
+    assert (world.uuids(), world.json("status")["forgotten_sessions"]) == (before, 0)
+    world.cli("forget", SESSION[:8], OTHER[:8], "--yes")
+    world.sync()
+    assert (traces(world, "plant the beans"), world.rows("SELECT * FROM catalog")) == ([], [])
+
+
+def test_forks_that_only_a_missing_session_joins_hold_each_others_text(world):
+    for session in SESSION, OTHER:
+        copy = user(f"in {session}", sessionId=session, forkedFrom={"sessionId": "gone", "messageUuid": "u"})
+        world.load(copy, name=f"{FOLDER}/{session}.jsonl")
+    assert f"Session {OTHER} holds copies" in world.cli("forget", SESSION, "--yes", status=1).stderr
+
+
+def test_an_unread_session_that_has_none_of_the_text_is_no_obstacle(world):
+    world.load(U)
+    world.write(FORK, jsonl(*replayed(B)))
+    world.cli("forget", SESSION, "--yes")
+    world.sync()
+    assert world.uuids() == ["b"]
+
+
+def test_it_refuses_while_a_stopped_import_may_bring_a_fork(world, monkeypatch):
+    world.load(U)
+    (laptop := World(world.folder / "laptop")).load(*replayed(U), name=FORK)
+    with killed_at(monkeypatch, write, "replace"):
+        world.cli("import", laptop.db)
+    assert "an import was stopped" in world.cli("forget", SESSION, "--yes", status=1).stderr
+    world.cli("forget", SESSION, OTHER, "--yes")
+    world.cli("import", laptop.db)
+    assert world.rows("SELECT * FROM catalog") == []
+
+
+@pytest.mark.parametrize("is_discovered", [False, True])
+def test_forgetting_a_project_covers_its_unread_sessions_and_no_others(world, is_discovered):
+    world.sync()
+    world.write(MAIN, jsonl(user("u", SECRET)))
+    world.write(f"{FOLDER}/agent-flat.jsonl", jsonl(user("f", SECRET, agentId="flat")))
+    world.write(f"{FOLDER}/agent-flat.meta.json", jsonl({"description": SECRET}))
+    world.write(FORK, jsonl(*replayed(B, cwd="/home/ada-garden")))  # This path has the same folder name.
+    if is_discovered:
+        with world.ingesting():
+            pass
+    world.cli("forget", "--project", "garden", "--yes")
+    world.sync()
+    assert (traces(world, SECRET), world.uuids()) == ([], ["b"])
+
+
+def test_a_later_subagent_in_the_project_folder_stays_out_too(world):
+    world.load(U)
+    world.cli("forget", SESSION, "--yes")
+    for lines in [], [user("f", SECRET, agentId="flat")]:
+        world.load(*lines, name=f"{FOLDER}/agent-flat.jsonl")
+    assert world.rows("SELECT * FROM catalog") == []
+
+
+@pytest.mark.parametrize("name", ["store.db-wal.old", "store.db-wal.old.2"])
+@pytest.mark.parametrize("command", [["forget", SESSION], ["forget", "--project", CWD], ["redact"]], ids=str)
+def test_it_refuses_while_a_saved_wal_may_have_the_text(world, command, name):
+    world.load(user("u", SECRET))
+    (saved := world.folder / name).write_bytes(b"compressed commits")
+    assert str(saved) in world.cli(*command, "--yes", input=SECRET, status=1).stderr
+    assert (saved.read_bytes(), world.value("SELECT text FROM nodes")) == (b"compressed commits", SECRET)
+    saved.unlink()
+    world.cli(*command, "--yes", input=SECRET)
+    assert traces(world, SECRET) == []
+
+
+def test_status_and_the_log_say_that_a_forgotten_session_is_still_written(world):
+    world.load(U)
+    world.cli("forget", SESSION, "--yes")
+    assert (world.json("status")["forgotten_but_written"], world.cli("sync").stderr) == ([], "")
+    world.append(MAIN, jsonl(A))
+    assert f"{SESSION} (forgotten, but still being written)" in world.cli("status").stdout
+    assert f"session {SESSION} is forgotten, so its new lines are not stored" in world.cli("sync").stderr
+
+
+def test_undo_lets_in_those_that_are_named_or_else_asks_about_all(world):
+    world.write(f"{FOLDER}/agent-flat.jsonl", jsonl(user("f", agentId="flat")))
+    world.write(f"{FOLDER}/agent-other.jsonl", jsonl(user("o", agentId="other", sessionId=OTHER)))
+    world.write(FORK, jsonl(*replayed(B)))
+    world.load(U)
+    world.cli("forget", "--project", CWD, "--yes")
+    world.cli("forget", "--undo", "--project", CWD, status=2)
+    for name in "nobody", "":
+        assert "no forgotten or pruned session" in world.cli("forget", "--undo", SESSION, name, status=1).stderr
+    assert OTHER in world.cli("forget", "--undo", input="n", status=1).stderr
+    world.cli("forget", "--undo", SESSION[:4])
+    world.sync()
+    assert (world.uuids(), world.value("SELECT count(*) FROM catalog")) == (["f", "u"], 2)
+    world.cli("forget", "--undo", input="y")
+    world.sync()
+    assert world.uuids() == ["b", "f", "o", "u"]
+    assert world.cli("forget", "--undo").stdout == "No session is forgotten or pruned.\n"

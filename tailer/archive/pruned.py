@@ -1,0 +1,61 @@
+"""Remember the files that `forget --older-than` erased. They stay out for as long as their session is not resumed."""
+
+import os
+import sqlite3
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tailer.archive.catalog import ArchivedFile
+from tailer.sources.scan import FoundFile
+
+
+class PrunedFile(NamedTuple):
+    session_id: str
+    cwd: str | None
+    name: str
+
+
+def add(db: sqlite3.Connection, session_id: str, files: Iterable[ArchivedFile]) -> None:
+    """Add a session's files. Call this while the session still has its rows."""
+    (cwd,) = db.execute("SELECT max(cwd) FROM sessions WHERE session_id = ?", [session_id]).fetchone()
+    db.executemany(
+        "INSERT OR REPLACE INTO pruned (name, size, modified, session_id, cwd) VALUES (?, ?, ?, ?, ?)",
+        [(os.fsencode(file.name), file.size, file.modified or 0, session_id, cwd) for file in files],
+    )
+
+
+def remove(db: sqlite3.Connection, session_ids: Iterable[str | None]) -> None:
+    """Let the sessions in again. The next rescan finds all their files."""
+    db.executemany("DELETE FROM pruned WHERE session_id = ?", [(session_id,) for session_id in session_ids])
+
+
+def files(db: sqlite3.Connection) -> list[PrunedFile]:
+    rows = db.execute("SELECT session_id, cwd, name FROM pruned")
+    return [PrunedFile(session_id, cwd, os.fsdecode(name)) for session_id, cwd, name in rows]
+
+
+def sessions(db: sqlite3.Connection) -> set[str]:
+    return {session_id for (session_id,) in db.execute("SELECT DISTINCT session_id FROM pruned")}
+
+
+def has_any(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM pruned").fetchone())
+
+
+def has_session(db: sqlite3.Connection, session_id: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM pruned WHERE session_id = ?", [session_id]).fetchone())
+
+
+def session_of(db: sqlite3.Connection, found: FoundFile) -> str | None:
+    """Return the session that this file was pruned with, or None if it was not pruned or has changed since."""
+    query = "SELECT session_id FROM pruned WHERE name = ? AND size = ? AND modified = ?"
+    row = db.execute(query, [os.fsencode(found.name), found.size, found.modified]).fetchone()
+    return str(row[0]) if row else None
+
+
+def needs_purge(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM pruned WHERE NOT purged").fetchone())
+
+
+def set_purged(db: sqlite3.Connection) -> None:
+    db.execute("UPDATE pruned SET purged = 1 WHERE NOT purged")

@@ -1,0 +1,50 @@
+"""Find the other sessions that hold copies of a session's records, and so would keep its text."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from tailer.archive import catalog, generations
+from tailer.derive.session_files import forks, generations_with_lines_of
+from tailer.transcript.references import References
+
+_UUIDS = """
+    SELECT uuid FROM threads AS t CROSS JOIN node_rows ON thread_id = t.id
+    WHERE t.session_id IN (SELECT value FROM json_each(?)) AND uuid IS NOT NULL
+"""
+# This scans one index, which takes far less time than the purge.
+_GENERATIONS_WITH_UUIDS = """
+    SELECT DISTINCT generation_id FROM node_rows INDEXED BY node_rows_by_uuid
+    WHERE uuid IN (SELECT value FROM json_each(?))
+"""
+
+
+def holders(db: sqlite3.Connection, session_ids: Collection[str], unread: Mapping[str, References]) -> set[str]:
+    """Return the sessions whose files have some of the same records. `unread` tells what is not in the rows yet."""
+    uuids = {uuid for (uuid,) in db.execute(_UUIDS, [json.dumps(list(session_ids))])}
+    uuids.update(uuid for session_id in session_ids if session_id in unread for uuid in unread[session_id].uuids)
+
+    generation_ids = {each for (each,) in db.execute(_GENERATIONS_WITH_UUIDS, [json.dumps(list(uuids))])}
+    generation_ids.update(each for session_id in session_ids for each in generations_with_lines_of(db, session_id))
+    checkpoints = [generations.checkpoint(db, generation_id) for generation_id in generation_ids]
+
+    found = {checkpoint.session_id or checkpoint.path for checkpoint in checkpoints}
+    found.update(session_id for session_id, lines in unread.items() if not uuids.isdisjoint(lines.uuids))
+    found.update(_family(db, session_ids, unread) & {*catalog.session_ids(db), *unread})
+    return found.difference(session_ids)
+
+
+def _family(db: sqlite3.Connection, session_ids: Collection[str], unread: Mapping[str, References]) -> set[str]:
+    """Return the sessions that forks join to these, however far. The Agent SDK gives each copy a new uuid."""
+    pairs = forks(db) + [(session_id, named) for session_id, lines in unread.items() for named in lines.session_ids]
+    neighbours = defaultdict(set)
+    for fork, parent in pairs:
+        neighbours[fork].add(parent)
+        neighbours[parent].add(fork)
+    family, to_visit = set(session_ids), list(session_ids)
+    while to_visit:
+        new = neighbours[to_visit.pop()] - family
+        family |= new
+        to_visit += new
+    return family
