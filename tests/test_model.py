@@ -237,7 +237,10 @@ class Files(RuleBasedStateMachine):
         ours = self.records_of(session)
         with self.stopped():
             paths = self.world.rows("SELECT session_id, uuid, path FROM nodes")
-            if self.world.cli("forget", session, "--yes", status=None).exit_code:
+            attempt = self.world.cli("forget", session, "--yes", status=None)
+            if attempt.exit_code:
+                assert "holds copies" in attempt.stderr
+                assert {session_of(name) for name in self.disk | self.archived | self.imported} != {session}
                 self.world.cli("forget", session, "--keep-copies", "--yes")
             else:  # No other file has its records, whether that is read or not.
                 others = {uuid for owner, _, uuid in self.seen | self.unread_records() if owner != session}

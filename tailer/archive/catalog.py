@@ -5,10 +5,19 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.sources.layout import SHARED_KINDS, Role, printable, role, transcript_of_sidecar, with_slashes
+from tailer.sources.layout import (
+    ATTACHMENT_KINDS,
+    SHARED_KINDS,
+    Role,
+    printable,
+    role,
+    transcript_of_sidecar,
+    with_slashes,
+)
 from tailer.sources.scan import FoundFile
 from tailer.transcript.fields import utc_text
 
@@ -67,7 +76,7 @@ def latest_sizes(db: sqlite3.Connection, count: int) -> dict[str, int]:
 
 def files_of_session(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
     """Return the files that belong to the session by their name, or else by their first record, largest first."""
-    own = _files(db, "f.session_id = ?", session_id)
+    own = _files(db, "f.session_id = :value", session_id)
     # A sidecar in the project's folder has no session id in its name or its content, so its transcript decides.
     transcripts = {file.name for file in own if file.agent_id}
     sidecars = sidecars_without_session(db) if transcripts else []
@@ -87,26 +96,43 @@ def main_transcripts(db: sqlite3.Connection, session_id: str) -> list[MainTransc
 
 def attachments_named_after(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
     """Return the saved outputs, images and uploads in a session's folders, whichever session owns them now."""
-    return _files(db, f"kind IN {SHARED_KINDS} AND instr('/' || name, '/' || ? || '/')", session_id)
+    is_attachment = f"kind IN {ATTACHMENT_KINDS} AND instr('/' || name, '/' || :value || '/')"
+    kept = _files(db, f"{is_attachment} AND session_id = :value", session_id)
+    passed_on = _files(db, f"{is_attachment} AND instr(name, session_id) = 0", session_id)  # An index has only these.
+    return kept + passed_on
 
 
 def sidecars_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
-    return _files(db, "f.session_id IS NULL AND kind = ?", "sidecar")
+    return _files(db, "f.session_id IS NULL AND kind = :value", "sidecar")
 
 
 def files_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
     """Return the files under a root whose name and records name no session, largest first."""
-    return _files(db, "f.session_id IS NULL AND kind != ?", "quota")
+    return _files(db, "f.session_id IS NULL AND kind != :value", "quota")
 
 
 def session_ids(db: sqlite3.Connection) -> list[str]:
     return [row[0] for row in db.execute("SELECT DISTINCT session_id FROM catalog WHERE session_id IS NOT NULL")]
 
 
-def sessions_being_imported(db: sqlite3.Connection) -> set[str]:
-    """Return the sessions that an unfinished import may still add to."""
-    query = "SELECT DISTINCT session_id FROM catalog WHERE is_importing AND session_id IS NOT NULL"
-    return {session_id for (session_id,) in db.execute(query)}
+def unfinished_imports(db: sqlite3.Connection) -> dict[str, str]:
+    """Return the sessions that an unfinished import may still add to, each with the path of the other database.
+
+    Nothing more can come from a database that is gone.
+    """
+    query = "SELECT session_id, importing_from FROM catalog WHERE importing_from NOT NULL AND session_id NOT NULL"
+    exists = cache(os.path.exists)
+    return {session_id: os.fsdecode(path) for session_id, path in db.execute(query) if exists(path)}
+
+
+def unfinished_beside(db: sqlite3.Connection) -> dict[str, str]:
+    """Return the sessions that have a file beside `projects/` which waits to be read, each with one such path."""
+    rows = db.execute(
+        """SELECT session_id, path FROM catalog
+           WHERE CAST(name AS TEXT) LIKE '../%'
+               AND stat_signature IS NULL AND missing_since IS NULL AND error IS NULL"""
+    )
+    return dict(rows.fetchall())
 
 
 def has_name(db: sqlite3.Connection, name: str) -> bool:
@@ -115,7 +141,7 @@ def has_name(db: sqlite3.Connection, name: str) -> bool:
 
 def files_with_generations(db: sqlite3.Connection, generation_ids: Iterable[int]) -> list[ArchivedFile]:
     """Return the files that have these generations, largest first."""
-    condition = "f.id IN (SELECT file_id FROM generations WHERE id IN (SELECT value FROM json_each(?)))"
+    condition = "f.id IN (SELECT file_id FROM generations WHERE id IN (SELECT value FROM json_each(:value)))"
     return _files(db, condition, json.dumps(list(generation_ids)))
 
 
@@ -123,7 +149,7 @@ def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedF
     rows = db.execute(
         f"""SELECT name, f.id, kind, agent_id, generation_id, size, modified, mode FROM {_FILES}
             WHERE {condition} ORDER BY size DESC, missing_since IS NOT NULL, f.id DESC""",
-        [value],
+        {"value": value},
     )
     return [ArchivedFile(os.fsdecode(name), *rest) for name, *rest in rows]
 
@@ -187,10 +213,11 @@ def set_source(db: sqlite3.Connection, file_id: int, source: str) -> None:
     db.execute("UPDATE catalog SET source = ? WHERE id = ?", [source, file_id])
 
 
-def set_importing(db: sqlite3.Connection, paths: Iterable[str], is_importing: bool) -> None:
+def set_importing_from(db: sqlite3.Connection, paths: Iterable[str], other_database: Path | None) -> None:
+    other = other_database and bytes(other_database.absolute())
     db.executemany(
-        "UPDATE catalog SET is_importing = :is_importing WHERE raw_path = :path AND is_importing != :is_importing",
-        [{"path": os.fsencode(path), "is_importing": is_importing} for path in paths],
+        "UPDATE catalog SET importing_from = :other WHERE raw_path = :path AND importing_from IS NOT :other",
+        [{"path": os.fsencode(path), "other": other} for path in paths],
     )
 
 

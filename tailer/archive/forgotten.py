@@ -24,9 +24,9 @@ def remove(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
         db.execute("DELETE FROM forgotten")
 
 
-def sessions(db: sqlite3.Connection) -> dict[str, int]:
-    """Return when each session was forgotten, in nanoseconds since the epoch."""
-    rows = db.execute(f"SELECT identifier, coalesce(forgotten_ns, 0) FROM forgotten WHERE {_IS_SESSION}")
+def sessions(db: sqlite3.Connection) -> dict[str, int | None]:
+    """Return when each session was forgotten, in nanoseconds since the epoch, if that is known."""
+    rows = db.execute(f"SELECT identifier, forgotten_ns FROM forgotten WHERE {_IS_SESSION}")
     return dict(rows.fetchall())
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tailer.archive.catalog import ArchivedFile
+from tailer.sources.layout import session_in_name
 from tailer.sources.scan import FoundFile
 
 
@@ -17,10 +18,11 @@ class PrunedFile(NamedTuple):
 
 def add(db: sqlite3.Connection, session_id: str, files: Iterable[ArchivedFile]) -> None:
     """Add a session's files. Call this while the session still has its rows."""
+    own = [file for file in files if session_in_name(file.name) in (session_id, None)]  # Not those it inherited.
     (cwd,) = db.execute("SELECT max(cwd) FROM sessions WHERE session_id = ?", [session_id]).fetchone()
     db.executemany(
         "INSERT OR REPLACE INTO pruned (name, size, modified, session_id, cwd) VALUES (?, ?, ?, ?, ?)",
-        [(os.fsencode(file.name), file.size, file.modified or 0, session_id, cwd) for file in files],
+        [(os.fsencode(file.name), file.size, file.modified or 0, session_id, cwd) for file in own],
     )
 
 

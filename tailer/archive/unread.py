@@ -1,7 +1,7 @@
 """Decide which files on disk are still to be read, and which stay out because they were forgotten or pruned."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tailer.archive import catalog, forgotten, pruned
 from tailer.archive.catalog import KnownFile
 from tailer.sources.exclusions import Exclusions
-from tailer.sources.layout import Root, is_beside, printable, role, session_in_name, transcript_of_sidecar
+from tailer.sources.layout import Root, is_transcript, session_in_name, transcript_of_sidecar
 from tailer.sources.scan import FoundFile, Scan
 
 PIECE = 2**20  # Bytes.
@@ -17,18 +17,14 @@ PIECE = 2**20  # Bytes.
 
 class NewFiles(NamedTuple):
     to_read: list[FoundFile]
-    resumed: set[str]  # The pruned sessions that have a new or changed file. All their files are to be read.
-    last_written: dict[str, int]  # For each forgotten session that has a file here, in nanoseconds since the epoch.
+    still_pruned: list[FoundFile]
+    resumed: set[str]  # The pruned sessions that come back. All their files are to be read.
+    last_written: dict[str, FoundFile]  # The latest file of each forgotten session that has one here.
 
 
 class UnreadFile(NamedTuple):
     found: FoundFile
     known: KnownFile | None
-
-    @property
-    def is_transcript(self) -> bool:
-        named = role(printable(self.found.name))
-        return named is not None and named.kind == "transcript"
 
     @property
     def start(self) -> int:
@@ -38,29 +34,46 @@ class UnreadFile(NamedTuple):
 
 class Survey(NamedTuple):
     unread: list[UnreadFile]
-    last_written: dict[str, int]  # As in `NewFiles`.
+    still_pruned: list[FoundFile]
+    last_written: dict[str, FoundFile]  # As in `NewFiles`.
 
 
-def sort_out(db: sqlite3.Connection, new: Collection[FoundFile]) -> NewFiles:
-    """Decide about files that the catalog lacks. Those beside `projects/` pass, since they wait for their session."""
+def sort_out(db: sqlite3.Connection, new: Collection[FoundFile], exclusions: Exclusions) -> NewFiles:
+    """Decide about files under a root that the catalog lacks."""
     if not new or not (forgotten.has_any(db) or pruned.has_any(db)):
-        return NewFiles(list(new), resumed=set(), last_written={})
-    result = NewFiles([], resumed=set(), last_written={})
-    unchanged = {}
+        return NewFiles(exclusions.without_excluded(new), still_pruned=[], resumed=set(), last_written={})
+    others, of_pruned, changed_transcripts = [], {}, []
+    last_written: dict[str, FoundFile] = {}
     for found in new:
-        if is_beside(found.name):
-            result.to_read.append(found)
-        elif pruned_with := pruned.session_of(db, found):
-            unchanged[found] = pruned_with
-        else:
-            _sort_into(result, db, found)
-    result.to_read.extend(found for found, session_id in unchanged.items() if session_id in result.resumed)
-    return result
+        pruned_with = pruned.session_of(db, found)
+        session_id = pruned_with or session_of(found)
+        if forgotten.keeps_out(db, found.name, session_id):
+            if session_id and found.modified_ns >= last_written.get(session_id, found).modified_ns:
+                last_written[session_id] = found
+        elif session_id and pruned.has_session(db, session_id):
+            of_pruned[found] = session_id
+            if is_transcript(found.name) and not pruned_with:
+                changed_transcripts.append(found)
+        elif session_id or found.size:  # An empty file that names no session waits: it may become a forgotten one's.
+            others.append(found)
+
+    to_read = exclusions.without_excluded(others)
+    changed_transcripts = exclusions.without_excluded(changed_transcripts)
+    resumed = {of_pruned[found] for found in changed_transcripts}
+    resumed |= _pruned_sessions_needed_by(db, [*to_read, *changed_transcripts])
+    to_read += exclusions.without_excluded(found for found, session_id in of_pruned.items() if session_id in resumed)
+    still_pruned = [found for found, session_id in of_pruned.items() if session_id not in resumed]
+    return NewFiles(to_read, still_pruned, resumed, last_written)
 
 
-def survey(db: sqlite3.Connection, roots: Iterable[Path], exclude: Sequence[str]) -> Survey:
-    """Compare the files under these roots with the catalog, as the next rescan will."""
-    exclusions, known = Exclusions(exclude), catalog.all_known(db)
+def may_read_beside(db: sqlite3.Connection, session_id: str, exclusions: Exclusions) -> bool:
+    """Return whether a session's files beside `projects/` are to be read. Its transcript has to allow that."""
+    return any(exclusions.surely_allows(each.path, each.name) for each in catalog.main_transcripts(db, session_id))
+
+
+def survey(db: sqlite3.Connection, roots: Iterable[Path], exclusions: Exclusions) -> Survey:
+    """Find the files under these roots that differ from the catalog in their size or their time."""
+    known = catalog.all_known(db)
     new, changed = [], []
     for found in Scan(list(map(Root, roots)), exclusions.names_folder).everything():
         file = known.get(found.path)
@@ -68,22 +81,24 @@ def survey(db: sqlite3.Connection, roots: Iterable[Path], exclude: Sequence[str]
             new.append(found)
         elif (found.size, found.modified) != (file.size, file.modified):
             changed.append(found)
-    new_files = sort_out(db, new)
-    wanted = exclusions.without_excluded([*new_files.to_read, *changed])
-    return Survey([UnreadFile(found, known.get(found.path)) for found in wanted], new_files.last_written)
+    new_files = sort_out(db, new, exclusions)
+    to_read = new_files.to_read + exclusions.without_excluded(changed)
+    unread = [UnreadFile(found, known.get(found.path)) for found in to_read]
+    return Survey(unread, new_files.still_pruned, new_files.last_written)
 
 
-def written_since_forgotten(db: sqlite3.Connection, last_written: dict[str, int]) -> list[str]:
+def written_since_forgotten(db: sqlite3.Connection, last_written: dict[str, FoundFile]) -> list[str]:
     """Return the forgotten sessions in which someone went on working. That work is not stored."""
-    forgotten_ns = forgotten.sessions(db) if last_written else {}
-    return sorted(session_id for session_id, ns in last_written.items() if ns > forgotten_ns.get(session_id, ns))
+    times = forgotten.sessions(db) if last_written else {}
+    known = {session_id: ns for session_id, ns in times.items() if ns and session_id in last_written}
+    return sorted(session_id for session_id, ns in known.items() if last_written[session_id].modified_ns > ns)
 
 
 def session_of(found: FoundFile) -> str | None:
     """Return the session of a file under a root. Of a subagent of Claude Code 2.0, only the lines tell it."""
     if session_id := session_in_name(found.name):
         return session_id
-    from tailer.transcript.references import session_ids_in
+    from tailer.transcript.references import session_ids_in  # `status` starts faster without this.
 
     pieces = whole_lines(transcript_of_sidecar(found.path))
     return next((session_id for piece in pieces for session_id in session_ids_in(piece)), None)
@@ -99,12 +114,12 @@ def whole_lines(path: str, start: int = 0) -> Iterator[bytes]:
             yield piece + stream.readline(PIECE)
 
 
-def _sort_into(result: NewFiles, db: sqlite3.Connection, found: FoundFile) -> None:
-    session_id = session_of(found)
-    if forgotten.keeps_out(db, found.name, session_id):
-        if session_id:
-            result.last_written[session_id] = max(found.modified_ns, result.last_written.get(session_id, 0))
-    elif session_id or found.size:  # An empty file that names no session waits: it may become a forgotten one's.
-        result.to_read.append(found)
-        if session_id and pruned.has_session(db, session_id):
-            result.resumed.add(session_id)
+def _pruned_sessions_needed_by(db: sqlite3.Connection, files: Collection[FoundFile]) -> set[str]:
+    """Return the pruned sessions whose saved outputs or attachments these transcripts point to, as a fork does."""
+    if not files or not pruned.has_any(db):
+        return set()
+    from tailer.transcript.references import pointers_in
+
+    pieces = (piece for found in files if is_transcript(found.name) for piece in whole_lines(found.path))
+    named = {pointer.session_id for piece in pieces for pointer in pointers_in(piece)}
+    return {session_id for session_id in named if pruned.has_session(db, session_id)}

@@ -12,7 +12,9 @@ from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.sources.layout import BESIDE, printable
+from tailer.sources.scan import FoundFile
 from tailer.store import old_wal
+from tailer.transcript.fields import utc_text
 
 if TYPE_CHECKING:
     from tailer.upkeep.forget.plan import Plan, Request
@@ -64,14 +66,16 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
     from tailer.upkeep.forget.plan import plan
     from tailer.upkeep.purge import needs_purge, purge
 
-    of_unknown_age: set[str] = set()
+    _finish_earlier_purge(settings)
+    of_unknown_age: dict[str, str | None] = {}
     if not yes:  # Ask before taking the lock, so that the daemon is not paused meanwhile.
         with database.reading(settings.db) as db:
             preview = plan(db, settings, request)
         _refuse_if_text_would_stay(settings, preview, keep_copies)
+        _print_effects_on_others(preview)
         if preview.sessions:
-            _print_effects_on_others(preview)
-            click.confirm(f"Erase {_amount(preview)} permanently?", abort=True, err=True)
+            question = "to make room" if preview.is_pruning else "and keep that out from now on"
+            click.confirm(f"Permanently erase {_amount(preview)} {question}?", abort=True, err=True)
         request = request._replace(confirmed=preview.sessions.keys())
         of_unknown_age.update(preview.of_unknown_age)
 
@@ -79,21 +83,33 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
         final = plan(writer.db, settings, request)  # A session may have been resumed or forked since the question.
         _refuse_if_text_would_stay(settings, final, keep_copies)
         of_unknown_age.update(final.of_unknown_age)
+        if yes:
+            _print_effects_on_others(final)
         if final.sessions:
-            if yes:
-                _print_effects_on_others(final)
             erase(writer, final)
-            _print_result(final)
-        elif not of_unknown_age:
-            click.echo("No session matches.")
-        if needs_purge(writer.db):  # That can also be the purge of an earlier `forget`.
+        if needs_purge(writer.db):
             purge(writer)
+    if final.sessions:
+        _print_result(final)
+    elif not of_unknown_age:
+        click.echo("No session matches.")
     if of_unknown_age:
-        _print_some([f"Session {session_id} is not fully read." for session_id in sorted(of_unknown_age)])
+        _print_some([f"Session {session_id}: {reason}." for session_id, reason in sorted(of_unknown_age.items())])
         raise TailerError(
             f"kept {formatting.counted(len(of_unknown_age), 'session')} whose age is not known yet: "
-            "run `tailer sync`, finish any `tailer import` that was stopped, and then run this again"
+            "first read those files with `tailer sync` (add --root for an unusual folder) or `tailer import`"
         )
+
+
+def _finish_earlier_purge(settings: Settings) -> None:
+    """Finish a `forget` that was killed. Its sessions are unknown by now, so running it again may end in an error."""
+    from tailer.upkeep.purge import finish_purge, needs_purge
+
+    with database.reading(settings.db) as db:
+        is_unfinished = needs_purge(db)
+    if is_unfinished:
+        with database.writing(settings.db, "forget") as writer:
+            finish_purge(writer)  # This does not fail on a full disk, where erasing more may be the way out.
 
 
 def _refuse_if_text_would_stay(settings: Settings, plan: "Plan", keep_copies: bool) -> None:
@@ -101,20 +117,24 @@ def _refuse_if_text_would_stay(settings: Settings, plan: "Plan", keep_copies: bo
         return
     old_wal.refuse_if_saved(settings.db)
     if plan.holding_copies and not keep_copies:
+        _print_effects_on_others(plan)
         for session_id in plan.holding_copies:
             click.echo(f"Session {text.one_line(session_id)} holds copies of some of those records.", err=True)
         raise TailerError(
             "nothing was erased, because the text would stay in other sessions: name those too, or add --keep-copies"
         )
-    if plan.being_imported and not keep_copies:
+    if plan.unfinished_imports and not keep_copies:
         raise TailerError(
-            f"nothing was erased: an import was stopped, and may bring copies of the text in "
-            f"{formatting.counted(len(plan.being_imported), 'session')}. Run that import again, or add --keep-copies"
+            f"nothing was erased: the import of {' and '.join(map(printable, plan.unfinished_imports))} is unfinished, "
+            "and may still bring copies of the text. Run that import again, or add --keep-copies"
         )
 
 
 def _print_effects_on_others(plan: "Plan") -> None:
     _print_some([f"Session {other} has lines in those files, and loses those copies." for other in plan.losing_lines])
+    _print_some(
+        [f"Session {each} stays, because its files have lines of one that stays." for each in plan.with_lines_of_others]
+    )
     shared = {printable(file.name).removeprefix(BESIDE): heir for file, heir in plan.shared.items()}
     _print_some([f"{name} stays, because session {heir} needs it." for name, heir in sorted(shared.items())])
 
@@ -130,21 +150,30 @@ def _print_result(plan: "Plan") -> None:
 
 
 def _undo(settings: Settings, names: Collection[str], yes: bool) -> None:
-    from tailer.upkeep.forget.undo import kept_out, undo
+    from tailer.upkeep.forget.undo import kept_out, latest_files_on_disk, undo
 
+    must_ask = not names and not yes
     with database.reading(settings.db) as db:
         session_ids = kept_out(db, names)
+        on_disk = latest_files_on_disk(db, settings) if session_ids and must_ask else {}
     if not session_ids:
         click.echo("No session is forgotten or pruned.")
         return
     sessions = formatting.counted(len(session_ids), "session")
-    if not names and not yes:
-        click.echo("\n".join(map(text.one_line, sorted(session_ids))), err=True)
+    if must_ask:
+        for session_id in sorted(session_ids):
+            click.echo(text.one_line(f"{session_id}  {_whereabouts(on_disk.get(session_id))}"), err=True)
         click.confirm(f"Let {sessions} in again?", abort=True, err=True)
     with database.writing(settings.db, "forget") as writer:
         undo(writer, session_ids)
     click.echo(f"Let {sessions} in again.")
     click.echo("The daemon or `tailer sync` reads what is still on disk, and `tailer import` what is in a backup.")
+
+
+def _whereabouts(found: FoundFile | None) -> str:
+    if not found:
+        return "not on disk"
+    return f"{formatting.local_time(utc_text(1000 * found.modified))}  {printable(found.name).partition('/')[0]}"
 
 
 def _print_some(lines: list[str]) -> None:

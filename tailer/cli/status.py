@@ -48,6 +48,10 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         lines["Config"] = problem
     if thinned := report["thinned_sessions"]:
         lines["Thinned"] = f"{formatting.counted(thinned, 'session')}, whose tool text is only in the archive"
+    if imports := report["unfinished_imports"]:
+        lines["Import"] = f"{_first_names(imports)} (not finished; if it was stopped, run it again)"
+    if report["is_purge_unfinished"]:
+        lines["Purge"] = "not finished, so the file may still hold erased text; `tailer sync` finishes it"
     if pruned := report["pruned_sessions"]:
         lines["Pruned"] = f"{formatting.counted(pruned, 'session')}; one is read again if you resume or import it"
     if forgotten := report["forgotten_sessions"]:

@@ -12,6 +12,10 @@ def generations_with_lines_of(db: sqlite3.Connection, session_id: str | None) ->
     return {generation_id for (generation_id,) in db.execute(query, [session_id])}
 
 
+def generations_with_lines_of_any(db: sqlite3.Connection, session_ids: Iterable[str]) -> set[int]:
+    return {generation_id for session_id in session_ids for generation_id in generations_with_lines_of(db, session_id)}
+
+
 def sessions_with_lines_in_files(db: sqlite3.Connection, files: Iterable[ArchivedFile]) -> set[str]:
     query = """
         SELECT DISTINCT t.session_id FROM generations AS g

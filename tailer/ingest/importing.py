@@ -9,13 +9,13 @@ from typing import NamedTuple
 from tailer import database
 from tailer.archive import catalog, forgotten, redactions
 from tailer.config import Settings
-from tailer.derive.session_files import forks_of_forgotten
+from tailer.derive.session_files import forks_of_forgotten, sessions_with_slug
 from tailer.errors import TailerError
 from tailer.ingest.importer import Importer
 from tailer.ingest.other_database import OtherDatabase, OtherFile, open_other
 from tailer.ingest.sync import work_through
 from tailer.reports.names import all_session_ids
-from tailer.sources.layout import transcript_of_sidecar
+from tailer.sources.layout import printable, slug_of_plan, transcript_of_sidecar
 from tailer.store.writer import Writer
 from tailer.transcript.masking import Mask
 from tailer.upkeep.purge import finish_purge
@@ -44,10 +44,10 @@ def import_database(settings: Settings, path: Path, source: str | None, progress
         new_redactions = _adopt_redactions(writer, other)
         files = other.files_to_keep(settings)
         with closing(Importer(writer, settings, other)) as importer:
-            importer.add(_without_forgotten(db, files), source)
+            importer.add(_without_forgotten(db, other, files), source)
             work_through(writer, importer, progress)
         with writer.transaction():
-            catalog.set_importing(db, (file.found.path for file in other.files), False)
+            catalog.set_importing_from(db, (file.found.path for file in other.files), None)
         new_sessions = all_session_ids(db) - sessions_before
         return Imported(
             bytes_read=importer.bytes_read,
@@ -61,14 +61,19 @@ def import_database(settings: Settings, path: Path, source: str | None, progress
         )
 
 
-def _without_forgotten(db: sqlite3.Connection, files: list[OtherFile]) -> list[OtherFile]:
+def _without_forgotten(db: sqlite3.Connection, other: OtherDatabase, files: list[OtherFile]) -> list[OtherFile]:
+    """Leave out the files of the sessions that this database forgot. A plan passes to another session that needs it."""
     session_of = {file.found.name: file.session_id for file in files}
-
-    def stays_out(file: OtherFile) -> bool:
+    admitted = set(session_of.values()) - forgotten.sessions(db).keys()
+    kept = []
+    for file in files:
         session_id = file.session_id or session_of.get(transcript_of_sidecar(file.found.name))
-        return forgotten.keeps_out(db, file.found.name, session_id)
-
-    return [file for file in files if not stays_out(file)]
+        if not forgotten.keeps_out(db, file.found.name, session_id):
+            kept.append(file)
+        elif slug := slug_of_plan(printable(file.found.name)):
+            heirs = [each for each in sessions_with_slug(other.db, slug) if each in admitted]
+            kept += [file._replace(session_id=heir) for heir in heirs[:1]]
+    return kept
 
 
 def _adopt_redactions(writer: Writer, other: OtherDatabase) -> int:

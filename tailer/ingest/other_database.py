@@ -34,6 +34,7 @@ class OtherFile(NamedTuple):
 
 
 class OtherDatabase(NamedTuple):
+    path: Path
     db: sqlite3.Connection
     files: list[OtherFile]  # In order of discovery.
     forgotten: set[str]  # Session ids.
@@ -80,7 +81,7 @@ def open_other(path: Path) -> Iterator[OtherDatabase]:
                 from tailer.upkeep import salvage  # This is slow to import.
 
                 salvage.show_archive_as_today(db)
-            other = OtherDatabase(db, _files(db), set(forgotten.sessions(db)), redactions.mask(db))
+            other = OtherDatabase(path, db, _files(db), set(forgotten.sessions(db)), redactions.mask(db))
         except sqlite3.Error as error:
             raise TailerError(f"cannot import {path}: {error}") from None
         if any(redaction.length < _SHORTEST_REDACTION for redaction in other.mask.redactions):

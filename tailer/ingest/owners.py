@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import cast
 
-from tailer.archive import catalog
+from tailer.archive.unread import may_read_beside
 from tailer.derive.session_files import sessions_with_slug
 from tailer.parse.rows import Candidate, Rows, SlugRow
 from tailer.sources.exclusions import Exclusions
@@ -25,7 +25,7 @@ class Owners:
 
     def admit(self, files: Iterable[FoundFile]) -> dict[FoundFile, str]:
         """Return the files that may be read, each with its session. The others wait."""
-        may_read = cache(self._may_read)
+        may_read = cache(lambda session_id: may_read_beside(self._db, session_id, self._exclusions))
         with_slug = cache(lambda slug: sessions_with_slug(self._db, slug))
         owners = {}
         for found in files:
@@ -46,7 +46,3 @@ class Owners:
             slugs = cast(list[SlugRow], rows.by_type.get(SlugRow, []))
             for key in {row.thread.session_id for row in candidates} | {row.slug for row in slugs}:
                 self.to_check_again |= self._waiting.pop(key, set())
-
-    def _may_read(self, session_id: str) -> bool:
-        transcripts = catalog.main_transcripts(self._db, session_id)
-        return any(self._exclusions.surely_allows(each.path, each.name) for each in transcripts)

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from tailer import __version__, database
-from tailer.archive import catalog, forgotten, pruned, unread
+from tailer.archive import catalog, forgotten, pruned, redactions, unread
 from tailer.config import Settings
 from tailer.derive import parser_settings
 from tailer.derive.session_files import forks_of_forgotten
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
+from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import printable, role
 from tailer.store import backfill, freshness, lock, notice
 from tailer.store.connection import free_bytes, total_bytes, wal_size
@@ -89,6 +90,8 @@ def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
         "files_to_read": unfinished.files_left if unfinished else 0,
         "bytes_to_derive": parser_settings.bytes_left(db),
         **db.execute(_COUNTS).fetchone(),
+        "is_purge_unfinished": forgotten.needs_purge(db) or redactions.needs_purge(db),
+        "unfinished_imports": sorted(map(printable, set(catalog.unfinished_imports(db).values()))),
         "pruned_sessions": len(pruned.sessions(db)),
         "forgotten_sessions": len(forgotten.sessions(db)),
         "forks_of_forgotten": sorted(forks_of_forgotten(db)),
@@ -125,9 +128,9 @@ def _daemon_has_caught_up(db: sqlite3.Connection, settings: Settings) -> bool:
 
 def _disk_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
     """Scan the roots that the database was last filled from. Flags may have named those, so the settings can differ."""
-    survey = unread.Survey(unread=[], last_written={})
+    survey = unread.Survey(unread=[], still_pruned=[], last_written={})
     if forgotten.has_any(db) or not _daemon_has_caught_up(db, settings):
-        survey = unread.survey(db, catalog.last_roots(db), settings.exclude)
+        survey = unread.survey(db, catalog.last_roots(db), Exclusions(settings.exclude))
     return {
         "bytes_behind": sum(file.found.size - file.start for file in survey.unread),
         "forgotten_on_disk": len(survey.last_written),

@@ -16,9 +16,11 @@ CREATE TABLE catalog (
     missing_since  TEXT,
     error          TEXT,                 -- why the last attempt to read it failed
     mode           INTEGER,              -- its permissions when it was found, if it lies beside projects/
-    is_importing   INTEGER NOT NULL DEFAULT 0 -- 1 until an import that began to read it has come to its end
+    importing_from BLOB                  -- the other database's path, until that import has come to its end
 ) STRICT;
 CREATE INDEX catalog_by_session ON catalog (session_id);
+CREATE INDEX catalog_passed_on ON catalog (name)
+    WHERE kind IN ('tool_output', 'image', 'upload') AND instr(name, session_id) = 0;
 CREATE INDEX catalog_unknown ON catalog (name) WHERE kind = 'unknown';
 
 CREATE TABLE generations (
@@ -62,7 +64,7 @@ CREATE TABLE forgotten (
 ) STRICT;
 
 CREATE TABLE pruned (
-    -- The files that `tailer forget --older-than` erased. If one changes, its whole session is read again.
+    -- The files that `tailer forget --older-than` erased. If a transcript changes, its session is read again.
     name       BLOB NOT NULL,
     size       INTEGER NOT NULL,
     modified   INTEGER NOT NULL,

@@ -1,6 +1,7 @@
 """Which tables the older formats had, what they called things, and how their rows differ from today's."""
 
 import sqlite3
+import time
 from typing import NamedTuple
 
 from sqlite_utils import Database
@@ -56,10 +57,6 @@ CONVERT_FORMAT_2_ROWS = (
     "UPDATE candidates SET name = 'generation_id' WHERE name = 'version_id'",
     """UPDATE node_rows SET leaf_uuid = json_extract(extra, '$.leafUuid')
        WHERE kind = 'other' AND type = 'last-prompt' AND json_type(extra, '$.leafUuid') = 'text'""",
-)
-_CONVERT_FORMAT_3_ROWS = (
-    "UPDATE forgotten SET forgotten_ns = strftime('%s', 'now') * 1000000000",  # The real time is not known.
-    "UPDATE catalog SET is_importing = 1 WHERE path LIKE 'imported:%' AND modified IS NULL",
 )
 
 
@@ -120,8 +117,7 @@ def convert_rows(db: Database, old_format: int) -> None:
         for statement in CONVERT_FORMAT_2_ROWS:
             db.execute(statement)
     if old_format in (1, 2, 3):
-        for statement in _CONVERT_FORMAT_3_ROWS:
-            db.execute(statement)
+        db.execute("UPDATE forgotten SET forgotten_ns = ?", [time.time_ns()])  # The real time is not known.
 
 
 def _our_tables(connection: sqlite3.Connection) -> set[str]:

@@ -16,7 +16,8 @@ DOCUMENT_KINDS = ("sidecar", "title")  # Each is one JSON object, which Claude C
 LINE_KINDS = ("transcript", "quota")  # Each has one record on each line, and grows.
 PARSED_KINDS = (*LINE_KINDS, *DOCUMENT_KINDS)  # All other kinds are only archived.
 EDITED_KINDS = ("task", "plan")  # Any part of these can change, so the latest copy is the best, and not the largest.
-SHARED_KINDS = ("plan", "tool_output", "image", "upload")  # These can pass to another session that needs them.
+ATTACHMENT_KINDS = ("tool_output", "image", "upload")  # A transcript names these by their path.
+SHARED_KINDS = ("plan", *ATTACHMENT_KINDS)  # These can pass to another session that needs them.
 
 BESIDE = "../"  # A file beside `projects/` has a name that begins with this.
 # The allow-list. Each has a folder for each session, except that plans are named after the session's slug.
@@ -97,6 +98,11 @@ def role(name: str) -> Role | None:
 def session_in_name(name: str) -> str | None:
     named = role(printable(name))
     return named.session_id if named else None
+
+
+def is_transcript(name: str) -> bool:
+    named = role(printable(name))
+    return named is not None and named.kind == "transcript"
 
 
 def is_beside(name: str) -> bool:

@@ -16,14 +16,15 @@ from tailer.transcript.references import Pointer, References
 
 def borrowed(db: sqlite3.Connection, own: Collection[ArchivedFile]) -> list[ArchivedFile]:
     """Return the files of other sessions that these transcripts need."""
-    missing = _pointers_in(db, own) - {pointer for file in own for pointer in _pointers_to(file)}
+    pointers = _pointers_in(db, own)
     pointed_to = [
         file
-        for session_id in sorted({pointer.session_id for pointer in missing})
+        for session_id in sorted({pointer.session_id for pointer in pointers})
         for file in catalog.attachments_named_after(db, session_id)
-        if _pointers_to(file) & missing
+        if _pointer_to(file) in pointers
     ]
-    return [file for file in [*pointed_to, *plans_of(db, own)] if file not in own]
+    own_ids = {file.id for file in own}
+    return [file for file in [*pointed_to, *plans_of(db, own)] if file.id not in own_ids]
 
 
 def plans_of(db: sqlite3.Connection, own: Iterable[ArchivedFile]) -> dict[ArchivedFile, str]:
@@ -42,7 +43,7 @@ def heirs(
     staying = {session_id: found for session_id, found in unread.items() if session_id not in leaving}
     heir_of, by_pointer = {}, defaultdict(list)
     for file in chain.from_iterable(leaving.values()):
-        for pointer in _pointers_to(file):
+        if pointer := _pointer_to(file):
             by_pointer[pointer].append(file)
         if slug := _slug(file):
             with_slug = [session_id for session_id in sessions_with_slug(db, slug) if session_id not in leaving]
@@ -75,9 +76,8 @@ def _pointers_in(db: sqlite3.Connection, files: Iterable[ArchivedFile]) -> set[P
     }
 
 
-def _pointers_to(file: ArchivedFile) -> set[Pointer]:
-    """Return the pointer that leads to this file, or none if it is of another kind."""
-    return references.pointers_in(os.fsencode(f"/{file.name}"))
+def _pointer_to(file: ArchivedFile) -> Pointer | None:
+    return references.pointer_to(os.fsencode(file.name))
 
 
 def _slug(file: ArchivedFile) -> str | None:

@@ -146,7 +146,7 @@ def test_forget_and_redact_reach_them(world):
     for which in SESSION, "--all":
         assert "would write that mask" in world.cli("restore", which, "--claude-dir", world.folder / "back").stderr
         assert "mask" not in world.cli("restore", which, "--to", world.folder / "to").stderr
-    assert "No session matches" in world.cli("forget", "--project", "..", "--yes").stdout
+    assert "no project matches" in world.cli("forget", "--project", "..", "--yes", status=1).stderr
     world.cli("forget", "--project", CWD, "--yes")
     world.load(user("v", sessionId=OTHER), name=FORK)
     assert names(world) == {FORK}

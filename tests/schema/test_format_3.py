@@ -66,7 +66,6 @@ def test_what_was_forgotten_stays_out_until_it_is_let_in(world, cli):
     assert world.value("SELECT count(*) FROM catalog WHERE agent_id = 'goat'") == 2
 
 
-def test_its_stopped_import_is_still_unfinished(world, cli):
-    failure = cli("forget", "--older-than", 36500, "--yes", status=1)
-    assert f"Session {upkept.NOT_YET_IMPORTED} is not fully read" in failure.stderr
-    assert "Erased" not in failure.stdout
+def test_a_file_that_its_stopped_import_never_read_has_no_age(world, cli):
+    cli("forget", "--older-than", 0, "--yes")
+    assert world.column("SELECT session_id FROM files") == [upkept.NOT_YET_IMPORTED]

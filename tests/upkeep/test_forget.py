@@ -56,7 +56,6 @@ def test_a_forget_that_a_reader_holds_up_is_finished_by_the_next_writer(world):
         (["--project", "shed"], [SESSION, "empty"]),
         (["--older-than", "30"], ["new"]),
         (["--older-than", "30", "--project", "/shed"], [SESSION, "empty", "new"]),
-        (["--project", "gard"], [SESSION, "empty", "new", "old"]),
     ],
 )
 def test_forget_by_project_and_age(world, conditions, left):
@@ -66,6 +65,23 @@ def test_forget_by_project_and_age(world, conditions, left):
     world.load(user("u", timestamp="2020-01-01"))
     world.cli("forget", *conditions, "--yes")
     assert world.column("SELECT session_id FROM files ORDER BY 1") == left
+
+
+@pytest.mark.parametrize("more", [[], ["--older-than", 30]])
+def test_a_mistyped_project_is_an_error(world, more):
+    world.load(U)
+    assert f"the nearest: {CWD}" in world.cli("forget", "--project", "gard", *more, "--yes", status=1).stderr
+
+
+@pytest.mark.parametrize(("which", "status"), [([SESSION], 0), (["--project", CWD], 1)])
+def test_the_same_command_finishes_a_forget_that_was_killed(world, monkeypatch, which, status):
+    world.load(user("u", SECRET))
+    with killed_at(monkeypatch, purge, "purge"):
+        world.cli("forget", *which, "--yes")
+    assert "may still hold erased text" in world.cli("status").stdout
+    assert "was forgotten or pruned" in world.cli("show", SESSION[:8], status=1).stderr
+    world.cli("forget", *which, "--yes", status=status)
+    assert (traces(world, SECRET), world.json("status")["is_purge_unfinished"]) == ([], False)
 
 
 def test_forget_asks_first_and_needs_a_condition(world):
@@ -95,7 +111,7 @@ def test_a_resumed_session_outlives_the_forgotten_lines_that_it_begins_with(worl
 
     (world.root / MAIN).unlink()
     world.cli("forget", "--undo", SESSION)
-    world.sync()
+    assert f"Session {OTHER} holds copies" in world.cli("forget", SESSION, "--yes", status=1).stderr
     assert world.column("SELECT uuid FROM nodes WHERE session_id = ? ORDER BY 1", SESSION) == [
         "a",
         "more of the old",
@@ -113,7 +129,7 @@ def test_a_session_that_has_only_lines_in_anothers_file_takes_no_file_with_it(wo
 
 def test_a_file_in_which_another_session_went_on_is_not_old(world):
     world.load(U, *replayed(B, timestamp=NOW))
-    assert world.cli("forget", "--older-than", 30, "--yes").stdout == "No session matches.\n"
+    assert f"Session {SESSION} stays, because" in world.cli("forget", "--older-than", 30, "--yes").stderr
     assert f"Session {OTHER} has lines in those files" in world.cli("forget", SESSION, input="n", status=1).stderr
 
 
@@ -233,7 +249,9 @@ def test_it_refuses_while_a_stopped_import_may_bring_a_fork(world, monkeypatch):
     (laptop := World(world.folder / "laptop")).load(*replayed(U), name=FORK)
     with killed_at(monkeypatch, write, "replace"):
         world.cli("import", laptop.db)
-    assert "an import was stopped" in world.cli("forget", SESSION, "--yes", status=1).stderr
+    assert f"the import of {laptop.db} is unfinished" in world.cli("forget", SESSION, "--yes", status=1).stderr
+    assert "is unfinished" in world.cli("forget", "--project", "/shed", "--keep-copies", "--yes", status=1).stderr
+    assert world.json("status")["unfinished_imports"] == [str(laptop.db)]
     world.cli("forget", SESSION, OTHER, "--yes")
     world.cli("import", laptop.db)
     assert world.rows("SELECT * FROM catalog") == []
@@ -292,7 +310,8 @@ def test_undo_lets_in_those_that_are_named_or_else_asks_about_all(world):
     world.cli("forget", "--undo", "--project", CWD, status=2)
     for name in "nobody", "":
         assert "no forgotten or pruned session" in world.cli("forget", "--undo", SESSION, name, status=1).stderr
-    assert OTHER in world.cli("forget", "--undo", input="n", status=1).stderr
+    os.utime(world.root / FORK, (0, 4e9))
+    assert f"{OTHER}  2096-10-02 07:06  {FOLDER}" in world.cli("forget", "--undo", input="n", status=1).stderr
     world.cli("forget", "--undo", SESSION[:4])
     world.sync()
     assert (world.uuids(), world.value("SELECT count(*) FROM catalog")) == (["f", "u"], 2)

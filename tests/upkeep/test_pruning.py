@@ -1,6 +1,7 @@
 """`forget --older-than` makes room. It erases only what it knows to be old, and a pruned session can come back."""
 
 import os
+import sqlite3
 from datetime import UTC, datetime
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from tailer.derive import write
 from tailer.upkeep import purge
 from tests.support.beside import CHECKPOINT, PLAN, SLUG
-from tests.support.records import AGENT, CWD, FOLDER, FORK, MAIN, SESSION, assistant, jsonl, replayed, user
+from tests.support.records import AGENT, CWD, FOLDER, FORK, MAIN, OTHER, SESSION, assistant, jsonl, replayed, user
 from tests.support.spellings import traces
 from tests.support.team import killed_at
 from tests.support.world import World, catch_up, contents, until
@@ -55,7 +56,7 @@ def test_a_session_that_the_backfill_has_not_finished_is_not_judged(world, small
     (world.root / FORK).unlink()
     assert "recent" not in world.uuids()
     failure = prune(world, status=1)
-    assert "Erased 1 session" in failure.stdout and f"Session {SESSION} is not fully read" in failure.stderr
+    assert "Erased 1 session" in failure.stdout and f"{world.root / MAIN} is not fully read" in failure.stderr
     world.sync()
     assert (len(world.uuids()), prune(world).stdout) == (61, "No session matches.\n")
 
@@ -68,10 +69,33 @@ def test_a_session_that_a_stopped_import_has_not_finished_is_not_judged(world, s
     with killed_at(monkeypatch, write, "replace", call=commits):
         world.cli("import", laptop.db)
     before = world.uuids()
-    assert "finish any `tailer import`" in prune(world, status=1).stderr
+    assert f"the import of {laptop.db} is unfinished" in prune(world, status=1).stderr
     assert world.uuids() == before
     world.cli("import", laptop.db)
     assert (len(world.uuids()), prune(world).stdout) == (62, "No session matches.\n")
+
+
+def test_a_stopped_import_of_a_database_that_is_gone_holds_nothing_up(world, monkeypatch):
+    (laptop := World(world.folder / "laptop")).load(U, A)
+    world.load(U)
+    with killed_at(monkeypatch, write, "replace"):
+        world.cli("import", laptop.db)
+    laptop.db.unlink()
+    prune(world)
+    assert world.uuids() == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "status"), [("", 1), (f'exclude = ["{CWD}"]', 0), ("files_beside_projects = false", 0)]
+)
+def test_a_checkpoint_that_waits_to_be_read_makes_the_age_unknown(world, setting, status):
+    world.load(U)
+    world.write(CHECKPOINT, b"beds")
+    with world.ingesting():
+        pass
+    (config := world.folder / "config.toml").write_text(setting)
+    prune(world, "--config", config, status=status)
+    assert world.uuids() == ["u"] * status
 
 
 def test_a_finished_import_can_be_pruned(world):
@@ -175,6 +199,27 @@ def test_it_can_still_be_forgotten_by_name(world, pruned, which):
     assert (archived(world), traces(world, "garden")) == (set(), [])
 
 
+def test_it_stays_pruned_if_it_is_resumed_in_an_excluded_project(world, pruned):
+    world.append(MAIN, jsonl(RECENT))
+    world.sync(exclude=(CWD,))
+    assert (archived(world), world.json("status")["pruned_sessions"]) == (set(), 1)
+
+
+def test_forgetting_it_by_name_keeps_out_a_sidecar_whose_transcript_is_gone(world, pruned):
+    world.cli("forget", SESSION, "--yes")
+    (world.root / FLAT).unlink()
+    world.sync()
+    assert archived(world) == set()
+
+
+@pytest.mark.parametrize("pruned_one", [SESSION, OTHER])
+def test_forgetting_by_name_sees_the_copies_that_a_pruned_file_shares(world, pruned_one):
+    world.load(U, A)
+    world.load(*replayed(U, A), name=FORK)
+    prune(world, pruned_one)
+    assert f"Session {OTHER} holds copies" in world.cli("forget", SESSION, "--yes", status=1).stderr
+
+
 def test_its_lines_in_the_file_of_a_session_that_stays_keep_their_rows(world):
     world.load(U, A)
     world.load(U, *replayed(RECENT), name=FORK)
@@ -207,3 +252,15 @@ def test_the_next_forget_returns_the_space_after_a_kill(world, monkeypatch):
     assert traces(world, "plant the beans")
     prune(world)
     assert traces(world, "plant the beans") == []
+
+
+def test_more_can_be_pruned_after_a_purge_found_no_room(world, monkeypatch):
+    def no_room(db, path):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    world.load(U)
+    world.load(*replayed(RECENT), name=FORK)
+    monkeypatch.setattr(purge, "copy_into", no_room)
+    for days, left in (30, ["recent"]), (0, []), (0, []):
+        assert "until a `tailer sync` succeeds" in prune(world, days=days, status=1).stderr
+        assert world.uuids() == left

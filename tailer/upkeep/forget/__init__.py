@@ -4,5 +4,5 @@
     by age     Make room. This is called pruning. The session can come back.           archive/pruned.py
 
 `plan.py` decides what goes, and only reads. It asks `age.py` what is old, and `copies.py` who else has the text.
-Both also look at the files that are not read yet. `erase.py` then carries the plan out.
+`disk.py` tells both what is not read yet. `erase.py` then carries the plan out.
 """

@@ -5,44 +5,46 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from tailer.archive import catalog, generations
+from tailer.archive import generations
 from tailer.archive.catalog import ArchivedFile
 from tailer.archive.unread import UnreadFile
 from tailer.derive.session_files import generations_with_lines_of, sessions_with_lines_in_files
 from tailer.transcript.fields import utc_text
+from tailer.upkeep.forget.disk import Disk
 
 
 class Judgement(NamedTuple):
     old: dict[str, list[ArchivedFile]]
     of_unknown_age: list[str]
+    with_lines_of_others: list[str]  # These are old, but their files have lines of a session that stays.
 
 
 def judge(
-    db: sqlite3.Connection,
-    sessions: Mapping[str, list[ArchivedFile]],
-    idle_since: datetime,
-    unread_files: Mapping[str, list[UnreadFile]],
+    db: sqlite3.Connection, sessions: Mapping[str, list[ArchivedFile]], idle_since: datetime, disk: Disk
 ) -> Judgement:
     since = str(utc_text(idle_since.isoformat()))
-    being_imported = catalog.sessions_being_imported(db)
     old, of_unknown_age = {}, []
     for session_id, files in sessions.items():
-        unread = unread_files.get(session_id, [])
         last_active = _last_active(db, session_id, files)
-        if (last_active and last_active >= since) or any(_has_grown_since(file, idle_since) for file in unread):
+        was_resumed = any(_has_grown_since(file, idle_since) for file in disk.unread.get(session_id, ()))
+        if was_resumed or (last_active and last_active >= since):
             continue
-        if unread or session_id in being_imported:
+        if disk.what_is_unread_of(session_id):
             of_unknown_age.append(session_id)
         elif last_active:
             old[session_id] = files
-    return Judgement(_without_those_tied_to_others(db, old), sorted(of_unknown_age))
+    free = _without_those_tied_to_others(db, old)
+    tied = [session_id for session_id, files in old.items() if files and session_id not in free]
+    return Judgement(free, of_unknown_age, tied)
 
 
 def _last_active(db: sqlite3.Connection, session_id: str, files: list[ArchivedFile]) -> str | None:
     """Return the time of the session's last line, or else that of its latest file. Return None if nothing is read."""
     (ended_at,) = db.execute("SELECT max(ended_at) FROM sessions WHERE session_id = ?", [session_id]).fetchone()
+    if ended_at:
+        return str(ended_at)
     times = [file.modified for file in files if file.modified is not None]
-    return str(ended_at) if ended_at else utc_text(1000 * max(times)) if times else None
+    return utc_text(1000 * max(times)) if times else None
 
 
 def _has_grown_since(file: UnreadFile, since: datetime) -> bool:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from tailer.archive import catalog, generations
-from tailer.derive.session_files import forks, generations_with_lines_of
+from tailer.derive.session_files import forks, generations_with_lines_of_any
 from tailer.transcript.references import References
 
 _UUIDS = """
@@ -20,24 +20,24 @@ _GENERATIONS_WITH_UUIDS = """
 """
 
 
-def holders(db: sqlite3.Connection, session_ids: Collection[str], unread: Mapping[str, References]) -> set[str]:
-    """Return the sessions whose files have some of the same records. `unread` tells what is not in the rows yet."""
+def holders(db: sqlite3.Connection, session_ids: Collection[str], on_disk: Mapping[str, References]) -> set[str]:
+    """Return the sessions whose files have some of the same records. `on_disk` has the lines that have no rows."""
     uuids = {uuid for (uuid,) in db.execute(_UUIDS, [json.dumps(list(session_ids))])}
-    uuids.update(uuid for session_id in session_ids if session_id in unread for uuid in unread[session_id].uuids)
+    uuids.update(uuid for session_id in session_ids if session_id in on_disk for uuid in on_disk[session_id].uuids)
 
     generation_ids = {each for (each,) in db.execute(_GENERATIONS_WITH_UUIDS, [json.dumps(list(uuids))])}
-    generation_ids.update(each for session_id in session_ids for each in generations_with_lines_of(db, session_id))
+    generation_ids |= generations_with_lines_of_any(db, session_ids)
     checkpoints = [generations.checkpoint(db, generation_id) for generation_id in generation_ids]
 
     found = {checkpoint.session_id or checkpoint.path for checkpoint in checkpoints}
-    found.update(session_id for session_id, lines in unread.items() if not uuids.isdisjoint(lines.uuids))
-    found.update(_family(db, session_ids, unread) & {*catalog.session_ids(db), *unread})
+    found.update(session_id for session_id, lines in on_disk.items() if not uuids.isdisjoint(lines.uuids))
+    found.update(_family(db, session_ids, on_disk) & {*catalog.session_ids(db), *on_disk})
     return found.difference(session_ids)
 
 
-def _family(db: sqlite3.Connection, session_ids: Collection[str], unread: Mapping[str, References]) -> set[str]:
+def _family(db: sqlite3.Connection, session_ids: Collection[str], on_disk: Mapping[str, References]) -> set[str]:
     """Return the sessions that forks join to these, however far. The Agent SDK gives each copy a new uuid."""
-    pairs = forks(db) + [(session_id, named) for session_id, lines in unread.items() for named in lines.session_ids]
+    pairs = forks(db) + [(session_id, named) for session_id, lines in on_disk.items() for named in lines.session_ids]
     neighbours = defaultdict(set)
     for fork, parent in pairs:
         neighbours[fork].add(parent)

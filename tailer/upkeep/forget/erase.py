@@ -23,16 +23,16 @@ def erase(writer: Writer, plan: Plan) -> None:
     db = writer.db
     files = [file for files in plan.sessions.values() for file in files] + _sidecars_left_behind(db)
     own_generations = {generation_id for file in files for generation_id in generations.of_file(db, file.id)}
-    elsewhere = {each: _generations_with_lines_of(db, [each]) - own_generations for each in plan.sessions}
+    elsewhere = {each: session_files.generations_with_lines_of(db, each) - own_generations for each in plan.sessions}
     gone = [session_id for session_id in plan.sessions if not (plan.is_pruning and elsewhere[session_id])]
     # A node that stays may have had its first copy here, and has to be found again in its other files.
     staying = session_files.sessions_with_lines_in_files(db, files).difference(gone)
-    to_parse_again = _generations_with_lines_of(db, staying) - own_generations
+    to_parse_again = session_files.generations_with_lines_of_any(db, staying) - own_generations
 
     with writer.transaction():
         _keep_out(db, plan)
-        for file, heir in plan.shared.items():
-            catalog.set_session(db, file.id, heir)
+        for file, owner in plan.shared.items():
+            catalog.set_session(db, file.id, owner)
         # Erase from the end backwards, so that no node has to be renumbered.
         for byte_ranges in reversed(list(write.in_batches(db, sorted(own_generations)))):
             write.erase(db, byte_ranges)
@@ -50,8 +50,9 @@ def _keep_out(db: sqlite3.Connection, plan: Plan) -> None:
         for session_id, files in plan.sessions.items():
             pruned.add(db, session_id, files)
     else:
-        names = [file.name for files in plan.sessions.values() for file in files if not is_beside(file.name)]
-        forgotten.add(db, plan.sessions, [name for name in names if not session_in_name(name)])
+        names = [file.name for files in plan.sessions.values() for file in files]
+        names += plan.unarchived_names
+        forgotten.add(db, plan.sessions, [name for name in names if not session_in_name(name) and not is_beside(name)])
         pruned.remove(db, plan.sessions)
 
 
@@ -62,14 +63,6 @@ def _sidecars_left_behind(db: sqlite3.Connection) -> list[ArchivedFile]:
         for file in catalog.sidecars_without_session(db)
         if forgotten.keeps_out(db, file.name, None) and not catalog.has_name(db, transcript_of_sidecar(file.name))
     ]
-
-
-def _generations_with_lines_of(db: sqlite3.Connection, session_ids: Collection[str]) -> set[int]:
-    return {
-        generation_id
-        for session in session_ids
-        for generation_id in session_files.generations_with_lines_of(db, session)
-    }
 
 
 def _erase_lines(db: sqlite3.Connection, generation_id: int, session_ids: Collection[str]) -> None:

@@ -1,25 +1,21 @@
 """Decide what `forget` erases, and what stands in its way."""
 
 import sqlite3
-from collections import defaultdict
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from tailer.archive import catalog, pruned, unread
+from tailer.archive import catalog, generations
 from tailer.archive.catalog import ArchivedFile
-from tailer.archive.unread import UnreadFile
 from tailer.config import Settings
-from tailer.derive.refresh.attributes import stored_folders
 from tailer.derive.session_files import sessions_with_lines_in_files
-from tailer.reports.names import find_session_id, spellings_of_project
-from tailer.sources.exclusions import first_cwd_on_disk
-from tailer.sources.layout import transcript_of_sidecar
-from tailer.transcript import references
-from tailer.transcript.projects import project_of
-from tailer.transcript.references import References
+from tailer.errors import TailerError
+from tailer.reports.names import all_projects, all_session_ids, find_session_id, no_such_project, spellings_of_project
+from tailer.sources.layout import printable, transcript_of_sidecar
 from tailer.upkeep import shared_files
 from tailer.upkeep.forget import age, copies
+from tailer.upkeep.forget.disk import Disk, look_at_disk, references_in, unarchived
 from tailer.upkeep.selection import Conditions, Unarchived, select
 
 
@@ -32,109 +28,103 @@ class Request(NamedTuple):
     confirmed: Collection[str] | None = None  # The ids that the user agreed to. Others may match by now.
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True)
+class Plan:
     is_pruning: bool
     sessions: dict[str, list[ArchivedFile]]  # Each with the files that go.
-    shared: dict[ArchivedFile, str]  # The files that stay, each with a session that needs it.
+    shared: Mapping[ArchivedFile, str] = field(default_factory=dict)  # The files that stay, each with its owner then.
+    # When pruning:
+    of_unknown_age: Mapping[str, str | None] = field(default_factory=dict)  # These stay. Each has the reason.
+    with_lines_of_others: Collection[str] = ()  # These stay too: see `age.Judgement`.
+    # When forgetting by name:
+    unarchived_names: Collection[str] = ()  # The sessions' files that are unread or pruned.
     losing_lines: Collection[str] = ()  # Other sessions that have lines in the files that go.
     holding_copies: Collection[str] = ()  # Other sessions that keep some of the text.
-    being_imported: Collection[str] = ()  # Other sessions that a stopped import has not finished. They may keep some.
-    of_unknown_age: Collection[str] = ()  # They stay, because not all of their files are read.
+    unfinished_imports: Collection[str] = ()  # The databases from which more sessions with the text may come.
 
 
 def plan(db: sqlite3.Connection, settings: Settings, request: Request) -> Plan:
-    unread_files = _unread_by_session(db, settings)
-    if request.idle_since:
-        return _plan_by_age(db, request, request.idle_since, unread_files)
-    return _plan_by_name(db, request, unread_files)
+    disk = look_at_disk(db, settings)
+    return (
+        _plan_by_age(db, request, request.idle_since, disk) if request.idle_since else _plan_by_name(db, request, disk)
+    )
 
 
-def _plan_by_age(
-    db: sqlite3.Connection, request: Request, idle_since: datetime, unread_files: Mapping[str, list[UnreadFile]]
-) -> Plan:
-    old, of_unknown_age = age.judge(db, _choose(db, request, unarchived={}), idle_since, unread_files)
-    heirs = shared_files.heirs(db, old, _references(unread_files)) if old else {}
-    return Plan(is_pruning=True, sessions=_without(old, heirs), shared=heirs, of_unknown_age=of_unknown_age)
+def _plan_by_age(db: sqlite3.Connection, request: Request, idle_since: datetime, disk: Disk) -> Plan:
+    chosen = _choose(db, request, unarchived(db, disk))
+    stored = all_session_ids(db).union(catalog.session_ids(db))
+    old, of_unknown_age, with_lines_of_others = age.judge(
+        db, {session_id: files for session_id, files in chosen.items() if session_id in stored}, idle_since, disk
+    )
+    heirs = shared_files.heirs(db, old, references_in(disk.unread)) if old else {}
+    return Plan(
+        is_pruning=True,
+        sessions=_without(old, heirs),
+        shared=heirs,
+        of_unknown_age={session_id: disk.what_is_unread_of(session_id) for session_id in of_unknown_age},
+        with_lines_of_others=with_lines_of_others,
+    )
 
 
-def _plan_by_name(db: sqlite3.Connection, request: Request, unread_files: Mapping[str, list[UnreadFile]]) -> Plan:
-    chosen = _choose(db, request, _unarchived(db, unread_files))
+def _plan_by_name(db: sqlite3.Connection, request: Request, disk: Disk) -> Plan:
+    if request.project is not None and disk.unfinished_imports:
+        raise TailerError(
+            f"nothing was erased: the import of {printable(min(disk.unfinished_imports.values()))} is unfinished, "
+            "so it is not known which of its sessions belong to the project. Run that import again first"
+        )
+    more = unarchived(db, disk)
+    chosen = _choose(db, request, more)
     if not chosen:
-        return Plan(is_pruning=False, sessions={}, shared={})
-    _add_files_without_session(db, chosen, unread_files)
+        return Plan(is_pruning=False, sessions={})
+    _add_files_without_session(db, chosen, disk)
     files = [file for own in chosen.values() for file in own]
-    in_unread = _references(unread_files)
-    shared = {file: owner for file, owner in shared_files.plans_of(db, files).items() if owner not in chosen}
-    shared |= shared_files.heirs(db, chosen, in_unread)
+    in_unread = references_in(disk.unread)
+    shared = _owned_by_others(db, chosen, files) | shared_files.heirs(db, chosen, in_unread)
+    # A plan is the work of all its sessions. A saved output or an attachment is this one's text, as a copy is.
+    with_attachments = {owner for file, owner in shared.items() if file.kind != "plan"}
+    with_records = copies.holders(db, chosen.keys(), references_in(disk.pruned) | in_unread)
     return Plan(
         is_pruning=False,
         sessions=_without(chosen, shared),
         shared=shared,
+        unarchived_names=[name for session_id in chosen.keys() & more.keys() for name in more[session_id].names],
         losing_lines=sorted(sessions_with_lines_in_files(db, files) - chosen.keys()),
-        holding_copies=sorted(copies.holders(db, chosen.keys(), in_unread)),
-        being_imported=sorted(catalog.sessions_being_imported(db) - chosen.keys()),
+        holding_copies=sorted(with_records | with_attachments),
+        unfinished_imports=sorted({path for each, path in disk.unfinished_imports.items() if each not in chosen}),
     )
 
 
-def _choose(
-    db: sqlite3.Connection, request: Request, unarchived: Mapping[str, Unarchived]
-) -> dict[str, list[ArchivedFile]]:
+def _choose(db: sqlite3.Connection, request: Request, more: Mapping[str, Unarchived]) -> dict[str, list[ArchivedFile]]:
     session_ids = request.confirmed
     if session_ids is None and request.sessions:
-        session_ids = {find_session_id(db, name, more_ids=unarchived.keys()) for name in request.sessions}
-    more_projects = {each.project for each in unarchived.values() if each.project}
-    project = None if request.project is None else spellings_of_project(db, request.project, more_projects)
-    return select(db, Conditions(session_ids, project), unarchived)
+        session_ids = {find_session_id(db, name, more_ids=more.keys()) for name in request.sessions}
+    if request.project is None:
+        return select(db, Conditions(session_ids), more)
+    more_projects = {each.project for each in more.values() if each.project}
+    of_project = select(db, Conditions(project=spellings_of_project(db, request.project, more_projects)), more)
+    if not of_project:
+        raise TailerError(no_such_project(request.project, sorted({*all_projects(db), *more_projects})))
+    return {each: files for each, files in of_project.items() if session_ids is None or each in session_ids}
 
 
-def _unread_by_session(db: sqlite3.Connection, settings: Settings) -> dict[str, list[UnreadFile]]:
-    by_session = defaultdict(list)
-    # The last `sync` may have been given another root than the usual ones.
-    for file in unread.survey(db, catalog.last_roots(db) | catalog.roots_of_files(db), settings.exclude).unread:
-        if session_id := unread.session_of(file.found):
-            by_session[session_id].append(file)
-    return dict(by_session)
-
-
-def _unarchived(db: sqlite3.Connection, unread_files: Mapping[str, list[UnreadFile]]) -> dict[str, Unarchived]:
-    """Return the sessions that were pruned or have unread files. They too can be told to stay out."""
-    names: defaultdict[str, list[str]] = defaultdict(list)
-    cwds: dict[str, str | None] = {}
-    for file in pruned.files(db):
-        names[file.session_id].append(file.name)
-        cwds[file.session_id] = file.cwd
-    for session_id, files in unread_files.items():
-        names[session_id] += [file.found.name for file in files]
-        # A subagent may work in another folder, and its file has a longer name than the main transcript.
-        transcripts = sorted((file.found for file in files if file.is_transcript), key=lambda found: -len(found.name))
-        cwds[session_id] = cwds.get(session_id) or (first_cwd_on_disk(transcripts[-1].path) if transcripts else None)
-    folders = stored_folders(db)
-    return {
-        session_id: Unarchived(project=cwd and project_of(cwd, folders), cwd=cwd, names=names[session_id])
-        for session_id, cwd in cwds.items()
-    }
-
-
-def _add_files_without_session(
-    db: sqlite3.Connection, chosen: dict[str, list[ArchivedFile]], unread_files: Mapping[str, list[UnreadFile]]
-) -> None:
+def _add_files_without_session(db: sqlite3.Connection, chosen: dict[str, list[ArchivedFile]], disk: Disk) -> None:
     """Add the files of Claude Code 2.0's subagents, whose session the catalog learns only when they are read."""
-    session_of = {file.found.name: session_id for session_id in chosen for file in unread_files.get(session_id, ())}
+    session_of = {file.found.name: session_id for session_id in chosen for file in disk.unread.get(session_id, ())}
     for file in catalog.files_without_session(db):
         session_id = session_of.get(transcript_of_sidecar(file.name))
         if session_id and file not in chosen[session_id]:
             chosen[session_id].append(file)
 
 
-def _references(unread_files: Mapping[str, list[UnreadFile]]) -> dict[str, References]:
-    """Return what each session's unread lines refer to."""
-    found = {session_id: References() for session_id in unread_files}
-    for session_id, files in unread_files.items():
-        for file in files:
-            if file.is_transcript:
-                for piece in unread.whole_lines(file.found.path, max(0, file.start - references.LONGEST)):
-                    found[session_id].add(piece)
-    return found
+def _owned_by_others(
+    db: sqlite3.Connection, session_ids: Collection[str], files: list[ArchivedFile]
+) -> dict[ArchivedFile, str]:
+    """Return the plans and attachments of these sessions that are another one's already, each with that session."""
+    owners = shared_files.plans_of(db, files)
+    for session_id in session_ids:
+        for file in catalog.attachments_named_after(db, session_id):
+            owners[file] = generations.checkpoint(db, file.generation_id).session_id or session_id
+    return {file: owner for file, owner in owners.items() if owner not in session_ids}
 
 
 def _without(

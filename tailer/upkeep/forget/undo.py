@@ -3,10 +3,13 @@
 import sqlite3
 from collections.abc import Collection
 
-from tailer.archive import forgotten, pruned, scan
-from tailer.derive import parser_settings
+from tailer.archive import catalog, forgotten, pruned, scan, unread
+from tailer.config import Settings
+from tailer.derive import parser_settings, reparse
 from tailer.errors import TailerError
 from tailer.reports.names import only_match
+from tailer.sources.exclusions import Exclusions
+from tailer.sources.scan import FoundFile
 from tailer.store.writer import Writer
 from tailer.transcript import references
 
@@ -19,13 +22,22 @@ def kept_out(db: sqlite3.Connection, names: Collection[str]) -> set[str]:
     return {_find(name, session_ids) for name in names} if names else session_ids
 
 
+def latest_files_on_disk(db: sqlite3.Connection, settings: Settings) -> dict[str, FoundFile]:
+    """Return the latest file of each forgotten or pruned session that still has one."""
+    survey = unread.survey(db, catalog.last_roots(db), Exclusions(settings.exclude))
+    oldest_first = sorted(survey.still_pruned, key=lambda found: found.modified_ns)
+    of_pruned = {session_id: found for found in oldest_first if (session_id := unread.session_of(found))}
+    return of_pruned | survey.last_written
+
+
 def undo(writer: Writer, session_ids: Collection[str]) -> None:
     db = writer.db
-    without_rows = _generations_with_lines_of(db, forgotten.sessions(db).keys() & session_ids)
+    without_rows = _search_for_lines_of(db, forgotten.sessions(db).keys() & session_ids)
     with writer.transaction():
         forgotten.remove(db, session_ids)
         pruned.remove(db, session_ids)
         parser_settings.mark_stale(db, without_rows)
+    reparse.parse_stale_now(db, writer.transaction, only=without_rows)
 
 
 def _find(name: str, session_ids: Collection[str]) -> str:
@@ -35,11 +47,11 @@ def _find(name: str, session_ids: Collection[str]) -> str:
     return only_match(name, found)
 
 
-def _generations_with_lines_of(db: sqlite3.Connection, session_ids: set[str]) -> list[int]:
-    """Search the archive, since a forgotten session's lines in another session's file have no rows."""
+def _search_for_lines_of(db: sqlite3.Connection, session_ids: set[str]) -> set[int]:
+    """Return the generations with these sessions' lines. No row tells that of a forgotten session."""
 
     def has_lines(generation_id: int) -> bool:
         windows = scan.windows(db, generation_id, references.LONGEST, if_damaged=lambda _: None)
         return any(not session_ids.isdisjoint(references.session_ids_in(window.data)) for window in windows)
 
-    return [each for (each,) in db.execute(_TRANSCRIPTS).fetchall() if has_lines(each)] if session_ids else []
+    return {each for (each,) in db.execute(_TRANSCRIPTS).fetchall() if has_lines(each)} if session_ids else set()
