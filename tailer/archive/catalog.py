@@ -213,12 +213,16 @@ def set_source(db: sqlite3.Connection, file_id: int, source: str) -> None:
     db.execute("UPDATE catalog SET source = ? WHERE id = ?", [source, file_id])
 
 
-def set_importing_from(db: sqlite3.Connection, paths: Iterable[str], other_database: Path | None) -> None:
-    other = other_database and bytes(other_database.absolute())
-    db.executemany(
-        "UPDATE catalog SET importing_from = :other WHERE raw_path = :path AND importing_from IS NOT :other",
-        [{"path": os.fsencode(path), "other": other} for path in paths],
-    )
+def begin_import(db: sqlite3.Connection, other_database: Path, file_ids: Iterable[int]) -> None:
+    source = bytes(other_database.absolute())
+    db.executemany("UPDATE catalog SET importing_from = ? WHERE id = ?", [(source, file_id) for file_id in file_ids])
+
+
+def end_import(db: sqlite3.Connection, other_database: Path, paths: Iterable[str]) -> None:
+    """End each earlier import of these files too, and any of a database that had the same path."""
+    finish = "UPDATE catalog SET importing_from = NULL WHERE importing_from NOT NULL"
+    db.execute(f"{finish} AND importing_from = ?", [bytes(other_database.absolute())])
+    db.executemany(f"{finish} AND raw_path = ?", [(os.fsencode(path),) for path in paths])
 
 
 def set_missing(db: sqlite3.Connection, file_id: int) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tailer import database
+from tailer.archive import pruned
 from tailer.cli.options import text_argument, with_settings
 from tailer.config import Settings
 from tailer.display import formatting, text
@@ -90,7 +91,7 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
         if needs_purge(writer.db):
             purge(writer)
     if final.sessions:
-        _print_result(final)
+        _print_result(final, request)
     elif not of_unknown_age:
         click.echo("No session matches.")
     if of_unknown_age:
@@ -110,6 +111,8 @@ def _finish_earlier_purge(settings: Settings) -> None:
     if is_unfinished:
         with database.writing(settings.db, "forget") as writer:
             finish_purge(writer)  # This does not fail on a full disk, where erasing more may be the way out.
+            if not needs_purge(writer.db):
+                click.echo("Finished the purge of what was erased earlier.")
 
 
 def _refuse_if_text_would_stay(settings: Settings, plan: "Plan", keep_copies: bool) -> None:
@@ -139,14 +142,16 @@ def _print_effects_on_others(plan: "Plan") -> None:
     _print_some([f"{name} stays, because session {heir} needs it." for name, heir in sorted(shared.items())])
 
 
-def _print_result(plan: "Plan") -> None:
+def _print_result(plan: "Plan", request: "Request") -> None:
     click.echo(f"Erased {_amount(plan)}.")
     for other in plan.holding_copies:
         click.echo(f"Session {text.one_line(other)} still holds copies of some of those records.")
     if plan.is_pruning:
         click.echo("A pruned session is read again if you resume or import it.")
-    else:
-        click.echo("A forgotten session stays out even if you resume or import it, until `tailer forget --undo`.")
+        return
+    click.echo("A forgotten session stays out even if you resume or import it, until `tailer forget --undo`.")
+    if request.project is not None:
+        click.echo("To keep out the project's other sessions, from a later sync or import, add it to `exclude`.")
 
 
 def _undo(settings: Settings, names: Collection[str], yes: bool) -> None:
@@ -155,6 +160,7 @@ def _undo(settings: Settings, names: Collection[str], yes: bool) -> None:
     must_ask = not names and not yes
     with database.reading(settings.db) as db:
         session_ids = kept_out(db, names)
+        pruned_ids = pruned.sessions(db)
         on_disk = latest_files_on_disk(db, settings) if session_ids and must_ask else {}
     if not session_ids:
         click.echo("No session is forgotten or pruned.")
@@ -162,7 +168,8 @@ def _undo(settings: Settings, names: Collection[str], yes: bool) -> None:
     sessions = formatting.counted(len(session_ids), "session")
     if must_ask:
         for session_id in sorted(session_ids):
-            click.echo(text.one_line(f"{session_id}  {_whereabouts(on_disk.get(session_id))}"), err=True)
+            how = "pruned" if session_id in pruned_ids else "forgotten"
+            click.echo(text.one_line(f"{session_id}  {how}, {_whereabouts(on_disk.get(session_id))}"), err=True)
         click.confirm(f"Let {sessions} in again?", abort=True, err=True)
     with database.writing(settings.db, "forget") as writer:
         undo(writer, session_ids)
@@ -173,7 +180,8 @@ def _undo(settings: Settings, names: Collection[str], yes: bool) -> None:
 def _whereabouts(found: FoundFile | None) -> str:
     if not found:
         return "not on disk"
-    return f"{formatting.local_time(utc_text(1000 * found.modified))}  {printable(found.name).partition('/')[0]}"
+    folder = printable(found.name).partition("/")[0]
+    return f"file of {formatting.local_time(utc_text(1000 * found.modified))} in {folder}"
 
 
 def _print_some(lines: list[str]) -> None:

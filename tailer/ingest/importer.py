@@ -58,8 +58,7 @@ class Importer(Ingester):
                     file_id = known.id if known else add_file(self._db, found, session_id, self._settings)
                     catalog.set_missing(self._db, file_id)
                     self._to_read[file_id] = file
-            paths = [file.found.path for file in self._to_read.values()]
-            catalog.set_importing_from(self._db, paths, self._other.path)
+            catalog.begin_import(self._db, self._other.path, self._to_read)
             pruned.remove(self._db, {file.session_id for file in self._to_read.values()})
 
     def bytes_left(self) -> int:

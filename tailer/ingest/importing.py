@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tailer import database
-from tailer.archive import catalog, forgotten, redactions
+from tailer.archive import catalog, forgotten, pruned, redactions
 from tailer.config import Settings
-from tailer.derive.session_files import forks_of_forgotten, sessions_with_slug
+from tailer.derive.session_files import forks, forks_of_forgotten, sessions_with_slug
 from tailer.errors import TailerError
 from tailer.ingest.importer import Importer
 from tailer.ingest.other_database import OtherDatabase, OtherFile, open_other
@@ -46,9 +46,11 @@ def import_database(settings: Settings, path: Path, source: str | None, progress
         with closing(Importer(writer, settings, other)) as importer:
             importer.add(_without_forgotten(db, other, files), source)
             work_through(writer, importer, progress)
-        with writer.transaction():
-            catalog.set_importing_from(db, (file.found.path for file in other.files), None)
         new_sessions = all_session_ids(db) - sessions_before
+        with writer.transaction():
+            catalog.end_import(db, path, (file.found.path for file in other.files))
+            # A new fork may need files of its pruned parent that are only on disk.
+            pruned.remove(db, {parent for fork, parent in forks(db) if fork in new_sessions})
         return Imported(
             bytes_read=importer.bytes_read,
             files_read=len(importer.files_read),

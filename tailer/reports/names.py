@@ -20,9 +20,10 @@ _SESSION_LOOKUPS = (
     "SELECT session_id FROM sessions WHERE ai_title = :name",
 )
 _IDS = "(SELECT session_id FROM sessions UNION SELECT session_id FROM catalog UNION SELECT value FROM json_each(:more))"
-_WAS_ERASED = """
-    SELECT 1 FROM (SELECT identifier FROM forgotten UNION ALL SELECT session_id FROM pruned)
-    WHERE substr(identifier, 1, length(:name)) = :name
+_ERASED = """
+    SELECT identifier, how
+    FROM (SELECT identifier, 'forgotten' AS how FROM forgotten UNION ALL SELECT session_id, 'pruned' FROM pruned)
+    WHERE substr(identifier, 1, length(:name)) = :name AND :name != ''
 """
 
 
@@ -34,8 +35,9 @@ def find_session_id(db: sqlite3.Connection, name: str, more_ids: Collection[str]
         rows = db.execute(query.format(ids=_IDS), {"name": name, "more": json.dumps(list(more_ids))})
         if found := [row[0] for row in rows]:
             return only_match(name, found)
-    if name and db.execute(_WAS_ERASED, {"name": name}).fetchone():
-        raise TailerError(f"session {name} was forgotten or pruned: `tailer forget --undo` lets it in again")
+    if erased := db.execute(_ERASED, {"name": name}).fetchone():
+        session_id, how = erased
+        raise TailerError(f"session {session_id} was {how}: `tailer forget --undo {session_id}` lets it in again")
     raise TailerError(f"no session has the id, id prefix or title {name!r}")
 
 

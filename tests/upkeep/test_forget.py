@@ -79,8 +79,8 @@ def test_the_same_command_finishes_a_forget_that_was_killed(world, monkeypatch, 
     with killed_at(monkeypatch, purge, "purge"):
         world.cli("forget", *which, "--yes")
     assert "may still hold erased text" in world.cli("status").stdout
-    assert "was forgotten or pruned" in world.cli("show", SESSION[:8], status=1).stderr
-    world.cli("forget", *which, "--yes", status=status)
+    assert f"was forgotten: `tailer forget --undo {SESSION}`" in world.cli("show", SESSION[:8], status=1).stderr
+    assert "Finished the purge" in world.cli("forget", *which, "--yes", status=status).stdout
     assert (traces(world, SECRET), world.json("status")["is_purge_unfinished"]) == ([], False)
 
 
@@ -311,7 +311,10 @@ def test_undo_lets_in_those_that_are_named_or_else_asks_about_all(world):
     for name in "nobody", "":
         assert "no forgotten or pruned session" in world.cli("forget", "--undo", SESSION, name, status=1).stderr
     os.utime(world.root / FORK, (0, 4e9))
-    assert f"{OTHER}  2096-10-02 07:06  {FOLDER}" in world.cli("forget", "--undo", input="n", status=1).stderr
+    assert (
+        f"{OTHER}  forgotten, file of 2096-10-02 07:06 in {FOLDER}"
+        in world.cli("forget", "--undo", input="n", status=1).stderr
+    )
     world.cli("forget", "--undo", SESSION[:4])
     world.sync()
     assert (world.uuids(), world.value("SELECT count(*) FROM catalog")) == (["f", "u"], 2)

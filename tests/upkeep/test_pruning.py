@@ -75,12 +75,17 @@ def test_a_session_that_a_stopped_import_has_not_finished_is_not_judged(world, s
     assert (len(world.uuids()), prune(world).stdout) == (62, "No session matches.\n")
 
 
-def test_a_stopped_import_of_a_database_that_is_gone_holds_nothing_up(world, monkeypatch):
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_stopped_import_of_a_database_that_is_gone_holds_nothing_up(world, monkeypatch, is_replaced):
     (laptop := World(world.folder / "laptop")).load(U, A)
     world.load(U)
     with killed_at(monkeypatch, write, "replace"):
         world.cli("import", laptop.db)
     laptop.db.unlink()
+    if is_replaced:
+        (laptop.root / MAIN).unlink()
+        laptop.sync()
+        world.cli("import", laptop.db)
     prune(world)
     assert world.uuids() == []
 

@@ -180,3 +180,12 @@ def test_an_imported_session_gets_the_plan_of_one_that_was_forgotten_here(world)
     laptop.cli("forget", SESSION, "--yes")
     laptop.cli("import", world.db)
     assert side_files(laptop, OTHER) == {PLAN: SHARED[PLAN]}
+
+
+def test_an_imported_fork_of_a_pruned_session_gets_them_from_the_disk(world):
+    world.cli("forget", "--older-than", 30, "--yes")
+    laptop = World(world.folder / "laptop")
+    laptop.load(*replayed(*NEEDING_THEM, forkedFrom={"sessionId": SESSION}), name=FORK)
+    world.cli("import", laptop.db)
+    world.sync()
+    assert side_files(world, OTHER) == SHARED
