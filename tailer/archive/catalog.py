@@ -15,6 +15,7 @@ from tailer.sources.layout import (
     Role,
     printable,
     role,
+    session_in_name,
     transcript_of_sidecar,
     with_slashes,
 )
@@ -37,11 +38,17 @@ class ArchivedFile(NamedTuple):
     name: str  # The path relative to its root.
     id: int
     kind: str
+    session_id: str | None  # Its owner.
     agent_id: str | None
     generation_id: int
     size: int
     modified: int | None  # None until it has been read.
     mode: int | None
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether it lies in the folder of another session, which left it to its owner."""
+        return session_in_name(self.name) not in (self.session_id, None)
 
 
 class MainTranscript(NamedTuple):
@@ -147,7 +154,7 @@ def files_with_generations(db: sqlite3.Connection, generation_ids: Iterable[int]
 
 def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedFile]:
     rows = db.execute(
-        f"""SELECT name, f.id, kind, agent_id, generation_id, size, modified, mode FROM {_FILES}
+        f"""SELECT name, f.id, kind, session_id, agent_id, generation_id, size, modified, mode FROM {_FILES}
             WHERE {condition} ORDER BY size DESC, missing_since IS NOT NULL, f.id DESC""",
         {"value": value},
     )
@@ -255,8 +262,12 @@ def last_roots(db: sqlite3.Connection) -> set[Path]:
 def roots_of_files(db: sqlite3.Connection) -> set[Path]:
     """Return the roots under which the transcripts that still exist were found. One behind a link tells none."""
     rows = db.execute("SELECT raw_path, name FROM catalog WHERE kind = 'transcript' AND missing_since IS NULL")
-    pairs = [(with_slashes(os.fsdecode(path)), os.fsdecode(name)) for path, name in rows]
-    return set(map(Path, {path.removesuffix(name) for path, name in pairs if path.endswith(f"/{name}")}))
+    roots = set()
+    for raw_path, raw_name in rows:
+        path, name = with_slashes(os.fsdecode(raw_path)), os.fsdecode(raw_name)
+        if path.endswith(f"/{name}"):
+            roots.add(path.removesuffix(name))
+    return set(map(Path, roots))
 
 
 def set_last_roots(db: sqlite3.Connection, paths: Iterable[Path]) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tailer.archive.catalog import ArchivedFile
-from tailer.sources.layout import session_in_name
 from tailer.sources.scan import FoundFile
 
 
@@ -18,7 +17,7 @@ class PrunedFile(NamedTuple):
 
 def add(db: sqlite3.Connection, session_id: str, files: Iterable[ArchivedFile]) -> None:
     """Add a session's files. Call this while the session still has its rows."""
-    own = [file for file in files if session_in_name(file.name) in (session_id, None)]  # Not those it inherited.
+    own = [file for file in files if not file.is_inherited]
     (cwd,) = db.execute("SELECT max(cwd) FROM sessions WHERE session_id = ?", [session_id]).fetchone()
     db.executemany(
         "INSERT OR REPLACE INTO pruned (name, size, modified, session_id, cwd) VALUES (?, ?, ?, ?, ?)",

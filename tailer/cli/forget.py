@@ -68,7 +68,7 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
     from tailer.upkeep.purge import needs_purge, purge
 
     _finish_earlier_purge(settings)
-    of_unknown_age: dict[str, str | None] = {}
+    of_unknown_age: dict[str, str] = {}
     if not yes:  # Ask before taking the lock, so that the daemon is not paused meanwhile.
         with database.reading(settings.db) as db:
             preview = plan(db, settings, request)

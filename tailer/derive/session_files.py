@@ -2,9 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from tailer.archive import catalog, forgotten
 from tailer.archive.catalog import ArchivedFile
+
+
+class Fork(NamedTuple):
+    session_id: str
+    parent_id: str  # A session that its copied lines name. It need not be in the database.
 
 
 def generations_with_lines_of(db: sqlite3.Connection, session_id: str | None) -> set[int]:
@@ -24,17 +30,18 @@ def sessions_with_lines_in_files(db: sqlite3.Connection, files: Iterable[Archive
     return {session_id for file in files for (session_id,) in db.execute(query, [file.id])}
 
 
-def forks(db: sqlite3.Connection) -> list[tuple[str, str]]:
-    """Return each fork with a session that its copied lines name. That one need not be in the database."""
+def forks(db: sqlite3.Connection) -> list[Fork]:
     query = """
         SELECT DISTINCT t.session_id, c.value FROM threads AS t
         CROSS JOIN candidates AS c ON c.thread_id = t.id AND c.name = 'forked_from' WHERE t.session_id IS NOT NULL"""
-    return [(fork, parent) for fork, parent in db.execute(query)]
+    return list(map(Fork._make, db.execute(query)))
 
 
 def forks_of_forgotten(db: sqlite3.Connection) -> set[str]:
     """Return the sessions that hold copies of a forgotten session's lines under their own id."""
-    return {fork for fork, parent in forks(db) if forgotten.has_session(db, parent)} if forgotten.has_any(db) else set()
+    if not forgotten.has_any(db):
+        return set()
+    return {fork.session_id for fork in forks(db) if forgotten.has_session(db, fork.parent_id)}
 
 
 def sessions_with_slug(db: sqlite3.Connection, slug: str | None) -> list[str]:

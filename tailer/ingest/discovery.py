@@ -52,7 +52,6 @@ class Discovery:
         self._exclusions = Exclusions(settings.exclude)
         self._quota_file = quota_file_of(writer.path)
         self._has_scanned = False
-        self._has_resumed = False  # A pruned session came back since the last rescan. No event names its other files.
         self._warned_of: set[str] = set()  # The forgotten sessions that were found to be written to.
         self.owners = Owners(writer.db, self._exclusions)
         self.beside = self._folders_beside()
@@ -77,12 +76,12 @@ class Discovery:
             if not file.missing and not os.path.exists(path):
                 self._backlog.add(file.id, 0)
         to_read = self._queue_changed(changed, live=self._has_scanned)
-        to_read += self._add_new(new, live=self._has_scanned)
+        to_read += self._add_new(self._sort_out(new).to_read, live=self._has_scanned)
         self._relabel(new_sources)
         self._save_scan_errors(scan)
         self._save_roots()
         self.missed_by_watcher = {found.path for found in to_read if self._has_scanned}
-        self._has_scanned, self._has_resumed, self.links = True, False, scan.links
+        self._has_scanned, self.links = True, scan.links
 
     def notice(self, paths: Iterable[str]) -> bool:
         """Check the paths that the watcher named. Return True if a rescan is needed to find the other changes."""
@@ -98,8 +97,10 @@ class Discovery:
                 elif found.stat_signature != file.stat_signature or found.path == path:
                     changed[found] = file
         self._queue_changed(changed, live=True)
-        self._add_new(new, live=True)
-        return has_vanished or self._has_resumed or bool(scan.errors or scan.links - self.links)
+        new_files = self._sort_out(new)
+        self._add_new(new_files.to_read, live=True)
+        # No event names the other files of a pruned session that was resumed.
+        return has_vanished or bool(new_files.resumed or scan.errors or scan.links - self.links)
 
     def check_waiting_files(self) -> None:
         """Check the files beside `projects/` whose session may have become known."""
@@ -124,23 +125,23 @@ class Discovery:
             self._queue(changed[found].id, found, found.size - changed[found].size, live=live)
         return wanted
 
-    def _sort_out(self, new: list[FoundFile]) -> list[FoundFile]:
-        """Return the new files to read. A session that was resumed is no longer pruned, even after a kill."""
+    def _sort_out(self, new: list[FoundFile]) -> unread.NewFiles:
+        """Decide which new files to read. A session that was resumed is no longer pruned, even after a kill."""
         db = self._writer.db
-        new_files = unread.sort_out(db, new, self._exclusions)
+        new_files = unread.sort_out(db, [found for found in new if not is_beside(found.name)], self._exclusions)
         if new_files.resumed:
-            self._has_resumed = True
             with self._writer.transaction():
                 pruned.remove(db, new_files.resumed)
         for session_id in unread.written_since_forgotten(db, new_files.last_written):
             if session_id not in self._warned_of:
                 self._warned_of.add(session_id)
                 log.warning("session %s is forgotten, so its new lines are not stored: see `forget --undo`", session_id)
-        return new_files.to_read
+        new_files.to_read.extend(found for found in new if is_beside(found.name))  # `Owners` decides about these.
+        return new_files
 
     def _add_new(self, new: list[FoundFile], *, live: bool) -> list[FoundFile]:
         """Add new files to the catalog. Transcripts come first, since they decide about the files beside them."""
-        inside = self._sort_out([found for found in new if not is_beside(found.name)])
+        inside = [found for found in new if not is_beside(found.name)]
         self._add(dict.fromkeys(inside), live=live)
         beside = self.owners.admit(found for found in new if is_beside(found.name))
         self._add(beside, live=live)

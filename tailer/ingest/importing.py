@@ -50,7 +50,7 @@ def import_database(settings: Settings, path: Path, source: str | None, progress
         with writer.transaction():
             catalog.end_import(db, path, (file.found.path for file in other.files))
             # A new fork may need files of its pruned parent that are only on disk.
-            pruned.remove(db, {parent for fork, parent in forks(db) if fork in new_sessions})
+            pruned.remove(db, {fork.parent_id for fork in forks(db) if fork.session_id in new_sessions})
         return Imported(
             bytes_read=importer.bytes_read,
             files_read=len(importer.files_read),
@@ -74,7 +74,8 @@ def _without_forgotten(db: sqlite3.Connection, other: OtherDatabase, files: list
             kept.append(file)
         elif slug := slug_of_plan(printable(file.found.name)):
             heirs = [each for each in sessions_with_slug(other.db, slug) if each in admitted]
-            kept += [file._replace(session_id=heir) for heir in heirs[:1]]
+            if heirs:
+                kept.append(file._replace(session_id=heirs[0]))
     return kept
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from tailer.archive import catalog, chunks, generations
+from tailer.archive import catalog, chunks
 from tailer.archive.catalog import ArchivedFile
 from tailer.derive import reread
 from tailer.derive.session_files import files_to_read
@@ -88,8 +88,8 @@ def _read_saved_output(db: sqlite3.Connection, file: ArchivedFile) -> str:
     for piece in chunks.content(db, file.generation_id):
         data += piece
         if len(data) > LONGEST_OUTPUT:
-            session_id = generations.checkpoint(db, file.generation_id).session_id
-            rest = f"{file.size - LONGEST_OUTPUT:,} more bytes: `tailer restore {session_id} --to DIR` writes the file"
+            restore = f"tailer restore {file.session_id} --to DIR"
+            rest = f"{file.size - LONGEST_OUTPUT:,} more bytes: `{restore}` writes the file"
             return f"{data[:LONGEST_OUTPUT].decode(errors='replace')}\n[{rest}]"
     return data.decode(errors="replace")
 

@@ -105,6 +105,11 @@ def is_transcript(name: str) -> bool:
     return named is not None and named.kind == "transcript"
 
 
+def is_of_subagent(name: str) -> bool:
+    named = role(printable(name))
+    return named is not None and named.agent_id is not None
+
+
 def is_beside(name: str) -> bool:
     """Return whether the file lies beside `projects/`, and not in it."""
     return name.startswith(BESIDE)

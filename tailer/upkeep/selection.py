@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tailer.archive import catalog
 from tailer.archive.catalog import ArchivedFile
-from tailer.sources.layout import project_folders, session_in_name
+from tailer.sources.layout import project_folders
 from tailer.transcript.projects import may_be_folder_of, project_of
 
 # This includes sessions without nodes, such as one that has only an empty file or a side file.
@@ -53,8 +53,7 @@ class _Session:
 
     @property
     def folders(self) -> set[str]:
-        # A file that another session left to this one may lie in another project's folder.
-        own = [file.name for file in self.files if session_in_name(file.name) in (self.id, None)]
+        own = [file.name for file in self.files if not file.is_inherited]  # Those may be in another project.
         return project_folders([*own, *self.unarchived_names])
 
 

@@ -27,13 +27,11 @@ def borrowed(db: sqlite3.Connection, own: Collection[ArchivedFile]) -> list[Arch
     return [file for file in [*pointed_to, *plans_of(db, own)] if file.id not in own_ids]
 
 
-def plans_of(db: sqlite3.Connection, own: Iterable[ArchivedFile]) -> dict[ArchivedFile, str]:
-    """Return the plans that are named after a slug in these transcripts, each with the session that owns it."""
+def plans_of(db: sqlite3.Connection, own: Iterable[ArchivedFile]) -> list[ArchivedFile]:
+    """Return the plans that are named after a slug in these transcripts, whichever session owns them."""
     slugs = {slug for file in own if file.kind == "transcript" for slug in slugs_in(db, file)}
     owners = {owner for slug in slugs for owner in sessions_with_slug(db, slug)}
-    return {
-        file: owner for owner in sorted(owners) for file in catalog.files_of_session(db, owner) if _slug(file) in slugs
-    }
+    return [file for owner in sorted(owners) for file in catalog.files_of_session(db, owner) if _slug(file) in slugs]
 
 
 def heirs(

@@ -15,7 +15,7 @@ from tailer.upkeep.forget.disk import Disk
 
 class Judgement(NamedTuple):
     old: dict[str, list[ArchivedFile]]
-    of_unknown_age: list[str]
+    of_unknown_age: dict[str, str]  # Each with the reason.
     with_lines_of_others: list[str]  # These are old, but their files have lines of a session that stays.
 
 
@@ -23,14 +23,14 @@ def judge(
     db: sqlite3.Connection, sessions: Mapping[str, list[ArchivedFile]], idle_since: datetime, disk: Disk
 ) -> Judgement:
     since = str(utc_text(idle_since.isoformat()))
-    old, of_unknown_age = {}, []
+    old, of_unknown_age = {}, {}
     for session_id, files in sessions.items():
         last_active = _last_active(db, session_id, files)
         was_resumed = any(_has_grown_since(file, idle_since) for file in disk.unread.get(session_id, ()))
         if was_resumed or (last_active and last_active >= since):
             continue
-        if disk.what_is_unread_of(session_id):
-            of_unknown_age.append(session_id)
+        if reason := disk.what_is_unread_of(session_id):
+            of_unknown_age[session_id] = reason
         elif last_active:
             old[session_id] = files
     free = _without_those_tied_to_others(db, old)

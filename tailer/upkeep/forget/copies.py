@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from tailer.archive import catalog, generations
-from tailer.derive.session_files import forks, generations_with_lines_of_any
+from tailer.derive.session_files import Fork, forks, generations_with_lines_of_any
 from tailer.transcript.references import References
 
 _UUIDS = """
@@ -37,11 +37,11 @@ def holders(db: sqlite3.Connection, session_ids: Collection[str], on_disk: Mappi
 
 def _family(db: sqlite3.Connection, session_ids: Collection[str], on_disk: Mapping[str, References]) -> set[str]:
     """Return the sessions that forks join to these, however far. The Agent SDK gives each copy a new uuid."""
-    pairs = forks(db) + [(session_id, named) for session_id, lines in on_disk.items() for named in lines.session_ids]
+    unread = [Fork(session_id, named) for session_id, lines in on_disk.items() for named in lines.session_ids]
     neighbours = defaultdict(set)
-    for fork, parent in pairs:
-        neighbours[fork].add(parent)
-        neighbours[parent].add(fork)
+    for fork in forks(db) + unread:
+        neighbours[fork.session_id].add(fork.parent_id)
+        neighbours[fork.parent_id].add(fork.session_id)
     family, to_visit = set(session_ids), list(session_ids)
     while to_visit:
         new = neighbours[to_visit.pop()] - family

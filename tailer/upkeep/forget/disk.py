@@ -10,7 +10,7 @@ from tailer.archive.unread import UnreadFile
 from tailer.config import Settings
 from tailer.derive.refresh.attributes import stored_folders
 from tailer.sources.exclusions import Exclusions, first_cwd_on_disk
-from tailer.sources.layout import is_transcript, printable
+from tailer.sources.layout import is_of_subagent, is_transcript, printable
 from tailer.transcript import references
 from tailer.transcript.projects import project_of
 from tailer.transcript.references import References
@@ -81,7 +81,7 @@ def unarchived(db: sqlite3.Connection, disk: Disk) -> dict[str, Unarchived]:
 def _cwd_in(files: list[UnreadFile]) -> str | None:
     """Return the folder of a session. The main transcript decides, since a subagent may work in another one."""
     transcripts = [file.found for file in files if is_transcript(file.found.name)]
-    main_first = sorted(transcripts, key=lambda found: "/agent-" in found.name or "/subagents/" in found.name)
+    main_first = sorted(transcripts, key=lambda found: is_of_subagent(found.name))
     return first_cwd_on_disk(main_first[0].path) if main_first else None
 
 

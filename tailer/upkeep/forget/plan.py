@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from tailer.archive import catalog, generations
+from tailer.archive import catalog
 from tailer.archive.catalog import ArchivedFile
 from tailer.config import Settings
 from tailer.derive.session_files import sessions_with_lines_in_files
@@ -34,7 +34,7 @@ class Plan:
     sessions: dict[str, list[ArchivedFile]]  # Each with the files that go.
     shared: Mapping[ArchivedFile, str] = field(default_factory=dict)  # The files that stay, each with its owner then.
     # When pruning:
-    of_unknown_age: Mapping[str, str | None] = field(default_factory=dict)  # These stay. Each has the reason.
+    of_unknown_age: Mapping[str, str] = field(default_factory=dict)  # These stay. Each has the reason.
     with_lines_of_others: Collection[str] = ()  # These stay too: see `age.Judgement`.
     # When forgetting by name:
     unarchived_names: Collection[str] = ()  # The sessions' files that are unread or pruned.
@@ -45,24 +45,25 @@ class Plan:
 
 def plan(db: sqlite3.Connection, settings: Settings, request: Request) -> Plan:
     disk = look_at_disk(db, settings)
-    return (
-        _plan_by_age(db, request, request.idle_since, disk) if request.idle_since else _plan_by_name(db, request, disk)
-    )
+    if request.idle_since:
+        return _plan_by_age(db, request, request.idle_since, disk)
+    return _plan_by_name(db, request, disk)
 
 
 def _plan_by_age(db: sqlite3.Connection, request: Request, idle_since: datetime, disk: Disk) -> Plan:
-    chosen = _choose(db, request, unarchived(db, disk))
-    stored = all_session_ids(db).union(catalog.session_ids(db))
-    old, of_unknown_age, with_lines_of_others = age.judge(
-        db, {session_id: files for session_id, files in chosen.items() if session_id in stored}, idle_since, disk
-    )
-    heirs = shared_files.heirs(db, old, references_in(disk.unread)) if old else {}
+    # What is not stored cannot be pruned. It only keeps its id or its project from counting as mistyped.
+    has_names = bool(request.sessions) or request.project is not None
+    chosen = _choose(db, request, unarchived(db, disk) if has_names else {})
+    stored_ids = all_session_ids(db).union(catalog.session_ids(db))
+    stored = {session_id: files for session_id, files in chosen.items() if session_id in stored_ids}
+    judgement = age.judge(db, stored, idle_since, disk)
+    heirs = shared_files.heirs(db, judgement.old, references_in(disk.unread)) if judgement.old else {}
     return Plan(
         is_pruning=True,
-        sessions=_without(old, heirs),
+        sessions=_without(judgement.old, heirs),
         shared=heirs,
-        of_unknown_age={session_id: disk.what_is_unread_of(session_id) for session_id in of_unknown_age},
-        with_lines_of_others=with_lines_of_others,
+        of_unknown_age=judgement.of_unknown_age,
+        with_lines_of_others=judgement.with_lines_of_others,
     )
 
 
@@ -120,11 +121,9 @@ def _owned_by_others(
     db: sqlite3.Connection, session_ids: Collection[str], files: list[ArchivedFile]
 ) -> dict[ArchivedFile, str]:
     """Return the plans and attachments of these sessions that are another one's already, each with that session."""
-    owners = shared_files.plans_of(db, files)
-    for session_id in session_ids:
-        for file in catalog.attachments_named_after(db, session_id):
-            owners[file] = generations.checkpoint(db, file.generation_id).session_id or session_id
-    return {file: owner for file, owner in owners.items() if owner not in session_ids}
+    shared = shared_files.plans_of(db, files)
+    shared += [file for session_id in session_ids for file in catalog.attachments_named_after(db, session_id)]
+    return {file: file.session_id for file in shared if file.session_id and file.session_id not in session_ids}
 
 
 def _without(
