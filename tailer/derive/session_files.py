@@ -49,8 +49,11 @@ def sessions_with_slug(db: sqlite3.Connection, slug: str | None) -> list[str]:
     query = """
         SELECT DISTINCT f.session_id FROM slug_rows AS r
         CROSS JOIN generations AS g ON g.id = r.generation_id CROSS JOIN catalog AS f ON f.id = g.file_id
-        CROSS JOIN sessions AS s ON s.session_id = f.session_id
-        WHERE r.slug = ? ORDER BY s.started_at, s.forked_from IS NOT NULL, f.id"""
+        WHERE r.slug = ? AND f.session_id IS NOT NULL
+        ORDER BY -- A file may have only the lines of another session, and then `sessions` has no row for it.
+            (SELECT started_at FROM sessions WHERE session_id = f.session_id) NULLS LAST,
+            (SELECT forked_from FROM sessions WHERE session_id = f.session_id) IS NOT NULL,
+            f.id"""
     return [session_id for (session_id,) in db.execute(query, [slug])]
 
 

@@ -162,6 +162,12 @@ def test_a_shared_plan_belongs_to_the_first_session_and_comes_back_with_each(wor
     assert restored(world, SESSION).keys() == {PLAN, f"projects/{MAIN}"}
 
 
+def test_a_transcript_that_has_only_another_sessions_lines_gets_the_plan(world):
+    world.write(PLAN, b"# plums")
+    world.load(U, name=FORK)
+    assert restored(world, OTHER).keys() == {PLAN, f"projects/{FORK}"}
+
+
 def test_the_sync_that_upgrades_the_parser_finds_the_plans(world, monkeypatch):
     world.load(U)
     world.tamper("DELETE FROM slug_rows")
