@@ -4,8 +4,11 @@ What any sync or import has seen whole is stored, once, under an id that stays, 
 Commands also run while files are still unread.
 """
 
+import importlib
+import itertools
 import json
 import os
+import pkgutil
 import shutil
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -16,6 +19,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
+import tailer
 from tailer.archive import chunks
 from tailer.derive import parser_settings, reparse
 from tests.support.beside import CHECKPOINT, PLAN, SLUG, TASK
@@ -43,6 +47,14 @@ GENERATIONS_OF_SESSION = "SELECT g.id FROM generations AS g JOIN catalog AS f ON
 PLAN_OWNER = "SELECT session_id FROM catalog WHERE kind = 'plan' AND path NOT LIKE 'imported:%'"
 
 
+@pytest.fixture(autouse=True)
+def same_examples_in_every_run():
+    """Hypothesis also draws the constants of our loaded modules, which would depend on the tests that ran before."""
+    for module in pkgutil.walk_packages(tailer.__path__, "tailer."):
+        if module.name not in ("tailer.system.posix", "tailer.system.windows"):  # Each loads only on its own system.
+            importlib.import_module(module.name)
+
+
 class Files(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -60,7 +72,7 @@ class Files(RuleBasedStateMachine):
         self.pruned = {}  # Each session's files as they were then, by name and time.
         self.times, self.times_read = {}, {}  # Of the files on disk. Each write gives another.
         self.ids, self.used_ids = {}, set()
-        self.count = 0
+        self.count, self.clock = 0, itertools.count(1)
         self.redacted, self.tool_text_days = set(), None
         self.process = ExitStack()
         self.start()
@@ -97,8 +109,13 @@ class Files(RuleBasedStateMachine):
     def put(self, name, data):
         self.disk[name] = data
         self.unwritten.pop(name, None)
-        self.times[name] = max(self.times.values(), default=0) + 1
-        os.utime(self.world.write(name, data), (0, self.times[name]))
+        self.times[name] = self.write_long_ago(self.world, name, data)
+
+    def write_long_ago(self, world, name, data):
+        """Return the file's time. It is old, since a session without lines is as old as its files."""
+        time = next(self.clock)
+        os.utime(world.write(name, data), (0, time))
+        return time
 
     @rule(name=NAMES)
     def append(self, name):
@@ -149,7 +166,7 @@ class Files(RuleBasedStateMachine):
     def write_beside(self, name, key, times):
         self.count += 1
         self.beside[name] = f"{self.count} {key * times}".encode()
-        self.world.write(name, self.beside[name])
+        self.write_long_ago(self.world, name, self.beside[name])
 
     @rule(name=BESIDE)
     def delete_beside(self, name):
@@ -160,7 +177,7 @@ class Files(RuleBasedStateMachine):
     def work_on_the_laptop(self, name, is_mirrored, lines, is_imported):
         data = (self.disk if is_mirrored else self.on_laptop).get(name, b"")
         self.on_laptop[name] = data + b"".join(self.line(name) for _ in range(lines))
-        self.laptop.write(name, self.on_laptop[name])
+        self.write_long_ago(self.laptop, name, self.on_laptop[name])
         self.laptop.cli("sync", "--recheck")
         self.seen_on_laptop |= records_seen(name, self.on_laptop[name])
         if is_imported:
@@ -171,7 +188,7 @@ class Files(RuleBasedStateMachine):
         self.laptop.write(f"-here/{THIRD}.jsonl", jsonl({"type": "mode", "sessionId": THIRD, "slug": "laptop"}))
         for state in states:
             self.count += 1
-            os.utime(self.laptop.write(name, state), (0, self.count))
+            self.write_long_ago(self.laptop, name, state)
             self.laptop.cli("sync", "--recheck")
         self.import_the_laptop()
         target = self.world.folder / f"back-{self.count}"
@@ -204,6 +221,7 @@ class Files(RuleBasedStateMachine):
         for _ in range(batches):
             self.ingester.step()
             self.check()
+        self.read_the_files()  # A step may have queued a plan.
 
     @precondition(lambda self: len(self.redacted) < len(KEYS))
     @rule(key=st.sampled_from(KEYS))
@@ -238,15 +256,20 @@ class Files(RuleBasedStateMachine):
         with self.stopped():
             paths = self.world.rows("SELECT session_id, uuid, path FROM nodes")
             attempt = self.world.cli("forget", session, "--yes", status=None)
-            if attempt.exit_code:
+            only_copies = self.only_copies_in_files_of(session)
+            if "would lose lines" in attempt.stderr:
+                assert only_copies
+            elif attempt.exit_code:
                 assert "holds copies" in attempt.stderr
                 assert {session_of(name) for name in self.disk | self.archived | self.imported} != {session}
                 self.world.cli("forget", session, "--keep-copies", "--yes")
             else:  # No other file has its records, whether that is read or not.
                 others = {uuid for owner, _, uuid in self.seen | self.unread_records() if owner != session}
                 assert ours.isdisjoint(others)
-            self.forgotten.add(session)
-            self.note_erased({session}, paths)
+            if "would lose lines" not in attempt.stderr:
+                assert not only_copies
+                self.forgotten.add(session)
+                self.note_erased({session}, paths)
         self.read_the_files()
 
     @precondition(lambda self: self.archived)
@@ -280,6 +303,12 @@ class Files(RuleBasedStateMachine):
 
     def records_of(self, session):
         return {uuid for _, own_session, uuid in self.seen if own_session == session}
+
+    def only_copies_in_files_of(self, session):
+        """The records of other sessions that no other file has. Those of a pruned session do not count."""
+        elsewhere = {(own_session, uuid) for owner, own_session, uuid in self.seen if owner != session}
+        here = {(own_session, uuid) for owner, own_session, uuid in self.seen if owner == session}
+        return {record for record in here - elsewhere if record[0] not in {session, *self.pruned}}
 
     def unread_records(self):
         """Those that were appended, or are in a new file."""

@@ -72,7 +72,7 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
     if not yes:  # Ask before taking the lock, so that the daemon is not paused meanwhile.
         with database.reading(settings.db) as db:
             preview = plan(db, settings, request)
-        _refuse_if_text_would_stay(settings, preview, keep_copies)
+        _refuse_if_unsafe(settings, preview, keep_copies)
         _print_effects_on_others(preview)
         if preview.sessions:
             question = "to make room" if preview.is_pruning else "and keep that out from now on"
@@ -82,7 +82,7 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
 
     with database.writing(settings.db, "forget") as writer:
         final = plan(writer.db, settings, request)  # A session may have been resumed or forked since the question.
-        _refuse_if_text_would_stay(settings, final, keep_copies)
+        _refuse_if_unsafe(settings, final, keep_copies)
         of_unknown_age.update(final.of_unknown_age)
         if yes:
             _print_effects_on_others(final)
@@ -115,10 +115,15 @@ def _finish_earlier_purge(settings: Settings) -> None:
                 click.echo("Finished the purge of what was erased earlier.")
 
 
-def _refuse_if_text_would_stay(settings: Settings, plan: "Plan", keep_copies: bool) -> None:
+def _refuse_if_unsafe(settings: Settings, plan: "Plan", keep_copies: bool) -> None:
+    """Raise if forgetting by name would leave some of the text, or would take another session's."""
     if plan.is_pruning:
         return
     old_wal.refuse_if_saved(settings.db)
+    if plan.losing_lines:
+        for session_id in plan.losing_lines:
+            click.echo(f"Session {text.one_line(session_id)} has lines in those files, and nowhere else.", err=True)
+        raise TailerError("nothing was erased, because other sessions would lose lines for good: name those too")
     if plan.holding_copies and not keep_copies:
         _print_effects_on_others(plan)
         for session_id in plan.holding_copies:
@@ -134,7 +139,6 @@ def _refuse_if_text_would_stay(settings: Settings, plan: "Plan", keep_copies: bo
 
 
 def _print_effects_on_others(plan: "Plan") -> None:
-    _print_some([f"Session {other} has lines in those files, and loses those copies." for other in plan.losing_lines])
     _print_some(
         [f"Session {each} stays, because its files have lines of one that stays." for each in plan.with_lines_of_others]
     )

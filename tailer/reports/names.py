@@ -20,11 +20,6 @@ _SESSION_LOOKUPS = (
     "SELECT session_id FROM sessions WHERE ai_title = :name",
 )
 _IDS = "(SELECT session_id FROM sessions UNION SELECT session_id FROM catalog UNION SELECT value FROM json_each(:more))"
-_ERASED = """
-    SELECT identifier, how
-    FROM (SELECT identifier, 'forgotten' AS how FROM forgotten UNION ALL SELECT session_id, 'pruned' FROM pruned)
-    WHERE substr(identifier, 1, length(:name)) = :name AND :name != ''
-"""
 
 
 def find_session_id(db: sqlite3.Connection, name: str, more_ids: Collection[str] = ()) -> str:
@@ -35,10 +30,18 @@ def find_session_id(db: sqlite3.Connection, name: str, more_ids: Collection[str]
         rows = db.execute(query.format(ids=_IDS), {"name": name, "more": json.dumps(list(more_ids))})
         if found := [row[0] for row in rows]:
             return only_match(name, found)
-    if erased := db.execute(_ERASED, {"name": name}).fetchone():
-        session_id, how = erased
-        raise TailerError(f"session {session_id} was {how}: `tailer forget --undo {session_id}` lets it in again")
+    _fail_if_erased(db, name)
     raise TailerError(f"no session has the id, id prefix or title {name!r}")
+
+
+def _fail_if_erased(db: sqlite3.Connection, name: str) -> None:
+    from tailer.archive import forgotten, pruned  # Reports start faster without these.
+
+    for how, session_ids in ("forgotten", forgotten.sessions(db)), ("pruned", pruned.sessions(db)):
+        for session_id in sorted(session_ids):
+            if name and session_id.startswith(name):
+                undo = f"tailer forget --undo {session_id}"
+                raise TailerError(f"session {session_id} was {how}: `{undo}` lets it in again")
 
 
 def only_match(name: str, session_ids: Sequence[str]) -> str:

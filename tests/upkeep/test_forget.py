@@ -133,6 +133,33 @@ def test_a_file_in_which_another_session_went_on_is_not_old(world):
     assert f"Session {OTHER} has lines in those files" in world.cli("forget", SESSION, input="n", status=1).stderr
 
 
+@pytest.mark.parametrize("in_its_own_file", [None, [A], [user("v")]])
+def test_it_refuses_to_take_the_only_copy_of_another_sessions_record(world, in_its_own_file):
+    world.load(U, *replayed(A, B))
+    if in_its_own_file:
+        world.load(*replayed(*in_its_own_file), name=FORK)
+    before = world.uuids()
+    failure = world.cli("forget", SESSION, "--keep-copies", "--yes", status=1)
+    assert (f"Session {OTHER} has lines in those files" in failure.stderr, world.uuids()) == (True, before)
+    world.cli("forget", SESSION, OTHER, "--yes")
+    assert world.uuids() == []
+
+
+def test_the_lines_of_a_pruned_session_do_not_hold_it_up(world):
+    world.load(U, *replayed(B, timestamp=NOW), name=FORK)
+    world.load(U)
+    world.cli("forget", "--older-than", 30, "--yes")
+    (world.root / MAIN).unlink()
+    world.cli("forget", OTHER, "--yes")
+    assert world.uuids() == []
+
+
+def test_the_name_of_a_forgotten_file_is_not_taken_for_a_session(world):
+    world.load(user("f", agentId="flat"), name=f"{FOLDER}/agent-flat.jsonl")
+    world.cli("forget", SESSION, "--yes")
+    assert "no session has the id" in world.cli("show", "a", status=1).stderr
+
+
 def test_a_node_whose_first_copy_goes_is_found_again_in_its_own_file(world):
     world.load(U, A, *replayed(B), name=FORK)
     world.load(U, A)

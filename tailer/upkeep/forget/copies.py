@@ -1,12 +1,20 @@
-"""Find the other sessions that hold copies of a session's records, and so would keep its text."""
+"""Find where else records are: who would keep a session's text, and who would lose their only copy with it."""
 
 import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from tailer.archive import catalog, generations
-from tailer.derive.session_files import Fork, forks, generations_with_lines_of_any
+from tailer.archive import catalog, generations, pruned, scan
+from tailer.archive.catalog import ArchivedFile
+from tailer.derive.session_files import (
+    Fork,
+    forks,
+    generations_with_lines_of,
+    generations_with_lines_of_any,
+    sessions_with_lines_in_files,
+)
+from tailer.transcript import references
 from tailer.transcript.references import References
 
 _UUIDS = """
@@ -18,6 +26,7 @@ _GENERATIONS_WITH_UUIDS = """
     SELECT DISTINCT generation_id FROM node_rows INDEXED BY node_rows_by_uuid
     WHERE uuid IN (SELECT value FROM json_each(?))
 """
+_UUIDS_IN_GENERATIONS = f"{_UUIDS} AND generation_id IN (SELECT value FROM json_each(?))"
 
 
 def holders(db: sqlite3.Connection, session_ids: Collection[str], on_disk: Mapping[str, References]) -> set[str]:
@@ -33,6 +42,25 @@ def holders(db: sqlite3.Connection, session_ids: Collection[str], on_disk: Mappi
     found.update(session_id for session_id, lines in on_disk.items() if not uuids.isdisjoint(lines.uuids))
     found.update(_family(db, session_ids, on_disk) & {*catalog.session_ids(db), *on_disk})
     return found.difference(session_ids)
+
+
+def losers(db: sqlite3.Connection, session_ids: Collection[str], files: Collection[ArchivedFile]) -> set[str]:
+    """Return the other sessions that have a record in these files alone. A pruned one has been given up already."""
+    leaving = {generation_id for file in files for generation_id in generations.of_file(db, file.id)}
+    others = sessions_with_lines_in_files(db, files).difference(session_ids, pruned.sessions(db))
+    return {other for other in others if _has_record_only_in(db, other, leaving)}
+
+
+def _has_record_only_in(db: sqlite3.Connection, session_id: str, leaving: set[int]) -> bool:
+    rows = db.execute(_UUIDS_IN_GENERATIONS, [json.dumps([session_id]), json.dumps(list(leaving))])
+    uuids = {uuid for (uuid,) in rows}
+    if not uuids:
+        return False
+    elsewhere = References()  # Only a record's first copy has a row, so the others have to be found in the archive.
+    for generation_id in generations_with_lines_of(db, session_id) - leaving:
+        for window in scan.windows(db, generation_id, references.LONGEST, if_damaged=lambda _: None):
+            elsewhere.add(window.data)
+    return not uuids <= elsewhere.uuids
 
 
 def _family(db: sqlite3.Connection, session_ids: Collection[str], on_disk: Mapping[str, References]) -> set[str]:

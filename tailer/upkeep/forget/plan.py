@@ -9,7 +9,6 @@ from typing import NamedTuple
 from tailer.archive import catalog
 from tailer.archive.catalog import ArchivedFile
 from tailer.config import Settings
-from tailer.derive.session_files import sessions_with_lines_in_files
 from tailer.errors import TailerError
 from tailer.reports.names import all_projects, all_session_ids, find_session_id, no_such_project, spellings_of_project
 from tailer.sources.layout import printable, transcript_of_sidecar
@@ -38,7 +37,7 @@ class Plan:
     with_lines_of_others: Collection[str] = ()  # These stay too: see `age.Judgement`.
     # When forgetting by name:
     unarchived_names: Collection[str] = ()  # The sessions' files that are unread or pruned.
-    losing_lines: Collection[str] = ()  # Other sessions that have lines in the files that go.
+    losing_lines: Collection[str] = ()  # Other sessions that have records only in the files that go.
     holding_copies: Collection[str] = ()  # Other sessions that keep some of the text.
     unfinished_imports: Collection[str] = ()  # The databases from which more sessions with the text may come.
 
@@ -89,7 +88,7 @@ def _plan_by_name(db: sqlite3.Connection, request: Request, disk: Disk) -> Plan:
         sessions=_without(chosen, shared),
         shared=shared,
         unarchived_names=[name for session_id in chosen.keys() & more.keys() for name in more[session_id].names],
-        losing_lines=sorted(sessions_with_lines_in_files(db, files) - chosen.keys()),
+        losing_lines=sorted(copies.losers(db, chosen.keys(), files)),
         holding_copies=sorted(with_records | with_attachments),
         unfinished_imports=sorted({path for each, path in disk.unfinished_imports.items() if each not in chosen}),
     )
