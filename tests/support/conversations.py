@@ -25,6 +25,19 @@ def scroll_on_to(page, words):
     while not node(page, words).count():
         assert time.monotonic() < deadline, f"{words} never came"
         page.keyboard.press("End")
+    wait_until_still(page)  # The key starts an animation, which would go on after the test's next scroll.
+
+
+def wait_until_still(page):
+    """Wait until the page has loaded, and has not scrolled for some frames."""
+    page.wait_for_load_state()
+    page.evaluate("""async () => {
+        for (let frames = 0; frames < 5; ) {
+            const before = scrollY;
+            await new Promise(requestAnimationFrame);
+            frames = scrollY === before ? frames + 1 : 0;
+        }
+    }""")
 
 
 def id_of(world, uuid):

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.conversations import HERE, id_of, node, scroll_on_to, turns
+from tests.support.conversations import HERE, id_of, node, scroll_on_to, turns, wait_until_still
 from tests.support.records import AGENT, MAIN, SESSION, attached, jsonl, minutes_ago, tool, user
 
 AT = "([element, top]) => Math.abs(element.getBoundingClientRect().top - top) < 2"
@@ -128,6 +128,8 @@ def test_the_reader_can_scroll_away_from_a_hit_inside_its_text(world, page):
     world.load(*lines)
     page.goto("search?q=quince")
     page.locator(".hit a").click()
+    expect(page.locator("mark")).to_be_visible()
+    wait_until_still(page)  # It goes to the hit once it has loaded.
     page.locator("mark").hover()
     page.mouse.wheel(0, 1500)
     expect(page.locator("mark")).not_to_be_in_viewport()
