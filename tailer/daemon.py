@@ -18,11 +18,11 @@ import logging
 import os
 import sqlite3
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, suppress
 from time import monotonic
 
 from tailer import database
-from tailer.config import Settings
+from tailer.config import Settings, remembered
 from tailer.config.follower import ConfigFollower
 from tailer.ingest.ingester import Ingester
 from tailer.service import systemd
@@ -66,6 +66,7 @@ class _Daemon:
         self._may_have_missed_changes = False
         self._roots: list[str] | None = None
         self._quota_file = quota_file_of(settings.db)
+        self._note_on_settings: str | None = None
         self._quota_signature: str | None = None
         self._last_write = self._retry_delay = self._vacuum_not_before = 0.0
 
@@ -136,9 +137,7 @@ class _Daemon:
             return
         if monotonic() - self._last_write >= QUIET_SECONDS and wal_size(writer.path):
             await self._with_watchdog(lambda: self._vacuum_and_empty_wal(writer))
-        may_be_behind = is_unreliable or ingester.has_failing_files
-        with nullcontext() if may_be_behind else lock.as_idle_daemon(writer.path):
-            await _wait_for(self._wake, min(TICK, until_rescan))
+        await _wait_for(self._wake, min(TICK, until_rescan))
 
     async def _rescan(self, ingester: Ingester) -> None:
         self._may_have_missed_changes, started = False, monotonic()
@@ -169,6 +168,10 @@ class _Daemon:
             self._writer = self._open_database.enter_context(database.writing(self._settings.db, lock.DAEMON))
             finish_purge(self._writer)
         self._ingester = Ingester(self._writer, self._settings)
+        note = remembered.note(self._writer.db, self._settings)
+        if note and note != self._note_on_settings:
+            log.info("%s", note)
+        self._note_on_settings = note
         if not self._retry_delay:
             self._ingester.log_if_rows_are_stale()
         self._rescans = RescanTimer(self._settings.sweep_seconds)

@@ -39,7 +39,7 @@ def only_slow_tests_start_processes(request, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def scratch_home(tmp_path, monkeypatch):
+def scratch_home(tmp_path, tmp_path_factory, monkeypatch):
     """No test may see this machine's own transcripts, config, systemd or PostgreSQL."""
     for name in list(os.environ):
         if name.startswith(("CLAUDE_", "XDG_", "TAILER_", "DBUS_", "NOTIFY_SOCKET", "NO_COLOR", "PG", "PYTHONSAFE")):
@@ -47,6 +47,7 @@ def scratch_home(tmp_path, monkeypatch):
     (home := tmp_path / "home").mkdir()
     for name, value in scratch_environment(home).items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "rules"))  # Compiling takes seconds.
     monkeypatch.setenv("COLUMNS", "80")
     set_time_zone(monkeypatch, "UTC0")
     return home

@@ -47,7 +47,7 @@ def test_coworks_transcripts_are_found_and_its_other_files_are_not(scratch_home,
 @pytest.mark.skipif(sys.platform != "linux", reason="the example shows Linux's paths")
 def test_the_example_shows_every_key_with_its_default():
     example = REPOSITORY / "config.example.toml"
-    assert config.load(str(example))._replace(config_file=None) == config.load()
+    assert config.load(str(example))._replace(config_file=None) == config.load()._replace(exclude=())
     for key in file._KEYS | file._ROOT_KEYS | file._PRICE_KEYS | file._TEAM_KEYS | file._ALERT_KEYS:
         assert f"{key} = " in example.read_text() or f"[{key}]" in example.read_text()
 

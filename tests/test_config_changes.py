@@ -62,7 +62,11 @@ async def test_a_new_file_applies_with_one_line_and_outlasts_a_sync(world, file,
         assert (cost(world), logged(caplog)) == (3, [f"{file} changed: applied exclude, prices"])
 
         file.write_text("")
-        await until(lambda: world.uuids() == ["a", "hidden", "u"] and cost(world) < 3)
+        await until(lambda: cost(world) < 3)
+        world.append(MAIN, jsonl(user("v")))
+        await until(lambda: world.uuids() == ["a", "u", "v"])
+        file.write_text("exclude = []")
+        await until(lambda: world.uuids() == ["a", "hidden", "u", "v"])
 
 
 async def test_same_as_reprices_history_and_an_unknown_target_changes_nothing(world, file, caplog):

@@ -68,6 +68,7 @@ class Files(RuleBasedStateMachine):
         self.disk, self.archived = {}, {}
         self.unwritten = {}  # The rest of a partly written line.
         self.seen = set()  # Whole records: the session of their file, their own session, and their uuid.
+        self.versions, self.versions_on_laptop = set(), set()  # The name and the bytes of each file that was read.
         self.forgotten = set()
         self.pruned = {}  # Each session's files as they were then, by name and time.
         self.times, self.times_read = {}, {}  # Of the files on disk. Each write gives another.
@@ -180,8 +181,24 @@ class Files(RuleBasedStateMachine):
         self.write_long_ago(self.laptop, name, self.on_laptop[name])
         self.laptop.cli("sync", "--recheck")
         self.seen_on_laptop |= records_seen(name, self.on_laptop[name])
+        self.versions_on_laptop.add((name, self.on_laptop[name]))
         if is_imported:
             self.import_the_laptop()
+
+    @rule(name=NAMES, is_laptop_first=st.booleans(), is_joined=st.booleans())
+    def diverge(self, name, is_laptop_first, is_joined):
+        """Each machine gets another prompt at the same place. Afterwards one file may get both."""
+        start, self.count = self.disk.get(name, b""), self.count + 1
+        fields = {"parent": f"place {self.count}", "sessionId": session_of(name), "slug": SLUG}
+        ours, theirs = (jsonl(user(f"{side} {self.count}", **fields)) for side in ("ours", "theirs"))
+        self.on_laptop[name] = start + theirs
+        self.work_on_the_laptop(name, is_mirrored=False, lines=0, is_imported=is_laptop_first)
+        self.put(name, start + ours)
+        self.read_the_files()
+        self.import_the_laptop()
+        if is_joined:
+            self.put(name, start + ours + theirs)
+        self.catch_up()
 
     @rule(name=st.sampled_from(BESIDE_ON_LAPTOP), states=st.lists(st.sampled_from(STATES), min_size=1, max_size=3))
     def write_beside_on_the_laptop(self, name, states):
@@ -193,14 +210,20 @@ class Files(RuleBasedStateMachine):
         self.import_the_laptop()
         target = self.world.folder / f"back-{self.count}"
         self.world.cli("restore", THIRD, "--claude-dir", target)
-        restored, last = (target / "projects" / name).read_bytes(), self.masked(states[-1])
-        assert restored.startswith(last) if "file-history" in name else restored == last
+        path, last = target / "projects" / name, self.masked(states[-1])
+        if "file-history" not in name:
+            assert path.read_bytes() == last
+        elif last == states[-1]:
+            assert path.read_bytes().startswith(last)
+        else:
+            assert not path.exists()
 
     def import_the_laptop(self):
         with self.stopped():
             self.world.cli("import", self.laptop.db)
             assert self.world.cli("import", self.laptop.db).stdout.startswith("Imported 0 B")
         self.seen |= {record for record in self.seen_on_laptop if record[0] not in self.forgotten}
+        self.versions |= {each for each in self.versions_on_laptop if session_of(each[0]) not in self.forgotten}
         self.imported |= {name: data for name, data in self.on_laptop.items() if session_of(name) not in self.forgotten}
         for name in self.on_laptop:
             self.pruned.pop(session_of(name), None)
@@ -323,6 +346,7 @@ class Files(RuleBasedStateMachine):
             if session_of(path) in sessions or session in self.forgotten:
                 self.ids.pop((session, uuid), None)
         self.seen = {record for record in self.seen if record[0] not in sessions}
+        self.versions = {(name, data) for name, data in self.versions if session_of(name) not in sessions}
         self.archived = {name: data for name, data in self.archived.items() if session_of(name) not in sessions}
         self.imported = {name: data for name, data in self.imported.items() if session_of(name) not in sessions}
         self.times_read = {name: time for name, time in self.times_read.items() if session_of(name) not in sessions}
@@ -350,6 +374,8 @@ class Files(RuleBasedStateMachine):
         catch_up(self.ingester)
         self.check()
         self.check_beside()
+        self.check_rewinds()
+        self.check_restored_versions()
         inputs = self.world.column("SELECT input FROM tool_calls")
         assert {text is None for text in inputs} <= {self.tool_text_days is not None}
         assert not any(key in text for text in filter(None, inputs) for key in self.redacted)
@@ -363,6 +389,7 @@ class Files(RuleBasedStateMachine):
             self.pruned.pop(session_of(name), None)
             self.archived[name], self.times_read[name] = data, self.times[name]
             self.seen |= records_seen(name, data)
+            self.versions.add((name, data))
         self.check()
         self.note_what_is_read_beside()
 
@@ -386,6 +413,31 @@ class Files(RuleBasedStateMachine):
         files = db.execute(BESIDE_HERE)
         stored = {name: b"".join(chunks.content(db, generation_id)) for name, generation_id in files.fetchall()}
         assert stored == {name: self.masked(data) for name, data in kept.items()}
+
+    def check_rewinds(self):
+        """A prompt is hidden exactly if some version of a file has a sibling after it."""
+        rewound = set()
+        for _, data in self.versions:
+            prompts = [each for each in whole_records(data) if isinstance(each["message"]["content"], str)]
+            rewound |= {
+                (old["sessionId"], old["uuid"])
+                for old, new in itertools.combinations(prompts, 2)
+                if (old["sessionId"], old["parentUuid"]) == (new["sessionId"], new["parentUuid"])
+                if old["sessionId"] not in self.forgotten
+            }
+        hidden = "FROM nodes WHERE kind = 'prompt' AND id NOT IN (SELECT id FROM conversation)"
+        assert set(self.world.rows(f"SELECT session_id, uuid {hidden}")) == rewound
+
+    def check_restored_versions(self):
+        """No version has more than the restored one, and `restore` says so exactly if one has something else."""
+        for session in {session_of(name) for name, _ in self.versions}:
+            target = self.world.folder / f"back-{next(self.clock)}"
+            said = self.world.cli("restore", session, "--to", target).stderr
+            (path,) = target.rglob("*.jsonl")
+            restored = uuids_in(path.read_bytes())
+            versions = [uuids_in(data) for name, data in self.versions if session_of(name) == session]
+            assert not any(restored < version for version in versions)
+            assert ("another version" in said) == any(version - restored for version in versions)
 
     def check(self):
         nodes = {(session, uuid) for owner, session, uuid in self.seen if self.forgotten.isdisjoint({owner, session})}
@@ -423,6 +475,10 @@ def session_of(name):
 
 def records_seen(name, data):
     return {(session_of(name), each["sessionId"], each["uuid"]) for each in whole_records(data)}
+
+
+def uuids_in(data):
+    return {each["uuid"] for each in whole_records(data)}
 
 
 def whole_records(data):

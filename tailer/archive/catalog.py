@@ -44,6 +44,7 @@ class ArchivedFile(NamedTuple):
     size: int
     modified: int | None  # None until it has been read.
     mode: int | None
+    is_on_disk: bool
 
     @property
     def is_inherited(self) -> bool:
@@ -69,20 +70,8 @@ def known(db: sqlite3.Connection, path: str) -> KnownFile | None:
     return KnownFile(*row[1:]) if row else None
 
 
-def latest_sizes(db: sqlite3.Connection, count: int) -> dict[str, int]:
-    """Return the archived sizes of the transcripts that were written last, by path."""
-    rows = db.execute(
-        """SELECT raw_path, (SELECT size FROM generations WHERE id = generation_id) FROM catalog
-           WHERE id IN (
-               SELECT id FROM catalog WHERE kind = 'transcript' AND missing_since IS NULL
-               ORDER BY modified DESC LIMIT ?)""",
-        [count],
-    )
-    return {os.fsdecode(path): size for path, size in rows}
-
-
 def files_of_session(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
-    """Return the files that belong to the session by their name, or else by their first record, largest first."""
+    """Return the files that belong to the session by their name, or else by their first record."""
     own = _files(db, "f.session_id = :value", session_id)
     # A sidecar in the project's folder has no session id in its name or its content, so its transcript decides.
     transcripts = {file.name for file in own if file.agent_id}
@@ -114,7 +103,7 @@ def sidecars_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
 
 
 def files_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
-    """Return the files under a root whose name and records name no session, largest first."""
+    """Return the files under a root whose name and records name no session."""
     return _files(db, "f.session_id IS NULL AND kind != :value", "quota")
 
 
@@ -147,15 +136,15 @@ def has_name(db: sqlite3.Connection, name: str) -> bool:
 
 
 def files_with_generations(db: sqlite3.Connection, generation_ids: Iterable[int]) -> list[ArchivedFile]:
-    """Return the files that have these generations, largest first."""
+    """Return the files that have these generations."""
     condition = "f.id IN (SELECT file_id FROM generations WHERE id IN (SELECT value FROM json_each(:value)))"
     return _files(db, condition, json.dumps(list(generation_ids)))
 
 
 def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedFile]:
     rows = db.execute(
-        f"""SELECT name, f.id, kind, session_id, agent_id, generation_id, size, modified, mode FROM {_FILES}
-            WHERE {condition} ORDER BY size DESC, missing_since IS NOT NULL, f.id DESC""",
+        f"""SELECT name, f.id, kind, session_id, agent_id, generation_id, size, modified, mode, missing_since IS NULL
+            FROM {_FILES} WHERE {condition} ORDER BY f.id""",
         {"value": value},
     )
     return [ArchivedFile(os.fsdecode(name), *rest) for name, *rest in rows]

@@ -36,6 +36,11 @@ class Checkpoint(NamedTuple):
 
 def begin(db: sqlite3.Connection, file_id: int, shared: Position, settings: ParserSettings) -> None:
     """Begin a generation that shares the bytes up to `shared` with the previous one."""
+    db.execute(
+        """UPDATE generations SET last_modified = f.modified FROM catalog AS f
+           WHERE f.id = ? AND generations.id = f.generation_id""",
+        [file_id],
+    )
     generation = db.execute(
         """INSERT INTO generations (file_id, start, byte_offset, size, head, tail, parser_version, line_limit, is_thin)
            VALUES (:file_id, :size, :size, :size, :head, :tail, :parser_version, :line_limit, :is_thin)""",
@@ -62,6 +67,14 @@ def own_start(db: sqlite3.Connection, generation_id: int) -> int:
 
 def size(db: sqlite3.Connection, generation_id: int) -> int:
     return int(db.execute("SELECT size FROM generations WHERE id = ?", [generation_id]).fetchone()[0])
+
+
+def modified(db: sqlite3.Connection, generation_id: int) -> int:
+    """Return when a generation was last written, in seconds since the epoch. Before format 4, only files had a time."""
+    query = """
+        SELECT coalesce(last_modified, modified, 0) FROM generations AS g JOIN catalog AS f ON f.id = file_id
+        WHERE g.id = ?"""
+    return int(db.execute(query, [generation_id]).fetchone()[0])
 
 
 def checkpoint_of_file(db: sqlite3.Connection, file_id: int) -> Checkpoint:

@@ -27,7 +27,12 @@ def holding(paths: Iterable[str], texts: Collection[str]) -> Iterator[str]:
     """Yield the paths of the files that hold any of the texts. Unreadable files are skipped."""
     finder = scan.Finder(texts)
     for path in paths:
-        with suppress(OSError), reader.opened(path, Mask()) as file:
-            pieces = (file.read_at(PIECE, offset) for offset in range(0, file.size, PIECE))
-            if any(finder.in_windows(scan.overlapping_windows(pieces, finder.margin))):
+        with suppress(OSError):
+            if any(finder.in_windows(windows(path, finder.margin))):
                 yield path
+
+
+def windows(path: str, margin: int) -> Iterator[scan.Window]:
+    with reader.opened(path, Mask()) as file:
+        pieces = (file.read_at(PIECE, offset) for offset in range(0, file.size, PIECE))
+        yield from scan.overlapping_windows(pieces, margin)

@@ -25,14 +25,14 @@ class PackedFile(NamedTuple):
     modified: int
 
     @classmethod
-    def load(cls, db: sqlite3.Connection, generation_id: int, modified: int, wanted: Sequence[range] = WHOLE) -> Self:
+    def load(cls, db: sqlite3.Connection, generation_id: int, wanted: Sequence[range] = WHOLE) -> Self:
         try:
             parts = chunks.parts(db, generation_id, wanted)
         except sqlite3.Error as error:
             if not failures.is_damage(error):
                 raise
             parts = []
-        return cls(parts, generations.size(db, generation_id), modified)
+        return cls(parts, generations.size(db, generation_id), generations.modified(db, generation_id))
 
     def chunk_at(self, start: int, size: int) -> chunks.Chunk | None:
         """Return the chunk that holds exactly these bytes, if there is one."""

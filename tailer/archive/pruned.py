@@ -3,10 +3,13 @@
 import os
 import sqlite3
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tailer.archive.catalog import ArchivedFile
 from tailer.sources.scan import FoundFile
+
+if TYPE_CHECKING:
+    from tailer.transcript.masking import Mask
 
 
 class PrunedFile(NamedTuple):
@@ -28,6 +31,34 @@ def add(db: sqlite3.Connection, session_id: str, files: Iterable[ArchivedFile]) 
 def remove(db: sqlite3.Connection, session_ids: Iterable[str | None]) -> None:
     """Let the sessions in again. The next rescan finds all their files."""
     db.executemany("DELETE FROM pruned WHERE session_id = ?", [(session_id,) for session_id in session_ids])
+
+
+def add_usage(db: sqlite3.Connection, hour: int, session_id: str, lines: Iterable[bytes]) -> None:
+    """Keep a session's rows for one hour. Call this while the session still has its rows."""
+    db.execute(
+        """INSERT OR REPLACE INTO pruned_usage (hour, session_id, cwd, lines)
+           VALUES (:hour, :session, (SELECT cwd FROM sessions WHERE session_id = :session), :lines)""",
+        {"hour": hour, "session": session_id, "lines": b"\n".join(lines)},
+    )
+
+
+def folders_of_usage(db: sqlite3.Connection) -> dict[str, str | None]:
+    return dict(db.execute("SELECT DISTINCT session_id, cwd FROM pruned_usage").fetchall())
+
+
+def usage_in(db: sqlite3.Connection, hour: int) -> list[tuple[str, bytes]]:
+    """Return the rows that `push` still sends for an hour, each after its session's id."""
+    rows = db.execute("SELECT session_id, lines FROM pruned_usage WHERE hour = ? ORDER BY rowid", [hour])
+    return [(session_id, line) for session_id, lines in rows for line in lines.splitlines()]
+
+
+def remove_usage(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
+    db.executemany("DELETE FROM pruned_usage WHERE session_id = ?", [(session_id,) for session_id in session_ids])
+
+
+def mask_usage(db: sqlite3.Connection, mask: "Mask") -> None:
+    for row_id, lines in db.execute("SELECT rowid, lines FROM pruned_usage").fetchall():
+        db.execute("UPDATE pruned_usage SET lines = ? WHERE rowid = ?", [mask.over(lines), row_id])
 
 
 def files(db: sqlite3.Connection) -> list[PrunedFile]:

@@ -28,8 +28,8 @@ class UnreadFile(NamedTuple):
 
     @property
     def start(self) -> int:
-        """The offset where its unread bytes begin. A file that has become shorter is read again."""
-        return self.known.size if self.known and self.known.size <= self.found.size else 0
+        """The offset where its unread bytes begin. A file that has changed but has not grown is read again."""
+        return self.known.size if self.known and self.known.size < self.found.size else 0
 
 
 class Survey(NamedTuple):
@@ -71,19 +71,29 @@ def may_read_beside(db: sqlite3.Connection, session_id: str, exclusions: Exclusi
     return any(exclusions.surely_allows(each.path, each.name) for each in catalog.main_transcripts(db, session_id))
 
 
-def survey(db: sqlite3.Connection, roots: Iterable[Path], exclusions: Exclusions) -> Survey:
-    """Find the files under these roots that differ from the catalog in their size or their time."""
+def known_roots(db: sqlite3.Connection) -> set[Path]:
+    """Return the roots that the database was filled from. The last `sync` may have had an unusual one."""
+    return catalog.last_roots(db) | catalog.roots_of_files(db)
+
+
+def differing(db: sqlite3.Connection, files: Iterable[FoundFile]) -> list[UnreadFile]:
+    """Return the files that the catalog lacks, or has with another size or time."""
     known = catalog.all_known(db)
-    new, changed = [], []
-    for found in Scan(list(map(Root, roots)), exclusions.names_folder).everything():
-        file = known.get(found.path)
-        if not file:
-            new.append(found)
-        elif (found.size, found.modified) != (file.size, file.modified):
-            changed.append(found)
+    return [
+        UnreadFile(found, file)
+        for found in files
+        if not (file := known.get(found.path)) or (found.size, found.modified) != (file.size, file.modified)
+    ]
+
+
+def survey(db: sqlite3.Connection, roots: Iterable[Path], exclusions: Exclusions) -> Survey:
+    """Find the files under these roots that are still to be read."""
+    files = differing(db, Scan(list(map(Root, roots)), exclusions.names_folder).everything())
+    new = [file.found for file in files if not file.known]
+    changed = [file.found for file in files if file.known]
     new_files = sort_out(db, new, exclusions)
-    to_read = new_files.to_read + exclusions.without_excluded(changed)
-    unread = [UnreadFile(found, known.get(found.path)) for found in to_read]
+    to_read = {*new_files.to_read, *exclusions.without_excluded(changed)}
+    unread = [file for file in files if file.found in to_read]
     return Survey(unread, new_files.still_pruned, new_files.last_written)
 
 

@@ -1,15 +1,18 @@
 """Define the command `edits`."""
 
+import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
 from tailer import database
-from tailer.cli.options import csv_option, json_option, text_argument, with_age_notes, with_settings
+from tailer.cli.options import PathArgument, csv_option, json_option, text_argument, with_age_notes, with_settings
 from tailer.cli.output import Column, print_data, print_table, style
 from tailer.config import Settings
 from tailer.display import formatting, text
+from tailer.errors import TailerError
 from tailer.reports import ResultRow
 from tailer.reports.edits import COLUMNS, NoEdits, find_file, list_edits
 
@@ -26,17 +29,29 @@ _HEADINGS = (
 @click.command()
 @click.argument("path", type=text_argument)
 @click.option("--print", "number", type=int, metavar="N", help="Print the file as edit N left it.")
+@click.option("--to", "target", metavar="FILE", type=PathArgument(), help="With --print, write this new file instead.")
+@click.option("--with-masks", is_flag=True, help="With --print, accept the masks of redacted strings.")
 @json_option
 @csv_option
 @with_settings
 @with_age_notes
-def edits(settings: Settings, path: str, number: int | None, as_json: bool, as_csv: bool) -> None:
-    """List what Claude did to a file, or get the file back. PATH may also be the end of a path."""
+def edits(
+    settings: Settings,
+    path: str,
+    number: int | None,
+    target: Path | None,
+    with_masks: bool,
+    as_json: bool,
+    as_csv: bool,
+) -> None:
+    """List what Claude did to a file, or get the file back. For the list, PATH may also be the end of a path."""
     if number is not None:
         if as_json or as_csv:
             raise click.UsageError("--print gives the file itself, and not JSON or CSV")
-        _print_file(settings, path, number)
+        _recover(settings, path, number, target, with_masks)
         return
+    if target or with_masks:
+        raise click.UsageError("--to and --with-masks need --print N")
     with database.reading(settings.db) as db:
         try:
             rows = list_edits(db, find_file(db, path))
@@ -49,24 +64,32 @@ def edits(settings: Settings, path: str, number: int | None, as_json: bool, as_c
         _print_edits(rows)
 
 
-def _print_file(settings: Settings, path: str, number: int) -> None:
+def _recover(settings: Settings, path: str, number: int, target: Path | None, with_masks: bool) -> None:
     from tailer.reports.recovery import recover
+    from tailer.system.new_file import new_file
 
     with database.reading(settings.db) as db:
-        file = find_file(db, path)
-        content, may_be_masked = recover(db, file, number)
-    click.echo(text.sanitize(content.decode(errors="replace")) if sys.stdout.isatty() else content, nl=False)
-    if not file.is_at_the_given_path:
-        click.echo(text.one_line(f"This is {file.path}."), err=True)
-    if may_be_masked:
-        click.echo("If this file held a string that you redacted, it has the mask in that place.", err=True)
+        content = recover(db, find_file(db, path), number, with_masks=with_masks)
+    if not target:
+        click.echo(text.sanitize(content.decode(errors="replace")) if sys.stdout.isatty() else content, nl=False)
+        return
+    if os.path.lexists(target):
+        raise TailerError(f"{target} exists: give another name, or move it away first")
+    try:
+        with new_file(target) as file:
+            file.write(content)
+    except OSError as error:
+        raise TailerError(f"cannot write to {target}: {error.strerror}") from None
+    click.echo(text.one_line(f"Wrote {target} ({formatting.size(len(content))})."))
 
 
 def _print_edits(rows: Sequence[ResultRow]) -> None:
     path = text.one_line(rows[0]["file_path"])
     click.echo(style(path, bold=True))
     print_table(_HEADINGS, list(map(_cells, rows)))
-    click.echo(style(f"Add --print {len(rows)} to get the file as the last edit left it.", dim=True))
+    click.echo(
+        style(f"To get the file as the last edit left it, give that path with --print {len(rows)} --to FILE.", dim=True)
+    )
 
 
 def _cells(edit: ResultRow) -> list[str]:

@@ -15,14 +15,17 @@ EXTRAS = ("mcp", "secrets", "team", "web")
 
 
 @contextmanager
-def needing_extra(name: str) -> Iterator[None]:
+def needing_extra(name: str, instead: str | None = None) -> Iterator[None]:
     """Turn a failed import into a message: how to install the extra, or else why it does not load."""
     try:
         yield
     except ImportError as error:
         if _is_installed(name):
             raise TailerError(f"the {name} extra is installed, but cannot be loaded: {error}") from None
-        raise TailerError(f"this needs the {name} extra: {users_shell().command(_install_command(name))}") from None
+        unless = f"{instead}, or else " if instead else ""
+        raise TailerError(
+            f"{unless}this needs the {name} extra: {users_shell().command(_install_command(name))}"
+        ) from None
 
 
 def _is_installed(extra: str) -> bool:

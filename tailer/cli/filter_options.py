@@ -1,16 +1,12 @@
 """Define the options that filter a report."""
 
-import sqlite3
-from collections.abc import Callable
 from datetime import date, tzinfo
-from typing import Any
 
 import click
 
 from tailer.cli.options import text_argument
-from tailer.display.text import one_line
 from tailer.errors import TailerError
-from tailer.reports.filters import DATE_FORMATS, Filters, days_named, parse_filters, refuse, zone_named
+from tailer.reports.filters import DATE_FORMATS, days_named, zone_named
 
 
 def _date(value: str) -> str:
@@ -34,19 +30,3 @@ until = click.option("--until", metavar="DATE", type=_date, help="The last day."
 zone = click.option("--timezone", "zone", metavar="ZONE", type=_zone, help="The time zone; local by default.")
 project = click.option("--project", metavar="PATH", type=text_argument, help="A project's path, or its last part.")
 session = click.option("--session", metavar="SESSION", type=text_argument, help="Only in this session.")
-
-
-def parse(db: sqlite3.Connection, options: dict[str, Any], *, is_for_a_program: bool) -> Filters:
-    return parse_filters(db, **options, if_empty=if_empty(is_for_a_program=is_for_a_program))
-
-
-def if_empty(*, is_for_a_program: bool) -> Callable[[str], None]:
-    """Return what to call if the filters can match nothing.
-
-    For a person, that is an error. A program gets its empty list, with the reason on stderr.
-    """
-    return _warn if is_for_a_program else refuse
-
-
-def _warn(reason: str) -> None:
-    click.echo(one_line(reason), err=True)

@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import partial
 from pathlib import Path
 
 import click
@@ -84,14 +85,20 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
 @click.command("import")
 @click.argument("file", type=PathArgument())
 @click.option("--source", metavar="LABEL", type=text_argument, help="The label for what is imported, such as laptop.")
+@click.option("--yes", is_flag=True, help="Mask in this database what the other one has redacted, without asking.")
+@click.option("--keep-ours", is_flag=True, help="Mask nothing that this database holds.")
 @with_settings
-def import_(settings: Settings, file: Path, source: str | None) -> None:
+def import_(settings: Settings, file: Path, source: str | None, yes: bool, keep_ours: bool) -> None:
     """Add another tailer database to this one. FILE is not changed."""
+    from tailer.cli.redact import ask_about_their_redactions
     from tailer.ingest.importing import import_database
 
+    if yes and keep_ours:
+        raise click.UsageError("choose one of --yes and --keep-ours")
+    may_mask = partial(ask_about_their_redactions, settings, yes=yes, keep_ours=keep_ours)
     started = time.monotonic()
     with progress_bar("Importing") as show_progress:
-        summary = import_database(settings, file, source, show_progress)
+        summary = import_database(settings, file, source, show_progress, may_mask)
     click.echo(
         f"Imported {formatting.size(summary.bytes_read)} from {formatting.counted(summary.files_read, 'file')} "
         f"in {time.monotonic() - started:.1f} s; {formatting.counted(summary.new_sessions, 'new session')}."

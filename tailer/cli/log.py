@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import traceback
+from io import TextIOWrapper
 from typing import IO, Any
 
 import click
@@ -43,7 +44,16 @@ def start() -> None:
 def _rotating_handler(path: str) -> logging.Handler:
     from logging.handlers import RotatingFileHandler
 
-    return RotatingFileHandler(path, maxBytes=LONGEST_FILE, backupCount=1, encoding="utf-8", errors="replace")
+    class PrivateHandler(RotatingFileHandler):
+        """The log names projects and sessions, so only its owner may read it."""
+
+        def _open(self) -> TextIOWrapper:
+            os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+            if os.path.isfile(path):  # It may be older, or a device such as /dev/stderr.
+                os.chmod(path, 0o600)
+            return super()._open()
+
+    return PrivateHandler(path, maxBytes=LONGEST_FILE, backupCount=1, encoding="utf-8", errors="replace")
 
 
 def _print(level: int, line: str) -> None:

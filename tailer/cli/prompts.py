@@ -22,19 +22,17 @@ def read_strings() -> list[str]:
     return strings
 
 
-def confirm(question: str) -> None:
-    """Abort unless the answer is yes. It is read from the terminal, since stdin may have been used for the strings."""
+def ask(question: str, flags: str = "--yes") -> bool:
+    """Return whether the answer is yes. It is read from the terminal, since stdin may have had the strings."""
     if sys.stdin.isatty():
-        click.confirm(question, abort=True, err=True)
-        return
+        return click.confirm(question, err=True)
     try:
         terminal = open(native.TERMINAL, errors="replace")  # noqa: SIM115
     except OSError:
-        raise TailerError("nothing was changed: there is no terminal to ask on, so add --yes") from None
+        raise TailerError(f"nothing was changed: there is no terminal to ask on, so add {flags}") from None
     with terminal:
         click.echo(f"{question} [y/N]: ", nl=False, err=True)
-        if terminal.readline().strip().lower() not in ("y", "yes"):
-            raise click.Abort
+        return terminal.readline().strip().lower() in ("y", "yes")
 
 
 def _typed_lines() -> list[str]:

@@ -11,7 +11,7 @@ from tailer import database
 from tailer.cli import output, prompts
 from tailer.cli.options import with_settings
 from tailer.cli.output import Column
-from tailer.config import Settings
+from tailer.config import Settings, remembered
 from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.sources.layout import Root, printable
@@ -48,10 +48,32 @@ def redact(settings: Settings, arguments: tuple[str, ...], yes: bool) -> None:
     for number, found in enumerate(dry_runs, 1):
         _print_dry_run(number, found)
     if not yes:  # Ask before taking the lock, so that the daemon is not paused meanwhile.
-        prompts.confirm(
-            f"Mask {formatting.counted(len(strings), 'string')} permanently, here and in all that is read later?"
-        )
+        count = formatting.counted(len(strings), "string")
+        if not prompts.ask(f"Mask {count} permanently, here and in all that is read later?"):
+            raise click.Abort
     redact_and_report(settings, dry_runs)
+
+
+def ask_about_their_redactions(
+    settings: Settings, dry_runs: Sequence["DryRun"], *, yes: bool, keep_ours: bool
+) -> list[str]:
+    """Show what an import would mask in our own data. Return the strings that it may mask."""
+    click.echo(f"The other database has redacted {formatting.counted(len(dry_runs), 'string')} that you have too.")
+    for number, found in enumerate(dry_runs, 1):
+        if found.refusal:
+            click.echo(f"{_name_of(number, found)} is not masked here. It {found.refusal}.")
+        elif found.matches:
+            _print_dry_run(number, found)
+        else:
+            click.echo(f"{_name_of(number, found)} is in a transcript that is not read yet.")
+    strings = [found.string for found in dry_runs if not found.refusal]
+    if keep_ours or not strings:
+        return []
+    question = f"Mask {formatting.counted(len(strings), 'string')} permanently in your own data too?"
+    if not (yes or prompts.ask(question, flags="--yes or --keep-ours")):
+        return []
+    old_wal.refuse_if_saved(settings.db)
+    return strings
 
 
 def dry_runs_of(settings: Settings, strings: Sequence[str]) -> list["DryRun"]:
@@ -71,6 +93,7 @@ def redact_and_report(settings: Settings, dry_runs: Sequence["DryRun"]) -> None:
         redact(writer, strings)
         paths = sorted(catalog.all_known(writer.db))
         roots = catalog.last_roots(writer.db)
+        settings = remembered.completed(writer.db, settings)
     matches = sum((found.matches for found in dry_runs), start=Counter["File"]())
     when = f"{_extent(matches)}, and from now on" if matches else "from now on"
     click.echo(f"Redacted {formatting.counted(len(strings), 'string')}: masked {when}.")
@@ -88,8 +111,12 @@ def _print_unsearched_files(roots: Iterable[Path], purposes: dict[str, str]) -> 
             click.echo(f"  {purpose}: {text.one_line(printable(str(folder / name)))}")
 
 
+def _name_of(number: int, found: "DryRun") -> str:
+    return f"String {number} ({text.one_line(formatting.masked(found.string))})"
+
+
 def _print_dry_run(number: int, found: "DryRun") -> None:
-    name = f"String {number} ({text.one_line(formatting.masked(found.string))})"
+    name = _name_of(number, found)
     if not found.matches:
         click.echo(f"{name} is not in the archive.")
         return

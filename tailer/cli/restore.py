@@ -14,13 +14,12 @@ from tailer.cli.output import progress_bar
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
-from tailer.reports.names import all_projects, all_session_ids, find_session_id, no_such_project, spellings_of_project
-from tailer.sources.layout import is_beside
+from tailer.reports.names import all_projects, all_session_ids, find_project, find_session_id, no_such_project
+from tailer.sources.layout import is_beside, printable
+from tailer.transcript.fields import utc_text
 from tailer.upkeep import restore as restoring
-from tailer.upkeep.restore import Destination
+from tailer.upkeep.restore import Destination, Restored
 from tailer.upkeep.selection import Conditions, select
-
-_MASKED = "A checkpoint may hold the mask of a redacted string. Rewinding code would write that mask into your file."
 
 
 @click.command()
@@ -29,7 +28,7 @@ _MASKED = "A checkpoint may hold the mask of a redacted string. Rewinding code w
 @filter_options.project
 @click.option("--claude-dir", metavar="DIR", type=PathArgument(), help="A folder like ~/.claude; it gets all files.")
 @click.option("--to", "folder", metavar="DIR", type=PathArgument(), help="A folder that gets only project folders.")
-@click.option("--all-versions", is_flag=True, help="Also write earlier generations, as NAME.v1, NAME.v2, ...")
+@click.option("--all-versions", is_flag=True, help="Also write the other versions, as NAME.v1, NAME.v2, ...")
 @with_settings
 def restore(
     settings: Settings,
@@ -58,50 +57,54 @@ def restore(
 def _restore_one(settings: Settings, session: str, destination: Destination, all_versions: bool) -> None:
     with database.reading(settings.db) as db:
         session_id = find_session_id(db, session)
-        paths = restoring.restore(db, session_id, destination, all_versions=all_versions)
-        rewritten = [] if all_versions else restoring.rewritten_transcripts(db, session_id)
-        has_mask = restoring.has_masked_checkpoint(db, paths)
+        restored = restoring.restore(db, session_id, destination, all_versions=all_versions)
         has_files_beside = any(is_beside(file.name) for file in catalog.files_of_session(db, session_id))
-    for path in paths:
+    for path in restored.paths:
         click.echo(text.one_line(str(path)))
-    for name in rewritten:
-        hint = f"{name} was emptied or rewritten. Add --all-versions to also get the lines that it held before."
-        click.echo(text.one_line(hint), err=True)
-    if has_mask:
-        click.echo(_MASKED, err=True)
+    _print_left_out(restored)
     if has_files_beside and not destination.is_claude_folder:
         click.echo("The session also has files beside projects/. Use --claude-dir to get those too.", err=True)
 
 
 def _restore_many(settings: Settings, project: str | None, destination: Destination, all_versions: bool) -> None:
     """Restore a project's sessions, or else all. A session that fails does not stop the others."""
-    paths: set[Path] = set()
+    results: list[Restored] = []
     failures: dict[str | None, TailerError] = {}
     with database.reading(settings.db) as db, progress_bar("Restoring") as show_progress:
         session_ids = catalog.session_ids(db) if project is None else _sessions_of(db, project)
         groups = [*session_ids, None] if project is None else session_ids  # None stands for the files of no session.
         for number, session_id in enumerate(groups, 1):
             try:
-                paths.update(restoring.restore(db, session_id, destination, all_versions=all_versions))
+                results.append(restoring.restore(db, session_id, destination, all_versions=all_versions))
             except (restoring.Refused, DamagedArchive) as error:
                 failures[session_id] = error
             show_progress(number / len(groups))
-        has_mask = restoring.has_masked_checkpoint(db, paths)
         restored = all_session_ids(db).intersection(session_ids) - failures.keys()
+    paths = {path for result in results for path in result.paths}
     sessions = formatting.counted(len(restored), "session")
     click.echo(
         text.one_line(f"Restored {sessions} ({formatting.counted(len(paths), 'file')}) in {destination.folder}.")
     )
-    if has_mask:
-        click.echo(_MASKED, err=True)
+    for result in results:
+        _print_left_out(result)
     for session_id, failure in failures.items():
         click.echo(text.one_line(f"Session {session_id or 'unknown'}: {failure}"), err=True)
     if failures:
         raise TailerError(f"{formatting.counted(len(failures), 'session')} could not be restored")
 
 
+def _print_left_out(restored: Restored) -> None:
+    for version in restored.diverged:
+        written = formatting.local_time(utc_text(1000 * version.modified))
+        other = f"another version of {printable(version.file.name)} ({formatting.size(version.size)}, of {written})"
+        click.echo(text.one_line(f"Left out {other}, which has other lines. --all-versions writes it."), err=True)
+    for path in restored.masked:
+        reason = "it may have the mask of a redacted string, which a rewind would write into your file"
+        click.echo(text.one_line(f"Left out {path}: {reason}. --all-versions writes it under another name."), err=True)
+
+
 def _sessions_of(db: sqlite3.Connection, project: str) -> list[str]:
-    session_ids = list(select(db, Conditions(project=spellings_of_project(db, project))))
+    session_ids = list(select(db, Conditions(project=find_project(db, project))))
     if not session_ids:
         raise TailerError(no_such_project(project, all_projects(db)))
     return session_ids

@@ -17,6 +17,7 @@ from tailer.display import formatting, text
 from tailer.display import search as search_wording
 from tailer.reports import ResultRow
 from tailer.reports import search as report
+from tailer.reports.filters import parse_filters
 from tailer.reports.search.matches import Scope
 from tailer.reports.search.query import parse_query
 from tailer.reports.search.terms import Span
@@ -87,7 +88,7 @@ def search(
         results = report.search(
             db,
             query,
-            Scope(filter_options.parse(db, options, is_for_a_program=is_for_a_program), kinds),
+            Scope(parse_filters(db, **options), kinds),
             settings,
             limit=limit,
             start=(page - 1) * limit,
@@ -121,7 +122,7 @@ def _search_archive(
 
     with failing_on_damage() as if_damaged:
         with database.reading(settings.db) as db:
-            filters = filter_options.parse(db, options, is_for_a_program=as_json or as_csv)
+            filters = parse_filters(db, **options)
             files = search_archive(db, wanted, filters, if_damaged)[:limit]
         if not print_data(COLUMNS, files, as_json, as_csv):
             _print_files_containing(wanted, files)

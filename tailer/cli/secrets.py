@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--yes", is_flag=True, help="Redact all that is found, without asking.")
+@click.option("--yes", is_flag=True, help="Redact all that is not doubtful, without asking.")
 @json_option
 @with_settings
 def secrets(settings: Settings, yes: bool, as_json: bool) -> None:
@@ -40,7 +40,10 @@ def secrets(settings: Settings, yes: bool, as_json: bool) -> None:
         else:
             _print_findings(reports)
     if findings and not as_json:
-        numbers = range(1, len(findings) + 1) if yes else _ask_which(len(findings))
+        likely = [number for number, report in enumerate(reports, 1) if not report["doubt"]]
+        numbers = likely if yes else _ask_which(len(findings), likely)
+        if doubtful := [str(each) for each in range(1, len(findings) + 1) if each not in {*likely, *numbers}]:
+            click.echo(f"Passed over as doubtful: {', '.join(doubtful)}. To redact one, give its number when asked.")
         _redact_findings(settings, {number: findings[number - 1] for number in numbers})
 
 
@@ -54,16 +57,19 @@ def _print_findings(reports: Sequence[ResultRow]) -> None:
         days = dict.fromkeys(formatting.local_time(report[end], "%Y-%m-%d") for end in ("first_at", "last_at"))
         facts = text.dotted(report["kind"], report["masked"], formatting.times(report["matches"]), " to ".join(days))
         click.echo(output.style(f"{number:>3}  {text.one_line(facts)}", bold=True))
+        click.echo(f"     {text.one_line(report['context'])}")
+        if report["doubt"]:
+            click.echo(output.style(f"     doubtful: {report['doubt']}", fg="yellow"))
         sessions = ", ".join(session_id[:8] for session_id in report["sessions"]) or "no known session"
         for line in text.wrap(text.one_line(f"in {sessions}"), text.terminal_width() - 5):
             click.echo(f"     {line}")
 
 
-def _ask_which(count: int) -> Sequence[int]:
+def _ask_which(count: int, likely: Sequence[int]) -> Sequence[int]:
     def numbers(answer: str) -> Sequence[int]:
         words = re.findall(r"[^\s,]+", answer.lower())
         if words in (["all"], ["yes"], ["y"]):
-            return range(1, count + 1)
+            return likely
         if words in (["none"], ["no"], ["n"]):
             return []
         if not set(words) <= set(map(str, range(1, count + 1))):

@@ -13,6 +13,7 @@ from tailer.config import Settings
 from tailer.display import formatting, text, wording
 from tailer.reports import ResultRow
 from tailer.reports import usage as usage_report
+from tailer.reports.filters import parse_filters
 from tailer.reports.session_lookup import Lookup, look_up
 from tailer.reports.sessions import ORDERS, list_sessions
 from tailer.transcript.projects import last_part
@@ -58,7 +59,7 @@ def sessions(
     """
     is_for_a_program = as_json or as_csv
     with database.reading(settings.db) as db:
-        filters = filter_options.parse(db, options, is_for_a_program=is_for_a_program)
+        filters = parse_filters(db, **options)
         among = look_up(db, Lookup(" ".join(words) or None, commit, pr, file))
         rows = list_sessions(
             db,

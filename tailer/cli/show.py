@@ -8,7 +8,7 @@ from tailer import database
 from tailer.cli.options import json_option, text_argument, with_age_notes, with_settings
 from tailer.cli.output import print_json
 from tailer.config import Settings
-from tailer.display import text
+from tailer.display import formatting, text
 from tailer.reports.names import find_session_id
 
 
@@ -41,14 +41,22 @@ def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json
 @click.command()
 @click.argument("session", type=text_argument)
 @click.option("--format", "file_format", type=click.Choice(["md", "html"]), default="md", help="Markdown by default.")
+@click.option("--unmasked", is_flag=True, help="Leave likely secrets as they are.")
 @with_settings
 @with_age_notes
-def export(settings: Settings, session: str, file_format: str) -> None:
+def export(settings: Settings, session: str, file_format: str, unmasked: bool) -> None:
     """Print a whole session as one document. It includes the subagents and the tool output."""
+    from tailer.cli.extras import needing_extra
     from tailer.display.export import document
     from tailer.reports.conversation import whole_session
 
     with database.reading(settings.db) as db:
         report = whole_session(db, find_session_id(db, session))
+    if not unmasked:
+        with needing_extra("secrets", instead="add --unmasked to export any keys in plain text"):
+            from tailer.secrets.sharing import masked
+        report = masked(report)
+        if count := report["masked_secrets"]:
+            click.echo(f"Masked {formatting.counted(count, 'likely secret')}; --unmasked keeps them.", err=True)
     for piece in document(report, file_format):
         click.echo(piece.encode(), nl=False)  # A document is UTF-8, whatever the locale.

@@ -35,7 +35,7 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         "Database": f"{report['db']} ({formatting.size(report['size_bytes'])})",
         "Version": f"tailer {report['version']}, database format {report['format']}",
         "Space": _space(report["space_bytes"]),
-        "Behind": "unknown" if report["bytes_behind"] is None else formatting.size(report["bytes_behind"]),
+        "Behind": _behind(report["bytes_behind"], report["roots_behind"]),
         "Archived": formatting.size(report["archived_bytes"]),
         "Files": f"{report['files']:,} ({report['missing_files']:,} no longer on disk)",
         "Rows": ", ".join(formatting.counted(report[f"{noun}s"], noun) for noun in ("session", "node", "request")),
@@ -46,6 +46,10 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         lines["Backfill"] = age.progress(Backfill(report["files_to_read"], report["complete_since"]))
     if problem := report["config_problem"]:
         lines["Config"] = problem
+    if note := report["remembered_settings"]:
+        lines["Settings"] = note
+    if excluded := report["excluded_but_stored"]:
+        lines["Excluded"] = f"{_first_names(excluded)} (stored before; `tailer forget --project` erases that)"
     if thinned := report["thinned_sessions"]:
         lines["Thinned"] = f"{formatting.counted(thinned, 'session')}, whose tool text is only in the archive"
     if imports := report["unfinished_imports"]:
@@ -90,6 +94,12 @@ def _settings_of(arguments: config.Arguments) -> tuple[config.Settings, str | No
         if not lock.daemon(settings.db):  # A daemon may still run on a database that only the broken file names.
             raise TailerError(with_last_good_settings(error)) from None
         return settings, with_last_good_settings(error)
+
+
+def _behind(size: int | None, roots: list[str]) -> str:
+    if size is None:
+        return "unknown"
+    return f"{formatting.size(size)} in {_first_names(roots)}" if size else formatting.size(size)
 
 
 def _space(parts: dict[str, int]) -> str:

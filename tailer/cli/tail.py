@@ -1,6 +1,7 @@
 """Define the command `tail`."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from tailer.live.stream import STATE, EventFilter, Stream
 from tailer.reports import ResultRow, status
 from tailer.reports.actions import describe_call
 from tailer.reports.events import FAILED
+from tailer.reports.names import all_projects, find_projects, find_session_id, no_such_project
 from tailer.system import native
 from tailer.transcript.content import KINDS_WITH_TEXT
 from tailer.transcript.projects import last_part
@@ -54,12 +56,13 @@ def tail(
     """Follow all sessions, one line for each event."""
     with suppress(KeyboardInterrupt):
         with database.reading(settings.db) as db:
-            # A project that has no session yet is no error: it may get one.
-            filters = filter_options.parse(db, {"project": project, "session": session}, is_for_a_program=True)
+            session_id = None if session is None else find_session_id(db, session)
+            if project is not None and not (find_projects(db, project) or os.path.isdir(project)):
+                raise TailerError(no_such_project(project, all_projects(db)))  # A folder may still get a session.
             last_id = status.last_node_id(db)
         if after is not None and after > last_id:
             raise TailerError(f"--after {after} is not from this database, whose last id is {last_id}")
-        event_filter = EventFilter(project, filters.session_id, kinds)
+        event_filter = EventFilter(project, session_id, kinds)
         cursor = last_id if after is None else after
         stream = Stream(settings.db, cursor, event_filter, with_present_waits=not as_json)
         try:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tailer.cli import filter_options
 from tailer.cli.extras import needing_extra
 from tailer.cli.options import text_argument, with_age_notes, with_settings
 from tailer.config import Settings
@@ -80,15 +79,13 @@ def push(settings: Settings, dry_run: bool, dsn: str | None) -> None:
 
 
 def usage(
-    settings: Settings, dsn: str | None, by: Sequence[str], options: dict[str, Any], *, is_for_a_program: bool
+    settings: Settings, dsn: str | None, by: Sequence[str], options: dict[str, Any]
 ) -> tuple[list[str], list[ResultRow]]:
     """Return the names of the label columns, and the rows."""
     with _connected(settings, dsn) as server:
         from tailer.team import usage as report
 
-        filters = report.parse_filters(
-            server, **options, if_empty=filter_options.if_empty(is_for_a_program=is_for_a_program)
-        )
+        filters = report.parse_filters(server, **options)
         rows = report.usage(server, by, filters)
         if not report.sees_everyone(server):
             click.echo("These are your own rows: only a reader sees everyone's.", err=True)

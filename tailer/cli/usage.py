@@ -15,6 +15,7 @@ from tailer.display import comparison as comparison_wording
 from tailer.display import formatting, text
 from tailer.reports import ResultRow, comparison
 from tailer.reports import usage as usage_report
+from tailer.reports.filters import parse_filters
 
 ROOM_FOR_ALL_COLUMNS = 120  # In a narrower terminal, a table with several labels has one column of tokens.
 
@@ -62,7 +63,7 @@ def usage(
         raise click.UsageError("--compare works neither with --team nor with a --by of time, such as day")
     by = by or ("project" if compare else "day",)
     if of_team:
-        labels, rows = team.usage(settings, dsn, by, options, is_for_a_program=as_json or as_csv)
+        labels, rows = team.usage(settings, dsn, by, options)
         _print(by, labels, rows, as_json=as_json, as_csv=as_csv)
         return
     with printing_age_notes(settings):
@@ -70,7 +71,7 @@ def usage(
             _compare(settings, by, options, as_json=as_json, as_csv=as_csv)
             return
         with database.reading(settings.db) as db:
-            rows = usage_report.usage(db, by, filter_options.parse(db, options, is_for_a_program=as_json or as_csv))
+            rows = usage_report.usage(db, by, parse_filters(db, **options))
         _print(by, usage_report.labels(by), rows, as_json=as_json, as_csv=as_csv)
 
 
@@ -83,7 +84,7 @@ def _print(by: Sequence[str], labels: Sequence[str], rows: list[ResultRow], *, a
 def _compare(settings: Settings, by: Sequence[str], options: dict[str, Any], *, as_json: bool, as_csv: bool) -> None:
     periods = comparison.periods_for(options["since"], options["until"], datetime.now(options["zone"]).date())
     with database.reading(settings.db) as db:
-        filters = filter_options.parse(db, options, is_for_a_program=as_json or as_csv)
+        filters = parse_filters(db, **options)
         compared = comparison.compare(db, by, filters, periods)
     labels = usage_report.labels(by)
     dates = {

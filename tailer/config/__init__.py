@@ -21,7 +21,7 @@ FOLDERS = platformdirs.PlatformDirs("tailer", appauthor=False)
 
 class Team(NamedTuple):
     dsn: str | None = None
-    exclude: tuple[str, ...] = ()
+    exclude: tuple[str, ...] | None = None  # None if the config does not say: see `remembered.py`.
 
     def __repr__(self) -> str:
         """Leave out the DSN, which may hold a password."""
@@ -31,7 +31,7 @@ class Team(NamedTuple):
 class Settings(NamedTuple):
     db: Path
     roots: tuple[Root, ...] = ()
-    exclude: tuple[str, ...] = ()
+    exclude: tuple[str, ...] | None = None  # None if the config does not say: see `remembered.py`.
     line_limit: int = LINE_LIMIT
     sweep_seconds: float = 600
     prices: tuple["Price | SameAs", ...] = ()

@@ -13,9 +13,13 @@ from tailer.config.alerts import Alert, alert_from
 from tailer.errors import TailerError
 from tailer.pricing.prices import RATES, Price, SameAs, canonical_model, listed
 from tailer.sources.layout import Root, printable, real_path
-from tailer.transcript.projects import ProjectFolder, with_capital_drive
+from tailer.sources.matcher import Patterns, is_home_or_above
+from tailer.transcript.projects import ProjectFolder, encoded, plain, with_capital_drive
 
 _WINDOWS_PATHS = "put a path with backslashes in single quotes"
+_VARIABLE = re.compile(
+    r"^\$\w+|\$\{\w+\}|\$[A-Z_]{2,}\b|%[A-Za-z_]{3,}%"
+)  # `routes/$id` is a common name for a folder.
 _NUMBER = (int, float)
 _KEYS = {
     "db": str,
@@ -63,14 +67,17 @@ def read(path: Path, defaults: Settings) -> Settings:
         is_about_a_backslash = "hex value" in str(error) or "Unescaped" in str(error)
         hint = f"; {_WINDOWS_PATHS}" if is_about_a_backslash else ""
         raise TailerError(f"{path}: bad TOML: {error}{hint}") from None
+    except RecursionError:
+        raise TailerError(f"{path}: bad TOML: its brackets are nested too deeply") from None
     except ValueError as error:
         raise TailerError(f"{path}: {error}") from None
 
 
-def key_of(field: str) -> str | None:
-    """Return the key in the file that sets this field of `Settings`, if there is one."""
-    key = {"line_limit": "line_limit_mib", "project_folders": "projects"}.get(field, field)
-    return key if key in _KEYS else None
+def keys_that_differ(before: Settings, after: Settings) -> str:
+    """Return the keys in the file whose values differ between these settings."""
+    names = [name for name in Settings._fields if getattr(before, name) != getattr(after, name)]
+    keys = [{"line_limit": "line_limit_mib", "project_folders": "projects"}.get(name, name) for name in names]
+    return ", ".join(key for key in keys if key in _KEYS)
 
 
 def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
@@ -84,9 +91,9 @@ def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
     if table.get("sweep_seconds") == 0:
         raise ValueError("sweep_seconds must be above 0")
     return Settings(
-        db=absolute_path(table["db"], file.parent) if "db" in table else defaults.db,
+        db=absolute_path(_without_variables(table["db"], "db"), file.parent) if "db" in table else defaults.db,
         roots=tuple(_root(root, file.parent) for root in table.get("roots", ())) or defaults.roots,
-        exclude=_patterns(table.get("exclude", []), "exclude"),
+        exclude=_exclusions(table.get("exclude"), "exclude"),
         line_limit=line_limit << 20,
         sweep_seconds=table.get("sweep_seconds", defaults.sweep_seconds),
         prices=_prices(table.get("prices", ())),
@@ -101,7 +108,7 @@ def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
 
 def _team(table: Any) -> Team:
     _check(table, _TEAM_KEYS, "team.")
-    return Team(table.get("dsn"), _patterns(table.get("exclude", []), "team.exclude"))
+    return Team(table.get("dsn"), _exclusions(table.get("exclude"), "team.exclude"))
 
 
 def _alert(table: Any, number: int) -> Alert:
@@ -115,7 +122,7 @@ def _alert(table: Any, number: int) -> Alert:
 def _root(entry: Any, base: Path) -> Root:
     table = {"path": entry} if type(entry) is str else entry
     _check(table, _ROOT_KEYS, "roots.", required=["path"])
-    return Root(absolute_path(table["path"], base), table.get("label"))
+    return Root(absolute_path(_without_variables(table["path"], "roots"), base), table.get("label"))
 
 
 def _patterns(value: Any, key: str) -> tuple[str, ...]:
@@ -124,7 +131,32 @@ def _patterns(value: Any, key: str) -> tuple[str, ...]:
     for pattern in value:
         if re.match(r"(~|[A-Za-z]:).*[\b\t\n\f\r]", pattern):  # In double quotes, "C:\temp" has a tab.
             raise ValueError(f"{key} has a control character in {pattern!r}; {_WINDOWS_PATHS}")
-    return tuple(map(os.path.expanduser, value))
+    return tuple(os.path.expanduser(_without_variables(pattern, key)) for pattern in value)
+
+
+def _without_variables(path: str, key: str) -> str:
+    if variable := _VARIABLE.search(path):
+        raise ValueError(
+            f"{key} has {variable[0]}, but no variable is expanded: write the path itself, or begin it with ~"
+        )
+    return path
+
+
+def _exclusions(value: Any, key: str) -> tuple[str, ...] | None:
+    """Return the patterns, or None if the key is absent. Refuse a pattern that cannot be meant as it is written."""
+    if value is None:
+        return None
+    patterns = _patterns(value, key)
+    for written, pattern in zip(value, patterns, strict=True):
+        if not pattern.strip() or pattern.startswith("~") or plain(pattern).split("/")[0] in (".", ".."):
+            raise ValueError(f"{key} has {written!r}, which names no folder: write its whole path, or only its name")
+        if is_home_or_above(real_path(pattern)) or Patterns([pattern]).covers(os.path.expanduser("~")):
+            own_name = encoded(os.path.expanduser("~"))
+            raise ValueError(
+                f"{key} has {written!r}, which covers your home folder and so all your projects: "
+                f"name those that you mean, or write {own_name!r} for the sessions in the home folder itself"
+            )
+    return patterns
 
 
 def _project_folders(table: dict[str, Any]) -> Iterator[ProjectFolder]:
@@ -132,6 +164,9 @@ def _project_folders(table: dict[str, Any]) -> Iterator[ProjectFolder]:
     for name, patterns in table.items():
         if not name or "\0" in name:
             raise ValueError(f"{name!r} is not a valid project name")
+        if name in _KEYS:
+            raise ValueError(f"{name} is below [projects], where it would be a project's name: move it above that line")
+        _without_variables(name, "projects")
         path = os.path.normpath(os.path.expanduser(name)) if name.startswith("~") else name
         project = with_capital_drive(path.rstrip("/") or name)
         for pattern in (project, *_patterns(patterns, f"projects.{name!r}")):
@@ -179,6 +214,8 @@ def _check(table: Any, types: dict[str, Any], prefix: str = "", required: Sequen
         allowed = types[key] if type(types[key]) is tuple else (types[key],)
         if type(value) not in allowed:
             raise ValueError(f"{prefix}{key} must be of type {allowed[-1].__name__}, not {type(value).__name__}")
+        if type(value) is str and "\0" in value:
+            raise ValueError(f"{prefix}{key} has a NUL character")
         if type(value) in _NUMBER and not 0 <= value < 1e12:
             raise ValueError(f"{prefix}{key} is out of range: {value}")
     for key in required:

@@ -4,13 +4,13 @@ import logging
 from time import monotonic
 
 from tailer.config import Arguments, Settings
-from tailer.config.file import key_of
+from tailer.config.file import keys_that_differ
 from tailer.errors import TailerError
 from tailer.sources.scan import signature_of
 
 log = logging.getLogger(__name__)
 
-# An editor may empty or remove the file before it writes it. At that moment the file seems to exclude no project.
+# An editor may empty or remove the file before it writes it. At that moment the file seems to have no settings.
 SAVE_SECONDS = 1.0
 
 
@@ -38,7 +38,7 @@ class ConfigFollower:
             return False
         self._changed_at = None
         try:
-            # A missing file is an error here. It may come back, and the defaults would read excluded projects.
+            # A missing file is an error here. It may come back, and the defaults may have other roots.
             self._apply(self._arguments._replace(config=str(self._path)).load_file())
         except (TailerError, OSError) as error:
             self._is_broken, self.problem = True, with_last_good_settings(error)
@@ -48,9 +48,11 @@ class ConfigFollower:
     def _apply(self, in_file: Settings) -> None:
         settings = self._arguments.applied_to(in_file)._replace(db=self.settings.db)
         if self._names_another_database(in_file):  # Its new roots and removed exclusions are meant for that database.
-            exclude = tuple(dict.fromkeys(self.settings.exclude + settings.exclude))
+            exclude = self.settings.exclude
+            if exclude is not None:
+                exclude = tuple(dict.fromkeys(exclude + (settings.exclude or ())))
             settings = settings._replace(roots=self.settings.roots, exclude=exclude)
-        applied = _keys_that_differ(self.settings, settings)
+        applied = keys_that_differ(self.settings, settings)
         waiting = "; ".join(self._changes_that_wait(in_file))
         outcomes = [f"applied {applied}"] if applied else []
         if waiting:
@@ -59,7 +61,7 @@ class ConfigFollower:
             outcomes.append("`tailer service install` adds or removes the timer that pushes")
         if bool(settings.alerts) != bool(self.settings.alerts):
             outcomes.append("`tailer service install` adds or removes the service that runs the alerts")
-        if applied or self._is_broken or _keys_that_differ(self._in_file, in_file):
+        if applied or self._is_broken or keys_that_differ(self._in_file, in_file):
             level = logging.WARNING if waiting else logging.INFO
             log.log(level, "%s changed: %s", self._path, "; ".join(outcomes) or "its settings are those in use")
         self.settings, self._in_file, self._is_broken = settings, in_file, False
@@ -79,11 +81,6 @@ class ConfigFollower:
 
 def with_last_good_settings(error: Exception) -> str:
     return f"{error}; a running daemon keeps its last good settings"
-
-
-def _keys_that_differ(before: Settings, after: Settings) -> str:
-    names = [name for name in Settings._fields if getattr(before, name) != getattr(after, name)]
-    return ", ".join(filter(None, map(key_of, names)))
 
 
 def _paths_of_roots(settings: Settings) -> set[str]:

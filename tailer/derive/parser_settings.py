@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tailer.archive.generations import ParserSettings
 
 # Raise this with any change to the rows that the same bytes give. Stored rows are then parsed again.
-PARSER_VERSION = 13
+PARSER_VERSION = 14
 
 _PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {PARSED_KINDS}"
 

@@ -2,10 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 from tailer.archive import catalog, forgotten
 from tailer.archive.catalog import ArchivedFile
+from tailer.archive.unread import may_read_beside
+from tailer.sources.exclusions import Exclusions
+from tailer.sources.layout import printable, session_in_name, slug_of_plan
+from tailer.sources.scan import FoundFile
 
 
 class Fork(NamedTuple):
@@ -57,12 +62,25 @@ def sessions_with_slug(db: sqlite3.Connection, slug: str | None) -> list[str]:
     return [session_id for (session_id,) in db.execute(query, [slug])]
 
 
+def owners_beside(db: sqlite3.Connection, files: Iterable[FoundFile], exclusions: Exclusions) -> dict[FoundFile, str]:
+    """Return the files beside `projects/` that may be read, each with its session."""
+    may_read = cache(lambda session_id: may_read_beside(db, session_id, exclusions))
+    with_slug = cache(lambda slug: sessions_with_slug(db, slug))
+    owners = {}
+    for found in files:
+        session_id = session_in_name(found.name)
+        session_ids = [session_id] if session_id else with_slug(slug_of_plan(printable(found.name)))
+        if owner := next(filter(may_read, session_ids), None):
+            owners[found] = owner
+    return owners
+
+
 def slugs_in(db: sqlite3.Connection, file: ArchivedFile) -> set[str]:
     query = "SELECT slug FROM generations AS g CROSS JOIN slug_rows ON generation_id = g.id WHERE file_id = ?"
     return {slug for (slug,) in db.execute(query, [file.id])}
 
 
 def files_to_read(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
-    """Return the session's own files, or else the others that hold its lines. The most complete come first."""
+    """Return the session's own files, or else the others that hold its lines."""
     own = catalog.files_of_session(db, session_id)
     return own or catalog.files_with_generations(db, generations_with_lines_of(db, session_id))

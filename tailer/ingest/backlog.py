@@ -31,10 +31,6 @@ class Backlog:
     def size(self) -> int:
         return sum(self._behind.values())
 
-    @property
-    def has_failing_files(self) -> bool:
-        return bool(self._backoff)
-
     def backfill(self) -> Backfill | None:
         """Return how far the backfill has come, or None if no more is left than the next live batch."""
         left = self._modified.keys() - self._backoff.keys()  # A file that keeps failing must not make it last for ever.

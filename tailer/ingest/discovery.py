@@ -10,12 +10,12 @@ from itertools import chain
 from tailer.archive import catalog, generations, pruned, unread
 from tailer.archive.catalog import KnownFile
 from tailer.config import Settings
+from tailer.config.remembered import exclusions_in_force
 from tailer.derive import parser_settings, thinning
 from tailer.derive.refresh import usage_hours
 from tailer.ingest.backlog import Backlog
 from tailer.ingest.owners import Owners
 from tailer.sources.beside import FoldersBeside
-from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import is_beside, main_transcript, printable, quota_file_of
 from tailer.sources.reader import Position
 from tailer.sources.scan import FoundFile, Scan, find_quota_file
@@ -49,7 +49,7 @@ def _last_written(found: FoundFile) -> float:
 class Discovery:
     def __init__(self, writer: Writer, settings: Settings, backlog: Backlog) -> None:
         self._writer, self._settings, self._backlog = writer, settings, backlog
-        self._exclusions = Exclusions(settings.exclude)
+        self._exclusions = exclusions_in_force(writer.db, settings)
         self._quota_file = quota_file_of(writer.path)
         self._has_scanned = False
         self._warned_of: set[str] = set()  # The forgotten sessions that were found to be written to.
@@ -177,7 +177,7 @@ class Discovery:
         errors = {
             printable(path): error.reason
             for path, error in (scan.errors | self.beside.errors).items()
-            if not self._exclusions.may_cover_folder(error.project_folder)
+            if not self._exclusions.matcher().may_cover_folder(error.project_folder)
         }
         recorded = catalog.scan_errors(self._writer.db)
         if errors != recorded:

@@ -32,7 +32,7 @@ class Importer(Ingester):
 
     def __init__(self, writer: Writer, settings: Settings, other: OtherDatabase) -> None:
         super().__init__(writer, settings)
-        self._settings, self._other = settings, other
+        self._other = other
         self._to_read: dict[int, OtherFile] = {}  # By the file's id here, with the generations that are left.
         self._reading: dict[int, OtherFile] = {}  # By the same id. The first generation of each is being read.
         self.damage: dict[str, str] = {}  # Why a file could not be read to its end, by its path in the other database.
@@ -103,13 +103,17 @@ class Importer(Ingester):
     def _holds(self, ours: int, file: OtherFile, theirs: int) -> bool:
         """Return whether our generation has the bytes of theirs. If the file only grows, ours may have more."""
         our_size, size = generations.size(self._db, ours), generations.size(self._other.db, theirs)
-        if our_size < size or (our_size > size and file.kind in EDITED_KINDS):
+        if our_size < size:
             return False
-        return self._compare(ours, size, file, theirs).is_same
+        if file.kind in EDITED_KINDS:  # Its time decides whether it comes back, so a later time is news.
+            is_older = generations.modified(self._db, ours) < generations.modified(self._other.db, theirs)
+            if is_older or our_size > size:
+                return False
+        return self._compare(ours, size, theirs).is_same
 
-    def _compare(self, ours: int, size: int, file: OtherFile, theirs: int) -> reader.Comparison:
+    def _compare(self, ours: int, size: int, theirs: int) -> reader.Comparison:
         """Compare the first bytes of our generation with theirs. If ours is damaged, they share nothing."""
-        their_file = PackedFile.load(self._other.db, theirs, file.found.modified).opened(self._mask)
+        their_file = PackedFile.load(self._other.db, theirs).opened(self._mask)
         with suppress(chunks.DamagedArchive):
             return reader.compare(their_file, chunks.content(self._db, ours, stop=size), size)
         return reader.Comparison(is_same=False, shared=reader.Position())
@@ -135,19 +139,19 @@ class Importer(Ingester):
         with self._writer.transaction():
             for checkpoint, shared in rewritten.items():
                 rewrites.add_generation(self._db, checkpoint, shared)
-        self._may_have_to_thin = self._tool_text_days is not None
+        self._may_have_to_thin = self._settings.tool_text_days is not None
 
     def _shared_if_rewritten(self, checkpoint: Checkpoint, file: OtherFile, theirs: int) -> reader.Position | None:
         """Return what their generation shares with our last one, or None if it only continues that."""
         if not catalog.has_been_read(self._db, checkpoint.file_id):
             return None
-        comparison = self._compare(checkpoint.generation_id, checkpoint.position.size, file, theirs)
+        comparison = self._compare(checkpoint.generation_id, checkpoint.position.size, theirs)
         return None if comparison.is_same and file.kind not in EDITED_KINDS else comparison.shared
 
     def _job(self, checkpoint: Checkpoint, budget: int) -> Job:
         file = self._reading[checkpoint.file_id]
         wanted = reader.ranges_to_read(self._mask, checkpoint.position, resume_from(checkpoint), budget)
-        packed = PackedFile.load(self._other.db, file.generation_ids[0], file.found.modified, wanted)
+        packed = PackedFile.load(self._other.db, file.generation_ids[0], wanted)
         return Job(checkpoint, budget, self._mask, packed)
 
     def _store_failure(self, checkpoint: Checkpoint, error: OSError) -> None:

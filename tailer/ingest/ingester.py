@@ -31,16 +31,16 @@ class Ingester:
 
     def __init__(self, writer: Writer, settings: Settings) -> None:
         self._writer, self._db = writer, writer.db
+        with writer.transaction():
+            settings = apply_settings(self._db, settings)
+        self._settings = settings
         self._backlog = Backlog()
         self._discovery = Discovery(writer, settings, self._backlog)
         self._read_ahead = ReadAhead()
         self._mask = redactions.mask(self._db)
-        self._tool_text_days = settings.tool_text_days
         self._may_have_to_thin = False
         self.bytes_read = 0
         self.files_read: set[int] = set()
-        with writer.transaction():
-            apply_settings(self._db, settings)
 
     @property
     def has_work(self) -> bool:
@@ -58,16 +58,12 @@ class Ingester:
     def watcher_missed_a_change(self) -> bool:
         return bool(self._discovery.missed_by_watcher)
 
-    @property
-    def has_failing_files(self) -> bool:
-        return self._backlog.has_failing_files
-
     def bytes_left(self) -> int:
         return self._backlog.size() + parser_settings.bytes_left(self._db)
 
     def rescan(self) -> None:
         self._discovery.rescan()
-        self._may_have_to_thin = self._tool_text_days is not None
+        self._may_have_to_thin = self._settings.tool_text_days is not None
         self._commit_backfill()
 
     def notice(self, paths: Iterable[str]) -> bool:
@@ -120,7 +116,7 @@ class Ingester:
             backfill.set_progress(self._db, progress)
 
     def _thin(self) -> None:
-        if generation_ids := thinning.due_to_toggle(self._db, self._tool_text_days):
+        if generation_ids := thinning.due_to_toggle(self._db, self._settings.tool_text_days):
             with self._writer.transaction():
                 thinning.toggle(self._db, generation_ids)
         self._may_have_to_thin = False
@@ -154,6 +150,8 @@ class Ingester:
         """Return the progress to store, keyed by the checkpoint where it began. Handle rewrites and failures."""
         advances = {}
         for job, outcome in batch:
+            if isinstance(outcome, Progress) and self._was_edited_inside(job, outcome):
+                outcome = reader.Rewritten("it differs from the archive")
             if isinstance(outcome, Progress):
                 self._backlog.done(job.checkpoint.file_id, outcome.behind)
                 if outcome.checkpoint != job.checkpoint:
@@ -163,6 +161,16 @@ class Ingester:
             else:
                 self._store_failure(job.checkpoint, outcome)
         return advances
+
+    def _was_edited_inside(self, job: Job, progress: Progress) -> bool:
+        """Compare the whole file if it changed but did not grow. The reader checks only the two ends."""
+        has_changed = progress.checkpoint.stat_signature != job.checkpoint.stat_signature
+        if job.packed or progress.chunk.size or not has_changed or not job.checkpoint.position.size:
+            return False
+        try:
+            return not rewrites.compare(self._db, job.checkpoint).is_same
+        except OSError:
+            return True  # The failure is recorded when the rewrite is handled.
 
     def _store(self, advances: dict[Checkpoint, Progress]) -> None:
         if not advances:

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from tailer import schema
 from tailer.archive import chunks, forgotten, redactions
-from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.sources import lookups
 from tailer.sources.exclusions import LINES_TO_CWD, Exclusions
@@ -40,11 +39,13 @@ class OtherDatabase(NamedTuple):
     forgotten: set[str]  # Session ids.
     mask: Mask
 
-    def files_to_keep(self, settings: Settings) -> list[OtherFile]:
-        """Return the files that a `sync` with these settings would read."""
+    def files_to_keep(self, on_disk: Exclusions, *, with_beside: bool) -> list[OtherFile]:
+        """Return the files that a `sync` with these exclusions would read."""
         # The files have no root here, so `Exclusions` asks for a main transcript by its name, and for others by path.
         by_name_or_path = {key: file for file in self.files for key in (file.found.name, file.found.path)}
-        exclusions = Exclusions(settings.exclude, cache(lambda key: self._first_cwd(by_name_or_path.get(key))))
+        exclusions = Exclusions(
+            on_disk.patterns, on_disk.project_folders, cache(lambda key: self._first_cwd(by_name_or_path.get(key)))
+        )
         inside = [file.found for file in self.files if not is_beside(file.found.name)]
         kept = set(exclusions.without_excluded(inside))
 
@@ -54,7 +55,7 @@ class OtherDatabase(NamedTuple):
             file.session_id for file in transcripts if exclusions.surely_allows(file.found.path, file.found.name)
         }
         sessions -= {file.session_id for file in transcripts if file.found not in kept}
-        if settings.files_beside_projects:
+        if with_beside:
             kept |= {file.found for file in self.files if is_beside(file.found.name) and file.session_id in sessions}
         return [file for file in self.files if file.found in kept]
 

@@ -6,14 +6,12 @@ Such a file often appears before the lines that tell whose it is. A plan is name
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
 from typing import cast
 
-from tailer.archive.unread import may_read_beside
-from tailer.derive.session_files import sessions_with_slug
+from tailer.derive.session_files import owners_beside
 from tailer.parse.rows import Candidate, Rows, SlugRow
 from tailer.sources.exclusions import Exclusions
-from tailer.sources.layout import printable, role, slug_of_plan
+from tailer.sources.layout import printable, session_in_name, slug_of_plan
 from tailer.sources.scan import FoundFile
 
 
@@ -25,18 +23,11 @@ class Owners:
 
     def admit(self, files: Iterable[FoundFile]) -> dict[FoundFile, str]:
         """Return the files that may be read, each with its session. The others wait."""
-        may_read = cache(lambda session_id: may_read_beside(self._db, session_id, self._exclusions))
-        with_slug = cache(lambda slug: sessions_with_slug(self._db, slug))
-        owners = {}
+        files = list(files)
+        owners = owners_beside(self._db, files, self._exclusions)
         for found in files:
-            name = printable(found.name)
-            named, slug = role(name), slug_of_plan(name)
-            session_id = named and named.session_id
-            session_ids = [session_id] if session_id else with_slug(slug)
-            if owner := next(filter(may_read, session_ids), None):
-                owners[found] = owner
-            else:
-                self._waiting[session_id or slug].add(found.path)
+            if found not in owners:
+                self._waiting[session_in_name(found.name) or slug_of_plan(printable(found.name))].add(found.path)
         return owners
 
     def note_stored(self, rows: Rows) -> None:

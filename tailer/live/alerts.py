@@ -13,6 +13,7 @@ from tailer.config import Settings
 from tailer.config.alerts import Alert
 from tailer.config.follower import ConfigFollower
 from tailer.display import formatting, text
+from tailer.errors import TailerError
 from tailer.live.conditions import Notification, notifications
 from tailer.live.delivery import Delivery
 from tailer.live.history import Entry, History
@@ -48,7 +49,7 @@ def run(config: ConfigFollower) -> None:
 
 
 def check_once(settings: Settings) -> None:
-    """Tell what is due, and wait for the commands. One that has failed before gets its next try without a pause."""
+    """Tell what is due, and raise if that fails. One that has failed before gets its next try without a pause."""
     with database.reading(settings.db) as db:
         pending = notifications(db, settings.alerts, datetime.now(UTC))
     with _sending(settings.db) as sender:
@@ -56,6 +57,8 @@ def check_once(settings: Settings) -> None:
         while sender.is_busy:
             time.sleep(COMMAND_POLL_SECONDS)
             sender.collect()
+    if sender.failures:
+        raise TailerError(f"{formatting.counted(sender.failures, 'alert')} could not be sent")
 
 
 def send_tests(alerts: Sequence[Alert]) -> Iterator[str | None]:
@@ -80,6 +83,7 @@ class _Sender:
     def __init__(self, history: History) -> None:
         self._history = history
         self._deliveries: dict[str, Delivery] = {}  # By the key of the notification.
+        self.failures = 0
 
     @property
     def is_busy(self) -> bool:
@@ -121,6 +125,7 @@ class _Sender:
         # The message is not logged, since `redact` cannot reach a log.
         name = f"alert {alert.number} ({text.dotted(alert.when, session_id and session_id[:8])})"
         tries = self._history.get(key).tries
+        self.failures += bool(delivery.failure)
         if not delivery.failure:
             log.info("%s was sent", name)
         elif tries <= len(RETRY_SECONDS):

@@ -18,26 +18,22 @@ from tailer.transcript.fields import milliseconds
 from tailer.transcript.projects import last_part
 
 LONGEST_NAME = 60  # Characters of a project or a title.
-LONGEST_MESSAGE = 400
 _PERIOD_NAMES = {"day": "Today", "week": "This week", "month": "This month"}
 
 
 class Notification(NamedTuple):
     alert: Alert
     subject: tuple[object, ...]  # The wait, turn, session, period or window. It is told once for each alert.
-    message: str
+    message: str  # Others may see a screen, so this has nothing that was said or run.
     session_id: str | None = None
     due_at: float = 0  # Seconds since the epoch.
+    details: str = ""  # The title, the command or the reply. Only the alert's own command gets these.
 
     @property
     def key(self) -> str:
         """Return its identity as a digest, since a command may hold a token."""
         identity = (*self.alert._replace(number=0), *self.subject)  # Moving an entry does not make it new.
         return hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
-
-    @property
-    def safe_message(self) -> str:
-        return text.clip(text.one_line(self.message), LONGEST_MESSAGE)
 
 
 class _Session(NamedTuple):
@@ -69,9 +65,11 @@ def notifications(db: sqlite3.Connection, alerts: Sequence[Alert], now: datetime
 def _waits(alert: Alert, sessions: Sequence[_Session]) -> Iterator[Notification]:
     for row, client in sessions:
         if row["state"] == "waiting" and client:
-            message = text.dotted(f"{_project(row)} is waiting", live.awaited(row), _title(row), live.pane(row))
+            tool = row["pending_call"] and actions.tool_of(row["pending_call"])
+            message = text.dotted(f"{_project(row)} is waiting", row["waiting_for"], tool)
+            details = text.dotted(row["pending_call"], _title(row), live.pane(row))
             subject = (client.session_id, client.status_since)
-            yield Notification(alert, subject, message, client.session_id, _due_at(alert, client))
+            yield Notification(alert, subject, message, client.session_id, _due_at(alert, client), details)
 
 
 def _finished_turns(
@@ -84,17 +82,18 @@ def _finished_turns(
         # A client is also idle after a resume, and for a moment after it has noted a new prompt.
         since = max(recently, client.session_since or 0, client.prompted_at or 0)
         if actions.has_answered_since(db, row["session_id"], since):
-            message = text.dotted(f"{_project(row)} has finished", _title(row), live.pane(row), row["last_action"])
+            message = f"{_project(row)} has finished"
+            details = text.dotted(_title(row), live.pane(row), row["last_action"])
             # A client becomes idle again when a menu is closed, which is no new turn.
             subject = (client.session_id, client.prompted_at or client.status_since)
-            yield Notification(alert, subject, message, client.session_id, _due_at(alert, client))
+            yield Notification(alert, subject, message, client.session_id, _due_at(alert, client), details)
 
 
 def _expensive_sessions(alert: Alert, rows: Sequence[ResultRow]) -> Iterator[Notification]:
     for row in rows:
         if (row["cost_usd"] or 0) >= alert.usd:
-            message = text.dotted(f"A session in {_project(row)} {_over_budget(alert, row)}", _title(row))
-            yield Notification(alert, (row["session_id"],), message, row["session_id"])
+            message = f"A session in {_project(row)} {_over_budget(alert, row)}"
+            yield Notification(alert, (row["session_id"],), message, row["session_id"], details=_title(row))
 
 
 def _expensive_period(db: sqlite3.Connection, alert: Alert, today: date) -> Iterator[Notification]:

@@ -8,11 +8,13 @@ from tempfile import TemporaryFile
 from time import monotonic
 from typing import IO
 
+from tailer.display import text
 from tailer.live.conditions import Notification
 from tailer.system import native
 from tailer.system.desktop import desktop_command
 
 TIMEOUT_SECONDS = 15.0
+LONGEST_MESSAGE = 400  # Characters.
 LONGEST_ERROR = 300  # Bytes of a command's stderr that go into the log.
 
 
@@ -25,7 +27,7 @@ class Delivery:
         self._deadline = monotonic() + TIMEOUT_SECONDS
         self._process: subprocess.Popen[bytes] | None = None
         self._stderr: IO[bytes] | None = None
-        command = notification.alert.command or desktop_command(notification.safe_message)
+        command = notification.alert.command or desktop_command(_one_line(notification.message))
         self._program = command[0]
         try:
             self._start(command)
@@ -54,9 +56,11 @@ class Delivery:
         notification = self.notification
         told = {
             "when": notification.alert.when,
-            "message": notification.safe_message,
+            "message": _one_line(notification.message),
             "session_id": notification.session_id,
         }
+        if notification.alert.command:
+            told["details"] = _one_line(notification.details)
         with TemporaryFile(buffering=0) as stdin:
             stdin.write(json.dumps(told).encode() + b"\n")
             stdin.seek(0)
@@ -73,3 +77,7 @@ class Delivery:
                 said = stderr.read().decode(errors="replace").strip()
         if failure:
             self.failure = f"{self._program} {failure}" + (f": {said}" if said else "")
+
+
+def _one_line(message: str) -> str:
+    return text.clip(text.one_line(message), LONGEST_MESSAGE)

@@ -107,4 +107,6 @@ def _size_and_time(path: str) -> tuple[int, int] | None:
 
 def _signature_of_installation() -> set[str | None]:
     package = Path(tailer.__file__).parent
-    return set(map(signature_of, [package / "__init__.py", *package.glob("schema/**/*.sql")]))
+    return set(
+        map(signature_of, [package / "__init__.py", package / "store/format.py", *package.glob("schema/**/*.sql")])
+    )

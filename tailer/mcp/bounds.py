@@ -1,11 +1,9 @@
 """Keep an answer small enough for a model's context."""
 
 import json
-import sqlite3
 from collections.abc import Iterable
 
 from tailer.reports import ResultRow
-from tailer.reports.query import query
 
 MOST_ROWS = 200
 LONGEST_ANSWER = 24_000  # Bytes of JSON, under the 25,000 tokens that Claude Code allows a result.
@@ -25,11 +23,6 @@ def first_rows(rows: Iterable[ResultRow], longest_text: int = LONGEST_TEXT) -> t
             return taken, True
         taken.append(short)
     return taken, False
-
-
-def first_rows_of_query(db: sqlite3.Connection, statement: str) -> tuple[list[object], bool]:
-    _, rows = query(db, statement)
-    return first_rows(rows, LONGEST_IN_SQL)
 
 
 def first_characters(text: str) -> str:

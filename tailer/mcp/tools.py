@@ -12,17 +12,18 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from tailer import database
-from tailer.config import Settings
 from tailer.display import search as search_wording
 from tailer.display import wording
 from tailer.errors import TailerError
 from tailer.mcp import bounds
+from tailer.mcp.access import Access
 from tailer.reports import ResultRow, conversation, schema, threads, usage
 from tailer.reports.age import data_age, unfinished_backfill
 from tailer.reports.edits import find_file, list_edits
 from tailer.reports.filters import DATE_FORMATS, parse_filters
 from tailer.reports.names import find_session_id
 from tailer.reports.now import overview
+from tailer.reports.public_sql import public_rows
 from tailer.reports.query import QUERY_SECONDS
 from tailer.reports.query_process import AnswerLimits, read_in_process
 from tailer.reports.recovery import recover
@@ -56,8 +57,8 @@ def _one_of(choices: tuple[str, ...]) -> object:
 
 
 class Tools:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, access: Access) -> None:
+        self._access, self._settings = access, access.settings
 
     def search(
         self,
@@ -73,7 +74,7 @@ class Tools:
             bool, Field(description="List near hits after the exact ones, even if those are many")
         ] = False,
     ) -> str:
-        """Search all past Claude Code sessions, deleted ones too. Give a hit's id to read_session as `around`.
+        """Search past Claude Code sessions, deleted ones too. Give a hit's id to read_session as `around`.
 
         An exact hit is one message, call or output that has every word, in any case and order. Those with the text as
         typed come first. `matches` counts them. `a OR b` finds either word, and `word*` is a prefix. Double quotes make
@@ -84,8 +85,8 @@ class Tools:
         known, so add those that you think of. Check a near hit before you rely on it.
         """
         _check(kinds or [], KINDS_WITH_TEXT)
-        with self._reading() as db:
-            filters = parse_filters(db, since=since, until=until, project=project, session=session)
+        with self._reading() as (db, among):
+            filters = parse_filters(db, since=since, until=until, project=project, session=session, among=among)
             results = search(
                 db,
                 parse_query(text),
@@ -123,13 +124,15 @@ class Tools:
         start: Start = 0,
     ) -> str:
         """List sessions, most recent first. Use it to find the session that made a commit, pull request or file."""
-        with self._reading() as db:
-            filters = parse_filters(db, since=since, until=until, project=project)
+        with self._reading() as (db, among):
+            filters = parse_filters(db, since=since, until=until, project=project, among=among)
             lookup = Lookup(title, commit, None if pr is None else str(pr), file)
-            among = look_up(db, lookup)
-            rows = list_sessions(db, filters, among=among, limit=start + bounds.MOST_ROWS + 1)[start:]
+            found = look_up(db, lookup)
+            if found and among is not None:
+                found = sorted(among.intersection(found))
+            rows = list_sessions(db, filters, among=found, limit=start + bounds.MOST_ROWS + 1)[start:]
         shown, has_more = bounds.first_rows({key: row[key] for key in _SESSION_KEYS} for row in rows)
-        notes = [] if shown or start else [wording.no_session(len(among or ()), lookup.commit, lookup.pr)]
+        notes = [] if shown or start else [wording.no_session(len(found or ()), lookup.commit, lookup.pr)]
         return self._answer({"notes": notes, "sessions": shown, "next_start": start + len(shown) if has_more else None})
 
     def read_session(
@@ -143,9 +146,10 @@ class Tools:
 
         `linked_sessions` says where the same work came from and where it went on: plans, their implementations, forks.
         """
-        with self._reading() as db:
-            session_id = find_session_id(db, session)
+        with self._reading() as (db, among):
+            session_id = find_session_id(db, session, among=among)
             thread: ResultRow = conversation.summary(db, session_id, agent_id) | {"agent_id": agent_id}
+            links = [link for link in thread["links"] if among is None or link["session_id"] in among]
             node_filter = threads.NodeFilter(session_id, agent_id, with_rewound=False)
             if around is not None:
                 start = _start_around(db, node_filter, around)
@@ -155,7 +159,7 @@ class Tools:
             return self._answer(
                 {
                     "session": bounds.shortened({key: thread[key] for key in _THREAD_KEYS}, 100),
-                    "linked_sessions": [bounds.shortened(link, 100) for link in thread["links"][:MOST_LINKS]],
+                    "linked_sessions": [bounds.shortened(link, 100) for link in links[:MOST_LINKS]],
                     "whole_chain": thread["chain"],
                     "start": start,
                     "next_start": start + len(shown) if has_more else None,
@@ -166,28 +170,30 @@ class Tools:
 
     def edits(
         self,
-        path: Annotated[str, Field(description="A file's path, or the end of it")],
+        path: Annotated[str, Field(description="A file's path. For the list, the end of it is enough")],
         number: Annotated[int | None, Field(description="Get the file as the edit with this number left it")] = None,
         start: Start = 0,
     ) -> str:
         """List what Claude did to a file in any session, latest first. With `number`, recover the file's exact text.
 
-        A long file comes in pages. `tailer edits PATH --print NUMBER > FILE` in a shell writes it whole.
+        A long file comes in pages. `tailer edits PATH --print NUMBER --to NEW_FILE` in a shell writes it whole.
         """
-        with self._reading() as db:
-            file = find_file(db, path)
+        with self._reading() as (db, among):
+            file = find_file(db, path, among)
+            allowed = [edit for edit in list_edits(db, file) if among is None or edit["session_id"] in among]
             if number is None:
-                shown, has_more = bounds.first_rows(list_edits(db, file)[::-1][start:], LONGEST_PROMPT)
+                shown, has_more = bounds.first_rows(allowed[::-1][start:], LONGEST_PROMPT)
                 return self._answer({"edits": shown, "next_start": start + len(shown) if has_more else None})
-            recovered = recover(db, file, number)
-        whole = recovered.content.decode(encoding_of(recovered.content), errors="replace")
+            if number not in (edit["number"] for edit in allowed):
+                raise TailerError(f"there is no edit {number} of {file.path}: the last one is {allowed[-1]['number']}")
+            content = recover(db, file, number)
+        whole = content.decode(encoding_of(content), errors="replace")
         page = bounds.first_characters(whole[start:])
         return self._answer(
             {
                 "file_path": file.path,
                 "length": len(whole),
                 "next_start": start + len(page) if whole[start + len(page) :] else None,
-                "may_hold_a_redacted_string": recovered.may_be_masked,
                 "text": page,
             }
         )
@@ -201,8 +207,10 @@ class Tools:
     ) -> str:
         """Add up tokens and cost, by day unless `by` says otherwise. Cost is an estimate at API list prices."""
         _check(by or [], GROUPINGS)
-        with self._reading() as db:
-            rows = usage.usage(db, by or ["day"], parse_filters(db, since=since, until=until, project=project))
+        with self._reading() as (db, among):
+            rows = usage.usage(
+                db, by or ["day"], parse_filters(db, since=since, until=until, project=project, among=among)
+            )
             shown, has_more = bounds.first_rows(rows)
             return self._answer({"total": usage.total(rows), "rows": shown, "is_cut_short": has_more})
 
@@ -211,30 +219,32 @@ class Tools:
 
         A null state is unknown. The answer also has today's cost, and the account's limits where those are known.
         """
-        with self._reading() as db:
+        with self._reading() as (db, among):
             report = overview(db, datetime.now(UTC))
-        sessions, has_more = bounds.first_rows(report["sessions"])
+        sessions, has_more = bounds.first_rows(
+            row for row in report["sessions"] if among is None or row["session_id"] in among
+        )
         return self._answer(report | {"sessions": sessions, "is_cut_short": has_more})
 
     def schema(self) -> str:
         """List the views that `sql` can query, with their columns and what those mean."""
-        with self._reading() as db:
+        with self._reading() as (db, _):
             return "\n\n".join(schema.describe(db))
 
     async def sql(self, statement: str) -> str:
-        """Run one read-only SQLite statement. Call `schema` first. Filter by session_id where you can."""
-        read = partial(bounds.first_rows_of_query, statement=statement)
+        """Run one SQLite query on the public views. Call `schema` first. Filter by session_id where you can."""
+        read = partial(_first_rows_of_query, access=self._access, statement=statement)
         with self._explaining_failures():
             shown, has_more = await read_in_process(self._settings.db, read, QUERY_SECONDS, AnswerLimits())
         return self._answer({"rows": shown, "is_cut_short": has_more})
 
     @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection]:
-        """Open the database for one call. A read that stayed open would make the WAL grow."""
+    def _reading(self) -> Iterator[tuple[sqlite3.Connection, set[str] | None]]:
+        """Yield the database and the allowed sessions, for one call. A read that stayed open would grow the WAL."""
         with self._explaining_failures(), database.reading(self._settings.db) as db:
             limit_time(db, QUERY_SECONDS, check=from_thread.check_cancelled)
             try:
-                yield db
+                yield db, self._access.sessions(db)
             finally:
                 from_thread.check_cancelled()  # A cancelled call must not report that it was too slow.
 
@@ -256,6 +266,10 @@ class Tools:
         if backfill := unfinished_backfill(self._settings.db):
             answer["still_reading_so_complete_only_since"] = backfill.complete_since
         return bounds.encoded(answer)
+
+
+def _first_rows_of_query(db: sqlite3.Connection, access: Access, statement: str) -> tuple[list[object], bool]:
+    return bounds.first_rows(public_rows(db, statement, access.excluded(db)), bounds.LONGEST_IN_SQL)
 
 
 def _check(names: list[str], choices: tuple[str, ...]) -> None:

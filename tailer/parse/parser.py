@@ -14,6 +14,7 @@ from tailer.parse.rows import (
     Candidate,
     Context,
     NodeRow,
+    OpenerCopy,
     Origin,
     Priority,
     ProblemRow,
@@ -25,6 +26,7 @@ from tailer.parse.rows import (
     UsageObservation,
 )
 from tailer.rules import attributes
+from tailer.rules.rewinds import OPENS_A_BRANCH
 from tailer.transcript import quota
 from tailer.transcript.content import Content, command_line, content_of, describe, has_error, shell_line
 from tailer.transcript.entries import InvalidLine, from_line
@@ -186,6 +188,8 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
             rows += tools.results(line, content, text)
         rows += _rows_in_sidechain(line) if shared.is_sidechain else _rows_in_main_thread(line, kind, text or "")
         rows += _rows_of_special_kinds(line, record_type, kind, text)
+        if uuid and kind in OPENS_A_BRANCH:
+            rows.append(OpenerCopy(*origin, uuid))
         if kind == "api_error":
             error = events.api_error(line, text)
             rows.append(error)

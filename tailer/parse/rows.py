@@ -94,6 +94,13 @@ class TurnStart(NamedTuple):
     needs_reply: bool = False
 
 
+class OpenerCopy(NamedTuple):
+    generation_id: int
+    byte_offset: int
+    thread: Thread
+    uuid: str
+
+
 class CommitRow(NamedTuple):
     generation_id: int
     byte_offset: int
@@ -249,6 +256,7 @@ Row = (
     NodeRow
     | ToolBlock
     | TurnStart
+    | OpenerCopy
     | CommitRow
     | CommitSubject
     | PullRequestRow
@@ -304,6 +312,7 @@ TABLES = (
     Table("cost_snapshots", CostSnapshot, Copies.FIRST),
     Table("usage_observations", UsageObservation, Copies.ALL),
     Table("candidates", Candidate, Copies.ALL),
+    Table("opener_copies", OpenerCopy, Copies.ALL),
     Table("slug_rows", SlugRow, Copies.ALL),
     Table("quota_reading_rows", QuotaReadingRow, Copies.ALL),
     Table("problem_rows", ProblemRow, Copies.ALL),

@@ -77,5 +77,9 @@ def describe_call(tool: str, arguments: object) -> str:
     return _labelled(tool, question or subject_of(arguments))
 
 
+def tool_of(described_call: str) -> str:
+    return described_call.partition(": ")[0]
+
+
 def _labelled(label: str, text: str | None) -> str:
     return f"{label}: {' '.join(text[:LONGEST_ACTION].split())}" if text else label

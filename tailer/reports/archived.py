@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tailer.archive import catalog, chunks
-from tailer.archive.catalog import ArchivedFile
-from tailer.derive import reread
+from tailer.derive import reread, versions
 from tailer.derive.session_files import files_to_read
+from tailer.derive.versions import Version
 from tailer.errors import TailerError
 from tailer.parse import long_texts
 from tailer.parse.rows import Location, NodeRow, ToolBlock
@@ -76,37 +76,36 @@ def saved_output(db: sqlite3.Connection, result: str) -> str | None:
     into its parent's folder.
     """
     if pointer := _POINTER.match(result[:_LONGEST_POINTER]):
-        for file in catalog.attachments_named_after(db, pointer["session"]):
-            if file.name.endswith(f"/tool-results/{pointer['name']}"):
-                with suppress(chunks.DamagedArchive):
-                    return _read_saved_output(db, file)
+        attachments = catalog.attachments_named_after(db, pointer["session"])
+        named = (file for file in attachments if file.name.endswith(f"/tool-results/{pointer['name']}"))
+        for copies in versions.copies_by_name(named).values():
+            with suppress(chunks.DamagedArchive):
+                return _read_saved_output(db, versions.choose(db, copies).best)
     return None
 
 
-def _read_saved_output(db: sqlite3.Connection, file: ArchivedFile) -> str:
+def _read_saved_output(db: sqlite3.Connection, version: Version) -> str:
     data = bytearray()
-    for piece in chunks.content(db, file.generation_id):
+    for piece in chunks.content(db, version.generation_id):
         data += piece
         if len(data) > LONGEST_OUTPUT:
-            restore = f"tailer restore {file.session_id} --to DIR"
-            rest = f"{file.size - LONGEST_OUTPUT:,} more bytes: `{restore}` writes the file"
+            restore = f"tailer restore {version.file.session_id} --to DIR"
+            rest = f"{version.size - LONGEST_OUTPUT:,} more bytes: `{restore}` writes the file"
             return f"{data[:LONGEST_OUTPUT].decode(errors='replace')}\n[{rest}]"
     return data.decode(errors="replace")
 
 
 def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Iterator[bytes]:
-    """Yield the thread's transcript as it was archived. If there are several copies, use the most complete one."""
-    generation_by_name: dict[str, int] = {}
-    for file in files_to_read(db, session_id):
-        if file.kind == "transcript" and file.agent_id == agent_id:
-            generation_by_name.setdefault(file.name.rpartition("/")[2], file.generation_id)
-    if not generation_by_name:
+    """Yield the thread's transcript, in the version that `restore` would write."""
+    files = [file for file in files_to_read(db, session_id) if file.kind == "transcript" and file.agent_id == agent_id]
+    best = [versions.choose(db, copies).best for copies in versions.copies_by_name(files).values()]
+    if not best:
         raise TailerError(f"session {session_id} has no transcript of that thread")
     last = b"\n"
-    for generation_id in sorted(generation_by_name.values()):
+    for version in best:
         if not last.endswith(b"\n"):
             yield b"\n"
-        for last in chunks.content(db, generation_id):
+        for last in chunks.content(db, version.generation_id):
             yield last
 
 

@@ -6,7 +6,7 @@ import posixpath
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from tailer.reports import ResultRow
 from tailer.sources.layout import printable, with_slashes
 from tailer.system import fold_case
 from tailer.transcript.edits import EDIT_TOOLS
-from tailer.transcript.projects import last_part, plain
+from tailer.transcript.projects import is_absolute, last_part, plain
 
 COLUMNS = (
     *("number", "tool_use_id", "file_path", "name", "started_at", "session_id", "agent_id", "title", "prompt"),
@@ -23,7 +23,6 @@ COLUMNS = (
 )
 MOST_CANDIDATES = 20
 
-_IS_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 _HAS_THE_ENDING = "substr(c.subject, 1 + length(c.subject) - length(:ending)) = :ending COLLATE NOCASE"
 _EDITS = f"""
     SELECT
@@ -68,13 +67,20 @@ class NoEdits(TailerError):
     pass
 
 
-def find_file(db: sqlite3.Connection, name: str) -> EditedFile:
-    """Return the file at this path, or else the only one whose path ends in it. Raise an error if there is not one."""
+def find_file(db: sqlite3.Connection, name: str, session_ids: Collection[str] | None = None) -> EditedFile:
+    """Return the file at this path, or else the only one whose path ends in it. Raise an error if there is not one.
+
+    With `session_ids`, one of those sessions must have edited it.
+    """
     exact = _exact_paths(name)
-    by_path = _by_path(db, _EDITS, exact)
+    by_path = {
+        path: edits
+        for path, edits in _by_path(db, _EDITS, exact).items()
+        if session_ids is None or any(edit["session_id"] in session_ids for edit in edits)
+    }
     in_the_same_case = [path for path in exact if path in by_path]
     at_the_path = in_the_same_case[:1] or _among(by_path, exact)
-    paths = at_the_path or _ending_in(by_path, "/" + normalized(name))
+    paths = at_the_path or _ending_in(by_path, name)
     if not paths:
         hint = f"; files of that name: {_some(sorted(by_path))}" if by_path else ""
         raise NoEdits(f"Claude has made no edit to {name}{hint}")
@@ -90,9 +96,7 @@ def sessions_that_edited(db: sqlite3.Connection, name: str) -> set[str]:
     """
     exact = _exact_paths(name)
     by_path = _by_path(db, _EDITS_NOT_FAILED, exact)
-    paths = _among(by_path, exact)
-    if not with_slashes(name).startswith("./"):
-        paths += _ending_in(by_path, "/" + normalized(name))
+    paths = _among(by_path, exact) + _ending_in(by_path, name)
     return {edit["session_id"] for path in paths for edit in by_path[path] if edit["session_id"]}
 
 
@@ -111,7 +115,7 @@ def list_edits(db: sqlite3.Connection, file: EditedFile) -> list[ResultRow]:
 
 def absolute(path: str, folder: str | None) -> str:
     """Return a path from a transcript in one spelling. A relative one starts from `folder`."""
-    return normalized(path if _IS_ABSOLUTE.match(path) or not folder else f"{folder}/{path}")
+    return normalized(path if is_absolute(path) or not folder else f"{folder}/{path}")
 
 
 def normalized(path: str) -> str:
@@ -142,8 +146,10 @@ def _among(paths: Iterable[str], wanted: Sequence[str]) -> list[str]:
     return sorted(path for path in paths if fold_case(path) in map(fold_case, wanted))
 
 
-def _ending_in(paths: Iterable[str], ending: str) -> list[str]:
-    return sorted(path for path in paths if fold_case(path).endswith(fold_case(ending)))
+def _ending_in(paths: Iterable[str], name: str) -> list[str]:
+    if with_slashes(name).startswith("./"):  # That names only the file in the current folder.
+        return []
+    return sorted(path for path in paths if fold_case(path).endswith(fold_case("/" + normalized(name))))
 
 
 def _ascii_ending(filename: str) -> str:

@@ -4,7 +4,7 @@ import calendar
 import json
 import re
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ class Filters(NamedTuple):
     agent_id: str | None = None
     chain_id: str | None = None
     zone: tzinfo | None = None  # The time zone in which days begin. None means local time.
+    among: Collection[str] | None = None  # The only sessions that the reader may know of.
 
     def conditions(self, time: str, end: str | None = None, *, has_project: bool = False) -> list[str]:
         """Return the SQL conditions for a view that has `session_id` and the column `time`.
@@ -45,6 +46,7 @@ class Filters(NamedTuple):
             "stop": f"{time} < :stop",
             "projects": _IN_PROJECTS if has_project else _SESSION_IN_PROJECTS,
             "session_id": "session_id = :session_id",
+            "among": "session_id IN (SELECT value FROM json_each(:among))",
             "agent_id": "agent_id = :agent_id",
             "chain_id": "session_id IN (SELECT session_id FROM sessions WHERE chain_id = :chain_id)",
         }
@@ -56,13 +58,10 @@ class Filters(NamedTuple):
             "stop": utc_text(self.stop_ms),
             "projects": None if self.projects is None else json.dumps(self.projects),
             "session_id": self.session_id,
+            "among": None if self.among is None else json.dumps(list(self.among)),
             "agent_id": self.agent_id,
             "chain_id": self.chain_id,
         }
-
-
-def refuse(reason: str) -> None:
-    raise TailerError(reason)
 
 
 def parse_filters(
@@ -73,23 +72,25 @@ def parse_filters(
     project: str | None = None,
     session: str | None = None,
     zone: tzinfo | None = None,
-    if_empty: Callable[[str], None] = refuse,
+    among: Collection[str] | None = None,
 ) -> Filters:
-    """Return the filters for what a user typed. If they can match nothing, call `if_empty` with the reason."""
-    days = date_filters(since, until, zone, if_empty)
-    projects = None if project is None else find_projects(db, project)
-    if project is not None and not projects:
-        if_empty(no_such_project(project, all_projects(db)))
-    return days._replace(projects=projects, session_id=None if session is None else find_session_id(db, session))
+    """Return the filters for what a user typed. Raise an error if they can match nothing."""
+    filters = date_filters(since, until, zone)._replace(among=among)
+    if project is not None:
+        known = all_projects(db, among)
+        filters = filters._replace(projects=find_projects(db, project, known))
+        if not filters.projects:
+            raise TailerError(no_such_project(project, known))
+    return filters if session is None else filters._replace(session_id=find_session_id(db, session, among=among))
 
 
-def date_filters(since: str | None, until: str | None, zone: tzinfo | None, if_empty: Callable[[str], None]) -> Filters:
+def date_filters(since: str | None, until: str | None, zone: tzinfo | None) -> Filters:
     """Return the filters for a range of dates. Both dates are included."""
     today = datetime.now(zone).date()
     first = None if since is None else days_named(since, today).first
     last = None if until is None else days_named(until, today).last
     if first and last and first > last:
-        if_empty(f"the dates are reversed: since {first} is after until {last}")
+        raise TailerError(f"the dates are reversed: since {first} is after until {last}")
     return whole_days(first, last, zone)
 
 

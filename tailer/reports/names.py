@@ -5,10 +5,12 @@ import os
 import sqlite3
 from collections.abc import Collection, Sequence
 
+from tailer.config import remembered
 from tailer.errors import TailerError
 from tailer.sources.layout import real_path
+from tailer.sources.matcher import Matcher
 from tailer.system import fold_case
-from tailer.transcript.projects import last_part, plain
+from tailer.transcript.projects import is_absolute, last_part, plain
 
 NEAREST = 3  # The number of projects to suggest.
 
@@ -22,15 +24,18 @@ _SESSION_LOOKUPS = (
 _IDS = "(SELECT session_id FROM sessions UNION SELECT session_id FROM catalog UNION SELECT value FROM json_each(:more))"
 
 
-def find_session_id(db: sqlite3.Connection, name: str, more_ids: Collection[str] = ()) -> str:
+def find_session_id(
+    db: sqlite3.Connection, name: str, more_ids: Collection[str] = (), *, among: Collection[str] | None = None
+) -> str:
     """Return the id of the one session that has this id, title or id prefix. Raise an error if none or several do."""
     if name in more_ids:
         return name
     for query in _SESSION_LOOKUPS:
         rows = db.execute(query.format(ids=_IDS), {"name": name, "more": json.dumps(list(more_ids))})
-        if found := [row[0] for row in rows]:
+        if found := [row[0] for row in rows if among is None or row[0] in among]:
             return only_match(name, found)
-    _fail_if_erased(db, name)
+    if among is None:
+        _fail_if_erased(db, name)
     raise TailerError(f"no session has the id, id prefix or title {name!r}")
 
 
@@ -51,27 +56,35 @@ def only_match(name: str, session_ids: Sequence[str]) -> str:
     return session_ids[0]
 
 
-def find_projects(db: sqlite3.Connection, name: str, more_projects: Collection[str] = ()) -> list[str]:
-    """Return the projects at this path, also through symbolic links, or else those whose path ends in this name."""
+def find_projects(db: sqlite3.Connection, name: str, projects: Sequence[str] | None = None) -> list[str]:
+    """Return the projects that a path or a last part covers, of those given or else of all."""
+    projects = all_projects(db) if projects is None else projects
+    matcher = Matcher(_paths_named(name, projects), remembered.project_folders(db))
+    return list(filter(matcher.covers, projects))
+
+
+def find_project(db: sqlite3.Connection, name: str, more_projects: Collection[str] = ()) -> Matcher:
+    """Return the matcher for one path. Raise an error if the name is the last part of several."""
+    paths = _paths_named(name, sorted({*all_projects(db), *more_projects}))
+    if len({_comparable(real_path(path)) for path in paths}) > 1:
+        raise TailerError(f"{name!r} could be {' or '.join(paths)}")
+    return Matcher(paths, remembered.project_folders(db))
+
+
+def _paths_named(name: str, projects: Sequence[str]) -> list[str]:
+    """Return the paths that a user means. A name that fits nothing stays, since a folder of transcripts may have it."""
+    if is_absolute(name):
+        return [name]
     if not name:
         return []
-    projects = sorted({*all_projects(db), *more_projects})
     wanted = {_comparable(name), _comparable(os.path.realpath(name))}
     exact = [project for project in projects if _comparable(real_path(project)) in wanted]
-    ending = _comparable(f"/{name}")
-    return exact or [project for project in projects if _comparable(project).endswith(ending)]
+    with_ending = [project for project in projects if _comparable(project).endswith(_comparable(f"/{name}"))]
+    return exact or with_ending or [os.path.abspath(name) if os.path.isdir(name) else name]
 
 
 def _comparable(path: str) -> str:
     return fold_case(plain(path))
-
-
-def spellings_of_project(db: sqlite3.Connection, name: str, more_projects: Collection[str] = ()) -> set[str]:
-    """Return every spelling of one project's path. Its folder may have files even if no session names the project."""
-    projects = find_projects(db, name, more_projects)
-    if len({_comparable(real_path(project)) for project in projects}) > 1:
-        raise TailerError(f"{name!r} could be {' or '.join(projects)}")
-    return {spelling for path in projects or [name] for spelling in (path, real_path(path))}
 
 
 def no_such_project(name: str, projects: Sequence[str]) -> str:
@@ -87,8 +100,12 @@ def no_such_project(name: str, projects: Sequence[str]) -> str:
     return f"no project matches {name!r}" + (f"; the nearest: {nearest}" if nearest else "")
 
 
-def all_projects(db: sqlite3.Connection) -> list[str]:
-    return sorted(row[0] for row in db.execute("SELECT DISTINCT value FROM attributes WHERE name = 'project'"))
+def all_projects(db: sqlite3.Connection, among: Collection[str] | None = None) -> list[str]:
+    """Return the projects of all sessions, or of those given."""
+    if among is None:
+        return sorted(row[0] for row in db.execute("SELECT DISTINCT value FROM attributes WHERE name = 'project'"))
+    rows = db.execute("SELECT session_id, project FROM sessions WHERE project IS NOT NULL")
+    return sorted({project for session_id, project in rows if session_id in among})
 
 
 def all_session_ids(db: sqlite3.Connection) -> set[str]:

@@ -7,6 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from tailer.archive import catalog, chunks, generations, redactions
+from tailer.archive.catalog import ArchivedFile
+from tailer.derive import versions
 from tailer.derive.reread import records_at
 from tailer.errors import TailerError
 from tailer.parse.rows import LAST_LOCATION, Location
@@ -15,7 +17,6 @@ from tailer.rules.file_history import Event, FileCopy, PossibleChange, content_a
 from tailer.transcript.content import content_of
 from tailer.transcript.edits import EDIT_TOOLS, Edit, backups_in, edit_of
 from tailer.transcript.fields import Json, mapping, utc_text
-from tailer.transcript.masking import may_be_masked
 from tailer.transcript.projects import last_part
 
 _HARMLESS_TOOLS = (
@@ -59,11 +60,6 @@ _FIRST_CWD = f"""
 """
 
 
-class Recovered(NamedTuple):
-    content: bytes
-    may_be_masked: bool  # A redaction may have changed it.
-
-
 class _Dated(NamedTuple):
     timestamp: str
     location: Location  # This orders events that have the same time.
@@ -71,8 +67,10 @@ class _Dated(NamedTuple):
     edit_number: int | None = None
 
 
-def recover(db: sqlite3.Connection, file: EditedFile, number: int) -> Recovered:
+def recover(db: sqlite3.Connection, file: EditedFile, number: int, *, with_masks: bool = False) -> bytes:
     """Return the file as the edit with this number left it. If that is not known, name the nearest that is."""
+    if not file.is_at_the_given_path:
+        raise TailerError(f"Claude has made no edit to a file at that path; if you mean {file.path}, give that path")
     numbers = range(1, len(file.edits) + 1)
     if number not in numbers:
         raise TailerError(f"there is no edit {number} of {file.path}: the last one is {numbers[-1]}")
@@ -87,8 +85,12 @@ def recover(db: sqlite3.Connection, file: EditedFile, number: int) -> Recovered:
         return content_after(events[:index], edit, events[index + 1 :])
 
     if (content := after(number)) is not None:
-        has_redactions = bool(redactions.mask(db).redactions)
-        return Recovered(content, has_redactions and may_be_masked(content.decode(errors="replace")))
+        if not with_masks and redactions.mask(db).may_show_in(content):
+            raise TailerError(
+                f"{file.path} may have held a string that you redacted, and would have the mask in its place: "
+                "to get it anyway, add --with-masks to `tailer edits`"
+            )
+        return content
     unknown = f"what {file.path} held after edit {number} is not known exactly"
     for other in sorted(numbers, key=lambda other: abs(other - number)):
         with suppress(chunks.DamagedArchive):
@@ -136,10 +138,11 @@ def _edit_of(edit: sqlite3.Row, call: Json, result: Json) -> Edit:
 
 def _checkpoints(db: sqlite3.Connection, file: EditedFile, session_id: str | None) -> Iterator[_Dated]:
     """Yield the file's copies in the session's checkpoints. A copy that is not in the archive tells nothing."""
-    generation_ids = _checkpoint_files(db, session_id)
-    if not generation_ids:
+    checkpoints = (each for each in catalog.files_of_session(db, session_id or "") if each.kind == "file_history")
+    copies = {last_part(name): files for name, files in versions.copies_by_name(checkpoints).items()}
+    if not copies:
         return
-    copy_named = cache(lambda name: FileCopy(b"".join(chunks.content(db, generation_ids[name]))))
+    copy_named = cache(lambda name: _certain_copy(db, copies[name]))
     (folder,) = db.execute(_FIRST_CWD, {"session": session_id}).fetchone() or [None]
     locations = [tuple(row) for row in db.execute(_CHECKPOINTS, {"session": session_id})]
     for location, record in records_at(db, locations).items():
@@ -148,16 +151,14 @@ def _checkpoints(db: sqlite3.Connection, file: EditedFile, session_id: str | Non
                 continue
             if not backup.name:  # The file did not exist.
                 yield _Dated(backup.timestamp, location, PossibleChange())
-            elif backup.name in generation_ids:
-                with suppress(chunks.DamagedArchive):
-                    yield _Dated(backup.timestamp, location, copy_named(backup.name))
+            elif backup.name in copies and (copy := copy_named(backup.name)) is not None:
+                yield _Dated(backup.timestamp, location, copy)
 
 
-def _checkpoint_files(db: sqlite3.Connection, session_id: str | None) -> dict[str, int]:
-    """Return the generation of each copy by its name. One that was rewritten is left out, since either may be meant."""
-    smallest_first = reversed(catalog.files_of_session(db, session_id or ""))
-    return {
-        last_part(file.name): file.generation_id
-        for file in smallest_first
-        if file.kind == "file_history" and file.modified is not None and len(generations.of_file(db, file.id)) == 1
-    }
+def _certain_copy(db: sqlite3.Connection, files: list[ArchivedFile]) -> FileCopy | None:
+    """Return a checkpoint's content. If it was rewritten, or two machines have another, either one may be meant."""
+    choice = versions.choose(db, files)
+    if not choice.diverged and len(generations.of_file(db, choice.best.file.id)) == 1:
+        with suppress(chunks.DamagedArchive):
+            return FileCopy(b"".join(chunks.content(db, choice.best.generation_id)))
+    return None

@@ -25,11 +25,15 @@ def column_meanings(name: str) -> dict[str, str]:
     return dict(_COLUMN_COMMENT.findall(declared.sql)) if declared.type == "VIEW" else {}
 
 
+def columns_of(db: sqlite3.Connection, name: str) -> list[str]:
+    return [column for (column,) in db.execute("SELECT name FROM pragma_table_info(?)", [name])]
+
+
 def describe(db: sqlite3.Connection) -> Iterator[str]:
     """Yield the conventions, and then one paragraph for each public view and table."""
     yield CONVENTIONS
     for name, about in purposes().items():
         meanings = column_meanings(name)
-        columns = [column for (column,) in db.execute("SELECT name FROM pragma_table_info(?)", [name])]
+        columns = columns_of(db, name)
         listed = ", ".join(f"{column} ({meanings[column]})" if column in meanings else column for column in columns)
         yield f"{name}: {about}\n  {listed}"

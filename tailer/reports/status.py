@@ -1,5 +1,6 @@
 """Report what the database holds, what takes its space, and how far the writer has come."""
 
+import json
 import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -8,19 +9,18 @@ from typing import Any
 
 from tailer import __version__, database
 from tailer.archive import catalog, forgotten, pruned, redactions, unread
-from tailer.config import Settings
+from tailer.config import Settings, remembered
 from tailer.derive import parser_settings
-from tailer.derive.session_files import forks_of_forgotten
+from tailer.derive.session_files import forks_of_forgotten, owners_beside
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
-from tailer.sources.exclusions import Exclusions
-from tailer.sources.layout import printable, role
+from tailer.reports.coverage import excluded_sessions
+from tailer.sources.beside import FoldersBeside
+from tailer.sources.layout import Root, printable, role
 from tailer.store import backfill, freshness, lock, notice
 from tailer.store.connection import free_bytes, total_bytes, wal_size
 from tailer.store.format import format_of_file
 from tailer.transcript.record_types import is_known
-
-LATEST_CHECKED = 100  # How many transcripts are compared with the archive while a daemon is idle.
 
 _COUNTS = """
     SELECT
@@ -70,7 +70,7 @@ def status(db: sqlite3.Connection, settings: Settings, config_error: str | None 
         report = _database_status(db, settings)
         report |= _disk_status(db, settings)
         if config_error:  # Without the config, it is not known which projects are excluded.
-            report |= {"config_problem": config_error, "bytes_behind": None}
+            report |= {"config_problem": config_error, "bytes_behind": None, "remembered_settings": None}
     parts = content.result() or dict(db.execute(_CONTENT_BYTES).fetchone())
     return report | {"size_bytes": size, "space_bytes": _space(db, parts, size)}
 
@@ -116,26 +116,34 @@ def _unknown_files(db: sqlite3.Connection) -> list[str]:
     return sorted(names)
 
 
-def _daemon_has_caught_up(db: sqlite3.Connection, settings: Settings) -> bool:
-    """Return whether a daemon has nothing to read. The latest transcripts are checked too, in case it hangs."""
-    if not lock.is_daemon_idle(settings.db):
-        return False
-    try:
-        return all(os.path.getsize(path) == size for path, size in catalog.latest_sizes(db, LATEST_CHECKED).items())
-    except OSError:
-        return False
-
-
 def _disk_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
-    """Scan the roots that the database was last filled from. Flags may have named those, so the settings can differ."""
-    survey = unread.Survey(unread=[], still_pruned=[], last_written={})
-    if forgotten.has_any(db) or not _daemon_has_caught_up(db, settings):
-        survey = unread.survey(db, catalog.last_roots(db), Exclusions(settings.exclude))
+    """Scan the roots that the database was filled from, and those that the next writer would read."""
+    roots = unread.known_roots(db)
+    if not lock.daemon(settings.db):  # Flags may have given a daemon other roots.
+        roots |= {root.path for root in settings.roots}
+    exclusions = remembered.exclusions_in_force(db, settings)
+    survey = unread.survey(db, roots, exclusions)
+    files = survey.unread
+    if remembered.completed(db, settings).files_beside_projects:
+        beside = unread.differing(db, FoldersBeside(list(map(Root, roots))).everything())
+        owners = owners_beside(db, (file.found for file in beside), exclusions)
+        files += [file for file in beside if file.found in owners]
     return {
-        "bytes_behind": sum(file.found.size - file.start for file in survey.unread),
+        "bytes_behind": sum(file.found.size - file.start for file in files),
+        "roots_behind": sorted({printable(file.found.root) for file in files if file.found.size}),
         "forgotten_on_disk": len(survey.last_written),
         "forgotten_but_written": unread.written_since_forgotten(db, survey.last_written),
+        "remembered_settings": remembered.note(db, settings),
+        "excluded_but_stored": _projects_of(db, excluded_sessions(db, exclusions.matcher())),
     }
+
+
+def _projects_of(db: sqlite3.Connection, session_ids: set[str]) -> list[str]:
+    """Return the projects of these sessions. A session without one is named itself."""
+    query = """
+        SELECT DISTINCT coalesce(project, session_id) FROM sessions
+        WHERE session_id IN (SELECT value FROM json_each(?)) ORDER BY 1"""
+    return [project for (project,) in db.execute(query, [json.dumps(list(session_ids))])]
 
 
 def _content_bytes(path: Path) -> dict[str, int] | None:

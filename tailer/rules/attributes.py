@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from tailer.parse.rows import Candidate, Thread
 from tailer.transcript.projects import ProjectFolder, project_of
 
-FOLDER_NAMES = ("project", "cwd", "first_cwd")  # The attributes that say where a session worked.
-
 
 def _first(candidates: Sequence[Candidate]) -> Candidate:
     return min(candidates, key=lambda each: (each.is_fallback, each.generation_id, each.byte_offset))

@@ -1,22 +1,24 @@
 """Decide which nodes of a thread were rewound, and number the others.
 
 A *branch* is a prompt or a command, its *opener*, with all that descends from it, across compactions. Its *branch
-point* is the nearest node above it that is not bookkeeping. It was rewound if a later *sibling* has the same point.
+point* is the nearest node above it that is not bookkeeping. It was rewound if a later *sibling* has the same point,
+and one version of a file holds both. Copies of a session that went on separately do not rewind each other.
 
 Hiding real conversation is worse than showing a dead branch, so there are exceptions:
 
 - A local command that led to no conversation neither replaces a branch nor is replaced.
-- A branch that got a prompt after its sibling began is in use, in a second terminal.
+- A branch that got a prompt after its sibling began is in use, in a second terminal or in another copy.
 - Old clients hang unrelated commands on one parent, and a second root can be a fresh start. So a command, or a first
   prompt, is rewound only if the client has named a node of the later branch as its live leaf.
 """
 
-from collections import defaultdict
+import sys
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice, pairwise, takewhile
 from typing import NamedTuple
 
-from tailer.parse.rows import FIRST_LOCATION, Location
+from tailer.parse.rows import Location
 
 OPENS_A_BRANCH = ("prompt", "command", "shell_input")
 CONVERSATION = ("prompt", "reply", "thinking", "tool_call")
@@ -37,6 +39,7 @@ class Node(NamedTuple):
 
 
 FindNode = Callable[[str | None], Node | None]  # By uuid.
+Places = Callable[[Node], Mapping[int, int]]  # An opener's byte offset in each generation that holds it.
 
 
 def branch_points(nodes: Iterable[Node], find: FindNode) -> dict[Location, str]:
@@ -56,7 +59,7 @@ def branch_point(opener: Node, find: FindNode) -> str:
     return point or ROOT
 
 
-def rewound(nodes: Sequence[Node], points: Mapping[Location, str], find: FindNode) -> set[Location]:
+def rewound(nodes: Sequence[Node], points: Mapping[Location, str], find: FindNode, places: Places) -> set[Location]:
     """Return the locations of the nodes that were rewound. The nodes are in order of location.
 
     They can be a part of the thread, if each branch among them is whole and comes with all its later siblings.
@@ -65,36 +68,41 @@ def rewound(nodes: Sequence[Node], points: Mapping[Location, str], find: FindNod
     uuids = {node.uuid for node in nodes}
     parents_outside = ((node, find(node.parent_uuid)) for node in nodes if node.parent_uuid not in uuids)
     tops = [node for node, parent in parents_outside if parent and parent.was_rewound]
-    if len(set(points.values())) < len(points):  # Most threads have no siblings.
-        tops += _replaced_openers(nodes, points)
-    if not tops:
+    has_siblings = len(set(points.values())) < len(points)
+    if not (tops or has_siblings):  # This is so in most threads.
         return set()
     children: defaultdict[str | None, list[Node]] = defaultdict(list)
     for node in nodes:
         children[node.parent_uuid].append(node)
+    for old, (generation_id, offset) in _replacements(nodes, points, places):
+        prompts = (node for node in branches([old], children.__getitem__) if node.kind == "prompt")
+        is_still_in_use = any(places(prompt).get(generation_id, sys.maxsize) > offset for prompt in prompts)
+        if not is_still_in_use:
+            tops.append(old)
     return {node.location for node in branches(tops, children.__getitem__)}
 
 
-def _replaced_openers(nodes: Sequence[Node], points: Mapping[Location, str]) -> Iterator[Node]:
-    """Yield each opener that a later sibling has replaced."""
+def _replacements(
+    nodes: Sequence[Node], points: Mapping[Location, str], places: Places
+) -> Iterator[tuple[Node, Location]]:
+    """Yield each opener that the next sibling in some file replaces, with that sibling's place in the file."""
     find = {node.uuid: node for node in nodes if node.uuid}.get
-    has_conversation = _first_below([node for node in nodes if node.kind in CONVERSATION], find)
-    has_live_leaf = _first_below([node for node in nodes if node.is_live_leaf], find)
-    last_prompt = _first_below([node for node in reversed(nodes) if node.kind == "prompt"], find)
+    has_conversation = _with_any_below([node for node in nodes if node.kind in CONVERSATION], find)
+    has_live_leaf = _with_any_below([node for node in nodes if node.is_live_leaf], find)
+    uses = Counter(points.values())
 
-    siblings: defaultdict[str, list[Node]] = defaultdict(list)
+    siblings: defaultdict[tuple[str, int], list[tuple[int, Node]]] = defaultdict(list)
     for node in nodes:
-        if node.location in points and node.location in has_conversation:
-            siblings[points[node.location]].append(node)
+        if node.location in points and node.location in has_conversation and uses[points[node.location]] > 1:
+            for generation_id, offset in places(node).items():
+                siblings[points[node.location], generation_id].append((offset, node))
 
-    for point, openers in siblings.items():
-        for old, new in pairwise(openers):
+    for (point, generation_id), openers in siblings.items():
+        for (_, old), (offset, new) in pairwise(sorted(openers)):
             share_a_node = point != ROOT or (old.parent_uuid is not None and old.parent_uuid == new.parent_uuid)
             is_named_live = new.location in has_live_leaf and not new.starts_afresh
-            is_replaced = (share_a_node and old.kind == "prompt") or is_named_live
-            is_still_in_use = last_prompt.get(old.location, FIRST_LOCATION) > new.location
-            if is_replaced and not is_still_in_use:
-                yield old
+            if (share_a_node and old.kind == "prompt") or is_named_live:
+                yield old, (generation_id, offset)
 
 
 def positions(is_rewound: Iterable[bool], nodes_before: int = 0) -> Iterator[int]:
@@ -146,12 +154,12 @@ def _ancestors(node: Node, find: FindNode) -> Iterator[Node]:
         node = parent
 
 
-def _first_below(targets: Iterable[Node], find: Callable[[str], Node | None]) -> dict[Location, Location]:
-    """Map each node that has any of the targets in its branch to the first such target, in the order given."""
-    first: dict[Location, Location] = {}
+def _with_any_below(targets: Iterable[Node], find: Callable[[str], Node | None]) -> set[Location]:
+    """Return the locations of the targets, and of all nodes that have one in their branch."""
+    found: set[Location] = set()
     for target in targets:
         node: Node | None = target
-        while node and node.location not in first:
-            first[node.location] = target.location
+        while node and node.location not in found:
+            found.add(node.location)
             node = find(node.parent_uuid) if node.parent_uuid else None
-    return first
+    return found

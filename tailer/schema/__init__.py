@@ -17,7 +17,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.store.format import FORMAT, format_of
+from tailer.store.format import FORMAT, REVISION, REVISION_VIEW, format_of
 
 FOLDER = Path(__file__).parent
 LAYERS = {
@@ -30,12 +30,20 @@ LAYERS = {
 
 _CREATE = re.compile(r"^CREATE (?:UNIQUE |VIRTUAL )?(TABLE|INDEX|VIEW) (\w+) .*(?=;)", re.MULTILINE | re.DOTALL)
 _OPENING_COMMENT = re.compile(r"CREATE VIEW \w+ AS SELECT\n((?: *--.*\n)*)")
+_STRING_OR_GAP = re.compile(r"('[^']*')|(?:\s|--.*)+")
+_REVISION = (
+    f"CREATE VIEW {REVISION_VIEW} AS SELECT\n-- Internal: an older tailer refuses this file.\n{REVISION} AS revision"
+)
 
 
 class Declaration(NamedTuple):
     layer: str
     type: str  # TABLE, INDEX or VIEW.
     sql: str  # Exactly as `sqlite_schema` keeps it.
+
+    def is_same_as(self, stored_sql: str | None) -> bool:
+        """Return whether the stored statement differs at most in its comments and its spacing."""
+        return stored_sql == self.sql or without_comments(stored_sql or "") == without_comments(self.sql)
 
 
 @cache
@@ -49,7 +57,11 @@ def declarations() -> dict[str, Declaration]:
                 if not match:
                     raise ValueError(f"{script} has a statement that is not like CREATE TABLE name (...);\n{statement}")
                 found[match[2]] = Declaration(layer, type=match[1], sql=match[0])
-    return found
+    return found | {REVISION_VIEW: Declaration("views", "VIEW", _REVISION)}
+
+
+def without_comments(sql: str) -> str:
+    return _STRING_OR_GAP.sub(lambda match: match[1] or " ", sql)
 
 
 def tables_in(layer: str) -> list[str]:
@@ -70,7 +82,7 @@ def is_current(db: sqlite3.Connection) -> bool:
     if format_of(db) != FORMAT:
         return False
     stored = dict(db.execute("SELECT name, sql FROM sqlite_schema").fetchall())
-    return all(stored.get(name) == declared.sql for name, declared in declarations().items())
+    return all(declared.is_same_as(stored.get(name)) for name, declared in declarations().items())
 
 
 def statements(script: Path) -> Iterator[str]:

@@ -40,7 +40,8 @@ CREATE TABLE generations (
     is_thin        INTEGER NOT NULL DEFAULT 0,
     stale_from     INTEGER,                    -- the lines from this offset on have to be parsed again
     stale_skipping INTEGER NOT NULL DEFAULT 0, -- like skipping, for that offset
-    damaged_at     INTEGER                     -- where its archived bytes were found to be damaged
+    damaged_at     INTEGER,                    -- where its archived bytes were found to be damaged
+    last_modified  INTEGER                     -- the catalog's `modified` when the next generation began
 ) STRICT;
 CREATE INDEX generations_by_file ON generations (file_id);
 CREATE INDEX generations_stale ON generations (id) WHERE stale_from IS NOT NULL;
@@ -76,6 +77,16 @@ CREATE TABLE pruned (
 CREATE INDEX pruned_by_session ON pruned (session_id);
 CREATE INDEX pruned_to_purge ON pruned (purged) WHERE NOT purged;
 
+CREATE TABLE pruned_usage (
+    -- The rows that `push` sends for the pruned sessions, so that the team's history stays. Filled only after a push.
+    hour       INTEGER NOT NULL, -- since the epoch
+    session_id TEXT NOT NULL,
+    cwd        TEXT,             -- the session's, so that `exclude` and `forget --project` still find it
+    lines      BLOB NOT NULL,    -- see team/items.py
+    PRIMARY KEY (hour, session_id)
+) STRICT;
+CREATE INDEX pruned_usage_by_session ON pruned_usage (session_id);
+
 CREATE TABLE redactions (
     -- Enough to recognize each string that `tailer redact` removed: see transcript/masking.py.
     id     INTEGER PRIMARY KEY,       -- in the order in which they apply
@@ -85,6 +96,12 @@ CREATE TABLE redactions (
     digest BLOB NOT NULL,             -- BLAKE2b
     purged INTEGER NOT NULL DEFAULT 0 -- 1 once no row, index, free page or WAL frame has a copy
 ) STRICT;
+
+CREATE TABLE remembered_settings (
+    -- The settings of the last config, for a writer that has none: see config/remembered.py.
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL -- JSON
+) STRICT, WITHOUT ROWID;
 
 -- The tables below hold the writer's state. If they are lost, the next writer fills them again.
 

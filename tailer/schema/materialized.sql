@@ -1,5 +1,5 @@
 -- What is computed from the parsed rows of many lines. The steps in derive/refresh/ fill these tables.
--- When a table here is new or its text has changed, the next writer fills all of them again.
+-- When a table here is new or its definition has changed, the next writer fills all of them again.
 
 CREATE TABLE attributes (
     -- Single values that describe a thread. Each is the best of its candidates.

@@ -112,6 +112,16 @@ CREATE INDEX turn_starts_by_location ON turn_starts (generation_id, byte_offset)
 CREATE INDEX turn_starts_in_order ON turn_starts (thread_id, generation_id, byte_offset);
 CREATE INDEX turn_starts_by_time ON turn_starts (thread_id, timestamp, generation_id, byte_offset);
 
+CREATE TABLE opener_copies (
+    -- Every copy of a prompt or a command. It shows which files hold both sides of a rewind.
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    uuid          TEXT NOT NULL,
+    PRIMARY KEY (generation_id, byte_offset)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX opener_copies_by_uuid ON opener_copies (thread_id, uuid);
+
 CREATE TABLE commit_rows (
     -- Each commit that a tool result mentions. The view keeps those that the call made.
     id            INTEGER PRIMARY KEY,

@@ -1,6 +1,6 @@
 """Change a database, empty or older, until it matches the declarations.
 
-The stored SQL of each object is compared with its declaration. Where they differ:
+The stored SQL of each object is compared with its declaration. Where more than comments differ:
 
 - An index, a view or a materialized table is dropped and created again.
 - An archive table or a parsed table is created again, and its rows are copied into it, column by column.
@@ -37,7 +37,7 @@ def upgrade(connection: sqlite3.Connection) -> set[str]:
     emptied_layers = set()
     for name, declared in schema.declarations().items():
         (stored_sql,) = db.execute("SELECT sql FROM sqlite_schema WHERE name = ?", [name]).fetchone() or (None,)
-        if stored_sql == declared.sql:
+        if stored_sql == declared.sql or (declared.type != "VIEW" and declared.is_same_as(stored_sql)):
             continue
         if stored_sql and declared.type == "TABLE" and declared.layer in ("archive", "parsed"):
             _replace_and_copy(db, name, declared)

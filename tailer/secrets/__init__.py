@@ -1,1 +1,1 @@
-"""Find likely secrets in the archive, for `tailer secrets`. This needs the extra `secrets`."""
+"""Find likely secrets for `tailer secrets` and `tailer export`. This needs the extra `secrets`."""

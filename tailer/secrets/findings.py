@@ -2,53 +2,22 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Collection
 from typing import NamedTuple
-
-from kingfisher_sdk import Rules, Scanner
 
 from tailer.archive import generations, scan
 from tailer.display.formatting import counted, masked
 from tailer.reports import ResultRow
 from tailer.reports.archive_search import files_containing
 from tailer.reports.filters import Filters
-from tailer.transcript.escapes import unescaped, without_terminal_codes
+from tailer.secrets.detector import Candidate, Detector
 
 MARGIN = 32 * 1024  # Bytes: more than the longest private key.
+SHORTEST_KEY = 16  # Characters.
+MOST_MATCHES = 1000  # A name can be this common, but a key hardly ever is.
+SHOWN_BEFORE, SHOWN_AFTER = 40, 20  # Characters of context.
 
-_LINE_OF_A_BLOCK = re.compile(r"[A-Za-z0-9+/=]{16,}")
-
-# Many of Kingfisher's rules need a space or a quote after the key, so other punctuation becomes a space. No key has
-# these characters, except a full stop in its middle.
-_PUNCTUATION = re.compile(rb"[,;!?&|*()<>\[\]{}\x80-\xff]|[.:](?![A-Za-z0-9_/-])")
-_GENERIC_KINDS = ("named-secret", "bearer-token", "kimi-api-key")  # The last is anything that begins with `sk-`.
-
-
-class Candidate(NamedTuple):
-    secret: str
-    kind: str
-
-    @property
-    def is_generic(self) -> bool:
-        """Return whether the rule says little, so that any other rule which finds the secret is preferred."""
-        return self.kind in _GENERIC_KINDS
-
-
-class Detector:
-    """Wraps Kingfisher's scanner. Its validators, which would send a key to its provider, are never called."""
-
-    def __init__(self) -> None:
-        # A secret inside base64 is not in the archive literally, so it could not be redacted.
-        self._scanner = Scanner(Rules([Path(__file__).with_name("rules.yml")]), base64=False)
-
-    def candidates_in(self, data: bytes) -> Iterator[Candidate]:
-        """Yield the likely secrets. Unescape twice, because escapes hide most keys and output is often JSON in JSON."""
-        decoded = unescaped(data)
-        for text in decoded, _PUNCTUATION.sub(b" ", without_terminal_codes(unescaped(decoded))):
-            for finding in self._scanner.scan(text):
-                if finding.visible:
-                    yield Candidate(finding.secret, re.split("[./]", finding.rule_id)[-1])
+_LIKE_A_KEY = re.compile(r"(?=[\w+/-]*\d)[\w+/-]{16,}")
 
 
 class Finding(NamedTuple):
@@ -59,37 +28,32 @@ class Finding(NamedTuple):
 def find_secrets(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> list[Finding]:
     """Return the findings, latest first. A key that is detected once is searched for everywhere, as in `redact`."""
     by_strings: dict[tuple[str, ...], Candidate] = {}
-    for candidate in sorted(set(_candidates(db, if_damaged)), key=lambda each: (each.is_generic, each.kind)):
-        if strings := _strings_of(candidate.secret):
-            by_strings.setdefault(strings, candidate)
+    for candidate in sorted(_candidates(db, if_damaged), key=lambda each: (each.is_generic, each.kind)):
+        if candidate.strings:
+            by_strings.setdefault(candidate.strings, candidate)
     if not by_strings:
         return []
     distinctive = {_most_distinctive(strings): strings for strings in by_strings}
     files = files_containing(db, distinctive, Filters(), if_damaged=lambda _: None)
     matches = {text: sum(file["matches"] for file in files[text]) for text in distinctive}
+    all_strings = [string for strings in by_strings for string in strings]
     findings = [
-        Finding(list(strings), _report(strings, by_strings[strings].kind, files[text]))
+        Finding(list(strings), _report(by_strings[strings], files[text], all_strings))
         for text, strings in distinctive.items()
         if matches[text] and not _is_only_ever_a_part(text, matches)
     ]
     return sorted(findings, key=lambda finding: finding.report["last_at"], reverse=True)
 
 
-def _candidates(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> Iterator[Candidate]:
+def _candidates(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> Collection[Candidate]:
+    """Return each secret once for each rule, with the context in which it was first detected."""
     detector = Detector()
+    first: dict[tuple[str, str], Candidate] = {}
     for generation_id in generations.all_ids(db):
         for window in scan.windows(db, generation_id, MARGIN, if_damaged):
-            yield from detector.candidates_in(window.data)
-
-
-def _strings_of(secret: str) -> tuple[str, ...]:
-    """Return the strings to redact, or none if the secret is already masked.
-
-    A private key is redacted line by line, because tools number and indent its lines.
-    """
-    if "\n" in secret or "\\n" in secret:
-        return tuple(_LINE_OF_A_BLOCK.findall(secret.replace("\\n", "\n")))
-    return () if "********" in secret else (secret,)
+            for candidate in detector.candidates_in(window.data):
+                first.setdefault((candidate.secret, candidate.kind), candidate)
+    return first.values()
 
 
 def _most_distinctive(strings: tuple[str, ...]) -> str:
@@ -105,13 +69,34 @@ def _is_only_ever_a_part(text: str, matches: dict[str, int]) -> bool:
     return any(text in other and text != other and matches[text] == count for other, count in matches.items())
 
 
-def _report(strings: tuple[str, ...], kind: str, files: list[ResultRow]) -> ResultRow:
+def _context(candidate: Candidate, all_strings: Collection[str]) -> str:
+    """Return the text around a finding. It shows no other finding, and nothing else that looks like a key."""
+
+    def without_secrets(text: str) -> str:
+        for string in sorted((each for each in all_strings if each in text), key=len, reverse=True):
+            text = text.replace(string, "…")
+        return re.sub(r"\s+", " ", _LIKE_A_KEY.sub("…", text))
+
+    before, after = without_secrets(candidate.before), without_secrets(candidate.after)
+    return f"{before[-SHOWN_BEFORE:]}[secret]{after[:SHOWN_AFTER]}".strip()
+
+
+def _doubt(strings: tuple[str, ...], matches: int) -> str | None:
+    if matches > MOST_MATCHES:
+        return "too common to be a key"
+    return "too short to be a key" if len(strings[0]) < SHORTEST_KEY else None
+
+
+def _report(candidate: Candidate, files: list[ResultRow], all_strings: Collection[str]) -> ResultRow:
+    strings, matches = candidate.strings, sum(file["matches"] for file in files)
     return {
-        "kind": kind,
+        "kind": candidate.kind,
         "masked": counted(len(strings), "line") if strings[1:] else masked(*strings),
-        "matches": sum(file["matches"] for file in files),
+        "matches": matches,
         "sessions": list(dict.fromkeys(file["session_id"] for file in files if file["session_id"])),
         "files": [file["path"] for file in files],
         "first_at": min(file["first_at"] for file in files),
         "last_at": max(file["last_at"] for file in files),
+        "context": _context(candidate, all_strings),
+        "doubt": _doubt(strings, matches),
     }

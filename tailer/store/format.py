@@ -12,6 +12,9 @@ from tailer.store.connection import open_read_only
 OLDEST_SQLITE = (3, 37)  # The first with STRICT tables.
 APPLICATION_ID = int.from_bytes(b"TAIL")
 FORMAT = 4  # Stored as `PRAGMA user_version`.
+# Builds of one format can differ too. Raise this with each change to the schema or the parser, and never lower it.
+REVISION = 1
+REVISION_VIEW = "tailer_revision"  # A view is read with the schema, so no damaged page can hide it.
 
 
 def format_of_file(path: Path) -> int:
@@ -46,10 +49,15 @@ def open_checked(path: Path) -> Iterator[sqlite3.Connection | None]:
             raise
         if owner != APPLICATION_ID and (owner or version or objects):
             raise TailerError(f"{path} is not a tailer database")
-        if version > FORMAT:
+        if version > FORMAT or _revision_of(db) > REVISION:
             raise TailerError(f"{path} was written by a newer tailer: upgrade to open it")
         yield db if version else None
 
 
 def format_of(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _revision_of(db: sqlite3.Connection) -> int:
+    is_stored = db.execute("SELECT 1 FROM sqlite_schema WHERE type = 'view' AND name = ?", [REVISION_VIEW]).fetchone()
+    return int(db.execute(f"SELECT revision FROM {REVISION_VIEW}").fetchone()[0]) if is_stored else 0

@@ -5,13 +5,12 @@ Four files are beside the database. The kernel drops a lock when its holder dies
     .lock     held by whoever writes now, and names it
     .queue    shared by the commands that wait to write; the daemon does not write while there are any
     .daemon   held by the daemon for as long as it runs, and names it
-    .idle     held by the daemon while it has nothing to read
 """
 
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -67,15 +66,6 @@ def as_daemon(db: Path) -> Iterator[None]:
 
 
 @contextmanager
-def as_idle_daemon(db: Path) -> Iterator[None]:
-    """Show that the daemon has nothing to read. If that fails, `status` only takes longer."""
-    with ExitStack() as stack:
-        with suppress(TailerError):
-            _acquire(stack.enter_context(_open(db, "idle")))
-        yield
-
-
-@contextmanager
 def as_single_instance(db: Path, command: str) -> Iterator[None]:
     """Hold a lock that lets only one process run this command on the database."""
     with _open(db, f"{command}.lock") as lock:
@@ -95,10 +85,6 @@ def is_wanted(db: Path) -> bool:
 def is_held(db: Path) -> bool:
     """Return whether the daemon or a command is writing."""
     return _holder(db, "lock") is not None
-
-
-def is_daemon_idle(db: Path) -> bool:
-    return _holder(db, "idle") is not None
 
 
 def daemon(db: Path) -> Holder | None:

@@ -4,6 +4,7 @@ import sys
 
 assert sys.platform != "win32"
 
+import errno
 import fcntl
 import os
 import select
@@ -55,8 +56,14 @@ def is_plain_name(name: str) -> bool:
 
 def rename_to_new_name(source: str, target: str) -> None:
     """Rename a file, or raise `FileExistsError`."""
-    os.link(source, target)
-    os.unlink(source)
+    try:
+        os.link(source, target)
+    except OSError:  # A drive with FAT has no hard links.
+        if os.path.lexists(target):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target) from None
+        os.rename(source, target)
+    else:
+        os.unlink(source)
 
 
 def flush_to_disk(descriptor: int) -> None:

@@ -10,7 +10,7 @@ A column is sent only if it is named here. A change has a `kind`:
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from hashlib import sha256
 from itertools import groupby
@@ -18,11 +18,11 @@ from typing import NamedTuple
 
 import orjson
 
+from tailer.archive import pruned
 from tailer.archive.chunks import zstd
 from tailer.reports import ResultRow
 from tailer.reports.usage import CLASS_COSTS, TOKENS
 from tailer.rules.buckets import BUCKETS_IN_HOUR, HOUR_MS, NO_HOUR
-from tailer.team.exclusions import TeamExclusions
 from tailer.transcript.fields import utc_text
 from tailer.transcript.projects import last_part
 
@@ -54,6 +54,8 @@ ENOUGH_ITEMS = 1000  # A call is sent once it has these, so that the server star
 MOST_ITEMS = 5000  # This and MOST_BYTES are half of the server's limits.
 MOST_BYTES = 4 * 2**20
 
+SessionRow = tuple[str | None, bytes]  # A row after its session's id.
+
 
 class Change(bytes):
     """An item that is not a row."""
@@ -68,10 +70,35 @@ class Hour(NamedTuple):
         return [_change("begin", hour=self.number, digest=self.digest), *self.rows, _change("end", hour=self.number)]
 
 
-def read_hour(db: sqlite3.Connection, number: int, exclusions: TeamExclusions) -> Hour:
-    rows = [*_requests(db, number), *_unlogged(db, number)]
-    lines = sorted(_line(row) for row in rows if not exclusions.excludes(row.get("session_id")))
+def read_hour(db: sqlite3.Connection, number: int, excluded: Collection[str]) -> Hour:
+    rows = rows_of_hour(db, number)
+    rows += _rows_of_pruned_sessions(db, number, rows)
+    lines = sorted(line for session_id, line in rows if session_id not in excluded)
     return Hour(number, digest_of(b"".join(lines)) if lines else "", lines)
+
+
+def rows_of_hour(db: sqlite3.Connection, number: int) -> list[SessionRow]:
+    return [(row.get("session_id"), _line(row)) for row in (*_requests(db, number), *_unlogged(db, number))]
+
+
+def _rows_of_pruned_sessions(db: sqlite3.Connection, number: int, stored: Sequence[SessionRow]) -> list[SessionRow]:
+    """Return the kept rows, without those of a session that was read again, or of a request that a fork took over."""
+    kept = pruned.usage_in(db, number)
+    if not kept:
+        return []
+    stored_ids = {session_id for session_id, _ in stored}
+    sender_of = {_request_of(line): session_id for session_id, line in stored}
+    rows: list[SessionRow] = []
+    for session_id, line in kept:
+        request = _request_of(line)
+        if session_id not in stored_ids and (not request or sender_of.setdefault(request, session_id) == session_id):
+            rows.append((session_id, line))
+    return rows
+
+
+def _request_of(line: bytes) -> tuple[str, str] | None:
+    row = orjson.loads(line)
+    return None if row.get("is_unlogged") else (row["message_id"], row["prompt_size"])
 
 
 def withdrawal(client_id: str, session_id: str) -> bytes:

@@ -4,10 +4,13 @@ The tokens are in the database and not beside it, so that a restored backup has 
 """
 
 import sqlite3
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from tailer.archive import pruned
 from tailer.store.writer import Writer
+from tailer.team import items
 
 
 class LocalHour(NamedTuple):
@@ -18,8 +21,24 @@ class LocalHour(NamedTuple):
 
 
 def hours(db: sqlite3.Connection, rules: str) -> list[LocalHour]:
-    query = "SELECT hour, revision, :rules, iif(rules = :rules, digest, NULL) FROM usage_hours ORDER BY hour"
+    query = """
+        SELECT hour, revision, :rules, iif(rules = :rules, digest, NULL) FROM usage_hours
+        UNION SELECT hour, 0, :rules, NULL FROM pruned_usage WHERE hour NOT IN (SELECT hour FROM usage_hours)
+        ORDER BY hour"""
     return list(map(LocalHour._make, db.execute(query, {"rules": rules})))
+
+
+def keep_usage(db: sqlite3.Connection, session_ids: Collection[str]) -> None:
+    """Keep the rows of sessions that are about to be pruned. Otherwise a push would remove them from the team."""
+    if not client_ids(db):
+        return
+    for (hour,) in db.execute("SELECT hour FROM usage_hours").fetchall():
+        lines = defaultdict(list)
+        for session_id, line in items.rows_of_hour(db, hour):
+            if session_id and session_id in session_ids:
+                lines[session_id].append(line)
+        for session_id in lines:
+            pruned.add_usage(db, hour, session_id, lines[session_id])
 
 
 def knows_token(db: sqlite3.Connection, token: str) -> bool:

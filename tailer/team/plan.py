@@ -9,9 +9,10 @@ import orjson
 
 from tailer import database
 from tailer.archive import forgotten, redactions
-from tailer.config import Settings
+from tailer.config import Settings, remembered
+from tailer.reports.coverage import excluded_sessions
+from tailer.sources.matcher import Patterns
 from tailer.team import items, local, remote
-from tailer.team.exclusions import TeamExclusions
 from tailer.team.items import Call, in_calls
 from tailer.team.remote import ClientDatabase
 from tailer.team.server import Server
@@ -34,12 +35,14 @@ class Plan:
         return in_calls(self._groups())
 
     def _groups(self) -> Iterator[list[bytes]]:
-        server, team = self._server, self._settings.team
+        server = self._server
         # Ask before the snapshot. If another push comes in between, ours is refused, so it cannot overwrite newer rows.
         clients = remote.clients(server) if server else []
         with database.reading(self._settings.db) as db:
-            exclusions = TeamExclusions(db, team.exclude if team else ())
-            rules = items.digest_of(orjson.dumps([items.ROW_FORMAT, ascii(exclusions.spellings)]))
+            patterns = _exclusions(db, self._settings)
+            excluded = excluded_sessions(db, patterns)
+            in_words = ascii([sorted(patterns.spellings), patterns.patterns and patterns.project_folders])
+            rules = items.digest_of(orjson.dumps([items.ROW_FORMAT, in_words]))
             ours = local.hours(db, rules)
             self.client, former_ids = _own_client(db, clients)
             self.was_copied = bool(former_ids) and self.client.token is None
@@ -47,8 +50,8 @@ class Plan:
             theirs: Mapping[int, str] = {}
             if server:
                 theirs = remote.digests(server, self.client, {hour.number: hour.digest for hour in ours if hour.digest})
-                yield _changes_to_former_ids(db, server, self.client, former_ids, exclusions, rules)
-            for hour in self._hours_that_differ(db, ours, theirs, exclusions):
+                yield _changes_to_former_ids(db, server, self.client, former_ids, excluded, rules)
+            for hour in self._hours_that_differ(db, ours, theirs, excluded):
                 self.hours += 1
                 self.rows += len(hour.rows)
                 yield hour.items()
@@ -58,18 +61,25 @@ class Plan:
         db: sqlite3.Connection,
         ours: Sequence[local.LocalHour],
         theirs: Mapping[int, str],
-        exclusions: TeamExclusions,
+        excluded: set[str],
     ) -> Iterator[items.Hour]:
         for number in sorted(theirs.keys() - {known.number for known in ours}):
             yield items.Hour(number, digest="", rows=[])
         for known in ours:
             their_digest = theirs.get(known.number, "")
             if known.digest != their_digest:
-                hour = items.read_hour(db, known.number, exclusions)
+                hour = items.read_hour(db, known.number, excluded)
                 if hour.digest != known.digest:
                     self.hashed.append(known._replace(digest=hour.digest))
                 if hour.digest != their_digest:
                     yield hour
+
+
+def _exclusions(db: sqlite3.Connection, settings: Settings) -> Patterns:
+    """Return what is not sent: what `[team] exclude` covers, and what was stored before `exclude` covered it."""
+    settings = remembered.completed(db, settings)
+    of_team = settings.team.exclude if settings.team else None
+    return Patterns([*(settings.exclude or ()), *(of_team or ())], settings.project_folders)
 
 
 def _own_client(db: sqlite3.Connection, clients: Sequence[ClientDatabase]) -> tuple[ClientDatabase, set[str]]:
@@ -88,7 +98,7 @@ def _changes_to_former_ids(
     server: Server,
     client: ClientDatabase,
     former_ids: set[str],
-    exclusions: TeamExclusions,
+    excluded: set[str],
     rules: str,
 ) -> list[bytes]:
     """Return the changes that apply `forget`, `redact` and `exclude` to the rows pushed under former ids.
@@ -106,7 +116,7 @@ def _changes_to_former_ids(
     withdrawals = [
         items.withdrawal(client_id, session_id)
         for client_id, session_id in remote.sessions_in(server, former_ids)
-        if forgotten.has_session(db, session_id) or exclusions.excludes(session_id)
+        if forgotten.has_session(db, session_id) or session_id in excluded
     ]
     masked_names = list(_masked_names(server, former_ids, mask))
     if masked_names and not remote.can_mask_names(server):

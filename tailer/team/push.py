@@ -11,7 +11,7 @@ from uuid import uuid4
 from psycopg import errors
 
 from tailer import database
-from tailer.config import Settings
+from tailer.config import Settings, remembered
 from tailer.errors import TailerError
 from tailer.team import local, remote
 from tailer.team.items import Call
@@ -66,6 +66,8 @@ def _attempt(settings: Settings, server: Server) -> Pushed:
 def _save(settings: Settings, hashed: list[local.LocalHour], client_id: str, token: str | None) -> None:
     with database.writing(settings.db, "push") as writer:
         local.save(writer, hashed, client_id, token)
+        with writer.transaction():
+            remembered.save(writer.db, settings)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Report usage from the team database. The daily sums are used where they are enough, and else the single rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
 
 from psycopg.rows import dict_row
@@ -38,15 +38,14 @@ def parse_filters(
     until: str | None,
     project: str | None,
     zone: tzinfo | None,
-    if_empty: Callable[[str], None],
 ) -> Filters:
     """Return the filters for what a user typed. A team has no single local time, so the default zone is UTC."""
-    days = date_filters(since, until, zone or UTC, if_empty)
+    days = date_filters(since, until, zone or UTC)
     if project is None:
         return days
     known = [name for (name,) in server.execute(_PROJECTS)]
     if last_part(project) not in known:
-        if_empty(names.no_such_project(project, known))
+        raise TailerError(names.no_such_project(project, known))
     return days._replace(projects=[last_part(project)])
 
 

@@ -16,6 +16,9 @@ _NUMBER = re.compile(rb"[-0-9.]+")
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 _KEPT_OR_ANY = re.compile(rb'(?P<kept>\\*+"|\0)|\\++|[^"\\\0]+')
 _OPEN_ESCAPE = re.compile(rb"\\(?:ud[89ab][0-9a-f]{2}\\{1,8})?(?:u[0-9a-f]{0,3})?\Z", re.IGNORECASE)
+_STARS = re.compile(rb'"?\*[*"]*')
+_COMMENT_RULE = re.compile(rb"[^\w\"'=:]*\*{4}")  # A line such as `/********` or `# **** Title ****`.
+_MORE_STARS = 8  # From a few escapes, and from Markdown around a key.
 _LONGEST_OPEN_ESCAPE = 18
 _ESCAPE_LETTERS = b"/bfnrtu"
 
@@ -41,6 +44,17 @@ class Redaction(NamedTuple):
             if is_it and (span := form.span(start, self.length)):
                 yield span
 
+    def may_show_in(self, line: bytes) -> bool:
+        """Return whether the line may have this string's mask. Escapes make a mask longer, and never shorter."""
+        if _NUMBER.fullmatch(self.hint):
+            nines = re.findall(rb"[-9.]{%d,}" % self.length, line)
+            if any(b"9" in run for run in nines):
+                return True
+        runs = _STARS.findall(line)
+        if _COMMENT_RULE.match(line):  # A key can also stand alone on its line.
+            return any(0 <= len(run) - self.length <= _MORE_STARS for run in runs)
+        return any(len(run) >= self.length for run in runs)
+
 
 @dataclass(frozen=True, slots=True)
 class Mask:
@@ -60,6 +74,11 @@ class Mask:
             if spans := [span for form in forms for span in redaction.spans_in(form)]:
                 data, forms = _masked(data, spans), None
         return data
+
+    def may_show_in(self, content: bytes) -> bool:
+        """Return whether a file that was taken from the archive may have a mask in place of its own bytes."""
+        lines = (line for line in content.replace(b"\0", b"").splitlines() if b"*" in line or b"9" in line)
+        return any(redaction.may_show_in(line) for line in lines for redaction in self.redactions)
 
 
 def may_be_masked(text: str) -> bool:

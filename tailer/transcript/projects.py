@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from tailer.system import fold_case
 
+FOLDER_NAMES = ("project", "cwd", "first_cwd")  # The attributes that say where a session worked.
 LONGEST_FOLDER = 200  # A longer name is cut to this, and gets a dash and a hash.
 
 _WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\].*")
+_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 _DRIVE = re.compile(r"^[a-z]:")
 _BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
 
@@ -45,6 +47,11 @@ def plain(path: str) -> str:
     """Normalize a path's separators, drive letter and accents."""
     path = re.sub(r"[/\\]+", "/", with_capital_drive(path))
     return unicodedata.normalize("NFC", path.rstrip("/") or path)
+
+
+def is_absolute(path: str) -> bool:
+    """Return whether the path is absolute on any system."""
+    return bool(_ABSOLUTE.match(path))
 
 
 def bracketless(pattern: str) -> str:

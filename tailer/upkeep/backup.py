@@ -4,13 +4,13 @@ import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from tailer import database
 from tailer.errors import TailerError
 from tailer.store import failures
 from tailer.store.connection import copy_into, open_read_only
 from tailer.system import native
+from tailer.system.new_file import new_file
 
 
 def backup(source: Path, target: Path) -> None:
@@ -20,17 +20,12 @@ def backup(source: Path, target: Path) -> None:
         if os.path.lexists(name):
             raise TailerError(f"{name} exists: give another name, or remove it first")
     try:
-        copy = NamedTemporaryFile(dir=target.parent, prefix=".tailer-", delete=False)  # noqa: SIM115
-    except OSError as error:
-        raise TailerError(f"cannot write to {target}: {error.strerror}") from None
-    try:
-        with copy, closing(open_read_only(source)) as db:
+        with new_file(target) as copy, closing(open_read_only(source)) as db:
             copy_into(db, Path(copy.name))
             native.flush_to_disk(copy.fileno())
-        os.rename(copy.name, target)
+    except OSError as error:
+        raise TailerError(f"cannot write to {target}: {error.strerror}") from None
     except sqlite3.Error as error:
         if not failures.is_full(error):
             raise
         raise TailerError(f"cannot write to {target}: the disk is full") from None
-    finally:
-        Path(copy.name).unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tailer import database
 from tailer.archive import chunks, generations
-from tailer.config import Settings
+from tailer.config import Settings, remembered
 from tailer.derive import parser_settings, reparse, thinning, write
 from tailer.derive.refresh import search
 from tailer.derive.settings import apply_settings
@@ -46,6 +46,8 @@ def rebuild(settings: Settings) -> Rebuilt:
                 "or `tailer run`: do not delete that file",
                 settings.db.resolve(),
             )
+        if note := remembered.note(writer.db, settings):
+            log.info("%s", note)
         (nodes,) = writer.db.execute("SELECT count(*) FROM node_rows").fetchone()
         return Rebuilt(nodes, damage)
 
@@ -58,7 +60,7 @@ def fill_from_archive(
         database.create_or_upgrade(empty)
         salvage.copy_archive(source, empty)
         if settings:
-            apply_settings(empty, settings)
+            settings = apply_settings(empty, settings)
         damage = _mark_or_keep_each_generation(source, empty)
         salvage.reserve_node_ids(source, empty)
     reparse.parse_stale_now(empty, partial(transaction, empty))

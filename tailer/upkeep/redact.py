@@ -4,8 +4,9 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NoReturn
 
-from tailer.archive import chunks, generations, redactions, scan
+from tailer.archive import chunks, generations, pruned, redactions, scan
 from tailer.derive import parser_settings
+from tailer.derive.refresh import usage_hours
 from tailer.errors import TailerError
 from tailer.sources import reader
 from tailer.store import old_wal
@@ -26,6 +27,8 @@ def apply_mask(writer: Writer, mask: Mask) -> None:
     db = writer.db
     with writer.transaction():
         redactions.add(db, mask)
+        pruned.mask_usage(db, mask)
+        usage_hours.invalidate_all(db)
         for (file_id,) in db.execute("SELECT id FROM catalog").fetchall():
             _mask_file(db, file_id, mask)
     purge(writer)

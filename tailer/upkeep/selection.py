@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from tailer.archive import catalog
 from tailer.archive.catalog import ArchivedFile
+from tailer.reports.coverage import sessions_in
 from tailer.sources.layout import project_folders
-from tailer.transcript.projects import may_be_folder_of, project_of
+from tailer.sources.matcher import Matcher
+from tailer.transcript.projects import may_be_folder_of
 
 # This includes sessions without nodes, such as one that has only an empty file or a side file.
 _SESSIONS = """
@@ -24,7 +26,7 @@ class Conditions(NamedTuple):
     """Which sessions to choose. A session has to meet all the conditions that are given."""
 
     session_ids: Collection[str] | None = None
-    project: Collection[str] | None = None  # Every spelling of its path, or its folder's name.
+    project: Matcher | None = None
 
 
 class Unarchived(NamedTuple):
@@ -42,10 +44,6 @@ class _Session:
     project: str | None
     cwd: str | None
     unarchived_names: Collection[str] = ()
-
-    def belongs_to(self, spellings: Collection[str]) -> bool:
-        """Return whether its project matches, or its own folder, which `[projects]` may have put in another project."""
-        return self.project in spellings or (self.cwd is not None and project_of(self.cwd) in spellings)
 
     @cached_property
     def files(self) -> list[ArchivedFile]:
@@ -68,25 +66,27 @@ def select(
         by_id[session_id] = _Session(db, session_id, best.project, best.cwd, known.names)
     sessions = list(by_id.values())
     if conditions.project is not None:
-        sessions = _in_project(sessions, conditions.project)
+        sessions = _in_project(db, sessions, conditions.project)
     if conditions.session_ids is not None:
         sessions = [session for session in sessions if session.id in conditions.session_ids]
     return {session.id: session.files for session in sessions}
 
 
-def _in_project(sessions: list[_Session], spellings: Collection[str]) -> list[_Session]:
-    """Return the project's sessions. For one with no project, its folder decides, unless only other projects use it."""
-    ours = {folder for session in sessions if session.belongs_to(spellings) for folder in session.folders}
+def _in_project(db: sqlite3.Connection, sessions: list[_Session], matcher: Matcher) -> list[_Session]:
+    """Return the covered sessions. For one with no project, its folder decides, unless only other projects use it."""
+    covered = sessions_in(db, matcher) | {each.id for each in sessions if each.cwd and matcher.covers(each.cwd)}
+    ours = {folder for session in sessions if session.id in covered for folder in session.folders}
     taken = {folder for session in sessions if session.project for folder in session.folders}
+    paths = matcher.spellings | {each.cwd for each in sessions if each.cwd and each.id in covered}
 
     def is_its_folder(folder: str) -> bool:
-        fits = any(may_be_folder_of(path, folder) for path in spellings)
+        fits = any(may_be_folder_of(path, folder) for path in paths)
         return fits and (folder in ours or folder not in taken)
 
     return [
         session
         for session in sessions
-        if session.belongs_to(spellings)
-        or not session.folders.isdisjoint(spellings)
+        if session.id in covered
+        or any(map(matcher.names_folder, session.folders))
         or (not session.project and any(map(is_its_folder, session.folders)))
     ]

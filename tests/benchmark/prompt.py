@@ -20,7 +20,7 @@ def report(tailer, runs):
     launches["tailer status, with no daemon"] = partial(tailer.start, "status", "--db", tailer.home / "copy.db")
     finish(tailer.start("backup", tailer.home / "copy.db"))
     with tailer.daemon():
-        while not lock.is_daemon_idle(tailer.db):
+        while not lock.daemon(tailer.db):
             time.sleep(0.1)
         medians = median_seconds([lambda launch=launch: finish(launch()) for launch in launches.values()], runs)
     if " session · " not in (tailer.home / "log").read_text():

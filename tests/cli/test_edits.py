@@ -70,10 +70,13 @@ def test_a_path_may_be_relative_or_an_ending(world, monkeypatch):
     failure = world.cli("edits", "a/beds.txt", status=1).stderr
     assert "matches 2 files" in failure and paths[0] in failure and paths[1] in failure
     monkeypatch.chdir(world.root)
-    names = ["../a/beds.txt", "../link/beds.txt", "./b/a/beds.txt", "c:\\plot\\caf\xe9", "plot/caf\xe9", "100%_[x].txt"]
-    assert [printed(world, 1, name) for name in names] == [b"0", b"0", b"1", b"2", b"2", b"3"]
-    notes = [world.cli("edits", name, "--print", 1).stderr for name in names[1:3]]
-    assert ["This is" in note for note in notes] == [False, True]
+    names = ["../a/beds.txt", "../link/beds.txt", "c:\\plot\\caf\xe9"]
+    assert [printed(world, 1, name) for name in names] == [b"0", b"0", b"2"]
+    for ending, path in ("plot/caf\xe9", "C:/plot/caf\xe9"), ("100%_[x].txt", paths[3]):
+        assert [edit["file_path"] for edit in world.json("edits", ending)] == [path]
+        refusal = world.cli("edits", ending, "--print", 1, status=1)
+        assert refusal.stdout == "" and f"if you mean {path}, give that path" in refusal.stderr
+    assert world.json("edits", "./b/a/beds.txt") == []
     monkeypatch.chdir(world.folder)
     assert printed(world, 1, "a/beds.txt") == b"0"
     assert "files of that name: /b/a/beds.txt" in world.cli("edits", "/a/beds.txt", status=1).stderr
@@ -206,7 +209,7 @@ def test_it_works_in_a_folder_that_was_deleted(world, monkeypatch):
     (gone := world.folder / "gone").mkdir()
     monkeypatch.chdir(gone)
     gone.rmdir()
-    assert printed(world, 1, "beds.txt") == b"a"
+    assert (len(world.json("edits", "beds.txt")), printed(world, 1, BEDS)) == (1, b"a")
 
 
 def test_an_edit_in_another_session_lies_between(world):
@@ -232,14 +235,28 @@ def test_checkpoints_give_the_encoding_and_the_line_endings(world, before, origi
     assert known(world) == [after]
 
 
-def test_a_thinned_session_whose_transcript_is_gone_works_and_a_mask_is_named(world):
+def test_a_thinned_session_whose_transcript_is_gone_works_and_a_mask_is_refused(world):
     world.load(*wrote("w", 1, "key = made-up-key-of-plums\n"), *edited("e", 3, "a", "b", "a"))
     (world.root / world.value("SELECT path FROM files")).unlink()
     world.sync(tool_text_days=0)
     assert world.column("SELECT input FROM tool_calls") == [None, None]
     world.cli("redact", "--yes", input="made-up-key-of-plums")
-    assert known(world) == [b"key = " + b"*" * 20 + b"\n", b"b"]
-    assert ["redacted" in world.cli("edits", BEDS, "--print", number).stderr for number in (1, 2)] == [True, False]
+    assert known(world) == [None, b"b"]
+    assert "--with-masks" in world.cli("edits", BEDS, "--print", 1, status=1).stderr
+    assert world.cli("edits", BEDS, "--print", 1, "--with-masks").stdout == f"key = {'*' * 20}\n"
+
+
+def test_to_writes_a_new_file_whole_or_not_at_all(world):
+    world.load(*wrote("w", 1, "a\r\n"), *edited("e", 3, "x", "y"))
+    (mine := world.folder / "mine").write_text("mine")
+    for number, target in (1, mine), (2, world.folder / "unknown"), (1, world.folder / "no/folder"):
+        world.cli("edits", BEDS, "--print", number, "--to", target, status=1)
+    world.cli("edits", BEDS, "--print", 1, "--to", world.folder / "new")
+    written = {
+        path.name: path.read_bytes() for path in world.folder.iterdir() if path.is_file() and "store" not in path.name
+    }
+    assert written == {"mine": b"mine", "new": b"a\r\n"}
+    world.cli("edits", BEDS, "--to", world.folder / "other", status=2)
 
 
 @pytest.mark.parametrize("typed", ["caf\xe9.txt", "cafe\u0301.txt"])

@@ -7,7 +7,7 @@ import pytest
 
 from tailer.cli import log
 from tests.support.records import MAIN
-from tests.support.world import PATIENCE
+from tests.support.world import PATIENCE, is_private
 
 
 def as_journal(path):
@@ -38,8 +38,10 @@ def test_a_log_file_is_rotated_and_gets_the_error_that_ends_a_command(world, mon
     monkeypatch.setenv("TAILER_LOG", str(world.log))
     monkeypatch.setattr(log, "LONGEST_FILE", 1000)
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    world.log.touch(0o644)
     for _ in range(30):
         assert world.cli("usage", status=1).stderr == ""
     files = sorted(world.folder.glob("log*"))
     assert [(file.name, file.stat().st_size < 1100) for file in files] == [("log", True), ("log.1", True)]
+    assert all(map(is_private, files))
     assert re.match(r"20\d\d-.* Error: no database at", world.log.read_text())

@@ -97,7 +97,7 @@ def test_a_project_is_named_by_path_or_last_part(world):
     assert (
         groups(world, "project", "--project", "garden") == groups(world, "project", "--project", f"{CWD}/") == {CWD: 5}
     )
-    assert groups(world, "day", "--project", "orchard") == {}
+    assert groups(world, "project", "--project", "/home/ada").keys() == {CWD, "/home/ada/shed"}
 
 
 @pytest.mark.parametrize("arguments", [["usage"], ["sessions"], ["search", "Tidy"]], ids=" ".join)
@@ -113,10 +113,9 @@ def test_a_project_is_named_by_path_or_last_part(world):
 )
 def test_filters_that_can_match_nothing_say_why(world, arguments, flags, message):
     garden.plant(world)
-    for_a_person = world.cli(*arguments, *flags, status=1)
-    assert (for_a_person.stdout, for_a_person.stderr) == ("", f"Error: {message}\n")
-    for_a_program = world.cli(*arguments, *flags, "--json")
-    assert (for_a_program.stdout, for_a_program.stderr.splitlines()[0]) == ("[]\n", message)
+    for output in [], ["--json"], ["--csv"]:
+        result = world.cli(*arguments, *flags, *output, status=1)
+        assert (result.stdout, result.stderr) == ("", f"Error: {message}\n")
 
 
 def test_a_date_that_could_be_read_two_ways_is_refused(world):

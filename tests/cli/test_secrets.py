@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from unittest.mock import ANY
 
 import pytest
 
@@ -8,7 +9,7 @@ from tailer import database
 from tailer.secrets.findings import find_secrets
 from tests.support import everything, garden
 from tests.support.keys import made_up_keys
-from tests.support.records import FOLDER, FORK, OTHER, SESSION, answer, at, jsonl, replayed, user
+from tests.support.records import AGENT, FOLDER, FORK, OTHER, SESSION, answer, assistant, at, jsonl, replayed, use, user
 from tests.support.spellings import traces
 from tests.support.world import TAILER
 
@@ -22,16 +23,6 @@ CONTEXTS = {
     "originalFile": lambda name, text: answer(name, name, toolUseResult={"originalFile": f"A=1\n\t{text}.\n"}),
     "JSON in tool output": lambda name, text: answer(name, name, json.dumps({"log": f"loaded\n{text}"})),
 }
-
-
-@pytest.fixture(scope="module")
-def rule_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("rules")
-
-
-@pytest.fixture(autouse=True)
-def compiled_once(rule_cache, monkeypatch, scratch_home):
-    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(rule_cache))
 
 
 @pytest.mark.parametrize(("seed", "context"), list(enumerate(CONTEXTS)))
@@ -57,6 +48,8 @@ def test_a_finding_is_masked_and_has_every_session_and_date(world):
             "files": world.column("SELECT path FROM files ORDER BY session_id DESC"),
             "first_at": at(0),
             "last_at": at(86_400),
+            "context": ANY,
+            "doubt": None,
         }
     ]
     output = world.cli("secrets").output
@@ -123,5 +116,54 @@ def test_it_works_where_there_is_no_network(world):
 
 def test_it_names_the_extra_that_it_cannot_load(world, monkeypatch):
     monkeypatch.setitem(sys.modules, "kingfisher_sdk", None)
-    monkeypatch.delitem(sys.modules, "tailer.secrets.findings")
+    for name in "findings", "detector":
+        monkeypatch.delitem(sys.modules, f"tailer.secrets.{name}")
     assert "the secrets extra is installed, but cannot be loaded" in world.cli("secrets", status=1).stderr
+
+
+def test_a_finding_has_a_context_that_shows_no_secret(world):
+    world.load(user("u", f"export NPM={KEYS['npm']} GH_TOKEN={KEYS['github']} # for the deploy"))
+    contexts = {each["kind"][:3]: each["context"] for each in world.json("secrets")}
+    assert "export NPM=… GH_TOKEN=[secret] # for the deploy" in contexts["git"]
+    assert "export NPM=[secret] GH_TOKEN=…" in contexts["npm"]
+    assert contexts["git"] in world.cli("secrets").stdout
+
+
+def test_yes_passes_over_what_is_too_common_or_too_short(world):
+    name, short = "garden-2026-Xq7-planner", "Zq7Lw2Xv9R"
+    url = f"https://ada:{short}@git.garden.internal/shop"
+    world.load(user("u", f"token={name} " + f"{name} " * 1000), user("v", f"{url} {short}"), user("w", KEYS["npm"]))
+    doubts = {each["doubt"] for each in world.json("secrets")}
+    assert doubts >= {None, "too common to be a key", "too short to be a key"}
+    assert "Passed over as doubtful" in world.cli("secrets", "--yes").stdout
+    assert [bool(traces(world, each)) for each in (name, short, KEYS["npm"])] == [True, True, False]
+
+
+@pytest.mark.parametrize("file_format", ["md", "html"])
+def test_an_export_has_no_part_of_a_key_wherever_it_is_cut_or_split(world, file_format):
+    key, pem, named = KEYS["anthropic"], KEYS["private key"], KEYS["password"]
+    world.write(AGENT, jsonl(user("s", KEYS["npm"], agentId="scout")))
+    world.write(f"{FOLDER}/{SESSION}/tool-results/b1.txt", f"token {KEYS['github']} end".encode())
+    preview = f"<persisted-output>\nSaved to: /x/{SESSION}/tool-results/b1.txt\ntoken {KEYS['github'][:30]}\n..."
+    world.load(
+        user("u", f"deploy it with {key}"),
+        assistant("a", use("c", command=f"{'x' * 150} {key}", password=named), use("d", "Write", content=pem)),
+        answer("r", "c", preview),
+        answer("q", "d", f"\x1b[31m{key[:40]}\x1b[m{key[40:]}"),
+    )
+    masked = world.cli("export", SESSION, "--format", file_format)
+    plain = world.cli("export", SESSION, "--format", file_format, "--unmasked").stdout
+    parts = [key[14:26], key[-12:], pem.splitlines()[3], named, KEYS["npm"][5:], KEYS["github"][5:20]]
+    assert [part for part in parts if part not in plain] == []
+    assert [part for part in parts if part in masked.stdout.replace("\\", "")] == []
+    assert "deploy it with" in masked.stdout and "5 likely secrets masked" in masked.stdout
+    assert "Masked 5 likely secrets" in masked.stderr
+
+
+def test_without_the_extra_an_export_needs_unmasked(world, monkeypatch):
+    world.load(user("u"))
+    monkeypatch.setitem(sys.modules, "tailer.secrets.sharing", None)
+    monkeypatch.setattr("tailer.cli.extras._is_installed", lambda _: False)
+    refusal = world.cli("export", SESSION, status=1)
+    assert refusal.stdout == "" and "--unmasked" in refusal.stderr and "secrets extra" in refusal.stderr
+    assert "plant the beans" in world.cli("export", SESSION, "--unmasked").stdout

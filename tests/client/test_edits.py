@@ -49,7 +49,10 @@ def test_each_edit_of_each_form_of_file(world, api, claude, on_disk):
     claude.ask("PLAY:next", "--resume", session)
     world.sync()
     printed = {
-        name: [world.cli("edits", name, "--print", number).stdout_bytes for number in range(1, len(edits) + 1)]
+        name: [
+            world.cli("edits", claude.project / name, "--print", number).stdout_bytes
+            for number in range(1, len(edits) + 1)
+        ]
         for name, (_, *edits) in FILES.items()
     }
     assert printed == on_disk

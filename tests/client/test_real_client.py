@@ -108,7 +108,7 @@ def test_claude_looks_up_an_earlier_session_through_the_mcp_server(world, api, c
     ]
     assert world.rows("SELECT event, command, duration_ms > 0 FROM hook_runs") == [("Stop", "echo chime", 1)]
 
-    program, *arguments = [*TAILER, *world.arguments("mcp")]
+    program, *arguments = [*TAILER, *world.arguments("mcp", "--all-projects")]
     servers = {"mcpServers": {"tailer": {"command": program, "args": arguments}}}
     later = claude.ask("PLAY:recall", "--mcp-config", json.dumps(servers), "--allowedTools", "mcp__tailer")
     world.sync()

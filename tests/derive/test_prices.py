@@ -174,7 +174,10 @@ def test_a_changed_price_reprices_history_at_the_next_start(world):
     )
     world.cli("sync", "--config", config)
     assert world.column(costs) == [1, 2.5]
-    world.cli("sync")
+    assert "keeps its own settings: prices" in world.cli("sync").stderr
+    assert world.column(costs) == [1, 2.5]
+    config.write_text("")
+    world.cli("sync", "--config", config)
     assert world.column(costs) == [5, None]
 
 

@@ -142,9 +142,10 @@ def test_forget_and_redact_reach_them(world):
     found = world.json("search", "--archive", "plums", "--project", "garden")
     assert [hit["session_id"] for hit in found] == [SESSION] * (len(KEPT) - 1)
     world.cli("redact", "--yes", input="made-up-key-of-plums")
-    assert restored(world, SESSION)[CHECKPOINT] == b"key = " + b"*" * 20
+    assert CHECKPOINT not in restored(world, SESSION)
+    assert restored(world, SESSION, "--all-versions")[f"{CHECKPOINT}.v1"] == b"key = " + b"*" * 20
     for which in SESSION, "--all":
-        assert "would write that mask" in world.cli("restore", which, "--claude-dir", world.folder / "back").stderr
+        assert "may have the mask" in world.cli("restore", which, "--claude-dir", world.folder / "back").stderr
         assert "mask" not in world.cli("restore", which, "--to", world.folder / "to").stderr
     assert "no project matches" in world.cli("forget", "--project", "..", "--yes", status=1).stderr
     world.cli("forget", "--project", CWD, "--yes")

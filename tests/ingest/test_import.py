@@ -9,6 +9,7 @@ import pytest
 from tailer import database
 from tailer.derive import write
 from tailer.ingest import ingester
+from tailer.system import native
 from tests.schema.test_format_1 import FIXTURES
 from tests.support import garden
 from tests.support.beside import CHECKPOINT, LAST_TASK_ID, PLAN, SLUG, TASK
@@ -252,7 +253,7 @@ def test_what_either_side_redacted_stays_out(world, laptop, small_batches, by):
     laptop.load(shared)
     (world if by == "world" else laptop).cli("redact", "--yes", input=KEY)
     for _ in range(2):
-        imported(world, laptop)
+        imported(world, laptop, "--yes")
     world.load(shared, user("w", KEY))
     assert (world.uuids(), world.json("search", "--archive", KEY[:9])) == (["u", "v", "w"], [])
     assert KEY.encode() not in world.stored_bytes()
@@ -344,3 +345,37 @@ async def test_it_works_while_both_databases_have_a_writer(world, laptop, spawn)
     world.append(MAIN, jsonl(B))
     await until(lambda: world.uuids() == ["a", "b", "u"])
     assert world.value("SELECT count(*) FROM problems") == 0
+
+
+@pytest.fixture
+def no_terminal(monkeypatch):
+    monkeypatch.setattr(native, "TERMINAL", "/no/such/terminal")
+
+
+@pytest.mark.parametrize("is_read", [True, False])
+def test_their_redaction_changes_our_bytes_only_with_consent(world, laptop, no_terminal, is_read):
+    laptop.load(*replayed(user("v", KEY)), name=FORK)
+    laptop.cli("redact", "--yes", input=KEY)
+    world.load(A)
+    world.append(MAIN, jsonl(user("u", f"use {KEY}")))
+    if is_read:
+        world.sync()
+    refusal = imported(world, laptop, status=1)
+    assert "--yes or --keep-ours" in refusal.stderr and KEY not in refusal.output and "v" not in world.uuids()
+    imported(world, laptop, "--keep-ours")
+    world.sync()
+    assert world.column("SELECT text FROM nodes WHERE kind = 'prompt' ORDER BY uuid") == [f"use {KEY}", "*" * 20]
+    (saved := world.folder / "store.db-wal.old").write_text(KEY)
+    assert saved.name in imported(world, laptop, "--yes", status=1).stderr
+    saved.unlink()
+    imported(world, laptop, "--yes")
+    assert KEY.encode() not in world.stored_bytes()
+
+
+def test_a_redaction_of_what_we_lack_needs_no_question_and_one_of_our_ids_is_not_adopted(world, laptop, no_terminal):
+    laptop.load(*replayed(user("v", f"{KEY} another-made-up-key")), name=FORK)
+    laptop.cli("redact", "--yes", input=f"{KEY}\nanother-made-up-key")
+    world.load(user(KEY))
+    assert "is not masked here. It is part of an id" in imported(world, laptop).stdout
+    world.load(user(KEY), user("w", "another-made-up-key"))
+    assert (world.uuids(), world.value("SELECT text FROM nodes WHERE uuid = 'w'")) == ([KEY, "v", "w"], "*" * 19)

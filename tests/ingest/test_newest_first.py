@@ -7,7 +7,6 @@ from datetime import datetime
 import pytest
 
 from tailer import statusline
-from tailer.reports import status
 from tailer.reports.search import matches
 from tailer.store import lock
 from tests.support.records import MAIN, assistant, at, jsonl, user
@@ -112,22 +111,11 @@ def test_a_search_still_begins_with_the_latest(world, days, monkeypatch):
     assert [hit["uuid"] for hit in world.json("search", "dig")] == [f"u{day}" for day in range(9, -1, -1)]
 
 
-def test_status_takes_the_word_of_an_idle_daemon_unless_a_late_transcript_has_grown(world, days, monkeypatch):
-    monkeypatch.setattr(status, "LATEST_CHECKED", 2)
-    world.sync()
-    world.append("-p/s0.jsonl", b"12345")
-    assert world.json("status")["bytes_behind"] == 5
-    with lock.as_idle_daemon(world.db):
-        assert world.json("status")["bytes_behind"] == 0
-        world.append("-p/s7.jsonl", b"123")
-        assert world.json("status")["bytes_behind"] == 8
-
-
 @pytest.mark.posix("SIGSTOP")
 async def test_status_shows_what_a_hanging_daemon_has_not_read(world, spawn):
     world.load(user("u"))
     daemon = spawn()
-    await until(lambda: lock.is_daemon_idle(world.db))
+    await until(lambda: lock.daemon(world.db))
     assert world.json("status")["bytes_behind"] == 0
     daemon.send_signal(signal.SIGSTOP)
     os.waitpid(daemon.pid, os.WUNTRACED)

@@ -42,8 +42,8 @@ class Alerts:
     def told(self):
         return [json.loads(line) for line in self.log.read_text().splitlines()]
 
-    def once(self):
-        return self.world.cli("alerts", "--once", "--config", self.config)
+    def once(self, status=0):
+        return self.world.cli("alerts", "--once", "--config", self.config, status=status)
 
     def news(self):
         """Check once, and return the messages that this has told."""
@@ -65,7 +65,8 @@ def test_each_wait_is_told_once_after_its_delay(world, setup):
     assert setup.news() == []
     for seconds in 900, 800:
         client(world, "waiting", seconds=seconds, waitingFor="permission prompt", tmux="0:@0.%0")
-        assert setup.news() == ["garden is waiting · permission prompt · Bash: git push · Sow 5e55 · tmux 0:@0.%0"]
+        assert setup.news() == ["garden is waiting · permission prompt · Bash"]
+        assert setup.told()[-1]["details"] == "Bash: git push · Sow 5e55 · tmux 0:@0.%0"
         assert setup.news() == []
     assert setup.told()[0].items() >= {"when": "waiting", "session_id": SESSION}.items()
     assert b"Sow" not in (world.folder / "store.db.alerts").read_bytes()
@@ -82,7 +83,8 @@ def test_finished_needs_a_recent_turn_and_is_told_once_for_each_prompt(world, se
         assert setup.news() == []
     prompted_at, again = ms_ago(125), assistant("again", t=minutes_ago(-1))
     client(world, "idle", promptedAt=prompted_at)
-    assert setup.news() == ["garden has finished · Sow 5e55 · reply: Sown."]
+    assert setup.news() == ["garden has finished"]
+    assert setup.told()[-1]["details"] == "Sow 5e55 · reply: Sown."
     client(world, "idle", seconds=5, promptedAt=prompted_at)  # A menu was closed.
     assert setup.news() == []
     client(world, "idle", seconds=5, promptedAt=ms_ago(3))  # The status follows a moment after the prompt.
@@ -99,7 +101,7 @@ def test_a_budget_for_a_session_looks_only_at_active_ones(world, setup):
     at_work(world, OTHER, minutes=60)
     assert setup.news() == []
     at_work(world)
-    assert setup.news() == ["A session in garden has cost $1.00, and the budget is $0.50 · Sow 5e55"]
+    assert setup.news() == ["A session in garden has cost $1.00, and the budget is $0.50"]
     assert setup.news() == []
 
 
@@ -136,7 +138,7 @@ def test_a_failure_is_logged_and_tried_a_few_times(world, setup):
     at_work(world)
     client(world, "waiting")
     setup.config.write_text(setup.entry(WAITING, f"{APPEND}; sys.exit('no signal')"))
-    logs = [setup.once().stderr for _ in range(7)]
+    logs = [setup.once(status).stderr for status in (1, 1, 1, 1, 1, 0, 0)]
     assert f"will be tried again: {sys.executable} exited with status 1: no signal" in logs[0] and "given up" in logs[4]
     assert len(setup.told()) == 1 + len(alerts.RETRY_SECONDS)
 
@@ -148,7 +150,7 @@ async def test_a_command_that_hangs_is_killed_with_its_children(world, setup, mo
     client(world, "waiting")
     script = f"child = subprocess.Popen([sys.executable, '-c', '{SLEEP}']); log.write(b'%d' % child.pid); child.wait()"
     setup.config.write_text(setup.entry(WAITING, script))
-    assert "did not end within 5 s" in setup.once().stderr
+    assert "did not end within 5 s" in setup.once(status=1).stderr
     (child,) = setup.told()
     await until(lambda: not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE)
 
@@ -183,7 +185,7 @@ def test_a_full_temporary_folder_is_a_failed_try(world, setup, monkeypatch):
     setup.configure(WAITING)
     with monkeypatch.context() as patch:
         patch.setattr(delivery, "TemporaryFile", lambda **options: open("/dev/full", "r+b", **options))  # noqa: SIM115
-        assert "No space left on device" in setup.once().stderr
+        assert "No space left on device" in setup.once(status=1).stderr
     assert len(setup.news()) == 1
 
 
@@ -193,8 +195,8 @@ async def test_it_goes_on_in_a_new_version(world, setup, spawn):
     setup.configure(WAITING)
     spawn("alerts", "--config", setup.config, cwd=installed.parent)
     await until(lambda: "No daemon is running" in world.log.read_text())
-    views = installed / "schema/views/nodes.sql"
-    views.write_text(views.read_text().replace("-- UTC", "-- in UTC"))
+    numbers = installed / "store/format.py"
+    numbers.write_text(numbers.read_text().replace("\nREVISION = ", "\nREVISION = 1 + "))
     subprocess.run([*TAILER, *world.arguments("sync")], cwd=installed.parent, check=True)
     await until(lambda: "tailer was upgraded" in world.log.read_text())
     client(world, "waiting")
@@ -221,12 +223,14 @@ def test_a_damaged_history_is_logged_and_replaced(world, setup):
 )
 @pytest.mark.posix("the notifier's mock is a shell script")
 def test_a_transcripts_text_reaches_the_desktop_as_data(world, setup, monkeypatch, platform, program, expected):
-    at_work(world, SESSION, {"type": "custom-title", "customTitle": HOSTILE}, cwd="/srv/--help")
+    at_work(
+        world, SESSION, assistant("c", use("c", HOSTILE, command="PASSWORD=x"), t=minutes_ago(0)), cwd="/srv/--help"
+    )
     client(world, "waiting", seconds=0)
     setup.config.write_text(f"[[alerts]]\n{WAITING}")
     monkeypatch.setattr(sys, "platform", platform)
     monkeypatch.setenv("PATH", str(world.folder))
-    assert f"{program} cannot be run (No such file or directory); install it" in setup.once().stderr
+    assert f"{program} cannot be run (No such file or directory); install it" in setup.once(status=1).stderr
     (notifier := world.folder / program).write_text('#!/bin/sh\nprintf "%s\\n" "$@" > "$0.arguments"')
     notifier.chmod(0o755)
     setup.once()

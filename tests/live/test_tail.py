@@ -111,7 +111,7 @@ def test_a_cursor_misses_and_repeats_nothing_through_a_backlog_and_a_rebuild(wor
 @pytest.mark.parametrize(
     ("flags", "uuids"),
     [
-        (["--project", "shop"], ["f02c-u", "f02c-a"]),  # It has no session yet when `tail` starts.
+        (["--project", "shop"], ["f02c-u", "f02c-a"]),  # This folder has no session yet when `tail` starts.
         (["--session", "5e55", "--kind", "prompt"], ["5e55-u", "last"]),
         (["--kind", "reply"], ["5e55-a", "f02c-a"]),
         (["--kind", "failed", "--kind", "prompt"], ["5e55-u", "f02c-u", "last", "c-result"]),
@@ -119,10 +119,12 @@ def test_a_cursor_misses_and_repeats_nothing_through_a_backlog_and_a_rebuild(wor
 )
 async def test_filters(world, tail, flags, uuids):
     at_work(world)
-    stream = tail("--json", "--after", 0, *flags)
+    (world.folder / "shop").mkdir()
+    assert "no project matches" in world.cli("tail", "--json", "--project", "shpo", status=1).stderr
+    stream = tail("--json", "--after", 0, *flags, cwd=world.folder)
     await has_begun(world)
     client(world, "waiting")
-    at_work(world, OTHER, cwd="/srv/shop")
+    at_work(world, OTHER, cwd=str(world.folder / "shop"))
     say(world, "last")
     world.append(MAIN, jsonl(*tool("c", failed=True)))
     world.sync()
@@ -181,8 +183,8 @@ def test_it_goes_on_in_a_new_version_that_has_changed_the_schema(world, tail):
     at_work(world)
     stream = tail("--json", "--after", 1, cwd=installed.parent)
     assert stream.event()["uuid"] == "5e55-a"
-    views = installed / "schema/views/nodes.sql"
-    views.write_text(views.read_text().replace("-- UTC", "-- in UTC"))
+    numbers = installed / "store/format.py"
+    numbers.write_text(numbers.read_text().replace("\nREVISION = ", "\nREVISION = 1 + "))
     world.append(MAIN, jsonl(user("later")))
     subprocess.run([*TAILER, *world.arguments("sync")], cwd=installed.parent, check=True)
     assert stream.event()["uuid"] == "later"

@@ -20,8 +20,12 @@ def finder(nodes):
     return {node.uuid: node for node in nodes}.get
 
 
+def in_one_file(node):
+    return dict([node.location])
+
+
 def rewound(nodes):
-    locations = rewinds.rewound(nodes, rewinds.branch_points(nodes, finder(nodes)), finder(nodes))
+    locations = rewinds.rewound(nodes, rewinds.branch_points(nodes, finder(nodes)), finder(nodes), in_one_file)
     return "".join(node.uuid for node in nodes if node.location in locations)
 
 
@@ -57,12 +61,12 @@ def test_a_prompt_below_a_calls_progress_branches_at_its_own_parent():
 def test_a_branch_deeper_than_pythons_stack_is_rewound_whole():
     deep = [(f"n{n}", f"n{n - 1}" if n else "b", "reply") for n in range(5000)]
     nodes = thread(*FIRST, ("b", "A", "prompt"), *deep, *turn("c", "A"))
-    assert len(rewinds.rewound(nodes, rewinds.branch_points(nodes, finder(nodes)), finder(nodes))) == 5001
+    assert len(rewinds.rewound(nodes, rewinds.branch_points(nodes, finder(nodes)), finder(nodes), in_one_file)) == 5001
 
 
 def test_a_node_below_a_rewound_parent_is_rewound_without_the_rest_of_the_thread():
     parent, node = Node((1, 0), "B", "b", "reply", was_rewound=True), Node((1, 9), "z", "B", "reply")
-    assert rewinds.rewound([node], {}, finder([parent])) == {node.location}
+    assert rewinds.rewound([node], {}, finder([parent]), in_one_file) == {node.location}
 
 
 def test_positions_count_the_nodes_that_stay():

@@ -1,11 +1,15 @@
 import sqlite3
 import subprocess
 from contextlib import closing
+from hashlib import sha256
 
 import pytest
 
+from tailer import schema
+from tailer.derive.parser_settings import PARSER_VERSION
+from tailer.store.format import REVISION
 from tests.support.records import SESSION, user
-from tests.support.world import PATIENCE, contents, obey_permissions
+from tests.support.world import PATIENCE, World, contents, obey_permissions
 
 
 @pytest.mark.parametrize("kind", ["text", "foreign", "newer"])
@@ -57,3 +61,35 @@ def test_a_database_in_a_read_only_folder_can_be_read(world, spawn):
     printed, _ = process.communicate(timeout=PATIENCE)
     world.folder.chmod(0o700)
     assert (printed, process.returncode) == (b"uuid\nu\n", 0)
+
+
+def test_a_higher_revision_of_this_format_is_refused_untouched(world):
+    world.load(user("u"))
+    world.tamper(f"DROP VIEW tailer_revision; CREATE VIEW tailer_revision AS SELECT {REVISION + 1} AS revision")
+    before = world.db.read_bytes()
+    for command in ["sync"], ["rebuild"], ["usage"]:
+        assert "newer tailer" in world.cli(*command, status=1).stderr
+    assert "newer tailer" in World(world.folder / "other").cli("import", world.db, status=1).stderr
+    assert world.db.read_bytes() == before
+
+
+def test_the_revision_rises_with_each_change_to_the_schema_or_the_parser():
+    """If this fails, raise `REVISION` in store/format.py, and put the new pair here."""
+    definitions = [schema.without_comments(declared.sql) for declared in schema.declarations().values()]
+    digest = sha256(repr([PARSER_VERSION, definitions]).encode()).hexdigest()[:12]
+    assert (REVISION, digest) == (1, "eceae85b124b")
+
+
+def test_a_changed_comment_copies_no_table(world, monkeypatch):
+    world.load(user("u"))
+    pages = world.rows("SELECT name, rootpage FROM sqlite_schema ORDER BY name")
+    changed = {
+        name: declared._replace(sql=declared.sql.replace(" -- ", "  -- it's new: "))
+        for name, declared in schema.declarations().items()
+    }
+    monkeypatch.setattr(schema, "declarations", lambda: changed)
+    assert "slow to read" not in world.cli("usage").stderr
+    world.tamper("DROP VIEW files; CREATE TRIGGER mine AFTER DELETE ON node_rows BEGIN SELECT 1; END")
+    world.sync()
+    assert world.rows("SELECT name, rootpage FROM sqlite_schema WHERE name != 'mine' ORDER BY name") == pages
+    assert world.value("SELECT count(*) FROM sqlite_schema WHERE name = 'mine'") == 1

@@ -60,11 +60,15 @@ def edit(tmp_path, monkeypatch):
     schema.declarations.cache_clear()
 
 
+def definitions(world):
+    return [(*names, schema.without_comments(sql or "")) for *names, sql in world.rows(SCHEMA)]
+
+
 def test_an_upgraded_file_has_the_schema_of_a_new_one(world, released_format, tmp_path):
     new = World(tmp_path / "new")
     new.sync()
     world.sync()
-    assert world.rows(SCHEMA) == new.rows(SCHEMA)
+    assert definitions(world) == definitions(new)
     assert world.value("PRAGMA user_version") == new.value("PRAGMA user_version") == 4
 
 

@@ -47,7 +47,9 @@ class World:
             stream.write(data)
 
     def settings(self, **changes):
-        return config.load(db=str(self.db), roots=[str(self.root)])._replace(**changes)
+        """As if a config file had these values, and the default of every other key."""
+        loaded = config.load(db=str(self.db), roots=[str(self.root)])
+        return loaded._replace(**{"config_file": self.folder / "config.toml", "exclude": (), **changes})
 
     def sync(self, **changes):
         return sync(self.settings(**changes))

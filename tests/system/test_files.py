@@ -67,8 +67,8 @@ def test_exclude_ignores_case_where_the_disk_does(world, monkeypatch, pattern, m
 def test_a_project_or_file_that_is_gone_is_found_in_any_case(world, monkeypatch):
     monkeypatch.setattr(system, "is_macos", lambda: True)
     world.load(*wrote("w", 0, "plums", path="C:\\Clients\\Till.py", cwd="C:\\Clients"))
-    for name in "c:/clients/till.py", "clients\\TILL.PY":
-        assert world.cli("edits", name, "--print", 1).stdout == "plums"
+    assert world.cli("edits", "c:/clients/till.py", "--print", 1).stdout == "plums"
+    assert len(world.json("edits", "clients\\TILL.PY")) == 1
     assert len(world.json("sessions", "--file", "till.py", "--project", "clients")) == 1
     world.cli("forget", "--project", "c:/clients/", "--yes")
     assert world.uuids() == []

@@ -159,7 +159,7 @@ def test_an_excluded_project_stays_here_and_leaves_the_server(store, desk, patte
     projects = f'[projects]\n"/srv/orchard" = ["{CWD}"]'
     desk.configure(before=projects)
     desk.write(AGENT, jsonl(request(3, agentId="scout", cwd="/tmp/elsewhere")))
-    desk.write(FORK, jsonl(request(2, t=HOUR, sessionId=OTHER, cwd="/home/ada-old/my-garden")))
+    desk.write(f"-old/{OTHER}.jsonl", jsonl(request(2, t=HOUR, sessionId=OTHER, cwd="/home/ada-old/my-garden")))
     desk.load(request(1), cost_snapshot(used(99, 99)))
     desk.push()
     assert (outputs(store), unlogged(store)) == ([1, 2, 3], [95])
@@ -458,3 +458,33 @@ async def test_a_push_that_is_killed_while_the_server_works(store, desk, spawn):
     await until(lambda: outputs(store) == [1])
     desk.push()
     assert (outputs(store), store.value("SELECT count(*) FROM team.stores")) == ([2], 1)
+
+
+def test_pruning_leaves_the_teams_history_until_it_is_forgotten_or_excluded(store, desk):
+    desk.write(f"-srv-shop/{OTHER}.jsonl", jsonl(request(2, sessionId=OTHER, cwd="/srv/shop")))
+    desk.load(request(1, gitBranch="made-up-key-of-plums"), cost_snapshot(used(99, 99)))
+    desk.push()
+    before = store.answers("ada")
+    desk.cli("forget", "--older-than", 1, "--yes")
+    desk.cli("rebuild")
+    desk.push()
+    assert (desk.uuids(), store.answers("ada")) == ([], before)
+    desk.cli("redact", "--yes", input="made-up-key-of-plums")
+    desk.configure(exclude=["shop"])
+    desk.push()
+    assert outputs(store) == [1] and b"plums" not in store.dump() + desk.stored_bytes()
+    desk.cli("forget", SESSION, "--yes")
+    desk.push()
+    assert outputs(store) == []
+
+
+def test_a_pruned_request_counts_once_after_a_fork_or_a_resume_brings_it_back(store, desk):
+    desk.load(request(1), request(2))
+    desk.push()
+    desk.cli("forget", "--older-than", 1, "--yes")
+    desk.load(*copied(request(1)), name=FORK)
+    desk.push()
+    assert outputs(store) == [1, 2]
+    desk.load(request(1), request(2), request(3))
+    desk.push()
+    assert outputs(store) == [1, 2, 3]

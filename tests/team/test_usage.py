@@ -82,7 +82,7 @@ def test_what_cannot_be_asked(store, pushed):
     assert "one account" in store.usage("--by", "window", status=1).stderr
     assert "is not pushed" in store.usage("--by", "agent-type", status=1).stderr
     assert "the nearest: garden" in store.usage("--project", "gardn", status=1).stderr
-    assert store.json("--project", "gardn") == []
+    assert store.usage("--project", "gardn", "--json", status=1).stdout == ""
     assert "need --team" in cli("usage", "--by", "developer", status=2).stderr
 
 

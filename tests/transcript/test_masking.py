@@ -73,3 +73,18 @@ def test_pieces_with_their_margins_are_masked_as_the_whole_is(secret, size, rand
     pieces = [data[start : start + size] for start in range(0, len(data), size)]
     windows = overlapping_windows(pieces, mask.reach)
     assert b"".join(mask.over(window.data)[slice(*window.core)] for window in windows) == mask.over(data) != data
+
+
+@pytest.mark.parametrize("secret", ["made-up-key-of-plums", 'pass"word\\1234', "4111111111111111", "clé-secrète-12"])
+@pytest.mark.parametrize("shape", ["KEY={}", "{}", "  **{}**", 'x = "{}" * 2', "https://host/{}/"])
+def test_a_mask_is_recognized_in_a_file(secret, shape):
+    mask = Mask((Redaction.of(secret.encode()),))
+    content = f"first\n{shape.format(secret)}\nlast"
+    assert not mask.may_show_in(content.encode())
+    assert mask.may_show_in(mask.over(content.encode()))
+    assert mask.may_show_in(json.loads(mask.over(json.dumps(content, ensure_ascii=False).encode())).encode())
+
+
+@pytest.mark.parametrize("line", ["/" + "*" * 70, "# " + "*" * 40 + " Title", "-" * 40, "a ** b ****", "9" * 40])
+def test_ordinary_decoration_is_no_mask(line):
+    assert not Mask((Redaction.of(b"made-up-key-of-plums"),)).may_show_in(line.encode())

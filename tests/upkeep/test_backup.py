@@ -68,3 +68,15 @@ async def test_a_backup_that_is_put_back_waits_for_an_open_read(world, monkeypat
         await until(lambda: sync.done() or a_writer_waits())
     await sync
     assert world.uuids() == ["u", "v"]
+
+
+@pytest.mark.posix("Windows renames without a link")
+def test_a_drive_without_hard_links_gets_a_backup_and_restored_files(world, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    world.load(user("u"))
+    monkeypatch.setattr("os.link", refuse)
+    world.cli("backup", world.folder / "copy.db")
+    world.cli("verify", "--db", world.folder / "copy.db")
+    assert list(world.restored("5e55").values()) == [next(world.root.rglob("*.jsonl")).read_bytes()]

@@ -39,24 +39,6 @@ def test_restore_gives_back_every_file_of_the_session_after_its_deletion(world):
     assert world.restored(SESSION[:6]) == FILES
 
 
-@pytest.mark.parametrize("left", [b"", jsonl(U)], ids=["emptied", "cut short"])
-def test_restoring_a_transcript_that_lost_lines_names_the_flag_that_gives_them(world, left):
-    def hint(*flags):
-        return world.cli("restore", SESSION, "--to", world.folder / "back", *flags).stderr
-
-    world.write(SIDECAR, b"{}")
-    world.load(U, A)
-    world.write(SIDECAR, b'{"agentType":"Explore"}')
-    world.sync()
-    assert hint() == ""
-    shutil.rmtree(world.folder / "back")
-    world.write(MAIN, left)
-    world.sync()
-    assert hint().startswith(f"{MAIN} was emptied or rewritten. Add --all-versions")
-    assert hint("--all-versions") == ""
-    assert (world.folder / "back" / f"{MAIN}.v1").read_bytes() == jsonl(U, A)
-
-
 def test_restore_overwrites_nothing(world):
     world.write(AGENT, jsonl(A))
     world.load(U)

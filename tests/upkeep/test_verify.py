@@ -14,7 +14,7 @@ def test_verify_finds_a_deep_edit_and_recheck_takes_it_in(world):
     padding = [user(f"pad{n}", "x" * 5000) for n in range(2)]
     world.load(padding[0], A, padding[1])
     world.cli("verify")
-    world.load(padding[0], B, padding[1])
+    world.load(padding[0], B, padding[1], b"")  # It also grows, so only its two ends are checked.
     assert "b" not in world.uuids()
     assert f"changed after byte {len(jsonl(padding[0])):,}" in world.cli("verify", status=1).stdout
     world.cli("sync", "--recheck")

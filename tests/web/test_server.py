@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support import garden
+from tests.support.keys import made_up_keys
 from tests.support.records import MAIN, SESSION, assistant, jsonl, tokens, user
 from tests.support.site import clean_environment, serving
 from tests.support.world import PATIENCE, PUBLIC, TAILER
@@ -228,3 +229,10 @@ def test_days_are_the_commands_in_any_zone_and_any_time_is_drawn(world, scratch_
         for path in "", "sessions", f"session/{SESSION}":
             assert f"${len(lines) / 100:.2f}" in site.get(path).text
         site.get("tools")
+
+
+def test_the_pages_export_masks_keys(world, site):
+    _, key = made_up_keys(0)["github"]
+    world.load(user("u", f"use {key}"))
+    body = site.get(f"session/{SESSION}/export.html").body.decode()
+    assert key not in body and "1 likely secret masked" in body

@@ -68,8 +68,13 @@ STEPS = (
         reads={"attributes", "call_links"},
         writes={"subagent_links"},
     ),
-    Step(positions.refresh, triggers={"changed_nodes"}, reads=set(), writes={"positions"}),
-    Step(thread_spans.refresh, triggers={"changed_nodes"}, reads={"positions"}, writes={"thread_spans"}),
+    Step(
+        positions.refresh,
+        triggers={"changed_nodes", "changed_opener_copies"},
+        reads=set(),
+        writes={"positions", "changed_positions"},
+    ),
+    Step(thread_spans.refresh, triggers={"changed_positions"}, reads={"positions"}, writes={"thread_spans"}),
     Step(
         requests.refresh,
         triggers={"changed_usage_observations", "changed_attributes"},

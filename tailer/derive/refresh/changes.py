@@ -24,6 +24,7 @@ _OF_PARSED_ROWS = {
         "id, message_id, request_id, prompt_size, parent_uuid, estimate_uuid",
     ),
     "cost_snapshots": ("changed_cost_snapshots", "thread_id, generation_id, byte_offset, start_ms"),
+    "opener_copies": ("changed_opener_copies", "thread_id, generation_id, byte_offset, uuid"),
     "continuations": ("changed_continuations", "thread_id"),
     "candidates": ("changed_candidates", "thread_id, generation_id"),
 }
@@ -31,6 +32,7 @@ _OF_PARSED_ROWS = {
 _OF_STEPS = {
     "changed_attributes": "thread_id, name",
     "changed_call_links": "call_id",
+    "changed_positions": "thread_id",
     "changed_requests": "thread_id, bucket, model, generation_id, byte_offset, timestamp, has_premium",
     "changed_buckets": "thread_id, bucket",  # Any usage or cost in them has changed.
 }

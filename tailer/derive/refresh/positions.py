@@ -8,6 +8,7 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from tailer.parse.rows import Location
@@ -36,6 +37,26 @@ _STORED_NODE = f"""{_NODE},
 """
 _ADDED = f"SELECT n.thread_id, {_NODE} FROM changed_nodes CROSS JOIN node_rows AS n USING (id) WHERE NOT is_old"
 _REMOVED = "SELECT thread_id, generation_id, byte_offset FROM changed_nodes WHERE is_old"
+# A later copy of an opener adds no node, but its file may be the first that holds both sides of a rewind.
+_COPIED = """
+    SELECT c.thread_id, c.uuid FROM changed_opener_copies AS c
+    CROSS JOIN node_rows AS n ON n.thread_id = c.thread_id AND n.uuid = c.uuid
+    WHERE NOT is_old AND (n.generation_id, n.byte_offset) != (c.generation_id, c.byte_offset)
+"""
+# A generation also holds the lines that it shares with the one before it.
+_PLACES = """
+    WITH RECURSIVE places (generation_id, byte_offset, file_id) AS (
+        SELECT g.id, c.byte_offset, g.file_id FROM (
+            SELECT generation_id, byte_offset FROM opener_copies WHERE thread_id = :thread AND uuid = :uuid
+            UNION SELECT :generation, :offset
+        ) AS c CROSS JOIN generations AS g ON g.id = c.generation_id
+        UNION
+        SELECT g.id, p.byte_offset, p.file_id FROM places AS p CROSS JOIN generations AS g
+            ON g.id = (SELECT min(id) FROM generations WHERE file_id = p.file_id AND id > p.generation_id)
+        WHERE p.byte_offset < g.start
+    )
+    SELECT generation_id, min(byte_offset) FROM places GROUP BY 1
+"""
 # While a long file is parsed again, most batches give the same tree. The thread is then left to the last batch.
 _THREADS_THAT_CAN_WAIT = """
     SELECT thread_id FROM (SELECT DISTINCT thread_id, generation_id FROM changed_nodes WHERE is_old) AS changed
@@ -84,6 +105,7 @@ class _Thread:
     def __init__(self, db: sqlite3.Connection, thread_id: int, added: Sequence[Node]) -> None:
         self._db, self._id = db, thread_id
         self._by_uuid: dict[str | None, Node | None] = {node.uuid: node for node in added} | {None: None}
+        self.places = cache(self._places)
 
     def is_new(self) -> bool:
         return not self._db.execute("SELECT 1 FROM positions WHERE thread_id = ?", [self._id]).fetchone()
@@ -118,6 +140,11 @@ class _Thread:
         """Yield the openers that already have a position and this branch point, latest first."""
         return self._select(_SIBLINGS_LATEST_FIRST, point=point)
 
+    def _places(self, opener: Node) -> dict[int, int]:
+        generation_id, offset = opener.location
+        parameters = {"thread": self._id, "uuid": opener.uuid, "generation": generation_id, "offset": offset}
+        return dict(self._db.execute(_PLACES, parameters).fetchall())
+
     def _select(self, query: str, **parameters: str | None) -> Iterator[Node]:
         for generation_id, offset, *rest in self._db.execute(query, {"thread": self._id, **parameters}):
             yield Node((generation_id, offset), *rest)
@@ -130,12 +157,17 @@ def refresh(db: sqlite3.Connection) -> None:
     removed: defaultdict[int, set[Location]] = defaultdict(set)
     for thread_id, generation_id, offset in db.execute(_REMOVED):
         removed[thread_id].add((generation_id, offset))
+    copied: defaultdict[int, set[str]] = defaultdict(set)
+    for thread_id, uuid in db.execute(_COPIED):
+        copied[thread_id].add(uuid)
     can_wait = {thread_id for (thread_id,) in db.execute(_THREADS_THAT_CAN_WAIT)} if removed else set()
-    for thread_id in sorted((added.keys() | removed.keys()) - can_wait):
-        _refresh_thread(db, thread_id, added[thread_id], removed[thread_id])
+    for thread_id in sorted((added.keys() | removed.keys() | copied.keys()) - can_wait):
+        _refresh_thread(db, thread_id, added[thread_id], removed[thread_id], copied[thread_id])
 
 
-def _refresh_thread(db: sqlite3.Connection, thread_id: int, added: list[Node], removed: set[Location]) -> None:
+def _refresh_thread(
+    db: sqlite3.Connection, thread_id: int, added: list[Node], removed: set[Location], copied: set[str]
+) -> None:
     thread = _Thread(db, thread_id, added)
     if thread.is_new():
         nodes = added
@@ -144,28 +176,34 @@ def _refresh_thread(db: sqlite3.Connection, thread_id: int, added: list[Node], r
     else:
         if thread.have_stored_children(added):
             added = thread.with_descendants(added)
-        nodes = list({node.location: node for node in [*added, *_affected_branches(thread, added)]}.values())
+        openers = rewinds.affected_openers(added, thread.find) | set(filter(None, map(thread.find, copied)))
+        nodes = list({node.location: node for node in [*added, *_affected_branches(thread, openers)]}.values())
+    if not (nodes or removed):
+        return
     nodes.sort()
     points = rewinds.branch_points(nodes, thread.find)
-    rewound = rewinds.rewound(nodes, points, thread.find)
+    rewound = rewinds.rewound(nodes, points, thread.find, thread.places)
     decided = {node.location: _Position(node.location in rewound, points.get(node.location)) for node in nodes}
     _renumber(db, thread_id, decided, removed - decided.keys())
+    db.execute("INSERT INTO changed_positions VALUES (?)", [thread_id])
 
 
-def _affected_branches(thread: _Thread, added: Sequence[Node]) -> Iterator[Node]:
-    """Yield the nodes of each affected branch, of its later siblings, and of the sibling that it may replace."""
-    affected: defaultdict[str, set[Location]] = defaultdict(set)
-    for opener in rewinds.affected_openers(added, thread.find):
+def _affected_branches(thread: _Thread, openers: set[Node]) -> Iterator[Node]:
+    """Yield the nodes of each opener's branch, of its later siblings, and of the sibling that it may replace."""
+    by_point: defaultdict[str, list[Node]] = defaultdict(list)
+    for opener in openers:
         if opener.kind == "prompt" or _has_conversation(rewinds.branches([opener], thread.children)):
-            affected[rewinds.branch_point(opener, thread.find)].add(opener.location)
-    for point, locations in affected.items():
-        earliest = min(locations)
-        if len(locations) == 1 and all(each.location == earliest for each in thread.stored_openers_at(point)):
+            by_point[rewinds.branch_point(opener, thread.find)].append(opener)
+    for point, affected in by_point.items():
+        earliest = min(opener.location for opener in affected)
+        if len(affected) == 1 and all(each.location == earliest for each in thread.stored_openers_at(point)):
             continue  # It has no sibling.
+        generation_ids = {generation_id for opener in affected for generation_id in thread.places(opener)}
         for sibling in thread.stored_openers_at(point):
             branch = rewinds.branches([sibling], thread.children)
             yield from branch
-            if sibling.location < earliest and _has_conversation(branch):
+            generation_ids.update(thread.places(sibling))  # Another file can have the siblings in another order.
+            if sibling.location < earliest and _has_conversation(branch) and len(generation_ids) == 1:
                 break
 
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-_CHANGED = "SELECT DISTINCT thread_id FROM changed_nodes"
+_CHANGED = "SELECT DISTINCT thread_id FROM changed_positions"
 _CHANGED_SUBAGENTS = f"""
     SELECT session_id, generation_id, byte_offset FROM thread_spans WHERE is_subagent AND thread_id IN ({_CHANGED})
 """

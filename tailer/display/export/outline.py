@@ -40,9 +40,10 @@ def outline(session: ResultRow) -> Document:
     sections = list(_thread(session["turns"], unplaced, depth=0))
     while unplaced:
         sections += [_subagent(agent, unplaced, depth=1) for agent in unplaced.pop(next(iter(unplaced)))]
-    return Document(
-        text.one_line(wording.title(session)), list(map(text.one_line, wording.subtitles(session))), sections
-    )
+    subtitles = wording.subtitles(session)
+    if masked := session.get("masked_secrets"):
+        subtitles.append(f"{formatting.counted(masked, 'likely secret')} masked")
+    return Document(text.one_line(wording.title(session)), list(map(text.one_line, subtitles)), sections)
 
 
 def _thread(nodes: Sequence[ResultRow], unplaced: dict[str | None, list[ResultRow]], depth: int) -> Iterator[Section]:

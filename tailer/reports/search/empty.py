@@ -20,7 +20,7 @@ def hidden_hits(scope: Scope, count_in: Callable[[Scope], int], *, is_exact: boo
     """Return each filter that alone hides all hits. If none does, but they do so together, return them as one."""
     names = [name for name, field in _FIELD_OF_FILTER.items() if getattr(scope.filters, field) is not None]
     names += ["kind"] if scope.kinds else []
-    unfiltered = count_in(Scope()) if names else 0
+    unfiltered = count_in(scope.widest) if names else 0
     if not unfiltered:
         return []
     each = [Hidden([name], count_in(_without(scope, name)), is_exact) for name in names] if len(names) > 1 else []

@@ -30,6 +30,11 @@ class Scope(NamedTuple):
     filters: Filters = Filters()
     kinds: Sequence[str] = ()
 
+    @property
+    def widest(self) -> "Scope":
+        """All that the reader may know of."""
+        return Scope(Filters(among=self.filters.among))
+
     def conditions(self, table: str) -> list[str]:
         """Return the SQL conditions. `table` has the `session_id`. A title has no time, so its session's is used."""
         of_session = f"FROM sessions WHERE sessions.session_id = {table}.session_id"

@@ -41,8 +41,8 @@ def find(db: sqlite3.Connection, query: Query, scope: Scope, exact_ids: set[int]
     """Return the near hits among the nodes that are no exact hits. What is in quotes has to be in each of them."""
     quoted = Query(tuple(group for group in query.groups if any(term.is_quoted for term in group)))
     dialogue = matches.ids_of(db, DIALOGUE) | matches.ids_of(db, TITLES)
-    words, corrections = _look_up(db, [group for group in query.groups if group not in quoted.groups], dialogue)
-    words += [_word(db, group, dialogue) for group in quoted.groups[:MOST_WORDS] if expression_of(group)]
+    words, corrections = _look_up(db, [group for group in query.groups if group not in quoted.groups], scope, dialogue)
+    words += [_word(db, group, scope, dialogue) for group in quoted.groups[:MOST_WORDS] if expression_of(group)]
     if not words:
         return NearHits()
     allowed = exact.find(db, quoted, scope) if quoted.groups else None
@@ -63,21 +63,22 @@ def find(db: sqlite3.Connection, query: Query, scope: Scope, exact_ids: set[int]
 
 
 def _look_up(
-    db: sqlite3.Connection, groups: Sequence[Group], dialogue: set[int]
+    db: sqlite3.Connection, groups: Sequence[Group], scope: Scope, dialogue: set[int]
 ) -> tuple[list[_Word], list[tuple[str, str]]]:
     """Return the words of the groups, and the typos that were corrected."""
     words: dict[Group, _Word] = {}
     corrections = []
     tries = MOST_CORRECTIONS
     for spelling, forms in _forms_by_spelling(groups).items():
-        word = _word(db, forms, dialogue)
+        word = _word(db, forms, scope, dialogue)
         if tries and not word.frequency:
             tries -= 1
-            if correction := correction_of(db, spelling):
+            correction = correction_of(db, spelling)  # It comes from the words of all sessions.
+            if correction and matches.matching_ids(db, expression_of((Term(correction),)), scope.widest):
                 corrections.append((spelling, correction))
                 if correction in STOP_WORDS:
                     continue
-                word = _word(db, forms_of(correction), dialogue)
+                word = _word(db, forms_of(correction), scope, dialogue)
         words[word.forms] = word
     return list(words.values()), corrections
 
@@ -96,8 +97,8 @@ def _forms_by_spelling(groups: Sequence[Group]) -> dict[str, Group]:
     return {word: as_typed.get(word) or forms_of(word) for word in distinct if word in longest}
 
 
-def _word(db: sqlite3.Connection, forms: Group, dialogue: set[int]) -> _Word:
-    node_ids = matches.matching_ids(db, expression_of(forms), Scope())
+def _word(db: sqlite3.Connection, forms: Group, scope: Scope, dialogue: set[int]) -> _Word:
+    node_ids = matches.matching_ids(db, expression_of(forms), scope.widest)
     return _Word(forms, node_ids, len(node_ids & dialogue))
 
 

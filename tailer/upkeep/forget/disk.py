@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from tailer.archive import catalog, forgotten, pruned, unread
 from tailer.archive.unread import UnreadFile
-from tailer.config import Settings
-from tailer.derive.refresh.attributes import stored_folders
-from tailer.sources.exclusions import Exclusions, first_cwd_on_disk
+from tailer.config import Settings, remembered
+from tailer.sources.exclusions import first_cwd_on_disk
 from tailer.sources.layout import is_of_subagent, is_transcript, printable
 from tailer.transcript import references
 from tailer.transcript.projects import project_of
@@ -38,9 +37,9 @@ class Disk(NamedTuple):
 
 
 def look_at_disk(db: sqlite3.Connection, settings: Settings) -> Disk:
-    exclusions = Exclusions(settings.exclude)
-    roots = catalog.last_roots(db) | catalog.roots_of_files(db)  # The last `sync` may have had an unusual root.
-    survey = unread.survey(db, roots, exclusions)
+    settings = remembered.completed(db, settings)
+    exclusions = remembered.exclusions_in_force(db, settings)
+    survey = unread.survey(db, unread.known_roots(db), exclusions)
     beside = catalog.unfinished_beside(db) if settings.files_beside_projects else {}
     return Disk(
         unread=_by_session(survey.unread),
@@ -64,14 +63,14 @@ def references_in(files_by_session: FilesBySession) -> dict[str, References]:
 def unarchived(db: sqlite3.Connection, disk: Disk) -> dict[str, Unarchived]:
     """Return the sessions that were erased or have unread files. `forget` can name these too."""
     names: defaultdict[str, list[str]] = defaultdict(list)
-    cwds: dict[str, str | None] = dict.fromkeys(forgotten.sessions(db))
+    cwds: dict[str, str | None] = dict.fromkeys(forgotten.sessions(db)) | pruned.folders_of_usage(db)
     for file in pruned.files(db):
         names[file.session_id].append(file.name)
         cwds[file.session_id] = file.cwd
     for session_id, files in disk.unread.items():
         names[session_id] += [file.found.name for file in files]
         cwds[session_id] = cwds.get(session_id) or _cwd_in(files)
-    folders = stored_folders(db)
+    folders = remembered.project_folders(db)
     return {
         session_id: Unarchived(project=cwd and project_of(cwd, folders), cwd=cwd, names=names[session_id])
         for session_id, cwd in cwds.items()

@@ -7,9 +7,11 @@ from collections.abc import Collection
 from tailer.archive import catalog, forgotten, generations, pruned
 from tailer.archive.catalog import ArchivedFile
 from tailer.derive import parser_settings, reparse, session_files, write
+from tailer.derive.refresh import usage_hours
 from tailer.parse.rows import TABLES, ByteRange
 from tailer.sources.layout import is_beside, session_in_name, transcript_of_sidecar
 from tailer.store.writer import Writer
+from tailer.team import local
 from tailer.upkeep.forget.plan import Plan
 
 _THREADS = "SELECT id FROM threads WHERE session_id IN (SELECT value FROM json_each(:sessions))"
@@ -47,6 +49,7 @@ def erase(writer: Writer, plan: Plan) -> None:
 
 def _keep_out(db: sqlite3.Connection, plan: Plan) -> None:
     if plan.is_pruning:
+        local.keep_usage(db, plan.sessions)
         for session_id, files in plan.sessions.items():
             pruned.add(db, session_id, files)
     else:
@@ -54,6 +57,8 @@ def _keep_out(db: sqlite3.Connection, plan: Plan) -> None:
         names += plan.unarchived_names
         forgotten.add(db, plan.sessions, [name for name in names if not session_in_name(name) and not is_beside(name)])
         pruned.remove(db, plan.sessions)
+        pruned.remove_usage(db, plan.sessions)
+        usage_hours.invalidate_all(db)
 
 
 def _sidecars_left_behind(db: sqlite3.Connection) -> list[ArchivedFile]:

@@ -10,7 +10,7 @@ from tailer.archive import catalog
 from tailer.archive.catalog import ArchivedFile
 from tailer.config import Settings
 from tailer.errors import TailerError
-from tailer.reports.names import all_projects, all_session_ids, find_session_id, no_such_project, spellings_of_project
+from tailer.reports.names import all_projects, all_session_ids, find_project, find_session_id, no_such_project
 from tailer.sources.layout import printable, transcript_of_sidecar
 from tailer.upkeep import shared_files
 from tailer.upkeep.forget import age, copies
@@ -32,6 +32,7 @@ class Plan:
     is_pruning: bool
     sessions: dict[str, list[ArchivedFile]]  # Each with the files that go.
     shared: Mapping[ArchivedFile, str] = field(default_factory=dict)  # The files that stay, each with its owner then.
+    folders: Collection[str] = ()  # Where they worked.
     # When pruning:
     of_unknown_age: Mapping[str, str] = field(default_factory=dict)  # These stay. Each has the reason.
     with_lines_of_others: Collection[str] = ()  # These stay too: see `age.Judgement`.
@@ -61,6 +62,7 @@ def _plan_by_age(db: sqlite3.Connection, request: Request, idle_since: datetime,
         is_pruning=True,
         sessions=_without(judgement.old, heirs),
         shared=heirs,
+        folders=_folders(db, judgement.old, {}),
         of_unknown_age=judgement.of_unknown_age,
         with_lines_of_others=judgement.with_lines_of_others,
     )
@@ -87,6 +89,7 @@ def _plan_by_name(db: sqlite3.Connection, request: Request, disk: Disk) -> Plan:
         is_pruning=False,
         sessions=_without(chosen, shared),
         shared=shared,
+        folders=_folders(db, chosen, more),
         unarchived_names=[name for session_id in chosen.keys() & more.keys() for name in more[session_id].names],
         losing_lines=sorted(copies.losers(db, chosen.keys(), files)),
         holding_copies=sorted(with_records | with_attachments),
@@ -101,10 +104,16 @@ def _choose(db: sqlite3.Connection, request: Request, more: Mapping[str, Unarchi
     if request.project is None:
         return select(db, Conditions(session_ids), more)
     more_projects = {each.project for each in more.values() if each.project}
-    of_project = select(db, Conditions(project=spellings_of_project(db, request.project, more_projects)), more)
+    of_project = select(db, Conditions(project=find_project(db, request.project, more_projects)), more)
     if not of_project:
         raise TailerError(no_such_project(request.project, sorted({*all_projects(db), *more_projects})))
     return {each: files for each, files in of_project.items() if session_ids is None or each in session_ids}
+
+
+def _folders(db: sqlite3.Connection, session_ids: Collection[str], more: Mapping[str, Unarchived]) -> list[str]:
+    cwds = {session_id: each.cwd for session_id, each in more.items()}
+    cwds.update(db.execute("SELECT session_id, cwd FROM sessions WHERE cwd IS NOT NULL"))
+    return sorted({cwd for session_id in session_ids if (cwd := cwds.get(session_id))})
 
 
 def _add_files_without_session(db: sqlite3.Connection, chosen: dict[str, list[ArchivedFile]], disk: Disk) -> None:

@@ -3,12 +3,12 @@
 import sqlite3
 from collections.abc import Collection
 
-from tailer.archive import catalog, forgotten, pruned, scan, unread
+from tailer.archive import forgotten, pruned, scan, unread
 from tailer.config import Settings
+from tailer.config.remembered import exclusions_in_force
 from tailer.derive import parser_settings, reparse
 from tailer.errors import TailerError
 from tailer.reports.names import only_match
-from tailer.sources.exclusions import Exclusions
 from tailer.sources.scan import FoundFile
 from tailer.store.writer import Writer
 from tailer.transcript import references
@@ -24,7 +24,7 @@ def kept_out(db: sqlite3.Connection, names: Collection[str]) -> set[str]:
 
 def latest_files_on_disk(db: sqlite3.Connection, settings: Settings) -> dict[str, FoundFile]:
     """Return the latest file of each forgotten or pruned session that still has one."""
-    survey = unread.survey(db, catalog.last_roots(db), Exclusions(settings.exclude))
+    survey = unread.survey(db, unread.known_roots(db), exclusions_in_force(db, settings))
     oldest_first = sorted(survey.still_pruned, key=lambda found: found.modified_ns)
     of_pruned = {session_id: found for found in oldest_first if (session_id := unread.session_of(found))}
     return of_pruned | survey.last_written

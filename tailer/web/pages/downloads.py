@@ -8,6 +8,7 @@ from datasette.utils import tilde_encode
 from tailer.display.export import document
 from tailer.reports import archived
 from tailer.reports.conversation import whole_session
+from tailer.secrets.sharing import masked
 from tailer.web.request import PageRequest
 
 _MEDIA_TYPES = {"md": "text/markdown; charset=utf-8", "html": "text/html; charset=utf-8"}
@@ -19,7 +20,7 @@ def export(request: PageRequest) -> Callable[[], Response]:
     file_format = request.choice("format", _MEDIA_TYPES)
     headers = {"content-disposition": f'attachment; filename="{tilde_encode(session_id)}.{file_format}"'}
     return lambda: Response(
-        "".join(document(session, file_format)), headers=headers, content_type=_MEDIA_TYPES[file_format]
+        "".join(document(masked(session), file_format)), headers=headers, content_type=_MEDIA_TYPES[file_format]
     )
 
 

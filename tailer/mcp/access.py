@@ -1,0 +1,26 @@
+"""Decide which sessions Claude may know of."""
+
+import sqlite3
+from typing import NamedTuple
+
+from tailer.config import Settings, remembered
+from tailer.reports.coverage import excluded_sessions, sessions_in
+from tailer.reports.names import all_session_ids
+from tailer.sources.matcher import Matcher, Patterns
+
+
+class Access(NamedTuple):
+    settings: Settings
+    folder: str | None  # The server answers for this folder's project, or with None for all projects.
+
+    def sessions(self, db: sqlite3.Connection) -> set[str] | None:
+        """Return the ids of the allowed sessions, or None if all are."""
+        excluded = self.excluded(db)
+        if self.folder is not None:
+            return sessions_in(db, Matcher([self.folder], remembered.project_folders(db))) - excluded
+        return all_session_ids(db) - excluded if excluded else None
+
+    def excluded(self, db: sqlite3.Connection) -> set[str]:
+        """Return the excluded sessions. The daemon may have read a newer config than this process has."""
+        patterns = [*(self.settings.exclude or ()), *remembered.excluded_patterns(db)]
+        return excluded_sessions(db, Patterns(patterns, remembered.project_folders(db)))

@@ -1,0 +1,45 @@
+"""Find the stored sessions that a matcher covers."""
+
+import os
+import sqlite3
+from collections import defaultdict
+from functools import cache
+
+from tailer.sources.matcher import Matcher, Patterns
+from tailer.transcript.masking import may_be_masked
+from tailer.transcript.projects import FOLDER_NAMES, encoded
+
+_WORKING_FOLDERS = f"""
+    SELECT session_id, value FROM threads CROSS JOIN attributes ON thread_id = id AND name IN {FOLDER_NAMES}
+    WHERE session_id IS NOT NULL AND agent_id IS NULL
+    UNION SELECT session_id, cwd FROM pruned WHERE cwd IS NOT NULL
+    UNION SELECT session_id, cwd FROM pruned_usage WHERE cwd IS NOT NULL
+"""
+_TRANSCRIPTS = """
+    SELECT session_id, name FROM catalog WHERE kind = 'transcript' AND session_id IS NOT NULL
+    UNION ALL SELECT session_id, name FROM pruned WHERE CAST(name AS TEXT) LIKE '%.jsonl'
+"""
+
+
+def sessions_in(db: sqlite3.Connection, matcher: Matcher) -> set[str]:
+    """Return the sessions that worked in a covered folder. One that has moved counts for its first and its last."""
+    return {session_id for session_id, folder in db.execute(_WORKING_FOLDERS) if matcher.covers(folder)}
+
+
+def excluded_sessions(db: sqlite3.Connection, patterns: Patterns) -> set[str]:
+    """Return the sessions that these patterns would have kept out."""
+    if not patterns.patterns:
+        return set()
+    worked_in = defaultdict(list)
+    for session_id, folder in db.execute(_WORKING_FOLDERS):
+        worked_in[session_id].append(folder)
+    is_covered = cache(lambda folder: patterns.covers(folder) or patterns.names_folder(encoded(folder)))
+    is_named, may_be_covered = cache(patterns.names_folder), cache(patterns.may_cover_folder)
+    excluded = {session_id for session_id, folders in worked_in.items() if any(map(is_covered, folders))}
+    for session_id, name in db.execute(_TRANSCRIPTS):
+        folder = os.fsdecode(name).partition("/")[0]
+        # A part of its path may have been redacted before the session was read. Its folder's name is not masked.
+        is_path_unknown = not worked_in[session_id] or any(map(may_be_masked, worked_in[session_id]))
+        if is_named(folder) or (is_path_unknown and may_be_covered(folder)):
+            excluded.add(session_id)
+    return excluded
