@@ -12,6 +12,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from tailer import __version__
+from tailer.config import Arguments
 from tailer.mcp import bounds, tools
 from tailer.mcp.server import server_for
 from tailer.reports import threads
@@ -24,6 +25,10 @@ pytestmark = pytest.mark.slow
 
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
 ENDLESS_READ = ENDLESS.format("count(*), (SELECT count(*) FROM nodes)")
+
+
+def server_of(world, folder=None):
+    return server_for(Arguments(db=str(world.db), roots=[str(world.root)]), folder)
 
 
 @asynccontextmanager
@@ -66,7 +71,7 @@ async def test_on_stdio_every_tool_says_that_it_only_reads_and_agrees_with_its_c
 
 async def test_search_pages_through_long_hits_and_explains_near_ones(world):
     world.load(*(user(f"u{n}", "slugs " + "庭" * 300) for n in range(70)), *tool("c", output="\x1b[31mmigration"))
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         uuids, start = [], 0
         while start is not None:
             page = await ask("search", text="slugs", limit=50, start=start)
@@ -81,7 +86,7 @@ async def test_search_pages_through_long_hits_and_explains_near_ones(world):
 
 async def test_sessions_are_found_as_by_the_command(world):
     typed.grow(world)
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         listed = [row["session_id"] for row in (await ask("sessions", pr=7))["sessions"]]
         assert listed == [row["session_id"] for row in world.json("sessions", "--pr", 7)] != []
         assert "not a commit's hash" in await ask("sessions", fails=True, commit="HEAD")
@@ -90,14 +95,14 @@ async def test_sessions_are_found_as_by_the_command(world):
 async def test_now_has_the_states_of_its_command(world):
     live.at_work(world)
     live.client(world, "waiting", waitingFor="permission prompt")
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         (session,) = (await ask("now"))["sessions"]
     assert [session] == world.json("now")["sessions"] and session["state"] == "waiting"
 
 
 async def test_the_schema_has_the_public_views_alone(world):
     world.sync()
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         _, *entries = (await ask("schema")).split("\n\n")
     assert sorted(entry.partition(":")[0] for entry in entries) == sorted([*PUBLIC, "nodes_fts"])
     assert "outcome (ok, error, denied or cancelled)" in "".join(entries)
@@ -107,7 +112,7 @@ async def test_pages_cover_a_session_whatever_its_nodes_hold(world):
     wide = tool("wide", arguments={f"key {n}": "x" * 3000 for n in range(5000)})
     lines = [user(f"u{n}", f"{n} " + "庭" * 40 * n) for n in range(90)]
     world.load(*lines[:50], *wide, *tool("c", output="forty slugs"), *lines[50:])
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         nodes, start = [], 0
         while start is not None:
             page = await ask("read_session", session=SESSION, start=start)
@@ -130,7 +135,7 @@ async def test_pages_have_the_nodes_and_turn_costs_of_show(world):
         (node["id"], node["turn"] and node["turn"]["cost_usd"]) for node in world.json("show", SESSION)["turns"]
     ]
     ids = dict(world.rows("SELECT uuid, id FROM nodes"))
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         nodes, start = [], 0
         while start is not None:
             page = await ask("read_session", session=SESSION, start=start)
@@ -152,18 +157,18 @@ async def test_a_page_does_not_load_the_whole_session(world, monkeypatch):
     loaded = []
     monkeypatch.setattr(threads, "with_details", with_details)
     world.load(*(assistant(f"a{n}") for n in range(1000)))
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         page = await ask("read_session", session=SESSION, start=500)
     assert len(page["nodes"]) <= len(loaded) <= bounds.MOST_ROWS + threads.PAGE_LENGTH
 
 
 def test_the_server_has_the_version_of_the_package(world):
-    assert server_for(world.settings(), None).version == __version__
+    assert server_of(world).version == __version__
 
 
 async def test_sql_is_bounded_in_rows_size_and_time(world, monkeypatch):
     world.sync()
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         answer = await ask("sql", statement=ENDLESS.format("i"))
         assert (len(answer["rows"]), answer["is_cut_short"]) == (bounds.MOST_ROWS, True)
         assert (await ask("sql", statement=ENDLESS.format("zeroblob(100000)")))["is_cut_short"]
@@ -178,7 +183,7 @@ async def test_sql_is_bounded_in_rows_size_and_time(world, monkeypatch):
 async def test_sql_only_reads_and_leaves_no_read_open(world, sql):
     world.load(assistant("a"))
     before = world.db.read_bytes()
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         assert "SQL: " in await ask("sql", fails=True, statement=sql.format(world.folder / "copy"))
         assert (world.db.read_bytes(), (world.folder / "copy").exists()) == (before, False)
         await ask("sql", statement=ENDLESS.format("(SELECT count(*) FROM nodes)"))
@@ -208,7 +213,7 @@ async def test_a_cancelled_query_stops(world, monkeypatch, name, arguments):
     world.sync()
     monkeypatch.setattr(tools, "QUERY_SECONDS", 2 * PATIENCE)
     monkeypatch.setattr(tools.usage, "usage", lambda db, *_: db.execute(ENDLESS_READ))
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         with closing(sqlite3.connect(world.db, timeout=0.5)) as client:
             async with asyncio.timeout(PATIENCE), anyio.create_task_group() as calls:
                 calls.start_soon(partial(ask, name, **arguments))
@@ -230,16 +235,16 @@ async def test_no_module_is_imported_from_the_folder_that_the_server_runs_in(wor
 
 async def test_an_unknown_argument_is_refused(world):
     world.sync()
-    async with Client(server_for(world.settings(), None)) as client:
+    async with Client(server_of(world)) as client:
         assert {each.input_schema["additionalProperties"] for each in (await client.list_tools()).tools} == {False}
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         refusal = await ask("usage", fails=True, session="abc")
         assert "usage has no argument 'session'; it takes by, since, until, project" in refusal
         assert "it takes none" in await ask("schema", fails=True, view="nodes")
 
 
 async def test_a_mistake_gets_its_reason(world):
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         assert "no database at" in await ask("usage", fails=True)
         garden.plant(world)
         assert "the nearest: /home/ada/shed" in await ask("usage", fails=True, project="sehd")
@@ -257,7 +262,7 @@ def test_it_names_the_extra_that_it_cannot_load(world, monkeypatch):
 
 async def test_a_session_names_those_before_and_after_it(world):
     typed.grow(world)
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         answer = await ask("read_session", session=typed.BUILDING)
         assert answer["session"]["chain_id"] == typed.PLANNING
         assert (answer["whole_chain"]["sessions"], answer["whole_chain"]["requests"]) == (3, 7)
@@ -271,7 +276,7 @@ async def test_a_session_names_those_before_and_after_it(world):
 async def test_edits_lists_the_latest_first_and_gives_a_long_file_in_pages(world):
     content = "".join(f'"bed {n}" 🌱\t\x01\r\n' for n in range(5000))
     world.load(*wrote("w", 0, content), *(line for n in range(1, 250) for line in edited(f"e{n}", 2 * n, "a", "b")))
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
 
         async def pages(key, **arguments):
             start = 0
@@ -318,7 +323,7 @@ async def assert_knows_only_the_garden(ask):
 
 
 async def test_it_answers_for_the_project_of_its_folder_and_has_no_sql(world, two_projects):
-    async with asking(server_for(world.settings(), CWD)) as ask:
+    async with asking(server_of(world, CWD)) as ask:
         await assert_knows_only_the_garden(ask)
         await ask("sql", statement="SELECT text FROM nodes", fails=True)
 
@@ -326,14 +331,19 @@ async def test_it_answers_for_the_project_of_its_folder_and_has_no_sql(world, tw
 async def test_in_the_home_folder_it_does_not_answer_for_all_below(world, two_projects, monkeypatch):
     for name in "HOME", "USERPROFILE":
         monkeypatch.setenv(name, "/home/ada")
-    async with asking(server_for(world.settings(), "/home/ada")) as ask:
+    async with asking(server_of(world, "/home/ada")) as ask:
         assert (await ask("sessions"))["sessions"] == []
 
 
-async def test_what_was_excluded_after_it_started_is_left_out_everywhere(world, two_projects):
-    async with asking(server_for(world.settings(), None)) as ask:
+@pytest.mark.parametrize("by", ["the config", "another writer"])
+async def test_what_was_excluded_after_it_started_is_left_out_everywhere(world, two_projects, by):
+    async with asking(server_of(world)) as ask:
         assert (await ask("search", text="quincunx"))["matches"]
-        world.sync(exclude=("shop",))
+        if by == "the config":
+            Arguments().config_path().parent.mkdir(parents=True)
+            Arguments().config_path().write_text('exclude = ["shop"]')
+        else:
+            world.sync(exclude=("shop",))
         await assert_knows_only_the_garden(ask)
         for view in "nodes", "tool_calls", "sessions", "files":
             rows = (await ask("sql", statement=f"SELECT DISTINCT session_id FROM {view}"))["rows"]
@@ -343,7 +353,7 @@ async def test_what_was_excluded_after_it_started_is_left_out_everywhere(world, 
 
 
 async def test_sql_reads_only_the_public_views(world, two_projects):
-    async with asking(server_for(world.settings(), None)) as ask:
+    async with asking(server_of(world)) as ask:
         for statement in (
             "SELECT data FROM chunks",
             "SELECT count(*) FROM redactions",

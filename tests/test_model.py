@@ -437,7 +437,7 @@ class Files(RuleBasedStateMachine):
             restored = uuids_in(path.read_bytes())
             versions = [uuids_in(data) for name, data in self.versions if session_of(name) == session]
             assert not any(restored < version for version in versions)
-            assert ("another version" in said) == any(version - restored for version in versions)
+            assert ("with other lines" in said) == any(version - restored for version in versions)
 
     def check(self):
         nodes = {(session, uuid) for owner, session, uuid in self.seen if self.forgotten.isdisjoint({owner, session})}

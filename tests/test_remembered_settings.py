@@ -1,13 +1,20 @@
 """A missing config lifts no exclusion, and what is excluded but stored stays on the machine."""
 
+import json
+
 import pytest
 
+from tailer.transcript.projects import encoded
 from tests.support.beside import CHECKPOINT
 from tests.support.records import MAIN, OTHER, SESSION, assistant, jsonl, tool, user
 from tests.support.world import World, cli
 
 SECRET = f"-srv-secret-api/{OTHER}.jsonl"
 HIDDEN = jsonl(assistant("hidden", sessionId=OTHER, cwd="/srv/secret/api"))
+MOVED = jsonl(
+    assistant("m", sessionId="moved", cwd="/w/left"),
+    {"type": "relocated", "sessionId": "moved", "relocatedCwd": "/w/yard"},
+)
 EXCLUDE = 'exclude = ["/srv/secret"]\n'
 
 
@@ -112,3 +119,59 @@ def test_status_counts_unread_checkpoints_and_the_roots_of_earlier_syncs(world, 
     (default / "never-read.jsonl").write_bytes(b"12")
     status = world.json("status")
     assert (status["bytes_behind"], len(status["roots_behind"])) == (10, 2)
+
+
+def work_in(world, *folders):
+    for number, cwd in enumerate(folders):
+        session = {"cwd": cwd, "sessionId": f"s{number}"}
+        world.write(f"{encoded(cwd)}/s{number}.jsonl", jsonl(assistant(cwd, **session)))
+
+
+@pytest.mark.parametrize("pattern", ["shop", "/w/clients", "/w/clients/*", "acme"])
+def test_the_folders_of_a_named_project_stay_out_after_the_config_is_emptied(world, config, pattern):
+    work_in(world, "/w/clients/acme", "/wt/a-1", "/wt/b")
+    for text in f'exclude = ["{pattern}"]\n[projects]\nshop = ["/w/clients/acme", "/wt/a-*"]', "", "":
+        world.cli("sync", *config(text))
+        assert world.uuids() == ["/wt/b"]
+
+
+def test_a_folder_that_holds_only_a_clone_does_not_exclude_the_project(world, config):
+    work_in(world, "/w/shop", "/scratch/clone")
+    world.cli("sync", *config('exclude = ["/scratch"]\n[projects]\nshop = ["/w/shop", "/scratch/clone"]'))
+    assert world.uuids() == ["/w/shop"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "covered"),
+    [
+        ("/w/shop-typo", []),
+        ("/w/shop/.claude/worktrees/typo", []),
+        ("shop", ["s0", "s1"]),
+        ("/scratch", ["s5"]),
+        ("ada", ["s2"]),
+        ("D:\\", ["s4"]),
+        ("/w/left", ["moved"]),
+    ],
+)
+def test_a_report_lists_the_sessions_that_forget_would_erase(world, config, typed, covered):
+    work_in(world, "/w/shop", "/w/shop-2", "/Users/ada", "/Users/ada/blog", "D:\\a\\b", "/scratch/c")
+    world.write("-w-yard/moved.jsonl", MOVED)
+    flags = config('[projects]\n"/w/shop" = ["/w/shop-*"]\n"/w/yard" = ["/scratch/c"]')
+    world.cli("sync", *flags)
+    listing = world.cli("sessions", "--project", typed, "--json", status=not covered).stdout
+    assert sorted(row["session_id"] for row in json.loads(listing or "[]")) == covered
+    before = set(world.column("SELECT session_id FROM sessions"))
+    world.cli("forget", "--project", typed, "--yes", *flags, status=not covered)
+    assert sorted(before - set(world.column("SELECT session_id FROM sessions"))) == covered
+
+
+def test_a_session_that_left_an_excluded_folder_is_named_itself_and_stays_unsent_when_pruned(world, config):
+    work_in(world, "/w/yard")
+    world.write("-w-yard/moved.jsonl", MOVED)
+    world.cli("sync")
+    world.cli("sync", *config('exclude = ["/w/left"]'))
+    assert world.json("status")["excluded_but_stored"] == ["moved"]
+    world.tamper("INSERT INTO push_tokens VALUES ('token', 'client')")
+    world.cli("forget", "--older-than", 1, "--yes")
+    sent = world.cli("push", "--dry-run").stdout
+    assert (world.uuids(), '"s0"' in sent, "moved" in sent) == ([], True, False)

@@ -21,10 +21,10 @@ class PrunedFile(NamedTuple):
 def add(db: sqlite3.Connection, session_id: str, files: Iterable[ArchivedFile]) -> None:
     """Add a session's files. Call this while the session still has its rows."""
     own = [file for file in files if not file.is_inherited]
-    (cwd,) = db.execute("SELECT max(cwd) FROM sessions WHERE session_id = ?", [session_id]).fetchone()
+    folders = _folders_of(db, session_id)
     db.executemany(
-        "INSERT OR REPLACE INTO pruned (name, size, modified, session_id, cwd) VALUES (?, ?, ?, ?, ?)",
-        [(os.fsencode(file.name), file.size, file.modified or 0, session_id, cwd) for file in own],
+        "INSERT OR REPLACE INTO pruned (name, size, modified, session_id, cwd, first_cwd) VALUES (?, ?, ?, ?, ?, ?)",
+        [(os.fsencode(file.name), file.size, file.modified or 0, session_id, *folders) for file in own],
     )
 
 
@@ -36,10 +36,19 @@ def remove(db: sqlite3.Connection, session_ids: Iterable[str | None]) -> None:
 def add_usage(db: sqlite3.Connection, hour: int, session_id: str, lines: Iterable[bytes]) -> None:
     """Keep a session's rows for one hour. Call this while the session still has its rows."""
     db.execute(
-        """INSERT OR REPLACE INTO pruned_usage (hour, session_id, cwd, lines)
-           VALUES (:hour, :session, (SELECT cwd FROM sessions WHERE session_id = :session), :lines)""",
-        {"hour": hour, "session": session_id, "lines": b"\n".join(lines)},
+        "INSERT OR REPLACE INTO pruned_usage (hour, session_id, cwd, first_cwd, lines) VALUES (?, ?, ?, ?, ?)",
+        [hour, session_id, *_folders_of(db, session_id), b"\n".join(lines)],
     )
+
+
+def working_folders(db: sqlite3.Connection) -> list[tuple[str, str]]:
+    """Return each pruned session with each folder that it worked in."""
+    query = " UNION ".join(
+        f"SELECT session_id, {column} FROM {table} WHERE {column} IS NOT NULL"
+        for table in ("pruned", "pruned_usage")
+        for column in ("cwd", "first_cwd")
+    )
+    return [(session_id, folder) for session_id, folder in db.execute(query)]
 
 
 def folders_of_usage(db: sqlite3.Connection) -> dict[str, str | None]:
@@ -91,3 +100,11 @@ def needs_purge(db: sqlite3.Connection) -> bool:
 
 def set_purged(db: sqlite3.Connection) -> None:
     db.execute("UPDATE pruned SET purged = 1 WHERE NOT purged")
+
+
+def _folders_of(db: sqlite3.Connection, session_id: str) -> tuple[str | None, str | None]:
+    query = """
+        SELECT name, value FROM threads CROSS JOIN attributes ON thread_id = id AND name IN ('cwd', 'first_cwd')
+        WHERE session_id = ? AND agent_id IS NULL"""
+    folders = dict(db.execute(query, [session_id]).fetchall())
+    return folders.get("cwd"), folders.get("first_cwd")

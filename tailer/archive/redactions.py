@@ -14,6 +14,22 @@ def add(db: sqlite3.Connection, more: Mask) -> None:
     db.executemany("INSERT INTO redactions (length, hint, salt, digest) VALUES (?, ?, ?, ?)", more.redactions)
 
 
+def declined(db: sqlite3.Connection) -> Mask:
+    """Return the redactions that only imported files have. They recognize a mask, but cannot make one."""
+    rows = db.execute("SELECT length, hint FROM declined_redactions")
+    return Mask(tuple(Redaction(length, hint, salt=b"", digest=b"") for length, hint in rows))
+
+
+def decline(db: sqlite3.Connection, theirs: Mask) -> None:
+    rows = [(redaction.length, redaction.hint) for redaction in theirs.redactions]
+    db.executemany("INSERT OR IGNORE INTO declined_redactions (length, hint) VALUES (?, ?)", rows)
+
+
+def may_show_in(db: sqlite3.Connection, content: bytes) -> bool:
+    """Return whether a file from the archive may have a mask, of this database or of an imported one."""
+    return mask(db).may_show_in(content) or declined(db).may_show_in(content)
+
+
 def needs_purge(db: sqlite3.Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM redactions WHERE NOT purged").fetchone())
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tailer.archive import catalog, forgotten, pruned
 from tailer.archive.catalog import KnownFile
+from tailer.sources.beside import FoldersBeside
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import Root, is_transcript, session_in_name, transcript_of_sidecar
 from tailer.sources.scan import FoundFile, Scan
@@ -76,19 +77,28 @@ def known_roots(db: sqlite3.Connection) -> set[Path]:
     return catalog.last_roots(db) | catalog.roots_of_files(db)
 
 
-def differing(db: sqlite3.Connection, files: Iterable[FoundFile]) -> list[UnreadFile]:
+def _differing(db: sqlite3.Connection, files: Iterable[FoundFile]) -> list[UnreadFile]:
     """Return the files that the catalog lacks, or has with another size or time."""
     known = catalog.all_known(db)
     return [
-        UnreadFile(found, file)
-        for found in files
-        if not (file := known.get(found.path)) or (found.size, found.modified) != (file.size, file.modified)
+        UnreadFile(found, file) for found in files if not (file := known.get(found.path)) or _has_changed(found, file)
     ]
+
+
+def _has_changed(found: FoundFile, known: KnownFile) -> bool:
+    if known.stat_signature:  # It has the time in nanoseconds.
+        return not known.stat_signature.startswith(f"{found.size}:{found.modified_ns}:")
+    return (found.size, found.modified) != (known.size, known.modified)
+
+
+def differing_beside(db: sqlite3.Connection, roots: Iterable[Path]) -> list[UnreadFile]:
+    """Return the files beside these roots that are new or have changed, whether or not they may be read."""
+    return _differing(db, FoldersBeside(list(map(Root, roots))).everything())
 
 
 def survey(db: sqlite3.Connection, roots: Iterable[Path], exclusions: Exclusions) -> Survey:
     """Find the files under these roots that are still to be read."""
-    files = differing(db, Scan(list(map(Root, roots)), exclusions.names_folder).everything())
+    files = _differing(db, Scan(list(map(Root, roots)), exclusions.names_folder).everything())
     new = [file.found for file in files if not file.known]
     changed = [file.found for file in files if file.known]
     new_files = sort_out(db, new, exclusions)

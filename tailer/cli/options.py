@@ -17,7 +17,7 @@ from tailer.config import Settings
 from tailer.display import age
 from tailer.display.text import one_line
 from tailer.errors import Restart, TailerError
-from tailer.reports.age import data_age, unfinished_backfill
+from tailer.reports.age import data_age, unfinished_backfill, unfinished_imports
 from tailer.sources.layout import printable
 from tailer.store import failures
 from tailer.system import native
@@ -110,12 +110,12 @@ def with_age_notes(command: Command) -> Command:
 @contextmanager
 def printing_age_notes(settings: Settings) -> Iterator[None]:
     """Print the notes after the block. They are made before it, so that they promise no more than it has read."""
-    backfill = unfinished_backfill(settings.db)
-    notes = age.notes(data_age(settings.db), backfill)
+    is_incomplete = unfinished_backfill(settings.db) or unfinished_imports(settings.db)
+    notes = age_notes(settings)
     try:
         yield
     except TailerError:
-        if backfill:  # What was not found may only be unread.
+        if is_incomplete:  # What was not found may only be unread.
             click.echo("\n".join(notes), err=True)
         raise
     if notes:
@@ -123,7 +123,8 @@ def printing_age_notes(settings: Settings) -> Iterator[None]:
 
 
 def age_notes(settings: Settings) -> list[str]:
-    return age.notes(data_age(settings.db), unfinished_backfill(settings.db))
+    imports = age.import_notes(unfinished_imports(settings.db))
+    return age.notes(data_age(settings.db), unfinished_backfill(settings.db)) + imports
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def ask_about_their_redactions(
         elif found.matches:
             _print_dry_run(number, found)
         else:
-            click.echo(f"{_name_of(number, found)} is in a transcript that is not read yet.")
+            click.echo(f"{_name_of(number, found)} is in a file that is not read yet.")
     strings = [found.string for found in dry_runs if not found.refusal]
     if keep_ours or not strings:
         return []

@@ -1,6 +1,7 @@
 """The `restore` command."""
 
 import sqlite3
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -12,11 +13,11 @@ from tailer.cli import filter_options
 from tailer.cli.options import PathArgument, text_argument, with_settings
 from tailer.cli.output import progress_bar
 from tailer.config import Settings
-from tailer.display import formatting, text
+from tailer.display import age, formatting, text
 from tailer.errors import TailerError
+from tailer.reports.age import unfinished_imports
 from tailer.reports.names import all_projects, all_session_ids, find_project, find_session_id, no_such_project
 from tailer.sources.layout import is_beside, printable
-from tailer.transcript.fields import utc_text
 from tailer.upkeep import restore as restoring
 from tailer.upkeep.restore import Destination, Restored
 from tailer.upkeep.selection import Conditions, select
@@ -48,6 +49,8 @@ def restore(
     if claude_dir and claude_dir.name == "projects":
         raise click.UsageError("--claude-dir takes the folder above projects/, such as ~/.claude")
     destination = Destination(target, is_claude_folder=claude_dir is not None)
+    for note in age.import_notes(unfinished_imports(settings.db)):
+        click.echo(note, err=True)
     if session is not None:
         _restore_one(settings, session, destination, all_versions)
     else:
@@ -94,10 +97,11 @@ def _restore_many(settings: Settings, project: str | None, destination: Destinat
 
 
 def _print_left_out(restored: Restored) -> None:
-    for version in restored.diverged:
-        written = formatting.local_time(utc_text(1000 * version.modified))
-        other = f"another version of {printable(version.file.name)} ({formatting.size(version.size)}, of {written})"
-        click.echo(text.one_line(f"Left out {other}, which has other lines. --all-versions writes it."), err=True)
+    for name, count in Counter(printable(version.file.name) for version in restored.diverged).items():
+        others = "another version" if count == 1 else f"{count:,} other versions"
+        click.echo(
+            text.one_line(f"Left out {others} of {name}, with other lines. --all-versions writes all."), err=True
+        )
     for path in restored.masked:
         reason = "it may have the mask of a redacted string, which a rewind would write into your file"
         click.echo(text.one_line(f"Left out {path}: {reason}. --all-versions writes it under another name."), err=True)

@@ -5,19 +5,19 @@ import os
 import click
 
 from tailer.cli.extras import needing_extra
-from tailer.cli.options import with_settings
-from tailer.config import Settings
+from tailer.cli.options import with_arguments, with_settings
+from tailer.config import Arguments, Settings
 from tailer.sources.layout import printable
 
 
 @click.command()
 @click.option("--all-projects", is_flag=True, help="Answer for every project, and offer SQL.")
-@with_settings
-def mcp(settings: Settings, all_projects: bool) -> None:
+@with_arguments
+def mcp(arguments: Arguments, all_projects: bool) -> None:
     """Let Claude look up this project's history. This is a read-only MCP server on stdio."""
     with needing_extra("mcp"):
         from tailer.mcp.server import server_for
-    server_for(settings, None if all_projects else printable(os.getcwd())).run()
+    server_for(arguments, None if all_projects else printable(os.getcwd())).run()
 
 
 @click.command()

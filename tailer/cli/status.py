@@ -49,7 +49,7 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
     if note := report["remembered_settings"]:
         lines["Settings"] = note
     if excluded := report["excluded_but_stored"]:
-        lines["Excluded"] = f"{_first_names(excluded)} (stored before; `tailer forget --project` erases that)"
+        lines["Excluded"] = f"{_first_names(excluded)} (stored before; `tailer forget` erases a project or a session)"
     if thinned := report["thinned_sessions"]:
         lines["Thinned"] = f"{formatting.counted(thinned, 'session')}, whose tool text is only in the archive"
     if imports := report["unfinished_imports"]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tailer.config import Settings, Team
 from tailer.sources.exclusions import Exclusions
+from tailer.sources.matcher import Patterns
 from tailer.transcript.projects import ProjectFolder
 
 if TYPE_CHECKING:
@@ -35,8 +36,9 @@ def save(db: sqlite3.Connection, settings: Settings) -> None:
     """Remember the settings. The prices and the projects have tables of their own."""
     settings = completed(db, settings)
     values = {name: getattr(settings, name) for name in _OF_ANY_CONFIG}
-    values["exclude"] = list(settings.exclude or ())
-    values["team.exclude"] = list((settings.team or Team()).exclude or ())
+    for name, patterns in ("exclude", settings.exclude), ("team.exclude", (settings.team or Team()).exclude):
+        joined = Patterns(patterns or (), settings.project_folders).joined_folders()  # `[projects]` may go.
+        values[name] = list(dict.fromkeys([*(patterns or ()), *joined]))
     if values != _stored(db):
         rows = [(name, json.dumps(value)) for name, value in values.items()]
         db.executemany("INSERT OR REPLACE INTO remembered_settings (name, value) VALUES (?, ?)", rows)

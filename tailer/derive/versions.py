@@ -7,13 +7,14 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
-from tailer.archive import chunks, generations
+from tailer.archive import chunks, generations, redactions
 from tailer.archive.catalog import ArchivedFile
 from tailer.sources.layout import EDITED_KINDS, name_in_project
 from tailer.sources.reader import CHECKED
 from tailer.transcript.fields import string, utc_text
 from tailer.transcript.json_text import json_text
 from tailer.transcript.lines import Splitter
+from tailer.transcript.masking import Mask
 from tailer.transcript.recovery import Problem
 
 
@@ -34,7 +35,7 @@ class _Recency(NamedTuple):
     """The latest version has the greatest."""
 
     modified: int
-    is_empty: bool  # Deleting a task leaves no new time.
+    is_deleted_task: bool  # Deleting a task leaves no new time.
     is_on_disk: bool
     generation_id: int
 
@@ -61,18 +62,38 @@ def choose(db: sqlite3.Connection, copies: Sequence[ArchivedFile]) -> Choice:
         for file in sorted(copies, key=lambda file: file.id)
         for each in generations.of_file(db, file.id)
     ]
-    diverged: list[Version] = []
     if copies[0].kind in EDITED_KINDS:
-        best = max(versions, key=_recency)
+        in_order = sorted(versions, key=lambda each: (each.modified, each.generation_id))
+        last_of_each_copy = {each.file.id: each for each in in_order}
+        ranked = [max(last_of_each_copy.values(), key=_recency)]
     else:
-        best, *diverged = _longest_of_each_beginning(db, versions)
-    if diverged and best.file.kind == "transcript":
-        best, *diverged = _by_records(db, [best, *diverged], versions)
+        ranked = _longest_of_each_beginning(db, versions)
+        if len(ranked) > 1:
+            ranked = _ranked_by_content(db, ranked, versions)
+    best, *diverged = ranked
     return Choice(best, [each for each in versions if each != best], diverged)
 
 
+def _ranked_by_content(db: sqlite3.Connection, latest_first: list[Version], versions: list[Version]) -> list[Version]:
+    """Rank versions that differ. One without the masks of another database has something that one with them lacks."""
+    declined = redactions.declined(db)
+    masked = [each for each in latest_first if declined.redactions and _may_have_masks(db, each, declined)]
+    unmasked = [each for each in latest_first if each not in masked]
+    if latest_first[0].file.kind != "transcript":
+        return unmasked + masked
+    ranked = _by_records(db, unmasked + masked, versions)
+    return list(dict.fromkeys(ranked + unmasked)) if ranked[0] in masked else ranked
+
+
+def _may_have_masks(db: sqlite3.Connection, version: Version, mask: Mask) -> bool:
+    with suppress(chunks.DamagedArchive):
+        return any(map(mask.may_show_in, chunks.content(db, version.generation_id)))
+    return False
+
+
 def _recency(version: Version) -> _Recency:
-    return _Recency(version.modified, not version.size, version.file.is_on_disk, version.generation_id)
+    is_deleted_task = version.file.kind == "task" and not version.size
+    return _Recency(version.modified, is_deleted_task, version.file.is_on_disk, version.generation_id)
 
 
 def _longest_of_each_beginning(db: sqlite3.Connection, versions: Sequence[Version]) -> list[Version]:

@@ -1,6 +1,6 @@
 """Tell the user if the data is old, or not yet complete."""
 
-from tailer.display import formatting
+from tailer.display import formatting, text
 from tailer.reports.age import Backfill, DataAge
 
 
@@ -18,3 +18,12 @@ def notes(age: DataAge, backfill: Backfill | None) -> list[str]:
 def progress(backfill: Backfill) -> str:
     since, files = formatting.local_time(backfill.complete_since), formatting.counted(backfill.files_left, "file")
     return f"figures are complete only back to {since}, with {files} left to read"
+
+
+def import_notes(paths: list[str]) -> list[str]:
+    return [
+        text.one_line(
+            f"The import of {path} is not finished, so some sessions lack lines. If it was stopped, run it again."
+        )
+        for path in paths
+    ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tailer import database
-from tailer.archive import catalog, forgotten, pruned
+from tailer.archive import catalog, forgotten, pruned, redactions
 from tailer.config import Settings, remembered
 from tailer.config.remembered import exclusions_in_force
 from tailer.derive.session_files import forks, forks_of_forgotten, sessions_with_slug
@@ -68,6 +68,9 @@ def _import(
     new_redactions = their_redactions.new_to(db, to_adopt)
     if new_redactions.redactions:
         apply_mask(writer, new_redactions)
+    with writer.transaction():
+        redactions.decline(db, their_redactions.new_to(db, other.mask))
+        redactions.decline(db, redactions.declined(other.db))
     if note := remembered.note(db, settings):
         log.info("%s", note)
     settings = remembered.completed(db, settings)

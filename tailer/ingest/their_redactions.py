@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tailer.archive import generations, originals, redactions, scan, unread
-from tailer.config import Settings
-from tailer.config.remembered import exclusions_in_force
+from tailer.config import Settings, remembered
 from tailer.transcript import escapes
 from tailer.transcript.masking import Mask, Redaction
 from tailer.upkeep.redact import fail_on_damage
@@ -37,6 +36,8 @@ def _windows(db: sqlite3.Connection, settings: Settings, margin: int) -> Iterato
     for generation_id in generations.all_ids(db):
         yield from scan.windows(db, generation_id, margin, fail_on_damage)
     roots = unread.known_roots(db) | {root.path for root in settings.roots}
-    for file in unread.survey(db, roots, exclusions_in_force(db, settings)).unread:
+    survey = unread.survey(db, roots, remembered.exclusions_in_force(db, settings))
+    beside = unread.differing_beside(db, roots) if remembered.completed(db, settings).files_beside_projects else []
+    for found in (*survey.still_pruned, *(file.found for file in survey.unread + beside)):
         with suppress(OSError):
-            yield from originals.windows(file.found.path, margin)
+            yield from originals.windows(found.path, margin)

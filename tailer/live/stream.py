@@ -55,8 +55,9 @@ class Stream:
         if last_id < self._cursor:
             log.warning("the database was replaced by one with fewer nodes; going on from id %d", last_id)
         cursor = min(last_id, self._cursor + BATCH)
-        projects = None if self._filter.project is None else find_projects(db, self._filter.project)
-        filters = Filters(projects=projects, session_id=self._filter.session_id)
+        filters = Filters(session_id=self._filter.session_id)
+        if self._filter.project is not None:
+            filters = filters._replace(**find_projects(db, self._filter.project)._asdict())
         found = events.node_events(db, range(self._cursor + 1, cursor + 1), filters, self._filter.kinds)
         if cursor == last_id and (not self._filter.kinds or STATE in self._filter.kinds):
             found += self._state_events(db, filters)
@@ -100,4 +101,5 @@ def _has_just_begun(current: SessionState) -> bool:
 
 def _passes(session: ResultRow, filters: Filters) -> bool:
     is_in_project = filters.projects is None or session["project"] in filters.projects
+    is_in_project |= session["session_id"] in filters.more_sessions
     return is_in_project and filters.session_id in (None, session["session_id"])

@@ -3,14 +3,14 @@
 import sqlite3
 from typing import NamedTuple
 
-from tailer.config import Settings, remembered
+from tailer.config import Arguments, remembered
 from tailer.reports.coverage import excluded_sessions, sessions_in
 from tailer.reports.names import all_session_ids
 from tailer.sources.matcher import Matcher, Patterns
 
 
 class Access(NamedTuple):
-    settings: Settings
+    arguments: Arguments
     folder: str | None  # The server answers for this folder's project, or with None for all projects.
 
     def sessions(self, db: sqlite3.Connection) -> set[str] | None:
@@ -21,6 +21,6 @@ class Access(NamedTuple):
         return all_session_ids(db) - excluded if excluded else None
 
     def excluded(self, db: sqlite3.Connection) -> set[str]:
-        """Return the excluded sessions. The daemon may have read a newer config than this process has."""
-        patterns = [*(self.settings.exclude or ()), *remembered.excluded_patterns(db)]
+        """Return the excluded sessions. The config is read each time, so a new exclusion applies at once."""
+        patterns = [*(self.arguments.load_file().exclude or ()), *remembered.excluded_patterns(db)]
         return excluded_sessions(db, Patterns(patterns, remembered.project_folders(db)))

@@ -8,7 +8,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 
 from tailer import __version__
-from tailer.config import Settings
+from tailer.config import Arguments, load
 from tailer.mcp.access import Access
 from tailer.mcp.bounds import LONGEST_TEXT
 from tailer.mcp.tools import Tools
@@ -41,12 +41,12 @@ class _StrictServer(MCPServer):
         return await super().call_tool(name, arguments, context)
 
 
-def server_for(settings: Settings, folder: str | None) -> MCPServer:
+def server_for(arguments: Arguments, folder: str | None) -> MCPServer:
     """Return a server for the project of this folder, or with None for all projects."""
     instructions = f"{INSTRUCTIONS} {_OF_ALL_PROJECTS if folder is None else _OF_ONE_PROJECT}"
     server = _StrictServer("tailer", instructions=instructions, version=__version__, log_level="WARNING")
     only_reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-    tools = Tools(Access(settings, folder))
+    tools = Tools(load(*arguments), Access(arguments, folder))
     reports = (tools.search, tools.sessions, tools.read_session, tools.edits, tools.usage, tools.now)
     for tool in (*reports, tools.schema, tools.sql) if folder is None else reports:
         server.add_tool(tool, annotations=only_reads, structured_output=False)

@@ -12,13 +12,14 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from tailer import database
+from tailer.config import Settings
 from tailer.display import search as search_wording
 from tailer.display import wording
 from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.mcp.access import Access
 from tailer.reports import ResultRow, conversation, schema, threads, usage
-from tailer.reports.age import data_age, unfinished_backfill
+from tailer.reports.age import data_age, unfinished_backfill, unfinished_imports
 from tailer.reports.edits import find_file, list_edits
 from tailer.reports.filters import DATE_FORMATS, parse_filters
 from tailer.reports.names import find_session_id
@@ -57,8 +58,8 @@ def _one_of(choices: tuple[str, ...]) -> object:
 
 
 class Tools:
-    def __init__(self, access: Access) -> None:
-        self._access, self._settings = access, access.settings
+    def __init__(self, settings: Settings, access: Access) -> None:
+        self._settings, self._access = settings, access
 
     def search(
         self,
@@ -265,6 +266,8 @@ class Tools:
             answer["no_daemon_so_as_of"] = age.caught_up_at
         if backfill := unfinished_backfill(self._settings.db):
             answer["still_reading_so_complete_only_since"] = backfill.complete_since
+        if unfinished_imports(self._settings.db):
+            answer["still_importing_so_incomplete"] = True
         return bounds.encoded(answer)
 
 

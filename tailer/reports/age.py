@@ -1,11 +1,12 @@
 """Find out how old the data is, and how far back it is complete. The status line uses this, so it imports little."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 from tailer.store import backfill, freshness, lock
 from tailer.store.backfill import Backfill as Backfill  # `display` imports nothing from `store`.
-from tailer.store.format import open_checked
+from tailer.store.format import FORMAT, format_of, open_checked
 
 
 class DataAge(NamedTuple):
@@ -23,3 +24,12 @@ def unfinished_backfill(db_path: Path) -> Backfill | None:
     """Return the progress of a backfill. Ask before a report is read, which then has at least that much."""
     with open_checked(db_path) as db:
         return backfill.progress(db) if db else None
+
+
+def unfinished_imports(db_path: Path) -> list[str]:
+    """Return the databases whose import has not come to its end, if they are still there."""
+    with open_checked(db_path) as db:
+        if not db or format_of(db) < FORMAT:
+            return []
+        paths = db.execute("SELECT DISTINCT importing_from FROM catalog WHERE importing_from IS NOT NULL")
+        return sorted(path.decode(errors="replace") for (path,) in paths if os.path.exists(path))

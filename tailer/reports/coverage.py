@@ -5,6 +5,7 @@ import sqlite3
 from collections import defaultdict
 from functools import cache
 
+from tailer.archive import pruned
 from tailer.sources.matcher import Matcher, Patterns
 from tailer.transcript.masking import may_be_masked
 from tailer.transcript.projects import FOLDER_NAMES, encoded
@@ -12,8 +13,6 @@ from tailer.transcript.projects import FOLDER_NAMES, encoded
 _WORKING_FOLDERS = f"""
     SELECT session_id, value FROM threads CROSS JOIN attributes ON thread_id = id AND name IN {FOLDER_NAMES}
     WHERE session_id IS NOT NULL AND agent_id IS NULL
-    UNION SELECT session_id, cwd FROM pruned WHERE cwd IS NOT NULL
-    UNION SELECT session_id, cwd FROM pruned_usage WHERE cwd IS NOT NULL
 """
 _TRANSCRIPTS = """
     SELECT session_id, name FROM catalog WHERE kind = 'transcript' AND session_id IS NOT NULL
@@ -21,9 +20,14 @@ _TRANSCRIPTS = """
 """
 
 
+def working_folders(db: sqlite3.Connection) -> list[tuple[str, str]]:
+    """Return each stored or pruned session with each folder that it worked in, and with its project."""
+    return [*db.execute(_WORKING_FOLDERS), *pruned.working_folders(db)]
+
+
 def sessions_in(db: sqlite3.Connection, matcher: Matcher) -> set[str]:
     """Return the sessions that worked in a covered folder. One that has moved counts for its first and its last."""
-    return {session_id for session_id, folder in db.execute(_WORKING_FOLDERS) if matcher.covers(folder)}
+    return {session_id for session_id, folder in working_folders(db) if matcher.covers(folder)}
 
 
 def excluded_sessions(db: sqlite3.Connection, patterns: Patterns) -> set[str]:
@@ -31,7 +35,7 @@ def excluded_sessions(db: sqlite3.Connection, patterns: Patterns) -> set[str]:
     if not patterns.patterns:
         return set()
     worked_in = defaultdict(list)
-    for session_id, folder in db.execute(_WORKING_FOLDERS):
+    for session_id, folder in working_folders(db):
         worked_in[session_id].append(folder)
     is_covered = cache(lambda folder: patterns.covers(folder) or patterns.names_folder(encoded(folder)))
     is_named, may_be_covered = cache(patterns.names_folder), cache(patterns.may_cover_folder)

@@ -35,28 +35,34 @@ class Filters(NamedTuple):
     chain_id: str | None = None
     zone: tzinfo | None = None  # The time zone in which days begin. None means local time.
     among: Collection[str] | None = None  # The only sessions that the reader may know of.
+    more_sessions: Sequence[str] = ()  # These pass the filter of `projects` too.
 
     def conditions(self, time: str, end: str | None = None, *, has_project: bool = False) -> list[str]:
         """Return the SQL conditions for a view that has `session_id` and the column `time`.
 
         If a row covers a span of time, `end` names the column with its end.
         """
+        in_projects = _IN_PROJECTS if has_project else _SESSION_IN_PROJECTS
+        if self.more_sessions:
+            in_projects = f"({in_projects} OR session_id IN (SELECT value FROM json_each(:more_sessions)))"
         by_parameter = {
             "start": f"{end or time} >= :start",
             "stop": f"{time} < :stop",
-            "projects": _IN_PROJECTS if has_project else _SESSION_IN_PROJECTS,
+            "projects": in_projects,
             "session_id": "session_id = :session_id",
             "among": "session_id IN (SELECT value FROM json_each(:among))",
             "agent_id": "agent_id = :agent_id",
             "chain_id": "session_id IN (SELECT session_id FROM sessions WHERE chain_id = :chain_id)",
         }
-        return [by_parameter[name] for name, value in self.parameters().items() if value is not None]
+        parameters = self.parameters()
+        return [condition for name, condition in by_parameter.items() if parameters[name] is not None]
 
     def parameters(self) -> ResultRow:
         return {
             "start": utc_text(self.start_ms),
             "stop": utc_text(self.stop_ms),
             "projects": None if self.projects is None else json.dumps(self.projects),
+            "more_sessions": json.dumps(self.more_sessions) if self.more_sessions else None,
             "session_id": self.session_id,
             "among": None if self.among is None else json.dumps(list(self.among)),
             "agent_id": self.agent_id,
@@ -77,10 +83,10 @@ def parse_filters(
     """Return the filters for what a user typed. Raise an error if they can match nothing."""
     filters = date_filters(since, until, zone)._replace(among=among)
     if project is not None:
-        known = all_projects(db, among)
-        filters = filters._replace(projects=find_projects(db, project, known))
-        if not filters.projects:
-            raise TailerError(no_such_project(project, known))
+        covered = find_projects(db, project, among)
+        if not any(covered):
+            raise TailerError(no_such_project(project, all_projects(db, among)))
+        filters = filters._replace(**covered._asdict())
     return filters if session is None else filters._replace(session_id=find_session_id(db, session, among=among))
 
 

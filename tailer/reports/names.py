@@ -4,13 +4,14 @@ import json
 import os
 import sqlite3
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from tailer.config import remembered
 from tailer.errors import TailerError
 from tailer.sources.layout import real_path
 from tailer.sources.matcher import Matcher
 from tailer.system import fold_case
-from tailer.transcript.projects import is_absolute, last_part, plain
+from tailer.transcript.projects import is_absolute, last_part, plain, project_of
 
 NEAREST = 3  # The number of projects to suggest.
 
@@ -22,6 +23,14 @@ _SESSION_LOOKUPS = (
     "SELECT session_id FROM sessions WHERE ai_title = :name",
 )
 _IDS = "(SELECT session_id FROM sessions UNION SELECT session_id FROM catalog UNION SELECT value FROM json_each(:more))"
+# The folders that a session worked in, if they are not its project itself.
+_ELSEWHERE = """
+    SELECT session_id, folder.value, project.value
+    FROM attributes AS project INDEXED BY attributes_projects
+    CROSS JOIN attributes AS folder ON folder.thread_id = project.thread_id AND folder.name IN ('cwd', 'first_cwd')
+    CROSS JOIN threads ON threads.id = project.thread_id
+    WHERE project.name = 'project' AND folder.value != project.value AND session_id IS NOT NULL
+"""
 
 
 def find_session_id(
@@ -56,11 +65,21 @@ def only_match(name: str, session_ids: Sequence[str]) -> str:
     return session_ids[0]
 
 
-def find_projects(db: sqlite3.Connection, name: str, projects: Sequence[str] | None = None) -> list[str]:
-    """Return the projects that a path or a last part covers, of those given or else of all."""
-    projects = all_projects(db) if projects is None else projects
-    matcher = Matcher(_paths_named(name, projects), remembered.project_folders(db))
-    return list(filter(matcher.covers, projects))
+class Covered(NamedTuple):
+    projects: list[str]
+    more_sessions: list[str]  # These worked there too, but have moved, or `[projects]` gives them another project.
+
+
+def find_projects(db: sqlite3.Connection, name: str, among: Collection[str] | None = None) -> Covered:
+    """Return what a path or a last part covers, of all sessions or of those given."""
+    projects = all_projects(db, among)
+    matcher = _matcher_of(db, _paths_named(name, projects))
+    more = {
+        session_id
+        for session_id, folder, project in db.execute(_ELSEWHERE)
+        if matcher.covers(folder) and not matcher.covers(project) and (among is None or session_id in among)
+    }
+    return Covered(list(filter(matcher.covers, projects)), sorted(more))
 
 
 def find_project(db: sqlite3.Connection, name: str, more_projects: Collection[str] = ()) -> Matcher:
@@ -68,7 +87,21 @@ def find_project(db: sqlite3.Connection, name: str, more_projects: Collection[st
     paths = _paths_named(name, sorted({*all_projects(db), *more_projects}))
     if len({_comparable(real_path(path)) for path in paths}) > 1:
         raise TailerError(f"{name!r} could be {' or '.join(paths)}")
-    return Matcher(paths, remembered.project_folders(db))
+    return _matcher_of(db, paths, more_projects)
+
+
+def _matcher_of(db: sqlite3.Connection, paths: list[str], more_projects: Collection[str] = ()) -> Matcher:
+    """Return a matcher. It leaves out a mistyped path, which would otherwise stand for the whole project around it."""
+    project_folders = remembered.project_folders(db)
+
+    def is_known(path: str) -> bool:
+        if _comparable(project_of(path, project_folders)) == _comparable(path) or os.path.isdir(path):
+            return True
+        folders = [*more_projects, *(folder for _, folder, _ in db.execute(_ELSEWHERE))]
+        folders += [entry.pattern for entry in project_folders]
+        return any(f"{_comparable(folder)}/".startswith(f"{_comparable(path)}/") for folder in folders)
+
+    return Matcher(list(filter(is_known, paths)), project_folders)
 
 
 def _paths_named(name: str, projects: Sequence[str]) -> list[str]:

@@ -21,7 +21,11 @@ def public_rows(db: sqlite3.Connection, statement: str, excluded: Collection[str
         by_session = [name for name in columns if "session_id" in columns[name]]
         _hide(db, by_session, excluded)
         columns = {name: columns[name] for name in (*by_session, *_OF_NO_PROJECT)}
-    _check(statement, columns)
+    try:
+        _compile_with_only(columns, statement)
+    except (sqlite3.Error, ValueError) as error:
+        why = ", while an excluded project is stored" if excluded else ""
+        raise TailerError(f"SQL: {error}; only a SELECT from these is allowed{why}: {', '.join(columns)}") from None
     _, rows = query(db, statement)
     return rows
 
@@ -35,7 +39,7 @@ def _hide(db: sqlite3.Connection, views: Collection[str], session_ids: Collectio
         db.execute(f"CREATE TEMP VIEW {name} AS SELECT * FROM main.{name} WHERE session_id NOT IN temp.hidden")
 
 
-def _check(statement: str, columns: dict[str, list[str]]) -> None:
+def _compile_with_only(columns: dict[str, list[str]], statement: str) -> None:
     """Compile the statement in an empty database that has only these names.
 
     An authorizer on the real one could not tell a view's own reads from those of a WITH clause that takes its name.
@@ -55,7 +59,4 @@ def _check(statement: str, columns: dict[str, list[str]]) -> None:
             return sqlite3.SQLITE_OK if is_allowed_read or action in _HARMLESS else sqlite3.SQLITE_DENY
 
         empty.set_authorizer(authorize)
-        try:
-            empty.execute(f"EXPLAIN {statement}")
-        except (sqlite3.Error, ValueError) as error:
-            raise TailerError(f"SQL: {error}; only a SELECT from these is allowed: {', '.join(columns)}") from None
+        empty.execute(f"EXPLAIN {statement}")

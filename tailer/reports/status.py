@@ -1,6 +1,5 @@
 """Report what the database holds, what takes its space, and how far the writer has come."""
 
-import json
 import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -8,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from tailer import __version__, database
-from tailer.archive import catalog, forgotten, pruned, redactions, unread
+from tailer.archive import forgotten, pruned, redactions, unread
 from tailer.config import Settings, remembered
 from tailer.derive import parser_settings
 from tailer.derive.session_files import forks_of_forgotten, owners_beside
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
+from tailer.reports.age import unfinished_imports
 from tailer.reports.coverage import excluded_sessions
-from tailer.sources.beside import FoldersBeside
-from tailer.sources.layout import Root, printable, role
+from tailer.sources.layout import printable, role
 from tailer.store import backfill, freshness, lock, notice
 from tailer.store.connection import free_bytes, total_bytes, wal_size
 from tailer.store.format import format_of_file
@@ -91,7 +90,7 @@ def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
         "bytes_to_derive": parser_settings.bytes_left(db),
         **db.execute(_COUNTS).fetchone(),
         "is_purge_unfinished": forgotten.needs_purge(db) or redactions.needs_purge(db),
-        "unfinished_imports": sorted(map(printable, set(catalog.unfinished_imports(db).values()))),
+        "unfinished_imports": unfinished_imports(settings.db),
         "pruned_sessions": len(pruned.sessions(db)),
         "forgotten_sessions": len(forgotten.sessions(db)),
         "forks_of_forgotten": sorted(forks_of_forgotten(db)),
@@ -125,7 +124,7 @@ def _disk_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
     survey = unread.survey(db, roots, exclusions)
     files = survey.unread
     if remembered.completed(db, settings).files_beside_projects:
-        beside = unread.differing(db, FoldersBeside(list(map(Root, roots))).everything())
+        beside = unread.differing_beside(db, roots)
         owners = owners_beside(db, (file.found for file in beside), exclusions)
         files += [file for file in beside if file.found in owners]
     return {
@@ -139,11 +138,10 @@ def _disk_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
 
 
 def _projects_of(db: sqlite3.Connection, session_ids: set[str]) -> list[str]:
-    """Return the projects of these sessions. A session without one is named itself."""
-    query = """
-        SELECT DISTINCT coalesce(project, session_id) FROM sessions
-        WHERE session_id IN (SELECT value FROM json_each(?)) ORDER BY 1"""
-    return [project for (project,) in db.execute(query, [json.dumps(list(session_ids))])]
+    """Name these sessions by their project, or else by their id if the project has other sessions too."""
+    rows = db.execute("SELECT session_id, project FROM sessions").fetchall() if session_ids else []
+    with_others = {None, *(project for session_id, project in rows if session_id not in session_ids)}
+    return sorted({each if project in with_others else project for each, project in rows if each in session_ids})
 
 
 def _content_bytes(path: Path) -> dict[str, int] | None:

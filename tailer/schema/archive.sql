@@ -21,6 +21,7 @@ CREATE TABLE catalog (
 CREATE INDEX catalog_by_session ON catalog (session_id);
 CREATE INDEX catalog_passed_on ON catalog (name)
     WHERE kind IN ('tool_output', 'image', 'upload') AND instr(name, session_id) = 0;
+CREATE INDEX catalog_importing ON catalog (importing_from) WHERE importing_from IS NOT NULL;
 CREATE INDEX catalog_unknown ON catalog (name) WHERE kind = 'unknown';
 
 CREATE TABLE generations (
@@ -71,6 +72,7 @@ CREATE TABLE pruned (
     modified   INTEGER NOT NULL,
     session_id TEXT NOT NULL,
     cwd        TEXT,                       -- the session's, so that `forget --project` still finds it
+    first_cwd  TEXT,                       -- if it has moved
     purged     INTEGER NOT NULL DEFAULT 0, -- 1 once its space is returned
     PRIMARY KEY (name, size, modified)
 ) STRICT, WITHOUT ROWID;
@@ -82,6 +84,7 @@ CREATE TABLE pruned_usage (
     hour       INTEGER NOT NULL, -- since the epoch
     session_id TEXT NOT NULL,
     cwd        TEXT,             -- the session's, so that `exclude` and `forget --project` still find it
+    first_cwd  TEXT,             -- if it has moved
     lines      BLOB NOT NULL,    -- see team/items.py
     PRIMARY KEY (hour, session_id)
 ) STRICT;
@@ -96,6 +99,13 @@ CREATE TABLE redactions (
     digest BLOB NOT NULL,             -- BLAKE2b
     purged INTEGER NOT NULL DEFAULT 0 -- 1 once no row, index, free page or WAL frame has a copy
 ) STRICT;
+
+CREATE TABLE declined_redactions (
+    -- Another database's redactions that do not apply here. The files imported from it still have their masks.
+    length INTEGER NOT NULL,
+    hint   BLOB NOT NULL,
+    PRIMARY KEY (length, hint)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE remembered_settings (
     -- The settings of the last config, for a writer that has none: see config/remembered.py.

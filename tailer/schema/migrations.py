@@ -48,7 +48,7 @@ _FORMAT_2_TABLES = _FORMAT_1_TABLES - {"request_keys"} | {
     *("redactions", "project_folders", "counters", "push_tokens", "long_texts", "turn_starts", "call_links"),
     *("subagent_links", "anchors", "verdicts", "positions", "usage_hours", "unspaced_fts"),
 }
-_ADDED_SINCE_FORMAT_3 = {"pruned", "opener_copies", "remembered_settings", "pruned_usage"}
+_ADDED_SINCE_FORMAT_3 = {"pruned", "opener_copies", "remembered_settings", "pruned_usage", "declined_redactions"}
 _REMOVED_TABLES = {"_sqlite_migrations", "request_keys", "anchors", "verdicts"}
 _REMOVED_VIEWS = {"call_copies", "quarter_hour_usage", "priced_requests", "placed_requests"}
 _RESHAPED_SINCE_FORMAT_1 = ("tool_blocks", "boundaries", "errors", "facts", "requests")

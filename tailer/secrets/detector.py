@@ -16,7 +16,12 @@ _LINE_OF_A_BLOCK = re.compile(r"[A-Za-z0-9+/=]{16,}")
 # Many of Kingfisher's rules need a space or a quote after the key, so other punctuation becomes a space. No key has
 # these characters, except a full stop in its middle.
 _PUNCTUATION = re.compile(rb"[,;!?&|*()<>\[\]{}\x80-\xff]|[.:](?![A-Za-z0-9_/-])")
-_GENERIC_KINDS = ("named-secret", "bearer-token", "kimi-api-key")  # The last is anything that begins with `sk-`.
+_GENERIC_KINDS = (
+    "named-secret",
+    "env-password",
+    "bearer-token",
+    "kimi-api-key",
+)  # The last is anything that begins with `sk-`.
 
 
 class Candidate(NamedTuple):
@@ -52,15 +57,12 @@ class Detector:
         """Yield the likely secrets. Unescape twice, because escapes hide most keys and output is often JSON in JSON."""
         decoded = unescaped(data)
         for text in decoded, _PUNCTUATION.sub(b" ", without_terminal_codes(unescaped(decoded))):
-            found = {(each.secret, each.rule_id) for each in self._scanner.scan(text) if each.visible}
-            for secret, rule_id in sorted(found):
-                yield Candidate(secret, re.split("[./]", rule_id)[-1], *_around(secret.encode(), text))
-
-
-def _around(secret: bytes, text: bytes) -> tuple[str, str]:
-    start = text.find(secret)
-    if start < 0:
-        return "", ""
-    stop = start + len(secret)
-    before, after = text[max(0, start - CONTEXT) : start], text[stop : stop + CONTEXT]
-    return before.decode(errors="replace"), after.decode(errors="replace")
+            for finding in self._scanner.scan(text):
+                if finding.visible:
+                    start, stop = finding.location["start_offset"], finding.location["end_offset"]
+                    yield Candidate(
+                        finding.secret,
+                        kind=re.split("[./]", finding.rule_id)[-1],
+                        before=text[max(0, start - CONTEXT) : start].decode(errors="replace"),
+                        after=text[stop : stop + CONTEXT].decode(errors="replace"),
+                    )

@@ -17,7 +17,8 @@ SHORTEST_KEY = 16  # Characters.
 MOST_MATCHES = 1000  # A name can be this common, but a key hardly ever is.
 SHOWN_BEFORE, SHOWN_AFTER = 40, 20  # Characters of context.
 
-_LIKE_A_KEY = re.compile(r"(?=[\w+/-]*\d)[\w+/-]{16,}")
+# A value that is assigned, the password in an address, or a longer word with a digit.
+_MAY_BE_SECRET = re.compile(r"""(?<==)["']?[^\s"']+|(?<=:)[^\s:/@]+(?=@)|(?=[\w+/-]*\d)[\w+/-]{8,}""")
 
 
 class Finding(NamedTuple):
@@ -75,7 +76,7 @@ def _context(candidate: Candidate, all_strings: Collection[str]) -> str:
     def without_secrets(text: str) -> str:
         for string in sorted((each for each in all_strings if each in text), key=len, reverse=True):
             text = text.replace(string, "…")
-        return re.sub(r"\s+", " ", _LIKE_A_KEY.sub("…", text))
+        return re.sub(r"\s+", " ", _MAY_BE_SECRET.sub("…", text))
 
     before, after = without_secrets(candidate.before), without_secrets(candidate.after)
     return f"{before[-SHOWN_BEFORE:]}[secret]{after[:SHOWN_AFTER]}".strip()

@@ -29,6 +29,15 @@ rules:
       min_digits: 2
       ignore_if_contains: [EXAMPLE, your, "12345"]
 
+  - id: tailer.env-password
+    name: A password in an environment variable or a setting, which may be short and have punctuation
+    pattern: '\b[A-Z0-9_]*(?:PASS|PASSWD|PASSWORD|PW|SECRET|SECRET_KEY) ?= ?["'']?([A-Za-z0-9][!#-&(-+./0-9@-Z^_a-z~=-]{6,198}[A-Za-z0-9])(?:["''\s]|$)'
+    min_entropy: 3.0
+    confidence: medium
+    pattern_requirements:
+      min_digits: 1
+      ignore_if_contains: [EXAMPLE, your, "123", environ, getenv]
+
   - id: tailer.bearer-token
     name: The token of an Authorization header
     pattern: '\bBearer ([A-Za-z0-9_+/.-]{19,999}[A-Za-z0-9_+/-]={0,2})(?:[^A-Za-z0-9_+/.=-]|$)'

@@ -13,9 +13,11 @@ from tailer.secrets.detector import Detector
 from tailer.transcript.json_text import json_text
 from tailer.transcript.masking import Mask, Redaction
 
-SHORTEST = 8  # Characters. A shorter secret is masked only where it stands as a value, since it may also be a word.
+SHORTEST_START = 8  # Characters of a secret that was cut off.
 PIECE = 2**20  # Bytes for one call of the detector.
 
+# A password such as `postgres` is also a word, so it is masked only where it stands as a password.
+_WORD = re.compile(r"\D{1,15}|.{1,7}")
 _BETWEEN_TEXTS = b"\n"
 
 
@@ -46,16 +48,17 @@ def _pieces(session: ResultRow) -> Iterator[bytes]:
 
 
 def _masker(strings: Collection[str]) -> Callable[[str], str]:
-    long = [string for string in strings if len(string) >= SHORTEST]
+    words = [string for string in strings if _WORD.fullmatch(string)]
+    long = [string for string in strings if string not in words]
     mask = Mask(tuple(Redaction.of(string.encode()) for string in long))
-    as_values = [re.compile(rf"(?<=[:=\"']){re.escape(each)}(?!\w)") for each in strings if len(each) < SHORTEST]
+    as_values = [re.compile(rf"(?<=:){word}(?=@)|(?:(?<==)|(?<==[\"'])){word}\b") for word in map(re.escape, words)]
 
     def mask_text(text: str) -> str:
         text = mask.over(text.encode(errors="replace")).decode(errors="replace")
         for pattern in as_values:
             text = pattern.sub(_stars, text)
         for string in long:  # Claude Code cuts long output, and a title can be the start of a prompt.
-            if string[:SHORTEST] in text:
+            if string[:SHORTEST_START] in text:
                 text = _without_starts_of(string, text)
         return text
 
@@ -69,7 +72,7 @@ def _without_starts_of(secret: str, text: str) -> str:
         start = match[0].rstrip(".…")
         return match[0].replace(start, "*" * len(start)) if secret.startswith(start) else match[0]
 
-    return re.sub(rf"{re.escape(secret[:SHORTEST])}\S*$", mask_if_start, text, flags=re.MULTILINE)
+    return re.sub(rf"{re.escape(secret[:SHORTEST_START])}\S*$", mask_if_start, text, flags=re.MULTILINE)
 
 
 def _stars(match: re.Match[str]) -> str:

@@ -1,7 +1,6 @@
 """Decide which folders a pattern covers. `exclude`, `[team] exclude`, `--project` and MCP's scope all ask here.
 
-A path covers all that is below it, and every folder of its project. The home folder and those above it cover only
-themselves, because all other projects lie below them.
+A path covers all that is below it, and every folder of its project.
 """
 
 import os
@@ -15,6 +14,8 @@ from tailer.system import fold_case, native
 from tailer.transcript import projects
 from tailer.transcript.projects import ProjectFolder, is_absolute, name_matches, plain
 
+_HOME_ELSEWHERE = re.compile(r"/root|(?:[A-Z]:)?/(?:home|Users)(?:/[^/]+)?")
+
 
 class Matcher:
     """Covers paths and the names of projects, which are taken literally. It resolves each link only once."""
@@ -26,44 +27,51 @@ class Matcher:
     @cached_property
     def spellings(self) -> set[str]:
         """The patterns as they were written, with their links resolved, and the project of each."""
-        spellings = {plain(each) for pattern in self.patterns for each in self._resolved(pattern)}
-        return spellings | {plain(projects.project_of(each, self.project_folders)) for each in self._paths(spellings)}
+        spellings = {plain(each) for pattern in self.patterns for each in self._with_links_resolved(pattern)}
+        return spellings | {plain(self._project_of(path)) for path in filter(_is_one_path, spellings)}
+
+    def larger_projects(self) -> set[str]:
+        """Return the projects of which a pattern names only one folder."""
+        named = {plain(real_path(pattern)) for pattern in self.patterns}
+        return {spelling for spelling in self.spellings if plain(real_path(spelling)) not in named}
 
     def names_folder(self, transcript_folder: str) -> bool:
         """Return whether a pattern is the name of this folder of transcripts."""
         return transcript_folder in self.patterns
 
     def _covers(self, folder: str) -> bool:
-        paths = {folder, self._project_around(folder)}
-        paths |= set(map(real_path, paths))
-        paths |= set(map(self._project_around, paths))
-        return any(name_matches(plain(path), shape) for path in paths for shape in self._shapes)
+        return any(self._fits(name, spelling) for name in self._names_of(folder) for spelling in self.spellings)
 
-    @cached_property
-    def _shapes(self) -> list[str]:
-        """The shell patterns for all that is covered."""
-        shapes = []
-        for spelling in self.spellings:
-            shapes.append(self._escaped(spelling))
-            if is_absolute(spelling) and not is_home_or_above(spelling):
-                shapes.append(f"{self._escaped(spelling)}/*")
-        return shapes
+    def _fits(self, name: str, spelling: str) -> bool:
+        """A home folder covers only itself, also on another machine. All of a person's projects lie below it."""
+        is_below = is_absolute(spelling) and fold_case(name).startswith(fold_case(f"{spelling}/"))
+        if is_below:
+            return not (_HOME_ELSEWHERE.fullmatch(spelling) or is_home_or_above(spelling))
+        return fold_case(name) == fold_case(spelling)
 
-    def _project_around(self, folder: str) -> str:
-        """Return the project that `[projects]` gives the folder, or else the nearest folder above it."""
+    def _names_of(self, folder: str) -> set[str]:
+        """Return all that stands for a folder: its path and its project's, each also with its links resolved."""
+        paths = {folder, real_path(folder)}
+        names = paths.union(*map(self._project_around, paths))
+        return {plain(each) for name in names for each in (name, real_path(name))}
+
+    def _project_around(self, folder: str) -> list[str]:
+        """Return the project of the folder, or of the nearest folder above it that `[projects]` lists.
+
+        A project that has a name in place of a path comes with the first of its folders.
+        """
         for path in _with_parents(plain(folder)):
             if any(projects.matches(path, entry.pattern) for entry in self.project_folders):
-                return projects.project_of(path, self.project_folders)
-        return projects.project_of(folder)
+                project = projects.project_of(path, self.project_folders)
+                listed = (entry.pattern for entry in self.project_folders if entry.project == project)
+                return [project, next(filter(_is_one_path, listed), project)]
+        return [projects.project_of(folder)]
 
-    def _resolved(self, pattern: str) -> list[str]:
+    def _project_of(self, path: str) -> str:
+        return projects.project_of(path, self.project_folders)
+
+    def _with_links_resolved(self, pattern: str) -> list[str]:
         return [pattern, real_path(pattern)]
-
-    def _paths(self, spellings: Collection[str]) -> list[str]:
-        return list(filter(is_absolute, spellings))
-
-    def _escaped(self, spelling: str) -> str:
-        return re.sub(r"[*?\[]", r"[\g<0>]", spelling)
 
 
 class Patterns(Matcher):
@@ -72,37 +80,32 @@ class Patterns(Matcher):
     def names_folder(self, transcript_folder: str) -> bool:
         return any(name_matches(transcript_folder, projects.bracketless(pattern)) for pattern in self.patterns)
 
+    def joined_folders(self) -> list[str]:
+        """Return the patterns that `[projects]` has for the covered projects."""
+        covered = (entry.pattern for entry in self.project_folders if self.covers(entry.project))
+        return [pattern for pattern in covered if "/" in plain(pattern)]
+
     def may_cover_folder(self, transcript_folder: str) -> bool:
         """Return whether a covered path could have given this folder of transcripts its name."""
-        joined = [entry.pattern for entry in self.project_folders if self.covers(entry.project)]
-        paths = [each if is_absolute(each) else f"*/{each}" for each in self.spellings.union(joined)]
+        paths = [each if is_absolute(each) else f"*/{each}" for each in self.spellings.union(self.joined_folders())]
         return self.names_folder(transcript_folder) or any(_may_be_folder_of(path, transcript_folder) for path in paths)
 
-    def _covers(self, folder: str) -> bool:
-        paths = {folder, real_path(folder), self._project_around(folder)}
-        return super()._covers(folder) or any(self._has_named_part(plain(path)) for path in paths)
+    def _fits(self, name: str, spelling: str) -> bool:
+        shape = projects.bracketless(spelling)
+        if is_absolute(spelling):
+            return name_matches(f"{name}/", f"{shape}/*")
+        if "/" in spelling:
+            return name_matches(f"/{name}/", f"*/{shape}/*")
+        return any(name_matches(part, shape) for part in name.split("/") if part)
 
-    def _has_named_part(self, path: str) -> bool:
-        for name in self.spellings:
-            if not is_absolute(name):
-                shape = self._escaped(name)
-                if "/" in name and name_matches(f"/{path}/", f"*/{shape}/*"):
-                    return True
-                if any(name_matches(part, shape) for part in path.split("/") if part):
-                    return True
-        return False
+    def _project_of(self, path: str) -> str:
+        """Someone who excludes one of Claude Code's worktrees does not mean to lose the rest of the project."""
+        return path if projects.project_of(path) != path else super()._project_of(path)
 
-    def _resolved(self, pattern: str) -> list[str]:
-        matching = (
-            glob(projects.bracketless(pattern.rstrip("/")), include_hidden=True) if os.path.isabs(pattern) else []
-        )
-        return [*super()._resolved(pattern), *map(os.path.realpath, filter(_is_link, matching))]
-
-    def _paths(self, spellings: Collection[str]) -> list[str]:
-        return [path for path in super()._paths(spellings) if not re.search(r"[*?]", path)]
-
-    def _escaped(self, spelling: str) -> str:
-        return projects.bracketless(spelling)
+    def _with_links_resolved(self, pattern: str) -> list[str]:
+        shape = projects.bracketless(pattern.rstrip("/"))
+        links = filter(_is_link, glob(shape, include_hidden=True)) if os.path.isabs(pattern) else ()
+        return [pattern, real_path(pattern), *map(os.path.realpath, links)]
 
 
 def is_home_or_above(path: str) -> bool:
@@ -112,6 +115,10 @@ def is_home_or_above(path: str) -> bool:
         for spelling in (home, real_path(home))
         for folder in _with_parents(plain(spelling))
     )
+
+
+def _is_one_path(pattern: str) -> bool:
+    return is_absolute(pattern) and not re.search(r"[*?]", pattern)
 
 
 def _with_parents(path: str) -> Iterator[str]:

@@ -3,12 +3,14 @@
 The tokens are in the database and not beside it, so that a restored backup has only the tokens of its own time.
 """
 
+import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from tailer.archive import pruned
+from tailer.rules.buckets import BUCKETS_IN_HOUR, NO_HOUR
 from tailer.store.writer import Writer
 from tailer.team import items
 
@@ -32,7 +34,11 @@ def keep_usage(db: sqlite3.Connection, session_ids: Collection[str]) -> None:
     """Keep the rows of sessions that are about to be pruned. Otherwise a push would remove them from the team."""
     if not client_ids(db):
         return
-    for (hour,) in db.execute("SELECT hour FROM usage_hours").fetchall():
+    query = """
+        SELECT DISTINCT bucket FROM threads AS t CROSS JOIN usage_sum_rows ON thread_id = t.id
+        WHERE session_id IN (SELECT value FROM json_each(?))"""
+    buckets = db.execute(query, [json.dumps(list(session_ids))])
+    for hour in {NO_HOUR if bucket is None else bucket // BUCKETS_IN_HOUR for (bucket,) in buckets}:
         lines = defaultdict(list)
         for session_id, line in items.rows_of_hour(db, hour):
             if session_id and session_id in session_ids:

@@ -77,6 +77,8 @@ class Mask:
 
     def may_show_in(self, content: bytes) -> bool:
         """Return whether a file that was taken from the archive may have a mask in place of its own bytes."""
+        if not self.redactions:
+            return False
         lines = (line for line in content.replace(b"\0", b"").splitlines() if b"*" in line or b"9" in line)
         return any(redaction.may_show_in(line) for line in lines for redaction in self.redactions)
 

@@ -13,7 +13,7 @@ FOLDER_NAMES = ("project", "cwd", "first_cwd")  # The attributes that say where 
 LONGEST_FOLDER = 200  # A longer name is cut to this, and gets a dash and a hash.
 
 _WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\].*")
-_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
+_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:(?:[/\\]|$)")
 _DRIVE = re.compile(r"^[a-z]:")
 _BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
 

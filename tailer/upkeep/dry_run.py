@@ -10,9 +10,9 @@ from tailer.archive import redactions
 from tailer.archive.scan import Finder
 from tailer.derive import reread
 from tailer.parse.rows import CostSnapshot, Location, NodeRow, Row, ToolBlock, UsageObservation
+from tailer.reports.coverage import working_folders
 from tailer.transcript import projects, structure
 from tailer.transcript.masking import Mask, Redaction
-from tailer.transcript.projects import FOLDER_NAMES
 from tailer.upkeep.redact import as_archived, fail_on_damage
 
 SHORTEST = 8  # Characters.
@@ -92,11 +92,7 @@ def _is_in_a_path(db: sqlite3.Connection, string: str) -> bool:
         WHERE instr(path, ?) OR instr(CAST(name AS TEXT), ?)"""
     if db.execute(in_files, [string, as_in_a_folder if is_recognizable else string]).fetchone():
         return True
-    folders = db.execute(
-        f"""SELECT value FROM attributes WHERE name IN {FOLDER_NAMES}
-            UNION SELECT cwd FROM (SELECT cwd FROM pruned UNION SELECT cwd FROM pruned_usage) WHERE cwd IS NOT NULL"""
-    )
-    return any(projects.plain(string) in projects.plain(folder) for (folder,) in folders)
+    return any(projects.plain(string) in projects.plain(folder) for _, folder in working_folders(db))
 
 
 def _find(db: sqlite3.Connection, texts: Sequence[str]) -> tuple[dict[str, Counter[File]], dict[str, set[Location]]]:

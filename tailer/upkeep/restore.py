@@ -102,10 +102,10 @@ def _numbered(choice: Choice, destination: Destination, *, with_best: bool) -> d
 
 
 def _is_masked_checkpoint(db: sqlite3.Connection, version: Version) -> bool:
-    if version.file.kind != "file_history" or not (mask := redactions.mask(db)).redactions:
+    if version.file.kind != "file_history":
         return False
     try:
-        return mask.may_show_in(b"".join(chunks.content(db, version.generation_id)))
+        return redactions.may_show_in(db, b"".join(chunks.content(db, version.generation_id)))
     except chunks.DamagedArchive:
         return False  # Writing it reports the damage.
 

@@ -53,7 +53,7 @@ def show_archive_as_today(db: sqlite3.Connection) -> None:
     A temporary view hides the table of the same name. A column or a table that the file lacks is NULL or empty.
     """
     with closing(sqlite3.connect(":memory:")) as empty:
-        for table in (*_IRREPLACEABLE, "chunks"):
+        for table in (*_IRREPLACEABLE, "chunks", "declined_redactions"):
             empty.execute(schema.declarations()[table].sql)
             names = [name for (name,) in empty.execute("SELECT name FROM pragma_table_info(?)", [table])]
             stored = _columns(db, table)

@@ -97,7 +97,8 @@ def test_a_project_is_named_by_path_or_last_part(world):
     assert (
         groups(world, "project", "--project", "garden") == groups(world, "project", "--project", f"{CWD}/") == {CWD: 5}
     )
-    assert groups(world, "project", "--project", "/home/ada").keys() == {CWD, "/home/ada/shed"}
+    world.load(assistant("below", cwd=f"{CWD}/beds", sessionId="below"), name="-beds/below.jsonl")
+    assert groups(world, "project", "--project", "garden").keys() == {CWD, f"{CWD}/beds"}
 
 
 @pytest.mark.parametrize("arguments", [["usage"], ["sessions"], ["search", "Tidy"]], ids=" ".join)

@@ -167,3 +167,18 @@ def test_without_the_extra_an_export_needs_unmasked(world, monkeypatch):
     refusal = world.cli("export", SESSION, status=1)
     assert refusal.stdout == "" and "--unmasked" in refusal.stderr and "secrets extra" in refusal.stderr
     assert "plant the beans" in world.cli("export", SESSION, "--unmasked").stdout
+
+
+def test_a_password_that_is_a_word_is_masked_only_as_a_password(world):
+    addresses = "postgres://postgres:postgres@db:5432/app mysql://ada:test@db:3306/app"
+    world.load(user("u", f"{addresses} start postgres and ir:test-mac"))
+    masked = world.cli("export", SESSION).stdout
+    assert "postgres://postgres:********@db:5432/app mysql://ada:****@db:3306/app start postgres and ir:test" in masked
+
+
+def test_passwords_in_settings_are_found_and_no_context_shows_a_neighbour(world):
+    values = ["Lq7ZYIDSyT7C", "django-insecure-k2x9!@#(vb7wq$zp4e", "plainword", "hush"]
+    world.load(user("u", 'SMTP_PASS={} SECRET_KEY = "{}" WORD={} x://a:{}@b'.format(*values)))
+    shown = world.cli("secrets").output
+    assert "SMTP_PASS=[secret]" in shown and [value for value in values if value in shown] == []
+    assert [value for value in values[:2] if value[-9:] in world.cli("export", SESSION).stdout] == []

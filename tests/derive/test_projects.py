@@ -48,11 +48,12 @@ def test_a_pattern_may_begin_at_home_and_go_through_a_link(world, configure, scr
     assert projects(world) == ["shop"]
 
 
-def test_a_folded_folder_is_still_orphaned_and_is_forgotten_with_its_project(world, configure):
+def test_a_folded_folder_is_still_orphaned_and_is_forgotten_only_with_its_project(world, configure):
     configure(f"[projects]\nshop = ['/gone', '{world.root}']")
     work_in(world, "/gone", str(world.root))
     assert [row["session_id"] for row in world.json("sessions", "--orphaned")] == ["s0"]
-    assert f"worked in:\n  /gone\n  {world.root}\n" in world.cli("forget", "--project", "/gone", input="y").stderr
+    assert "one folder of the project shop" in world.cli("forget", "--project", "/gone", "--yes", status=1).stderr
+    assert f"worked in:\n  /gone\n  {world.root}\n" in world.cli("forget", "--project", "shop", input="y").stderr
     assert world.column("SELECT session_id FROM sessions") == []
 
 

@@ -153,3 +153,9 @@ def test_an_edit_in_the_middle_is_read_and_a_touch_starts_no_generation(world, w
     assert world.json("status")["bytes_behind"] == path.stat().st_size
     world.sync()
     assert restored(world)[0] == path.read_bytes()
+
+
+@pytest.mark.parametrize("name", [TASK, PLAN])
+def test_a_file_that_was_empty_for_a_moment_comes_back_as_it_was_last(tmp_path, name):
+    world = machine(tmp_path / "desk", (10, b"one"), (10, b""), (10, b"two!"), name=name)
+    assert restored(world, name)[0] == b"two!"

@@ -12,7 +12,7 @@ from tailer.ingest import ingester
 from tailer.system import native
 from tests.schema.test_format_1 import FIXTURES
 from tests.support import garden
-from tests.support.beside import CHECKPOINT, LAST_TASK_ID, PLAN, SLUG, TASK
+from tests.support.beside import CHECKPOINT, LAST_TASK_ID, PLAN, SLUG, TASK, wrote
 from tests.support.live import readings
 from tests.support.records import (
     AGENT,
@@ -379,3 +379,40 @@ def test_a_redaction_of_what_we_lack_needs_no_question_and_one_of_our_ids_is_not
     assert "is not masked here. It is part of an id" in imported(world, laptop).stdout
     world.load(user(KEY), user("w", "another-made-up-key"))
     assert (world.uuids(), world.value("SELECT text FROM nodes WHERE uuid = 'w'")) == ([KEY, "v", "w"], "*" * 19)
+
+
+def test_masks_that_we_declined_replace_none_of_our_bytes_and_reach_no_source_file(world, laptop, no_terminal):
+    shared = [user("u", KEY), *wrote("w", 1, "ours")]
+    world.load(*shared)
+    os.utime(world.root / MAIN, (0, 1))
+    world.sync()
+    laptop.write(FORK, jsonl(*wrote("x", 5, f"KEY = '{KEY}'", path="/b.py", sessionId=OTHER)))
+    laptop.load(*shared)
+    laptop.cli("redact", "--yes", input=KEY)
+    imported(world, laptop, "--keep-ours")
+    assert world.restored(SESSION) == {MAIN: jsonl(*shared)}
+    third = World(world.folder / "third")
+    imported(third, world)
+    for each in world, third:
+        assert "--with-masks" in each.cli("edits", "/b.py", "--print", 1, status=1).stderr
+    laptop.load(*shared, B)
+    imported(world, laptop, "--keep-ours")
+    assert "another version" in world.cli("restore", SESSION, "--to", world.folder / "back").stderr
+
+
+def test_it_asks_if_only_an_unread_checkpoint_has_the_string(world, laptop, no_terminal):
+    laptop.load(*replayed(user("v", KEY)), name=FORK)
+    laptop.cli("redact", "--yes", input=KEY)
+    world.load(U)
+    world.write(CHECKPOINT, f"KEY={KEY}".encode())
+    assert "not read yet" in imported(world, laptop, status=1).stdout
+
+
+def test_reports_and_restore_name_an_import_that_was_killed(world, laptop, small_batches, monkeypatch):
+    laptop.load(*LONG)
+    with killed_at(monkeypatch, write, "replace", call=3):
+        imported(world, laptop)
+    for expected in True, False:
+        for command in ["usage"], ["restore", "--all", "--to", world.folder / str(expected)]:
+            assert (f"The import of {laptop.db} is not finished" in world.cli(*command).stderr) == expected
+        imported(world, laptop)

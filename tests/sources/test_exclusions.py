@@ -38,6 +38,7 @@ def test_folder_names_are_the_clients():
         ("C:/shop", ("c--shop", "c:\\shop"), ("D--shop", "D:\\shop")),
         ("/shop", ("-shop--claude-worktrees-a", "/shop/.claude/worktrees/a"), ("-shop-a", "/shop-a")),
         ("/shop", ("-shop-a", "/shop/a"), ("-shop-a", "/shop-a")),
+        ("/a/.claude/worktrees/x", ("-a--claude-worktrees-x", "/a/.claude/worktrees/x"), ("-a", "/a")),
         ("shop", ("-srv-shop-api", "/srv/shop/api"), ("-srv-my-shop", "/srv/my-shop")),
         ("sh*/", ("-srv-shop-api", "/srv/shop/api"), ("-srv-fish", "/srv/fish")),
         ("clients/acme", ("-srv-clients-acme-a", "/srv/clients/acme/a"), ("-srv-acme", "/srv/acme")),

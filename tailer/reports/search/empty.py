@@ -1,7 +1,7 @@
 """Find out which filters left a search without hits."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tailer.reports.search.matches import Scope
 
@@ -30,4 +30,5 @@ def hidden_hits(scope: Scope, count_in: Callable[[Scope], int], *, is_exact: boo
 def _without(scope: Scope, name: str) -> Scope:
     if name == "kind":
         return Scope(scope.filters)
-    return Scope(scope.filters._replace(**{_FIELD_OF_FILTER[name]: None}), scope.kinds)
+    unset: dict[str, Any] = {_FIELD_OF_FILTER[name]: None}
+    return Scope(scope.filters._replace(**unset), scope.kinds)

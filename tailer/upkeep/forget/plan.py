@@ -104,7 +104,13 @@ def _choose(db: sqlite3.Connection, request: Request, more: Mapping[str, Unarchi
     if request.project is None:
         return select(db, Conditions(session_ids), more)
     more_projects = {each.project for each in more.values() if each.project}
-    of_project = select(db, Conditions(project=find_project(db, request.project, more_projects)), more)
+    matcher = find_project(db, request.project, more_projects)
+    if larger := matcher.larger_projects():
+        raise TailerError(
+            f"nothing was erased: {request.project} is one folder of the project {min(larger)}. "
+            "Give that to erase all of it, or else name the sessions"
+        )
+    of_project = select(db, Conditions(project=matcher), more)
     if not of_project:
         raise TailerError(no_such_project(request.project, sorted({*all_projects(db), *more_projects})))
     return {each: files for each, files in of_project.items() if session_ids is None or each in session_ids}

@@ -4,7 +4,7 @@ import time
 
 from tailer.display import age, formatting
 from tailer.reports import ResultRow, sessions, states, status
-from tailer.reports.age import data_age
+from tailer.reports.age import data_age, unfinished_imports
 from tailer.sources.processes import signature_of_clients
 from tailer.store import backfill
 from tailer.web.request import PageRequest
@@ -27,6 +27,7 @@ def notices(request: PageRequest, session_id: str | None) -> ResultRow:
         _EMPTY if status.is_empty(request.db) else None,
         _reparsing_notice(request),
         *age.notes(data_age(request.settings.db), backfill.progress(request.db)),
+        *age.import_notes(unfinished_imports(request.settings.db)),
     ]
     return {
         "notices": list(filter(None, messages)),
