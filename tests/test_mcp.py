@@ -341,7 +341,7 @@ async def test_what_was_excluded_after_it_started_is_left_out_everywhere(world, 
         assert (await ask("search", text="quincunx"))["matches"]
         if by == "the config":
             Arguments().config_path().parent.mkdir(parents=True)
-            Arguments().config_path().write_text('exclude = ["shop"]')
+            Arguments().config_path().write_text('exclude = ["till"]\nprojects = { till = ["/srv/sh*"] }')
         else:
             world.sync(exclude=("shop",))
         await assert_knows_only_the_garden(ask)

@@ -131,6 +131,16 @@ def unfinished_beside(db: sqlite3.Connection) -> dict[str, str]:
     return dict(rows.fetchall())
 
 
+def is_still_being_read(db: sqlite3.Connection, session_id: str | None) -> bool:
+    """Return whether more of a session is to come, from a file that is not read to its end or from an import."""
+    rows = db.execute(
+        """SELECT coalesce(importing_from, raw_path) FROM catalog WHERE session_id IS ?
+           AND (importing_from IS NOT NULL OR (stat_signature IS NULL AND missing_since IS NULL AND error IS NULL))""",
+        [session_id],
+    )
+    return any(os.path.exists(source) for (source,) in rows)
+
+
 def has_name(db: sqlite3.Connection, name: str) -> bool:
     return bool(db.execute("SELECT 1 FROM catalog WHERE name = ?", [os.fsencode(name)]).fetchone())
 

@@ -1,5 +1,6 @@
 """The `redact` command. It never prints a whole string."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -58,6 +59,8 @@ def ask_about_their_redactions(
     settings: Settings, dry_runs: Sequence["DryRun"], *, yes: bool, keep_ours: bool
 ) -> list[str]:
     """Show what an import would mask in our own data. Return the strings that it may mask."""
+    if sys.stderr.isatty():
+        click.echo(err=True)  # This ends the line of the progress bar.
     click.echo(f"The other database has redacted {formatting.counted(len(dry_runs), 'string')} that you have too.")
     for number, found in enumerate(dry_runs, 1):
         if found.refusal:
@@ -69,7 +72,8 @@ def ask_about_their_redactions(
     strings = [found.string for found in dry_runs if not found.refusal]
     if keep_ours or not strings:
         return []
-    question = f"Mask {formatting.counted(len(strings), 'string')} permanently in your own data too?"
+    count = formatting.counted(len(strings), "string")
+    question = f"Mask {count} permanently in your own data too? The import goes on either way."
     if not (yes or prompts.ask(question, flags="--yes or --keep-ours")):
         return []
     old_wal.refuse_if_saved(settings.db)

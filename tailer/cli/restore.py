@@ -90,8 +90,12 @@ def _restore_many(settings: Settings, project: str | None, destination: Destinat
     )
     for result in results:
         _print_left_out(result)
+    unread = [failure for failure in failures.values() if isinstance(failure, restoring.NotFullyRead)]
+    if unread:
+        click.echo(f"{formatting.counted(len(unread), 'session')}: {unread[0]}", err=True)
     for session_id, failure in failures.items():
-        click.echo(text.one_line(f"Session {session_id or 'unknown'}: {failure}"), err=True)
+        if not isinstance(failure, restoring.NotFullyRead):
+            click.echo(text.one_line(f"Session {session_id or 'unknown'}: {failure}"), err=True)
     if failures:
         raise TailerError(f"{formatting.counted(len(failures), 'session')} could not be restored")
 

@@ -22,5 +22,6 @@ class Access(NamedTuple):
 
     def excluded(self, db: sqlite3.Connection) -> set[str]:
         """Return the excluded sessions. The config is read each time, so a new exclusion applies at once."""
-        patterns = [*(self.arguments.load_file().exclude or ()), *remembered.excluded_patterns(db)]
-        return excluded_sessions(db, Patterns(patterns, remembered.project_folders(db)))
+        settings = remembered.completed(db, self.arguments.load_file())
+        patterns = [*(settings.exclude or ()), *remembered.excluded_patterns(db)]
+        return excluded_sessions(db, Patterns(patterns, settings.project_folders))

@@ -87,7 +87,7 @@ def recover(db: sqlite3.Connection, file: EditedFile, number: int, *, with_masks
     if (content := after(number)) is not None:
         if not with_masks and redactions.may_show_in(db, content):
             raise TailerError(
-                f"{file.path} may have held a string that you redacted, and would have the mask in its place: "
+                f"{file.path} may have held a string that was redacted, and would have the mask in its place: "
                 "to get it anyway, add --with-masks to `tailer edits`"
             )
         return content

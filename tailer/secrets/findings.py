@@ -18,7 +18,12 @@ MOST_MATCHES = 1000  # A name can be this common, but a key hardly ever is.
 SHOWN_BEFORE, SHOWN_AFTER = 40, 20  # Characters of context.
 
 # A value that is assigned, the password in an address, or a longer word with a digit.
-_MAY_BE_SECRET = re.compile(r"""(?<==)["']?[^\s"']+|(?<=:)[^\s:/@]+(?=@)|(?=[\w+/-]*\d)[\w+/-]{8,}""")
+_MAY_BE_SECRET = re.compile(
+    r"""(?: (?<==) | (?<=pass:[ ]) | (?<=password:[ ]) ) (?: "[^"\n]*" | ["']?[^\s"']+ )
+        | (?<=:) [^\s:/@]+ (?=@)
+        | (?=[\w+/-]*\d) [\w+/-]{8,}""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 class Finding(NamedTuple):

@@ -31,7 +31,7 @@ rules:
 
   - id: tailer.env-password
     name: A password in an environment variable or a setting, which may be short and have punctuation
-    pattern: '\b[A-Z0-9_]*(?:PASS|PASSWD|PASSWORD|PW|SECRET|SECRET_KEY) ?= ?["'']?([A-Za-z0-9][!#-&(-+./0-9@-Z^_a-z~=-]{6,198}[A-Za-z0-9])(?:["''\s]|$)'
+    pattern: '\b[A-Z0-9_]*(?:PASS|PASSWD|PASSWORD|PW|SECRET|SECRET_KEY) ?= ?["'']?([A-Za-z0-9][!#-&(-+./0-9@-Z^_a-z~=-]{6,198}[A-Za-z0-9!#$@])(?:["''\s]|$)'
     min_entropy: 3.0
     confidence: medium
     pattern_requirements:

@@ -16,8 +16,8 @@ from tailer.transcript.masking import Mask, Redaction
 SHORTEST_START = 8  # Characters of a secret that was cut off.
 PIECE = 2**20  # Bytes for one call of the detector.
 
-# A password such as `postgres` is also a word, so it is masked only where it stands as a password.
-_WORD = re.compile(r"\D{1,15}|.{1,7}")
+# A short or a default password is also a word, so it is masked only where it stands as a password.
+_WORD = re.compile(r".{1,7}|postgres|postgresql|password|database|development|production|username|rabbitmq|localhost")
 _BETWEEN_TEXTS = b"\n"
 
 
@@ -51,7 +51,9 @@ def _masker(strings: Collection[str]) -> Callable[[str], str]:
     words = [string for string in strings if _WORD.fullmatch(string)]
     long = [string for string in strings if string not in words]
     mask = Mask(tuple(Redaction.of(string.encode()) for string in long))
-    as_values = [re.compile(rf"(?<=:){word}(?=@)|(?:(?<==)|(?<==[\"'])){word}\b") for word in map(re.escape, words)]
+    as_values = [
+        re.compile(rf"(?<=:){word}(?=@)|(?:(?<==)|(?<==[\"'])){word}\b(?!:)") for word in map(re.escape, words)
+    ]
 
     def mask_text(text: str) -> str:
         text = mask.over(text.encode(errors="replace")).decode(errors="replace")

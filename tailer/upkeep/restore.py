@@ -35,6 +35,10 @@ class Refused(TailerError):
     """One session cannot be restored. Others still can."""
 
 
+class NotFullyRead(Refused):
+    pass
+
+
 class Restored(NamedTuple):
     paths: list[Path]
     diverged: list[Version]  # These transcripts were not written, and have records that the written ones lack.
@@ -48,6 +52,10 @@ def restore(
 
     Without a session, write the files in the project folders that belong to none.
     """
+    if catalog.is_still_being_read(db, session_id):  # A part would look like the whole, and block a later restore.
+        raise NotFullyRead(
+            "not restored, because it is not fully read: let the daemon, `tailer sync` or `tailer import` finish first"
+        )
     files = _files_of(db, session_id) if session_id else catalog.files_without_session(db)
     wanted = [file for file in files if destination.is_claude_folder or not is_beside(file.name)]
     sources: dict[Path, Version] = {}

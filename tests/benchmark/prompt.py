@@ -17,8 +17,6 @@ def report(tailer, runs):
     (stdin := tailer.home / "stdin.json").write_text(json.dumps({"session_id": session_id}))
     launches = {f'python -c "{FLOOR}"': partial(started, [sys.executable, "-c", FLOOR], tailer.home)}
     launches |= {f"tailer {command}": partial(tailer.start, *command.split(), stdin=stdin) for command in COMMANDS}
-    launches["tailer status, with no daemon"] = partial(tailer.start, "status", "--db", tailer.home / "copy.db")
-    finish(tailer.start("backup", tailer.home / "copy.db"))
     with tailer.daemon():
         while not lock.daemon(tailer.db):
             time.sleep(0.1)

@@ -170,9 +170,11 @@ def test_without_the_extra_an_export_needs_unmasked(world, monkeypatch):
 
 
 def test_a_password_that_is_a_word_is_masked_only_as_a_password(world):
-    addresses = "postgres://postgres:postgres@db:5432/app mysql://ada:test@db:3306/app"
-    world.load(user("u", f"{addresses} start postgres and ir:test-mac"))
+    addresses = "URL=postgres://postgres:postgres@db:5432/app mysql://ada:test@db:3306/app"
+    another = user("v", "mysql://app:bluegiraffe@my.acme.io/shop, so run mysql -pbluegiraffe", parent="u")
+    world.load(user("u", f"{addresses} start postgres and ir:test-mac"), another)
     masked = world.cli("export", SESSION).stdout
+    assert "bluegiraffe" not in masked
     assert "postgres://postgres:********@db:5432/app mysql://ada:****@db:3306/app start postgres and ir:test" in masked
 
 

@@ -413,6 +413,7 @@ def test_reports_and_restore_name_an_import_that_was_killed(world, laptop, small
     with killed_at(monkeypatch, write, "replace", call=3):
         imported(world, laptop)
     for expected in True, False:
-        for command in ["usage"], ["restore", "--all", "--to", world.folder / str(expected)]:
-            assert (f"The import of {laptop.db} is not finished" in world.cli(*command).stderr) == expected
+        restoring = world.cli("restore", "--all", "--to", world.folder / "back", status=expected)
+        for result in world.cli("usage"), restoring:
+            assert (f"The import of {laptop.db} is not finished" in result.stderr) == expected
         imported(world, laptop)

@@ -127,3 +127,15 @@ def test_no_stored_name_writes_outside_the_folder_or_the_allow_list(world, name)
 )
 def test_it_takes_one_choice_of_sessions_and_one_folder(world, arguments):
     assert "give exactly one of" in world.cli("restore", *arguments.split(), status=2).stderr
+
+
+def test_a_session_that_is_half_read_is_refused_while_the_rest_can_still_come(world, small_batches):
+    path = world.write(MAIN, jsonl(*(assistant(str(n)) for n in range(60))))
+    with world.ingesting() as ingester:
+        ingester.step()
+    for which in SESSION, "--all":
+        assert "not fully read" in world.cli("restore", which, "--to", world.folder / "back", status=1).stderr
+    assert not (world.folder / "back").exists()
+    whole = path.read_bytes()
+    path.unlink()
+    assert whole.startswith(world.restored(SESSION)[MAIN])
