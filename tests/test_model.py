@@ -431,7 +431,7 @@ class Files(RuleBasedStateMachine):
     def check_restored_versions(self):
         """No version has more than the restored one, and `restore` says so exactly if one has something else."""
         for session in {session_of(name) for name, _ in self.versions}:
-            target = self.world.folder / f"back-{next(self.clock)}"
+            target = self.world.folder / f"versions-{next(self.clock)}"
             said = self.world.cli("restore", session, "--to", target).stderr
             (path,) = target.rglob("*.jsonl")
             restored = uuids_in(path.read_bytes())
