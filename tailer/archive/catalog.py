@@ -58,6 +58,7 @@ class MainTranscript(NamedTuple):
 
 
 _FILES = "catalog AS f JOIN generations AS g ON g.id = f.generation_id"
+_WAITS_TO_BE_READ = "stat_signature IS NULL AND missing_since IS NULL AND error IS NULL"
 _KNOWN = f"SELECT raw_path, f.id, size, modified, stat_signature, source, missing_since IS NOT NULL FROM {_FILES}"
 
 
@@ -124,21 +125,18 @@ def unfinished_imports(db: sqlite3.Connection) -> dict[str, str]:
 def unfinished_beside(db: sqlite3.Connection) -> dict[str, str]:
     """Return the sessions that have a file beside `projects/` which waits to be read, each with one such path."""
     rows = db.execute(
-        """SELECT session_id, path FROM catalog
-           WHERE CAST(name AS TEXT) LIKE '../%'
-               AND stat_signature IS NULL AND missing_since IS NULL AND error IS NULL"""
+        f"SELECT session_id, path FROM catalog WHERE CAST(name AS TEXT) LIKE '../%' AND {_WAITS_TO_BE_READ}"
     )
     return dict(rows.fetchall())
 
 
-def is_still_being_read(db: sqlite3.Connection, session_id: str | None) -> bool:
-    """Return whether more of a session is to come, from a file that is not read to its end or from an import."""
+def unfinished_inside(db: sqlite3.Connection) -> set[str]:
+    """Return the sessions that have a file under a root which is not read to its end, and is still on disk."""
     rows = db.execute(
-        """SELECT coalesce(importing_from, raw_path) FROM catalog WHERE session_id IS ?
-           AND (importing_from IS NOT NULL OR (stat_signature IS NULL AND missing_since IS NULL AND error IS NULL))""",
-        [session_id],
+        f"""SELECT session_id, raw_path FROM catalog
+            WHERE session_id IS NOT NULL AND CAST(name AS TEXT) NOT LIKE '../%' AND {_WAITS_TO_BE_READ}"""
     )
-    return any(os.path.exists(source) for (source,) in rows)
+    return {session_id for session_id, path in rows if os.path.exists(path)}
 
 
 def has_name(db: sqlite3.Connection, name: str) -> bool:

@@ -22,6 +22,8 @@ from tailer.upkeep import restore as restoring
 from tailer.upkeep.restore import Destination, Restored
 from tailer.upkeep.selection import Conditions, select
 
+_UNREAD = "not restored, because it is not fully read: let the daemon, `tailer sync` or `tailer import` finish first"
+
 
 @click.command()
 @click.argument("session", type=text_argument, required=False)
@@ -60,6 +62,8 @@ def restore(
 def _restore_one(settings: Settings, session: str, destination: Destination, all_versions: bool) -> None:
     with database.reading(settings.db) as db:
         session_id = find_session_id(db, session)
+        if session_id in restoring.not_fully_read(db, settings):
+            raise TailerError(_UNREAD)
         restored = restoring.restore(db, session_id, destination, all_versions=all_versions)
         has_files_beside = any(is_beside(file.name) for file in catalog.files_of_session(db, session_id))
     for path in restored.paths:
@@ -75,6 +79,8 @@ def _restore_many(settings: Settings, project: str | None, destination: Destinat
     failures: dict[str | None, TailerError] = {}
     with database.reading(settings.db) as db, progress_bar("Restoring") as show_progress:
         session_ids = catalog.session_ids(db) if project is None else _sessions_of(db, project)
+        unread = restoring.not_fully_read(db, settings).intersection(session_ids)
+        session_ids = [session_id for session_id in session_ids if session_id not in unread]
         groups = [*session_ids, None] if project is None else session_ids  # None stands for the files of no session.
         for number, session_id in enumerate(groups, 1):
             try:
@@ -90,14 +96,12 @@ def _restore_many(settings: Settings, project: str | None, destination: Destinat
     )
     for result in results:
         _print_left_out(result)
-    unread = [failure for failure in failures.values() if isinstance(failure, restoring.NotFullyRead)]
     if unread:
-        click.echo(f"{formatting.counted(len(unread), 'session')}: {unread[0]}", err=True)
+        click.echo(f"{formatting.counted(len(unread), 'session')}: {_UNREAD}", err=True)
     for session_id, failure in failures.items():
-        if not isinstance(failure, restoring.NotFullyRead):
-            click.echo(text.one_line(f"Session {session_id or 'unknown'}: {failure}"), err=True)
-    if failures:
-        raise TailerError(f"{formatting.counted(len(failures), 'session')} could not be restored")
+        click.echo(text.one_line(f"Session {session_id or 'unknown'}: {failure}"), err=True)
+    if count := len(unread) + len(failures):
+        raise TailerError(f"{formatting.counted(count, 'session')} could not be restored")
 
 
 def _print_left_out(restored: Restored) -> None:

@@ -1,6 +1,7 @@
 """Turn what is new in the database, and each change in a session's state, into a stream of events."""
 
 import logging
+import os
 import sqlite3
 import time
 from collections.abc import Collection, Iterator
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from tailer.live import writes
 from tailer.live.poller import SETTLE_SECONDS, Poller
 from tailer.reports import ResultRow, events, status
+from tailer.reports.coverage import unplaced_sessions_in
 from tailer.reports.filters import Filters
 from tailer.reports.names import find_projects
 from tailer.reports.now import session_now
@@ -55,14 +57,22 @@ class Stream:
         if last_id < self._cursor:
             log.warning("the database was replaced by one with fewer nodes; going on from id %d", last_id)
         cursor = min(last_id, self._cursor + BATCH)
-        filters = Filters(session_id=self._filter.session_id)
-        if self._filter.project is not None:
-            filters = filters._replace(**find_projects(db, self._filter.project)._asdict())
-        found = events.node_events(db, range(self._cursor + 1, cursor + 1), filters, self._filter.kinds)
+        node_ids = range(self._cursor + 1, cursor + 1)
+        filters = self._filters_for(db, node_ids)
+        found = events.node_events(db, node_ids, filters, self._filter.kinds)
         if cursor == last_id and (not self._filter.kinds or STATE in self._filter.kinds):
             found += self._state_events(db, filters)
         self._cursor, self._is_behind = cursor, cursor < last_id  # Only now, since a read can fail.
         return found
+
+    def _filters_for(self, db: sqlite3.Connection, node_ids: range) -> Filters:
+        filters, name = Filters(session_id=self._filter.session_id), self._filter.project
+        if name is None:
+            return filters
+        covered = find_projects(db, name)
+        # A session begins with records that name no folder, and the cursor does not come back for them.
+        unplaced = unplaced_sessions_in(db, node_ids, covered.projects or [os.path.abspath(name)])
+        return filters._replace(projects=covered.projects, more_sessions=covered.more_sessions + unplaced)
 
     def _state_events(self, db: sqlite3.Connection, filters: Filters) -> list[ResultRow]:
         known, found = dict(self._states or {}), []

@@ -3,9 +3,11 @@
 import os
 import sqlite3
 from collections import defaultdict
+from collections.abc import Collection
 from functools import cache
 
 from tailer.archive import pruned
+from tailer.config import remembered
 from tailer.sources.matcher import Matcher, Patterns
 from tailer.transcript.masking import may_be_masked
 from tailer.transcript.projects import FOLDER_NAMES, encoded
@@ -18,6 +20,15 @@ _TRANSCRIPTS = """
     SELECT session_id, name FROM catalog WHERE kind = 'transcript' AND session_id IS NOT NULL
     UNION ALL SELECT session_id, name FROM pruned WHERE CAST(name AS TEXT) LIKE '%.jsonl'
 """
+_UNPLACED = """
+    SELECT DISTINCT t.session_id, f.name FROM node_rows AS r CROSS JOIN threads AS t ON t.id = r.thread_id
+    CROSS JOIN generations AS g ON g.id = r.generation_id CROSS JOIN catalog AS f ON f.id = g.file_id
+    WHERE r.id >= ? AND r.id < ? AND EXISTS (SELECT 1 FROM sessions WHERE session_id = t.session_id AND project IS NULL)
+"""
+_PROJECTS_IN_FOLDER = """
+    SELECT DISTINCT project FROM catalog CROSS JOIN sessions USING (session_id)
+    WHERE kind = 'transcript' AND substr(name, 1, length(:start)) = :start AND project IS NOT NULL
+"""
 
 
 def working_folders(db: sqlite3.Connection) -> list[tuple[str, str]]:
@@ -28,6 +39,21 @@ def working_folders(db: sqlite3.Connection) -> list[tuple[str, str]]:
 def sessions_in(db: sqlite3.Connection, matcher: Matcher) -> set[str]:
     """Return the sessions that worked in a covered folder. One that has moved counts for its first and its last."""
     return {session_id for session_id, folder in working_folders(db) if matcher.covers(folder)}
+
+
+def unplaced_sessions_in(db: sqlite3.Connection, node_ids: range, projects: Collection[str]) -> list[str]:
+    """Return the sessions of these nodes that have named no folder yet, and belong to one of the projects.
+
+    The other sessions in the same folder of transcripts tell that. If there are none, the folder's name does.
+    """
+    patterns = Patterns(projects, remembered.project_folders(db))
+
+    def belongs(folder: str) -> bool:
+        neighbours = [project for (project,) in db.execute(_PROJECTS_IN_FOLDER, {"start": os.fsencode(f"{folder}/")})]
+        return not set(neighbours).isdisjoint(projects) if neighbours else patterns.may_cover_folder(folder)
+
+    rows = db.execute(_UNPLACED, [node_ids.start, node_ids.stop]).fetchall()
+    return [session_id for session_id, name in rows if belongs(os.fsdecode(name).partition("/")[0])]
 
 
 def excluded_sessions(db: sqlite3.Connection, patterns: Patterns) -> set[str]:

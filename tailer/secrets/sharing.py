@@ -13,11 +13,24 @@ from tailer.secrets.detector import Detector
 from tailer.transcript.json_text import json_text
 from tailer.transcript.masking import Mask, Redaction
 
-SHORTEST_START = 8  # Characters of a secret that was cut off.
+SHORTEST = 8  # Characters. Fewer can be part of another word by chance.
 PIECE = 2**20  # Bytes for one call of the detector.
 
-# A short or a default password is also a word, so it is masked only where it stands as a password.
-_WORD = re.compile(r".{1,7}|postgres|postgresql|password|database|development|production|username|rabbitmq|localhost")
+# Everybody knows these, and they are also ordinary words. They are masked only where they stand as a password.
+_DEFAULT_PASSWORDS = (
+    *("admin", "app", "dev", "guest", "local", "mysql", "pass", "redis", "root", "secret", "test", "user"),
+    *(
+        "database",
+        "development",
+        "localhost",
+        "password",
+        "postgres",
+        "postgresql",
+        "production",
+        "rabbitmq",
+        "username",
+    ),
+)
 _BETWEEN_TEXTS = b"\n"
 
 
@@ -48,23 +61,28 @@ def _pieces(session: ResultRow) -> Iterator[bytes]:
 
 
 def _masker(strings: Collection[str]) -> Callable[[str], str]:
-    words = [string for string in strings if _WORD.fullmatch(string)]
+    words = [string for string in strings if string in _DEFAULT_PASSWORDS or len(string) < SHORTEST]
     long = [string for string in strings if string not in words]
     mask = Mask(tuple(Redaction.of(string.encode()) for string in long))
-    as_values = [
-        re.compile(rf"(?<=:){word}(?=@)|(?:(?<==)|(?<==[\"'])){word}\b(?!:)") for word in map(re.escape, words)
-    ]
+    word_patterns = list(map(_pattern_of_word, words))
 
     def mask_text(text: str) -> str:
         text = mask.over(text.encode(errors="replace")).decode(errors="replace")
-        for pattern in as_values:
+        for pattern in word_patterns:
             text = pattern.sub(_stars, text)
         for string in long:  # Claude Code cuts long output, and a title can be the start of a prompt.
-            if string[:SHORTEST_START] in text:
+            if string[:SHORTEST] in text:
                 text = _without_starts_of(string, text)
         return text
 
     return mask_text
+
+
+def _pattern_of_word(password: str) -> re.Pattern[str]:
+    word = re.escape(password)
+    if password in _DEFAULT_PASSWORDS:  # In an address, or after `=`.
+        return re.compile(rf"(?<=:){word}(?=@)|(?:(?<==)|(?<==[\"'])){word}\b(?!:)")
+    return re.compile(rf"(?:(?<!\w)|(?<=-p)){word}(?!\w)")  # Alone, or after the `-p` of `mysql`.
 
 
 def _without_starts_of(secret: str, text: str) -> str:
@@ -74,7 +92,7 @@ def _without_starts_of(secret: str, text: str) -> str:
         start = match[0].rstrip(".…")
         return match[0].replace(start, "*" * len(start)) if secret.startswith(start) else match[0]
 
-    return re.sub(rf"{re.escape(secret[:SHORTEST_START])}\S*$", mask_if_start, text, flags=re.MULTILINE)
+    return re.sub(rf"{re.escape(secret[:SHORTEST])}\S*$", mask_if_start, text, flags=re.MULTILINE)
 
 
 def _stars(match: re.Match[str]) -> str:

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from tailer.archive import catalog, chunks, originals, redactions
 from tailer.archive.catalog import ArchivedFile
+from tailer.config import Settings, remembered
 from tailer.derive import versions
 from tailer.derive.session_files import files_to_read
 from tailer.derive.versions import Choice, Version
 from tailer.errors import TailerError
+from tailer.reports.coverage import excluded_sessions
 from tailer.sources.layout import BESIDE, is_beside, stays_inside
 from tailer.system.new_file import new_file
 from tailer.upkeep import shared_files
@@ -35,14 +37,21 @@ class Refused(TailerError):
     """One session cannot be restored. Others still can."""
 
 
-class NotFullyRead(Refused):
-    pass
-
-
 class Restored(NamedTuple):
     paths: list[Path]
     diverged: list[Version]  # These transcripts were not written, and have records that the written ones lack.
     masked: list[Path]  # These checkpoints were not written, because a rewind would put a mask into someone's file.
+
+
+def not_fully_read(db: sqlite3.Connection, settings: Settings) -> set[str]:
+    """Return the sessions of which more is to come. A part would look like the whole, and block a later restore."""
+    settings = remembered.completed(db, settings)
+    on_disk = catalog.unfinished_inside(db)
+    if settings.files_beside_projects:
+        on_disk |= {session_id for session_id, path in catalog.unfinished_beside(db).items() if os.path.exists(path)}
+    if on_disk:
+        on_disk -= excluded_sessions(db, remembered.exclusions_in_force(db, settings).matcher())
+    return on_disk.union(catalog.unfinished_imports(db))
 
 
 def restore(
@@ -52,10 +61,6 @@ def restore(
 
     Without a session, write the files in the project folders that belong to none.
     """
-    if catalog.is_still_being_read(db, session_id):  # A part would look like the whole, and block a later restore.
-        raise NotFullyRead(
-            "not restored, because it is not fully read: let the daemon, `tailer sync` or `tailer import` finish first"
-        )
     files = _files_of(db, session_id) if session_id else catalog.files_without_session(db)
     wanted = [file for file in files if destination.is_claude_folder or not is_beside(file.name)]
     sources: dict[Path, Version] = {}

@@ -184,3 +184,11 @@ def test_passwords_in_settings_are_found_and_no_context_shows_a_neighbour(world)
     shown = world.cli("secrets").output
     assert "SMTP_PASS=[secret]" in shown and [value for value in values if value in shown] == []
     assert [value for value in values[:2] if value[-9:] in world.cli("export", SESSION).stdout] == []
+
+
+def test_a_short_password_is_masked_wherever_it_stands_alone(world):
+    world.load(user("u", "mysql://app:plum7@my.acme.io/shop, so run mysql -pplum7 and type plum7; not plum75"))
+    assert (
+        "app:*****@my.acme.io/shop, so run mysql -p***** and type *****; not plum75"
+        in world.cli("export", SESSION).stdout
+    )

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import threading
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -12,9 +13,10 @@ import pytest
 import tailer
 from tailer.live import writes
 from tailer.live.poller import Poller
-from tailer.live.stream import BATCH
+from tailer.live.stream import BATCH, EventFilter, Stream
 from tailer.store.connection import wal_size
 from tailer.system import native
+from tailer.transcript.projects import encoded
 from tests.support.live import CAT, DOLLAR, at_work, client
 from tests.support.records import (
     AGENT,
@@ -242,3 +244,17 @@ def test_a_cursor_from_another_database_is_refused(world):
     assert "no database at" in world.cli("tail", status=1).stderr
     at_work(world)
     assert "whose last id is 2" in world.cli("tail", "--after", 3, status=1).stderr
+
+
+@pytest.mark.parametrize("cwd", ["/srv/shop", "/srv/shop/new"])
+def test_a_projects_new_session_comes_with_the_records_before_its_first_folder(world, cwd):
+    def begin(session_id, folder):
+        world.write(f"{encoded(folder)}/{session_id}.jsonl", jsonl({"type": "mode", "sessionId": session_id}))
+
+    for number, folder in enumerate(["/srv/shop", "/srv/shop-old"]):
+        world.load(user("u", sessionId=f"s{number}", cwd=folder), name=f"{encoded(folder)}/s{number}.jsonl")
+    for session_id, folder in ("new", cwd), ("neighbour", "/srv/shop-old"), ("other", "/srv/yard"):
+        begin(session_id, folder)
+    world.sync()
+    with closing(Stream(world.db, 2, EventFilter("shop"), with_present_waits=False).batches()) as batches:
+        assert [event["session_id"] for event in next(batches)] == ["new"]

@@ -139,3 +139,14 @@ def test_a_session_that_is_half_read_is_refused_while_the_rest_can_still_come(wo
     whole = path.read_bytes()
     path.unlink()
     assert whole.startswith(world.restored(SESSION)[MAIN])
+
+
+@pytest.mark.parametrize("setting", [{"exclude": ("garden",)}, {"files_beside_projects": False}])
+def test_a_file_that_the_settings_now_keep_unread_does_not_block_a_restore(world, setting):
+    world.load(U)
+    world.write(f"../file-history/{SESSION}/0a1b@v1", b"unread")
+    with world.ingesting():
+        pass
+    world.sync(**setting)
+    assert world.restored(SESSION) == {MAIN: jsonl(U)}
+    world.cli("restore", "--all", "--to", world.folder / "back")
