@@ -25,9 +25,9 @@ def decline(db: sqlite3.Connection, theirs: Mask) -> None:
     db.executemany("INSERT OR IGNORE INTO declined_redactions (length, hint) VALUES (?, ?)", rows)
 
 
-def may_show_in(db: sqlite3.Connection, content: bytes) -> bool:
-    """Return whether a file from the archive may have a mask, of this database or of an imported one."""
-    return mask(db).may_show_in(content) or declined(db).may_show_in(content)
+def with_declined(db: sqlite3.Connection) -> Mask:
+    """Return all redactions whose masks an archived file may have."""
+    return Mask(mask(db).redactions + declined(db).redactions)
 
 
 def needs_purge(db: sqlite3.Connection) -> bool:

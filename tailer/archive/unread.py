@@ -87,7 +87,7 @@ def _differing(db: sqlite3.Connection, files: Iterable[FoundFile]) -> list[Unrea
 
 def _has_changed(found: FoundFile, known: KnownFile) -> bool:
     if known.stat_signature:  # It has the time in nanoseconds.
-        return not known.stat_signature.startswith(f"{found.size}:{found.modified_ns}:")
+        return not found.has_size_and_time_of(known.stat_signature)
     return (found.size, found.modified) != (known.size, known.modified)
 
 

@@ -73,7 +73,7 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
         with database.reading(settings.db) as db:
             preview = plan(db, settings, request)
         _refuse_if_unsafe(settings, preview, keep_copies)
-        _print_folders(preview, request)
+        _print_folders(preview)
         _print_effects_on_others(preview)
         if preview.sessions:
             question = "to make room" if preview.is_pruning else "and keep that out from now on"
@@ -86,7 +86,7 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
         _refuse_if_unsafe(settings, final, keep_copies)
         of_unknown_age.update(final.of_unknown_age)
         if yes:
-            _print_folders(final, request)
+            _print_folders(final)
             _print_effects_on_others(final)
         if final.sessions:
             erase(writer, final)
@@ -140,8 +140,8 @@ def _refuse_if_unsafe(settings: Settings, plan: "Plan", keep_copies: bool) -> No
         )
 
 
-def _print_folders(plan: "Plan", request: "Request") -> None:
-    if request.project is not None and plan.folders:
+def _print_folders(plan: "Plan") -> None:
+    if plan.folders:
         click.echo("The sessions worked in:", err=True)
         for folder in plan.folders:
             click.echo(f"  {text.one_line(folder)}", err=True)

@@ -110,12 +110,12 @@ def with_age_notes(command: Command) -> Command:
 @contextmanager
 def printing_age_notes(settings: Settings) -> Iterator[None]:
     """Print the notes after the block. They are made before it, so that they promise no more than it has read."""
-    is_incomplete = unfinished_backfill(settings.db) or unfinished_imports(settings.db)
-    notes = age_notes(settings)
+    backfill, imports = unfinished_backfill(settings.db), unfinished_imports(settings.db)
+    notes = age.notes(data_age(settings.db), backfill, imports)
     try:
         yield
     except TailerError:
-        if is_incomplete:  # What was not found may only be unread.
+        if backfill or imports:  # What was not found may only be unread.
             click.echo("\n".join(notes), err=True)
         raise
     if notes:
@@ -123,8 +123,7 @@ def printing_age_notes(settings: Settings) -> Iterator[None]:
 
 
 def age_notes(settings: Settings) -> list[str]:
-    imports = age.import_notes(unfinished_imports(settings.db))
-    return age.notes(data_age(settings.db), unfinished_backfill(settings.db)) + imports
+    return age.notes(data_age(settings.db), unfinished_backfill(settings.db), unfinished_imports(settings.db))
 
 
 @contextmanager

@@ -57,7 +57,7 @@ def tail(
     with suppress(KeyboardInterrupt):
         with database.reading(settings.db) as db:
             session_id = None if session is None else find_session_id(db, session)
-            if project is not None and not (any(find_projects(db, project)) or os.path.isdir(project)):
+            if project is not None and find_projects(db, project).is_empty and not os.path.isdir(project):
                 raise TailerError(no_such_project(project, all_projects(db)))  # A folder may still get a session.
             last_id = status.last_node_id(db)
         if after is not None and after > last_id:

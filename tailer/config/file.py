@@ -17,9 +17,8 @@ from tailer.sources.matcher import Patterns, is_home_or_above
 from tailer.transcript.projects import ProjectFolder, encoded, plain, with_capital_drive
 
 _WINDOWS_PATHS = "put a path with backslashes in single quotes"
-_VARIABLE = re.compile(
-    r"^\$\w+|\$\{\w+\}|\$[A-Z_]{2,}\b|%[A-Za-z_]{3,}%"
-)  # `routes/$id` is a common name for a folder.
+# In the middle of a path, only a name in capitals counts. `routes/$id` is a common name for a folder.
+_VARIABLE = re.compile(r"^\$\w+|\$\{\w+\}|\$[A-Z_]{2,}\b|%[A-Za-z_]{3,}%")
 _NUMBER = (int, float)
 _KEYS = {
     "db": str,

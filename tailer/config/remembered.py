@@ -4,6 +4,7 @@ Only a config that has the key `exclude` changes that list. Any config file chan
 """
 
 import json
+import logging
 import sqlite3
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ from tailer.transcript.projects import ProjectFolder
 
 if TYPE_CHECKING:
     from tailer.pricing.prices import Price
+
+log = logging.getLogger(__name__)
 
 _OF_ANY_CONFIG = ("files_beside_projects", "line_limit", "tool_text_days")
 
@@ -37,7 +40,7 @@ def save(db: sqlite3.Connection, settings: Settings) -> None:
     settings = completed(db, settings)
     values = {name: getattr(settings, name) for name in _OF_ANY_CONFIG}
     for name, patterns in ("exclude", settings.exclude), ("team.exclude", (settings.team or Team()).exclude):
-        joined = Patterns(patterns or (), settings.project_folders).joined_folders()  # `[projects]` may go.
+        joined = Patterns(patterns or (), settings.project_folders).joined_folders()  # In case `[projects]` is lost.
         values[name] = list(dict.fromkeys([*(patterns or ()), *joined]))
     if values != _stored(db):
         rows = [(name, json.dumps(value)) for name, value in values.items()]
@@ -55,6 +58,11 @@ def note(db: sqlite3.Connection, settings: Settings) -> str | None:
     if settings.config_file is None:
         return f"there is no config file, so the database keeps its own settings: {keys}"
     return f"{settings.config_file} does not set {keys}, so the database keeps its own; `exclude = []` lifts that"
+
+
+def log_note(db: sqlite3.Connection, settings: Settings) -> None:
+    if sentence := note(db, settings):
+        log.info("%s", sentence)
 
 
 def exclusions_in_force(db: sqlite3.Connection, settings: Settings) -> Exclusions:

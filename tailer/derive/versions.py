@@ -12,7 +12,7 @@ from tailer.archive.catalog import ArchivedFile
 from tailer.sources.layout import EDITED_KINDS, name_in_project
 from tailer.sources.reader import CHECKED
 from tailer.transcript.fields import string, utc_text
-from tailer.transcript.json_text import json_text
+from tailer.transcript.json_text import digest_of
 from tailer.transcript.lines import Splitter
 from tailer.transcript.masking import Mask
 from tailer.transcript.recovery import Problem
@@ -24,15 +24,19 @@ class Version(NamedTuple):
     size: int
     modified: int
 
+    @property
+    def is_deleted_task(self) -> bool:
+        return self.file.kind == "task" and not self.size
+
 
 class Choice(NamedTuple):
     best: Version
-    others: list[Version]  # Oldest first.
+    others: list[Version]
     diverged: list[Version]  # Those of the others that have something which the best one lacks.
 
 
 class _Recency(NamedTuple):
-    """The latest version has the greatest."""
+    """A sort key that puts the latest version last."""
 
     modified: int
     is_deleted_task: bool  # Deleting a task leaves no new time.
@@ -42,7 +46,7 @@ class _Recency(NamedTuple):
 
 class _Record(NamedTuple):
     offset: int
-    identity: str | bytes
+    identity: str
     timestamp: str  # Empty if it has none.
 
 
@@ -59,7 +63,7 @@ def choose(db: sqlite3.Connection, copies: Sequence[ArchivedFile]) -> Choice:
     """Choose the version that has all that the others have, or else the latest. The order of reading does not count."""
     versions = [
         Version(file, each, generations.size(db, each), generations.modified(db, each))
-        for file in sorted(copies, key=lambda file: file.id)
+        for file in copies
         for each in generations.of_file(db, file.id)
     ]
     if copies[0].kind in EDITED_KINDS:
@@ -92,8 +96,7 @@ def _may_have_masks(db: sqlite3.Connection, version: Version, mask: Mask) -> boo
 
 
 def _recency(version: Version) -> _Recency:
-    is_deleted_task = version.file.kind == "task" and not version.size
-    return _Recency(version.modified, is_deleted_task, version.file.is_on_disk, version.generation_id)
+    return _Recency(version.modified, version.is_deleted_task, version.file.is_on_disk, version.generation_id)
 
 
 def _longest_of_each_beginning(db: sqlite3.Connection, versions: Sequence[Version]) -> list[Version]:
@@ -128,7 +131,7 @@ def _by_records(db: sqlite3.Connection, latest_first: Sequence[Version], version
 
     fullest = [each for each in latest_first if not any(identities[each] < other for other in identities.values())]
     ranked: list[Version] = []
-    held: set[str | bytes] = set()
+    held: set[str] = set()
     for version in sorted(fullest, key=last_time, reverse=True):  # Equal ones keep their order.
         if not ranked or not identities[version] <= held:
             ranked.append(version)
@@ -155,7 +158,7 @@ def _own_records(db: sqlite3.Connection, version: Version, start: int) -> list[_
             end += len(piece)
             for offset, item in splitter.feed(piece, at_end=end == version.size):
                 if not isinstance(item, Problem):
-                    identity = string(item.raw.get("uuid")) or sha256(json_text(item.raw).encode()).digest()
+                    identity = string(item.raw.get("uuid")) or digest_of(item.raw)
                     records.append(_Record(offset, identity, utc_text(item.raw.get("timestamp")) or ""))
     except chunks.DamagedArchive as damage:  # What cannot be read may be in no other version.
         records.append(_Record(damage.byte_offset, f"damage in {version.generation_id}", ""))

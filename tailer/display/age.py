@@ -4,8 +4,12 @@ from tailer.display import formatting, text
 from tailer.reports.age import Backfill, DataAge
 
 
-def notes(age: DataAge, backfill: Backfill | None) -> list[str]:
+def notes(age: DataAge, backfill: Backfill | None, imports: list[str]) -> list[str]:
     """Return the sentences that go with a report. There are none while a daemon is running and has caught up."""
+    return _notes_on_transcripts(age, backfill) + import_notes(imports)
+
+
+def _notes_on_transcripts(age: DataAge, backfill: Backfill | None) -> list[str]:
     if backfill and age.has_writer:
         return [f"A backfill is under way: {progress(backfill)}."]
     if backfill:

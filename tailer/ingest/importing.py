@@ -1,6 +1,5 @@
 """Import another database: first what it redacted, and then its files."""
 
-import logging
 import sqlite3
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
@@ -24,8 +23,6 @@ from tailer.transcript.masking import Mask
 from tailer.upkeep.dry_run import DryRun, dry_run
 from tailer.upkeep.purge import finish_purge
 from tailer.upkeep.redact import apply_mask
-
-log = logging.getLogger(__name__)
 
 # It is given what the other side's redactions would mask here, and returns the strings that may be masked.
 MayMask = Callable[[Sequence[DryRun]], Collection[str]]
@@ -71,8 +68,7 @@ def _import(
     with writer.transaction():
         redactions.decline(db, their_redactions.new_to(db, other.mask))
         redactions.decline(db, redactions.declined(other.db))
-    if note := remembered.note(db, settings):
-        log.info("%s", note)
+    remembered.log_note(db, settings)
     settings = remembered.completed(db, settings)
     files = other.files_to_keep(exclusions_in_force(db, settings), with_beside=settings.files_beside_projects)
     with closing(Importer(writer, settings, other)) as importer:

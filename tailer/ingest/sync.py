@@ -1,6 +1,5 @@
 """Catch up once."""
 
-import logging
 from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple
@@ -13,8 +12,6 @@ from tailer.ingest.rewrites import recheck_all
 from tailer.store.writer import Writer
 from tailer.upkeep.purge import finish_purge, needs_purge, vacuum_if_needed
 
-log = logging.getLogger(__name__)
-
 
 class Summary(NamedTuple):
     bytes_read: int
@@ -25,8 +22,7 @@ class Summary(NamedTuple):
 def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float], None] | None = None) -> Summary:
     """Read all that is new. After each batch, call `progress` with the share of the work that is done."""
     with database.writing(settings.db, "sync") as writer, closing(Ingester(writer, settings)) as ingester:
-        if note := remembered.note(writer.db, settings):
-            log.info("%s", note)
+        remembered.log_note(writer.db, settings)
         ingester.log_if_rows_are_stale()
         finish_purge(writer)
         if recheck:

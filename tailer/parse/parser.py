@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from hashlib import blake2b
 from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -31,7 +30,7 @@ from tailer.transcript import quota
 from tailer.transcript.content import Content, command_line, content_of, describe, has_error, shell_line
 from tailer.transcript.entries import InvalidLine, from_line
 from tailer.transcript.fields import Json, flag, mapping, milliseconds, storable, utc_text
-from tailer.transcript.json_text import json_text
+from tailer.transcript.json_text import digest_of, json_text
 from tailer.transcript.notifications import first_message
 from tailer.transcript.recovery import Item, Problem, parser_failure
 
@@ -169,7 +168,7 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
     """Return a record's node and its other rows. `rest` has the fields that no column has taken yet."""
     record_type = storable(rest.pop("type", None))
     uuid = storable(rest.pop("uuid", None)) or None
-    identity = uuid or blake2b(json_text(record).encode(), digest_size=16).hexdigest()
+    identity = uuid or digest_of(record)
     timestamp = utc_text(rest.pop("timestamp", None))
     line = Line(origin, record, identity, timestamp, shared.context.git_branch)
 

@@ -84,9 +84,9 @@ def parse_filters(
     filters = date_filters(since, until, zone)._replace(among=among)
     if project is not None:
         covered = find_projects(db, project, among)
-        if not any(covered):
+        if covered.is_empty:
             raise TailerError(no_such_project(project, all_projects(db, among)))
-        filters = filters._replace(**covered._asdict())
+        filters = filters._replace(projects=covered.projects, more_sessions=covered.more_sessions)
     return filters if session is None else filters._replace(session_id=find_session_id(db, session, among=among))
 
 

@@ -4,14 +4,15 @@ import json
 import os
 import sqlite3
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from tailer.config import remembered
 from tailer.errors import TailerError
 from tailer.sources.layout import real_path
-from tailer.sources.matcher import Matcher
 from tailer.system import fold_case
 from tailer.transcript.projects import is_absolute, last_part, plain, project_of
+
+if TYPE_CHECKING:
+    from tailer.sources.matcher import Matcher
 
 NEAREST = 3  # The number of projects to suggest.
 
@@ -69,6 +70,10 @@ class Covered(NamedTuple):
     projects: list[str]
     more_sessions: list[str]  # These worked there too, but have moved, or `[projects]` gives them another project.
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.projects or self.more_sessions)
+
 
 def find_projects(db: sqlite3.Connection, name: str, among: Collection[str] | None = None) -> Covered:
     """Return what a path or a last part covers, of all sessions or of those given."""
@@ -82,7 +87,7 @@ def find_projects(db: sqlite3.Connection, name: str, among: Collection[str] | No
     return Covered(list(filter(matcher.covers, projects)), sorted(more))
 
 
-def find_project(db: sqlite3.Connection, name: str, more_projects: Collection[str] = ()) -> Matcher:
+def find_project(db: sqlite3.Connection, name: str, more_projects: Collection[str] = ()) -> "Matcher":
     """Return the matcher for one path. Raise an error if the name is the last part of several."""
     paths = _paths_named(name, sorted({*all_projects(db), *more_projects}))
     if len({_comparable(real_path(path)) for path in paths}) > 1:
@@ -90,8 +95,11 @@ def find_project(db: sqlite3.Connection, name: str, more_projects: Collection[st
     return _matcher_of(db, paths, more_projects)
 
 
-def _matcher_of(db: sqlite3.Connection, paths: list[str], more_projects: Collection[str] = ()) -> Matcher:
+def _matcher_of(db: sqlite3.Connection, paths: list[str], more_projects: Collection[str] = ()) -> "Matcher":
     """Return a matcher. It leaves out a mistyped path, which would otherwise stand for the whole project around it."""
+    from tailer.config import remembered  # Most reports name no project, and start faster without these.
+    from tailer.sources.matcher import Matcher
+
     project_folders = remembered.project_folders(db)
 
     def is_known(path: str) -> bool:

@@ -85,7 +85,7 @@ def recover(db: sqlite3.Connection, file: EditedFile, number: int, *, with_masks
         return content_after(events[:index], edit, events[index + 1 :])
 
     if (content := after(number)) is not None:
-        if not with_masks and redactions.may_show_in(db, content):
+        if not with_masks and redactions.with_declined(db).may_show_in(content):
             raise TailerError(
                 f"{file.path} may have held a string that was redacted, and would have the mask in its place: "
                 "to get it anyway, add --with-masks to `tailer edits`"

@@ -139,9 +139,15 @@ def _disk_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
 
 def _projects_of(db: sqlite3.Connection, session_ids: set[str]) -> list[str]:
     """Name these sessions by their project, or else by their id if the project has other sessions too."""
-    rows = db.execute("SELECT session_id, project FROM sessions").fetchall() if session_ids else []
-    with_others = {None, *(project for session_id, project in rows if session_id not in session_ids)}
-    return sorted({each if project in with_others else project for each, project in rows if each in session_ids})
+    if not session_ids:
+        return []
+    project_of = dict(db.execute("SELECT session_id, project FROM sessions").fetchall())
+    with_others = {project for session_id, project in project_of.items() if session_id not in session_ids}
+    names = set()
+    for session_id in session_ids & project_of.keys():
+        project = project_of[session_id]
+        names.add(session_id if project is None or project in with_others else project)
+    return sorted(names)
 
 
 def _content_bytes(path: Path) -> dict[str, int] | None:

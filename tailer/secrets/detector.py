@@ -16,12 +16,8 @@ _LINE_OF_A_BLOCK = re.compile(r"[A-Za-z0-9+/=]{16,}")
 # Many of Kingfisher's rules need a space or a quote after the key, so other punctuation becomes a space. No key has
 # these characters, except a full stop in its middle.
 _PUNCTUATION = re.compile(rb"[,;!?&|*()<>\[\]{}\x80-\xff]|[.:](?![A-Za-z0-9_/-])")
-_GENERIC_KINDS = (
-    "named-secret",
-    "env-password",
-    "bearer-token",
-    "kimi-api-key",
-)  # The last is anything that begins with `sk-`.
+# `kimi-api-key` is anything that begins with `sk-`.
+_GENERIC_KINDS = ("named-secret", "env-password", "bearer-token", "kimi-api-key")
 
 
 class Candidate(NamedTuple):

@@ -43,7 +43,10 @@ class Matcher:
         return any(self._fits(name, spelling) for name in self._names_of(folder) for spelling in self.spellings)
 
     def _fits(self, name: str, spelling: str) -> bool:
-        """A home folder covers only itself, also on another machine. All of a person's projects lie below it."""
+        """Return whether the name is the spelling, or lies below it.
+
+        A home folder covers only itself, also on another machine, because all of a person's projects lie below it.
+        """
         is_below = is_absolute(spelling) and fold_case(name).startswith(fold_case(f"{spelling}/"))
         if is_below:
             return not (_HOME_ELSEWHERE.fullmatch(spelling) or is_home_or_above(spelling))
@@ -99,7 +102,7 @@ class Patterns(Matcher):
         return any(name_matches(part, shape) for part in name.split("/") if part)
 
     def _project_of(self, path: str) -> str:
-        """Someone who excludes one of Claude Code's worktrees does not mean to lose the rest of the project."""
+        """Return the path's project. One of Claude Code's worktrees stays itself, so that the rest is still read."""
         return path if projects.project_of(path) != path else super()._project_of(path)
 
     def _with_links_resolved(self, pattern: str) -> list[str]:

@@ -27,6 +27,10 @@ class FoundFile(NamedTuple):
         """In seconds since the epoch, as the catalog has it."""
         return self.modified_ns // 10**9
 
+    def has_size_and_time_of(self, signature: str) -> bool:
+        """Compare with a stat signature, without its change time. A new owner or mode changes only that."""
+        return signature.startswith(f"{self.size}:{self.modified_ns}:")
+
 
 class ScanError(NamedTuple):
     project_folder: str

@@ -54,7 +54,10 @@ ENOUGH_ITEMS = 1000  # A call is sent once it has these, so that the server star
 MOST_ITEMS = 5000  # This and MOST_BYTES are half of the server's limits.
 MOST_BYTES = 4 * 2**20
 
-SessionRow = tuple[str | None, bytes]  # A row after its session's id.
+
+class SessionRow(NamedTuple):
+    session_id: str | None
+    line: bytes
 
 
 class Change(bytes):
@@ -73,12 +76,12 @@ class Hour(NamedTuple):
 def read_hour(db: sqlite3.Connection, number: int, excluded: Collection[str]) -> Hour:
     rows = rows_of_hour(db, number)
     rows += _rows_of_pruned_sessions(db, number, rows)
-    lines = sorted(line for session_id, line in rows if session_id not in excluded)
+    lines = sorted(row.line for row in rows if row.session_id not in excluded)
     return Hour(number, digest_of(b"".join(lines)) if lines else "", lines)
 
 
 def rows_of_hour(db: sqlite3.Connection, number: int) -> list[SessionRow]:
-    return [(row.get("session_id"), _line(row)) for row in (*_requests(db, number), *_unlogged(db, number))]
+    return [SessionRow(row.get("session_id"), _line(row)) for row in (*_requests(db, number), *_unlogged(db, number))]
 
 
 def _rows_of_pruned_sessions(db: sqlite3.Connection, number: int, stored: Sequence[SessionRow]) -> list[SessionRow]:
@@ -86,13 +89,16 @@ def _rows_of_pruned_sessions(db: sqlite3.Connection, number: int, stored: Sequen
     kept = pruned.usage_in(db, number)
     if not kept:
         return []
-    stored_ids = {session_id for session_id, _ in stored}
-    sender_of = {_request_of(line): session_id for session_id, line in stored}
+    stored_ids = {row.session_id for row in stored}
+    sender_of = {_request_of(row.line): row.session_id for row in stored}
     rows: list[SessionRow] = []
     for session_id, line in kept:
+        if session_id in stored_ids:
+            continue
         request = _request_of(line)
-        if session_id not in stored_ids and (not request or sender_of.setdefault(request, session_id) == session_id):
-            rows.append((session_id, line))
+        sender = sender_of.setdefault(request, session_id) if request else session_id
+        if sender == session_id:
+            rows.append(SessionRow(session_id, line))
     return rows
 
 

@@ -41,8 +41,7 @@ class Plan:
         with database.reading(self._settings.db) as db:
             patterns = _exclusions(db, self._settings)
             excluded = excluded_sessions(db, patterns)
-            in_words = ascii([sorted(patterns.spellings), patterns.patterns and patterns.project_folders])
-            rules = items.digest_of(orjson.dumps([items.ROW_FORMAT, in_words]))
+            rules = _digest_of_rules(patterns)
             ours = local.hours(db, rules)
             self.client, former_ids = _own_client(db, clients)
             self.was_copied = bool(former_ids) and self.client.token is None
@@ -80,6 +79,12 @@ def _exclusions(db: sqlite3.Connection, settings: Settings) -> Patterns:
     settings = remembered.completed(db, settings)
     of_team = settings.team.exclude if settings.team else None
     return Patterns([*(settings.exclude or ()), *(of_team or ())], settings.project_folders)
+
+
+def _digest_of_rules(patterns: Patterns) -> str:
+    """Return a digest of all that decides which rows an hour has. `[projects]` counts only if something is excluded."""
+    project_folders = patterns.project_folders if patterns.patterns else []
+    return items.digest_of(orjson.dumps([items.ROW_FORMAT, ascii([sorted(patterns.spellings), project_folders])]))
 
 
 def _own_client(db: sqlite3.Connection, clients: Sequence[ClientDatabase]) -> tuple[ClientDatabase, set[str]]:

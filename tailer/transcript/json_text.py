@@ -1,6 +1,7 @@
 """Format a JSON value as text for a column."""
 
 import re
+from hashlib import blake2b
 
 import orjson
 
@@ -24,3 +25,8 @@ def _shallow(value: object, depth: int) -> object:
     if isinstance(value, list):
         return [_shallow(item, depth - 1) for item in value] if depth else None
     return value
+
+
+def digest_of(record: object) -> str:
+    """Return the identity of a record that has no uuid."""
+    return blake2b(json_text(record).encode(), digest_size=16).hexdigest()

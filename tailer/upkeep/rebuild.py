@@ -46,8 +46,7 @@ def rebuild(settings: Settings) -> Rebuilt:
                 "or `tailer run`: do not delete that file",
                 settings.db.resolve(),
             )
-        if note := remembered.note(writer.db, settings):
-            log.info("%s", note)
+        remembered.log_note(writer.db, settings)
         (nodes,) = writer.db.execute("SELECT count(*) FROM node_rows").fetchone()
         return Rebuilt(nodes, damage)
 

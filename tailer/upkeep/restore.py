@@ -69,10 +69,9 @@ def restore(
         choice = versions.choose(db, copies)
         best, target = choice.best, destination.path_of(choice.best.file.name)
         is_masked = not os.path.lexists(target) and _is_masked_checkpoint(db, best)
-        is_deleted_task = best.file.kind == "task" and not best.size
         if is_masked:
             masked.append(target)
-        elif not is_deleted_task:
+        elif not best.is_deleted_task:
             sources[target] = best
         if all_versions:
             sources |= _numbered(choice, destination, with_best=is_masked)
@@ -115,10 +114,10 @@ def _numbered(choice: Choice, destination: Destination, *, with_best: bool) -> d
 
 
 def _is_masked_checkpoint(db: sqlite3.Connection, version: Version) -> bool:
-    if version.file.kind != "file_history":
+    if version.file.kind != "file_history" or not (mask := redactions.with_declined(db)).redactions:
         return False
     try:
-        return redactions.may_show_in(db, b"".join(chunks.content(db, version.generation_id)))
+        return mask.may_show_in(b"".join(chunks.content(db, version.generation_id)))
     except chunks.DamagedArchive:
         return False  # Writing it reports the damage.
 

@@ -32,7 +32,7 @@ class Plan:
     is_pruning: bool
     sessions: dict[str, list[ArchivedFile]]  # Each with the files that go.
     shared: Mapping[ArchivedFile, str] = field(default_factory=dict)  # The files that stay, each with its owner then.
-    folders: Collection[str] = ()  # Where they worked.
+    folders: Collection[str] = ()  # Where they worked, if a project was given.
     # When pruning:
     of_unknown_age: Mapping[str, str] = field(default_factory=dict)  # These stay. Each has the reason.
     with_lines_of_others: Collection[str] = ()  # These stay too: see `age.Judgement`.
@@ -62,7 +62,7 @@ def _plan_by_age(db: sqlite3.Connection, request: Request, idle_since: datetime,
         is_pruning=True,
         sessions=_without(judgement.old, heirs),
         shared=heirs,
-        folders=_folders(db, judgement.old, {}),
+        folders=_folders(db, request, judgement.old, {}),
         of_unknown_age=judgement.of_unknown_age,
         with_lines_of_others=judgement.with_lines_of_others,
     )
@@ -89,7 +89,7 @@ def _plan_by_name(db: sqlite3.Connection, request: Request, disk: Disk) -> Plan:
         is_pruning=False,
         sessions=_without(chosen, shared),
         shared=shared,
-        folders=_folders(db, chosen, more),
+        folders=_folders(db, request, chosen, more),
         unarchived_names=[name for session_id in chosen.keys() & more.keys() for name in more[session_id].names],
         losing_lines=sorted(copies.losers(db, chosen.keys(), files)),
         holding_copies=sorted(with_records | with_attachments),
@@ -116,7 +116,11 @@ def _choose(db: sqlite3.Connection, request: Request, more: Mapping[str, Unarchi
     return {each: files for each, files in of_project.items() if session_ids is None or each in session_ids}
 
 
-def _folders(db: sqlite3.Connection, session_ids: Collection[str], more: Mapping[str, Unarchived]) -> list[str]:
+def _folders(
+    db: sqlite3.Connection, request: Request, session_ids: Collection[str], more: Mapping[str, Unarchived]
+) -> list[str]:
+    if request.project is None:
+        return []
     cwds = {session_id: each.cwd for session_id, each in more.items()}
     cwds.update(db.execute("SELECT session_id, cwd FROM sessions WHERE cwd IS NOT NULL"))
     return sorted({cwd for session_id in session_ids if (cwd := cwds.get(session_id))})

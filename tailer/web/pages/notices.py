@@ -26,8 +26,9 @@ def notices(request: PageRequest, session_id: str | None) -> ResultRow:
     messages = [
         _EMPTY if status.is_empty(request.db) else None,
         _reparsing_notice(request),
-        *age.notes(data_age(request.settings.db), backfill.progress(request.db)),
-        *age.import_notes(unfinished_imports(request.settings.db)),
+        *age.notes(
+            data_age(request.settings.db), backfill.progress(request.db), unfinished_imports(request.settings.db)
+        ),
     ]
     return {
         "notices": list(filter(None, messages)),
