@@ -22,7 +22,11 @@ from tailer.upkeep import restore as restoring
 from tailer.upkeep.restore import Destination, Restored
 from tailer.upkeep.selection import Conditions, select
 
-_UNREAD = "not restored, because it is not fully read: let the daemon, `tailer sync` or `tailer import` finish first"
+_UNREAD = (
+    "not restored, because it is not fully read: let the daemon, `tailer sync` or `tailer import` finish first. "
+    "If `exclude` has stopped the reading, lift that, or use the original files"
+)
+MOST_NAMED = 10
 
 
 @click.command()
@@ -97,7 +101,8 @@ def _restore_many(settings: Settings, project: str | None, destination: Destinat
     for result in results:
         _print_left_out(result)
     if unread:
-        click.echo(f"{formatting.counted(len(unread), 'session')}: {_UNREAD}", err=True)
+        named = ", ".join(sorted(unread)[:MOST_NAMED]) + (", ..." if len(unread) > MOST_NAMED else "")
+        click.echo(text.one_line(f"{formatting.counted(len(unread), 'session')} ({named}): {_UNREAD}"), err=True)
     for session_id, failure in failures.items():
         click.echo(text.one_line(f"Session {session_id or 'unknown'}: {failure}"), err=True)
     if count := len(unread) + len(failures):

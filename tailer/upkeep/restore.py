@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 from tailer.archive import catalog, chunks, originals, redactions
 from tailer.archive.catalog import ArchivedFile
+from tailer.archive.unread import may_read_beside
 from tailer.config import Settings, remembered
 from tailer.derive import versions
 from tailer.derive.session_files import files_to_read
 from tailer.derive.versions import Choice, Version
 from tailer.errors import TailerError
-from tailer.reports.coverage import excluded_sessions
+from tailer.reports.names import all_session_ids
 from tailer.sources.layout import BESIDE, is_beside, stays_inside
+from tailer.store import backfill
 from tailer.system.new_file import new_file
 from tailer.upkeep import shared_files
 
@@ -44,14 +46,19 @@ class Restored(NamedTuple):
 
 
 def not_fully_read(db: sqlite3.Connection, settings: Settings) -> set[str]:
-    """Return the sessions of which more is to come. A part would look like the whole, and block a later restore."""
+    """Return the sessions of which more is elsewhere. A part would look like the whole, and block a later restore."""
+    waiting = catalog.unfinished_inside(db) | _waiting_for_files_beside(db, settings)
+    if not backfill.progress(db):  # What is wholly unread then is excluded, or under a former root.
+        waiting &= all_session_ids(db)
+    return waiting.union(catalog.unfinished_imports(db))
+
+
+def _waiting_for_files_beside(db: sqlite3.Connection, settings: Settings) -> set[str]:
+    """Return the sessions that have a file beside `projects/` which these settings will still read."""
     settings = remembered.completed(db, settings)
-    on_disk = catalog.unfinished_inside(db)
-    if settings.files_beside_projects:
-        on_disk |= {session_id for session_id, path in catalog.unfinished_beside(db).items() if os.path.exists(path)}
-    if on_disk:
-        on_disk -= excluded_sessions(db, remembered.exclusions_in_force(db, settings).matcher())
-    return on_disk.union(catalog.unfinished_imports(db))
+    paths = catalog.unfinished_beside(db) if settings.files_beside_projects else {}
+    exclusions = remembered.exclusions_in_force(db, settings)
+    return {each for each, path in paths.items() if os.path.exists(path) and may_read_beside(db, each, exclusions)}
 
 
 def restore(

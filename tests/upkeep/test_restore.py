@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -150,3 +151,17 @@ def test_a_file_that_the_settings_now_keep_unread_does_not_block_a_restore(world
     world.sync(**setting)
     assert world.restored(SESSION) == {MAIN: jsonl(U)}
     world.cli("restore", "--all", "--to", world.folder / "back")
+
+
+def test_an_exclusion_during_a_backfill_lets_no_half_through_and_counts_no_unread_session(world, small_batches):
+    unread = world.write(f"-renamed/{OTHER}.jsonl", jsonl(assistant("o", sessionId=OTHER)))
+    os.utime(unread, (0, 1))
+    world.write(MAIN, jsonl(*(assistant(str(n)) for n in range(60))))
+    with world.ingesting() as ingester:
+        ingester.step()
+    assert "2 sessions could not" in world.cli("restore", "--all", "--to", world.folder / "back", status=1).stderr
+    world.sync(exclude=("garden",))
+    for which in SESSION, "--all":
+        refusal = world.cli("restore", which, "--to", world.folder / "back", status=1).stderr
+        assert "`exclude`" in refusal and OTHER not in refusal
+    assert SESSION in refusal and "1 session could not" in refusal and not (world.folder / "back").exists()
