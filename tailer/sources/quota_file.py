@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tailer.sources.layout import quota_file_of
 from tailer.transcript import quota
-from tailer.transcript.fields import mapping
+from tailer.transcript.fields import MILLISECOND, mapping, utc_text
 from tailer.transcript.quota import QuotaReading
 
 RECENT_BYTES = 8192  # About 60 readings.
@@ -27,7 +27,7 @@ def append_changes(db: Path, readings: Sequence[QuotaReading], requested_at: str
         end = file.read()
         recent = _readings_in(end)
         new = filter(None, (_to_append(reading, recent, requested_at) for reading in readings))
-        lines = [json.dumps(reading._asdict()) + "\n" for reading in new]
+        lines = [json.dumps(_with_own_time(reading, recent)._asdict()) + "\n" for reading in new]
         if lines:
             is_torn = end and not end.endswith(b"\n")  # As after a full disk.
             # One write, so that the lines of several status lines cannot mix. On Windows, one may rarely be lost.
@@ -48,6 +48,15 @@ def _to_append(reading: QuotaReading, recent: Sequence[QuotaReading], requested_
     is_unseen = _value(reading) not in map(_value, earlier)
     may_be_newer = not last or not requested_at or _value(reading) > _value(last)
     return reading if is_unseen and may_be_newer else None
+
+
+def _with_own_time(reading: QuotaReading, recent: Sequence[QuotaReading]) -> QuotaReading:
+    """Move the reading to the next free millisecond. Only their times say which of two readings is the later one."""
+    taken = {each.timestamp for each in recent if each.name == reading.name}
+    while reading.timestamp in taken:
+        later = datetime.fromisoformat(reading.timestamp) + MILLISECOND
+        reading = reading._replace(timestamp=utc_text(later.isoformat()) or "")
+    return reading
 
 
 def _repeats_too_soon(reading: QuotaReading, last: QuotaReading) -> bool:

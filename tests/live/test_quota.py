@@ -2,8 +2,9 @@ import asyncio
 import json
 import os
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -72,12 +73,18 @@ def test_only_spending_can_exceed_its_limit_and_a_past_window_is_dropped(world, 
     assert kept(world) == [120]
 
 
-def test_an_idle_session_does_not_repeat_its_old_value(world, draw):
+@pytest.mark.parametrize("in_one_millisecond", [False, True])
+def test_an_idle_session_does_not_repeat_its_old_value(world, draw, monkeypatch, in_one_millisecond):
+    if in_one_millisecond:
+        start = datetime.now(UTC)
+        monkeypatch.setattr(statusline, "datetime", SimpleNamespace(now=lambda zone: start))
     for limit in told(41), told(43), told(41), told(43), told(20) | asked(600), told(44) | asked(600):
         draw(**limit)
     assert kept(world) == [41, 43, 44]
     draw(**told(41) | asked(-1))  # A real drop comes with a new response.
     assert kept(world) == [41, 43, 44, 41]
+    world.sync()
+    assert world.column("SELECT used_percentage FROM quota_readings ORDER BY timestamp") == [41, 43, 44, 41]
 
 
 def test_a_reading_is_as_old_as_the_last_request_that_gave_it(world, draw):
