@@ -58,6 +58,7 @@ class MainTranscript(NamedTuple):
 
 
 _FILES = "catalog AS f JOIN generations AS g ON g.id = f.generation_id"
+_IS_BESIDE = "CAST(name AS TEXT) LIKE '../%'"
 _WAITS_TO_BE_READ = "stat_signature IS NULL AND missing_since IS NULL AND error IS NULL"
 _KNOWN = f"SELECT raw_path, f.id, size, modified, stat_signature, source, missing_since IS NOT NULL FROM {_FILES}"
 
@@ -124,9 +125,7 @@ def unfinished_imports(db: sqlite3.Connection) -> dict[str, str]:
 
 def unfinished_beside(db: sqlite3.Connection) -> dict[str, str]:
     """Return the sessions that have a file beside `projects/` which waits to be read, each with one such path."""
-    rows = db.execute(
-        f"SELECT session_id, path FROM catalog WHERE CAST(name AS TEXT) LIKE '../%' AND {_WAITS_TO_BE_READ}"
-    )
+    rows = db.execute(f"SELECT session_id, path FROM catalog WHERE {_IS_BESIDE} AND {_WAITS_TO_BE_READ}")
     return dict(rows.fetchall())
 
 
@@ -134,7 +133,7 @@ def unfinished_inside(db: sqlite3.Connection) -> set[str]:
     """Return the sessions that have a file under a root which is not read to its end, and is still on disk."""
     rows = db.execute(
         f"""SELECT session_id, raw_path FROM catalog
-            WHERE session_id IS NOT NULL AND CAST(name AS TEXT) NOT LIKE '../%' AND {_WAITS_TO_BE_READ}"""
+            WHERE session_id IS NOT NULL AND NOT {_IS_BESIDE} AND {_WAITS_TO_BE_READ}"""
     )
     return {session_id for session_id, path in rows if os.path.exists(path)}
 

@@ -18,18 +18,27 @@ PIECE = 2**20  # Bytes for one call of the detector.
 
 # Everybody knows these, and they are also ordinary words. They are masked only where they stand as a password.
 _DEFAULT_PASSWORDS = (
-    *("admin", "app", "dev", "guest", "local", "mysql", "pass", "redis", "root", "secret", "test", "user"),
-    *(
-        "database",
-        "development",
-        "localhost",
-        "password",
-        "postgres",
-        "postgresql",
-        "production",
-        "rabbitmq",
-        "username",
-    ),
+    "admin",
+    "app",
+    "database",
+    "dev",
+    "development",
+    "guest",
+    "local",
+    "localhost",
+    "mysql",
+    "pass",
+    "password",
+    "postgres",
+    "postgresql",
+    "production",
+    "rabbitmq",
+    "redis",
+    "root",
+    "secret",
+    "test",
+    "user",
+    "username",
 )
 _BETWEEN_TEXTS = b"\n"
 
