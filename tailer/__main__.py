@@ -3,8 +3,8 @@
 import os
 import sys
 
-from tailer.garbage import collect_rarely
 from tailer.system import native
+from tailer.system.garbage import collect_rarely
 
 
 def main() -> None:
@@ -13,15 +13,15 @@ def main() -> None:
     options = dict(zip(arguments[::2], arguments[1::2], strict=False))
     has_only_paths = len(arguments) == 2 * len(options) and options.keys() <= {"--config", "--db"}
     if command == ["statusline"] and has_only_paths:
-        from tailer.statusline import print_status_line
+        from tailer.cli.statusline import print_status_line
 
         config_file = options.get("--config", os.environ.get("TAILER_CONFIG"))
         print_status_line(config_file, options.get("--db", os.environ.get("TAILER_DB")))
     else:
-        from tailer import cli
+        from tailer.cli.main import main as run_command
 
         native.prepare_output()
-        cli.main(windows_expand_args=False)  # click would expand `*`, `%NAME%` and `$NAME` in a search or a query.
+        run_command(windows_expand_args=False)  # click would expand `*`, `%NAME%` and `$NAME` in a search or a query.
 
 
 if __name__ == "__main__":

@@ -7,9 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tailer import schema
 from tailer.errors import NeedsRebuild, TailerError
-from tailer.store import failures
+from tailer.store import failures, schema
 from tailer.store.connection import snapshot, temporary_database, transaction
 from tailer.store.format import FORMAT, format_of, format_of_file, open_checked
 
@@ -80,7 +79,7 @@ def create_or_upgrade(db: sqlite3.Connection) -> None:
     """Give the database today's schema, and fill the tables that are new. The caller owns the transaction."""
     from tailer.derive.refresh import search
     from tailer.derive.write import refresh_all
-    from tailer.schema.upgrade import upgrade
+    from tailer.store.schema.upgrade import upgrade
 
     is_older_format = 0 < format_of(db) < FORMAT
     try:

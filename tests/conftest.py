@@ -5,9 +5,9 @@ import sys
 import pytest
 from hypothesis import settings
 
-from tailer.archive import chunks
 from tailer.derive import reparse
 from tailer.ingest import backlog
+from tailer.store.archive import chunks
 from tailer.system import native
 from tests.support.world import TAILER, World, scratch_environment, set_time_zone
 

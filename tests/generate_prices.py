@@ -1,4 +1,4 @@
-"""Write tailer/pricing/generated.csv from the makers' own prices in genai-prices (MIT).
+"""Write tailer/derive/pricing/generated.csv from the makers' own prices in genai-prices (MIT).
 
 Run `python -m tests.generate_prices` after changing that library's version in pyproject.toml.
 """
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from genai_prices.data import providers
 from genai_prices.types import ConditionalPrice, ModelPrice, TimeOfDateConstraint
 
-from tailer.pricing.prices import GENERATED, Price, canonical_model
+from tailer.derive.pricing.prices import GENERATED, Price, canonical_model
 
 # Each maker's provider, and how the names of its models begin. Qwen is listed only at the prices of resellers.
 # GLM is also under `zhipuai`, which has only the cheapest tier, converted from yuan.

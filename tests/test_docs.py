@@ -9,7 +9,7 @@ import click
 import pytest
 
 import tailer
-from tailer.cli import main
+from tailer.cli.main import main
 from tests.support import garden, typed, workday
 from tests.support.records import CWD, SESSION, at
 from tests.support.workday import WORKDAY

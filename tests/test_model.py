@@ -20,8 +20,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 import tailer
-from tailer.archive import chunks
 from tailer.derive import parser_settings, reparse
+from tailer.store.archive import chunks
 from tests.support.beside import CHECKPOINT, PLAN, SLUG, TASK
 from tests.support.records import OTHER, SESSION, answer, assistant, jsonl, tokens, use, user
 from tests.support.world import World, catch_up

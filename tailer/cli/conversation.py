@@ -8,7 +8,8 @@ import click
 
 from tailer.cli.output import bar, fitted, print_left_out, style
 from tailer.display import dialogue, formatting, text, wording
-from tailer.reports import ResultRow, usage
+from tailer.reports import ResultRow
+from tailer.reports.usage import totals
 from tailer.transcript.content import subject_of
 
 CHART_HEIGHT = 4
@@ -165,7 +166,7 @@ def _subagent_costs(subagents: Sequence[ResultRow]) -> Iterator[str]:
         name = text.dotted(agent["agent_id"], agent["agent_type"], agent["description"])
         yield fitted(_cost_line(formatting.cost_of(agent), _start_of(name)))
     if others := most_expensive[MOST_EXPENSIVE_SUBAGENTS:]:
-        total = usage.total([dict.fromkeys(usage.SUMS) | agent for agent in others])
+        total = totals.total([dict.fromkeys(totals.SUMS) | agent for agent in others])
         yield fitted(_cost_line(formatting.cost_of(total), f"{len(others):,} more"))
 
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import platformdirs
 
 from tailer.sources.layout import COWORK, Root
+from tailer.sources.projects import ProjectFolder
 from tailer.system import native
 from tailer.transcript.long_lines import LINE_LIMIT
-from tailer.transcript.projects import ProjectFolder
 
 if TYPE_CHECKING:
     from tailer.config.alerts import Alert
-    from tailer.pricing.prices import Price, SameAs
+    from tailer.derive.pricing.prices import Price, SameAs
 
 FOLDERS = platformdirs.PlatformDirs("tailer", appauthor=False)
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from tailer.config import Settings, Team, absolute_path
 from tailer.config.alerts import Alert, alert_from
+from tailer.derive.pricing.prices import RATES, Price, SameAs, canonical_model, listed
 from tailer.errors import TailerError
-from tailer.pricing.prices import RATES, Price, SameAs, canonical_model, listed
 from tailer.sources.layout import Root, printable, real_path
 from tailer.sources.matcher import Patterns, is_home_or_above
-from tailer.transcript.projects import ProjectFolder, encoded, plain, with_capital_drive
+from tailer.sources.projects import ProjectFolder, encoded, plain, with_capital_drive
 
 _WINDOWS_PATHS = "put a path with backslashes in single quotes"
 # In the middle of a path, only a name in capitals counts. `routes/$id` is a common name for a folder.

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 from tailer.config import Settings, Team
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.matcher import Patterns
-from tailer.transcript.projects import ProjectFolder
+from tailer.store.archive.projects import project_folders
 
 if TYPE_CHECKING:
-    from tailer.pricing.prices import Price
+    from tailer.derive.pricing.prices import Price
 
 log = logging.getLogger(__name__)
 
@@ -75,11 +75,6 @@ def excluded_patterns(db: sqlite3.Connection) -> list[str]:
     return list(_stored(db).get("exclude", ()))
 
 
-def project_folders(db: sqlite3.Connection) -> tuple[ProjectFolder, ...]:
-    """Return the `[projects]` that the rows follow."""
-    return tuple(map(ProjectFolder._make, db.execute("SELECT pattern, project FROM project_folders ORDER BY id")))
-
-
 def _stored(db: sqlite3.Connection) -> dict[str, Any]:
     return {name: json.loads(value) for name, value in db.execute("SELECT name, value FROM remembered_settings")}
 
@@ -87,6 +82,6 @@ def _stored(db: sqlite3.Connection) -> dict[str, Any]:
 def _configured_prices(db: sqlite3.Connection) -> tuple["Price", ...]:
     if not db.execute("SELECT 1 FROM prices WHERE origin = 'config'").fetchone():
         return ()
-    from tailer.pricing.prices import PriceList  # `status` starts faster without this.
+    from tailer.derive.pricing.prices import PriceList  # `status` starts faster without this.
 
     return tuple(price for price in PriceList(db).rows() if price.origin == "config")

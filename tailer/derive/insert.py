@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from operator import attrgetter
 
-from tailer.archive import forgotten
-from tailer.parse.rows import Context, LongText, Row, Rows, Table, Thread
-from tailer.rules import unspaced
+from tailer.derive import unspaced
+from tailer.derive.rows import Context, LongText, Row, Rows, Table, Thread
 from tailer.store import bulk
+from tailer.store.archive import forgotten
 
 _thread_of = attrgetter("thread")
 

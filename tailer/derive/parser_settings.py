@@ -7,11 +7,11 @@ import sqlite3
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from tailer.archive import catalog
 from tailer.sources.layout import PARSED_KINDS
+from tailer.store.archive import catalog
 
 if TYPE_CHECKING:
-    from tailer.archive.generations import ParserSettings
+    from tailer.store.archive.generations import ParserSettings
 
 # Raise this with any change to the rows that the same bytes give. Stored rows are then parsed again.
 PARSER_VERSION = 14
@@ -20,7 +20,7 @@ _PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {PARSED_KINDS}"
 
 
 def current(line_limit: int, is_thin: bool) -> "ParserSettings":
-    from tailer.archive.generations import ParserSettings  # This loads the reader, which `status` does not need.
+    from tailer.store.archive.generations import ParserSettings  # This loads the reader, which `status` does not need.
 
     return ParserSettings(PARSER_VERSION, line_limit, is_thin)
 

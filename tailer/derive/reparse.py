@@ -11,12 +11,12 @@ from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from tailer.archive import catalog, chunks, generations
-from tailer.archive.generations import Checkpoint
 from tailer.derive import parser_settings, session_files, write
-from tailer.parse.files import parse, resume_from
-from tailer.parse.rows import Rows
+from tailer.derive.parsing import parse, resume_from
+from tailer.derive.rows import Rows
 from tailer.sources.layout import LINE_KINDS
+from tailer.store.archive import catalog, chunks, generations
+from tailer.store.archive.generations import Checkpoint
 
 log = logging.getLogger(__name__)
 

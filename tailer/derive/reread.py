@@ -4,9 +4,9 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tailer.archive import chunks, generations
-from tailer.parse.files import parse
-from tailer.parse.rows import Location, Row
+from tailer.derive.parsing import parse
+from tailer.derive.rows import Location, Row
+from tailer.store.archive import chunks, generations
 from tailer.transcript.fields import Json
 from tailer.transcript.lines import Splitter
 from tailer.transcript.recovery import Problem

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from tailer.archive import catalog, forgotten
-from tailer.archive.catalog import ArchivedFile
-from tailer.archive.unread import may_read_beside
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import printable, session_in_name, slug_of_plan
 from tailer.sources.scan import FoundFile
+from tailer.store.archive import catalog, forgotten
+from tailer.store.archive.catalog import ArchivedFile
+from tailer.store.archive.unread import may_read_beside
 
 
 class Fork(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from tailer.derive import parser_settings
 from tailer.sources.scan import FoundFile
-from tailer.transcript.fields import utc_text
+from tailer.system.times import utc_text
 
 _DAY = 86_400  # Seconds.
 

@@ -7,14 +7,15 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
-from tailer.archive import chunks, generations, redactions
-from tailer.archive.catalog import ArchivedFile
 from tailer.sources.layout import EDITED_KINDS, name_in_project
+from tailer.sources.masking import Mask
 from tailer.sources.reader import CHECKED
-from tailer.transcript.fields import string, utc_text
+from tailer.store.archive import chunks, generations, redactions
+from tailer.store.archive.catalog import ArchivedFile
+from tailer.system.times import utc_text
+from tailer.transcript.fields import string
 from tailer.transcript.json_text import digest_of
 from tailer.transcript.lines import Splitter
-from tailer.transcript.masking import Mask
 from tailer.transcript.recovery import Problem
 
 

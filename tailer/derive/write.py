@@ -6,11 +6,11 @@ from itertools import count
 from operator import attrgetter
 from typing import cast
 
-from tailer import schema
-from tailer.archive import generations
 from tailer.derive.insert import Inserter
 from tailer.derive.refresh import STEPS, changes, refreshing
-from tailer.parse.rows import IN_BYTE_RANGE, NODES, TABLES, ByteRange, Copies, Location, NodeRow, Rows, Table
+from tailer.derive.rows import IN_BYTE_RANGE, NODES, TABLES, ByteRange, Copies, Location, NodeRow, Rows, Table
+from tailer.store import schema
+from tailer.store.archive import generations
 
 RANGE_BYTES = 8 * 2**20  # How much of a file's rows is held in memory at once.
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from tailer.display import formatting
 from tailer.reports import ResultRow
-from tailer.reports.search import Results
 from tailer.reports.search.empty import Hidden
+from tailer.reports.search.results import Results
 
 NEAR_HITS = "Near hits have only some of the words, or other forms of them. Each is the best of its session."
 

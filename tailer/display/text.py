@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from tailer.transcript.terminal_codes import without_codes
+from tailer.system.terminal_codes import without_codes
 
 NARROWEST = 30  # Columns.
 WORD_LINES = 50  # A word that fills this many lines is cut up before it is wrapped.

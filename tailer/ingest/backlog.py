@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 
 from tailer.store.backfill import Backfill
-from tailer.transcript.fields import utc_text
+from tailer.system.times import utc_text
 
 BATCH = 8 * 2**20  # About how much goes into one transaction.
 SMALL_BATCH = 2 * 2**20  # The same for live files, and for the first batch of a backfill, which people wait for.

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import chain
 
-from tailer.archive import catalog, generations, pruned, unread
-from tailer.archive.catalog import KnownFile
 from tailer.config import Settings
 from tailer.config.remembered import exclusions_in_force
 from tailer.derive import parser_settings, thinning
@@ -19,6 +17,8 @@ from tailer.sources.beside import FoldersBeside
 from tailer.sources.layout import is_beside, main_transcript, printable, quota_file_of
 from tailer.sources.reader import Position
 from tailer.sources.scan import FoundFile, Scan, find_quota_file
+from tailer.store.archive import catalog, generations, pruned, unread
+from tailer.store.archive.catalog import KnownFile
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)

@@ -4,21 +4,21 @@ import logging
 from collections.abc import Collection, Iterable
 from typing import cast
 
-from tailer.archive import catalog, chunks, generations, redactions
-from tailer.archive.generations import Checkpoint
 from tailer.config import Settings
+from tailer.config.apply import apply_settings
 from tailer.derive import parser_settings, reparse, thinning, write
-from tailer.derive.settings import apply_settings
+from tailer.derive.rows import ProblemRow, Rows
 from tailer.ingest import rewrites
 from tailer.ingest.backlog import BATCH, Backlog
 from tailer.ingest.discovery import Discovery
 from tailer.ingest.job import Job, Performed, Progress, perform_all
 from tailer.ingest.worker import ReadAhead
-from tailer.parse.rows import ProblemRow, Rows
 from tailer.sources import reader
 from tailer.sources.beside import was_task_deleted
 from tailer.sources.layout import is_imported
 from tailer.store import backfill, freshness
+from tailer.store.archive import catalog, chunks, generations, redactions
+from tailer.store.archive.generations import Checkpoint
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)

@@ -3,15 +3,15 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
-from tailer.archive import chunks
-from tailer.archive.generations import Checkpoint
-from tailer.archive.packed import PackedFile
-from tailer.parse.files import parse, resume_from
-from tailer.parse.rows import Rows
+from tailer.derive.parsing import parse, resume_from
+from tailer.derive.rows import Rows
 from tailer.sources import reader
 from tailer.sources.layout import EDITED_KINDS
+from tailer.sources.masking import Mask
+from tailer.store.archive import chunks
+from tailer.store.archive.generations import Checkpoint
+from tailer.store.archive.packed import PackedFile
 from tailer.transcript.long_lines import may_end_a_record, still_open
-from tailer.transcript.masking import Mask
 
 
 class Job(NamedTuple):

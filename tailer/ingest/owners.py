@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import cast
 
+from tailer.derive.rows import Candidate, Rows, SlugRow
 from tailer.derive.session_files import owners_beside
-from tailer.parse.rows import Candidate, Rows, SlugRow
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import printable, session_in_name, slug_of_plan
 from tailer.sources.scan import FoundFile

@@ -4,10 +4,10 @@ import logging
 import sqlite3
 from contextlib import suppress
 
-from tailer.archive import catalog, chunks, generations, originals
-from tailer.archive.generations import Checkpoint
 from tailer.derive import parser_settings, reparse
 from tailer.sources import reader
+from tailer.store.archive import catalog, chunks, generations, originals
+from tailer.store.archive.generations import Checkpoint
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)

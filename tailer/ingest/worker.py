@@ -14,9 +14,9 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import NamedTuple
 
-from tailer.garbage import collect_rarely
 from tailer.ingest.job import Job, Performed, perform, perform_all
 from tailer.system import native
+from tailer.system.garbage import collect_rarely
 
 log = logging.getLogger(__name__)
 

@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 from tailer.config.alerts import Alert
 from tailer.display import formatting, live, text, wording
-from tailer.reports import ResultRow, actions, quota, usage, windows
+from tailer.reports import ResultRow
 from tailer.reports.filters import days_named, whole_days
-from tailer.reports.now import session_now
-from tailer.reports.sessions import ACTIVE_FOR, active_session_ids
-from tailer.reports.states import session_states
+from tailer.reports.live import actions, quota
+from tailer.reports.live.now import session_now
+from tailer.reports.live.states import session_states
+from tailer.reports.sessions.listing import ACTIVE_FOR, active_session_ids
+from tailer.reports.usage import totals, windows
 from tailer.sources.clients import Client
-from tailer.transcript.fields import milliseconds
-from tailer.transcript.projects import last_part
+from tailer.sources.projects import last_part
+from tailer.system.times import milliseconds
 
 LONGEST_NAME = 60  # Characters of a project or a title.
 _PERIOD_NAMES = {"day": "Today", "week": "This week", "month": "This month"}
@@ -100,7 +102,7 @@ def _expensive_period(db: sqlite3.Connection, alert: Alert, today: date) -> Iter
     monday = today - timedelta(today.weekday())
     periods = {"day": (today, today), "week": (monday, monday + timedelta(6))}
     first, last = periods.get(alert.per) or days_named(f"{today:%Y-%m}", today)
-    sums = usage.spent(db, whole_days(first, last))
+    sums = totals.spent(db, whole_days(first, last))
     if (sums["cost_usd"] or 0) >= alert.usd:
         yield Notification(alert, (first.isoformat(),), f"{_PERIOD_NAMES[alert.per]} {_over_budget(alert, sums)}")
 

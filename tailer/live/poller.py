@@ -12,8 +12,8 @@ from typing import TypeVar
 import tailer
 from tailer import database
 from tailer.errors import Restart, TailerError
-from tailer.reports import states
 from tailer.reports.age import data_age
+from tailer.reports.live import states
 from tailer.sources.processes import signature_of_clients
 from tailer.sources.scan import signature_of
 from tailer.store import failures, freshness
@@ -108,5 +108,7 @@ def _size_and_time(path: str) -> tuple[int, int] | None:
 def _signature_of_installation() -> set[str | None]:
     package = Path(tailer.__file__).parent
     return set(
-        map(signature_of, [package / "__init__.py", package / "store/format.py", *package.glob("schema/**/*.sql")])
+        map(
+            signature_of, [package / "__init__.py", package / "store/format.py", *package.glob("store/schema/**/*.sql")]
+        )
     )

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from tailer.live import writes
 from tailer.live.poller import SETTLE_SECONDS, Poller
-from tailer.reports import ResultRow, events, status
+from tailer.reports import ResultRow, status
 from tailer.reports.coverage import unplaced_sessions_in
 from tailer.reports.filters import Filters
+from tailer.reports.live import events
+from tailer.reports.live.now import session_now
+from tailer.reports.live.states import SessionState, session_states
 from tailer.reports.names import find_projects
-from tailer.reports.now import session_now
-from tailer.reports.states import SessionState, session_states
-from tailer.transcript.fields import utc_text
+from tailer.system.times import utc_text
 
 log = logging.getLogger(__name__)
 

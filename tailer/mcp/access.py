@@ -7,6 +7,7 @@ from tailer.config import Arguments, remembered
 from tailer.reports.coverage import excluded_sessions, sessions_in
 from tailer.reports.names import all_session_ids
 from tailer.sources.matcher import Matcher, Patterns
+from tailer.store.archive.projects import project_folders
 
 
 class Access(NamedTuple):
@@ -17,7 +18,7 @@ class Access(NamedTuple):
         """Return the ids of the allowed sessions, or None if all are."""
         excluded = self.excluded(db)
         if self.folder is not None:
-            return sessions_in(db, Matcher([self.folder], remembered.project_folders(db))) - excluded
+            return sessions_in(db, Matcher([self.folder], project_folders(db))) - excluded
         return all_session_ids(db) - excluded if excluded else None
 
     def excluded(self, db: sqlite3.Connection) -> set[str]:

@@ -13,28 +13,31 @@ from pydantic import Field
 
 from tailer import database
 from tailer.config import Settings
+from tailer.derive.rules.file_history import encoding_of
 from tailer.display import search as search_wording
 from tailer.display import wording
 from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.mcp.access import Access
-from tailer.reports import ResultRow, conversation, schema, threads, usage
+from tailer.reports import ResultRow
 from tailer.reports.age import data_age, unfinished_backfill, unfinished_imports
-from tailer.reports.edits import find_file, list_edits
+from tailer.reports.files.edits import find_file, list_edits
+from tailer.reports.files.recovery import recover
 from tailer.reports.filters import DATE_FORMATS, parse_filters
+from tailer.reports.live.now import overview
 from tailer.reports.names import find_session_id
-from tailer.reports.now import overview
-from tailer.reports.public_sql import public_rows
-from tailer.reports.query import QUERY_SECONDS
-from tailer.reports.query_process import AnswerLimits, read_in_process
-from tailer.reports.recovery import recover
-from tailer.reports.search import search
 from tailer.reports.search.matches import Scope
 from tailer.reports.search.query import parse_query
-from tailer.reports.session_lookup import Lookup, look_up
-from tailer.reports.sessions import list_sessions
-from tailer.reports.usage import GROUPINGS  # From Python 3.14, `usage` in an annotation below is the method.
-from tailer.rules.file_history import encoding_of
+from tailer.reports.search.results import search
+from tailer.reports.sessions import conversation, threads
+from tailer.reports.sessions.listing import list_sessions
+from tailer.reports.sessions.lookup import Lookup, look_up
+from tailer.reports.sql import views
+from tailer.reports.sql.process import AnswerLimits, read_in_process
+from tailer.reports.sql.public import public_rows
+from tailer.reports.sql.query import QUERY_SECONDS
+from tailer.reports.usage import totals
+from tailer.reports.usage.totals import GROUPINGS  # From Python 3.14, `usage` in an annotation below is the method.
 from tailer.store import failures
 from tailer.store.connection import limit_time
 from tailer.transcript.content import KINDS_WITH_TEXT
@@ -209,11 +212,11 @@ class Tools:
         """Add up tokens and cost, by day unless `by` says otherwise. Cost is an estimate at API list prices."""
         _check(by or [], GROUPINGS)
         with self._reading() as (db, among):
-            rows = usage.usage(
+            rows = totals.usage(
                 db, by or ["day"], parse_filters(db, since=since, until=until, project=project, among=among)
             )
             shown, has_more = bounds.first_rows(rows)
-            return self._answer({"total": usage.total(rows), "rows": shown, "is_cut_short": has_more})
+            return self._answer({"total": totals.total(rows), "rows": shown, "is_cut_short": has_more})
 
     def now(self) -> str:
         """List the active sessions, each as waiting (for the person), working, idle or ended, in that order.
@@ -230,7 +233,7 @@ class Tools:
     def schema(self) -> str:
         """List the views that `sql` can query, with their columns and what those mean."""
         with self._reading() as (db, _):
-            return "\n\n".join(schema.describe(db))
+            return "\n\n".join(views.describe(db))
 
     async def sql(self, statement: str) -> str:
         """Run one SQLite query on the public views. Call `schema` first. Filter by session_id where you can."""

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
 
-from tailer.archive import pruned
-from tailer.config import remembered
+from tailer.sources.masking import may_be_masked
 from tailer.sources.matcher import Matcher, Patterns
-from tailer.transcript.masking import may_be_masked
-from tailer.transcript.projects import FOLDER_NAMES, encoded
+from tailer.sources.projects import FOLDER_NAMES, encoded
+from tailer.store.archive import pruned
+from tailer.store.archive.projects import project_folders
 
 _WORKING_FOLDERS = f"""
     SELECT session_id, value FROM threads CROSS JOIN attributes ON thread_id = id AND name IN {FOLDER_NAMES}
@@ -46,7 +46,7 @@ def unplaced_sessions_in(db: sqlite3.Connection, node_ids: range, projects: Coll
 
     The other sessions in the same folder of transcripts tell that. If there are none, the folder's name does.
     """
-    patterns = Patterns(projects, remembered.project_folders(db))
+    patterns = Patterns(projects, project_folders(db))
 
     def belongs(folder: str) -> bool:
         neighbours = [project for (project,) in db.execute(_PROJECTS_IN_FOLDER, {"start": os.fsencode(f"{folder}/")})]

@@ -12,7 +12,7 @@ from tailer.errors import TailerError
 from tailer.reports import ResultRow
 from tailer.reports.names import all_projects, find_projects, find_session_id, no_such_project
 from tailer.system import native
-from tailer.transcript.fields import utc_text
+from tailer.system.times import utc_text
 
 _IN_PROJECTS = "project IN (SELECT value FROM json_each(:projects))"
 _SESSION_IN_PROJECTS = f"session_id IN (SELECT session_id FROM sessions\n    WHERE {_IN_PROJECTS})"

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tailer.errors import TailerError
 from tailer.sources.layout import real_path
+from tailer.sources.projects import is_absolute, last_part, plain, project_of
 from tailer.system import fold_case
-from tailer.transcript.projects import is_absolute, last_part, plain, project_of
 
 if TYPE_CHECKING:
     from tailer.sources.matcher import Matcher
@@ -50,7 +50,7 @@ def find_session_id(
 
 
 def _fail_if_erased(db: sqlite3.Connection, name: str) -> None:
-    from tailer.archive import forgotten, pruned  # Reports start faster without these.
+    from tailer.store.archive import forgotten, pruned  # Reports start faster without these.
 
     for how, session_ids in ("forgotten", forgotten.sessions(db)), ("pruned", pruned.sessions(db)):
         for session_id in sorted(session_ids):
@@ -97,10 +97,10 @@ def find_project(db: sqlite3.Connection, name: str, more_projects: Collection[st
 
 def _matcher_of(db: sqlite3.Connection, paths: list[str], more_projects: Collection[str] = ()) -> "Matcher":
     """Return a matcher. It leaves out a mistyped path, which would otherwise stand for the whole project around it."""
-    from tailer.config import remembered  # Most reports name no project, and start faster without these.
-    from tailer.sources.matcher import Matcher
+    from tailer.sources.matcher import Matcher  # Most reports name no project, and start faster without these.
+    from tailer.store.archive import projects
 
-    project_folders = remembered.project_folders(db)
+    project_folders = projects.project_folders(db)
 
     def is_known(path: str) -> bool:
         if _comparable(project_of(path, project_folders)) == _comparable(path) or os.path.isdir(path):

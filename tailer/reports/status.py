@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from tailer import __version__, database
-from tailer.archive import forgotten, pruned, redactions, unread
 from tailer.config import Settings, remembered
 from tailer.derive import parser_settings
 from tailer.derive.session_files import forks_of_forgotten, owners_beside
@@ -17,6 +16,7 @@ from tailer.reports.age import unfinished_imports
 from tailer.reports.coverage import excluded_sessions
 from tailer.sources.layout import printable, role
 from tailer.store import backfill, freshness, lock, notice
+from tailer.store.archive import forgotten, pruned, redactions, unread
 from tailer.store.connection import free_bytes, total_bytes, wal_size
 from tailer.store.format import format_of_file
 from tailer.transcript.record_types import is_known

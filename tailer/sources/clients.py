@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tailer.system import native
-from tailer.transcript.fields import Json, count, mapping, milliseconds, storable
+from tailer.system.times import milliseconds
+from tailer.transcript.fields import Json, count, mapping, storable
 
 FOLDER = "sessions"
 LONGEST_FILE = 2**16  # Bytes.

@@ -8,12 +8,12 @@ session has moved.
 import os
 from collections.abc import Callable, Iterable, Sequence
 
+from tailer.sources import projects
 from tailer.sources.layout import QUOTA_NAME, main_transcript
 from tailer.sources.matcher import Patterns
+from tailer.sources.projects import ProjectFolder
 from tailer.sources.scan import FoundFile
-from tailer.transcript import projects
 from tailer.transcript.fields import storable
-from tailer.transcript.projects import ProjectFolder
 
 LINES_TO_CWD = 1000  # Summaries and file snapshots can come first, and have no `cwd`.
 

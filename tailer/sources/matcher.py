@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache, cached_property
 from glob import glob
 
+from tailer.sources import projects
 from tailer.sources.layout import real_path
+from tailer.sources.projects import ProjectFolder, is_absolute, name_matches, plain
 from tailer.system import fold_case, native
-from tailer.transcript import projects
-from tailer.transcript.projects import ProjectFolder, is_absolute, name_matches, plain
 
 _HOME_ELSEWHERE = re.compile(r"/root|(?:[A-Z]:)?/(?:home|Users)(?:/[^/]+)?")
 

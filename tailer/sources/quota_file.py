@@ -11,8 +11,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from tailer.sources.layout import quota_file_of
+from tailer.system.times import MILLISECOND, utc_text
 from tailer.transcript import quota
-from tailer.transcript.fields import MILLISECOND, mapping, utc_text
+from tailer.transcript.fields import mapping
 from tailer.transcript.quota import QuotaReading
 
 RECENT_BYTES = 8192  # About 60 readings.

@@ -13,9 +13,9 @@ from functools import partial
 from typing import BinaryIO, NamedTuple
 from zlib import crc32
 
+from tailer.sources.masking import Mask
 from tailer.sources.scan import is_real, stat_signature
 from tailer.system import native
-from tailer.transcript.masking import Mask
 
 CHECKED = 4096  # How many bytes are checksummed at each end of what was read.
 

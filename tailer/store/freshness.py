@@ -8,7 +8,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from tailer.transcript.fields import utc_text
+from tailer.system.times import utc_text
 
 
 def note_caught_up(db: Path) -> None:

@@ -18,13 +18,13 @@ from typing import NamedTuple
 
 import orjson
 
-from tailer.archive import pruned
-from tailer.archive.chunks import zstd
+from tailer.derive.rules.buckets import BUCKETS_IN_HOUR, HOUR_MS, NO_HOUR
 from tailer.reports import ResultRow
-from tailer.reports.usage import CLASS_COSTS, TOKENS
-from tailer.rules.buckets import BUCKETS_IN_HOUR, HOUR_MS, NO_HOUR
-from tailer.transcript.fields import utc_text
-from tailer.transcript.projects import last_part
+from tailer.reports.usage.totals import CLASS_COSTS, TOKENS
+from tailer.sources.projects import last_part
+from tailer.store.archive import pruned
+from tailer.store.archive.chunks import zstd
+from tailer.system.times import utc_text
 
 ROW_FORMAT = 1  # Raise it with any change to a row, so that every hour is hashed again.
 LONGEST_ROW = 4096  # Bytes. A real row has about 700. In a longer row, each text is cut to LONGEST_TEXT.

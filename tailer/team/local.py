@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from tailer.archive import pruned
-from tailer.rules.buckets import BUCKETS_IN_HOUR, NO_HOUR
+from tailer.derive.rules.buckets import BUCKETS_IN_HOUR, NO_HOUR
+from tailer.store.archive import pruned
 from tailer.store.writer import Writer
 from tailer.team import items
 

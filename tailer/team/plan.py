@@ -8,15 +8,15 @@ from uuid import uuid4
 import orjson
 
 from tailer import database
-from tailer.archive import forgotten, redactions
 from tailer.config import Settings, remembered
 from tailer.reports.coverage import excluded_sessions
+from tailer.sources.masking import Mask
 from tailer.sources.matcher import Patterns
+from tailer.store.archive import forgotten, redactions
 from tailer.team import items, local, remote
 from tailer.team.items import Call, in_calls
 from tailer.team.remote import ClientDatabase
 from tailer.team.server import Server
-from tailer.transcript.masking import Mask
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from psycopg.rows import dict_row
 
 from tailer.errors import TailerError
 from tailer.reports import ResultRow, names
-from tailer.reports import usage as local
 from tailer.reports.filters import Filters, date_filters
+from tailer.reports.usage import totals as local
+from tailer.sources.projects import last_part
+from tailer.system.times import utc_text
 from tailer.team.server import Server, value
-from tailer.transcript.fields import utc_text
-from tailer.transcript.projects import last_part
 
 _PERIODS = {
     "hour": """to_char({time}, 'YYYY-MM-DD"T"HH24":00"TZH:TZM')""",

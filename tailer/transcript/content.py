@@ -3,9 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
+from tailer.system.terminal_codes import without_codes
 from tailer.transcript.fields import Json, mapping, storable, string
-from tailer.transcript.terminal_codes import without_codes
 
+OPENS_A_BRANCH = ("prompt", "command", "shell_input")  # A person can rewind to a node of these kinds.
 SAID_KINDS = ("prompt", "command", "shell_input", "delegation", "reply", "thinking", "advice", "compact_summary")
 KINDS_WITH_TEXT = (
     *SAID_KINDS,

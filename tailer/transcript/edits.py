@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tailer.transcript.fields import Json, count, mapping, storable, string, utc_text
+from tailer.system.times import utc_text
+from tailer.transcript.fields import Json, count, mapping, storable, string
 
 EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")  # The index `tool_blocks_edits` has the same list.
 

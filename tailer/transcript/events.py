@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Self
 
+from tailer.system.times import moment
 from tailer.transcript.entries import HistoryEntry, InvalidLine, from_line
-from tailer.transcript.fields import Json, count, mapping, moment, string
+from tailer.transcript.fields import Json, count, mapping, string
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,9 +3,10 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from tailer.system.times import milliseconds
 from tailer.transcript.content import content_of, has_error
 from tailer.transcript.entries import HistoryEntry
-from tailer.transcript.fields import Json, flag, mapping, milliseconds, string
+from tailer.transcript.fields import Json, flag, mapping, string
 from tailer.transcript.usage import Counts, TokenUsage, usage_of
 
 

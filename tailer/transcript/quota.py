@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from tailer.transcript.fields import Json, mapping, number, string, utc_text
+from tailer.system.times import utc_text
+from tailer.transcript.fields import Json, mapping, number, string
 
 FIVE_HOUR, SEVEN_DAY = "five_hour", "seven_day"
 MOST_LIMITS = 20

@@ -4,11 +4,11 @@ import logging
 import sqlite3
 from contextlib import closing
 
-from tailer.archive import forgotten, pruned, redactions
 from tailer.derive import parser_settings, reparse, thinning
 from tailer.derive.refresh import search
 from tailer.errors import TailerError
 from tailer.store import failures
+from tailer.store.archive import forgotten, pruned, redactions
 from tailer.store.connection import copy_into, open_temporary_copy, total_bytes
 from tailer.store.guard import Replaced
 from tailer.store.writer import Writer

@@ -7,13 +7,13 @@ from functools import partial
 from typing import NamedTuple
 
 from tailer import database
-from tailer.archive import chunks, generations
 from tailer.config import Settings, remembered
+from tailer.config.apply import apply_settings
 from tailer.derive import parser_settings, reparse, thinning, write
 from tailer.derive.refresh import search
-from tailer.derive.settings import apply_settings
 from tailer.errors import NeedsRebuild, TailerError
 from tailer.store import failures
+from tailer.store.archive import chunks, generations
 from tailer.store.connection import open_temporary_copy, transaction
 from tailer.store.format import format_of
 from tailer.store.writer import Writer, open_writer

@@ -6,9 +6,6 @@ import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.archive import catalog, chunks, originals, redactions
-from tailer.archive.catalog import ArchivedFile
-from tailer.archive.unread import may_read_beside
 from tailer.config import Settings, remembered
 from tailer.derive import versions
 from tailer.derive.session_files import files_to_read
@@ -17,6 +14,9 @@ from tailer.errors import TailerError
 from tailer.reports.names import all_session_ids
 from tailer.sources.layout import BESIDE, is_beside, stays_inside
 from tailer.store import backfill
+from tailer.store.archive import catalog, chunks, originals, redactions
+from tailer.store.archive.catalog import ArchivedFile
+from tailer.store.archive.unread import may_read_beside
 from tailer.system.new_file import new_file
 from tailer.upkeep import shared_files
 

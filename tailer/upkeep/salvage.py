@@ -8,13 +8,12 @@ from typing import Any
 
 from sqlite_utils.db import quote_identifier
 
-from tailer import schema
+from tailer.derive.rows import TABLES
 from tailer.errors import TailerError
-from tailer.parse.rows import TABLES
-from tailer.schema import migrations
-from tailer.store import failures
+from tailer.store import failures, schema
 from tailer.store.connection import transaction
 from tailer.store.format import format_of
+from tailer.store.schema import migrations
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from tailer.archive import catalog
-from tailer.archive.catalog import ArchivedFile
 from tailer.reports.coverage import sessions_in
 from tailer.sources.layout import project_folders
 from tailer.sources.matcher import Matcher
-from tailer.transcript.projects import may_be_folder_of
+from tailer.sources.projects import may_be_folder_of
+from tailer.store.archive import catalog
+from tailer.store.archive.catalog import ArchivedFile
 
 # This includes sessions without nodes, such as one that has only an empty file or a side file.
 _SESSIONS = """

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 
-from tailer.archive import catalog, generations, scan
-from tailer.archive.catalog import ArchivedFile
 from tailer.derive.session_files import sessions_with_slug, slugs_in
 from tailer.sources.layout import printable, slug_of_plan
+from tailer.store.archive import catalog, generations, scan
+from tailer.store.archive.catalog import ArchivedFile
 from tailer.transcript import references
 from tailer.transcript.references import Pointer, References
 

@@ -4,12 +4,11 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 
-from tailer import schema
-from tailer.archive import catalog, chunks, generations, originals
 from tailer.derive import parser_settings
 from tailer.derive.refresh import search
 from tailer.sources.layout import printable
-from tailer.store import failures
+from tailer.store import failures, schema
+from tailer.store.archive import catalog, chunks, generations, originals
 from tailer.store.connection import temporary_database
 from tailer.upkeep.rebuild import fill_from_archive
 

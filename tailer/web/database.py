@@ -12,12 +12,12 @@ from datasette.app import Datasette
 from datasette.database import Database, Results
 from datasette.views.base import DatasetteError
 
-from tailer import database, schema
+from tailer import database
 from tailer.config import Settings
 from tailer.errors import TailerError
-from tailer.reports.query import LONGEST_VALUE, QUERY_SECONDS
-from tailer.reports.query_process import TooLarge, fetch, named_rows, read_in_process
-from tailer.store import failures
+from tailer.reports.sql.process import TooLarge, fetch, named_rows, read_in_process
+from tailer.reports.sql.query import LONGEST_VALUE, QUERY_SECONDS
+from tailer.store import failures, schema
 from tailer.store.connection import limit_time
 from tailer.web import formats
 

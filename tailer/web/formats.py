@@ -4,7 +4,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
-from tailer.reports.query_process import AnswerLimits
+from tailer.reports.sql.process import AnswerLimits
 from tailer.web.middleware import App, Receive, Scope, Send
 
 LONGEST_CELL = 2048  # Characters that are shown of a value in HTML.

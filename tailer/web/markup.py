@@ -15,7 +15,7 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 from tailer.display import text
-from tailer.display.export.outline import LONGEST_MARKDOWN
+from tailer.display.export.sections import LONGEST_MARKDOWN
 
 LONGEST_COLOURED = 10_000  # Characters of code. Colouring is slow.
 

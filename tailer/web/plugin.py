@@ -17,9 +17,9 @@ from markupsafe import Markup
 
 from tailer.config import Settings
 from tailer.display import comparison, dialogue, diff, formatting, live, text, wording
-from tailer.reports import schema
-from tailer.reports.query import QUERY_SECONDS
-from tailer.reports.subagents import title_of
+from tailer.reports.sessions.subagents import title_of
+from tailer.reports.sql import views
+from tailer.reports.sql.query import QUERY_SECONDS
 from tailer.web import charts, formats, links, markup, middleware, passages, routes
 from tailer.web.csv_downloads import with_csv_downloads
 from tailer.web.database import DATABASE_NAME, NO_DATA, ReadOnlyDatabase
@@ -45,10 +45,10 @@ class _Datasette(Datasette):  # type: ignore[misc]
 
 def datasette_for(settings: Settings, prefix: str) -> Datasette:
     pm.register(sys.modules[__name__])
-    described = {name: {"description": purpose} for name, purpose in schema.purposes().items()}
+    described = {name: {"description": purpose} for name, purpose in views.purposes().items()}
     datasette = _Datasette(
         metadata={
-            "databases": {DATABASE_NAME: {"title": "SQL", "description": schema.CONVENTIONS, "tables": described}}
+            "databases": {DATABASE_NAME: {"title": "SQL", "description": views.CONVENTIONS, "tables": described}}
         },
         template_dir=str(_HERE / "templates"),
         static_mounts=[("static", str(_HERE / "static"))],
@@ -125,7 +125,7 @@ def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
         diff=diff,
         comparison=comparison,
         subagent_title=title_of,
-        column_meanings=schema.column_meanings,
+        column_meanings=views.column_meanings,
         series_styles=charts.STYLES,
     )
     env.filters["with_marks"] = passages.with_marks

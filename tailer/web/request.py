@@ -13,10 +13,11 @@ from datasette.utils.asgi import Request
 
 from tailer.config import Settings
 from tailer.errors import TailerError
-from tailer.reports import ResultRow, sessions, threads
+from tailer.reports import ResultRow
 from tailer.reports.filters import Days, Filters, days_named, parse_filters
 from tailer.reports.names import all_projects, find_session_id
-from tailer.transcript.projects import short_names
+from tailer.reports.sessions import listing, threads
+from tailer.sources.projects import short_names
 from tailer.web.links import Links
 
 ON_A_PAGE = 50  # Rows of a list.
@@ -83,7 +84,7 @@ class PageRequest:
             session_id = find_session_id(self.db, self.text("session") or "")
         except TailerError as error:
             raise NotFound(str(error)) from None
-        session = sessions.find(self.db, session_id)
+        session = listing.find(self.db, session_id)
         if not session:
             raise NotFound(f"Session {session_id} has no records.")
         return session

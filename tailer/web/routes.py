@@ -12,7 +12,7 @@ from jinja2 import Environment
 
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
-from tailer.reports.query import QUERY_SECONDS
+from tailer.reports.sql.query import QUERY_SECONDS
 from tailer.store import failures
 from tailer.web.database import DATABASE_NAME, NO_DATA, ReadOnlyDatabase
 from tailer.web.pages import calls, downloads, node, notices, outline, overview, search, session, sessions, tools

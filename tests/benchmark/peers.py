@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from tailer import database
 from tailer.config import Settings
-from tailer.reports.search import search
 from tailer.reports.search.matches import Scope
 from tailer.reports.search.query import parse_query
+from tailer.reports.search.results import search
 from tailer.sources.layout import Root
 from tests.benchmark.measure import finish, idle, latencies, median_seconds, query, spread
 from tests.benchmark.programs import Agentsview, Ccusage, Tailer

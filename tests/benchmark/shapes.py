@@ -9,7 +9,7 @@ from tailer import database
 from tailer.config import Settings
 from tailer.display import text
 from tailer.ingest.ingester import Ingester
-from tailer.reports.conversation import conversation
+from tailer.reports.sessions.conversation import conversation
 from tailer.sources.layout import Root
 from tailer.transcript.long_lines import LINE_LIMIT
 from tailer.upkeep.forget.erase import erase

@@ -6,7 +6,7 @@ import shutil
 import sys
 
 from tailer.sources.layout import main_transcript
-from tailer.transcript.fields import moment
+from tailer.system.times import moment
 from tests.support.records import MAIN, SESSION, assistant, jsonl, tokens
 
 _TIMESTAMP = re.compile(r'"timestamp": ?"([^"]+)"')

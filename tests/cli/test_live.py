@@ -10,12 +10,11 @@ import subprocess
 import time
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 import pytest
 
 from tests.support.records import MAIN, SESSION, assistant, jsonl, minutes_ago, tokens, tool, user
-from tests.support.world import PATIENCE, TAILER, set_time_zone
+from tests.support.world import FIXTURES, PATIENCE, TAILER, set_time_zone
 
 TOLD = {"session_id": SESSION, "model": {"display_name": "Opus"}, "context_window": {"used_percentage": 41.6}}
 WITHOUT_A_DATABASE = "Opus · 42% context"
@@ -121,7 +120,7 @@ def test_a_database_or_config_that_cannot_be_used_costs_only_its_own_part(world,
     with closing(sqlite3.connect(world.db, isolation_level=None)) as client:
         client.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
         assert status_line(world, TOLD) == WITHOUT_A_DATABASE
-    older = lzma.decompress((Path(__file__).parents[1] / "fixtures/format-1.db.xz").read_bytes())
+    older = lzma.decompress((FIXTURES / "format-1.db.xz").read_bytes())
     for data in older, b"no database" * 99:
         world.db.write_bytes(data)
         assert status_line(world, TOLD) == WITHOUT_A_DATABASE

@@ -12,9 +12,8 @@ import pytest
 
 from tailer import __version__
 from tailer.display import text
-from tailer.reports.usage import GROUPINGS
+from tailer.reports.usage.totals import GROUPINGS
 from tailer.store.format import FORMAT
-from tests.schema.test_format_1 import FIXTURES
 from tests.support import garden
 from tests.support.records import (
     AGENT,
@@ -39,7 +38,7 @@ from tests.support.records import (
     use,
     user,
 )
-from tests.support.world import PATIENCE, TAILER, cli, until
+from tests.support.world import FIXTURES, PATIENCE, TAILER, cli, until
 
 HOUR = 3600
 HOSTILE = "=cmd \x1b[31m\x1b]0;pwned\x07 \x9b2J \r \u202e [bold]x[/bold] 庭" + "é" * 200

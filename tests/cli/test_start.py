@@ -13,14 +13,14 @@ from tests.support.world import cli
 
 pytestmark = pytest.mark.slow
 
-PARSER = {"orjson", "tailer.parse.parser", "tailer.transcript.entries"}
+PARSER = {"orjson", "tailer.derive.parse.parser", "tailer.transcript.entries"}
 WITH_PROC = {"psutil"} if sys.platform == "linux" else set()
 UNWANTED = {
-    "statusline": PARSER | {"click", "dataclasses", "logging", "tailer.parse.rows"} | WITH_PROC,
-    "usage": PARSER | {"tailer.parse.rows"},
-    "sessions": PARSER | {"tailer.parse.rows", "tailer.reports.search"},
-    "now": PARSER | {"tailer.parse.rows"},
-    "status": PARSER | {"tailer.parse.rows", "tailer.sources.reader"},
+    "statusline": PARSER | {"click", "dataclasses", "logging", "tailer.derive.rows"} | WITH_PROC,
+    "usage": PARSER | {"tailer.derive.rows"},
+    "sessions": PARSER | {"tailer.derive.rows", "tailer.reports.search.results"},
+    "now": PARSER | {"tailer.derive.rows"},
+    "status": PARSER | {"tailer.derive.rows", "tailer.sources.reader"},
     "sync": {"asyncio", "psutil", "sqlite_utils", "watchdog", "watchfiles"},
 }
 

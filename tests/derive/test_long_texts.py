@@ -2,7 +2,7 @@
 
 import pytest
 
-from tailer.parse.long_texts import SHORTEST
+from tailer.derive.parse.parser import SHORTEST_LONG_TEXT as SHORTEST
 from tests.support.records import (
     FORK,
     MAIN,

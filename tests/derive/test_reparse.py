@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tailer.parse import parser
+from tailer.derive.parse import parser
 from tests.support import everything
 from tests.support.parsers import older_parser
 from tests.support.records import FORK, MAIN, answer, assistant, jsonl, replayed, titled, tokens, use, user

@@ -6,9 +6,9 @@ from collections import defaultdict
 
 import pytest
 
-from tailer import schema
 from tailer.derive import refresh, write
 from tailer.derive.refresh import SEARCH_STEP, STEPS, changes
+from tailer.store import schema
 from tests.support import everything, newer, typed, workday
 from tests.support.records import (
     AGENT,

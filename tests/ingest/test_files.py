@@ -246,7 +246,7 @@ def test_a_file_of_an_unknown_kind_is_kept_and_not_parsed(world):
 def test_a_later_parser_reads_a_file_that_this_one_only_kept(world, monkeypatch):
     world.load(A, name=f"{FOLDER}/{SESSION}/rows.next")
     shutil.rmtree(world.root / FOLDER)
-    monkeypatch.setattr("tailer.archive.catalog.role", lambda name: Role("transcript", SESSION))
+    monkeypatch.setattr("tailer.store.archive.catalog.role", lambda name: Role("transcript", SESSION))
     monkeypatch.setattr(parser_settings, "PARSER_VERSION", parser_settings.PARSER_VERSION + 1)
     world.sync()
     assert world.uuids() == ["a"]

@@ -10,7 +10,6 @@ from tailer import database
 from tailer.derive import write
 from tailer.ingest import ingester
 from tailer.system import native
-from tests.schema.test_format_1 import FIXTURES
 from tests.support import garden
 from tests.support.beside import CHECKPOINT, LAST_TASK_ID, PLAN, SLUG, TASK, wrote
 from tests.support.live import readings
@@ -29,7 +28,7 @@ from tests.support.records import (
     user,
 )
 from tests.support.team import killed_at
-from tests.support.world import PUBLIC, World, contents, until
+from tests.support.world import FIXTURES, PUBLIC, World, contents, until
 
 U, A, B = user("u", slug=SLUG), assistant("a"), assistant("b")
 LONG = [assistant(f"a{n}", t=n) for n in range(60)]

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from tailer import statusline
+from tailer.cli import statusline
 from tailer.reports.search import matches
 from tailer.store import lock
 from tests.support.records import MAIN, assistant, at, jsonl, user

@@ -14,9 +14,9 @@ import tailer
 from tailer.live import writes
 from tailer.live.poller import Poller
 from tailer.live.stream import BATCH, EventFilter, Stream
+from tailer.sources.projects import encoded
 from tailer.store.connection import wal_size
 from tailer.system import native
-from tailer.transcript.projects import encoded
 from tests.support.live import CAT, DOLLAR, at_work, client
 from tests.support.records import (
     AGENT,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tailer.transcript.projects import encoded
+from tailer.sources.projects import encoded
 from tests.support.records import OTHER, SESSION, jsonl, user
 from tests.support.world import catch_up
 

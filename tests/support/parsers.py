@@ -3,7 +3,7 @@ from contextlib import contextmanager
 import pytest
 
 from tailer.derive import parser_settings
-from tailer.parse import parser
+from tailer.derive.parse import parser
 
 
 @contextmanager

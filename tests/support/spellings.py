@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 from hypothesis import strategies as st
 
-from tailer.archive.chunks import zstd
+from tailer.store.archive.chunks import zstd
 
 SECRET = "made-up-Jq4Vw8Xn2Rb6Tk0Z"
 MASKED = "*" * len(SECRET)

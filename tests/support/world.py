@@ -8,17 +8,20 @@ import sqlite3
 import sys
 import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from click.testing import CliRunner
 
 from tailer import config, database
-from tailer.cli import main
+from tailer.cli.main import main
 from tailer.derive.write import refresh_all
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.sync import sync
 from tailer.upkeep.rebuild import rebuild
 from tests.support.records import MAIN, jsonl
 
+REPOSITORY = Path(__file__).parents[2]
+FIXTURES = REPOSITORY / "tests" / "fixtures"
 TAILER = [sys.executable, "-m", "tailer"]
 PUBLIC = [
     *("files", "sessions", "nodes", "token_usage", "compact_boundaries", "problems", "tool_calls", "file_edits"),

@@ -11,10 +11,10 @@ import pytest
 from tailer import system
 from tailer.sources import reader
 from tailer.sources.layout import stays_inside
+from tailer.sources.masking import Mask
 from tailer.store import connection
 from tailer.store.connection import open_read_write
 from tailer.system import native
-from tailer.transcript.masking import Mask
 from tests.support.beside import wrote
 from tests.support.records import MAIN, SESSION, jsonl, user
 from tests.support.world import TAILER

@@ -1,15 +1,14 @@
 import re
-from pathlib import Path
 
 import pytest
 
-from tailer.reports.usage import GROUPINGS
+from tailer.reports.usage.totals import GROUPINGS
 from tests.support import garden, workday
 from tests.support.records import FORK, OTHER, assistant, cost_snapshot, tokens, used
-from tests.support.world import cli
+from tests.support.world import REPOSITORY, cli
 
 TRAVELLING = [name for name in GROUPINGS if name not in ("window", "agent-type", "chain")]
-PAGE = (Path(__file__).parents[2] / "docs/team.md").read_text(encoding="utf-8")
+PAGE = (REPOSITORY / "docs/team.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture

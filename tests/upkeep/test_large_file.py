@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from tailer.archive import chunks
 from tailer.derive import reparse, write
 from tailer.ingest import backlog, ingester
 from tailer.store import bulk
+from tailer.store.archive import chunks
 from tailer.store.connection import PAGE_SIZE, WAL_LIMIT, wal_size
 from tailer.store.writer import Writer
 from tests.support import large

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from tailer.archive import chunks
 from tailer.derive import write
+from tailer.store.archive import chunks
 from tests.support import everything, garden
 from tests.support.records import FORK, MAIN, SESSION, assistant, jsonl, replayed, user
 from tests.support.world import contents

@@ -14,11 +14,11 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from tailer.derive import reparse
+from tailer.derive.pricing.prices import Price
 from tailer.ingest import ingester
-from tailer.pricing.prices import Price
 from tailer.store.writer import Writer
 from tailer.upkeep import purge
-from tailer.upkeep import redact as redacting
+from tailer.upkeep.redact import mask as redacting
 from tests.support.records import (
     AGENT,
     CWD,

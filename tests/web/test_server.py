@@ -19,7 +19,7 @@ from tests.support import garden
 from tests.support.keys import made_up_keys
 from tests.support.records import MAIN, SESSION, assistant, jsonl, tokens, user
 from tests.support.site import clean_environment, serving
-from tests.support.world import PATIENCE, PUBLIC, TAILER
+from tests.support.world import FIXTURES, PATIENCE, PUBLIC, TAILER
 
 ROUTES = [
     *(
@@ -208,7 +208,7 @@ def test_an_odd_address_gets_its_reason(world, site, address, status, words):
 def test_a_database_that_is_missing_or_older_says_so_until_a_sync(world, site):
     assert "no database at" in site.get("", status=503).text
     assert "no database at" in site.get("tailer", status=503).text
-    older = lzma.decompress((Path(__file__).parent.parent / "fixtures/format-1.db.xz").read_bytes())
+    older = lzma.decompress((FIXTURES / "format-1.db.xz").read_bytes())
     world.db.write_bytes(older)
     assert "in an older format" in site.get("sessions", status=503).text
     assert world.db.read_bytes() == older

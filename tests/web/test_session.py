@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from tailer.reports.threads import PAGE_LENGTH
+from tailer.reports.sessions.threads import PAGE_LENGTH
 from tailer.web.pages.session import MOST_REQUESTS_AT_ONCE
 from tailer.web.session_charts import MOST_COLUMNS
 from tests.support import garden, typed

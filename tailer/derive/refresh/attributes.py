@@ -3,10 +3,10 @@
 import sqlite3
 from collections.abc import Sequence
 
-from tailer.config import remembered
-from tailer.parse.rows import Candidate, Thread
-from tailer.rules.attributes import DECIDED_BY_FURTHEST_FILE, best_of_each_generation, decide
-from tailer.transcript.projects import ProjectFolder
+from tailer.derive.rows import Candidate, Thread
+from tailer.derive.rules.attributes import DECIDED_BY_FURTHEST_FILE, best_of_each_generation, decide
+from tailer.sources.projects import ProjectFolder
+from tailer.store.archive.projects import project_folders, store_project_folders
 
 _CHANGED_THREADS = """
     SELECT thread_id, max(is_old), json_group_array(DISTINCT generation_id) FROM changed_candidates GROUP BY 1
@@ -32,7 +32,7 @@ _THIS_THREAD = Thread(None, None)  # The rules see one thread at a time, so it n
 
 
 def refresh(db: sqlite3.Connection) -> None:
-    folders = remembered.project_folders(db)
+    folders = project_folders(db)
     for thread_id, lost_a_candidate, generation_ids in db.execute(_CHANGED_THREADS).fetchall():
         query = _ALL_CANDIDATES if lost_a_candidate else _CANDIDATES_THAT_CAN_WIN
         rows = db.execute(query, {"thread": thread_id, "changed_generations": generation_ids})
@@ -41,9 +41,8 @@ def refresh(db: sqlite3.Connection) -> None:
 
 def set_project_folders(db: sqlite3.Connection, folders: Sequence[ProjectFolder]) -> None:
     """Store `[projects]` from the config. If it has changed, log every session, so that all of history follows."""
-    if tuple(folders) != remembered.project_folders(db):
-        db.execute("DELETE FROM project_folders")
-        db.executemany("INSERT INTO project_folders (pattern, project) VALUES (?, ?)", folders)
+    if tuple(folders) != project_folders(db):
+        store_project_folders(db, folders)
         sessions = "SELECT FALSE, thread_id, from_generation_id FROM attributes WHERE name = 'cwd'"
         db.execute(f"INSERT INTO changed_candidates (is_old, thread_id, generation_id) {sessions}")
 

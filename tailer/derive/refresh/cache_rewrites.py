@@ -5,8 +5,8 @@ A cache lasts for at least one bucket. So of a thread's requests to one model, o
 
 import sqlite3
 
-from tailer.rules.buckets import START_OF_BUCKET
-from tailer.rules.cache import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS
+from tailer.derive.pricing.tally import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS
+from tailer.derive.rules.buckets import START_OF_BUCKET
 
 _CLEAR_CHANGED_BUCKETS = """
     DELETE FROM cache_rewrite_rows WHERE (thread_id, bucket, model) IN (

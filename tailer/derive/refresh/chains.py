@@ -6,7 +6,7 @@ Links are few, and change only when a session begins. So all chains are computed
 import json
 import sqlite3
 
-from tailer.rules.chains import Link, chain_ids
+from tailer.derive.rules.chains import Link, chain_ids
 
 _LINKS_MAY_HAVE_CHANGED = """
     SELECT 1 FROM changed_continuations

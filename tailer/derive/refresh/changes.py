@@ -6,7 +6,7 @@
 import sqlite3
 from collections.abc import Sequence
 
-from tailer.parse.rows import IN_BYTE_RANGE, ByteRange, Table
+from tailer.derive.rows import IN_BYTE_RANGE, ByteRange, Table
 
 # For a parsed table, its log and what that keeps of each row. It also has `is_old`, which is 1 for a removed row.
 _OF_PARSED_ROWS = {

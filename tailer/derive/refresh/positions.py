@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from tailer.parse.rows import Location
-from tailer.rules import rewinds
-from tailer.rules.rewinds import Node
-from tailer.transcript.content import ACCEPTED_PLAN
+from tailer.derive.rows import Location
+from tailer.derive.rules import rewinds
+from tailer.derive.rules.rewinds import Node
+from tailer.transcript.content import ACCEPTED_PLAN, OPENS_A_BRANCH
 
 # The columns of a `Node`, for the row `n` of node_rows.
 _NODE = f"""
@@ -26,7 +26,7 @@ _NODE = f"""
         n.parent_uuid),
     n.kind, n.leaf_uuid,
     EXISTS (SELECT 1 FROM node_rows WHERE thread_id = n.thread_id AND leaf_uuid = n.uuid),
-    CASE WHEN n.kind IN {rewinds.OPENS_A_BRANCH} THEN json_type(n.extra, '$.planContent') IS NOT NULL OR (
+    CASE WHEN n.kind IN {OPENS_A_BRANCH} THEN json_type(n.extra, '$.planContent') IS NOT NULL OR (
         SELECT text LIKE '{ACCEPTED_PLAN}%'
             OR (n.kind = 'command' AND text LIKE '%<command-name>/clear<%')
         FROM searchable WHERE id = n.id) END

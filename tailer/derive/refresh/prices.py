@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tailer.pricing.learn import Bill, learn
-from tailer.pricing.prices import QUOTE_COLUMNS, Price, PriceList, canonical_model, regional_factor
-from tailer.pricing.tally import TALLY_COLUMNS, Tally
+from tailer.derive.pricing.learn import Bill, learn
+from tailer.derive.pricing.prices import QUOTE_COLUMNS, Price, PriceList, canonical_model, regional_factor
+from tailer.derive.pricing.tally import TALLY_COLUMNS, Tally
 from tailer.transcript.usage import Charge
 
 # Only the earliest snapshots without a split have their requests added up, so that the work does not grow with history.

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import orjson
 
-from tailer.parse.rows import Priority
-from tailer.pricing.prices import QUOTE_COLUMNS, PriceList, has_premium
-from tailer.rules import requests
-from tailer.rules.buckets import bucket_of
-from tailer.rules.requests import Observation
+from tailer.derive.pricing.prices import QUOTE_COLUMNS, PriceList, has_premium
+from tailer.derive.rows import Priority
+from tailer.derive.rules import requests
+from tailer.derive.rules.buckets import bucket_of
+from tailer.derive.rules.requests import Observation
 from tailer.store import bulk
-from tailer.transcript.fields import milliseconds
+from tailer.system.times import milliseconds
 from tailer.transcript.usage import Charge
 
 # Every observation that a chain of shared keys connects with a changed one, or with a session that came or went.

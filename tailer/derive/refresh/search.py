@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 
-from tailer.rules import unspaced
+from tailer.derive import unspaced
 
 MERGED_PAGES = 128  # At most, with each change.
 _OPTIONS = {"hashsize": 8_000_000, "automerge": 8, "usermerge": 8}  # For fewer merges.

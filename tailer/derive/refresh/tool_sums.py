@@ -6,7 +6,7 @@ adds up its segment again, from the call's bucket on.
 
 import sqlite3
 
-from tailer.rules.buckets import BUCKET_MS, START_OF_BUCKET
+from tailer.derive.rules.buckets import BUCKET_MS, START_OF_BUCKET
 
 SEGMENT_BYTES = 2**20
 

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import orjson
 
+from tailer.derive.pricing.prices import PriceList
+from tailer.derive.pricing.tally import SUM_OF_TOKENS, Tally
 from tailer.derive.refresh.unlogged_input import Sessions, nearest_timed_line, read_session
-from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
-from tailer.pricing.prices import PriceList
-from tailer.pricing.tally import SUM_OF_TOKENS, Tally
-from tailer.rules import unlogged
-from tailer.rules.buckets import bucket_of
-from tailer.rules.unlogged import Balance, Finding, Usage
+from tailer.derive.rows import FIRST_LOCATION, LAST_LOCATION, Location
+from tailer.derive.rules import unlogged
+from tailer.derive.rules.buckets import bucket_of
+from tailer.derive.rules.unlogged import Balance, Finding, Usage
 from tailer.store import bulk
-from tailer.transcript.fields import milliseconds
+from tailer.system.times import milliseconds
 
 _CHANGED_LINES = """
     SELECT thread_id, generation_id, min(byte_offset) AS byte_offset FROM changed_nodes GROUP BY 1, 2

@@ -4,12 +4,12 @@ import sqlite3
 from collections import defaultdict
 from typing import NamedTuple
 
-from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
-from tailer.pricing.prices import canonical_model
-from tailer.pricing.tally import TALLY_COLUMNS, Tally
-from tailer.rules import unlogged
-from tailer.rules.unlogged import Request, Snapshot, Usage
-from tailer.transcript.fields import utc_text
+from tailer.derive.pricing.prices import canonical_model
+from tailer.derive.pricing.tally import TALLY_COLUMNS, Tally
+from tailer.derive.rows import FIRST_LOCATION, LAST_LOCATION, Location
+from tailer.derive.rules import unlogged
+from tailer.derive.rules.unlogged import Request, Snapshot, Usage
+from tailer.system.times import utc_text
 
 _SESSION = """
     SELECT session_id, (SELECT value FROM attributes WHERE thread_id = id AND name = 'forked_from')

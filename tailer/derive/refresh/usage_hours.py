@@ -2,8 +2,8 @@
 
 import sqlite3
 
-from tailer.rules.buckets import BUCKETS_IN_HOUR, NO_HOUR
-from tailer.transcript.projects import FOLDER_NAMES
+from tailer.derive.rules.buckets import BUCKETS_IN_HOUR, NO_HOUR
+from tailer.sources.projects import FOLDER_NAMES
 
 # SQLite rounds a quotient towards zero, which is the wrong way before 1970.
 _HOUR_OF_BUCKET = f"(bucket - iif(bucket < 0, {BUCKETS_IN_HOUR - 1}, 0)) / {BUCKETS_IN_HOUR}"

@@ -2,8 +2,8 @@
 
 import sqlite3
 
-from tailer.pricing.tally import SUM_OF_TOKENS
-from tailer.rules.buckets import START_OF_BUCKET
+from tailer.derive.pricing.tally import SUM_OF_TOKENS
+from tailer.derive.rules.buckets import START_OF_BUCKET
 
 _CHANGED = "(SELECT DISTINCT thread_id, bucket FROM changed_buckets) AS changed"
 _PROJECT_OF_THREAD = """(

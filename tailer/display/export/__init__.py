@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tailer.display.export import html, markdown
-from tailer.display.export.outline import outline
+from tailer.display.export.sections import outline
 from tailer.reports import ResultRow
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from tailer.display.export.outline import LONGEST_MARKDOWN, SIGNS, Document, Section, Text
+from tailer.display.export.sections import LONGEST_MARKDOWN, SIGNS, Document, Section, Text
 
 _HEAD = """<!doctype html>
 <html lang="en">

@@ -7,7 +7,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from tailer.display.export.outline import LONGEST_MARKDOWN, Document, Section, Text
+from tailer.display.export.sections import LONGEST_MARKDOWN, Document, Section, Text
 
 _SYNTAX = re.compile(r"[\\`*_\[\]<>&~|#]")
 _UNSAFE_SCHEME = re.compile(r"(?!https?:|mailto:)[a-z][a-z0-9+-]*:", re.IGNORECASE)

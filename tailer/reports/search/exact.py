@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 
+from tailer.derive import unspaced
 from tailer.reports.search import matches
 from tailer.reports.search.matches import DIALOGUE, NOT_DIALOGUE, Match, Scope
 from tailer.reports.search.query import Group, Query
 from tailer.reports.search.snippets import SNIPPET
 from tailer.reports.statement import Statement, statement
-from tailer.rules import unspaced
 from tailer.transcript.content import SAID_KINDS
 
 SESSIONS_ON_A_PAGE = 3  # A page has hits from at least this many sessions, if that many have a match.

@@ -4,8 +4,8 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tailer.reports.search.folding import FoldedText
 from tailer.reports.search.terms import Span, Term
-from tailer.rules.folding import FoldedText
 
 SNIPPET = 200  # Characters.
 WIDEST_PASSAGE = 160  # The rest of a snippet is the text around the passage.

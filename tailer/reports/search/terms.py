@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from tailer.rules import unspaced
-from tailer.rules.folding import FoldedText, accented_letters, fold
+from tailer.derive import unspaced
+from tailer.reports.search.folding import FoldedText, accented_letters, fold
 
 LONGEST_PHRASE = 16  # Words that an index is asked for. The rest is checked in the text.
 

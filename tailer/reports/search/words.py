@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby, pairwise
 
+from tailer.derive import unspaced
+from tailer.reports.search.folding import fold
 from tailer.reports.search.query import Group
 from tailer.reports.search.terms import Term, is_punctuation
-from tailer.rules import unspaced
-from tailer.rules.folding import fold
 
 SHORTEST_PREFIX = 4  # A shorter stem begins too many other words.
 SHORTEST_CORRECTED = 4

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from tailer.archive import generations
-from tailer.archive.catalog import ArchivedFile
-from tailer.archive.unread import UnreadFile
 from tailer.derive.session_files import generations_with_lines_of, sessions_with_lines_in_files
-from tailer.transcript.fields import utc_text
+from tailer.store.archive import generations
+from tailer.store.archive.catalog import ArchivedFile
+from tailer.store.archive.unread import UnreadFile
+from tailer.system.times import utc_text
 from tailer.upkeep.forget.disk import Disk
 
 

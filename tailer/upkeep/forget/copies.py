@@ -5,8 +5,6 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from tailer.archive import catalog, generations, pruned, scan
-from tailer.archive.catalog import ArchivedFile
 from tailer.derive.session_files import (
     Fork,
     forks,
@@ -14,6 +12,8 @@ from tailer.derive.session_files import (
     generations_with_lines_of_any,
     sessions_with_lines_in_files,
 )
+from tailer.store.archive import catalog, generations, pruned, scan
+from tailer.store.archive.catalog import ArchivedFile
 from tailer.transcript import references
 from tailer.transcript.references import References
 

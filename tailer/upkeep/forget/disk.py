@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from tailer.archive import catalog, forgotten, pruned, unread
-from tailer.archive.unread import UnreadFile
 from tailer.config import Settings, remembered
 from tailer.sources.exclusions import first_cwd_on_disk
 from tailer.sources.layout import is_of_subagent, is_transcript, printable
+from tailer.sources.projects import project_of
+from tailer.store.archive import catalog, forgotten, pruned, unread
+from tailer.store.archive.projects import project_folders
+from tailer.store.archive.unread import UnreadFile
 from tailer.transcript import references
-from tailer.transcript.projects import project_of
 from tailer.transcript.references import References
 from tailer.upkeep.selection import Unarchived
 
@@ -70,7 +71,7 @@ def unarchived(db: sqlite3.Connection, disk: Disk) -> dict[str, Unarchived]:
     for session_id, files in disk.unread.items():
         names[session_id] += [file.found.name for file in files]
         cwds[session_id] = cwds.get(session_id) or _cwd_in(files)
-    folders = remembered.project_folders(db)
+    folders = project_folders(db)
     return {
         session_id: Unarchived(project=cwd and project_of(cwd, folders), cwd=cwd, names=names[session_id])
         for session_id, cwd in cwds.items()

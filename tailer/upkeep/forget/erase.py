@@ -4,12 +4,12 @@ import json
 import sqlite3
 from collections.abc import Collection
 
-from tailer.archive import catalog, forgotten, generations, pruned
-from tailer.archive.catalog import ArchivedFile
 from tailer.derive import parser_settings, reparse, session_files, write
 from tailer.derive.refresh import usage_hours
-from tailer.parse.rows import TABLES, ByteRange
+from tailer.derive.rows import TABLES, ByteRange
 from tailer.sources.layout import is_beside, session_in_name, transcript_of_sidecar
+from tailer.store.archive import catalog, forgotten, generations, pruned
+from tailer.store.archive.catalog import ArchivedFile
 from tailer.store.writer import Writer
 from tailer.team import local
 from tailer.upkeep.forget.plan import Plan

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from tailer.archive import catalog
-from tailer.archive.catalog import ArchivedFile
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.reports.names import all_projects, all_session_ids, find_project, find_session_id, no_such_project
 from tailer.sources.layout import printable, transcript_of_sidecar
+from tailer.store.archive import catalog
+from tailer.store.archive.catalog import ArchivedFile
 from tailer.upkeep import shared_files
 from tailer.upkeep.forget import age, copies
 from tailer.upkeep.forget.disk import Disk, look_at_disk, references_in, unarchived

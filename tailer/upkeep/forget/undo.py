@@ -3,13 +3,13 @@
 import sqlite3
 from collections.abc import Collection
 
-from tailer.archive import forgotten, pruned, scan, unread
 from tailer.config import Settings
 from tailer.config.remembered import exclusions_in_force
 from tailer.derive import parser_settings, reparse
 from tailer.errors import TailerError
 from tailer.reports.names import only_match
 from tailer.sources.scan import FoundFile
+from tailer.store.archive import forgotten, pruned, scan, unread
 from tailer.store.writer import Writer
 from tailer.transcript import references
 

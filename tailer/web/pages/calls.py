@@ -1,6 +1,8 @@
 """List the tool calls or the API errors that a count on the Tools page stands for."""
 
-from tailer.reports import ResultRow, outcomes, sessions, threads
+from tailer.reports import ResultRow
+from tailer.reports.sessions import listing, threads
+from tailer.reports.usage import outcomes
 from tailer.web.request import ON_A_PAGE, PageRequest
 
 
@@ -40,5 +42,5 @@ def _with_text(request: PageRequest, call: ResultRow) -> ResultRow:
 
 
 def _with_title(request: PageRequest, row: ResultRow) -> ResultRow:
-    session = sessions.find(request.db, row["session_id"]) or {}
+    session = listing.find(request.db, row["session_id"]) or {}
     return row | {"title": session.get("title"), "project": session.get("project")}

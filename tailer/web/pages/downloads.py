@@ -6,9 +6,9 @@ from datasette import Response
 from datasette.utils import tilde_encode
 
 from tailer.display.export import document
-from tailer.reports import archived
-from tailer.reports.conversation import whole_session
-from tailer.secrets.sharing import masked
+from tailer.reports.sessions import archived
+from tailer.reports.sessions.conversation import whole_session
+from tailer.upkeep.secrets.sharing import masked
 from tailer.web.request import PageRequest
 
 _MEDIA_TYPES = {"md": "text/markdown; charset=utf-8", "html": "text/html; charset=utf-8"}

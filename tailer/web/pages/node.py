@@ -1,7 +1,7 @@
 """Show one node in full, with the original lines that it came from."""
 
 from tailer.reports import ResultRow
-from tailer.reports.archived import original_line, saved_output
+from tailer.reports.sessions.archived import original_line, saved_output
 from tailer.web.request import PageRequest
 
 

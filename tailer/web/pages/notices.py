@@ -3,8 +3,10 @@
 import time
 
 from tailer.display import age, formatting
-from tailer.reports import ResultRow, sessions, states, status
+from tailer.reports import ResultRow, status
 from tailer.reports.age import data_age, unfinished_imports
+from tailer.reports.live import states
+from tailer.reports.sessions import listing
 from tailer.sources.processes import signature_of_clients
 from tailer.store import backfill
 from tailer.web.request import PageRequest
@@ -39,7 +41,7 @@ def notices(request: PageRequest, session_id: str | None) -> ResultRow:
 
 def _fingerprint(request: PageRequest, session_id: str | None) -> str:
     if session_id:
-        is_active = sessions.is_active(request.db, session_id)
+        is_active = listing.is_active(request.db, session_id)
         return str((status.session_fingerprint(request.db, session_id), is_active))
     clients = signature_of_clients(states.client_folders(request.db).values())
     return str(hash((status.last_node_id(request.db), clients, time.time() // CLOCK_SECONDS)))

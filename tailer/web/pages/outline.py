@@ -7,8 +7,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from tailer.display import wording
-from tailer.reports import ResultRow, conversation, usage
+from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
+from tailer.reports.sessions import conversation
+from tailer.reports.usage import totals
 from tailer.web import session_charts
 from tailer.web.request import PageRequest
 
@@ -38,7 +40,7 @@ def of_thread(request: PageRequest, session_id: str, agent_id: str | None) -> Re
     link_to = partial(request.links.node_in_session, session_id)
     prompts = [turn for turn in turns if turn["node_id"]]
     stride = max(1, math.ceil(len(prompts) / MOST_PROMPTS))
-    classes_sql = usage.in_all(Filters(session_id=session_id, agent_id=agent_id), usage.CLASS_COSTS)
+    classes_sql = totals.in_all(Filters(session_id=session_id, agent_id=agent_id), totals.CLASS_COSTS)
     return {
         "outline_address": request.links.session(session_id, "/turns", agent=agent_id),
         "link_to": link_to,

@@ -6,9 +6,12 @@ from datetime import UTC, date, datetime
 
 from tailer.display import formatting, live, text, wording
 from tailer.errors import TailerError
-from tailer.reports import ResultRow, comparison, now, quota, sessions, spending, usage, windows
+from tailer.reports import ResultRow
 from tailer.reports.filters import Filters, days_named
-from tailer.transcript.fields import milliseconds
+from tailer.reports.live import now, quota
+from tailer.reports.sessions import listing
+from tailer.reports.usage import comparison, spending, totals, windows
+from tailer.system.times import milliseconds
 from tailer.web.request import PageRequest
 from tailer.web.timeline import Amount, timeline
 
@@ -23,12 +26,12 @@ def page(request: PageRequest) -> ResultRow:
     filters, form = request.filters()
     if not filters:
         return form
-    figures = totals(request.db, filters)
-    model_names = _model_names(usage.all_models(request.db))
+    figures = top_figures(request.db, filters)
+    model_names = _model_names(totals.all_models(request.db))
     is_any_left_out = any(figures["total"][name] for name in _LEFT_OUT)
-    left_out = usage.split(["model"], filters, _LEFT_OUT)
+    left_out = totals.split(["model"], filters, _LEFT_OUT)
     rankings = {
-        name: usage.most_expensive(name, filters, RANKING_LENGTH) for name in ("project", "session", "skill", "mcp")
+        name: totals.most_expensive(name, filters, RANKING_LENGTH) for name in ("project", "session", "skill", "mcp")
     }
     return {
         **form,
@@ -54,12 +57,12 @@ def now_fragment(request: PageRequest) -> ResultRow:
     return {
         "project_names": request.project_names,
         "now": overview | {"sessions": shown},
-        "window_sql": usage.in_all(spending.window_from(window_start)) if window_start else None,
-        "today_sql": usage.in_all(spending.day_of(moment)),
-        "active_sql": sessions.listing_of([session["session_id"] for session in shown]),
+        "window_sql": totals.in_all(spending.window_from(window_start)) if window_start else None,
+        "today_sql": totals.in_all(spending.day_of(moment)),
+        "active_sql": listing.query_of([session["session_id"] for session in shown]),
         "quota_sql": quota.listing(moment),
         "window_seconds": windows.LENGTH // 1000,
-        "active_for": sessions.ACTIVE_FOR.total_seconds(),
+        "active_for": listing.ACTIVE_FOR.total_seconds(),
     }
 
 
@@ -76,27 +79,27 @@ def _compared(request: PageRequest, filters: Filters) -> ResultRow:
         "is_period_over": periods.current.last < date.today(),
         "change": compared["project"].total,
         "movers": {name: each.rows[:MOST_MOVERS] for name, each in compared.items()},
-        "current_sql": usage.split(list(compared), current, ["cost_usd"]),
-        "previous_sql": usage.split(list(compared), previous, ["cost_usd"]),
+        "current_sql": totals.split(list(compared), current, ["cost_usd"]),
+        "previous_sql": totals.split(list(compared), previous, ["cost_usd"]),
     }
 
 
 def _spent_in(request: PageRequest, filters: Filters, month: str) -> ResultRow:
-    return usage.spent(request.db, comparison.during(days_named(month, date.today()), filters))
+    return totals.spent(request.db, comparison.during(days_named(month, date.today()), filters))
 
 
 def _cost_over_time(request: PageRequest, filters: Filters, model_names: dict[str, str]) -> ResultRow:
     stack = request.choice("stack", STACKS)
-    span = timeline(filters, *usage.first_and_last(request.db, filters))
+    span = timeline(filters, *totals.first_and_last(request.db, filters))
     if stack == "class":
         names = wording.TOKEN_CLASSES
-        statement = usage.split([span.unit], filters, usage.CLASS_COSTS)
+        statement = totals.split([span.unit], filters, totals.CLASS_COSTS)
         rows = statement.rows(request.db)
         amounts = [Amount(row[span.unit], names[key], row[f"{key}_cost_usd"]) for row in rows for key in names]
     else:
         names = request.project_names if stack == "project" else model_names
         names = {key: text.one_line(name) for key, name in names.items()}
-        statement = usage.split([span.unit, stack], filters, ["cost_usd"])
+        statement = totals.split([span.unit, stack], filters, ["cost_usd"])
         rows = statement.rows(request.db)
         amounts = [Amount(row[span.unit], names.get(row[stack], "(none)"), row["cost_usd"]) for row in rows]
     known = list(names.values())
@@ -116,13 +119,13 @@ def _model_names(models: list[str]) -> dict[str, str]:
     return {model: name if uses[name] == 1 else model for model, name in short.items()}
 
 
-def totals(db: sqlite3.Connection, filters: Filters) -> ResultRow:
+def top_figures(db: sqlite3.Connection, filters: Filters) -> ResultRow:
     """Return the four figures at the top of the overview and of a session."""
-    total_sql = usage.in_all(filters, (*usage.SUMS, "cache_hit_rate"))
-    rewrites_sql = usage.cache_rewrites(filters)
+    total_sql = totals.in_all(filters, (*totals.SUMS, "cache_hit_rate"))
+    rewrites_sql = totals.cache_rewrites(filters)
     sums = total_sql.row(db)
     return {
-        "total": sums | usage.total([sums]),
+        "total": sums | totals.total([sums]),
         "total_sql": total_sql,
         "rewrites": rewrites_sql.row(db),
         "rewrites_sql": rewrites_sql,

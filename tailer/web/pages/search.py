@@ -5,10 +5,10 @@ from functools import partial
 from tailer.display import search as search_wording
 from tailer.errors import TailerError
 from tailer.reports import ResultRow
-from tailer.reports.search import Results, search
 from tailer.reports.search.exact import as_sql
 from tailer.reports.search.matches import Scope
 from tailer.reports.search.query import parse_query
+from tailer.reports.search.results import Results, search
 from tailer.transcript.content import KINDS_WITH_TEXT
 from tailer.web.request import PageRequest
 

@@ -2,17 +2,18 @@
 
 from contextlib import suppress
 
+from tailer.derive.rows import FIRST_LOCATION, LAST_LOCATION, Location
 from tailer.display import wording
 from tailer.errors import TailerError
-from tailer.parse.rows import FIRST_LOCATION, LAST_LOCATION, Location
-from tailer.reports import ResultRow, sessions, subagents, threads
-from tailer.reports.chains import with_chain
+from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
-from tailer.reports.resume import resume_command
 from tailer.reports.search.query import parse_query
-from tailer.reports.threads import NodeFilter
+from tailer.reports.sessions import listing, subagents, threads
+from tailer.reports.sessions.chains import with_chain
+from tailer.reports.sessions.resume import resume_command
+from tailer.reports.sessions.threads import NodeFilter
 from tailer.web.pages import outline
-from tailer.web.pages.overview import totals
+from tailer.web.pages.overview import top_figures
 from tailer.web.request import NotFound, PageRequest
 from tailer.web.runs import runs
 
@@ -40,11 +41,11 @@ def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
         raise NotFound(f"This session has no subagent {agent_id}.")
     return {
         "session": session,
-        "is_active": sessions.is_active(request.db, session_id),
+        "is_active": listing.is_active(request.db, session_id),
         "agent_id": agent_id,
         "agent": subagents.find(request.db, session_id, agent_id) if agent_id else None,
         "resume": resume_command(request.db, session, request.settings),
-        **totals(request.db, Filters(session_id=session_id, agent_id=agent_id)),
+        **top_figures(request.db, Filters(session_id=session_id, agent_id=agent_id)),
     }
 
 

@@ -4,7 +4,8 @@ from collections import Counter
 from itertools import pairwise
 
 from tailer.display import formatting, text
-from tailer.reports import ResultRow, outcomes, usage
+from tailer.reports import ResultRow
+from tailer.reports.usage import outcomes, totals
 from tailer.web.request import PageRequest
 from tailer.web.timeline import Amount, timeline
 
@@ -16,7 +17,7 @@ def page(request: PageRequest) -> ResultRow:
     sort = request.sort(outcomes.SORTS)
     tools = outcomes.by_tool(filters, sort.order_by)
     tool_rows: list[ResultRow] = [tool | {"speeds": _calls_by_speed(tool)} for tool in tools.rows(request.db)]
-    span = timeline(filters, *usage.first_and_last(request.db, filters))
+    span = timeline(filters, *totals.first_and_last(request.db, filters))
     errors = outcomes.api_errors(span.unit, filters)
     error_rows = errors.rows(request.db)
     amounts = [Amount(row[span.unit], text.one_line(row["error"]), row["errors"]) for row in error_rows]

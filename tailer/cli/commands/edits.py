@@ -1,0 +1,104 @@
+"""Define the command `edits`."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from tailer import database
+from tailer.cli.options import PathArgument, csv_option, json_option, text_argument, with_age_notes, with_settings
+from tailer.cli.output import Column, print_data, print_table, style
+from tailer.config import Settings
+from tailer.display import formatting, text
+from tailer.errors import TailerError
+from tailer.reports import ResultRow
+from tailer.reports.files.edits import COLUMNS, NoEdits, find_file, list_edits
+
+_HEADINGS = (
+    Column("Edit", numeric=True),
+    Column("When", rigid=True),
+    Column("Session", rigid=True),
+    Column("Tool", rigid=True),
+    Column("Lines", numeric=True),
+    Column("Prompt"),
+)
+
+
+@click.command()
+@click.argument("path", type=text_argument)
+@click.option("--print", "number", type=int, metavar="N", help="Print the file as edit N left it.")
+@click.option("--to", "target", metavar="FILE", type=PathArgument(), help="With --print, write this new file instead.")
+@click.option("--with-masks", is_flag=True, help="With --print, accept the masks of redacted strings.")
+@json_option
+@csv_option
+@with_settings
+@with_age_notes
+def edits(
+    settings: Settings,
+    path: str,
+    number: int | None,
+    target: Path | None,
+    with_masks: bool,
+    as_json: bool,
+    as_csv: bool,
+) -> None:
+    """List what Claude did to a file, or get the file back. For the list, PATH may also be the end of a path."""
+    if number is not None:
+        if as_json or as_csv:
+            raise click.UsageError("--print gives the file itself, and not JSON or CSV")
+        _recover(settings, path, number, target, with_masks)
+        return
+    if target or with_masks:
+        raise click.UsageError("--to and --with-masks need --print N")
+    with database.reading(settings.db) as db:
+        try:
+            rows = list_edits(db, find_file(db, path))
+        except NoEdits as reason:
+            if not (as_json or as_csv):
+                raise
+            click.echo(text.one_line(str(reason)), err=True)  # A program gets its empty list.
+            rows = []
+    if not print_data(COLUMNS, rows, as_json, as_csv):
+        _print_edits(rows)
+
+
+def _recover(settings: Settings, path: str, number: int, target: Path | None, with_masks: bool) -> None:
+    from tailer.reports.files.recovery import recover
+    from tailer.system.new_file import new_file
+
+    with database.reading(settings.db) as db:
+        content = recover(db, find_file(db, path), number, with_masks=with_masks)
+    if not target:
+        click.echo(text.sanitize(content.decode(errors="replace")) if sys.stdout.isatty() else content, nl=False)
+        return
+    if os.path.lexists(target):
+        raise TailerError(f"{target} exists: give another name, or move it away first")
+    try:
+        with new_file(target) as file:
+            file.write(content)
+    except OSError as error:
+        raise TailerError(f"cannot write to {target}: {error.strerror}") from None
+    click.echo(text.one_line(f"Wrote {target} ({formatting.size(len(content))})."))
+
+
+def _print_edits(rows: Sequence[ResultRow]) -> None:
+    path = text.one_line(rows[0]["file_path"])
+    click.echo(style(path, bold=True))
+    print_table(_HEADINGS, list(map(_cells, rows)))
+    click.echo(
+        style(f"To get the file as the last edit left it, give that path with --print {len(rows)} --to FILE.", dim=True)
+    )
+
+
+def _cells(edit: ResultRow) -> list[str]:
+    has_counts = edit["lines_added"] is not None
+    return [
+        str(edit["number"]),
+        formatting.local_time(edit["started_at"]),
+        (edit["session_id"] or "")[:8],
+        edit["name"],
+        f"+{edit['lines_added']:,} -{edit['lines_removed']:,}" if has_counts else "",
+        edit["prompt"] or "",
+    ]

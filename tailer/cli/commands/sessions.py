@@ -1,0 +1,116 @@
+"""Define the command `sessions`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from tailer import database
+from tailer.cli import filter_options
+from tailer.cli.options import csv_option, json_option, text_argument, with_age_notes, with_settings
+from tailer.cli.output import Column, print_data, print_left_out, print_table, style
+from tailer.config import Settings
+from tailer.display import formatting, text, wording
+from tailer.reports import ResultRow
+from tailer.reports.filters import parse_filters
+from tailer.reports.sessions.listing import ORDERS, list_sessions
+from tailer.reports.sessions.lookup import Lookup, look_up
+from tailer.reports.usage import totals as usage_report
+from tailer.sources.projects import last_part
+
+_ACTIVE, _GONE = "●", "○"
+
+
+@click.command()
+@click.argument("words", nargs=-1, type=text_argument)
+@click.option("--commit", type=text_argument, metavar="SHA", help="Only the session that made this commit.")
+@click.option("--pr", type=text_argument, metavar="N", help="Only sessions of this pull request: a number or address.")
+@click.option(
+    "--file", type=text_argument, metavar="PATH", help="Only sessions that edited this file, or a path's end."
+)
+@click.option("--title", type=text_argument, metavar="TEXT", help="Only sessions with exactly this custom title.")
+@click.option("--orphaned", is_flag=True, help="Only sessions whose project folder is gone.")
+@click.option("--sort", type=click.Choice(list(ORDERS)), default="recent", help="The order of the list.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N sessions.")
+@filter_options.since
+@filter_options.until
+@filter_options.project
+@json_option
+@csv_option
+@with_settings
+@with_age_notes
+def sessions(
+    settings: Settings,
+    words: tuple[str, ...],
+    commit: str | None,
+    pr: str | None,
+    file: str | None,
+    title: str | None,
+    orphaned: bool,
+    sort: str,
+    limit: int | None,
+    as_json: bool,
+    as_csv: bool,
+    **options: Any,
+) -> None:
+    """List sessions, most recent first.
+
+    With WORDS, list only those whose title has all of them.
+    """
+    is_for_a_program = as_json or as_csv
+    with database.reading(settings.db) as db:
+        filters = parse_filters(db, **options)
+        among = look_up(db, Lookup(" ".join(words) or None, commit, pr, file))
+        rows = list_sessions(
+            db,
+            filters,
+            title=title,
+            among=among,
+            orphaned=orphaned,
+            order=sort,
+            limit=limit,
+            with_only_clear=is_for_a_program,
+        )
+    names = ["session_id", "source", "project", "title", "started_at", "ended_at"]
+    names += [*usage_report.SUMS, "missing_since", "is_active", "forked_from", "continued_from", "chain_id"]
+    if print_data(names, rows, as_json, as_csv):
+        return
+    if rows or among is None:
+        _print_sessions(rows)
+    else:
+        click.echo(wording.no_session(len(among), commit, pr))
+
+
+def _print_sessions(rows: Sequence[ResultRow]) -> None:
+    project_room = text.terminal_width() // 5
+    marks = list(map(_mark, rows))
+    print_table(
+        [
+            Column("Session", rigid=True),
+            Column("Last active", rigid=True),
+            Column("Project", keep_end=True),
+            Column("Title"),
+            Column("Cost", numeric=True),
+        ],
+        [
+            [
+                f"{row['session_id'][:8]} {mark}".rstrip(),
+                formatting.local_time(row["ended_at"]),
+                text.clip(last_part(row["project"] or ""), project_room),
+                row["title"] or "",
+                formatting.cost_of(row),
+            ]
+            for row, mark in zip(rows, marks, strict=True)
+        ],
+        notes=[text.dotted(*(wording.link(link, with_title=False) for link in row["links"])) for row in rows],
+    )
+    meanings = {_ACTIVE: "active", _GONE: "gone from disk; `tailer restore` brings it back"}
+    if legend := [f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks]:
+        click.echo(style("   ".join(legend), dim=True))
+    print_left_out(usage_report.total(rows))
+
+
+def _mark(session: ResultRow) -> str:
+    if session["is_active"]:
+        return _ACTIVE
+    return _GONE if session["missing_since"] else ""

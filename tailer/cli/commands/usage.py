@@ -1,0 +1,161 @@
+"""Define the command `usage`."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+
+from tailer import database
+from tailer.cli import filter_options
+from tailer.cli.commands import team
+from tailer.cli.options import csv_option, json_option, printing_age_notes, with_settings
+from tailer.cli.output import Column, print_data, print_left_out, print_table
+from tailer.config import Settings
+from tailer.display import comparison as comparison_wording
+from tailer.display import formatting, text
+from tailer.reports import ResultRow
+from tailer.reports.filters import parse_filters
+from tailer.reports.usage import comparison
+from tailer.reports.usage import totals as usage_report
+
+ROOM_FOR_ALL_COLUMNS = 120  # In a narrower terminal, a table with several labels has one column of tokens.
+
+_CLASS_HEADINGS = ("Input", "Output", "Cache wr", "Cache rd")
+_LABEL_HEADINGS = {"mcp": "MCP server", "agent-type": "Agent type", "last_push": "Last push"}
+_WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "title": "", "last_push": "never"}
+
+
+@click.command()
+@click.option(
+    "--by",
+    type=click.Choice([*usage_report.GROUPINGS, "developer"]),
+    metavar="GROUP",
+    multiple=True,
+    help=f"One of {', '.join(usage_report.GROUPINGS)}, or developer with --team. A window is five hours. "
+    "A chain is a session with its forks and continuations. Repeat --by to split each group. "
+    "The default is day, or project with --compare.",
+)
+@click.option(
+    "--compare", is_flag=True, help="Show the change from the period before. Without dates, this month so far."
+)
+@filter_options.since
+@filter_options.until
+@filter_options.zone
+@filter_options.project
+@click.option("--team", "of_team", is_flag=True, help="Read the team database. Its days are in UTC by default.")
+@team.dsn_option
+@json_option
+@csv_option
+@with_settings
+def usage(
+    settings: Settings,
+    by: tuple[str, ...],
+    compare: bool,
+    of_team: bool,
+    dsn: str | None,
+    as_json: bool,
+    as_csv: bool,
+    **options: Any,
+) -> None:
+    """Add up tokens and estimated cost."""
+    if not of_team and ("developer" in by or dsn is not None):
+        raise click.UsageError("--by developer and --dsn need --team")
+    if compare and (of_team or not set(by).isdisjoint(usage_report.PERIODS)):
+        raise click.UsageError("--compare works neither with --team nor with a --by of time, such as day")
+    by = by or ("project" if compare else "day",)
+    if of_team:
+        labels, rows = team.usage(settings, dsn, by, options)
+        _print(by, labels, rows, as_json=as_json, as_csv=as_csv)
+        return
+    with printing_age_notes(settings):
+        if compare:
+            _compare(settings, by, options, as_json=as_json, as_csv=as_csv)
+            return
+        with database.reading(settings.db) as db:
+            rows = usage_report.usage(db, by, parse_filters(db, **options))
+        _print(by, usage_report.labels(by), rows, as_json=as_json, as_csv=as_csv)
+
+
+def _print(by: Sequence[str], labels: Sequence[str], rows: list[ResultRow], *, as_json: bool, as_csv: bool) -> None:
+    names = list(dict.fromkeys([*by, *usage_report.SUMS, *labels]))
+    if not print_data(names, rows, as_json, as_csv):
+        _print_usage(labels, rows)
+
+
+def _compare(settings: Settings, by: Sequence[str], options: dict[str, Any], *, as_json: bool, as_csv: bool) -> None:
+    periods = comparison.periods_for(options["since"], options["until"], datetime.now(options["zone"]).date())
+    with database.reading(settings.db) as db:
+        filters = parse_filters(db, **options)
+        compared = comparison.compare(db, by, filters, periods)
+    labels = usage_report.labels(by)
+    dates = {
+        "since": str(periods.current.first),
+        "until": str(periods.current.last),
+        "previous_since": str(periods.previous.first),
+        "previous_until": str(periods.previous.last),
+    }
+    names = [*labels, *usage_report.SUMS, *comparison.PREVIOUS, *comparison.CHANGES, *dates]
+    if not print_data(names, [row | dates for row in compared.rows], as_json, as_csv):
+        _print_comparison(labels, compared, periods)
+
+
+def _print_comparison(labels: Sequence[str], compared: comparison.Comparison, periods: comparison.Periods) -> None:
+    def figures(row: ResultRow) -> list[str]:
+        return [
+            comparison_wording.previous_cost(row),
+            formatting.cost_of(row),
+            comparison_wording.change(row),
+            comparison_wording.change_in_percent(row),
+        ]
+
+    current, previous = map(comparison_wording.days, periods)
+    click.echo(f"{current}, compared with {previous}\n")
+    headings = ["Before", "Cost", "Change", "Percent"]
+    print_table(
+        [*map(_label_column, labels), *(Column(heading, numeric=True) for heading in headings)],
+        [[*(_label(name, row[name]) for name in labels), *figures(row)] for row in compared.rows],
+        footer=["Total", *[""] * (len(labels) - 1), *figures(compared.total)],
+    )
+    print_left_out(compared.total)
+
+
+def _print_usage(labels: Sequence[str], rows: Sequence[ResultRow]) -> None:
+    has_room = len(labels) == 1 or text.terminal_width() >= ROOM_FOR_ALL_COLUMNS
+
+    def figures(row: ResultRow) -> list[str]:
+        counts = [row[column] for column in usage_report.TOKENS]
+        return [
+            f"{row['requests']:,}",
+            *map(formatting.tokens, counts if has_room else [sum(counts)]),
+            formatting.cost_of(row),
+        ]
+
+    total = usage_report.total(rows)
+    if list(labels) != ["developer", "last_push"]:  # In that table, an empty row shows who stopped pushing.
+        rows = [row for row in rows if row["requests"]]
+    headings = ["Requests", *(_CLASS_HEADINGS if has_room else ["Tokens"]), "Cost"]
+    print_table(
+        [*map(_label_column, labels), *(Column(heading, numeric=True) for heading in headings)],
+        [[*(_label(name, row[name]) for name in labels), *figures(row)] for row in rows],
+        footer=["Total", *[""] * (len(labels) - 1), *figures(total)],
+        bars=[row["cost_usd"] or 0 for row in rows],
+    )
+    print_left_out(total)
+
+
+def _label_column(name: str) -> Column:
+    is_rigid = name in usage_report.PERIODS or name in ("session", "chain", "last_push")
+    return Column(_LABEL_HEADINGS.get(name, name.title()), keep_end=name in ("project", "branch"), rigid=is_rigid)
+
+
+def _label(name: str, value: str | None) -> str:
+    if not value:
+        return _WITHOUT_LABEL.get(name, "(none)")
+    if name in ("hour", "window"):
+        return value[:16].replace("T", " ")
+    if name in ("session", "chain"):
+        return value[:8]
+    if name == "last_push":
+        return formatting.ago(value)
+    return formatting.model_name(value) if name == "model" else value

@@ -1,0 +1,1 @@
+"""Report what Claude did to a file, and get the file back."""

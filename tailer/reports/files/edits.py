@@ -1,0 +1,162 @@
+"""List the successful edits of one file, in all sessions."""
+
+import json
+import os
+import posixpath
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from tailer.errors import TailerError
+from tailer.reports import ResultRow
+from tailer.sources.layout import printable, with_slashes
+from tailer.sources.projects import is_absolute, last_part, plain
+from tailer.system import fold_case
+from tailer.transcript.edits import EDIT_TOOLS
+
+COLUMNS = (
+    *("number", "tool_use_id", "file_path", "name", "started_at", "session_id", "agent_id", "title", "prompt"),
+    *("lines_added", "lines_removed"),
+)
+MOST_CANDIDATES = 20
+
+_HAS_THE_ENDING = "substr(c.subject, 1 + length(c.subject) - length(:ending)) = :ending COLLATE NOCASE"
+_EDITS = f"""
+    SELECT
+        c.id AS call_id, c.subject, (SELECT cwd FROM contexts WHERE id = asked.context_id) AS cwd,
+        c.tool_use_id, c.name, t.session_id, t.agent_id, result.lines_added, result.lines_removed,
+        asked.timestamp AS started_at, coalesce(answered.timestamp, asked.timestamp, '') AS ended_at,
+        c.generation_id, c.byte_offset,
+        result.generation_id AS result_generation_id, result.byte_offset AS result_byte_offset
+    FROM tool_blocks AS c INDEXED BY tool_blocks_edits
+    CROSS JOIN call_links AS link ON link.call_id = c.id
+    CROSS JOIN tool_blocks AS result ON result.id = link.result_id
+    CROSS JOIN threads AS t ON t.id = c.thread_id
+    CROSS JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
+    CROSS JOIN node_rows AS answered
+        ON answered.generation_id = result.generation_id AND answered.byte_offset = result.byte_offset
+    WHERE c.name IN {EDIT_TOOLS} AND {_HAS_THE_ENDING} AND link.is_counted AND result.outcome = 'ok'
+    ORDER BY ended_at, c.generation_id, c.byte_offset, c.id
+"""
+_EDITS_NOT_FAILED = f"""
+    SELECT c.subject, (SELECT cwd FROM contexts WHERE id = asked.context_id) AS cwd, t.session_id
+    FROM tool_blocks AS c INDEXED BY tool_blocks_edits
+    CROSS JOIN call_links AS link ON link.call_id = c.id
+    CROSS JOIN threads AS t ON t.id = c.thread_id
+    CROSS JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
+    LEFT JOIN tool_blocks AS result ON result.id = link.result_id
+    WHERE c.name IN {EDIT_TOOLS} AND {_HAS_THE_ENDING} AND link.is_counted AND coalesce(result.outcome, 'ok') = 'ok'
+"""
+_PROMPT = """
+    SELECT coalesce(s.command, (SELECT text FROM searchable WHERE id = r.id))
+    FROM turn_starts AS s CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
+    WHERE s.id = (SELECT start_id FROM turn_shares WHERE call_id = ?)
+"""
+
+
+class EditedFile(NamedTuple):
+    path: str
+    edits: list[sqlite3.Row]  # Oldest first. An edit's number is its position here, from 1.
+    is_at_the_given_path: bool  # Otherwise only the end of its path was given.
+
+
+class NoEdits(TailerError):
+    pass
+
+
+def find_file(db: sqlite3.Connection, name: str, session_ids: Collection[str] | None = None) -> EditedFile:
+    """Return the file at this path, or else the only one whose path ends in it. Raise an error if there is not one.
+
+    With `session_ids`, one of those sessions must have edited it.
+    """
+    exact = _exact_paths(name)
+    by_path = {
+        path: edits
+        for path, edits in _by_path(db, _EDITS, exact).items()
+        if session_ids is None or any(edit["session_id"] in session_ids for edit in edits)
+    }
+    in_the_same_case = [path for path in exact if path in by_path]
+    at_the_path = in_the_same_case[:1] or _among(by_path, exact)
+    paths = at_the_path or _ending_in(by_path, name)
+    if not paths:
+        hint = f"; files of that name: {_some(sorted(by_path))}" if by_path else ""
+        raise NoEdits(f"Claude has made no edit to {name}{hint}")
+    if len(paths) > 1:
+        raise TailerError(f"{name!r} matches {len(paths)} files, so give more of its path: {_some(paths)}")
+    return EditedFile(paths[0], by_path[paths[0]], is_at_the_given_path=bool(at_the_path))
+
+
+def sessions_that_edited(db: sqlite3.Connection, name: str) -> set[str]:
+    """Return the sessions that edited the file at this path, or any file whose path ends in it.
+
+    An edit without a result counts too, since the session may have been stopped just after it.
+    """
+    exact = _exact_paths(name)
+    by_path = _by_path(db, _EDITS_NOT_FAILED, exact)
+    paths = _among(by_path, exact) + _ending_in(by_path, name)
+    return {edit["session_id"] for path in paths for edit in by_path[path] if edit["session_id"]}
+
+
+def list_edits(db: sqlite3.Connection, file: EditedFile) -> list[ResultRow]:
+    """Return the edits, each with its session's title and the prompt that it was made for."""
+    query = "SELECT session_id, title FROM sessions WHERE session_id IN (SELECT value FROM json_each(?))"
+    titles = dict(db.execute(query, [json.dumps([edit["session_id"] for edit in file.edits])]).fetchall())
+    rows = []
+    for number, edit in enumerate(file.edits, 1):
+        (prompt,) = db.execute(_PROMPT, [edit["call_id"]]).fetchone() or [None]
+        more = {"number": number, "file_path": file.path, "title": titles.get(edit["session_id"]), "prompt": prompt}
+        row = dict(edit) | more
+        rows.append({column: row[column] for column in COLUMNS})
+    return rows
+
+
+def absolute(path: str, folder: str | None) -> str:
+    """Return a path from a transcript in one spelling. A relative one starts from `folder`."""
+    return normalized(path if is_absolute(path) or not folder else f"{folder}/{path}")
+
+
+def normalized(path: str) -> str:
+    return posixpath.normpath(plain(path))
+
+
+def _exact_paths(name: str) -> list[str]:
+    """Return the paths that a name stands for: as it is, from the current folder, and through symbolic links."""
+    paths = [normalized(name)]
+    with suppress(FileNotFoundError):  # The current folder may be lost together with the file.
+        paths += [normalized(printable(path)) for path in (os.path.abspath(name), os.path.realpath(name))]
+    return paths
+
+
+def _by_path(db: sqlite3.Connection, query: str, paths: Sequence[str]) -> dict[str, list[sqlite3.Row]]:
+    """Return the query's edits of each file that has the same name as one of the paths."""
+    by_path = defaultdict(list)
+    for filename in {fold_case(last_part(path)) for path in paths}:
+        for edit in db.execute(query, {"ending": _ascii_ending(filename)}):
+            path = absolute(edit["subject"], edit["cwd"])
+            if fold_case(last_part(path)) == filename:
+                by_path[path].append(edit)
+    return by_path
+
+
+def _among(paths: Iterable[str], wanted: Sequence[str]) -> list[str]:
+    """Return the paths that equal a wanted one, as this system compares paths."""
+    return sorted(path for path in paths if fold_case(path) in map(fold_case, wanted))
+
+
+def _ending_in(paths: Iterable[str], name: str) -> list[str]:
+    if with_slashes(name).startswith("./"):  # That names only the file in the current folder.
+        return []
+    return sorted(path for path in paths if fold_case(path).endswith(fold_case("/" + normalized(name))))
+
+
+def _ascii_ending(filename: str) -> str:
+    """Return what follows the last letter that may have an accent, which can be spelled in two ways."""
+    return re.split(r"[^\0-\x7f]", filename)[-1]
+
+
+def _some(paths: Sequence[str]) -> str:
+    more = f", and {len(paths) - MOST_CANDIDATES:,} more" if paths[MOST_CANDIDATES:] else ""
+    return ", ".join(paths[:MOST_CANDIDATES]) + more

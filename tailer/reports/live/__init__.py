@@ -1,0 +1,1 @@
+"""Report what is happening now: the sessions' states, the account's limits, and the newest nodes."""

@@ -1,0 +1,108 @@
+"""Report the account's limits: how much is used, what a percent has cost, and when each will run out."""
+
+import sqlite3
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from tailer.derive.rules.buckets import BUCKET_MS, HOUR_MS
+from tailer.reports import ResultRow
+from tailer.reports.statement import Statement, statement
+from tailer.reports.usage import windows
+from tailer.system.times import milliseconds, utc_text
+from tailer.transcript.quota import FIVE_HOUR, SEVEN_DAY
+
+OLD_AFTER_MS = HOUR_MS // 2
+WEEK_MS = 7 * 24 * HOUR_MS
+# An estimate needs this many percent between two readings, since Claude Code may round them to whole numbers.
+SMALLEST_RISE = 2
+# The present rate is taken over about a fifth of the limit's window, and over at least a thirtieth.
+RATE_SHARE, SMALLEST_RATE_SHARE = 1 / 5, 1 / 30
+
+_LATEST = """
+    SELECT name, used_percentage, resets_at, max(timestamp) AS read_at FROM quota_reading_rows
+    WHERE resets_at > :now OR (resets_at IS NULL AND timestamp > :one_window_ago)
+    GROUP BY name ORDER BY resets_at IS NULL, name
+"""
+_IN_WINDOW = """
+    SELECT timestamp, used_percentage FROM quota_reading_rows
+    WHERE name = :name AND resets_at BETWEEN :earliest AND :latest ORDER BY timestamp
+"""
+# Other makers' models do not count against the limits.
+_COST_BETWEEN = f"""
+    SELECT CASE WHEN count(*) = count(cost_usd) THEN sum(cost_usd) END FROM requests
+    WHERE bucket BETWEEN :start / {BUCKET_MS} AND :stop / {BUCKET_MS} AND time_ms > :start AND time_ms <= :stop
+        AND model LIKE '%claude%'
+"""
+
+
+class _Reading(NamedTuple):
+    time_ms: int
+    percentage: float
+
+
+def latest_readings(db: sqlite3.Connection, now: datetime) -> list[ResultRow]:
+    """Return the last reading of each limit that has not reset since."""
+    now_ms = round(1000 * now.timestamp())
+    times = {"now": utc_text(now_ms), "one_window_ago": utc_text(now_ms - windows.LENGTH)}
+    return [dict(row) for row in db.execute(_LATEST, times)]
+
+
+def limits(db: sqlite3.Connection, now: datetime) -> list[ResultRow]:
+    """Return the latest readings, each with its estimates. An estimate is None if there are too few readings for it."""
+    return [limit | _estimates(db, limit, round(1000 * now.timestamp())) for limit in latest_readings(db, now)]
+
+
+def listing(now: datetime) -> Statement:
+    """Return a query for the readings behind `limits`, for the page's SQL link."""
+    where = ["coalesce(resets_at > :now, TRUE)"]
+    return statement(
+        ["*"], "quota_readings", where, "ORDER BY timestamp DESC", parameters={"now": utc_text(now.isoformat())}
+    )
+
+
+def _estimates(db: sqlite3.Connection, limit: ResultRow, now_ms: int) -> ResultRow:
+    readings = _readings_in_window(db, limit)
+    is_old = now_ms - (milliseconds(limit["read_at"]) or 0) > OLD_AFTER_MS
+    length = windows.LENGTH if limit["name"].startswith(FIVE_HOUR) else WEEK_MS
+    rate = None if is_old or not readings else _percent_per_ms(readings, length, now_ms)
+    runs_out_at = None
+    if rate and readings[-1].percentage < 100:
+        runs_out_at = utc_text(now_ms + (100 - readings[-1].percentage) / rate)
+    covers_all_models = limit["name"] in (FIVE_HOUR, SEVEN_DAY)
+    return {
+        "is_old": is_old,
+        "usd_per_percent": _usd_per_percent(db, readings) if readings and covers_all_models else None,
+        "percent_per_hour": rate and rate * HOUR_MS,
+        "runs_out_at": runs_out_at if runs_out_at and runs_out_at < limit["resets_at"] else None,
+    }
+
+
+def _readings_in_window(db: sqlite3.Connection, limit: ResultRow) -> list[_Reading]:
+    """Return the readings with the same reset. After a drop, such as from a change of plan, they begin again."""
+    if (reset_ms := milliseconds(limit["resets_at"])) is None:
+        return []
+    near_reset = {"earliest": utc_text(reset_ms - BUCKET_MS), "latest": utc_text(reset_ms + BUCKET_MS)}
+    readings: list[_Reading] = []
+    for timestamp, percentage in db.execute(_IN_WINDOW, near_reset | {"name": limit["name"]}):
+        if readings and percentage <= readings[-1].percentage - SMALLEST_RISE:
+            readings.clear()
+        readings.append(_Reading(milliseconds(timestamp) or 0, percentage))
+    return readings
+
+
+def _percent_per_ms(readings: Sequence[_Reading], window_ms: int, now_ms: int) -> float | None:
+    """Return the recent rate. It is measured up to now, so that a pause lowers it."""
+    earlier = [reading for reading in readings if reading.time_ms <= now_ms - RATE_SHARE * window_ms]
+    first, last = earlier[-1] if earlier else readings[0], readings[-1]
+    rise, elapsed = last.percentage - first.percentage, now_ms - first.time_ms
+    return rise / elapsed if rise >= SMALLEST_RISE and elapsed >= SMALLEST_RATE_SHARE * window_ms else None
+
+
+def _usd_per_percent(db: sqlite3.Connection, readings: Sequence[_Reading]) -> float | None:
+    first, last = readings[0], readings[-1]
+    rise = last.percentage - first.percentage
+    if rise < SMALLEST_RISE:
+        return None
+    (cost,) = db.execute(_COST_BETWEEN, {"start": first.time_ms, "stop": last.time_ms}).fetchone()
+    return float(cost / rise) if cost else None

@@ -1,0 +1,1 @@
+"""List and look up sessions, and read the conversation of one."""

@@ -1,0 +1,178 @@
+"""Add up tokens and cost, grouped by time or by what spent them."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, tzinfo
+
+from tailer.reports import ResultRow
+from tailer.reports.filters import Filters
+from tailer.reports.statement import Statement, statement
+from tailer.reports.usage import periods, windows
+
+TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+SUMS = ("requests", "unpriced_requests", *TOKENS, "cost_usd", "unlogged_cost_usd", "unlogged_tokens")
+TOKEN_CLASSES = ("input", "output", "cache_write", "cache_read", "web_search")
+CLASS_COSTS = tuple(f"{name}_cost_usd" for name in TOKEN_CLASSES)
+_RATIOS = {
+    "cache_hit_rate": """1.0 * sum(cache_read_input_tokens)
+    / sum(input_tokens + cache_creation_input_tokens + cache_read_input_tokens)""",
+}
+
+PERIODS = (*periods.UNITS, "window")
+_AGENT_TYPE = """(SELECT coalesce(agent_type, '(unknown)') FROM subagents AS a
+   WHERE a.session_id = usage_sums.session_id AND a.agent_id = usage_sums.agent_id)"""
+_CHAIN = "(SELECT chain_id FROM sessions AS s WHERE s.session_id = usage_sums.session_id)"
+COLUMNS = {
+    "project": "project",
+    "branch": "git_branch",
+    "model": "model",
+    "session": "session_id",
+    "chain": _CHAIN,
+    "agent": "agent_id",
+    "agent-type": _AGENT_TYPE,
+    "skill": "skill",
+    "mcp": "mcp_server",
+    "source": "source",
+}
+GROUPINGS = (*PERIODS, *COLUMNS)
+_TITLE = "(SELECT title FROM sessions WHERE sessions.session_id = {session_id}) AS title"
+
+_Group = tuple[str | None, ...]  # A group has one label for each grouping.
+
+
+def usage(db: sqlite3.Connection, by: Sequence[str], filters: Filters) -> list[ResultRow]:
+    """Return one row for each group, with the keys in `labels(by)` and in `SUMS`.
+
+    Periods are in order of time. Other groups come with the most expensive first.
+    """
+    by = groupings(by)
+    keys = {grouping: _key(grouping, filters.zone) for grouping in by}
+    periods.register_utc_offset(db, filters.zone)
+    if "hour" in by:  # When clocks are put back, two hours have the same name.
+        keys["hour"] += " || utc_offset(started_at)"
+    if "window" in by:
+        windows.register_window_of(db, filters.zone)
+    return in_order_with_zeros(by, _sums(keys, filters, SUMS).rows(db))
+
+
+def in_order_with_zeros(by: Sequence[str], sums: Sequence[ResultRow]) -> list[ResultRow]:
+    """Sort the rows of a query, and replace each sum of no rows with 0."""
+    rows = {tuple(row[name] for name in by): row for row in sums}
+    return [rows[group] | total([rows[group]]) for group in _in_order(by, rows)]
+
+
+def groupings(by: Sequence[str]) -> list[str]:
+    """Return the labels to group by. A title is only shown."""
+    return [name for name in labels(by) if name != "title"]
+
+
+def labels(by: Sequence[str]) -> list[str]:
+    """Return the columns that name a row. A branch comes with its project, and a session or chain with its title."""
+    companions = {"branch": ["project"], "session": ["title"], "chain": [] if "session" in by else ["title"]}
+    return list(dict.fromkeys(name for grouping in by for name in (grouping, *companions.get(grouping, ()))))
+
+
+def spent(db: sqlite3.Connection, filters: Filters) -> ResultRow:
+    """Return the sums of all usage that passes the filters."""
+    return total(in_all(filters).rows(db))
+
+
+def total(rows: Sequence[ResultRow]) -> ResultRow:
+    """Add up the rows. A cost is None if none of the usage that it covers has a price."""
+    sums = {name: sum(row[name] or 0 for row in rows) for name in SUMS}
+    is_unpriced = sums["requests"] and sums["requests"] == sums["unpriced_requests"]
+    unlogged_costs = {row["unlogged_cost_usd"] for row in rows if row["unlogged_tokens"]}
+    return sums | {
+        "cost_usd": None if is_unpriced else float(sums["cost_usd"]),
+        "unlogged_cost_usd": None if unlogged_costs == {None} else float(sums["unlogged_cost_usd"]),
+    }
+
+
+def in_all(filters: Filters, sums: Sequence[str] = SUMS) -> Statement:
+    """Return the query for the sums of all usage that passes the filters."""
+    return _sums({}, filters, sums)
+
+
+def split(by: Sequence[str], filters: Filters, sums: Sequence[str]) -> Statement:
+    """Return the query for the sums of each group, in local time. It cannot group by `window`."""
+    return _sums({grouping: _key(grouping, None) for grouping in by}, filters, sums)
+
+
+def most_expensive(grouping: str, filters: Filters, count: int) -> Statement:
+    """Return the query for the most expensive groups. Requests with no skill or MCP server do not form a group."""
+    key = _key(grouping, None)
+    return _sums(
+        {grouping: key},
+        filters,
+        ("cost_usd", "requests", "unpriced_requests"),
+        f"ORDER BY cost_usd DESC, 1\nLIMIT {count:d}",
+        also_where=[f"{key} IS NOT NULL"] if grouping in ("skill", "mcp") else [],
+    )
+
+
+def first_and_last(db: sqlite3.Connection, filters: Filters) -> list[str | None]:
+    """Return the times of the first and the last usage, rounded down to five minutes."""
+    where = ["started_at IS NOT NULL", *filters.conditions("started_at", has_project=True)]
+    ends = [
+        statement(["started_at"], "usage_sums", where, f"ORDER BY 1 {order} LIMIT 1", parameters=filters.parameters())
+        for order in ("ASC", "DESC")
+    ]
+    return [next((row["started_at"] for row in end.rows(db)), None) for end in ends]
+
+
+def all_models(db: sqlite3.Connection) -> list[str]:
+    """Return the models that have a cost, in the order in which they were first used."""
+    query = "SELECT model FROM usage_sum_rows WHERE cost_usd GROUP BY model ORDER BY min(started_at), model"
+    return [model for (model,) in db.execute(query)]
+
+
+def cache_rewrites(filters: Filters) -> Statement:
+    """Return the query for what it cost to cache tokens again after a pause."""
+    columns = [
+        "count(*) AS count",
+        "coalesce(sum(rewritten_tokens), 0) AS rewritten_tokens",
+        "sum(extra_cost_usd) AS extra_cost_usd",
+    ]
+    return statement(columns, "cache_rewrites", filters.conditions("timestamp"), parameters=filters.parameters())
+
+
+def _key(grouping: str, zone: tzinfo | None) -> str:
+    if grouping == "window":
+        return "window_of(started_at)"
+    return COLUMNS.get(grouping) or periods.label(grouping, "started_at", zone)
+
+
+def _sums(
+    keys: dict[str, str], filters: Filters, sums: Sequence[str], ending: str = "", also_where: Sequence[str] = ()
+) -> Statement:
+    columns = [key if key == name else f'{key} AS "{name}"' for name, key in keys.items()]
+    columns += [f"{_RATIOS.get(name, f'sum({name})')} AS {name}" for name in sums]
+    if "session" in keys or "chain" in keys:
+        columns.append(_TITLE.format(session_id="usage_sums.session_id" if "session" in keys else _CHAIN))
+    group_by = "GROUP BY " + ", ".join(str(number + 1) for number in range(len(keys))) if keys else ""
+    where = [*filters.conditions("started_at", has_project=True), *also_where]
+    return statement(columns, "usage_sums", where, group_by, ending, parameters=filters.parameters())
+
+
+def _in_order(by: Sequence[str], totals: dict[_Group, ResultRow]) -> list[_Group]:
+    """Sort the groups by the first grouping, and within that by the next."""
+    costs: defaultdict[_Group, float] = defaultdict(float)  # Outer groups are included.
+    for group, row in totals.items():
+        for depth in range(len(by)):
+            costs[group[: depth + 1]] += row["cost_usd"] or 0
+
+    def ranks(group: _Group) -> Iterator[tuple[float, str]]:
+        for depth, (grouping, label) in enumerate(zip(by, group, strict=True)):
+            if grouping in PERIODS:
+                yield _instant(label), label or ""
+            # A branch is ranked only together with its project. If that comes later, the ranking happens there.
+            elif grouping != "branch" or "project" in by[:depth]:
+                yield -costs[group[: depth + 1]], repr(group[: depth + 1])
+
+    return sorted(totals, key=lambda group: list(ranks(group)))
+
+
+def _instant(period: str | None) -> float:
+    """Return a sort key for an hour or a window. Those do not sort as text when clocks are put back, but dates do."""
+    return datetime.fromisoformat(period).timestamp() if period and "T" in period else float("-inf")

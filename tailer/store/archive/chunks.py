@@ -1,0 +1,185 @@
+"""Store every byte that was read, compressed. A generation stores only what it does not share with the previous one."""
+
+import sqlite3
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from typing import NamedTuple
+
+from tailer.errors import TailerError
+from tailer.store import failures
+from tailer.store.archive import generations
+
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
+LEVEL = 2  # Level 3 saves 0.5% of the source's size, and takes 50% longer.
+SMALL = 256 * 1024  # New bytes are merged into a chunk under this size, because single lines compress badly.
+HOW_TO_REPAIR = "`tailer sync --recheck` repairs it if the file still has those bytes"
+
+
+class Chunk(NamedTuple):
+    size: int
+    digest: bytes
+    data: bytes
+
+
+class Part(NamedTuple):
+    """A chunk at its offset in a file. Its end is no longer in the file if a later generation has replaced that."""
+
+    start: int
+    stop: int
+    chunk: Chunk
+
+
+class DamagedArchive(TailerError):
+    def __init__(self, path: str, byte_offset: int) -> None:
+        super().__init__(f"the archive of {path} is damaged at byte {byte_offset:,}; {HOW_TO_REPAIR}")
+        self.byte_offset = byte_offset
+
+
+def pack(plain: bytes) -> Chunk:
+    return Chunk(len(plain), sha256(plain).digest(), zstd.compress(plain, LEVEL))
+
+
+def unpack(chunk: Chunk) -> bytes | None:
+    """Return the plain bytes, or None if the chunk is damaged."""
+    with suppress(zstd.ZstdError):
+        plain = zstd.decompress(chunk.data)
+        if (len(plain), sha256(plain).digest()) == (chunk.size, chunk.digest):
+            return plain
+    return None
+
+
+def append(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk) -> None:
+    if start and chunk.size < SMALL:
+        last_start = _start_of_chunk_at(db, generation_id, start)
+        if start - last_start < SMALL and (before := _load(db, generation_id, last_start)):
+            start, chunk = last_start, pack(before + zstd.decompress(chunk.data))
+    _store(db, generation_id, start, chunk)
+
+
+def overwrite(db: sqlite3.Connection, generation_id: int, offset: int, data: bytes) -> None:
+    """Replace some of a generation's own bytes with the same number of others. A damaged chunk is left as it is."""
+    query = "SELECT start FROM chunks WHERE generation_id = ? AND start >= ? AND start < ?"
+    first = _start_of_chunk_at(db, generation_id, offset)
+    for (start,) in db.execute(query, [generation_id, first, offset + len(data)]).fetchall():
+        if before := _load(db, generation_id, start):
+            kept = before[: max(0, offset - start)]
+            changed = data[max(0, start - offset) : start + len(before) - offset]
+            after = kept + changed + before[len(kept) + len(changed) :]
+            if after != before:
+                _store(db, generation_id, start, pack(after))
+
+
+def own_bytes(db: sqlite3.Connection, generation_id: int, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
+    """Yield the bytes that a generation added, between two offsets. Raise `DamagedArchive` at a damaged chunk."""
+    path, own_start, size = db.execute(
+        "SELECT path, start, size FROM generations AS g JOIN catalog AS f ON f.id = g.file_id WHERE g.id = ?",
+        [generation_id],
+    ).fetchone()
+    start, end = max(start, own_start), min(end, size)
+    while start < end:
+        chunk_start = _start_of_chunk_at(db, generation_id, start)
+        plain = _load(db, generation_id, chunk_start) or b""
+        wanted = plain[start - chunk_start : end - chunk_start]
+        if not wanted:
+            raise DamagedArchive(path, start)
+        yield wanted
+        start += len(wanted)
+
+
+def content(db: sqlite3.Connection, generation_id: int, start: int = 0, stop: int = sys.maxsize) -> Iterator[bytes]:
+    """Yield the file's bytes as they were in that generation, between two offsets."""
+    for ancestor, end in _lineage(db, generation_id):
+        yield from own_bytes(db, ancestor, start, min(end, stop))
+
+
+def parts(db: sqlite3.Connection, generation_id: int, wanted: Sequence[range]) -> list[Part]:
+    """Return the chunks that hold these ranges of the file, in order. Those that cannot be read are left out."""
+    found: dict[int, Part] = {}
+    for ancestor, end in _lineage(db, generation_id):
+        own_start, own_stop = generations.own_start(db, ancestor), min(end, generations.size(db, ancestor))
+        for byte_range in wanted:
+            offset = max(byte_range.start, own_start)
+            while offset < min(byte_range.stop, own_stop):
+                start = _start_of_chunk_at(db, ancestor, offset)
+                chunk = found[start].chunk if start in found else _stored(db, ancestor, start)
+                if not chunk or start + chunk.size <= offset:
+                    break
+                found[start] = Part(start, min(start + chunk.size, end), chunk)
+                offset = start + chunk.size
+    return sorted(found.values())
+
+
+def find_damage(db: sqlite3.Connection, generation_id: int) -> DamagedArchive | None:
+    """Return the first damage in a generation's own bytes, if there is any."""
+    try:
+        for _ in own_bytes(db, generation_id):
+            pass
+    except DamagedArchive as damage:
+        return damage
+    return None
+
+
+def repair(db: sqlite3.Connection, generation_id: int, original: Callable[[int, int], bytes]) -> None:
+    """Replace each damaged chunk with the bytes from `original(start, stop)`, if they match the chunk's digest."""
+    spans = db.execute("SELECT start, size, digest FROM chunks WHERE generation_id = ?", [generation_id])
+    for start, size, digest in spans.fetchall():
+        if not _load(db, generation_id, start):
+            chunk = pack(original(start, start + size))
+            if chunk.digest == digest:
+                _store(db, generation_id, start, chunk)
+
+
+def next_start(db: sqlite3.Connection, generation_id: int, offset: int) -> int | None:
+    """Return the start of the first chunk that begins after this offset."""
+    query = "SELECT min(start) FROM chunks WHERE generation_id = ? AND start > ?"
+    start: int | None = db.execute(query, [generation_id, offset]).fetchone()[0]
+    return start
+
+
+def _lineage(db: sqlite3.Connection, generation_id: int) -> list[tuple[int, int]]:
+    """Return the generations that hold this one's bytes, oldest first, each with the offset where its part ends."""
+    lineage, end = [], sys.maxsize
+    for ancestor, start in db.execute(
+        """SELECT id, start FROM generations
+           WHERE file_id = (SELECT file_id FROM generations WHERE id = :id) AND id <= :id ORDER BY id DESC""",
+        {"id": generation_id},
+    ):
+        if start < end:
+            lineage.append((ancestor, end))
+            end = start
+    return lineage[::-1]
+
+
+def _start_of_chunk_at(db: sqlite3.Connection, generation_id: int, offset: int) -> int:
+    query = "SELECT coalesce(max(start), :offset) FROM chunks WHERE generation_id = :generation AND start <= :offset"
+    return int(db.execute(query, {"generation": generation_id, "offset": offset}).fetchone()[0])
+
+
+def _load(db: sqlite3.Connection, generation_id: int, start: int) -> bytes | None:
+    """Return a chunk's plain bytes, or None if it is missing, damaged, or on a damaged page."""
+    chunk = _stored(db, generation_id, start)
+    return unpack(chunk) if chunk else None
+
+
+def _stored(db: sqlite3.Connection, generation_id: int, start: int) -> Chunk | None:
+    query = "SELECT size, digest, data FROM chunks WHERE generation_id = ? AND start = ?"
+    try:
+        row = db.execute(query, [generation_id, start]).fetchone()
+    except sqlite3.Error as error:
+        if not failures.is_damage(error):
+            raise
+        return None
+    return Chunk(*row) if row else None
+
+
+def _store(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk) -> None:
+    db.execute(
+        "INSERT OR REPLACE INTO chunks (generation_id, start, size, digest, data) VALUES (?, ?, ?, ?, ?)",
+        [generation_id, start, *chunk],
+    )

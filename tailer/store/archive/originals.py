@@ -1,0 +1,38 @@
+"""Compare the archive with the original files on disk, which still hold what was redacted."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+
+from tailer.sources import reader
+from tailer.sources.masking import Mask
+from tailer.store.archive import chunks, generations, redactions, scan
+
+PIECE = 2**20
+
+
+def compare(db: sqlite3.Connection, generation_id: int, path: str) -> reader.Comparison:
+    with reader.opened(path, redactions.mask(db)) as file:
+        return reader.compare(file, chunks.content(db, generation_id), generations.size(db, generation_id))
+
+
+def repair(db: sqlite3.Connection, generation_id: int, path: str) -> None:
+    """Replace a generation's damaged chunks with the bytes on disk, if those match the digest."""
+    size = generations.size(db, generation_id)
+    with reader.opened(path, redactions.mask(db)) as file:
+        chunks.repair(db, generation_id, lambda start, stop: file.between(start, stop, size))
+
+
+def holding(paths: Iterable[str], texts: Collection[str]) -> Iterator[str]:
+    """Yield the paths of the files that hold any of the texts. Unreadable files are skipped."""
+    finder = scan.Finder(texts)
+    for path in paths:
+        with suppress(OSError):
+            if any(finder.in_windows(windows(path, finder.margin))):
+                yield path
+
+
+def windows(path: str, margin: int) -> Iterator[scan.Window]:
+    with reader.opened(path, Mask()) as file:
+        pieces = (file.read_at(PIECE, offset) for offset in range(0, file.size, PIECE))
+        yield from scan.overlapping_windows(pieces, margin)

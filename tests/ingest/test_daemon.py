@@ -1,0 +1,390 @@
+"""The daemon with the real watcher: in this process, and as a process to signal and kill."""
+
+import asyncio
+import os
+import random
+import shutil
+import signal
+import socket
+import sqlite3
+import threading
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from tailer import database
+from tailer.derive import reparse, write
+from tailer.ingest import daemon
+from tailer.ingest.ingester import Ingester
+from tailer.sources import watcher
+from tailer.store import lock
+from tailer.store.writer import Writer
+from tests.support.beside import CHECKPOINT, PLAN, SLUG, TASK
+from tests.support.records import AGENT, FORK, MAIN, OTHER, SESSION, assistant, jsonl, replayed, tokens, user
+from tests.support.world import PATIENCE, until
+
+pytestmark = pytest.mark.slow
+
+U, A, B = user("u"), assistant("a"), assistant("b")
+
+
+@asynccontextmanager
+async def following(world, **changes):
+    stop = asyncio.Event()
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(daemon.follow(world.settings(**changes), stop))
+        yield
+        stop.set()
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(daemon, "TICK", 0.05)
+    monkeypatch.setattr(daemon, "QUIET_SECONDS", 0.05)
+    monkeypatch.setattr(daemon, "SHORTEST_PAUSE", 0.05)
+
+
+@pytest.fixture
+def no_routine_rescans(monkeypatch):
+    """Turn routine rescans off, so that whatever arrives has come through the watcher."""
+    monkeypatch.setattr(daemon, "ROUTINE_SHARE", 1e-12)
+
+
+def full_disk_error():
+    error = sqlite3.OperationalError("database or disk is full")
+    error.sqlite_errorcode = sqlite3.SQLITE_FULL
+    return error
+
+
+async def sees(world, *uuids):
+    await until(lambda: world.uuids() == sorted(uuids))
+
+
+async def test_appends_new_folders_and_deletions_are_followed(world, no_routine_rescans):
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await sees(world, "u")
+        world.append(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+        world.write(AGENT, jsonl(B))
+        await sees(world, "u", "a", "b")
+        shutil.rmtree(world.root / Path(AGENT).parent)
+        await until(lambda: world.value("SELECT count(missing_since) FROM files") == 1)
+
+
+async def test_a_root_is_waited_for_and_may_be_made_again(world, no_routine_rescans, caplog):
+    caplog.set_level("INFO", "tailer")
+    world.root.rmdir()
+    async with following(world):
+        await until(lambda: "waiting for" in caplog.text)
+        world.write(MAIN, jsonl(U))
+        await sees(world, "u")
+        shutil.rmtree(world.root)
+        world.write(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+        world.append(MAIN, jsonl(B))
+        await sees(world, "u", "a", "b")
+
+
+@pytest.mark.posix("symbolic links")
+async def test_a_link_made_while_running_is_followed(world, no_routine_rescans):
+    world.write(MAIN, jsonl(U))
+    (outside := world.folder / "outside").mkdir()
+    (outside / "s.jsonl").write_bytes(jsonl(A))
+    async with following(world):
+        await sees(world, "u")
+        (world.root / "-linked").symlink_to(outside)
+        await sees(world, "u", "a")
+        world.append("-linked/s.jsonl", jsonl(B))
+        await sees(world, "u", "a", "b")
+
+
+async def test_rescans_carry_on_when_the_watcher_fails(world, no_routine_rescans, monkeypatch, caplog):
+    def refuse(*folders, **options):
+        raise OSError("watch limit reached")
+
+    monkeypatch.setattr(watcher, "watch", refuse)
+    async with following(world):
+        await until(lambda: "watch limit reached" in caplog.text)
+        world.write(MAIN, jsonl(U))
+        await sees(world, "u")
+        world.append(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+
+
+@pytest.mark.linux("a name that is not Unicode")
+async def test_a_name_that_breaks_the_watcher_stops_nothing(world, no_routine_rescans):
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await sees(world, "u")
+        world.write(os.fsdecode(b"-caf\xe9/s.jsonl"), jsonl(A))
+        await sees(world, "u", "a")
+        world.append(MAIN, jsonl(B))
+        await sees(world, "u", "a", "b")
+
+
+async def test_a_clients_write_lock_is_waited_out(world, caplog):
+    world.load(U)
+    with closing(sqlite3.connect(world.db, isolation_level=None)) as client:
+        client.execute("BEGIN IMMEDIATE")
+        world.append(MAIN, jsonl(A))
+        async with following(world):
+            await until(lambda: "database is locked" in caplog.text)
+            client.execute("ROLLBACK")
+            await sees(world, "u", "a")
+
+
+async def test_a_long_read_holds_up_nothing_and_the_wal_shrinks_after_it(world, no_routine_rescans):
+    world.load(U)
+    async with following(world):
+        with closing(world.connect()) as client:
+            client.executescript("BEGIN; SELECT * FROM nodes")
+            world.append(MAIN, jsonl(A))
+            await sees(world, "u", "a")
+            assert world.wal.stat().st_size > 0
+        await until(lambda: world.wal.stat().st_size == 0)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.posix("signals")
+async def test_stop_append_and_restart(world, spawn, stop):
+    world.write(MAIN, jsonl(U, A))
+    process = spawn()
+    await sees(world, "u", "a")
+    process.send_signal(stop)
+    assert process.wait(PATIENCE) == 0
+    world.append(MAIN, jsonl(B))
+    spawn()
+    await sees(world, "u", "a", "b")
+    assert world.rows("SELECT count(*), sum(output_tokens) FROM token_usage") == [(2, 10)]
+    assert world.value("SELECT sum(size) FROM chunks") == len(jsonl(U, A, B))
+
+
+async def test_a_second_daemon_is_told_of_the_first(world, spawn):
+    world.write(MAIN, jsonl(U))
+    process = spawn()
+    await sees(world, "u")
+    assert spawn().wait(PATIENCE) == 1
+    assert f"in use by `tailer run` (pid {process.pid})" in world.log.read_text()
+    assert (world.json("status")["running"], world.json("status")["pid"]) == (True, process.pid)
+    assert world.cli("usage").stderr == ""
+    process.kill()
+    process.wait()
+    assert world.json("status")["running"] is False
+
+
+async def test_it_releases_the_lock_for_each_command_that_writes_and_then_goes_on(world, no_routine_rescans):
+    world.write(MAIN, jsonl(U))
+    world.write(FORK, jsonl(*replayed(A)))
+    async with following(world):
+        await sees(world, "u", "a")
+        seen = ["u"]
+        for command in ["forget", OTHER, "--yes"], ["rebuild"], ["sync", "--recheck"], ["sync"]:
+            await asyncio.to_thread(world.cli, *command)
+            seen.append(f"after {command}")
+            world.append(MAIN, jsonl(user(seen[-1])))
+            await sees(world, *seen)
+
+
+async def test_it_waits_for_a_command_that_was_there_first(world):
+    world.write(MAIN, jsonl(U))
+    async with AsyncExitStack() as running:
+        with database.writing(world.db, "rebuild"):
+            await running.enter_async_context(following(world))
+            await until(lambda: lock.daemon(world.db))
+            assert world.uuids() == []
+        await sees(world, "u")
+
+
+def test_a_daemon_of_the_first_release_is_not_waited_for(world):
+    world.load(U)
+    with lock.as_writer(world.db, "run"):  # It holds this lock alone, and never releases it.
+        assert "an older `tailer run`" in world.cli("sync", status=1).stderr
+        assert world.json("status")["running"] is True
+
+
+async def test_a_change_that_the_watcher_misses_is_found_by_a_routine_rescan(world, monkeypatch):
+    def no_events(*folders, **options):
+        while True:
+            yield set()
+
+    rescanned, rescan = [], Ingester.rescan
+    monkeypatch.setattr(watcher, "watch", no_events)
+    monkeypatch.setattr(Ingester, "rescan", lambda self: (rescan(self), rescanned.append(self)))
+    world.write(MAIN, jsonl(U))
+    async with following(world, sweep_seconds=0.05):
+        await until(lambda: len(rescanned) > 5)  # More than the start of the daemon and the watcher explains.
+        world.append(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+
+
+async def test_a_permanent_error_ends_it(world, monkeypatch):
+    monkeypatch.setattr(write, "replace", lambda db, batch: db.execute("SELECT * FROM nowhere"))
+    world.write(MAIN, jsonl(U))
+    with pytest.raises(sqlite3.OperationalError, match="no such table"):
+        await asyncio.wait_for(daemon.follow(world.settings(), asyncio.Event()), PATIENCE)
+
+
+@pytest.mark.posix("moving a file that is open")
+async def test_a_database_whose_folder_is_deleted_is_made_again(world, caplog):
+    world.db = world.folder / "data" / "store.db"
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await sees(world, "u")
+        world.db.parent.rename(world.folder / "gone")
+        shutil.rmtree(world.folder / "gone")
+        world.append(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+        assert lock.daemon(world.db).pid == os.getpid()
+    assert "was deleted, moved or replaced" in caplog.text
+
+
+@pytest.mark.parametrize(("module", "slow"), [(database, "create_or_upgrade"), (daemon, "finish_purge")])
+async def test_systemd_keeps_hearing_through_a_migration_or_a_purge(world, monkeypatch, module, slow):
+    heard, may_go_on, original = [], threading.Event(), getattr(module, slow)
+    monkeypatch.setattr(daemon.systemd, "notify", heard.append)
+    monkeypatch.setattr(module, slow, lambda argument: may_go_on.wait(PATIENCE) and original(argument))
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await until(lambda: heard.count("WATCHDOG=1") > 3)
+        assert (heard[0], world.uuids()) == ("READY=1", [])
+        may_go_on.set()
+        await sees(world, "u")
+
+
+async def test_kills_at_any_moment_lose_and_double_nothing(world, spawn):
+    chance = random.Random(3)
+    data = jsonl(*(assistant(f"a{n}", usage=tokens(1, n)) for n in range(6000)))
+    world.load()
+    cuts = sorted(chance.sample(range(len(data)), 12))
+    for start, middle, end in zip([0, *cuts[1::2]], cuts[::2], cuts[1::2], strict=False):
+        process = spawn()
+        world.append(MAIN, data[start:middle])
+        await until(lambda middle=middle: world.value("SELECT total(size) FROM chunks") == middle)
+        before = world.wal.stat().st_mtime_ns
+        world.append(MAIN, data[middle:end])
+        await until(
+            lambda before=before, end=end: (
+                world.wal.stat().st_mtime_ns != before or world.value("SELECT total(size) FROM chunks") == end
+            )
+        )
+        process.kill()
+        process.wait()
+    world.append(MAIN, data[cuts[-1] :])
+    world.sync()
+    assert world.rows("SELECT count(*), sum(output_tokens) FROM token_usage") == [(6000, sum(range(6000)))]
+    assert world.restored(SESSION) == {MAIN: data}
+    world.cli("verify")
+
+
+@pytest.mark.linux("prlimit")
+async def test_a_disk_that_refuses_writes_is_waited_out(world, spawn):
+    import resource
+
+    world.write(MAIN, jsonl(U))
+    process = spawn()
+    await sees(world, "u")
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (10_000, resource.RLIM_INFINITY))
+    world.write(FORK, jsonl(*replayed(A)))
+    await until(lambda: "cannot write to" in world.log.read_text())
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+    await sees(world, "u", "a")
+    world.cli("verify")
+
+
+async def test_a_wal_with_no_room_to_move_is_no_failure_to_write(world, no_routine_rescans, monkeypatch, caplog):
+    tries = []
+
+    def no_room(writer, mode):
+        tries.append(writer)
+        raise full_disk_error()
+
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        with monkeypatch.context() as full_disk:
+            full_disk.setattr(Writer, "_checkpoint", no_room)
+            await until(lambda: len(tries) > 2)
+            world.append(MAIN, jsonl(A))
+            await sees(world, "u", "a")
+        await until(lambda: world.wal.stat().st_size == 0)
+    assert "cannot write" not in caplog.text
+
+
+async def test_thinning_that_finds_no_room_is_logged_once(world, monkeypatch, caplog):
+    tries = []
+
+    def no_room(*arguments):
+        tries.append(arguments)
+        raise full_disk_error()
+
+    caplog.set_level("INFO", "tailer")
+    monkeypatch.setattr(daemon, "LONGEST_RETRY", 0.01)
+    world.load(U, A)
+    async with following(world, tool_text_days=1):
+        with monkeypatch.context() as full_disk:
+            full_disk.setattr(reparse, "store_batch", no_room)
+            await until(lambda: len(tries) > 5)
+            assert [message.split()[0] for message in caplog.messages] == ["following", "cannot"]
+        await until(lambda: "again" in caplog.text)
+
+
+@pytest.mark.posix("a limit on the size of files")
+def test_a_sync_on_a_full_disk_names_the_likely_cause(world, spawn):
+    import resource
+
+    world.load(U)
+    process = spawn("sync", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
+    assert process.wait(PATIENCE) == 1
+    assert world.log.read_text() == f"Error: {world.db}: disk I/O error; is the disk full?\n"
+
+
+@pytest.mark.posix("a Unix socket")
+def test_systemd_hears_ready_watchdog_and_stopping(world, spawn):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.settimeout(PATIENCE)
+        systemd.bind(address := str(world.folder / "notify"))
+        process = spawn(env=os.environ | {"NOTIFY_SOCKET": address})
+        assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+        process.terminate()
+        assert b"STOPPING=1" in iter(lambda: systemd.recv(99), None)
+    assert process.wait(PATIENCE) == 0
+
+
+async def test_the_age_of_the_data_is_that_of_the_last_append_or_of_a_clean_stop(world):
+    synced = world.folder / "store.db.synced"
+    world.load(U)
+    os.utime(synced, (0, 0))
+    async with following(world):
+        world.append(MAIN, jsonl(A))
+        await until(lambda: synced.stat().st_mtime > 0)
+        assert world.cli("usage").stderr == ""
+        os.utime(synced, (0, 0))
+    assert synced.stat().st_mtime > 0
+
+
+async def test_rescans_that_find_nothing_do_not_keep_it_from_vacuuming(world, monkeypatch):
+    monkeypatch.setattr(daemon, "QUIET_SECONDS", 0.5)
+    world.write(MAIN, jsonl(U))
+    async with following(world, sweep_seconds=0.01, tool_text_days=1):
+        await until(lambda: world.uuids() == ["u"] and not world.wal.stat().st_size)
+
+
+async def test_files_beside_projects_are_followed_also_if_they_come_before_their_session(world, no_routine_rescans):
+    def holds(word):
+        return bool(world.json("search", "--archive", word))
+
+    world.write(FORK, jsonl(*replayed(B)))
+    async with following(world):
+        await sees(world, "b")
+        world.write(CHECKPOINT, b"plums")
+        world.write(PLAN, b"pears")
+        world.write(MAIN, jsonl(U))
+        await until(lambda: holds("plums"))
+        assert not holds("pears")
+        world.append(MAIN, jsonl(assistant("a", slug=SLUG)))
+        await until(lambda: holds("pears"))
+        for word in "figs", "dates", "limes":
+            world.write(TASK, word.encode())
+            await until(partial(holds, word))
