@@ -3,13 +3,13 @@
 import logging
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tailer.errors import NeedsRebuild, TailerError
-from tailer.store import failures, schema
-from tailer.store.connection import snapshot, temporary_database, transaction
+from tailer.errors import TailerError
+from tailer.store import schema
+from tailer.store.connection import snapshot
 from tailer.store.format import FORMAT, format_of, format_of_file, open_checked
 
 if TYPE_CHECKING:  # Reports start faster without the modules that only a writer needs.
@@ -19,25 +19,18 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def reading(path: Path, *, may_copy: bool = True) -> Iterator[sqlite3.Connection]:
-    """Open one snapshot of the database, with rows that have named columns.
-
-    A file in an older format is not changed. It is read through an upgraded temporary copy.
-    """
-    with ExitStack() as stack:
-        db = stack.enter_context(open_checked(path))
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open one snapshot of the database, with rows that have named columns."""
+    with open_checked(path) as db:
         if not db:
             raise _no_database(path)
         if not schema.is_current(db):
-            state = "is in an older format" if format_of(db) < FORMAT else "has the schema of another tailer version"
-            if not may_copy:
-                raise TailerError(f"{path} {state}: `tailer sync` or `tailer run` upgrades it")
-            log.info("%s %s, which is slow to read: `tailer sync` or `tailer run` upgrades it", path, state)
-            copy = stack.enter_context(temporary_database())
-            db.backup(copy)
-            with transaction(copy):
-                create_or_upgrade(copy)
-            db = copy
+            older = f"is in an older format ({format_of(db)})"
+            state = older if format_of(db) < FORMAT else "has the schema of another tailer version"
+            raise TailerError(
+                f"{path} {state}: `tailer sync` or a restart of the daemon upgrades it. "
+                "To leave a backup as it is, read it into another database with `tailer import`"
+            )
         db.row_factory = sqlite3.Row
         with snapshot(db):
             yield db
@@ -54,8 +47,10 @@ def writing(path: Path, command: str) -> Iterator["Writer"]:
 
 
 def upgrade_if_older(path: Path, command: str) -> None:
-    """Upgrade the file now, so that a command that reads before it writes need not read through a copy."""
-    if 0 < format_of_file(path) < FORMAT:
+    """Upgrade the file now, for a command that reads it before it writes."""
+    with open_checked(path) as db:
+        is_older = db is not None and not schema.is_current(db)
+    if is_older:
         with writing(path, command):
             pass
 
@@ -81,16 +76,7 @@ def create_or_upgrade(db: sqlite3.Connection) -> None:
     from tailer.derive.write import refresh_all
     from tailer.store.schema.upgrade import upgrade
 
-    is_older_format = 0 < format_of(db) < FORMAT
-    try:
-        emptied_layers = upgrade(db)
-    except sqlite3.Error as error:
-        if not (is_older_format and failures.is_mismatch(error)):
-            raise
-        raise NeedsRebuild(
-            f"the database cannot be upgraded ({error}): a tailer from between two releases may have written it; "
-            "run `tailer rebuild`, which makes the tables again from the archive"
-        ) from None
+    emptied_layers = upgrade(db)
     if "materialized" in emptied_layers:
         refresh_all(db)
     if "search" in emptied_layers:

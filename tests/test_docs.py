@@ -10,6 +10,7 @@ import pytest
 
 import tailer
 from tailer.cli.main import main
+from tailer.store import side_files
 from tests.support import garden, typed, workday
 from tests.support.records import CWD, SESSION, at
 from tests.support.workday import WORKDAY
@@ -124,3 +125,10 @@ def test_what_a_page_points_to_exists(path):
     targets = [path.parent / link for link in re.findall(r"\]\((?!https:)([^)#]+)", text)]
     targets += [PROJECT / name for name in re.findall(r"`(tests/[\w/.]+)`", text)]
     assert [target for target in targets if not target.exists()] == []
+
+
+def test_each_file_beside_the_database_is_listed():
+    page = (PROJECT / "docs/configuration.md").read_text(encoding="utf-8")
+    table = page.partition("| suffix | purpose |")[2].partition("\n\n")[0]
+    listed = {suffix for row in table.splitlines() for suffix in re.findall("`(.*?)`", row[1:].partition("|")[0])}
+    assert listed == {suffix for name, suffix in vars(side_files).items() if name.isupper()}

@@ -382,7 +382,7 @@ class Files(RuleBasedStateMachine):
 
     def read_the_files(self):
         self.ingester.rescan()
-        self.ingester.notice(str(self.world.root / name) for name in self.disk)
+        self.ingester.discovery.notice(str(self.world.root / name) for name in self.disk)
         while self.ingester._backlog:
             self.ingester.step()
         for name, data in self.to_read().items():

@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from tailer.cli.output import bar, fitted, print_left_out, style
-from tailer.display import dialogue, formatting, text, wording
-from tailer.reports import ResultRow
+from tailer.display import dialogue, formatting, outline, text, wording
+from tailer.reports.sessions.rows import Call, Conversation, Node, Subagent, Turn
 from tailer.reports.usage import totals
+from tailer.reports.usage.rows import CacheRewrites
 from tailer.transcript.content import subject_of
 
 CHART_HEIGHT = 4
@@ -17,15 +18,8 @@ CHART_HEIGHT = 4
 MOST_EXPENSIVE_SUBAGENTS = 3
 LONGEST_BAR = 30
 
-_TOKENS_OF_CLASS = {
-    "input": "input_tokens",
-    "output": "output_tokens",
-    "cache_write": "cache_creation_input_tokens",
-    "cache_read": "cache_read_input_tokens",
-}
 
-
-def print_conversation(session: ResultRow) -> None:
+def print_conversation(session: Conversation) -> None:
     room = text.terminal_width()
     subagents = [agent for agent in session["subagents"] if session["agent_id"] in (None, agent["parent_agent_id"])]
     click.echo(fitted(wording.title(session), bold=True))
@@ -39,10 +33,10 @@ def print_conversation(session: ResultRow) -> None:
         click.echo("\n" + thread)
 
 
-def _thread(session: ResultRow, subagents: Sequence[ResultRow], room: int) -> Iterator[str]:
+def _thread(session: Conversation, subagents: Sequence[Subagent], room: int) -> Iterator[str]:
     if session["is_only_in_progress"]:
         yield from ["", *_wrap(wording.ONLY_IN_PROGRESS, room, "")]
-    unplaced = wording.by_starting_call(subagents)
+    unplaced = outline.by_starting_call(subagents)
     for node in session["turns"]:
         yield from _node(node, room)
         for call in node["tool_calls"]:
@@ -71,29 +65,28 @@ def _chart(sizes: Sequence[int], room: int) -> Iterator[str]:
         yield style(f"{labels.get(row, ''):>7} │", dim=True) + style(blocks.rstrip(), fg="cyan")
 
 
-def _node(node: ResultRow, room: int) -> Iterator[str]:
-    kind, said, cost = node["kind"], wording.said(node), wording.cost_of_turn(node["turn"])
-    is_local_command = kind in ("command", "shell_input") and not cost
-    if messages := dialogue.agent_messages(node):
-        for message in messages:
+def _node(node: Node, room: int) -> Iterator[str]:
+    cost = wording.cost_of_turn(node.get("turn"))
+    for role, heading, said, _ in outline.messages(node, is_answered=bool(cost)):
+        if role == "other_agent":
             yield ""
-            yield from _wrap(f"◆ {message.heading}", room, "  ", fg="cyan")
-            yield from _wrap(message.body, room, "    ")
-    elif kind in wording.SPEAKERS and not is_local_command:
-        speaker = style(wording.SPEAKERS[kind], fg="green", bold=True)
-        yield f"\n{speaker} {style(text.dotted(formatting.local_time(node['timestamp']), cost), dim=True)}"
-        yield from _wrap(said or "(no text)", room, "┃ ", fg="green")
-    elif kind == "reply" and said:
-        yield from ["", *_wrap(said, room, "")]
-    elif kind == "api_error":
-        yield fitted(f"  ✗ {wording.api_error(node['details'])}", fg="red")
-    elif kind == "compaction":
-        yield "\n" + fitted(f" {wording.compaction(node['details'])} ".center(room, "─"), fg="magenta")
-    elif kind != "tool_call" and said:
-        yield fitted(f"  · {wording.kind(node)}: {' '.join(said[: 10 * room].split())}", dim=True)
+            yield from _wrap(f"◆ {heading}", room, "  ", fg="cyan")
+            yield from _wrap(said, room, "    ")
+        elif role == "person":
+            speaker = style(heading, fg="green", bold=True)
+            yield f"\n{speaker} {style(text.dotted(formatting.local_time(node['timestamp']), cost), dim=True)}"
+            yield from _wrap(said, room, "┃ ", fg="green")
+        elif role == "failure":
+            yield fitted(f"  ✗ {heading}", fg="red")
+        elif role == "compaction":
+            yield "\n" + fitted(f" {heading} ".center(room, "─"), fg="magenta")
+        elif role == "claude" and said:
+            yield from ["", *_wrap(said, room, "")]
+        elif said:
+            yield fitted(f"  · {heading}: {' '.join(said[: 10 * room].split())}", dim=True)
 
 
-def _call(call: ResultRow, room: int) -> Iterator[str]:
+def _call(call: Call, room: int) -> Iterator[str]:
     plan = dialogue.plan(call)
     subject = "" if plan else subject_of(call["input"])
     name = text.clip(text.one_line(call["name"] or "?"), room // 2)
@@ -113,7 +106,7 @@ def _call(call: ResultRow, room: int) -> Iterator[str]:
         yield style("    ✓ approved", fg="green")
 
 
-def _subagent(agent: ResultRow) -> str:
+def _subagent(agent: Subagent) -> str:
     return fitted(f"    ↳ {wording.subagent(agent)}", fg="cyan")
 
 
@@ -125,13 +118,13 @@ def _wrap(paragraphs: str, room: int, margin: str, **look: Any) -> Iterator[str]
             yield style(indented, **look) if look else indented
 
 
-def _cost_breakdown(session: ResultRow, subagents: Sequence[ResultRow]) -> Iterator[str]:
+def _cost_breakdown(session: Conversation, subagents: Sequence[Subagent]) -> Iterator[str]:
     """Yield the sections that say where the money went. An empty section is left out."""
-    if not session["cost_usd"]:
+    if not (whole_cost := session["cost_usd"]):
         return
     sections = {
-        "Where the money went": _token_classes(session),
-        "Most expensive turns": _most_expensive_turns(session),
+        "Where the money went": _token_classes(session, whole_cost),
+        "Most expensive turns": _most_expensive_turns(session["dearest_turns"], whole_cost),
         "Subagents": _subagent_costs(subagents),
         "Idle gaps": _cache_rewrites(session["cache_rewrites"]),
     }
@@ -140,37 +133,42 @@ def _cost_breakdown(session: ResultRow, subagents: Sequence[ResultRow]) -> Itera
             yield from ["", style(heading, bold=True), *lines]
 
 
-def _token_classes(session: ResultRow) -> Iterator[str]:
+def _token_classes(session: Conversation, whole_cost: float) -> Iterator[str]:
+    tokens_of = {
+        "input": session["input_tokens"],
+        "output": session["output_tokens"],
+        "cache_write": session["cache_creation_input_tokens"],
+        "cache_read": session["cache_read_input_tokens"],
+    }
     for name, cost in sorted(session["cost_by_token_class"].items(), key=lambda pair: -pair[1]):
         if cost:
-            label, column = wording.TOKEN_CLASSES[name], _TOKENS_OF_CLASS.get(name)
-            share = cost / session["cost_usd"]
-            tokens = formatting.tokens(session[column]) if column else ""
+            label, share = wording.TOKEN_CLASSES[name], cost / whole_cost
+            tokens = formatting.tokens(tokens_of[name]) if name in tokens_of else ""
             line = fitted(_cost_line(formatting.dollars(cost), f"{share:4.0%}  {label:<12} {tokens:>6}  "))
             room = min(LONGEST_BAR, text.terminal_width() - 40)
             yield line + style(bar(share * room), fg="cyan") if room > 0 else line
 
 
-def _most_expensive_turns(session: ResultRow) -> Iterator[str]:
-    if len(session["dearest_turns"]) > 1:
-        for turn in session["dearest_turns"]:
-            share = turn["cost_usd"] / session["cost_usd"]
+def _most_expensive_turns(turns: Sequence[Turn], whole_cost: float) -> Iterator[str]:
+    if len(turns) > 1:
+        for turn in turns:
+            share = (turn["cost_usd"] or 0) / whole_cost
             said = wording.opening_of_turn(turn)
             when = formatting.local_time(turn["started_at"], "%m-%d %H:%M")
             yield fitted(_cost_line(formatting.cost_of(turn), f"{share:4.0%}  {when}  {_start_of(said)}"))
 
 
-def _subagent_costs(subagents: Sequence[ResultRow]) -> Iterator[str]:
+def _subagent_costs(subagents: Sequence[Subagent]) -> Iterator[str]:
     most_expensive = sorted(subagents, key=lambda agent: -(agent["cost_usd"] or 0))
     for agent in most_expensive[:MOST_EXPENSIVE_SUBAGENTS]:
         name = text.dotted(agent["agent_id"], agent["agent_type"], agent["description"])
         yield fitted(_cost_line(formatting.cost_of(agent), _start_of(name)))
     if others := most_expensive[MOST_EXPENSIVE_SUBAGENTS:]:
-        total = totals.total([dict.fromkeys(totals.SUMS) | agent for agent in others])
+        total = totals.total([{**totals.total([]), **agent} for agent in others])
         yield fitted(_cost_line(formatting.cost_of(total), f"{len(others):,} more"))
 
 
-def _cache_rewrites(rewrites: ResultRow) -> Iterator[str]:
+def _cache_rewrites(rewrites: CacheRewrites) -> Iterator[str]:
     if rewrites["count"]:
         pauses, tokens = formatting.counted(rewrites["count"], "pause"), formatting.tokens(rewrites["rewritten_tokens"])
         what = f"extra, to cache {tokens} tokens again after {pauses}"

@@ -6,14 +6,14 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import click
 
 from tailer.display import formatting, text
-from tailer.reports import ResultRow
+from tailer.reports.usage.rows import Sums
 
 GAP = "  "
 REDRAW_SECONDS = 1.0
@@ -68,7 +68,7 @@ def silence_stdout() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def print_data(names: Sequence[str], rows: Sequence[ResultRow], as_json: bool, as_csv: bool) -> bool:
+def print_data(names: Sequence[str], rows: Sequence[Mapping[str, object]], as_json: bool, as_csv: bool) -> bool:
     """Print the rows as JSON or CSV. Return False if neither format was asked for."""
     if as_json and as_csv:
         raise click.UsageError("choose one of --json and --csv")
@@ -145,12 +145,12 @@ def bar(length: float) -> str:
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
 
 
-def print_left_out(total: ResultRow) -> None:
+def print_left_out(total: Sums) -> None:
     for line in left_out(total):
         click.echo(line)
 
 
-def left_out(total: ResultRow) -> Iterator[str]:
+def left_out(total: Sums) -> Iterator[str]:
     """Yield the notes on what a cost does not include: unlogged usage and unpriced requests."""
     if total["unlogged_tokens"] or total["unlogged_cost_usd"]:
         amount = (

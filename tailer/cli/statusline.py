@@ -17,16 +17,16 @@ from typing import NamedTuple
 from tailer import config
 from tailer.derive.pricing.tally import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS
 from tailer.display import formatting, text
-from tailer.reports import ResultRow
 from tailer.reports.age import data_age
 from tailer.reports.filters import Filters
 from tailer.reports.live.states import waiting_projects
-from tailer.reports.sessions.context import cache_write_cost, current_context
+from tailer.reports.sessions.context import Context, cache_write_cost, current_context
 from tailer.reports.usage import totals
+from tailer.reports.usage.rows import Sums, Window
 from tailer.reports.usage.spending import open_window, spent_today
 from tailer.sources import quota_file
 from tailer.sources.projects import last_part
-from tailer.store import backfill
+from tailer.store import backfill, side_files
 from tailer.store.connection import limit_time, open_read_only, snapshot
 from tailer.store.format import FORMAT, format_of
 from tailer.system import native
@@ -45,9 +45,10 @@ LONGEST_NAME = 30  # Of a model or a project.
 class _Figures(NamedTuple):
     """What was read from the database. A field is None if it is not available."""
 
-    session: ResultRow | None = None
-    today: ResultRow | None = None
-    window: ResultRow | None = None
+    session: Sums | None = None
+    context: Context = Context()
+    today: Sums | None = None
+    window: Window | None = None
     age: str | None = None
     waiting: tuple[str | None, ...] = ()  # The project of each other session that waits.
     recache_usd: float | None = None
@@ -98,7 +99,7 @@ def _status_line(client: Json, config_file: str | None, db: str | None) -> str:
         _model(client, figures),
         _context(client, figures),
         _session_cost(client, figures),
-        figures.today and f"{formatting.cost_of(figures.today)} today",
+        f"{formatting.cost_of(figures.today)} today" if figures.today else None,
         _limit(limits.get(quota.FIVE_HOUR), "5h", now, counts_down=True) or _our_window(figures.window),
         figures.age,
         _limit(limits.get(quota.SEVEN_DAY), "7d", now, counts_down=False),
@@ -125,27 +126,28 @@ def _keep_limits(path: Path, readings: list[QuotaReading], cache: _Cache) -> Non
     if readings:
         requested_at = utc_text(1000 * (cache.expires_at - cache.lifetime)) if cache.expires_at else None
         with suppress(OSError):  # A database in a read-only folder can still be read.
-            quota_file.append_changes(path, readings, requested_at)
+            quota_file.append_changes(side_files.path_of(path, side_files.QUOTA), readings, requested_at)
 
 
 def _look_up(path: Path, session_id: str, cache: _Cache, now: datetime, *, with_window: bool) -> _Figures:
     if not path.is_file():
         return _Figures()
     with closing(open_read_only(path, timeout=0)) as db, snapshot(db):
-        if format_of(db) != FORMAT:  # A report would read it through a copy, which takes too long here.
+        if format_of(db) != FORMAT:
             return _Figures()
         db.row_factory = sqlite3.Row
         limit_time(db, QUERY_SECONDS)
         session = recache_usd = None
+        context = Context()
         if session_id:
-            session = totals.spent(db, Filters(session_id=session_id)) | current_context(db, session_id)
+            session, context = totals.spent(db, Filters(session_id=session_id)), current_context(db, session_id)
         if cache.tokens:
             for_an_hour = cache.lifetime == LONG_CACHE_SECONDS
             recache_usd = cache_write_cost(db, session_id, cache.tokens, for_an_hour=for_an_hour)
         today = spent_today(db, now)
         window = open_window(db, now) if with_window else None
         waiting = waiting_projects(db, except_session=session_id)
-        return _Figures(session, today, window, _age(db, path), waiting, recache_usd)
+        return _Figures(session, context, today, window, _age(db, path), waiting, recache_usd)
 
 
 def _age(db: sqlite3.Connection, path: Path) -> str | None:
@@ -163,8 +165,7 @@ def _others_waiting(figures: _Figures) -> str | None:
 
 
 def _model(client: Json, figures: _Figures) -> str:
-    ours = figures.session["model"] if figures.session else None
-    name = storable(mapping(client.get("model")).get("display_name")) or formatting.model_name(ours)
+    name = storable(mapping(client.get("model")).get("display_name")) or formatting.model_name(figures.context.model)
     return text.clip(text.one_line(name), LONGEST_NAME)
 
 
@@ -175,7 +176,7 @@ def _context(client: Json, figures: _Figures) -> str | None:
         return f"{percentage:.0f}% context"
     if window.get("total_input_tokens") == 0:  # After a rewind, the transcript says nothing until the next prompt.
         return None
-    tokens = figures.session and figures.session["context_tokens"]
+    tokens = figures.context.tokens
     return f"{formatting.tokens(tokens)} context" if tokens else None
 
 
@@ -206,5 +207,5 @@ def _cache_expiry(cache: _Cache, figures: _Figures, now: datetime) -> str | None
     return when if figures.recache_usd is None else f"{when}, {formatting.dollars(figures.recache_usd)} to refill"
 
 
-def _our_window(window: ResultRow | None) -> str | None:
+def _our_window(window: Window | None) -> str | None:
     return f"5h {formatting.cost_of(window)}, {formatting.duration(window['seconds_left'])} left" if window else None

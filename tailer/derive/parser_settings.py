@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from tailer.sources.layout import PARSED_KINDS
+from tailer.sources import kinds
 from tailer.store.archive import catalog
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Raise this with any change to the rows that the same bytes give. Stored rows are then parsed again.
 PARSER_VERSION = 14
 
-_PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {PARSED_KINDS}"
+_PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {kinds.sql_list(lambda kind: kind.is_parsed)}"
 
 
 def current(line_limit: int, is_thin: bool) -> "ParserSettings":

@@ -6,43 +6,43 @@ from typing import cast
 from tailer.derive.parse.parser import Parser
 from tailer.derive.rows import ByteRange, Candidate, Row, Rows, Thread
 from tailer.derive.rules.attributes import best_of_each_generation
-from tailer.sources.layout import DOCUMENT_KINDS, LINE_KINDS, workflow_run
-from tailer.store.archive.generations import Checkpoint
+from tailer.sources.layout import workflow_run
+from tailer.store.archive.generations import Bookmark
 from tailer.transcript.lines import Splitter
 from tailer.transcript.long_lines import LONG_LINE, still_open
 
 DOCUMENT_LIMIT = 2**20
 
 
-def resume_from(checkpoint: Checkpoint) -> int:
+def resume_from(bookmark: Bookmark) -> int:
     """Return the offset of the first byte that `parse` needs. A document, such as a sidecar, is parsed whole."""
-    if checkpoint.kind in LINE_KINDS:
-        return checkpoint.byte_offset
-    if checkpoint.kind in DOCUMENT_KINDS and checkpoint.position.size <= DOCUMENT_LIMIT:
+    if bookmark.kind.has_lines:
+        return bookmark.byte_offset
+    if bookmark.kind.is_document and bookmark.position.size <= DOCUMENT_LIMIT:
         return 0
-    return checkpoint.position.size
+    return bookmark.position.size
 
 
-def parse(checkpoint: Checkpoint, data: bytes, *, at_end: bool) -> tuple[Rows, Checkpoint]:
-    """Return the rows in `data` and the checkpoint after them. `data` begins at `resume_from(checkpoint)`."""
-    thread = Thread(checkpoint.session_id, checkpoint.agent_id)
-    run_id = workflow_run(checkpoint.path)
-    parser = Parser(checkpoint.generation_id, thread, is_thin=checkpoint.is_thin, workflow_run_id=run_id)
-    if checkpoint.kind not in LINE_KINDS:
-        is_whole = resume_from(checkpoint) == 0 and at_end and len(data) <= DOCUMENT_LIMIT
-        if checkpoint.kind in DOCUMENT_KINDS and is_whole:
-            parser.read_document(checkpoint.kind, data)
-        return Rows(ByteRange(checkpoint.generation_id, 0, sys.maxsize), _rows_of(parser)), checkpoint
+def parse(bookmark: Bookmark, data: bytes, *, at_end: bool) -> tuple[Rows, Bookmark]:
+    """Return the rows in `data` and the bookmark after them. `data` begins at `resume_from(bookmark)`."""
+    thread = Thread(bookmark.session_id, bookmark.agent_id)
+    run_id = workflow_run(bookmark.path)
+    parser = Parser(bookmark.generation_id, thread, is_thin=bookmark.is_thin, workflow_run_id=run_id)
+    if not bookmark.kind.has_lines:
+        is_whole = resume_from(bookmark) == 0 and at_end and len(data) <= DOCUMENT_LIMIT
+        if bookmark.kind.is_document and is_whole:
+            parser.read_document(bookmark.kind, data)
+        return Rows(ByteRange(bookmark.generation_id, 0, sys.maxsize), _rows_of(parser)), bookmark
 
-    splitter = Splitter(checkpoint.line_limit, checkpoint.byte_offset, checkpoint.skipping)
-    parser.read_lines(checkpoint.kind, splitter.feed(data, at_end=at_end))
-    after = checkpoint._replace(
+    splitter = Splitter(bookmark.line_limit, bookmark.byte_offset, bookmark.skipping)
+    parser.read_lines(bookmark.kind, splitter.feed(data, at_end=at_end))
+    after = bookmark._replace(
         session_id=parser.thread.session_id,
         byte_offset=splitter.offset,
         skipping=splitter.skipping,
         still_open=still_open(splitter.pending) if len(splitter.pending) >= LONG_LINE else None,
     )
-    return Rows(ByteRange(checkpoint.generation_id, checkpoint.byte_offset, after.byte_offset), _rows_of(parser)), after
+    return Rows(ByteRange(bookmark.generation_id, bookmark.byte_offset, after.byte_offset), _rows_of(parser)), after
 
 
 def _rows_of(parser: Parser) -> dict[type[Row], list[Row]]:

@@ -14,9 +14,8 @@ from typing import NamedTuple
 from tailer.derive import parser_settings, session_files, write
 from tailer.derive.parsing import parse, resume_from
 from tailer.derive.rows import Rows
-from tailer.sources.layout import LINE_KINDS
 from tailer.store.archive import catalog, chunks, generations
-from tailer.store.archive.generations import Checkpoint
+from tailer.store.archive.generations import Bookmark
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +24,9 @@ FILE_BYTES = 8 * 1024  # Each file counts as at least this much, which limits th
 
 
 class Parsed(NamedTuple):
-    before: Checkpoint
+    before: Bookmark
     rows: Rows
-    after: Checkpoint
+    after: Bookmark
     is_finished: bool
 
 
@@ -45,12 +44,12 @@ def read_batch(db: sqlite3.Connection, only: Collection[int] | None = None) -> B
     for generation_id, offset, skipping in db.execute(marked):
         if only is not None and generation_id not in only:
             continue
-        checkpoint = generations.checkpoint(db, generation_id)._replace(byte_offset=offset, skipping=skipping)
+        bookmark = generations.bookmark(db, generation_id)._replace(byte_offset=offset, skipping=skipping)
         try:
-            batch[generation_id] = _parse_next(db, checkpoint)
+            batch[generation_id] = _parse_next(db, bookmark)
         except chunks.DamagedArchive as damage:
             batch[generation_id] = damage
-        room -= max(FILE_BYTES, checkpoint.position.size - offset)
+        room -= max(FILE_BYTES, bookmark.position.size - offset)
         if room <= 0:
             break
     return batch
@@ -84,7 +83,7 @@ def give_up(db: sqlite3.Connection, generation_id: int, damage: chunks.DamagedAr
     db.execute("UPDATE generations SET stale_from = NULL WHERE id = ?", [generation_id])
 
 
-def learn_session(db: sqlite3.Connection, before: Checkpoint, after: Checkpoint) -> None:
+def learn_session(db: sqlite3.Connection, before: Bookmark, after: Bookmark) -> None:
     """Store a file's session once a line names it, and mark the lines before that to be parsed again."""
     if after.session_id != before.session_id:
         catalog.set_session(db, after.file_id, after.session_id)
@@ -92,28 +91,28 @@ def learn_session(db: sqlite3.Connection, before: Checkpoint, after: Checkpoint)
         parser_settings.mark_stale(db, without_session.intersection(generations.of_file(db, after.file_id)))
 
 
-def _parse_next(db: sqlite3.Connection, checkpoint: Checkpoint) -> Parsed:
-    if checkpoint.kind in LINE_KINDS:
-        data = _whole_lines(db, checkpoint)
-        is_finished = checkpoint.byte_offset + len(data) == checkpoint.position.size
+def _parse_next(db: sqlite3.Connection, bookmark: Bookmark) -> Parsed:
+    if bookmark.kind.has_lines:
+        data = _whole_lines(db, bookmark)
+        is_finished = bookmark.byte_offset + len(data) == bookmark.position.size
     else:
-        data = b"" if resume_from(checkpoint) else b"".join(chunks.content(db, checkpoint.generation_id))
+        data = b"" if resume_from(bookmark) else b"".join(chunks.content(db, bookmark.generation_id))
         is_finished = True
-    rows, after = parse(checkpoint, data, at_end=is_finished)
+    rows, after = parse(bookmark, data, at_end=is_finished)
     if is_finished:  # An earlier parser may have got further into an unfinished line.
         rows = rows._replace(byte_range=rows.byte_range._replace(stop=sys.maxsize))
-    return Parsed(checkpoint, rows, after, is_finished)
+    return Parsed(bookmark, rows, after, is_finished)
 
 
-def _whole_lines(db: sqlite3.Connection, checkpoint: Checkpoint) -> bytes:
+def _whole_lines(db: sqlite3.Connection, bookmark: Bookmark) -> bytes:
     """Read one batch of bytes, and on to the end of that line or until the line is over the limit."""
     data = bytearray()
-    for piece in chunks.own_bytes(db, checkpoint.generation_id, start=checkpoint.byte_offset):
+    for piece in chunks.own_bytes(db, bookmark.generation_id, start=bookmark.byte_offset):
         search_from = max(BATCH_BYTES, len(data))
         data += piece
         if end := data.find(b"\n", search_from) + 1:
             return bytes(data[:end])
-        if len(data) > BATCH_BYTES + checkpoint.line_limit:
+        if len(data) > BATCH_BYTES + bookmark.line_limit:
             break
     return bytes(data)
 

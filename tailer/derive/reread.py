@@ -52,6 +52,6 @@ def records_at(db: sqlite3.Connection, locations: Iterable[Location]) -> dict[Lo
 def whole_rows(db: sqlite3.Connection, location: Location, line: bytes) -> list[Row]:
     """Return the rows of the record at this location, with nothing thinned."""
     generation_id, offset = location
-    checkpoint = generations.checkpoint(db, generation_id)._replace(byte_offset=offset, skipping=False, is_thin=False)
-    rows, _ = parse(checkpoint, line + b"\n", at_end=True)
+    bookmark = generations.bookmark(db, generation_id)._replace(byte_offset=offset, skipping=False, is_thin=False)
+    rows, _ = parse(bookmark, line + b"\n", at_end=True)
     return [row for of_a_type in rows.by_type.values() for row in of_a_type if row.byte_offset == offset]

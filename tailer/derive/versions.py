@@ -7,7 +7,8 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
-from tailer.sources.layout import EDITED_KINDS, name_in_project
+from tailer.sources import kinds
+from tailer.sources.layout import name_in_project
 from tailer.sources.masking import Mask
 from tailer.sources.reader import CHECKED
 from tailer.store.archive import chunks, generations, redactions
@@ -26,8 +27,8 @@ class Version(NamedTuple):
     modified: int
 
     @property
-    def is_deleted_task(self) -> bool:
-        return self.file.kind == "task" and not self.size
+    def is_deletion(self) -> bool:
+        return self.file.kind.is_deleted_on_purpose and not self.size
 
 
 class Choice(NamedTuple):
@@ -40,7 +41,7 @@ class _Recency(NamedTuple):
     """A sort key that puts the latest version last."""
 
     modified: int
-    is_deleted_task: bool  # Deleting a task leaves no new time.
+    is_deletion: bool  # Deleting a task leaves no new time.
     is_on_disk: bool
     generation_id: int
 
@@ -67,7 +68,7 @@ def choose(db: sqlite3.Connection, copies: Sequence[ArchivedFile]) -> Choice:
         for file in copies
         for each in generations.of_file(db, file.id)
     ]
-    if copies[0].kind in EDITED_KINDS:
+    if copies[0].kind.is_edited:
         in_order = sorted(versions, key=lambda each: (each.modified, each.generation_id))
         last_of_each_copy = {each.file.id: each for each in in_order}
         ranked = [max(last_of_each_copy.values(), key=_recency)]
@@ -84,7 +85,7 @@ def _ranked_by_content(db: sqlite3.Connection, latest_first: list[Version], vers
     declined = redactions.declined(db)
     masked = [each for each in latest_first if declined.redactions and _may_have_masks(db, each, declined)]
     unmasked = [each for each in latest_first if each not in masked]
-    if latest_first[0].file.kind != "transcript":
+    if latest_first[0].file.kind != kinds.TRANSCRIPT:
         return unmasked + masked
     ranked = _by_records(db, unmasked + masked, versions)
     return list(dict.fromkeys(ranked + unmasked)) if ranked[0] in masked else ranked
@@ -97,7 +98,7 @@ def _may_have_masks(db: sqlite3.Connection, version: Version, mask: Mask) -> boo
 
 
 def _recency(version: Version) -> _Recency:
-    return _Recency(version.modified, version.is_deleted_task, version.file.is_on_disk, version.generation_id)
+    return _Recency(version.modified, version.is_deletion, version.file.is_on_disk, version.generation_id)
 
 
 def _longest_of_each_beginning(db: sqlite3.Connection, versions: Sequence[Version]) -> list[Version]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from tailer.display import text
-from tailer.reports import ResultRow
+from tailer.reports.sessions.rows import CallInput
+from tailer.transcript.fields import Json
 
 MOST_LINES_COMPARED = 500  # Comparing takes quadratic time. A longer edit is shown as all removed, then all added.
 
@@ -27,9 +28,9 @@ class DiffLine(NamedTuple):
     text: str
 
 
-def input_of(call: ResultRow) -> Input:
+def input_of(call: CallInput) -> Input:
     """Return a call's input. A written file is an edit that only adds lines."""
-    arguments = dict(call["input"]) if isinstance(call["input"], dict) else {"input": call["input"]}
+    arguments: Json = dict(call["input"]) if isinstance(call["input"], dict) else {"input": call["input"]}
     edits = []
     if call["name"] == "Edit" and _is_edit(arguments):
         edits = [Edit(arguments.pop("old_string"), arguments.pop("new_string"))]

@@ -1,9 +1,9 @@
 """Format numbers, money, times and names for people to read."""
 
 import time
-from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+
+from tailer.reports.usage.rows import Cost
 
 
 def compact(number: float, units: str = "kMGT", suffix: str = "") -> str:
@@ -58,7 +58,7 @@ def as_of(caught_up_at: str | None) -> str:
     return f"as of {ago(caught_up_at) if caught_up_at else 'the last sync'}"
 
 
-def cost_of(row: Mapping[str, Any]) -> str:
+def cost_of(row: Cost) -> str:
     return dollars(row["cost_usd"], row["unpriced_requests"])
 
 

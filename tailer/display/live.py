@@ -1,42 +1,37 @@
 """Describe a session's state and the account's limits, for `now`, `tail`, alerts and the web interface."""
 
 from tailer.display import formatting, text
-from tailer.reports import ResultRow
+from tailer.reports.live.rows import ActiveSession, Activity, Limit, LimitReading
 from tailer.transcript.quota import FIVE_HOUR, SEVEN_DAY
 
 _LIMIT_NAMES = {FIVE_HOUR: "5-hour", SEVEN_DAY: "7-day"}
 
 
-def worth_showing(sessions: list[ResultRow]) -> list[ResultRow]:
-    """Leave out the sessions that hold only `/clear`, unless a terminal is still open on them."""
-    return [session for session in sessions if session["pid"] or not session["holds_only_clear"]]
-
-
-def state(session: ResultRow) -> str | None:
+def state(session: ActiveSession) -> str | None:
     """Say which state the session is in, and for how long. Return None if its client does not say."""
     if session["state"] == "ended":
-        return f"ended, last active {formatting.ago(session['ended_at'])}"
-    return f"{session['state']} for {formatting.since(session['state_since'])}" if session["state"] else None
+        return f"ended, last active {formatting.ago(session['ended_at'])}" if session["ended_at"] else "ended"
+    return session["state_since"] and f"{session['state']} for {formatting.since(session['state_since'])}"
 
 
-def last_action(session: ResultRow) -> str:
+def last_action(session: ActiveSession) -> str:
     return text.dotted(session["ended_at"] and formatting.ago(session["ended_at"]), session["last_action"])
 
 
-def awaited(session: ResultRow) -> str:
+def awaited(session: Activity) -> str:
     """Say what a waiting session asks. For any other session, the text is empty."""
     return text.dotted(session["waiting_for"], session["pending_call"])
 
 
-def pane(session: ResultRow) -> str | None:
+def pane(session: Activity) -> str | None:
     return f"tmux {session['tmux']}" if session["tmux"] else None
 
 
-def limit_name(limit: ResultRow) -> str:
-    return _LIMIT_NAMES.get(limit["name"]) or str(limit["name"].replace("_", " "))
+def limit_name(limit: LimitReading) -> str:
+    return _LIMIT_NAMES.get(limit["name"]) or limit["name"].replace("_", " ")
 
 
-def limit_use(limit: ResultRow) -> str:
+def limit_use(limit: LimitReading) -> str:
     """Say how much of a limit is used, and when it resets."""
     used = f"{limit['used_percentage']:.0f}% used"
     if limit.get("is_old"):
@@ -44,9 +39,9 @@ def limit_use(limit: ResultRow) -> str:
     return text.dotted(used, limit["resets_at"] and f"resets {formatting.day_and_time(limit['resets_at'])}")
 
 
-def limit_estimates(limit: ResultRow) -> str:
+def limit_estimates(limit: Limit) -> str:
     """Say what a percent has cost, and when the limit runs out. The text is empty if there are too few readings."""
-    cost = limit["usd_per_percent"] and f"1% has cost {formatting.dollars(limit['usd_per_percent'])}"
+    cost = f"1% has cost {formatting.dollars(limit['usd_per_percent'])}" if limit["usd_per_percent"] else None
     forecast = None
     if limit["runs_out_at"]:
         forecast = f"runs out {formatting.day_and_time(limit['runs_out_at'])} at this rate"

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from tailer.display import formatting
-from tailer.reports import ResultRow
 from tailer.reports.search.empty import Hidden
-from tailer.reports.search.results import Results
+from tailer.reports.search.results import Hit, Results
 
 NEAR_HITS = "Near hits have only some of the words, or other forms of them. Each is the best of its session."
 
@@ -52,9 +51,9 @@ def hidden(hits: Hidden, name_of_filter: Callable[[str], str]) -> str:
     return f"Without {' and '.join(map(name_of_filter, hits.filters))}, the search finds {found}."
 
 
-def kind(hit: ResultRow) -> str:
+def kind(hit: Hit) -> str:
     """Return the kind of a hit. Of the kind `other`, only titles have text."""
-    return "title" if hit["kind"] == "other" else str(hit["kind"])
+    return "title" if hit["kind"] == "other" else hit["kind"]
 
 
 def _matches(number: int) -> str:

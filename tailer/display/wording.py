@@ -1,17 +1,26 @@
 """Describe the parts of a conversation for `show`, `export` and the web page. The caller sanitizes the results."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
 
 from tailer.display import formatting, text
-from tailer.reports import ResultRow
-from tailer.transcript.content import command_line, shell_line, subject_of
+from tailer.reports.sessions.rows import (
+    ApiError,
+    CallInput,
+    Chain,
+    Compaction,
+    Heading,
+    Link,
+    Subagent,
+    Summary,
+    Titled,
+    Turn,
+)
+from tailer.reports.usage.rows import Cost, Sums
+from tailer.transcript.content import subject_of
 from tailer.transcript.fields import mapping
 
 LENGTH_OF_CUT_TITLE = 80  # The view `sessions` cuts a first prompt to this length.
 LONGEST_SUBJECT = 100
-SPEAKERS = {"prompt": "You", "command": "You", "shell_input": "You", "delegation": "Task"}
 TOKEN_CLASSES = {
     "input": "Input",
     "output": "Output",
@@ -25,16 +34,14 @@ ONLY_IN_PROGRESS = (
     "Its messages and tool calls are only in those records. `tailer show --raw`, without `--agent`, prints them."
 )
 
-_AROUND_OUTPUT = re.compile(r"</?(?:local-command|bash)-(?:stdout|stderr)>")
 
-
-def title(session: ResultRow) -> str:
+def title(session: Titled) -> str:
     """Return the session's title. One that was cut from a first prompt ends in "…"."""
-    named: str = session["title"] or "(untitled)"
+    named = session["title"] or "(untitled)"
     return f"{named}…" if len(named) == LENGTH_OF_CUT_TITLE else named
 
 
-def subtitles(session: ResultRow) -> list[str]:
+def subtitles(session: Summary) -> list[str]:
     """Return the lines below the title."""
     agent = session["agent_id"] and f"subagent {session['agent_id']}"
     lines = [
@@ -47,7 +54,7 @@ def subtitles(session: ResultRow) -> list[str]:
     return lines
 
 
-def link(linked: ResultRow, *, with_title: bool) -> str:
+def link(linked: Link, *, with_title: bool) -> str:
     """Say where a session came from, or where it went."""
     phrase = f"{relation(linked)} {linked['session_id'][:8]}"
     if not linked["is_stored"]:
@@ -55,41 +62,41 @@ def link(linked: ResultRow, *, with_title: bool) -> str:
     return f"{phrase} ({title(linked)})" if with_title else phrase
 
 
-def whole_chain(chain: ResultRow) -> str:
+def whole_chain(chain: Chain) -> str:
     return f"whole chain: {formatting.counted(chain['sessions'], 'session')}, {spent(chain)}"
 
 
-def relation(linked: ResultRow) -> str:
-    return str(linked["relation"].replace("_", " "))
+def relation(linked: Link) -> str:
+    return linked["relation"].replace("_", " ")
 
 
-def times(session: ResultRow) -> str:
+def times(session: Heading) -> str:
     return " to ".join(filter(None, map(formatting.local_time, (session["started_at"], session["ended_at"]))))
 
 
-def spent(sums: ResultRow) -> str:
+def spent(sums: Cost) -> str:
     return f"{formatting.cost_of(sums)} in {formatting.counted(sums['requests'], 'request')}"
 
 
-def whole_bill(sums: ResultRow) -> str:
+def whole_bill(sums: Sums) -> str:
     """Format the cost of the requests plus the unlogged usage. Some of either may have no price."""
     costs = [sums["cost_usd"], sums["unlogged_cost_usd"]]
     is_partial = None in costs or sums["unpriced_requests"]
     return formatting.dollars(None if is_partial and not any(costs) else sum(filter(None, costs)), is_partial)
 
 
-def opening_of_turn(turn: ResultRow) -> str:
+def opening_of_turn(turn: Turn) -> str:
     return (turn["text"] or "(no text)") if turn["kind"] else "(before the first prompt)"
 
 
-def cost_of_turn(turn: ResultRow | None) -> str | None:
+def cost_of_turn(turn: Cost | None) -> str | None:
     """Format a turn's cost and number of requests. Return None if it has no request."""
     if not turn or not turn["requests"]:
         return None
     return text.dotted(formatting.cost_of(turn), formatting.counted(turn["requests"], "request"))
 
 
-def subject(call: ResultRow) -> str:
+def subject(call: CallInput) -> str:
     """Return a short subject for the heading of a tool call. A path keeps its end, which has the file's name."""
     whole = subject_of(call["input"])
     if is_about_a_path(call):
@@ -97,7 +104,7 @@ def subject(call: ResultRow) -> str:
     return text.clip(text.one_line(whole[: 10 * LONGEST_SUBJECT]), LONGEST_SUBJECT)
 
 
-def is_about_a_path(call: ResultRow) -> bool:
+def is_about_a_path(call: CallInput) -> bool:
     arguments = mapping(call["input"])
     return subject_of(arguments) in (arguments.get(name) for name in ("file_path", "notebook_path", "path"))
 
@@ -123,44 +130,24 @@ def failure(result: str | None) -> str:
     return re.sub("</?tool_use_error>", "", result or "failed")
 
 
-def api_error(details: ResultRow) -> str:
+def api_error(details: ApiError) -> str:
     attempt = details["retry_attempt"] and f"(retry {details['retry_attempt']})"
     error_type = None if details["error_type"] == "unknown" else details["error_type"]
     words = ["API error", details["status"], error_type, details["message"], attempt]
     return " ".join(map(str, filter(None, words)))
 
 
-def compaction(details: ResultRow) -> str:
+def compaction(details: Compaction) -> str:
     sizes = " → ".join(formatting.tokens(n) for n in (details["pre_tokens"], details["post_tokens"]) if n is not None)
     return ", ".join(filter(None, [details["kind"], details["trigger"], sizes and f"{sizes} tokens"]))
 
 
-def kind(node: ResultRow) -> str:
-    return str(node["kind"].replace("_", " "))
+def kind(name: str) -> str:
+    return name.replace("_", " ")
 
 
-def said(node: ResultRow) -> str:
-    """Return a node's text, without the tags that Claude Code puts around a command and its output."""
-    written: str = node["text"] or ""
-    if node["kind"] == "command":
-        return command_line(written) or written
-    if node["kind"] == "shell_input":
-        return shell_line(written)
-    if node["kind"] in ("command_output", "shell_output"):
-        return _AROUND_OUTPUT.sub("\n", written).strip("\n")
-    return written
-
-
-def subagent(agent: ResultRow) -> str:
+def subagent(agent: Subagent) -> str:
     parent = agent["parent_agent_id"] and f"started by {agent['parent_agent_id']}"
     requests = formatting.counted(agent["requests"], "request")
     words = [agent["agent_id"], agent["agent_type"], parent, requests, formatting.cost_of(agent), agent["description"]]
     return f"subagent {text.dotted(*words)}"
-
-
-def by_starting_call(subagents: Iterable[ResultRow]) -> dict[str | None, list[ResultRow]]:
-    """Group the subagents by the id of the tool call that started them."""
-    found = defaultdict(list)
-    for agent in subagents:
-        found[agent["tool_use_id"]].append(agent)
-    return found

@@ -26,10 +26,9 @@ from tailer.config import Settings, remembered
 from tailer.config.follower import ConfigFollower
 from tailer.ingest.ingester import Ingester
 from tailer.service import systemd
-from tailer.sources.layout import quota_file_of
 from tailer.sources.scan import signature_of
 from tailer.sources.watcher import Watcher
-from tailer.store import failures, guard, lock, notice
+from tailer.store import failures, guard, lock, notes, side_files
 from tailer.store.connection import wal_size
 from tailer.store.format import format_of_file
 from tailer.store.writer import Writer
@@ -65,7 +64,7 @@ class _Daemon:
         self._changed_paths: set[str] = set()
         self._may_have_missed_changes = False
         self._roots: list[str] | None = None
-        self._quota_file = quota_file_of(settings.db)
+        self._quota_file = str(side_files.path_of(settings.db, side_files.QUOTA))
         self._note_on_settings: str | None = None
         self._quota_signature: str | None = None
         self._last_write = self._retry_delay = self._vacuum_not_before = 0.0
@@ -73,7 +72,7 @@ class _Daemon:
     async def run(self) -> None:
         format_of_file(self._settings.db)  # Check first, so that no lock file is made beside a file that is refused.
         self._daemon_lock.enter_context(lock.as_daemon(self._settings.db))
-        notice.write(self._settings.db, None)  # Remove the notice of an earlier daemon.
+        notes.note_config_problem(self._settings.db, None)  # Remove the notice of an earlier daemon.
         stopping = asyncio.create_task(self._stop.wait())
         stopping.add_done_callback(lambda _: self._wake.set())
         systemd.notify("READY=1")  # Say this now, because an upgrade can take longer than systemd waits.
@@ -114,21 +113,23 @@ class _Daemon:
         else:
             self._writer.check_file()
             self._check_quota_file()
-            folders = self._existing_roots() + self._ingester.folders_beside_projects()
-            await self._watcher.ensure_watching(folders, self._ingester.links)
+            folders = self._existing_roots() + self._ingester.discovery.beside.existing()
+            await self._watcher.ensure_watching(folders, self._ingester.discovery.links)
             await self._work(self._writer, self._ingester)
 
     async def _follow_config(self, config: ConfigFollower) -> None:
         if not config.reload():
             await self._pause(SHORT_TICK)
             return
-        notice.write(self._settings.db, config.problem)
+        notes.note_config_problem(self._settings.db, config.problem)
         if config.settings != self._settings:
             self._settings = config.settings
             self._close_ingester()  # The next ingester applies the settings, and rescans.
 
     async def _work(self, writer: Writer, ingester: Ingester) -> None:
-        is_unreliable = self._may_have_missed_changes or self._watcher.failing or ingester.watcher_missed_a_change
+        is_unreliable = (
+            self._may_have_missed_changes or self._watcher.failing or bool(ingester.discovery.missed_by_watcher)
+        )
         until_rescan = self._rescans.seconds_left(watcher_is_unreliable=is_unreliable)
         if until_rescan <= 0:
             await self._rescan(ingester)
@@ -148,7 +149,7 @@ class _Daemon:
         changes_before = writer.db.total_changes
         paths, self._changed_paths = self._changed_paths, set()
         if paths:
-            needs_rescan = await asyncio.to_thread(ingester.notice, paths)
+            needs_rescan = await asyncio.to_thread(ingester.discovery.notice, paths)
             self._may_have_missed_changes |= needs_rescan
         await asyncio.to_thread(ingester.step)
         has_written = writer.db.total_changes != changes_before

@@ -2,36 +2,23 @@
 
 import logging
 import os
-import sqlite3
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import chain
 
-from tailer.config import Settings
 from tailer.config.remembered import exclusions_in_force
-from tailer.derive import parser_settings, thinning
 from tailer.derive.refresh import usage_hours
-from tailer.ingest.backlog import Backlog
+from tailer.ingest.batches import BatchWriter
 from tailer.ingest.owners import Owners
 from tailer.sources.beside import FoldersBeside
-from tailer.sources.layout import is_beside, main_transcript, printable, quota_file_of
-from tailer.sources.reader import Position
+from tailer.sources.layout import is_beside, main_transcript, printable
 from tailer.sources.scan import FoundFile, Scan, find_quota_file
-from tailer.store.archive import catalog, generations, pruned, unread
+from tailer.store import side_files
+from tailer.store.archive import catalog, pruned, unread
 from tailer.store.archive.catalog import KnownFile
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
-
-
-def add_file(db: sqlite3.Connection, found: FoundFile, session_id: str | None, settings: Settings) -> int:
-    """Add a file with an empty first generation, and return its id. Without `session_id`, its name gives that."""
-    file_id = catalog.add(db, found)
-    if session_id:
-        catalog.set_session(db, file_id, session_id)
-    looks_quiet = thinning.looks_quiet(found, settings.tool_text_days)
-    generations.begin(db, file_id, Position(), parser_settings.current(settings.line_limit, looks_quiet))
-    return file_id
 
 
 def _last_written(found: FoundFile) -> float:
@@ -47,10 +34,11 @@ def _last_written(found: FoundFile) -> float:
 
 
 class Discovery:
-    def __init__(self, writer: Writer, settings: Settings, backlog: Backlog) -> None:
-        self._writer, self._settings, self._backlog = writer, settings, backlog
-        self._exclusions = exclusions_in_force(writer.db, settings)
-        self._quota_file = quota_file_of(writer.path)
+    def __init__(self, writer: Writer, batches: BatchWriter) -> None:
+        self._writer, self._batches = writer, batches
+        self._settings, self._backlog = batches.settings, batches.backlog
+        self._exclusions = exclusions_in_force(writer.db, self._settings)
+        self._quota_file = str(side_files.path_of(writer.path, side_files.QUOTA))
         self._has_scanned = False
         self._warned_of: set[str] = set()  # The forgotten sessions that were found to be written to.
         self.owners = Owners(writer.db, self._exclusions)
@@ -60,24 +48,16 @@ class Discovery:
 
     def rescan(self) -> None:
         """Check every file with `stat`. What the first rescan finds is backfill, and what later ones find is live."""
-        scan, known = self._scan(), catalog.all_known(self._writer.db)
-        self.beside = self._folders_beside()
-        new, changed, new_sources = [], {}, {}
-        for found in chain(find_quota_file(self._quota_file), scan.everything(), self.beside.everything()):
-            file = known.pop(found.path, None)
-            if not file:
-                new.append(found)
-                continue
-            if found.source and found.source != file.source:
-                new_sources[file.id] = found.source
-            if found.stat_signature != file.stat_signature and file.id not in self._backlog:
-                changed[found] = file
-        for path, file in known.items():  # Those that still exist are excluded, or under another root.
+        scan, self.beside = self._scan(), self._folders_beside()
+        files = chain(find_quota_file(self._quota_file), scan.everything(), self.beside.everything())
+        differences = unread.compare(self._writer.db, files)
+        changed = {found: file for found, file in differences.changed.items() if file.id not in self._backlog}
+        for path, file in differences.not_found.items():
             if not file.missing and not os.path.exists(path):
                 self._backlog.add(file.id, 0)
         to_read = self._queue_changed(changed, live=self._has_scanned)
-        to_read += self._add_new(self._sort_out(new).to_read, live=self._has_scanned)
-        self._relabel(new_sources)
+        to_read += self._add_new(self._sort_out(differences.new).to_read, live=self._has_scanned)
+        self._relabel(differences.new_sources)
         self._save_scan_errors(scan)
         self._save_roots()
         self.missed_by_watcher = {found.path for found in to_read if self._has_scanned}
@@ -152,7 +132,7 @@ class Discovery:
         if owners:
             with self._writer.transaction():
                 for found in sorted(owners, key=lambda found: (found.modified_ns, found.path)):
-                    file_id = add_file(self._writer.db, found, owners[found], self._settings)
+                    file_id = self._batches.add_file(found, owners[found])
                     self._queue(file_id, found, found.size, live=live)
 
     def _queue(self, file_id: int, found: FoundFile, behind: int, *, live: bool) -> None:

@@ -6,23 +6,22 @@ from typing import NamedTuple
 from tailer.derive.parsing import parse, resume_from
 from tailer.derive.rows import Rows
 from tailer.sources import reader
-from tailer.sources.layout import EDITED_KINDS
 from tailer.sources.masking import Mask
 from tailer.store.archive import chunks
-from tailer.store.archive.generations import Checkpoint
+from tailer.store.archive.generations import Bookmark
 from tailer.store.archive.packed import PackedFile
 from tailer.transcript.long_lines import may_end_a_record, still_open
 
 
 class Job(NamedTuple):
-    checkpoint: Checkpoint
+    bookmark: Bookmark
     budget: int  # How many new bytes to read, at most.
     mask: Mask
     packed: PackedFile | None = None  # In an import, the bytes come from here and not from the disk.
 
 
 class Progress(NamedTuple):
-    checkpoint: Checkpoint  # Where the next job begins.
+    bookmark: Bookmark  # Where the next job begins.
     rows: Rows | None
     chunk: chunks.Chunk
     revised: bytes  # See `reader.Reading`.
@@ -49,12 +48,12 @@ def perform(job: Job) -> Outcome:
 def _opened(job: Job) -> AbstractContextManager[reader.MaskedFile]:
     if job.packed:
         return nullcontext(job.packed.opened(job.mask))
-    return reader.opened(job.checkpoint.path, job.mask)
+    return reader.opened(job.bookmark.path, job.mask)
 
 
 def _read_and_parse(job: Job, file: reader.MaskedFile) -> Progress:
-    before = job.checkpoint
-    if before.kind in EDITED_KINDS and before.stat_signature not in (None, file.stat_signature):
+    before = job.bookmark
+    if before.kind.is_edited and before.stat_signature not in (None, file.stat_signature):
         raise reader.Rewritten("it was edited")  # A ticked box in a long plan changes neither end, nor the length.
     reading = reader.read(file, before.position, resume_from(before), job.budget)
     rows, after = parse(before, reading.unparsed + reading.fresh, at_end=not reading.behind)
@@ -63,7 +62,7 @@ def _read_and_parse(job: Job, file: reader.MaskedFile) -> Progress:
 
 def _extend_long_line(job: Job, file: reader.MaskedFile) -> Progress | None:
     """Archive the new bytes without parsing, if they only make a long unfinished line longer. Else return None."""
-    before = job.checkpoint
+    before = job.bookmark
     if before.still_open is None:
         return None
     reading = reader.read(file, before.position, before.position.size, job.budget)
@@ -74,7 +73,7 @@ def _extend_long_line(job: Job, file: reader.MaskedFile) -> Progress | None:
     return _progress(job, after, None, reading)
 
 
-def _progress(job: Job, parsed: Checkpoint, rows: Rows | None, reading: reader.Reading) -> Progress:
+def _progress(job: Job, parsed: Bookmark, rows: Rows | None, reading: reader.Reading) -> Progress:
     # A stat signature tells a rescan that the file was read to its end.
     signature = None if reading.behind else reading.stat_signature
     after = parsed._replace(position=reading.position, stat_signature=signature)
@@ -85,4 +84,4 @@ def _chunk(job: Job, fresh: bytes) -> chunks.Chunk:
     """Compress the new bytes. An import can often take the chunk that they came from, unless a mask may apply."""
     if not job.packed or job.mask.redactions:
         return chunks.pack(fresh)
-    return job.packed.chunk_at(job.checkpoint.position.size, len(fresh)) or chunks.pack(fresh)
+    return job.packed.chunk_at(job.bookmark.position.size, len(fresh)) or chunks.pack(fresh)

@@ -5,34 +5,34 @@ import sqlite3
 from contextlib import suppress
 
 from tailer.derive import parser_settings, reparse
-from tailer.sources import reader
+from tailer.sources import kinds, reader
 from tailer.store.archive import catalog, chunks, generations, originals
-from tailer.store.archive.generations import Checkpoint
+from tailer.store.archive.generations import Bookmark
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
 
-def compare(db: sqlite3.Connection, checkpoint: Checkpoint) -> reader.Comparison:
+def compare(db: sqlite3.Connection, bookmark: Bookmark) -> reader.Comparison:
     """Compare a file with its archive. If the archive is damaged, report that they share no bytes."""
     try:
-        return originals.compare(db, checkpoint.generation_id, checkpoint.path)
+        return originals.compare(db, bookmark.generation_id, bookmark.path)
     except chunks.DamagedArchive as damage:
         log.warning("%s", damage)
         return reader.Comparison(is_same=False, shared=reader.Position())
 
 
-def begin_generation(writer: Writer, checkpoint: Checkpoint, shared: reader.Position, why: str) -> None:
-    level = logging.WARNING if checkpoint.kind == "transcript" else logging.DEBUG  # For a side file it is routine.
-    log.log(level, "%s was rewritten: %s; reading again from byte %d", checkpoint.path, why, shared.size)
+def begin_generation(writer: Writer, bookmark: Bookmark, shared: reader.Position, why: str) -> None:
+    level = logging.WARNING if bookmark.kind == kinds.TRANSCRIPT else logging.DEBUG  # For a side file it is routine.
+    log.log(level, "%s was rewritten: %s; reading again from byte %d", bookmark.path, why, shared.size)
     with writer.transaction():
-        add_generation(writer.db, checkpoint, shared)
+        add_generation(writer.db, bookmark, shared)
 
 
-def add_generation(db: sqlite3.Connection, checkpoint: Checkpoint, shared: reader.Position) -> None:
+def add_generation(db: sqlite3.Connection, bookmark: Bookmark, shared: reader.Position) -> None:
     """Add the generation after this one, with the same settings. The caller owns the transaction."""
-    current = parser_settings.current(checkpoint.line_limit, checkpoint.is_thin)
-    generations.begin(db, checkpoint.file_id, shared, current)
+    current = parser_settings.current(bookmark.line_limit, bookmark.is_thin)
+    generations.begin(db, bookmark.file_id, shared, current)
 
 
 def recheck_all(writer: Writer) -> None:
@@ -43,11 +43,11 @@ def recheck_all(writer: Writer) -> None:
     for path, file in catalog.all_known(writer.db).items():
         for generation_id in generations.of_file(writer.db, file.id):
             _repair(writer, generation_id, path)
-        checkpoint = generations.checkpoint_of_file(writer.db, file.id)
+        bookmark = generations.bookmark_of_file(writer.db, file.id)
         with suppress(OSError):
-            comparison = compare(writer.db, checkpoint)
+            comparison = compare(writer.db, bookmark)
             if not comparison.is_same:
-                begin_generation(writer, checkpoint, comparison.shared, "it differs from the archive")
+                begin_generation(writer, bookmark, comparison.shared, "it differs from the archive")
 
 
 def _repair(writer: Writer, generation_id: int, path: str) -> None:

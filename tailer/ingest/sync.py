@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from tailer import database
 from tailer.config import Settings, remembered
@@ -11,6 +11,15 @@ from tailer.ingest.ingester import Ingester
 from tailer.ingest.rewrites import recheck_all
 from tailer.store.writer import Writer
 from tailer.upkeep.purge import finish_purge, needs_purge, vacuum_if_needed
+
+
+class Work(Protocol):
+    @property
+    def has_work(self) -> bool: ...
+
+    def bytes_left(self) -> int: ...
+
+    def step(self) -> None: ...
 
 
 class Summary(NamedTuple):
@@ -28,19 +37,23 @@ def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float
         if recheck:
             recheck_all(writer)
         ingester.rescan()
-        work_through(writer, ingester, progress)
+        work_through(ingester, progress)
+        ingester.note_if_caught_up()
+        tidy_up(writer)
         (problems,) = writer.db.execute("SELECT count(*) FROM problems").fetchone()
-        return Summary(ingester.bytes_read, len(ingester.files_read), problems)
+        return Summary(ingester.batches.bytes_read, len(ingester.batches.files_read), problems)
 
 
-def work_through(writer: Writer, ingester: Ingester, progress: Callable[[float], None] | None) -> None:
-    """Do all of the ingester's work, and leave the file purged and its WAL empty."""
-    bytes_at_first = ingester.bytes_left() or 1
-    while ingester.has_work:
-        ingester.step()
+def work_through(work: Work, progress: Callable[[float], None] | None) -> None:
+    bytes_at_first = work.bytes_left() or 1
+    while work.has_work:
+        work.step()
         if progress:
-            progress(1 - ingester.bytes_left() / bytes_at_first)
-    ingester.note_if_caught_up()
+            progress(1 - work.bytes_left() / bytes_at_first)
+
+
+def tidy_up(writer: Writer) -> None:
+    """Leave the file purged and its WAL empty."""
     vacuum_if_needed(writer)
     writer.truncate_wal()
     if needs_purge(writer.db):

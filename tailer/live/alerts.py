@@ -18,7 +18,7 @@ from tailer.live.conditions import Notification, notifications
 from tailer.live.delivery import Delivery
 from tailer.live.history import Entry, History
 from tailer.live.poller import SETTLE_SECONDS, Poller
-from tailer.store import lock
+from tailer.store import lock, side_files
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,10 @@ def send_tests(alerts: Sequence[Alert]) -> Iterator[str | None]:
 
 @contextmanager
 def _sending(db_path: Path) -> Iterator["_Sender"]:
-    with lock.as_single_instance(db_path, "alerts"), closing(_Sender(History(db_path))) as sender:
+    with (
+        lock.as_single_instance(db_path, "alerts", side_files.ALERTS_LOCK),
+        closing(_Sender(History(db_path))) as sender,
+    ):
         yield sender
 
 

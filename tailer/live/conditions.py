@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from tailer.config.alerts import Alert
 from tailer.display import formatting, live, text, wording
-from tailer.reports import ResultRow
 from tailer.reports.filters import days_named, whole_days
 from tailer.reports.live import actions, quota
 from tailer.reports.live.now import session_now
+from tailer.reports.live.rows import ActiveSession
 from tailer.reports.live.states import session_states
 from tailer.reports.sessions.listing import ACTIVE_FOR, active_session_ids
 from tailer.reports.usage import totals, windows
+from tailer.reports.usage.rows import Cost
 from tailer.sources.clients import Client
 from tailer.sources.projects import last_part
 from tailer.system.times import milliseconds
@@ -39,7 +40,7 @@ class Notification(NamedTuple):
 
 
 class _Session(NamedTuple):
-    row: ResultRow  # As in `now`.
+    row: ActiveSession  # As in `now`.
     client: Client | None
 
 
@@ -91,7 +92,7 @@ def _finished_turns(
             yield Notification(alert, subject, message, client.session_id, _due_at(alert, client), details)
 
 
-def _expensive_sessions(alert: Alert, rows: Sequence[ResultRow]) -> Iterator[Notification]:
+def _expensive_sessions(alert: Alert, rows: Sequence[ActiveSession]) -> Iterator[Notification]:
     for row in rows:
         if (row["cost_usd"] or 0) >= alert.usd:
             message = f"A session in {_project(row)} {_over_budget(alert, row)}"
@@ -121,13 +122,13 @@ def _due_at(alert: Alert, client: Client) -> float:
     return client.status_since / 1000 + alert.after_seconds
 
 
-def _over_budget(alert: Alert, sums: ResultRow) -> str:
+def _over_budget(alert: Alert, sums: Cost) -> str:
     return f"has cost {formatting.cost_of(sums)}, and the budget is {formatting.dollars(alert.usd)}"
 
 
-def _project(row: ResultRow) -> str:
+def _project(row: ActiveSession) -> str:
     return text.clip(last_part(row["project"] or ""), LONGEST_NAME) or "Claude Code"
 
 
-def _title(row: ResultRow) -> str:
+def _title(row: ActiveSession) -> str:
     return text.clip(wording.title(row), LONGEST_NAME)

@@ -2,9 +2,10 @@
 
 import json
 import logging
-import os
 from pathlib import Path
 from typing import NamedTuple
+
+from tailer.store import side_files
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +19,7 @@ class Entry(NamedTuple):
 
 class History:
     def __init__(self, db_path: Path) -> None:
-        self._path = Path(f"{os.path.realpath(db_path)}.alerts")
+        self._path = side_files.path_of(db_path, side_files.ALERTS)
         self._entries: dict[str, Entry] = {}
         try:
             for key, (tries, next_try_at) in json.loads(self._path.read_bytes()).items():

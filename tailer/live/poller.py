@@ -6,7 +6,7 @@ import sqlite3
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from time import monotonic
+from time import monotonic, sleep
 from typing import TypeVar
 
 import tailer
@@ -16,11 +16,12 @@ from tailer.reports.age import data_age
 from tailer.reports.live import states
 from tailer.sources.processes import signature_of_clients
 from tailer.sources.scan import signature_of
-from tailer.store import failures, freshness
+from tailer.store import failures, side_files
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
+WRITE_POLL_SECONDS = 0.04  # This sets how late a line of `tail` can be, and its idle CPU.
 DAEMON_SECONDS = 5.0  # Between checks that a daemon is running.
 SETTLE_SECONDS = 0.4  # A client's status changes a little before the lines that explain it are in the database.
 RETRY_SECONDS = 2.0
@@ -34,7 +35,8 @@ Result = TypeVar("Result")
 class Poller:
     def __init__(self, db_path: Path) -> None:
         self._db_path = db_path
-        self.written_files = [f"{db_path.resolve()}-wal", str(freshness.path_of(db_path))]
+        self._written_files = [side_files.path_of(db_path, suffix) for suffix in (side_files.WAL, side_files.SYNCED)]
+        self._writes: object = None
         self._client_folders: list[str] = []
         self._read_due = self._daemon_check_due = 0.0
         self._has_daemon = True
@@ -47,11 +49,8 @@ class Poller:
         now = monotonic()
         if now >= self._daemon_check_due:
             self._has_daemon, self._daemon_check_due = data_age(self._db_path).has_daemon, now + DAEMON_SECONDS
-        signature = (
-            self._has_daemon,
-            signature_of_clients(self._client_folders),
-            *map(_size_and_time, self.written_files),
-        )
+        self._writes = self._signature_of_writes()
+        signature = (self._has_daemon, signature_of_clients(self._client_folders), self._writes)
         if signature != self._signature:
             self._signature = signature
             self.read_again_soon()  # A commit becomes visible only a moment after its write.
@@ -64,7 +63,7 @@ class Poller:
     def read(self, report: Callable[[sqlite3.Connection], Result]) -> Result | None:
         """Run a report in one snapshot. Return None while the database cannot be read, as during an upgrade."""
         try:
-            with database.reading(self._db_path, may_copy=False) as db:
+            with database.reading(self._db_path) as db:
                 self._client_folders = list(states.client_folders(db).values())
                 result = report(db)
         except (TailerError, OSError, sqlite3.Error) as error:
@@ -78,6 +77,12 @@ class Poller:
     def seconds_to_wait(self) -> float:
         return max(0, min(POLL_SECONDS, self._read_due - monotonic()))
 
+    def sleep_until_written(self) -> None:
+        """Sleep for `seconds_to_wait`, or until the database is written."""
+        deadline = monotonic() + self.seconds_to_wait()
+        while (left := deadline - monotonic()) > 0 and self._signature_of_writes() == self._writes:
+            sleep(min(left, WRITE_POLL_SECONDS))
+
     def read_again_soon(self) -> None:
         self._read_due = monotonic() + SETTLE_SECONDS / 2
 
@@ -86,6 +91,9 @@ class Poller:
         if _signature_of_installation() != self._installed:
             log.info("tailer was upgraded, so this command starts again")
             raise Restart([sys.executable, *sys.orig_argv[1:], *more_arguments])
+
+    def _signature_of_writes(self) -> object:
+        return list(map(_size_and_time, self._written_files))
 
     def _log_once(self, problem: str | None) -> None:
         if problem != self._problem:
@@ -96,7 +104,7 @@ class Poller:
                 log.info("following %s again", self._db_path)
 
 
-def _size_and_time(path: str) -> tuple[int, int] | None:
+def _size_and_time(path: Path) -> tuple[int, int] | None:
     """Return what a write changes. A stat signature would not do: SQLite may change the WAL's ctime when it reads."""
     try:
         status = os.stat(path)

@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.live import writes
 from tailer.live.poller import SETTLE_SECONDS, Poller
-from tailer.reports import ResultRow, status
+from tailer.reports import status
 from tailer.reports.coverage import unplaced_sessions_in
 from tailer.reports.filters import Filters
 from tailer.reports.live import events
 from tailer.reports.live.now import session_now
+from tailer.reports.live.rows import ActiveSession, Event, StateEvent
 from tailer.reports.live.states import SessionState, session_states
 from tailer.reports.names import find_projects
 from tailer.system.times import utc_text
@@ -40,27 +40,26 @@ class Stream:
         self._is_behind = False
         self._states: dict[str, SessionState] | None = None  # Of the sessions that have not ended.
 
-    def batches(self) -> Iterator[list[ResultRow]]:
+    def batches(self) -> Iterator[list[Event]]:
         """Yield the new events for ever, and an empty list after each wait. No read is open meanwhile."""
-        with writes.watching(self._poller.written_files) as sleep:
-            while True:
-                if not (self._is_behind or self._poller.has_changed()):
-                    sleep(self._poller.seconds_to_wait())
-                    yield []
-                elif (found := self._poller.read(self._next_events)) is not None:
-                    yield found
-                else:
-                    self._is_behind = False
-                    self._poller.restart_if_upgraded(["--after", str(self._cursor)])
+        while True:
+            if not (self._is_behind or self._poller.has_changed()):
+                self._poller.sleep_until_written()
+                yield []
+            elif (found := self._poller.read(self._next_events)) is not None:
+                yield found
+            else:
+                self._is_behind = False
+                self._poller.restart_if_upgraded(["--after", str(self._cursor)])
 
-    def _next_events(self, db: sqlite3.Connection) -> list[ResultRow]:
+    def _next_events(self, db: sqlite3.Connection) -> list[Event]:
         last_id = status.last_node_id(db)
         if last_id < self._cursor:
             log.warning("the database was replaced by one with fewer nodes; going on from id %d", last_id)
         cursor = min(last_id, self._cursor + BATCH)
         node_ids = range(self._cursor + 1, cursor + 1)
         filters = self._filters_for(db, node_ids)
-        found = events.node_events(db, node_ids, filters, self._filter.kinds)
+        found: list[Event] = [*events.node_events(db, node_ids, filters, self._filter.kinds)]
         if cursor == last_id and (not self._filter.kinds or STATE in self._filter.kinds):
             found += self._state_events(db, filters)
         self._cursor, self._is_behind = cursor, cursor < last_id  # Only now, since a read can fail.
@@ -75,7 +74,7 @@ class Stream:
         unplaced = unplaced_sessions_in(db, node_ids, covered.projects or [os.path.abspath(name)])
         return filters._replace(projects=covered.projects, more_sessions=covered.more_sessions + unplaced)
 
-    def _state_events(self, db: sqlite3.Connection, filters: Filters) -> list[ResultRow]:
+    def _state_events(self, db: sqlite3.Connection, filters: Filters) -> list[StateEvent]:
         known, found = dict(self._states or {}), []
         for session_id, state in session_states(db, also=known).items():
             if state.state is None:  # As for a moment, while a client rewrites its file.
@@ -110,7 +109,7 @@ def _has_just_begun(current: SessionState) -> bool:
     return current.client is not None and 0 <= time.time() - current.client.status_since / 1000 < SETTLE_SECONDS
 
 
-def _passes(session: ResultRow, filters: Filters) -> bool:
+def _passes(session: ActiveSession, filters: Filters) -> bool:
     is_in_project = filters.projects is None or session["project"] in filters.projects
     is_in_project |= session["session_id"] in filters.more_sessions
     return is_in_project and filters.session_id in (None, session["session_id"])

@@ -1,9 +1,7 @@
 """Keep an answer small enough for a model's context."""
 
 import json
-from collections.abc import Iterable
-
-from tailer.reports import ResultRow
+from collections.abc import Iterable, Mapping
 
 MOST_ROWS = 200
 LONGEST_ANSWER = 24_000  # Bytes of JSON, under the 25,000 tokens that Claude Code allows a result.
@@ -12,7 +10,7 @@ LONGEST_IN_SQL = 20_000  # The tool `sql` allows more, so that it can fetch what
 ROOM_FOR_THE_REST = 2_000  # Bytes for the parts of an answer that are not rows.
 
 
-def first_rows(rows: Iterable[ResultRow], longest_text: int = LONGEST_TEXT) -> tuple[list[object], bool]:
+def first_rows(rows: Iterable[Mapping[str, object]], longest_text: int = LONGEST_TEXT) -> tuple[list[object], bool]:
     """Return as many rows as fit, with long values cut, and whether any rows were left out."""
     taken: list[object] = []
     room = LONGEST_ANSWER - ROOM_FOR_THE_REST
@@ -48,7 +46,7 @@ def encoded(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _made_to_fit(row: ResultRow, longest: int, room: int) -> object:
+def _made_to_fit(row: Mapping[str, object], longest: int, room: int) -> object:
     """Cut the row's texts until it fits. Each page needs at least one row, or paging would never get past this one."""
     while longest:
         short = shortened(row, longest)

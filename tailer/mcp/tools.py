@@ -1,7 +1,7 @@
 """Define the tools that Claude can call. It sees only the docstring and the parameters of each."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -19,7 +19,6 @@ from tailer.display import wording
 from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.mcp.access import Access
-from tailer.reports import ResultRow
 from tailer.reports.age import data_age, unfinished_backfill, unfinished_imports
 from tailer.reports.files.edits import find_file, list_edits
 from tailer.reports.files.recovery import recover
@@ -32,12 +31,13 @@ from tailer.reports.search.results import search
 from tailer.reports.sessions import conversation, threads
 from tailer.reports.sessions.listing import list_sessions
 from tailer.reports.sessions.lookup import Lookup, look_up
+from tailer.reports.sessions.rows import Node
 from tailer.reports.sql import views
 from tailer.reports.sql.process import AnswerLimits, read_in_process
 from tailer.reports.sql.public import public_rows
 from tailer.reports.sql.query import QUERY_SECONDS
 from tailer.reports.usage import totals
-from tailer.reports.usage.totals import GROUPINGS  # From Python 3.14, `usage` in an annotation below is the method.
+from tailer.reports.usage.totals import GROUPINGS
 from tailer.store import failures
 from tailer.store.connection import limit_time
 from tailer.transcript.content import KINDS_WITH_TEXT
@@ -135,7 +135,7 @@ class Tools:
             if found and among is not None:
                 found = sorted(among.intersection(found))
             rows = list_sessions(db, filters, among=found, limit=start + bounds.MOST_ROWS + 1)[start:]
-        shown, has_more = bounds.first_rows({key: row[key] for key in _SESSION_KEYS} for row in rows)
+        shown, has_more = bounds.first_rows(_only(row, _SESSION_KEYS) for row in rows)
         notes = [] if shown or start else [wording.no_session(len(found or ()), lookup.commit, lookup.pr)]
         return self._answer({"notes": notes, "sessions": shown, "next_start": start + len(shown) if has_more else None})
 
@@ -152,7 +152,7 @@ class Tools:
         """
         with self._reading() as (db, among):
             session_id = find_session_id(db, session, among=among)
-            thread: ResultRow = conversation.summary(db, session_id, agent_id) | {"agent_id": agent_id}
+            thread = conversation.summary(db, session_id, agent_id)
             links = [link for link in thread["links"] if among is None or link["session_id"] in among]
             node_filter = threads.NodeFilter(session_id, agent_id, with_rewound=False)
             if around is not None:
@@ -162,7 +162,7 @@ class Tools:
             shown, has_more = bounds.first_rows(_in_brief(node, turn_costs.get(node["id"])) for node in nodes)
             return self._answer(
                 {
-                    "session": bounds.shortened({key: thread[key] for key in _THREAD_KEYS}, 100),
+                    "session": bounds.shortened(_only(thread, _THREAD_KEYS), 100),
                     "linked_sessions": [bounds.shortened(link, 100) for link in links[:MOST_LINKS]],
                     "whole_chain": thread["chain"],
                     "start": start,
@@ -212,11 +212,12 @@ class Tools:
         """Add up tokens and cost, by day unless `by` says otherwise. Cost is an estimate at API list prices."""
         _check(by or [], GROUPINGS)
         with self._reading() as (db, among):
-            rows = totals.usage(
+            groups = totals.grouped(
                 db, by or ["day"], parse_filters(db, since=since, until=until, project=project, among=among)
             )
-            shown, has_more = bounds.first_rows(rows)
-            return self._answer({"total": totals.total(rows), "rows": shown, "is_cut_short": has_more})
+            shown, has_more = bounds.first_rows(group.as_row() for group in groups)
+            total = totals.total([group.figures for group in groups])
+            return self._answer({"total": total, "rows": shown, "is_cut_short": has_more})
 
     def now(self) -> str:
         """List the active sessions, each as waiting (for the person), working, idle or ended, in that order.
@@ -228,7 +229,7 @@ class Tools:
         sessions, has_more = bounds.first_rows(
             row for row in report["sessions"] if among is None or row["session_id"] in among
         )
-        return self._answer(report | {"sessions": sessions, "is_cut_short": has_more})
+        return self._answer({**report, "sessions": sessions, "is_cut_short": has_more})
 
     def schema(self) -> str:
         """List the views that `sql` can query, with their columns and what those mean."""
@@ -263,7 +264,7 @@ class Tools:
                 raise ToolError(f"stopped after {QUERY_SECONDS:g} s: ask for less") from None
             raise ToolError(failures.explain(error, self._settings.db)) from None
 
-    def _answer(self, answer: ResultRow) -> str:
+    def _answer(self, answer: dict[str, object]) -> str:
         age = data_age(self._settings.db)
         if not age.has_daemon:
             answer["no_daemon_so_as_of"] = age.caught_up_at
@@ -294,9 +295,13 @@ def _start_around(db: sqlite3.Connection, node_filter: threads.NodeFilter, node_
     return max(0, index - NODES_BEFORE)
 
 
-def _in_brief(node: ResultRow, turn_cost: float | None) -> ResultRow:
+def _only(row: Mapping[str, object], keys: Sequence[str]) -> dict[str, object]:
+    return {key: row[key] for key in keys}
+
+
+def _in_brief(node: Node, turn_cost: float | None) -> dict[str, object]:
     """Return the node without empty values. A tool call loses its `text`, which only repeats its input."""
-    brief = {key: node[key] for key in _NODE_KEYS} | {"turn_cost_usd": turn_cost}
+    brief = _only(node, _NODE_KEYS) | {"turn_cost_usd": turn_cost}
     if node["kind"] == "tool_call":
         del brief["text"]
     return {key: value for key, value in brief.items() if value}

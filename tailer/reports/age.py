@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.store import backfill, freshness, lock
+from tailer.store import backfill, lock, notes
 from tailer.store.backfill import Backfill as Backfill  # `display` imports nothing from `store`.
 from tailer.store.format import FORMAT, format_of, open_checked
 
@@ -17,7 +17,7 @@ class DataAge(NamedTuple):
 
 def data_age(db_path: Path) -> DataAge:
     has_daemon = lock.daemon(db_path) is not None
-    return DataAge(has_daemon, has_daemon or lock.is_held(db_path), freshness.caught_up_at(db_path))
+    return DataAge(has_daemon, has_daemon or lock.is_held(db_path), notes.caught_up_at(db_path))
 
 
 def unfinished_backfill(db_path: Path) -> Backfill | None:

@@ -9,8 +9,8 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.names import all_projects, find_projects, find_session_id, no_such_project
+from tailer.reports.statement import Parameters
 from tailer.system import native
 from tailer.system.times import utc_text
 
@@ -57,7 +57,7 @@ class Filters(NamedTuple):
         parameters = self.parameters()
         return [condition for name, condition in by_parameter.items() if parameters[name] is not None]
 
-    def parameters(self) -> ResultRow:
+    def parameters(self) -> Parameters:
         return {
             "start": utc_text(self.start_ms),
             "stop": utc_text(self.stop_ms),

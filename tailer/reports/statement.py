@@ -1,30 +1,32 @@
-"""Build the SQL of a figure. The web page links to that SQL, so it is laid out for people to read."""
+"""Build and run the SQL of a figure. The web page links to that SQL, so it is laid out for people to read."""
 
 import re
 import sqlite3
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from tailer.reports import ResultRow
+AnyRow = dict[str, Any]  # For a query whose columns are chosen at run time.
+Parameters = dict[str, str | None]
+Row = TypeVar("Row")
 
 
-class Statement(NamedTuple):
+class Statement(NamedTuple, Generic[Row]):
     """A query with its parameters. Those have to be text, because the page's SQL editor passes only text."""
 
     sql: str
-    parameters: ResultRow
+    parameters: Parameters
 
-    def rows(self, db: sqlite3.Connection) -> list[ResultRow]:
-        return [dict(row) for row in db.execute(self.sql, self.parameters)]
+    def rows(self, db: sqlite3.Connection) -> list[Row]:
+        return select(db, self.sql, self.parameters)
 
-    def row(self, db: sqlite3.Connection) -> ResultRow:
+    def row(self, db: sqlite3.Connection) -> Row:
         (only,) = self.rows(db)
         return only
 
 
 def statement(
-    columns: Sequence[str], source: str, where: Sequence[str], *ending: str, parameters: ResultRow
-) -> Statement:
+    columns: Sequence[str], source: str, where: Sequence[str], *ending: str, parameters: Mapping[str, str | None]
+) -> Statement[Any]:
     """Build a SELECT. `ending` has the clauses after WHERE. Empty clauses and unused parameters are dropped."""
     clauses = [
         "SELECT\n  " + ",\n  ".join(columns),
@@ -34,3 +36,8 @@ def statement(
     ]
     sql = "\n".join(filter(None, clauses))
     return Statement(sql, {name: parameters[name] for name in re.findall(r"(?<![\w%]):(\w+)", sql)})
+
+
+def select(db: sqlite3.Connection, sql: str, parameters: Mapping[str, object] | Sequence[object] = ()) -> list[Any]:
+    """Return the rows as dictionaries. The caller names their type, and `tests/reports/test_rows.py` checks it."""
+    return [dict(row) for row in db.execute(sql, parameters)]

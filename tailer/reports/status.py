@@ -2,23 +2,20 @@
 
 import os
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from tailer import __version__, database
+from tailer import __version__
 from tailer.config import Settings, remembered
 from tailer.derive import parser_settings
 from tailer.derive.session_files import forks_of_forgotten, owners_beside
-from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.age import unfinished_imports
 from tailer.reports.coverage import excluded_sessions
+from tailer.reports.statement import select
 from tailer.sources.layout import printable, role
-from tailer.store import backfill, freshness, lock, notice
+from tailer.store import backfill, lock, notes
 from tailer.store.archive import forgotten, pruned, redactions, unread
 from tailer.store.connection import free_bytes, total_bytes, wal_size
-from tailer.store.format import format_of_file
+from tailer.store.format import FORMAT
 from tailer.transcript.record_types import is_known
 
 _COUNTS = """
@@ -61,34 +58,73 @@ _FILES_OF_SESSION = """
 """
 
 
-def status(db: sqlite3.Connection, settings: Settings, config_error: str | None = None) -> ResultRow:
+class Counts(TypedDict):
+    files: int
+    missing_files: int
+    sessions: int
+    nodes: int
+    requests: int
+    compact_boundaries: int
+    problems: int
+    archived_bytes: int
+    thinned_sessions: int
+    redacted_strings: int
+
+
+class OnDisk(TypedDict):
+    bytes_behind: int | None
+    roots_behind: list[str]
+    forgotten_on_disk: int
+    forgotten_but_written: list[str]
+    remembered_settings: str | None
+    excluded_but_stored: list[str]
+
+
+class Status(Counts, OnDisk):
+    db: str
+    version: str
+    format: int
+    running: bool
+    pid: int | None
+    config_problem: str | None
+    caught_up_at: str | None
+    complete_since: str | None
+    files_to_read: int
+    bytes_to_derive: int
+    is_purge_unfinished: bool
+    unfinished_imports: list[str]
+    pruned_sessions: int
+    forgotten_sessions: int
+    forks_of_forgotten: list[str]
+    unpriced_models: list[str | None]
+    learned_prices: list[str]
+    unknown_record_types: list[str]
+    unknown_files: list[str]
+    size_bytes: int
+    space_bytes: dict[str, int]
+
+
+def status(db: sqlite3.Connection, settings: Settings, config_error: str | None = None) -> Status:
     """Return the report of `tailer status`."""
     size = settings.db.stat().st_size + wal_size(settings.db)
-    with ThreadPoolExecutor(1) as executor:
-        content = executor.submit(_content_bytes, settings.db)  # It takes as long as all the rest.
-        report = _database_status(db, settings)
-        report |= _disk_status(db, settings)
-        if config_error:  # Without the config, it is not known which projects are excluded.
-            report |= {"config_problem": config_error, "bytes_behind": None, "remembered_settings": None}
-    parts = content.result() or dict(db.execute(_CONTENT_BYTES).fetchone())
-    return report | {"size_bytes": size, "space_bytes": _space(db, parts, size)}
-
-
-def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
+    counts: Counts = select(db, _COUNTS)[0]
+    on_disk = _on_disk(db, settings)
+    if config_error:  # Without the config, it is not known which projects are excluded.
+        on_disk |= {"bytes_behind": None, "remembered_settings": None}
     daemon = lock.daemon(settings.db)
     unfinished = backfill.progress(db)
     return {
         "db": printable(str(settings.db)),
         "version": __version__,
-        "format": format_of_file(settings.db),  # `db` may be an upgraded copy of an older file.
+        "format": FORMAT,
         "running": daemon is not None,
         "pid": daemon.pid if daemon and daemon.pid else None,
-        "config_problem": notice.read(settings.db) if daemon else None,
-        "caught_up_at": freshness.caught_up_at(settings.db),
+        "config_problem": config_error or (notes.config_problem(settings.db) if daemon else None),
+        "caught_up_at": notes.caught_up_at(settings.db),
         "complete_since": unfinished.complete_since if unfinished else None,
         "files_to_read": unfinished.files_left if unfinished else 0,
         "bytes_to_derive": parser_settings.bytes_left(db),
-        **db.execute(_COUNTS).fetchone(),
+        **counts,
         "is_purge_unfinished": forgotten.needs_purge(db) or redactions.needs_purge(db),
         "unfinished_imports": unfinished_imports(settings.db),
         "pruned_sessions": len(pruned.sessions(db)),
@@ -98,6 +134,9 @@ def _database_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
         "learned_prices": _column(db, "SELECT model FROM prices WHERE origin = 'learned' ORDER BY 1"),
         "unknown_record_types": [name for name in _column(db, _OTHER_TYPES) if not is_known(name)],
         "unknown_files": _unknown_files(db),
+        **on_disk,
+        "size_bytes": size,
+        "space_bytes": _space(db, size),
     }
 
 
@@ -115,7 +154,7 @@ def _unknown_files(db: sqlite3.Connection) -> list[str]:
     return sorted(names)
 
 
-def _disk_status(db: sqlite3.Connection, settings: Settings) -> ResultRow:
+def _on_disk(db: sqlite3.Connection, settings: Settings) -> OnDisk:
     """Scan the roots that the database was filled from, and those that the next writer would read."""
     roots = unread.known_roots(db)
     if not lock.daemon(settings.db):  # Flags may have given a daemon other roots.
@@ -150,21 +189,13 @@ def _projects_of(db: sqlite3.Connection, session_ids: set[str]) -> list[str]:
     return sorted(names)
 
 
-def _content_bytes(path: Path) -> dict[str, int] | None:
-    """Measure the content on a connection of its own. Return None for an older file, which would be copied again."""
-    try:
-        with database.reading(path, may_copy=False) as db:
-            return dict(db.execute(_CONTENT_BYTES).fetchone())
-    except TailerError:
-        return None
-
-
-def _space(db: sqlite3.Connection, parts: dict[str, int], size_on_disk: int) -> dict[str, int]:
+def _space(db: sqlite3.Connection, size_on_disk: int) -> dict[str, int]:
     """Return the bytes that each kind of data takes. They add up to `size_on_disk`.
 
     Tool text is an estimate, and `other_rows` is the rest. SQLite's own `dbstat` is not used, because it reads the
     whole file and not every build has it.
     """
+    parts: dict[str, int] = dict(db.execute(_CONTENT_BYTES).fetchone())
     in_use = total_bytes(db) - free_bytes(db)
     parts["tool_text"] = min(parts["tool_text"], in_use - parts["archive"] - parts["search_index"])
     return parts | {"other_rows": in_use - sum(parts.values()), "free": max(0, size_on_disk - in_use)}

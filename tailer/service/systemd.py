@@ -39,7 +39,7 @@ def files(job: Job) -> dict[Path, bytes]:
     lines.append(f"ExecStart={program} {' '.join(arguments).replace('$', '$$')}")
 
     def filled_in(unit: str) -> bytes:
-        template = Path(__file__).with_name(unit).read_text(encoding="utf-8")
+        template = Path(__file__).with_name(unit).read_text(encoding="utf-8")  # In a clone, it is a link to systemd/.
         return re.sub(r"(?m)^ExecStart=.*", lambda _: "\n".join(lines), template).encode()
 
     return {path: filled_in(path.name) for path in paths(job.name)}

@@ -9,7 +9,8 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from tailer.sources.layout import BESIDE, FOLDERS_BESIDE, LAST_TASK_ID, Root, may_be_folder_beside, role, with_slashes
+from tailer.sources import kinds
+from tailer.sources.layout import BESIDE, LAST_TASK_ID, Root, may_be_folder_beside, role, with_slashes
 from tailer.sources.scan import FoundFile, ScanError, is_inside, is_real, stat_signature
 from tailer.system import native
 
@@ -23,7 +24,7 @@ class FoldersBeside:
             os.path.join(os.path.realpath(claude_folder), name): root
             for root in roots
             if (claude_folder := root.claude_folder())
-            for name in FOLDERS_BESIDE
+            for name in kinds.BY_FOLDER_BESIDE
         }
 
     def existing(self) -> list[str]:

@@ -5,38 +5,21 @@ import re
 from collections.abc import Iterable
 from glob import glob
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from tailer.sources import kinds
 from tailer.system import native
 
-ParsedKind = Literal["transcript", "sidecar", "title", "quota"]
-KindBeside = Literal["file_history", "task", "plan", "image", "upload"]  # These lie beside `projects/`.
-Kind = ParsedKind | KindBeside | Literal["tool_output", "log", "workflow", "unknown"]
-DOCUMENT_KINDS = ("sidecar", "title")  # Each is one JSON object, which Claude Code rewrites.
-LINE_KINDS = ("transcript", "quota")  # Each has one record on each line, and grows.
-PARSED_KINDS = (*LINE_KINDS, *DOCUMENT_KINDS)  # All other kinds are only archived.
-EDITED_KINDS = ("task", "plan")  # Any part of these can change, so the latest copy is the best, and not the largest.
-ATTACHMENT_KINDS = ("tool_output", "image", "upload")  # A transcript names these by their path.
-SHARED_KINDS = ("plan", *ATTACHMENT_KINDS)  # These can pass to another session that needs them.
-
 BESIDE = "../"  # A file beside `projects/` has a name that begins with this.
-# The allow-list. Each has a folder for each session, except that plans are named after the session's slug.
-FOLDERS_BESIDE: dict[str, KindBeside] = {
-    "file-history": "file_history",
-    "tasks": "task",
-    "plans": "plan",
-    "image-cache": "image",
-    "uploads": "upload",
-}
 LAST_TASK_ID = ".highwatermark"  # Claude Code writes it when it deletes a task, so that it never uses that id again.
 
 COWORK = "local-agent-mode-sessions"
 SIDE_CALLS = "model-calls"  # The `agent_id` of the client's own calls. It is not a subagent.
+QUOTA_SUFFIX = ".quota.jsonl"  # The quota file lies beside the database, and has its name before this.
 QUOTA_NAME = "/quota.jsonl"  # The quota file's name in the catalog. No name under a root begins with a slash.
 IMPORTED = "imported:"  # This comes before the path that a file had in another database, so it is no path here.
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
-_QUOTA_SUFFIX = ".quota.jsonl"
 _PROJECTS_IN_COWORK = "*/*/local_*/.claude/projects"
 _SIDE_CALLS_FILE = ["subagents", SIDE_CALLS, "calls.jsonl.record"]
 _LOGS = frozenset({"journal.jsonl", "audit.jsonl", "history.jsonl"})
@@ -73,7 +56,7 @@ class Root(NamedTuple):
 
 
 class Role(NamedTuple):
-    kind: Kind
+    kind: kinds.Kind
     session_id: str | None
     agent_id: str | None = None
 
@@ -81,7 +64,7 @@ class Role(NamedTuple):
 def role(name: str) -> Role | None:
     """Return the role of the file at `name`, relative to its root, or None if it is not to be read."""
     if name == QUOTA_NAME:
-        return Role("quota", session_id=None)
+        return Role(kinds.QUOTA, session_id=None)
     if is_beside(name):
         return _beside_projects(name)
     parts = name.split("/")
@@ -102,7 +85,7 @@ def session_in_name(name: str) -> str | None:
 
 def is_transcript(name: str) -> bool:
     named = role(printable(name))
-    return named is not None and named.kind == "transcript"
+    return named is not None and named.kind == kinds.TRANSCRIPT
 
 
 def is_of_subagent(name: str) -> bool:
@@ -122,7 +105,9 @@ def is_imported(path: str) -> bool:
 def may_be_folder_beside(name: str) -> bool:
     """Return whether a folder beside `projects/` can hold files of a session."""
     folder, *inner = name.removeprefix(BESIDE).split("/")
-    return folder in FOLDERS_BESIDE and (not inner or (folder != "plans" and bool(_is_uuid(inner[0]))))
+    return folder in kinds.BY_FOLDER_BESIDE and (
+        not inner or (folder != kinds.PLAN.folder_beside and bool(_is_uuid(inner[0])))
+    )
 
 
 def slug_of_plan(name: str) -> str | None:
@@ -146,11 +131,6 @@ def stays_inside(name: str) -> bool:
     parts = name.removeprefix(BESIDE).split("/")
     is_plain = "\0" not in name and {"", ".", ".."}.isdisjoint(parts) and all(map(native.is_plain_name, parts))
     return is_plain and (not is_beside(name) or role(name) is not None)
-
-
-def quota_file_of(db: Path) -> str:
-    """Return the path of the file to which the status line appends the account's limits."""
-    return os.path.realpath(db) + _QUOTA_SUFFIX
 
 
 def main_transcript(name: str) -> str:
@@ -179,9 +159,9 @@ def _beside_projects(name: str) -> Role | None:
     if not may_be_folder_beside(parent) or (_is_temporary(filename) and filename != LAST_TASK_ID):
         return None
     folder, *inner = parent.removeprefix(BESIDE).split("/")
-    if folder == "plans":
-        return Role("plan", session_id=None) if slug_of_plan(name) else None
-    return Role(FOLDERS_BESIDE[folder], session_id=inner[0]) if inner else None
+    if folder == kinds.PLAN.folder_beside:
+        return Role(kinds.PLAN, session_id=None) if slug_of_plan(name) else None
+    return Role(kinds.BY_FOLDER_BESIDE[folder], session_id=inner[0]) if inner else None
 
 
 def _depth_of_session_folder(folders: list[str]) -> int | None:
@@ -196,21 +176,21 @@ def _depth_of_session_folder(folders: list[str]) -> int | None:
 def _inside_session_folder(session_id: str, parts: list[str]) -> Role:
     filename = parts[-1]
     if "tool-results" in parts[:-1]:
-        return Role("tool_output", session_id)
+        return Role(kinds.TOOL_OUTPUT, session_id)
     if parts == _SIDE_CALLS_FILE:
-        return Role("transcript", session_id, agent_id=SIDE_CALLS)
+        return Role(kinds.TRANSCRIPT, session_id, agent_id=SIDE_CALLS)
     if parts == ["custom-title.json"]:
-        return Role("title", session_id)
+        return Role(kinds.TITLE, session_id)
     if filename in _LOGS:
-        return Role("log", session_id)
+        return Role(kinds.LOG, session_id)
     if parts[0] == "workflows":  # A workflow's script, and the summary of each run.
-        return Role("workflow", session_id)
+        return Role(kinds.WORKFLOW, session_id)
     if parts[0] == "subagents" or filename.startswith("agent-"):
-        return _of_subagent(session_id, filename) or Role("unknown", session_id)
+        return _of_subagent(session_id, filename) or Role(kinds.UNKNOWN, session_id)
     stem = filename.removesuffix(".jsonl")
     if stem != filename and _is_uuid(stem):  # The folder only looked like a session's.
-        return Role("transcript", stem)
-    return Role("unknown", session_id)
+        return Role(kinds.TRANSCRIPT, stem)
+    return Role(kinds.UNKNOWN, session_id)
 
 
 def _beside_session_folder(filename: str) -> Role | None:
@@ -218,18 +198,18 @@ def _beside_session_folder(filename: str) -> Role | None:
         return _of_subagent(None, filename)
     session_id, dot, _ = filename.partition(".")
     if dot and _is_uuid(session_id):
-        return Role("transcript" if filename.endswith(".jsonl") else "unknown", session_id)
-    if filename.endswith(".jsonl") and not filename.endswith(_QUOTA_SUFFIX):  # A database can be inside a root.
-        return Role("transcript", filename.removesuffix(".jsonl").partition(".orphaned-")[0])
+        return Role(kinds.TRANSCRIPT if filename.endswith(".jsonl") else kinds.UNKNOWN, session_id)
+    if filename.endswith(".jsonl") and not filename.endswith(QUOTA_SUFFIX):  # A database can be inside a root.
+        return Role(kinds.TRANSCRIPT, filename.removesuffix(".jsonl").partition(".orphaned-")[0])
     return None
 
 
 def _of_subagent(session_id: str | None, filename: str) -> Role | None:
     agent_id = filename.removeprefix("agent-")
     if agent_id.endswith(".jsonl"):
-        return Role("transcript", session_id, agent_id.removesuffix(".jsonl"))
+        return Role(kinds.TRANSCRIPT, session_id, agent_id.removesuffix(".jsonl"))
     if agent_id.endswith(".meta.json"):
-        return Role("sidecar", session_id, agent_id.removesuffix(".meta.json"))
+        return Role(kinds.SIDECAR, session_id, agent_id.removesuffix(".meta.json"))
     return None
 
 

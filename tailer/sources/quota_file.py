@@ -10,7 +10,6 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from tailer.sources.layout import quota_file_of
 from tailer.system.times import MILLISECOND, utc_text
 from tailer.transcript import quota
 from tailer.transcript.fields import mapping
@@ -20,10 +19,10 @@ RECENT_BYTES = 8192  # About 60 readings.
 REPEAT_AFTER = timedelta(minutes=10)  # An unchanged value is then written again, to show that it is not old.
 
 
-def append_changes(db: Path, readings: Sequence[QuotaReading], requested_at: str | None) -> None:
+def append_changes(path: Path, readings: Sequence[QuotaReading], requested_at: str | None) -> None:
     """Append the readings that are new. `requested_at` is the time of the session's last request, if it is known."""
-    db.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with open(quota_file_of(db), "a+b", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - RECENT_BYTES))
         end = file.read()
         recent = _readings_in(end)

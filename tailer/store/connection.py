@@ -1,6 +1,5 @@
 """Open connections and transactions. Each transaction is a `with` block: nothing else begins or ends one."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -8,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from tailer.errors import TailerError
-from tailer.store import failures
+from tailer.store import failures, side_files
 
 PAGE_SIZE = 8192
 WAL_LIMIT = 32 * 2**20  # Bytes. It holds several batches, because each WAL checkpoint waits for the disk.
@@ -27,7 +26,7 @@ def open_read_only(path: Path, timeout: float = LOCK_WAIT_SECONDS) -> sqlite3.Co
         if not failures.cannot_create_wal_files(error):
             raise
     # The folder is read-only, or the disk is full. SQLite can then keep the index of the WAL in its own memory.
-    if os.path.exists(f"{path}-shm") and os.path.exists(f"{path}-wal"):
+    if all(side_files.path_of(path, suffix).exists() for suffix in (side_files.SHM, side_files.WAL)):
         return _connect(f"{uri}&readonly_shm=1", timeout)
     if wal_size(path):
         raise TailerError(f"{path} has changes in its -wal file: copy both to a folder that can be written to")
@@ -144,7 +143,7 @@ def free_bytes(db: sqlite3.Connection) -> int:
 
 def wal_size(path: Path) -> int:
     try:
-        return os.path.getsize(f"{path.resolve()}-wal")
+        return side_files.path_of(path, side_files.WAL).stat().st_size
     except FileNotFoundError:
         return 0
 

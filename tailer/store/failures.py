@@ -16,11 +16,6 @@ def is_damage(error: sqlite3.Error) -> bool:
     return _code(error) == sqlite3.SQLITE_CORRUPT
 
 
-def is_mismatch(error: sqlite3.Error) -> bool:
-    """Return whether a statement does not fit the tables: a name is unknown, or a row breaks a constraint."""
-    return _code(error) in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
-
-
 def is_interrupted(error: sqlite3.Error) -> bool:
     return _code(error) == sqlite3.SQLITE_INTERRUPT
 

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 from tailer import system
 from tailer.errors import TailerError
-from tailer.store import old_wal
+from tailer.store import old_wal, side_files
 from tailer.system import native
 
 HEADER_BYTES = 100  # SQLite's file header. It holds the page count and a change counter, so it tells files apart.
@@ -42,7 +42,7 @@ class Guard:
 
     def __init__(self, path: Path) -> None:
         self._path, self._real_path = path, path.resolve()
-        self._wal, self._shm = (Path(f"{self._real_path}{suffix}") for suffix in ("-wal", "-shm"))
+        self._wal, self._shm = (side_files.path_of(path, suffix) for suffix in (side_files.WAL, side_files.SHM))
         self._identities = {file: _identity(file) for file in (path, self._wal, self._shm)}
         self._file = _open_and_keep(self._real_path, self._identities[path])
         self._file_state, self._header = state_of(path), self._read_header()

@@ -1,10 +1,6 @@
 """Allow one writer at a time. The daemon releases the write lock while a command waits for it.
 
-Four files are beside the database. The kernel drops a lock when its holder dies, however that happens.
-
-    .lock     held by whoever writes now, and names it
-    .queue    shared by the commands that wait to write; the daemon does not write while there are any
-    .daemon   held by the daemon for as long as it runs, and names it
+Each lock is one of the `side_files`. The kernel drops a lock when its holder dies, however that happens.
 """
 
 import os
@@ -15,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from tailer.errors import TailerError
+from tailer.store.side_files import DAEMON_LOCK, QUEUE, WRITE_LOCK, path_of
 from tailer.system import native
 
 DAEMON = "run"
@@ -42,15 +39,14 @@ class InUse(TailerError):
 @contextmanager
 def as_writer(db: Path, command: str) -> Iterator[None]:
     """Hold the write lock. A command waits for it. The daemon has other work, so it gets `InUse` instead."""
-    with _open(db, "lock") as lock:
+    with _open(db, WRITE_LOCK) as lock:
         if not _acquire_soon(lock):
-            _fail_if_held_by_an_old_daemon(db, lock)
             if command == DAEMON:
                 raise InUse(f"{db} is in use by {_holder_named_in(lock)}")
             _wait_in_queue(db, lock)
         _write_holder(lock, command)
-        if command == DAEMON and _holder(db, "daemon") == _UNNAMED:
-            with _open(db, "daemon") as daemons_lock:
+        if command == DAEMON and _holder(db, DAEMON_LOCK) == _UNNAMED:
+            with _open(db, DAEMON_LOCK) as daemons_lock:
                 _write_holder(daemons_lock, DAEMON)
         yield
 
@@ -58,7 +54,7 @@ def as_writer(db: Path, command: str) -> Iterator[None]:
 @contextmanager
 def as_daemon(db: Path) -> Iterator[None]:
     """Hold the daemon's lock. If the disk is too full to name the holder, `as_writer` names it later."""
-    with _open(db, "daemon") as lock:
+    with _open(db, DAEMON_LOCK) as lock:
         if not _acquire_soon(lock):
             raise TailerError(f"{db} is in use by {_holder_named_in(lock)}; stop that first")
         _write_holder(lock, DAEMON)
@@ -66,9 +62,9 @@ def as_daemon(db: Path) -> Iterator[None]:
 
 
 @contextmanager
-def as_single_instance(db: Path, command: str) -> Iterator[None]:
+def as_single_instance(db: Path, command: str, suffix: str) -> Iterator[None]:
     """Hold a lock that lets only one process run this command on the database."""
-    with _open(db, f"{command}.lock") as lock:
+    with _open(db, suffix) as lock:
         if not _acquire_soon(lock):
             raise TailerError(f"{_holder_named_in(lock)} is already running for {db}; stop that first")
         _write_holder(lock, command)
@@ -77,35 +73,26 @@ def as_single_instance(db: Path, command: str) -> Iterator[None]:
 
 def is_wanted(db: Path) -> bool:
     """Return whether a command is waiting to write."""
-    with suppress(FileNotFoundError), open(_path(db, "queue")) as queue:
+    with suppress(FileNotFoundError), open(path_of(db, QUEUE)) as queue:
         return not _acquire(queue)
     return False
 
 
 def is_held(db: Path) -> bool:
     """Return whether the daemon or a command is writing."""
-    return _holder(db, "lock") is not None
+    return _holder(db, WRITE_LOCK) is not None
 
 
 def daemon(db: Path) -> Holder | None:
     """Return the daemon, if one is running. Its pid is 0 if it could not write to its lock file."""
-    if holder := _holder(db, "daemon"):
-        return holder._replace(command=DAEMON)
-    holder = _holder(db, "lock")  # The first release's daemon holds only this one.
-    return holder if holder and holder.command == DAEMON else None
-
-
-def _fail_if_held_by_an_old_daemon(db: Path, lock: TextIO) -> None:
-    """Raise if a daemon of the first release holds the lock, because that one never releases it."""
-    holder = _holder_named_in(lock)
-    if holder.command == DAEMON and _holder(db, "daemon") != holder:
-        raise TailerError(f"{db} is in use by an older {holder}; stop or restart that first")
+    holder = _holder(db, DAEMON_LOCK)
+    return holder and holder._replace(command=DAEMON)
 
 
 def _wait_in_queue(db: Path, lock: TextIO) -> None:
     import logging  # The status line imports this module, and has to start fast.
 
-    with _open(db, "queue") as queue:
+    with _open(db, QUEUE) as queue:
         _acquire_soon(queue, QUIET_WAIT_SECONDS, shared=True)  # The daemon takes it for an instant, to test it.
         if _acquire_soon(lock, QUIET_WAIT_SECONDS):
             return
@@ -115,19 +102,15 @@ def _wait_in_queue(db: Path, lock: TextIO) -> None:
 
 
 def _holder(db: Path, suffix: str) -> Holder | None:
-    with suppress(OSError), open(_path(db, suffix)) as lock:
+    with suppress(OSError), open(path_of(db, suffix)) as lock:
         return None if _acquire(lock, shared=True) else _holder_named_in(lock)
     return None
-
-
-def _path(db: Path, suffix: str) -> str:
-    return f"{os.path.realpath(db)}.{suffix}"
 
 
 def _open(db: Path, suffix: str) -> TextIO:
     try:
         db.parent.mkdir(0o700, parents=True, exist_ok=True)
-        return open(_path(db, suffix), "a+", opener=lambda path, flags: os.open(path, flags, 0o600))
+        return open(path_of(db, suffix), "a+", opener=lambda path, flags: os.open(path, flags, 0o600))
     except OSError as error:
         raise TailerError(f"cannot write to {db}: {error.strerror}") from None
 

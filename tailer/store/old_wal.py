@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from tailer.errors import TailerError
+from tailer.store import side_files
 from tailer.system import native
 
 log = logging.getLogger(__name__)
@@ -36,8 +37,8 @@ def copy_aside_and_empty(wal: Path) -> None:
 
 def refuse_if_saved(db: Path) -> None:
     """Raise if a saved WAL lies beside the database. Text can be neither found in it nor removed from it."""
-    db = db.resolve()
-    if saved := sorted(map(str, db.parent.glob(f"{escape(db.name)}-wal.old*"))):
+    first = side_files.path_of(db, side_files.OLD_WAL)
+    if saved := sorted(map(str, first.parent.glob(f"{escape(first.name)}*"))):
         raise TailerError(
             f"nothing was changed, because the text may also be in {' and '.join(saved)}. "
             "A saved WAL has the last commits of a database that was replaced. Delete it, or move it away if you still "
@@ -46,7 +47,8 @@ def refuse_if_saved(db: Path) -> None:
 
 
 def _unused_name(wal: Path) -> Path:
-    names = (f"{wal}.old" if number == 1 else f"{wal}.old.{number}" for number in count(1))
+    first = str(wal).removesuffix(side_files.WAL) + side_files.OLD_WAL
+    names = (first if number == 1 else f"{first}.{number}" for number in count(1))
     return Path(next(name for name in names if not os.path.lexists(name)))
 
 

@@ -15,7 +15,7 @@ from typing import Literal
 
 from tailer import system
 from tailer.errors import TailerError
-from tailer.store import failures, lock
+from tailer.store import failures, lock, side_files
 from tailer.store.connection import (
     WAL_LIMIT,
     close_without_checkpoint,
@@ -42,7 +42,7 @@ class Writer:
         self.db.execute("PRAGMA schema_version").fetchone()  # The first read makes the WAL that the guard watches.
         self._client_wait = client_wait
         self._guard = Guard(path)
-        self._copy_path = Path(f"{path.resolve()}.draft")
+        self._copy_path = side_files.path_of(path, side_files.DRAFT)
         self._copy_path.unlink(missing_ok=True)  # A killed process may have left it.
 
     def check_file(self) -> None:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import orjson
 
 from tailer.derive.rules.buckets import BUCKETS_IN_HOUR, HOUR_MS, NO_HOUR
-from tailer.reports import ResultRow
+from tailer.reports.statement import AnyRow
 from tailer.reports.usage.totals import CLASS_COSTS, TOKENS
 from tailer.sources.projects import last_part
 from tailer.store.archive import pruned
@@ -127,7 +127,7 @@ def _change(kind: str, **fields: object) -> Change:
     return Change(orjson.dumps({"kind": kind, **fields}))
 
 
-def _requests(db: sqlite3.Connection, hour: int) -> Iterator[ResultRow]:
+def _requests(db: sqlite3.Connection, hour: int) -> Iterator[AnyRow]:
     first_bucket = hour * BUCKETS_IN_HOUR
     when = "bucket IS NULL" if hour == NO_HOUR else "bucket BETWEEN :first AND :last"
     limits = {"hour": hour, "first": first_bucket, "last": first_bucket + BUCKETS_IN_HOUR - 1}
@@ -142,20 +142,20 @@ def _requests(db: sqlite3.Connection, hour: int) -> Iterator[ResultRow]:
             yield part
 
 
-def _unlogged(db: sqlite3.Connection, hour: int) -> Iterator[ResultRow]:
+def _unlogged(db: sqlite3.Connection, hour: int) -> Iterator[AnyRow]:
     when = "timestamp IS NULL" if hour == NO_HOUR else "timestamp BETWEEN :first AND :last"
     limits = {"hour": hour, "first": utc_text(hour * HOUR_MS), "last": utc_text((hour + 1) * HOUR_MS - 1)}
     return _without_nulls(db.execute(_UNLOGGED.format(when=when), limits))
 
 
-def _without_nulls(rows: sqlite3.Cursor) -> Iterator[ResultRow]:
+def _without_nulls(rows: sqlite3.Cursor) -> Iterator[AnyRow]:
     """Yield each row without its NULLs, so that a new column changes only the digests of the hours that use it."""
     names = [name for name, *_ in rows.description]
     for row in rows:
         yield {name: value for name, value in zip(names, row, strict=True) if value is not None}
 
 
-def _line(row: ResultRow) -> bytes:
+def _line(row: AnyRow) -> bytes:
     if "project" in row:
         row["project"] = _name_of_project(row["project"])
     line = orjson.dumps(row)

@@ -1,6 +1,5 @@
 """Compute what a push would send. This changes nothing on either side."""
 
-import logging
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from uuid import uuid4
@@ -17,8 +16,6 @@ from tailer.team import items, local, remote
 from tailer.team.items import Call, in_calls
 from tailer.team.remote import ClientDatabase
 from tailer.team.server import Server
-
-log = logging.getLogger(__name__)
 
 
 class Plan:
@@ -123,11 +120,7 @@ def _changes_to_former_ids(
         for client_id, session_id in remote.sessions_in(server, former_ids)
         if forgotten.has_session(db, session_id) or session_id in excluded
     ]
-    masked_names = list(_masked_names(server, former_ids, mask))
-    if masked_names and not remote.can_mask_names(server):
-        log.warning("the team database still has a redacted name: an administrator runs `tailer team init`; then push")
-        return withdrawals
-    return [*withdrawals, *masked_names, items.withdrawn(digest)]
+    return [*withdrawals, *_masked_names(server, former_ids, mask), items.withdrawn(digest)]
 
 
 def _masked_names(server: Server, former_ids: set[str], mask: Mask) -> Iterator[bytes]:

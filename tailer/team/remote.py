@@ -56,11 +56,6 @@ def names_in(server: Server, client_ids: Collection[str]) -> list[tuple[str, str
     return server.execute(query, [list(client_ids)]).fetchall()
 
 
-def can_mask_names(server: Server) -> bool:
-    """Return whether the server can mask names. One that an older tailer set up ignores such a change."""
-    return bool(value(server, "SELECT to_regproc('team.mask_names')"))
-
-
 def send(server: Server, client: ClientDatabase, token: str, call: Call) -> list[str]:
     """Send one call, and return why each refused row was refused. It fails unless the server has `client.token`."""
     return list(value(server, _PUSH, client.id, client.token, token, _array(call.changes), _array(call.rows())))

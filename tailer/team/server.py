@@ -1,6 +1,5 @@
 """Connect to the team database, and say in one line why that failed. No message quotes the DSN."""
 
-import logging
 import os
 import re
 from collections.abc import Iterator
@@ -14,13 +13,12 @@ from psycopg.conninfo import conninfo_to_dict
 
 from tailer.errors import TailerError
 
-log = logging.getLogger(__name__)
-
 Server = psycopg.Connection[tuple[Any, ...]]
 
 SQL_FOLDER = Path(__file__).with_name("sql")
 MIGRATIONS = sorted(SQL_FOLDER.glob("migrations/*.sql"))
 NEWER = "the team database has a newer schema: upgrade tailer"
+_OLDER = "the team database has an older schema: an administrator runs `tailer team init` with this version of tailer"
 
 # The DSN can override these. A laptop that sleeps or changes its network leaves a dead connection behind.
 _KEEPALIVES = {
@@ -54,25 +52,18 @@ def connected(dsn: str) -> Iterator[Server]:
 
 @contextmanager
 def connected_as_member(dsn: str) -> Iterator[Server]:
-    """Yield a connection for a member or a reader. A newer schema works for as long as it has what this client uses."""
+    """Yield a connection for a member or a reader."""
     with connected(dsn) as server:
         login = server.info.user
         try:
-            is_newer = require_schema(server) > len(MIGRATIONS)
-            try:
-                yield server
-            except (errors.UndefinedFunction, errors.UndefinedTable, errors.UndefinedColumn):
-                if is_newer:
-                    raise TailerError(NEWER) from None
-                raise
+            require_schema(server)
+            yield server
         except errors.InsufficientPrivilege:
             raise TailerError(
                 f"{login} lacks a grant: an administrator runs `tailer team add {login}`, with --reader to see everyone"
             ) from None
         except errors.ReadOnlySqlTransaction:
             raise TailerError("the team database is read-only here, as on a replica: push to the primary") from None
-    if is_newer:
-        log.warning("%s when you can; this version still works with it", NEWER)
 
 
 def schema_version(server: Server) -> int:
@@ -82,10 +73,14 @@ def schema_version(server: Server) -> int:
     return int(value(server, "SELECT version FROM team.setup"))
 
 
-def require_schema(server: Server) -> int:
-    if version := schema_version(server):
-        return version
-    raise TailerError(f"the database {server.info.dbname} has no team schema: an administrator runs `tailer team init`")
+def require_schema(server: Server) -> None:
+    """Raise an error unless the server has the schema of this tailer."""
+    version = schema_version(server)
+    if not version:
+        database = server.info.dbname
+        raise TailerError(f"the database {database} has no team schema: an administrator runs `tailer team init`")
+    if version != len(MIGRATIONS):
+        raise TailerError(NEWER if version > len(MIGRATIONS) else _OLDER)
 
 
 def value(server: Server, query: str, *parameters: object) -> Any:

@@ -6,9 +6,10 @@ from datetime import UTC, datetime, tzinfo
 from psycopg.rows import dict_row
 
 from tailer.errors import TailerError
-from tailer.reports import ResultRow, names
+from tailer.reports import names
 from tailer.reports.filters import Filters, date_filters
 from tailer.reports.usage import totals as local
+from tailer.reports.usage.rows import Group, Sums
 from tailer.sources.projects import last_part
 from tailer.system.times import utc_text
 from tailer.team.server import Server, value
@@ -20,11 +21,20 @@ _PERIODS = {
     "month": "to_char({time}, 'YYYY-MM')",
 }
 _IN_DAILY_SUMS = {"developer", "day", "week", "month", "project", "model"}
-_UNSUPPORTED = {
-    "window": "a window belongs to one account",
-    "agent-type": "a subagent's type is not pushed",
-    "chain": "the links between sessions are not pushed",
-}
+# Any other group needs what is not pushed, such as the links between sessions, or belongs to one account.
+GROUPINGS = (
+    *_PERIODS,
+    "developer",
+    "project",
+    "branch",
+    "model",
+    "session",
+    "agent",
+    "skill",
+    "mcp",
+    "effort",
+    "source",
+)
 _PROJECTS = "SELECT DISTINCT project FROM team.daily_sums WHERE project IS NOT NULL ORDER BY 1"
 _SEES_ALL = """
     SELECT NOT row_security_active('team.developers') OR pg_has_role(reader_role, 'USAGE') FROM team.setup
@@ -49,11 +59,11 @@ def parse_filters(
     return days._replace(projects=[last_part(project)])
 
 
-def usage(server: Server, by: Sequence[str], filters: Filters) -> list[ResultRow]:
-    """Return rows with the keys in `groupings(by)` and in `SUMS`. A row with a developer also has `last_push`."""
+def usage(server: Server, by: Sequence[str], filters: Filters) -> list[Group[Sums]]:
+    """Return the groups, each with the labels in `groupings(by)`. One with a developer also has `last_push`."""
     by = local.groupings(by)
-    for grouping in _UNSUPPORTED.keys() & by:
-        raise TailerError(f"--team cannot group by {grouping}: {_UNSUPPORTED[grouping]}")
+    if unknown := [grouping for grouping in by if grouping not in GROUPINGS]:
+        raise TailerError(f"--team cannot group by {unknown[0]}: the team database has {', '.join(GROUPINGS)}")
     with server.transaction(), server.cursor(row_factory=dict_row) as cursor:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         cursor.execute("SELECT set_config('TimeZone', %s, true)", [str(filters.zone)])
@@ -67,8 +77,9 @@ def usage(server: Server, by: Sequence[str], filters: Filters) -> list[ResultRow
     if by == ["developer"]:  # List those with no usage too, to show who has stopped pushing.
         silent = last_pushes.keys() - {row["developer"] for row in rows}
         rows += [{"developer": name, **dict.fromkeys(local.SUMS)} for name in silent]
-    rows = local.in_order_with_zeros(by, rows)
-    return [row | {"last_push": last_pushes.get(row["developer"])} for row in rows] if last_pushes else rows
+    if last_pushes:
+        rows = [row | {"last_push": last_pushes.get(row["developer"])} for row in rows]
+    return local.groups_in_order(by, rows)
 
 
 def sees_everyone(server: Server) -> bool:

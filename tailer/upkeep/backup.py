@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tailer import database
 from tailer.errors import TailerError
-from tailer.store import failures
+from tailer.store import failures, side_files
 from tailer.store.connection import copy_into, open_read_only
 from tailer.system import native
 from tailer.system.new_file import new_file
@@ -16,7 +16,7 @@ from tailer.system.new_file import new_file
 def backup(source: Path, target: Path) -> None:
     """Write a copy as one file in the source's format, with mode 0600. It appears whole or not at all."""
     database.require(source)
-    for name in str(target), f"{target}-wal":  # SQLite would apply that WAL to the copy.
+    for name in target, side_files.path_of(target, side_files.WAL):  # SQLite would apply that WAL to the copy.
         if os.path.lexists(name):
             raise TailerError(f"{name} exists: give another name, or remove it first")
     try:

@@ -12,6 +12,7 @@ from tailer.derive.session_files import files_to_read
 from tailer.derive.versions import Choice, Version
 from tailer.errors import TailerError
 from tailer.reports.names import all_session_ids
+from tailer.sources import kinds
 from tailer.sources.layout import BESIDE, is_beside, stays_inside
 from tailer.store import backfill
 from tailer.store.archive import catalog, chunks, originals, redactions
@@ -78,11 +79,11 @@ def restore(
         is_masked = not os.path.lexists(target) and _is_masked_checkpoint(db, best)
         if is_masked:
             masked.append(target)
-        elif not best.is_deleted_task:
+        elif not best.is_deletion:
             sources[target] = best
         if all_versions:
             sources |= _numbered(choice, destination, with_best=is_masked)
-        elif best.file.kind == "transcript":
+        elif best.file.kind == kinds.TRANSCRIPT:
             diverged += choice.diverged
     _write_all(db, sources)
     return Restored(sorted(sources), diverged, masked)
@@ -121,7 +122,7 @@ def _numbered(choice: Choice, destination: Destination, *, with_best: bool) -> d
 
 
 def _is_masked_checkpoint(db: sqlite3.Connection, version: Version) -> bool:
-    if version.file.kind != "file_history" or not (mask := redactions.with_declined(db)).redactions:
+    if not version.file.kind.is_for_rewinds or not (mask := redactions.with_declined(db)).redactions:
         return False
     try:
         return mask.may_show_in(b"".join(chunks.content(db, version.generation_id)))
@@ -135,7 +136,7 @@ def _write(db: sqlite3.Connection, version: Version, target: Path) -> None:
             folder.mkdir(0o700, exist_ok=True)  # With `parents=True`, only the last one would be private.
     with new_file(target) as file:
         file.writelines(chunks.content(db, version.generation_id))
-        if version.file.kind == "file_history":
+        if version.file.kind.is_for_rewinds:
             file.close()
             _set_mode_and_time(file.name, version)
 

@@ -3,7 +3,6 @@
 import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
 from typing import Any
 
 from sqlite_utils.db import quote_identifier
@@ -39,10 +38,7 @@ def copy_archive(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
     for table in schema.tables_in("archive"):
         if table == "chunks":
             _copy_chunks(source, copy)
-        elif table not in _IRREPLACEABLE:
-            with suppress(sqlite3.IntegrityError):  # Between releases, some had other columns.
-                _copy_rows(source, copy, table)
-        elif not _copy_rows(source, copy, table):
+        elif not _copy_rows(source, copy, table) and table in _IRREPLACEABLE:
             raise TailerError(f"the table {table} is damaged, and cannot be rebuilt: put a backup in the file's place")
 
 
@@ -51,14 +47,11 @@ def show_archive_as_today(db: sqlite3.Connection) -> None:
 
     A temporary view hides the table of the same name. A column or a table that the file lacks is NULL or empty.
     """
-    with closing(sqlite3.connect(":memory:")) as empty:
-        for table in (*_IRREPLACEABLE, "chunks", "declined_redactions"):
-            empty.execute(schema.declarations()[table].sql)
-            names = [name for (name,) in empty.execute("SELECT name FROM pragma_table_info(?)", [table])]
-            stored = _columns(db, table)
-            values = ", ".join(quote_identifier(stored[name]) if name in stored else "NULL" for name in names)
-            rows = f"FROM main.{_stored_name(db, table)}" if stored else "WHERE FALSE"
-            db.execute(f"CREATE TEMP VIEW {table} ({', '.join(names)}) AS SELECT {values} {rows}")
+    for table in (*_IRREPLACEABLE, "chunks", "declined_redactions"):
+        names, stored = schema.columns_of(table), _columns(db, table)
+        values = ", ".join(quote_identifier(stored[name]) if name in stored else "NULL" for name in names)
+        rows = f"FROM main.{_stored_name(db, table)}" if stored else "WHERE FALSE"
+        db.execute(f"CREATE TEMP VIEW {table} ({', '.join(names)}) AS SELECT {values} {rows}")
 
 
 def copy_parsed_rows(source: sqlite3.Connection, copy: sqlite3.Connection, generation_id: int) -> None:

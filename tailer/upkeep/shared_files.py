@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 
 from tailer.derive.session_files import sessions_with_slug, slugs_in
+from tailer.sources import kinds
 from tailer.sources.layout import printable, slug_of_plan
 from tailer.store.archive import catalog, generations, scan
 from tailer.store.archive.catalog import ArchivedFile
@@ -29,7 +30,7 @@ def borrowed(db: sqlite3.Connection, own: Collection[ArchivedFile]) -> list[Arch
 
 def plans_of(db: sqlite3.Connection, own: Iterable[ArchivedFile]) -> list[ArchivedFile]:
     """Return the plans that are named after a slug in these transcripts, whichever session owns them."""
-    slugs = {slug for file in own if file.kind == "transcript" for slug in slugs_in(db, file)}
+    slugs = {slug for file in own if file.kind == kinds.TRANSCRIPT for slug in slugs_in(db, file)}
     owners = {owner for slug in slugs for owner in sessions_with_slug(db, slug)}
     return [file for owner in sorted(owners) for file in catalog.files_of_session(db, owner) if _slug(file) in slugs]
 
@@ -67,7 +68,7 @@ def _pointers_in(db: sqlite3.Connection, files: Iterable[ArchivedFile]) -> set[P
     return {
         pointer
         for file in files
-        if file.kind == "transcript"
+        if file.kind == kinds.TRANSCRIPT
         for generation_id in generations.of_file(db, file.id)
         for window in scan.windows(db, generation_id, references.LONGEST, if_damaged=lambda _: None)
         for pointer in references.pointers_in(window.data)

@@ -52,7 +52,7 @@ def _damaged_chunks(db: sqlite3.Connection) -> Iterator[str]:
 def _changed_files(db: sqlite3.Connection) -> Iterator[str]:
     for path, file in catalog.all_known(db).items():
         try:
-            comparison = originals.compare(db, generations.checkpoint_of_file(db, file.id).generation_id, path)
+            comparison = originals.compare(db, generations.bookmark_of_file(db, file.id).generation_id, path)
         except (FileNotFoundError, NotADirectoryError, chunks.DamagedArchive):
             continue
         except OSError as error:

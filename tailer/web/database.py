@@ -37,7 +37,7 @@ class ReadOnlyDatabase(Database):  # type: ignore[misc]
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        with database.reading(self.settings.db, may_copy=False) as db:
+        with database.reading(self.settings.db) as db:
             db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
             limit_time(db, QUERY_SECONDS)
             yield db
@@ -61,7 +61,7 @@ class ReadOnlyDatabase(Database):  # type: ignore[misc]
         read = partial(fetch, sql=sql, parameters=dict(params or {}), most_rows=most_rows + 1)
         try:
             with _showing_failures():
-                table = await read_in_process(self.settings.db, read, seconds, wanted.limits, may_copy=False)
+                table = await read_in_process(self.settings.db, read, seconds, wanted.limits)
         except sqlite3.Error as error:
             if failures.is_interrupted(error):
                 message = f"the query took too long, and was stopped after {seconds:g} s: `tailer sql` has no limit"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from datasette.utils import tilde_encode
@@ -39,7 +39,7 @@ class Links(NamedTuple):
             return self.session(session_id)
         return f"{self.session(session_id, node=node_id, **arguments)}#n{node_id}"
 
-    def sql(self, statement: Statement) -> str:
+    def sql(self, statement: Statement[Any]) -> str:
         return self._address(DATABASE_NAME, {"sql": statement.sql} | statement.parameters | self.carried_filters())
 
     def sql_page(self, view: str | None = None) -> str:

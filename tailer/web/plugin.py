@@ -16,7 +16,7 @@ from jinja2 import Environment
 from markupsafe import Markup
 
 from tailer.config import Settings
-from tailer.display import comparison, dialogue, diff, formatting, live, text, wording
+from tailer.display import comparison, dialogue, diff, formatting, live, outline, text, wording
 from tailer.reports.sessions.subagents import title_of
 from tailer.reports.sql import views
 from tailer.reports.sql.query import QUERY_SECONDS
@@ -45,6 +45,8 @@ class _Datasette(Datasette):  # type: ignore[misc]
 
 def datasette_for(settings: Settings, prefix: str) -> Datasette:
     pm.register(sys.modules[__name__])
+    # If rich is installed, Datasette prints each refusal with all local variables, which can hold a transcript's text.
+    pm.get_plugin("datasette.handle_exception").rich = None
     described = {name: {"description": purpose} for name, purpose in views.purposes().items()}
     datasette = _Datasette(
         metadata={
@@ -119,6 +121,7 @@ def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
         text=text,
         live=live,
         wording=wording,
+        outline=outline,
         dialogue=dialogue,
         markup=markup,
         passages=passages,

@@ -6,19 +6,21 @@ import sqlite3
 from collections.abc import Collection, Mapping
 from datetime import date, timedelta
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from datasette.utils import tilde_decode
 from datasette.utils.asgi import Request
 
 from tailer.config import Settings
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.filters import Days, Filters, days_named, parse_filters
 from tailer.reports.names import all_projects, find_session_id
 from tailer.reports.sessions import listing, threads
+from tailer.reports.sessions.rows import FoundNode, Session
 from tailer.sources.projects import short_names
 from tailer.web.links import Links
+
+PageData = dict[str, Any]  # The variables of a template.
 
 ON_A_PAGE = 50  # Rows of a list.
 
@@ -78,7 +80,7 @@ class PageRequest:
         """Return a short name for each project."""
         return short_names(all_projects(self.db))
 
-    def session(self) -> ResultRow:
+    def session(self) -> Session:
         """Return the row of the view `sessions` that the address names."""
         try:
             session_id = find_session_id(self.db, self.text("session") or "")
@@ -89,16 +91,16 @@ class PageRequest:
             raise NotFound(f"Session {session_id} has no records.")
         return session
 
-    def node(self, node_id: int | None, session_id: str | None = None) -> ResultRow:
+    def node(self, node_id: int | None, session_id: str | None = None) -> FoundNode:
         found = threads.node(self.db, node_id or 0)
         if not found or session_id not in (None, found["session_id"]):
             raise NotFound(f"There is no node {node_id} here.")
         return found
 
-    def filters(self) -> tuple[Filters | None, ResultRow]:
+    def filters(self) -> tuple[Filters | None, PageData]:
         """Return the filters, and the values for their form. If the filters cannot be used, they are None."""
         since, until = self._days("since"), self._days("until")
-        form: ResultRow = {
+        form: PageData = {
             "project_names": self.project_names,
             "first_day": since.first if since else "",
             "last_day": until.last if until else "",

@@ -11,14 +11,13 @@ from datasette.utils.asgi import Request
 from jinja2 import Environment
 
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.sql.query import QUERY_SECONDS
 from tailer.store import failures
 from tailer.web.database import DATABASE_NAME, NO_DATA, ReadOnlyDatabase
 from tailer.web.pages import calls, downloads, node, notices, outline, overview, search, session, sessions, tools
-from tailer.web.request import NotFound, PageRequest
+from tailer.web.request import NotFound, PageData, PageRequest
 
-_Page = Callable[[PageRequest], ResultRow]
+_Page = Callable[[PageRequest], PageData]
 _Download = Callable[[PageRequest], Callable[[], Response]]
 _View = Callable[[Request, Datasette], Awaitable[Response]]
 
@@ -58,7 +57,7 @@ def all_routes() -> list[tuple[str, _View]]:
 
 
 def _with_notices(page: _Page) -> _Page:
-    def read(request: PageRequest) -> ResultRow:
+    def read(request: PageRequest) -> PageData:
         data = page(request)
         return data | notices.notices(request, data["session"]["session_id"] if "session" in data else None)
 

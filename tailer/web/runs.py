@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from tailer.display import dialogue, formatting, text, wording
-from tailer.reports import ResultRow
+from tailer.reports.sessions.rows import Call, PlacedNode
 
 SHORTEST_FOLDED = 3  # A run of fewer steps is not worth a click.
 
@@ -15,14 +15,14 @@ Kind = Literal["steps", "messages", "hidden"]  # Steps are tool calls and thinki
 
 class Run(NamedTuple):
     kind: Kind
-    nodes: list[ResultRow]
+    nodes: list[PlacedNode]
 
     @property
     def is_short(self) -> bool:
         return len(self.nodes) < SHORTEST_FOLDED
 
     @property
-    def calls(self) -> list[ResultRow]:
+    def calls(self) -> list[Call]:
         return [call for node in self.nodes for call in node["tool_calls"]]
 
     @property
@@ -37,14 +37,16 @@ class Run(NamedTuple):
         return sum(call["outcome"] == "error" for call in self.calls)
 
 
-def runs(nodes: Sequence[ResultRow], calls_with_subagents: Collection[str | None], *, shows_rewound: bool) -> list[Run]:
-    def kind_of(node: ResultRow) -> Kind:
+def runs(
+    nodes: Sequence[PlacedNode], calls_with_subagents: Collection[str | None], *, shows_rewound: bool
+) -> list[Run]:
+    def kind_of(node: PlacedNode) -> Kind:
         if node["is_rewound"] and not shows_rewound:
             return "hidden"
         is_step = node["kind"] in ("tool_call", "thinking") and not any(map(stands_out, node["tool_calls"]))
         return "steps" if is_step else "messages"
 
-    def stands_out(call: ResultRow) -> bool:
+    def stands_out(call: Call) -> bool:
         is_exchange = dialogue.questions(call) or dialogue.plan(call) or dialogue.reason(call)
         return bool(is_exchange) or call["tool_use_id"] in calls_with_subagents
 

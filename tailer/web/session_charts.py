@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tailer.display import formatting, text, wording
-from tailer.reports import ResultRow
+from tailer.reports.sessions.rows import PlacedCompaction, Request, Turn
 from tailer.web import charts
 
 MOST_COLUMNS = 80  # With more turns or requests than this, several share a column.
@@ -39,13 +39,13 @@ class SessionCharts(NamedTuple):
     legend: list[charts.Series]
 
 
-def say_too_little(turns: Sequence[ResultRow]) -> bool:
+def say_too_little(turns: Sequence[Turn]) -> bool:
     """Tell whether requests make a better chart: there are few turns, or one of them has most of the requests."""
     counts = [turn["requests"] for turn in turns if turn["requests"]]
     return sum(counts) > len(counts) and (len(counts) < FEWEST_TURNS or 2 * max(counts) > sum(counts))
 
 
-def points_of_turns(turns: Sequence[ResultRow]) -> Iterator[Point]:
+def points_of_turns(turns: Sequence[Turn]) -> Iterator[Point]:
     for turn in turns:
         yield Point(
             started_at=turn["started_at"] or "",
@@ -58,7 +58,7 @@ def points_of_turns(turns: Sequence[ResultRow]) -> Iterator[Point]:
         )
 
 
-def points_of_requests(requests: Sequence[ResultRow], agent_id: str | None) -> Iterator[Point]:
+def points_of_requests(requests: Sequence[Request], agent_id: str | None) -> Iterator[Point]:
     """Yield a point for each request. The context is that of this thread, and stays level while a subagent works."""
     context_tokens = 0
     for request in requests:
@@ -78,7 +78,7 @@ def points_of_requests(requests: Sequence[ResultRow], agent_id: str | None) -> I
 
 
 def session_charts(
-    unit: str, points: Sequence[Point], compactions: Sequence[ResultRow], link_to: Callable[[int | None], str]
+    unit: str, points: Sequence[Point], compactions: Sequence[PlacedCompaction], link_to: Callable[[int | None], str]
 ) -> SessionCharts:
     """Return the charts for these points, which have to be in order of time. `link_to` takes the id of a node."""
     size = max(1, math.ceil(len(points) / MOST_COLUMNS))

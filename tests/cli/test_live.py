@@ -52,7 +52,7 @@ def test_now(world, at_work):
 def test_now_with_nothing_going_on(world):
     world.load(assistant("a"))
     assert "none is open" in world.cli("now").stdout
-    assert world.json("now").items() >= {"window": None, "today_usd": 0, "sessions": []}.items()
+    assert world.json("now").items() >= {"window": None, "sessions": []}.items()
 
 
 @pytest.mark.posix("signals")

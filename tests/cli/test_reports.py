@@ -160,8 +160,9 @@ def test_usage_by_skill_server_and_type_of_subagent(world):
     world.load(assistant("x", agentId="scout"), name=AGENT)
     world.load(assistant("y", agentId="stray"), name=AGENT.replace("scout", "stray"))
     world.write(SIDECAR, encode({"agentType": "Explore"}))
-    world.load(assistant("a", attributionSkill="prune"), assistant("b", attributionMcpServer="weather"))
+    world.load(assistant("a", attributionSkill="prune", effort="high"), assistant("b", attributionMcpServer="weather"))
     assert groups(world, "skill") == {"prune": 1, None: 3}
+    assert groups(world, "effort") == {"high": 1, None: 3}
     assert groups(world, "mcp") == {"weather": 1, None: 3}
     assert groups(world, "agent-type") == {None: 2, "Explore": 1, "(unknown)": 1}
 
@@ -452,7 +453,7 @@ def test_status_shows_the_version_and_the_format_of_the_file_on_disk(world):
         return report["version"], report["format"]
 
     world.db.write_bytes(lzma.decompress((FIXTURES / "format-2.db.xz").read_bytes()))
-    assert version_and_format() == (__version__, 2)
+    assert "older format (2): `tailer sync`" in world.cli("status", status=1).stderr
     world.sync()
     assert version_and_format() == (__version__, FORMAT)
     assert cli("--version").stdout == f"tailer, version {__version__}\n"

@@ -21,7 +21,7 @@ UNWANTED = {
     "sessions": PARSER | {"tailer.derive.rows", "tailer.reports.search.results"},
     "now": PARSER | {"tailer.derive.rows"},
     "status": PARSER | {"tailer.derive.rows", "tailer.sources.reader"},
-    "sync": {"asyncio", "psutil", "sqlite_utils", "watchdog", "watchfiles"},
+    "sync": {"asyncio", "psutil", "sqlite_utils", "watchfiles"},
 }
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tailer.display import dialogue
+from tailer.display import dialogue, outline
 from tests.support import typed
 from tests.support.records import FORK, OTHER, SESSION, assistant, minutes_ago, titled, tool, user
 from tests.support.typed import BRANCH, BUILDING, PLANNING, accepted_plan
@@ -51,13 +51,14 @@ def test_a_session_that_we_do_not_have_is_named_as_such(world):
         ([user("m", "<command-name>/model</command-name>")], True),
     ],
 )
-def test_only_programs_get_a_session_that_holds_nothing_but_clear(world, more, is_listed):
+def test_a_session_that_holds_nothing_but_clear_is_not_listed(world, more, is_listed):
     world.load(CLEAR, *more)
     world.load(user("older", sessionId=OTHER), name=FORK)
     assert (SESSION[:8] in world.cli("sessions", "--limit", 1).stdout) == is_listed
     assert (OTHER[:8] in world.cli("sessions", "--limit", 1).stdout) != is_listed
     assert (SESSION[:8] in world.cli("now").stdout) == is_listed
-    assert world.json("sessions")[0]["session_id"] == world.json("now")["sessions"][0]["session_id"] == SESSION
+    for rows in world.json("sessions"), world.json("now")["sessions"]:
+        assert (SESSION in [row["session_id"] for row in rows]) == is_listed
 
 
 def test_show_gives_the_whole_exchange(world):
@@ -114,18 +115,22 @@ def test_a_plan_is_shown_as_the_person_approved_it():
     assert (dialogue.plan(call), dialogue.plan(call | {"result": None})) == ("Larch", "Oak")
 
 
+def notified(text):
+    return [(each.heading, each.text) for each in outline.messages({"kind": "notification", "text": text})]
+
+
 def test_a_result_may_quote_the_tags_around_it():
     quoted = "It said:\n<task-notification><status>x</status> and </result>"
     text = f"<task-notification><status>completed</status><result>{quoted}</result></task-notification>"
-    assert dialogue.agent_messages({"kind": "notification", "text": text}) == [("Notification · completed", quoted)]
+    assert notified(text) == [("Notification · completed", quoted)]
 
 
 def test_each_of_several_notifications_keeps_what_it_says():
     event = (
         "<task-notification><task-id>1</task-id><summary>Tests</summary>\n<event>3 failed</event></task-notification>"
     )
-    messages = dialogue.agent_messages({"kind": "notification", "text": f"{event}\n{typed.FINISHED}"})
-    assert [message.body for message in messages] == ["3 failed", "Only 3 < 4 posts stand.\nThe wire is slack."]
+    messages = notified(f"{event}\n{typed.FINISHED}")
+    assert [said for _, said in messages] == ["3 failed", "Only 3 < 4 posts stand.\nThe wire is slack."]
 
 
 @pytest.mark.parametrize(
@@ -150,4 +155,4 @@ def test_a_plan_ends_with_the_persons_decision(world, ending):
 
 def test_a_notification_in_an_unknown_form_is_shown_without_its_tags():
     text = "<task-notification>\n<fork-source>\nThis is a fork.\n</fork-source>\n</task-notification>"
-    assert dialogue.agent_messages({"kind": "notification", "text": text}) == [("Notification", "This is a fork.")]
+    assert notified(text) == [("Notification", "This is a fork.")]

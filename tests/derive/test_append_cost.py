@@ -21,7 +21,7 @@ def sqlite_instructions_for_more_turns(world, shape, turns):
         ingester._db.set_trace_callback(lambda sql: statement.append(" ".join(sql.split())[:60]))
         ingester._db.set_progress_handler(lambda: counted.update(statement[-1:]), 1)
         for number in range(turns, turns + 3):
-            ingester.notice(append_turns(world.root, shape, [number]))
+            ingester.discovery.notice(append_turns(world.root, shape, [number]))
             catch_up(ingester)
     assert world.value("SELECT count(*) FROM conversation WHERE uuid = ?", f"reply{turns + 2}") == 1
     return Counter({sql: count for sql, count in counted.items() if not sql.startswith(BOUNDED_BY_A_SEGMENT)})

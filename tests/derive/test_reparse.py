@@ -63,7 +63,7 @@ def test_an_append_goes_ahead_of_the_upgrade_of_its_own_file(world, small_batche
     with world.ingesting() as ingester:
         ingester.step()
         world.append(MAIN, jsonl(assistant("live", usage=tokens(1, 1000)), titled("custom", "Late")))
-        ingester.notice([str(world.root / MAIN)])
+        ingester.discovery.notice([str(world.root / MAIN)])
         ingester.step()
         assert "live" in world.uuids()
         assert ingester.bytes_left() > 0

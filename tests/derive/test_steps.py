@@ -103,7 +103,7 @@ def test_each_append_gives_what_a_refresh_of_everything_does(world, seed):
             name = chance.choice(FILES)
             line = random_line(chance, number, t=number // 2) | {"sessionId": OTHER if name == FORK else SESSION}
             world.append(name, jsonl(line))
-            ingester.notice([str(world.root / name)])
+            ingester.discovery.notice([str(world.root / name)])
             catch_up(ingester)
             if number % 3 == 2:
                 assert list(map(world.rows, QUERIES)) == [refreshed_from_nothing(world, query) for query in QUERIES]

@@ -106,7 +106,7 @@ def test_a_session_that_wakes_gets_its_text_back_without_a_rescan(world):
         catch_up(ingester)
         assert world.rows(TOOL_TEXT) == [THIN]
         world.append(MAIN, jsonl(*work(0, "u")))
-        ingester.notice([str(world.root / MAIN)])
+        ingester.discovery.notice([str(world.root / MAIN)])
         catch_up(ingester)
     assert world.rows(TOOL_TEXT) == [WHOLE, WHOLE]
 

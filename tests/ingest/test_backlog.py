@@ -77,3 +77,10 @@ def test_a_lone_file_gets_half_a_batch():
     queue = Backlog()
     queue.add(1, 10**9)
     assert queue.next_batch() == {1: BATCH // 2}
+
+
+def test_a_file_from_the_future_does_not_move_the_progress_past_now(monkeypatch):
+    monkeypatch.setattr(backlog.time, "time", lambda: 90)
+    queue = Backlog()
+    queue.add(1, 10, modified=10**9)
+    assert queue.backfill().complete_since == "1970-01-01T00:02:00.000Z"

@@ -93,7 +93,7 @@ def test_no_link_is_followed(world, link, was_read_before):
     world.load(U)
     world.cli("sync", "--recheck")
     with world.ingesting() as ingester:
-        ingester.notice([os.path.normpath(world.root / name) for name in (link, CHECKPOINT)])
+        ingester.discovery.notice([os.path.normpath(world.root / name) for name in (link, CHECKPOINT)])
         catch_up(ingester)
     assert world.json("search", "--archive", "damsons") == []
     assert "Still on disk" not in world.cli("redact", "--yes", input="made-up damsons").stdout
@@ -117,7 +117,7 @@ def test_a_file_waits_until_its_session_is_known_not_to_be_excluded(world, folde
     with world.ingesting(exclude=(pattern,)) as ingester:
         for line in {"type": "file-history-snapshot"}, U:
             assert names(world) <= {main}
-            ingester.notice([str(world.write(main, jsonl(line)))])
+            ingester.discovery.notice([str(world.write(main, jsonl(line)))])
             catch_up(ingester)
     assert names(world) - {main} == (KEPT.keys() if is_kept else set())
 

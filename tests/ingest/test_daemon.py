@@ -198,13 +198,6 @@ async def test_it_waits_for_a_command_that_was_there_first(world):
         await sees(world, "u")
 
 
-def test_a_daemon_of_the_first_release_is_not_waited_for(world):
-    world.load(U)
-    with lock.as_writer(world.db, "run"):  # It holds this lock alone, and never releases it.
-        assert "an older `tailer run`" in world.cli("sync", status=1).stderr
-        assert world.json("status")["running"] is True
-
-
 async def test_a_change_that_the_watcher_misses_is_found_by_a_routine_rescan(world, monkeypatch):
     def no_events(*folders, **options):
         while True:

@@ -8,7 +8,7 @@ import pytest
 
 from tailer.derive import parser_settings
 from tailer.ingest import backlog, job
-from tailer.sources import reader
+from tailer.sources import kinds, reader
 from tailer.sources.layout import Role, Root
 from tests.support.records import AGENT, FOLDER, FORK, MAIN, SESSION, SIDECAR, assistant, encode, jsonl, replayed, user
 from tests.support.world import catch_up
@@ -177,9 +177,9 @@ def test_an_event_leads_no_further_than_a_rescan_would(world):
     (outside / "s.jsonl").write_bytes(jsonl(user("linked")))
     with world.ingesting() as ingester:
         (world.root / "up").symlink_to(world.folder)
-        assert not ingester.notice([f"{world.root}/up", f"{world.root}/up/stray.jsonl"])
+        assert not ingester.discovery.notice([f"{world.root}/up", f"{world.root}/up/stray.jsonl"])
         (world.root / "-linked").symlink_to(outside)
-        assert ingester.notice([f"{world.root}/-linked"])  # The watcher has to be restarted.
+        assert ingester.discovery.notice([f"{world.root}/-linked"])  # The watcher has to be restarted.
         ingester.step()
     assert world.uuids() == ["linked"]
 
@@ -246,7 +246,7 @@ def test_a_file_of_an_unknown_kind_is_kept_and_not_parsed(world):
 def test_a_later_parser_reads_a_file_that_this_one_only_kept(world, monkeypatch):
     world.load(A, name=f"{FOLDER}/{SESSION}/rows.next")
     shutil.rmtree(world.root / FOLDER)
-    monkeypatch.setattr("tailer.store.archive.catalog.role", lambda name: Role("transcript", SESSION))
+    monkeypatch.setattr("tailer.store.archive.catalog.role", lambda name: Role(kinds.TRANSCRIPT, SESSION))
     monkeypatch.setattr(parser_settings, "PARSER_VERSION", parser_settings.PARSER_VERSION + 1)
     world.sync()
     assert world.uuids() == ["a"]
@@ -257,6 +257,6 @@ def test_an_event_finds_a_cowork_session_that_began_after_the_rescan(world, leve
     cowork = world.root / "local-agent-mode-sessions"
     with world.ingesting(roots=(Root(cowork),)) as ingester:
         path = world.write(f"{cowork.name}/account/organisation/local_1/.claude/projects/{MAIN}", jsonl(U))
-        ingester.notice([str([path, *path.parents][levels_up])])
+        ingester.discovery.notice([str([path, *path.parents][levels_up])])
         catch_up(ingester)
     assert world.uuids() == ["u"]

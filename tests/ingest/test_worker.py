@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tailer.ingest import backlog, ingester
+from tailer.ingest import backlog, batches
 from tailer.ingest.worker import Worker
 from tests.support import garden
 from tests.support.records import FORK, MAIN, assistant, jsonl, user
@@ -24,7 +24,7 @@ def workers(monkeypatch):
     started = []
     monkeypatch.setattr(backlog, "SMALL_BATCH", 8000)
     monkeypatch.setattr(backlog, "BATCH", 16_000)
-    monkeypatch.setattr(ingester, "WORTH_A_WORKER", 0)
+    monkeypatch.setattr(batches, "WORTH_A_WORKER", 0)
     monkeypatch.setattr("tailer.ingest.worker.Worker", lambda: started.append(Worker()) or started[-1])
     return started
 
@@ -122,6 +122,6 @@ def test_an_append_waits_for_no_backfill_even_if_the_worker_hangs(world, workers
         psutil.Process(workers[-1].process.pid).suspend()
         before = set(world.uuids())
         world.append(MAIN, jsonl(user("live")))
-        reading.notice([str(world.root / MAIN)])
+        reading.discovery.notice([str(world.root / MAIN)])
         reading.step()
         assert set(world.uuids()) == before | {"live"}

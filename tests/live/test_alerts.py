@@ -4,6 +4,7 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -13,7 +14,7 @@ from tailer import config, database
 from tailer.config.alerts import Alert
 from tailer.errors import TailerError
 from tailer.live import alerts, delivery
-from tailer.live.conditions import notifications
+from tailer.live.conditions import Notification, notifications
 from tests.support.live import DOLLAR, PARENT_PID, at_work, client, ms_ago, readings
 from tests.support.records import MAIN, OTHER, SESSION, START, assistant, jsonl, minutes_ago, use, user
 from tests.support.world import PATIENCE, TAILER, until
@@ -276,3 +277,20 @@ def test_no_alerts_or_single_brackets_say_what_to_write(world, setup):
     assert "has no alerts: add a line [[alerts]]" in world.cli("alerts", status=1).stderr
     setup.config.write_text(f"[alerts]\n{WAITING}")
     assert "two brackets" in world.cli("alerts", "--config", setup.config, status=1).stderr
+
+
+def test_each_failed_try_is_followed_by_its_pause(world, monkeypatch):
+    clock, tried_at = [0], []
+
+    def failing(notification):
+        tried_at.append(clock[0])
+        return SimpleNamespace(notification=notification, failure="no signal", is_over=lambda: True)
+
+    monkeypatch.setattr(alerts, "Delivery", failing)
+    monkeypatch.setattr(alerts, "time", SimpleNamespace(time=lambda: clock[0]))
+    pending = [Notification(Alert("waiting"), subject=(), message="garden is waiting")]
+    with alerts._sending(world.db) as sender:
+        for clock[0] in range(1000):
+            pending = sender.start_due(pending, clock[0])
+            sender.collect()
+    assert (tried_at, pending) == ([0, 2, 12, 72, 372], [])

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 import tailer
-from tailer.live import writes
 from tailer.live.poller import Poller
 from tailer.live.stream import BATCH, EventFilter, Stream
 from tailer.sources.projects import encoded
@@ -195,9 +194,11 @@ def test_it_goes_on_in_a_new_version_that_has_changed_the_schema(world, tail):
 
 async def test_it_waits_for_the_upgrade_of_its_database_and_outlives_a_new_one(world, tail):
     at_work(world)
+    stream = tail("--json", "--after", 1)
+    assert stream.event()["uuid"] == "5e55-a"
     world.tamper("DROP VIEW quota_readings")
-    stream = tail("--json")
-    await until(lambda: "`tailer run` upgrades it\nwaiting: " in world.log.read_text())
+    world.db.with_name("store.db.synced").touch()
+    await until(lambda: f"waiting: {world.db} has the schema of another" in world.log.read_text())
     say(world, "upgraded")
     assert stream.event()["uuid"] == "upgraded"
     for path in world.folder.glob("store.db*"):
@@ -220,14 +221,17 @@ def test_its_own_reads_do_not_look_like_changes(world):
     assert 0 < reads() < 10
 
 
-def test_a_write_ends_the_sleep(world):
+def test_a_write_ends_the_sleep(world, monkeypatch):
     at_work(world)
-    with writes.watching(Poller(world.db).written_files) as sleep:
-        sleeper = threading.Thread(target=sleep, args=[10 * PATIENCE], daemon=True)
-        sleeper.start()
-        say(world, "new")
-        sleeper.join(PATIENCE)
-        assert not sleeper.is_alive()
+    poller = Poller(world.db)
+    assert poller.has_changed()
+    monkeypatch.setattr(poller, "seconds_to_wait", lambda: 10 * PATIENCE)
+    sleeper = threading.Thread(target=poller.sleep_until_written, daemon=True)
+    sleeper.start()
+    assert sleeper.is_alive()
+    say(world, "new")
+    sleeper.join(PATIENCE)
+    assert not sleeper.is_alive()
 
 
 async def test_it_says_when_the_daemon_is_killed(world, tail, spawn):

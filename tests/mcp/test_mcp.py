@@ -212,7 +212,7 @@ async def test_a_cancelled_query_stops(world, monkeypatch, name, arguments):
 
     world.sync()
     monkeypatch.setattr(tools, "QUERY_SECONDS", 2 * PATIENCE)
-    monkeypatch.setattr(tools.usage, "usage", lambda db, *_: db.execute(ENDLESS_READ))
+    monkeypatch.setattr(tools.totals, "grouped", lambda db, *_: db.execute(ENDLESS_READ))
     async with asking(server_of(world)) as ask:
         with closing(sqlite3.connect(world.db, timeout=0.5)) as client:
             async with asyncio.timeout(PATIENCE), anyio.create_task_group() as calls:
@@ -257,7 +257,7 @@ async def test_a_mistake_gets_its_reason(world):
 def test_it_names_the_extra_that_it_cannot_load(world, monkeypatch):
     monkeypatch.delitem(sys.modules, "tailer.mcp.server")
     monkeypatch.setitem(sys.modules, "mcp.server", None)
-    assert "the mcp extra is installed, but cannot be loaded" in world.cli("mcp", status=1).stderr
+    assert "this needs the mcp extra (import of mcp.server" in world.cli("mcp", status=1).stderr
 
 
 async def test_a_session_names_those_before_and_after_it(world):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tailer import system
-from tailer.service import launchd, systemd
+from tailer.service import STEMS, launchd, systemd
 from tests.support.world import REPOSITORY, cli
 
 pytestmark = pytest.mark.posix("the mocks of systemctl and launchctl are shell scripts")
@@ -174,3 +174,10 @@ def test_what_launchd_cannot_do_is_one_line(launchctl, tmp_path):
     assert "control characters" in cli("service", "install", "--db", tmp_path / "\x01.db", status=1).stderr
     launchctl.with_suffix("").unlink()
     assert "launchctl is not installed" in cli("service", "install", status=1).stderr
+
+
+@pytest.mark.posix("symbolic links in a clone")
+def test_each_unit_has_its_one_source_in_the_systemd_folder():
+    units = [path.name for job in STEMS for path in systemd.paths(job)]
+    packaged = {(REPOSITORY / "tailer/service" / unit).resolve() for unit in units}
+    assert packaged == set((REPOSITORY / "systemd").resolve().iterdir())

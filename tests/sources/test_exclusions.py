@@ -85,7 +85,7 @@ def test_a_file_in_an_ambiguous_folder_waits_for_its_cwd(world, cwd, in_the_end)
         catch_up(ingester)
         assert archived(world) == []
         path.write_bytes(jsonl(QUEUED, user("u", cwd=DEEP + cwd)))
-        ingester.notice([str(path)])
+        ingester.discovery.notice([str(path)])
         catch_up(ingester)
     assert archived(world) == in_the_end
 

@@ -36,4 +36,5 @@ from tests.support.records import SESSION as S
     ],
 )
 def test_the_role_of_a_name(name, expected):
-    assert role(name) == expected
+    found = role(name)
+    assert (found and (found.kind.name, found.session_id, found.agent_id)) == expected

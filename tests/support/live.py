@@ -8,7 +8,6 @@ from pathlib import Path
 
 import psutil
 
-from tailer.sources.layout import quota_file_of
 from tests.support.records import FOLDER, SESSION, assistant, at, jsonl, minutes_ago, tokens, user
 
 DOLLAR = tokens(200_000)
@@ -47,5 +46,5 @@ def readings(world, name, resets, *changes):
     lines = [
         {"timestamp": at(t), "name": name, "used_percentage": used, "resets_at": at(resets)} for t, used in changes
     ]
-    with open(quota_file_of(world.db), "ab") as file:
+    with open(world.quota_file, "ab") as file:
         file.write(jsonl(*lines))

@@ -78,13 +78,15 @@ def prompts_with_no_parent(number):
     return {MAIN: turn(number, None)}
 
 
-def cost_snapshots(number):
-    return {MAIN: [*plain(number)[MAIN], cost_snapshot(used(12 * (number + 1), 5 * (number + 1)))]}
+def resumed(number):
+    """It exits twice early on. An exit itself has the whole session's unlogged usage computed again."""
+    exits = [cost_snapshot(used(12 * (number + 1), 5 * (number + 1)))] if number in (0, 30) else []
+    return {MAIN: plain(number)[MAIN] + exits}
 
 
-def cost_snapshots_and_a_fork(number):
-    fork = {FORK: copied(*cost_snapshots(0)[MAIN])} if number == 1 else {}
-    return cost_snapshots(number) | fork
+def resumed_and_forked(number):
+    fork = {FORK: copied(*resumed(0)[MAIN])} if number == 1 else {}
+    return resumed(number) | fork
 
 
 def subagents(number):
@@ -127,8 +129,8 @@ SHAPES = [
     local_commands_with_no_parent,
     children_before_their_parents,
     prompts_with_no_parent,
-    cost_snapshots,
-    cost_snapshots_and_a_fork,
+    resumed,
+    resumed_and_forked,
     subagents,
     workflows,
     estimates_of_a_proxy_with_one_message_id,

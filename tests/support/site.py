@@ -27,6 +27,7 @@ class Answer(NamedTuple):
 
 class Site(NamedTuple):
     address: str
+    process: subprocess.Popen | None = None
 
     @property
     def prefix(self):
@@ -57,7 +58,7 @@ def serving(db, home, flags=("--port", "0", "--no-browser"), **variables):
     command = [*TAILER, "serve", "--db", str(db), *flags]
     with subprocess.Popen(command, env=clean_environment(home, **variables), stdout=subprocess.PIPE) as process:
         try:
-            yield Site(process.stdout.readline().decode().strip())
+            yield Site(process.stdout.readline().decode().strip(), process)
         finally:
             process.terminate()
 

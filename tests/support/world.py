@@ -39,6 +39,10 @@ class World:
         self.wal = self.folder / "store.db-wal"
         self.root.mkdir(parents=True)
 
+    @property
+    def quota_file(self):
+        return self.db.with_name(f"{self.db.name}.quota.jsonl")
+
     def write(self, name, data):
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)

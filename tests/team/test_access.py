@@ -148,16 +148,18 @@ def test_init_again_keeps_rows_grants_and_what_people_built(both):
 
 
 def test_an_upgrade_applies_whole_or_not_at_all(both, desk, monkeypatch, tmp_path):
-    (migration := tmp_path / "0002.sql").write_text("ALTER TABLE team.hours ADD note text; SELECT 1 / 0;")
-    monkeypatch.setattr(admin, "MIGRATIONS", [*server.MIGRATIONS, migration])
+    (migration := tmp_path / "next.sql").write_text("ALTER TABLE team.hours ADD note text; SELECT 1 / 0;")
+    migrations = [*server.MIGRATIONS, migration]
+    for module in admin, server:
+        monkeypatch.setattr(module, "MIGRATIONS", migrations)
     assert "division by zero" in both.administer("init", status=1).stderr
     migration.write_text("ALTER TABLE team.hours ADD note text;")
     for _ in range(2):
         both.administer("init")
-    assert both.value("SELECT version FROM team.setup") == 2
+    assert both.value("SELECT version FROM team.setup") == len(migrations)
 
     desk.load(assistant("b", usage=tokens(1, 77)))
-    assert "upgrade tailer when you can" in desk.push().stderr
+    desk.push()
     assert 77 in both.column("SELECT output_tokens FROM team.token_usage")
 
 

@@ -98,10 +98,17 @@ def test_a_database_with_no_team_database(fails, cluster):
 
 
 def test_a_newer_schema(fails, store):
-    store.rows("UPDATE team.setup SET version = 2; ALTER FUNCTION team.push_v1 RENAME TO push_v2")
-    assert "newer schema: upgrade tailer" in fails()
-    assert "newer schema" in store.administer("init", status=1).stderr
-    store.rows("ALTER FUNCTION team.push_v2 RENAME TO push_v1")
+    store.rows("UPDATE team.setup SET version = version + 1")
+    for error in fails(), store.administer("init", status=1).stderr, store.usage(login="ada", status=1).stderr:
+        assert "newer schema: upgrade tailer" in error
+    store.rows("UPDATE team.setup SET version = version - 1")
+
+
+def test_an_older_schema(fails, store):
+    store.rows("UPDATE team.setup SET version = version - 1")
+    for error in fails(), store.usage(login="ada", status=1).stderr:
+        assert "older schema: an administrator runs `tailer team init`" in error
+    store.rows("UPDATE team.setup SET version = version + 1")
 
 
 def test_a_connection_that_breaks(fails, store, monkeypatch):
@@ -146,4 +153,4 @@ def test_with_no_dsn_or_no_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     monkeypatch.delitem(sys.modules, "tailer.team.server")
     for command in commands:
-        assert "the team extra is installed, but cannot be loaded" in cli(*command, status=1).stderr
+        assert "this needs the team extra" in cli(*command, status=1).stderr

@@ -348,17 +348,6 @@ def test_a_restored_file_masks_a_redacted_name_in_its_former_rows(store, desk, m
     assert "Nothing new" in desk.push().stdout
 
 
-def test_a_team_database_that_cannot_mask_a_name_gets_it_after_its_upgrade(store, desk):
-    restore_and_redact(desk)
-    store.rows("ALTER FUNCTION team.mask_names RENAME TO absent")
-    push_v1 = store.value("SELECT pg_get_functiondef('team.push_v1'::regproc)")
-    store.rows(push_v1.replace("team.mask_names(me.developer, changes)", "NULL::team.trace[]"))
-    assert "`tailer team init`" in desk.push().stderr
-    store.administer("init")
-    assert "`tailer team init`" not in desk.push().stderr
-    assert store.column("SELECT DISTINCT git_branch FROM team.copies") == ["fix/************"]
-
-
 @pytest.mark.parametrize("pattern", ["/srv/Müller-Shop", "Müller-Shop", "*Müller*", "client"])
 def test_a_project_stays_excluded_if_its_name_was_redacted_before_it_was_read(store, desk, pattern):
     desk.configure(exclude=[pattern], before='[projects]\nclient = ["/srv/Müller-Shop*"]')

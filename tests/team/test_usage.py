@@ -3,11 +3,12 @@ import re
 import pytest
 
 from tailer.reports.usage.totals import GROUPINGS
+from tailer.team import usage
 from tests.support import garden, workday
 from tests.support.records import FORK, OTHER, assistant, cost_snapshot, tokens, used
 from tests.support.world import REPOSITORY, cli
 
-TRAVELLING = [name for name in GROUPINGS if name not in ("window", "agent-type", "chain")]
+TRAVELLING = [name for name in GROUPINGS if name in usage.GROUPINGS]
 PAGE = (REPOSITORY / "docs/team.md").read_text(encoding="utf-8")
 
 
@@ -78,8 +79,9 @@ def test_a_member_is_told_that_it_sees_only_itself(store, pushed):
 
 
 def test_what_cannot_be_asked(store, pushed):
-    assert "one account" in store.usage("--by", "window", status=1).stderr
-    assert "is not pushed" in store.usage("--by", "agent-type", status=1).stderr
+    assert {"day", "effort"} <= set(TRAVELLING) and "window" not in TRAVELLING
+    for name in set(GROUPINGS) - set(TRAVELLING):
+        assert f"cannot group by {name}: the team database has hour, " in store.usage("--by", name, status=1).stderr
     assert "the nearest: garden" in store.usage("--project", "gardn", status=1).stderr
     assert store.usage("--project", "gardn", "--json", status=1).stdout == ""
     assert "need --team" in cli("usage", "--by", "developer", status=2).stderr

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tailer.derive import reparse, write
-from tailer.ingest import backlog, ingester
+from tailer.ingest import backlog, batches
 from tailer.store import bulk
 from tailer.store.archive import chunks
 from tailer.store.connection import PAGE_SIZE, WAL_LIMIT, wal_size
@@ -200,7 +200,7 @@ def world_on_disk(world, disk):
 
 def test_the_file_is_past_every_threshold(world):
     saved_output = len(FILES[large.SAVED_OUTPUT])  # It is in each rewrite, whatever was erased.
-    assert saved_output > max(WAL_LIMIT, FRAMES_IN_A_WAL_INDEX_BLOCK * PAGE_SIZE, ingester.WORTH_A_WORKER)
+    assert saved_output > max(WAL_LIMIT, FRAMES_IN_A_WAL_INDEX_BLOCK * PAGE_SIZE, batches.WORTH_A_WORKER)
     assert len(FILES[MAIN]) > max(backlog.BATCH, reparse.BATCH_BYTES, write.RANGE_BYTES, chunks.SMALL)
     assert min(world.column("SELECT count(*) FROM chunks GROUP BY generation_id ORDER BY 1 DESC LIMIT 2")) > 1
     assert world.value("SELECT count(*) FROM token_usage") > bulk.MOST_ROWS

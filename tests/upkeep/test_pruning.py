@@ -165,7 +165,7 @@ def test_it_is_read_again_whole_when_it_is_resumed(world, pruned, name):
 def test_a_kill_after_the_first_file_of_a_resumed_session_loses_none_of_the_others(world, pruned):
     with world.ingesting() as ingester:
         world.append(MAIN, jsonl(RECENT))
-        assert ingester.notice([str(world.root / MAIN)])
+        assert ingester.discovery.notice([str(world.root / MAIN)])
         catch_up(ingester)
     world.sync()
     assert archived(world) == WHOLE_SESSION.keys()

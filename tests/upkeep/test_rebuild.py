@@ -97,7 +97,7 @@ def test_a_damaged_chunk_is_a_problem_of_its_own_file_until_recheck_repairs_it(w
     assert "`tailer sync --recheck` repairs it" in world.cli("rebuild", status=1).stderr
     assert world.rows("SELECT path, byte_offset FROM problems") == [(str(world.root / MAIN), 0)]
     assert world.answers() | {"problems": []} == expected
-    assert len(world.json("search", "planted")) == 3
+    assert len(world.json("search", "planted")) == 2
 
     world.cli("sync", "--recheck")
     world.cli("verify")

@@ -118,7 +118,7 @@ def test_it_names_the_extra_that_it_cannot_load(world, monkeypatch):
     monkeypatch.setitem(sys.modules, "kingfisher_sdk", None)
     for name in "findings", "detector":
         monkeypatch.delitem(sys.modules, f"tailer.upkeep.secrets.{name}")
-    assert "the secrets extra is installed, but cannot be loaded" in world.cli("secrets", status=1).stderr
+    assert "this needs the secrets extra (import of kingfisher_sdk" in world.cli("secrets", status=1).stderr
 
 
 def test_a_finding_has_a_context_that_shows_no_secret(world):
@@ -163,7 +163,6 @@ def test_an_export_has_no_part_of_a_key_wherever_it_is_cut_or_split(world, file_
 def test_without_the_extra_an_export_needs_unmasked(world, monkeypatch):
     world.load(user("u"))
     monkeypatch.setitem(sys.modules, "tailer.upkeep.secrets.sharing", None)
-    monkeypatch.setattr("tailer.cli.extras._is_installed", lambda _: False)
     refusal = world.cli("export", SESSION, status=1)
     assert refusal.stdout == "" and "--unmasked" in refusal.stderr and "secrets extra" in refusal.stderr
     assert "plant the beans" in world.cli("export", SESSION, "--unmasked").stdout

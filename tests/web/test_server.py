@@ -236,3 +236,12 @@ def test_the_pages_export_masks_keys(world, site):
     world.load(user("u", f"use {key}"))
     body = site.get(f"session/{SESSION}/export.html").body.decode()
     assert key not in body and "1 likely secret masked" in body
+
+
+def test_a_refusal_prints_nothing_although_rich_is_installed(world):
+    pytest.importorskip("rich")
+    world.sync()
+    with serving(world.db, world.folder) as site:
+        site.get("tailer/no_such_view.json", status=404)
+        site.process.terminate()
+        assert site.process.stdout.read() == b""

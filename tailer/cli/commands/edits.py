@@ -13,8 +13,7 @@ from tailer.cli.output import Column, print_data, print_table, style
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
-from tailer.reports.files.edits import COLUMNS, NoEdits, find_file, list_edits
+from tailer.reports.files.edits import COLUMNS, ListedEdit, NoEdits, find_file, list_edits
 
 _HEADINGS = (
     Column("Edit", numeric=True),
@@ -83,7 +82,7 @@ def _recover(settings: Settings, path: str, number: int, target: Path | None, wi
     click.echo(text.one_line(f"Wrote {target} ({formatting.size(len(content))})."))
 
 
-def _print_edits(rows: Sequence[ResultRow]) -> None:
+def _print_edits(rows: Sequence[ListedEdit]) -> None:
     path = text.one_line(rows[0]["file_path"])
     click.echo(style(path, bold=True))
     print_table(_HEADINGS, list(map(_cells, rows)))
@@ -92,7 +91,7 @@ def _print_edits(rows: Sequence[ResultRow]) -> None:
     )
 
 
-def _cells(edit: ResultRow) -> list[str]:
+def _cells(edit: ListedEdit) -> list[str]:
     has_counts = edit["lines_added"] is not None
     return [
         str(edit["number"]),

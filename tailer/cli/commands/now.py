@@ -10,10 +10,11 @@ from tailer.cli.options import age_notes, json_option, printing_age_notes, with_
 from tailer.cli.output import STATE_COLOURS, fitted, keep_on_screen, left_out, print_json, style
 from tailer.config import Settings
 from tailer.display import formatting, live, text, wording
-from tailer.reports import ResultRow
 from tailer.reports.live.now import overview
+from tailer.reports.live.rows import ActiveSession, Limit, Overview
 from tailer.reports.sessions.listing import ACTIVE_FOR
 from tailer.reports.usage import windows
+from tailer.reports.usage.rows import Window
 from tailer.sources.projects import last_part
 
 LONGEST_GAUGE = 30
@@ -27,7 +28,7 @@ LABEL_WIDTH = 8
 def now(settings: Settings, watch: bool, as_json: bool) -> None:
     """Show which sessions wait or work, and the limits."""
 
-    def read() -> ResultRow:
+    def read() -> Overview:
         with database.reading(settings.db) as db:
             return overview(db, datetime.now(UTC))
 
@@ -47,13 +48,13 @@ def now(settings: Settings, watch: bool, as_json: bool) -> None:
             click.echo("\n".join(_lines(read())))
 
 
-def _lines(report: ResultRow) -> Iterator[str]:
+def _lines(report: Overview) -> Iterator[str]:
     today = report["today"]
     yield from _window(report["window"])
     for limit in report["quota"]:
         yield from _limit(limit)
     yield _labelled("Today", wording.spent(today))
-    sessions = live.worth_showing(report["sessions"])
+    sessions = report["sessions"]
     ended = [session for session in sessions if session["state"] == "ended"]
     for session in sessions:
         if session["state"] != "ended":
@@ -68,11 +69,11 @@ def _lines(report: ResultRow) -> Iterator[str]:
         yield from ["", *notes]
 
 
-def _window(window: ResultRow | None) -> Iterator[str]:
+def _window(window: Window | None) -> Iterator[str]:
     if not window:
         yield _labelled("Window", "none is open; the next request opens one")
         return
-    start, end = (formatting.local_time(window[key], "%H:%M") for key in ("started_at", "ends_at"))
+    start, end = (formatting.local_time(time, "%H:%M") for time in (window["started_at"], window["ends_at"]))
     length = min(LONGEST_GAUGE, text.terminal_width() // 4)
     left = round(length * 1000 * window["seconds_left"] / windows.LENGTH)
     gauge = "█" * (length - left) + "░" * left
@@ -81,16 +82,16 @@ def _window(window: ResultRow | None) -> Iterator[str]:
     yield _labelled("", text.dotted(wording.spent(window), f"{rate} an hour", f"{projected} by {end} at that rate"))
 
 
-def _limit(limit: ResultRow) -> Iterator[str]:
+def _limit(limit: Limit) -> Iterator[str]:
     yield _labelled("Limit", f"{live.limit_name(limit)}: {live.limit_use(limit)}")
     if estimates := live.limit_estimates(limit):
         yield _labelled("", estimates)
 
 
-def _session(session: ResultRow) -> Iterator[str]:
-    context = session["context_tokens"] and f"{formatting.tokens(session['context_tokens'])} context"
+def _session(session: ActiveSession) -> Iterator[str]:
+    context = f"{formatting.tokens(session['context_tokens'])} context" if session["context_tokens"] else None
     model = formatting.model_name(session["model"])
-    colour = STATE_COLOURS.get(session["state"])
+    colour = STATE_COLOURS.get(session["state"] or "")
     yield ""
     yield fitted(f"● {text.dotted(session['session_id'][:8], session['title'])}", bold=True)
     if session["state"]:
@@ -102,7 +103,7 @@ def _session(session: ResultRow) -> Iterator[str]:
         yield fitted(f"  {live.last_action(session)}", dim=True)
 
 
-def _ended_session(session: ResultRow) -> str:
+def _ended_session(session: ActiveSession) -> str:
     project, cost = last_part(session["project"] or ""), formatting.cost_of(session)
     parts = [session["session_id"][:8], live.state(session), project, cost, session["title"]]
     return fitted(f"○ {text.dotted(*parts)}", dim=True)

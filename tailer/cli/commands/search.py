@@ -15,9 +15,9 @@ from tailer.cli.output import fitted, print_data, style
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.display import search as search_wording
-from tailer.reports import ResultRow
 from tailer.reports.filters import parse_filters
 from tailer.reports.search import results as report
+from tailer.reports.search.archive import FileWithText
 from tailer.reports.search.matches import Scope
 from tailer.reports.search.query import parse_query
 from tailer.reports.search.terms import Span
@@ -93,7 +93,6 @@ def search(
             limit=limit,
             start=(page - 1) * limit,
             with_near="always" if loose else "never" if is_for_a_program else "after_few",
-            with_copies=is_for_a_program,
         )
     if print_data([*_COLUMNS, "is_exact"] if loose else _COLUMNS, results.hits, as_json, as_csv):
         notes = [*search_wording.corrections(results), *_closing_notes(results, page)]
@@ -151,7 +150,7 @@ def _closing_notes(results: report.Results, page: int) -> Iterator[str]:
         yield hint
 
 
-def _print_files_containing(wanted: str, files: Sequence[ResultRow]) -> None:
+def _print_files_containing(wanted: str, files: Sequence[FileWithText]) -> None:
     def marks(snippet: str) -> Iterator[Span]:
         return (match.span() for match in re.finditer(re.escape(wanted), snippet))
 

@@ -14,10 +14,9 @@ from tailer.cli.options import failing_on_damage, json_option, printing_age_note
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 
 if TYPE_CHECKING:
-    from tailer.upkeep.secrets.findings import Finding
+    from tailer.upkeep.secrets.findings import Finding, Report
 
 
 @click.command()
@@ -47,14 +46,16 @@ def secrets(settings: Settings, yes: bool, as_json: bool) -> None:
         _redact_findings(settings, {number: findings[number - 1] for number in numbers})
 
 
-def _print_findings(reports: Sequence[ResultRow]) -> None:
+def _print_findings(reports: Sequence["Report"]) -> None:
     if not reports:
         click.echo(
             "No likely secrets. Not every kind is recognised: `tailer search --archive` finds one that you know."
         )
         return
     for number, report in enumerate(reports, 1):
-        days = dict.fromkeys(formatting.local_time(report[end], "%Y-%m-%d") for end in ("first_at", "last_at"))
+        days = dict.fromkeys(
+            formatting.local_time(time, "%Y-%m-%d") for time in (report["first_at"], report["last_at"])
+        )
         facts = text.dotted(report["kind"], report["masked"], formatting.times(report["matches"]), " to ".join(days))
         click.echo(output.style(f"{number:>3}  {text.one_line(facts)}", bold=True))
         click.echo(f"     {text.one_line(report['context'])}")

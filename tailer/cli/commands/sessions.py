@@ -11,10 +11,10 @@ from tailer.cli.options import csv_option, json_option, text_argument, with_age_
 from tailer.cli.output import Column, print_data, print_left_out, print_table, style
 from tailer.config import Settings
 from tailer.display import formatting, text, wording
-from tailer.reports import ResultRow
 from tailer.reports.filters import parse_filters
 from tailer.reports.sessions.listing import ORDERS, list_sessions
 from tailer.reports.sessions.lookup import Lookup, look_up
+from tailer.reports.sessions.rows import ListedSession
 from tailer.reports.usage import totals as usage_report
 from tailer.sources.projects import last_part
 
@@ -57,20 +57,10 @@ def sessions(
 
     With WORDS, list only those whose title has all of them.
     """
-    is_for_a_program = as_json or as_csv
     with database.reading(settings.db) as db:
         filters = parse_filters(db, **options)
-        among = look_up(db, Lookup(" ".join(words) or None, commit, pr, file))
-        rows = list_sessions(
-            db,
-            filters,
-            title=title,
-            among=among,
-            orphaned=orphaned,
-            order=sort,
-            limit=limit,
-            with_only_clear=is_for_a_program,
-        )
+        among = look_up(db, Lookup(" ".join(words) or None, commit, pr, file, orphaned))
+        rows = list_sessions(db, filters, title=title, among=among, order=sort, limit=limit)
     names = ["session_id", "source", "project", "title", "started_at", "ended_at"]
     names += [*usage_report.SUMS, "missing_since", "is_active", "forked_from", "continued_from", "chain_id"]
     if print_data(names, rows, as_json, as_csv):
@@ -81,7 +71,7 @@ def sessions(
         click.echo(wording.no_session(len(among), commit, pr))
 
 
-def _print_sessions(rows: Sequence[ResultRow]) -> None:
+def _print_sessions(rows: Sequence[ListedSession]) -> None:
     project_room = text.terminal_width() // 5
     marks = list(map(_mark, rows))
     print_table(
@@ -110,7 +100,7 @@ def _print_sessions(rows: Sequence[ResultRow]) -> None:
     print_left_out(usage_report.total(rows))
 
 
-def _mark(session: ResultRow) -> str:
+def _mark(session: ListedSession) -> str:
     if session["is_active"]:
         return _ACTIVE
     return _GONE if session["missing_since"] else ""

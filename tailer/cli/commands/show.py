@@ -52,11 +52,12 @@ def export(settings: Settings, session: str, file_format: str, unmasked: bool) -
 
     with database.reading(settings.db) as db:
         report = whole_session(db, find_session_id(db, session))
+    count = 0
     if not unmasked:
         with needing_extra("secrets", instead="add --unmasked to export any keys in plain text"):
             from tailer.upkeep.secrets.sharing import masked
-        report = masked(report)
-        if count := report["masked_secrets"]:
+        report, count = masked(report)
+        if count:
             click.echo(f"Masked {formatting.counted(count, 'likely secret')}; --unmasked keeps them.", err=True)
-    for piece in document(report, file_format):
+    for piece in document(report, count, file_format):
         click.echo(piece.encode(), nl=False)  # A document is UTF-8, whatever the locale.

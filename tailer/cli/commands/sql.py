@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import click
@@ -11,7 +11,6 @@ from tailer import database
 from tailer.cli.options import csv_option, json_option, text_argument, with_age_notes, with_settings
 from tailer.cli.output import Column, print_data, print_table
 from tailer.config import Settings
-from tailer.reports import ResultRow
 
 
 @click.command()
@@ -41,7 +40,7 @@ def _ending_at_ctrl_c() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-def _print_query(names: Sequence[str], rows: Sequence[ResultRow]) -> None:
+def _print_query(names: Sequence[str], rows: Sequence[Mapping[str, object]]) -> None:
     """Print the result as a table. Values are clipped only if stdout is a terminal."""
     if names:
         print_table(

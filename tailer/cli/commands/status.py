@@ -30,6 +30,7 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         print_json(report)
         return
     stopped = f"not running; {formatting.as_of(report['caught_up_at'])}"
+    rows = {"session": report["sessions"], "node": report["nodes"], "request": report["requests"]}
     lines = {
         "Daemon": f"running, pid {report['pid'] or 'unknown'}" if report["running"] else stopped,
         "Database": f"{report['db']} ({formatting.size(report['size_bytes'])})",
@@ -38,7 +39,7 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         "Behind": _behind(report["bytes_behind"], report["roots_behind"]),
         "Archived": formatting.size(report["archived_bytes"]),
         "Files": f"{report['files']:,} ({report['missing_files']:,} no longer on disk)",
-        "Rows": ", ".join(formatting.counted(report[f"{noun}s"], noun) for noun in ("session", "node", "request")),
+        "Rows": ", ".join(formatting.counted(count, noun) for noun, count in rows.items()),
         "Problems": f"{report['problems']:,} (SELECT * FROM problems)" if report["problems"] else "0",
         "Unpriced": ", ".join(model or "(no model)" for model in report["unpriced_models"]) or "none",
     }

@@ -15,12 +15,13 @@ from tailer.cli import filter_options
 from tailer.cli.options import json_option, with_settings
 from tailer.cli.output import STATE_COLOURS, Column, pad, silence_stdout, style
 from tailer.config import Settings
-from tailer.display import formatting, live, text, wording
+from tailer.display import formatting, live, outline, text, wording
 from tailer.errors import TailerError
 from tailer.live.stream import STATE, EventFilter, Stream
-from tailer.reports import ResultRow, status
+from tailer.reports import status
 from tailer.reports.live.actions import describe_call
 from tailer.reports.live.events import FAILED
+from tailer.reports.live.rows import Event, NodeEvent
 from tailer.reports.names import all_projects, find_projects, find_session_id, no_such_project
 from tailer.sources.projects import last_part
 from tailer.system import native
@@ -83,7 +84,7 @@ def _print(stream: Stream, *, as_json: bool, every_kind: bool) -> None:
             return
 
 
-def _lines(event: ResultRow, *, every_kind: bool) -> Iterator[str]:
+def _lines(event: Event, *, every_kind: bool) -> Iterator[str]:
     columns = [
         _time(event["timestamp"]),
         pad(text.one_line(last_part(event["project"] or "")), Column("Project"), PROJECT_WIDTH),
@@ -105,23 +106,27 @@ def _time(timestamp: str | None) -> str:
     return formatting.local_time(timestamp, "%Y-%m-%d %H:%M:%S").removeprefix(today).ljust(len("12:00:00"))
 
 
-def _entries(event: ResultRow, *, every_kind: bool) -> Iterator[_Entry]:
-    if event["event"] == STATE:
-        awaited = text.dotted(live.awaited(event), live.pane(event)) if event["state"] == "waiting" else ""
-        yield _Entry(event["state"], awaited, STATE_COLOURS.get(event["state"]))
+def _entries(event: Event, *, every_kind: bool) -> Iterator[_Entry]:
+    if event["event"] == "state":
+        state = event["state"] or ""
+        awaited = text.dotted(live.awaited(event), live.pane(event)) if state == "waiting" else ""
+        yield _Entry(state, awaited, STATE_COLOURS.get(state))
     elif not event["is_copy"]:  # A fork begins with its parent's whole history.
         yield from _entries_of_node(event, every_kind=every_kind)
 
 
-def _entries_of_node(node: ResultRow, *, every_kind: bool) -> Iterator[_Entry]:
+def _entries_of_node(node: NodeEvent, *, every_kind: bool) -> Iterator[_Entry]:
     if node["has_error"]:
         yield _Entry("failed", wording.failure(node["text"]), "red")
-    elif node["kind"] == "api_error":
-        yield _Entry("failed", wording.api_error(node["details"]), "red")
-    elif node["kind"] == "compaction":
-        yield _Entry("compact", wording.compaction(node["details"]), "magenta")
-    elif node["kind"] in _SHOWN_BY_DEFAULT or (every_kind and not node["tool_calls"]):
-        label = _SHORT_LABELS.get(node["kind"]) or wording.kind(node)
-        yield _Entry(label, wording.said(node), "cyan" if node["kind"] in wording.SPEAKERS else None)
+        return
+    label = _SHORT_LABELS.get(node["kind"]) or wording.kind(node["kind"])
+    for role, heading, said, _ in outline.messages(node):
+        if role == "failure":
+            yield _Entry("failed", heading, "red")
+        elif role == "compaction":
+            yield _Entry("compact", heading, "magenta")
+        elif every_kind or node["kind"] in _SHOWN_BY_DEFAULT:
+            words = text.dotted(heading, said) if role == "other_agent" else said
+            yield _Entry(label, words, "cyan" if role == "person" else None)
     for call in node["tool_calls"]:
         yield _Entry("call", describe_call(call["name"] or "?", call["input"]), "blue")

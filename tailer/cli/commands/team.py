@@ -13,7 +13,7 @@ from tailer.config import Settings
 from tailer.display.formatting import counted
 from tailer.display.text import one_line
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
+from tailer.reports.usage.rows import Group, Sums
 from tailer.reports.usage.totals import groupings
 
 if TYPE_CHECKING:
@@ -80,16 +80,16 @@ def push(settings: Settings, dry_run: bool, dsn: str | None) -> None:
 
 def usage(
     settings: Settings, dsn: str | None, by: Sequence[str], options: dict[str, Any]
-) -> tuple[list[str], list[ResultRow]]:
-    """Return the names of the label columns, and the rows."""
+) -> tuple[list[str], list[Group[Sums]]]:
+    """Return the names of the label columns, and the groups."""
     with _connected(settings, dsn) as server:
         from tailer.team import usage as report
 
         filters = report.parse_filters(server, **options)
-        rows = report.usage(server, by, filters)
+        groups = report.usage(server, by, filters)
         if not report.sees_everyone(server):
             click.echo("These are your own rows: only a reader sees everyone's.", err=True)
-    return [*groupings(by), *(["last_push"] if "developer" in by else [])], rows
+    return [*groupings(by), *(["last_push"] if "developer" in by else [])], groups
 
 
 def _print_plan(settings: Settings, flag: str | None) -> None:

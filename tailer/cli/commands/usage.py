@@ -14,10 +14,10 @@ from tailer.cli.output import Column, print_data, print_left_out, print_table
 from tailer.config import Settings
 from tailer.display import comparison as comparison_wording
 from tailer.display import formatting, text
-from tailer.reports import ResultRow
 from tailer.reports.filters import parse_filters
 from tailer.reports.usage import comparison
 from tailer.reports.usage import totals as usage_report
+from tailer.reports.usage.rows import Change, Group, Sums
 
 ROOM_FOR_ALL_COLUMNS = 120  # In a narrower terminal, a table with several labels has one column of tokens.
 
@@ -65,22 +65,22 @@ def usage(
         raise click.UsageError("--compare works neither with --team nor with a --by of time, such as day")
     by = by or ("project" if compare else "day",)
     if of_team:
-        labels, rows = team.usage(settings, dsn, by, options)
-        _print(by, labels, rows, as_json=as_json, as_csv=as_csv)
+        labels, groups = team.usage(settings, dsn, by, options)
+        _print(by, labels, groups, as_json=as_json, as_csv=as_csv)
         return
     with printing_age_notes(settings):
         if compare:
             _compare(settings, by, options, as_json=as_json, as_csv=as_csv)
             return
         with database.reading(settings.db) as db:
-            rows = usage_report.usage(db, by, parse_filters(db, **options))
-        _print(by, usage_report.labels(by), rows, as_json=as_json, as_csv=as_csv)
+            groups = usage_report.grouped(db, by, parse_filters(db, **options))
+        _print(by, usage_report.labels(by), groups, as_json=as_json, as_csv=as_csv)
 
 
-def _print(by: Sequence[str], labels: Sequence[str], rows: list[ResultRow], *, as_json: bool, as_csv: bool) -> None:
+def _print(by: Sequence[str], labels: Sequence[str], groups: list[Group[Sums]], *, as_json: bool, as_csv: bool) -> None:
     names = list(dict.fromkeys([*by, *usage_report.SUMS, *labels]))
-    if not print_data(names, rows, as_json, as_csv):
-        _print_usage(labels, rows)
+    if not print_data(names, [group.as_row() for group in groups], as_json, as_csv):
+        _print_usage(labels, groups)
 
 
 def _compare(settings: Settings, by: Sequence[str], options: dict[str, Any], *, as_json: bool, as_csv: bool) -> None:
@@ -95,13 +95,13 @@ def _compare(settings: Settings, by: Sequence[str], options: dict[str, Any], *, 
         "previous_since": str(periods.previous.first),
         "previous_until": str(periods.previous.last),
     }
-    names = [*labels, *usage_report.SUMS, *comparison.PREVIOUS, *comparison.CHANGES, *dates]
-    if not print_data(names, [row | dates for row in compared.rows], as_json, as_csv):
+    names = [*labels, *usage_report.SUMS, *comparison.CHANGES, *dates]
+    if not print_data(names, [group.as_row() | dates for group in compared.groups], as_json, as_csv):
         _print_comparison(labels, compared, periods)
 
 
 def _print_comparison(labels: Sequence[str], compared: comparison.Comparison, periods: comparison.Periods) -> None:
-    def figures(row: ResultRow) -> list[str]:
+    def figures(row: Change) -> list[str]:
         return [
             comparison_wording.previous_cost(row),
             formatting.cost_of(row),
@@ -114,16 +114,16 @@ def _print_comparison(labels: Sequence[str], compared: comparison.Comparison, pe
     headings = ["Before", "Cost", "Change", "Percent"]
     print_table(
         [*map(_label_column, labels), *(Column(heading, numeric=True) for heading in headings)],
-        [[*(_label(name, row[name]) for name in labels), *figures(row)] for row in compared.rows],
+        [[*_labels_of(group, labels), *figures(group.figures)] for group in compared.groups],
         footer=["Total", *[""] * (len(labels) - 1), *figures(compared.total)],
     )
     print_left_out(compared.total)
 
 
-def _print_usage(labels: Sequence[str], rows: Sequence[ResultRow]) -> None:
+def _print_usage(labels: Sequence[str], groups: Sequence[Group[Sums]]) -> None:
     has_room = len(labels) == 1 or text.terminal_width() >= ROOM_FOR_ALL_COLUMNS
 
-    def figures(row: ResultRow) -> list[str]:
+    def figures(row: Sums) -> list[str]:
         counts = [row[column] for column in usage_report.TOKENS]
         return [
             f"{row['requests']:,}",
@@ -131,15 +131,15 @@ def _print_usage(labels: Sequence[str], rows: Sequence[ResultRow]) -> None:
             formatting.cost_of(row),
         ]
 
-    total = usage_report.total(rows)
+    total = usage_report.total([group.figures for group in groups])
     if list(labels) != ["developer", "last_push"]:  # In that table, an empty row shows who stopped pushing.
-        rows = [row for row in rows if row["requests"]]
+        groups = [group for group in groups if group.figures["requests"]]
     headings = ["Requests", *(_CLASS_HEADINGS if has_room else ["Tokens"]), "Cost"]
     print_table(
         [*map(_label_column, labels), *(Column(heading, numeric=True) for heading in headings)],
-        [[*(_label(name, row[name]) for name in labels), *figures(row)] for row in rows],
+        [[*_labels_of(group, labels), *figures(group.figures)] for group in groups],
         footer=["Total", *[""] * (len(labels) - 1), *figures(total)],
-        bars=[row["cost_usd"] or 0 for row in rows],
+        bars=[group.figures["cost_usd"] or 0 for group in groups],
     )
     print_left_out(total)
 
@@ -147,6 +147,10 @@ def _print_usage(labels: Sequence[str], rows: Sequence[ResultRow]) -> None:
 def _label_column(name: str) -> Column:
     is_rigid = name in usage_report.PERIODS or name in ("session", "chain", "last_push")
     return Column(_LABEL_HEADINGS.get(name, name.title()), keep_end=name in ("project", "branch"), rigid=is_rigid)
+
+
+def _labels_of(group: Group[Sums] | Group[Change], names: Sequence[str]) -> list[str]:
+    return [_label(name, group.labels[name]) for name in names]
 
 
 def _label(name: str, value: str | None) -> str:

@@ -26,6 +26,7 @@ from tailer.derive.rows import (
     TurnStart,
     UsageObservation,
 )
+from tailer.sources import kinds
 from tailer.system.times import milliseconds, utc_text
 from tailer.transcript import quota
 from tailer.transcript.content import OPENS_A_BRANCH, Content, command_line, content_of, describe, has_error, shell_line
@@ -40,13 +41,13 @@ SHORTEST_LONG_TEXT = 1024  # Characters. Sharing shorter ones saves little. The 
 _SHARED_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
 _TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}
 _ATTRIBUTES_IN_DOCUMENTS = {
-    "sidecar": {
+    kinds.SIDECAR: {
         "agentType": "agent_type",
         "description": "description",
         "toolUseId": "tool_use_id",
         "parentAgentId": "parent_agent_id",
     },
-    "title": {"customTitle": "custom_title"},
+    kinds.TITLE: {"customTitle": "custom_title"},
 }
 _content_of_observation = attrgetter(
     *("thread", "priority", "message_id", "request_id", "estimate_uuid", "owner", "git_branch", "charges"),
@@ -81,9 +82,9 @@ class Parser:
         self._shared: SharedFields | None = None
         self._rows: defaultdict[type[Row], list[Any]] = defaultdict(list)
 
-    def read_lines(self, kind: str, items: Iterable[Item]) -> None:
+    def read_lines(self, kind: kinds.Kind, items: Iterable[Item]) -> None:
         """Read the records of a transcript, or of the quota file."""
-        read_record = self._read_quota if kind == "quota" else self._read_record
+        read_record = self._read_quota if kind.is_of_account else self._read_record
         for offset, item in items:
             if isinstance(item, Problem):
                 self._keep_problem(offset, item)
@@ -93,7 +94,7 @@ class Parser:
             except Exception as error:
                 self._keep_problem(offset, parser_failure(error, checksum=offset))
 
-    def read_document(self, kind: str, data: bytes) -> None:
+    def read_document(self, kind: kinds.Kind, data: bytes) -> None:
         """Read a subagent's `.meta.json`, or a session's `custom-title.json`."""
         origin = Origin(self._generation_id, 0, self.thread)
         try:

@@ -86,7 +86,7 @@ STEPS = (
         unlogged.refresh,
         triggers={"changed_cost_snapshots", "changed_requests", "changed_nodes", "changed_attributes"},
         reads={"attributes", "positions", "requests"},
-        writes={"unlogged_usage_rows", "unlogged_checkpoints", "changed_buckets"},
+        writes={"unlogged_usage_rows", "unlogged_horizons", "changed_buckets"},
     ),
     Step(
         prices.refresh,

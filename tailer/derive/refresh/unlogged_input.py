@@ -17,11 +17,11 @@ _SESSION = """
 """
 _SNAPSHOTS = f"""
     SELECT generation_id, byte_offset, start_ms, model, {TALLY_COLUMNS} FROM cost_snapshots
-    WHERE thread_id = ? AND (generation_id, byte_offset) > (?, ?) ORDER BY 1, 2, id
+    WHERE thread_id = ? ORDER BY 1, 2, id
 """
 _REQUESTS = f"""
     SELECT timestamp, model, iif(agent_id IS NULL, generation_id, NULL), byte_offset, {TALLY_COLUMNS}
-    FROM threads AS t CROSS JOIN requests ON thread_id = t.id WHERE t.session_id IS :session
+    FROM threads AS t CROSS JOIN requests ON thread_id = t.id WHERE t.session_id IS ?
 """
 _TIMES_BETWEEN = """
     FROM positions AS p CROSS JOIN node_rows AS n USING (generation_id, byte_offset)
@@ -52,7 +52,7 @@ class Sessions:
 
     def whole(self, thread_id: int) -> Session:
         if thread_id not in self._by_thread:
-            self._by_thread[thread_id] = read_session(self._db, thread_id)
+            self._by_thread[thread_id] = _read_session(self._db, thread_id)
         return self._by_thread[thread_id]
 
     def inherited(self, thread_id: int) -> Usage:
@@ -78,20 +78,20 @@ class Sessions:
         return self._snapshots_by_start[start_ms]
 
 
-def read_session(db: sqlite3.Connection, thread_id: int, after: Location = FIRST_LOCATION, since: str = "") -> Session:
-    """Read the snapshots after a location, and the requests since a time. With no such snapshot, read no request."""
+def _read_session(db: sqlite3.Connection, thread_id: int) -> Session:
+    """Read the snapshots, and if there are any, the requests."""
     session_id, parent_id = db.execute(_SESSION, [thread_id]).fetchone()
     starts: dict[Location, int | None] = {}
     usages: defaultdict[Location, Usage] = defaultdict(dict)
     model_names: defaultdict[Location, dict[str, str]] = defaultdict(dict)
-    for generation_id, offset, start_ms, model_name, *counts in db.execute(_SNAPSHOTS, [thread_id, *after]):
+    for generation_id, offset, start_ms, model_name, *counts in db.execute(_SNAPSHOTS, [thread_id]):
         location, model = (generation_id, offset), canonical_model(model_name)
         starts[location] = start_ms
         usages[location] = unlogged.add_usage(usages[location], {model: Tally(*counts)})
         model_names[location].setdefault(model, model_name)
 
     locations = list(starts)
-    requests = _read_requests(db, session_id, since) if locations else []
+    requests = _read_requests(db, session_id) if locations else []
     time_before = _nearest_times(db, thread_id, locations, FIRST_LOCATION)
     time_after = _nearest_times(db, thread_id, locations[::-1], LAST_LOCATION)
     latest_request_time = unlogged.latest_request_times(requests, locations)
@@ -137,10 +137,9 @@ def _nearest_times(
     return times
 
 
-def _read_requests(db: sqlite3.Connection, session_id: str, since: str = "") -> list[Request]:
-    query = f"{_REQUESTS} AND timestamp >= :since" if since else _REQUESTS
+def _read_requests(db: sqlite3.Connection, session_id: str) -> list[Request]:
     requests = []
-    for time, model, generation_id, offset, *counts in db.execute(query, {"session": session_id, "since": since}):
+    for time, model, generation_id, offset, *counts in db.execute(_REQUESTS, [session_id]):
         location = None if generation_id is None else (generation_id, offset)
         requests.append(Request(time or "", canonical_model(model or ""), Tally(*counts), location))
     return requests

@@ -58,61 +58,33 @@ class Snapshot(NamedTuple):
         return request.time <= self.time or not self.next_time or request.time < self.next_time
 
 
-class Balance(NamedTuple):
-    """The sums over a session's snapshots so far. The next snapshot is compared with them."""
-
-    counted: dict[int | None, Usage]  # The highest count so far, by its start.
-    spent: Usage  # The sum of those.
-    explained: Usage  # Inherited, logged, or already reported as unlogged.
-    model_names: dict[str, str]  # How the session first wrote each canonical name.
-
-
 class Finding(NamedTuple):
+    """The unlogged usage of one model that a snapshot is the first to show."""
+
     snapshot: Snapshot
-    unlogged: Usage  # What this snapshot is the first to show.
-    balance: Balance  # After it.
+    model: str  # As the session first wrote it.
+    tally: Tally
 
 
-def opening_balance(inherited: Usage) -> Balance:
-    return Balance(counted={}, spent={}, explained=inherited, model_names={})
-
-
-def unexplained(snapshots: Sequence[Snapshot], requests: Sequence[Request], balance: Balance) -> Iterator[Finding]:
+def unexplained(snapshots: Sequence[Snapshot], requests: Sequence[Request], inherited: Usage) -> Iterator[Finding]:
     """Yield the unlogged usage that each of a session's snapshots adds."""
     not_yet_covered = sorted(_up_to_last(snapshots, requests), key=attrgetter("time"), reverse=True)
+    counted: dict[int | None, Usage] = {}  # The highest count so far, by its start.
+    spent: Usage = {}  # The sum of those.
+    explained = inherited  # This gains what is logged, and what is already reported as unlogged.
+    model_names: dict[str, str] = {}
     for snapshot in snapshots:
-        counted_before = balance.counted.get(snapshot.start_ms, {})
+        counted_before = counted.get(snapshot.start_ms, {})
         growth = _subtract_usage(snapshot.usage, counted_before)
-        spent = add_usage(balance.spent, growth)
-        explained = _with_requests(balance.explained, _take_covered(not_yet_covered, snapshot))
+        counted[snapshot.start_ms] = add_usage(counted_before, growth)
+        spent = add_usage(spent, growth)
+        explained = _with_requests(explained, _take_covered(not_yet_covered, snapshot))
         unlogged = _subtract_usage(spent, _by_names_asked_for(explained, spent))
-        balance = Balance(
-            counted=balance.counted | {snapshot.start_ms: add_usage(counted_before, growth)},
-            spent=spent,
-            explained=add_usage(explained, unlogged),
-            model_names=snapshot.model_names | balance.model_names,
-        )
-        possible = {model: _with_possible_split(tally) for model, tally in unlogged.items()}
-        yield Finding(snapshot, {model: tally for model, tally in possible.items() if any(tally)}, balance)
-
-
-def uncovered_from(snapshots: Iterable[Snapshot], time: str = "") -> str | None:
-    """Return the time that divides the requests that these snapshots cover from all later ones.
-
-    `time` is the same for the snapshots before them. If the clock was set back, no time does that: return None.
-    """
-    for snapshot in snapshots:
-        if snapshot.next_time:
-            limit = snapshot.next_time if snapshot.time < snapshot.next_time else just_after(snapshot.next_time)
-            if snapshot.clock_went_back or limit < time:
-                return None
-            time = limit
-    return time
-
-
-def just_after(time: str) -> str:
-    """Return a text that sorts after this timestamp, and before any later one."""
-    return time + " "
+        explained = add_usage(explained, unlogged)
+        model_names = snapshot.model_names | model_names
+        for model, tally in unlogged.items():
+            if any(possible := _with_possible_split(tally)):
+                yield Finding(snapshot, model_names[model], possible)
 
 
 def inherited_without_parent(first: Snapshot, related: Sequence[Snapshot], started: str) -> Usage:

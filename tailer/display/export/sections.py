@@ -1,10 +1,10 @@
-"""Build the outline of an export, which is the same in each format. Its text is sanitized, but not escaped."""
+"""Build the sections of an export, which are the same in each format. Their text is sanitized, but not escaped."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from tailer.display import dialogue, diff, formatting, text, wording
-from tailer.reports import ResultRow
+from tailer.display import dialogue, diff, formatting, outline, text, wording
+from tailer.reports.sessions.rows import Call, Conversation, Node, Subagent
 
 DEEPEST_SUBAGENT = 10  # Subagents that are nested deeper come at the end of the document.
 LONGEST_MARKDOWN = 200_000  # Characters. Longer text is shown as it is, since parsing is slow.
@@ -34,25 +34,22 @@ class Document(NamedTuple):
     sections: list[Section]
 
 
-def outline(session: ResultRow) -> Document:
-    """Return the outline of a session that comes from `whole_session`."""
-    unplaced = wording.by_starting_call(session["subagents"])
+def document_of(session: Conversation, masked_secrets: int) -> Document:
+    """Return the export of a session that comes from `whole_session`."""
+    unplaced = outline.by_starting_call(session["subagents"])
     sections = list(_thread(session["turns"], unplaced, depth=0))
     while unplaced:
         sections += [_subagent(agent, unplaced, depth=1) for agent in unplaced.pop(next(iter(unplaced)))]
     subtitles = wording.subtitles(session)
-    if masked := session.get("masked_secrets"):
-        subtitles.append(f"{formatting.counted(masked, 'likely secret')} masked")
+    if masked_secrets:
+        subtitles.append(f"{formatting.counted(masked_secrets, 'likely secret')} masked")
     return Document(text.one_line(wording.title(session)), list(map(text.one_line, subtitles)), sections)
 
 
-def _thread(nodes: Sequence[ResultRow], unplaced: dict[str | None, list[ResultRow]], depth: int) -> Iterator[Section]:
+def _thread(nodes: Sequence[Node], unplaced: dict[str | None, list[Subagent]], depth: int) -> Iterator[Section]:
     """Yield the sections of a thread. Each subagent moves from `unplaced` to the call that started it."""
     for node in nodes:
-        if messages := dialogue.agent_messages(node):
-            yield from (_section("other_agent", message.heading, _markdown(message.body)) for message in messages)
-        elif section := _node(node):
-            yield section
+        yield from filter(None, (_message(message, node) for message in outline.messages(node)))
         for call in node["tool_calls"]:
             yield _call(call)
             yield from _exchange(call)
@@ -61,24 +58,22 @@ def _thread(nodes: Sequence[ResultRow], unplaced: dict[str | None, list[ResultRo
                     yield _subagent(agent, unplaced, depth + 1)
 
 
-def _node(node: ResultRow) -> Section | None:
-    kind, said = node["kind"], wording.said(node)
-    if kind in wording.SPEAKERS:
-        speaker = wording.SPEAKERS[kind]
-        heading = text.dotted(speaker, formatting.local_time(node["timestamp"]), wording.cost_of_turn(node.get("turn")))
-        return _section("person", heading, [_text(said or "(no text)")])
-    if kind == "api_error":
-        return _section("failure", wording.api_error(node["details"]))
-    if kind == "compaction":
-        return _section("aside", wording.compaction(node["details"]))
-    if kind == "tool_call" or not said.strip():
+def _message(message: outline.Message, node: Node) -> Section | None:
+    if message.role == "person":
+        time, cost = formatting.local_time(node["timestamp"]), wording.cost_of_turn(node.get("turn"))
+        return _section("person", text.dotted(message.heading, time, cost), [_text(message.text)])
+    if message.role == "other_agent":
+        return _section("other_agent", message.heading, _markdown(message.text))
+    if message.role in ("failure", "compaction"):
+        return _section("failure" if message.role == "failure" else "aside", message.heading)
+    if not message.text.strip():
         return None
-    if kind == "reply":
-        return _section("claude", "Claude", _markdown(said))
-    return _section("aside", wording.kind(node).capitalize(), [_text(said)])
+    if message.role == "claude":
+        return _section("claude", message.heading, _markdown(message.text))
+    return _section("aside", message.heading.capitalize(), [_text(message.text)])
 
 
-def _exchange(call: ResultRow) -> list[Section]:
+def _exchange(call: Call) -> list[Section]:
     """Return the sections of what Claude and the person said to each other in a call. Most calls have none."""
     sections = []
     for question in dialogue.questions(call):
@@ -91,15 +86,15 @@ def _exchange(call: ResultRow) -> list[Section]:
     return sections
 
 
-def _call(call: ResultRow) -> Section:
+def _call(call: Call) -> Section:
     given = diff.input_of(call)
     plan = dialogue.plan(call)  # It gets a section of its own.
     parts = [_text(value, name) for name, value in given.fields.items() if not plan or value != plan]
     parts += map(_diff, given.edits)
     if call["outcome"]:
         parts.append(_text(call["result"] or "(empty)", "result"))
-    if call["saved_output"]:
-        parts.append(_text(call["saved_output"], "all of the output"))
+    if saved_output := call.get("saved_output"):
+        parts.append(_text(saved_output, "all of the output"))
     outcome = None if call["outcome"] == "ok" else call["outcome"] or "no result"
     heading = text.dotted(call["name"] or "?", wording.subject(call), outcome)
     return _section("failure" if call["outcome"] == "error" else "call", heading, parts)
@@ -110,7 +105,7 @@ def _diff(edit: diff.Edit) -> Text:
     return Text("\n".join(lines), "diff", is_diff=True)
 
 
-def _subagent(agent: ResultRow, unplaced: dict[str | None, list[ResultRow]], depth: int) -> Section:
+def _subagent(agent: Subagent, unplaced: dict[str | None, list[Subagent]], depth: int) -> Section:
     parts = list(_thread(agent["nodes"], unplaced, depth))
     return _section("subagent", wording.subagent(agent), parts or [Text(wording.ONLY_IN_PROGRESS, is_markdown=True)])
 

@@ -12,9 +12,9 @@ from tailer.config.remembered import exclusions_in_force
 from tailer.derive.session_files import forks, forks_of_forgotten, sessions_with_slug
 from tailer.errors import TailerError
 from tailer.ingest.imports import their_redactions
-from tailer.ingest.imports.importer import Importer
-from tailer.ingest.imports.other_database import OtherDatabase, OtherFile, open_other
-from tailer.ingest.sync import work_through
+from tailer.ingest.imports.importer import Importer, OtherFile
+from tailer.ingest.imports.other_database import OtherDatabase, open_other
+from tailer.ingest.sync import tidy_up, work_through
 from tailer.reports.names import all_session_ids
 from tailer.sources.layout import printable, slug_of_plan, transcript_of_sidecar
 from tailer.sources.masking import Mask
@@ -71,17 +71,18 @@ def _import(
     remembered.log_note(db, settings)
     settings = remembered.completed(db, settings)
     files = other.files_to_keep(exclusions_in_force(db, settings), with_beside=settings.files_beside_projects)
-    with closing(Importer(writer, settings, other)) as importer:
-        importer.add(_without_forgotten(db, other, files), source)
-        work_through(writer, importer, progress)
+    with closing(Importer(writer, settings)) as importer:
+        importer.add(other.path, _without_forgotten(db, other, files), source)
+        work_through(importer, progress)
+    tidy_up(writer)
     new_sessions = all_session_ids(db) - sessions_before
     with writer.transaction():
         catalog.end_import(db, other.path, (file.found.path for file in other.files))
         # A new fork may need files of its pruned parent that are only on disk.
         pruned.remove(db, {fork.parent_id for fork in forks(db) if fork.session_id in new_sessions})
     return Imported(
-        bytes_read=importer.bytes_read,
-        files_read=len(importer.files_read),
+        bytes_read=importer.batches.bytes_read,
+        files_read=len(importer.batches.files_read),
         new_sessions=len(new_sessions),
         new_redactions=len(new_redactions.redactions),
         forgotten_here=sorted(forgotten.sessions(db).keys() & {file.session_id for file in files}),

@@ -3,33 +3,28 @@
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from tailer.errors import TailerError
-from tailer.sources import lookups
+from tailer.ingest.imports.importer import OtherFile, OtherGeneration
+from tailer.sources import kinds, lookups
 from tailer.sources.exclusions import LINES_TO_CWD, Exclusions
-from tailer.sources.layout import IMPORTED, QUOTA_NAME, Kind, is_beside, printable, role, stays_inside
+from tailer.sources.layout import IMPORTED, is_beside, printable, role, stays_inside
 from tailer.sources.masking import Mask
 from tailer.sources.scan import FoundFile
 from tailer.store import schema
-from tailer.store.archive import chunks, forgotten, redactions
+from tailer.store.archive import forgotten, generations, redactions
+from tailer.store.archive.packed import PackedFile
 from tailer.store.connection import snapshot
 from tailer.store.format import open_checked
 from tailer.transcript.fields import storable
 
 _SHORTEST_REDACTION = 8  # Bytes. No tailer has accepted a shorter string, which would mask other text by chance.
-
-
-class OtherFile(NamedTuple):
-    found: FoundFile  # As the catalog here would list it.
-    kind: Kind
-    session_id: str | None
-    generation_ids: list[int]  # Oldest first.
 
 
 class OtherDatabase(NamedTuple):
@@ -44,13 +39,13 @@ class OtherDatabase(NamedTuple):
         # The files have no root here, so `Exclusions` asks for a main transcript by its name, and for others by path.
         by_name_or_path = {key: file for file in self.files for key in (file.found.name, file.found.path)}
         exclusions = Exclusions(
-            on_disk.patterns, on_disk.project_folders, cache(lambda key: self._first_cwd(by_name_or_path.get(key)))
+            on_disk.patterns, on_disk.project_folders, cache(lambda key: _first_cwd(by_name_or_path.get(key)))
         )
         inside = [file.found for file in self.files if not is_beside(file.found.name)]
         kept = set(exclusions.without_excluded(inside))
 
         # A session that was moved into an excluded project has one transcript that is allowed, and one that is not.
-        transcripts = [file for file in self.files if file.kind == "transcript"]
+        transcripts = [file for file in self.files if file.kind == kinds.TRANSCRIPT]
         sessions = {
             file.session_id for file in transcripts if exclusions.surely_allows(file.found.path, file.found.name)
         }
@@ -58,13 +53,6 @@ class OtherDatabase(NamedTuple):
         if with_beside:
             kept |= {file.found for file in self.files if is_beside(file.found.name) and file.session_id in sessions}
         return [file for file in self.files if file.found in kept]
-
-    def _first_cwd(self, file: OtherFile | None) -> str | None:
-        if file:
-            with suppress(chunks.DamagedArchive):
-                lines = _lines(chunks.content(self.db, file.generation_ids[-1]))
-                return storable(lookups.first_cwd(islice(lines, LINES_TO_CWD)))
-        return None
 
 
 @contextmanager
@@ -92,29 +80,42 @@ def open_other(path: Path) -> Iterator[OtherDatabase]:
 
 def _files(db: sqlite3.Connection) -> list[OtherFile]:
     """Return the files that were read at least once, and have a valid name."""
-    generation_ids, sizes = defaultdict(list), {}
+    of_file = defaultdict(list)
     for generation_id, file_id, size in db.execute("SELECT id, file_id, size FROM generations ORDER BY id"):
-        generation_ids[file_id].append(generation_id)
-        sizes[file_id] = size
+        load = partial(PackedFile.load, db, generation_id)
+        of_file[file_id].append(OtherGeneration(size, generations.modified(db, generation_id), load))
     query = "SELECT id, raw_path, name, source, session_id, modified, mode FROM catalog ORDER BY id"
     files = []
     for file_id, raw_path, name, source, session_id, modified, mode in db.execute(query):
-        if modified is not None and file_id in sizes and (kind := _kind_of(os.fsdecode(name))):
+        if modified is not None and file_id in of_file and (kind := _kind_of(os.fsdecode(name))):
             path = IMPORTED + os.fsdecode(raw_path)
-            found = FoundFile(path, os.fsdecode(name), "", source, sizes[file_id], modified * 10**9, "", mode)
-            files.append(OtherFile(found, kind, session_id, generation_ids[file_id]))
+            found = FoundFile(
+                path, os.fsdecode(name), "", source, of_file[file_id][-1].size, modified * 10**9, "", mode
+            )
+            files.append(OtherFile(found, kind, session_id, tuple(of_file[file_id])))
     return files
 
 
-def _kind_of(name: str) -> Kind | None:
+def _kind_of(name: str) -> kinds.Kind | None:
     """Return None for a name that no rescan gives. Such a name could make `restore` write where it must not."""
     named = role(printable(name))
-    return named.kind if named and (stays_inside(name) or name == QUOTA_NAME) else None
+    return named.kind if named and (stays_inside(name) or named.kind.is_of_account) else None
 
 
-def _lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    unfinished = b""
-    for piece in pieces:
+def _first_cwd(file: OtherFile | None) -> str | None:
+    if file:
+        with suppress(OSError):
+            return storable(lookups.first_cwd(islice(_lines(file.generations[-1]), LINES_TO_CWD)))
+    return None
+
+
+def _lines(generation: OtherGeneration) -> Iterator[bytes]:
+    """Yield the first lines without loading the later chunks."""
+    unfinished, offset = b"", 0
+    while offset < generation.size:
+        packed = generation.load([range(offset, offset + 1)])
+        stop = packed.parts[0].stop if packed.parts else generation.size
+        piece, offset = packed.opened(Mask()).read_at(stop - offset, offset), stop
         *lines, unfinished = (unfinished + piece).split(b"\n")
         yield from lines
     yield unfinished

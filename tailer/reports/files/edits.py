@@ -8,19 +8,14 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict, cast
 
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.sources.layout import printable, with_slashes
 from tailer.sources.projects import is_absolute, last_part, plain
 from tailer.system import fold_case
 from tailer.transcript.edits import EDIT_TOOLS
 
-COLUMNS = (
-    *("number", "tool_use_id", "file_path", "name", "started_at", "session_id", "agent_id", "title", "prompt"),
-    *("lines_added", "lines_removed"),
-)
 MOST_CANDIDATES = 20
 
 _HAS_THE_ENDING = "substr(c.subject, 1 + length(c.subject) - length(:ending)) = :ending COLLATE NOCASE"
@@ -63,6 +58,23 @@ class EditedFile(NamedTuple):
     is_at_the_given_path: bool  # Otherwise only the end of its path was given.
 
 
+class ListedEdit(TypedDict):
+    number: int
+    tool_use_id: str
+    file_path: str
+    name: str  # The tool's.
+    started_at: str | None
+    session_id: str | None
+    agent_id: str | None
+    title: str | None  # The session's.
+    prompt: str | None  # The one that it was made for.
+    lines_added: int | None
+    lines_removed: int | None
+
+
+COLUMNS = tuple(ListedEdit.__annotations__)
+
+
 class NoEdits(TailerError):
     pass
 
@@ -100,8 +112,7 @@ def sessions_that_edited(db: sqlite3.Connection, name: str) -> set[str]:
     return {edit["session_id"] for path in paths for edit in by_path[path] if edit["session_id"]}
 
 
-def list_edits(db: sqlite3.Connection, file: EditedFile) -> list[ResultRow]:
-    """Return the edits, each with its session's title and the prompt that it was made for."""
+def list_edits(db: sqlite3.Connection, file: EditedFile) -> list[ListedEdit]:
     query = "SELECT session_id, title FROM sessions WHERE session_id IN (SELECT value FROM json_each(?))"
     titles = dict(db.execute(query, [json.dumps([edit["session_id"] for edit in file.edits])]).fetchall())
     rows = []
@@ -109,7 +120,7 @@ def list_edits(db: sqlite3.Connection, file: EditedFile) -> list[ResultRow]:
         (prompt,) = db.execute(_PROMPT, [edit["call_id"]]).fetchone() or [None]
         more = {"number": number, "file_path": file.path, "title": titles.get(edit["session_id"]), "prompt": prompt}
         row = dict(edit) | more
-        rows.append({column: row[column] for column in COLUMNS})
+        rows.append(cast(ListedEdit, {column: row[column] for column in COLUMNS}))
     return rows
 
 

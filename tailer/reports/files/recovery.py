@@ -12,6 +12,7 @@ from tailer.derive.rows import LAST_LOCATION, Location
 from tailer.derive.rules.file_history import Event, FileCopy, PossibleChange, content_after
 from tailer.errors import TailerError
 from tailer.reports.files.edits import EditedFile, absolute
+from tailer.sources import kinds
 from tailer.sources.projects import last_part
 from tailer.store.archive import catalog, chunks, generations, redactions
 from tailer.store.archive.catalog import ArchivedFile
@@ -139,7 +140,7 @@ def _edit_of(edit: sqlite3.Row, call: Json, result: Json) -> Edit:
 
 def _checkpoints(db: sqlite3.Connection, file: EditedFile, session_id: str | None) -> Iterator[_Dated]:
     """Yield the file's copies in the session's checkpoints. A copy that is not in the archive tells nothing."""
-    checkpoints = (each for each in catalog.files_of_session(db, session_id or "") if each.kind == "file_history")
+    checkpoints = (each for each in catalog.files_of_session(db, session_id or "") if each.kind == kinds.CHECKPOINT)
     copies = {last_part(name): files for name, files in versions.copies_by_name(checkpoints).items()}
     if not copies:
         return

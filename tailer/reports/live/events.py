@@ -4,12 +4,15 @@ import json
 import sqlite3
 from collections.abc import Collection
 from functools import cache
+from typing import cast
 
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
+from tailer.reports.live.rows import ActiveSession, CostSoFar, NodeEvent, StateEvent
 from tailer.reports.sessions import threads
+from tailer.reports.sessions.rows import Call, CallInput
 from tailer.reports.statement import statement
 from tailer.reports.usage import totals
+from tailer.reports.usage.rows import Cost
 
 FAILED = "failed"  # In a filter, it stands for the failed calls and the API errors.
 
@@ -25,7 +28,7 @@ _IS_COPY = """EXISTS (
 _IN_IDS = "id IN (SELECT value FROM json_each(:ids))"
 
 
-def node_events(db: sqlite3.Connection, ids: range, filters: Filters, kinds: Collection[str]) -> list[ResultRow]:
+def node_events(db: sqlite3.Connection, ids: range, filters: Filters, kinds: Collection[str]) -> list[NodeEvent]:
     """Return an event for each node with one of these ids that passes the filters. No kinds means all kinds."""
     where = [_IN_IDS, *filters.conditions("timestamp")]
     if kinds:
@@ -34,27 +37,35 @@ def node_events(db: sqlite3.Connection, ids: range, filters: Filters, kinds: Col
     query = statement([*_COLUMNS, _PROJECT, _IS_COPY], "nodes", where, "ORDER BY id", parameters=parameters)
 
     @cache
-    def cost_so_far(session_id: str | None) -> ResultRow:
+    def cost_so_far(session_id: str | None) -> CostSoFar:
         return _cost(totals.spent(db, Filters(session_id=session_id or "")))
 
-    return [
-        {"event": "node", **node, "tool_calls": list(map(_without_result, node["tool_calls"]))}
-        | cost_so_far(node["session_id"])
-        for node in threads.with_details(db, db.execute(*query).fetchall())
-    ]
+    events: list[NodeEvent] = []
+    for node in threads.with_details(db, db.execute(*query).fetchall()):
+        node["tool_calls"] = list(map(_without_result, node["tool_calls"]))
+        events.append(cast(NodeEvent, {"event": "node", **node, **cost_so_far(node["session_id"])}))
+    return events
 
 
-def state_event(session: ResultRow, timestamp: str | None) -> ResultRow:
+def state_event(session: ActiveSession, timestamp: str | None) -> StateEvent:
     """Return the event for a row of `now`. `timestamp` is used if the client does not say when the state began."""
-    keys = ("session_id", "state", "waiting_for", "pending_call", "tmux", "title", "project")
-    when = session["state_since"] or timestamp
-    return {"event": "state", **{key: session[key] for key in keys}, "timestamp": when, **_cost(session)}
+    return {
+        "event": "state",
+        "session_id": session["session_id"],
+        "state": session["state"],
+        "waiting_for": session["waiting_for"],
+        "pending_call": session["pending_call"],
+        "tmux": session["tmux"],
+        "title": session["title"],
+        "project": session["project"],
+        "timestamp": session["state_since"] or timestamp,
+        **_cost(session),
+    }
 
 
-def _cost(sums: ResultRow) -> ResultRow:
+def _cost(sums: Cost) -> CostSoFar:
     return {"session_cost_usd": sums["cost_usd"], "session_unpriced_requests": sums["unpriced_requests"]}
 
 
-def _without_result(call: ResultRow) -> ResultRow:
-    """Leave out the result, which is an event of its own."""
-    return {key: call[key] for key in ("tool_use_id", "name", "input")}
+def _without_result(call: Call) -> CallInput:
+    return {"tool_use_id": call["tool_use_id"], "name": call["name"], "input": call["input"]}

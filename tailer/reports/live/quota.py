@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tailer.derive.rules.buckets import BUCKET_MS, HOUR_MS
-from tailer.reports import ResultRow
-from tailer.reports.statement import Statement, statement
+from tailer.reports.live.rows import Limit, LimitReading
+from tailer.reports.statement import AnyRow, Statement, select, statement
 from tailer.reports.usage import windows
 from tailer.system.times import milliseconds, utc_text
 from tailer.transcript.quota import FIVE_HOUR, SEVEN_DAY
@@ -41,19 +41,19 @@ class _Reading(NamedTuple):
     percentage: float
 
 
-def latest_readings(db: sqlite3.Connection, now: datetime) -> list[ResultRow]:
+def latest_readings(db: sqlite3.Connection, now: datetime) -> list[LimitReading]:
     """Return the last reading of each limit that has not reset since."""
     now_ms = round(1000 * now.timestamp())
     times = {"now": utc_text(now_ms), "one_window_ago": utc_text(now_ms - windows.LENGTH)}
-    return [dict(row) for row in db.execute(_LATEST, times)]
+    return select(db, _LATEST, times)
 
 
-def limits(db: sqlite3.Connection, now: datetime) -> list[ResultRow]:
-    """Return the latest readings, each with its estimates. An estimate is None if there are too few readings for it."""
-    return [limit | _estimates(db, limit, round(1000 * now.timestamp())) for limit in latest_readings(db, now)]
+def limits(db: sqlite3.Connection, now: datetime) -> list[Limit]:
+    """Return the latest readings, each with its estimates."""
+    return [_with_estimates(db, limit, round(1000 * now.timestamp())) for limit in latest_readings(db, now)]
 
 
-def listing(now: datetime) -> Statement:
+def listing(now: datetime) -> Statement[AnyRow]:
     """Return a query for the readings behind `limits`, for the page's SQL link."""
     where = ["coalesce(resets_at > :now, TRUE)"]
     return statement(
@@ -61,7 +61,7 @@ def listing(now: datetime) -> Statement:
     )
 
 
-def _estimates(db: sqlite3.Connection, limit: ResultRow, now_ms: int) -> ResultRow:
+def _with_estimates(db: sqlite3.Connection, limit: LimitReading, now_ms: int) -> Limit:
     readings = _readings_in_window(db, limit)
     is_old = now_ms - (milliseconds(limit["read_at"]) or 0) > OLD_AFTER_MS
     length = windows.LENGTH if limit["name"].startswith(FIVE_HOUR) else WEEK_MS
@@ -71,14 +71,15 @@ def _estimates(db: sqlite3.Connection, limit: ResultRow, now_ms: int) -> ResultR
         runs_out_at = utc_text(now_ms + (100 - readings[-1].percentage) / rate)
     covers_all_models = limit["name"] in (FIVE_HOUR, SEVEN_DAY)
     return {
+        **limit,
         "is_old": is_old,
         "usd_per_percent": _usd_per_percent(db, readings) if readings and covers_all_models else None,
         "percent_per_hour": rate and rate * HOUR_MS,
-        "runs_out_at": runs_out_at if runs_out_at and runs_out_at < limit["resets_at"] else None,
+        "runs_out_at": runs_out_at if runs_out_at and runs_out_at < (limit["resets_at"] or "") else None,
     }
 
 
-def _readings_in_window(db: sqlite3.Connection, limit: ResultRow) -> list[_Reading]:
+def _readings_in_window(db: sqlite3.Connection, limit: LimitReading) -> list[_Reading]:
     """Return the readings with the same reset. After a drop, such as from a change of plan, they begin again."""
     if (reset_ms := milliseconds(limit["resets_at"])) is None:
         return []

@@ -8,9 +8,10 @@ import re
 import sqlite3
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from tailer import config
+from tailer.reports.live.rows import State
 from tailer.reports.sessions.context import MAIN_THREAD
 from tailer.sources import clients, processes
 from tailer.sources.clients import Client
@@ -18,7 +19,6 @@ from tailer.sources.layout import Root
 from tailer.store.archive import catalog
 from tailer.system.times import milliseconds
 
-State = Literal["waiting", "working", "idle", "ended"]
 BY_URGENCY = ("waiting", "working", "idle", None, "ended")
 
 # With `shell`, the turn is over and a background command still runs. That may be a server, which never ends.

@@ -3,10 +3,10 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from typing import TypedDict, cast
 
 from tailer.derive.reread import node_at
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
 from tailer.reports.search.snippets import snippet_around
 from tailer.sources import escapes
@@ -14,9 +14,6 @@ from tailer.store.archive.scan import Finder, IfDamaged, Occurrence
 from tailer.system.times import utc_text
 
 SHORTEST, LONGEST = 3, 16 * 1024  # Bytes. A shorter text would match almost every line.
-_FILE_COLUMNS = ("session_id", "agent_id", "title", "project", "path", "missing_since")
-COLUMNS = (*_FILE_COLUMNS, "matches", "first_at", "last_at", "snippet")
-
 _GENERATIONS = """
     SELECT * FROM (
         SELECT g.id, f.modified, s.ended_at, f.session_id, f.agent_id, s.title, s.project, f.path, f.missing_since
@@ -25,7 +22,23 @@ _GENERATIONS = """
 """
 
 
-def search_archive(db: sqlite3.Connection, text: str, filters: Filters, if_damaged: IfDamaged) -> list[ResultRow]:
+class FileWithText(TypedDict):
+    session_id: str | None
+    agent_id: str | None
+    title: str | None
+    project: str | None
+    path: str
+    missing_since: str | None
+    matches: int
+    first_at: str
+    last_at: str
+    snippet: str  # Of the first match.
+
+
+COLUMNS = tuple(FileWithText.__annotations__)
+
+
+def search_archive(db: sqlite3.Connection, text: str, filters: Filters, if_damaged: IfDamaged) -> list[FileWithText]:
     """Return one row for each file that contains the text. The file with the latest match comes first."""
     if not SHORTEST <= len(escapes.normalize(text.encode())) <= LONGEST:
         raise TailerError(f"give from {SHORTEST} to {LONGEST:,} bytes to look for; backslashes do not count")
@@ -34,9 +47,9 @@ def search_archive(db: sqlite3.Connection, text: str, filters: Filters, if_damag
 
 def files_containing(
     db: sqlite3.Connection, texts: Collection[str], filters: Filters, if_damaged: IfDamaged
-) -> dict[str, list[ResultRow]]:
+) -> dict[str, list[FileWithText]]:
     """Return the rows of `search_archive` for each of several texts. The archive is read only once."""
-    files: defaultdict[str, dict[str, ResultRow]] = defaultdict(dict)
+    files: defaultdict[str, dict[str, FileWithText]] = defaultdict(dict)
     for generation, occurrence, time in _matches(db, Finder(texts), filters, if_damaged):
         by_path = files[occurrence.text]
         if generation["path"] not in by_path:
@@ -62,9 +75,9 @@ def _matches(
                 yield generation, occurrence, time
 
 
-def _row_of_file(generation: sqlite3.Row, first: Occurrence, time: str) -> ResultRow:
-    columns = {name: generation[name] for name in _FILE_COLUMNS}
-    return columns | {"matches": 0, "first_at": time, "last_at": time, "snippet": _snippet(first)}
+def _row_of_file(generation: sqlite3.Row, first: Occurrence, time: str) -> FileWithText:
+    row = dict(generation) | {"matches": 0, "first_at": time, "last_at": time, "snippet": _snippet(first)}
+    return cast(FileWithText, {name: row[name] for name in COLUMNS})
 
 
 def _time_of_file(generation: sqlite3.Row) -> str:

@@ -11,7 +11,7 @@ from tailer.reports.search import matches
 from tailer.reports.search.matches import DIALOGUE, NOT_DIALOGUE, Match, Scope
 from tailer.reports.search.query import Group, Query
 from tailer.reports.search.snippets import SNIPPET
-from tailer.reports.statement import Statement, statement
+from tailer.reports.statement import AnyRow, Statement, statement
 from tailer.transcript.content import SAID_KINDS
 
 SESSIONS_ON_A_PAGE = 3  # A page has hits from at least this many sessions, if that many have a match.
@@ -27,15 +27,15 @@ def find(db: sqlite3.Connection, query: Query, scope: Scope) -> set[int]:
     return candidates
 
 
-def count(db: sqlite3.Connection, node_ids: set[int], *, with_copies: bool) -> int:
+def count(db: sqlite3.Connection, node_ids: set[int]) -> int:
     """Return the number of matches. Looking for copies among very many would take longer than the search itself."""
-    if with_copies or len(node_ids) > matches.RANKED:
+    if len(node_ids) > matches.RANKED:
         return len(node_ids)
     return len(matches.ids_by_uuid(db, node_ids))
 
 
 def in_order(
-    db: sqlite3.Connection, query: Query, scope: Scope, node_ids: set[int], *, page_size: int, with_copies: bool
+    db: sqlite3.Connection, query: Query, scope: Scope, node_ids: set[int], *, page_size: int
 ) -> Iterator[Match]:
     """Yield the nodes that `find` returned, the best first.
 
@@ -58,10 +58,10 @@ def in_order(
                     yield match
 
     for found in chain(take(query.as_one_phrase()), take(query.as_typed())), take(query):
-        yield from _shared_among_sessions(found if with_copies else matches.without_copies(db, found), page_size)
+        yield from _shared_among_sessions(matches.without_copies(db, found), page_size)
 
 
-def as_sql(query: Query, scope: Scope, limit: int) -> Statement:
+def as_sql(query: Query, scope: Scope, limit: int) -> Statement[AnyRow]:
     """Return a simpler query for the page's SQL link. It uses one index, keeps copies, and ranks more simply."""
     index = "unspaced_fts" if unspaced.occurs_in(query.expression) else "nodes_fts"
     conditions, parameters = scope.conditions("nodes"), scope.parameters() | {"query": query.expression}

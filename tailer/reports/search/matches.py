@@ -9,8 +9,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
+from tailer.reports.statement import Parameters
 from tailer.transcript.content import SAID_KINDS
 
 RANKED = 10_000  # Ranking costs a lookup for each match, so it takes this many at a time, the latest first.
@@ -42,7 +42,7 @@ class Scope(NamedTuple):
         of_kinds = ["kind IN (SELECT value FROM json_each(:kinds))"] if self.kinds else []
         return self.filters.conditions(start, end) + of_kinds
 
-    def parameters(self) -> ResultRow:
+    def parameters(self) -> Parameters:
         return self.filters.parameters() | {"kinds": json.dumps(self.kinds)}
 
 

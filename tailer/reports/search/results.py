@@ -4,10 +4,9 @@ import sqlite3
 import sys
 from collections.abc import Sequence
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 from tailer.config import Settings
-from tailer.reports import ResultRow
 from tailer.reports.search import exact, near
 from tailer.reports.search.empty import Hidden, hidden_hits
 from tailer.reports.search.matches import Scope
@@ -21,17 +20,31 @@ from tailer.reports.sessions.resume import resume_command
 FEW = 10  # Near hits follow by themselves if there are fewer exact hits than this.
 
 
+class Hit(TypedDict):
+    id: int  # The node's.
+    session_id: str | None
+    agent_id: str | None
+    uuid: str | None
+    kind: str
+    timestamp: str | None
+    title: str | None
+    project: str | None
+    snippet: str
+    resume: str | None  # The command that resumes its session.
+    is_exact: bool
+
+
 class Results(NamedTuple):
     query: Query
     exact_terms: Sequence[Term]
-    hits: list[ResultRow]
+    hits: list[Hit]
     matches: int  # The exact hits of all pages.
     start: int  # How many hits come before this page.
     has_more: bool
     near_hits: NearHits | None  # None if they were not looked for.
     hidden: list[Hidden]
 
-    def marks(self, hit: ResultRow, snippet: str) -> list[Span]:
+    def marks(self, hit: Hit, snippet: str) -> list[Span]:
         """Return what to mark in a hit's snippet, as it is laid out for showing."""
         return marks(snippet, self.near_hits.terms if self.near_hits and not hit["is_exact"] else self.exact_terms)
 
@@ -45,12 +58,11 @@ def search(
     limit: int,
     start: int = 0,
     with_near: Literal["never", "after_few", "always"] = "after_few",
-    with_copies: bool = False,
 ) -> Results:
-    """Return `limit` hits, after the first `start`. `with_copies` lists a hit again for each fork that copied it."""
+    """Return `limit` hits, after the first `start`. A hit that forks copied is listed once."""
     stop = min(start + limit, sys.maxsize - 1)
     exact_ids = exact.find(db, query, scope)
-    in_order = exact.in_order(db, query, scope, exact_ids, page_size=limit, with_copies=with_copies)
+    in_order = exact.in_order(db, query, scope, exact_ids, page_size=limit)
     found = list(islice(in_order, stop + 1))  # One more shows if there is a next page.
 
     near_hits = None
@@ -59,7 +71,7 @@ def search(
         near_hits = near.find(db, query, scope, exact_ids)
         found += islice(near_hits.matches, stop + 1 - len(found))
 
-    hidden = [] if exact_ids else _hidden_matches(db, query, scope, with_copies=with_copies)
+    hidden = [] if exact_ids else _hidden_matches(db, query, scope)
     if near_hits and not (found or hidden):
         hidden = _hidden_near_hits(db, query, scope)
 
@@ -67,13 +79,13 @@ def search(
     hits = []
     for match in found[start:stop]:
         is_exact = match.node_id in exact_ids
-        hit = _hit(db, match.node_id, near_hits.terms if near_hits and not is_exact else exact_terms, settings)
-        hits.append(hit | {"is_exact": is_exact})
+        terms = near_hits.terms if near_hits and not is_exact else exact_terms
+        hits.append(_hit(db, match.node_id, terms, settings, is_exact=is_exact))
     return Results(
         query=query,
         exact_terms=exact_terms,
         hits=hits,
-        matches=exact.count(db, exact_ids, with_copies=with_copies),
+        matches=exact.count(db, exact_ids),
         start=start,
         has_more=len(found) > stop,
         near_hits=near_hits,
@@ -81,9 +93,9 @@ def search(
     )
 
 
-def _hidden_matches(db: sqlite3.Connection, query: Query, scope: Scope, *, with_copies: bool) -> list[Hidden]:
+def _hidden_matches(db: sqlite3.Connection, query: Query, scope: Scope) -> list[Hidden]:
     def count_in(wider: Scope) -> int:
-        return exact.count(db, exact.find(db, query, wider), with_copies=with_copies)
+        return exact.count(db, exact.find(db, query, wider))
 
     return hidden_hits(scope, count_in, is_exact=True)
 
@@ -95,14 +107,20 @@ def _hidden_near_hits(db: sqlite3.Connection, query: Query, scope: Scope) -> lis
     return hidden_hits(scope, count_in, is_exact=False)
 
 
-def _hit(db: sqlite3.Connection, node_id: int, terms: Sequence[Term], settings: Settings) -> ResultRow:
-    query = "SELECT id, session_id, agent_id, uuid, kind, timestamp, text FROM nodes WHERE id = ?"
-    node = dict(db.execute(query, [node_id]).fetchone())
-    session = listing.find(db, node["session_id"])
-    text = node.pop("text")
-    return node | {
+def _hit(db: sqlite3.Connection, node_id: int, terms: Sequence[Term], settings: Settings, *, is_exact: bool) -> Hit:
+    query = "SELECT session_id, agent_id, uuid, kind, timestamp, text FROM nodes WHERE id = ?"
+    session_id, agent_id, uuid, kind, timestamp, text = db.execute(query, [node_id]).fetchone()
+    session = listing.find(db, session_id)
+    return {
+        "id": node_id,
+        "session_id": session_id,
+        "agent_id": agent_id,
+        "uuid": uuid,
+        "kind": kind,
+        "timestamp": timestamp,
         "title": session["title"] if session else None,
         "project": session["project"] if session else None,
         "snippet": best_snippet(text, terms),
         "resume": resume_command(db, session, settings) if session else None,
+        "is_exact": is_exact,
     }

@@ -14,6 +14,7 @@ from tailer.derive.rows import Location, NodeRow, ToolBlock
 from tailer.derive.session_files import files_to_read
 from tailer.derive.versions import Version
 from tailer.errors import TailerError
+from tailer.sources import kinds
 from tailer.store.archive import catalog, chunks
 
 log = logging.getLogger(__name__)
@@ -96,7 +97,9 @@ def _read_saved_output(db: sqlite3.Connection, version: Version) -> str:
 
 def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Iterator[bytes]:
     """Yield the thread's transcript, in the version that `restore` would write."""
-    files = [file for file in files_to_read(db, session_id) if file.kind == "transcript" and file.agent_id == agent_id]
+    files = [
+        file for file in files_to_read(db, session_id) if file.kind == kinds.TRANSCRIPT and file.agent_id == agent_id
+    ]
     best = [versions.choose(db, copies).best for copies in versions.copies_by_name(files).values()]
     if not best:
         raise TailerError(f"session {session_id} has no transcript of that thread")

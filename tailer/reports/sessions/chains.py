@@ -2,11 +2,10 @@
 
 import json
 import sqlite3
-from collections import defaultdict
 from collections.abc import Sequence
 
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
+from tailer.reports.sessions.rows import Chain, Lineage, Link
 from tailer.reports.usage import totals
 
 _WANTED = "SELECT value FROM json_each(:sessions)"
@@ -31,20 +30,20 @@ _LINKS = f"""
 """
 
 
-def with_links(db: sqlite3.Connection, sessions: Sequence[ResultRow]) -> list[ResultRow]:
-    """Return the sessions with their chain's columns, and with the sessions before and after each as `links`."""
-    parameters = {"sessions": json.dumps([session["session_id"] for session in sessions])}
-    chains = {row["session_id"]: dict(row) for row in db.execute(_CHAINS, parameters)}
-    links = defaultdict(list)
-    for link in map(dict, db.execute(_LINKS, parameters)):
-        links[link.pop("of_session")].append(link | {"is_stored": bool(link["is_stored"])})
-    return [session | chains[session["session_id"]] | {"links": links[session["session_id"]]} for session in sessions]
+def lineages(db: sqlite3.Connection, session_ids: Sequence[str]) -> dict[str, Lineage]:
+    """Return each session's place in its chain, with the sessions before and after it."""
+    parameters = {"sessions": json.dumps(session_ids)}
+    found: dict[str, Lineage] = {
+        session_id: {"forked_from": forked_from, "continued_from": continued_from, "chain_id": chain_id, "links": []}
+        for session_id, forked_from, continued_from, chain_id in db.execute(_CHAINS, parameters)
+    }
+    for of_session, relation, session_id, title, is_stored in db.execute(_LINKS, parameters):
+        link = Link(relation=relation, session_id=session_id, title=title, is_stored=bool(is_stored))
+        found[of_session]["links"].append(link)
+    return found
 
 
-def with_chain(db: sqlite3.Connection, session: ResultRow) -> ResultRow:
-    """Return one session as `with_links` does, and with its chain's sums as `chain`. That is None if it is alone."""
-    (linked,) = with_links(db, [session])
-    (members,) = db.execute("SELECT count(*) FROM chain_members WHERE chain_id = ?", [linked["chain_id"]]).fetchone()
-    if members < 2:
-        return linked | {"chain": None}
-    return linked | {"chain": {"sessions": members, **totals.spent(db, Filters(chain_id=linked["chain_id"]))}}
+def whole_chain(db: sqlite3.Connection, chain_id: str) -> Chain | None:
+    """Return the sums of a chain, or None if it has only one session."""
+    (members,) = db.execute("SELECT count(*) FROM chain_members WHERE chain_id = ?", [chain_id]).fetchone()
+    return {"sessions": members, **totals.spent(db, Filters(chain_id=chain_id))} if members > 1 else None

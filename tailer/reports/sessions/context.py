@@ -1,8 +1,7 @@
 """Compute how large a session's context is now. The status line loads this module, so it imports almost nothing."""
 
 import sqlite3
-
-from tailer.reports import ResultRow
+from typing import NamedTuple
 
 _NO_LEAF = "00000000-0000-0000-0000-000000000000"  # A `last-prompt` record names it after a rewind.
 
@@ -40,10 +39,16 @@ _WAS_REWOUND_TO_THE_START = f"""
 """
 
 
-def current_context(db: sqlite3.Connection, session_id: str) -> ResultRow:
-    """Return the model of the main thread's last request, and the size of its context. Either is None if unknown."""
+class Context(NamedTuple):
+    """Each field is None if it is unknown."""
+
+    model: str | None = None  # Of the main thread's last request.
+    tokens: int | None = None
+
+
+def current_context(db: sqlite3.Connection, session_id: str) -> Context:
     last = db.execute(_LAST_REQUEST, {"session": session_id, "with_rewound": True}).fetchone()
-    return {"model": last["model"] if last else None, "context_tokens": _context_tokens(db, session_id)}
+    return Context(last["model"] if last else None, _context_tokens(db, session_id))
 
 
 def cache_write_cost(db: sqlite3.Connection, session_id: str, tokens: float, *, for_an_hour: bool) -> float | None:
@@ -66,7 +71,7 @@ def _context_tokens(db: sqlite3.Connection, session_id: str) -> int | None:
     return None if has_grown else compaction["post_tokens"]
 
 
-def _after(row: sqlite3.Row | None, session_id: str) -> ResultRow:
+def _after(row: sqlite3.Row | None, session_id: str) -> dict[str, object]:
     """Return the parameters of a query for what follows the row. With no row, that is the whole thread."""
     generation_id, offset = (row["generation_id"], row["byte_offset"]) if row else (0, 0)
     return {"session": session_id, "generation": generation_id, "offset": offset}

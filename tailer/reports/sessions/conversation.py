@@ -4,14 +4,14 @@ import sqlite3
 from itertools import chain
 
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
 from tailer.reports.sessions import subagents
 from tailer.reports.sessions.archived import saved_output
-from tailer.reports.sessions.chains import with_chain
+from tailer.reports.sessions.chains import lineages, whole_chain
 from tailer.reports.sessions.context import MAIN_THREAD
+from tailer.reports.sessions.rows import Conversation, PlacedCompaction, Request, SessionUsage, Summary, Turn
 from tailer.reports.sessions.threads import IN_THREAD, node_id_column, nodes_of
-from tailer.reports.statement import Statement, statement
+from tailer.reports.statement import Statement, select, statement
 from tailer.reports.usage import totals
 
 MOST_EXPENSIVE_TURNS = 5
@@ -19,6 +19,7 @@ MOST_EXPENSIVE_TURNS = 5
 _CONTEXT = f"""
     SELECT timestamp, context_tokens FROM token_usage WHERE {IN_THREAD} AND purpose = 'turn' ORDER BY timestamp
 """
+_ANY_NODE = f"SELECT 1 FROM nodes WHERE {IN_THREAD} LIMIT 1"
 _TIMES = f"""
     SELECT min(timestamp) AS started_at, max(timestamp) AS ended_at
     FROM (SELECT timestamp FROM nodes WHERE {IN_THREAD} UNION ALL SELECT timestamp FROM token_usage WHERE {IN_THREAD})
@@ -42,12 +43,13 @@ _TURN_COSTS = """
 """
 
 
-def summary(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> ResultRow:
-    """Return the session's totals and its chain. For a subagent, its own title and totals replace the session's."""
-    row = db.execute("SELECT * FROM session_usage WHERE session_id = ?", [session_id]).fetchone()
-    if not row:
+def summary(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Summary:
+    found: list[SessionUsage] = select(db, "SELECT * FROM session_usage WHERE session_id = ?", [session_id])
+    if not found:
         raise TailerError(f"session {session_id} has no records")
-    session = with_chain(db, dict(row))
+    lineage = lineages(db, [session_id])[session_id]
+    chain_sums = whole_chain(db, lineage["chain_id"])
+    session: Summary = {**found[0], **lineage, "chain": chain_sums, "agent_id": agent_id, "session_title": None}
     if agent_id is None:
         return session
     agent = subagents.find(db, session_id, agent_id)
@@ -61,37 +63,30 @@ def summary(db: sqlite3.Connection, session_id: str, agent_id: str | None = None
     }
 
 
-def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> ResultRow:
-    """Return all that `tailer show` prints about a thread.
-
-    The key `turns` holds the thread's nodes. A node that opens a turn has that turn's row under the key `turn`.
-    """
-
-    def rows(query: str) -> list[ResultRow]:
-        return [dict(row) for row in db.execute(query, {"session": session_id, "agent": agent_id})]
-
+def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Conversation:
+    thread = {"session": session_id, "agent": agent_id}
     report = summary(db, session_id, agent_id)
-    turns = []
+    turns: list[Turn] = []
     if agent_id is None:
-        turns = rows("SELECT * FROM turns WHERE session_id = :session ORDER BY cost_usd DESC, started_at")
+        turns = select(db, "SELECT * FROM turns WHERE session_id = :session ORDER BY cost_usd DESC, started_at", thread)
     else:
-        report |= rows(_TIMES)[0]
+        report["started_at"], report["ended_at"] = db.execute(_TIMES, thread).fetchone()
     turn_opened_by = {turn["node_id"]: turn for turn in turns}
     filters = Filters(session_id=session_id, agent_id=agent_id)
     class_costs = totals.in_all(filters, totals.CLASS_COSTS).row(db)
-    return report | {
-        "agent_id": agent_id,
-        "is_only_in_progress": bool(agent_id) and not rows(f"SELECT 1 FROM nodes WHERE {IN_THREAD} LIMIT 1"),
+    return {
+        **report,
+        "is_only_in_progress": bool(agent_id) and not select(db, _ANY_NODE, thread),
         "cost_by_token_class": {name: class_costs[f"{name}_cost_usd"] or 0.0 for name in totals.TOKEN_CLASSES},
         "dearest_turns": [turn for turn in turns[:MOST_EXPENSIVE_TURNS] if turn["cost_usd"]],
         "cache_rewrites": totals.cache_rewrites(filters).row(db),
-        "subagents": rows("SELECT * FROM subagents WHERE session_id = :session"),
-        "context": rows(_CONTEXT),
-        "turns": [node | {"turn": turn_opened_by.get(node["id"])} for node in nodes_of(db, session_id, agent_id)],
+        "subagents": select(db, "SELECT * FROM subagents WHERE session_id = :session", thread),
+        "context": select(db, _CONTEXT, thread),
+        "turns": [{**node, "turn": turn_opened_by.get(node["id"])} for node in nodes_of(db, session_id, agent_id)],
     }
 
 
-def whole_session(db: sqlite3.Connection, session_id: str) -> ResultRow:
+def whole_session(db: sqlite3.Connection, session_id: str) -> Conversation:
     """Return the main thread's `conversation`, with each subagent's `nodes` and each call's `saved_output` added."""
     report = conversation(db, session_id)
     for agent in report["subagents"]:
@@ -102,7 +97,7 @@ def whole_session(db: sqlite3.Connection, session_id: str) -> ResultRow:
     return report
 
 
-def turns(session_id: str) -> Statement:
+def turns(session_id: str) -> Statement[Turn]:
     """Return the query for a session's turns in order of time, each with the start of its text."""
     columns = [
         "started_at, kind, substr(text, 1, 200) AS text",
@@ -112,7 +107,7 @@ def turns(session_id: str) -> Statement:
     return statement(columns, "turns", where, "ORDER BY started_at, node_id", parameters={"session_id": session_id})
 
 
-def requests(session_id: str, agent_id: str | None) -> Statement:
+def requests(session_id: str, agent_id: str | None) -> Statement[Request]:
     """Return the query for the requests of a session, or of one subagent, in order of time.
 
     It reads an internal view, because `token_usage` does not say which node a request belongs to.
@@ -128,8 +123,8 @@ def requests(session_id: str, agent_id: str | None) -> Statement:
     return statement(columns, "requests_with_project AS q", where, ending, parameters=filters.parameters())
 
 
-def compactions(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> list[ResultRow]:
-    return [dict(row) for row in db.execute(_COMPACTIONS, {"session": session_id, "agent": agent_id})]
+def compactions(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> list[PlacedCompaction]:
+    return select(db, _COMPACTIONS, {"session": session_id, "agent": agent_id})
 
 
 def rewound_prompts(db: sqlite3.Connection, session_id: str) -> set[int]:

@@ -1,17 +1,15 @@
 """List sessions."""
 
 import json
-import os
 import sqlite3
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
-from tailer.reports.sessions.chains import with_links
-from tailer.reports.statement import Statement, statement
-from tailer.sources.projects import project_of
+from tailer.reports.sessions.chains import lineages
+from tailer.reports.sessions.rows import ListedSession, Session, SessionUsage, StoredSession
+from tailer.reports.statement import Statement, select, statement
 from tailer.system.times import utc_text
 
 # A session is active for this long after its last line. Another machine's clock may also be this far ahead.
@@ -26,7 +24,9 @@ SORTS = {
     "cost": ("cost_usd", "desc"),
 }
 
-_OF_THE_SESSION = "(SELECT {0} FROM sessions WHERE sessions.session_id = session_usage.session_id) AS {0}"
+_MISSING_SINCE = (
+    "(SELECT missing_since FROM sessions WHERE sessions.session_id = session_usage.session_id) AS missing_since"
+)
 _HAS_CUSTOM_TITLE = "session_id IN (SELECT session_id FROM sessions WHERE custom_title = :title)"
 _IS_AMONG = "session_id IN (SELECT value FROM json_each(:sessions))"
 _HOLDS_MORE_THAN_CLEAR = "session_id NOT IN (SELECT session_id FROM sessions WHERE holds_only_clear)"
@@ -37,10 +37,9 @@ _ACTIVE = """
 """
 
 
-def find(db: sqlite3.Connection, session_id: str) -> ResultRow | None:
+def find(db: sqlite3.Connection, session_id: str) -> Session | None:
     """Return the session's row of the view `sessions`."""
-    row = db.execute("SELECT * FROM sessions WHERE session_id = ?", [session_id]).fetchone()
-    return dict(row) if row else None
+    return next(iter(select(db, "SELECT * FROM sessions WHERE session_id = ?", [session_id])), None)
 
 
 def list_sessions(
@@ -49,20 +48,20 @@ def list_sessions(
     *,
     title: str | None = None,
     among: Sequence[str] | None = None,
-    orphaned: bool = False,
     order: str = "recent",
     limit: int | None = None,
-    with_only_clear: bool = False,
-) -> list[ResultRow]:
-    """Return the sessions for `tailer sessions`. With `orphaned`, return only those whose project folder is gone."""
-    most = None if orphaned else limit
-    listed = query(filters, ORDERS[order], title=title, among=among, limit=most, with_only_clear=with_only_clear)
-    sessions = []
-    for session in with_activity(db, listed.rows(db)):
-        cwd = session.pop("cwd")
-        if not orphaned or _is_gone(project_of(cwd or "")):
-            sessions.append(session)
-    return with_links(db, sessions[:limit])
+) -> list[ListedSession]:
+    return listed(db, query(filters, ORDERS[order], title=title, among=among, limit=limit).rows(db))
+
+
+def listed(db: sqlite3.Connection, sessions: Sequence[StoredSession]) -> list[ListedSession]:
+    """Complete the rows of `query` with what SQL does not give."""
+    active = set(active_session_ids(db, datetime.now(UTC)))
+    lineage_of = lineages(db, [session["session_id"] for session in sessions])
+    return [
+        {**session, "is_active": session["session_id"] in active, **lineage_of[session["session_id"]]}
+        for session in sessions
+    ]
 
 
 def query(
@@ -73,17 +72,16 @@ def query(
     among: Sequence[str] | None = None,
     limit: int | None = None,
     offset: int = 0,
-    with_only_clear: bool = False,
-) -> Statement:
+) -> Statement[StoredSession]:
     """Return the query for the sessions that had any activity between the dates, each with its whole cost.
 
     `title` has to equal the custom title. `among` has the ids to choose from.
-    A session that holds nothing but `/clear` is listed only `with_only_clear`.
+    A session that holds nothing but `/clear` is left out.
     """
     return statement(
-        ["*", *map(_OF_THE_SESSION.format, ("missing_since", "cwd"))],
+        ["*", _MISSING_SINCE],
         "session_usage",
-        _conditions(filters, title, among, with_only_clear=with_only_clear),
+        _conditions(filters, title, among),
         f"ORDER BY {order_by}, session_id",
         "" if limit is None else f"LIMIT {min(limit, sys.maxsize):d} OFFSET {offset:d}",
         parameters=filters.parameters() | {"title": title, "sessions": json.dumps(among)},
@@ -96,12 +94,6 @@ def count(db: sqlite3.Connection, filters: Filters, among: Sequence[str] | None)
     return int(counting.row(db)["n"])
 
 
-def with_activity(db: sqlite3.Connection, sessions: list[ResultRow]) -> list[ResultRow]:
-    """Return the sessions with the key `is_active` added."""
-    active = set(active_session_ids(db, datetime.now(UTC)))
-    return [session | {"is_active": session["session_id"] in active} for session in sessions]
-
-
 def is_active(db: sqlite3.Connection, session_id: str) -> bool:
     return session_id in active_session_ids(db, datetime.now(UTC))
 
@@ -112,24 +104,16 @@ def active_session_ids(db: sqlite3.Connection, now: datetime) -> list[str]:
     return [session_id for (session_id,) in db.execute(_ACTIVE, around_now)]
 
 
-def query_of(session_ids: Sequence[str]) -> Statement:
+def query_of(session_ids: Sequence[str]) -> Statement[SessionUsage]:
     """Return a query for these sessions, for the page's SQL link. It names them, since no query can see a process."""
     parameters = {"sessions": json.dumps(session_ids)}
     return statement(["*"], "session_usage", [_IS_AMONG], "ORDER BY ended_at DESC", parameters=parameters)
 
 
-def _conditions(
-    filters: Filters, title: str | None, among: Sequence[str] | None, *, with_only_clear: bool = False
-) -> list[str]:
-    conditions = filters.conditions("started_at", "ended_at", has_project=True)
-    if not with_only_clear:
-        conditions.append(_HOLDS_MORE_THAN_CLEAR)
+def _conditions(filters: Filters, title: str | None, among: Sequence[str] | None) -> list[str]:
+    conditions = [*filters.conditions("started_at", "ended_at", has_project=True), _HOLDS_MORE_THAN_CLEAR]
     if title is not None:
         conditions.append(_HAS_CUSTOM_TITLE)
     if among is not None:
         conditions.append(_IS_AMONG)
     return conditions
-
-
-def _is_gone(folder: str) -> bool:
-    return bool(folder) and not os.path.exists(folder)

@@ -1,5 +1,6 @@
 """Find sessions by words in their title, or by what came of them: a commit, a pull request or an edited file."""
 
+import os
 import re
 import sqlite3
 import unicodedata
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from tailer.errors import TailerError
 from tailer.reports.files.edits import sessions_that_edited
 from tailer.reports.search.folding import fold
+from tailer.sources.projects import project_of
 
 _HASH = re.compile(r"[0-9a-f]{4,64}")
 _PULL_REQUEST = re.compile(
@@ -24,6 +26,7 @@ class Lookup(NamedTuple):
     commit: str | None = None
     pr: str | None = None
     file: str | None = None
+    is_orphaned: bool = False  # Its project folder is gone.
 
 
 def look_up(db: sqlite3.Connection, lookup: Lookup) -> list[str] | None:
@@ -35,7 +38,14 @@ def look_up(db: sqlite3.Connection, lookup: Lookup) -> list[str] | None:
         (lookup.file, sessions_that_edited),
     ]
     found = [find(db, typed) for typed, find in finders if typed is not None]
+    if lookup.is_orphaned:
+        found.append(_orphaned(db))
     return sorted(set.intersection(*found)) if found else None
+
+
+def _orphaned(db: sqlite3.Connection) -> set[str]:
+    rows = db.execute("SELECT session_id, cwd FROM sessions WHERE cwd != ''")
+    return {session_id for session_id, cwd in rows if (folder := project_of(cwd)) and not os.path.exists(folder)}
 
 
 def _with_title(db: sqlite3.Connection, text: str) -> set[str]:

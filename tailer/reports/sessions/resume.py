@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tailer import config
 from tailer.config import Settings
-from tailer.reports import ResultRow
+from tailer.reports.sessions.rows import Session
 from tailer.sources.layout import Root, is_imported, printable, with_slashes
 from tailer.store.archive import catalog
 from tailer.system.shell import users_shell
@@ -17,7 +17,7 @@ from tailer.system.shell import users_shell
 _VARIABLE = "CLAUDE_CONFIG_DIR"
 
 
-def resume_command(db: sqlite3.Connection, session: ResultRow, settings: Settings) -> str:
+def resume_command(db: sqlite3.Connection, session: Session, settings: Settings) -> str:
     """Return the command for a row of the view `sessions`. If the transcript is gone, the command restores it first."""
     shell = users_shell()
     session_id, cwd = shell.sanitize_argument(session["session_id"]), session["cwd"]

@@ -4,7 +4,8 @@ import json
 import sqlite3
 from collections.abc import Sequence
 
-from tailer.reports import ResultRow
+from tailer.reports.sessions.rows import Node, Subagent
+from tailer.reports.statement import select
 
 _STARTED_BY = """
     SELECT * FROM subagents
@@ -23,30 +24,25 @@ _NODE_OF_CALL = """
 """
 
 
-def title_of(agent: ResultRow) -> str:
-    return (
-        ": ".join(filter(None, [agent.get("agent_type"), agent.get("description")])) or f"Subagent {agent['agent_id']}"
-    )
+def title_of(agent: Subagent) -> str:
+    return ": ".join(filter(None, [agent["agent_type"], agent["description"]])) or f"Subagent {agent['agent_id']}"
 
 
-def find(db: sqlite3.Connection, session_id: str, agent_id: str) -> ResultRow | None:
+def find(db: sqlite3.Connection, session_id: str, agent_id: str) -> Subagent | None:
     """Return the subagent's row, with the id of the node that started it as `call_node_id`."""
     query = (
         f"SELECT *, ({_NODE_OF_CALL}) AS call_node_id FROM subagents WHERE session_id = :session AND agent_id = :agent"
     )
-    row = db.execute(query, {"session": session_id, "agent": agent_id}).fetchone()
-    return dict(row) if row else None
+    return next(iter(select(db, query, {"session": session_id, "agent": agent_id})), None)
 
 
-def started_by(
-    db: sqlite3.Connection, session_id: str, agent_id: str | None, nodes: Sequence[ResultRow]
-) -> list[ResultRow]:
+def started_by(db: sqlite3.Connection, session_id: str, agent_id: str | None, nodes: Sequence[Node]) -> list[Subagent]:
     """Return the subagents that the tool calls of these nodes started. The nodes belong to the given thread."""
     call_ids = [call["tool_use_id"] for node in nodes for call in node["tool_calls"]]
     parameters = {"session": session_id, "agent": agent_id, "calls": json.dumps(call_ids)}
-    return [dict(row) for row in db.execute(_STARTED_BY, parameters)]
+    return select(db, _STARTED_BY, parameters)
 
 
-def without_call(db: sqlite3.Connection, session_id: str) -> list[ResultRow]:
+def without_call(db: sqlite3.Connection, session_id: str) -> list[Subagent]:
     """Return the subagents whose starting call is not in the session."""
-    return [dict(row) for row in db.execute(_WITHOUT_CALL, [session_id])]
+    return select(db, _WITHOUT_CALL, [session_id])

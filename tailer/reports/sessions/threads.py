@@ -5,13 +5,13 @@ import sqlite3
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import orjson
 
 from tailer.derive.rows import FIRST_LOCATION, LAST_LOCATION, Location
-from tailer.reports import ResultRow
 from tailer.reports.sessions import archived
+from tailer.reports.sessions.rows import ApiError, Call, Compaction, FoundNode, Node, PlacedNode
 
 PAGE_LENGTH = 60  # Nodes.
 IN_THREAD = "session_id = :session AND agent_id IS :agent"
@@ -75,12 +75,12 @@ class NodeFilter(NamedTuple):
     with_rewound: bool = True  # With these counted, a rewind does not move the end of a page.
     also: int | None = None  # The id of one node to list whatever its kind.
 
-    def parameters(self) -> ResultRow:
+    def parameters(self) -> dict[str, object]:
         return {"session": self.session_id, "agent": self.agent_id} | self._asdict()
 
 
 class Page(NamedTuple):
-    nodes: list[ResultRow]
+    nodes: list[PlacedNode]
     next_id: int | None  # The first node of the next page. It is None on the last page.
 
 
@@ -90,7 +90,7 @@ def node_id_column(view: str) -> str:
     return f"(SELECT id FROM nodes AS n\n   WHERE {same_thread} AND n.uuid = {view}.uuid) AS node_id"
 
 
-def nodes_of(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> list[ResultRow]:
+def nodes_of(db: sqlite3.Connection, session_id: str, agent_id: str | None) -> list[Node]:
     """Return all nodes of the thread that are neither rewound nor bookkeeping."""
     node_filter = NodeFilter(session_id, agent_id, with_rewound=False)
     return with_details(db, _select(db, node_filter, _BASIC_COLUMNS, ">=", FIRST_LOCATION).fetchall())
@@ -103,7 +103,7 @@ def page(db: sqlite3.Connection, node_filter: NodeFilter, first: Location) -> Pa
     return Page(with_details(db, nodes[:PAGE_LENGTH]), next_id)
 
 
-def nodes_from(db: sqlite3.Connection, node_filter: NodeFilter, index: int) -> Iterator[ResultRow]:
+def nodes_from(db: sqlite3.Connection, node_filter: NodeFilter, index: int) -> Iterator[PlacedNode]:
     """Yield the listed nodes from this index on. Each page is read only when it is needed."""
     first, skip = FIRST_LOCATION, min(index, sys.maxsize)
     while nodes := _select(db, node_filter, _COLUMNS, ">=", first, limit=PAGE_LENGTH, skip=skip).fetchall():
@@ -129,7 +129,7 @@ def ids_before(db: sqlite3.Connection, node_filter: NodeFilter, location: Locati
     return [node_id for (node_id,) in _select(db, node_filter, "r.id", "<", location, limit=limit)]
 
 
-def node(db: sqlite3.Connection, node_id: int) -> ResultRow | None:
+def node(db: sqlite3.Connection, node_id: int) -> FoundNode | None:
     """Return one node with its details, its thread and its location."""
     return next(iter(with_details(db, db.execute(_NODE, [node_id]).fetchall())), None)
 
@@ -164,8 +164,11 @@ def _select(
     return db.execute(query, node_filter.parameters() | bounds)
 
 
-def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[ResultRow]:
-    """Return the nodes with their `tool_calls`, and with the `details` of an error or a compaction."""
+def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[Any]:
+    """Return the nodes with their `tool_calls`, and with the `details` of an error or a compaction.
+
+    Each is a `Node`, with any other columns that the caller has selected.
+    """
     node_ids = [node["id"] for node in nodes]
     rows = db.execute(_CALLS, [json.dumps(node_ids)]).fetchall()
     thinned = archived.thinned_text(db, [*node_ids, *(row["result_node_id"] for row in rows)])
@@ -177,13 +180,13 @@ def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[R
         | {
             "text": thinned.of_node.get(node["id"], node["text"]),
             "tool_calls": calls[node["id"]],
-            "details": _details(db, node),
+            "details": _details(db, node["id"], node["kind"]),
         }
         for node in map(dict, nodes)
     ]
 
 
-def _call(row: sqlite3.Row, thinned: archived.ToolText) -> ResultRow:
+def _call(row: sqlite3.Row, thinned: archived.ToolText) -> Call:
     """Return a tool call with its result. A result that is the whole text of its node has no body of its own."""
     result = thinned.of_block.get(row["result_id"], row["result"])
     return {
@@ -197,6 +200,6 @@ def _call(row: sqlite3.Row, thinned: archived.ToolText) -> ResultRow:
     }
 
 
-def _details(db: sqlite3.Connection, node: ResultRow) -> ResultRow | None:
-    row = node["kind"] in _DETAILS and db.execute(_DETAILS[node["kind"]], [node["id"]]).fetchone()
-    return dict(row) if row else None
+def _details(db: sqlite3.Connection, node_id: int, kind: str) -> ApiError | Compaction | None:
+    row = kind in _DETAILS and db.execute(_DETAILS[kind], [node_id]).fetchone()
+    return cast(ApiError | Compaction, dict(row)) if row else None

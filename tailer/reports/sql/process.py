@@ -42,13 +42,11 @@ async def read_in_process(
     read: Callable[[sqlite3.Connection], _Answer],
     seconds: float,
     limits: AnswerLimits,
-    *,
-    may_copy: bool = True,
 ) -> _Answer:
     """Call `read` with a connection that has limits on its time, memory and answer. `read` has to be picklable."""
     # The worker would otherwise import a `signal.py` or `types.py` from the current folder, often someone's project.
     os.environ["PYTHONSAFEPATH"] = "1"
-    return await to_process.run_sync(_read_with_limits, path, read, seconds, limits, may_copy, cancellable=True)
+    return await to_process.run_sync(_read_with_limits, path, read, seconds, limits, cancellable=True)
 
 
 def fetch(db: sqlite3.Connection, sql: str, parameters: Any, most_rows: int) -> Table:
@@ -69,10 +67,10 @@ def named_rows(table: Table) -> tuple[list[sqlite3.Row], Any]:
 
 
 def _read_with_limits(
-    path: Path, read: Callable[[sqlite3.Connection], _Answer], seconds: float, limits: AnswerLimits, may_copy: bool
+    path: Path, read: Callable[[sqlite3.Connection], _Answer], seconds: float, limits: AnswerLimits
 ) -> _Answer:
     try:
-        with database.reading(path, may_copy=may_copy) as db:
+        with database.reading(path) as db:
             db.execute(f"PRAGMA hard_heap_limit = {MOST_MEMORY}")
             limit_time(db, seconds)
             _limit_answer(db, limits)

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from contextlib import closing
 
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.sql import views
 from tailer.reports.sql.query import query
 
@@ -15,7 +14,7 @@ _HARMLESS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECU
 _SEARCH_INDEX = "nodes_fts"
 
 
-def public_rows(db: sqlite3.Connection, statement: str, excluded: Collection[str]) -> Iterator[ResultRow]:
+def public_rows(db: sqlite3.Connection, statement: str, excluded: Collection[str]) -> Iterator[dict[str, object]]:
     """Run the statement. If sessions are excluded, it can read only the views from which they can be left out."""
     columns = {name: views.columns_of(db, name) for name in views.purposes()}
     if excluded:

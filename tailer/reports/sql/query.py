@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from math import inf
 
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.store import failures
 
 # The servers use these limits, so that one statement cannot hold up their other work.
@@ -17,7 +16,7 @@ LONGEST_VALUE = 2**28  # Bytes that SQLite may build into one value. No stored l
 _PROCESS_WIDE_PRAGMAS = ("hard_heap_limit", "soft_heap_limit", "temp_store_directory", "data_store_directory")
 
 
-def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[ResultRow]]:
+def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[dict[str, object]]]:
     """Return the column names, made distinct, and an iterator that reads the rows one by one."""
     db.execute("PRAGMA query_only = ON")
     db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # ATTACH and VACUUM INTO could create other files.
@@ -31,7 +30,7 @@ def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[ResultR
     return names, _rows(cursor, names)
 
 
-def _rows(cursor: sqlite3.Cursor, names: list[str]) -> Iterator[ResultRow]:
+def _rows(cursor: sqlite3.Cursor, names: list[str]) -> Iterator[dict[str, object]]:
     with _reporting_sql_errors():
         for row in cursor:
             yield dict(zip(names, map(_json_value, row), strict=True))

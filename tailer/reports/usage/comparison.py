@@ -7,14 +7,12 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.filters import Days, Filters, counts_from_today, days_named, whole_days
 from tailer.reports.usage import totals
+from tailer.reports.usage.rows import Change, Group, Sums
 
 EARLIEST_YEAR = 1000  # Python has no dates before the year 1, and the period before needs room.
-PREVIOUS = ("previous_requests", "previous_unpriced_requests", "previous_cost_usd")
-CHANGES = ("change_usd", "change_ratio")
-
+CHANGES = tuple(name for name in Change.__annotations__ if name not in totals.SUMS)
 _DAY = timedelta(1)
 
 
@@ -24,8 +22,8 @@ class Periods(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    total: ResultRow
-    rows: list[ResultRow]  # The largest change comes first, whether it is up or down.
+    total: Change
+    groups: list[Group[Change]]  # The largest change comes first, whether it is up or down.
 
 
 def periods_for(since: str | None, until: str | None, today: date) -> Periods:
@@ -52,21 +50,20 @@ def periods_for(since: str | None, until: str | None, today: date) -> Periods:
 
 
 def compare(db: sqlite3.Connection, by: Sequence[str], filters: Filters, periods: Periods) -> Comparison:
-    """Return a row for each group that has requests in either period. The periods replace the dates of the filters."""
-    current, previous = (totals.usage(db, by, during(days, filters)) for days in periods)
-    labels = totals.labels(by)
+    """Return each group that has requests in either period. The periods replace the dates of the filters."""
+    current, previous = (totals.grouped(db, by, during(days, filters)) for days in periods)
     current_of, previous_of = (
-        {tuple(row[label] for label in labels): row for row in rows} for rows in (current, previous)
+        {tuple(group.labels.items()): group.figures for group in groups} for groups in (current, previous)
     )
     nothing = totals.total([])
-    rows = [
-        dict(zip(labels, group, strict=True)) | _beside(current_of.get(group, nothing), previous_of.get(group, nothing))
-        for group in current_of | previous_of
+    groups = [
+        Group(dict(labels), _beside(current_of.get(labels, nothing), previous_of.get(labels, nothing)))
+        for labels in current_of | previous_of
     ]
-    used = [row for row in rows if row["requests"] or row["previous_requests"]]
+    used = [group for group in groups if group.figures["requests"] or group.figures["previous_requests"]]
     return Comparison(
-        total=_beside(totals.total(current), totals.total(previous)),
-        rows=sorted(used, key=lambda row: -abs(row["change_usd"] or 0)),
+        total=_beside(totals.total(list(current_of.values())), totals.total(list(previous_of.values()))),
+        groups=sorted(used, key=lambda group: -abs(group.figures["change_usd"] or 0)),
     )
 
 
@@ -76,13 +73,14 @@ def during(days: Days, filters: Filters) -> Filters:
     return filters._replace(start_ms=dates.start_ms, stop_ms=dates.stop_ms)
 
 
-def _beside(current: ResultRow, previous: ResultRow) -> ResultRow:
-    """Return the current sums with the keys in `PREVIOUS` and `CHANGES`. If a cost is unknown, so is the change."""
+def _beside(current: Sums, previous: Sums) -> Change:
     cost, previous_cost = current["cost_usd"], previous["cost_usd"]
     change = None if cost is None or previous_cost is None else cost - previous_cost
     return {
-        **{name: current[name] for name in totals.SUMS},
-        **{name: previous[name.removeprefix("previous_")] for name in PREVIOUS},
+        **current,
+        "previous_requests": previous["requests"],
+        "previous_unpriced_requests": previous["unpriced_requests"],
+        "previous_cost_usd": previous_cost,
         "change_usd": change,
         "change_ratio": change / previous_cost if change is not None and previous_cost else None,
     }

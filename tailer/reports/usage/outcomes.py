@@ -2,7 +2,7 @@
 
 from tailer.reports.filters import Filters
 from tailer.reports.sessions.threads import node_id_column
-from tailer.reports.statement import Statement, statement
+from tailer.reports.statement import AnyRow, Statement, statement
 from tailer.reports.usage import periods
 
 OUTCOMES = ("ok", "error", "denied", "cancelled")
@@ -22,7 +22,7 @@ _ERROR = f"""coalesce(nullif(trim(coalesce(status, '') || ' ' || coalesce(nullif
     {_OPENING}, '')), ''), '{NO_DETAILS}')"""
 
 
-def by_tool(filters: Filters, order_by: str) -> Statement:
+def by_tool(filters: Filters, order_by: str) -> Statement[AnyRow]:
     columns = [
         "name",
         *(f"sum({name}) AS {name}" for name in _COUNTS),
@@ -35,7 +35,7 @@ def by_tool(filters: Filters, order_by: str) -> Statement:
     return statement(columns, "tool_sums", where, ending, parameters=filters.parameters())
 
 
-def calls(tool: str, outcome: str | None, filters: Filters, *, limit: int, offset: int) -> Statement:
+def calls(tool: str, outcome: str | None, filters: Filters, *, limit: int, offset: int) -> Statement[AnyRow]:
     """Return the query for a tool's calls that have this outcome, or for all of them. The latest comes first."""
     return statement(
         ["started_at, outcome, duration_ms, input, result, session_id, tool_use_id", node_id_column("tool_calls")],
@@ -50,7 +50,7 @@ def calls(tool: str, outcome: str | None, filters: Filters, *, limit: int, offse
     )
 
 
-def api_errors(unit: str, filters: Filters) -> Statement:
+def api_errors(unit: str, filters: Filters) -> Statement[AnyRow]:
     """Return the query that counts errors by period and kind. A retried request has one error for each attempt."""
     columns = [
         f"{periods.label(unit, 'timestamp')} AS {unit}",
@@ -62,7 +62,7 @@ def api_errors(unit: str, filters: Filters) -> Statement:
     return statement(columns, "api_errors", where, "GROUP BY 1, 2", parameters=filters.parameters())
 
 
-def each_api_error(error: str | None, filters: Filters, *, only_gave_up: bool) -> Statement:
+def each_api_error(error: str | None, filters: Filters, *, only_gave_up: bool) -> Statement[AnyRow]:
     """Return the query for the errors of one kind, or for all of them. The latest comes first."""
     return statement(
         ["timestamp, status, error_type, message, retry_attempt, session_id", node_id_column("api_errors")],

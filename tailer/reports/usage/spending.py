@@ -4,13 +4,13 @@ import sqlite3
 from datetime import datetime
 
 from tailer.derive.rules.buckets import HOUR_MS
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters, whole_days
 from tailer.reports.usage import totals, windows
+from tailer.reports.usage.rows import Sums, Window
 from tailer.system.times import utc_text
 
 
-def open_window(db: sqlite3.Connection, now: datetime) -> ResultRow | None:
+def open_window(db: sqlite3.Connection, now: datetime) -> Window | None:
     """Return the usage of the open window, or None if no window is open.
 
     The rate is the average since the window opened. The projection assumes that this rate continues to its end.
@@ -35,7 +35,7 @@ def open_window(db: sqlite3.Connection, now: datetime) -> ResultRow | None:
     }
 
 
-def spent_today(db: sqlite3.Connection, now: datetime) -> ResultRow:
+def spent_today(db: sqlite3.Connection, now: datetime) -> Sums:
     return totals.spent(db, day_of(now))
 
 

@@ -2,15 +2,16 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
+from typing import Any, Final, cast
 
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
-from tailer.reports.statement import Statement, statement
+from tailer.reports.statement import AnyRow, Statement, statement
 from tailer.reports.usage import periods, windows
+from tailer.reports.usage.rows import CacheRewrites, Group, Sums
 
-TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+TOKENS: Final = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 SUMS = ("requests", "unpriced_requests", *TOKENS, "cost_usd", "unlogged_cost_usd", "unlogged_tokens")
 TOKEN_CLASSES = ("input", "output", "cache_write", "cache_read", "web_search")
 CLASS_COSTS = tuple(f"{name}_cost_usd" for name in TOKEN_CLASSES)
@@ -33,16 +34,17 @@ COLUMNS = {
     "agent-type": _AGENT_TYPE,
     "skill": "skill",
     "mcp": "mcp_server",
+    "effort": "effort",
     "source": "source",
 }
 GROUPINGS = (*PERIODS, *COLUMNS)
 _TITLE = "(SELECT title FROM sessions WHERE sessions.session_id = {session_id}) AS title"
 
-_Group = tuple[str | None, ...]  # A group has one label for each grouping.
+_Key = tuple[str | None, ...]  # A group has one label for each grouping.
 
 
-def usage(db: sqlite3.Connection, by: Sequence[str], filters: Filters) -> list[ResultRow]:
-    """Return one row for each group, with the keys in `labels(by)` and in `SUMS`.
+def grouped(db: sqlite3.Connection, by: Sequence[str], filters: Filters) -> list[Group[Sums]]:
+    """Return the groups, each with the labels in `labels(by)`.
 
     Periods are in order of time. Other groups come with the most expensive first.
     """
@@ -53,13 +55,16 @@ def usage(db: sqlite3.Connection, by: Sequence[str], filters: Filters) -> list[R
         keys["hour"] += " || utc_offset(started_at)"
     if "window" in by:
         windows.register_window_of(db, filters.zone)
-    return in_order_with_zeros(by, _sums(keys, filters, SUMS).rows(db))
+    return groups_in_order(by, _sums(keys, filters, SUMS).rows(db))
 
 
-def in_order_with_zeros(by: Sequence[str], sums: Sequence[ResultRow]) -> list[ResultRow]:
-    """Sort the rows of a query, and replace each sum of no rows with 0."""
-    rows = {tuple(row[name] for name in by): row for row in sums}
-    return [rows[group] | total([rows[group]]) for group in _in_order(by, rows)]
+def groups_in_order(by: Sequence[str], rows: Iterable[AnyRow]) -> list[Group[Sums]]:
+    """Turn the rows of a query into groups, and sort them. Each column that is no sum is a label."""
+    groups = {}
+    for row in rows:
+        names = {name: value for name, value in row.items() if name not in SUMS}
+        groups[tuple(row[name] for name in by)] = Group(names, total([row]))
+    return [groups[key] for key in _in_order(by, groups)]
 
 
 def groupings(by: Sequence[str]) -> list[str]:
@@ -73,33 +78,32 @@ def labels(by: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(name for grouping in by for name in (grouping, *companions.get(grouping, ()))))
 
 
-def spent(db: sqlite3.Connection, filters: Filters) -> ResultRow:
+def spent(db: sqlite3.Connection, filters: Filters) -> Sums:
     """Return the sums of all usage that passes the filters."""
     return total(in_all(filters).rows(db))
 
 
-def total(rows: Sequence[ResultRow]) -> ResultRow:
-    """Add up the rows. A cost is None if none of the usage that it covers has a price."""
-    sums = {name: sum(row[name] or 0 for row in rows) for name in SUMS}
+def total(rows: Sequence[Mapping[str, Any]]) -> Sums:
+    """Add up rows that have the keys in `SUMS`. A cost is None if none of the usage that it covers has a price."""
+    sums = cast(Sums, {name: sum(row[name] or 0 for row in rows) for name in SUMS})
     is_unpriced = sums["requests"] and sums["requests"] == sums["unpriced_requests"]
     unlogged_costs = {row["unlogged_cost_usd"] for row in rows if row["unlogged_tokens"]}
-    return sums | {
-        "cost_usd": None if is_unpriced else float(sums["cost_usd"]),
-        "unlogged_cost_usd": None if unlogged_costs == {None} else float(sums["unlogged_cost_usd"]),
-    }
+    sums["cost_usd"] = None if is_unpriced else float(sums["cost_usd"] or 0)
+    sums["unlogged_cost_usd"] = None if unlogged_costs == {None} else float(sums["unlogged_cost_usd"] or 0)
+    return sums
 
 
-def in_all(filters: Filters, sums: Sequence[str] = SUMS) -> Statement:
+def in_all(filters: Filters, sums: Sequence[str] = SUMS) -> Statement[AnyRow]:
     """Return the query for the sums of all usage that passes the filters."""
     return _sums({}, filters, sums)
 
 
-def split(by: Sequence[str], filters: Filters, sums: Sequence[str]) -> Statement:
+def split(by: Sequence[str], filters: Filters, sums: Sequence[str]) -> Statement[AnyRow]:
     """Return the query for the sums of each group, in local time. It cannot group by `window`."""
     return _sums({grouping: _key(grouping, None) for grouping in by}, filters, sums)
 
 
-def most_expensive(grouping: str, filters: Filters, count: int) -> Statement:
+def most_expensive(grouping: str, filters: Filters, count: int) -> Statement[AnyRow]:
     """Return the query for the most expensive groups. Requests with no skill or MCP server do not form a group."""
     key = _key(grouping, None)
     return _sums(
@@ -127,7 +131,7 @@ def all_models(db: sqlite3.Connection) -> list[str]:
     return [model for (model,) in db.execute(query)]
 
 
-def cache_rewrites(filters: Filters) -> Statement:
+def cache_rewrites(filters: Filters) -> Statement[CacheRewrites]:
     """Return the query for what it cost to cache tokens again after a pause."""
     columns = [
         "count(*) AS count",
@@ -145,7 +149,7 @@ def _key(grouping: str, zone: tzinfo | None) -> str:
 
 def _sums(
     keys: dict[str, str], filters: Filters, sums: Sequence[str], ending: str = "", also_where: Sequence[str] = ()
-) -> Statement:
+) -> Statement[AnyRow]:
     columns = [key if key == name else f'{key} AS "{name}"' for name, key in keys.items()]
     columns += [f"{_RATIOS.get(name, f'sum({name})')} AS {name}" for name in sums]
     if "session" in keys or "chain" in keys:
@@ -155,14 +159,14 @@ def _sums(
     return statement(columns, "usage_sums", where, group_by, ending, parameters=filters.parameters())
 
 
-def _in_order(by: Sequence[str], totals: dict[_Group, ResultRow]) -> list[_Group]:
+def _in_order(by: Sequence[str], groups: dict[_Key, Group[Sums]]) -> list[_Key]:
     """Sort the groups by the first grouping, and within that by the next."""
-    costs: defaultdict[_Group, float] = defaultdict(float)  # Outer groups are included.
-    for group, row in totals.items():
+    costs: defaultdict[_Key, float] = defaultdict(float)  # Outer groups are included.
+    for group, (_, sums) in groups.items():
         for depth in range(len(by)):
-            costs[group[: depth + 1]] += row["cost_usd"] or 0
+            costs[group[: depth + 1]] += sums["cost_usd"] or 0
 
-    def ranks(group: _Group) -> Iterator[tuple[float, str]]:
+    def ranks(group: _Key) -> Iterator[tuple[float, str]]:
         for depth, (grouping, label) in enumerate(zip(by, group, strict=True)):
             if grouping in PERIODS:
                 yield _instant(label), label or ""
@@ -170,7 +174,7 @@ def _in_order(by: Sequence[str], totals: dict[_Group, ResultRow]) -> list[_Group
             elif grouping != "branch" or "project" in by[:depth]:
                 yield -costs[group[: depth + 1]], repr(group[: depth + 1])
 
-    return sorted(totals, key=lambda group: list(ranks(group)))
+    return sorted(groups, key=lambda group: list(ranks(group)))
 
 
 def _instant(period: str | None) -> float:

@@ -9,9 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from tailer.sources import kinds
 from tailer.sources.layout import (
-    ATTACHMENT_KINDS,
-    SHARED_KINDS,
     Role,
     printable,
     role,
@@ -36,8 +35,8 @@ class KnownFile(NamedTuple):
 
 class ArchivedFile(NamedTuple):
     name: str  # The path relative to its root.
+    kind: kinds.Kind
     id: int
-    kind: str
     session_id: str | None  # Its owner.
     agent_id: str | None
     generation_id: int
@@ -57,6 +56,8 @@ class MainTranscript(NamedTuple):
     name: str
 
 
+_ATTACHMENTS = kinds.sql_list(lambda kind: kind.is_attachment)
+_OF_THE_ACCOUNT = kinds.sql_list(lambda kind: kind.is_of_account)
 _FILES = "catalog AS f JOIN generations AS g ON g.id = f.generation_id"
 _IS_BESIDE = "CAST(name AS TEXT) LIKE '../%'"
 _WAITS_TO_BE_READ = "stat_signature IS NULL AND missing_since IS NULL AND error IS NULL"
@@ -94,19 +95,19 @@ def main_transcripts(db: sqlite3.Connection, session_id: str) -> list[MainTransc
 
 def attachments_named_after(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
     """Return the saved outputs, images and uploads in a session's folders, whichever session owns them now."""
-    is_attachment = f"kind IN {ATTACHMENT_KINDS} AND instr('/' || name, '/' || :value || '/')"
+    is_attachment = f"kind IN {_ATTACHMENTS} AND instr('/' || name, '/' || :value || '/')"
     kept = _files(db, f"{is_attachment} AND session_id = :value", session_id)
     passed_on = _files(db, f"{is_attachment} AND instr(name, session_id) = 0", session_id)  # An index has only these.
     return kept + passed_on
 
 
 def sidecars_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
-    return _files(db, "f.session_id IS NULL AND kind = :value", "sidecar")
+    return _files(db, "f.session_id IS NULL AND kind = :value", kinds.SIDECAR.name)
 
 
 def files_without_session(db: sqlite3.Connection) -> list[ArchivedFile]:
     """Return the files under a root whose name and records name no session."""
-    return _files(db, "f.session_id IS NULL AND kind != :value", "quota")
+    return _files(db, f"f.session_id IS NULL AND kind NOT IN {_OF_THE_ACCOUNT}")
 
 
 def session_ids(db: sqlite3.Connection) -> list[str]:
@@ -148,17 +149,19 @@ def files_with_generations(db: sqlite3.Connection, generation_ids: Iterable[int]
     return _files(db, condition, json.dumps(list(generation_ids)))
 
 
-def _files(db: sqlite3.Connection, condition: str, value: str) -> list[ArchivedFile]:
+def _files(db: sqlite3.Connection, condition: str, value: str | None = None) -> list[ArchivedFile]:
     rows = db.execute(
-        f"""SELECT name, f.id, kind, session_id, agent_id, generation_id, size, modified, mode, missing_since IS NULL
+        f"""SELECT name, kind, f.id, session_id, agent_id, generation_id, size, modified, mode, missing_since IS NULL
             FROM {_FILES} WHERE {condition} ORDER BY f.id""",
         {"value": value},
     )
-    return [ArchivedFile(os.fsdecode(name), *rest) for name, *rest in rows]
+    return [ArchivedFile(os.fsdecode(name), kinds.named(kind), *rest) for name, kind, *rest in rows]
 
 
 def add(db: sqlite3.Connection, found: FoundFile) -> int:
     """Insert a file and return its id. The caller has to begin its first generation."""
+    named = role(printable(found.name))
+    assert named
     (file_id,) = db.execute(
         """INSERT INTO catalog (raw_path, name, path, source, mode, kind, session_id, agent_id)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
@@ -168,7 +171,7 @@ def add(db: sqlite3.Connection, found: FoundFile) -> int:
             printable(found.path),
             found.source,
             found.mode,
-            *(role(printable(found.name)) or ()),
+            *_columns_of(named),
         ],
     ).fetchone()
     return int(file_id)
@@ -177,17 +180,25 @@ def add(db: sqlite3.Connection, found: FoundFile) -> int:
 def classify_again(db: sqlite3.Connection) -> list[int]:
     """Give each file the role that its name has today. Return the ids of the files that changed."""
     changed = []
-    for file_id, name, *stored in db.execute("SELECT id, name, kind, session_id, agent_id FROM catalog").fetchall():
-        before = Role(*stored)
+    for file_id, name, kind, *owner in db.execute(
+        "SELECT id, name, kind, session_id, agent_id FROM catalog"
+    ).fetchall():
+        before = Role(kinds.named(kind), *owner)
         after = role(printable(os.fsdecode(name))) or before
         # The session id may have come from a record.
         after = after._replace(session_id=after.session_id or before.session_id)
-        if before.kind in SHARED_KINDS:  # It may have passed to another session.
+        if before.kind.is_shared:  # It may have passed to another session.
             after = after._replace(session_id=before.session_id)
         if after != before:
-            db.execute("UPDATE catalog SET kind = ?, session_id = ?, agent_id = ? WHERE id = ?", [*after, file_id])
+            db.execute(
+                "UPDATE catalog SET kind = ?, session_id = ?, agent_id = ? WHERE id = ?", [*_columns_of(after), file_id]
+            )
             changed.append(file_id)
     return changed
+
+
+def _columns_of(named: Role) -> tuple[str, str | None, str | None]:
+    return named.kind.name, named.session_id, named.agent_id
 
 
 def delete(db: sqlite3.Connection, file_id: int) -> None:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 from typing import NamedTuple
 
-from tailer.sources.layout import Kind
+from tailer.sources import kinds
 from tailer.sources.reader import Position
 
 
@@ -16,12 +16,12 @@ class ParserSettings(NamedTuple):
     is_thin: bool  # Tool inputs and outputs are only in the archive, not in the rows.
 
 
-class Checkpoint(NamedTuple):
+class Bookmark(NamedTuple):
     """A generation of a file, and the position where reading continues."""
 
     file_id: int
     path: str
-    kind: Kind
+    kind: kinds.Kind
     session_id: str | None
     agent_id: str | None
     stat_signature: str | None
@@ -77,22 +77,22 @@ def modified(db: sqlite3.Connection, generation_id: int) -> int:
     return int(db.execute(query, [generation_id]).fetchone()[0])
 
 
-def checkpoint_of_file(db: sqlite3.Connection, file_id: int) -> Checkpoint:
+def bookmark_of_file(db: sqlite3.Connection, file_id: int) -> Bookmark:
     (current,) = db.execute("SELECT generation_id FROM catalog WHERE id = ?", [file_id]).fetchone()
-    return checkpoint(db, current)
+    return bookmark(db, current)
 
 
-def checkpoint(db: sqlite3.Connection, generation_id: int) -> Checkpoint:
-    file_id, path, *middle, size, head, tail = db.execute(
+def bookmark(db: sqlite3.Connection, generation_id: int) -> Bookmark:
+    file_id, path, kind, *middle, size, head, tail = db.execute(
         """SELECT f.id, raw_path, kind, session_id, agent_id, stat_signature,
                g.id, line_limit, is_thin, byte_offset, skipping, still_open, size, head, tail
            FROM generations AS g JOIN catalog AS f ON f.id = g.file_id WHERE g.id = ?""",
         [generation_id],
     ).fetchone()
-    return Checkpoint._make([file_id, os.fsdecode(path), *middle, Position(size, head, tail)])
+    return Bookmark._make([file_id, os.fsdecode(path), kinds.named(kind), *middle, Position(size, head, tail)])
 
 
-def advance(db: sqlite3.Connection, to: Checkpoint) -> None:
+def advance(db: sqlite3.Connection, to: Bookmark) -> None:
     db.execute(
         """UPDATE generations SET byte_offset = ?, skipping = ?, still_open = ?, size = ?, head = ?, tail = ?
            WHERE id = ?""",

@@ -25,7 +25,7 @@ class PackedFile(NamedTuple):
     modified: int
 
     @classmethod
-    def load(cls, db: sqlite3.Connection, generation_id: int, wanted: Sequence[range] = WHOLE) -> Self:
+    def load(cls, db: sqlite3.Connection, generation_id: int, wanted: Sequence[range]) -> Self:
         try:
             parts = chunks.parts(db, generation_id, wanted)
         except sqlite3.Error as error:

@@ -16,6 +16,13 @@ from tailer.store.archive.catalog import KnownFile
 PIECE = 2**20  # Bytes.
 
 
+class Differences(NamedTuple):
+    new: list[FoundFile]
+    changed: dict[FoundFile, KnownFile]
+    new_sources: dict[int, str]  # The label that its root has now, by the file's id.
+    not_found: dict[str, KnownFile]  # By path. Those that still exist are excluded, or under another root.
+
+
 class NewFiles(NamedTuple):
     to_read: list[FoundFile]
     still_pruned: list[FoundFile]
@@ -77,15 +84,29 @@ def known_roots(db: sqlite3.Connection) -> set[Path]:
     return catalog.last_roots(db) | catalog.roots_of_files(db)
 
 
+def compare(db: sqlite3.Connection, files: Iterable[FoundFile]) -> Differences:
+    """Compare what a scan found with the catalog, by `stat` alone."""
+    differences = Differences(new=[], changed={}, new_sources={}, not_found=catalog.all_known(db))
+    for found in files:
+        known = differences.not_found.pop(found.path, None)
+        if not known:
+            differences.new.append(found)
+            continue
+        if found.stat_signature != known.stat_signature:
+            differences.changed[found] = known
+        if found.source and found.source != known.source:
+            differences.new_sources[known.id] = found.source
+    return differences
+
+
 def _differing(db: sqlite3.Connection, files: Iterable[FoundFile]) -> list[UnreadFile]:
-    """Return the files that the catalog lacks, or has with another size or time."""
-    known = catalog.all_known(db)
-    return [
-        UnreadFile(found, file) for found in files if not (file := known.get(found.path)) or _has_changed(found, file)
-    ]
+    """Return the new and the changed files. One that only has a new owner or mode has no unread bytes."""
+    differences = compare(db, files)
+    changed = (UnreadFile(found, known) for found, known in differences.changed.items() if _was_written(found, known))
+    return [*(UnreadFile(found, None) for found in differences.new), *changed]
 
 
-def _has_changed(found: FoundFile, known: KnownFile) -> bool:
+def _was_written(found: FoundFile, known: KnownFile) -> bool:
     if known.stat_signature:  # It has the time in nanoseconds.
         return not found.has_size_and_time_of(known.stat_signature)
     return (found.size, found.modified) != (known.size, known.modified)

@@ -13,6 +13,7 @@ A view has to work in three kinds of client:
 import re
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -66,6 +67,13 @@ def without_comments(sql: str) -> str:
 
 def tables_in(layer: str) -> list[str]:
     return [name for name, declared in declarations().items() if (declared.layer, declared.type) == (layer, "TABLE")]
+
+
+def columns_of(table: str) -> dict[str, str]:
+    """Return the type of each column that a table is declared with."""
+    with closing(sqlite3.connect(":memory:")) as empty:
+        empty.execute(declarations()[table].sql)
+        return dict(empty.execute("SELECT name, type FROM pragma_table_info(?)", [table]).fetchall())
 
 
 def public_views() -> dict[str, str]:

@@ -141,17 +141,17 @@ CREATE INDEX unlogged_usage_rows_in_order ON unlogged_usage_rows (thread_id, gen
 CREATE INDEX unlogged_usage_rows_by_bucket ON unlogged_usage_rows (thread_id, bucket);
 CREATE INDEX unlogged_usage_rows_by_time ON unlogged_usage_rows (timestamp);
 
-CREATE TABLE unlogged_checkpoints (
-    -- How far a session's unlogged usage is final. Later lines and requests cannot change it.
-    thread_id      INTEGER PRIMARY KEY,
-    generation_id  INTEGER NOT NULL, -- with byte_offset, the first line with a time after a cost snapshot
-    byte_offset    INTEGER NOT NULL,
-    uncovered_from TEXT NOT NULL,    -- no snapshot before that line covers a request from this time on
-    balance        TEXT              -- JSON: the Balance to go on from; NULL if the clock was set back earlier
+CREATE TABLE unlogged_horizons (
+    -- The first line with a time after a session's last cost snapshot. Later lines and requests are in no snapshot.
+    thread_id     INTEGER PRIMARY KEY,
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    timestamp     TEXT NOT NULL
 ) STRICT;
 
 CREATE TABLE usage_sum_rows (
     -- Usage, added up for each bucket of a thread. A row has either requests or unlogged usage.
+    -- The requests are grouped by each text column that `requests` has too.
     thread_id                      INTEGER NOT NULL,
     bucket                         INTEGER,
     started_at                     TEXT,
@@ -161,6 +161,7 @@ CREATE TABLE usage_sum_rows (
     git_branch                     TEXT,
     skill                          TEXT,
     mcp_server                     TEXT,
+    effort                         TEXT,
     requests                       INTEGER NOT NULL DEFAULT 0,
     unpriced_requests              INTEGER NOT NULL DEFAULT 0,
     input_tokens                   INTEGER NOT NULL DEFAULT 0,

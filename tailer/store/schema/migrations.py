@@ -48,9 +48,17 @@ _FORMAT_2_TABLES = _FORMAT_1_TABLES - {"request_keys"} | {
     *("redactions", "project_folders", "counters", "push_tokens", "long_texts", "turn_starts", "call_links"),
     *("subagent_links", "anchors", "verdicts", "positions", "usage_hours", "unspaced_fts"),
 }
-_ADDED_SINCE_FORMAT_3 = {"pruned", "opener_copies", "remembered_settings", "pruned_usage", "declined_redactions"}
+_ADDED_SINCE_FORMAT_3 = {
+    "pruned",
+    "opener_copies",
+    "remembered_settings",
+    "pruned_usage",
+    "declined_redactions",
+    "unlogged_horizons",
+}
+_REMOVED_SINCE_FORMAT_3 = {"unlogged_checkpoints"}
 _REMOVED_TABLES = {"_sqlite_migrations", "request_keys", "anchors", "verdicts"}
-_REMOVED_VIEWS = {"call_copies", "quarter_hour_usage", "priced_requests", "placed_requests"}
+_REMOVED_VIEWS = {"call_copies", "priced_requests", "placed_requests"}
 _RESHAPED_SINCE_FORMAT_1 = ("tool_blocks", "boundaries", "errors", "facts", "requests")
 
 CONVERT_FORMAT_2_ROWS = (
@@ -92,9 +100,11 @@ def prepare_tables(db: Database, old_format: int) -> None:
         if each.name.lower() in schema.declarations():
             raise TailerError(f"tailer now needs the name {each.name}: give your own {each.type} another name")
     db.execute("DROP INDEX IF EXISTS catalog_unread")
+    ours = _our_tables(db.conn)
+    for name in ours & _REMOVED_SINCE_FORMAT_3:
+        db.table(name).drop()
     if old_format not in (1, 2):
         return
-    ours = _our_tables(db.conn)
     if old_format == 1:
         for name in _RESHAPED_SINCE_FORMAT_1:
             db.rename_table(name, f"format_1_{name}")
@@ -125,7 +135,8 @@ def _our_tables(connection: sqlite3.Connection) -> set[str]:
     if former_tables := {1: _FORMAT_1_TABLES, 2: _FORMAT_2_TABLES}.get(format_of(connection)):
         return former_tables.intersection(db.table_names())
     # Today's format can still gain tables. A table with such a name is ours if it is STRICT, as all ours are.
-    strict = {table.name for table in db.tables if table.name in schema.declarations() and table.strict}
+    names = schema.declarations().keys() | _REMOVED_SINCE_FORMAT_3
+    strict = {table.name for table in db.tables if table.name in names and table.strict}
     if format_of(connection) == 3:
         strict -= _ADDED_SINCE_FORMAT_3
     return strict | set(schema.tables_in("search"))

@@ -66,7 +66,6 @@ def _replace_and_copy(db: Database, name: str, declared: schema.Declaration) -> 
     targets = ", ".join(f'"{column}"' for column in kept)
     sources = ", ".join(f'"{old_name_of[column]}"' for column in kept)
     db.execute(f"INSERT OR FAIL INTO {name} ({targets}) SELECT {sources} FROM {old.name}")
-    # Checked after the copy: a file from between releases fails there first, and gets the advice to rebuild.
     if unknown := old_name_of.keys() - kept:
         cause = f"the table {name} has the column {min(unknown)}, which this tailer does not know"
         if declared.layer == "parsed":

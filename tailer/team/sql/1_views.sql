@@ -37,5 +37,6 @@ CREATE OR REPLACE VIEW team.terms WITH (security_invoker) AS SELECT
     CASE WHEN NOT is_unlogged THEN cost_usd END AS cost_usd,
     CASE WHEN is_unlogged THEN cost_usd END AS unlogged_cost_usd,
     CASE WHEN is_unlogged THEN input_tokens + output_tokens + cache_creation_input_tokens + cache_read_input_tokens
-         ELSE 0 END AS unlogged_tokens
+         ELSE 0 END AS unlogged_tokens,
+    effort
 FROM team.copies WHERE is_counted;

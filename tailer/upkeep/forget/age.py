@@ -60,7 +60,7 @@ def _without_those_tied_to_others(
     """Leave out each session whose files have lines of one that stays, or whose only lines are in a file that stays."""
     in_its_files = {session_id: sessions_with_lines_in_files(db, files) for session_id, files in old.items()}
     hosts = {
-        session_id: {generations.checkpoint(db, each).session_id for each in generations_with_lines_of(db, session_id)}
+        session_id: {generations.bookmark(db, each).session_id for each in generations_with_lines_of(db, session_id)}
         for session_id, files in old.items()
         if not files
     }

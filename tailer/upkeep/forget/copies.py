@@ -36,9 +36,9 @@ def holders(db: sqlite3.Connection, session_ids: Collection[str], on_disk: Mappi
 
     generation_ids = {each for (each,) in db.execute(_GENERATIONS_WITH_UUIDS, [json.dumps(list(uuids))])}
     generation_ids |= generations_with_lines_of_any(db, session_ids)
-    checkpoints = [generations.checkpoint(db, generation_id) for generation_id in generation_ids]
+    bookmarks = [generations.bookmark(db, generation_id) for generation_id in generation_ids]
 
-    found = {checkpoint.session_id or checkpoint.path for checkpoint in checkpoints}
+    found = {bookmark.session_id or bookmark.path for bookmark in bookmarks}
     found.update(session_id for session_id, lines in on_disk.items() if not uuids.isdisjoint(lines.uuids))
     found.update(_family(db, session_ids, on_disk) & {*catalog.session_ids(db), *on_disk})
     return found.difference(session_ids)

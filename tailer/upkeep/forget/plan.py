@@ -83,7 +83,7 @@ def _plan_by_name(db: sqlite3.Connection, request: Request, disk: Disk) -> Plan:
     in_unread = references_in(disk.unread)
     shared = _owned_by_others(db, chosen, files) | shared_files.heirs(db, chosen, in_unread)
     # A plan is the work of all its sessions. A saved output or an attachment is this one's text, as a copy is.
-    with_attachments = {owner for file, owner in shared.items() if file.kind != "plan"}
+    with_attachments = {owner for file, owner in shared.items() if file.kind.is_attachment}
     with_records = copies.holders(db, chosen.keys(), references_in(disk.pruned) | in_unread)
     return Plan(
         is_pruning=False,

@@ -57,7 +57,7 @@ def _mask_file(db: sqlite3.Connection, file_id: int, mask: Mask) -> None:
     if changed:  # A generation shares bytes with those before it.
         for generation_id in generation_ids:
             position = reader.position_after(chunks.content(db, generation_id))
-            generations.advance(db, generations.checkpoint(db, generation_id)._replace(position=position))
+            generations.advance(db, generations.bookmark(db, generation_id)._replace(position=position))
         parser_settings.mark_stale(db, generation_ids)
 
 

@@ -3,12 +3,11 @@
 import re
 import sqlite3
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from tailer.display.formatting import counted, masked
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
-from tailer.reports.search.archive import files_containing
+from tailer.reports.search.archive import FileWithText, files_containing
 from tailer.store.archive import generations, scan
 from tailer.upkeep.secrets.detector import Candidate, Detector
 
@@ -26,9 +25,21 @@ _MAY_BE_SECRET = re.compile(
 )
 
 
+class Report(TypedDict):
+    kind: str
+    masked: str
+    matches: int
+    sessions: list[str]
+    files: list[str]
+    first_at: str
+    last_at: str
+    context: str
+    doubt: str | None
+
+
 class Finding(NamedTuple):
     strings: list[str]  # What to redact.
-    report: ResultRow  # What may be shown.
+    report: Report  # What may be shown.
 
 
 def find_secrets(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> list[Finding]:
@@ -93,7 +104,7 @@ def _doubt(strings: tuple[str, ...], matches: int) -> str | None:
     return "too short to be a key" if len(strings[0]) < SHORTEST_KEY else None
 
 
-def _report(candidate: Candidate, files: list[ResultRow], all_strings: Collection[str]) -> ResultRow:
+def _report(candidate: Candidate, files: list[FileWithText], all_strings: Collection[str]) -> Report:
     strings, matches = candidate.strings, sum(file["matches"] for file in files)
     return {
         "kind": candidate.kind,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import chain
 from typing import Any
 
-from tailer.reports import ResultRow
+from tailer.reports.sessions.rows import Conversation
 from tailer.sources.masking import Mask, Redaction
 from tailer.transcript.json_text import json_text
 from tailer.upkeep.secrets.detector import Detector
@@ -43,24 +43,24 @@ _DEFAULT_PASSWORDS = (
 _BETWEEN_TEXTS = b"\n"
 
 
-def masked(session: ResultRow) -> ResultRow:
-    """Return a report from `whole_session` with masks, and with their number as `masked_secrets`."""
+def masked(session: Conversation) -> tuple[Conversation, int]:
+    """Return a report from `whole_session` with masks, and the number of masked secrets."""
     detector = Detector()
     candidates = (candidate for piece in _pieces(session) for candidate in detector.candidates_in(piece))
     secrets = {candidate.strings for candidate in candidates if candidate.strings}
     strings = sorted(set(chain.from_iterable(secrets)), key=len, reverse=True)  # One may contain another.
     if not strings:
-        return session | {"masked_secrets": 0}
+        return session, 0
     whole = {each for each in secrets if not any(each[0] in other and each[0] != other for other in strings)}
-    return dict(_with_texts_changed(session, _masker(strings))) | {"masked_secrets": len(whole)}
+    return _with_texts_changed(session, _masker(strings)), len(whole)
 
 
-def _pieces(session: ResultRow) -> Iterator[bytes]:
+def _pieces(session: Conversation) -> Iterator[bytes]:
     """Yield the session as JSON, in which a field's name stays beside its value."""
     piece = bytearray(
         json_text({key: value for key, value in session.items() if key not in ("turns", "subagents")}).encode()
     )
-    agents = [agent | {"nodes": None} for agent in session["subagents"]]
+    agents = [{**agent, "nodes": None} for agent in session["subagents"]]
     for part in chain(session["turns"], agents, *(agent["nodes"] for agent in session["subagents"])):
         piece += _BETWEEN_TEXTS + json_text(part).encode()
         if len(piece) >= PIECE:

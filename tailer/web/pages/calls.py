@@ -1,12 +1,12 @@
 """List the tool calls or the API errors that a count on the Tools page stands for."""
 
-from tailer.reports import ResultRow
 from tailer.reports.sessions import listing, threads
+from tailer.reports.statement import AnyRow
 from tailer.reports.usage import outcomes
-from tailer.web.request import ON_A_PAGE, PageRequest
+from tailer.web.request import ON_A_PAGE, PageData, PageRequest
 
 
-def calls_page(request: PageRequest) -> ResultRow:
+def calls_page(request: PageRequest) -> PageData:
     filters, form = request.filters()
     tool = request.text("tool") or ""
     outcome = request.choice("outcome", ["", *outcomes.OUTCOMES])
@@ -16,23 +16,23 @@ def calls_page(request: PageRequest) -> ResultRow:
     sums = outcomes.by_tool(filters, "name").rows(request.db)
     count = sum(row[outcome or "calls"] for row in sums if (row["name"] or "") == tool)
     paging = request.paging(count)
-    listing = outcomes.calls(tool, outcome, filters, limit=ON_A_PAGE, offset=paging.offset)
-    calls = [_with_title(request, _with_text(request, call)) for call in listing.rows(request.db)]
-    return form | {"calls": calls, "count": count, "paging": paging, "sql": listing}
+    sql = outcomes.calls(tool, outcome, filters, limit=ON_A_PAGE, offset=paging.offset)
+    calls = [_with_title(request, _with_text(request, call)) for call in sql.rows(request.db)]
+    return form | {"calls": calls, "count": count, "paging": paging, "sql": sql}
 
 
-def errors_page(request: PageRequest) -> ResultRow:
+def errors_page(request: PageRequest) -> PageData:
     filters, form = request.filters()
     if not filters:
         return form
-    listing = outcomes.each_api_error(request.text("error"), filters, only_gave_up=bool(request.text("gave_up")))
-    errors = listing.rows(request.db)
+    sql = outcomes.each_api_error(request.text("error"), filters, only_gave_up=bool(request.text("gave_up")))
+    errors = sql.rows(request.db)
     paging = request.paging(len(errors))
     shown = [_with_title(request, error) for error in errors[paging.offset : paging.offset + ON_A_PAGE]]
-    return form | {"errors": shown, "count": len(errors), "paging": paging, "sql": listing}
+    return form | {"errors": shown, "count": len(errors), "paging": paging, "sql": sql}
 
 
-def _with_text(request: PageRequest, call: ResultRow) -> ResultRow:
+def _with_text(request: PageRequest, call: AnyRow) -> AnyRow:
     """Take the input and the result from the call's node, which finds them also if only the archive has them."""
     node = threads.node(request.db, call["node_id"] or 0)
     for in_node in node["tool_calls"] if node else []:
@@ -41,6 +41,6 @@ def _with_text(request: PageRequest, call: ResultRow) -> ResultRow:
     return call
 
 
-def _with_title(request: PageRequest, row: ResultRow) -> ResultRow:
-    session = listing.find(request.db, row["session_id"]) or {}
-    return row | {"title": session.get("title"), "project": session.get("project")}
+def _with_title(request: PageRequest, row: AnyRow) -> AnyRow:
+    session = listing.find(request.db, row["session_id"])
+    return row | {"title": session and session["title"], "project": session and session["project"]}

@@ -20,7 +20,7 @@ def export(request: PageRequest) -> Callable[[], Response]:
     file_format = request.choice("format", _MEDIA_TYPES)
     headers = {"content-disposition": f'attachment; filename="{tilde_encode(session_id)}.{file_format}"'}
     return lambda: Response(
-        "".join(document(masked(session), file_format)), headers=headers, content_type=_MEDIA_TYPES[file_format]
+        "".join(document(*masked(session), file_format)), headers=headers, content_type=_MEDIA_TYPES[file_format]
     )
 
 

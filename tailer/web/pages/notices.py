@@ -3,24 +3,24 @@
 import time
 
 from tailer.display import age, formatting
-from tailer.reports import ResultRow, status
+from tailer.reports import status
 from tailer.reports.age import data_age, unfinished_imports
 from tailer.reports.live import states
 from tailer.reports.sessions import listing
 from tailer.sources.processes import signature_of_clients
 from tailer.store import backfill
-from tailer.web.request import PageRequest
+from tailer.web.request import PageData, PageRequest
 
 CLOCK_SECONDS = 10  # The overview shows how long each session has been in its state.
 
 _EMPTY = "The database is empty: no transcript has been read. `tailer run` or `tailer sync` reads them."
 
 
-def fragment(request: PageRequest) -> ResultRow:
+def fragment(request: PageRequest) -> PageData:
     return notices(request, request.text("session"))
 
 
-def notices(request: PageRequest, session_id: str | None) -> ResultRow:
+def notices(request: PageRequest, session_id: str | None) -> PageData:
     """Return the notices and a fingerprint of the data. When that changes, an open page fetches its fragments again.
 
     A page about one session gives its whole id, and gets a fingerprint of that session alone.

@@ -7,12 +7,13 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from tailer.display import wording
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
 from tailer.reports.sessions import conversation
+from tailer.reports.sessions.rows import PlacedCompaction, Request, Turn
+from tailer.reports.statement import Statement
 from tailer.reports.usage import totals
 from tailer.web import session_charts
-from tailer.web.request import PageRequest
+from tailer.web.request import PageData, PageRequest
 
 MOST_PROMPTS = 500  # Of more, the outline lists every second one, or every third, and so on.
 
@@ -20,16 +21,17 @@ MOST_PROMPTS = 500  # Of more, the outline lists every second one, or every thir
 class Entry(NamedTuple):
     node_id: int
     text: str
-    turn: ResultRow | None = None  # None for a compaction.
+    turn: Turn | None = None  # None for a compaction.
 
 
-def fragment(request: PageRequest) -> ResultRow:
+def fragment(request: PageRequest) -> PageData:
     return of_thread(request, request.session()["session_id"], request.text("agent"))
 
 
-def of_thread(request: PageRequest, session_id: str, agent_id: str | None) -> ResultRow:
+def of_thread(request: PageRequest, session_id: str, agent_id: str | None) -> PageData:
     turns_sql = conversation.turns(session_id)
     turns = [] if agent_id else turns_sql.rows(request.db)
+    charts_sql: Statement[Request] | Statement[Turn]
     if agent_id or session_charts.say_too_little(turns):
         unit, charts_sql = "request", conversation.requests(session_id, agent_id)
         points = session_charts.points_of_requests(charts_sql.rows(request.db), agent_id)
@@ -55,7 +57,7 @@ def of_thread(request: PageRequest, session_id: str, agent_id: str | None) -> Re
     }
 
 
-def _entries(prompts: Sequence[ResultRow], compactions: Sequence[ResultRow]) -> list[Entry]:
-    entries = [Entry(turn["node_id"], wording.opening_of_turn(turn), turn) for turn in prompts]
+def _entries(prompts: Sequence[Turn], compactions: Sequence[PlacedCompaction]) -> list[Entry]:
+    entries = [Entry(turn["node_id"], wording.opening_of_turn(turn), turn) for turn in prompts if turn["node_id"]]
     entries += [Entry(row["node_id"], wording.compaction(row)) for row in compactions if row["node_id"]]
     return sorted(entries, key=attrgetter("node_id"))

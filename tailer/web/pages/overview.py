@@ -4,15 +4,15 @@ import sqlite3
 from collections import Counter
 from datetime import UTC, date, datetime
 
-from tailer.display import formatting, live, text, wording
+from tailer.display import formatting, text, wording
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters, days_named
 from tailer.reports.live import now, quota
 from tailer.reports.sessions import listing
 from tailer.reports.usage import comparison, spending, totals, windows
+from tailer.reports.usage.rows import Sums
 from tailer.system.times import milliseconds
-from tailer.web.request import PageRequest
+from tailer.web.request import PageData, PageRequest
 from tailer.web.timeline import Amount, timeline
 
 RANKING_LENGTH = 8
@@ -22,7 +22,7 @@ STACKS = {"model": "Model", "project": "Project", "class": "Token class"}
 _LEFT_OUT = ("unlogged_cost_usd", "unlogged_tokens", "unpriced_requests")
 
 
-def page(request: PageRequest) -> ResultRow:
+def page(request: PageRequest) -> PageData:
     filters, form = request.filters()
     if not filters:
         return form
@@ -48,25 +48,24 @@ def page(request: PageRequest) -> ResultRow:
     }
 
 
-def now_fragment(request: PageRequest) -> ResultRow:
+def now_fragment(request: PageRequest) -> PageData:
     """Return the open window, the limits and the active sessions. The filters do not apply to them."""
     moment = datetime.now(UTC)
     overview = now.overview(request.db, moment)
     window_start = milliseconds(overview["window"]["started_at"]) if overview["window"] else None
-    shown = live.worth_showing(overview["sessions"])
     return {
         "project_names": request.project_names,
-        "now": overview | {"sessions": shown},
+        "now": overview,
         "window_sql": totals.in_all(spending.window_from(window_start)) if window_start else None,
         "today_sql": totals.in_all(spending.day_of(moment)),
-        "active_sql": listing.query_of([session["session_id"] for session in shown]),
+        "active_sql": listing.query_of([session["session_id"] for session in overview["sessions"]]),
         "quota_sql": quota.listing(moment),
         "window_seconds": windows.LENGTH // 1000,
         "active_for": listing.ACTIVE_FOR.total_seconds(),
     }
 
 
-def _compared(request: PageRequest, filters: Filters) -> ResultRow:
+def _compared(request: PageRequest, filters: Filters) -> PageData:
     """Return the change from the period before, with the projects and the models that moved most."""
     try:
         periods = comparison.periods_for(request.text("since"), request.text("until"), date.today())
@@ -78,17 +77,17 @@ def _compared(request: PageRequest, filters: Filters) -> ResultRow:
         "periods": periods,
         "is_period_over": periods.current.last < date.today(),
         "change": compared["project"].total,
-        "movers": {name: each.rows[:MOST_MOVERS] for name, each in compared.items()},
+        "movers": {name: [group.as_row() for group in each.groups[:MOST_MOVERS]] for name, each in compared.items()},
         "current_sql": totals.split(list(compared), current, ["cost_usd"]),
         "previous_sql": totals.split(list(compared), previous, ["cost_usd"]),
     }
 
 
-def _spent_in(request: PageRequest, filters: Filters, month: str) -> ResultRow:
+def _spent_in(request: PageRequest, filters: Filters, month: str) -> Sums:
     return totals.spent(request.db, comparison.during(days_named(month, date.today()), filters))
 
 
-def _cost_over_time(request: PageRequest, filters: Filters, model_names: dict[str, str]) -> ResultRow:
+def _cost_over_time(request: PageRequest, filters: Filters, model_names: dict[str, str]) -> PageData:
     stack = request.choice("stack", STACKS)
     span = timeline(filters, *totals.first_and_last(request.db, filters))
     if stack == "class":
@@ -119,13 +118,13 @@ def _model_names(models: list[str]) -> dict[str, str]:
     return {model: name if uses[name] == 1 else model for model, name in short.items()}
 
 
-def top_figures(db: sqlite3.Connection, filters: Filters) -> ResultRow:
+def top_figures(db: sqlite3.Connection, filters: Filters) -> PageData:
     """Return the four figures at the top of the overview and of a session."""
     total_sql = totals.in_all(filters, (*totals.SUMS, "cache_hit_rate"))
     rewrites_sql = totals.cache_rewrites(filters)
     sums = total_sql.row(db)
     return {
-        "total": sums | totals.total([sums]),
+        "total": {**sums, **totals.total([sums])},
         "total_sql": total_sql,
         "rewrites": rewrites_sql.row(db),
         "rewrites_sql": rewrites_sql,

@@ -4,13 +4,12 @@ from functools import partial
 
 from tailer.display import search as search_wording
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.search.exact import as_sql
 from tailer.reports.search.matches import Scope
 from tailer.reports.search.query import parse_query
-from tailer.reports.search.results import Results, search
+from tailer.reports.search.results import Hit, Results, search
 from tailer.transcript.content import KINDS_WITH_TEXT
-from tailer.web.request import PageRequest
+from tailer.web.request import PageData, PageRequest
 
 DEFAULT_HITS = 20
 MOST_HITS = 500
@@ -24,7 +23,7 @@ _FILTER_NAMES = {
 }
 
 
-def page(request: PageRequest) -> ResultRow:
+def page(request: PageRequest) -> PageData:
     filters, form = request.filters()
     form["kinds"] = KINDS_WITH_TEXT
     try:
@@ -52,7 +51,7 @@ def page(request: PageRequest) -> ResultRow:
     }
 
 
-def _words_to_mark(results: Results, typed: str, hit: ResultRow) -> str:
+def _words_to_mark(results: Results, typed: str, hit: Hit) -> str:
     """Return the search whose words are marked when the hit is opened. A near hit has other words than were typed."""
     if hit["is_exact"]:
         return typed

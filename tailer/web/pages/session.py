@@ -3,25 +3,25 @@
 from contextlib import suppress
 
 from tailer.derive.rows import FIRST_LOCATION, LAST_LOCATION, Location
-from tailer.display import wording
+from tailer.display.outline import by_starting_call
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.filters import Filters
 from tailer.reports.search.query import parse_query
 from tailer.reports.sessions import listing, subagents, threads
-from tailer.reports.sessions.chains import with_chain
+from tailer.reports.sessions.chains import lineages, whole_chain
 from tailer.reports.sessions.resume import resume_command
+from tailer.reports.sessions.rows import PlacedNode
 from tailer.reports.sessions.threads import NodeFilter
 from tailer.web.pages import outline
 from tailer.web.pages.overview import top_figures
-from tailer.web.request import NotFound, PageRequest
+from tailer.web.request import NotFound, PageData, PageRequest
 from tailer.web.runs import runs
 
 MOST_REQUESTS_AT_ONCE = 300  # The turns of a longer session are slow to add up, so they are loaded later.
 NODES_BEFORE = 20  # A page starts this many nodes before the place at which it opens.
 
 
-def page(request: PageRequest) -> ResultRow:
+def page(request: PageRequest) -> PageData:
     shown = nodes_fragment(request)
     node_filter = shown["node_filter"]
     shown |= _head(request, node_filter.agent_id)
@@ -30,17 +30,18 @@ def page(request: PageRequest) -> ResultRow:
     return shown | {"earlier_ids": threads.ids_before(request.db, node_filter, shown["first"], threads.PAGE_LENGTH)}
 
 
-def head_fragment(request: PageRequest) -> ResultRow:
+def head_fragment(request: PageRequest) -> PageData:
     return _head(request, request.text("agent"))
 
 
-def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
-    session = with_chain(request.db, request.session())
+def _head(request: PageRequest, agent_id: str | None) -> PageData:
+    session = request.session()
     session_id = session["session_id"]
+    lineage = lineages(request.db, [session_id])[session_id]
     if agent_id and not threads.has_thread(request.db, session_id, agent_id):
         raise NotFound(f"This session has no subagent {agent_id}.")
     return {
-        "session": session,
+        "session": {**session, **lineage, "chain": whole_chain(request.db, lineage["chain_id"])},
         "is_active": listing.is_active(request.db, session_id),
         "agent_id": agent_id,
         "agent": subagents.find(request.db, session_id, agent_id) if agent_id else None,
@@ -49,7 +50,7 @@ def _head(request: PageRequest, agent_id: str | None) -> ResultRow:
     }
 
 
-def nodes_fragment(request: PageRequest) -> ResultRow:
+def nodes_fragment(request: PageRequest) -> PageData:
     """Return one page of the conversation. These arguments say which:
 
     - `node` opens the page at that node, in whichever thread it is, and makes it the target.
@@ -64,7 +65,7 @@ def nodes_fragment(request: PageRequest) -> ResultRow:
     if wanted := request.number("node"):
         target = request.node(threads.shown_with(request.db, wanted), session_id)
         node_filter = node_filter._replace(agent_id=target["agent_id"], also=target["id"])
-        shows_rewound = shows_rewound or target["is_rewound"]
+        shows_rewound = shows_rewound or bool(target["is_rewound"])
         first_id = _some_nodes_before(request, node_filter, _location(target))
     elif near := request.number("near"):
         first_id = _some_nodes_before(request, node_filter, _location(request.node(near, session_id)))
@@ -81,18 +82,18 @@ def _some_nodes_before(request: PageRequest, node_filter: NodeFilter, location: 
 
 def _page_of_nodes(
     request: PageRequest, node_filter: NodeFilter, first_id: int | None, *, shows_rewound: bool
-) -> ResultRow:
+) -> PageData:
     first = _location(request.node(first_id, node_filter.session_id)) if first_id else FIRST_LOCATION
     node_page = threads.page(request.db, node_filter, first)
     started = subagents.started_by(request.db, node_filter.session_id, node_filter.agent_id, node_page.nodes)
-    subagents_by_call = wording.by_starting_call(started)
+    subagents_by_call = by_starting_call(started)
     is_end_of_main_thread = not node_page.next_id and not node_filter.agent_id
-    for node in node_page.nodes:
-        if node["id"] == node_filter.also:
-            with suppress(TailerError):  # If the search is not valid, nothing is marked.
-                node["terms"] = parse_query(request.text("q") or "").terms_to_mark
+    terms_of = {}
+    with suppress(TailerError):  # If the search is not valid, nothing is marked.
+        terms_of[node_filter.also] = parse_query(request.text("q") or "").terms_to_mark
     return {
         "node_filter": node_filter,
+        "terms_of": terms_of,
         "first": first,
         "first_id": first_id,
         "next_id": node_page.next_id,
@@ -107,5 +108,5 @@ def _page_of_nodes(
     }
 
 
-def _location(node: ResultRow) -> Location:
+def _location(node: PlacedNode) -> Location:
     return node["generation_id"], node["byte_offset"]

@@ -1,19 +1,19 @@
 """Show the list of sessions."""
 
 from tailer.errors import TailerError
-from tailer.reports import ResultRow
 from tailer.reports.sessions import listing
-from tailer.reports.sessions.chains import with_links
 from tailer.reports.sessions.lookup import Lookup, look_up
-from tailer.web.request import ON_A_PAGE, PageRequest
+from tailer.web.request import ON_A_PAGE, PageData, PageRequest
 
 
-def page(request: PageRequest) -> ResultRow:
+def page(request: PageRequest) -> PageData:
     filters, form = request.filters()
     if not filters:
         return form
     try:
-        among = look_up(request.db, Lookup(*map(request.text, Lookup._fields)))
+        among = look_up(
+            request.db, Lookup(request.text("title"), request.text("commit"), request.text("pr"), request.text("file"))
+        )
     except TailerError as error:
         return form | {"filter_error": str(error)}
     sort = request.sort(listing.SORTS)
@@ -24,7 +24,7 @@ def page(request: PageRequest) -> ResultRow:
     if among is not None:  # The SQL link names only this page's sessions, since all of them may not fit in an address.
         sql = listing.query(filters, sort.order_by, among=[row["session_id"] for row in rows])
     return form | {
-        "sessions": with_links(request.db, listing.with_activity(request.db, rows)),
+        "sessions": listing.listed(request.db, rows),
         "sql": sql,
         "count": count,
         "found_without_filters": len(among or ()),

@@ -4,19 +4,19 @@ from collections import Counter
 from itertools import pairwise
 
 from tailer.display import formatting, text
-from tailer.reports import ResultRow
+from tailer.reports.statement import AnyRow
 from tailer.reports.usage import outcomes, totals
-from tailer.web.request import PageRequest
+from tailer.web.request import PageData, PageRequest
 from tailer.web.timeline import Amount, timeline
 
 
-def page(request: PageRequest) -> ResultRow:
+def page(request: PageRequest) -> PageData:
     filters, form = request.filters()
     if not filters:
         return form
     sort = request.sort(outcomes.SORTS)
     tools = outcomes.by_tool(filters, sort.order_by)
-    tool_rows: list[ResultRow] = [tool | {"speeds": _calls_by_speed(tool)} for tool in tools.rows(request.db)]
+    tool_rows: list[AnyRow] = [tool | {"speeds": _calls_by_speed(tool)} for tool in tools.rows(request.db)]
     span = timeline(filters, *totals.first_and_last(request.db, filters))
     errors = outcomes.api_errors(span.unit, filters)
     error_rows = errors.rows(request.db)
@@ -34,13 +34,13 @@ def page(request: PageRequest) -> ResultRow:
     }
 
 
-def _calls_by_speed(tool: ResultRow) -> list[int]:
+def _calls_by_speed(tool: AnyRow) -> list[int]:
     """Return how many calls took under 1 s, 1 to 10 s, 10 to 60 s, and longer."""
     running_totals = [0, tool["under_1s"], tool["under_10s"], tool["under_60s"], tool["timed"]]
     return [more - fewer for fewer, more in pairwise(running_totals)]
 
 
-def _by_kind(rows: list[ResultRow]) -> list[ResultRow]:
+def _by_kind(rows: list[AnyRow]) -> list[AnyRow]:
     """Add up the errors of all periods by kind, the most common first."""
     errors: Counter[str] = Counter()
     gave_up: Counter[str] = Counter()

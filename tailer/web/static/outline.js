@@ -24,7 +24,8 @@ function pointOutCurrentEntry() {
     const list = entry.closest("ol");
     const fromTop = entry.offsetTop - list.scrollTop;
     const isInView = fromTop >= 0 && fromTop + entry.offsetHeight <= list.clientHeight;
-    if (!isInView) list.scrollTop = entry.offsetTop - list.clientHeight / 2;
+    const mayBeClicked = list.matches(":hover");
+    if (!isInView && !mayBeClicked) list.scrollTop = entry.offsetTop - list.clientHeight / 2;
   }
   current = entry;
 }

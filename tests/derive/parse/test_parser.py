@@ -5,7 +5,7 @@ from tailer.derive.parse import parser
 from tailer.derive.parsing import parse
 from tailer.sources.layout import role
 from tailer.sources.reader import Position
-from tailer.store.archive.generations import Checkpoint
+from tailer.store.archive.generations import Bookmark
 from tailer.transcript.long_lines import LINE_LIMIT
 from tests.support import everything, newer, typed, workday
 from tests.support.records import FORK, answer, assistant, encode, jsonl, replayed, tokens, use, user
@@ -18,7 +18,7 @@ def output():
     lines = []
     for name, data in (everything.FILES | newer.FILES | workday.FILES | typed.FILES).items():
         rows, _ = parse(
-            Checkpoint(1, name, *role(name), None, 1, LINE_LIMIT, False, 0, False, None, Position()), data, at_end=True
+            Bookmark(1, name, *role(name), None, 1, LINE_LIMIT, False, 0, False, None, Position()), data, at_end=True
         )
         lines += [name, *sorted(repr(row) for of_type in rows.by_type.values() for row in of_type), ""]
     return "\n".join(lines)

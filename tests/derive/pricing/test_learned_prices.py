@@ -154,7 +154,7 @@ def test_totals_without_a_split_give_the_price_in_any_order(world, seed):
         for name in turns:
             (path := world.root / name).parent.mkdir(parents=True, exist_ok=True)
             world.append(name, jsonl(files[name].pop(0)))
-            ingester.notice([str(path)])
+            ingester.discovery.notice([str(path)])
             catch_up(ingester)
             assert world.rows(LEARNED) in ([], RATES)
     assert world.rows(LEARNED) == RATES

@@ -15,9 +15,9 @@ def snapshot(tokens, time, next_time=None, offset=50, **fields):
     return Snapshot(time, False, (1, offset), "s", 0, next_time, usage, {"opus": "opus"}, "")._replace(**fields)
 
 
-def found(snapshots, requests, balance=None):
-    results = unlogged.unexplained(snapshots, requests, balance or unlogged.opening_balance({}))
-    return [sum(tally.input_tokens for tally in usage.values()) for _, usage, _ in results]
+def found(snapshots, requests):
+    findings = list(unlogged.unexplained(snapshots, requests, inherited={}))
+    return [sum(each.tally.input_tokens for each in findings if each.snapshot is one) for one in snapshots]
 
 
 CASES = {
@@ -35,20 +35,6 @@ CASES = {
 @pytest.mark.parametrize(("snapshots", "requests", "expected"), CASES.values(), ids=CASES)
 def test_what_no_request_explains(snapshots, requests, expected):
     assert found(snapshots, requests) == expected
-
-
-def test_going_on_from_a_balance_gives_what_starting_over_does():
-    first, second = snapshot(130, "01", "09"), snapshot(200, "09")
-    requests = [request(100, "01"), request(50, "09")]
-    ((_, _, balance),) = unlogged.unexplained([first], requests, unlogged.opening_balance({}))
-    later = [each for each in requests if each.time >= unlogged.uncovered_from([first])]
-    assert found([second], later, balance) == found([first, second], requests)[1:] == [20]
-
-
-def test_no_time_divides_the_requests_once_the_clock_went_back():
-    assert unlogged.uncovered_from([snapshot(1, "30", "02")]) is None
-    assert unlogged.uncovered_from([snapshot(1, "01", "02")], "05") is None
-    assert "05" < unlogged.uncovered_from([snapshot(1, "05", "05")]) < "06"
 
 
 @pytest.mark.parametrize(("in_first_snapshot", "inherited"), [(135, 130), (175, 170), (99, 0)])

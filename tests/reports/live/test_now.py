@@ -26,7 +26,7 @@ def test_the_open_window_its_rate_and_today(world):
     expected = {"started_at": at(MAY + 600), "ends_at": at(MAY + 5 * HOUR + 600), "seconds_left": 3 * HOUR}
     expected |= {"requests": 2, "cost_usd": 2, "usd_per_hour": 1, "projected_usd": 5}
     assert now["window"].items() >= expected.items()
-    assert (now["today_usd"], now["sessions"]) == (3, [])
+    assert (now["today"]["cost_usd"], now["sessions"]) == (3, [])
     assert seen_at(world, MAY + 5 * HOUR + 600)["window"] is None
     assert seen_at(world, MAY)["window"] is None
 

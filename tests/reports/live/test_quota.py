@@ -3,7 +3,6 @@ import json
 import os
 import time
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -12,7 +11,6 @@ from tailer import database
 from tailer.cli import statusline
 from tailer.ingest import daemon
 from tailer.reports.live.now import overview
-from tailer.sources.layout import quota_file_of
 from tests.support.live import DOLLAR, NO_SUCH_PID, PARENT_PID, at_work, client, readings
 from tests.support.records import FOLDER, OTHER, SESSION, START, assistant, at, minutes_ago
 from tests.support.world import is_private, until
@@ -37,7 +35,7 @@ def asked(seconds_ago):
 
 
 def kept(world):
-    return [json.loads(line)["used_percentage"] for line in Path(quota_file_of(world.db)).read_text().splitlines()]
+    return [json.loads(line)["used_percentage"] for line in world.quota_file.read_text().splitlines()]
 
 
 def seen_at(world, seconds):
@@ -49,9 +47,9 @@ def seen_at(world, seconds):
 def test_each_change_is_kept_and_outlives_the_file(world, draw):
     for percentage in 41, 41, 43.5:
         draw(**told(percentage))
-    assert not world.db.exists() and is_private(quota_file_of(world.db))
+    assert not world.db.exists() and is_private(world.quota_file)
     world.sync(exclude=("*",))
-    os.unlink(quota_file_of(world.db))
+    os.unlink(world.quota_file)
     world.sync()
     for percentage in 43.5, 44:
         draw(**told(percentage))
@@ -66,7 +64,7 @@ def test_each_change_is_kept_and_outlives_the_file(world, draw):
 @pytest.mark.parametrize("value", [-1, 101, 1_798_555_569, "9", True, None, float("nan"), float("inf"), [], 10**400])
 def test_what_cannot_be_a_percentage_is_dropped(world, draw, value):
     assert "5h" not in draw(**told(value))
-    assert not os.path.exists(quota_file_of(world.db))
+    assert not os.path.exists(world.quota_file)
 
 
 def test_only_spending_can_exceed_its_limit_and_a_past_window_is_dropped(world, draw):
@@ -99,7 +97,7 @@ def test_a_reading_is_as_old_as_the_last_request_that_gave_it(world, draw):
     for seconds_ago in 60, 30:
         draw(**told(71) | asked(seconds_ago))
     assert (latest(), kept(world)) == ([(71, False)], [71, 71])
-    os.unlink(quota_file_of(world.db))
+    os.unlink(world.quota_file)
     draw(**told(3) | asked(2 * HOUR))
     assert latest() == [(71, False)]
     assert world.column("SELECT used_percentage FROM quota_readings ORDER BY timestamp") == [3, 71]
@@ -115,7 +113,7 @@ def test_the_database_may_be_inside_a_root(world, draw, folder):
 
 def test_only_the_databases_own_file_is_quota_and_forget_leaves_it(world, draw):
     draw(**told(41))
-    line = Path(quota_file_of(world.db)).read_bytes().replace(b"five_hour", b"not_ours")
+    line = world.quota_file.read_bytes().replace(b"five_hour", b"not_ours")
     for name in "laptop.db.quota.jsonl", f"{FOLDER}/{SESSION}/tool-results/api.quota.jsonl":
         world.write(name, line)
     at_work(world, minutes=99_999)
@@ -139,7 +137,7 @@ def test_a_reset_beside_a_ten_minute_mark_keeps_its_requests_together(world, off
 
 
 def test_a_torn_line_loses_no_other(world, draw):
-    Path(quota_file_of(world.db)).write_bytes(b'\xef\xbb\xbf\r\n[]\n{"name": 7}\n{"timestamp": "20')
+    world.quota_file.write_bytes(b'\xef\xbb\xbf\r\n[]\n{"name": 7}\n{"timestamp": "20')
     draw(**told(41))
     world.sync()
     assert world.column("SELECT used_percentage FROM quota_readings") == [41]

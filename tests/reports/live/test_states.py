@@ -138,7 +138,7 @@ def test_no_file_but_the_clients_own_is_opened(world):
         done = subprocess.run(
             [sys.executable, "-c", program, *world.arguments(command)], input=b"", capture_output=True
         )
-        assert {path for path in done.stderr.decode().splitlines() if "/sessions/" in path} == {str(own)}
+        assert {path for path in done.stderr.decode().splitlines() if path.startswith(str(own.parent))} == {str(own)}
 
 
 def test_the_more_urgent_of_two_terminals_counts(world):

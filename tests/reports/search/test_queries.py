@@ -139,7 +139,7 @@ def test_pages_have_each_match_once_even_past_those_that_are_ranked_together(wor
     assert "after the last hit" in world.cli("search", word, "--page", 10**30).stdout
 
 
-def test_a_hit_that_forks_copied_is_listed_once_for_people(world):
+def test_a_hit_that_forks_copied_is_listed_once(world):
     line = user("u", "slugs")
     for fork, parent in ("second", OTHER), (OTHER, SESSION):  # The copies are read first.
         world.load(line | {"sessionId": fork, "forkedFrom": {"sessionId": parent}}, name=f"{FOLDER}/{fork}.jsonl")
@@ -153,7 +153,7 @@ def test_a_hit_that_forks_copied_is_listed_once_for_people(world):
             True,
         )
     assert f"--resume {OTHER}" in world.cli("search", "slugs", "--session", OTHER).stdout.replace("'", "")
-    assert found(world, "slugs") == ["u"] * 4
+    assert [hit["session_id"] for hit in world.json("search", "slugs")] == [SESSION]
 
 
 @pytest.mark.parametrize(

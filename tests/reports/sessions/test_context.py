@@ -33,7 +33,7 @@ def test_the_context_after(world, case):
     records, size = CASES[case]
     world.load(*TALK, *records)
     with database.reading(world.db) as db:
-        assert current_context(db, SESSION) == {"model": "claude-opus-4-7", "context_tokens": size}
+        assert current_context(db, SESSION) == ("claude-opus-4-7", size)
 
 
 def test_a_new_fork_does_not_take_the_size_of_a_compaction_long_ago(world):
@@ -41,4 +41,4 @@ def test_a_new_fork_does_not_take_the_size_of_a_compaction_long_ago(world):
     world.load(*records)
     world.load(*copied(*records), name=FORK)
     with database.reading(world.db) as db:
-        assert current_context(db, OTHER)["context_tokens"] is None
+        assert current_context(db, OTHER).tokens is None

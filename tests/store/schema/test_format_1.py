@@ -88,10 +88,10 @@ def test_a_migration_that_dies_leaves_format_1(world, released, monkeypatch):
     assert (world.value("PRAGMA user_version"), released.now()) == (1, released.answers)
 
 
-def test_reports_read_it_without_changing_it(world, released):
+def test_a_report_says_how_to_upgrade_it_and_changes_nothing(world, released):
     before = world.db.read_bytes()
-    assert sum(row["requests"] for row in world.json("usage")) == len(released.answers["token_usage"])
-    assert "`tailer sync` or `tailer run` upgrades it" in world.cli("show", "Hose").stderr
+    for command in ["usage"], ["show", "Hose"], ["verify"], ["restore", "--all", "--to", world.folder / "out"]:
+        assert "`tailer sync` or a restart of the daemon upgrades it" in world.cli(*command, status=1).stderr
     world.cli("backup", world.folder / "copy.db")
     assert world.db.read_bytes() == before
 

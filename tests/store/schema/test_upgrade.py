@@ -94,7 +94,7 @@ def test_the_users_own_tables_and_views_stay_even_if_a_view_is_broken(world, rel
     assert (world.value("SELECT * FROM notes"), world.value("SELECT * FROM counted")) == ("mine", nodes)
 
 
-@pytest.mark.parametrize("name", ["attributes", "candidates", "unlogged_checkpoints"])
+@pytest.mark.parametrize("name", ["attributes", "candidates", "unlogged_horizons"])
 def test_a_users_table_with_one_of_our_new_names_stops_the_upgrade(world, old_format, name):
     world.tamper(f"CREATE TABLE {name} (text TEXT) STRICT; INSERT INTO {name} VALUES ('mine')")
     assert f"needs the name {name}" in world.cli("sync", status=1).stderr
@@ -152,16 +152,6 @@ def test_rebuild_drops_a_parsed_column_that_is_no_longer_declared(world, edit):
 def test_a_users_view_with_the_name_of_a_new_table_stops_the_upgrade(world, old_format):
     world.tamper("CREATE VIEW Generations AS SELECT 1")
     assert "needs the name Generations" in world.cli("sync", status=1).stderr
-
-
-def test_a_file_from_between_two_releases_is_upgraded_by_the_rebuild_that_the_error_names(world):
-    world.db.write_bytes(lzma.decompress((FIXTURES / "format-2.db.xz").read_bytes()))
-    before = world.rows("SELECT id, uuid FROM nodes ORDER BY id")
-    world.tamper("ALTER TABLE counters RENAME COLUMN value TO last")
-    for command in "usage", "sync":
-        assert "run `tailer rebuild`" in world.cli(command, status=1).stderr
-    world.cli("rebuild")
-    assert world.rows("SELECT id, uuid FROM nodes ORDER BY id") == before
 
 
 @pytest.mark.parametrize("table", ["chunks", "records"])

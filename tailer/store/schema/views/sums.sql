@@ -23,7 +23,8 @@ CREATE VIEW usage_sums AS SELECT
     u.cache_read_cost_usd,
     u.web_search_cost_usd,
     u.unlogged_cost_usd, -- in none of the columns above
-    u.unlogged_tokens
+    u.unlogged_tokens,
+    u.effort
 FROM usage_sum_rows AS u JOIN threads AS t ON t.id = u.thread_id;
 
 CREATE VIEW dated_usage AS SELECT

@@ -1,0 +1,56 @@
+"""The rows that say what was spent. docs/schema.md explains the columns."""
+
+from collections.abc import Mapping
+from typing import Generic, NamedTuple, TypedDict, TypeVar
+
+
+class Cost(TypedDict):
+    requests: int
+    unpriced_requests: int
+    cost_usd: float | None  # None if no request has a price.
+
+
+class Sums(Cost):
+    input_tokens: int
+    output_tokens: int
+    cache_creation_input_tokens: int
+    cache_read_input_tokens: int
+    unlogged_cost_usd: float | None
+    unlogged_tokens: int
+
+
+class Change(Sums):
+    """The sums of a period, beside those of the period before. If a cost is unknown, so is the change."""
+
+    previous_requests: int
+    previous_unpriced_requests: int
+    previous_cost_usd: float | None
+    change_usd: float | None
+    change_ratio: float | None
+
+
+class Window(Sums):
+    started_at: str | None
+    ends_at: str | None
+    seconds_left: int
+    usd_per_hour: float | None
+    projected_usd: float | None
+
+
+class CacheRewrites(TypedDict):
+    count: int
+    rewritten_tokens: int
+    extra_cost_usd: float | None
+
+
+Figures = TypeVar("Figures", bound=Mapping[str, object])
+
+
+class Group(NamedTuple, Generic[Figures]):
+    """The figures of one group, such as a project on one day. Its labels depend on what the user groups by."""
+
+    labels: dict[str, str | None]
+    figures: Figures
+
+    def as_row(self) -> dict[str, object]:
+        return {**self.labels, **self.figures}

@@ -1,0 +1,1 @@
+-- No table changes. The view `terms` has the column `effort`, and a push can mask names.
