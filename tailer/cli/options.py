@@ -17,7 +17,7 @@ from tailer.config import Settings
 from tailer.display import age
 from tailer.display.text import one_line
 from tailer.errors import Restart, TailerError
-from tailer.reports.age import data_age, unfinished_backfill, unfinished_imports
+from tailer.reports.age import data_age, unfinished_in_file
 from tailer.sources.layout import printable
 from tailer.store import failures
 from tailer.system import native
@@ -110,12 +110,12 @@ def with_age_notes(command: Command) -> Command:
 @contextmanager
 def printing_age_notes(settings: Settings) -> Iterator[None]:
     """Print the notes after the block. They are made before it, so that they promise no more than it has read."""
-    backfill, imports = unfinished_backfill(settings.db), unfinished_imports(settings.db)
-    notes = age.notes(data_age(settings.db), backfill, imports)
+    unfinished = unfinished_in_file(settings.db)
+    notes = age.notes(data_age(settings.db), unfinished)
     try:
         yield
     except TailerError:
-        if backfill or imports:  # What was not found may only be unread.
+        if unfinished.backfill or unfinished.imports:  # What was not found may only be unread.
             click.echo("\n".join(notes), err=True)
         raise
     if notes:
@@ -123,7 +123,7 @@ def printing_age_notes(settings: Settings) -> Iterator[None]:
 
 
 def age_notes(settings: Settings) -> list[str]:
-    return age.notes(data_age(settings.db), unfinished_backfill(settings.db), unfinished_imports(settings.db))
+    return age.notes(data_age(settings.db), unfinished_in_file(settings.db))
 
 
 @contextmanager

@@ -1,12 +1,12 @@
 """Tell the user if the data is old, or not yet complete."""
 
 from tailer.display import formatting, text
-from tailer.reports.age import Backfill, DataAge
+from tailer.reports.age import Backfill, DataAge, Unfinished
 
 
-def notes(age: DataAge, backfill: Backfill | None, imports: list[str]) -> list[str]:
+def notes(age: DataAge, unfinished: Unfinished) -> list[str]:
     """Return the sentences that go with a report. There are none while a daemon is running and has caught up."""
-    return _notes_on_transcripts(age, backfill) + import_notes(imports)
+    return _notes_on_transcripts(age, unfinished.backfill) + import_notes(unfinished.imports)
 
 
 def _notes_on_transcripts(age: DataAge, backfill: Backfill | None) -> list[str]:

@@ -19,7 +19,7 @@ from tailer.display import wording
 from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.mcp.access import Access
-from tailer.reports.age import data_age, unfinished_backfill, unfinished_imports
+from tailer.reports.age import data_age, unfinished_in_file
 from tailer.reports.files.edits import find_file, list_edits
 from tailer.reports.files.recovery import recover
 from tailer.reports.filters import DATE_FORMATS, parse_filters
@@ -268,9 +268,10 @@ class Tools:
         age = data_age(self._settings.db)
         if not age.has_daemon:
             answer["no_daemon_so_as_of"] = age.caught_up_at
-        if backfill := unfinished_backfill(self._settings.db):
+        backfill, imports = unfinished_in_file(self._settings.db)
+        if backfill:
             answer["still_reading_so_complete_only_since"] = backfill.complete_since
-        if unfinished_imports(self._settings.db):
+        if imports:
             answer["still_importing_so_incomplete"] = True
         return bounds.encoded(answer)
 

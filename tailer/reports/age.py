@@ -1,6 +1,7 @@
 """Find out how old the data is, and how far back it is complete. The status line uses this, so it imports little."""
 
 import os
+import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,16 +21,18 @@ def data_age(db_path: Path) -> DataAge:
     return DataAge(has_daemon, has_daemon or lock.is_held(db_path), notes.caught_up_at(db_path))
 
 
-def unfinished_backfill(db_path: Path) -> Backfill | None:
-    """Return the progress of a backfill. Ask before a report is read, which then has at least that much."""
-    with open_checked(db_path) as db:
-        return backfill.progress(db) if db else None
+class Unfinished(NamedTuple):
+    backfill: Backfill | None
+    imports: list[str]  # The databases whose import has not come to its end, if they are still there.
 
 
-def unfinished_imports(db_path: Path) -> list[str]:
-    """Return the databases whose import has not come to its end, if they are still there."""
+def unfinished(db: sqlite3.Connection) -> Unfinished:
+    paths = db.execute("SELECT DISTINCT importing_from FROM catalog WHERE importing_from IS NOT NULL")
+    imports = sorted(path.decode(errors="replace") for (path,) in paths if os.path.exists(path))
+    return Unfinished(backfill.progress(db), imports)
+
+
+def unfinished_in_file(db_path: Path) -> Unfinished:
+    """Ask before a report is read, which then has at least that much. A file that no report can read has nothing."""
     with open_checked(db_path) as db:
-        if not db or format_of(db) < FORMAT:
-            return []
-        paths = db.execute("SELECT DISTINCT importing_from FROM catalog WHERE importing_from IS NOT NULL")
-        return sorted(path.decode(errors="replace") for (path,) in paths if os.path.exists(path))
+        return unfinished(db) if db and format_of(db) == FORMAT else Unfinished(backfill=None, imports=[])

@@ -1,6 +1,5 @@
 """Define the filters that all reports share, and parse them from what a user typed."""
 
-import calendar
 import json
 import re
 import sqlite3
@@ -153,7 +152,9 @@ def _parse_days(text: str, today: date) -> Days:
     elif parts := _YEAR_FIRST.fullmatch(text):
         year, month = int(parts[1]), int(parts[2])
         if not parts[3]:
-            _, length = calendar.monthrange(year, month)
+            from calendar import monthrange  # The status line starts faster without this.
+
+            _, length = monthrange(year, month)
             return Days(date(year, month, 1), date(year, month, length))
         day = date(year, month, int(parts[3]))
     else:

@@ -8,11 +8,11 @@ from tailer import __version__
 from tailer.config import Settings, remembered
 from tailer.derive import parser_settings
 from tailer.derive.session_files import forks_of_forgotten, owners_beside
-from tailer.reports.age import unfinished_imports
+from tailer.reports.age import unfinished
 from tailer.reports.coverage import excluded_sessions
 from tailer.reports.statement import select
 from tailer.sources.layout import printable, role
-from tailer.store import backfill, lock, notes
+from tailer.store import lock, notes
 from tailer.store.archive import forgotten, pruned, redactions, unread
 from tailer.store.connection import free_bytes, total_bytes, wal_size
 from tailer.store.format import FORMAT
@@ -112,7 +112,7 @@ def status(db: sqlite3.Connection, settings: Settings, config_error: str | None 
     if config_error:  # Without the config, it is not known which projects are excluded.
         on_disk |= {"bytes_behind": None, "remembered_settings": None}
     daemon = lock.daemon(settings.db)
-    unfinished = backfill.progress(db)
+    backfill, imports = unfinished(db)
     return {
         "db": printable(str(settings.db)),
         "version": __version__,
@@ -121,12 +121,12 @@ def status(db: sqlite3.Connection, settings: Settings, config_error: str | None 
         "pid": daemon.pid if daemon and daemon.pid else None,
         "config_problem": config_error or (notes.config_problem(settings.db) if daemon else None),
         "caught_up_at": notes.caught_up_at(settings.db),
-        "complete_since": unfinished.complete_since if unfinished else None,
-        "files_to_read": unfinished.files_left if unfinished else 0,
+        "complete_since": backfill.complete_since if backfill else None,
+        "files_to_read": backfill.files_left if backfill else 0,
         "bytes_to_derive": parser_settings.bytes_left(db),
         **counts,
         "is_purge_unfinished": forgotten.needs_purge(db) or redactions.needs_purge(db),
-        "unfinished_imports": unfinished_imports(settings.db),
+        "unfinished_imports": imports,
         "pruned_sessions": len(pruned.sessions(db)),
         "forgotten_sessions": len(forgotten.sessions(db)),
         "forks_of_forgotten": sorted(forks_of_forgotten(db)),

@@ -10,9 +10,7 @@ class Backfill(NamedTuple):
 
 
 def progress(db: sqlite3.Connection) -> Backfill | None:
-    """Return the progress, or None if no backfill is unfinished. The file need not have been upgraded yet."""
-    if not db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'backfill_progress'").fetchone():
-        return None
+    """Return the progress, or None if no backfill is unfinished."""
     row = db.execute("SELECT files_left, complete_since FROM backfill_progress").fetchone()
     return Backfill(*row) if row else None
 

@@ -19,6 +19,7 @@ UNWANTED = {
     "statusline": PARSER | {"click", "dataclasses", "logging", "tailer.derive.rows"} | WITH_PROC,
     "usage": PARSER | {"tailer.derive.rows"},
     "sessions": PARSER | {"tailer.derive.rows", "tailer.reports.search.results"},
+    "search word": PARSER | {"tailer.derive.rows"},
     "now": PARSER | {"tailer.derive.rows"},
     "status": PARSER | {"tailer.derive.rows", "tailer.sources.reader"},
     "sync": {"asyncio", "psutil", "sqlite_utils", "watchfiles"},
@@ -36,7 +37,7 @@ def test_a_command_loads_nothing_heavy_that_it_does_not_use(world, command):
     world.load(assistant("a"))
     client(world, "waiting")
     (config := world.folder / "config.toml").write_text("sweep_seconds = 5")
-    loaded = loaded_by("-m", "tailer", *world.arguments(command, "--config", config))
+    loaded = loaded_by("-m", "tailer", *world.arguments(*command.split(), "--config", config))
     assert "sqlite3" in loaded
     assert loaded & UNWANTED[command] == set()
 

@@ -97,7 +97,7 @@ def test_each_append_gives_the_positions_that_the_whole_thread_does(world, seed)
     with world.ingesting() as reading:
         for number in range(0, 90, 2):
             world.append(MAIN, jsonl(random_line(chance, number), random_line(chance, number + 1)))
-            reading.notice([str(path)])
+            reading.discovery.notice([str(path)])
             catch_up(reading)
             assert world.rows(order) == refreshed_from_nothing(world, order)
 

@@ -81,7 +81,7 @@ def test_appends_to_several_copies_give_the_positions_that_the_whole_thread_does
             name = chance.choice(names)
             world.append(name, jsonl(*unwritten[name][:3]))
             del unwritten[name][:3]
-            reading.notice([str(paths[name])])
+            reading.discovery.notice([str(paths[name])])
             catch_up(reading)
             assert world.rows(order) == refreshed_from_nothing(world, order)
 

@@ -13,7 +13,7 @@ from tailer.cli.output import progress_bar
 from tailer.config import Settings
 from tailer.display import age, formatting, text
 from tailer.errors import TailerError
-from tailer.reports.age import unfinished_imports
+from tailer.reports.age import unfinished_in_file
 from tailer.reports.names import all_projects, all_session_ids, find_project, find_session_id, no_such_project
 from tailer.sources.layout import is_beside, printable
 from tailer.store.archive import catalog
@@ -55,7 +55,7 @@ def restore(
     if claude_dir and claude_dir.name == "projects":
         raise click.UsageError("--claude-dir takes the folder above projects/, such as ~/.claude")
     destination = Destination(target, is_claude_folder=claude_dir is not None)
-    for note in age.import_notes(unfinished_imports(settings.db)):
+    for note in age.import_notes(unfinished_in_file(settings.db).imports):
         click.echo(note, err=True)
     if session is not None:
         _restore_one(settings, session, destination, all_versions)

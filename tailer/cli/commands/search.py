@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,11 +17,13 @@ from tailer.display import formatting, text
 from tailer.display import search as search_wording
 from tailer.reports.filters import parse_filters
 from tailer.reports.search import results as report
-from tailer.reports.search.archive import FileWithText
 from tailer.reports.search.matches import Scope
 from tailer.reports.search.query import parse_query
 from tailer.reports.search.terms import Span
 from tailer.transcript.content import KINDS_WITH_TEXT
+
+if TYPE_CHECKING:
+    from tailer.reports.search.archive import FileWithText
 
 HITS = 10
 
@@ -150,7 +152,7 @@ def _closing_notes(results: report.Results, page: int) -> Iterator[str]:
         yield hint
 
 
-def _print_files_containing(wanted: str, files: Sequence[FileWithText]) -> None:
+def _print_files_containing(wanted: str, files: Sequence["FileWithText"]) -> None:
     def marks(snippet: str) -> Iterator[Span]:
         return (match.span() for match in re.finditer(re.escape(wanted), snippet))
 

@@ -2,10 +2,9 @@
 
 from typing import Literal, TypedDict
 
+from tailer.reports.live import State
 from tailer.reports.sessions.rows import BareNode, CallInput, Titled
 from tailer.reports.usage.rows import Sums, Window
-
-State = Literal["waiting", "working", "idle", "ended"]
 
 
 class Activity(Titled):

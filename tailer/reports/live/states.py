@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tailer import config
-from tailer.reports.live.rows import State
+from tailer.reports.live import State
 from tailer.reports.sessions.context import MAIN_THREAD
 from tailer.sources import clients, processes
 from tailer.sources.clients import Client
 from tailer.sources.layout import Root
-from tailer.store.archive import catalog
 from tailer.system.times import milliseconds
 
 BY_URGENCY = ("waiting", "working", "idle", None, "ended")
@@ -109,6 +108,8 @@ def _left_an_agent_running(db: sqlite3.Connection, client: Client) -> bool:
 
 def _would_have_a_file(db: sqlite3.Connection, root: Root, session_id: str) -> bool:
     """Return whether a running client of this session would have its file beside this root."""
+    from tailer.store.archive import catalog  # The status line starts faster without this.
+
     transcripts = catalog.main_transcripts(db, session_id)
     projects = root.folder()
     is_here = any(os.path.exists(os.path.join(projects, each.name)) for each in transcripts)

@@ -4,11 +4,10 @@ import time
 
 from tailer.display import age, formatting
 from tailer.reports import status
-from tailer.reports.age import data_age, unfinished_imports
+from tailer.reports.age import data_age, unfinished
 from tailer.reports.live import states
 from tailer.reports.sessions import listing
 from tailer.sources.processes import signature_of_clients
-from tailer.store import backfill
 from tailer.web.request import PageData, PageRequest
 
 CLOCK_SECONDS = 10  # The overview shows how long each session has been in its state.
@@ -28,9 +27,7 @@ def notices(request: PageRequest, session_id: str | None) -> PageData:
     messages = [
         _EMPTY if status.is_empty(request.db) else None,
         _reparsing_notice(request),
-        *age.notes(
-            data_age(request.settings.db), backfill.progress(request.db), unfinished_imports(request.settings.db)
-        ),
+        *age.notes(data_age(request.settings.db), unfinished(request.db)),
     ]
     return {
         "notices": list(filter(None, messages)),
