@@ -21,7 +21,7 @@ from tailer.store import failures, side_files
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
-WRITE_POLL_SECONDS = 0.04  # This sets how late a line of `tail` can be, and its idle CPU.
+WRITE_POLL_SECONDS = 0.07  # This sets how late a line of `tail` can be, and its idle CPU.
 DAEMON_SECONDS = 5.0  # Between checks that a daemon is running.
 SETTLE_SECONDS = 0.4  # A client's status changes a little before the lines that explain it are in the database.
 RETRY_SECONDS = 2.0

@@ -1,5 +1,6 @@
 """The counts that cost money, added up over any number of requests to one model."""
 
+from collections.abc import Iterable
 from operator import add, le, sub
 from typing import NamedTuple
 
@@ -15,6 +16,10 @@ class Tally(NamedTuple):
     cache_read_input_tokens: int = 0
     cache_creation_1h_input_tokens: int = 0
     web_search_requests: int = 0
+
+    @classmethod
+    def total(cls, tallies: Iterable["Tally"]) -> "Tally":
+        return cls(*map(sum, zip(*tallies, strict=True)))
 
     @property
     def tokens(self) -> int:

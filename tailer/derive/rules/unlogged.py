@@ -8,6 +8,7 @@ Times tell which requests came before a snapshot, because a subagent's requests 
 was set back, the order of the main transcript's lines is used instead.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse
 from operator import attrgetter
@@ -209,9 +210,10 @@ def _by_names_asked_for(explained: Usage, spent: Usage) -> Usage:
 
 
 def _with_requests(usage: Usage, requests: Iterable[Request]) -> Usage:
+    by_model = defaultdict(list)
     for request in requests:
-        usage = add_usage(usage, {request.model: request.tally})
-    return usage
+        by_model[request.model].append(request.tally)
+    return add_usage(usage, {model: Tally.total(tallies) for model, tallies in by_model.items()})
 
 
 def _with_possible_split(tally: Tally) -> Tally:
