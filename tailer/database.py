@@ -46,7 +46,7 @@ def writing(path: Path, command: str) -> Iterator["Writer"]:
         yield writer
 
 
-def upgrade_if_older(path: Path, command: str) -> None:
+def upgrade_if_needed(path: Path, command: str) -> None:
     """Upgrade the file now, for a command that reads it before it writes."""
     with open_checked(path) as db:
         is_older = db is not None and not schema.is_current(db)

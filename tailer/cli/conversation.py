@@ -164,7 +164,7 @@ def _subagent_costs(subagents: Sequence[Subagent]) -> Iterator[str]:
         name = text.dotted(agent["agent_id"], agent["agent_type"], agent["description"])
         yield fitted(_cost_line(formatting.cost_of(agent), _start_of(name)))
     if others := most_expensive[MOST_EXPENSIVE_SUBAGENTS:]:
-        total = totals.total([{**totals.total([]), **agent} for agent in others])
+        total = totals.total(others)
         yield fitted(_cost_line(formatting.cost_of(total), f"{len(others):,} more"))
 
 

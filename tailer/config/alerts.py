@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 PERIODS = ("session", "day", "week", "month")
 
-# For each value of `when`, its keys besides `command`.
-_REQUIRED_KEYS = {"waiting": (), "finished": (), "cost": ("per", "usd"), "quota": ("percent",)}
-_OPTIONAL_KEYS = {"waiting": ("after_seconds",), "finished": ("after_seconds",), "cost": (), "quota": ()}
-_EXAMPLES = {"per": 'per = "day"', "usd": "usd = 50", "percent": "percent = 80"}
+# For each value of `when`, its keys besides `command`. Each required one has an example of its value.
+_REQUIRED_KEYS = {"waiting": {}, "finished": {}, "cost": {"per": '"day"', "usd": "50"}, "quota": {"percent": "80"}}
+_OPTIONAL_KEYS = {"waiting": ("after_seconds",), "finished": ("after_seconds",)}
 
 
 class Alert(NamedTuple):
@@ -24,10 +23,10 @@ class Alert(NamedTuple):
 def alert_from(table: dict[str, Any], number: int) -> Alert:
     """Return the alert in a table whose values have the right types. Raise ValueError if it makes no sense."""
     when = _one_of(table, "when", tuple(_REQUIRED_KEYS))
-    keys = ("when", *_REQUIRED_KEYS[when], *_OPTIONAL_KEYS[when], "command")
+    keys = ("when", *_REQUIRED_KEYS[when], *_OPTIONAL_KEYS.get(when, ()), "command")
     if unwanted := [key for key in table if key not in keys]:
         raise ValueError(f'when = "{when}" takes no {unwanted[0]}; its keys are {", ".join(keys)}')
-    if missing := [_EXAMPLES[key] for key in _REQUIRED_KEYS[when] if key not in table]:
+    if missing := [f"{key} = {example}" for key, example in _REQUIRED_KEYS[when].items() if key not in table]:
         raise ValueError(f'when = "{when}" needs more, such as {" and ".join(missing)}')
     if "per" in table:
         _one_of(table, "per", PERIODS)

@@ -1,6 +1,6 @@
 """A row type for each parsed table. Its fields are the table's columns, which `store/schema/parsed.sql` explains.
 
-`derive/insert.py` stores a `thread`, a `context` or a `long_text` once, and puts its id in the column.
+`derive/write.py` stores a `thread`, a `context` or a `long_text` once, and puts its id in the column.
 """
 
 import sys

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from tailer.display import formatting
-from tailer.reports.search.empty import Hidden
-from tailer.reports.search.results import Hit, Results
+from tailer.reports.search.results import Hidden, Hit, Results
 
 NEAR_HITS = "Near hits have only some of the words, or other forms of them. Each is the best of its session."
 

@@ -34,9 +34,14 @@ class Notification(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Return its identity as a digest, since a command may hold a token."""
-        identity = (*self.alert._replace(number=0), *self.subject)  # Moving an entry does not make it new.
-        return hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
+        """Return its identity as a digest, since a command may hold a token.
+
+        These digests are stored, so any change to what goes into them makes every alert be told again.
+        """
+        alert = self.alert
+        place = 0  # Moving an entry in the config file does not make it new.
+        identity = (alert.when, alert.after_seconds, alert.per, alert.usd, alert.percent, alert.command, place)
+        return hashlib.sha256(repr(identity + self.subject).encode()).hexdigest()[:20]
 
 
 class _Session(NamedTuple):
@@ -58,9 +63,9 @@ def notifications(db: sqlite3.Connection, alerts: Sequence[Alert], now: datetime
             found += _finished_turns(db, alert, sessions, now)
         elif alert.when == "quota":
             found += _limits_reached(db, alert, now)
-        elif alert.per == "session":
+        elif alert.when == "cost" and alert.per == "session":
             found += _expensive_sessions(alert, [row for row, _ in sessions if row["session_id"] in active])
-        else:
+        elif alert.when == "cost":
             found += _expensive_period(db, alert, now.astimezone().date())
     return found
 

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 
 from tailer.sources import projects
-from tailer.sources.layout import main_transcript, role
+from tailer.sources.layout import QUOTA_NAME, main_transcript
 from tailer.sources.matcher import Patterns
 from tailer.sources.projects import ProjectFolder
 from tailer.sources.scan import FoundFile
@@ -55,7 +55,7 @@ class Exclusions:
         return not self._covers_session(cwd, folder, self.matcher())
 
     def _covers(self, found: FoundFile, matcher: Patterns) -> bool:
-        if (named := role(found.name)) and named.kind.is_of_account:
+        if found.name == QUOTA_NAME:  # It belongs to no project.
             return False
         main_name = main_transcript(found.name)
         main = os.path.join(found.root, main_name)

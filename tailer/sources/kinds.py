@@ -42,7 +42,8 @@ _BY_NAME = {kind.name: kind for kind in ALL}
 
 
 def named(name: str) -> Kind:
-    return _BY_NAME[name]
+    """Return the kind that the catalog names. One that this build does not know is only archived."""
+    return _BY_NAME.get(name) or Kind(name)
 
 
 def sql_list(wanted: Callable[[Kind], bool]) -> str:

@@ -31,7 +31,7 @@ class Pushed(NamedTuple):
 
 
 def push(settings: Settings, server: Server) -> Pushed:
-    database.upgrade_if_older(settings.db, "push")
+    database.upgrade_if_needed(settings.db, "push")
     for _ in range(ATTEMPTS):
         try:
             return _attempt(settings, server)

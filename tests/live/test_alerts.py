@@ -294,3 +294,8 @@ def test_each_failed_try_is_followed_by_its_pause(world, monkeypatch):
             pending = sender.start_due(pending, clock[0])
             sender.collect()
     assert (tried_at, pending) == ([0, 2, 12, 72, 372], [])
+
+
+def test_an_alert_keeps_the_key_that_the_third_release_stored():
+    alert = Alert("cost", per="day", usd=50, command=("tell",), number=3)
+    assert Notification(alert, ("2026-03-20",), "over").key == "2de23bf733f185590b84"

@@ -1,6 +1,8 @@
 import pytest
 
+from tailer.sources import kinds
 from tailer.sources.layout import role
+from tailer.store import schema
 from tests.support.records import OTHER
 from tests.support.records import SESSION as S
 
@@ -38,3 +40,8 @@ from tests.support.records import SESSION as S
 def test_the_role_of_a_name(name, expected):
     found = role(name)
     assert (found and (found.kind.name, found.session_id, found.agent_id)) == expected
+
+
+def test_the_index_of_passed_on_files_has_every_kind_of_attachment():
+    attachments = kinds.sql_list(lambda kind: kind.is_attachment)
+    assert f"kind IN {attachments}" in schema.declarations()["catalog_passed_on"].sql

@@ -83,7 +83,7 @@ def ask_about_their_redactions(
 def dry_runs_of(settings: Settings, strings: Sequence[str]) -> list["DryRun"]:
     from tailer.upkeep.redact.dry_run import dry_run
 
-    database.upgrade_if_older(settings.db, "redact")
+    database.upgrade_if_needed(settings.db, "redact")
     with database.reading(settings.db) as db:
         return dry_run(db, strings)
 

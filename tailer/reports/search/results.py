@@ -2,13 +2,12 @@
 
 import sqlite3
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from tailer.config import Settings
 from tailer.reports.search import exact, near
-from tailer.reports.search.empty import Hidden, hidden_hits
 from tailer.reports.search.matches import Scope
 from tailer.reports.search.near import NearHits
 from tailer.reports.search.query import Query
@@ -18,6 +17,35 @@ from tailer.reports.sessions import listing
 from tailer.reports.sessions.resume import resume_command
 
 FEW = 10  # Near hits follow by themselves if there are fewer exact hits than this.
+
+
+_FIELD_OF_FILTER = {"since": "start_ms", "until": "stop_ms", "project": "projects", "session": "session_id"}
+
+
+class Hidden(NamedTuple):
+    """The hits that a search would have without some of its filters."""
+
+    filters: list[str]  # Each is since, until, project, session or kind.
+    hits: int
+    is_exact: bool
+
+
+def _hidden_hits(scope: Scope, count_in: Callable[[Scope], int], *, is_exact: bool) -> list[Hidden]:
+    """Return each filter that alone hides all hits. If none does, but they do so together, return them as one."""
+    names = [name for name, field in _FIELD_OF_FILTER.items() if getattr(scope.filters, field) is not None]
+    names += ["kind"] if scope.kinds else []
+    unfiltered = count_in(scope.widest) if names else 0
+    if not unfiltered:
+        return []
+    each = [Hidden([name], count_in(_without(scope, name)), is_exact) for name in names] if len(names) > 1 else []
+    return [hidden for hidden in each if hidden.hits] or [Hidden(names, unfiltered, is_exact)]
+
+
+def _without(scope: Scope, name: str) -> Scope:
+    if name == "kind":
+        return Scope(scope.filters)
+    unset: dict[str, Any] = {_FIELD_OF_FILTER[name]: None}
+    return Scope(scope.filters._replace(**unset), scope.kinds)
 
 
 class Hit(TypedDict):
@@ -97,14 +125,14 @@ def _hidden_matches(db: sqlite3.Connection, query: Query, scope: Scope) -> list[
     def count_in(wider: Scope) -> int:
         return exact.count(db, exact.find(db, query, wider))
 
-    return hidden_hits(scope, count_in, is_exact=True)
+    return _hidden_hits(scope, count_in, is_exact=True)
 
 
 def _hidden_near_hits(db: sqlite3.Connection, query: Query, scope: Scope) -> list[Hidden]:
     def count_in(wider: Scope) -> int:
         return len(list(near.find(db, query, wider, exact_ids=set()).matches))
 
-    return hidden_hits(scope, count_in, is_exact=False)
+    return _hidden_hits(scope, count_in, is_exact=False)
 
 
 def _hit(db: sqlite3.Connection, node_id: int, terms: Sequence[Term], settings: Settings, *, is_exact: bool) -> Hit:

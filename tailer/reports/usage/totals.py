@@ -84,10 +84,10 @@ def spent(db: sqlite3.Connection, filters: Filters) -> Sums:
 
 
 def total(rows: Sequence[Mapping[str, Any]]) -> Sums:
-    """Add up rows that have the keys in `SUMS`. A cost is None if none of the usage that it covers has a price."""
-    sums = cast(Sums, {name: sum(row[name] or 0 for row in rows) for name in SUMS})
+    """Add up what the rows have of `SUMS`. A cost is None if none of the usage that it covers has a price."""
+    sums = cast(Sums, {name: sum(row.get(name) or 0 for row in rows) for name in SUMS})
     is_unpriced = sums["requests"] and sums["requests"] == sums["unpriced_requests"]
-    unlogged_costs = {row["unlogged_cost_usd"] for row in rows if row["unlogged_tokens"]}
+    unlogged_costs = {row["unlogged_cost_usd"] for row in rows if row.get("unlogged_tokens")}
     sums["cost_usd"] = None if is_unpriced else float(sums["cost_usd"] or 0)
     sums["unlogged_cost_usd"] = None if unlogged_costs == {None} else float(sums["unlogged_cost_usd"] or 0)
     return sums

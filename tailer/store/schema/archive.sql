@@ -6,7 +6,7 @@ CREATE TABLE catalog (
     raw_path       BLOB NOT NULL UNIQUE, -- the real path, in the filesystem's own bytes
     name           BLOB NOT NULL,        -- the path relative to its root
     path           TEXT NOT NULL,        -- raw_path as text
-    kind           TEXT NOT NULL,        -- see sources/layout.py
+    kind           TEXT NOT NULL,        -- see sources/kinds.py
     source         TEXT,                 -- the label of its root
     session_id     TEXT,                 -- its owner; a shared file can pass to another one than its name says
     agent_id       TEXT,
