@@ -1,6 +1,7 @@
 """Open the database in today's format, to read it or to write it."""
 
 import logging
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tailer.errors import TailerError
-from tailer.store import schema
+from tailer.store import lock, schema
 from tailer.store.connection import snapshot
 from tailer.store.format import FORMAT, format_of, format_of_file, open_checked
 
@@ -66,6 +67,8 @@ def bring_up_to_date(writer: "Writer") -> None:
     if not schema.is_current(writer.db):
         if format_of(writer.db):
             log.info("upgrading %s", writer.path)
+            if (daemon := lock.daemon(writer.path)) and daemon.pid != os.getpid():
+                log.warning("%s is of the older version, and will stop: start it again, unless it is a service", daemon)
         with writer.transaction():
             create_or_upgrade(writer.db)
 

@@ -51,7 +51,7 @@ def not_fully_read(db: sqlite3.Connection, settings: Settings) -> set[str]:
     waiting = catalog.unfinished_inside(db) | _waiting_for_files_beside(db, settings)
     if not backfill.progress(db):  # What is wholly unread then is excluded, or under a former root.
         waiting &= all_session_ids(db)
-    return waiting.union(catalog.unfinished_imports(db))
+    return waiting.union(catalog.partly_imported(db))
 
 
 def _waiting_for_files_beside(db: sqlite3.Connection, settings: Settings) -> set[str]:

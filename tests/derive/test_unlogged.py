@@ -183,6 +183,13 @@ def test_each_model_has_its_own_row_and_price(world):
     assert world.json("status")["unpriced_models"] == ["homegrown"]
 
 
+def test_a_fork_inherits_what_a_subagent_of_its_parent_used_also_if_that_is_read_last(world):
+    world.load(*PARENT[:1])
+    world.load(*fork(40, 162), name=FORK)
+    world.load(asked(20, 2, agentId="scout"), name=AGENT)
+    assert world.rows(UNLOGGED) == [(OTHER, 2)]
+
+
 def test_a_mirror_counts_once_and_forget_takes_it_away(world):
     world.write(f"-mirror/{SESSION}.jsonl", jsonl(*PARENT))
     world.load(*PARENT)

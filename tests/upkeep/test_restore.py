@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from tailer.derive import write
 from tests.support.live import readings
 from tests.support.records import (
     AGENT,
@@ -18,7 +19,8 @@ from tests.support.records import (
     replayed,
     user,
 )
-from tests.support.world import contents
+from tests.support.team import killed_at
+from tests.support.world import World, contents
 
 U, A = user("u"), assistant("a")
 FILES = {
@@ -140,6 +142,48 @@ def test_a_session_that_is_half_read_is_refused_while_the_rest_can_still_come(wo
     whole = path.read_bytes()
     path.unlink()
     assert whole.startswith(world.restored(SESSION)[MAIN])
+
+
+@pytest.fixture
+def laptop(world, monkeypatch, small_batches):
+    """Its import into `world` was killed in the middle of a session."""
+    laptop = World(world.folder / "laptop")
+    laptop.load(*(assistant(str(n)) for n in range(60)))
+    laptop.load(user("s", agentId="scout"), name=AGENT)
+    with killed_at(monkeypatch, write, "replace", call=3):
+        world.cli("import", laptop.db)
+    return laptop
+
+
+def test_a_half_imported_session_is_refused_also_when_the_other_database_is_gone(world, laptop):
+    laptop.db.rename(unplugged := world.folder / "unplugged.db")
+    assert "--incomplete" in world.cli("restore", SESSION, "--to", world.folder / "back", status=1).stderr
+    part, whole = world.restored(SESSION, "--incomplete")[MAIN], (laptop.root / MAIN).read_bytes()
+    assert whole.startswith(part) and part != whole
+    world.cli("import", unplugged)
+    assert world.restored(SESSION) == contents(laptop.root)
+
+
+def test_an_import_that_an_exclusion_ends_leaves_the_session_incomplete(world, laptop):
+    (config := world.folder / "other.toml").write_text('exclude = ["garden"]')
+    world.cli("import", laptop.db, "--config", config)
+    assert "not fully read" in world.cli("restore", SESSION, "--to", world.folder / "back", status=1).stderr
+    world.cli("forget", "--project", "garden", "--yes")
+    assert world.rows("SELECT * FROM catalog") == []
+
+
+def test_an_exclusion_removes_the_names_that_a_killed_import_had_only_queued(world, monkeypatch):
+    (laptop := World(world.folder / "laptop")).load(U)
+    with killed_at(monkeypatch, write, "replace"):
+        world.cli("import", laptop.db)
+    (config := world.folder / "other.toml").write_text('exclude = ["garden"]')
+    world.cli("import", laptop.db, "--config", config)
+    assert world.rows("SELECT * FROM catalog") == []
+
+
+def test_import_names_what_the_other_database_had_not_fully_read(world, laptop):
+    printed = World(world.folder / "third").cli("import", world.db).stdout
+    assert "had not fully read 1 session" in printed and SESSION in printed
 
 
 @pytest.mark.parametrize("setting", [{"exclude": ("garden",)}, {"files_beside_projects": False}])

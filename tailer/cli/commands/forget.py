@@ -54,7 +54,8 @@ def forget(
     if not undo and not sessions and project is None and older_than is None:
         raise click.UsageError("name a session, or give --project or --older-than")
     database.require(settings.db)
-    database.upgrade_if_needed(settings.db, "forget")
+    if yes:  # To answer "no" must change nothing, so an older file is refused otherwise.
+        database.upgrade_if_needed(settings.db, "forget")
     if undo:
         _undo(settings, sessions, yes)
     else:

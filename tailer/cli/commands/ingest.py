@@ -111,6 +111,9 @@ def import_(settings: Settings, file: Path, source: str | None, yes: bool, keep_
     _print_sessions(
         summary.forgotten_there, "The other database had forgotten {} that this one still holds. See `tailer forget`:"
     )
+    _print_sessions(
+        summary.incomplete_there, "The other database had not fully read {}. A later copy of it may have the rest:"
+    )
     for path, reason in summary.damage.items():
         click.echo(text.one_line(f"The other database's archive of {path} is {reason}."), err=True)
     if summary.damage:

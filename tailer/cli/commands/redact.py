@@ -42,6 +42,8 @@ def redact(settings: Settings, arguments: tuple[str, ...], yes: bool) -> None:
         raise click.UsageError("give the strings on stdin or at the prompt: an argument stays in the shell's history")
     database.require(settings.db)
     old_wal.refuse_if_saved(settings.db)  # Before the user types anything.
+    if yes:  # To answer "no" must change nothing, so an older file is refused otherwise.
+        database.upgrade_if_needed(settings.db, "redact")
     strings = prompts.read_strings()
     dry_runs = dry_runs_of(settings, strings)
     if refusals := [f"string {number} {found.refusal}" for number, found in enumerate(dry_runs, 1) if found.refusal]:
@@ -83,7 +85,6 @@ def ask_about_their_redactions(
 def dry_runs_of(settings: Settings, strings: Sequence[str]) -> list["DryRun"]:
     from tailer.upkeep.redact.dry_run import dry_run
 
-    database.upgrade_if_needed(settings.db, "redact")
     with database.reading(settings.db) as db:
         return dry_run(db, strings)
 

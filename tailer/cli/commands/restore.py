@@ -24,7 +24,7 @@ from tailer.upkeep.selection import Conditions, select
 
 _UNREAD = (
     "not restored, because it is not fully read: let the daemon, `tailer sync` or `tailer import` finish first. "
-    "If `exclude` has stopped the reading, lift that, or use the original files"
+    "If `exclude` has stopped the reading, lift that. If the rest is lost, add --incomplete"
 )
 MOST_NAMED = 10
 
@@ -36,6 +36,7 @@ MOST_NAMED = 10
 @click.option("--claude-dir", metavar="DIR", type=PathArgument(), help="A folder like ~/.claude; it gets all files.")
 @click.option("--to", "folder", metavar="DIR", type=PathArgument(), help="A folder that gets only project folders.")
 @click.option("--all-versions", is_flag=True, help="Also write the other versions, as NAME.v1, NAME.v2, ...")
+@click.option("--incomplete", is_flag=True, help="Also write sessions that are not fully read.")
 @with_settings
 def restore(
     settings: Settings,
@@ -45,6 +46,7 @@ def restore(
     claude_dir: Path | None,
     folder: Path | None,
     all_versions: bool,
+    incomplete: bool,
 ) -> None:
     """Write the files of sessions back, byte for byte. No file is overwritten."""
     if [session is not None, everything, project is not None].count(True) != 1:
@@ -57,19 +59,19 @@ def restore(
     destination = Destination(target, is_claude_folder=claude_dir is not None)
     for note in age.import_notes(unfinished_in_file(settings.db).imports):
         click.echo(note, err=True)
-    if session is not None:
-        _restore_one(settings, session, destination, all_versions)
-    else:
-        _restore_many(settings, project, destination, all_versions)
-
-
-def _restore_one(settings: Settings, session: str, destination: Destination, all_versions: bool) -> None:
     with database.reading(settings.db) as db:
-        session_id = find_session_id(db, session)
-        if session_id in restoring.not_fully_read(db, settings):
+        unread = set() if incomplete else restoring.not_fully_read(db, settings)
+        if session is None:
+            _restore_many(db, project, unread, destination, all_versions)
+        elif (session_id := find_session_id(db, session)) in unread:
             raise TailerError(_UNREAD)
-        restored = restoring.restore(db, session_id, destination, all_versions=all_versions)
-        has_files_beside = any(is_beside(file.name) for file in catalog.files_of_session(db, session_id))
+        else:
+            _restore_one(db, session_id, destination, all_versions)
+
+
+def _restore_one(db: sqlite3.Connection, session_id: str, destination: Destination, all_versions: bool) -> None:
+    restored = restoring.restore(db, session_id, destination, all_versions=all_versions)
+    has_files_beside = any(is_beside(file.name) for file in catalog.files_of_session(db, session_id))
     for path in restored.paths:
         click.echo(text.one_line(str(path)))
     _print_left_out(restored)
@@ -77,13 +79,15 @@ def _restore_one(settings: Settings, session: str, destination: Destination, all
         click.echo("The session also has files beside projects/. Use --claude-dir to get those too.", err=True)
 
 
-def _restore_many(settings: Settings, project: str | None, destination: Destination, all_versions: bool) -> None:
+def _restore_many(
+    db: sqlite3.Connection, project: str | None, unread: set[str], destination: Destination, all_versions: bool
+) -> None:
     """Restore a project's sessions, or else all. A session that fails does not stop the others."""
     results: list[Restored] = []
     failures: dict[str | None, TailerError] = {}
-    with database.reading(settings.db) as db, progress_bar("Restoring") as show_progress:
+    with progress_bar("Restoring") as show_progress:
         session_ids = catalog.session_ids(db) if project is None else _sessions_of(db, project)
-        unread = restoring.not_fully_read(db, settings).intersection(session_ids)
+        unread = unread.intersection(session_ids)
         session_ids = [session_id for session_id in session_ids if session_id not in unread]
         groups = [*session_ids, None] if project is None else session_ids  # None stands for the files of no session.
         for number, session_id in enumerate(groups, 1):

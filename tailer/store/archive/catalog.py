@@ -114,14 +114,22 @@ def session_ids(db: sqlite3.Connection) -> list[str]:
     return [row[0] for row in db.execute("SELECT DISTINCT session_id FROM catalog WHERE session_id IS NOT NULL")]
 
 
-def unfinished_imports(db: sqlite3.Connection) -> dict[str, str]:
-    """Return the sessions that an unfinished import may still add to, each with the path of the other database.
-
-    Nothing more can come from a database that is gone.
-    """
+def partly_imported(db: sqlite3.Connection) -> dict[str, str]:
+    """Return the sessions whose import has not come to its end, each with the path of the other database."""
     query = "SELECT session_id, importing_from FROM catalog WHERE importing_from NOT NULL AND session_id NOT NULL"
+    return {session_id: os.fsdecode(path) for session_id, path in db.execute(query)}
+
+
+def unfinished_imports(db: sqlite3.Connection) -> dict[str, str]:
+    """Return those of `partly_imported` to which more may come. Nothing can come from a database that is gone."""
     exists = cache(os.path.exists)
-    return {session_id: os.fsdecode(path) for session_id, path in db.execute(query) if exists(path)}
+    return {session_id: path for session_id, path in partly_imported(db).items() if exists(path)}
+
+
+def not_fully_read(db: sqlite3.Connection) -> set[str]:
+    """Return the sessions that a backfill or an import has begun and not finished, wherever their files are."""
+    rows = db.execute(f"SELECT session_id FROM catalog WHERE session_id IS NOT NULL AND {_WAITS_TO_BE_READ}")
+    return {session_id for (session_id,) in rows}.union(partly_imported(db))
 
 
 def unfinished_beside(db: sqlite3.Connection) -> dict[str, str]:
@@ -230,6 +238,19 @@ def set_source(db: sqlite3.Connection, file_id: int, source: str) -> None:
 def begin_import(db: sqlite3.Connection, other_database: Path, file_ids: Iterable[int]) -> None:
     source = bytes(other_database.absolute())
     db.executemany("UPDATE catalog SET importing_from = ? WHERE id = ?", [(source, file_id) for file_id in file_ids])
+
+
+def abandon_import(db: sqlite3.Connection, paths: Iterable[str]) -> None:
+    """Give up the files that a stopped import had queued, and that are excluded now. They stay partly imported."""
+    for path in paths:
+        queued = db.execute(
+            "SELECT id FROM catalog WHERE raw_path = ? AND importing_from NOT NULL", [os.fsencode(path)]
+        )
+        for (file_id,) in queued.fetchall():
+            if has_been_read(db, file_id):
+                db.execute("UPDATE catalog SET importing_from = X'' WHERE id = ?", [file_id])
+            else:
+                delete(db, file_id)
 
 
 def end_import(db: sqlite3.Connection, other_database: Path, paths: Iterable[str]) -> None:

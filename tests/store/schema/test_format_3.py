@@ -4,6 +4,7 @@ import lzma
 
 import pytest
 
+from tailer.store import lock
 from tests.store.schema.test_format_1 import ROOT_OF_FIXTURES
 from tests.store.schema.test_format_2 import COLUMNS, TEAM_STATE, UNCHANGING
 from tests.support import upkept
@@ -69,3 +70,14 @@ def test_what_was_forgotten_stays_out_until_it_is_let_in(world, cli):
 def test_a_file_that_its_stopped_import_never_read_has_no_age(world, cli):
     cli("forget", "--older-than", 0, "--yes")
     assert world.column("SELECT session_id FROM files") == [upkept.NOT_YET_IMPORTED]
+
+
+@pytest.mark.parametrize("arguments", [("forget", upkept.PLANNED), ("forget", "--undo"), ("redact",)])
+def test_a_command_that_would_ask_first_does_not_upgrade(world, cli, arguments):
+    assert "older format" in cli(*arguments, input="a-long-enough-string\n", status=1).stderr
+    assert world.value("PRAGMA user_version") == 3
+
+
+def test_an_upgrade_beside_the_older_daemon_says_that_it_will_stop(world, cli, monkeypatch):
+    monkeypatch.setattr(lock, "daemon", lambda path: lock.Holder(1, "run"))
+    assert "(pid 1) is of the older version, and will stop" in cli("sync").stderr
