@@ -181,9 +181,18 @@ def test_an_exclusion_removes_the_names_that_a_killed_import_had_only_queued(wor
     assert world.rows("SELECT * FROM catalog") == []
 
 
-def test_import_names_what_the_other_database_had_not_fully_read(world, laptop):
-    printed = World(world.folder / "third").cli("import", world.db).stdout
-    assert "had not fully read 1 session" in printed and SESSION in printed
+@pytest.mark.parametrize("rest_comes_by", ["import", "sync"])
+def test_a_session_stays_incomplete_through_further_imports_until_the_rest_comes(world, laptop, rest_comes_by):
+    third, fourth = World(world.folder / "third"), World(world.folder / "fourth")
+    for target, source in (third, world), (third, world), (fourth, third):
+        assert "had not fully read 1 session" in target.cli("import", source.db).stdout
+        assert "not fully read" in target.cli("restore", SESSION, "--to", world.folder / "back", status=1).stderr
+    if rest_comes_by == "import":
+        fourth.cli("import", laptop.db)
+    else:
+        shutil.copytree(laptop.root, fourth.root, dirs_exist_ok=True)
+        fourth.sync()
+    assert fourth.restored(SESSION) == contents(laptop.root)
 
 
 @pytest.mark.parametrize("setting", [{"exclude": ("garden",)}, {"files_beside_projects": False}])

@@ -71,6 +71,8 @@ def restore(
 
 def _restore_one(db: sqlite3.Connection, session_id: str, destination: Destination, all_versions: bool) -> None:
     restored = restoring.restore(db, session_id, destination, all_versions=all_versions)
+    if not restored.paths:
+        raise TailerError("the archive has none of the session's files")
     has_files_beside = any(is_beside(file.name) for file in catalog.files_of_session(db, session_id))
     for path in restored.paths:
         click.echo(text.one_line(str(path)))

@@ -36,7 +36,7 @@ class Imported(NamedTuple):
     forgotten_here: list[str]  # The sessions that were left out, because this database forgot them.
     forks_of_forgotten: list[str]  # The new sessions that hold copies of a forgotten one's lines.
     forgotten_there: list[str]  # The sessions that the other database forgot, and that this one still holds.
-    incomplete_there: list[str]  # The new sessions that the other database had not fully read.
+    incomplete_there: list[str]  # The sessions that neither database has fully read.
     damage: dict[str, str]  # What is wrong, by the file's path in the other database.
 
 
@@ -63,6 +63,7 @@ def _import(
     db = writer.db
     finish_purge(writer)
     sessions_before = all_session_ids(db)
+    whole_before = sessions_before - catalog.partly_imported(db).keys()
     new_redactions = their_redactions.new_to(db, to_adopt)
     if new_redactions.redactions:
         apply_mask(writer, new_redactions)
@@ -77,10 +78,13 @@ def _import(
         work_through(importer, progress)
     tidy_up(writer)
     new_sessions = all_session_ids(db) - sessions_before
+    their_sessions = {file.session_id for file in files if file.session_id}
+    incomplete = their_sessions & catalog.not_fully_read(other.db)
     with writer.transaction():
         kept = {file.found.path for file in files}
         catalog.abandon_import(db, (file.found.path for file in other.files if file.found.path not in kept))
         catalog.end_import(db, other.path, kept)
+        catalog.set_completeness(db, complete=their_sessions - incomplete, incomplete=incomplete - whole_before)
         # A new fork may need files of its pruned parent that are only on disk.
         pruned.remove(db, {fork.parent_id for fork in forks(db) if fork.session_id in new_sessions})
     return Imported(
@@ -91,7 +95,7 @@ def _import(
         forgotten_here=sorted(forgotten.sessions(db).keys() & {file.session_id for file in files}),
         forks_of_forgotten=sorted(forks_of_forgotten(db) & new_sessions),
         forgotten_there=sorted(other.forgotten & sessions_before),
-        incomplete_there=sorted(catalog.not_fully_read(other.db) & new_sessions),
+        incomplete_there=sorted(incomplete - whole_before),
         damage=importer.damage,
     )
 

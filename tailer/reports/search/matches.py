@@ -117,11 +117,11 @@ def without_copies(db: sqlite3.Connection, ranked: Iterable[Match]) -> Iterator[
 
 
 def ids_by_uuid(db: sqlite3.Connection, node_ids: Collection[int]) -> dict[str | int, list[int]]:
-    """Group each node with its copies. A node without a uuid has none, and its id is the key."""
+    """Group each node with its copies. They have its uuid and its time. A node without a uuid has none."""
     by_uuid = defaultdict(list)
-    query = "SELECT r.uuid, r.id FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value"
-    for uuid, node_id in db.execute(query, [json.dumps(sorted(node_ids))]):
-        by_uuid[uuid or node_id].append(node_id)
+    query = "SELECT r.uuid, r.timestamp, r.id FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value"
+    for uuid, timestamp, node_id in db.execute(query, [json.dumps(sorted(node_ids))]):
+        by_uuid[f"{uuid} {timestamp}" if uuid else node_id].append(node_id)
     return by_uuid
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tailer.sources import kinds
 from tailer.sources.layout import (
+    IMPORTED,
     Role,
     printable,
     role,
@@ -115,9 +116,18 @@ def session_ids(db: sqlite3.Connection) -> list[str]:
 
 
 def partly_imported(db: sqlite3.Connection) -> dict[str, str]:
-    """Return the sessions whose import has not come to its end, each with the path of the other database."""
-    query = "SELECT session_id, importing_from FROM catalog WHERE importing_from NOT NULL AND session_id NOT NULL"
-    return {session_id: os.fsdecode(path) for session_id, path in db.execute(query)}
+    """Return the sessions whose import has not come to its end, each with the path of the other database.
+
+    The path is empty if that database has no more to give. A transcript that is read from the disk makes up for that.
+    """
+    rows = db.execute(
+        """SELECT session_id, importing_from FROM catalog AS f
+           WHERE importing_from NOT NULL AND session_id NOT NULL AND (importing_from != X'' OR NOT EXISTS (
+               SELECT 1 FROM catalog
+               WHERE session_id = f.session_id AND kind = 'transcript' AND instr(path, ?) != 1))""",
+        [IMPORTED],
+    )
+    return {session_id: os.fsdecode(path) for session_id, path in rows}
 
 
 def unfinished_imports(db: sqlite3.Connection) -> dict[str, str]:
@@ -258,6 +268,14 @@ def end_import(db: sqlite3.Connection, other_database: Path, paths: Iterable[str
     finish = "UPDATE catalog SET importing_from = NULL WHERE importing_from NOT NULL"
     db.execute(f"{finish} AND importing_from = ?", [bytes(other_database.absolute())])
     db.executemany(f"{finish} AND raw_path = ?", [(os.fsencode(path),) for path in paths])
+
+
+def set_completeness(db: sqlite3.Connection, *, complete: Iterable[str], incomplete: Iterable[str]) -> None:
+    """Take over which sessions another database had fully read, and which it had not."""
+    clear = "UPDATE catalog SET importing_from = NULL WHERE session_id = ? AND importing_from = X''"
+    db.executemany(clear, [(session_id,) for session_id in complete])
+    mark = "UPDATE catalog SET importing_from = X'' WHERE session_id = ?"
+    db.executemany(mark, [(session_id,) for session_id in incomplete])
 
 
 def set_missing(db: sqlite3.Connection, file_id: int) -> None:
