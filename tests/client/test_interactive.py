@@ -273,9 +273,8 @@ async def test_clear_continues_nothing_and_a_bare_one_is_not_listed(world, api, 
     before, after = session_of(api, "before"), session_of(api, "after")
     (bare,) = set(world.column("SELECT session_id FROM sessions")) - {before, after}
     assert chains(world) == {session_id: (None, None, session_id) for session_id in (before, after, bare)}
-    table, everything = world.cli("sessions").stdout, world.cli("sessions", "--json").stdout
-    assert [session_id[:8] in table for session_id in (before, after, bare)] == [True, True, False]
-    assert bare in everything
+    for listed in world.cli("sessions").stdout, world.cli("sessions", "--json").stdout:
+        assert [session_id[:8] in listed for session_id in (before, after, bare)] == [True, True, False]
 
 
 async def test_the_status_line_shows_the_cost_in_the_database(world, api, person):
