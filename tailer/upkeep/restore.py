@@ -15,7 +15,7 @@ from tailer.reports.names import all_session_ids
 from tailer.sources import kinds
 from tailer.sources.layout import BESIDE, is_beside, stays_inside
 from tailer.store import backfill
-from tailer.store.archive import catalog, chunks, originals, redactions
+from tailer.store.archive import catalog, chunks, originals, partial_imports, redactions
 from tailer.store.archive.catalog import ArchivedFile
 from tailer.store.archive.unread import may_read_beside
 from tailer.system.new_file import new_file
@@ -51,7 +51,7 @@ def not_fully_read(db: sqlite3.Connection, settings: Settings) -> set[str]:
     waiting = catalog.unfinished_inside(db) | _waiting_for_files_beside(db, settings)
     if not backfill.progress(db):  # What is wholly unread then is excluded, or under a former root.
         waiting &= all_session_ids(db)
-    return waiting.union(catalog.partly_imported(db))
+    return waiting.union(partial_imports.sessions(db))
 
 
 def _waiting_for_files_beside(db: sqlite3.Connection, settings: Settings) -> set[str]:

@@ -195,6 +195,13 @@ def test_a_session_stays_incomplete_through_further_imports_until_the_rest_comes
     assert fourth.restored(SESSION) == contents(laptop.root)
 
 
+def test_importing_an_incomplete_copy_does_not_hide_an_import_that_can_be_finished(world, laptop):
+    world.cli("backup", copy := world.folder / "copy.db")
+    world.cli("import", copy)
+    assert world.json("status")["unfinished_imports"] == [str(laptop.db)]
+    assert "is unfinished" in world.cli("forget", "--project", "garden", "--yes", status=1).stderr
+
+
 @pytest.mark.parametrize("setting", [{"exclude": ("garden",)}, {"files_beside_projects": False}])
 def test_a_file_that_the_settings_now_keep_unread_does_not_block_a_restore(world, setting):
     world.load(U)

@@ -23,7 +23,7 @@ from tailer.sources import reader
 from tailer.sources.kinds import Kind
 from tailer.sources.layout import IMPORTED, name_in_project, printable, session_in_name
 from tailer.sources.scan import FoundFile
-from tailer.store.archive import catalog, chunks, generations, pruned, redactions
+from tailer.store.archive import catalog, chunks, generations, partial_imports, pruned, redactions
 from tailer.store.archive.generations import Bookmark
 from tailer.store.archive.packed import WHOLE, PackedFile
 from tailer.store.writer import Writer
@@ -74,7 +74,7 @@ class Importer:
                     file_id = known.id if known else self.batches.add_file(found, session_id)
                     catalog.set_missing(self._db, file_id)
                     self._to_read[file_id] = file
-            catalog.begin_import(self._db, archive, self._to_read)
+            partial_imports.begin(self._db, archive, self._to_read)
             pruned.remove(self._db, {file.session_id for file in self._to_read.values()})
 
     def bytes_left(self) -> int:

@@ -18,7 +18,7 @@ from tailer.ingest.sync import tidy_up, work_through
 from tailer.reports.names import all_session_ids
 from tailer.sources.layout import printable, slug_of_plan, transcript_of_sidecar
 from tailer.sources.masking import Mask
-from tailer.store.archive import catalog, forgotten, pruned, redactions
+from tailer.store.archive import catalog, forgotten, partial_imports, pruned, redactions
 from tailer.store.writer import Writer
 from tailer.upkeep.purge import finish_purge
 from tailer.upkeep.redact.dry_run import DryRun, dry_run
@@ -63,7 +63,7 @@ def _import(
     db = writer.db
     finish_purge(writer)
     sessions_before = all_session_ids(db)
-    whole_before = sessions_before - catalog.partly_imported(db).keys()
+    whole_before = sessions_before - partial_imports.sessions(db)
     new_redactions = their_redactions.new_to(db, to_adopt)
     if new_redactions.redactions:
         apply_mask(writer, new_redactions)
@@ -78,13 +78,8 @@ def _import(
         work_through(importer, progress)
     tidy_up(writer)
     new_sessions = all_session_ids(db) - sessions_before
-    their_sessions = {file.session_id for file in files if file.session_id}
-    incomplete = their_sessions & catalog.not_fully_read(other.db)
     with writer.transaction():
-        kept = {file.found.path for file in files}
-        catalog.abandon_import(db, (file.found.path for file in other.files if file.found.path not in kept))
-        catalog.end_import(db, other.path, kept)
-        catalog.set_completeness(db, complete=their_sessions - incomplete, incomplete=incomplete - whole_before)
+        incomplete = _end_import(db, other, files, whole_before)
         # A new fork may need files of its pruned parent that are only on disk.
         pruned.remove(db, {fork.parent_id for fork in forks(db) if fork.session_id in new_sessions})
     return Imported(
@@ -95,9 +90,24 @@ def _import(
         forgotten_here=sorted(forgotten.sessions(db).keys() & {file.session_id for file in files}),
         forks_of_forgotten=sorted(forks_of_forgotten(db) & new_sessions),
         forgotten_there=sorted(other.forgotten & sessions_before),
-        incomplete_there=sorted(incomplete - whole_before),
+        incomplete_there=sorted(incomplete),
         damage=importer.damage,
     )
+
+
+def _end_import(
+    db: sqlite3.Connection, other: OtherDatabase, files: list[OtherFile], whole_before: set[str]
+) -> set[str]:
+    """Record that the import of `files` has ended. Return the sessions that neither database has fully read."""
+    kept = {file.found.path for file in files}
+    partial_imports.abandon(db, (file.found.path for file in other.files if file.found.path not in kept))
+    partial_imports.end(db, other.path, kept)
+    their_sessions = {file.session_id for file in files if file.session_id}
+    unread_there = catalog.sessions_waiting_to_be_read(other.db) | partial_imports.sessions(other.db)
+    incomplete = (their_sessions & unread_there) - whole_before
+    partial_imports.set_complete(db, their_sessions - unread_there)
+    partial_imports.set_incomplete(db, incomplete)
+    return incomplete
 
 
 def _without_forgotten(db: sqlite3.Connection, other: OtherDatabase, files: list[OtherFile]) -> list[OtherFile]:

@@ -5,13 +5,11 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from tailer.sources import kinds
 from tailer.sources.layout import (
-    IMPORTED,
     Role,
     printable,
     role,
@@ -115,31 +113,10 @@ def session_ids(db: sqlite3.Connection) -> list[str]:
     return [row[0] for row in db.execute("SELECT DISTINCT session_id FROM catalog WHERE session_id IS NOT NULL")]
 
 
-def partly_imported(db: sqlite3.Connection) -> dict[str, str]:
-    """Return the sessions whose import has not come to its end, each with the path of the other database.
-
-    The path is empty if that database has no more to give. A transcript that is read from the disk makes up for that.
-    """
-    rows = db.execute(
-        """SELECT session_id, importing_from FROM catalog AS f
-           WHERE importing_from NOT NULL AND session_id NOT NULL AND (importing_from != X'' OR NOT EXISTS (
-               SELECT 1 FROM catalog
-               WHERE session_id = f.session_id AND kind = 'transcript' AND instr(path, ?) != 1))""",
-        [IMPORTED],
-    )
-    return {session_id: os.fsdecode(path) for session_id, path in rows}
-
-
-def unfinished_imports(db: sqlite3.Connection) -> dict[str, str]:
-    """Return those of `partly_imported` to which more may come. Nothing can come from a database that is gone."""
-    exists = cache(os.path.exists)
-    return {session_id: path for session_id, path in partly_imported(db).items() if exists(path)}
-
-
-def not_fully_read(db: sqlite3.Connection) -> set[str]:
-    """Return the sessions that a backfill or an import has begun and not finished, wherever their files are."""
+def sessions_waiting_to_be_read(db: sqlite3.Connection) -> set[str]:
+    """Return the sessions that have a file which is not read to its end, on whichever machine that file is."""
     rows = db.execute(f"SELECT session_id FROM catalog WHERE session_id IS NOT NULL AND {_WAITS_TO_BE_READ}")
-    return {session_id for (session_id,) in rows}.union(partly_imported(db))
+    return {session_id for (session_id,) in rows}
 
 
 def unfinished_beside(db: sqlite3.Connection) -> dict[str, str]:
@@ -243,39 +220,6 @@ def set_session(db: sqlite3.Connection, file_id: int, session_id: str | None) ->
 
 def set_source(db: sqlite3.Connection, file_id: int, source: str) -> None:
     db.execute("UPDATE catalog SET source = ? WHERE id = ?", [source, file_id])
-
-
-def begin_import(db: sqlite3.Connection, other_database: Path, file_ids: Iterable[int]) -> None:
-    source = bytes(other_database.absolute())
-    db.executemany("UPDATE catalog SET importing_from = ? WHERE id = ?", [(source, file_id) for file_id in file_ids])
-
-
-def abandon_import(db: sqlite3.Connection, paths: Iterable[str]) -> None:
-    """Give up the files that a stopped import had queued, and that are excluded now. They stay partly imported."""
-    for path in paths:
-        queued = db.execute(
-            "SELECT id FROM catalog WHERE raw_path = ? AND importing_from NOT NULL", [os.fsencode(path)]
-        )
-        for (file_id,) in queued.fetchall():
-            if has_been_read(db, file_id):
-                db.execute("UPDATE catalog SET importing_from = X'' WHERE id = ?", [file_id])
-            else:
-                delete(db, file_id)
-
-
-def end_import(db: sqlite3.Connection, other_database: Path, paths: Iterable[str]) -> None:
-    """End each earlier import of these files too, and any of a database that had the same path."""
-    finish = "UPDATE catalog SET importing_from = NULL WHERE importing_from NOT NULL"
-    db.execute(f"{finish} AND importing_from = ?", [bytes(other_database.absolute())])
-    db.executemany(f"{finish} AND raw_path = ?", [(os.fsencode(path),) for path in paths])
-
-
-def set_completeness(db: sqlite3.Connection, *, complete: Iterable[str], incomplete: Iterable[str]) -> None:
-    """Take over which sessions another database had fully read, and which it had not."""
-    clear = "UPDATE catalog SET importing_from = NULL WHERE session_id = ? AND importing_from = X''"
-    db.executemany(clear, [(session_id,) for session_id in complete])
-    mark = "UPDATE catalog SET importing_from = X'' WHERE session_id = ?"
-    db.executemany(mark, [(session_id,) for session_id in incomplete])
 
 
 def set_missing(db: sqlite3.Connection, file_id: int) -> None:

@@ -16,7 +16,7 @@ CREATE TABLE catalog (
     missing_since  TEXT,
     error          TEXT,                 -- why the last attempt to read it failed
     mode           INTEGER,              -- its permissions when it was found, if it lies beside projects/
-    importing_from BLOB                  -- the other database's path, until that import ends; empty if it was given up
+    importing_from BLOB                  -- the other database's path, or empty: see store/archive/partial_imports.py
 ) STRICT;
 CREATE INDEX catalog_by_session ON catalog (session_id);
 CREATE INDEX catalog_passed_on ON catalog (name)

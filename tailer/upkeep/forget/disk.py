@@ -9,7 +9,7 @@ from tailer.config import Settings, remembered
 from tailer.sources.exclusions import first_cwd_on_disk
 from tailer.sources.layout import is_of_subagent, is_transcript, printable
 from tailer.sources.projects import project_of
-from tailer.store.archive import catalog, forgotten, pruned, unread
+from tailer.store.archive import catalog, forgotten, partial_imports, pruned, unread
 from tailer.store.archive.projects import project_folders
 from tailer.store.archive.unread import UnreadFile
 from tailer.transcript import references
@@ -46,7 +46,7 @@ def look_at_disk(db: sqlite3.Connection, settings: Settings) -> Disk:
         unread=_by_session(survey.unread),
         pruned=_by_session(UnreadFile(found, known=None) for found in survey.still_pruned),
         unread_beside={each: path for each, path in beside.items() if unread.may_read_beside(db, each, exclusions)},
-        unfinished_imports=catalog.unfinished_imports(db),
+        unfinished_imports=partial_imports.still_to_come(db),
     )
 
 

@@ -1,0 +1,69 @@
+"""Record which sessions an import has not brought in whole. The mark is `importing_from` in the catalog."""
+
+import os
+import sqlite3
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from tailer.sources.layout import IMPORTED
+from tailer.store.archive import catalog
+
+_NO_SOURCE = b""  # In place of a path: the session is incomplete, and no known database has the rest.
+_MARKS = """
+    SELECT DISTINCT session_id, importing_from FROM catalog WHERE importing_from NOT NULL AND session_id NOT NULL
+"""
+_OWN_TRANSCRIPT = "SELECT 1 FROM catalog WHERE session_id = ? AND kind = 'transcript' AND instr(path, ?) != 1"
+
+
+def sessions(db: sqlite3.Connection) -> set[str]:
+    """Return the sessions that are partly imported. Without a source, a transcript from the disk completes one."""
+    return {
+        session_id
+        for session_id, source in db.execute(_MARKS)
+        if source != _NO_SOURCE or not db.execute(_OWN_TRANSCRIPT, [session_id, IMPORTED]).fetchone()
+    }
+
+
+def still_to_come(db: sqlite3.Connection) -> dict[str, str]:
+    """Return the sessions that an unfinished import may still add to, each with the path of the other database.
+
+    Nothing more can come from a database that is gone.
+    """
+    exists = cache(os.path.exists)
+    return {session_id: os.fsdecode(source) for session_id, source in db.execute(_MARKS) if exists(source)}
+
+
+def begin(db: sqlite3.Connection, other_database: Path, file_ids: Iterable[int]) -> None:
+    source = bytes(other_database.absolute())
+    db.executemany("UPDATE catalog SET importing_from = ? WHERE id = ?", [(source, file_id) for file_id in file_ids])
+
+
+def abandon(db: sqlite3.Connection, paths: Iterable[str]) -> None:
+    """Give up these files, if a stopped import had queued them. One that was never read is removed."""
+    queued = "SELECT id FROM catalog WHERE raw_path = ? AND importing_from NOT NULL"
+    for path in paths:
+        for (file_id,) in db.execute(queued, [os.fsencode(path)]).fetchall():
+            if catalog.has_been_read(db, file_id):
+                db.execute("UPDATE catalog SET importing_from = ? WHERE id = ?", [_NO_SOURCE, file_id])
+            else:
+                catalog.delete(db, file_id)
+
+
+def end(db: sqlite3.Connection, other_database: Path, paths: Iterable[str]) -> None:
+    """End each earlier import of these files too, and any of a database that had the same path."""
+    finish = "UPDATE catalog SET importing_from = NULL WHERE importing_from NOT NULL"
+    db.execute(f"{finish} AND importing_from = ?", [bytes(other_database.absolute())])
+    db.executemany(f"{finish} AND raw_path = ?", [(os.fsencode(path),) for path in paths])
+
+
+def set_complete(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
+    """Remove the marks that name no source. Those of an import that can be finished stay."""
+    clear = "UPDATE catalog SET importing_from = NULL WHERE session_id = ? AND importing_from = ?"
+    db.executemany(clear, [(session_id, _NO_SOURCE) for session_id in session_ids])
+
+
+def set_incomplete(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
+    """Mark sessions that the other database had not fully read. The marks of an import that can be finished stay."""
+    mark = "UPDATE catalog SET importing_from = ? WHERE session_id = ? AND importing_from IS NULL"
+    db.executemany(mark, [(_NO_SOURCE, session_id) for session_id in session_ids])
