@@ -30,10 +30,8 @@ from tailer.store.archive import forgotten, generations
 RANGE_BYTES = 8 * 2**20  # How much of a file's rows is held in memory at once.
 
 _location_of = attrgetter("generation_id", "byte_offset")
-_UNUSED_TEXTS = "long_texts WHERE NOT EXISTS (SELECT 1 FROM node_rows WHERE long_text_id = long_texts.id)"
-
-
 _thread_of = attrgetter("thread")
+_UNUSED_TEXTS = "long_texts WHERE NOT EXISTS (SELECT 1 FROM node_rows WHERE long_text_id = long_texts.id)"
 
 
 class Inserter:

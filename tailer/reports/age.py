@@ -33,6 +33,6 @@ def unfinished(db: sqlite3.Connection) -> Unfinished:
 
 
 def unfinished_in_file(db_path: Path) -> Unfinished:
-    """Ask before a report is read, which then has at least that much. A file that no report can read has nothing."""
+    """Return what is unfinished, or nothing for another format. Call it before the report, which can only have more."""
     with open_checked(db_path) as db:
         return unfinished(db) if db and format_of(db) == FORMAT else Unfinished(backfill=None, imports=[])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Kind(NamedTuple):
-    name: str  # As `files.kind` has it.
+    name: str  # As `catalog.kind` has it.
     folder_beside: str | None = None  # Its folder beside `projects/`. These are the only ones that are entered there.
     has_lines: bool = False  # It has one record on each line, and grows.
     is_document: bool = False  # It is one JSON object, which Claude Code rewrites.

@@ -49,6 +49,7 @@ _AFFECTED = """
     WHERE earliest <= coalesce(
         (SELECT value FROM attributes WHERE thread_id = fork.thread_id AND name = 'ended_at'), '')
 """
+_LOG_BUCKETS = "INSERT INTO changed_buckets SELECT thread_id, bucket FROM unlogged_usage_rows WHERE thread_id = ?"
 
 
 class _Row(NamedTuple):
@@ -67,16 +68,13 @@ class _Row(NamedTuple):
 def refresh(db: sqlite3.Connection) -> None:
     sessions, prices = Sessions(db), PriceList(db)
     for (thread_id,) in db.execute(_AFFECTED).fetchall():
-        log_buckets = (
-            "INSERT INTO changed_buckets SELECT thread_id, bucket FROM unlogged_usage_rows WHERE thread_id = ?"
-        )
-        db.execute(log_buckets, [thread_id])
+        db.execute(_LOG_BUCKETS, [thread_id])
         db.execute("DELETE FROM unlogged_usage_rows WHERE thread_id = ?", [thread_id])
         db.execute("DELETE FROM unlogged_horizons WHERE thread_id = ?", [thread_id])
         if snapshots := sessions.whole(thread_id).snapshots:
             rows = list(_rows(db, thread_id, sessions, prices))
             bulk.insert(db, "unlogged_usage_rows", _Row._fields + Tally._fields, rows)
-            db.execute(log_buckets, [thread_id])
+            db.execute(_LOG_BUCKETS, [thread_id])
             _add_horizon(db, thread_id, snapshots[-1])
 
 

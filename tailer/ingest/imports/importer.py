@@ -152,7 +152,8 @@ class Importer:
 
     def _begin_next_generations(self) -> None:
         """Put the next generation of each file on the backlog."""
-        to_read, self._to_read, rewritten = self._to_read, {}, {}
+        to_read, self._to_read = self._to_read, {}
+        rewritten = {}
         for file_id, file in to_read.items():
             theirs, later = file.generations[0], file.generations[1:]
             bookmark = generations.bookmark_of_file(self._db, file_id)

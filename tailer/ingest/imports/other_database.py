@@ -88,9 +88,15 @@ def _files(db: sqlite3.Connection) -> list[OtherFile]:
     files = []
     for file_id, raw_path, name, source, session_id, modified, mode in db.execute(query):
         if modified is not None and file_id in of_file and (kind := _kind_of(os.fsdecode(name))):
-            path = IMPORTED + os.fsdecode(raw_path)
             found = FoundFile(
-                path, os.fsdecode(name), "", source, of_file[file_id][-1].size, modified * 10**9, "", mode
+                path=IMPORTED + os.fsdecode(raw_path),
+                name=os.fsdecode(name),
+                root="",
+                source=source,
+                size=of_file[file_id][-1].size,
+                modified_ns=modified * 10**9,
+                stat_signature="",
+                mode=mode,
             )
             files.append(OtherFile(found, kind, session_id, tuple(of_file[file_id])))
     return files

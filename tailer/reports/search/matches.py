@@ -68,6 +68,13 @@ class Match(NamedTuple):
     session_id: str | None
 
 
+class Record(NamedTuple):
+    """What a node shares with its copies."""
+
+    identity: str | int  # Its uuid. A node without one has no copies, and gives its own id.
+    timestamp: str | None
+
+
 def matching_ids(db: sqlite3.Connection, expression: str, scope: Scope) -> set[int]:
     """Return the ids of the nodes that match an FTS5 expression. All nodes with text match an empty one."""
     ids = set()
@@ -107,22 +114,22 @@ def filter_by_text(db: sqlite3.Connection, node_ids: Collection[int], check: Cal
 
 def without_copies(db: sqlite3.Connection, ranked: Iterable[Match]) -> Iterator[Match]:
     """Leave out the matches that forks copied. A copy has the same score, so it is usually next to its original."""
-    listed: set[str | int] = set()
+    listed: set[Record] = set()
     for _, with_one_score in groupby(ranked, attrgetter("score")):
         group = list(with_one_score)
-        by_uuid = ids_by_uuid(db, [match.node_id for match in group])
-        originals = {_original(db, ids) for uuid, ids in by_uuid.items() if uuid not in listed}
-        listed.update(by_uuid)
+        by_record = ids_by_record(db, [match.node_id for match in group])
+        originals = {_original(db, ids) for record, ids in by_record.items() if record not in listed}
+        listed.update(by_record)
         yield from (match for match in group if match.node_id in originals)
 
 
-def ids_by_uuid(db: sqlite3.Connection, node_ids: Collection[int]) -> dict[str | int, list[int]]:
-    """Group each node with its copies. They have its uuid and its time. A node without a uuid has none."""
-    by_uuid = defaultdict(list)
+def ids_by_record(db: sqlite3.Connection, node_ids: Collection[int]) -> dict[Record, list[int]]:
+    """Group each node with its copies."""
+    by_record = defaultdict(list)
     query = "SELECT r.uuid, r.timestamp, r.id FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value"
     for uuid, timestamp, node_id in db.execute(query, [json.dumps(sorted(node_ids))]):
-        by_uuid[f"{uuid} {timestamp}" if uuid else node_id].append(node_id)
-    return by_uuid
+        by_record[Record(uuid or node_id, timestamp)].append(node_id)
+    return by_record
 
 
 def _original(db: sqlite3.Connection, copies: Sequence[int]) -> int:

@@ -18,7 +18,6 @@ from tailer.reports.sessions.resume import resume_command
 
 FEW = 10  # Near hits follow by themselves if there are fewer exact hits than this.
 
-
 _FIELD_OF_FILTER = {"since": "start_ms", "until": "stop_ms", "project": "projects", "session": "session_id"}
 
 
@@ -28,24 +27,6 @@ class Hidden(NamedTuple):
     filters: list[str]  # Each is since, until, project, session or kind.
     hits: int
     is_exact: bool
-
-
-def _hidden_hits(scope: Scope, count_in: Callable[[Scope], int], *, is_exact: bool) -> list[Hidden]:
-    """Return each filter that alone hides all hits. If none does, but they do so together, return them as one."""
-    names = [name for name, field in _FIELD_OF_FILTER.items() if getattr(scope.filters, field) is not None]
-    names += ["kind"] if scope.kinds else []
-    unfiltered = count_in(scope.widest) if names else 0
-    if not unfiltered:
-        return []
-    each = [Hidden([name], count_in(_without(scope, name)), is_exact) for name in names] if len(names) > 1 else []
-    return [hidden for hidden in each if hidden.hits] or [Hidden(names, unfiltered, is_exact)]
-
-
-def _without(scope: Scope, name: str) -> Scope:
-    if name == "kind":
-        return Scope(scope.filters)
-    unset: dict[str, Any] = {_FIELD_OF_FILTER[name]: None}
-    return Scope(scope.filters._replace(**unset), scope.kinds)
 
 
 class Hit(TypedDict):
@@ -133,6 +114,24 @@ def _hidden_near_hits(db: sqlite3.Connection, query: Query, scope: Scope) -> lis
         return len(list(near.find(db, query, wider, exact_ids=set()).matches))
 
     return _hidden_hits(scope, count_in, is_exact=False)
+
+
+def _hidden_hits(scope: Scope, count_in: Callable[[Scope], int], *, is_exact: bool) -> list[Hidden]:
+    """Return each filter that alone hides all hits. If none does, but they do so together, return them as one."""
+    names = [name for name, field in _FIELD_OF_FILTER.items() if getattr(scope.filters, field) is not None]
+    names += ["kind"] if scope.kinds else []
+    unfiltered = count_in(scope.widest) if names else 0
+    if not unfiltered:
+        return []
+    each = [Hidden([name], count_in(_without(scope, name)), is_exact) for name in names] if len(names) > 1 else []
+    return [hidden for hidden in each if hidden.hits] or [Hidden(names, unfiltered, is_exact)]
+
+
+def _without(scope: Scope, name: str) -> Scope:
+    if name == "kind":
+        return Scope(scope.filters)
+    unset: dict[str, Any] = {_FIELD_OF_FILTER[name]: None}
+    return Scope(scope.filters._replace(**unset), scope.kinds)
 
 
 def _hit(db: sqlite3.Connection, node_id: int, terms: Sequence[Term], settings: Settings, *, is_exact: bool) -> Hit:
