@@ -187,6 +187,7 @@ def test_a_session_stays_incomplete_through_further_imports_until_the_rest_comes
     for target, source in (third, world), (third, world), (fourth, third):
         assert "had not fully read 1 session" in target.cli("import", source.db).stdout
         assert "not fully read" in target.cli("restore", SESSION, "--to", world.folder / "back", status=1).stderr
+        assert "only partly imported" in target.cli("show", SESSION, "--raw", status=1).stderr
     if rest_comes_by == "import":
         fourth.cli("import", laptop.db)
     else:

@@ -15,7 +15,7 @@ from tailer.derive.session_files import files_to_read
 from tailer.derive.versions import Version
 from tailer.errors import TailerError
 from tailer.sources import kinds
-from tailer.store.archive import catalog, chunks
+from tailer.store.archive import catalog, chunks, partial_imports
 
 log = logging.getLogger(__name__)
 
@@ -97,6 +97,10 @@ def _read_saved_output(db: sqlite3.Connection, version: Version) -> str:
 
 def original_bytes(db: sqlite3.Connection, session_id: str, agent_id: str | None = None) -> Iterator[bytes]:
     """Yield the thread's transcript, in the version that `restore` would write."""
+    if session_id in partial_imports.sessions(db):
+        raise TailerError(
+            f"session {session_id} is only partly imported: import the rest, or use `tailer restore --incomplete`"
+        )
     files = [
         file for file in files_to_read(db, session_id) if file.kind == kinds.TRANSCRIPT and file.agent_id == agent_id
     ]
