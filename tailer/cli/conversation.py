@@ -120,7 +120,7 @@ def _wrap(paragraphs: str, room: int, margin: str, **look: Any) -> Iterator[str]
 
 def _cost_breakdown(session: Conversation, subagents: Sequence[Subagent]) -> Iterator[str]:
     """Yield the sections that say where the money went. An empty section is left out."""
-    if not (whole_cost := session["cost_usd"]):
+    if not (whole_cost := session["total_cost_usd"]):
         return
     sections = {
         "Where the money went": _token_classes(session, whole_cost),
@@ -139,10 +139,12 @@ def _token_classes(session: Conversation, whole_cost: float) -> Iterator[str]:
         "output": session["output_tokens"],
         "cache_write": session["cache_creation_input_tokens"],
         "cache_read": session["cache_read_input_tokens"],
+        "unlogged": session["unlogged_tokens"],
     }
-    for name, cost in sorted(session["cost_by_token_class"].items(), key=lambda pair: -pair[1]):
+    costs = session["cost_by_token_class"] | {"unlogged": session["unlogged_cost_usd"] or 0}
+    for name, cost in sorted(costs.items(), key=lambda pair: -pair[1]):
         if cost:
-            label, share = wording.TOKEN_CLASSES[name], cost / whole_cost
+            label, share = wording.PARTS_OF_TOTAL[name], cost / whole_cost
             tokens = formatting.tokens(tokens_of[name]) if name in tokens_of else ""
             line = fitted(_cost_line(formatting.dollars(cost), f"{share:4.0%}  {label:<12} {tokens:>6}  "))
             room = min(LONGEST_BAR, text.terminal_width() - 40)

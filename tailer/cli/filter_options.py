@@ -30,3 +30,6 @@ until = click.option("--until", metavar="DATE", type=_date, help="The last day."
 zone = click.option("--timezone", "zone", metavar="ZONE", type=_zone, help="The time zone; local by default.")
 project = click.option("--project", metavar="PATH", type=text_argument, help="A project's path, or its last part.")
 session = click.option("--session", metavar="SESSION", type=text_argument, help="Only in this session.")
+model = click.option("--model", metavar="NAME", type=text_argument, help="A model, or a family such as opus.")
+source = click.option("--source", metavar="LABEL", type=text_argument, help="A root's label.")
+branch = click.option("--branch", metavar="NAME", type=text_argument, help="A git branch.")

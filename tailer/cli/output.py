@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import click
 
-from tailer.display import formatting, text
-from tailer.reports.usage.rows import Sums
+from tailer.display import text, wording
+from tailer.reports.usage.rows import Sums, lacks_a_price
 
 GAP = "  "
 REDRAW_SECONDS = 1.0
@@ -151,12 +151,6 @@ def print_left_out(total: Sums) -> None:
 
 
 def left_out(total: Sums) -> Iterator[str]:
-    """Yield the notes on what a cost does not include: unlogged usage and unpriced requests."""
-    if total["unlogged_tokens"] or total["unlogged_cost_usd"]:
-        amount = (
-            f"{formatting.dollars(total['unlogged_cost_usd'])} and {formatting.tokens(total['unlogged_tokens'])} tokens"
-        )
-        yield f"Unlogged: {amount} more, which only Claude Code's cost snapshots show."
-        yield style("Some calls, such as titles and prompt suggestions, are not in the transcripts.", dim=True)
-    if unpriced := total["unpriced_requests"]:
-        yield f"Cost leaves out {formatting.counted(unpriced, 'unpriced request')}; `tailer status` names the models."
+    """Yield a note on what a cost with a `+` does not include, if anything."""
+    if lacks_a_price(total):
+        yield f"Cost leaves out {wording.unpriced(total)}; `tailer status` names the models."

@@ -20,11 +20,12 @@ from tailer.display import formatting, text
 from tailer.reports.age import data_age
 from tailer.reports.filters import Filters
 from tailer.reports.live.states import waiting_projects
-from tailer.reports.sessions.context import Context, cache_write_cost, current_context
+from tailer.reports.sessions.context import Context, cache_write_cost, current_context, uses_a_key
 from tailer.reports.usage import totals
 from tailer.reports.usage.rows import Sums, Window
 from tailer.reports.usage.spending import open_window, spent_today
 from tailer.sources import quota_file
+from tailer.sources.layout import printable
 from tailer.sources.projects import last_part
 from tailer.store import backfill, side_files
 from tailer.store.connection import limit_time, open_read_only, snapshot
@@ -87,7 +88,7 @@ def _status_line(client: Json, config_file: str | None, db: str | None) -> str:
     """Build the line. `client` is Claude Code's input. In a narrow terminal, the last parts are dropped."""
     now = datetime.now(UTC)
     session_id = text.sanitize(storable(client.get("session_id")) or "")  # SQLite refuses half a surrogate pair.
-    limits = {reading.name: reading for reading in quota.in_status_input(client, now)}
+    limits = {reading.name: reading for reading in quota.in_status_input(client, now, _account())}
     cache = _cache_in(client)
     figures, path = _Figures(), None
     with suppress(Exception):  # This line has no room for the details of an error. Any report will give them.
@@ -110,6 +111,11 @@ def _status_line(client: Json, config_file: str | None, db: str | None) -> str:
     while len(shown) > 1 and text.width(text.dotted(*shown)) > text.terminal_width() - MARGIN:
         shown.pop()
     return text.dotted(*shown)
+
+
+def _account() -> str:
+    """Return the config folder of the client that runs this. Each folder has its own login."""
+    return printable(os.path.realpath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")))
 
 
 def _cache_in(client: Json) -> _Cache:
@@ -145,7 +151,7 @@ def _look_up(path: Path, session_id: str, cache: _Cache, now: datetime, *, with_
             for_an_hour = cache.lifetime == LONG_CACHE_SECONDS
             recache_usd = cache_write_cost(db, session_id, cache.tokens, for_an_hour=for_an_hour)
         today = spent_today(db, now)
-        window = open_window(db, now) if with_window else None
+        window = open_window(db, now) if with_window and not uses_a_key(db, session_id) else None
         waiting = waiting_projects(db, except_session=session_id)
         return _Figures(session, context, today, window, _age(db, path), waiting, recache_usd)
 
@@ -181,11 +187,15 @@ def _context(client: Json, figures: _Figures) -> str | None:
 
 
 def _session_cost(client: Json, figures: _Figures) -> str | None:
-    """Format the session's cost as the reports give it. Until it has a priced request, use the client's figure."""
-    if figures.session and figures.session["cost_usd"]:
+    """Format the session's cost as the reports give it, or as the client does if that is more.
+
+    The client knows of unlogged usage before it writes a snapshot, and may know a price that we lack.
+    """
+    ours = figures.session and figures.session["total_cost_usd"]
+    theirs = number(mapping(client.get("cost")).get("total_cost_usd"))
+    if figures.session and ours and ours >= (theirs or 0):
         return f"{formatting.cost_of(figures.session)} session"
-    cost = number(mapping(client.get("cost")).get("total_cost_usd"))
-    return None if cost is None else f"{formatting.dollars(cost)} session"
+    return None if theirs is None else f"{formatting.dollars(theirs)} session"
 
 
 def _limit(reading: QuotaReading | None, label: str, now: datetime, *, counts_down: bool) -> str | None:

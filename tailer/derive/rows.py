@@ -66,6 +66,21 @@ class NodeRow(NamedTuple):
         return self.long_text.utf8.decode() if self.long_text else self.text
 
 
+class CopyMark(NamedTuple):
+    generation_id: int
+    byte_offset: int
+    thread: Thread
+    alias: str
+    is_copy: bool
+
+
+class Summary(NamedTuple):
+    generation_id: int
+    byte_offset: int
+    thread: Thread
+    leaf_uuid: str
+
+
 class ToolBlock(NamedTuple):
     generation_id: int
     byte_offset: int
@@ -78,7 +93,6 @@ class ToolBlock(NamedTuple):
     description: str | None = None
     is_error: bool | None = None
     body: str | None = None
-    is_copy: bool = False
     lines_added: int | None = None
     lines_removed: int | None = None
     outcome: str | None = None
@@ -89,6 +103,16 @@ class ToolBlock(NamedTuple):
     spawn_id: str | None = None
 
 
+class ShellEdit(NamedTuple):
+    generation_id: int
+    byte_offset: int
+    thread: Thread
+    tool_use_id: str
+    file_path: str
+    lines_added: int | None
+    lines_removed: int | None
+
+
 class TurnStart(NamedTuple):
     generation_id: int
     byte_offset: int
@@ -96,6 +120,15 @@ class TurnStart(NamedTuple):
     timestamp: str | None
     command: str | None
     needs_reply: bool = False
+    may_be_local: bool = False
+
+
+class Resumption(NamedTuple):
+    generation_id: int
+    byte_offset: int
+    thread: Thread
+    timestamp: str
+    time_ms: int | None
 
 
 class OpenerCopy(NamedTuple):
@@ -115,6 +148,7 @@ class CommitRow(NamedTuple):
     subject: str | None
     is_certain: bool = False
     log_position: int | None = None
+    clean_reports: int = 0
 
 
 class CommitSubject(NamedTuple):
@@ -123,6 +157,7 @@ class CommitSubject(NamedTuple):
     thread: Thread
     tool_use_id: str
     subject: str
+    status_runs: int
 
 
 class PullRequestRow(NamedTuple):
@@ -180,7 +215,6 @@ class ApiErrorRow(NamedTuple):
     generation_id: int
     byte_offset: int
     thread: Thread
-    identity: str
     status: int | None
     error_type: str | None
     message: str | None
@@ -215,6 +249,13 @@ class UsageObservation(NamedTuple):
     estimate_uuid: str | None
 
 
+class Route(NamedTuple):
+    generation_id: int
+    byte_offset: int
+    thread: Thread
+    credential: str | None
+
+
 class CostSnapshot(NamedTuple):
     generation_id: int
     byte_offset: int
@@ -247,6 +288,7 @@ class QuotaReadingRow(NamedTuple):
     name: str
     used_percentage: float
     resets_at: str | None
+    account: str | None
 
 
 class ProblemRow(NamedTuple):
@@ -258,8 +300,12 @@ class ProblemRow(NamedTuple):
 
 Row = (
     NodeRow
+    | CopyMark
+    | Summary
     | ToolBlock
+    | ShellEdit
     | TurnStart
+    | Resumption
     | OpenerCopy
     | CommitRow
     | CommitSubject
@@ -270,6 +316,7 @@ Row = (
     | CompactBoundaryRow
     | ApiErrorRow
     | UsageObservation
+    | Route
     | CostSnapshot
     | Candidate
     | QuotaReadingRow
@@ -304,8 +351,12 @@ class Table(NamedTuple):
 NODES = Table("node_rows", NodeRow, Copies.FIRST)
 TABLES = (
     NODES,
+    Table("copy_marks", CopyMark, Copies.FIRST),
+    Table("summaries", Summary, Copies.FIRST),
     Table("tool_blocks", ToolBlock, Copies.FIRST),
+    Table("shell_edits", ShellEdit, Copies.FIRST),
     Table("turn_starts", TurnStart, Copies.FIRST),
+    Table("resumptions", Resumption, Copies.FIRST),
     Table("commit_rows", CommitRow, Copies.FIRST),
     Table("commit_subjects", CommitSubject, Copies.FIRST),
     Table("pull_request_rows", PullRequestRow, Copies.FIRST),
@@ -315,6 +366,7 @@ TABLES = (
     Table("api_error_rows", ApiErrorRow, Copies.FIRST),
     Table("cost_snapshots", CostSnapshot, Copies.FIRST),
     Table("usage_observations", UsageObservation, Copies.ALL),
+    Table("routes", Route, Copies.ALL),
     Table("candidates", Candidate, Copies.ALL),
     Table("opener_copies", OpenerCopy, Copies.ALL),
     Table("slug_rows", SlugRow, Copies.ALL),

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from tailer.sources.exclusions import Exclusions
-from tailer.sources.layout import printable, session_in_name, slug_of_plan
+from tailer.sources.layout import printable, session_in_name, short_id_of_lead, slug_of_plan
 from tailer.sources.scan import FoundFile
 from tailer.store.archive import catalog, forgotten
 from tailer.store.archive.catalog import ArchivedFile
@@ -66,13 +66,23 @@ def owners_beside(db: sqlite3.Connection, files: Iterable[FoundFile], exclusions
     """Return the files beside `projects/` that may be read, each with its session."""
     may_read = cache(lambda session_id: may_read_beside(db, session_id, exclusions))
     with_slug = cache(lambda slug: sessions_with_slug(db, slug))
+    with_short_id = cache(lambda short_id: _sessions_with_short_id(db, short_id))
     owners = {}
     for found in files:
-        session_id = session_in_name(found.name)
-        session_ids = [session_id] if session_id else with_slug(slug_of_plan(printable(found.name)))
+        if session_id := session_in_name(found.name):
+            session_ids = [session_id]
+        elif short_id := short_id_of_lead(found.name):
+            session_ids = with_short_id(short_id)
+        else:
+            session_ids = with_slug(slug_of_plan(printable(found.name)))
         if owner := next(filter(may_read, session_ids), None):
             owners[found] = owner
     return owners
+
+
+def _sessions_with_short_id(db: sqlite3.Connection, short_id: str) -> list[str]:
+    query = "SELECT DISTINCT session_id FROM catalog WHERE session_id GLOB ? ORDER BY 1"
+    return [session_id for (session_id,) in db.execute(query, [f"{short_id}*"])]
 
 
 def slugs_in(db: sqlite3.Connection, file: ArchivedFile) -> set[str]:

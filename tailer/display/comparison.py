@@ -10,7 +10,8 @@ def days(period: Days) -> str:
 
 
 def previous_cost(row: Change) -> str:
-    return formatting.dollars(row["previous_cost_usd"], row["previous_unpriced_requests"])
+    unpriced = row["previous_unpriced_requests"] + row["previous_unpriced_unlogged_tokens"]
+    return formatting.dollars(row["previous_total_cost_usd"], unpriced)
 
 
 def change(row: Change) -> str:

@@ -1,7 +1,8 @@
-"""Turn the input of a tool that edits a file into diffs, for the web page and for exports."""
+"""Turn what a call did to a file into diffs, for the web page and for exports."""
 
 import difflib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from tailer.display import text
@@ -9,6 +10,10 @@ from tailer.reports.sessions.rows import CallInput
 from tailer.transcript.fields import Json
 
 MOST_LINES_COMPARED = 500  # Comparing takes quadratic time. A longer edit is shown as all removed, then all added.
+
+Change = Literal["removed", "added", "kept"]
+_CHANGES: dict[str, Change] = {"-": "removed", "+": "added"}
+_SIGN = re.compile(r"\A[-+ ]")
 
 
 class Edit(NamedTuple):
@@ -24,7 +29,7 @@ class Input(NamedTuple):
 
 
 class DiffLine(NamedTuple):
-    change: Literal["removed", "added", "kept"]
+    change: Change
     text: str
 
 
@@ -59,6 +64,11 @@ def diff(edit: Edit) -> Iterator[DiffLine]:
         else:
             yield from (DiffLine("removed", line) for line in old[old_start:old_end])
             yield from (DiffLine("added", line) for line in new[new_start:new_end])
+
+
+def of_patch(patch: Iterable[str]) -> list[DiffLine]:
+    """Return the sanitized lines of a unified diff. A hunk's heading is shown like an unchanged line."""
+    return [DiffLine(_CHANGES.get(line[:1], "kept"), text.sanitize(_SIGN.sub("", line))) for line in patch]
 
 
 def _is_edit(edit: object) -> bool:

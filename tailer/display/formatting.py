@@ -1,9 +1,11 @@
 """Format numbers, money, times and names for people to read."""
 
 import time
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
-from tailer.reports.usage.rows import Cost
+from tailer.reports.usage.rows import Cost, lacks_a_price
 
 
 def compact(number: float, units: str = "kMGT", suffix: str = "") -> str:
@@ -24,7 +26,7 @@ def tokens(number: int) -> str:
 
 
 def dollars(cost: float | None, unpriced: int = 0) -> str:
-    """Format a cost. A `+` marks a sum that leaves out unpriced requests, and `?` an unknown cost."""
+    """Format a cost. A `+` marks a sum that leaves out unpriced usage, and `?` an unknown cost."""
     return "?" if cost is None else f"${cost:,.2f}{'+' if unpriced else ''}"
 
 
@@ -59,7 +61,9 @@ def as_of(caught_up_at: str | None) -> str:
 
 
 def cost_of(row: Cost) -> str:
-    return dollars(row["cost_usd"], row["unpriced_requests"])
+    """Format the total cost. Unlogged usage belongs to no turn or subagent, so those have only `cost_usd`."""
+    figures: Mapping[str, Any] = row
+    return dollars(figures["total_cost_usd" if "total_cost_usd" in row else "cost_usd"], lacks_a_price(row))
 
 
 def model_name(model: str | None) -> str:

@@ -1,7 +1,10 @@
 """Describe a session's state and the account's limits, for `now`, `tail`, alerts and the web interface."""
 
+from collections.abc import Sequence
+
 from tailer.display import formatting, text
 from tailer.reports.live.rows import ActiveSession, Activity, Limit, LimitReading
+from tailer.reports.usage.rows import Window, lacks_a_price
 from tailer.transcript.quota import FIVE_HOUR, SEVEN_DAY
 
 _LIMIT_NAMES = {FIVE_HOUR: "5-hour", SEVEN_DAY: "7-day"}
@@ -25,6 +28,20 @@ def awaited(session: Activity) -> str:
 
 def pane(session: Activity) -> str | None:
     return f"tmux {session['tmux']}" if session["tmux"] else None
+
+
+def rate(window: Window) -> str:
+    return formatting.dollars(window["usd_per_hour"], lacks_a_price(window))
+
+
+def projection(window: Window) -> str:
+    return formatting.dollars(window["projected_usd"], lacks_a_price(window))
+
+
+def of_account(limit: LimitReading, all_limits: Sequence[LimitReading]) -> str:
+    """Say whose limit it is, if there are several accounts. The text is empty otherwise."""
+    accounts = {each["account"] for each in all_limits} - {None}
+    return f" of {text.one_line(limit['account'])}" if limit["account"] and len(accounts) > 1 else ""
 
 
 def limit_name(limit: LimitReading) -> str:

@@ -10,6 +10,7 @@ from tailer.reports.sessions.rows import (
     Compaction,
     Heading,
     Link,
+    ListedSession,
     Subagent,
     Summary,
     Titled,
@@ -21,13 +22,15 @@ from tailer.transcript.fields import mapping
 
 LENGTH_OF_CUT_TITLE = 80  # The view `sessions` cuts a first prompt to this length.
 LONGEST_SUBJECT = 100
-TOKEN_CLASSES = {
+PARTS_OF_TOTAL = {
     "input": "Input",
     "output": "Output",
     "cache_write": "Cache writes",
     "cache_read": "Cache reads",
     "web_search": "Web searches",
+    "unlogged": "Unlogged",
 }
+NO_PATCH = "(Claude Code recorded no diff)"
 NOT_STORED = "not in this database"
 ONLY_IN_PROGRESS = (
     "This subagent's own transcript was never read. Its requests are counted from the progress records of its parent. "
@@ -78,11 +81,16 @@ def spent(sums: Cost) -> str:
     return f"{formatting.cost_of(sums)} in {formatting.counted(sums['requests'], 'request')}"
 
 
-def whole_bill(sums: Sums) -> str:
-    """Format the cost of the requests plus the unlogged usage. Some of either may have no price."""
-    costs = [sums["cost_usd"], sums["unlogged_cost_usd"]]
-    is_partial = None in costs or sums["unpriced_requests"]
-    return formatting.dollars(None if is_partial and not any(costs) else sum(filter(None, costs)), is_partial)
+def unpriced(sums: Sums) -> str:
+    """Say what has no price. The text is empty if all has one."""
+    requests, tokens = sums["unpriced_requests"], sums["unpriced_unlogged_tokens"]
+    parts = [formatting.counted(requests, "unpriced request")] if requests else []
+    parts += [f"{formatting.tokens(tokens)} unpriced tokens of unlogged usage"] if tokens else []
+    return " and ".join(parts)
+
+
+def filtered_cost(session: ListedSession) -> str:
+    return formatting.dollars(session["filtered_cost_usd"], session["filtered_cost_is_partial"])
 
 
 def opening_of_turn(turn: Turn) -> str:

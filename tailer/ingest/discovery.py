@@ -16,7 +16,15 @@ from tailer.derive.session_files import owners_beside
 from tailer.ingest.batches import BatchWriter
 from tailer.sources.beside import FoldersBeside
 from tailer.sources.exclusions import Exclusions
-from tailer.sources.layout import is_beside, main_transcript, printable, session_in_name, slug_of_plan
+from tailer.sources.layout import (
+    SHORT_ID,
+    is_beside,
+    main_transcript,
+    printable,
+    session_in_name,
+    short_id_of_lead,
+    slug_of_plan,
+)
 from tailer.sources.scan import FoundFile, Scan, find_quota_file
 from tailer.store import side_files
 from tailer.store.archive import catalog, pruned, unread
@@ -46,7 +54,9 @@ class Owners:
 
     def __init__(self, db: sqlite3.Connection, exclusions: Exclusions) -> None:
         self._db, self._exclusions = db, exclusions
-        self._waiting: defaultdict[str | None, set[str]] = defaultdict(set)  # Paths, by session id or by slug.
+        self._waiting: defaultdict[str | None, set[str]] = defaultdict(
+            set
+        )  # Paths, by what their name has of an owner.
         self.to_check_again: set[str] = set()  # The paths that were waiting for lines which are now stored.
 
     def admit(self, files: Iterable[FoundFile]) -> dict[FoundFile, str]:
@@ -55,7 +65,8 @@ class Owners:
         owners = owners_beside(self._db, files, self._exclusions)
         for found in files:
             if found not in owners:
-                self._waiting[session_in_name(found.name) or slug_of_plan(printable(found.name))].add(found.path)
+                name = printable(found.name)
+                self._waiting[session_in_name(name) or short_id_of_lead(name) or slug_of_plan(name)].add(found.path)
         return owners
 
     def note_stored(self, rows: Rows) -> None:
@@ -63,7 +74,8 @@ class Owners:
         if self._waiting:
             candidates = cast(list[Candidate], rows.by_type.get(Candidate, []))
             slugs = cast(list[SlugRow], rows.by_type.get(SlugRow, []))
-            for key in {row.thread.session_id for row in candidates} | {row.slug for row in slugs}:
+            session_ids = {row.thread.session_id or "" for row in candidates}
+            for key in session_ids | {each[:SHORT_ID] for each in session_ids} | {row.slug for row in slugs}:
                 self.to_check_again |= self._waiting.pop(key, set())
 
 

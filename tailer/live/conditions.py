@@ -15,12 +15,13 @@ from tailer.reports.live.rows import ActiveSession
 from tailer.reports.live.states import session_states
 from tailer.reports.sessions.listing import ACTIVE_FOR, active_session_ids
 from tailer.reports.usage import totals, windows
-from tailer.reports.usage.rows import Cost
+from tailer.reports.usage.rows import Sums, lacks_a_price
 from tailer.sources.clients import Client
 from tailer.sources.projects import last_part
 from tailer.system.times import milliseconds
 
 LONGEST_NAME = 60  # Characters of a project or a title.
+_ENDINGS = {"answer": "has finished", "limit": "was stopped by a limit", "error": "was stopped by an error"}
 _PERIOD_NAMES = {"day": "Today", "week": "This week", "month": "This month"}
 
 
@@ -89,8 +90,8 @@ def _finished_turns(
         recently = round(1000 * (now.timestamp() - alert.after_seconds - ACTIVE_FOR.total_seconds()))
         # A client is also idle after a resume, and for a moment after it has noted a new prompt.
         since = max(recently, client.session_since or 0, client.prompted_at or 0)
-        if actions.has_answered_since(db, row["session_id"], since):
-            message = f"{_project(row)} has finished"
+        if ending := actions.ending_since(db, row["session_id"], since):
+            message = f"{_project(row)} {_ENDINGS[ending]}"
             details = text.dotted(_title(row), live.pane(row), row["last_action"])
             # A client becomes idle again when a menu is closed, which is no new turn.
             subject = (client.session_id, client.prompted_at or client.status_since)
@@ -99,9 +100,8 @@ def _finished_turns(
 
 def _expensive_sessions(alert: Alert, rows: Sequence[ActiveSession]) -> Iterator[Notification]:
     for row in rows:
-        if (row["cost_usd"] or 0) >= alert.usd:
-            message = f"A session in {_project(row)} {_over_budget(alert, row)}"
-            yield Notification(alert, (row["session_id"],), message, row["session_id"], details=_title(row))
+        for told in _about_budget(alert, row, row["session_id"], f"A session in {_project(row)}"):
+            yield told._replace(session_id=row["session_id"], details=_title(row))
 
 
 def _expensive_period(db: sqlite3.Connection, alert: Alert, today: date) -> Iterator[Notification]:
@@ -109,26 +109,33 @@ def _expensive_period(db: sqlite3.Connection, alert: Alert, today: date) -> Iter
     periods = {"day": (today, today), "week": (monday, monday + timedelta(6))}
     first, last = periods.get(alert.per) or days_named(f"{today:%Y-%m}", today)
     sums = totals.spent(db, whole_days(first, last))
-    if (sums["cost_usd"] or 0) >= alert.usd:
-        yield Notification(alert, (first.isoformat(),), f"{_PERIOD_NAMES[alert.per]} {_over_budget(alert, sums)}")
+    return _about_budget(alert, sums, first.isoformat(), _PERIOD_NAMES[alert.per])
+
+
+def _about_budget(alert: Alert, sums: Sums, subject: str, name: str) -> Iterator[Notification]:
+    """Tell that the budget is spent, or else that it cannot be judged."""
+    cost, budget = formatting.cost_of(sums), formatting.dollars(alert.usd)
+    if (sums["total_cost_usd"] or 0) >= alert.usd:
+        yield Notification(alert, (subject,), f"{name} has cost {cost}, and the budget is {budget}")
+    elif lacks_a_price(sums):
+        message = f"{name} has {wording.unpriced(sums)}, so the budget of {budget} cannot be checked"
+        yield Notification(alert, (subject, "unpriced"), f"{message}: see `tailer status`")
 
 
 def _limits_reached(db: sqlite3.Connection, alert: Alert, now: datetime) -> Iterator[Notification]:
-    for limit in quota.latest_readings(db, now):
+    limits = quota.latest_readings(db, now)
+    for limit in limits:
         if limit["used_percentage"] >= alert.percent:
             reset_ms = milliseconds(limit["resets_at"])
             # The reset is rounded, in case it differs by a second. Without a reset, a limit is told once a day.
             window = round(reset_ms / windows.START_STEP) if reset_ms else limit["read_at"][: len("2026-09-01")]
-            message = f"The {live.limit_name(limit)} limit is {live.limit_use(limit)}"
-            yield Notification(alert, (limit["name"], window), message)
+            message = f"The {live.limit_name(limit)} limit{live.of_account(limit, limits)} is {live.limit_use(limit)}"
+            subject = (limit["name"], window, limit["account"], quota.times_lifted(db, limit, alert.percent))
+            yield Notification(alert, subject, message)
 
 
 def _due_at(alert: Alert, client: Client) -> float:
     return client.status_since / 1000 + alert.after_seconds
-
-
-def _over_budget(alert: Alert, sums: Cost) -> str:
-    return f"has cost {formatting.cost_of(sums)}, and the budget is {formatting.dollars(alert.usd)}"
 
 
 def _project(row: ActiveSession) -> str:

@@ -14,15 +14,15 @@ from pydantic import Field
 from tailer import database
 from tailer.config import Settings
 from tailer.derive.rules.file_history import encoding_of
+from tailer.display import formatting, wording
 from tailer.display import search as search_wording
-from tailer.display import wording
 from tailer.errors import TailerError
 from tailer.mcp import bounds
 from tailer.mcp.access import Access
 from tailer.reports.age import data_age, unfinished_in_file
 from tailer.reports.files.edits import find_file, list_edits
 from tailer.reports.files.recovery import recover
-from tailer.reports.filters import DATE_FORMATS, parse_filters
+from tailer.reports.filters import DATE_FORMATS, Filters, parse_filters
 from tailer.reports.live.now import overview
 from tailer.reports.names import find_session_id
 from tailer.reports.search.matches import Scope
@@ -31,12 +31,13 @@ from tailer.reports.search.results import search
 from tailer.reports.sessions import conversation, threads
 from tailer.reports.sessions.listing import list_sessions
 from tailer.reports.sessions.lookup import Lookup, look_up
-from tailer.reports.sessions.rows import Node
+from tailer.reports.sessions.rows import ListedSession, Node
 from tailer.reports.sql import views
 from tailer.reports.sql.process import AnswerLimits, read_in_process
 from tailer.reports.sql.public import public_rows
 from tailer.reports.sql.query import QUERY_SECONDS
 from tailer.reports.usage import totals
+from tailer.reports.usage.rows import Cost, Sums
 from tailer.reports.usage.totals import GROUPINGS
 from tailer.store import failures
 from tailer.store.connection import limit_time
@@ -46,12 +47,16 @@ NODES_BEFORE = 3  # A page starts this many nodes before the one that `around` n
 MOST_LINKS = 20
 LONGEST_PROMPT = 200  # Characters, in a list of edits.
 
-_THREAD_KEYS = ("session_id", "agent_id", "title", "project", "requests", "cost_usd", "chain_id")
-_SESSION_KEYS = ("session_id", "title", "project", "started_at", "ended_at", "requests", "cost_usd", "chain_id")
+_COST_KEYS = ("requests", "cost_usd", "total_cost_usd")
+_THREAD_KEYS = ("session_id", "agent_id", "title", "project", *_COST_KEYS, "chain_id")
+_SESSION_KEYS = ("session_id", "title", "project", "started_at", "ended_at", *_COST_KEYS, "chain_id")
 _NODE_KEYS = ("id", "kind", "timestamp", "text", "tool_calls", "details")
 
 Date = Annotated[str | None, Field(description=f"A local date, inclusive: {DATE_FORMATS}")]
 Project = Annotated[str | None, Field(description="A project's path, or its last part")]
+Model = Annotated[str | None, Field(description="A model, or a family such as opus")]
+Source = Annotated[str | None, Field(description="The label of a folder of transcripts")]
+Branch = Annotated[str | None, Field(description="A git branch")]
 Start = Annotated[int, Field(ge=0, description="The `next_start` of the previous page")]
 _SESSION = Field(description="A session's id, the start of one, or its title")
 
@@ -99,6 +104,7 @@ class Tools:
                 limit=limit,
                 start=start,
                 with_near="always" if loose else "after_few",
+                is_for_claude=True,
             )
         shown, is_cut_short = bounds.first_rows(results.hits)
         notes = [
@@ -126,16 +132,24 @@ class Tools:
         until: Date = None,
         project: Project = None,
         start: Start = 0,
+        model: Model = None,
+        source: Source = None,
+        branch: Branch = None,
     ) -> str:
-        """List sessions, most recent first. Use it to find the session that made a commit, pull request or file."""
+        """List sessions, most recent first. Use it to find the session that made a commit, pull request or file.
+
+        With dates, a model, a source or a branch, `filtered_cost` is the part of the cost that passes them.
+        """
         with self._reading() as (db, among):
-            filters = parse_filters(db, since=since, until=until, project=project, among=among)
+            filters = parse_filters(
+                db, since=since, until=until, project=project, model=model, source=source, branch=branch, among=among
+            )
             lookup = Lookup(title, commit, None if pr is None else str(pr), file)
             found = look_up(db, lookup)
             if found and among is not None:
                 found = sorted(among.intersection(found))
             rows = list_sessions(db, filters, among=found, limit=start + bounds.MOST_ROWS + 1)[start:]
-        shown, has_more = bounds.first_rows(_only(row, _SESSION_KEYS) for row in rows)
+        shown, has_more = bounds.first_rows(_listed(row, filters) for row in rows)
         notes = [] if shown or start else [wording.no_session(len(found or ()), lookup.commit, lookup.pr)]
         return self._answer({"notes": notes, "sessions": shown, "next_start": start + len(shown) if has_more else None})
 
@@ -162,9 +176,9 @@ class Tools:
             shown, has_more = bounds.first_rows(_in_brief(node, turn_costs.get(node["id"])) for node in nodes)
             return self._answer(
                 {
-                    "session": bounds.shortened(_only(thread, _THREAD_KEYS), 100),
+                    "session": bounds.shortened(_with_cost(thread, _THREAD_KEYS), 100),
                     "linked_sessions": [bounds.shortened(link, 100) for link in links[:MOST_LINKS]],
-                    "whole_chain": thread["chain"],
+                    "whole_chain": thread["chain"] and _with_cost(thread["chain"]),
                     "start": start,
                     "next_start": start + len(shown) if has_more else None,
                     "length": threads.count(db, node_filter),
@@ -208,15 +222,22 @@ class Tools:
         since: Date = None,
         until: Date = None,
         project: Project = None,
+        model: Model = None,
+        source: Source = None,
+        branch: Branch = None,
     ) -> str:
-        """Add up tokens and cost, by day unless `by` says otherwise. Cost is an estimate at API list prices."""
+        """Add up tokens and cost, by day unless `by` says otherwise. Cost is an estimate at API list prices.
+
+        Report `cost`. It is `total_cost_usd`, with a + if some usage has no price. `cost_usd` lacks unlogged usage.
+        """
         _check(by or [], GROUPINGS)
         with self._reading() as (db, among):
-            groups = totals.grouped(
-                db, by or ["day"], parse_filters(db, since=since, until=until, project=project, among=among)
+            filters = parse_filters(
+                db, since=since, until=until, project=project, model=model, source=source, branch=branch, among=among
             )
-            shown, has_more = bounds.first_rows(group.as_row() for group in groups)
-            total = totals.total([group.figures for group in groups])
+            groups = totals.grouped(db, by or ["day"], filters)
+            shown, has_more = bounds.first_rows(group.labels | _with_cost(group.figures) for group in groups)
+            total = _with_cost(totals.total([group.figures for group in groups]))
             return self._answer({"total": total, "rows": shown, "is_cut_short": has_more})
 
     def now(self) -> str:
@@ -227,9 +248,10 @@ class Tools:
         with self._reading() as (db, among):
             report = overview(db, datetime.now(UTC))
         sessions, has_more = bounds.first_rows(
-            row for row in report["sessions"] if among is None or row["session_id"] in among
+            _with_cost(row) for row in report["sessions"] if among is None or row["session_id"] in among
         )
-        return self._answer({**report, "sessions": sessions, "is_cut_short": has_more})
+        costs = {"today": _with_cost(report["today"]), "window": report["window"] and _with_cost(report["window"])}
+        return self._answer({**report, **costs, "sessions": sessions, "is_cut_short": has_more})
 
     def schema(self) -> str:
         """List the views that `sql` can query, with their columns and what those mean."""
@@ -300,9 +322,21 @@ def _only(row: Mapping[str, object], keys: Sequence[str]) -> dict[str, object]:
     return {key: row[key] for key in keys}
 
 
-def _in_brief(node: Node, turn_cost: float | None) -> dict[str, object]:
+def _with_cost(row: Sums, keys: Sequence[str] | None = None) -> dict[str, object]:
+    """Return the row, or these keys of it, with the cost as a person is to read it."""
+    return _only(row, keys or list(row)) | {"cost": formatting.cost_of(row)}
+
+
+def _listed(session: ListedSession, filters: Filters) -> dict[str, object]:
+    row = _with_cost(session, _SESSION_KEYS)
+    return row | {"filtered_cost": wording.filtered_cost(session)} if filters.can_split_a_session else row
+
+
+def _in_brief(node: Node, turn: Cost | None) -> dict[str, object]:
     """Return the node without empty values. A tool call loses its `text`, which only repeats its input."""
-    brief = _only(node, _NODE_KEYS) | {"turn_cost_usd": turn_cost}
+    brief = _only(node, _NODE_KEYS)
+    if turn:
+        brief |= {"turn_cost_usd": turn["cost_usd"], "turn_unpriced_requests": turn["unpriced_requests"]}
     if node["kind"] == "tool_call":
         del brief["text"]
     return {key: value for key, value in brief.items() if value}

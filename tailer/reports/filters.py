@@ -3,13 +3,15 @@
 import json
 import re
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import partial
 from typing import NamedTuple
 
 from tailer.errors import TailerError
+from tailer.reports.labels import chosen
 from tailer.reports.names import all_projects, find_projects, find_session_id, no_such_project
-from tailer.reports.statement import Parameters
+from tailer.reports.statement import Parameters, statement
 from tailer.system import native
 from tailer.system.times import utc_text
 
@@ -35,6 +37,7 @@ class Filters(NamedTuple):
     zone: tzinfo | None = None  # The time zone in which days begin. None means local time.
     among: Collection[str] | None = None  # The only sessions that the reader may know of.
     more_sessions: Sequence[str] = ()  # These pass the filter of `projects` too.
+    labels: Mapping[str, Sequence[str]] = {}  # The wanted values of some columns of `usage_sums`, with "" for NULL.
 
     def conditions(self, time: str, end: str | None = None, *, has_project: bool = False) -> list[str]:
         """Return the SQL conditions for a view that has `session_id` and the column `time`.
@@ -56,6 +59,15 @@ class Filters(NamedTuple):
         parameters = self.parameters()
         return [condition for name, condition in by_parameter.items() if parameters[name] is not None]
 
+    def conditions_on_usage(self) -> list[str]:
+        """Return the SQL conditions for the view `usage_sums`."""
+        of_labels = [f"coalesce({column}, '') IN (SELECT value FROM json_each(:{column}))" for column in self.labels]
+        return self.conditions("started_at", has_project=True) + of_labels
+
+    @property
+    def can_split_a_session(self) -> bool:
+        return bool(self.labels) or self.start_ms is not None or self.stop_ms is not None
+
     def parameters(self) -> Parameters:
         return {
             "start": utc_text(self.start_ms),
@@ -66,6 +78,7 @@ class Filters(NamedTuple):
             "among": None if self.among is None else json.dumps(list(self.among)),
             "agent_id": self.agent_id,
             "chain_id": self.chain_id,
+            **{column: json.dumps(values) for column, values in self.labels.items()},
         }
 
 
@@ -76,17 +89,27 @@ def parse_filters(
     until: str | None = None,
     project: str | None = None,
     session: str | None = None,
+    model: str | None = None,
+    source: str | None = None,
+    branch: str | None = None,
     zone: tzinfo | None = None,
     among: Collection[str] | None = None,
 ) -> Filters:
     """Return the filters for what a user typed. Raise an error if they can match nothing."""
-    filters = date_filters(since, until, zone)._replace(among=among)
+    labels = chosen(partial(_values_in_usage, db, among), model=model, source=source, branch=branch)
+    filters = date_filters(since, until, zone)._replace(among=among, labels=labels)
     if project is not None:
         covered = find_projects(db, project, among)
         if covered.is_empty:
             raise TailerError(no_such_project(project, all_projects(db, among)))
         filters = filters._replace(projects=covered.projects, more_sessions=covered.more_sessions)
     return filters if session is None else filters._replace(session_id=find_session_id(db, session, among=among))
+
+
+def _values_in_usage(db: sqlite3.Connection, among: Collection[str] | None, column: str) -> list[str | None]:
+    known = Filters(among=among)
+    query = statement([column], "usage_sums", known.conditions_on_usage(), "GROUP BY 1", parameters=known.parameters())
+    return [row[column] for row in query.rows(db)]
 
 
 def date_filters(since: str | None, until: str | None, zone: tzinfo | None) -> Filters:

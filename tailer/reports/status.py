@@ -98,6 +98,7 @@ class Status(Counts, OnDisk):
     forks_of_forgotten: list[str]
     unpriced_models: list[str | None]
     learned_prices: list[str]
+    unmatched_prices: list[str]
     unknown_record_types: list[str]
     unknown_files: list[str]
     size_bytes: int
@@ -132,12 +133,21 @@ def status(db: sqlite3.Connection, settings: Settings, config_error: str | None 
         "forks_of_forgotten": sorted(forks_of_forgotten(db)),
         "unpriced_models": _column(db, _UNPRICED),
         "learned_prices": _column(db, "SELECT model FROM prices WHERE origin = 'learned' ORDER BY 1"),
+        "unmatched_prices": _unmatched_prices(db, settings),
         "unknown_record_types": [name for name in _column(db, _OTHER_TYPES) if not is_known(name)],
         "unknown_files": _unknown_files(db),
         **on_disk,
         "size_bytes": size,
         "space_bytes": _space(db, size),
     }
+
+
+def _unmatched_prices(db: sqlite3.Connection, settings: Settings) -> list[str]:
+    if not settings.prices:
+        return []
+    from tailer.derive.pricing.prices import unmatched  # `status` starts faster without this.
+
+    return unmatched(settings.prices, _column(db, "SELECT DISTINCT model FROM usage_sum_rows WHERE model NOT NULL"))
 
 
 def _column(db: sqlite3.Connection, query: str) -> list[Any]:

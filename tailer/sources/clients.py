@@ -31,6 +31,7 @@ class Client(NamedTuple):
     started_at: int | None
     start_ticks: int | None  # On Linux, the clock ticks from the boot to the start of the process.
     pid_domain: str | None  # The machine and the namespace in which the pid means something.
+    is_parked: bool  # Its session was sent to the background.
 
 
 def files_in(folder: str) -> dict[int, str]:
@@ -74,4 +75,5 @@ def _read(pid: int, path: str) -> Client:
         started_at=milliseconds(fields.get("startedAt")),
         start_ticks=count(fields.get("procStart")),
         pid_domain=text("pidDomain"),
+        is_parked=bool(fields.get("parkedJobId")),
     )

@@ -13,6 +13,8 @@ from tailer.system import native
 BESIDE = "../"  # A file beside `projects/` has a name that begins with this.
 LAST_TASK_ID = ".highwatermark"  # Claude Code writes it when it deletes a task, so that it never uses that id again.
 
+SHORT_ID = 8  # Characters of a session id.
+
 COWORK = "local-agent-mode-sessions"
 SIDE_CALLS = "model-calls"  # The `agent_id` of the client's own calls. It is not a subagent.
 QUOTA_SUFFIX = ".quota.jsonl"  # The quota file lies beside the database, and has its name before this.
@@ -24,6 +26,8 @@ _PROJECTS_IN_COWORK = "*/*/local_*/.claude/projects"
 _SIDE_CALLS_FILE = ["subagents", SIDE_CALLS, "calls.jsonl.record"]
 _LOGS = frozenset({"journal.jsonl", "audit.jsonl", "history.jsonl"})
 _IN_WORKFLOW_RUN = re.compile(r"/subagents/workflows/([^/]+)/[^/]+$")
+_IN_PROJECTS = re.compile(r"(.+)[/\\]projects[/\\][^/\\]+[/\\]")
+_TEAM_TASKS = re.compile(rf"\.\./tasks/session-([0-9a-f]{{{SHORT_ID}}})(?:/|$)")
 _PLAN = re.compile(r"\.\./plans/([^/]+?)(?:-agent-\w+)?\.md")  # A subagent's plan has its id after the slug.
 # An unfinished copy, an editor's file, or the new text of a sidecar before Claude Code renames it.
 _is_temporary = re.compile(r"^\.|\.json\.tmp\.[0-9a-f.]+$").search
@@ -105,9 +109,16 @@ def is_imported(path: str) -> bool:
 def may_be_folder_beside(name: str) -> bool:
     """Return whether a folder beside `projects/` can hold files of a session."""
     folder, *inner = name.removeprefix(BESIDE).split("/")
-    return folder in kinds.BY_FOLDER_BESIDE and (
-        not inner or (folder != kinds.PLAN.folder_beside and bool(_is_uuid(inner[0])))
-    )
+    if not inner:
+        return folder in kinds.BY_FOLDER_BESIDE
+    is_named_by_id = folder in kinds.BY_FOLDER_BESIDE and folder != kinds.PLAN.folder_beside and _is_uuid(inner[0])
+    return bool(is_named_by_id or short_id_of_lead(name))
+
+
+def short_id_of_lead(name: str) -> str | None:
+    """Return the start of the session id after which a team's task list is named, or None for any other file."""
+    match = _TEAM_TASKS.match(name)
+    return match[1] if match else None
 
 
 def slug_of_plan(name: str) -> str | None:
@@ -154,6 +165,12 @@ def workflow_run(path: str) -> str | None:
     return match[1] if match else None
 
 
+def claude_folder_of(path: str) -> str | None:
+    """Return the folder that holds the `projects/` of a transcript, if it lies in one."""
+    match = _IN_PROJECTS.match(path)
+    return match[1] if match else None
+
+
 def _beside_projects(name: str) -> Role | None:
     parent, _, filename = name.rpartition("/")
     if not may_be_folder_beside(parent) or (_is_temporary(filename) and filename != LAST_TASK_ID):
@@ -161,7 +178,9 @@ def _beside_projects(name: str) -> Role | None:
     folder, *inner = parent.removeprefix(BESIDE).split("/")
     if folder == kinds.PLAN.folder_beside:
         return Role(kinds.PLAN, session_id=None) if slug_of_plan(name) else None
-    return Role(kinds.BY_FOLDER_BESIDE[folder], session_id=inner[0]) if inner else None
+    if not inner:
+        return None
+    return Role(kinds.BY_FOLDER_BESIDE[folder], session_id=None if short_id_of_lead(name) else inner[0])
 
 
 def _depth_of_session_folder(folders: list[str]) -> int | None:

@@ -7,6 +7,7 @@ only where it is used, because that import would make the status line a quarter 
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from tailer import system
@@ -29,7 +30,7 @@ def is_running(client: Client) -> bool | None:
     try:
         process = psutil.Process(client.pid)
         existed_by = (client.started_at or client.status_since) / 1000 + CLOCK_TOLERANCE
-        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() <= existed_by
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() - _drift() <= existed_by
     except psutil.NoSuchProcess:
         return False
     except psutil.Error:
@@ -40,8 +41,24 @@ def signature_of_clients(folders: Iterable[str]) -> tuple[object, ...]:
     """Return a value that changes when a client writes its file or ends. It opens no file, so it is cheap to poll."""
     import psutil
 
+    _first_own_start()  # Before the clock can be corrected.
     files = [file for folder in folders for file in files_in(folder).items()]
     return tuple((pid, signature_of(path), psutil.pid_exists(pid)) for pid, path in files)
+
+
+def _drift() -> float:
+    """Return how far psutil has moved every start time. On macOS, it does so with each correction of the clock."""
+    import psutil
+
+    first = _first_own_start()
+    return 0 if system.is_linux() else psutil.Process().create_time() - first
+
+
+@cache
+def _first_own_start() -> float:
+    import psutil
+
+    return psutil.Process().create_time()
 
 
 def _start_ticks(pid: int) -> int | None:
@@ -58,11 +75,15 @@ def _start_ticks(pid: int) -> int | None:
 
 
 def _is_elsewhere(client: Client) -> bool:
-    """Return whether the client runs on another machine or in a container. Only Linux's domains are known."""
+    """Return whether the client runs on another machine or in a container."""
     if client.pid_domain is None:
         return False
+    if system.is_windows():
+        import platform
+
+        return client.pid_domain.lower() != f"win32:{platform.node()}".lower()
     if not system.is_linux():
-        return client.pid_domain.startswith("linux:")
+        return client.pid_domain != "darwin"
     machine_id = namespace = ""
     with suppress(OSError):
         namespace = os.readlink("/proc/self/ns/pid")

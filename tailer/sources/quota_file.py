@@ -15,7 +15,7 @@ from tailer.transcript import quota
 from tailer.transcript.fields import mapping
 from tailer.transcript.quota import QuotaReading
 
-RECENT_BYTES = 8192  # About 60 readings.
+RECENT_BYTES = 16384  # About 100 readings.
 REPEAT_AFTER = timedelta(minutes=10)  # An unchanged value is then written again, to show that it is not old.
 
 
@@ -39,7 +39,7 @@ def _to_append(reading: QuotaReading, recent: Sequence[QuotaReading], requested_
 
     A session keeps reporting the values that came with its own last response, however long ago that was.
     """
-    earlier = [each for each in recent if each.name == reading.name]
+    earlier = [each for each in recent if (each.account, each.name) == (reading.account, reading.name)]
     last = max(earlier, key=lambda each: each.timestamp, default=None)
     if requested_at and (not last or requested_at > last.timestamp):
         reading = reading._replace(timestamp=min(requested_at, reading.timestamp))
@@ -52,7 +52,7 @@ def _to_append(reading: QuotaReading, recent: Sequence[QuotaReading], requested_
 
 def _with_own_time(reading: QuotaReading, recent: Sequence[QuotaReading]) -> QuotaReading:
     """Move the reading to the next free millisecond. Only their times say which of two readings is the later one."""
-    taken = {each.timestamp for each in recent if each.name == reading.name}
+    taken = {each.timestamp for each in recent if (each.account, each.name) == (reading.account, reading.name)}
     while reading.timestamp in taken:
         later = datetime.fromisoformat(reading.timestamp) + MILLISECOND
         reading = reading._replace(timestamp=utc_text(later.isoformat()) or "")

@@ -24,6 +24,10 @@ def init(server: Server) -> int:
             raise TailerError(NEWER)
         for script in *MIGRATIONS[before:], *sorted(SQL_FOLDER.glob("*.sql")):
             server.execute(script.read_bytes())
+        if before < len(MIGRATIONS):  # The sums may have new columns.
+            server.execute(
+                "SELECT team.sum_days(developer, array_agg(DISTINCT hour)) FROM team.copies GROUP BY developer"
+            )
         server.execute("UPDATE team.setup SET version = %s", [len(MIGRATIONS)])
     return before
 

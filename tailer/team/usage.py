@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
+from functools import partial
 
 from psycopg.rows import dict_row
 
 from tailer.errors import TailerError
-from tailer.reports import names
+from tailer.reports import labels, names
 from tailer.reports.filters import Filters, date_filters
 from tailer.reports.usage import totals as local
 from tailer.reports.usage.rows import Group, Sums
@@ -47,10 +48,14 @@ def parse_filters(
     since: str | None,
     until: str | None,
     project: str | None,
+    model: str | None,
+    source: str | None,
+    branch: str | None,
     zone: tzinfo | None,
 ) -> Filters:
     """Return the filters for what a user typed. A team has no single local time, so the default zone is UTC."""
-    days = date_filters(since, until, zone or UTC)
+    wanted = labels.chosen(partial(_values_of, server), model=model, source=source, branch=branch)
+    days = date_filters(since, until, zone or UTC)._replace(labels=wanted)
     if project is None:
         return days
     known = [name for (name,) in server.execute(_PROJECTS)]
@@ -71,6 +76,7 @@ def usage(server: Server, by: Sequence[str], filters: Filters) -> list[Group[Sum
             "start": _moment(filters.start_ms),
             "stop": _moment(filters.stop_ms),
             "projects": filters.projects,
+            **filters.labels,
         }
         rows = cursor.execute(_query(by, filters), parameters).fetchall()
         last_pushes = _last_pushes(server) if "developer" in by else {}
@@ -86,9 +92,14 @@ def sees_everyone(server: Server) -> bool:
     return bool(value(server, _SEES_ALL))
 
 
+def _values_of(server: Server, column: str) -> list[str | None]:
+    source = "team.daily_sums" if column in _IN_DAILY_SUMS else "team.terms"
+    return [name for (name,) in server.execute(f"SELECT DISTINCT {column} FROM {source}")]
+
+
 def _query(by: Sequence[str], filters: Filters) -> str:
     needs_days = filters.start_ms is not None or filters.stop_ms is not None or not _PERIODS.keys().isdisjoint(by)
-    if _IN_DAILY_SUMS.issuperset(by) and (str(filters.zone) == "UTC" or not needs_days):
+    if _IN_DAILY_SUMS.issuperset([*by, *filters.labels]) and (str(filters.zone) == "UTC" or not needs_days):
         source, time = "team.daily_sums", "day"
     else:
         source, time = "team.terms", '"timestamp"'
@@ -99,6 +110,7 @@ def _query(by: Sequence[str], filters: Filters) -> str:
         f"{time} >= %(start)s": filters.start_ms,
         f"{time} < %(stop)s": filters.stop_ms,
         "project = ANY (%(projects)s)": filters.projects,
+        **{f"coalesce({column}, '') = ANY (%({column})s)": values for column, values in filters.labels.items()},
     }
     where = " AND ".join(condition for condition, limit in conditions.items() if limit is not None)
     return f"SELECT {', '.join(columns)} FROM {source} WHERE {where or 'true'} GROUP BY {', '.join(keys)}"

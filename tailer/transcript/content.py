@@ -36,6 +36,7 @@ _OPENINGS = re.compile(
 # An IDE, Claude Code itself, or an app around it such as Conductor, puts these before what was typed.
 _LEADING_CONTEXT = re.compile(r"\A(?:\s*<(ide_\w+|system-reminder|system[-_]instructions?)>.*?</\1>\s*)+", re.DOTALL)
 _PASTE_TAG = re.compile(r'<pasted_content id="[^"\n]{0,64}">\n?|\n?</pasted_content(?: id="[^"\n]{0,64}")?>')
+_CHANNEL_TAG = re.compile(r'<channel(?: [\w-]+="[^"]*")*>\n?|\n?</channel>')
 _COMMAND_NAME = re.compile(r"<command-name>([^<]*)</command-name>")
 # Any other text of the model `<synthetic>` is a real reply, which was interrupted.
 _FILLERS = ("No response requested.", "(no content)")
@@ -119,6 +120,10 @@ def describe(record: Json, record_type: str | None, content: Content, sidechain:
             return "attachment", None
         kind, text = _describe_input(queued, Content(queued.get("prompt")), sidechain)
         return "notification" if kind == "prompt" and queued.get("commandMode") != "prompt" else kind, text
+    if record_type == "queue-operation" and record.get("operation") == "enqueue":
+        kind, text = _describe_input(record, Content(record.get("content")), sidechain)
+        is_typed = kind == "prompt" and not (text or "").startswith('{"task_id"')
+        return "other", text if is_typed else None  # It may never be delivered, and is then in no other record.
     text = _readable(record.get(_TEXT_KEYS[record_type])) if record_type in _TEXT_KEYS else None
     if record_type != "system":
         return "other", text
@@ -165,11 +170,13 @@ def _describe_input(record: Json, content: Content, sidechain: bool) -> tuple[st
     if record.get("isCompactSummary") is True:
         return "compact_summary", _join(content.texts)
     typed = _join([_LEADING_CONTEXT.sub("", text) for text in content.texts])
+    origin = mapping(record.get("origin")).get("kind", "human")
+    if origin == "channel" and typed and not sidechain:  # A person wrote it in a chat, although it has `isMeta`.
+        return "prompt", _CHANNEL_TAG.sub("", typed)
     if record.get("isMeta") is True or not (typed or content.has_media):
         return "meta", _join(content.texts)
     if opening := _OPENINGS.match(typed or ""):
         return str(opening.lastgroup), typed
-    origin = mapping(record.get("origin")).get("kind", "human")
     is_automatic = origin != "human" or record.get("promptSource") == "system"
     if is_automatic and not is_accepted_plan(record, typed or ""):
         return "notification", typed

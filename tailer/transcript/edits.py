@@ -1,7 +1,7 @@
-"""Read what a call of Edit, MultiEdit, Write or NotebookEdit did to a file, and which checkpoints a record names."""
+"""Read what a call did to a file, and which checkpoints a record names."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from tailer.system.times import utc_text
 from tailer.transcript.fields import Json, count, mapping, storable, string
@@ -67,6 +67,37 @@ class Backup(NamedTuple):
     path: str  # It may be relative to the folder in which the session began.
     name: str | None  # Its copy in `file-history/<session>/`, or None if the file did not exist.
     timestamp: str  # When the file was seen to have that content.
+
+
+class ChangedFile(TypedDict):
+    """A file that a shell command changed."""
+
+    file_path: str
+    patch: list[str] | None  # The lines of a unified diff. Of many files, Claude Code only names the later ones.
+
+
+def changed_by_command(details: Json) -> list[ChangedFile]:
+    """Read a result's `bashEditDiff`."""
+    if not (changes := mapping(details.get("bashEditDiff"))):
+        return []
+    named = changes.get("changedFiles")
+    patches: dict[str | None, list[str] | None] = dict.fromkeys(map(storable, named if type(named) is list else []))
+    patches |= {
+        storable(file.get("filePath")): patch_lines(file.get("hunks")) for file in _objects(changes.get("files"))
+    }
+    return [ChangedFile(file_path=path, patch=patch) for path, patch in patches.items() if path]
+
+
+def patch_lines(hunks: object) -> list[str] | None:
+    """Return the lines of a patch, with a heading for each hunk."""
+    if type(hunks) is not list:
+        return None
+    lines = []
+    for hunk in _objects(hunks):
+        if type(hunk.get("lines")) is list:
+            lines.append(f"@@ -{count(hunk.get('oldStart')) or 0} +{count(hunk.get('newStart')) or 0} @@")
+            lines += [line for line in hunk["lines"] if type(line) is str]
+    return lines
 
 
 def edit_of(tool: str, arguments: Json, details: Json) -> Edit:

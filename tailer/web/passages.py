@@ -3,7 +3,7 @@
 import html
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter, itemgetter
 
@@ -45,10 +45,12 @@ def excerpt(text: str, longest: int, terms: Sequence[Term] = ()) -> str:
     return "".join(pieces)
 
 
-def diff_excerpt(edit: diff.Edit, longest: int, terms: Sequence[Term] = ()) -> Iterator[diff.DiffLine]:
-    """Yield the lines of an edit's diff. In a long edit, each run of lines is cut by itself, so no change is lost."""
-    is_long = max(len(edit.old), len(edit.new)) > longest
-    for change, lines in groupby(diff.diff(edit), key=attrgetter("change")):
+def diff_excerpt(
+    whole: Iterable[diff.DiffLine], length: int, longest: int, terms: Sequence[Term] = ()
+) -> Iterator[diff.DiffLine]:
+    """Yield the lines of a diff. In a long edit, each run of lines is cut by itself, so no change is lost."""
+    is_long = length > longest
+    for change, lines in groupby(whole, key=attrgetter("change")):
         room = AROUND_A_CHANGE if is_long and change == "kept" else longest
         shown = excerpt("\n".join(line.text for line in lines), room, terms)
         yield from (diff.DiffLine(change, line) for line in shown.split("\n"))

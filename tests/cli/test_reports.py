@@ -153,7 +153,7 @@ def test_a_session_has_its_title_and_a_branch_its_project(world):
     branches = world.json("usage", "--by", "branch")
     assert [(row["branch"], row["project"]) for row in branches] == [("trunk", "/shed"), ("trunk", CWD), ("a", CWD)]
     header = world.cli("usage", "--by", "branch", "--csv").stdout.splitlines()[0]
-    assert header.startswith("branch,requests,") and header.endswith(",project")
+    assert header.startswith("branch,requests,") and header.endswith(",project,total_cost_usd,unpriced_unlogged_tokens")
 
 
 def test_usage_by_skill_server_and_type_of_subagent(world):

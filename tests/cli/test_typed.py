@@ -31,7 +31,7 @@ def test_sessions_and_show_say_where_a_session_came_from_and_where_it_went(world
         ("forked_to", BRANCH),
     ]
     assert world.json("show", BUILDING)["links"] == building["links"]
-    assert f",,{PLANNING},{PLANNING}\n" in world.cli("sessions", "--csv").stdout
+    assert f",,{PLANNING},{PLANNING}," in world.cli("sessions", "--csv").stdout
 
 
 def test_a_session_that_we_do_not_have_is_named_as_such(world):

@@ -30,6 +30,9 @@ class Claude:
         }
         project.mkdir(parents=True, exist_ok=True)
 
+    def log_in_as_subscriber(self):
+        self.environment["CLAUDE_CODE_OAUTH_TOKEN"] = self.environment.pop("ANTHROPIC_API_KEY")
+
     def ask(self, prompt, *flags):
         """One whole run. Returns its session's id."""
         done = subprocess.run(

@@ -35,6 +35,7 @@ class MockApi(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.scripts, self.ledger, self.more_usage = scripts, [], {}
+        self.limits = {}  # A subscriber's, by the ending of the header's name.
         self._lock, self._releases = threading.Lock(), {}
 
     def __enter__(self):
@@ -104,16 +105,26 @@ class Handler(BaseHTTPRequestHandler):
         if self.path.partition("?")[0] != "/v1/messages" or not asked.get("stream"):
             self.send_error(404)
             return
+        if self.server.limits.get("status") == "rejected":
+            self.begin(429, "application/json", "req_refused")
+            error = {"type": "rate_limit_error", "message": "The limit is used up."}
+            self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
+            return
         billed = self.server.bill(asked)
-        self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
-        self.send_header("request-id", billed.request_id)
-        self.end_headers()
+        self.begin(200, "text/event-stream", billed.request_id)
         with suppress(ConnectionError):  # Esc closes the connection.
             for name, fields in events(billed):
                 if name == "content_block_stop":
                     self.server.wait_for_release(billed.cue)
                 self.wfile.write(f"event: {name}\ndata: {json.dumps({'type': name, **fields})}\n\n".encode())
+
+    def begin(self, status, content_type, request_id):
+        self.send_response(status)
+        self.send_header("content-type", content_type)
+        self.send_header("request-id", request_id)
+        for name, value in self.server.limits.items():
+            self.send_header(f"anthropic-ratelimit-unified-{name}", str(value))
+        self.end_headers()
 
     def log_message(self, *_):
         pass

@@ -277,13 +277,15 @@ async def test_clear_continues_nothing_and_a_bare_one_is_not_listed(world, api, 
         assert [session_id[:8] in listed for session_id in (before, after, bare)] == [True, True, False]
 
 
-async def test_the_status_line_shows_the_cost_in_the_database(world, api, person):
+async def test_the_status_line_shows_no_less_than_the_client(world, api, person):
     api.more_usage = {"output_tokens": 50_000}  # So that a title, which only Claude Code's figure has, costs dollars.
     person.play("count")
     await daemon_has_read(world, api, "count")
 
     cost = re.escape(f"${world.value('SELECT sum(cost_usd) FROM token_usage'):.2f}")
-    person.wait_for(rf"^ +\w.* · \d+% context · {cost} session · {cost} today · 5h {cost}, \dh \d\dm left · cache ")
+    person.wait_for(rf"^ +\w.* · \d+% context · \$[\d.]+ session · {cost} today · cache ")  # A key has no window.
+    session, today = map(float, re.findall(r"\$([\d.]+)", person.status_line())[:2])
+    assert session > today + 0.5
     await leave_and_compare(world, api, person)
 
 

@@ -67,3 +67,23 @@ def test_an_older_commit_further_down_the_log_is_not_taken_for_a_failed_one(worl
     output = "nothing to commit, working tree clean\n1111111 Fix the gate\n2222222 wip"
     world.load(*tool("c", output=output, arguments={"command": "git commit -qm wip; git log --oneline"}))
     assert world.rows(COMMITS) == []
+
+
+CLEAN = "On branch main\nnothing to commit, working tree clean\n"
+
+
+@pytest.mark.parametrize(
+    ("then", "printed", "is_made"),
+    [
+        ("", CLEAN, False),
+        ("", 'no changes added to commit (use "git add")\n', False),
+        ("", "Author identity unknown\n", False),
+        ("git status -sb;", CLEAN + "## main\n", False),
+        ("git status;", CLEAN + CLEAN, False),
+        ("git status;", CLEAN, True),
+    ],
+)
+def test_a_quiet_commit_that_failed_is_not_credited_with_an_older_one(world, then, printed, is_made):
+    arguments = {"command": f"git commit -qam wip; {then} git log --oneline -1"}
+    world.load(*tool("c", output=f"{printed}974dcac wip", arguments=arguments))
+    assert world.column("SELECT sha FROM commits") == ["974dcac"] * is_made

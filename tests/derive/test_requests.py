@@ -46,7 +46,7 @@ def test_a_whole_row(world):
     assert row[9:] == [10, 20, 300, 200, 4000, 4310, 2, "standard", "priority", "end_turn"]
     assert cost == pytest.approx((10 * 5 + 20 * 25 + 100 * 6.25 + 200 * 10 + 4000 * 0.5) / 1e6 + 0.02)
     assert whole[20:25] == ("turn", None, None, None, None)
-    assert whole[25:] == pytest.approx((10 * 5e-6, 20 * 25e-6, 100 * 6.25e-6 + 200 * 10e-6, 4000 * 0.5e-6, 0.02))
+    assert whole[25:30] == pytest.approx((10 * 5e-6, 20 * 25e-6, 100 * 6.25e-6 + 200 * 10e-6, 4000 * 0.5e-6, 0.02))
 
 
 @pytest.mark.slow

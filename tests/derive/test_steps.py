@@ -20,6 +20,8 @@ from tests.support.records import (
     cost_snapshot,
     jsonl,
     live_leaf,
+    route,
+    summary,
     titled,
     used,
     user,
@@ -64,12 +66,13 @@ def test_the_declarations_are_what_the_sql_does(world, monkeypatch):
     monkeypatch.setattr(write, "refreshing", lambda db, _=None: refresh.refreshing(db, list(map(watched, ALL_STEPS))))
     for samples in everything, newer, typed, workday:
         samples.grow(world)
+    world.load(summary("Beans", leaf="u1"), route("key"), assistant("paid"))
     bills = [used(10**6, usd=2), used(10**6, read=10**6, usd=2.5), used(2 * 10**6, read=10**6, usd=4.5)]
     world.load(*(cost_snapshot(bill, "newcomer", sessionId=OTHER) for bill in bills), name=f"other/{FORK}")
 
     for step in ALL_STEPS:
         assert written[step.run] == step.writes, step.run.__module__
-        assert read[step.run] - step.writes == step.reads | step.triggers, step.run.__module__
+        assert read[step.run] - step.writes == (step.reads | step.triggers) - step.writes, step.run.__module__
 
 
 FILES = [MAIN] * 5 + [FORK, AGENT, AGENT.replace("scout", "helper"), f"-mirror/{SESSION}.jsonl"]
@@ -77,6 +80,8 @@ QUERIES = [
     "SELECT session_id, position, uuid FROM conversation ORDER BY 1, 2",
     "SELECT session_id, timestamp, input_tokens FROM unlogged_usage ORDER BY 1, 2, 3",
     "SELECT session_id, cwd, title, started_at, ended_at, forked_from FROM sessions ORDER BY 1",
+    "SELECT message_id, session_id, agent_id, credential FROM token_usage ORDER BY 1",
+    "SELECT session_id, credential, sum(requests), sum(unlogged_tokens) FROM usage_sums GROUP BY 1, 2",
 ]
 
 
@@ -89,7 +94,8 @@ def random_line(chance, number, t):
         assistant(name, parent=parent, t=t, requestSessionId=chance.choice([None, SESSION])),
         cost_snapshot(used(20 * number), started=chance.choice([0, 0, 0, 9])),
     ]
-    return chance.choice([*lines, *lines, titled("custom", name), live_leaf(parent)])
+    without_uuid = [titled("custom", name), live_leaf(parent), route(chance.choice(["key", "login"]))]
+    return chance.choice([*lines, *lines, *without_uuid])
 
 
 @pytest.mark.slow

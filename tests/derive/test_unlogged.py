@@ -204,14 +204,13 @@ def test_a_total_that_cannot_be_read_is_a_problem(world):
 
 
 @pytest.mark.parametrize("arguments", [["usage"], ["usage", "--by", "window"], ["sessions"], ["show", SESSION]])
-def test_reports_give_it_a_line_of_its_own(world, arguments):
+def test_reports_show_the_total(world, arguments):
     world.load(asked(200_000, 1), total(600_000))
     printed = world.cli(*arguments).stdout
-    assert "$1.00" in printed
-    assert "Unlogged: $2.00 and 400.0k tokens more, which only Claude Code's cost snapshots show." in printed
+    assert "$3.00" in printed and "Unlogged:" not in printed
     data = world.json(*arguments)
     (row,) = data if isinstance(data, list) else [data]
-    assert (row["cost_usd"], row["unlogged_cost_usd"], row["unlogged_tokens"]) == (1, 2, 400_000)
+    assert (row["cost_usd"], row["unlogged_cost_usd"], row["total_cost_usd"]) == (1, 2, 3)
 
 
 def test_the_filters_of_usage_apply_to_it(world):

@@ -20,6 +20,7 @@ KEPT = {
     CHECKPOINT: b"plums\r\n\xff",
     TASK: b'{"subject": "plums"}',
     LAST_TASK_ID: b"2",
+    f"../tasks/session-{SESSION[:8]}/1.json": b'{"subject": "the team picks plums"}',
     PLAN: b"# plums",
     f"../plans/{SLUG}-agent-a1b2.md": b"# more plums",
     f"../image-cache/{SESSION}/1.png": b"\x89PNG plums",
@@ -29,6 +30,7 @@ NOT_KEPT = [
     *("../.credentials.json", "../settings.json", "../history.jsonl", "../sessions/7.key", "../paste-cache/a.txt"),
     *(f"../session-env/{SESSION}/hook.sh", f"../tasks/{SESSION}/.lock", "../tasks/shared-list/1.json"),
     *(f"../file-history/{OTHER}/0a1b@v1", f"../uploads/{SESSION}.txt", "../plans/of-no-session.md"),
+    f"../tasks/session-{OTHER[:8]}/1.json",
     *(f"../plans/{SLUG}.txt", f"../plans/{SLUG}/notes.md"),
 ]
 
@@ -220,7 +222,7 @@ def test_a_damaged_checkpoint_does_not_keep_the_rest_from_coming_back(world):
         "DELETE FROM chunks WHERE generation_id = (SELECT generation_id FROM catalog WHERE kind = 'file_history')"
     )
     failure = world.cli("restore", SESSION, "--claude-dir", world.folder / "back", status=1).stderr
-    assert "1 of 8 files could not be restored" in failure and "0a1b@v1 is damaged" in failure
+    assert "1 of 9 files could not be restored" in failure and "0a1b@v1 is damaged" in failure
     assert len(contents(world.folder / "back")) == 7
 
 

@@ -16,7 +16,7 @@ from tailer.errors import TailerError
 from tailer.live import alerts, delivery
 from tailer.live.conditions import Notification, notifications
 from tests.support.live import DOLLAR, PARENT_PID, at_work, client, ms_ago, readings
-from tests.support.records import MAIN, OTHER, SESSION, START, assistant, jsonl, minutes_ago, use, user
+from tests.support.records import MAIN, OTHER, SESSION, START, assistant, jsonl, minutes_ago, refusal, tokens, use, user
 from tests.support.world import PATIENCE, TAILER, until
 
 DAY = 86_400
@@ -299,3 +299,35 @@ def test_each_failed_try_is_followed_by_its_pause(world, monkeypatch):
 def test_an_alert_keeps_the_key_that_the_third_release_stored():
     alert = Alert("cost", per="day", usd=50, command=("tell",), number=3)
     assert Notification(alert, ("2026-03-20",), "over").key == "2de23bf733f185590b84"
+
+
+@pytest.mark.slow
+def test_a_budget_that_cannot_be_judged_says_so_once_and_is_still_told(world, setup):
+    setup.configure('when = "cost"\nper = "session"\nusd = 1')
+    at_work(world, SESSION, assistant("n", model="claude-next", t=minutes_ago(1)), usage=tokens(10))
+    (message,) = setup.news()
+    assert "has 1 unpriced request, so the budget of $1.00 cannot be checked" in message
+    world.load(assistant("m", model="claude-next", t=minutes_ago(1)))
+    assert setup.news() == []
+    world.load(assistant("d", usage=DOLLAR, t=minutes_ago(1)))
+    assert setup.news() == ["A session in garden has cost $1.00+, and the budget is $1.00"]
+
+
+@pytest.mark.slow
+def test_a_limit_that_was_lifted_is_told_again_when_it_fills(world, setup):
+    setup.configure('when = "quota"\npercent = 57')
+    now, told = minutes_ago(0), []
+    for step, percentage in enumerate([0.57 * 100, 56.5, 101, 90, 10, 60]):
+        readings(world, "five_hour", now + 3600, (now - 60 + step, percentage))
+        world.sync()
+        told.append(len(setup.news()))
+    assert told == [1, 0, 0, 0, 0, 1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("error", "cause"), [("rate_limit", "a limit"), ("server_error", "an error")])
+def test_a_turn_that_was_stopped_has_not_finished(world, setup, error, cause):
+    setup.configure('when = "finished"')
+    at_work(world, SESSION, refusal("e", minutes_ago(-60), t=minutes_ago(1)) | {"error": error}, minutes=2)
+    client(world, "idle")
+    assert setup.news() == [f"garden was stopped by {cause}"]

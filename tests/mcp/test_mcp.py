@@ -31,6 +31,11 @@ def server_of(world, folder=None):
     return server_for(Arguments(db=str(world.db), roots=[str(world.root)]), folder)
 
 
+def without_cost(rows):
+    """Return the rows as a command prints them in JSON, which has no formatted cost."""
+    return [{key: value for key, value in row.items() if key != "cost"} for row in rows]
+
+
 @asynccontextmanager
 async def asking(server):
     async with Client(server) as client:
@@ -61,7 +66,7 @@ async def test_on_stdio_every_tool_says_that_it_only_reads_and_agrees_with_its_c
             != []
         )
         spent = await ask("usage", by=["project", "model"], since="2026-03")
-        assert spent["rows"] == world.json("usage", "--by", "project", "--by", "model")
+        assert without_cost(spent["rows"]) == world.json("usage", "--by", "project", "--by", "model")
         assert (spent["total"]["requests"], spent["no_daemon_so_as_of"]) == (318, world.json("status")["caught_up_at"])
         assert (await ask("sql", statement="SELECT count(*) AS n FROM token_usage"))["rows"] == [{"n": 318}]
         assert (await ask("read_session", session="Sundays", agent_id="scout"))["nodes"][0][
@@ -97,7 +102,7 @@ async def test_now_has_the_states_of_its_command(world):
     live.client(world, "waiting", waitingFor="permission prompt")
     async with asking(server_of(world)) as ask:
         (session,) = (await ask("now"))["sessions"]
-    assert [session] == world.json("now")["sessions"] and session["state"] == "waiting"
+    assert without_cost([session]) == world.json("now")["sessions"] and session["state"] == "waiting"
 
 
 async def test_the_schema_has_the_public_views_alone(world):
@@ -270,7 +275,7 @@ async def test_a_session_names_those_before_and_after_it(world):
             ("continued_from", typed.PLANNING),
             ("forked_to", typed.BRANCH),
         ]
-        assert (await ask("usage", by=["chain"]))["rows"] == world.json("usage", "--by", "chain")
+        assert without_cost((await ask("usage", by=["chain"]))["rows"]) == world.json("usage", "--by", "chain")
 
 
 async def test_edits_lists_the_latest_first_and_gives_a_long_file_in_pages(world):
@@ -369,3 +374,13 @@ async def test_sql_reads_only_the_public_views(world, two_projects):
             *(f"SELECT count(*) FROM (SELECT * FROM {view})" for view in PUBLIC),
         ):
             assert (await ask("sql", statement=statement))["rows"]
+
+
+async def test_a_search_does_not_find_its_own_earlier_questions(world):
+    question = "which trellis did we choose"
+    world.load(user("first", "We choose the oak trellis"), assistant("a"))
+    for n in range(12):
+        asked = tool(f"c{n}", "mcp__tailer__search", output=question, t=10 * n + 6, arguments={"text": question})
+        world.load(user(f"q{n}", question, t=10 * n + 5), *asked)
+    async with asking(server_of(world)) as ask:
+        assert [hit["uuid"] for hit in (await ask("search", text=question))["hits"]] == ["first"]

@@ -12,6 +12,7 @@ from tests.support.records import (
     cost_snapshot,
     jsonl,
     live_leaf,
+    route,
     tokens,
     use,
     used,
@@ -33,6 +34,11 @@ def after(number):
 
 def plain(number):
     return {MAIN: turn(number, after(number - 1))}
+
+
+def a_route_in_each_turn(number):
+    prompt, reply = turn(number, after(number - 1))
+    return {MAIN: [prompt, route("key"), reply]}
 
 
 def live_leaves(number):
@@ -120,6 +126,7 @@ def estimates_of_a_proxy_with_one_message_id(number):
 
 SHAPES = [
     plain,
+    a_route_in_each_turn,
     live_leaves,
     rewound_prompts,
     commands_that_no_leaf_rewinds,

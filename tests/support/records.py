@@ -143,3 +143,45 @@ def cost_snapshot(usage, model="claude-opus-4-7", started=0, **fields):
     """What the client writes when it exits."""
     start_ms = int(1000 * (START.timestamp() + started))
     return {"type": "cost-state", "sessionId": SESSION, "startTime": start_ms, "modelUsage": {model: usage}, **fields}
+
+
+def renamed(*records, session=OTHER):
+    """The same records, as the Agent SDK's fork holds them: each has a new uuid, and names the old one."""
+    return [
+        each
+        | {
+            "sessionId": session,
+            "uuid": f"{each['uuid']}'",
+            "parentUuid": each["parentUuid"] and f"{each['parentUuid']}'",
+        }
+        | {"forkedFrom": {"sessionId": each["sessionId"], "messageUuid": each["uuid"]}}
+        for each in records
+    ]
+
+
+def summary(title, leaf):
+    return {"type": "summary", "summary": title, "leafUuid": leaf}
+
+
+def route(credential):
+    return {"type": "api-request-route", "provider": "firstParty", "credential": credential, "sessionId": SESSION}
+
+
+def local_command(uuid, name, t=0, **fields):
+    """One that asks the model nothing, and its output."""
+    output = user(f"{uuid}-out", "<local-command-stdout>done</local-command-stdout>", parent=uuid, t=t)
+    return [command(uuid, name, t=t, **fields), output]
+
+
+def shell_edit(name, path, *lines, t=0, more=()):
+    """A command that changed a file, and its result. The files in `more` are only named."""
+    files = [{"filePath": path, "hunks": [{"oldStart": 4, "newStart": 4, "lines": list(lines)}]}]
+    details = {"stdout": "", "bashEditDiff": {"files": files, "changedFiles": [path, *more], "moreFiles": len(more)}}
+    return tool(name, t=t, arguments={"command": "make tidy"}, toolUseResult=details)
+
+
+def refusal(uuid, resets, t=0, **fields):
+    """The line with which a limit ends a turn. `resets` is a time like `t`."""
+    limit = {"status": "rejected", "resetsAt": int(START.timestamp()) + resets, "rateLimitType": "five_hour"}
+    failed = {"isApiErrorMessage": True, "error": "rate_limit", "quotaLimits": limit}
+    return assistant(uuid, "The limit is used up", t=t, usage=tokens(), model="<synthetic>", **failed, **fields)

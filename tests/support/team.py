@@ -114,11 +114,14 @@ class Machine(World):
         shutil.rmtree(self.root)
         self.root.mkdir()
 
+    def pushed_columns(self, view):
+        return self.column("SELECT name FROM pragma_table_info(?) WHERE name != 'credential'", view)
+
     def as_the_team_sees_it(self):
         """Return the three local views, with each project's path cut to its last part."""
-        answers = self.answers(dict.fromkeys(VIEWS, "*"))
+        answers = self.answers({view: ", ".join(self.pushed_columns(view)) for view in VIEWS})
         for view in "token_usage", "unlogged_usage":
-            index = self.column("SELECT name FROM pragma_table_info(?)", view).index("project")
+            index = self.pushed_columns(view).index("project")
             rows = [(*row[:index], _last_part(row[index]), *row[index + 1 :]) for row in answers[view]]
             answers[view] = sorted(rows, key=repr)
         return answers

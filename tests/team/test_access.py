@@ -163,6 +163,16 @@ def test_an_upgrade_applies_whole_or_not_at_all(both, desk, monkeypatch, tmp_pat
     assert 77 in both.column("SELECT output_tokens FROM team.token_usage")
 
 
+def test_an_upgrade_fills_the_totals_of_days_that_were_pushed_before(both):
+    totals = "SELECT developer, day, model, total_cost_usd FROM team.daily_usage ORDER BY 1, 2, 3"
+    before = both.rows(totals)
+    for table in "daily_sums", "daily_model_sums":
+        both.rows(f"ALTER TABLE team.{table} DROP total_cost_usd CASCADE, DROP unpriced_unlogged_tokens CASCADE")
+    both.rows("UPDATE team.setup SET version = 2")
+    both.administer("init")
+    assert both.rows(totals) == before and all(total for *_, total in before)
+
+
 @pytest.mark.parametrize("login", ['Ada "the gardener"; --', "émile@example.com", "100%"])
 def test_any_name_is_a_login(store, machine, login):
     store.add(login)

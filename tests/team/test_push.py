@@ -54,7 +54,7 @@ def test_the_server_has_the_local_views_with_a_developer(store, desk):
     assert all(store.answers("ada").values())
     for view in store.answers("ada"):
         query = "SELECT column_name FROM information_schema.columns WHERE table_name = %s ORDER BY ordinal_position"
-        assert store.column(query, view) == ["developer", *desk.column("SELECT name FROM pragma_table_info(?)", view)]
+        assert store.column(query, view) == ["developer", *desk.pushed_columns(view)]
 
 
 def test_every_kind_of_record_arrives(store, desk):

@@ -69,7 +69,7 @@ def test_by_developer_says_when_each_last_pushed(store, pushed):
         ("ada", 0, True),
         ("bob", 0, False),
     ]
-    assert store.usage("--by", "developer", "--csv").stdout.partition("\n")[0].endswith(",last_push")
+    assert store.usage("--by", "developer", "--csv").stdout.count(",last_push,total_cost_usd,") == 1
 
 
 def test_a_member_is_told_that_it_sees_only_itself(store, pushed):

@@ -89,7 +89,7 @@ def test_the_whole_bill_skills_servers_and_what_has_no_price(world, page):
     unpriced = assistant("b", model="claude-next")
     world.load(assistant("a", usage=tokens(100_000)), unpriced, cost_snapshot(used(300_000)))
     page.goto(".")
-    assert (figure(page, "Cost"), figure(page, "Whole bill")) == ("$1.50+", "$2.50+")
+    assert figure(page, "Cost") == "$2.50+"
     assert table(page, "#left-out") == [["next", "0", "$0.00", "1"], ["opus-4-7", "200.0k", "$1.00", "0"]]
     assert table(page, "#most-expensive-skill") == [["prune", "1", "$1.00"]]
     assert table(page, "#most-expensive-mcp") == [["shears", "1", "$1.00"]]
@@ -367,6 +367,7 @@ def test_the_overview_follows_a_sessions_state_and_links_to_the_limits(world, pa
     expect(state).to_have_text("working for 1m")
     file = live.client(world, "waiting", waitingFor="permission prompt", tmux="0:@0.%0")
     expect(state).to_have_text("waiting for 1m · permission prompt · Bash: echo <b>hi</b> · tmux 0:@0.%0")
+    world.load(cost_snapshot(used()))
     file.unlink()
     expect(state).to_contain_text("ended")
     expect(page.locator(".limit")).to_contain_text(re.compile(r"50% used · resets .* · 1% has cost \$0.05 · runs out"))

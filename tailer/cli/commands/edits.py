@@ -14,6 +14,7 @@ from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.reports.files.edits import COLUMNS, ListedEdit, NoEdits, find_file, list_edits
+from tailer.transcript.edits import EDIT_TOOLS
 
 _HEADINGS = (
     Column("Edit", numeric=True),
@@ -86,9 +87,10 @@ def _print_edits(rows: Sequence[ListedEdit]) -> None:
     path = text.one_line(rows[0]["file_path"])
     click.echo(style(path, bold=True))
     print_table(_HEADINGS, list(map(_cells, rows)))
-    click.echo(
-        style(f"To get the file as the last edit left it, give that path with --print {len(rows)} --to FILE.", dim=True)
-    )
+    if by_tools := [row["number"] for row in rows if row["name"] in EDIT_TOOLS]:
+        which = "the last edit" if by_tools[-1] == len(rows) else f"edit {by_tools[-1]}"
+        hint = f"To get the file as {which} left it, give that path with --print {by_tools[-1]} --to FILE."
+        click.echo(style(hint, dim=True))
 
 
 def _cells(edit: ListedEdit) -> list[str]:

@@ -1,6 +1,6 @@
 """Define the command `now`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 import click
@@ -52,7 +52,7 @@ def _lines(report: Overview) -> Iterator[str]:
     today = report["today"]
     yield from _window(report["window"])
     for limit in report["quota"]:
-        yield from _limit(limit)
+        yield from _limit(limit, report["quota"])
     yield _labelled("Today", wording.spent(today))
     sessions = report["sessions"]
     ended = [session for session in sessions if session["state"] == "ended"]
@@ -78,12 +78,12 @@ def _window(window: Window | None) -> Iterator[str]:
     left = round(length * 1000 * window["seconds_left"] / windows.LENGTH)
     gauge = "█" * (length - left) + "░" * left
     yield _labelled("Window", f"{start} {gauge} {end}  {formatting.duration(window['seconds_left'])} left")
-    rate, projected = formatting.dollars(window["usd_per_hour"]), formatting.dollars(window["projected_usd"])
+    rate, projected = live.rate(window), live.projection(window)
     yield _labelled("", text.dotted(wording.spent(window), f"{rate} an hour", f"{projected} by {end} at that rate"))
 
 
-def _limit(limit: Limit) -> Iterator[str]:
-    yield _labelled("Limit", f"{live.limit_name(limit)}: {live.limit_use(limit)}")
+def _limit(limit: Limit, all_limits: Sequence[Limit]) -> Iterator[str]:
+    yield _labelled("Limit", f"{live.limit_name(limit)}{live.of_account(limit, all_limits)}: {live.limit_use(limit)}")
     if estimates := live.limit_estimates(limit):
         yield _labelled("", estimates)
 

@@ -35,6 +35,9 @@ _ACTIVE, _GONE = "●", "○"
 @filter_options.since
 @filter_options.until
 @filter_options.project
+@filter_options.model
+@filter_options.source
+@filter_options.branch
 @json_option
 @csv_option
 @with_settings
@@ -63,15 +66,16 @@ def sessions(
         rows = list_sessions(db, filters, title=title, among=among, order=sort, limit=limit)
     names = ["session_id", "source", "project", "title", "started_at", "ended_at"]
     names += [*usage_report.SUMS, "missing_since", "is_active", "forked_from", "continued_from", "chain_id"]
+    names = [*usage_report.in_released_order(names), "filtered_cost_usd", "filtered_cost_is_partial"]
     if print_data(names, rows, as_json, as_csv):
         return
     if rows or among is None:
-        _print_sessions(rows)
+        _print_sessions(rows, with_whole=filters.can_split_a_session)
     else:
         click.echo(wording.no_session(len(among), commit, pr))
 
 
-def _print_sessions(rows: Sequence[ListedSession]) -> None:
+def _print_sessions(rows: Sequence[ListedSession], *, with_whole: bool) -> None:
     project_room = text.terminal_width() // 5
     marks = list(map(_mark, rows))
     print_table(
@@ -81,6 +85,7 @@ def _print_sessions(rows: Sequence[ListedSession]) -> None:
             Column("Project", keep_end=True),
             Column("Title"),
             Column("Cost", numeric=True),
+            *([Column("Whole", numeric=True)] if with_whole else []),
         ],
         [
             [
@@ -88,7 +93,8 @@ def _print_sessions(rows: Sequence[ListedSession]) -> None:
                 formatting.local_time(row["ended_at"]),
                 text.clip(last_part(row["project"] or ""), project_room),
                 row["title"] or "",
-                formatting.cost_of(row),
+                wording.filtered_cost(row),
+                *([formatting.cost_of(row)] if with_whole else []),
             ]
             for row, mark in zip(rows, marks, strict=True)
         ],

@@ -70,6 +70,8 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         lines["Redacted"] = formatting.counted(redacted, "string")
     if learned := report["learned_prices"]:
         lines["Learned"] = f"the price of {_first_names(learned)}, from Claude Code's cost snapshots"
+    if unmatched := report["unmatched_prices"]:
+        lines["Prices"] = f"{_first_names(unmatched)} (in the config, but no model that was used has that name)"
     if types := report["unknown_record_types"]:
         lines["New types"] = f"{_first_names(types)} (stored as nodes, but not understood)"
     if files := report["unknown_files"]:

@@ -85,11 +85,12 @@ def _print(stream: Stream, *, as_json: bool, every_kind: bool) -> None:
 
 
 def _lines(event: Event, *, every_kind: bool) -> Iterator[str]:
+    unpriced = event["session_unpriced_requests"] + event["session_unpriced_unlogged_tokens"]
     columns = [
         _time(event["timestamp"]),
         pad(text.one_line(last_part(event["project"] or "")), Column("Project"), PROJECT_WIDTH),
         text.one_line(event["session_id"] or "")[:8].ljust(8),
-        formatting.dollars(event["session_cost_usd"], event["session_unpriced_requests"]).rjust(7),
+        formatting.dollars(event["session_total_cost_usd"], unpriced).rjust(7),
     ]
     start = " ".join(columns)
     room = (text.terminal_width() if sys.stdout.isatty() else WIDTH_IN_A_PIPE) - text.width(start) - 1

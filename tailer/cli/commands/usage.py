@@ -15,6 +15,7 @@ from tailer.config import Settings
 from tailer.display import comparison as comparison_wording
 from tailer.display import formatting, text
 from tailer.reports.filters import parse_filters
+from tailer.reports.labels import NO_LABEL
 from tailer.reports.usage import comparison
 from tailer.reports.usage import totals as usage_report
 from tailer.reports.usage.rows import Change, Group, Sums
@@ -43,6 +44,9 @@ _WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "titl
 @filter_options.until
 @filter_options.zone
 @filter_options.project
+@filter_options.model
+@filter_options.source
+@filter_options.branch
 @click.option("--team", "of_team", is_flag=True, help="Read the team database. Its days are in UTC by default.")
 @team.dsn_option
 @json_option
@@ -78,7 +82,7 @@ def usage(
 
 
 def _print(by: Sequence[str], labels: Sequence[str], groups: list[Group[Sums]], *, as_json: bool, as_csv: bool) -> None:
-    names = list(dict.fromkeys([*by, *usage_report.SUMS, *labels]))
+    names = usage_report.in_released_order([*by, *usage_report.SUMS, *labels])
     if not print_data(names, [group.as_row() for group in groups], as_json, as_csv):
         _print_usage(labels, groups)
 
@@ -95,7 +99,7 @@ def _compare(settings: Settings, by: Sequence[str], options: dict[str, Any], *, 
         "previous_since": str(periods.previous.first),
         "previous_until": str(periods.previous.last),
     }
-    names = [*labels, *usage_report.SUMS, *comparison.CHANGES, *dates]
+    names = usage_report.in_released_order([*labels, *usage_report.SUMS, *comparison.CHANGES, *dates])
     if not print_data(names, [group.as_row() | dates for group in compared.groups], as_json, as_csv):
         _print_comparison(labels, compared, periods)
 
@@ -132,14 +136,12 @@ def _print_usage(labels: Sequence[str], groups: Sequence[Group[Sums]]) -> None:
         ]
 
     total = usage_report.total([group.figures for group in groups])
-    if list(labels) != ["developer", "last_push"]:  # In that table, an empty row shows who stopped pushing.
-        groups = [group for group in groups if group.figures["requests"]]
     headings = ["Requests", *(_CLASS_HEADINGS if has_room else ["Tokens"]), "Cost"]
     print_table(
         [*map(_label_column, labels), *(Column(heading, numeric=True) for heading in headings)],
         [[*_labels_of(group, labels), *figures(group.figures)] for group in groups],
         footer=["Total", *[""] * (len(labels) - 1), *figures(total)],
-        bars=[group.figures["cost_usd"] or 0 for group in groups],
+        bars=[group.figures["total_cost_usd"] or 0 for group in groups],
     )
     print_left_out(total)
 
@@ -155,7 +157,7 @@ def _labels_of(group: Group[Sums] | Group[Change], names: Sequence[str]) -> list
 
 def _label(name: str, value: str | None) -> str:
     if not value:
-        return _WITHOUT_LABEL.get(name, "(none)")
+        return _WITHOUT_LABEL.get(name, NO_LABEL)
     if name in ("hour", "window"):
         return value[:16].replace("T", " ")
     if name in ("session", "chain"):

@@ -20,6 +20,18 @@ _SUBJECT_IN_COMMAND = re.compile(
         )""",
     re.VERBOSE,
 )
+_LONG_STATUS = re.compile(r"\bgit\s(?:[^\n;&|]{0,200}\s)?status(?![^\n;&|]{0,200}\s(?:-[a-z]?s|--short|--porcelain))")
+# `git status` prints this too, so it need not mean that a commit failed.
+_NOTHING_TO_COMMIT = re.compile(r"^(?:nothing|nothing added|no changes added) to commit\b", re.MULTILINE)
+_COMMIT_FAILED = re.compile(
+    r"""^(?:(?:Author|Committer)\ identity\ unknown
+          | Aborting\ commit
+          | error:\ Committing\ is\ not\ possible
+          | fatal:\ (?:failed\ to\ write\ commit|unable\ to\ auto-detect\ email|Unable\ to\ create\ .*index\.lock)
+          | husky\ -\ [\w-]+\ (?:script\ failed|hook\ exited)
+        )""",
+    re.MULTILINE | re.VERBOSE,
+)
 _ESCAPED_IN_DOUBLE_QUOTES = re.compile(r"""\\(["\\$`])""")
 # As `git commit` prints it: [main (root-commit) 974dcac] Add a note
 _SUMMARY = re.compile(
@@ -48,7 +60,8 @@ def subjects(origin: Origin, call_id: str, command: str) -> list[CommitSubject]:
         elif match["in_single_quotes"]:
             subject = subject.replace(r"'\''", "'")
         found.append(subject.strip())
-    return [CommitSubject(*origin, call_id, subject) for subject in dict.fromkeys(found)]
+    status_runs = len(_LONG_STATUS.findall(command))
+    return [CommitSubject(*origin, call_id, subject, status_runs) for subject in dict.fromkeys(found)]
 
 
 def mentioned(origin: Origin, call_id: str, output: str, details: Json) -> list[CommitRow]:
@@ -77,12 +90,18 @@ def _in_summaries(origin: Origin, call_id: str, output: str) -> Iterator[CommitR
 def _in_log(origin: Origin, call_id: str, output: str) -> list[CommitRow]:
     """Return the first entry with each subject. A later one is an older commit with the same words."""
     by_subject: dict[str, CommitRow] = {}
-    position, previous_end = 0, 0
-    for entry in islice(_LOG_ENTRY.finditer("\n" + output), MOST_LOG_ENTRIES):
+    position, previous_end, clean_reports = 0, 0, 0
+    text = "\n" + output
+    for entry in islice(_LOG_ENTRY.finditer(text), MOST_LOG_ENTRIES):
+        if _COMMIT_FAILED.search(text, previous_end, entry.start()):
+            break
+        clean_reports += len(_NOTHING_TO_COMMIT.findall(text, previous_end, entry.start()))
         is_in_the_same_log = entry["headers"] or entry.start() == previous_end
         position = position + 1 if is_in_the_same_log else 1
         previous_end = entry.end()
         subject = entry["subject"].strip()
-        row = CommitRow(*origin, call_id, entry["sha"], entry["branch"], subject, log_position=position)
+        row = CommitRow(
+            *origin, call_id, entry["sha"], entry["branch"], subject, log_position=position, clean_reports=clean_reports
+        )
         by_subject.setdefault(subject, row)
     return list(by_subject.values())

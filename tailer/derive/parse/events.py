@@ -40,7 +40,6 @@ def api_error(line: Line, text: str | None) -> ApiErrorRow:
         status = int(match[1])
     return ApiErrorRow(
         *line.origin,
-        identity=line.identity,
         status=status,
         error_type=storable(error.error_type),
         message=storable(error.message) or text,

@@ -7,7 +7,7 @@ from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from tailer.derive.parse import events, hooks, sessions, tools, usage
+from tailer.derive.parse import copies, events, hooks, sessions, tools, turns, usage
 from tailer.derive.parse.extra import extra_json
 from tailer.derive.parse.line import Line, candidate
 from tailer.derive.rows import (
@@ -20,25 +20,25 @@ from tailer.derive.rows import (
     Priority,
     ProblemRow,
     QuotaReadingRow,
+    Route,
     Row,
     SlugRow,
     Thread,
-    TurnStart,
     UsageObservation,
 )
 from tailer.sources import kinds
-from tailer.system.times import milliseconds, utc_text
+from tailer.system.times import utc_text
 from tailer.transcript import quota
-from tailer.transcript.content import OPENS_A_BRANCH, Content, command_line, content_of, describe, has_error, shell_line
+from tailer.transcript.content import OPENS_A_BRANCH, Content, command_line, content_of, describe, has_error
 from tailer.transcript.entries import InvalidLine, from_line
 from tailer.transcript.fields import Json, flag, mapping, storable
 from tailer.transcript.json_text import digest_of, json_text
-from tailer.transcript.notifications import first_message
 from tailer.transcript.recovery import Item, Problem, parser_failure
 
 SHORTEST_LONG_TEXT = 1024  # Characters. Sharing shorter ones saves little. The index tool_blocks_short has it too.
 
 _SHARED_KEYS = ("sessionId", "agentId", "cwd", "gitBranch", "version", "entrypoint", "userType", "slug")
+_NO_CONTENT = Content(None)
 _TITLES = {"custom-title": "custom_title", "ai-title": "ai_title"}
 _ATTRIBUTES_IN_DOCUMENTS = {
     kinds.SIDECAR: {
@@ -73,12 +73,19 @@ class Parser:
     """Collects the rows of one byte range of a generation."""
 
     def __init__(
-        self, generation_id: int, thread: Thread, *, is_thin: bool = False, workflow_run_id: str | None = None
+        self,
+        generation_id: int,
+        thread: Thread,
+        *,
+        is_thin: bool = False,
+        workflow_run_id: str | None = None,
+        account: str | None = None,
     ) -> None:
         self.thread = thread  # The file's, for records that name none.
         self._generation_id = generation_id
         self._is_thin = is_thin
         self._workflow_run_id = workflow_run_id
+        self._account = account
         self._shared: SharedFields | None = None
         self._rows: defaultdict[type[Row], list[Any]] = defaultdict(list)
 
@@ -136,6 +143,8 @@ class Parser:
             origin = Origin(self._generation_id, offset, shared.thread)
             rows = _about_the_session(origin, shared) + candidate(origin, "spawn_id", self._workflow_run_id)
         rows += _rows_of(Origin(self._generation_id, offset, shared.thread), record, rest, shared)
+        if "quotaLimits" in record and (reading := quota.in_refusal(record, self._account)):
+            rows.append(QuotaReadingRow(self._generation_id, offset, *reading))
         if self._is_thin:
             rows = tools.thinned(rows, record)
 
@@ -176,11 +185,11 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
     line = Line(origin, record, identity, timestamp, shared.context.git_branch)
 
     if record_type == "progress":  # Nearly half of all records, and they say nothing themselves.
-        kind, text, failed = "progress", None, False
+        content, kind, text, failed = _NO_CONTENT, "progress", None, False
         rows = usage.nested_in_progress(line) if "message" in mapping(record.get("data")) else []
     else:
         is_message = record_type in ("user", "assistant")  # Others, such as `api-request-blob`, only repeat one.
-        content = content_of(record) if is_message else Content(None)
+        content = content_of(record) if is_message else _NO_CONTENT
         kind, text = describe(record, record_type, content, shared.is_sidechain)
         failed = is_message and has_error(record, content)
         rows = usage.response(line, Priority.SIDECHAIN if shared.is_sidechain else Priority.MAIN)
@@ -188,7 +197,10 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
             rows += tools.calls(line, content)
         if content.results:
             rows += tools.results(line, content, text)
-        rows += _rows_in_sidechain(line) if shared.is_sidechain else _rows_in_main_thread(line, kind, text or "")
+        if shared.is_sidechain:
+            rows += turns.in_sidechain(line, kind, text or "")
+        else:
+            rows += turns.in_main_thread(line, kind, text or "") + sessions.forked_from(line)
         rows += _rows_of_special_kinds(line, record_type, kind, text)
         if uuid and kind in OPENS_A_BRANCH:
             rows.append(OpenerCopy(*origin, uuid))
@@ -215,30 +227,7 @@ def _rows_of(origin: Origin, record: Json, rest: Json, shared: SharedFields) -> 
         extra=extra_json(rest, record_type),
         text=text,
     )
-    return [node, *rows]
-
-
-def _rows_in_main_thread(line: Line, kind: str, text: str) -> list[Row]:
-    """Return the rows that say where a turn begins, and where the session came from."""
-    origin = line.origin
-    may_be_a_copy = "requestSessionId" in line.record or "forkedFrom" in line.record  # Most lines skip the lookups.
-    rows = candidate(origin, "forked_from", line.branched_from or line.owner) if may_be_a_copy else []
-    if kind == "prompt":
-        rows += [TurnStart(*origin, line.timestamp, command=None), *sessions.accepted_plan(line, text)]
-    elif kind == "command":
-        rows.append(TurnStart(*origin, line.timestamp, command_line(text)))
-    elif kind == "shell_input":
-        rows.append(TurnStart(*origin, line.timestamp, shell_line(text), needs_reply=True))
-        rows += candidate(origin, "first_command", shell_line(text), is_fallback=True)
-    elif kind == "notification":
-        rows += candidate(origin, "first_command", first_message(text))
-    return rows
-
-
-def _rows_in_sidechain(line: Line) -> list[Row]:
-    """Return the time at which a subagent began, if this is its first line."""
-    is_first = line.origin.thread.agent_id and line.timestamp and line.record.get("parentUuid") is None
-    return candidate(line.origin, "spawned_at", str(milliseconds(line.timestamp))) if is_first else []
+    return [node, *rows, *copies.mark(line, content)]
 
 
 def _rows_of_special_kinds(line: Line, record_type: str | None, kind: str, text: str | None) -> list[Row]:
@@ -246,9 +235,7 @@ def _rows_of_special_kinds(line: Line, record_type: str | None, kind: str, text:
     if kind == "prompt":
         return candidate(origin, "first_prompt", text)
     if kind == "command" and text:
-        # A local command, such as `/clear`, opens with its name. One that asks the model opens with its message.
-        is_local = text.startswith("<command-name>")
-        return candidate(origin, "first_command", command_line(text), is_fallback=is_local)
+        return candidate(origin, "first_command", command_line(text))
     if kind == "compaction":
         return [events.compact_boundary(line)]
     if kind == "attachment":
@@ -257,6 +244,10 @@ def _rows_of_special_kinds(line: Line, record_type: str | None, kind: str, text:
         return hooks.in_summary(line)
     if record_type == "cost-state":
         return usage.cost_snapshots(line)
+    if record_type == "api-request-route":
+        return [Route(*origin, storable(line.record.get("credential")) or None)]
+    if record_type == "summary":
+        return sessions.summary(line, text)
     if record_type == "continued-in":
         return sessions.continued_in(line)
     if record_type == "pr-link":

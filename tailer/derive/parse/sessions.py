@@ -1,9 +1,9 @@
-"""Make the rows that tie a session to something outside it: the session that it continues, and its pull requests."""
+"""Make the rows that tie a session to something outside it: the sessions that it came from, and its pull requests."""
 
 import re
 
-from tailer.derive.parse.line import Line
-from tailer.derive.rows import Continuation, PullRequestRow, Row
+from tailer.derive.parse.line import Line, candidate
+from tailer.derive.rows import Continuation, PullRequestRow, Row, Summary
 from tailer.sources.layout import UUID
 from tailer.transcript.content import is_accepted_plan
 from tailer.transcript.fields import count, storable
@@ -18,6 +18,15 @@ def accepted_plan(line: Line, prompt: str) -> list[Row]:
     plan = storable(line.record.get("planContent")) or ""
     named = _TRANSCRIPT_PATH.findall(prompt.replace(plan.strip(), "", 1))
     return _continuation(line, named[-1] if named else None, line.origin.thread.session_id)
+
+
+def forked_from(line: Line) -> list[Row]:
+    return candidate(line.origin, "forked_from", line.branched_from or line.owner) if line.may_be_a_copy else []
+
+
+def summary(line: Line, text: str | None) -> list[Row]:
+    leaf_uuid = storable(line.record.get("leafUuid"))
+    return [Summary(*line.origin, leaf_uuid)] if leaf_uuid and text else []
 
 
 def continued_in(line: Line) -> list[Row]:

@@ -4,10 +4,10 @@ import re
 
 from tailer.derive.parse import commits
 from tailer.derive.parse.line import Line, candidate
-from tailer.derive.rows import NodeRow, Row, ToolBlock
+from tailer.derive.rows import NodeRow, Row, ShellEdit, ToolBlock
 from tailer.system.times import milliseconds
 from tailer.transcript.content import Content, content_of, text_beside_tools
-from tailer.transcript.edits import EDIT_TOOLS
+from tailer.transcript.edits import EDIT_TOOLS, changed_by_command, patch_lines
 from tailer.transcript.fields import Json, mapping, storable
 from tailer.transcript.json_text import json_text
 
@@ -55,7 +55,6 @@ def calls(line: Line, content: Content) -> list[Row]:
                 subject=subject,
                 description=description,
                 body=body,
-                is_copy=line.owner is not None,
                 may_commit=commits.may_be_made_by(arguments.get("command")),
                 characters=len(body or ""),
             )
@@ -87,6 +86,8 @@ def results(line: Line, content: Content, text_of_line: str | None) -> list[Row]
                 spawn_id=_spawn_id(own_details),
             )
             rows += [block, *commits.mentioned(line.origin, call_id, text or "", own_details)]
+            for file in changed_by_command(own_details):
+                rows.append(ShellEdit(*line.origin, call_id, file["file_path"], *_count_signs(file["patch"])))
             if agent_id := storable(details.get("agentId")):
                 rows += candidate(line.origin.in_thread(agent_id), "tool_use_id", call_id, is_fallback=True)
     return rows
@@ -137,14 +138,17 @@ def _outcome(record: Json, details: Json, text: str, is_error: bool) -> str:
 
 def _lines_changed(details: Json) -> tuple[int, int] | tuple[None, None]:
     """Return how many lines an edit added and removed. A new file has no patch."""
-    content, hunks = details.get("content"), details.get("structuredPatch")
+    content = details.get("content")
     if details.get("type") == "create" and type(content) is str:
         added = content.removesuffix("\n").count("\n") + 1 if content else 0
         return added, 0
-    if type(hunks) is not list:
+    return _count_signs(patch_lines(details.get("structuredPatch")))
+
+
+def _count_signs(patch: list[str] | None) -> tuple[int, int] | tuple[None, None]:
+    if patch is None:
         return None, None
-    patches = [hunk["lines"] for hunk in map(mapping, hunks) if type(hunk.get("lines")) is list]
-    signs = [line[:1] for patch in patches for line in patch if type(line) is str]
+    signs = [line[:1] for line in patch]
     return signs.count("+"), signs.count("-")
 
 

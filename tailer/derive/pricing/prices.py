@@ -3,7 +3,7 @@
 import csv
 import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
@@ -26,6 +26,7 @@ _PROVIDER_AND_DATE = re.compile(
 _CLAUDE = re.compile(r"claude-(?:([a-z]+)-)?(\d+)(?:[-.](\d+))?(?:-([a-z]+))?")
 # These makers' names keep their `-v3` and their `-0905`, which tell one model from another.
 _OTHER_MAKER = re.compile(r"(?:.*/)?((?:deepseek|glm|kimi|minimax|qwen)[^/]*?)(?:-\d{8})?")
+_THINKING = re.compile(r"[-:]thinking\b")
 _BEDROCK_REGION = re.compile(r"\b(?:[a-z]{2}|apac|us-gov)\.anthropic\.claude")
 _BEFORE_REGIONAL_PRICES = re.compile(r"claude-[a-z]+-(?:3|3-\d|4|4-1)")  # They began with Sonnet 4.5.
 
@@ -67,6 +68,11 @@ class Price(NamedTuple):
         in_tier = not self.above_tokens or context_tokens > self.above_tokens
         in_dates = (self.since or "") <= time and (not self.until or time < self.until)
         return in_tier and in_dates and self._is_in_hours(timestamp)
+
+    @property
+    def leaves_no_gap(self) -> bool:
+        """Return whether no other price is needed beside this one. A configured one may cover only some requests."""
+        return self.origin != "config" or not (self.since or self.until or self.above_tokens or self.hours)
 
     def _is_in_hours(self, timestamp: str | None) -> bool:
         if not self.hours:
@@ -115,7 +121,8 @@ class SameAs(NamedTuple):
 
 
 _COLUMNS = ", ".join(Price._fields)
-# The first row that applies counts: the highest tier, then a price for certain hours, then the newest.
+_ORIGINS = ("config", "shipped", "learned")  # The first with a price that applies counts.
+# Within one, the first row that applies counts: the highest tier, then a price for certain hours, then the newest.
 _CANDIDATES = f"""
     SELECT id, {_COLUMNS} FROM prices WHERE model = ? AND speed = ?
     ORDER BY above_tokens DESC, hours IS NULL, since DESC, id
@@ -140,6 +147,11 @@ class PriceList:
             [(number, *price) for number, price in enumerate(rows, 1)],
         )
 
+    def is_listed(self, model: str) -> bool:
+        """Return whether this exact name has a standard price that need not be learned."""
+        prices = (Price(*fields) for _, *fields in self._db.execute(_CANDIDATES, [model, "standard"]).fetchall())
+        return any(price.origin != "learned" and price.leaves_no_gap for price in prices)
+
     def quote(self, charge: "Charge", timestamp: str | None) -> tuple[float | None, ...]:
         """Return a request's values for `QUOTE_COLUMNS`. The costs are None if no price applies."""
         number, price = self._find(charge.model, charge.speed or "standard", charge.context_tokens, timestamp)
@@ -160,8 +172,8 @@ class PriceList:
         key = model or "", speed
         if key not in self._candidates:
             by_name = (self._db.execute(_CANDIDATES, [name, speed]).fetchall() for name in _names(model or ""))
-            rows = next(filter(None, by_name), [])
-            self._candidates[key] = [(number, Price(*fields)) for number, *fields in rows]
+            rows = [(number, Price(*fields)) for rows in by_name for number, *fields in rows]
+            self._candidates[key] = sorted(rows, key=lambda row: _ORIGINS.index(row[1].origin))
         for number, price in self._candidates[key]:
             if price.applies(context_tokens, timestamp):
                 return number, price
@@ -171,14 +183,27 @@ class PriceList:
 def listed(configured: Sequence[Price | SameAs] = ()) -> list[Price]:
     """Return the shipped and the configured prices. Raise ValueError if a `SameAs` leads to no price.
 
-    A configured row replaces all rows of its model and speed, and a `SameAs` replaces all rows of its model.
+    A configured row that always applies replaces all rows of its model and speed.
+    A `SameAs` replaces all rows of its model.
     """
     given = [entry for entry in configured if isinstance(entry, Price)]
     aliases = {entry.model: entry for entry in configured if isinstance(entry, SameAs)}
-    replaced = {(price.model, price.speed) for price in given}
+    replaced = {(price.model, price.speed) for price in given if price.leaves_no_gap}
     known = [price for price in _shipped() if (price.model, price.speed) not in replaced] + given
     copies = [price for alias in aliases.values() for price in _copies(alias, aliases, known)]
     return [price for price in known if price.model not in aliases] + copies
+
+
+def unmatched(configured: Sequence[Price | SameAs], models: Iterable[str]) -> list[str]:
+    """Return the configured names that none of these models goes by, and that no `SameAs` leads to."""
+    targets = [form for entry in configured if isinstance(entry, SameAs) for form in _spellings(entry.target)]
+    used = {name for model in (*models, *targets) for name in _names(model)}
+    return sorted({entry.model for entry in configured} - used)
+
+
+def _spellings(typed: str) -> tuple[str, str]:
+    """Return the models that a name may stand for. The reports print a name without `claude-`."""
+    return typed, f"claude-{typed}"
 
 
 def _shipped() -> list[Price]:
@@ -200,9 +225,11 @@ def _copies(alias: SameAs, aliases: dict[str, SameAs], known: Sequence[Price]) -
             raise ValueError(f"prices.same_as makes a loop: {' -> '.join(map(repr, [*path, target]))}")
         path.append(target)
         target = aliases[target].target
-    for name in _names(target):
-        if prices := [price.times(price.regional_factor(target)) for price in known if price.model == name]:
-            return [price._replace(model=alias.model, origin="config") for price in prices]
+    names = {name for model in _spellings(target) for name in _names(model)}
+    if prices := [price.times(price.regional_factor(target)) for price in known if price.model in names]:
+        # Shipped rows that only fill the gaps between configured ones have to stay behind those.
+        is_mixed = any(price.origin == "config" for price in prices)
+        return [price._replace(model=alias.model, origin=price.origin if is_mixed else "config") for price in prices]
     from difflib import get_close_matches  # Only now, because the status line reads the config too.
 
     nearest = get_close_matches(target, {price.model for price in known})
@@ -212,7 +239,11 @@ def _copies(alias: SameAs, aliases: dict[str, SameAs], known: Sequence[Price]) -
 
 def _names(model: str) -> list[str]:
     """Return the names under which a model may have a price, the most exact first."""
-    return list(dict.fromkeys([model.lower(), model.lower().removesuffix("[1m]"), canonical_model(model)]))
+    name = model.lower()
+    names = [name, name.removesuffix("[1m]"), canonical_model(name)]
+    if "claude" in name:  # Some gateways mark a mode in this way. For other makers, it names another model.
+        names.append(canonical_model(_THINKING.sub("", name)))
+    return list(dict.fromkeys(form for name in names for form in (name, name.removeprefix("claude-"))))  # As printed.
 
 
 @lru_cache(maxsize=256)

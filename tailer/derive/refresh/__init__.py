@@ -14,11 +14,14 @@ from tailer.derive.refresh import (
     call_links,
     chains,
     changes,
+    copies,
+    credentials,
     positions,
     prices,
     requests,
     search,
     subagent_links,
+    summary_leaves,
     thread_spans,
     tool_sums,
     unlogged,
@@ -51,9 +54,18 @@ STEPS = (
         writes={"chain_members"},
     ),
     Step(
+        copies.refresh,
+        triggers={"changed_nodes", "changed_copy_marks", "changed_attributes"},
+        reads={"attributes"},
+        writes={"copies", "changed_copies"},
+    ),
+    Step(
+        summary_leaves.refresh, triggers={"changed_summaries", "changed_nodes"}, reads=set(), writes={"summary_leaves"}
+    ),
+    Step(
         call_links.refresh,
-        triggers={"changed_tool_blocks"},
-        reads=set(),
+        triggers={"changed_tool_blocks", "changed_copies"},
+        reads={"copies"},
         writes={"call_links", "changed_call_links"},
     ),
     Step(
@@ -77,8 +89,8 @@ STEPS = (
     Step(thread_spans.refresh, triggers={"changed_positions"}, reads={"positions"}, writes={"thread_spans"}),
     Step(
         requests.refresh,
-        triggers={"changed_usage_observations", "changed_attributes"},
-        reads={"attributes"},
+        triggers={"changed_usage_observations", "changed_attributes", "changed_copies"},
+        reads={"attributes", "copies"},
         writes={"requests", "changed_requests", "changed_buckets"},
     ),
     Step(cache_rewrites.refresh, triggers={"changed_requests"}, reads={"requests"}, writes={"cache_rewrite_rows"}),
@@ -94,6 +106,12 @@ STEPS = (
         reads={"attributes", "positions"},
         # A newly learned price changes the cost columns that the steps above have filled.
         writes={"prices", "requests", "unlogged_usage_rows", "changed_buckets"},
+    ),
+    Step(
+        credentials.refresh,
+        triggers={"changed_routes", "changed_buckets"},
+        reads={"unlogged_usage_rows"},
+        writes={"route_times", "requests", "changed_buckets"},
     ),
     Step(
         usage_sums.refresh,

@@ -2,7 +2,7 @@
 
 A result answers the nearest call of its id before it in the same thread: some gateways use one id over and over.
 Claude Code 2.1.98 can also write a result just before its call. Such a result has the call's node as its parent.
-Two calls are copies if they have the same id and were made by nodes with the same uuid.
+Two calls are copies if they have the same id, and their nodes are copies.
 """
 
 import sqlite3
@@ -10,10 +10,13 @@ import sqlite3
 # Without each unary +, SQLite seeks by the generation alone, and scans the offsets.
 _LINK = """
     WITH
-    affected (tool_use_id, caller) AS (
-        SELECT tool_use_id, caller FROM changed_tool_blocks WHERE caller IS NOT NULL
+    changed_calls (id) AS (
+        SELECT id FROM changed_tool_blocks WHERE caller IS NOT NULL AND NOT is_old
+        UNION
+        SELECT c.id FROM changed_copies CROSS JOIN node_rows AS r ON r.id = node_id
+        CROSS JOIN tool_blocks AS c USING (generation_id, byte_offset)
         UNION -- The call before a block that came or went may have gained or lost its result.
-        SELECT before.tool_use_id, before.caller
+        SELECT before.id
         FROM changed_tool_blocks AS changed CROSS JOIN tool_blocks AS before ON before.id = (
             SELECT id FROM tool_blocks
             WHERE thread_id = changed.thread_id AND tool_use_id = changed.tool_use_id
@@ -21,7 +24,7 @@ _LINK = """
             ORDER BY generation_id DESC, byte_offset DESC, id DESC LIMIT 1)
         WHERE before.caller IS NOT NULL
         UNION -- And so may the call after it.
-        SELECT later.tool_use_id, later.caller
+        SELECT later.id
         FROM changed_tool_blocks AS changed CROSS JOIN tool_blocks AS later ON later.id = (
             SELECT id FROM tool_blocks
             WHERE thread_id = changed.thread_id AND tool_use_id = changed.tool_use_id
@@ -29,10 +32,20 @@ _LINK = """
             ORDER BY generation_id, byte_offset, id LIMIT 1)
         WHERE later.caller IS NOT NULL
     ),
-    copies AS MATERIALIZED (
+    originals (tool_use_id, original_id) AS MATERIALIZED (
+        SELECT DISTINCT c.tool_use_id, coalesce(copies.original_id, r.id)
+        FROM changed_calls CROSS JOIN tool_blocks AS c USING (id)
+        CROSS JOIN node_rows AS r USING (generation_id, byte_offset) LEFT JOIN copies ON node_id = r.id
+        WHERE c.caller IS NOT NULL
+    ),
+    affected (tool_use_id, original_id, node_id) AS MATERIALIZED (
+        SELECT tool_use_id, original_id, original_id FROM originals
+        UNION ALL SELECT tool_use_id, original_id, node_id FROM originals CROSS JOIN copies USING (original_id)
+    ),
+    calls AS MATERIALIZED (
         SELECT
-            c.id, c.tool_use_id, c.caller, t.agent_id IS NOT NULL AS in_subagent, c.is_copy,
-            g.file_id, c.generation_id, c.byte_offset,
+            c.id, c.tool_use_id, original_id, node_id != original_id AS is_copy, t.agent_id,
+            c.generation_id, c.byte_offset,
             coalesce(
                 (SELECT CASE WHEN early.caller IS NULL AND r.parent_uuid = c.caller THEN early.id END
                  FROM tool_blocks AS early CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
@@ -45,19 +58,21 @@ _LINK = """
                  ORDER BY next.generation_id, next.byte_offset, next.id LIMIT 1)
             ) AS own_result_id
         FROM affected
-        CROSS JOIN tool_blocks AS c ON c.tool_use_id = affected.tool_use_id AND c.caller = affected.caller
+        CROSS JOIN node_rows AS asked ON asked.id = node_id
+        CROSS JOIN tool_blocks AS c USING (generation_id, byte_offset)
         CROSS JOIN threads AS t ON t.id = c.thread_id
-        CROSS JOIN generations AS g ON g.id = c.generation_id
+        WHERE +c.tool_use_id = affected.tool_use_id AND c.caller IS NOT NULL
     )
     INSERT OR REPLACE INTO call_links (call_id, own_result_id, result_id, is_counted)
     SELECT
         id,
         own_result_id,
+        -- Never from another agent: a subagent of the type `fork` answers its own call with a placeholder.
         coalesce(own_result_id, first_value(own_result_id) OVER (
-            PARTITION BY tool_use_id, caller ORDER BY own_result_id IS NULL, file_id, generation_id, byte_offset, id)),
-        1 = row_number() OVER (
-            PARTITION BY tool_use_id, caller ORDER BY is_copy, in_subagent, file_id, generation_id, byte_offset, id)
-    FROM copies
+            PARTITION BY tool_use_id, original_id, agent_id
+            ORDER BY own_result_id IS NULL, is_copy, generation_id, byte_offset, id)),
+        1 = row_number() OVER (PARTITION BY tool_use_id, original_id ORDER BY is_copy, generation_id, byte_offset, id)
+    FROM calls
     RETURNING call_id
 """
 

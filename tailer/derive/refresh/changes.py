@@ -15,6 +15,9 @@ _OF_PARSED_ROWS = {
         """id, thread_id, generation_id, byte_offset, uuid, parent_uuid, leaf_uuid, kind, long_text_id,
         CASE WHEN :is_old THEN (SELECT text FROM searchable WHERE id = node_rows.id) END AS old_text""",
     ),
+    "copy_marks": ("changed_copy_marks", "generation_id, byte_offset, alias"),
+    "summaries": ("changed_summaries", "leaf_uuid"),
+    "routes": ("changed_routes", "thread_id, generation_id, byte_offset"),
     "tool_blocks": (
         "changed_tool_blocks",
         "id, thread_id, generation_id, byte_offset, tool_use_id, caller, name, time_ms",
@@ -31,6 +34,7 @@ _OF_PARSED_ROWS = {
 # The logs that steps write, with their columns.
 _OF_STEPS = {
     "changed_attributes": "thread_id, name",
+    "changed_copies": "node_id",  # It became or is no longer a copy, or it gained or lost one.
     "changed_call_links": "call_id",
     "changed_positions": "thread_id",
     "changed_requests": "thread_id, bucket, model, generation_id, byte_offset, timestamp, has_premium",

@@ -70,7 +70,6 @@ _CHANGED_BEFORE_AN_UNSPLIT_SNAPSHOT = f"""
     CROSS JOIN cost_snapshots AS s ON s.thread_id = main.id
     WHERE NOT has_cache_split AND cost_usd IS NOT NULL AND changed.time <= {_TIME_OF_SNAPSHOT}
 """
-_IS_LISTED = "SELECT 1 FROM prices WHERE model = ? AND speed = 'standard' AND origin != 'learned'"
 _LOG_ALL = """
     INSERT INTO changed_buckets
     SELECT thread_id, bucket FROM requests UNION SELECT thread_id, bucket FROM unlogged_usage_rows
@@ -111,11 +110,12 @@ def _bills_changed(db: sqlite3.Connection) -> bool:
 
 def _unlisted(db: sqlite3.Connection, query: str) -> list[str]:
     """Return those of a query's model names that have no shipped or configured price."""
-    return [name for (name,) in db.execute(query) if not db.execute(_IS_LISTED, [canonical_model(name)]).fetchone()]
+    prices = PriceList(db)
+    return [name for (name,) in db.execute(query).fetchall() if not prices.is_listed(canonical_model(name))]
 
 
 def _learned(db: sqlite3.Connection, listed: Sequence[Price]) -> Iterator[Price]:
-    priced = {price.model for price in listed if price.speed == "standard"}
+    priced = {price.model for price in listed if price.speed == "standard" and price.leaves_no_gap}
     snapshots: defaultdict[str, set[_Snapshot]] = defaultdict(set)
     for (name,) in db.execute(_MODELS).fetchall():
         model = canonical_model(name)

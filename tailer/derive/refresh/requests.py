@@ -25,6 +25,9 @@ _RELATED = """
         SELECT message_id, prompt_size, NULL, NULL FROM usage_observations WHERE owner IN (
             SELECT session_id FROM changed_attributes CROSS JOIN threads ON id = thread_id WHERE name = 'generation_id')
         UNION
+        SELECT message_id, prompt_size, NULL, NULL FROM changed_copies CROSS JOIN node_rows AS r ON r.id = node_id
+        CROSS JOIN usage_observations USING (generation_id, byte_offset)
+        UNION
         SELECT message_id, NULL, request_id, NULL FROM changed_usage_observations WHERE request_id IS NOT NULL
         UNION
         SELECT message_id, NULL, NULL, parent_uuid FROM changed_usage_observations WHERE is_old
@@ -48,7 +51,10 @@ _RELATED = """
     SELECT
         g.file_id, o.generation_id, o.byte_offset, o.id, o.thread_id, t.session_id, o.priority,
         o.message_id, o.request_id, o.prompt_size, o.owner, o.git_branch, o.timestamp, o.charges,
-        o.skill, o.mcp_server, o.effort, o.parent_uuid, o.estimate_uuid
+        o.skill, o.mcp_server, o.effort, o.parent_uuid, o.estimate_uuid,
+        EXISTS (
+            SELECT 1 FROM node_rows AS r CROSS JOIN copies ON node_id = r.id
+            WHERE r.generation_id = o.generation_id AND r.byte_offset = o.byte_offset)
     FROM related
     CROSS JOIN usage_observations AS o USING (message_id, prompt_size)
     CROSS JOIN generations AS g ON g.id = o.generation_id

@@ -38,6 +38,7 @@ _NAMED_CALL = """
     WHERE named.thread_id = t.id AND named.name = 'tool_use_id'
         AND c.tool_use_id = named.value AND c.name IN ('Agent', 'Task')
         AND parent.id = c.thread_id AND parent.session_id = t.session_id
+        AND parent.id != t.id -- A subagent of the type `fork` repeats its own call.
     ORDER BY c.generation_id, c.byte_offset, c.id LIMIT 1
 """
 # A teammate's name can be used again, and a workflow can be resumed. So take the last call before the subagent began,

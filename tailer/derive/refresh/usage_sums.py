@@ -3,6 +3,7 @@
 import sqlite3
 
 from tailer.derive.pricing.tally import SUM_OF_TOKENS
+from tailer.derive.refresh.credentials import CREDENTIAL_AT_LOCATION
 from tailer.derive.rules.buckets import START_OF_BUCKET
 from tailer.store import schema
 
@@ -45,12 +46,13 @@ _SUM_REQUESTS = f"""
 """
 _SUM_UNLOGGED = f"""
     INSERT INTO usage_sum_rows (
-        thread_id, bucket, started_at, project, file_id, model, unlogged_cost_usd, unlogged_tokens)
+        thread_id, bucket, started_at, project, file_id, model, credential,
+        unlogged_cost_usd, unlogged_tokens, unpriced_unlogged_tokens)
     SELECT
-        {_KEYS}, model, sum(cost_usd),
-        {SUM_OF_TOKENS}
+        {_KEYS}, model, {CREDENTIAL_AT_LOCATION} AS credential,
+        sum(cost_usd), {SUM_OF_TOKENS}, coalesce({SUM_OF_TOKENS} FILTER (WHERE cost_usd IS NULL), 0)
     FROM {_CHANGED} CROSS JOIN unlogged_usage_rows AS u ON {_IN_BUCKET}
-    GROUP BY changed.thread_id, changed.bucket, file_id, model
+    GROUP BY changed.thread_id, changed.bucket, file_id, model, credential
 """
 
 

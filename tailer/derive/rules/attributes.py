@@ -39,7 +39,8 @@ RULES: dict[str, Callable[[Sequence[Candidate]], Candidate]] = {
     "git_branch": _first,
     "forked_from": _last,  # The copies in a fork of a fork name the grandparent first.
     "first_prompt": _first,
-    "first_command": _first,  # A slash or shell command, or the message that set a teammate to work.
+    "first_message": _first,  # From another agent. It sets a teammate to work.
+    "first_command": _first,  # A slash or shell command.
     "custom_title": _last,
     "ai_title": _last,
     "started_at": _lowest,

@@ -5,7 +5,6 @@ Claude Code writes a response once for each content block, again inside `progres
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 import orjson
@@ -35,6 +34,7 @@ class Observation(NamedTuple):
     effort: str | None
     parent_uuid: str | None = None
     estimate_uuid: str | None = None
+    is_copy: bool = False  # Its node is in `copies`.
 
 
 def group_by_request(observations: Sequence[Observation]) -> list[list[Observation]]:
@@ -67,21 +67,16 @@ def group_by_request(observations: Sequence[Observation]) -> list[list[Observati
 def credited(group: Sequence[Observation], main_thread_of: Callable[[str], int | None]) -> Observation:
     """Return the observation whose thread made the request.
 
-    It is in the session that a fork's copy names, if `main_thread_of` knows that session. Otherwise it is in the
-    session that was discovered first, and a copy comes last. Within the session, the best priority wins.
+    It is in the session that has the original line, where the best priority wins. If even that line is a fork's, the
+    request goes to the session that it names, provided that `main_thread_of` knows that session.
     """
-    session_id = next((each for each in group if not each.owner), group[0]).session_id
-    owners = {each.owner for each in group if each.owner}
-    thread_of_owner: dict[str | None, int] = {
-        owner: thread_id for owner in owners if (thread_id := main_thread_of(owner))
-    }
-    if copies := [each for each in group if each.owner in thread_of_owner]:
-        forks = {copy.session_id for copy in copies}
-        copy = min(copies, key=lambda each: each.owner in forks)  # A branch of a branch names only its parent.
-        session_id = copy.owner
-        if all(each.session_id != session_id for each in group):  # Its file lost the line, or is not read that far.
-            return copy._replace(thread_id=thread_of_owner[session_id])
-    return min((each for each in group if each.session_id == session_id), key=attrgetter("priority"))
+    # A line that a mirror repeats has no node of its own, so the whole thread is judged.
+    with_copies = {each.thread_id for each in group if each.is_copy}
+    original = min(group, key=lambda each: (each.owner is not None, each.thread_id in with_copies))
+    if original.owner and (thread_id := main_thread_of(original.owner)):
+        return original._replace(thread_id=thread_id)  # Its file lost the line, or is not read that far.
+    in_session = (each for each in group if each.session_id == original.session_id)
+    return min(in_session, key=lambda each: (each.priority, each.thread_id in with_copies))
 
 
 def most_complete(group: Sequence[Observation]) -> tuple[Observation, list[Charge]]:

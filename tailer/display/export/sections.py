@@ -1,6 +1,6 @@
 """Build the sections of an export, which are the same in each format. Their text is sanitized, but not escaped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from tailer.display import dialogue, diff, formatting, outline, text, wording
@@ -90,7 +90,9 @@ def _call(call: Call) -> Section:
     given = diff.input_of(call)
     plan = dialogue.plan(call)  # It gets a section of its own.
     parts = [_text(value, name) for name, value in given.fields.items() if not plan or value != plan]
-    parts += map(_diff, given.edits)
+    parts += [_diff(diff.diff(edit), "diff") for edit in given.edits]
+    for file in call.get("changed_files", ()):
+        parts.append(_diff(diff.of_patch(file["patch"] or [wording.NO_PATCH]), f"changed {file['file_path']}"))
     if call["outcome"]:
         parts.append(_text(call["result"] or "(empty)", "result"))
     if saved_output := call.get("saved_output"):
@@ -100,9 +102,8 @@ def _call(call: Call) -> Section:
     return _section("failure" if call["outcome"] == "error" else "call", heading, parts)
 
 
-def _diff(edit: diff.Edit) -> Text:
-    lines = (SIGNS[line.change] + line.text for line in diff.diff(edit))
-    return Text("\n".join(lines), "diff", is_diff=True)
+def _diff(lines: Iterable[diff.DiffLine], label: str) -> Text:
+    return Text("\n".join(SIGNS[line.change] + line.text for line in lines), text.one_line(label), is_diff=True)
 
 
 def _subagent(agent: Subagent, unplaced: dict[str | None, list[Subagent]], depth: int) -> Section:

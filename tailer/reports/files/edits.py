@@ -14,36 +14,32 @@ from tailer.errors import TailerError
 from tailer.sources.layout import printable, with_slashes
 from tailer.sources.projects import is_absolute, last_part, plain
 from tailer.system import fold_case
-from tailer.transcript.edits import EDIT_TOOLS
 
 MOST_CANDIDATES = 20
 
-_HAS_THE_ENDING = "substr(c.subject, 1 + length(c.subject) - length(:ending)) = :ending COLLATE NOCASE"
+_HAS_THE_ENDING = "substr(e.file_path, 1 + length(e.file_path) - length(:ending)) = :ending COLLATE NOCASE"
+_CALLS = """
+    edited_files AS e CROSS JOIN tool_blocks AS c ON c.id = e.call_id CROSS JOIN threads AS t ON t.id = c.thread_id
+    CROSS JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset"""
+_CWD = "(SELECT cwd FROM contexts WHERE id = asked.context_id) AS cwd"
 _EDITS = f"""
     SELECT
-        c.id AS call_id, c.subject, (SELECT cwd FROM contexts WHERE id = asked.context_id) AS cwd,
-        c.tool_use_id, c.name, t.session_id, t.agent_id, result.lines_added, result.lines_removed,
+        e.call_id, e.file_path, {_CWD}, e.is_by_shell,
+        c.tool_use_id, c.name, t.session_id, t.agent_id, e.lines_added, e.lines_removed,
         asked.timestamp AS started_at, coalesce(answered.timestamp, asked.timestamp, '') AS ended_at,
         c.generation_id, c.byte_offset,
         result.generation_id AS result_generation_id, result.byte_offset AS result_byte_offset
-    FROM tool_blocks AS c INDEXED BY tool_blocks_edits
-    CROSS JOIN call_links AS link ON link.call_id = c.id
-    CROSS JOIN tool_blocks AS result ON result.id = link.result_id
-    CROSS JOIN threads AS t ON t.id = c.thread_id
-    CROSS JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
+    FROM {_CALLS}
+    CROSS JOIN tool_blocks AS result ON result.id = e.result_id
     CROSS JOIN node_rows AS answered
         ON answered.generation_id = result.generation_id AND answered.byte_offset = result.byte_offset
-    WHERE c.name IN {EDIT_TOOLS} AND {_HAS_THE_ENDING} AND link.is_counted AND result.outcome = 'ok'
-    ORDER BY ended_at, c.generation_id, c.byte_offset, c.id
+    WHERE {_HAS_THE_ENDING} AND (e.is_by_shell OR result.outcome = 'ok')
+    ORDER BY ended_at, c.generation_id, c.byte_offset, e.call_id
 """
 _EDITS_NOT_FAILED = f"""
-    SELECT c.subject, (SELECT cwd FROM contexts WHERE id = asked.context_id) AS cwd, t.session_id
-    FROM tool_blocks AS c INDEXED BY tool_blocks_edits
-    CROSS JOIN call_links AS link ON link.call_id = c.id
-    CROSS JOIN threads AS t ON t.id = c.thread_id
-    CROSS JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
-    LEFT JOIN tool_blocks AS result ON result.id = link.result_id
-    WHERE c.name IN {EDIT_TOOLS} AND {_HAS_THE_ENDING} AND link.is_counted AND coalesce(result.outcome, 'ok') = 'ok'
+    SELECT e.file_path, {_CWD}, t.session_id
+    FROM {_CALLS} LEFT JOIN tool_blocks AS result ON result.id = e.result_id
+    WHERE {_HAS_THE_ENDING} AND (e.is_by_shell OR coalesce(result.outcome, 'ok') = 'ok')
 """
 _PROMPT = """
     SELECT coalesce(s.command, (SELECT text FROM searchable WHERE id = r.id))
@@ -146,7 +142,7 @@ def _by_path(db: sqlite3.Connection, query: str, paths: Sequence[str]) -> dict[s
     by_path = defaultdict(list)
     for filename in {fold_case(last_part(path)) for path in paths}:
         for edit in db.execute(query, {"ending": _ascii_ending(filename)}):
-            path = absolute(edit["subject"], edit["cwd"])
+            path = absolute(edit["file_path"], edit["cwd"])
             if fold_case(last_part(path)) == filename:
                 by_path[path].append(edit)
     return by_path

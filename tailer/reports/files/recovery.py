@@ -79,6 +79,8 @@ def recover(db: sqlite3.Connection, file: EditedFile, number: int, *, with_masks
     history_of = cache(lambda session_id: _history(db, file, session_id))
 
     def after(number: int) -> bytes | None:
+        if file.edits[number - 1]["is_by_shell"]:  # Its patch has neither the rest of the file nor the exact spaces.
+            return None
         history = history_of(file.edits[number - 1]["session_id"])
         events = [dated.event for dated in history]
         index = [dated.edit_number for dated in history].index(number)
@@ -111,12 +113,16 @@ def _history(db: sqlite3.Connection, file: EditedFile, session_id: str | None) -
 
 
 def _edits(db: sqlite3.Connection, file: EditedFile, session_id: str | None) -> Iterator[_Dated]:
-    """Yield the session's edits, read from the archive. Those of other sessions count only as changes."""
-    own = [edit for edit in file.edits if edit["session_id"] == session_id]
+    """Yield the session's edits, read from the archive. Any other edit counts only as a change."""
+
+    def is_readable(edit: sqlite3.Row) -> bool:
+        return edit["session_id"] == session_id and not edit["is_by_shell"]
+
+    own = filter(is_readable, file.edits)
     records = records_at(db, [location for edit in own for location in _locations(edit)])
     for number, edit in enumerate(file.edits, 1):
         call, result = _locations(edit)
-        if edit["session_id"] != session_id:
+        if not is_readable(edit):
             yield _Dated(edit["ended_at"], result, PossibleChange())
             continue
         yield _Dated(edit["ended_at"], result, _edit_of(edit, records[call], records[result]), number)

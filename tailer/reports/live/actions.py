@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from typing import Literal
 
 from tailer.reports.sessions.context import MAIN_THREAD
 from tailer.sources.clients import Client
@@ -14,9 +15,10 @@ LONGEST_ACTION = 200  # Characters.
 _ACTIONS_OF_CLAUDE = ("reply", "thinking", "tool_call", "api_error")
 _ACTIONS = ("prompt", "command", "shell_input", "interrupt", "compaction", *_ACTIONS_OF_CLAUDE)
 _LAST_ACTION = f"""
-    SELECT r.kind, (SELECT text FROM searchable WHERE id = r.id), c.name, c.body, r.timestamp
+    SELECT r.kind, (SELECT text FROM searchable WHERE id = r.id), c.name, c.body, r.timestamp, e.error_type
     FROM positions AS p CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
     LEFT JOIN tool_blocks AS c ON c.generation_id = r.generation_id AND c.byte_offset = r.byte_offset
+    LEFT JOIN api_error_rows AS e ON e.generation_id = r.generation_id AND e.byte_offset = r.byte_offset
     WHERE p.thread_id = {MAIN_THREAD}
         AND r.kind IN {_ACTIONS}
     ORDER BY p.generation_id DESC, p.byte_offset DESC LIMIT 1
@@ -36,7 +38,7 @@ def last_action(db: sqlite3.Connection, session_id: str) -> str | None:
     row = db.execute(_LAST_ACTION, {"session": session_id}).fetchone()
     if not row:
         return None
-    kind, text, tool, arguments, _ = row
+    kind, text, tool, arguments, *_ = row
     if tool:
         return describe_call(tool, json.loads(arguments or "null"))
     if kind == "command":
@@ -65,10 +67,14 @@ def pending_call(db: sqlite3.Connection, client: Client) -> str | None:
     return describe_call(likeliest["name"], json.loads(likeliest["body"] or "null")) if likeliest else None
 
 
-def has_answered_since(db: sqlite3.Connection, session_id: str, time_ms: int) -> bool:
-    """Return whether the last action is that recent, and is Claude's. An interrupt or a command is the person's."""
+def ending_since(db: sqlite3.Connection, session_id: str, time_ms: int) -> Literal["answer", "limit", "error"] | None:
+    """Return how Claude ended its turn, if that is so recent. An interrupt or a command is the person's."""
     row = db.execute(_LAST_ACTION, {"session": session_id}).fetchone()
-    return bool(row) and row["kind"] in _ACTIONS_OF_CLAUDE and (milliseconds(row["timestamp"]) or 0) >= time_ms
+    if not row or row["kind"] not in _ACTIONS_OF_CLAUDE or (milliseconds(row["timestamp"]) or 0) < time_ms:
+        return None
+    if row["kind"] != "api_error":
+        return "answer"
+    return "limit" if (row["error_type"] or "").startswith("rate_limit") else "error"
 
 
 def describe_call(tool: str, arguments: object) -> str:

@@ -12,7 +12,7 @@ from tailer.reports.sessions import threads
 from tailer.reports.sessions.rows import Call, CallInput
 from tailer.reports.statement import statement
 from tailer.reports.usage import totals
-from tailer.reports.usage.rows import Cost
+from tailer.reports.usage.rows import Sums
 
 FAILED = "failed"  # In a filter, it stands for the failed calls and the API errors.
 
@@ -20,10 +20,7 @@ _OF_KINDS = "kind IN (SELECT value FROM json_each(:kinds))"
 _HAS_FAILED = "has_error OR kind = 'api_error'"
 _COLUMNS = ("id", "uuid", "session_id", "agent_id", "kind", "timestamp", "text", "has_error")
 _PROJECT = "(SELECT project FROM sessions WHERE sessions.session_id = nodes.session_id) AS project"
-_IS_COPY = """EXISTS (
-    SELECT 1 FROM threads AS parent CROSS JOIN node_rows AS original ON original.thread_id = parent.id
-    WHERE parent.session_id = (SELECT forked_from FROM sessions WHERE sessions.session_id = nodes.session_id)
-        AND parent.agent_id IS NULL AND original.uuid = nodes.uuid) AS is_copy"""
+_IS_COPY = "id IN (SELECT node_id FROM copies) AS is_copy"
 # A list of ids makes SQLite start from them. With a range and a filter, it would read the filter's whole sessions.
 _IN_IDS = "id IN (SELECT value FROM json_each(:ids))"
 
@@ -63,8 +60,13 @@ def state_event(session: ActiveSession, timestamp: str | None) -> StateEvent:
     }
 
 
-def _cost(sums: Cost) -> CostSoFar:
-    return {"session_cost_usd": sums["cost_usd"], "session_unpriced_requests": sums["unpriced_requests"]}
+def _cost(sums: Sums) -> CostSoFar:
+    return {
+        "session_cost_usd": sums["cost_usd"],
+        "session_unpriced_requests": sums["unpriced_requests"],
+        "session_total_cost_usd": sums["total_cost_usd"],
+        "session_unpriced_unlogged_tokens": sums["unpriced_unlogged_tokens"],
+    }
 
 
 def _without_result(call: Call) -> CallInput:

@@ -1,16 +1,18 @@
-"""Report the account's limits: how much is used, what a percent has cost, and when each will run out."""
+"""Report each account's limits: how much is used, what a percent has cost, and when each will run out."""
 
 import sqlite3
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from tailer.derive.rules.buckets import BUCKET_MS, HOUR_MS
 from tailer.reports.live.rows import Limit, LimitReading
 from tailer.reports.statement import AnyRow, Statement, select, statement
 from tailer.reports.usage import windows
+from tailer.sources.layout import claude_folder_of
 from tailer.system.times import milliseconds, utc_text
-from tailer.transcript.quota import FIVE_HOUR, SEVEN_DAY
+from tailer.transcript.quota import FIVE_HOUR, KEY, SEVEN_DAY
 
 OLD_AFTER_MS = HOUR_MS // 2
 WEEK_MS = 7 * 24 * HOUR_MS
@@ -19,20 +21,29 @@ SMALLEST_RISE = 2
 # The present rate is taken over about a fifth of the limit's window, and over at least a thirtieth.
 RATE_SHARE, SMALLEST_RATE_SHARE = 1 / 5, 1 / 30
 
+# A reading from before accounts were recorded counts until any account has a later one.
 _LATEST = """
-    SELECT name, used_percentage, resets_at, max(timestamp) AS read_at FROM quota_reading_rows
-    WHERE resets_at > :now OR (resets_at IS NULL AND timestamp > :one_window_ago)
-    GROUP BY name ORDER BY resets_at IS NULL, name
+    WITH latest AS (
+        SELECT name, used_percentage, resets_at, max(timestamp) AS read_at, account FROM quota_reading_rows
+        WHERE resets_at > :now OR (resets_at IS NULL AND timestamp > :one_window_ago)
+        GROUP BY account, name)
+    SELECT * FROM latest
+    WHERE account IS NOT NULL
+        OR NOT EXISTS (SELECT 1 FROM latest AS other WHERE other.name = latest.name AND other.read_at > latest.read_at)
+    ORDER BY account, resets_at IS NULL, name
 """
 _IN_WINDOW = """
     SELECT timestamp, used_percentage FROM quota_reading_rows
-    WHERE name = :name AND resets_at BETWEEN :earliest AND :latest ORDER BY timestamp
+    WHERE name = :name AND resets_at BETWEEN :earliest AND :latest AND (account IS NULL OR account = :account)
+    ORDER BY timestamp
 """
 # Other makers' models do not count against the limits.
 _COST_BETWEEN = f"""
-    SELECT CASE WHEN count(*) = count(cost_usd) THEN sum(cost_usd) END FROM requests
+    SELECT path, count(*) - count(cost_usd) AS unpriced_requests, total(cost_usd) AS cost_usd
+    FROM requests CROSS JOIN catalog ON catalog.id = file_id
     WHERE bucket BETWEEN :start / {BUCKET_MS} AND :stop / {BUCKET_MS} AND time_ms > :start AND time_ms <= :stop
-        AND model LIKE '%claude%'
+        AND model LIKE '%claude%' AND credential IS NOT '{KEY}'
+    GROUP BY file_id
 """
 
 
@@ -50,7 +61,15 @@ def latest_readings(db: sqlite3.Connection, now: datetime) -> list[LimitReading]
 
 def limits(db: sqlite3.Connection, now: datetime) -> list[Limit]:
     """Return the latest readings, each with its estimates."""
-    return [_with_estimates(db, limit, round(1000 * now.timestamp())) for limit in latest_readings(db, now)]
+    latest, now_ms = latest_readings(db, now), round(1000 * now.timestamp())
+    accounts = {limit["account"] for limit in latest}
+    return [_with_estimates(db, limit, accounts - {limit["account"], None}, now_ms) for limit in latest]
+
+
+def times_lifted(db: sqlite3.Connection, limit: LimitReading, percent: float) -> int:
+    """Return how often the limit fell below this percentage again, without a reset."""
+    runs = _runs_in_window(db, limit)
+    return sum(before[-1].percentage >= percent > after[0].percentage for before, after in pairwise(runs))
 
 
 def listing(now: datetime) -> Statement[AnyRow]:
@@ -61,8 +80,8 @@ def listing(now: datetime) -> Statement[AnyRow]:
     )
 
 
-def _with_estimates(db: sqlite3.Connection, limit: LimitReading, now_ms: int) -> Limit:
-    readings = _readings_in_window(db, limit)
+def _with_estimates(db: sqlite3.Connection, limit: LimitReading, other_accounts: set[str | None], now_ms: int) -> Limit:
+    readings = _runs_in_window(db, limit)[-1]
     is_old = now_ms - (milliseconds(limit["read_at"]) or 0) > OLD_AFTER_MS
     length = windows.LENGTH if limit["name"].startswith(FIVE_HOUR) else WEEK_MS
     rate = None if is_old or not readings else _percent_per_ms(readings, length, now_ms)
@@ -73,23 +92,23 @@ def _with_estimates(db: sqlite3.Connection, limit: LimitReading, now_ms: int) ->
     return {
         **limit,
         "is_old": is_old,
-        "usd_per_percent": _usd_per_percent(db, readings) if readings and covers_all_models else None,
+        "usd_per_percent": _usd_per_percent(db, readings, other_accounts) if readings and covers_all_models else None,
         "percent_per_hour": rate and rate * HOUR_MS,
         "runs_out_at": runs_out_at if runs_out_at and runs_out_at < (limit["resets_at"] or "") else None,
     }
 
 
-def _readings_in_window(db: sqlite3.Connection, limit: LimitReading) -> list[_Reading]:
-    """Return the readings with the same reset. After a drop, such as from a change of plan, they begin again."""
+def _runs_in_window(db: sqlite3.Connection, limit: LimitReading) -> list[list[_Reading]]:
+    """Return the readings with the same reset. After a drop, such as from a change of plan, a new run begins."""
+    runs: list[list[_Reading]] = [[]]
     if (reset_ms := milliseconds(limit["resets_at"])) is None:
-        return []
+        return runs
     near_reset = {"earliest": utc_text(reset_ms - BUCKET_MS), "latest": utc_text(reset_ms + BUCKET_MS)}
-    readings: list[_Reading] = []
-    for timestamp, percentage in db.execute(_IN_WINDOW, near_reset | {"name": limit["name"]}):
-        if readings and percentage <= readings[-1].percentage - SMALLEST_RISE:
-            readings.clear()
-        readings.append(_Reading(milliseconds(timestamp) or 0, percentage))
-    return readings
+    for timestamp, percentage in db.execute(_IN_WINDOW, {**limit, **near_reset}):
+        if runs[-1] and percentage <= runs[-1][-1].percentage - SMALLEST_RISE:
+            runs.append([])
+        runs[-1].append(_Reading(milliseconds(timestamp) or 0, percentage))
+    return runs
 
 
 def _percent_per_ms(readings: Sequence[_Reading], window_ms: int, now_ms: int) -> float | None:
@@ -100,10 +119,14 @@ def _percent_per_ms(readings: Sequence[_Reading], window_ms: int, now_ms: int) -
     return rise / elapsed if rise >= SMALLEST_RISE and elapsed >= SMALLEST_RATE_SHARE * window_ms else None
 
 
-def _usd_per_percent(db: sqlite3.Connection, readings: Sequence[_Reading]) -> float | None:
+def _usd_per_percent(
+    db: sqlite3.Connection, readings: Sequence[_Reading], other_accounts: set[str | None]
+) -> float | None:
     first, last = readings[0], readings[-1]
     rise = last.percentage - first.percentage
     if rise < SMALLEST_RISE:
         return None
-    (cost,) = db.execute(_COST_BETWEEN, {"start": first.time_ms, "stop": last.time_ms}).fetchone()
-    return float(cost / rise) if cost else None
+    by_file = db.execute(_COST_BETWEEN, {"start": first.time_ms, "stop": last.time_ms})
+    own = [row for row in by_file if claude_folder_of(row["path"]) not in other_accounts]
+    cost = sum(row["cost_usd"] for row in own)
+    return cost / rise if cost and not any(row["unpriced_requests"] for row in own) else None

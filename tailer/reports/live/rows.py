@@ -31,6 +31,7 @@ class LimitReading(TypedDict):
     used_percentage: float
     resets_at: str | None
     read_at: str
+    account: str | None  # Claude Code's config folder.
 
 
 class Limit(LimitReading):
@@ -52,6 +53,8 @@ class Overview(TypedDict):
 class CostSoFar(TypedDict):
     session_cost_usd: float | None
     session_unpriced_requests: int
+    session_total_cost_usd: float | None
+    session_unpriced_unlogged_tokens: int
 
 
 class NodeEvent(BareNode, CostSoFar):

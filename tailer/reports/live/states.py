@@ -7,6 +7,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,11 +27,21 @@ _FIRST_VERSION_WITH_A_FILE = (2, 1, 90)  # From this one on, each kind of client
 _END_OF_TURN_MS = 5000  # A client writes its status within this time of its turn's last line.
 
 _STEPS = ("prompt", "command", "reply", "tool_call", "notification")
+_IN_A_TURN = ("prompt", "thinking", "tool_call", "tool_result")
 _LAST_STEP = f"""
     SELECT r.timestamp, c.version, json_extract(r.extra, '$.pendingBackgroundAgentCount') AS pending_agents
     FROM positions AS p
     CROSS JOIN node_rows AS r USING (generation_id, byte_offset) CROSS JOIN contexts AS c ON c.id = r.context_id
     WHERE p.thread_id = {MAIN_THREAD} AND (r.subtype = 'turn_duration' OR r.kind IN {_STEPS})
+    ORDER BY p.generation_id DESC, p.byte_offset DESC LIMIT 1
+"""
+# A client writes a cost snapshot when it exits.
+_LAST_SIGN_OF_LIFE = f"""
+    SELECT
+        r.kind, r.timestamp, r.type = 'cost-state' AS has_exited,
+        json_extract(r.extra, '$.teamName') NOT NULL AND json_extract(r.extra, '$.agentName') NOT NULL AS is_teammate
+    FROM positions AS p CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
+    WHERE p.thread_id = {MAIN_THREAD} AND r.type IN ('user', 'assistant', 'cost-state')
     ORDER BY p.generation_id DESC, p.byte_offset DESC LIMIT 1
 """
 
@@ -80,12 +91,13 @@ def _in_folder(
         if is_running:
             yield client.session_id, SessionState(_state_of(db, client), client)
         elif client.session_id in also:
-            is_unknown = is_running is None or (not client.pid_domain and _is_mirrored(db, root, client.session_id))
+            names_no_machine = client.pid_domain in (None, "darwin")
+            is_unknown = is_running is None or (names_no_machine and _is_mirrored(db, root, client.session_id))
             yield client.session_id, SessionState(None if is_unknown else "ended")
     is_any_half_written = any(client.session_id is None for client in maybe_running)  # It could name any session.
     if os.path.isdir(folder) and not is_any_half_written:
         for session_id in set(also) - {client.session_id for client in maybe_running}:
-            if _would_have_a_file(db, root, session_id):
+            if _would_have_a_file(db, root, session_id) and not _may_run_without_a_file(db, folder, session_id):
                 yield session_id, SessionState("ended")
 
 
@@ -95,6 +107,8 @@ def _urgency(found: SessionState) -> tuple[int, bool]:
 
 def _state_of(db: sqlite3.Connection, client: Client) -> State | None:
     state = _STATE_OF_STATUS.get(client.status)
+    if state == "working" and client.is_parked:  # It can stay busy for ever. Another client has the work.
+        return None
     return "working" if state == "idle" and _left_an_agent_running(db, client) else state
 
 
@@ -117,6 +131,17 @@ def _would_have_a_file(db: sqlite3.Connection, root: Root, session_id: str) -> b
     version = tuple(map(int, re.findall(r"\d{1,9}", last["version"] or ""))) if last else ()
     is_older_client = bool(version) and version < _FIRST_VERSION_WITH_A_FILE
     return is_here and not is_older_client and not _is_mirrored(db, root, session_id)
+
+
+def _may_run_without_a_file(db: sqlite3.Connection, folder: str, session_id: str) -> bool:
+    """Return whether the session may still run. A teammate never has a file, and a cleanup can remove anyone's."""
+    last = db.execute(_LAST_SIGN_OF_LIFE, {"session": session_id}).fetchone()
+    if not last or last["has_exited"]:
+        return False
+    with suppress(OSError):
+        if (milliseconds(last["timestamp"]) or 0) > 1000 * os.path.getmtime(folder) + _END_OF_TURN_MS:
+            return True  # It has written since the last file was removed.
+    return bool(last["is_teammate"]) or last["kind"] in _IN_A_TURN
 
 
 def _is_mirrored(db: sqlite3.Connection, root: Root, session_id: str) -> bool:

@@ -31,7 +31,7 @@ def count(db: sqlite3.Connection, node_ids: set[int]) -> int:
     """Return the number of matches. Looking for copies among very many would take longer than the search itself."""
     if len(node_ids) > matches.RANKED:
         return len(node_ids)
-    return len(matches.ids_by_record(db, node_ids))
+    return len(matches.ids_by_original(db, node_ids))
 
 
 def in_order(

@@ -16,11 +16,24 @@ from tailer.transcript.content import SAID_KINDS
 RANKED = 10_000  # Ranking costs a lookup for each match, so it takes this many at a time, the latest first.
 INDEXES = ("nodes_fts", "unspaced_fts")
 
-_COPIES = """
-    SELECT r.id, t.session_id, g.file_id,
-        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'forked_from') AS forked_from
-    FROM json_each(?) AS copy CROSS JOIN node_rows AS r ON r.id = copy.value
-    CROSS JOIN threads AS t ON t.id = r.thread_id CROSS JOIN generations AS g ON g.id = r.generation_id
+# The node that the summary `node_rows.id` is about. Where forks have it too, this is the original.
+LEAF_OF_SUMMARY = """(
+    SELECT leaf_id FROM summary_leaves WHERE node_id = node_rows.id
+    ORDER BY leaf_id IN (SELECT node_id FROM copies), leaf_id LIMIT 1)"""
+_THREAD_OF_MATCH = f"""iif(type = 'summary',
+    (SELECT thread_id FROM node_rows AS leaf WHERE leaf.id = {LEAF_OF_SUMMARY}), node_rows.thread_id)"""
+# A queued message is the same record as the prompt that it became.
+_RECORDS = """
+    WITH said (node_id, id) AS MATERIALIZED (
+        SELECT r.id, coalesce(iif(r.type = 'queue-operation', (
+            SELECT p.id FROM turn_starts AS s CROSS JOIN node_rows AS p USING (generation_id, byte_offset)
+            WHERE s.thread_id = r.thread_id AND (s.generation_id, s.byte_offset) > (+r.generation_id, +r.byte_offset)
+                AND instr(
+                    coalesce(s.command, (SELECT text FROM searchable WHERE id = p.id)),
+                    trim((SELECT text FROM searchable WHERE id = r.id), char(10, 32)))
+            ORDER BY s.generation_id, s.byte_offset LIMIT 1), NULL), r.id)
+        FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value)
+    SELECT coalesce((SELECT original_id FROM copies WHERE node_id = said.id), id), node_id FROM said
 """
 
 
@@ -29,11 +42,12 @@ class Scope(NamedTuple):
 
     filters: Filters = Filters()
     kinds: Sequence[str] = ()
+    left_out: frozenset[int] = frozenset()  # Ids of nodes.
 
     @property
     def widest(self) -> "Scope":
         """All that the reader may know of."""
-        return Scope(Filters(among=self.filters.among))
+        return Scope(Filters(among=self.filters.among), left_out=self.left_out)
 
     def conditions(self, table: str) -> list[str]:
         """Return the SQL conditions. `table` has the `session_id`. A title has no time, so its session's is used."""
@@ -51,11 +65,14 @@ class NodeKinds(NamedTuple):
 
     condition: str
     indexed_by: str = ""
+    thread: str = _THREAD_OF_MATCH
 
 
-DIALOGUE = NodeKinds(f"kind IN {SAID_KINDS}", "INDEXED BY node_rows_of_dialogue")
+DIALOGUE = NodeKinds(f"kind IN {SAID_KINDS}", "INDEXED BY node_rows_of_dialogue", thread="thread_id")
 NOT_DIALOGUE = NodeKinds(f"kind NOT IN {SAID_KINDS}")
-TITLES = NodeKinds("kind = 'other' AND type IN ('ai-title', 'custom-title')", "INDEXED BY node_rows_of_other_types")
+TITLES = NodeKinds(
+    "kind = 'other' AND type IN ('ai-title', 'custom-title', 'summary')", "INDEXED BY node_rows_of_other_types"
+)
 ALL_NODES = NodeKinds("1")
 
 
@@ -68,21 +85,14 @@ class Match(NamedTuple):
     session_id: str | None
 
 
-class Record(NamedTuple):
-    """What a node shares with its copies."""
-
-    identity: str | int  # Its uuid. A node without one has no copies, and gives its own id.
-    timestamp: str | None
-
-
 def matching_ids(db: sqlite3.Connection, expression: str, scope: Scope) -> set[int]:
     """Return the ids of the nodes that match an FTS5 expression. All nodes with text match an empty one."""
     ids = set()
     for index in INDEXES if expression else [None]:
-        source = _joined(index, scope, ALL_NODES) if scope != Scope() else _found_in(index)
+        source = _joined(index, scope, ALL_NODES) if scope.conditions("threads") else _found_in(index)
         query = f"SELECT json_group_array(found.id) FROM {source}"  # One value is read much faster than many rows.
         ids.update(json.loads(db.execute(query, scope.parameters() | {"query": expression}).fetchone()[0]))
-    return ids
+    return ids - scope.left_out
 
 
 def best_first(db: sqlite3.Connection, expression: str, scope: Scope, kinds: NodeKinds) -> Iterator[Match]:
@@ -114,31 +124,22 @@ def filter_by_text(db: sqlite3.Connection, node_ids: Collection[int], check: Cal
 
 def without_copies(db: sqlite3.Connection, ranked: Iterable[Match]) -> Iterator[Match]:
     """Leave out the matches that forks copied. A copy has the same score, so it is usually next to its original."""
-    listed: set[Record] = set()
+    listed: set[int] = set()
     for _, with_one_score in groupby(ranked, attrgetter("score")):
         group = list(with_one_score)
-        by_record = ids_by_record(db, [match.node_id for match in group])
-        originals = {_original(db, ids) for record, ids in by_record.items() if record not in listed}
-        listed.update(by_record)
-        yield from (match for match in group if match.node_id in originals)
+        by_original = ids_by_original(db, [match.node_id for match in group])
+        # A copy stands in for an original that the filters leave out.
+        chosen = {each if each in ids else ids[0] for each, ids in by_original.items() if each not in listed}
+        listed.update(by_original)
+        yield from (match for match in group if match.node_id in chosen)
 
 
-def ids_by_record(db: sqlite3.Connection, node_ids: Collection[int]) -> dict[Record, list[int]]:
-    """Group each node with its copies."""
-    by_record = defaultdict(list)
-    query = "SELECT r.uuid, r.timestamp, r.id FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value"
-    for uuid, timestamp, node_id in db.execute(query, [json.dumps(sorted(node_ids))]):
-        by_record[Record(uuid or node_id, timestamp)].append(node_id)
-    return by_record
-
-
-def _original(db: sqlite3.Connection, copies: Sequence[int]) -> int:
-    """Return the copy whose session is no fork of another that has it. Of several, it is the one discovered first."""
-    if len(copies) == 1:
-        return copies[0]
-    nodes = db.execute(_COPIES, [json.dumps(copies)]).fetchall()
-    sessions = {node["session_id"] for node in nodes} - {None}
-    return int(min(nodes, key=lambda node: (node["forked_from"] in sessions, node["file_id"], node["id"]))["id"])
+def ids_by_original(db: sqlite3.Connection, node_ids: Collection[int]) -> dict[int, list[int]]:
+    """Group the nodes by the id of their record's original."""
+    by_original = defaultdict(list)
+    for original_id, node_id in db.execute(_RECORDS, [json.dumps(sorted(node_ids))]):
+        by_original[original_id].append(node_id)
+    return by_original
 
 
 def _best_in(
@@ -154,8 +155,9 @@ def _best_in(
     while batch := [node_id for (node_id,) in latest_first.fetchmany(RANKED)]:
         rows = db.execute(ranked, parameters | {"batch": json.dumps(batch)})
         for score, timestamp, node_id, session_id in sorted(map(tuple, rows), reverse=True):
-            best = best or score
-            yield Match(score / best, timestamp, node_id, session_id)
+            if node_id not in scope.left_out:
+                best = best or score
+                yield Match(score / best, timestamp, node_id, session_id)
 
 
 def _found_in(index: str | None) -> str:
@@ -168,5 +170,5 @@ def _joined(index: str | None, scope: Scope, kinds: NodeKinds) -> str:
     return f"""
         {_found_in(index)}
         CROSS JOIN node_rows {kinds.indexed_by} ON node_rows.id = found.id
-        CROSS JOIN threads ON threads.id = thread_id
+        CROSS JOIN threads ON threads.id = {kinds.thread}
         WHERE {" AND ".join([kinds.condition, *scope.conditions("threads")])}"""

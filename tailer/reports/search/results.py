@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from tailer.config import Settings
-from tailer.reports.search import exact, near
-from tailer.reports.search.matches import Scope
+from tailer.reports.search import exact, left_out, near
+from tailer.reports.search.matches import LEAF_OF_SUMMARY, Scope
 from tailer.reports.search.near import NearHits
 from tailer.reports.search.query import Query
 from tailer.reports.search.snippets import best_snippet, marks
@@ -18,6 +18,13 @@ from tailer.reports.sessions.resume import resume_command
 
 FEW = 10  # Near hits follow by themselves if there are fewer exact hits than this.
 
+_HIT = f"""
+    SELECT
+        place.id, session_id, agent_id, place.uuid, place.timestamp,
+        node_rows.kind, (SELECT text FROM searchable WHERE id = node_rows.id)
+    FROM node_rows CROSS JOIN node_rows AS place ON place.id = coalesce({LEAF_OF_SUMMARY}, node_rows.id)
+    CROSS JOIN threads ON threads.id = place.thread_id WHERE node_rows.id = ?
+"""
 _FIELD_OF_FILTER = {"since": "start_ms", "until": "stop_ms", "project": "projects", "session": "session_id"}
 
 
@@ -30,12 +37,12 @@ class Hidden(NamedTuple):
 
 
 class Hit(TypedDict):
-    id: int  # The node's.
+    id: int  # The node's. For a summary, this and the next four are those of the node that it is about.
     session_id: str | None
     agent_id: str | None
     uuid: str | None
-    kind: str
     timestamp: str | None
+    kind: str
     title: str | None
     project: str | None
     snippet: str
@@ -67,8 +74,10 @@ def search(
     limit: int,
     start: int = 0,
     with_near: Literal["never", "after_few", "always"] = "after_few",
+    is_for_claude: bool = False,
 ) -> Results:
     """Return `limit` hits, after the first `start`. A hit that forks copied is listed once."""
+    scope = scope._replace(left_out=left_out.node_ids(db, with_own_prompts=is_for_claude))
     stop = min(start + limit, sys.maxsize - 1)
     exact_ids = exact.find(db, query, scope)
     in_order = exact.in_order(db, query, scope, exact_ids, page_size=limit)
@@ -129,17 +138,16 @@ def _hidden_hits(scope: Scope, count_in: Callable[[Scope], int], *, is_exact: bo
 
 def _without(scope: Scope, name: str) -> Scope:
     if name == "kind":
-        return Scope(scope.filters)
+        return scope._replace(kinds=())
     unset: dict[str, Any] = {_FIELD_OF_FILTER[name]: None}
-    return Scope(scope.filters._replace(**unset), scope.kinds)
+    return scope._replace(filters=scope.filters._replace(**unset))
 
 
 def _hit(db: sqlite3.Connection, node_id: int, terms: Sequence[Term], settings: Settings, *, is_exact: bool) -> Hit:
-    query = "SELECT session_id, agent_id, uuid, kind, timestamp, text FROM nodes WHERE id = ?"
-    session_id, agent_id, uuid, kind, timestamp, text = db.execute(query, [node_id]).fetchone()
+    place_id, session_id, agent_id, uuid, timestamp, kind, text = db.execute(_HIT, [node_id]).fetchone()
     session = listing.find(db, session_id)
     return {
-        "id": node_id,
+        "id": place_id,
         "session_id": session_id,
         "agent_id": agent_id,
         "uuid": uuid,

@@ -1,4 +1,4 @@
-"""Read from the archive what the rows do not hold: thinned tool text, saved tool output and the original lines."""
+"""Read from the archive what the rows do not hold: thinned tool text, patches, saved output and the original lines."""
 
 import json
 import logging
@@ -16,6 +16,8 @@ from tailer.derive.versions import Version
 from tailer.errors import TailerError
 from tailer.sources import kinds
 from tailer.store.archive import catalog, chunks, partial_imports
+from tailer.transcript.edits import ChangedFile, changed_by_command
+from tailer.transcript.fields import mapping
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +27,10 @@ _THINNED = """
     SELECT r.generation_id, r.byte_offset, r.id, b.id
     FROM node_rows AS r CROSS JOIN tool_blocks AS b USING (generation_id, byte_offset)
     WHERE r.id IN (SELECT value FROM json_each(?)) AND b.is_thinned ORDER BY b.id
+"""
+_WITH_SHELL_EDITS = """
+    SELECT DISTINCT generation_id, byte_offset, r.id FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value
+    CROSS JOIN shell_edits USING (generation_id, byte_offset)
 """
 _BYTE_RANGE_OF_NODE = """
     SELECT generation_id, byte_offset,
@@ -67,6 +73,18 @@ def _read_into(found: ToolText, db: sqlite3.Connection, ids: Mapping[Location, _
         bodies = [row.body for row in rows if isinstance(row, ToolBlock)]
         found.of_block.update(zip(ids[location].blocks, bodies, strict=False))  # An older parser may have made others.
         found.of_node.update((ids[location].node, row.whole_text) for row in rows if isinstance(row, NodeRow))
+
+
+def changed_files(db: sqlite3.Connection, result_node_ids: Iterable[int | None]) -> dict[int, list[ChangedFile]]:
+    """Return what shell commands changed, by the id of the node with the command's result."""
+    rows = db.execute(_WITH_SHELL_EDITS, [json.dumps(list(result_node_ids))])
+    node_at = {(generation_id, offset): node_id for generation_id, offset, node_id in rows}
+    try:
+        records = reread.records_at(db, node_at)
+    except chunks.DamagedArchive as damage:
+        log.warning("some changes to files are missing: %s", damage)
+        return {}
+    return {node_at[at]: changed_by_command(mapping(record.get("toolUseResult"))) for at, record in records.items()}
 
 
 def saved_output(db: sqlite3.Connection, result: str) -> str | None:

@@ -13,6 +13,7 @@ from tailer.reports.sessions.rows import Conversation, PlacedCompaction, Request
 from tailer.reports.sessions.threads import IN_THREAD, node_id_column, nodes_of
 from tailer.reports.statement import Statement, select, statement
 from tailer.reports.usage import totals
+from tailer.reports.usage.rows import Cost
 
 MOST_EXPENSIVE_TURNS = 5
 
@@ -35,9 +36,11 @@ _REWOUND_PROMPTS = f"""
 """
 # The view `turns` has the same costs, but it also places every tool call of the session, which is much slower.
 _TURN_COSTS = """
-    SELECT r.id, turn.cost_usd
+    SELECT r.id, turn.requests, turn.unpriced_requests, turn.cost_usd
     FROM (
-        SELECT start_id, sum(cost_usd) AS cost_usd FROM turn_shares WHERE session_id = ? AND requests GROUP BY 1
+        SELECT
+            start_id, count(*) AS requests, count(*) - count(cost_usd) AS unpriced_requests, sum(cost_usd) AS cost_usd
+        FROM turn_shares WHERE session_id = ? AND requests GROUP BY 1
     ) AS turn
     CROSS JOIN turn_starts AS s ON s.id = turn.start_id CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
 """
@@ -132,6 +135,6 @@ def rewound_prompts(db: sqlite3.Connection, session_id: str) -> set[int]:
     return {node_id for (node_id,) in db.execute(_REWOUND_PROMPTS, {"session": session_id})}
 
 
-def turn_costs(db: sqlite3.Connection, session_id: str) -> dict[int, float | None]:
+def turn_costs(db: sqlite3.Connection, session_id: str) -> dict[int, Cost]:
     """Return the cost of each turn that has a request, by the id of the node that opens the turn."""
-    return dict(db.execute(_TURN_COSTS, [session_id]).fetchall())
+    return {row.pop("id"): row for row in select(db, _TURN_COSTS, [session_id])}

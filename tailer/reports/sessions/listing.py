@@ -14,14 +14,14 @@ from tailer.system.times import utc_text
 
 # A session is active for this long after its last line. Another machine's clock may also be this far ahead.
 ACTIVE_FOR = timedelta(minutes=15)
-ORDERS = {"recent": "ended_at DESC", "cost": "cost_usd DESC, ended_at DESC"}  # For `tailer sessions --sort`.
+ORDERS = {"recent": "ended_at DESC", "cost": "filtered_cost_usd DESC, ended_at DESC"}  # For `sessions --sort`.
 # For the web page: the column of each sort, and its default direction.
 SORTS = {
     "recent": ("ended_at", "desc"),
     "title": ("title COLLATE NOCASE", "asc"),
     "project": ("project", "asc"),
     "requests": ("requests", "desc"),
-    "cost": ("cost_usd", "desc"),
+    "cost": ("filtered_cost_usd", "desc"),
 }
 
 _MISSING_SINCE = (
@@ -30,9 +30,15 @@ _MISSING_SINCE = (
 _HAS_CUSTOM_TITLE = "session_id IN (SELECT session_id FROM sessions WHERE custom_title = :title)"
 _IS_AMONG = "session_id IN (SELECT value FROM json_each(:sessions))"
 _HOLDS_MORE_THAN_CLEAR = "session_id NOT IN (SELECT session_id FROM sessions WHERE holds_only_clear)"
+# One line from the future makes a session's last time useless. Its requests and prompts then show if it is active.
 _ACTIVE = """
-    SELECT session_id FROM attributes CROSS JOIN threads ON id = thread_id
-    WHERE name = 'ended_at' AND value BETWEEN :since AND :until AND session_id IS NOT NULL
+    SELECT session_id FROM attributes CROSS JOIN threads AS main ON id = thread_id
+    WHERE name = 'ended_at' AND value >= :since AND session_id IS NOT NULL AND (
+        value <= :until
+        OR EXISTS (SELECT 1 FROM turn_starts WHERE thread_id = main.id AND timestamp BETWEEN :since AND :until)
+        OR EXISTS (
+            SELECT 1 FROM threads AS t CROSS JOIN requests ON thread_id = t.id
+            WHERE t.session_id = main.session_id AND timestamp BETWEEN :since AND :until))
     ORDER BY value DESC, session_id
 """
 
@@ -73,13 +79,13 @@ def query(
     limit: int | None = None,
     offset: int = 0,
 ) -> Statement[StoredSession]:
-    """Return the query for the sessions that had any activity between the dates, each with its whole cost.
+    """Return the query for the sessions that had any activity between the dates.
 
     `title` has to equal the custom title. `among` has the ids to choose from.
     A session that holds nothing but `/clear` is left out.
     """
     return statement(
-        ["*", _MISSING_SINCE],
+        ["*", _MISSING_SINCE, *_filtered_cost(filters)],
         "session_usage",
         _conditions(filters, title, among),
         f"ORDER BY {order_by}, session_id",
@@ -110,8 +116,24 @@ def query_of(session_ids: Sequence[str]) -> Statement[SessionUsage]:
     return statement(["*"], "session_usage", [_IS_AMONG], "ORDER BY ended_at DESC", parameters=parameters)
 
 
+def _filtered_cost(filters: Filters) -> list[str]:
+    """Return the columns for the part of a session's cost that passes the filters."""
+    is_partial = "unpriced_requests OR unpriced_unlogged_tokens"
+    if not filters.can_split_a_session:
+        return ["total_cost_usd AS filtered_cost_usd", f"{is_partial} AS filtered_cost_is_partial"]
+    only_usage = Filters(filters.start_ms, filters.stop_ms, labels=filters.labels)
+    where = " AND ".join(["session_id = session_usage.session_id", *only_usage.conditions_on_usage()])
+    return [
+        f"(SELECT iif(count(*), sum(total_cost_usd), 0.0) FROM usage_sums\n   WHERE {where}) AS filtered_cost_usd",
+        f"EXISTS (SELECT 1 FROM usage_sums\n   WHERE {where} AND ({is_partial})) AS filtered_cost_is_partial",
+    ]
+
+
 def _conditions(filters: Filters, title: str | None, among: Sequence[str] | None) -> list[str]:
     conditions = [*filters.conditions("started_at", "ended_at", has_project=True), _HOLDS_MORE_THAN_CLEAR]
+    if filters.labels:
+        on_usage = " AND ".join(filters.conditions_on_usage())
+        conditions.append(f"session_id IN (SELECT session_id FROM usage_sums WHERE {on_usage})")
     if title is not None:
         conditions.append(_HAS_CUSTOM_TITLE)
     if among is not None:

@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired, TypedDict
 
 from tailer.reports.usage.rows import CacheRewrites, Cost, Sums
+from tailer.transcript.edits import ChangedFile
 
 
 class Titled(TypedDict):
@@ -49,6 +50,8 @@ class SessionUsage(Heading, Sums):
 
 class StoredSession(SessionUsage):
     missing_since: str | None
+    filtered_cost_usd: float | None  # The part of its total cost that passes the filters.
+    filtered_cost_is_partial: int  # 1 if some of that usage has no price.
 
 
 class ListedSession(StoredSession, Lineage):
@@ -108,6 +111,7 @@ class Call(CallInput):
     result_node_id: int | None
     outcome: Literal["ok", "error", "denied", "cancelled"] | None
     is_error: int | None
+    changed_files: NotRequired[list[ChangedFile]]  # Only for a shell command that changed some.
     saved_output: NotRequired[str | None]  # The whole output, where the result only points to it.
 
 

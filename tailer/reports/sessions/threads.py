@@ -134,6 +134,13 @@ def node(db: sqlite3.Connection, node_id: int) -> FoundNode | None:
     return next(iter(with_details(db, db.execute(_NODE, [node_id]).fetchall())), None)
 
 
+def locations(db: sqlite3.Connection, node_ids: Sequence[int]) -> dict[int, Location]:
+    """Return each node's location, which orders a thread. Its id only says when it was read."""
+    query = "SELECT r.id, generation_id, byte_offset FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value"
+    rows = db.execute(query, [json.dumps(node_ids)])
+    return {node_id: (generation_id, offset) for node_id, generation_id, offset in rows}
+
+
 def has_thread(db: sqlite3.Connection, session_id: str, agent_id: str) -> bool:
     query = f"SELECT 1 FROM threads WHERE {IN_THREAD}"
     return bool(db.execute(query, {"session": session_id, "agent": agent_id}).fetchone())
@@ -171,10 +178,15 @@ def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[A
     """
     node_ids = [node["id"] for node in nodes]
     rows = db.execute(_CALLS, [json.dumps(node_ids)]).fetchall()
-    thinned = archived.thinned_text(db, [*node_ids, *(row["result_node_id"] for row in rows)])
+    result_node_ids = [row["result_node_id"] for row in rows]
+    thinned = archived.thinned_text(db, node_ids + result_node_ids)
+    changed_files = archived.changed_files(db, result_node_ids)
     calls = defaultdict(list)
     for row in rows:
-        calls[row["node_id"]].append(_call(row, thinned))
+        call = _call(row, thinned)
+        if files := changed_files.get(row["result_node_id"]):
+            call["changed_files"] = files
+        calls[row["node_id"]].append(call)
     return [
         node
         | {

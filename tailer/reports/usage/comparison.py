@@ -50,7 +50,7 @@ def periods_for(since: str | None, until: str | None, today: date) -> Periods:
 
 
 def compare(db: sqlite3.Connection, by: Sequence[str], filters: Filters, periods: Periods) -> Comparison:
-    """Return each group that has requests in either period. The periods replace the dates of the filters."""
+    """Return each group that has usage in either period. The periods replace the dates of the filters."""
     current, previous = (totals.grouped(db, by, during(days, filters)) for days in periods)
     current_of, previous_of = (
         {tuple(group.labels.items()): group.figures for group in groups} for groups in (current, previous)
@@ -60,10 +60,9 @@ def compare(db: sqlite3.Connection, by: Sequence[str], filters: Filters, periods
         Group(dict(labels), _beside(current_of.get(labels, nothing), previous_of.get(labels, nothing)))
         for labels in current_of | previous_of
     ]
-    used = [group for group in groups if group.figures["requests"] or group.figures["previous_requests"]]
     return Comparison(
         total=_beside(totals.total(list(current_of.values())), totals.total(list(previous_of.values()))),
-        groups=sorted(used, key=lambda group: -abs(group.figures["change_usd"] or 0)),
+        groups=sorted(groups, key=lambda group: -abs(group.figures["change_usd"] or 0)),
     )
 
 
@@ -74,15 +73,17 @@ def during(days: Days, filters: Filters) -> Filters:
 
 
 def _beside(current: Sums, previous: Sums) -> Change:
-    cost, previous_cost = current["cost_usd"], previous["cost_usd"]
+    cost, previous_cost = current["total_cost_usd"], previous["total_cost_usd"]
     change = None if cost is None or previous_cost is None else cost - previous_cost
     return {
         **current,
         "previous_requests": previous["requests"],
         "previous_unpriced_requests": previous["unpriced_requests"],
-        "previous_cost_usd": previous_cost,
+        "previous_cost_usd": previous["cost_usd"],
         "change_usd": change,
         "change_ratio": change / previous_cost if change is not None and previous_cost else None,
+        "previous_total_cost_usd": previous_cost,
+        "previous_unpriced_unlogged_tokens": previous["unpriced_unlogged_tokens"],
     }
 
 

@@ -17,6 +17,12 @@ class Sums(Cost):
     cache_read_input_tokens: int
     unlogged_cost_usd: float | None
     unlogged_tokens: int
+    total_cost_usd: float | None  # Of the requests and the unlogged usage. None if none of it has a price.
+    unpriced_unlogged_tokens: int
+
+
+def lacks_a_price(sums: Mapping[str, object]) -> bool:
+    return bool(sums["unpriced_requests"] or sums.get("unpriced_unlogged_tokens"))
 
 
 class Change(Sums):
@@ -25,8 +31,10 @@ class Change(Sums):
     previous_requests: int
     previous_unpriced_requests: int
     previous_cost_usd: float | None
-    change_usd: float | None
+    change_usd: float | None  # In the total.
     change_ratio: float | None
+    previous_total_cost_usd: float | None
+    previous_unpriced_unlogged_tokens: int
 
 
 class Window(Sums):

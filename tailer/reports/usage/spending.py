@@ -21,7 +21,7 @@ def open_window(db: sqlite3.Connection, now: datetime) -> Window | None:
         return None
     end = start + windows.LENGTH
     sums = totals.spent(db, window_from(start))
-    cost = sums["cost_usd"]
+    cost = sums["total_cost_usd"]
     # Without a minimum, one request at the very start of a window would give a huge rate.
     hours_gone = max(now_ms - start, windows.START_STEP) / HOUR_MS
     hours_left = (end - now_ms) / HOUR_MS

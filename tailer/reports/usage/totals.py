@@ -9,12 +9,14 @@ from typing import Any, Final, cast
 from tailer.reports.filters import Filters
 from tailer.reports.statement import AnyRow, Statement, statement
 from tailer.reports.usage import periods, windows
-from tailer.reports.usage.rows import CacheRewrites, Group, Sums
+from tailer.reports.usage.rows import CacheRewrites, Group, Sums, lacks_a_price
 
 TOKENS: Final = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-SUMS = ("requests", "unpriced_requests", *TOKENS, "cost_usd", "unlogged_cost_usd", "unlogged_tokens")
+TOTAL = ("total_cost_usd", "unpriced_unlogged_tokens")
+SUMS = ("requests", "unpriced_requests", *TOKENS, "cost_usd", "unlogged_cost_usd", "unlogged_tokens", *TOTAL)
 TOKEN_CLASSES = ("input", "output", "cache_write", "cache_read", "web_search")
 CLASS_COSTS = tuple(f"{name}_cost_usd" for name in TOKEN_CLASSES)
+PARTS_OF_TOTAL = (*CLASS_COSTS, "unlogged_cost_usd")
 _RATIOS = {
     "cache_hit_rate": """1.0 * sum(cache_read_input_tokens)
     / sum(input_tokens + cache_creation_input_tokens + cache_read_input_tokens)""",
@@ -36,6 +38,7 @@ COLUMNS = {
     "mcp": "mcp_server",
     "effort": "effort",
     "source": "source",
+    "credential": "credential",
 }
 GROUPINGS = (*PERIODS, *COLUMNS)
 _TITLE = "(SELECT title FROM sessions WHERE sessions.session_id = {session_id}) AS title"
@@ -90,7 +93,15 @@ def total(rows: Sequence[Mapping[str, Any]]) -> Sums:
     unlogged_costs = {row["unlogged_cost_usd"] for row in rows if row.get("unlogged_tokens")}
     sums["cost_usd"] = None if is_unpriced else float(sums["cost_usd"] or 0)
     sums["unlogged_cost_usd"] = None if unlogged_costs == {None} else float(sums["unlogged_cost_usd"] or 0)
+    has_a_price = sums["requests"] > sums["unpriced_requests"] or (unlogged_costs - {None})
+    whole = (sums["cost_usd"] or 0.0) + (sums["unlogged_cost_usd"] or 0.0)
+    sums["total_cost_usd"] = whole if has_a_price or not lacks_a_price(sums) else None
     return sums
+
+
+def in_released_order(names: Sequence[str]) -> list[str]:
+    """Return the columns of a CSV with the newest last, so that the others keep their places."""
+    return sorted(dict.fromkeys(names), key=lambda name: name.removeprefix("previous_") in TOTAL)
 
 
 def in_all(filters: Filters, sums: Sequence[str] = SUMS) -> Statement[AnyRow]:
@@ -109,15 +120,15 @@ def most_expensive(grouping: str, filters: Filters, count: int) -> Statement[Any
     return _sums(
         {grouping: key},
         filters,
-        ("cost_usd", "requests", "unpriced_requests"),
-        f"ORDER BY cost_usd DESC, 1\nLIMIT {count:d}",
+        (*TOTAL, "requests", "unpriced_requests"),
+        f"ORDER BY total_cost_usd DESC, 1\nLIMIT {count:d}",
         also_where=[f"{key} IS NOT NULL"] if grouping in ("skill", "mcp") else [],
     )
 
 
 def first_and_last(db: sqlite3.Connection, filters: Filters) -> list[str | None]:
     """Return the times of the first and the last usage, rounded down to five minutes."""
-    where = ["started_at IS NOT NULL", *filters.conditions("started_at", has_project=True)]
+    where = ["started_at IS NOT NULL", *filters.conditions_on_usage()]
     ends = [
         statement(["started_at"], "usage_sums", where, f"ORDER BY 1 {order} LIMIT 1", parameters=filters.parameters())
         for order in ("ASC", "DESC")
@@ -127,7 +138,8 @@ def first_and_last(db: sqlite3.Connection, filters: Filters) -> list[str | None]
 
 def all_models(db: sqlite3.Connection) -> list[str]:
     """Return the models that have a cost, in the order in which they were first used."""
-    query = "SELECT model FROM usage_sum_rows WHERE cost_usd GROUP BY model ORDER BY min(started_at), model"
+    query = """
+        SELECT model FROM usage_sum_rows WHERE cost_usd OR unlogged_cost_usd GROUP BY 1 ORDER BY min(started_at), 1"""
     return [model for (model,) in db.execute(query)]
 
 
@@ -155,7 +167,7 @@ def _sums(
     if "session" in keys or "chain" in keys:
         columns.append(_TITLE.format(session_id="usage_sums.session_id" if "session" in keys else _CHAIN))
     group_by = "GROUP BY " + ", ".join(str(number + 1) for number in range(len(keys))) if keys else ""
-    where = [*filters.conditions("started_at", has_project=True), *also_where]
+    where = [*filters.conditions_on_usage(), *also_where]
     return statement(columns, "usage_sums", where, group_by, ending, parameters=filters.parameters())
 
 
@@ -164,7 +176,7 @@ def _in_order(by: Sequence[str], groups: dict[_Key, Group[Sums]]) -> list[_Key]:
     costs: defaultdict[_Key, float] = defaultdict(float)  # Outer groups are included.
     for group, (_, sums) in groups.items():
         for depth in range(len(by)):
-            costs[group[: depth + 1]] += sums["cost_usd"] or 0
+            costs[group[: depth + 1]] += sums["total_cost_usd"] or 0
 
     def ranks(group: _Key) -> Iterator[tuple[float, str]]:
         for depth, (grouping, label) in enumerate(zip(by, group, strict=True)):

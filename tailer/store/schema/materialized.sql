@@ -23,6 +23,24 @@ CREATE TABLE chain_members (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX chain_members_by_earlier ON chain_members (continued_from) WHERE continued_from IS NOT NULL;
 
+CREATE TABLE copies (
+    -- Each node that repeats a record, such as in a fork. Whatever counts a record once counts its original.
+    node_id     INTEGER PRIMARY KEY,
+    original_id INTEGER NOT NULL
+) STRICT;
+CREATE INDEX copies_by_original ON copies (original_id);
+
+CREATE TABLE summary_leaves (
+    -- Each different summary, once for each thread that holds its leaf. The ids are those of node_rows.
+    node_id   INTEGER NOT NULL,
+    leaf_id   INTEGER NOT NULL,
+    leaf_uuid TEXT NOT NULL,
+    thread_id INTEGER NOT NULL, -- the leaf's
+    PRIMARY KEY (leaf_uuid, thread_id, node_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX summary_leaves_by_summary ON summary_leaves (node_id);
+CREATE INDEX summary_leaves_by_thread ON summary_leaves (thread_id);
+
 CREATE TABLE call_links (
     -- One row for each thread's copy of a tool call. The ids are those of tool_blocks.
     call_id       INTEGER PRIMARY KEY,
@@ -102,11 +120,23 @@ CREATE TABLE requests (
     stop_reason                    TEXT,
     purpose                        TEXT NOT NULL,
     inference_geo                  TEXT,
+    credential                     TEXT,
     PRIMARY KEY (id, part)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX requests_by_thread ON requests (thread_id, timestamp);
 CREATE INDEX requests_with_premium ON requests (thread_id) WHERE has_premium;
 CREATE INDEX requests_by_time ON requests (bucket, thread_id);
+
+CREATE TABLE route_times (
+    -- Each route, with the time of the line before it.
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    timestamp     TEXT,
+    credential    TEXT,
+    PRIMARY KEY (generation_id, byte_offset)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX route_times_in_order ON route_times (thread_id, timestamp);
 
 CREATE TABLE cache_rewrite_rows (
     -- The requests that wrote an expired cache again.
@@ -162,6 +192,7 @@ CREATE TABLE usage_sum_rows (
     skill                          TEXT,
     mcp_server                     TEXT,
     effort                         TEXT,
+    credential                     TEXT,
     requests                       INTEGER NOT NULL DEFAULT 0,
     unpriced_requests              INTEGER NOT NULL DEFAULT 0,
     input_tokens                   INTEGER NOT NULL DEFAULT 0,
@@ -176,7 +207,8 @@ CREATE TABLE usage_sum_rows (
     cache_read_cost_usd            REAL,
     web_search_cost_usd            REAL,
     unlogged_cost_usd              REAL,
-    unlogged_tokens                INTEGER NOT NULL DEFAULT 0
+    unlogged_tokens                INTEGER NOT NULL DEFAULT 0,
+    unpriced_unlogged_tokens       INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX usage_sum_rows_by_thread ON usage_sum_rows (thread_id, bucket);
 CREATE INDEX usage_sum_rows_by_time ON usage_sum_rows (started_at);

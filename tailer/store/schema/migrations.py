@@ -55,8 +55,10 @@ _ADDED_SINCE_FORMAT_3 = {
     "pruned_usage",
     "declined_redactions",
     "unlogged_horizons",
+    *("copy_marks", "copies", "summaries", "summary_leaves", "shell_edits", "resumptions", "routes", "route_times"),
 }
 _REMOVED_SINCE_FORMAT_3 = {"unlogged_checkpoints"}
+REMOVED_COLUMNS = {"tool_blocks": {"is_copy"}, "api_error_rows": {"identity"}}
 _REMOVED_TABLES = {"_sqlite_migrations", "request_keys", "anchors", "verdicts"}
 _REMOVED_VIEWS = {"call_copies", "priced_requests", "placed_requests"}
 _RESHAPED_SINCE_FORMAT_1 = ("tool_blocks", "boundaries", "errors", "facts", "requests")

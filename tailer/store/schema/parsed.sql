@@ -54,7 +54,7 @@ CREATE TABLE node_rows (
     text          TEXT
 ) STRICT;
 CREATE UNIQUE INDEX node_rows_by_location ON node_rows (generation_id, byte_offset);
-CREATE UNIQUE INDEX node_rows_by_uuid ON node_rows (thread_id, uuid);
+CREATE UNIQUE INDEX node_rows_by_uuid ON node_rows (uuid, thread_id);
 CREATE UNIQUE INDEX node_rows_by_digest ON node_rows (thread_id, digest) WHERE digest IS NOT NULL;
 CREATE INDEX node_rows_by_parent ON node_rows (thread_id, parent_uuid);
 CREATE INDEX node_rows_by_leaf ON node_rows (thread_id, leaf_uuid) WHERE leaf_uuid IS NOT NULL;
@@ -63,6 +63,27 @@ CREATE INDEX node_rows_of_other_types ON node_rows (type, kind) WHERE kind = 'ot
 -- A search asks this index whether a match is part of the dialogue, and how recent it is.
 CREATE INDEX node_rows_of_dialogue ON node_rows (id, thread_id, timestamp)
     WHERE kind IN ('prompt', 'command', 'shell_input', 'delegation', 'reply', 'thinking', 'advice', 'compact_summary');
+
+CREATE TABLE copy_marks (
+    -- The lines whose record may have a copy with another uuid or time.
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    alias         TEXT NOT NULL,    -- the original's uuid, or a name that all the copies have here
+    is_copy       INTEGER NOT NULL, -- 1 if the line shows that it is not the original
+    PRIMARY KEY (generation_id, byte_offset)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX copy_marks_by_alias ON copy_marks (alias);
+
+CREATE TABLE summaries (
+    -- Each `summary` record. Its node's text is a title for the conversation that ends at the leaf.
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    leaf_uuid     TEXT NOT NULL,
+    PRIMARY KEY (generation_id, byte_offset)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX summaries_by_leaf ON summaries (leaf_uuid);
 
 CREATE TABLE tool_blocks (
     -- Tool calls and their results, as each thread holds them.
@@ -76,7 +97,6 @@ CREATE TABLE tool_blocks (
     name          TEXT,
     subject       TEXT,                       -- the file that a call edits, or the type of subagent that it starts
     description   TEXT,                       -- of that subagent
-    is_copy       INTEGER NOT NULL DEFAULT 0, -- 1 if a call's line names another session as its owner
     may_commit    INTEGER NOT NULL DEFAULT 0, -- 1 if a call runs `git commit` or the like
     is_error      INTEGER,                    -- this and the next three describe a result
     outcome       TEXT,
@@ -97,6 +117,20 @@ CREATE INDEX tool_blocks_edits ON tool_blocks (subject) WHERE name IN ('Edit', '
 CREATE INDEX tool_blocks_inputs ON tool_blocks (generation_id, characters) WHERE NOT is_thinned AND caller IS NOT NULL;
 CREATE INDEX tool_blocks_short ON tool_blocks (generation_id, characters) WHERE NOT is_thinned AND characters < 1024;
 CREATE INDEX tool_blocks_by_spawn_id ON tool_blocks (spawn_id) WHERE spawn_id IS NOT NULL;
+CREATE INDEX tool_blocks_of_tailer ON tool_blocks (thread_id) WHERE name GLOB 'mcp__tailer[_-]*';
+
+CREATE TABLE shell_edits (
+    -- Each file that a shell command changed, as its result says. Only the archive has the patch.
+    id            INTEGER PRIMARY KEY,
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    tool_use_id   TEXT NOT NULL,
+    file_path     TEXT NOT NULL,
+    lines_added   INTEGER,
+    lines_removed INTEGER
+) STRICT;
+CREATE INDEX shell_edits_by_location ON shell_edits (generation_id, byte_offset);
 
 CREATE TABLE turn_starts (
     -- The prompts, commands and shell commands of main threads.
@@ -105,12 +139,24 @@ CREATE TABLE turn_starts (
     byte_offset   INTEGER NOT NULL,
     thread_id     INTEGER NOT NULL,
     timestamp     TEXT,
-    command       TEXT,                      -- as it was typed
-    needs_reply   INTEGER NOT NULL DEFAULT 0 -- 1 for a shell command, which opens a turn only if Claude replies
+    command       TEXT,                       -- as it was typed
+    needs_reply   INTEGER NOT NULL DEFAULT 0, -- 1 for a shell command, which opens a turn only if Claude replies
+    may_be_local  INTEGER NOT NULL DEFAULT 0  -- 1 for a command that has asked the model nothing if it printed an output
 ) STRICT;
 CREATE INDEX turn_starts_by_location ON turn_starts (generation_id, byte_offset);
 CREATE INDEX turn_starts_in_order ON turn_starts (thread_id, generation_id, byte_offset);
 CREATE INDEX turn_starts_by_time ON turn_starts (thread_id, timestamp, generation_id, byte_offset);
+
+CREATE TABLE resumptions (
+    -- Each time that a subagent was given more work.
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    timestamp     TEXT NOT NULL,
+    time_ms       INTEGER, -- since the epoch
+    PRIMARY KEY (generation_id, byte_offset)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX resumptions_by_time ON resumptions (thread_id, time_ms);
 
 CREATE TABLE opener_copies (
     -- Every copy of a prompt or a command. It shows which files hold both sides of a rewind.
@@ -133,7 +179,8 @@ CREATE TABLE commit_rows (
     branch        TEXT,
     subject       TEXT,
     is_certain    INTEGER NOT NULL, -- 1 if the client names it; 0 if it is only in the output, which may quote it
-    log_position  INTEGER           -- from 1, if it is only an entry of a log, which also lists older commits
+    log_position  INTEGER,          -- from 1, if it is only an entry of a log, which also lists older commits
+    clean_reports INTEGER NOT NULL DEFAULT 0 -- how often git had said, above that log, that there is nothing to commit
 ) STRICT;
 CREATE INDEX commit_rows_by_location ON commit_rows (generation_id, byte_offset);
 
@@ -143,7 +190,8 @@ CREATE TABLE commit_subjects (
     byte_offset   INTEGER NOT NULL,
     thread_id     INTEGER NOT NULL,
     tool_use_id   TEXT NOT NULL,
-    subject       TEXT NOT NULL
+    subject       TEXT NOT NULL,
+    status_runs   INTEGER NOT NULL DEFAULT 0 -- how often the command runs `git status` in its long form
 ) STRICT;
 CREATE INDEX commit_subjects_by_location ON commit_subjects (generation_id, byte_offset);
 
@@ -216,7 +264,6 @@ CREATE TABLE api_error_rows (
     generation_id INTEGER NOT NULL,
     byte_offset   INTEGER NOT NULL,
     thread_id     INTEGER NOT NULL,
-    identity      TEXT NOT NULL, -- the node's uuid or digest
     status        INTEGER,
     error_type    TEXT,
     message       TEXT,
@@ -250,6 +297,16 @@ CREATE INDEX usage_observations_by_request ON usage_observations (request_id, me
 CREATE INDEX usage_observations_by_parent ON usage_observations (parent_uuid) WHERE parent_uuid IS NOT NULL;
 CREATE INDEX usage_observations_estimates ON usage_observations (estimate_uuid) WHERE estimate_uuid IS NOT NULL;
 CREATE INDEX usage_observations_by_owner ON usage_observations (owner) WHERE owner IS NOT NULL;
+
+CREATE TABLE routes (
+    -- Each `api-request-route` record. It describes the requests that follow it.
+    generation_id INTEGER NOT NULL,
+    byte_offset   INTEGER NOT NULL,
+    thread_id     INTEGER NOT NULL,
+    credential    TEXT,
+    PRIMARY KEY (generation_id, byte_offset)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX routes_in_order ON routes (thread_id, generation_id, byte_offset);
 
 CREATE TABLE cost_snapshots (
     -- The client's own running count for one model, from a `cost-state` record.
@@ -288,13 +345,14 @@ CREATE INDEX candidates_by_thread ON candidates (thread_id, generation_id);
 CREATE INDEX candidates_by_name ON candidates (thread_id, name);
 
 CREATE TABLE quota_reading_rows (
-    -- Each line of the quota file. The view drops the repeats.
+    -- Each line of the quota file, and each request that a limit refused. The view drops the repeats.
     generation_id   INTEGER NOT NULL,
     byte_offset     INTEGER NOT NULL,
     timestamp       TEXT NOT NULL,
     name            TEXT NOT NULL,
     used_percentage REAL NOT NULL,
     resets_at       TEXT,
+    account         TEXT,
     PRIMARY KEY (generation_id, byte_offset)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX quota_reading_rows_by_reset ON quota_reading_rows (resets_at, name);

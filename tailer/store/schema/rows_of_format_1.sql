@@ -25,7 +25,7 @@ SELECT
 FROM format_1_boundaries AS b CROSS JOIN node_rows AS r ON r.id = b.record_id;
 
 INSERT INTO api_error_rows
-SELECT r.generation_id, r.byte_offset, e.thread_id, e.identity, e.status, e.error_type, e.message, e.retry_attempt
+SELECT r.generation_id, r.byte_offset, e.thread_id, e.status, e.error_type, e.message, e.retry_attempt
 FROM format_1_errors AS e CROSS JOIN node_rows AS r ON r.id = e.record_id;
 
 -- A request's `evidence` is an array. It begins with the line that had the most tokens:

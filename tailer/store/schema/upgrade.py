@@ -66,7 +66,7 @@ def _replace_and_copy(db: Database, name: str, declared: schema.Declaration) -> 
     targets = ", ".join(f'"{column}"' for column in kept)
     sources = ", ".join(f'"{old_name_of[column]}"' for column in kept)
     db.execute(f"INSERT OR FAIL INTO {name} ({targets}) SELECT {sources} FROM {old.name}")
-    if unknown := old_name_of.keys() - kept:
+    if unknown := old_name_of.keys() - kept - migrations.REMOVED_COLUMNS.get(name, set()):
         cause = f"the table {name} has the column {min(unknown)}, which this tailer does not know"
         if declared.layer == "parsed":
             raise NeedsRebuild(f"{cause}: upgrade tailer if a newer one wrote the file, or else run `tailer rebuild`")

@@ -21,7 +21,7 @@ FROM team.copies WHERE is_counted AND is_unlogged;
 CREATE OR REPLACE VIEW team.daily_usage WITH (security_invoker) AS SELECT
     developer, day, model, requests, unpriced_requests,
     input_tokens, output_tokens, cache_creation_input_tokens, cache_creation_1h_input_tokens, cache_read_input_tokens,
-    cost_usd
+    cost_usd, total_cost_usd, unpriced_unlogged_tokens
 FROM team.daily_model_sums;
 
 -- Internal: what each counted row adds to a sum. `daily_sums` is made from this, and finer reports read it.
@@ -38,5 +38,9 @@ CREATE OR REPLACE VIEW team.terms WITH (security_invoker) AS SELECT
     CASE WHEN is_unlogged THEN cost_usd END AS unlogged_cost_usd,
     CASE WHEN is_unlogged THEN input_tokens + output_tokens + cache_creation_input_tokens + cache_read_input_tokens
          ELSE 0 END AS unlogged_tokens,
-    effort
+    effort,
+    cost_usd AS total_cost_usd,
+    CASE WHEN is_unlogged AND cost_usd IS NULL
+         THEN input_tokens + output_tokens + cache_creation_input_tokens + cache_read_input_tokens
+         ELSE 0 END AS unpriced_unlogged_tokens
 FROM team.copies WHERE is_counted;

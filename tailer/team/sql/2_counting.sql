@@ -69,7 +69,8 @@ BEGIN
             me, number, ("timestamp" AT TIME ZONE 'UTC')::date AS day, project, model,
             sum(requests), sum(unpriced_requests), sum(input_tokens), sum(output_tokens),
             sum(cache_creation_input_tokens), sum(cache_creation_1h_input_tokens), sum(cache_read_input_tokens),
-            sum(cost_usd), sum(unlogged_cost_usd), sum(unlogged_tokens)
+            sum(cost_usd), sum(unlogged_cost_usd), sum(unlogged_tokens),
+            sum(total_cost_usd), sum(unpriced_unlogged_tokens)
         FROM team.terms WHERE developer = me AND hour BETWEEN 24 * number AND 24 * number + 23
         GROUP BY day, project, model;
 
@@ -79,8 +80,8 @@ BEGIN
             me, number, day, model,
             sum(requests), sum(unpriced_requests), sum(input_tokens), sum(output_tokens),
             sum(cache_creation_input_tokens), sum(cache_creation_1h_input_tokens), sum(cache_read_input_tokens),
-            sum(cost_usd)
-        FROM team.daily_sums WHERE developer = me AND day_number = number AND requests > 0
+            CASE sum(requests) WHEN 0 THEN 0 ELSE sum(cost_usd) END, sum(total_cost_usd), sum(unpriced_unlogged_tokens)
+        FROM team.daily_sums WHERE developer = me AND day_number = number
         GROUP BY day, model;
     END LOOP;
 END

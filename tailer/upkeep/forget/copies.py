@@ -2,9 +2,9 @@
 
 import json
 import sqlite3
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from tailer.derive.rules.graph import components
 from tailer.derive.session_files import (
     Fork,
     forks,
@@ -21,11 +21,7 @@ _UUIDS = """
     SELECT uuid FROM threads AS t CROSS JOIN node_rows ON thread_id = t.id
     WHERE t.session_id IN (SELECT value FROM json_each(?)) AND uuid IS NOT NULL
 """
-# This scans one index, which takes far less time than the purge.
-_GENERATIONS_WITH_UUIDS = """
-    SELECT DISTINCT generation_id FROM node_rows INDEXED BY node_rows_by_uuid
-    WHERE uuid IN (SELECT value FROM json_each(?))
-"""
+_GENERATIONS_WITH_UUIDS = "SELECT DISTINCT generation_id FROM node_rows WHERE uuid IN (SELECT value FROM json_each(?))"
 _UUIDS_IN_GENERATIONS = f"{_UUIDS} AND generation_id IN (SELECT value FROM json_each(?))"
 
 
@@ -66,13 +62,5 @@ def _has_record_only_in(db: sqlite3.Connection, session_id: str, leaving: set[in
 def _family(db: sqlite3.Connection, session_ids: Collection[str], on_disk: Mapping[str, References]) -> set[str]:
     """Return the sessions that forks join to these, however far. The Agent SDK gives each copy a new uuid."""
     unread = [Fork(session_id, named) for session_id, lines in on_disk.items() for named in lines.session_ids]
-    neighbours = defaultdict(set)
-    for fork in forks(db) + unread:
-        neighbours[fork.session_id].add(fork.parent_id)
-        neighbours[fork.parent_id].add(fork.session_id)
-    family, to_visit = set(session_ids), list(session_ids)
-    while to_visit:
-        new = neighbours[to_visit.pop()] - family
-        family |= new
-        to_visit += new
-    return family
+    families = components(forks(db) + unread)
+    return {member for family in families if not family.isdisjoint(session_ids) for member in family}

@@ -19,7 +19,7 @@ RANKING_LENGTH = 8
 MOST_MOVERS = 5
 STACKS = {"model": "Model", "project": "Project", "class": "Token class"}
 
-_LEFT_OUT = ("unlogged_cost_usd", "unlogged_tokens", "unpriced_requests")
+_LEFT_OUT = ("unlogged_cost_usd", "unlogged_tokens", "unpriced_requests", "unpriced_unlogged_tokens")
 
 
 def page(request: PageRequest) -> PageData:
@@ -78,8 +78,8 @@ def _compared(request: PageRequest, filters: Filters) -> PageData:
         "is_period_over": periods.current.last < date.today(),
         "change": compared["project"].total,
         "movers": {name: [group.as_row() for group in each.groups[:MOST_MOVERS]] for name, each in compared.items()},
-        "current_sql": totals.split(list(compared), current, ["cost_usd"]),
-        "previous_sql": totals.split(list(compared), previous, ["cost_usd"]),
+        "current_sql": totals.split(list(compared), current, ["total_cost_usd"]),
+        "previous_sql": totals.split(list(compared), previous, ["total_cost_usd"]),
     }
 
 
@@ -91,16 +91,16 @@ def _cost_over_time(request: PageRequest, filters: Filters, model_names: dict[st
     stack = request.choice("stack", STACKS)
     span = timeline(filters, *totals.first_and_last(request.db, filters))
     if stack == "class":
-        names = wording.TOKEN_CLASSES
-        statement = totals.split([span.unit], filters, totals.CLASS_COSTS)
+        names = wording.PARTS_OF_TOTAL
+        statement = totals.split([span.unit], filters, totals.PARTS_OF_TOTAL)
         rows = statement.rows(request.db)
         amounts = [Amount(row[span.unit], names[key], row[f"{key}_cost_usd"]) for row in rows for key in names]
     else:
         names = request.project_names if stack == "project" else model_names
         names = {key: text.one_line(name) for key, name in names.items()}
-        statement = totals.split([span.unit, stack], filters, ["cost_usd"])
+        statement = totals.split([span.unit, stack], filters, ["total_cost_usd"])
         rows = statement.rows(request.db)
-        amounts = [Amount(row[span.unit], names.get(row[stack], "(none)"), row["cost_usd"]) for row in rows]
+        amounts = [Amount(row[span.unit], names.get(row[stack], "(none)"), row["total_cost_usd"]) for row in rows]
     known = list(names.values())
     return {
         "stack": stack,

@@ -30,4 +30,5 @@ def page(request: PageRequest) -> PageData:
         "found_without_filters": len(among or ()),
         "paging": paging,
         "sort": sort,
+        "with_whole": filters.can_split_a_session,
     }

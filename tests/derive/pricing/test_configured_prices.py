@@ -73,7 +73,7 @@ def test_what_a_million_tokens_cost(world, model, toml, dollars):
     ("toml", "cause"),
     [
         (same_as("a", "claude-opus-48"), "names 'claude-opus-48', which has no shipped or configured price"),
-        (same_as("a", "opus-4-8"), "the nearest: claude-opus-4-8"),
+        (same_as("a", "opus-48"), "the nearest: claude-opus-4-8"),
         ("[prices]\nmodel = 'a'", "write [[prices]]"),
         (same_as("a", "A"), "a loop: 'a' -> 'a'"),
         (same_as("a", "b") + same_as("b", "c") + same_as("c", "b"), "a loop: 'a' -> 'b' -> 'c' -> 'b'"),
@@ -86,3 +86,24 @@ def test_a_bad_entry_gets_one_line(world, toml, cause):
     (line,) = sync_with(world, toml, status=1).stderr.splitlines()
     assert cause in line
     assert not world.db.exists()
+
+
+@pytest.mark.parametrize("name", ["opus-4-5-20251101", "Opus-4-5", "claude-opus-4-5"])
+def test_a_price_may_have_the_name_that_usage_prints(world, name):
+    world.load(assistant("a", usage=tokens(10**6), model="claude-opus-4-5-20251101"))
+    sync_with(world, rates(name, 1) + rates("opus-45", 1) + rates("base", 2) + same_as("unused", "base"))
+    assert world.column(COSTS) == [1]
+    assert world.json("status", "--config", world.folder / "c.toml")["unmatched_prices"] == ["opus-45", "unused"]
+
+
+def test_a_dated_price_leaves_the_other_dates_alone(world):
+    world.load(*(assistant(name, usage=tokens(10**6), t=t) for name, t in (("a", 0), ("b", 86_400))))
+    sync_with(world, rates("claude-opus-4-7", 1) + "since = 2026-03-21\n")
+    assert world.column(COSTS) == [5, 1]
+
+
+def test_a_thinking_name_has_its_models_price_unless_it_has_its_own(world):
+    models = ["claude-opus-4-5-20251101-thinking", "claude-opus-4-7-thinking", "claude-opus-4-7"]
+    world.load(*(assistant(str(n), usage=tokens(10**6), model=model) for n, model in enumerate(models)))
+    sync_with(world, rates("claude-opus-4-7-thinking", 1))
+    assert world.column(COSTS) == [5, 1, 5]

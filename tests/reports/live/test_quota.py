@@ -12,7 +12,7 @@ from tailer.cli import statusline
 from tailer.ingest import daemon
 from tailer.reports.live.now import overview
 from tests.support.live import DOLLAR, NO_SUCH_PID, PARENT_PID, at_work, client, readings
-from tests.support.records import FOLDER, OTHER, SESSION, START, assistant, at, minutes_ago
+from tests.support.records import FOLDER, OTHER, SESSION, START, assistant, at, minutes_ago, refusal, route
 from tests.support.world import is_private, until
 
 MINUTE, HOUR = 60, 3600
@@ -61,13 +61,13 @@ def test_each_change_is_kept_and_outlives_the_file(world, draw):
     world.cli("verify")
 
 
-@pytest.mark.parametrize("value", [-1, 101, 1_798_555_569, "9", True, None, float("nan"), float("inf"), [], 10**400])
+@pytest.mark.parametrize("value", [-1, 1001, 1_798_555_569, "9", True, None, float("nan"), float("inf"), [], 10**400])
 def test_what_cannot_be_a_percentage_is_dropped(world, draw, value):
     assert "5h" not in draw(**told(value))
     assert not os.path.exists(world.quota_file)
 
 
-def test_only_spending_can_exceed_its_limit_and_a_past_window_is_dropped(world, draw):
+def test_a_limit_can_be_exceeded_and_a_past_window_is_dropped(world, draw):
     for limit in told(120, name="spend_limit"), told(50, resets_in=-1), told(60, name="\x1b[2J"):
         draw(**limit)
     assert kept(world) == [120]
@@ -168,7 +168,7 @@ def test_the_cost_of_a_percent_and_when_the_limit_runs_out(world):
     readings(world, "five_hour", 5 * HOUR, (0, 10), (HOUR, 20), (2 * HOUR, 60))
     assert seen_at(world, 2 * HOUR)["quota"] == [
         {"name": "five_hour", "used_percentage": 60, "resets_at": at(5 * HOUR), "read_at": at(2 * HOUR)}
-        | {"is_old": False, "usd_per_percent": pytest.approx(6 / 50)}
+        | {"account": None, "is_old": False, "usd_per_percent": pytest.approx(6 / 50)}
         | {"percent_per_hour": pytest.approx(40), "runs_out_at": at(3 * HOUR)}
     ]
     (old,) = seen_at(world, 2 * HOUR + 31 * MINUTE)["quota"]
@@ -246,3 +246,36 @@ def test_the_status_line_says_when_another_session_waits(world, draw):
     client(world, "waiting", OTHER, pid=PARENT_PID)
     assert draw(session_id=SESSION).startswith("shop is waiting · ")
     assert draw(session_id="third").startswith("2 other sessions are waiting · ")
+
+
+def test_each_account_has_its_own_limit_and_cost(world, draw, monkeypatch):
+    at_work(world)
+    for name, percentage in ("home", 92), ("work", 4), ("home", 92):
+        monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(world.folder / name))
+        draw(**told(percentage))
+    world.sync()
+    limits = [(os.path.basename(each["account"]), each["used_percentage"]) for each in world.json("now")["quota"]]
+    assert limits == [("home", 92), ("work", 4)] and kept(world) == [92, 4]
+    monkeypatch.setenv("COLUMNS", "400")
+    assert "work: 4% used" in world.cli("now").stdout
+
+
+def test_a_reading_with_no_account_gives_way_to_a_later_one(world, draw):
+    readings(world, "five_hour", minutes_ago(-60), (minutes_ago(5), 50))
+    draw(**told(0.57 * 100))
+    world.sync()
+    assert [each["used_percentage"] for each in world.json("now")["quota"]] == [57]
+
+
+def test_a_refusal_tells_the_real_reset(world):
+    world.load(assistant("a", usage=DOLLAR), refusal("e", resets=HOUR, t=MINUTE))
+    report = seen_at(world, 2 * MINUTE)
+    assert [(each["used_percentage"], each["resets_at"]) for each in report["quota"]] == [(100, at(HOUR))]
+    assert report["window"]["ends_at"] == at(HOUR)
+
+
+def test_what_a_key_pays_for_is_in_no_window(world, draw):
+    at_work(world, SESSION, route("login"))
+    assert "5h $1.00" in draw(session_id=SESSION)
+    world.load(route("key"))
+    assert "5h" not in draw(session_id=SESSION)

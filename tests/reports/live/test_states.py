@@ -1,13 +1,30 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from tailer.sources import processes
 from tailer.sources.layout import Root
 from tests.support.live import CAT, NO_SUCH_PID, PARENT_PID, at_work, client, ms_ago
-from tests.support.records import AGENT, MAIN, OTHER, SESSION, answer, assistant, jsonl, minutes_ago, record, use, user
+from tests.support.records import (
+    AGENT,
+    FORK,
+    MAIN,
+    OTHER,
+    SESSION,
+    answer,
+    assistant,
+    cost_snapshot,
+    jsonl,
+    minutes_ago,
+    record,
+    use,
+    used,
+    user,
+)
 from tests.support.world import World
 
 THIRD = "c0ffee00-0000-4000-8000-00000000000c"
@@ -197,3 +214,67 @@ def test_a_subagents_question_is_found_below_the_call_that_started_it(world):
     world.load(assistant("q", question, t=t + 9, agentId="scout"), name=AGENT)
     client(world, "waiting", waitingFor="input needed")
     assert only(world, "pending_call") == ["AskUserQuestion: Which bed?"]
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        assistant("b", teamName="shed", agentName="digger"),
+        assistant("b", use("c")),
+    ],
+    ids=["a teammate", "in a turn"],
+)
+def test_a_session_with_no_file_may_run_until_it_writes_its_snapshot(world, last):
+    at_work(world, SESSION, last)
+    client(world, "busy").unlink()
+    assert states(world) == {SESSION: None}
+    world.load(cost_snapshot(used()))
+    assert states(world) == {SESSION: "ended"}
+
+
+def test_a_session_that_writes_after_its_file_went_has_not_ended(world):
+    at_work(world)
+    (file := client(world, "busy")).unlink()
+    assert states(world) == {SESSION: "ended"}
+    os.utime(file.parent, (0, ms_ago(600) / 1000))
+    assert states(world) == {SESSION: None}
+
+
+def test_a_parked_session_is_not_working(world):
+    at_work(world)
+    client(world, "busy", parkedJobId="f02c0000")
+    assert states(world) == {SESSION: None}
+
+
+def test_one_time_in_the_future_hides_no_session(world):
+    at_work(world, SESSION, user("late", t=minutes_ago(-600)))
+    world.load(assistant("later", t=minutes_ago(-600), sessionId=OTHER), name=FORK)
+    assert list(states(world)) == [SESSION]
+
+
+@pytest.mark.parametrize(
+    ("system", "domain", "state"),
+    [
+        ("darwin", "darwin", "working"),
+        ("darwin", "win32:shed", None),
+        ("win32", "darwin", None),
+        ("win32", "win32:x", None),
+    ],
+)
+def test_a_pid_of_another_system_says_nothing(world, monkeypatch, system, domain, state):
+    at_work(world)
+    client(world, "busy", pidDomain=domain, startedAt=ms_ago(0))
+    monkeypatch.setattr(
+        processes, "system", SimpleNamespace(is_linux=lambda: False, is_windows=lambda: system == "win32")
+    )
+    assert states(world) == {SESSION: state}
+
+
+def test_a_corrected_clock_on_macos_ends_no_session(world, monkeypatch):
+    at_work(world)
+    client(world, "busy", startedAt=ms_ago(0))
+    monkeypatch.setattr(processes, "system", SimpleNamespace(is_linux=lambda: False))
+    assert states(world) == {SESSION: "working"}
+    create_time = psutil.Process.create_time
+    monkeypatch.setattr(psutil.Process, "create_time", lambda process: create_time(process) + 86_400)
+    assert states(world) == {SESSION: "working"}

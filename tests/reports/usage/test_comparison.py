@@ -62,7 +62,7 @@ def test_json_and_csv_name_both_periods_in_the_chosen_zone(world):
     (row,) = world.json("usage", *flags)
     assert (row["previous_cost_usd"], row["cost_usd"], row["change_usd"]) == pytest.approx((50, 5.3, -44.7))
     assert (row["previous_since"], row["until"]) == ("2026-02-01", "2026-03-31")
-    assert world.cli("usage", *flags, "--csv").stdout.splitlines()[0].split(",") == list(row)
+    assert sorted(world.cli("usage", *flags, "--csv").stdout.splitlines()[0].split(",")) == sorted(row)
 
 
 @pytest.mark.parametrize(

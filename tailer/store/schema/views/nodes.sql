@@ -76,15 +76,7 @@ CREATE VIEW api_errors AS SELECT
     e.error_type,
     e.message,
     e.retry_attempt  -- NULL for the reply that reports giving up
-FROM (
-    SELECT
-        api_error_rows.*,
-        row_number() OVER (
-            PARTITION BY identity ORDER BY fork.value IS NOT NULL, g.file_id, generation_id, api_error_rows.byte_offset
-        ) AS copy_number
-    FROM api_error_rows JOIN generations AS g ON g.id = generation_id
-    LEFT JOIN attributes AS fork ON fork.thread_id = api_error_rows.thread_id AND fork.name = 'forked_from'
-) AS e
+FROM api_error_rows AS e
 JOIN node_rows AS r ON r.generation_id = e.generation_id AND r.byte_offset = e.byte_offset
 JOIN threads AS t ON t.id = e.thread_id
-WHERE e.copy_number = 1;
+WHERE r.id NOT IN (SELECT node_id FROM copies);

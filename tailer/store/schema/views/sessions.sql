@@ -5,9 +5,14 @@ CREATE VIEW sessions AS SELECT
     project,         -- cwd without a /.claude/worktrees/... tail, or what `[projects]` names
     cwd,             -- where it was last moved to, else the main thread's first, else a subagent's
     git_branch,      -- the main thread's first, else a subagent's
-    coalesce(custom_title, ai_title, substr(coalesce(first_prompt, first_command), 1, 80)) AS title,
+    coalesce(custom_title, ai_title, substr(coalesce(
+        first_prompt,
+        first_message,
+        (SELECT command FROM working_turns WHERE thread_id = s.thread_id AND command != '/clear'
+         ORDER BY generation_id, byte_offset LIMIT 1),
+        first_command), 1, 80)) AS title,
     custom_title,    -- the last one
-    ai_title,        -- the last one
+    ai_title,        -- the last one, else the summary of its latest leaf
     first_prompt,
     started_at,      -- the earliest timestamp, subagents included
     ended_at,        -- the latest
@@ -17,7 +22,7 @@ CREATE VIEW sessions AS SELECT
         AS continued_from, -- the session whose accepted plan, or `continued-in` record, began this one
     coalesce((SELECT chain_id FROM chain_members AS m WHERE m.session_id = s.session_id), session_id)
         AS chain_id, -- the first session of those that forks and continued_from join
-    CASE WHEN first_command = '/clear'
+    CASE WHEN first_command = '/clear' AND first_message IS NULL
         AND NOT EXISTS (SELECT 1 FROM turn_starts WHERE thread_id = s.thread_id AND coalesce(command, '') != '/clear')
         AND NOT EXISTS (SELECT 1 FROM requests WHERE thread_id = s.thread_id)
     THEN 1 ELSE 0 END AS holds_only_clear -- 1 if nothing was typed after the `/clear` that began it
@@ -31,7 +36,15 @@ FROM (
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'cwd') AS cwd,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'git_branch') AS git_branch,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'custom_title') AS custom_title,
-        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'ai_title') AS ai_title,
+        coalesce(
+            (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'ai_title'),
+            (SELECT (SELECT text FROM searchable WHERE id = summary.id) FROM summary_leaves AS link
+             JOIN node_rows AS leaf ON leaf.id = link.leaf_id JOIN node_rows AS summary ON summary.id = link.node_id
+             WHERE link.thread_id = t.id AND leaf.is_sidechain IS NOT TRUE
+             ORDER BY leaf.generation_id DESC, leaf.byte_offset DESC, summary.generation_id DESC, summary.byte_offset DESC
+             LIMIT 1)
+        ) AS ai_title,
+        (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'first_message') AS first_message,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'first_prompt') AS first_prompt,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'first_command') AS first_command,
         (SELECT value FROM attributes WHERE thread_id = t.id AND name = 'forked_from') AS forked_from,

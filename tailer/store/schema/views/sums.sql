@@ -24,7 +24,10 @@ CREATE VIEW usage_sums AS SELECT
     u.web_search_cost_usd,
     u.unlogged_cost_usd, -- in none of the columns above
     u.unlogged_tokens,
-    u.effort
+    u.effort,
+    coalesce(u.cost_usd, u.unlogged_cost_usd) AS total_cost_usd, -- of the row, whichever kind it is
+    u.unpriced_unlogged_tokens, -- these are missing from total_cost_usd, as are the unpriced requests
+    u.credential
 FROM usage_sum_rows AS u JOIN threads AS t ON t.id = u.thread_id;
 
 CREATE VIEW dated_usage AS SELECT
@@ -32,8 +35,9 @@ CREATE VIEW dated_usage AS SELECT
     strftime('%Y-%m-%d', started_at, 'localtime') AS day,
     model, requests, unpriced_requests AS unpriced, cost_usd AS cost, input_tokens AS fresh, output_tokens AS output,
     cache_read_input_tokens AS read, cache_creation_input_tokens AS written,
-    cache_creation_1h_input_tokens AS written_1h
-FROM usage_sum_rows WHERE requests > 0;
+    cache_creation_1h_input_tokens AS written_1h,
+    coalesce(cost_usd, unlogged_cost_usd) AS total, unpriced_unlogged_tokens AS unpriced_unlogged
+FROM usage_sum_rows;
 
 CREATE VIEW daily_usage AS SELECT
     -- One row per day and model, in the time zone of the client that asks.
@@ -46,7 +50,10 @@ CREATE VIEW daily_usage AS SELECT
     CAST(sum(CAST(written AS BIGINT)) AS BIGINT) AS cache_creation_input_tokens,
     CAST(sum(CAST(written_1h AS BIGINT)) AS BIGINT) AS cache_creation_1h_input_tokens,
     CAST(sum(CAST(read AS BIGINT)) AS BIGINT) AS cache_read_input_tokens,
-    sum(CAST(cost AS DOUBLE)) AS cost_usd
+    CASE sum(CAST(requests AS BIGINT)) WHEN 0 THEN CAST(0 AS DOUBLE) ELSE sum(CAST(cost AS DOUBLE)) END
+        AS cost_usd, -- of the requests
+    sum(CAST(total AS DOUBLE)) AS total_cost_usd, -- of the requests and the unlogged usage
+    CAST(sum(CAST(unpriced_unlogged AS BIGINT)) AS BIGINT) AS unpriced_unlogged_tokens -- missing from that too
 FROM dated_usage
 GROUP BY 1, 2;
 
@@ -77,7 +84,11 @@ CREATE VIEW session_usage AS SELECT
      FROM usage_sums WHERE session_id = s.session_id AND requests = 0)
         AS unlogged_cost_usd, -- of its unlogged_usage, which is in none of the columns above
     (SELECT CAST(coalesce(sum(unlogged_tokens), 0) AS BIGINT) FROM usage_sums WHERE session_id = s.session_id)
-        AS unlogged_tokens
+        AS unlogged_tokens,
+    (SELECT CASE count(requests) WHEN 0 THEN CAST(0 AS DOUBLE) ELSE sum(total_cost_usd) END
+     FROM usage_sums WHERE session_id = s.session_id) AS total_cost_usd, -- of the requests and the unlogged usage
+    (SELECT CAST(coalesce(sum(unpriced_unlogged_tokens), 0) AS BIGINT) FROM usage_sums WHERE session_id = s.session_id)
+        AS unpriced_unlogged_tokens -- these are missing from total_cost_usd, as are the unpriced requests
 FROM sessions AS s;
 
 CREATE VIEW tool_sums AS SELECT

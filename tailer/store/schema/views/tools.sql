@@ -22,23 +22,35 @@ LEFT JOIN tool_blocks AS result ON result.id = link.result_id
 LEFT JOIN node_rows AS answered ON answered.generation_id = result.generation_id AND answered.byte_offset = result.byte_offset
 WHERE link.is_counted = 1 AND c.caller IS NOT NULL;
 
+CREATE VIEW edited_files AS SELECT
+    -- Internal: each file that a counted call edits. Only a shell command can edit several.
+    c.subject AS file_path, link.call_id, link.result_id, 0 AS is_by_shell, result.lines_added, result.lines_removed
+FROM tool_blocks AS c CROSS JOIN call_links AS link
+LEFT JOIN tool_blocks AS result ON result.id = link.result_id
+WHERE link.call_id = c.id AND link.is_counted = 1 AND c.name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit')
+UNION ALL
+SELECT e.file_path, link.call_id, link.result_id, 1, e.lines_added, e.lines_removed
+FROM shell_edits AS e CROSS JOIN tool_blocks AS result CROSS JOIN tool_blocks AS c CROSS JOIN call_links AS link
+WHERE result.generation_id = e.generation_id AND result.byte_offset = e.byte_offset
+    AND c.tool_use_id = e.tool_use_id AND c.caller IS NOT NULL
+    AND link.call_id = c.id AND link.result_id = result.id AND link.is_counted = 1;
+
 CREATE VIEW file_edits AS SELECT
-    -- One row per Edit, MultiEdit, Write or NotebookEdit call.
-    c.subject AS file_path,
+    -- One row per Edit, MultiEdit, Write or NotebookEdit call, and per file that a shell command is known to have changed.
+    e.file_path,
     t.session_id,
     t.agent_id,
     c.tool_use_id,
     c.name,
     result.is_error,
     asked.timestamp AS started_at,
-    result.lines_added,    -- by the result's patch, or all of a new file; NULL if it has neither
-    result.lines_removed
-FROM tool_blocks AS c
-JOIN call_links AS link ON link.call_id = c.id
+    e.lines_added,         -- by the result's patch, or all of a new file; NULL if it has neither
+    e.lines_removed
+FROM edited_files AS e
+JOIN tool_blocks AS c ON c.id = e.call_id
 JOIN threads AS t ON t.id = c.thread_id
 LEFT JOIN node_rows AS asked ON asked.generation_id = c.generation_id AND asked.byte_offset = c.byte_offset
-LEFT JOIN tool_blocks AS result ON result.id = link.result_id
-WHERE link.is_counted = 1 AND c.name IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit');
+LEFT JOIN tool_blocks AS result ON result.id = e.result_id;
 
 CREATE VIEW commits AS SELECT
     -- One row per commit that a tool call made.
@@ -72,7 +84,8 @@ FROM (
         -- A command that gave n subjects can have made only the top n entries of a log.
         OR (m.subject IN (SELECT subject FROM commit_subjects AS given
                 WHERE given.generation_id = c.generation_id AND given.byte_offset = c.byte_offset
-                    AND given.tool_use_id = c.tool_use_id)
+                    AND given.tool_use_id = c.tool_use_id
+                    AND given.status_runs >= m.clean_reports) -- any further report is from a commit that failed
             AND m.log_position <= (SELECT count(*) FROM commit_subjects AS given
                 WHERE given.generation_id = c.generation_id AND given.byte_offset = c.byte_offset
                     AND given.tool_use_id = c.tool_use_id)))
@@ -90,14 +103,15 @@ CREATE VIEW hook_runs AS SELECT
     t.agent_id
 FROM (
     SELECT
-        hook_run_rows.*,
+        run.*,
+        -- A stop's hooks are reported one by one, and again in its summary.
         row_number() OVER (
             PARTITION BY identity, occurrence, command
-            ORDER BY fork.value IS NOT NULL, exit_code IS NULL, duration_ms IS NULL,
-                g.file_id, generation_id, hook_run_rows.byte_offset
-        ) AS copy_number
-    FROM hook_run_rows JOIN generations AS g ON g.id = generation_id
-    LEFT JOIN attributes AS fork ON fork.thread_id = hook_run_rows.thread_id AND fork.name = 'forked_from'
+            ORDER BY exit_code IS NULL, duration_ms IS NULL, run.generation_id, run.byte_offset
+        ) AS report_number
+    FROM hook_run_rows AS run
+    JOIN node_rows AS r ON r.generation_id = run.generation_id AND r.byte_offset = run.byte_offset
+    WHERE r.id NOT IN (SELECT node_id FROM copies)
 ) AS h
 JOIN threads AS t ON t.id = h.thread_id
-WHERE h.copy_number = 1;
+WHERE h.report_number = 1;

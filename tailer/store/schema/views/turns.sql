@@ -1,6 +1,6 @@
 CREATE VIEW turn_openers AS SELECT
     -- Internal: the lines that open a turn. A shell command does so only if Claude speaks next.
-    s.id, s.thread_id, s.generation_id, s.byte_offset, s.timestamp
+    s.id, s.thread_id, s.generation_id, s.byte_offset, s.timestamp, s.command, s.may_be_local
 FROM turn_starts AS s
 WHERE s.needs_reply = 0 OR 'assistant' = (
     SELECT r.type
@@ -10,47 +10,67 @@ WHERE s.needs_reply = 0 OR 'assistant' = (
     ORDER BY p.generation_id, p.byte_offset LIMIT 1
 );
 
+CREATE VIEW working_turns AS SELECT
+    -- Internal: the openers that asked the model for something. A local command can run in the middle of other work.
+    s.id, s.thread_id, s.generation_id, s.byte_offset, s.timestamp, s.command
+FROM turn_openers AS s
+WHERE s.may_be_local = 0 OR NOT EXISTS (
+    SELECT 1 FROM node_rows AS typed CROSS JOIN node_rows AS child
+    WHERE typed.generation_id = s.generation_id AND typed.byte_offset = s.byte_offset
+        AND child.thread_id = typed.thread_id AND child.parent_uuid = typed.uuid AND child.kind = 'command_output'
+);
+
 CREATE VIEW turn_events AS SELECT
     -- Internal: all that turns are made of, each with its location in its thread if it has one.
     t.session_id, t.agent_id, s.thread_id, s.generation_id, s.byte_offset, s.timestamp,
     0 AS requests, 0 AS tool_calls, NULL AS context_tokens, CAST(NULL AS DOUBLE) AS cost_usd,
-    CAST(NULL AS BIGINT) AS call_id
+    CAST(NULL AS BIGINT) AS call_id, CAST(NULL AS BIGINT) AS time_ms, s.id AS opener_id
 FROM threads AS t JOIN turn_openers AS s ON s.thread_id = t.id
 UNION ALL
 SELECT
     t.session_id, t.agent_id, q.thread_id, q.generation_id, q.byte_offset, q.timestamp,
-    1, 0, CASE WHEN t.agent_id IS NULL AND q.purpose = 'turn' THEN q.context_tokens END, q.cost_usd, CAST(NULL AS BIGINT)
+    1, 0, CASE WHEN t.agent_id IS NULL AND q.purpose = 'turn' THEN q.context_tokens END, q.cost_usd,
+    CAST(NULL AS BIGINT), q.time_ms, CAST(NULL AS BIGINT)
 FROM threads AS t JOIN requests AS q ON q.thread_id = t.id
 UNION ALL
 SELECT
     t.session_id, t.agent_id, c.thread_id, c.generation_id, c.byte_offset,
     (SELECT timestamp FROM tool_blocks AS result JOIN node_rows USING (generation_id, byte_offset)
      WHERE result.id = link.own_result_id),
-    0, 1, NULL, CAST(NULL AS DOUBLE), c.id
+    0, 1, NULL, CAST(NULL AS DOUBLE), c.id, c.time_ms, CAST(NULL AS BIGINT)
 FROM threads AS t JOIN tool_blocks AS c ON c.thread_id = t.id JOIN call_links AS link ON link.call_id = c.id
 WHERE link.is_counted = 1;
 
 CREATE VIEW turn_shares AS SELECT
     -- Internal: each event with its turn. That goes by its location in the main thread, and else by its time.
     session_id, timestamp, requests, tool_calls, context_tokens, cost_usd, call_id,
-    CASE WHEN generation_id IS NOT NULL THEN
-        (SELECT s.id FROM turn_openers AS s
+    CASE WHEN opener_id IS NOT NULL THEN opener_id
+    WHEN generation_id IS NOT NULL AND resumed_at IS NULL THEN
+        (SELECT s.id FROM working_turns AS s
          WHERE s.thread_id = main_thread_id AND (s.generation_id, s.byte_offset) <= (+event.generation_id, +event.byte_offset)
          ORDER BY s.generation_id DESC, s.byte_offset DESC LIMIT 1)
     ELSE
-        (SELECT s.id FROM turn_openers AS s WHERE s.thread_id = main_thread_id AND s.timestamp <= began_at
+        (SELECT s.id FROM working_turns AS s
+         WHERE s.thread_id = main_thread_id AND s.timestamp <= coalesce(resumed_at, began_at)
          ORDER BY s.timestamp DESC, s.generation_id DESC, s.byte_offset DESC LIMIT 1)
     END AS start_id
 FROM (
-    -- A subagent's events all lie at the call that led to it, or else at its first request.
+    -- A subagent's events lie where it was last resumed, else at the call that led to it, else at its first request.
     SELECT
-        e.session_id, e.timestamp, e.requests, e.tool_calls, e.context_tokens, e.cost_usd, e.call_id,
+        e.session_id, e.timestamp, e.requests, e.tool_calls, e.context_tokens, e.cost_usd, e.call_id, e.opener_id,
         CASE WHEN e.agent_id IS NULL THEN e.thread_id
             ELSE (SELECT id FROM threads WHERE session_id = e.session_id AND agent_id IS NULL) END AS main_thread_id,
         CASE WHEN e.agent_id IS NULL THEN e.generation_id ELSE c.generation_id END AS generation_id,
         CASE WHEN e.agent_id IS NULL THEN e.byte_offset ELSE c.byte_offset END AS byte_offset,
         CASE WHEN e.agent_id IS NULL THEN e.timestamp
-            ELSE (SELECT min(timestamp) FROM requests WHERE thread_id = e.thread_id) END AS began_at
+            ELSE (SELECT min(timestamp) FROM requests WHERE thread_id = e.thread_id) END AS began_at,
+        CASE WHEN e.agent_id IS NOT NULL THEN (
+            SELECT timestamp FROM resumptions
+            WHERE time_ms <= e.time_ms AND thread_id = CASE WHEN link.call_id != link.main_call_id
+                -- One that another subagent started works for the one at the top.
+                THEN (SELECT min(thread_id) FROM subagent_links WHERE call_id = link.main_call_id) ELSE e.thread_id END
+            ORDER BY time_ms DESC LIMIT 1
+        ) END AS resumed_at
     FROM turn_events AS e
     LEFT JOIN subagent_links AS link ON link.thread_id = e.thread_id
     LEFT JOIN tool_blocks AS c ON c.id = link.main_call_id

@@ -40,7 +40,8 @@ CREATE VIEW token_usage AS SELECT
     q.output_cost_usd,
     q.cache_write_cost_usd,
     q.cache_read_cost_usd,
-    q.web_search_cost_usd
+    q.web_search_cost_usd,
+    q.credential                      -- such as key, or login for a subscription; NULL if the client does not say
 FROM requests_with_project AS q;
 
 CREATE VIEW unlogged_usage AS SELECT
@@ -82,19 +83,20 @@ FROM (
 ) AS g;
 
 CREATE VIEW quota_readings AS SELECT
-    -- One row per change in a limit of the account, as the status line was told it.
+    -- One row per change in a limit of an account, as the status line or a refusal told it.
     timestamp,
     name,            -- Claude Code's key, such as five_hour or seven_day
     used_percentage,
-    resets_at        -- UTC; NULL if Claude Code gave none
+    resets_at,       -- UTC; NULL if Claude Code gave none
+    account          -- Claude Code's config folder; NULL if it was not recorded
 FROM (
     SELECT
-        timestamp, name, used_percentage, resets_at,
+        timestamp, name, used_percentage, resets_at, account,
         -- Two status lines can append the same reading at once, and a moved file is read again.
         lag(used_percentage) OVER in_order AS percentage_before,
         lag(resets_at) OVER in_order AS reset_before
     FROM quota_reading_rows
-    WINDOW in_order AS (PARTITION BY name ORDER BY timestamp, used_percentage, resets_at)
+    WINDOW in_order AS (PARTITION BY account, name ORDER BY timestamp, used_percentage, resets_at)
 )
 WHERE percentage_before IS NULL OR percentage_before != used_percentage
     OR coalesce(reset_before, '') != coalesce(resets_at, '');

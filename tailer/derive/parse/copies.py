@@ -1,0 +1,20 @@
+"""Make the row that ties a line to the other copies of its record, where its uuid and time may not."""
+
+from tailer.derive.parse.line import Line
+from tailer.derive.rows import CopyMark, Row
+from tailer.transcript.content import Content
+from tailer.transcript.fields import mapping, storable
+
+
+def mark(line: Line, content: Content) -> list[Row]:
+    if line.may_be_a_copy and line.owner:
+        # The Agent SDK gives each copy a new uuid, and names the old one.
+        old_uuid = storable(mapping(line.record.get("forkedFrom")).get("messageUuid"))
+        return [CopyMark(*line.origin, alias=old_uuid or line.identity, is_copy=True)]
+    for call in content.calls:
+        if call.get("name") in ("Agent", "Task"):
+            # A subagent of the type `fork` begins with the call that started it, under a new uuid.
+            message_id = mapping(line.record.get("message")).get("id")
+            alias = ascii([line.origin.thread.session_id, message_id, call.get("id"), line.timestamp])
+            return [CopyMark(*line.origin, alias=alias, is_copy=line.opens_a_subagent)]
+    return []
