@@ -33,7 +33,7 @@ def test_a_summary_belongs_to_the_session_of_its_leaf(world, summary_first):
         load()
     assert world.column(TITLES) == ["Late trellis", "hello"]
     assert sorted(found(world, "trellis")) == [(SESSION, "a"), (SESSION, "u")]
-    assert [session for session, _ in found(world, "trelis")] == [SESSION]
+    assert [session for session, _ in found(world, "trelis", "--loose")] == [SESSION]
     assert len(found(world, "trellis", "--session", SESSION)) == 2
     assert found(world, "trellis", "--session", OTHER) == []
 

@@ -223,7 +223,7 @@ def test_a_damaged_checkpoint_does_not_keep_the_rest_from_coming_back(world):
     )
     failure = world.cli("restore", SESSION, "--claude-dir", world.folder / "back", status=1).stderr
     assert "1 of 9 files could not be restored" in failure and "0a1b@v1 is damaged" in failure
-    assert len(contents(world.folder / "back")) == 7
+    assert len(contents(world.folder / "back")) == 8
 
 
 def test_to_leaves_them_out_and_says_so(world):
