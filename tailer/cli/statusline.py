@@ -17,7 +17,7 @@ from typing import NamedTuple
 from tailer import config
 from tailer.derive.pricing.tally import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS
 from tailer.display import formatting, text
-from tailer.reports.age import data_age
+from tailer.reports.age import data_age, unfinished
 from tailer.reports.filters import Filters
 from tailer.reports.live.states import waiting_projects
 from tailer.reports.sessions.context import Context, cache_write_cost, current_context, uses_a_key
@@ -27,7 +27,7 @@ from tailer.reports.usage.spending import open_window, spent_today
 from tailer.sources import quota_file
 from tailer.sources.layout import printable
 from tailer.sources.projects import last_part
-from tailer.store import backfill, side_files
+from tailer.store import side_files
 from tailer.store.connection import limit_time, open_read_only, snapshot
 from tailer.store.format import FORMAT, format_of
 from tailer.system import native
@@ -157,8 +157,11 @@ def _look_up(path: Path, session_id: str, cache: _Cache, now: datetime, *, with_
 
 
 def _age(db: sqlite3.Connection, path: Path) -> str | None:
-    if unfinished := backfill.progress(db):
-        return f"complete back to {formatting.local_time(unfinished.complete_since)}"
+    backfill, imports = unfinished(db)
+    if backfill:
+        return f"complete back to {formatting.local_time(backfill.complete_since)}"
+    if imports:
+        return "import not finished"
     age = data_age(path)
     return None if age.has_daemon else formatting.as_of(age.caught_up_at)
 

@@ -289,6 +289,7 @@ class QuotaReadingRow(NamedTuple):
     used_percentage: float
     resets_at: str | None
     account: str | None
+    is_refusal: bool = False
 
 
 class ProblemRow(NamedTuple):

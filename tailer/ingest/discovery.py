@@ -54,9 +54,8 @@ class Owners:
 
     def __init__(self, db: sqlite3.Connection, exclusions: Exclusions) -> None:
         self._db, self._exclusions = db, exclusions
-        self._waiting: defaultdict[str | None, set[str]] = defaultdict(
-            set
-        )  # Paths, by what their name has of an owner.
+        # Paths, by what their name has of an owner: a session id, the start of one, or a slug.
+        self._waiting: defaultdict[str | None, set[str]] = defaultdict(set)
         self.to_check_again: set[str] = set()  # The paths that were waiting for lines which are now stored.
 
     def admit(self, files: Iterable[FoundFile]) -> dict[FoundFile, str]:

@@ -167,7 +167,7 @@ def workflow_run(path: str) -> str | None:
 
 def claude_folder_of(path: str) -> str | None:
     """Return the folder that holds the `projects/` of a transcript, if it lies in one."""
-    match = _IN_PROJECTS.match(path)
+    match = _IN_PROJECTS.match(path.removeprefix(IMPORTED))
     return match[1] if match else None
 
 

@@ -14,12 +14,15 @@ from tests.support.records import (
     answer,
     assistant,
     copied,
+    cost_snapshot,
     hook,
     record,
     renamed,
     replayed,
+    tokens,
     tool,
     use,
+    used,
     user,
 )
 from tests.support.world import refreshed_from_nothing
@@ -119,3 +122,12 @@ def test_each_append_gives_what_a_refresh_of_everything_does(world, seed):
         world.load(records.pop(0), name=name)
         assert list(map(world.rows, queries)) == [refreshed_from_nothing(world, query) for query in queries]
     assert world.value("SELECT count(*) FROM tool_calls") == 3
+
+
+@pytest.mark.parametrize("fork", FORKS)
+def test_what_two_forks_inherited_from_a_missing_session_is_not_unlogged(world, fork):
+    history = [user("u"), assistant("a", usage=tokens(200_000))]
+    for session, t in (OTHER, 60), (THIRD, 120):
+        own = replayed(assistant(session, t=t, usage=tokens(400_000)), cost_snapshot(used(600_000)), sessionId=session)
+        world.load(*FORKS[fork](history, session), *own, name=name_of(own))
+    assert world.rows("SELECT sum(cost_usd), sum(total_cost_usd) FROM usage_sums") == [(5, 5)]

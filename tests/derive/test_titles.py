@@ -54,3 +54,9 @@ def test_a_command_that_asks_the_model_comes_before_a_setting(world):
     assert world.column(TITLES) == ["/review beds"]
     world.load(user("u", "thanks", t=3))
     assert world.column(TITLES) == ["thanks"]
+
+
+def test_forget_refuses_while_another_file_holds_the_title(world):
+    world.load(user("u"), assistant("a"))
+    world.load(summary("Trellis", "a"), user("v", sessionId=OTHER), name=FORK)
+    assert f"Session {OTHER} holds" in world.cli("forget", SESSION, "--yes", status=1).stderr

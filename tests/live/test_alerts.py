@@ -331,3 +331,14 @@ def test_a_turn_that_was_stopped_has_not_finished(world, setup, error, cause):
     at_work(world, SESSION, refusal("e", minutes_ago(-60), t=minutes_ago(1)) | {"error": error}, minutes=2)
     client(world, "idle")
     assert setup.news() == [f"garden was stopped by {cause}"]
+
+
+@pytest.mark.slow
+def test_without_a_status_line_an_answer_lifts_a_refusal(world, setup):
+    setup.configure('when = "quota"\npercent = 80')
+    now, told = minutes_ago(0), []
+    first, again, later = (refusal(f"e{minutes}", now + 3600, t=now - 60 * minutes) for minutes in (30, 29, 1))
+    for line in first, again, assistant("a", t=now - 600), later:
+        world.load(line)
+        told.append((len(setup.news()), len(world.json("now")["quota"])))
+    assert told == [(1, 1), (0, 1), (0, 0), (1, 1)]

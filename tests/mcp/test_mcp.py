@@ -18,7 +18,7 @@ from tailer.mcp.server import server_for
 from tailer.reports.sessions import threads
 from tests.support import garden, live, typed
 from tests.support.beside import BEDS, CHECKPOINT, edited, wrote
-from tests.support.records import AGENT, CWD, OTHER, SESSION, assistant, attached, jsonl, tokens, tool, user
+from tests.support.records import AGENT, CWD, OTHER, SESSION, assistant, attached, jsonl, queued, tokens, tool, user
 from tests.support.world import PATIENCE, PUBLIC, TAILER, until
 
 pytestmark = pytest.mark.slow
@@ -381,6 +381,6 @@ async def test_a_search_does_not_find_its_own_earlier_questions(world):
     world.load(user("first", "We choose the oak trellis"), assistant("a"))
     for n in range(12):
         asked = tool(f"c{n}", "mcp__tailer__search", output=question, t=10 * n + 6, arguments={"text": question})
-        world.load(user(f"q{n}", question, t=10 * n + 5), *asked)
+        world.load(queued(question, t=10 * n + 4), user(f"q{n}", question, t=10 * n + 5), *asked)
     async with asking(server_of(world)) as ask:
         assert [hit["uuid"] for hit in (await ask("search", text=question))["hits"]] == ["first"]

@@ -185,3 +185,8 @@ def refusal(uuid, resets, t=0, **fields):
     limit = {"status": "rejected", "resetsAt": int(START.timestamp()) + resets, "rateLimitType": "five_hour"}
     failed = {"isApiErrorMessage": True, "error": "rate_limit", "quotaLimits": limit}
     return assistant(uuid, "The limit is used up", t=t, usage=tokens(), model="<synthetic>", **failed, **fields)
+
+
+def queued(content, t=0):
+    operation = {"type": "queue-operation", "operation": "enqueue", "content": content}
+    return operation | {"timestamp": at(t), "sessionId": SESSION}

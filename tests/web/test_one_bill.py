@@ -70,6 +70,7 @@ def test_every_place_shows_the_same_cost(world, spent, page, monkeypatch):
 
     first_costs = {place: re.search(r"\$[\d.]+\+?", text)[0] for place, text in shown.items()}
     assert first_costs == dict.fromkeys(shown, BILL)
+    assert "+$3.00?" in shown["usage --compare"]
     for view in "daily_usage", "session_usage", "usage_sums":
         query = f"SELECT sum(total_cost_usd), sum(unpriced_requests + unpriced_unlogged_tokens) > 0 FROM {view}"
         assert world.rows(query) == [(3, 1)]

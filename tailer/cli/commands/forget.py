@@ -130,7 +130,7 @@ def _refuse_if_unsafe(settings: Settings, plan: "Plan", keep_copies: bool) -> No
     if plan.holding_copies and not keep_copies:
         _print_effects_on_others(plan)
         for session_id in plan.holding_copies:
-            click.echo(f"Session {text.one_line(session_id)} holds copies of some of those records.", err=True)
+            click.echo(f"Session {text.one_line(session_id)} holds copies of some of those records, or a title.", err=True)
         raise TailerError(
             "nothing was erased, because the text would stay in other sessions: name those too, or add --keep-copies"
         )
@@ -159,7 +159,7 @@ def _print_effects_on_others(plan: "Plan") -> None:
 def _print_result(plan: "Plan", request: "Request") -> None:
     click.echo(f"Erased {_amount(plan)}.")
     for other in plan.holding_copies:
-        click.echo(f"Session {text.one_line(other)} still holds copies of some of those records.")
+        click.echo(f"Session {text.one_line(other)} still holds copies of some of those records, or a title.")
     if plan.is_pruning:
         click.echo("A pruned session is read again if you resume or import it.")
         return

@@ -78,6 +78,8 @@ def _window(window: Window | None) -> Iterator[str]:
     left = round(length * 1000 * window["seconds_left"] / windows.LENGTH)
     gauge = "█" * (length - left) + "░" * left
     yield _labelled("Window", f"{start} {gauge} {end}  {formatting.duration(window['seconds_left'])} left")
+    if window["account"]:
+        yield _labelled("", f"of {text.one_line(window['account'])}")
     rate, projected = live.rate(window), live.projection(window)
     yield _labelled("", text.dotted(wording.spent(window), f"{rate} an hour", f"{projected} by {end} at that rate"))
 

@@ -144,7 +144,7 @@ class Parser:
             rows = _about_the_session(origin, shared) + candidate(origin, "spawn_id", self._workflow_run_id)
         rows += _rows_of(Origin(self._generation_id, offset, shared.thread), record, rest, shared)
         if "quotaLimits" in record and (reading := quota.in_refusal(record, self._account)):
-            rows.append(QuotaReadingRow(self._generation_id, offset, *reading))
+            rows.append(QuotaReadingRow(self._generation_id, offset, *reading, is_refusal=True))
         if self._is_thin:
             rows = tools.thinned(rows, record)
 

@@ -14,10 +14,12 @@ _CREDENTIAL_AT_TIME = """(
     SELECT credential FROM threads AS main CROSS JOIN route_times AS route ON route.thread_id = main.id
     WHERE main.session_id = t.session_id AND main.agent_id IS NULL AND route.timestamp <= u.timestamp
     ORDER BY route.timestamp DESC, route.generation_id DESC, route.byte_offset DESC LIMIT 1)"""
-_TIME_OF_ROUTE = """(
-    SELECT timestamp FROM node_rows
-    WHERE generation_id = route.generation_id AND byte_offset < route.byte_offset AND timestamp IS NOT NULL
-    ORDER BY byte_offset DESC LIMIT 1)"""
+_BEFORE_ROUTE = "generation_id = route.generation_id AND byte_offset < route.byte_offset"
+# That of the line before it. One that precedes every request holds from the start. A mirror's repeat has no time.
+_TIME_OF_ROUTE = f"""iif(
+    EXISTS (SELECT 1 FROM usage_observations WHERE {_BEFORE_ROUTE}),
+    (SELECT timestamp FROM node_rows WHERE {_BEFORE_ROUTE} AND timestamp NOT NULL ORDER BY byte_offset DESC LIMIT 1),
+    '')"""
 
 _CLEAR_TIMES = """
     DELETE FROM route_times

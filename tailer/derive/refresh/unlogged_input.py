@@ -23,6 +23,15 @@ _REQUESTS = f"""
     SELECT timestamp, model, iif(agent_id IS NULL, generation_id, NULL), byte_offset, {TALLY_COLUMNS}
     FROM threads AS t CROSS JOIN requests ON thread_id = t.id WHERE t.session_id IS ?
 """
+# Where a fork's parent is missing, the requests that the fork copied may count for another of its forks.
+_CREDITED_TO_OTHER_FORKS = f"""
+    SELECT timestamp, model, NULL, NULL, {TALLY_COLUMNS} FROM requests
+    WHERE id IN (
+            SELECT same.id FROM usage_observations AS copy
+            CROSS JOIN usage_observations AS same USING (message_id, prompt_size)
+            WHERE copy.owner = :parent AND copy.thread_id = :fork)
+        AND thread_id != :fork AND (SELECT session_id FROM threads WHERE id = thread_id) != :parent
+"""
 _TIMES_BETWEEN = """
     FROM positions AS p CROSS JOIN node_rows AS n USING (generation_id, byte_offset)
     WHERE p.thread_id = ? AND n.timestamp IS NOT NULL
@@ -67,7 +76,8 @@ class Sessions:
         (copied_until,) = self._db.execute(f"SELECT max(n.timestamp) {_TIMES_BETWEEN}", copies).fetchone()
         if parent_id not in self._requests_by_session:
             self._requests_by_session[parent_id] = _read_requests(self._db, parent_id)
-        parent = unlogged.Parent(parent_id, self._requests_by_session[parent_id], copied_until or "")
+        elsewhere = _requests_in(self._db.execute(_CREDITED_TO_OTHER_FORKS, {"parent": parent_id, "fork": thread_id}))
+        parent = unlogged.Parent(parent_id, self._requests_by_session[parent_id] + elsewhere, copied_until or "")
         return unlogged.inherited_by_fork(snapshots, requests, related, started, parent)
 
     def _snapshots_with_start(self, start_ms: int | None) -> list[Snapshot]:
@@ -138,8 +148,12 @@ def _nearest_times(
 
 
 def _read_requests(db: sqlite3.Connection, session_id: str) -> list[Request]:
+    return _requests_in(db.execute(_REQUESTS, [session_id]))
+
+
+def _requests_in(rows: sqlite3.Cursor) -> list[Request]:
     requests = []
-    for time, model, generation_id, offset, *counts in db.execute(_REQUESTS, [session_id]):
+    for time, model, generation_id, offset, *counts in rows:
         location = None if generation_id is None else (generation_id, offset)
         requests.append(Request(time or "", canonical_model(model or ""), Tally(*counts), location))
     return requests

@@ -15,16 +15,19 @@ from tailer.system.times import milliseconds, utc_text
 from tailer.transcript.quota import FIVE_HOUR, KEY, SEVEN_DAY
 
 OLD_AFTER_MS = HOUR_MS // 2
+IN_FLIGHT_MS = 120_000  # A request that began before a refusal can be answered this long after it.
 WEEK_MS = 7 * 24 * HOUR_MS
 # An estimate needs this many percent between two readings, since Claude Code may round them to whole numbers.
 SMALLEST_RISE = 2
 # The present rate is taken over about a fifth of the limit's window, and over at least a thirtieth.
 RATE_SHARE, SMALLEST_RATE_SHARE = 1 / 5, 1 / 30
 
+_OF_ALL_MODELS = (FIVE_HOUR, SEVEN_DAY)
 # A reading from before accounts were recorded counts until any account has a later one.
 _LATEST = """
     WITH latest AS (
-        SELECT name, used_percentage, resets_at, max(timestamp) AS read_at, account FROM quota_reading_rows
+        SELECT name, used_percentage, resets_at, max(timestamp) AS read_at, account, is_refusal
+        FROM account_readings
         WHERE resets_at > :now OR (resets_at IS NULL AND timestamp > :one_window_ago)
         GROUP BY account, name)
     SELECT * FROM latest
@@ -33,7 +36,7 @@ _LATEST = """
     ORDER BY account, resets_at IS NULL, name
 """
 _IN_WINDOW = """
-    SELECT timestamp, used_percentage FROM quota_reading_rows
+    SELECT timestamp, used_percentage, is_refusal FROM account_readings
     WHERE name = :name AND resets_at BETWEEN :earliest AND :latest AND (account IS NULL OR account = :account)
     ORDER BY timestamp
 """
@@ -50,13 +53,18 @@ _COST_BETWEEN = f"""
 class _Reading(NamedTuple):
     time_ms: int
     percentage: float
+    is_refusal: bool
 
 
 def latest_readings(db: sqlite3.Connection, now: datetime) -> list[LimitReading]:
-    """Return the last reading of each limit that has not reset since."""
+    """Return the last reading of each limit that has not reset or been lifted since."""
     now_ms = round(1000 * now.timestamp())
     times = {"now": utc_text(now_ms), "one_window_ago": utc_text(now_ms - windows.LENGTH)}
-    return select(db, _LATEST, times)
+    return [
+        limit
+        for limit in select(db, _LATEST, times)
+        if not (limit.pop("is_refusal") and _was_served(db, limit, milliseconds(limit["read_at"]) or 0, now_ms))
+    ]
 
 
 def limits(db: sqlite3.Connection, now: datetime) -> list[Limit]:
@@ -68,8 +76,8 @@ def limits(db: sqlite3.Connection, now: datetime) -> list[Limit]:
 
 def times_lifted(db: sqlite3.Connection, limit: LimitReading, percent: float) -> int:
     """Return how often the limit fell below this percentage again, without a reset."""
-    runs = _runs_in_window(db, limit)
-    return sum(before[-1].percentage >= percent > after[0].percentage for before, after in pairwise(runs))
+    breaks = [(before[-1], after[0]) for before, after in pairwise(_runs_in_window(db, limit))]
+    return sum(last.is_refusal or last.percentage >= percent > first.percentage for last, first in breaks)
 
 
 def listing(now: datetime) -> Statement[AnyRow]:
@@ -88,7 +96,7 @@ def _with_estimates(db: sqlite3.Connection, limit: LimitReading, other_accounts:
     runs_out_at = None
     if rate and readings[-1].percentage < 100:
         runs_out_at = utc_text(now_ms + (100 - readings[-1].percentage) / rate)
-    covers_all_models = limit["name"] in (FIVE_HOUR, SEVEN_DAY)
+    covers_all_models = limit["name"] in _OF_ALL_MODELS
     return {
         **limit,
         "is_old": is_old,
@@ -104,11 +112,24 @@ def _runs_in_window(db: sqlite3.Connection, limit: LimitReading) -> list[list[_R
     if (reset_ms := milliseconds(limit["resets_at"])) is None:
         return runs
     near_reset = {"earliest": utc_text(reset_ms - BUCKET_MS), "latest": utc_text(reset_ms + BUCKET_MS)}
-    for timestamp, percentage in db.execute(_IN_WINDOW, {**limit, **near_reset}):
-        if runs[-1] and percentage <= runs[-1][-1].percentage - SMALLEST_RISE:
+    for timestamp, percentage, is_refusal in db.execute(_IN_WINDOW, {**limit, **near_reset}):
+        reading = _Reading(milliseconds(timestamp) or 0, percentage, is_refusal)
+        if runs[-1] and _has_dropped(db, limit, runs[-1][-1], reading):
             runs.append([])
-        runs[-1].append(_Reading(milliseconds(timestamp) or 0, percentage))
+        runs[-1].append(reading)
     return runs
+
+
+def _has_dropped(db: sqlite3.Connection, limit: LimitReading, before: _Reading, after: _Reading) -> bool:
+    if before.is_refusal and _was_served(db, limit, before.time_ms, after.time_ms):
+        return True
+    return after.percentage <= before.percentage - SMALLEST_RISE
+
+
+def _was_served(db: sqlite3.Connection, limit: LimitReading, refused_ms: int, stop_ms: int) -> bool:
+    """Return whether the account got an answer after a refusal. That shows that the limit was lifted."""
+    by_file = db.execute(_COST_BETWEEN, {"start": refused_ms + IN_FLIGHT_MS, "stop": stop_ms})
+    return limit["name"] in _OF_ALL_MODELS and any(claude_folder_of(row["path"]) == limit["account"] for row in by_file)
 
 
 def _percent_per_ms(readings: Sequence[_Reading], window_ms: int, now_ms: int) -> float | None:

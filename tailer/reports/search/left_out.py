@@ -18,6 +18,11 @@ _PROMPT_OF_CALL = """
         WHERE s.id = (SELECT start_id FROM turn_shares WHERE call_id = ?))
     SELECT id FROM prompt UNION SELECT node_id FROM prompt CROSS JOIN copies ON original_id = id
 """
+_AS_QUEUED = """
+    SELECT id FROM node_rows AS r WHERE kind = 'other' AND type = 'queue-operation'
+        AND (SELECT text FROM searchable WHERE id = r.id) IN (
+            SELECT (SELECT text FROM searchable WHERE id = prompt.value) FROM json_each(?) AS prompt)
+"""
 # These repeat another summary, or are about a conversation that we do not have.
 _SUMMARIES_WITHOUT_LEAF = """
     SELECT r.id FROM summaries CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
@@ -33,6 +38,7 @@ def node_ids(db: sqlite3.Connection, *, with_own_prompts: bool) -> frozenset[int
     calls = db.execute(_OWN_CALLS).fetchall()
     rows = db.execute(_NODES_OF_BLOCKS, [json.dumps([block for call in calls for block in call])]).fetchall()
     rows += db.execute(_SUMMARIES_WITHOUT_LEAF)
-    if with_own_prompts:
-        rows += [row for call in calls for row in db.execute(_PROMPT_OF_CALL, [call["id"]])]
+    if with_own_prompts and calls:
+        prompts = [row for call in calls for row in db.execute(_PROMPT_OF_CALL, [call["id"]])]
+        rows += [*prompts, *db.execute(_AS_QUEUED, [json.dumps([prompt["id"] for prompt in prompts])])]
     return frozenset(node_id for (node_id,) in rows)

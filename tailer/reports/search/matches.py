@@ -14,26 +14,28 @@ from tailer.reports.statement import Parameters
 from tailer.transcript.content import SAID_KINDS
 
 RANKED = 10_000  # Ranking costs a lookup for each match, so it takes this many at a time, the latest first.
+LONGEST_QUEUE = 20  # A queued message is delivered within this many prompts, if at all.
 INDEXES = ("nodes_fts", "unspaced_fts")
 
+KIND = "iif(kind = 'other' AND type = 'queue-operation', 'prompt', kind)"  # To a search, a queued prompt is a prompt.
 # The node that the summary `node_rows.id` is about. Where forks have it too, this is the original.
 LEAF_OF_SUMMARY = """(
     SELECT leaf_id FROM summary_leaves WHERE node_id = node_rows.id
     ORDER BY leaf_id IN (SELECT node_id FROM copies), leaf_id LIMIT 1)"""
 _THREAD_OF_MATCH = f"""iif(type = 'summary',
     (SELECT thread_id FROM node_rows AS leaf WHERE leaf.id = {LEAF_OF_SUMMARY}), node_rows.thread_id)"""
-# A queued message is the same record as the prompt that it became.
-_RECORDS = """
-    WITH said (node_id, id) AS MATERIALIZED (
-        SELECT r.id, coalesce(iif(r.type = 'queue-operation', (
-            SELECT p.id FROM turn_starts AS s CROSS JOIN node_rows AS p USING (generation_id, byte_offset)
-            WHERE s.thread_id = r.thread_id AND (s.generation_id, s.byte_offset) > (+r.generation_id, +r.byte_offset)
-                AND instr(
-                    coalesce(s.command, (SELECT text FROM searchable WHERE id = p.id)),
-                    trim((SELECT text FROM searchable WHERE id = r.id), char(10, 32)))
-            ORDER BY s.generation_id, s.byte_offset LIMIT 1), NULL), r.id)
-        FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value)
-    SELECT coalesce((SELECT original_id FROM copies WHERE node_id = said.id), id), node_id FROM said
+_ORIGINALS = """
+    SELECT r.id, coalesce(original_id, r.id), r.type = 'queue-operation'
+    FROM json_each(?) CROSS JOIN node_rows AS r ON r.id = value LEFT JOIN copies ON node_id = r.id
+"""
+_NEXT_PROMPTS = f"""
+    SELECT coalesce(original_id, prompt.id), coalesce(s.command, (SELECT text FROM searchable WHERE id = prompt.id))
+    FROM node_rows AS queued CROSS JOIN turn_starts AS s
+    CROSS JOIN node_rows AS prompt ON prompt.generation_id = s.generation_id AND prompt.byte_offset = s.byte_offset
+    LEFT JOIN copies ON node_id = prompt.id
+    WHERE queued.id = ? AND s.thread_id = queued.thread_id
+        AND (s.generation_id, s.byte_offset) > (+queued.generation_id, +queued.byte_offset)
+    ORDER BY s.generation_id, s.byte_offset LIMIT {LONGEST_QUEUE}
 """
 
 
@@ -53,7 +55,7 @@ class Scope(NamedTuple):
         """Return the SQL conditions. `table` has the `session_id`. A title has no time, so its session's is used."""
         of_session = f"FROM sessions WHERE sessions.session_id = {table}.session_id"
         start, end = (f"coalesce(timestamp, (SELECT {time} {of_session}))" for time in ("started_at", "ended_at"))
-        of_kinds = ["kind IN (SELECT value FROM json_each(:kinds))"] if self.kinds else []
+        of_kinds = [f"{KIND} IN (SELECT value FROM json_each(:kinds))"] if self.kinds else []
         return self.filters.conditions(start, end) + of_kinds
 
     def parameters(self) -> Parameters:
@@ -137,9 +139,17 @@ def without_copies(db: sqlite3.Connection, ranked: Iterable[Match]) -> Iterator[
 def ids_by_original(db: sqlite3.Connection, node_ids: Collection[int]) -> dict[int, list[int]]:
     """Group the nodes by the id of their record's original."""
     by_original = defaultdict(list)
-    for original_id, node_id in db.execute(_RECORDS, [json.dumps(sorted(node_ids))]):
-        by_original[original_id].append(node_id)
+    for node_id, original_id, is_queued in db.execute(_ORIGINALS, [json.dumps(sorted(node_ids))]):
+        by_original[(is_queued and _delivered_as(db, node_id)) or original_id].append(node_id)
     return by_original
+
+
+def _delivered_as(db: sqlite3.Connection, queued_id: int) -> int | None:
+    """Return the prompt that a queued message became. Claude Code can join several into one, each on its own lines."""
+    (queued,) = db.execute("SELECT text FROM searchable WHERE id = ?", [queued_id]).fetchone()
+    prompts = db.execute(_NEXT_PROMPTS, [queued_id])
+    lines = f"\n{queued.strip()}\n"
+    return next((node_id for node_id, text in prompts if text and lines in f"\n{text.strip()}\n"), None)
 
 
 def _best_in(

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from tailer.config import Settings
 from tailer.reports.search import exact, left_out, near
-from tailer.reports.search.matches import LEAF_OF_SUMMARY, Scope
+from tailer.reports.search.matches import KIND, LEAF_OF_SUMMARY, Scope
 from tailer.reports.search.near import NearHits
 from tailer.reports.search.query import Query
 from tailer.reports.search.snippets import best_snippet, marks
@@ -21,7 +21,8 @@ FEW = 10  # Near hits follow by themselves if there are fewer exact hits than th
 _HIT = f"""
     SELECT
         place.id, session_id, agent_id, place.uuid, place.timestamp,
-        node_rows.kind, (SELECT text FROM searchable WHERE id = node_rows.id)
+        (SELECT {KIND} FROM node_rows AS hit WHERE hit.id = node_rows.id),
+        (SELECT text FROM searchable WHERE id = node_rows.id)
     FROM node_rows CROSS JOIN node_rows AS place ON place.id = coalesce({LEAF_OF_SUMMARY}, node_rows.id)
     CROSS JOIN threads ON threads.id = place.thread_id WHERE node_rows.id = ?
 """

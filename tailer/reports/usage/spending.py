@@ -2,12 +2,29 @@
 
 import sqlite3
 from datetime import datetime
+from typing import NamedTuple
 
 from tailer.derive.rules.buckets import HOUR_MS
 from tailer.reports.filters import Filters, whole_days
 from tailer.reports.usage import totals, windows
 from tailer.reports.usage.rows import Sums, Window
-from tailer.system.times import utc_text
+from tailer.sources.layout import claude_folder_of
+from tailer.system.times import milliseconds, utc_text
+from tailer.transcript.quota import FIVE_HOUR
+
+_ACCOUNTS_WITH_A_WINDOW = f"""
+    SELECT DISTINCT account, resets_at FROM account_readings
+    WHERE resets_at > ? AND name = '{FIVE_HOUR}' AND account IS NOT NULL
+"""
+_FILES_SINCE = """
+    SELECT DISTINCT t.session_id, path FROM usage_sum_rows
+    CROSS JOIN threads AS t ON t.id = thread_id CROSS JOIN catalog ON catalog.id = file_id WHERE started_at >= ?
+"""
+
+
+class WindowUsage(NamedTuple):
+    account: str | None  # None unless another account has a window at the same time.
+    filters: Filters
 
 
 def open_window(db: sqlite3.Connection, now: datetime) -> Window | None:
@@ -20,7 +37,8 @@ def open_window(db: sqlite3.Connection, now: datetime) -> Window | None:
     if start is None:
         return None
     end = start + windows.LENGTH
-    sums = totals.spent(db, window_from(start))
+    account, filters = usage_of_window(db, start)
+    sums = totals.spent(db, filters)
     cost = sums["total_cost_usd"]
     # Without a minimum, one request at the very start of a window would give a huge rate.
     hours_gone = max(now_ms - start, windows.START_STEP) / HOUR_MS
@@ -32,6 +50,7 @@ def open_window(db: sqlite3.Connection, now: datetime) -> Window | None:
         **sums,
         "usd_per_hour": None if cost is None else cost / hours_gone,
         "projected_usd": None if cost is None else cost + cost / hours_gone * hours_left,
+        "account": account,
     }
 
 
@@ -39,8 +58,18 @@ def spent_today(db: sqlite3.Connection, now: datetime) -> Sums:
     return totals.spent(db, day_of(now))
 
 
-def window_from(start_ms: int) -> Filters:
-    return Filters(start_ms=windows.first_bucket(start_ms), stop_ms=start_ms + windows.LENGTH)
+def usage_of_window(db: sqlite3.Connection, start_ms: int) -> WindowUsage:
+    """Return the filters for a window's usage. They leave out the sessions of accounts that have another window."""
+    first_ms, end_ms = windows.first_bucket(start_ms), start_ms + windows.LENGTH
+    filters = Filters(start_ms=first_ms, stop_ms=end_ms)
+    resets = db.execute(_ACCOUNTS_WITH_A_WINDOW, [utc_text(start_ms)]).fetchall()
+    own = {account for account, reset in resets if abs((milliseconds(reset) or 0) - end_ms) < windows.START_STEP}
+    others = {account for account, _ in resets} - own
+    if not own or not others:
+        return WindowUsage(None, filters)
+    files = db.execute(_FILES_SINCE, [utc_text(first_ms)])
+    session_ids = {session_id for session_id, path in files if claude_folder_of(path) not in others}
+    return WindowUsage(min(own), filters._replace(among=session_ids))
 
 
 def day_of(now: datetime) -> Filters:

@@ -353,6 +353,7 @@ CREATE TABLE quota_reading_rows (
     used_percentage REAL NOT NULL,
     resets_at       TEXT,
     account         TEXT,
+    is_refusal      INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (generation_id, byte_offset)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX quota_reading_rows_by_reset ON quota_reading_rows (resets_at, name);

@@ -21,7 +21,11 @@ _UUIDS = """
     SELECT uuid FROM threads AS t CROSS JOIN node_rows ON thread_id = t.id
     WHERE t.session_id IN (SELECT value FROM json_each(?)) AND uuid IS NOT NULL
 """
-_GENERATIONS_WITH_UUIDS = "SELECT DISTINCT generation_id FROM node_rows WHERE uuid IN (SELECT value FROM json_each(?))"
+# A summary is the title of its leaf's session, in whichever file it lies.
+_GENERATIONS_WITH_UUIDS = """
+    SELECT generation_id FROM node_rows WHERE uuid IN (SELECT value FROM json_each(:uuids))
+    UNION SELECT generation_id FROM summaries WHERE leaf_uuid IN (SELECT value FROM json_each(:uuids))
+"""
 _UUIDS_IN_GENERATIONS = f"{_UUIDS} AND generation_id IN (SELECT value FROM json_each(?))"
 
 
@@ -30,7 +34,7 @@ def holders(db: sqlite3.Connection, session_ids: Collection[str], on_disk: Mappi
     uuids = {uuid for (uuid,) in db.execute(_UUIDS, [json.dumps(list(session_ids))])}
     uuids.update(uuid for session_id in session_ids if session_id in on_disk for uuid in on_disk[session_id].uuids)
 
-    generation_ids = {each for (each,) in db.execute(_GENERATIONS_WITH_UUIDS, [json.dumps(list(uuids))])}
+    generation_ids = {each for (each,) in db.execute(_GENERATIONS_WITH_UUIDS, {"uuids": json.dumps(list(uuids))})}
     generation_ids |= generations_with_lines_of_any(db, session_ids)
     bookmarks = [generations.bookmark(db, generation_id) for generation_id in generation_ids]
 

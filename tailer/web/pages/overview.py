@@ -56,7 +56,7 @@ def now_fragment(request: PageRequest) -> PageData:
     return {
         "project_names": request.project_names,
         "now": overview,
-        "window_sql": totals.in_all(spending.window_from(window_start)) if window_start else None,
+        "window_sql": window_start and totals.in_all(spending.usage_of_window(request.db, window_start).filters),
         "today_sql": totals.in_all(spending.day_of(moment)),
         "active_sql": listing.query_of([session["session_id"] for session in overview["sessions"]]),
         "quota_sql": quota.listing(moment),

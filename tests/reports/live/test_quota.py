@@ -11,8 +11,9 @@ from tailer import database
 from tailer.cli import statusline
 from tailer.ingest import daemon
 from tailer.reports.live.now import overview
+from tailer.sources.layout import Root
 from tests.support.live import DOLLAR, NO_SUCH_PID, PARENT_PID, at_work, client, readings
-from tests.support.records import FOLDER, OTHER, SESSION, START, assistant, at, minutes_ago, refusal, route
+from tests.support.records import FOLDER, MAIN, OTHER, SESSION, START, assistant, at, jsonl, minutes_ago, refusal, route
 from tests.support.world import is_private, until
 
 MINUTE, HOUR = 60, 3600
@@ -279,3 +280,28 @@ def test_what_a_key_pays_for_is_in_no_window(world, draw):
     assert "5h $1.00" in draw(session_id=SESSION)
     world.load(route("key"))
     assert "5h" not in draw(session_id=SESSION)
+
+
+def test_a_refusal_in_a_mirror_or_a_shared_folder_makes_no_second_account(world):
+    roots = tuple(Root(world.folder / name / "projects") for name in ("home", "mirror"))
+    for root in roots:
+        (file := root.path / MAIN).parent.mkdir(parents=True)
+        file.write_bytes(jsonl(refusal("e", resets=HOUR)))
+    world.sync(roots=roots)
+    assert len(seen_at(world, MINUTE)["quota"]) == 1
+    reading = {"timestamp": at(1), "name": "five_hour", "used_percentage": 100, "resets_at": at(HOUR)}
+    world.quota_file.write_bytes(jsonl(reading | {"account": "/work"}))
+    assert [each["account"] for each in seen_at(world, MINUTE)["quota"]] == ["/work"]
+    assert world.column("SELECT account FROM quota_readings") == ["/work"]
+
+
+def test_the_window_of_one_account_leaves_out_the_other(world):
+    roots = tuple(Root(world.folder / name / "projects") for name in ("home", "work"))
+    for root, session, hours in zip(roots, (SESSION, OTHER), (1, 4), strict=True):
+        (file := root.path / FOLDER / f"{session}.jsonl").parent.mkdir(parents=True)
+        spent = assistant(session, usage=DOLLAR, sessionId=session)
+        file.write_bytes(jsonl(spent, refusal(f"e{hours}", resets=hours * HOUR, t=MINUTE, sessionId=session)))
+    world.sync(roots=roots)
+    report = seen_at(world, 2 * MINUTE)
+    assert (report["window"]["account"], report["window"]["total_cost_usd"]) == (str(world.folder / "work"), 1)
+    assert report["today"]["total_cost_usd"] == 2

@@ -1,12 +1,6 @@
 """A search lists what was said once, and never its own traces."""
 
-from tests.support.records import SESSION, assistant, at, tool, user
-
-
-def queued(content, t=0):
-    return {"type": "queue-operation", "operation": "enqueue", "timestamp": at(t), "sessionId": SESSION} | {
-        "content": content
-    }
+from tests.support.records import assistant, queued, tool, user
 
 
 def kinds(world, word):
@@ -19,8 +13,10 @@ def test_a_queued_message_is_found_once_whether_or_not_it_was_delivered(world):
         user("u"), queued("sow leeks", 1), queued([{"type": "text", "text": "sow kale"}], 2), queued(notification)
     )
     world.load(user("v", "sow leeks", t=3))
-    assert [kinds(world, word) for word in ("leeks", "kale", "chard")] == [["prompt"], ["other"], []]
+    assert [kinds(world, word) for word in ("leeks", "kale", "chard")] == [["prompt"], ["prompt"], []]
     assert world.value("SELECT count(*) FROM turns") == 2
+    world.load(user("w", "never sow kale here", t=4))
+    assert len(world.json("search", "kale", "--kind", "prompt")) == 2
 
 
 def test_only_our_own_mcp_calls_are_left_out(world):

@@ -28,7 +28,7 @@ def costs(world, by, *flags):
 @pytest.mark.parametrize("main_first", [False, True])
 def test_all_usage_has_the_credential_of_its_time(world, main_first):
     def load_main():
-        world.load(user("u"), route("login"), assistant("a", usage=DOLLAR), user("v", t=60), route("key"))
+        world.load(route("login"), user("u"), assistant("a", usage=DOLLAR), user("v", t=60), route("key"))
         world.load(assistant("b", t=70, usage=DOLLAR), cost_snapshot(used(1_200_000)))
 
     def load_others():

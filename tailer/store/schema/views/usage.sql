@@ -82,6 +82,21 @@ FROM (
     LEFT JOIN prices AS p ON p.id = q.price_id
 ) AS g;
 
+CREATE VIEW account_readings AS SELECT
+    -- Internal: each reading with its account. A refusal has only its transcript's folder, which accounts may share,
+    -- or which may be a mirror. So a status line that saw the same limit full decides, and else the original.
+    timestamp, name, used_percentage, resets_at, is_refusal,
+    CASE WHEN is_refusal = 0 THEN account ELSE coalesce(
+        (SELECT coalesce(min(CASE WHEN told.account = r.account THEN told.account END), min(told.account))
+         FROM quota_reading_rows AS told
+         WHERE told.resets_at = r.resets_at AND told.name = r.name AND told.is_refusal = 0 AND told.used_percentage >= 100),
+        (SELECT same.account FROM quota_reading_rows AS same
+         LEFT JOIN node_rows AS n ON n.generation_id = same.generation_id AND n.byte_offset = same.byte_offset
+         WHERE same.resets_at = r.resets_at AND same.name = r.name AND same.timestamp = r.timestamp
+         ORDER BY n.id IS NULL OR n.id IN (SELECT node_id FROM copies), same.generation_id LIMIT 1)
+    ) END AS account
+FROM quota_reading_rows AS r;
+
 CREATE VIEW quota_readings AS SELECT
     -- One row per change in a limit of an account, as the status line or a refusal told it.
     timestamp,
@@ -95,7 +110,7 @@ FROM (
         -- Two status lines can append the same reading at once, and a moved file is read again.
         lag(used_percentage) OVER in_order AS percentage_before,
         lag(resets_at) OVER in_order AS reset_before
-    FROM quota_reading_rows
+    FROM account_readings
     WINDOW in_order AS (PARTITION BY account, name ORDER BY timestamp, used_percentage, resets_at)
 )
 WHERE percentage_before IS NULL OR percentage_before != used_percentage
