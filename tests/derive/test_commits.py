@@ -79,6 +79,7 @@ CLEAN = "On branch main\nnothing to commit, working tree clean\n"
         ("", 'no changes added to commit (use "git add")\n', False),
         ("", "Author identity unknown\n", False),
         ("git status -sb;", CLEAN + "## main\n", False),
+        ("git tag status;", CLEAN, False),
         ("git status;", CLEAN + CLEAN, False),
         ("git status;", CLEAN, True),
     ],

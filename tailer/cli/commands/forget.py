@@ -130,7 +130,9 @@ def _refuse_if_unsafe(settings: Settings, plan: "Plan", keep_copies: bool) -> No
     if plan.holding_copies and not keep_copies:
         _print_effects_on_others(plan)
         for session_id in plan.holding_copies:
-            click.echo(f"Session {text.one_line(session_id)} holds copies of some of those records, or a title.", err=True)
+            click.echo(
+                f"Session {text.one_line(session_id)} holds copies of some of those records, or a title.", err=True
+            )
         raise TailerError(
             "nothing was erased, because the text would stay in other sessions: name those too, or add --keep-copies"
         )

@@ -20,7 +20,7 @@ _SUBJECT_IN_COMMAND = re.compile(
         )""",
     re.VERBOSE,
 )
-_LONG_STATUS = re.compile(r"\bgit\s(?:[^\n;&|]{0,200}\s)?status(?![^\n;&|]{0,200}\s(?:-[a-z]?s|--short|--porcelain))")
+_LONG_STATUS = re.compile(r"\bgit (?:-C \S{1,200} )?status(?![^\n;&|]{0,200}\s(?:-[a-z]?s|--short|--porcelain))")
 # `git status` prints this too, so it need not mean that a commit failed.
 _NOTHING_TO_COMMIT = re.compile(r"^(?:nothing|nothing added|no changes added) to commit\b", re.MULTILINE)
 _COMMIT_FAILED = re.compile(

@@ -60,11 +60,12 @@ def latest_readings(db: sqlite3.Connection, now: datetime) -> list[LimitReading]
     """Return the last reading of each limit that has not reset or been lifted since."""
     now_ms = round(1000 * now.timestamp())
     times = {"now": utc_text(now_ms), "one_window_ago": utc_text(now_ms - windows.LENGTH)}
-    return [
-        limit
-        for limit in select(db, _LATEST, times)
-        if not (limit.pop("is_refusal") and _was_served(db, limit, milliseconds(limit["read_at"]) or 0, now_ms))
-    ]
+    in_force = []
+    for limit in select(db, _LATEST, times):
+        is_refusal = limit.pop("is_refusal")
+        if not (is_refusal and _was_served(db, limit, milliseconds(limit["read_at"]) or 0, now_ms)):
+            in_force.append(limit)
+    return in_force
 
 
 def limits(db: sqlite3.Connection, now: datetime) -> list[Limit]:
