@@ -92,5 +92,5 @@ def test_the_manuals_queries_run_as_a_reader(store, desk):
     desk.push()
     by_day, by_project, silent = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)[:3]
     assert [row[1:] for row in store.rows(by_day, login="lead")] == [("ada", 5.5)]
-    assert store.rows(by_project, login="lead") == [("garden", "claude-opus-4-7", 1, 5.5, 0)]
+    assert store.rows(by_project, login="lead") == [("garden", "claude-opus-4-7", 5.5, 0)]
     assert store.rows(silent, login="lead") == [("bob", None)]
