@@ -81,6 +81,20 @@ def test_two_forks_of_a_missing_session_share_one_original(world, fork):
         assert world.column(f"SELECT session_id FROM {view}") == [OTHER], view
 
 
+@pytest.mark.parametrize("order", [(0, 2), (2, 0), (0, 1, 2), (2, 1, 0)], ids=str)
+def test_an_sdk_fork_whose_parent_is_missing_does_not_repeat_its_grandparent(world, order):
+    sessions = family(FORKS["sdk"])
+    for index in order:
+        world.load(*sessions[index], name=name_of(sessions[index]))
+    if 1 in order:
+        world.cli("forget", OTHER, "--yes", "--keep-copies")
+    for _ in "as it was read", "rebuilt":
+        for view in COUNTED:
+            assert sorted(world.column(f"SELECT session_id FROM {view}")) == [SESSION, THIRD, THIRD], view
+        assert [hit["session_id"] for hit in world.json("search", '"sow beans"')] == [SESSION]
+        world.rebuild()
+
+
 def test_the_fork_takes_over_when_its_parent_is_forgotten(world):
     world.load(*work("beans"))
     world.load(*renamed(*work("beans")), name=FORK)
@@ -111,10 +125,12 @@ def test_a_fork_subagent_does_not_repeat_its_call(world, has_result):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(12))
 def test_each_append_gives_what_a_refresh_of_everything_does(world, seed):
     chance = random.Random(seed)
     unwritten = family(lambda records, session: chance.choice(list(FORKS.values()))(records, session))
+    if seed >= 6:
+        unwritten = family(FORKS["sdk"])[::2]  # The middle one is missing.
     queries = [f"SELECT * FROM {table} ORDER BY 1, 2, 3" for table in COUNTED] + ["SELECT * FROM copies ORDER BY 1"]
     while unwritten := [records for records in unwritten if records]:
         records = chance.choice(unwritten)

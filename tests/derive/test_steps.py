@@ -20,6 +20,7 @@ from tests.support.records import (
     cost_snapshot,
     jsonl,
     live_leaf,
+    renamed,
     route,
     summary,
     titled,
@@ -67,6 +68,8 @@ def test_the_declarations_are_what_the_sql_does(world, monkeypatch):
     for samples in everything, newer, typed, workday:
         samples.grow(world)
     world.load(summary("Beans", leaf="u1"), route("key"), assistant("paid"))
+    grandchild = renamed(*renamed(assistant("paid"), session="missing"), session="grandchild")
+    world.load(*grandchild, name="other/grandchild.jsonl")
     bills = [used(10**6, usd=2), used(10**6, read=10**6, usd=2.5), used(2 * 10**6, read=10**6, usd=4.5)]
     world.load(*(cost_snapshot(bill, "newcomer", sessionId=OTHER) for bill in bills), name=f"other/{FORK}")
 

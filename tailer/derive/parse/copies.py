@@ -1,6 +1,6 @@
 """Make the row that ties a line to the other copies of its record, where its uuid and time may not."""
 
-from tailer.derive.parse.line import Line
+from tailer.derive.parse.line import Line, candidate
 from tailer.derive.rows import CopyMark, Row
 from tailer.transcript.content import Content
 from tailer.transcript.fields import mapping, storable
@@ -10,7 +10,9 @@ def mark(line: Line, content: Content) -> list[Row]:
     if line.may_be_a_copy and line.owner:
         # The Agent SDK gives each copy a new uuid, and names the old one.
         old_uuid = storable(mapping(line.record.get("forkedFrom")).get("messageUuid"))
-        return [CopyMark(*line.origin, alias=old_uuid or line.identity, is_copy=True)]
+        alias = old_uuid or line.identity
+        renamed = candidate(line.origin, "renamed_until", line.timestamp) if alias != line.identity else []
+        return [CopyMark(*line.origin, alias=alias, is_copy=True), *renamed]
     for call in content.calls:
         if call.get("name") in ("Agent", "Task"):
             # A subagent of the type `fork` begins with the call that started it, under a new uuid.

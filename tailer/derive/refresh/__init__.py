@@ -24,6 +24,7 @@ from tailer.derive.refresh import (
     summary_leaves,
     thread_spans,
     tool_sums,
+    twins,
     unlogged,
     usage_hours,
     usage_sums,
@@ -54,9 +55,15 @@ STEPS = (
         writes={"chain_members"},
     ),
     Step(
-        copies.refresh,
-        triggers={"changed_nodes", "changed_copy_marks", "changed_attributes"},
+        twins.refresh,
+        triggers={"changed_nodes", "changed_attributes"},
         reads={"attributes"},
+        writes={"twins", "changed_twins"},
+    ),
+    Step(
+        copies.refresh,
+        triggers={"changed_nodes", "changed_copy_marks", "changed_attributes", "changed_twins"},
+        reads={"attributes", "twins"},
         writes={"copies", "changed_copies"},
     ),
     Step(

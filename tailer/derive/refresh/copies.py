@@ -22,6 +22,8 @@ _RELATED = """
         UNION
         SELECT alias FROM changed_copy_marks
         UNION
+        SELECT uuid FROM changed_twins
+        UNION
         SELECT uuid FROM changed_forks CROSS JOIN threads AS t USING (session_id)
         CROSS JOIN node_rows ON thread_id = t.id
         UNION
@@ -32,6 +34,10 @@ _RELATED = """
         UNION
         SELECT uuid FROM related CROSS JOIN copy_marks ON alias = name
         CROSS JOIN node_rows USING (generation_id, byte_offset)
+        UNION
+        SELECT other_uuid FROM related CROSS JOIN twins ON uuid = name
+        UNION
+        SELECT uuid FROM related CROSS JOIN twins ON other_uuid = name
     )
     SELECT
         r.id, r.uuid, r.timestamp, mark.alias, mark.is_copy IS TRUE, t.session_id, t.agent_id IS NOT NULL,
@@ -44,13 +50,15 @@ _STORED = """
     SELECT node_id, original_id FROM copies
     WHERE node_id IN (SELECT value FROM json_each(?) UNION ALL SELECT id FROM changed_nodes WHERE is_old)
 """
+_TWINS = "SELECT uuid, other_uuid FROM twins WHERE uuid IN (SELECT value FROM json_each(?))"
 _PARENTS = "SELECT session_id, value FROM attributes CROSS JOIN threads ON id = thread_id WHERE name = 'forked_from'"
 
 
 def refresh(db: sqlite3.Connection) -> None:
     nodes = list(map(Node._make, db.execute(_RELATED)))
     stored = set(map(Copy._make, db.execute(_STORED, [json.dumps([node.id for node in nodes])])))
-    wanted = set(copies_among(nodes, dict(db.execute(_PARENTS).fetchall()))) if nodes else set()
+    twins = db.execute(_TWINS, [json.dumps([node.uuid for node in nodes])]).fetchall()
+    wanted = set(copies_among(nodes, twins, dict(db.execute(_PARENTS).fetchall()))) if nodes else set()
     db.executemany("DELETE FROM copies WHERE node_id = ?", [(copy.node_id,) for copy in stored - wanted])
     db.executemany("INSERT INTO copies VALUES (?, ?)", wanted - stored)
     changed_ids = {node_id for copy in stored ^ wanted for node_id in copy}

@@ -38,6 +38,7 @@ RULES: dict[str, Callable[[Sequence[Candidate]], Candidate]] = {
     "relocated_cwd": _last,
     "git_branch": _first,
     "forked_from": _last,  # The copies in a fork of a fork name the grandparent first.
+    "renamed_until": _highest,  # The time of a fork's last copy that has a new uuid.
     "first_prompt": _first,
     "first_message": _first,  # From another agent. It sets a teammate to work.
     "first_command": _first,  # A slash or shell command.

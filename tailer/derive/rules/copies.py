@@ -27,22 +27,28 @@ class Copy(NamedTuple):
     original_id: int
 
 
-def copies_among(nodes: Sequence[Node], parent_of: Mapping[str | None, str]) -> Iterator[Copy]:
-    """Yield each node that is not its record's original. `parent_of` has the session that each fork came from."""
+def copies_among(
+    nodes: Sequence[Node], twins: Sequence[tuple[str, str]], parent_of: Mapping[str | None, str]
+) -> Iterator[Copy]:
+    """Yield each node that is not its record's original.
+
+    `twins` has more pairs of uuids that mean one record. `parent_of` has the session that each fork came from.
+    """
 
     def rank(node: Node) -> tuple[int, ...]:
         # A fork marks only some of its copies. The order of discovery decides only where nothing else does.
         depth = _count_ancestors(node.session_id, parent_of)
         return node.is_marked, depth, node.is_in_subagent, node.file_id, node.generation_id, node.byte_offset
 
-    for component in components(_links(nodes)):
+    for component in components(_links(nodes, twins)):
         original, *others = sorted((each for each in component if isinstance(each, Node)), key=rank)
         yield from (Copy(other.id, original.id) for other in others)
 
 
-def _links(nodes: Sequence[Node]) -> Iterator[tuple[Hashable, Hashable]]:
+def _links(nodes: Sequence[Node], twins: Sequence[tuple[str, str]]) -> Iterator[tuple[Hashable, Hashable]]:
     """Link each node with the names that its record goes by."""
-    aliases = {node.alias for node in nodes}
+    aliases = {node.alias for node in nodes}.union(*twins)
+    yield from twins
     for node in nodes:
         yield node, node.uuid if node.uuid in aliases else (node.uuid, node.timestamp)
         if node.alias:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tailer.derive.rules.buckets import BUCKET_MS, HOUR_MS
 from tailer.reports.live.rows import Limit, LimitReading
 from tailer.reports.statement import AnyRow, Statement, select, statement
-from tailer.reports.usage import windows
+from tailer.reports.usage import accounts, windows
 from tailer.sources.layout import claude_folder_of
 from tailer.system.times import milliseconds, utc_text
 from tailer.transcript.quota import FIVE_HOUR, KEY, SEVEN_DAY
@@ -42,7 +42,7 @@ _IN_WINDOW = """
 """
 # Other makers' models do not count against the limits.
 _COST_BETWEEN = f"""
-    SELECT path, count(*) - count(cost_usd) AS unpriced_requests, total(cost_usd) AS cost_usd
+    SELECT path, source, count(*) - count(cost_usd) AS unpriced_requests, total(cost_usd) AS cost_usd
     FROM requests CROSS JOIN catalog ON catalog.id = file_id
     WHERE bucket BETWEEN :start / {BUCKET_MS} AND :stop / {BUCKET_MS} AND time_ms > :start AND time_ms <= :stop
         AND model LIKE '%claude%' AND credential IS NOT '{KEY}'
@@ -71,8 +71,8 @@ def latest_readings(db: sqlite3.Connection, now: datetime) -> list[LimitReading]
 def limits(db: sqlite3.Connection, now: datetime) -> list[Limit]:
     """Return the latest readings, each with its estimates."""
     latest, now_ms = latest_readings(db, now), round(1000 * now.timestamp())
-    accounts = {limit["account"] for limit in latest}
-    return [_with_estimates(db, limit, accounts - {limit["account"], None}, now_ms) for limit in latest]
+    with_readings = {limit["account"] for limit in latest} - {None}
+    return [_with_estimates(db, limit, with_readings, now_ms) for limit in latest]
 
 
 def times_lifted(db: sqlite3.Connection, limit: LimitReading, percent: float) -> int:
@@ -89,7 +89,7 @@ def listing(now: datetime) -> Statement[AnyRow]:
     )
 
 
-def _with_estimates(db: sqlite3.Connection, limit: LimitReading, other_accounts: set[str | None], now_ms: int) -> Limit:
+def _with_estimates(db: sqlite3.Connection, limit: LimitReading, with_readings: set[str | None], now_ms: int) -> Limit:
     readings = _runs_in_window(db, limit)[-1]
     is_old = now_ms - (milliseconds(limit["read_at"]) or 0) > OLD_AFTER_MS
     length = windows.LENGTH if limit["name"].startswith(FIVE_HOUR) else WEEK_MS
@@ -97,11 +97,10 @@ def _with_estimates(db: sqlite3.Connection, limit: LimitReading, other_accounts:
     runs_out_at = None
     if rate and readings[-1].percentage < 100:
         runs_out_at = utc_text(now_ms + (100 - readings[-1].percentage) / rate)
-    covers_all_models = limit["name"] in _OF_ALL_MODELS
     return {
         **limit,
         "is_old": is_old,
-        "usd_per_percent": _usd_per_percent(db, readings, other_accounts) if readings and covers_all_models else None,
+        "usd_per_percent": _usd_per_percent(db, limit, readings, with_readings),
         "percent_per_hour": rate and rate * HOUR_MS,
         "runs_out_at": runs_out_at if runs_out_at and runs_out_at < (limit["resets_at"] or "") else None,
     }
@@ -142,13 +141,15 @@ def _percent_per_ms(readings: Sequence[_Reading], window_ms: int, now_ms: int) -
 
 
 def _usd_per_percent(
-    db: sqlite3.Connection, readings: Sequence[_Reading], other_accounts: set[str | None]
+    db: sqlite3.Connection, limit: LimitReading, readings: Sequence[_Reading], with_readings: set[str | None]
 ) -> float | None:
+    if not readings or limit["name"] not in _OF_ALL_MODELS:
+        return None
     first, last = readings[0], readings[-1]
     rise = last.percentage - first.percentage
     if rise < SMALLEST_RISE:
         return None
-    by_file = db.execute(_COST_BETWEEN, {"start": first.time_ms, "stop": last.time_ms})
-    own = [row for row in by_file if claude_folder_of(row["path"]) not in other_accounts]
+    by_file = db.execute(_COST_BETWEEN, {"start": first.time_ms, "stop": last.time_ms}).fetchall()
+    own = accounts.own_files(by_file, own={limit["account"]}, others=with_readings)
     cost = sum(row["cost_usd"] for row in own)
     return cost / rise if cost and not any(row["unpriced_requests"] for row in own) else None

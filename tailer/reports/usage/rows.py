@@ -43,7 +43,7 @@ class Window(Sums):
     seconds_left: int
     usd_per_hour: float | None
     projected_usd: float | None
-    account: str | None  # Whose window it is, if accounts have different ones.
+    account: str | None  # Whose window it is, if several accounts are in use.
 
 
 class CacheRewrites(TypedDict):

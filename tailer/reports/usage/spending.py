@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from tailer.derive.rules.buckets import HOUR_MS
 from tailer.reports.filters import Filters, whole_days
-from tailer.reports.usage import totals, windows
+from tailer.reports.usage import accounts, totals, windows
 from tailer.reports.usage.rows import Sums, Window
-from tailer.sources.layout import claude_folder_of
 from tailer.system.times import milliseconds, utc_text
 from tailer.transcript.quota import FIVE_HOUR
 
@@ -17,13 +16,13 @@ _ACCOUNTS_WITH_A_WINDOW = f"""
     WHERE resets_at > ? AND name = '{FIVE_HOUR}' AND account IS NOT NULL
 """
 _FILES_SINCE = """
-    SELECT DISTINCT t.session_id, path FROM usage_sum_rows
+    SELECT DISTINCT t.session_id, path, source FROM usage_sum_rows
     CROSS JOIN threads AS t ON t.id = thread_id CROSS JOIN catalog ON catalog.id = file_id WHERE started_at >= ?
 """
 
 
 class WindowUsage(NamedTuple):
-    account: str | None  # None unless another account has a window at the same time.
+    account: str | None  # None unless another account is in use at the same time.
     filters: Filters
 
 
@@ -59,17 +58,17 @@ def spent_today(db: sqlite3.Connection, now: datetime) -> Sums:
 
 
 def usage_of_window(db: sqlite3.Connection, start_ms: int) -> WindowUsage:
-    """Return the filters for a window's usage. They leave out the sessions of accounts that have another window."""
+    """Return the filters for a window's usage. They leave out the sessions of other accounts."""
     first_ms, end_ms = windows.first_bucket(start_ms), start_ms + windows.LENGTH
     filters = Filters(start_ms=first_ms, stop_ms=end_ms)
     resets = db.execute(_ACCOUNTS_WITH_A_WINDOW, [utc_text(start_ms)]).fetchall()
     own = {account for account, reset in resets if abs((milliseconds(reset) or 0) - end_ms) < windows.START_STEP}
     others = {account for account, _ in resets} - own
-    if not own or not others:
+    files = db.execute(_FILES_SINCE, [utc_text(first_ms)]).fetchall() if own else []
+    counted = accounts.own_files(files, own, others)
+    if not own or (not others and len(counted) == len(files)):
         return WindowUsage(None, filters)
-    files = db.execute(_FILES_SINCE, [utc_text(first_ms)])
-    session_ids = {session_id for session_id, path in files if claude_folder_of(path) not in others}
-    return WindowUsage(min(own), filters._replace(among=session_ids))
+    return WindowUsage(min(own), filters._replace(among={file["session_id"] for file in counted}))
 
 
 def day_of(now: datetime) -> Filters:

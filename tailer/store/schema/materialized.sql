@@ -10,6 +10,7 @@ CREATE TABLE attributes (
     PRIMARY KEY (thread_id, name)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX attributes_forks ON attributes (value) WHERE name = 'forked_from';
+CREATE INDEX attributes_renamed_forks ON attributes (value) WHERE name = 'renamed_until';
 CREATE INDEX attributes_subagent_calls ON attributes (value) WHERE name = 'tool_use_id';
 CREATE INDEX attributes_spawn_ids ON attributes (value) WHERE name = 'spawn_id';
 CREATE INDEX attributes_projects ON attributes (value) WHERE name = 'project';
@@ -22,6 +23,16 @@ CREATE TABLE chain_members (
     chain_id       TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX chain_members_by_earlier ON chain_members (continued_from) WHERE continued_from IS NOT NULL;
+
+CREATE TABLE twins (
+    -- A record of a fork whose parent is missing, and the same record in a related session.
+    thread_id  INTEGER NOT NULL, -- the fork's
+    uuid       TEXT NOT NULL,
+    other_uuid TEXT NOT NULL,
+    PRIMARY KEY (thread_id, uuid, other_uuid)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX twins_by_uuid ON twins (uuid);
+CREATE INDEX twins_by_other_uuid ON twins (other_uuid);
 
 CREATE TABLE copies (
     -- Each node that repeats a record, such as in a fork. Whatever counts a record once counts its original.

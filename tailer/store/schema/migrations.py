@@ -55,6 +55,7 @@ _ADDED_SINCE_FORMAT_3 = {
     "pruned_usage",
     "declined_redactions",
     "unlogged_horizons",
+    "twins",
     *("copy_marks", "copies", "summaries", "summary_leaves", "shell_edits", "resumptions", "routes", "route_times"),
 }
 _REMOVED_SINCE_FORMAT_3 = {"unlogged_checkpoints"}

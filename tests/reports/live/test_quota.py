@@ -305,3 +305,17 @@ def test_the_window_of_one_account_leaves_out_the_other(world):
     report = seen_at(world, 2 * MINUTE)
     assert (report["window"]["account"], report["window"]["total_cost_usd"]) == (str(world.folder / "work"), 1)
     assert report["today"]["total_cost_usd"] == 2
+
+
+@pytest.mark.parametrize(("label", "account", "cost"), [(None, "home", 1), ("laptop", None, 2)])
+def test_a_second_folder_with_no_reading_is_another_account_unless_it_is_a_mirror(world, label, account, cost):
+    home, second = Root(world.folder / "home/projects"), Root(world.folder / "second/projects", label)
+    for root, session in (home, SESSION), (second, OTHER):
+        (file := root.path / FOLDER / f"{session}.jsonl").parent.mkdir(parents=True)
+        file.write_bytes(jsonl(assistant(session, t=MINUTE, usage=DOLLAR, sessionId=session)))
+    limit = {"name": "five_hour", "resets_at": at(4 * HOUR), "account": str(home.path.parent)}
+    world.quota_file.write_bytes(jsonl(*(limit | {"timestamp": at(t), "used_percentage": t} for t in (0, 100))))
+    world.sync(roots=(home, second))
+    report = seen_at(world, 2 * MINUTE)
+    assert report["window"]["account"] == (account and str(world.folder / account))
+    assert (report["window"]["total_cost_usd"], report["quota"][0]["usd_per_percent"]) == (cost, cost / 100)
