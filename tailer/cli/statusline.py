@@ -20,8 +20,9 @@ from tailer.display import formatting, text
 from tailer.reports.age import data_age, unfinished
 from tailer.reports.filters import Filters
 from tailer.reports.live.states import waiting_projects
-from tailer.reports.sessions.context import Context, cache_write_cost, current_context, uses_a_key
+from tailer.reports.sessions.context import Context, cache_write_cost, current_context
 from tailer.reports.usage import totals
+from tailer.reports.usage.accounts import uses_a_key
 from tailer.reports.usage.rows import Sums, Window
 from tailer.reports.usage.spending import open_window, spent_today
 from tailer.sources import quota_file

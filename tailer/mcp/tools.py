@@ -1,7 +1,7 @@
 """Define the tools that Claude can call. It sees only the docstring and the parameters of each."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -14,15 +14,15 @@ from pydantic import Field
 from tailer import database
 from tailer.config import Settings
 from tailer.derive.rules.file_history import encoding_of
-from tailer.display import formatting, wording
 from tailer.display import search as search_wording
+from tailer.display import wording
 from tailer.errors import TailerError
-from tailer.mcp import bounds
+from tailer.mcp import bounds, rows
 from tailer.mcp.access import Access
 from tailer.reports.age import data_age, unfinished_in_file
 from tailer.reports.files.edits import find_file, list_edits
 from tailer.reports.files.recovery import recover
-from tailer.reports.filters import DATE_FORMATS, Filters, parse_filters
+from tailer.reports.filters import DATE_FORMATS, parse_filters
 from tailer.reports.live.now import overview
 from tailer.reports.names import find_session_id
 from tailer.reports.search.matches import Scope
@@ -31,13 +31,11 @@ from tailer.reports.search.results import search
 from tailer.reports.sessions import conversation, threads
 from tailer.reports.sessions.listing import list_sessions
 from tailer.reports.sessions.lookup import Lookup, look_up
-from tailer.reports.sessions.rows import ListedSession, Node
 from tailer.reports.sql import views
 from tailer.reports.sql.process import AnswerLimits, read_in_process
 from tailer.reports.sql.public import public_rows
 from tailer.reports.sql.query import QUERY_SECONDS
 from tailer.reports.usage import totals
-from tailer.reports.usage.rows import Cost, Sums
 from tailer.reports.usage.totals import GROUPINGS
 from tailer.store import failures
 from tailer.store.connection import limit_time
@@ -46,11 +44,6 @@ from tailer.transcript.content import KINDS_WITH_TEXT
 NODES_BEFORE = 3  # A page starts this many nodes before the one that `around` names.
 MOST_LINKS = 20
 LONGEST_PROMPT = 200  # Characters, in a list of edits.
-
-_COST_KEYS = ("requests", "cost_usd", "total_cost_usd")
-_THREAD_KEYS = ("session_id", "agent_id", "title", "project", *_COST_KEYS, "chain_id")
-_SESSION_KEYS = ("session_id", "title", "project", "started_at", "ended_at", *_COST_KEYS, "chain_id")
-_NODE_KEYS = ("id", "kind", "timestamp", "text", "tool_calls", "details")
 
 Date = Annotated[str | None, Field(description=f"A local date, inclusive: {DATE_FORMATS}")]
 Project = Annotated[str | None, Field(description="A project's path, or its last part")]
@@ -148,8 +141,8 @@ class Tools:
             found = look_up(db, lookup)
             if found and among is not None:
                 found = sorted(among.intersection(found))
-            rows = list_sessions(db, filters, among=found, limit=start + bounds.MOST_ROWS + 1)[start:]
-        shown, has_more = bounds.first_rows(_listed(row, filters) for row in rows)
+            listed = list_sessions(db, filters, among=found, limit=start + bounds.MOST_ROWS + 1)[start:]
+        shown, has_more = bounds.first_rows(rows.of_session(row, filters) for row in listed)
         notes = [] if shown or start else [wording.no_session(len(found or ()), lookup.commit, lookup.pr)]
         return self._answer({"notes": notes, "sessions": shown, "next_start": start + len(shown) if has_more else None})
 
@@ -173,12 +166,12 @@ class Tools:
                 start = _start_around(db, node_filter, around)
             turn_costs = conversation.turn_costs(db, session_id) if agent_id is None else {}
             nodes = threads.nodes_from(db, node_filter, start)
-            shown, has_more = bounds.first_rows(_in_brief(node, turn_costs.get(node["id"])) for node in nodes)
+            shown, has_more = bounds.first_rows(rows.of_node(node, turn_costs.get(node["id"])) for node in nodes)
             return self._answer(
                 {
-                    "session": bounds.shortened(_with_cost(thread, _THREAD_KEYS), 100),
+                    "session": bounds.shortened(rows.of_thread(thread), 100),
                     "linked_sessions": [bounds.shortened(link, 100) for link in links[:MOST_LINKS]],
-                    "whole_chain": thread["chain"] and _with_cost(thread["chain"]),
+                    "whole_chain": thread["chain"] and rows.with_cost(thread["chain"]),
                     "start": start,
                     "next_start": start + len(shown) if has_more else None,
                     "length": threads.count(db, node_filter),
@@ -236,8 +229,8 @@ class Tools:
                 db, since=since, until=until, project=project, model=model, source=source, branch=branch, among=among
             )
             groups = totals.grouped(db, by or ["day"], filters)
-            shown, has_more = bounds.first_rows(group.labels | _with_cost(group.figures) for group in groups)
-            total = _with_cost(totals.total([group.figures for group in groups]))
+            shown, has_more = bounds.first_rows(group.labels | rows.with_cost(group.figures) for group in groups)
+            total = rows.with_cost(totals.total([group.figures for group in groups]))
             return self._answer({"total": total, "rows": shown, "is_cut_short": has_more})
 
     def now(self) -> str:
@@ -248,9 +241,12 @@ class Tools:
         with self._reading() as (db, among):
             report = overview(db, datetime.now(UTC))
         sessions, has_more = bounds.first_rows(
-            _with_cost(row) for row in report["sessions"] if among is None or row["session_id"] in among
+            rows.with_cost(row) for row in report["sessions"] if among is None or row["session_id"] in among
         )
-        costs = {"today": _with_cost(report["today"]), "window": report["window"] and _with_cost(report["window"])}
+        costs = {
+            "today": rows.with_cost(report["today"]),
+            "window": report["window"] and rows.with_cost(report["window"]),
+        }
         return self._answer({**report, **costs, "sessions": sessions, "is_cut_short": has_more})
 
     def schema(self) -> str:
@@ -316,27 +312,3 @@ def _start_around(db: sqlite3.Connection, node_filter: threads.NodeFilter, node_
     if index is None:
         raise TailerError(f"node {node_id} was rewound, or is in another thread: give the hit's session and agent_id")
     return max(0, index - NODES_BEFORE)
-
-
-def _only(row: Mapping[str, object], keys: Sequence[str]) -> dict[str, object]:
-    return {key: row[key] for key in keys}
-
-
-def _with_cost(row: Sums, keys: Sequence[str] | None = None) -> dict[str, object]:
-    """Return the row, or these keys of it, with the cost as a person is to read it."""
-    return _only(row, keys or list(row)) | {"cost": formatting.cost_of(row)}
-
-
-def _listed(session: ListedSession, filters: Filters) -> dict[str, object]:
-    row = _with_cost(session, _SESSION_KEYS)
-    return row | {"filtered_cost": wording.filtered_cost(session)} if filters.can_split_a_session else row
-
-
-def _in_brief(node: Node, turn: Cost | None) -> dict[str, object]:
-    """Return the node without empty values. A tool call loses its `text`, which only repeats its input."""
-    brief = _only(node, _NODE_KEYS)
-    if turn:
-        brief |= {"turn_cost_usd": turn["cost_usd"], "turn_unpriced_requests": turn["unpriced_requests"]}
-    if node["kind"] == "tool_call":
-        del brief["text"]
-    return {key: value for key, value in brief.items() if value}

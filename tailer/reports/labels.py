@@ -36,8 +36,9 @@ def _matching(column: str, name: str, known: Sequence[str]) -> list[str]:
 
 def _models_named(name: str, known: Sequence[str]) -> list[str]:
     """Return every form of one model's name, or else the models that have these words, such as `opus`."""
-    from tailer.derive.pricing.prices import canonical_model  # The status line starts faster without this.
+    # The status line starts faster without this.
+    from tailer.derive.pricing.prices import canonical_model, spellings
 
-    wanted = {canonical_model(name), canonical_model(f"claude-{name}")}
+    wanted = set(map(canonical_model, spellings(name)))
     same = [model for model in known if canonical_model(model) in wanted]
     return same or [model for model in known if f"-{name}-" in f"-{canonical_model(model)}-"]

@@ -39,7 +39,7 @@ def _to_append(reading: QuotaReading, recent: Sequence[QuotaReading], requested_
 
     A session keeps reporting the values that came with its own last response, however long ago that was.
     """
-    earlier = [each for each in recent if (each.account, each.name) == (reading.account, reading.name)]
+    earlier = _of_the_same_limit(reading, recent)
     last = max(earlier, key=lambda each: each.timestamp, default=None)
     if requested_at and (not last or requested_at > last.timestamp):
         reading = reading._replace(timestamp=min(requested_at, reading.timestamp))
@@ -52,11 +52,15 @@ def _to_append(reading: QuotaReading, recent: Sequence[QuotaReading], requested_
 
 def _with_own_time(reading: QuotaReading, recent: Sequence[QuotaReading]) -> QuotaReading:
     """Move the reading to the next free millisecond. Only their times say which of two readings is the later one."""
-    taken = {each.timestamp for each in recent if (each.account, each.name) == (reading.account, reading.name)}
+    taken = {each.timestamp for each in _of_the_same_limit(reading, recent)}
     while reading.timestamp in taken:
         later = datetime.fromisoformat(reading.timestamp) + MILLISECOND
         reading = reading._replace(timestamp=utc_text(later.isoformat()) or "")
     return reading
+
+
+def _of_the_same_limit(reading: QuotaReading, recent: Sequence[QuotaReading]) -> list[QuotaReading]:
+    return [each for each in recent if each.account == reading.account and each.name == reading.name]
 
 
 def _repeats_too_soon(reading: QuotaReading, last: QuotaReading) -> bool:

@@ -7,7 +7,8 @@ from tailer.transcript.fields import mapping, storable
 
 
 def mark(line: Line, content: Content) -> list[Row]:
-    if line.may_be_a_copy and line.owner:
+    """Return the rows for a fork's copy, or for a call that a subagent may repeat. Other lines have none."""
+    if line.owner:
         # The Agent SDK gives each copy a new uuid, and names the old one.
         old_uuid = storable(mapping(line.record.get("forkedFrom")).get("messageUuid"))
         alias = old_uuid or line.identity

@@ -16,17 +16,14 @@ class Line(NamedTuple):
     git_branch: str | None
 
     @property
-    def may_be_a_copy(self) -> bool:
-        """Return False for most lines, much faster than `owner` would."""
-        return "requestSessionId" in self.record or "forkedFrom" in self.record
-
-    @property
     def opens_a_subagent(self) -> bool:
         return self.origin.thread.agent_id is not None and self.record.get("parentUuid") is None
 
     @property
     def owner(self) -> str | None:
         """Return the session that the record came from, if it is a fork's copy."""
+        if "requestSessionId" not in self.record and "forkedFrom" not in self.record:  # Most lines skip the lookups.
+            return None
         return self._other_session(self.record.get("requestSessionId")) or self.branched_from
 
     @property

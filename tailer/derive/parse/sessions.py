@@ -21,7 +21,7 @@ def accepted_plan(line: Line, prompt: str) -> list[Row]:
 
 
 def forked_from(line: Line) -> list[Row]:
-    return candidate(line.origin, "forked_from", line.branched_from or line.owner) if line.may_be_a_copy else []
+    return candidate(line.origin, "forked_from", line.branched_from or line.owner) if line.owner else []
 
 
 def summary(line: Line, text: str | None) -> list[Row]:

@@ -149,8 +149,7 @@ class PriceList:
 
     def is_listed(self, model: str) -> bool:
         """Return whether this exact name has a standard price that need not be learned."""
-        prices = (Price(*fields) for _, *fields in self._db.execute(_CANDIDATES, [model, "standard"]).fetchall())
-        return any(price.origin != "learned" and price.leaves_no_gap for price in prices)
+        return any(price.origin != "learned" and price.leaves_no_gap for _, price in self._named(model, "standard"))
 
     def quote(self, charge: "Charge", timestamp: str | None) -> tuple[float | None, ...]:
         """Return a request's values for `QUOTE_COLUMNS`. The costs are None if no price applies."""
@@ -171,13 +170,16 @@ class PriceList:
     ) -> tuple[int, Price] | tuple[None, None]:
         key = model or "", speed
         if key not in self._candidates:
-            by_name = (self._db.execute(_CANDIDATES, [name, speed]).fetchall() for name in _names(model or ""))
-            rows = [(number, Price(*fields)) for rows in by_name for number, *fields in rows]
+            rows = [row for name in _names(model or "") for row in self._named(name, speed)]
             self._candidates[key] = sorted(rows, key=lambda row: _ORIGINS.index(row[1].origin))
         for number, price in self._candidates[key]:
             if price.applies(context_tokens, timestamp):
                 return number, price
         return None, None
+
+    def _named(self, name: str, speed: str) -> list[tuple[int, Price]]:
+        """Return the prices that have exactly this name, each with its id."""
+        return [(number, Price(*fields)) for number, *fields in self._db.execute(_CANDIDATES, [name, speed])]
 
 
 def listed(configured: Sequence[Price | SameAs] = ()) -> list[Price]:
@@ -196,12 +198,12 @@ def listed(configured: Sequence[Price | SameAs] = ()) -> list[Price]:
 
 def unmatched(configured: Sequence[Price | SameAs], models: Iterable[str]) -> list[str]:
     """Return the configured names that none of these models goes by, and that no `SameAs` leads to."""
-    targets = [form for entry in configured if isinstance(entry, SameAs) for form in _spellings(entry.target)]
+    targets = [form for entry in configured if isinstance(entry, SameAs) for form in spellings(entry.target)]
     used = {name for model in (*models, *targets) for name in _names(model)}
     return sorted({entry.model for entry in configured} - used)
 
 
-def _spellings(typed: str) -> tuple[str, str]:
+def spellings(typed: str) -> tuple[str, str]:
     """Return the models that a name may stand for. The reports print a name without `claude-`."""
     return typed, f"claude-{typed}"
 
@@ -225,7 +227,7 @@ def _copies(alias: SameAs, aliases: dict[str, SameAs], known: Sequence[Price]) -
             raise ValueError(f"prices.same_as makes a loop: {' -> '.join(map(repr, [*path, target]))}")
         path.append(target)
         target = aliases[target].target
-    names = {name for model in _spellings(target) for name in _names(model)}
+    names = {name for model in spellings(target) for name in _names(model)}
     if prices := [price.times(price.regional_factor(target)) for price in known if price.model in names]:
         # Shipped rows that only fill the gaps between configured ones have to stay behind those.
         is_mixed = any(price.origin == "config" for price in prices)

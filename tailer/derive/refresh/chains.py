@@ -12,8 +12,8 @@ _LINKS_MAY_HAVE_CHANGED = """
     SELECT 1 FROM changed_continuations
     UNION ALL SELECT 1 FROM changed_attributes WHERE name IN ('forked_from', 'generation_id', 'started_at')
 """
-_FORKS = """
-    SELECT value, session_id FROM attributes CROSS JOIN threads ON id = thread_id
+FORKS = """
+    SELECT value AS parent_id, session_id FROM attributes CROSS JOIN threads ON id = thread_id
     WHERE name = 'forked_from' AND session_id IS NOT NULL
 """
 # An accepted plan is in the later session, and a `continued-in` record in the earlier one, which has priority.
@@ -36,7 +36,7 @@ _STARTS = """
 def refresh(db: sqlite3.Connection) -> None:
     if not db.execute(_LINKS_MAY_HAVE_CHANGED).fetchone():
         return
-    links = list(map(Link._make, db.execute(_FORKS)))
+    links = list(map(Link._make, db.execute(FORKS)))
     continued_from: dict[str, str] = {}
     for earlier_id, later_id, is_copy in db.execute(_CONTINUATIONS):
         if later_id not in continued_from:

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 
+from tailer.derive.refresh.chains import FORKS
 from tailer.derive.rules.copies import Copy, Node, copies_among
 
 # A name is a uuid or an alias. Most new nodes share neither with any other node, and are dropped in the first step.
@@ -51,14 +52,14 @@ _STORED = """
     WHERE node_id IN (SELECT value FROM json_each(?) UNION ALL SELECT id FROM changed_nodes WHERE is_old)
 """
 _TWINS = "SELECT uuid, other_uuid FROM twins WHERE uuid IN (SELECT value FROM json_each(?))"
-_PARENTS = "SELECT session_id, value FROM attributes CROSS JOIN threads ON id = thread_id WHERE name = 'forked_from'"
 
 
 def refresh(db: sqlite3.Connection) -> None:
     nodes = list(map(Node._make, db.execute(_RELATED)))
     stored = set(map(Copy._make, db.execute(_STORED, [json.dumps([node.id for node in nodes])])))
     twins = db.execute(_TWINS, [json.dumps([node.uuid for node in nodes])]).fetchall()
-    wanted = set(copies_among(nodes, twins, dict(db.execute(_PARENTS).fetchall()))) if nodes else set()
+    parent_of = {session_id: parent_id for parent_id, session_id in db.execute(FORKS)} if nodes else {}
+    wanted = set(copies_among(nodes, twins, parent_of))
     db.executemany("DELETE FROM copies WHERE node_id = ?", [(copy.node_id,) for copy in stored - wanted])
     db.executemany("INSERT INTO copies VALUES (?, ?)", wanted - stored)
     changed_ids = {node_id for copy in stored ^ wanted for node_id in copy}

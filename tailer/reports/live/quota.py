@@ -128,8 +128,10 @@ def _has_dropped(db: sqlite3.Connection, limit: LimitReading, before: _Reading, 
 
 def _was_served(db: sqlite3.Connection, limit: LimitReading, refused_ms: int, stop_ms: int) -> bool:
     """Return whether the account got an answer after a refusal. That shows that the limit was lifted."""
+    if limit["name"] not in _OF_ALL_MODELS:  # Another model can answer while one model's limit is full.
+        return False
     by_file = db.execute(_COST_BETWEEN, {"start": refused_ms + IN_FLIGHT_MS, "stop": stop_ms})
-    return limit["name"] in _OF_ALL_MODELS and any(claude_folder_of(row["path"]) == limit["account"] for row in by_file)
+    return any(claude_folder_of(row["path"]) == limit["account"] for row in by_file)
 
 
 def _percent_per_ms(readings: Sequence[_Reading], window_ms: int, now_ms: int) -> float | None:

@@ -36,7 +36,8 @@ def node_ids(db: sqlite3.Connection, *, with_own_prompts: bool) -> frozenset[int
     `with_own_prompts` adds the prompts that led to those calls. To Claude, they only repeat its question.
     """
     calls = db.execute(_OWN_CALLS).fetchall()
-    rows = db.execute(_NODES_OF_BLOCKS, [json.dumps([block for call in calls for block in call])]).fetchall()
+    block_ids = [call["id"] for call in calls] + [call["own_result_id"] for call in calls]
+    rows = db.execute(_NODES_OF_BLOCKS, [json.dumps(block_ids)]).fetchall()
     rows += db.execute(_SUMMARIES_WITHOUT_LEAF)
     if with_own_prompts and calls:
         prompts = [row for call in calls for row in db.execute(_PROMPT_OF_CALL, [call["id"]])]

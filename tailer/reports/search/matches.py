@@ -140,7 +140,8 @@ def ids_by_original(db: sqlite3.Connection, node_ids: Collection[int]) -> dict[i
     """Group the nodes by the id of their record's original."""
     by_original = defaultdict(list)
     for node_id, original_id, is_queued in db.execute(_ORIGINALS, [json.dumps(sorted(node_ids))]):
-        by_original[(is_queued and _delivered_as(db, node_id)) or original_id].append(node_id)
+        prompt_id = _delivered_as(db, node_id) if is_queued else None
+        by_original[prompt_id or original_id].append(node_id)
     return by_original
 
 

@@ -21,8 +21,8 @@ FEW = 10  # Near hits follow by themselves if there are fewer exact hits than th
 _HIT = f"""
     SELECT
         place.id, session_id, agent_id, place.uuid, place.timestamp,
-        (SELECT {KIND} FROM node_rows AS hit WHERE hit.id = node_rows.id),
-        (SELECT text FROM searchable WHERE id = node_rows.id)
+        (SELECT {KIND} FROM node_rows AS hit WHERE hit.id = node_rows.id) AS kind,
+        (SELECT text FROM searchable WHERE id = node_rows.id) AS text
     FROM node_rows CROSS JOIN node_rows AS place ON place.id = coalesce({LEAF_OF_SUMMARY}, node_rows.id)
     CROSS JOIN threads ON threads.id = place.thread_id WHERE node_rows.id = ?
 """
@@ -145,18 +145,18 @@ def _without(scope: Scope, name: str) -> Scope:
 
 
 def _hit(db: sqlite3.Connection, node_id: int, terms: Sequence[Term], settings: Settings, *, is_exact: bool) -> Hit:
-    place_id, session_id, agent_id, uuid, timestamp, kind, text = db.execute(_HIT, [node_id]).fetchone()
-    session = listing.find(db, session_id)
+    node = db.execute(_HIT, [node_id]).fetchone()
+    session = listing.find(db, node["session_id"])
     return {
-        "id": place_id,
-        "session_id": session_id,
-        "agent_id": agent_id,
-        "uuid": uuid,
-        "kind": kind,
-        "timestamp": timestamp,
+        "id": node["id"],
+        "session_id": node["session_id"],
+        "agent_id": node["agent_id"],
+        "uuid": node["uuid"],
+        "kind": node["kind"],
+        "timestamp": node["timestamp"],
         "title": session["title"] if session else None,
         "project": session["project"] if session else None,
-        "snippet": best_snippet(text, terms),
+        "snippet": best_snippet(node["text"], terms),
         "resume": resume_command(db, session, settings) if session else None,
         "is_exact": is_exact,
     }

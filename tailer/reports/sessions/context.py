@@ -3,8 +3,6 @@
 import sqlite3
 from typing import NamedTuple
 
-from tailer.transcript.quota import KEY
-
 _NO_LEAF = "00000000-0000-0000-0000-000000000000"  # A `last-prompt` record names it after a rewind.
 
 MAIN_THREAD = "(SELECT id FROM threads WHERE session_id = :session AND agent_id IS NULL)"
@@ -19,10 +17,6 @@ _CACHE_WRITE_RATES = f"""
     FROM requests LEFT JOIN prices ON prices.id = price_id
     WHERE thread_id = {MAIN_THREAD} AND purpose = 'turn' ORDER BY timestamp DESC LIMIT 1
 """
-_LAST_ROUTE = f"""
-    SELECT credential FROM routes WHERE thread_id = {MAIN_THREAD} ORDER BY generation_id DESC, byte_offset DESC LIMIT 1
-"""
-_LATEST_REQUEST = "SELECT credential FROM requests ORDER BY bucket DESC LIMIT 1"
 _IS_LATER = "(generation_id, byte_offset) > (:generation, :offset)"
 _LATER_COMPACTION = f"""
     SELECT post_tokens, generation_id, byte_offset
@@ -55,12 +49,6 @@ class Context(NamedTuple):
 def current_context(db: sqlite3.Connection, session_id: str) -> Context:
     last = db.execute(_LAST_REQUEST, {"session": session_id, "with_rewound": True}).fetchone()
     return Context(last["model"] if last else None, _context_tokens(db, session_id))
-
-
-def uses_a_key(db: sqlite3.Connection, session_id: str) -> bool:
-    """Return whether the session pays with an API key. A new one is taken to be like the last that was used."""
-    last = db.execute(_LAST_ROUTE, {"session": session_id}).fetchone() or db.execute(_LATEST_REQUEST).fetchone()
-    return bool(last) and last["credential"] == KEY
 
 
 def cache_write_cost(db: sqlite3.Connection, session_id: str, tokens: float, *, for_an_hour: bool) -> float | None:

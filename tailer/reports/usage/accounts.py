@@ -1,9 +1,22 @@
-"""Tell one account's usage from another's. An account is a config folder of Claude Code."""
+"""Tell who pays for usage: an API key, or which account. An account is a config folder of Claude Code."""
 
 import sqlite3
 from collections.abc import Collection, Sequence
 
+from tailer.reports.sessions.context import MAIN_THREAD
 from tailer.sources.layout import COWORK, claude_folder_of, is_imported
+from tailer.transcript.quota import KEY
+
+_LAST_ROUTE = f"""
+    SELECT credential FROM routes WHERE thread_id = {MAIN_THREAD} ORDER BY generation_id DESC, byte_offset DESC LIMIT 1
+"""
+_LATEST_REQUEST = "SELECT credential FROM requests ORDER BY bucket DESC LIMIT 1"
+
+
+def uses_a_key(db: sqlite3.Connection, session_id: str) -> bool:
+    """Return whether the session pays with an API key. A new one is taken to be like the last that was used."""
+    last = db.execute(_LAST_ROUTE, {"session": session_id}).fetchone() or db.execute(_LATEST_REQUEST).fetchone()
+    return bool(last) and last["credential"] == KEY
 
 
 def own_files(

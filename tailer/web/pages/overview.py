@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from tailer.display import formatting, text, wording
 from tailer.errors import TailerError
 from tailer.reports.filters import Filters, days_named
+from tailer.reports.labels import NO_LABEL
 from tailer.reports.live import now, quota
 from tailer.reports.sessions import listing
 from tailer.reports.usage import comparison, spending, totals, windows
@@ -100,7 +101,7 @@ def _cost_over_time(request: PageRequest, filters: Filters, model_names: dict[st
         names = {key: text.one_line(name) for key, name in names.items()}
         statement = totals.split([span.unit, stack], filters, ["total_cost_usd"])
         rows = statement.rows(request.db)
-        amounts = [Amount(row[span.unit], names.get(row[stack], "(none)"), row["total_cost_usd"]) for row in rows]
+        amounts = [Amount(row[span.unit], names.get(row[stack], NO_LABEL), row["total_cost_usd"]) for row in rows]
     known = list(names.values())
     return {
         "stack": stack,
