@@ -95,7 +95,7 @@ def patch_lines(hunks: object) -> list[str] | None:
     lines = []
     for hunk in _objects(hunks):
         if type(hunk.get("lines")) is list:
-            lines.append(f"@@ -{count(hunk.get('oldStart')) or 0} +{count(hunk.get('newStart')) or 0} @@")
+            lines.append(f"@@ -{_line_range(hunk, 'old')} +{_line_range(hunk, 'new')} @@")
             lines += [line for line in hunk["lines"] if type(line) is str]
     return lines
 
@@ -128,6 +128,12 @@ def backups_in(record: Json) -> Iterator[Backup]:
         times = [utc_text(mapping(backup).get("backupTime")), utc_text(snapshot.get("timestamp"))]
         if timestamp := max(filter(None, times), default=None):
             yield Backup(path, storable(mapping(backup).get("backupFileName")), timestamp)
+
+
+def _line_range(hunk: Json, side: str) -> str:
+    """Return one side of a hunk's heading. As in any unified diff, a length of 1 is left out."""
+    start, length = count(hunk.get(f"{side}Start")) or 0, count(hunk.get(f"{side}Lines"))
+    return str(start) if length in (None, 1) else f"{start},{length}"
 
 
 def _replacement(arguments: Json, details: Json) -> Replacement | None:

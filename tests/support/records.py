@@ -175,7 +175,9 @@ def local_command(uuid, name, t=0, **fields):
 
 def shell_edit(name, path, *lines, t=0, more=()):
     """A command that changed a file, and its result. The files in `more` are only named."""
-    files = [{"filePath": path, "hunks": [{"oldStart": 4, "newStart": 4, "lines": list(lines)}]}]
+    old, new = (sum(not line.startswith(sign) for line in lines) for sign in "+-")
+    hunk = {"oldStart": 4, "oldLines": old, "newStart": 4, "newLines": new, "lines": list(lines)}
+    files = [{"filePath": path, "hunks": [hunk]}]
     details = {"stdout": "", "bashEditDiff": {"files": files, "changedFiles": [path, *more], "moreFiles": len(more)}}
     return tool(name, t=t, arguments={"command": "make tidy"}, toolUseResult=details)
 

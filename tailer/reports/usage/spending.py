@@ -9,14 +9,14 @@ from tailer.reports.filters import Filters, whole_days
 from tailer.reports.usage import accounts, totals, windows
 from tailer.reports.usage.rows import Sums, Window
 from tailer.system.times import milliseconds, utc_text
-from tailer.transcript.quota import FIVE_HOUR
+from tailer.transcript.quota import FIVE_HOUR, KEY
 
 _ACCOUNTS_WITH_A_WINDOW = f"""
     SELECT DISTINCT account, resets_at FROM account_readings
     WHERE resets_at > ? AND name = '{FIVE_HOUR}' AND account IS NOT NULL
 """
 _FILES_SINCE = """
-    SELECT DISTINCT t.session_id, path, source FROM usage_sum_rows
+    SELECT DISTINCT t.session_id, path, source, credential FROM usage_sum_rows
     CROSS JOIN threads AS t ON t.id = thread_id CROSS JOIN catalog ON catalog.id = file_id WHERE started_at >= ?
 """
 
@@ -58,15 +58,20 @@ def spent_today(db: sqlite3.Connection, now: datetime) -> Sums:
 
 
 def usage_of_window(db: sqlite3.Connection, start_ms: int) -> WindowUsage:
-    """Return the filters for a window's usage. They leave out the sessions of other accounts."""
+    """Return the filters for a window's usage. An account's window leaves out other accounts, and what a key paid."""
     first_ms, end_ms = windows.first_bucket(start_ms), start_ms + windows.LENGTH
     filters = Filters(start_ms=first_ms, stop_ms=end_ms)
     resets = db.execute(_ACCOUNTS_WITH_A_WINDOW, [utc_text(start_ms)]).fetchall()
     own = {account for account, reset in resets if abs((milliseconds(reset) or 0) - end_ms) < windows.START_STEP}
     others = {account for account, _ in resets} - own
-    files = db.execute(_FILES_SINCE, [utc_text(first_ms)]).fetchall() if own else []
+    if not own:
+        return WindowUsage(None, filters)
+    files = db.execute(_FILES_SINCE, [utc_text(first_ms)]).fetchall()
+    credentials = {file["credential"] or "" for file in files}
+    if KEY in credentials:
+        filters = filters._replace(labels={"credential": sorted(credentials - {KEY})})
     counted = accounts.own_files(files, own, others)
-    if not own or (not others and len(counted) == len(files)):
+    if not others and len(counted) == len(files):
         return WindowUsage(None, filters)
     return WindowUsage(min(own), filters._replace(among={file["session_id"] for file in counted}))
 

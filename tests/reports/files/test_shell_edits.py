@@ -32,5 +32,5 @@ def test_only_the_edit_before_it_can_be_printed(world):
 @pytest.mark.parametrize("days", [None, 1])
 def test_an_export_has_the_diff(world, days):
     world.sync(tool_text_days=days)
-    assert "```diff\n @@ -4 +4 @@\n-beans\n+leeks\n+<b>kale\n```" in world.cli("export", SESSION, "--unmasked").stdout
+    assert "```diff\n @@ -4 +4,2 @@\n-beans\n+leeks\n+<b>kale\n```" in world.cli("export", SESSION, "--unmasked").stdout
     assert "<ins>+&lt;b&gt;kale</ins>" in world.cli("export", SESSION, "--unmasked", "--format", "html").stdout

@@ -319,3 +319,10 @@ def test_a_second_folder_with_no_reading_is_another_account_unless_it_is_a_mirro
     report = seen_at(world, 2 * MINUTE)
     assert report["window"]["account"] == (account and str(world.folder / account))
     assert (report["window"]["total_cost_usd"], report["quota"][0]["usd_per_percent"]) == (cost, cost / 100)
+
+
+def test_a_known_window_leaves_out_what_a_key_paid_for(world):
+    world.load(route("login"), assistant("a", usage=DOLLAR), refusal("e", resets=HOUR, t=MINUTE))
+    world.load(route("key"), assistant("b", t=5 * MINUTE, usage=DOLLAR))
+    report = seen_at(world, 10 * MINUTE)
+    assert (report["window"]["total_cost_usd"], report["today"]["total_cost_usd"]) == (1, 2)
