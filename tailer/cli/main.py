@@ -30,7 +30,7 @@ _SECTIONS = {
         "serve": "servers",
     },
     "Follow it live": {"now": "now", "tail": "tail", "alerts": "alerts"},
-    "Inside Claude Code": {"statusline": "statusline", "mcp": "servers"},
+    "Inside Claude Code": {"resume": "resume", "statusline": "statusline", "mcp": "servers"},
     "Back up and repair": {"backup": "upkeep", "restore": "restore", "verify": "upkeep", "rebuild": "upkeep"},
     "Remove data": {"forget": "forget", "redact": "redact", "secrets": "secrets"},
     "Share usage with a team": {"push": "team", "team": "team"},

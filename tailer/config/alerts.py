@@ -7,7 +7,7 @@ PERIODS = ("session", "day", "week", "month")
 
 # For each value of `when`, its keys besides `command`. Each required one has an example of its value.
 _REQUIRED_KEYS = {"waiting": {}, "finished": {}, "cost": {"per": '"day"', "usd": "50"}, "quota": {"percent": "80"}}
-_OPTIONAL_KEYS = {"waiting": ("after_seconds",), "finished": ("after_seconds",)}
+_OPTIONAL_KEYS = {"waiting": ("after_seconds",), "finished": ("after_seconds",), "cost": ("project",)}
 
 
 class Alert(NamedTuple):
@@ -16,6 +16,7 @@ class Alert(NamedTuple):
     per: str = ""
     usd: float = 0
     percent: float = 0
+    project: str = ""  # As `--project` takes it. Empty for all projects.
     command: tuple[str, ...] = ()  # Empty for a desktop notification.
     number: int = 0  # Its position in the config file, from 1.
 
@@ -35,6 +36,8 @@ def alert_from(table: dict[str, Any], number: int) -> Alert:
     if not 0 < table.get("percent", 100) <= 100:
         raise ValueError("percent must be above 0, and at most 100")
     fields: dict[str, Any] = table | {"command": _command(table["command"]) if "command" in table else ()}
+    if "project" in table:
+        fields["project"] = _project(table["project"])
     return Alert(**fields, number=number)
 
 
@@ -42,6 +45,12 @@ def _one_of(table: dict[str, Any], key: str, choices: tuple[str, ...]) -> str:
     if table[key] not in choices:
         raise ValueError(f"{key} must be one of {', '.join(choices)}, not {table[key]!r}")
     return str(table[key])
+
+
+def _project(name: str) -> str:
+    if not name.strip() or "\0" in name or name.replace("\\", "/").split("/")[0] in (".", ".."):
+        raise ValueError(f"project is {name!r}, which names no folder: write its whole path, or only its name")
+    return os.path.expanduser(name)
 
 
 def _command(words: str | list[Any]) -> tuple[str, ...]:

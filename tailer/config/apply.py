@@ -5,7 +5,7 @@ import sqlite3
 from tailer.config import Settings, remembered
 from tailer.derive import parser_settings, thinning
 from tailer.derive.pricing.prices import listed
-from tailer.derive.refresh import attributes, prices, refreshing
+from tailer.derive.refresh import places, prices, refreshing
 
 
 def apply_settings(db: sqlite3.Connection, settings: Settings) -> Settings:
@@ -17,7 +17,7 @@ def apply_settings(db: sqlite3.Connection, settings: Settings) -> Settings:
     remembered.save(db, settings)
     with refreshing(db):
         prices.set_listed(db, listed(settings.prices))
-        attributes.set_project_folders(db, settings.project_folders)
+        places.set_project_folders(db, settings.project_folders)
     parser_settings.mark_outdated(db, settings.line_limit)
     if settings.tool_text_days is None:  # With a number of days, it has to wait until the sessions have been read.
         thinning.toggle(db, thinning.due_to_toggle(db, days=None))

@@ -12,8 +12,9 @@ from tailer.config import Settings, Team, absolute_path
 from tailer.config.alerts import Alert, alert_from
 from tailer.derive.pricing.prices import RATES, Price, SameAs, canonical_model, listed
 from tailer.errors import TailerError
-from tailer.sources.layout import Root, printable, real_path
-from tailer.sources.matcher import Patterns, is_home_or_above
+from tailer.sources.folders import is_home_or_above, real_path
+from tailer.sources.layout import Root, printable
+from tailer.sources.matcher import Patterns
 from tailer.sources.projects import ProjectFolder, encoded, plain, with_capital_drive
 
 _WINDOWS_PATHS = "put a path with backslashes in single quotes"
@@ -39,6 +40,7 @@ _ALERT_KEYS = {
     "after_seconds": _NUMBER,
     "per": str,
     "usd": _NUMBER,
+    "project": str,
     "percent": _NUMBER,
     "command": (str, list),  # A string gets a message of its own.
 }

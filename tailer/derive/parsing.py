@@ -6,7 +6,7 @@ from typing import cast
 from tailer.derive.parse.parser import Parser
 from tailer.derive.rows import ByteRange, Candidate, Row, Rows, Thread
 from tailer.derive.rules.attributes import best_of_each_generation
-from tailer.sources.layout import claude_folder_of, workflow_run
+from tailer.sources.layout import claude_folder_of, folder_holding, workflow_run
 from tailer.store.archive.generations import Bookmark
 from tailer.transcript.lines import Splitter
 from tailer.transcript.long_lines import LONG_LINE, still_open
@@ -32,6 +32,7 @@ def parse(bookmark: Bookmark, data: bytes, *, at_end: bool) -> tuple[Rows, Bookm
         is_thin=bookmark.is_thin,
         workflow_run_id=workflow_run(bookmark.path),
         account=claude_folder_of(bookmark.path),
+        transcript_folder=folder_holding(bookmark.path),
     )
     if not bookmark.kind.has_lines:
         is_whole = resume_from(bookmark) == 0 and at_end and len(data) <= DOCUMENT_LIMIT

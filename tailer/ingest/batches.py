@@ -13,6 +13,7 @@ from tailer.derive import parser_settings, reparse, thinning, write
 from tailer.derive.rows import ProblemRow, Rows
 from tailer.ingest.backlog import BATCH, Backlog
 from tailer.ingest.job import Job, Outcome, Performed, Progress, perform_all
+from tailer.ingest.repositories import Repositories
 from tailer.ingest.worker import ReadAhead
 from tailer.sources import reader
 from tailer.sources.scan import FoundFile
@@ -46,8 +47,11 @@ class BatchWriter:
 
     def __init__(self, writer: Writer, settings: Settings, source: Source) -> None:
         self._writer, self._db, self._source = writer, writer.db, source
+        self._repositories = Repositories(self._db)
         with writer.transaction():
             self.settings = apply_settings(self._db, settings)
+            self._repositories.look_up_exclusions(self.settings)
+            self._repositories.look_up_missing()
         self.backlog = Backlog()
         self._read_ahead = ReadAhead()
         self._may_have_to_thin = False
@@ -84,9 +88,11 @@ class BatchWriter:
         elif self._may_have_to_thin:
             self._thin()
         elif stale_batch := reparse.read_batch(self._db):
+            rows = [each.rows for each in stale_batch.values() if isinstance(each, reparse.Parsed)]
             with self._writer.transaction():
                 reparse.store_batch(self._db, stale_batch)
-            self._source.after_commit([each.rows for each in stale_batch.values() if isinstance(each, reparse.Parsed)])
+                self._repositories.look_up_sessions_of(rows)
+            self._source.after_commit(rows)
 
     def close(self) -> None:
         self._read_ahead.end_workers()
@@ -145,6 +151,7 @@ class BatchWriter:
                 if progress.chunk.size:
                     chunks.append(db, before.generation_id, before.position.size, progress.chunk)
             write.replace(db, rows)
+            self._repositories.look_up_sessions_of(rows)
             for before, progress in advances.items():
                 reparse.learn_session(db, before, progress.bookmark)
             self._source.before_commit([before.file_id for before in advances])

@@ -13,6 +13,7 @@ from tailer.config.remembered import exclusions_in_force
 from tailer.derive.refresh import usage_hours
 from tailer.derive.rows import Candidate, Rows, SlugRow
 from tailer.derive.session_files import owners_beside
+from tailer.ingest import repositories
 from tailer.ingest.batches import BatchWriter
 from tailer.sources.beside import FoldersBeside
 from tailer.sources.exclusions import Exclusions
@@ -105,6 +106,7 @@ class Discovery:
         self._relabel(differences.new_sources)
         self._save_scan_errors(scan)
         self._save_roots()
+        self._save_kept_out()
         self.missed_by_watcher = {found.path for found in to_read if self._has_scanned}
         self._has_scanned, self.links = True, scan.links
 
@@ -124,6 +126,7 @@ class Discovery:
         self._queue_changed(changed, live=True)
         new_files = self._sort_out(new)
         self._add_new(new_files.to_read, live=True)
+        self._save_kept_out()
         # No event names the other files of a pruned session that was resumed.
         return has_vanished or bool(new_files.resumed or scan.errors or scan.links - self.links)
 
@@ -197,6 +200,12 @@ class Discovery:
         if catalog.last_roots(self._writer.db) != roots:
             with self._writer.transaction():
                 catalog.set_last_roots(self._writer.db, roots)
+
+    def _save_kept_out(self) -> None:
+        if sightings := self._exclusions.kept_out_by_git:
+            with self._writer.transaction():
+                repositories.store(self._writer.db, sightings)
+            sightings.clear()
 
     def _save_scan_errors(self, scan: Scan) -> None:
         errors = {

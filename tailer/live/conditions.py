@@ -2,17 +2,19 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from tailer.config.alerts import Alert
 from tailer.display import formatting, live, text, wording
+from tailer.errors import TailerError
 from tailer.reports.filters import days_named, whole_days
 from tailer.reports.live import actions, quota
 from tailer.reports.live.now import session_now
 from tailer.reports.live.rows import ActiveSession
 from tailer.reports.live.states import session_states
+from tailer.reports.projects import Covered, find_projects_to_follow
 from tailer.reports.sessions.listing import ACTIVE_FOR, active_session_ids
 from tailer.reports.usage import totals, windows
 from tailer.reports.usage.rows import Sums, lacks_a_price
@@ -42,7 +44,8 @@ class Notification(NamedTuple):
         alert = self.alert
         place = 0  # Moving an entry in the config file does not make it new.
         identity = (alert.when, alert.after_seconds, alert.per, alert.usd, alert.percent, alert.command, place)
-        return hashlib.sha256(repr(identity + self.subject).encode()).hexdigest()[:20]
+        project = (alert.project,) if alert.project else ()
+        return hashlib.sha256(repr(identity + self.subject + project).encode()).hexdigest()[:20]
 
 
 class _Session(NamedTuple):
@@ -64,10 +67,9 @@ def notifications(db: sqlite3.Connection, alerts: Sequence[Alert], now: datetime
             found += _finished_turns(db, alert, sessions, now)
         elif alert.when == "quota":
             found += _limits_reached(db, alert, now)
-        elif alert.when == "cost" and alert.per == "session":
-            found += _expensive_sessions(alert, [row for row, _ in sessions if row["session_id"] in active])
         elif alert.when == "cost":
-            found += _expensive_period(db, alert, now.astimezone().date())
+            rows = [row for row, _ in sessions if row["session_id"] in active]
+            found += _budgets_spent(db, alert, rows, now.astimezone().date())
     return found
 
 
@@ -98,18 +100,41 @@ def _finished_turns(
             yield Notification(alert, subject, message, client.session_id, _due_at(alert, client), details)
 
 
+def _budgets_spent(
+    db: sqlite3.Connection, alert: Alert, active: Sequence[ActiveSession], today: date
+) -> Iterable[Notification]:
+    try:
+        covered = find_projects_to_follow(db, alert.project) if alert.project else None
+    except TailerError:  # Its message names other projects, which others may see on the screen.
+        name = text.clip(alert.project, LONGEST_NAME)
+        message = (
+            f"The budget for {name} cannot be checked, because that is not one project: see `tailer usage --project`"
+        )
+        return [Notification(alert, (today.isoformat(), "no project"), message)]
+    if alert.per != "session":
+        return _expensive_period(db, alert, today, covered)
+    if covered:
+        active = [row for row in active if covered.has(row["session_id"], row["project"])]
+    return _expensive_sessions(alert, active)
+
+
 def _expensive_sessions(alert: Alert, rows: Sequence[ActiveSession]) -> Iterator[Notification]:
     for row in rows:
         for told in _about_budget(alert, row, row["session_id"], f"A session in {_project(row)}"):
             yield told._replace(session_id=row["session_id"], details=_title(row))
 
 
-def _expensive_period(db: sqlite3.Connection, alert: Alert, today: date) -> Iterator[Notification]:
+def _expensive_period(
+    db: sqlite3.Connection, alert: Alert, today: date, covered: Covered | None
+) -> Iterator[Notification]:
     monday = today - timedelta(today.weekday())
     periods = {"day": (today, today), "week": (monday, monday + timedelta(6))}
     first, last = periods.get(alert.per) or days_named(f"{today:%Y-%m}", today)
-    sums = totals.spent(db, whole_days(first, last))
-    return _about_budget(alert, sums, first.isoformat(), _PERIOD_NAMES[alert.per])
+    filters, name = whole_days(first, last), _PERIOD_NAMES[alert.per]
+    if covered:
+        filters = filters._replace(projects=covered.projects, more_sessions=covered.more_sessions)
+        name += f" in {text.clip(last_part(alert.project), LONGEST_NAME)}"
+    return _about_budget(alert, totals.spent(db, filters), first.isoformat(), name)
 
 
 def _about_budget(alert: Alert, sums: Sums, subject: str, name: str) -> Iterator[Notification]:

@@ -16,7 +16,7 @@ from tailer.reports.live import events
 from tailer.reports.live.now import session_now
 from tailer.reports.live.rows import ActiveSession, Event, StateEvent
 from tailer.reports.live.states import SessionState, session_states
-from tailer.reports.names import find_projects
+from tailer.reports.projects import find_projects
 from tailer.system.times import utc_text
 
 log = logging.getLogger(__name__)

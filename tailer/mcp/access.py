@@ -4,10 +4,10 @@ import sqlite3
 from typing import NamedTuple
 
 from tailer.config import Arguments, remembered
-from tailer.reports.coverage import excluded_sessions, sessions_in
+from tailer.reports.coverage import excluded_sessions, matcher_for, sessions_in
 from tailer.reports.names import all_session_ids
-from tailer.sources.matcher import Matcher, Patterns
-from tailer.store.archive.projects import project_folders
+from tailer.sources.matcher import Patterns
+from tailer.store.archive import checkouts
 
 
 class Access(NamedTuple):
@@ -18,11 +18,11 @@ class Access(NamedTuple):
         """Return the ids of the allowed sessions, or None if all are."""
         excluded = self.excluded(db)
         if self.folder is not None:
-            return sessions_in(db, Matcher([self.folder], project_folders(db))) - excluded
+            return sessions_in(db, matcher_for(db, [self.folder])) - excluded
         return all_session_ids(db) - excluded if excluded else None
 
     def excluded(self, db: sqlite3.Connection) -> set[str]:
         """Return the excluded sessions. The config is read each time, so a new exclusion applies at once."""
         settings = remembered.completed(db, self.arguments.load_file())
         patterns = [*(settings.exclude or ()), *remembered.excluded_patterns(db)]
-        return excluded_sessions(db, Patterns(patterns, settings.project_folders))
+        return excluded_sessions(db, Patterns(patterns, settings.project_folders, checkouts.known(db)))

@@ -5,16 +5,26 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
+from typing import NamedTuple
 
+from tailer.sources.checkouts import Checkout
 from tailer.sources.masking import may_be_masked
 from tailer.sources.matcher import Matcher, Patterns
-from tailer.sources.projects import FOLDER_NAMES, encoded
-from tailer.store.archive import pruned
+from tailer.sources.projects import encoded
+from tailer.store.archive import checkouts, pruned
 from tailer.store.archive.projects import project_folders
 
-_WORKING_FOLDERS = f"""
-    SELECT session_id, value FROM threads CROSS JOIN attributes ON thread_id = id AND name IN {FOLDER_NAMES}
-    WHERE session_id IS NOT NULL AND agent_id IS NULL
+_PLACES = f"""
+    SELECT session_id, cwd.value, project.value, {checkouts.COLUMNS}
+    FROM places CROSS JOIN threads ON threads.id = places.thread_id
+    CROSS JOIN attributes AS cwd ON cwd.thread_id = threads.id AND cwd.name = 'cwd'
+    CROSS JOIN attributes AS project ON project.thread_id = threads.id AND project.name = 'project'
+    WHERE session_id IS NOT NULL
+"""
+_FIRST_FOLDERS = """
+    SELECT session_id, value FROM places CROSS JOIN threads ON threads.id = places.thread_id
+    CROSS JOIN attributes ON attributes.thread_id = threads.id AND name = 'first_cwd'
+    WHERE session_id IS NOT NULL
 """
 _TRANSCRIPTS = """
     SELECT session_id, name FROM catalog WHERE kind = 'transcript' AND session_id IS NOT NULL
@@ -31,14 +41,34 @@ _PROJECTS_IN_FOLDER = """
 """
 
 
-def working_folders(db: sqlite3.Connection) -> list[tuple[str, str]]:
-    """Return each stored or pruned session with each folder that it worked in, and with its project."""
-    return [*db.execute(_WORKING_FOLDERS), *pruned.working_folders(db)]
+class WorkingFolder(NamedTuple):
+    session_id: str
+    path: str
+    project: str | None  # None if the session has moved on, or was pruned.
+    checkout: Checkout | None
+
+    def is_covered_by(self, matcher: Matcher) -> bool:
+        return bool(self.project and matcher.names_project(self.project)) or matcher.covers(self.path, self.checkout)
+
+
+def working_folders(db: sqlite3.Connection) -> list[WorkingFolder]:
+    """Return the folders of the stored and the pruned sessions. One that has moved has its first and its last."""
+    found = [
+        WorkingFolder(session_id, cwd, project, checkouts.from_row(place))
+        for session_id, cwd, project, *place in db.execute(_PLACES)
+    ]
+    for session_id, path in [*db.execute(_FIRST_FOLDERS), *pruned.working_folders(db)]:
+        found.append(WorkingFolder(session_id, path, None, checkouts.of_session(db, session_id).get(path)))
+    return found
+
+
+def matcher_for(db: sqlite3.Connection, paths: Collection[str]) -> Matcher:
+    return Matcher(paths, project_folders(db), checkouts.known(db))
 
 
 def sessions_in(db: sqlite3.Connection, matcher: Matcher) -> set[str]:
-    """Return the sessions that worked in a covered folder. One that has moved counts for its first and its last."""
-    return {session_id for session_id, folder in working_folders(db) if matcher.covers(folder)}
+    """Return the sessions that worked in a covered folder."""
+    return {folder.session_id for folder in working_folders(db) if folder.is_covered_by(matcher)}
 
 
 def unplaced_sessions_in(db: sqlite3.Connection, node_ids: range, projects: Collection[str]) -> list[str]:
@@ -46,7 +76,7 @@ def unplaced_sessions_in(db: sqlite3.Connection, node_ids: range, projects: Coll
 
     The other sessions in the same folder of transcripts tell that. If there are none, the folder's name does.
     """
-    patterns = Patterns(projects, project_folders(db))
+    patterns = Patterns(projects, project_folders(db), checkouts.known(db))
 
     def belongs(folder: str) -> bool:
         neighbours = [project for (project,) in db.execute(_PROJECTS_IN_FOLDER, {"start": os.fsencode(f"{folder}/")})]
@@ -60,12 +90,12 @@ def excluded_sessions(db: sqlite3.Connection, patterns: Patterns) -> set[str]:
     """Return the sessions that these patterns would have kept out."""
     if not patterns.patterns:
         return set()
-    worked_in = defaultdict(list)
-    for session_id, folder in working_folders(db):
-        worked_in[session_id].append(folder)
-    is_covered = cache(lambda folder: patterns.covers(folder) or patterns.names_folder(encoded(folder)))
     is_named, may_be_covered = cache(patterns.names_folder), cache(patterns.may_cover_folder)
-    excluded = {session_id for session_id, folders in worked_in.items() if any(map(is_covered, folders))}
+    worked_in, excluded = defaultdict(list), set()
+    for each in working_folders(db):
+        worked_in[each.session_id].append(each.path)
+        if each.is_covered_by(patterns) or is_named(encoded(each.path)):
+            excluded.add(each.session_id)
     for session_id, name in db.execute(_TRANSCRIPTS):
         folder = os.fsdecode(name).partition("/")[0]
         # A part of its path may have been redacted before the session was read. Its folder's name is not masked.

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from tailer.errors import TailerError
 from tailer.reports.labels import chosen
-from tailer.reports.names import all_projects, find_projects, find_session_id, no_such_project
+from tailer.reports.names import find_session_id
+from tailer.reports.projects import all_projects, find_projects, no_such_project
 from tailer.reports.statement import Parameters, statement
 from tailer.system import native
 from tailer.system.times import utc_text

@@ -9,8 +9,9 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 
 from tailer.sources import projects
-from tailer.sources.layout import QUOTA_NAME, main_transcript
-from tailer.sources.matcher import Patterns
+from tailer.sources.checkouts import Sighting, locate
+from tailer.sources.layout import QUOTA_NAME, main_transcript, session_in_name
+from tailer.sources.matcher import NOTHING_KNOWN, Known, Patterns
 from tailer.sources.projects import ProjectFolder
 from tailer.sources.scan import FoundFile
 from tailer.transcript.fields import storable
@@ -23,17 +24,20 @@ class Exclusions:
         self,
         patterns: Sequence[str],
         project_folders: Sequence[ProjectFolder] = (),
+        known: Known = NOTHING_KNOWN,
         first_cwd: Callable[[str], str | None] | None = None,
     ) -> None:
         """`first_cwd` reads a transcript's first `cwd`, given its path. By default it reads the file on disk."""
-        self.patterns, self.project_folders = patterns, project_folders
+        self.patterns, self.project_folders, self.known = patterns, project_folders, known
         self._first_cwd = first_cwd or first_cwd_on_disk
         self._is_excluded: dict[str, bool] = {}  # The answer for each main transcript whose `cwd` is known.
+        # The sessions that only `.git` ties to an excluded project. A writer stores these, since it may go.
+        self.kept_out_by_git: list[Sighting] = []
         self.names_folder = self.matcher().names_folder  # There is no need to look inside such a folder.
 
     def matcher(self) -> Patterns:
-        """Return a new matcher, because links can change."""
-        return Patterns(self.patterns, self.project_folders)
+        """Return a new matcher, because links and repositories can change."""
+        return Patterns(self.patterns, self.project_folders, self.known)
 
     def without_excluded(self, files: Iterable[FoundFile]) -> list[FoundFile]:
         """Return the files that are not excluded. This opens transcripts, so pass only files that are to be read."""
@@ -52,7 +56,7 @@ class Exclusions:
         cwd, folder = self._first_cwd(transcript), name.partition("/")[0]
         if not cwd or self.names_folder(folder):
             return False
-        return not self._covers_session(cwd, folder, self.matcher())
+        return not self._covers_session(cwd, name, self.matcher())
 
     def _covers(self, found: FoundFile, matcher: Patterns) -> bool:
         if found.name == QUOTA_NAME:  # It belongs to no project.
@@ -65,19 +69,37 @@ class Exclusions:
         if self.names_folder(folder):  # A rescan skips such a folder, but an import does not.
             return True
         if cwd := self._first_cwd(main):
-            self._is_excluded[main] = self._covers_session(cwd, folder, matcher)
+            self._is_excluded[main] = self._covers_session(cwd, main_name, matcher)
             return self._is_excluded[main]
         is_another_transcript = found.name != main_name and found.name.endswith(".jsonl")
         if is_another_transcript and (cwd := self._first_cwd(found.path)):
-            return self._covers_session(cwd, folder, matcher)
-        return matcher.may_cover_folder(folder)
+            return self._covers_session(cwd, found.name, matcher)
+        return matcher.may_cover_folder(folder) or self._was_covered(found.name, matcher)
 
-    def _covers_session(self, cwd: str, folder: str, matcher: Patterns) -> bool:
-        if matcher.covers(cwd) or self.names_folder(projects.encoded(cwd)):
+    def _covers_session(self, cwd: str, name: str, matcher: Patterns) -> bool:
+        if self.names_folder(projects.encoded(cwd)) or self._was_covered(name, matcher):
             return True
+        if matcher.covers(cwd):
+            self._note_if_only_by_git(cwd, name, matcher)
+            return True
+        folder = name.partition("/")[0]
         # `/cd` moves a transcript, perhaps into the folder of an excluded project.
         was_moved = not projects.may_be_folder_of(cwd, folder)
         return was_moved and matcher.may_cover_folder(folder)
+
+    def _was_covered(self, name: str, matcher: Patterns) -> bool:
+        """Return whether a checkout that was stored for the file's session is covered."""
+        session_id = session_in_name(name)
+        stored = self.known.of_session(session_id) if session_id else {}
+        return any(matcher.covers(folder, checkout) for folder, checkout in stored.items())
+
+    def _note_if_only_by_git(self, cwd: str, name: str, matcher: Patterns) -> None:
+        session_id = session_in_name(name)
+        if session_id and not matcher.covers(cwd, locate(cwd, look_up=lambda path: None)):
+            checkout = matcher.locate(cwd)  # Of a worktree, not even the name is kept.
+            self.kept_out_by_git.append(
+                Sighting(session_id, checkout.in_main(cwd), checkout._replace(top=checkout.main))
+            )
 
 
 def first_cwd_on_disk(transcript: str) -> str | None:

@@ -171,6 +171,11 @@ def claude_folder_of(path: str) -> str | None:
     return match[1] if match else None
 
 
+def folder_holding(path: str) -> str:
+    """Return the name of the folder that a file lies in. The path may have been imported from Windows."""
+    return path.replace("\\", "/").rpartition("/")[0].rpartition("/")[2]
+
+
 def _beside_projects(name: str) -> Role | None:
     parent, _, filename = name.rpartition("/")
     if not may_be_folder_beside(parent) or (_is_temporary(filename) and filename != LAST_TASK_ID):
@@ -235,11 +240,6 @@ def _of_subagent(session_id: str | None, filename: str) -> Role | None:
 def with_slashes(path: str) -> str:
     """Return a path of this system with the separator that names have."""
     return path.replace(os.sep, "/")
-
-
-def real_path(path: str) -> str:
-    """Resolve the links in a project's path. A path of another system is returned unchanged."""
-    return os.path.realpath(path) if Path(path).is_absolute() else path
 
 
 def printable(path: str) -> str:

@@ -3,16 +3,15 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from tailer.system import fold_case
 
-FOLDER_NAMES = ("project", "cwd", "first_cwd")  # The attributes that say where a session worked.
 LONGEST_FOLDER = 200  # A longer name is cut to this, and gets a dash and a hash.
 
-_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\].*")
+_LAST_PART = re.compile(r"[/\\]+[^/\\]+[/\\]*\Z")
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:(?:[/\\]|$)")
 _DRIVE = re.compile(r"^[a-z]:")
 _BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
@@ -23,15 +22,6 @@ class ProjectFolder(NamedTuple):
 
     pattern: str
     project: str
-
-
-def project_of(cwd: str, folders: Sequence[ProjectFolder] = ()) -> str:
-    """Return the project of a working directory. Claude Code's own worktrees belong to their repository's project."""
-    repository = with_capital_drive(_WORKTREE.sub("", cwd))
-    for pattern, project in folders:
-        if matches(repository, pattern) or matches(cwd, pattern):
-            return project
-    return repository
 
 
 def matches(path: str, pattern: str) -> bool:
@@ -47,6 +37,24 @@ def plain(path: str) -> str:
     """Normalize a path's separators, drive letter and accents."""
     path = re.sub(r"[/\\]+", "/", with_capital_drive(path))
     return unicodedata.normalize("NFC", path.rstrip("/") or path)
+
+
+def comparable(path: str) -> str:
+    return fold_case(plain(path))
+
+
+def with_parents(path: str) -> Iterator[str]:
+    """Yield a path of any system, and then each folder above it, as the path spells them."""
+    yield path
+    while last := _LAST_PART.search(path):
+        path = path[: last.start() or 1]
+        yield path
+
+
+def inner_path(path: str, folder: str) -> str | None:
+    """Return what follows the folder in the path, such as `/src`, or nothing. Return None if the path is not in it."""
+    path, folder = plain(path).rstrip("/"), plain(folder).rstrip("/")
+    return path[len(folder) :] if fold_case(f"{path}/").startswith(fold_case(f"{folder}/")) else None
 
 
 def is_absolute(path: str) -> bool:
@@ -85,6 +93,21 @@ def encoded(path: str, keep: str = "") -> str:
     """Return the name of a project's folder, before any cut. As in JavaScript, an emoji counts as two characters."""
     path = _BEYOND_16_BITS.sub("--", unicodedata.normalize("NFC", path))
     return re.sub(f"[^A-Za-z0-9{re.escape(keep)}]", "-", path)
+
+
+def transcript_folder_of(path: str) -> str:
+    """Return the name of the folder in which Claude Code looks for the transcripts of a working directory."""
+    name = encoded(path)
+    if len(name) <= LONGEST_FOLDER:
+        return name
+    checksum = 0  # Java's hash of a string, in base 36 and without its sign.
+    for unit in memoryview(unicodedata.normalize("NFC", path).encode("utf-16", "surrogatepass")).cast("H")[1:]:
+        checksum = (31 * checksum + unit) % 2**32
+    checksum, digits = min(checksum, 2**32 - checksum), ""
+    while checksum or not digits:
+        checksum, digit = divmod(checksum, 36)
+        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
+    return f"{name[:LONGEST_FOLDER]}-{digits}"
 
 
 def is_cut(folder: str) -> bool:

@@ -1,5 +1,6 @@
 """Handle files, pipes and processes on Linux and macOS. The status line uses this, so it imports little."""
 
+import signal
 import sys
 
 assert sys.platform != "win32"
@@ -110,3 +111,10 @@ def kill_with_children(pid: int) -> None:
 
 def replace_process(command: list[str]) -> NoReturn:
     os.execv(command[0], command)
+
+
+def hand_over_terminal(command: list[str]) -> NoReturn:
+    """End as this interactive command ends."""
+    for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:  # The command would inherit that.
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    replace_process(command)

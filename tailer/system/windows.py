@@ -136,3 +136,9 @@ def replace_process(command: list[str]) -> NoReturn:
 
     logging.shutdown()  # The child cannot rotate a log that is open here.
     sys.exit(subprocess.call(command))
+
+
+def hand_over_terminal(command: list[str]) -> NoReturn:
+    """End as this interactive command ends. Ctrl-C reaches both processes, and is meant for the command."""
+    signal.signal(signal.SIGINT, lambda *_: None)
+    replace_process(command)

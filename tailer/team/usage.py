@@ -7,8 +7,9 @@ from functools import partial
 from psycopg.rows import dict_row
 
 from tailer.errors import TailerError
-from tailer.reports import labels, names
+from tailer.reports import labels
 from tailer.reports.filters import Filters, date_filters
+from tailer.reports.projects import no_such_project
 from tailer.reports.usage import totals as local
 from tailer.reports.usage.rows import Group, Sums
 from tailer.sources.projects import last_part
@@ -60,7 +61,7 @@ def parse_filters(
         return days
     known = [name for (name,) in server.execute(_PROJECTS)]
     if last_part(project) not in known:
-        raise TailerError(names.no_such_project(project, known))
+        raise TailerError(no_such_project(project, known))
     return days._replace(projects=[last_part(project)])
 
 

@@ -13,7 +13,7 @@ from tailer.derive.versions import Choice, Version
 from tailer.errors import TailerError
 from tailer.reports.names import all_session_ids
 from tailer.sources import kinds
-from tailer.sources.layout import BESIDE, is_beside, stays_inside
+from tailer.sources.layout import BESIDE, is_beside, name_in_project, stays_inside
 from tailer.store import backfill
 from tailer.store.archive import catalog, chunks, originals, partial_imports, redactions
 from tailer.store.archive.catalog import ArchivedFile
@@ -21,18 +21,22 @@ from tailer.store.archive.unread import may_read_beside
 from tailer.system.new_file import new_file
 from tailer.upkeep import shared_files
 
+UNREAD = "it is not fully read: let the daemon, `tailer sync` or `tailer import` finish first"
 _ERRORS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)  # Every other session would fail too.
 
 
 class Destination(NamedTuple):
     folder: Path
     is_claude_folder: bool  # It holds `projects/` and the files beside that. Otherwise it holds project folders.
+    project_folder: str | None = None  # It takes the place of the one that each file was in.
 
     def path_of(self, name: str) -> Path:
         if not stays_inside(name):
             raise Refused(f"the catalog holds an unsafe name, {name!r}")
         if is_beside(name):
             return self.folder / name.removeprefix(BESIDE)
+        if self.project_folder:
+            name = f"{self.project_folder}/{name_in_project(name)}"
         return self.folder / "projects" / name if self.is_claude_folder else self.folder / name
 
 
@@ -69,6 +73,15 @@ def restore(
 
     Without a session, write the files in the project folders that belong to none.
     """
+    sources, restored = choose(db, session_id, destination, all_versions=all_versions)
+    write_all(db, sources)
+    return restored
+
+
+def choose(
+    db: sqlite3.Connection, session_id: str | None, destination: Destination, *, all_versions: bool = False
+) -> tuple[dict[Path, Version], Restored]:
+    """Return the version that belongs at each path, and what writing those would come to."""
     files = _files_of(db, session_id) if session_id else catalog.files_without_session(db)
     wanted = [file for file in files if destination.is_claude_folder or not is_beside(file.name)]
     sources: dict[Path, Version] = {}
@@ -85,11 +98,10 @@ def restore(
             sources |= _numbered(choice, destination, with_best=is_masked)
         elif best.file.kind == kinds.TRANSCRIPT:
             diverged += choice.diverged
-    _write_all(db, sources)
-    return Restored(sorted(sources), diverged, masked)
+    return sources, Restored(sorted(sources), diverged, masked)
 
 
-def _write_all(db: sqlite3.Connection, sources: dict[Path, Version]) -> None:
+def write_all(db: sqlite3.Connection, sources: dict[Path, Version]) -> None:
     present = {target for target in sources if os.path.lexists(target)}
     for target in sorted(present):
         if not _is_identical(db, sources[target], target):

@@ -17,7 +17,7 @@ from tailer.store.schema import migrations
 log = logging.getLogger(__name__)
 
 # The next writer refills most of the archive's other tables. A push that misses its token sends everything again.
-# A pruned session that is no longer listed is only read again.
+# A pruned session that is no longer listed is only read again. A lost checkout costs only its grouping.
 _IRREPLACEABLE = ("catalog", "generations", "forgotten", "redactions")
 
 # A placeholder node has only an id and a location. Parsing its line replaces it, and keeps the id.
@@ -47,7 +47,7 @@ def show_archive_as_today(db: sqlite3.Connection) -> None:
 
     A temporary view hides the table of the same name. A column or a table that the file lacks is NULL or empty.
     """
-    for table in (*_IRREPLACEABLE, "chunks", "declined_redactions"):
+    for table in (*_IRREPLACEABLE, "chunks", "declined_redactions", "checkouts"):
         names, stored = schema.columns_of(table), _columns(db, table)
         values = ", ".join(quote_identifier(stored[name]) if name in stored else "NULL" for name in names)
         rows = f"FROM main.{_stored_name(db, table)}" if stored else "WHERE FALSE"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from tailer.reports.coverage import sessions_in
+from tailer.reports.coverage import working_folders
 from tailer.sources.layout import project_folders
 from tailer.sources.matcher import Matcher
 from tailer.sources.projects import may_be_folder_of
@@ -74,7 +74,10 @@ def select(
 
 def _in_project(db: sqlite3.Connection, sessions: list[_Session], matcher: Matcher) -> list[_Session]:
     """Return the covered sessions. For one with no project, its folder decides, unless only other projects use it."""
-    covered = sessions_in(db, matcher) | {each.id for each in sessions if each.cwd and matcher.covers(each.cwd)}
+    known = working_folders(db)
+    placed = {folder.session_id for folder in known}
+    covered = {folder.session_id for folder in known if folder.is_covered_by(matcher)}
+    covered |= {each.id for each in sessions if each.cwd and each.id not in placed and matcher.covers(each.cwd)}
     ours = {folder for session in sessions if session.id in covered for folder in session.folders}
     taken = {folder for session in sessions if session.project for folder in session.folders}
     paths = matcher.spellings | {each.cwd for each in sessions if each.cwd and each.id in covered}

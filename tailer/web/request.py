@@ -14,10 +14,10 @@ from datasette.utils.asgi import Request
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.reports.filters import Days, Filters, days_named, parse_filters
-from tailer.reports.names import all_projects, find_session_id
+from tailer.reports.names import find_session_id
+from tailer.reports.projects import project_names
 from tailer.reports.sessions import listing, threads
 from tailer.reports.sessions.rows import FoundNode, Session
-from tailer.sources.projects import short_names
 from tailer.web.links import Links
 
 PageData = dict[str, Any]  # The variables of a template.
@@ -78,7 +78,7 @@ class PageRequest:
     @cached_property
     def project_names(self) -> dict[str, str]:
         """Return a short name for each project."""
-        return short_names(all_projects(self.db))
+        return project_names(self.db)
 
     def session(self) -> Session:
         """Return the row of the view `sessions` that the address names."""

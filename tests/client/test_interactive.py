@@ -411,9 +411,8 @@ async def test_a_wiped_and_restored_session_has_its_tasks_and_plan_and_rewinds_i
     shutil.rmtree(folder)
     await until(lambda: not world.column("SELECT path FROM files WHERE missing_since IS NULL"))
 
-    resume = world.json("search", "chores")[0]["resume"]
-    restore, _, start = map(shlex.split, resume.split(" && "))
-    cli(*restore[1:])
+    resume = shlex.split(world.json("search", "chores")[0]["resume"])
+    _, start = map(shlex.split, cli(*resume[1:], "--print").stdout.split(" && "))
     assert contents(folder / "plans") == plans != {}
     with closing(Person(claude, settings, *start[1:])) as person:
         person.play("list")

@@ -194,7 +194,25 @@ def test_a_session_row(world):
     tree = f"{CWD}/.claude/worktrees/pods"
     world.load(user("c", "<command-name>", cwd=tree), user("u", "b" * 99, t=9), user("v", t=3, gitBranch="late"))
     assert world.rows("SELECT * FROM sessions") == [
-        (SESSION, None, CWD, tree, "trunk", "b" * 80, None, None, "b" * 99, at(-5), at(9), None, None, None, SESSION, 0)
+        (
+            SESSION,
+            None,
+            CWD,
+            tree,
+            "trunk",
+            "b" * 80,
+            None,
+            None,
+            "b" * 99,
+            at(-5),
+            at(9),
+            None,
+            None,
+            None,
+            SESSION,
+            0,
+            None,
+        )
     ]
     assert world.value("SELECT project FROM token_usage") == CWD
 
@@ -290,7 +308,6 @@ def test_the_title_file_counts_where_the_transcript_has_no_title(world):
     assert world.value("SELECT custom_title FROM sessions") == "From a record"
 
 
-@pytest.mark.posix("its shell; tests/system has PowerShell's commands")
 def test_a_session_is_in_the_project_that_it_was_last_moved_to(world):
     records = [user("u"), assistant("a")]
     for folder, project in ("/shed", "/shed"), ("c:\\barn", "C:\\barn"), ("/shed", "/shed"):
@@ -298,10 +315,6 @@ def test_a_session_is_in_the_project_that_it_was_last_moved_to(world):
         world.load(*records)
         assert world.rows("SELECT cwd, project FROM sessions") == [(folder, project)]
     assert world.value("SELECT project FROM token_usage") == "/shed"
-    assert (
-        world.json("search", "beans")[0]["resume"]
-        == f"cd /shed && CLAUDE_CONFIG_DIR={world.folder} claude --resume {SESSION}"
-    )
 
 
 def test_a_prompt_snapshot_leaves_extra(world):

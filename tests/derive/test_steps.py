@@ -68,6 +68,7 @@ def test_the_declarations_are_what_the_sql_does(world, monkeypatch):
     for samples in everything, newer, typed, workday:
         samples.grow(world)
     world.load(summary("Beans", leaf="u1"), route("key"), assistant("paid"))
+    world.load(user("w", sessionId="worker", cwd="/w/shop/.worktrees/tax"), name="other/worker.jsonl")
     grandchild = renamed(*renamed(assistant("paid"), session="missing"), session="grandchild")
     world.load(*grandchild, name="other/grandchild.jsonl")
     bills = [used(10**6, usd=2), used(10**6, read=10**6, usd=2.5), used(2 * 10**6, read=10**6, usd=4.5)]

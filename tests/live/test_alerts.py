@@ -342,3 +342,17 @@ def test_without_a_status_line_an_answer_lifts_a_refusal(world, setup):
         world.load(line)
         told.append((len(setup.news()), len(world.json("now")["quota"])))
     assert told == [(1, 1), (0, 1), (0, 0), (1, 1)]
+
+
+@pytest.mark.slow
+def test_a_budget_for_a_project_counts_only_that_and_says_if_it_names_none(world, setup):
+    budgets = [("month", "acme/cli"), ("month", "birch/cli"), ("session", "/w/birch"), ("day", "cli")]
+    setup.configure(*(f'when = "cost"\nper = "{per}"\nusd = 0.5\nproject = "{name}"' for per, name in budgets))
+    at_work(world, cwd="/w/acme/cli/.worktrees/tax", minutes=0)
+    at_work(world, OTHER, cwd="/w/birch/cli", usage=tokens(1), minutes=0)
+    assert sorted(setup.news()) == [
+        "The budget for cli cannot be checked, because that is not one project: see `tailer usage --project`",
+        "This month in cli has cost $1.00, and the budget is $0.50",
+    ]
+    at_work(world, "third", cwd="/w/birch/cli", minutes=0)
+    assert len(setup.news()) == 2

@@ -12,6 +12,7 @@ from tailer.system.shell import PowerShell
 from tests.support.records import MAIN, SESSION, user
 
 needs_pwsh = pytest.mark.skipif(not shutil.which("pwsh"), reason="needs PowerShell")
+QUOTE = "'"
 ODD = "it's \u2019; $(exit 3) [a] `n & é"
 
 
@@ -30,30 +31,31 @@ def resume_of(world, name=MAIN, **fields):
     return world.json("search", "compost")[0]["resume"]
 
 
-def test_the_resume_command_restores_first_and_stops_at_a_failure(world):
-    resume_of(world, cwd="C:\\Users\\o'brien")
-    (world.root / MAIN).unlink()
-    world.sync()
-    assert world.json("search", "compost")[0]["resume"] == (
-        f"tailer restore '{SESSION}' --claude-dir '{world.folder}' --db '{world.db}'; "
-        "if ($?) { cd -LiteralPath 'C:\\Users\\o''brien'; "
-        f"if ($?) {{ $env:CLAUDE_CONFIG_DIR = '{world.folder}'; claude --resume '{SESSION}' }} }}"
+def test_the_printed_command_stops_at_a_failure(world):
+    (folder := world.folder / "o'brien").mkdir()
+    assert resume_of(world, cwd=str(folder)) == f"tailer resume '{SESSION}' --db '{world.db}'"
+    assert world.cli("resume", SESSION, "--print").stdout == (
+        f"cd -LiteralPath '{str(folder).replace(QUOTE, 2 * QUOTE)}'; "
+        f"if ($?) {{ $env:CLAUDE_CONFIG_DIR = '{world.folder}'; claude --resume '{SESSION}' }}\n"
     )
 
 
 def test_a_session_id_cannot_get_out_of_a_cmd_file(world):
-    assert "claude --resume 'a_ _calc'" in resume_of(world, sessionId='a" &calc')
+    assert "tailer resume 'a_ _calc'" in resume_of(world, sessionId='a" &calc')
 
 
 @needs_pwsh
 @pytest.mark.slow
 @pytest.mark.parametrize("exists", [True, False])
 def test_powershell_takes_a_transcripts_text_as_text(world, exists):
-    if exists:
-        (world.folder / ODD).mkdir()
-    resume = resume_of(world, "-p/1e3;'$x.jsonl", cwd=str(world.folder / ODD), sessionId="1e3;'$x")
-    said = pwsh(f"function claude {{ $PWD.Path; $env:CLAUDE_CONFIG_DIR; $args }}; {resume}")
-    assert said == ([str(world.folder / ODD), str(world.folder), "--resume", "1e3;'$x"] if exists else [])
+    (folder := world.folder / ODD).mkdir()
+    resume = resume_of(world, "-p/1e3.jsonl", cwd=str(folder), sessionId="1e3")
+    assert pwsh(f"function tailer {{ $args }}; {resume}") == ["resume", "1e3", "--db", str(world.db)]
+    start = world.cli("resume", "1e3", "--print").stdout
+    if not exists:
+        folder.rmdir()
+    said = pwsh(f"function claude {{ $PWD.Path; $env:CLAUDE_CONFIG_DIR; $args }}; {start}")
+    assert said == ([str(folder), str(world.folder), "--resume", "1e3"] if exists else [])
 
 
 @needs_pwsh

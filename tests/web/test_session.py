@@ -198,7 +198,7 @@ def test_a_deleted_session_has_its_lines_its_export_and_a_way_to_resume(world, p
     (world.root / MAIN).unlink()
     world.sync()
     page.goto(HERE)
-    expect(page.locator("#resume")).to_contain_text(re.compile(f"^tailer restore .* claude --resume {SESSION}$"))
+    expect(page.locator("#resume")).to_contain_text(re.compile(f"^tailer resume {SESSION} --db "))
     page.get_by_label("The original line").click()
     expect(page.locator(".lines pre")).to_contain_text(['"uuid": "c-call"', '"onlyInTheLine": 7'])
     with page.expect_download() as download:

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import click
@@ -14,6 +15,7 @@ from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.reports.files.edits import COLUMNS, ListedEdit, NoEdits, find_file, list_edits
+from tailer.sources.projects import short_names
 from tailer.transcript.edits import EDIT_TOOLS
 
 _HEADINGS = (
@@ -22,7 +24,6 @@ _HEADINGS = (
     Column("Session", rigid=True),
     Column("Tool", rigid=True),
     Column("Lines", numeric=True),
-    Column("Prompt"),
 )
 
 
@@ -84,13 +85,26 @@ def _recover(settings: Settings, path: str, number: int, target: Path | None, wi
 
 
 def _print_edits(rows: Sequence[ListedEdit]) -> None:
-    path = text.one_line(rows[0]["file_path"])
-    click.echo(style(path, bold=True))
-    print_table(_HEADINGS, list(map(_cells, rows)))
+    click.echo(style(text.one_line(rows[-1]["file_path"]), bold=True))
+    folders = _folders_that_differ({row["file_path"] for row in rows})
+    headings = [*_HEADINGS, *([Column("In", keep_end=True)] if folders else []), Column("Prompt")]
+    cells = [[*_cells(row), *([folders[row["file_path"]]] if folders else []), row["prompt"] or ""] for row in rows]
+    print_table(headings, cells)
     if by_tools := [row["number"] for row in rows if row["name"] in EDIT_TOOLS]:
         which = "the last edit" if by_tools[-1] == len(rows) else f"edit {by_tools[-1]}"
         hint = f"To get the file as {which} left it, give that path with --print {by_tools[-1]} --to FILE."
         click.echo(style(hint, dim=True))
+
+
+def _folders_that_differ(paths: Collection[str]) -> dict[str, str]:
+    """Return a short name for the worktree of each path, or nothing if there is only one."""
+    if len(paths) == 1:
+        return {}
+    from_the_end = zip(*(reversed(path.split("/")) for path in paths), strict=False)
+    common_end = list(takewhile(lambda names: len(set(names)) == 1, from_the_end))
+    folders = {path: path.rsplit("/", len(common_end))[0] for path in paths}
+    names = short_names(list(folders.values()))
+    return {path: names[folder] for path, folder in folders.items()}
 
 
 def _cells(edit: ListedEdit) -> list[str]:
@@ -101,5 +115,4 @@ def _cells(edit: ListedEdit) -> list[str]:
         (edit["session_id"] or "")[:8],
         edit["name"],
         f"+{edit['lines_added']:,} -{edit['lines_removed']:,}" if has_counts else "",
-        edit["prompt"] or "",
     ]

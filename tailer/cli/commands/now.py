@@ -12,10 +12,10 @@ from tailer.config import Settings
 from tailer.display import formatting, live, text, wording
 from tailer.reports.live.now import overview
 from tailer.reports.live.rows import ActiveSession, Limit, Overview
+from tailer.reports.projects import project_names
 from tailer.reports.sessions.listing import ACTIVE_FOR
 from tailer.reports.usage import windows
 from tailer.reports.usage.rows import Window
-from tailer.sources.projects import last_part
 
 LONGEST_GAUGE = 30
 LABEL_WIDTH = 8
@@ -30,7 +30,12 @@ def now(settings: Settings, watch: bool, as_json: bool) -> None:
 
     def read() -> Overview:
         with database.reading(settings.db) as db:
-            return overview(db, datetime.now(UTC))
+            report = overview(db, datetime.now(UTC))
+            if report["sessions"] and not as_json:
+                names = project_names(db)
+                for session in report["sessions"]:
+                    session["project"] = names.get(session["project"] or "")
+            return report
 
     def frame() -> list[str]:
         notes = age_notes(settings)
@@ -98,7 +103,7 @@ def _session(session: ActiveSession) -> Iterator[str]:
     yield fitted(f"● {text.dotted(session['session_id'][:8], session['title'])}", bold=True)
     if session["state"]:
         yield fitted(f"  {text.dotted(live.state(session), session['waiting_for'], live.pane(session))}", fg=colour)
-    yield fitted(f"  {text.dotted(last_part(session['project'] or ''), model, context, formatting.cost_of(session))}")
+    yield fitted(f"  {text.dotted(session['project'], model, context, formatting.cost_of(session))}")
     if session["pending_call"]:
         yield fitted(f"  {session['pending_call']}", fg=colour)
     else:
@@ -106,7 +111,7 @@ def _session(session: ActiveSession) -> Iterator[str]:
 
 
 def _ended_session(session: ActiveSession) -> str:
-    project, cost = last_part(session["project"] or ""), formatting.cost_of(session)
+    project, cost = session["project"], formatting.cost_of(session)
     parts = [session["session_id"][:8], live.state(session), project, cost, session["title"]]
     return fitted(f"○ {text.dotted(*parts)}", dim=True)
 

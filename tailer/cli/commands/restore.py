@@ -14,7 +14,8 @@ from tailer.config import Settings
 from tailer.display import age, formatting, text
 from tailer.errors import TailerError
 from tailer.reports.age import unfinished_in_file
-from tailer.reports.names import all_projects, all_session_ids, find_project, find_session_id, no_such_project
+from tailer.reports.names import all_session_ids, find_session_id
+from tailer.reports.projects import all_projects, find_project, no_such_project
 from tailer.sources.layout import is_beside, printable
 from tailer.store.archive import catalog
 from tailer.store.archive.chunks import DamagedArchive
@@ -23,7 +24,7 @@ from tailer.upkeep.restore import Destination, Restored
 from tailer.upkeep.selection import Conditions, select
 
 _UNREAD = (
-    "not restored, because it is not fully read: let the daemon, `tailer sync` or `tailer import` finish first. "
+    f"not restored, because {restoring.UNREAD}. "
     "If `exclude` has stopped the reading, lift that. If the rest is lost, add --incomplete"
 )
 MOST_NAMED = 10
@@ -76,7 +77,7 @@ def _restore_one(db: sqlite3.Connection, session_id: str, destination: Destinati
     has_files_beside = any(is_beside(file.name) for file in catalog.files_of_session(db, session_id))
     for path in restored.paths:
         click.echo(text.one_line(str(path)))
-    _print_left_out(restored)
+    print_left_out(restored)
     if has_files_beside and not destination.is_claude_folder:
         click.echo("The session also has files beside projects/. Use --claude-dir to get those too.", err=True)
 
@@ -105,7 +106,7 @@ def _restore_many(
         text.one_line(f"Restored {sessions} ({formatting.counted(len(paths), 'file')}) in {destination.folder}.")
     )
     for result in results:
-        _print_left_out(result)
+        print_left_out(result)
     if unread:
         named = ", ".join(sorted(unread)[:MOST_NAMED]) + (", ..." if len(unread) > MOST_NAMED else "")
         click.echo(text.one_line(f"{formatting.counted(len(unread), 'session')} ({named}): {_UNREAD}"), err=True)
@@ -115,15 +116,19 @@ def _restore_many(
         raise TailerError(f"{formatting.counted(count, 'session')} could not be restored")
 
 
-def _print_left_out(restored: Restored) -> None:
+def print_left_out(restored: Restored) -> None:
     for name, count in Counter(printable(version.file.name) for version in restored.diverged).items():
         others = "another version" if count == 1 else f"{count:,} other versions"
         click.echo(
-            text.one_line(f"Left out {others} of {name}, with other lines. --all-versions writes all."), err=True
+            text.one_line(f"Left out {others} of {name}, with other lines. `restore --all-versions` writes all."),
+            err=True,
         )
     for path in restored.masked:
         reason = "it may have the mask of a redacted string, which a rewind would write into your file"
-        click.echo(text.one_line(f"Left out {path}: {reason}. --all-versions writes it under another name."), err=True)
+        click.echo(
+            text.one_line(f"Left out {path}: {reason}. `restore --all-versions` writes it under another name."),
+            err=True,
+        )
 
 
 def _sessions_of(db: sqlite3.Connection, project: str) -> list[str]:

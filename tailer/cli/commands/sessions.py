@@ -1,6 +1,6 @@
 """Define the command `sessions`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
@@ -12,11 +12,11 @@ from tailer.cli.output import Column, print_data, print_left_out, print_table, s
 from tailer.config import Settings
 from tailer.display import formatting, text, wording
 from tailer.reports.filters import parse_filters
+from tailer.reports.projects import project_names
 from tailer.reports.sessions.listing import ORDERS, list_sessions
 from tailer.reports.sessions.lookup import Lookup, look_up
 from tailer.reports.sessions.rows import ListedSession
 from tailer.reports.usage import totals as usage_report
-from tailer.sources.projects import last_part
 
 _ACTIVE, _GONE = "●", "○"
 
@@ -64,18 +64,19 @@ def sessions(
         filters = parse_filters(db, **options)
         among = look_up(db, Lookup(" ".join(words) or None, commit, pr, file, orphaned))
         rows = list_sessions(db, filters, title=title, among=among, order=sort, limit=limit)
+        projects = project_names(db)
     names = ["session_id", "source", "project", "title", "started_at", "ended_at"]
     names += [*usage_report.SUMS, "missing_since", "is_active", "forked_from", "continued_from", "chain_id"]
     names = [*usage_report.in_released_order(names), "filtered_cost_usd", "filtered_cost_is_partial"]
     if print_data(names, rows, as_json, as_csv):
         return
     if rows or among is None:
-        _print_sessions(rows, with_whole=filters.can_split_a_session)
+        _print_sessions(rows, projects, with_whole=filters.can_split_a_session)
     else:
         click.echo(wording.no_session(len(among), commit, pr))
 
 
-def _print_sessions(rows: Sequence[ListedSession], *, with_whole: bool) -> None:
+def _print_sessions(rows: Sequence[ListedSession], projects: Mapping[str, str], *, with_whole: bool) -> None:
     project_room = text.terminal_width() // 5
     marks = list(map(_mark, rows))
     print_table(
@@ -91,7 +92,7 @@ def _print_sessions(rows: Sequence[ListedSession], *, with_whole: bool) -> None:
             [
                 f"{row['session_id'][:8]} {mark}".rstrip(),
                 formatting.local_time(row["ended_at"]),
-                text.clip(last_part(row["project"] or ""), project_room),
+                text.clip(projects.get(row["project"] or "", ""), project_room, keep_end=True),
                 row["title"] or "",
                 wording.filtered_cost(row),
                 *([formatting.cost_of(row)] if with_whole else []),

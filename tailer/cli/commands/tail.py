@@ -1,11 +1,12 @@
 """Define the command `tail`."""
 
 import json
-import os
+import sqlite3
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 import click
@@ -22,7 +23,8 @@ from tailer.reports import status
 from tailer.reports.live.actions import describe_call
 from tailer.reports.live.events import FAILED
 from tailer.reports.live.rows import Event, NodeEvent
-from tailer.reports.names import all_projects, find_projects, find_session_id, no_such_project
+from tailer.reports.names import find_session_id
+from tailer.reports.projects import find_projects_to_follow, project_names
 from tailer.sources.projects import last_part
 from tailer.system import native
 from tailer.transcript.content import KINDS_WITH_TEXT
@@ -58,8 +60,8 @@ def tail(
     with suppress(KeyboardInterrupt):
         with database.reading(settings.db) as db:
             session_id = None if session is None else find_session_id(db, session)
-            if project is not None and find_projects(db, project).is_empty and not os.path.isdir(project):
-                raise TailerError(no_such_project(project, all_projects(db)))  # A folder may still get a session.
+            if project is not None:
+                find_projects_to_follow(db, project)
             last_id = status.last_node_id(db)
         if after is not None and after > last_id:
             raise TailerError(f"--after {after} is not from this database, whose last id is {last_id}")
@@ -67,28 +69,34 @@ def tail(
         cursor = last_id if after is None else after
         stream = Stream(settings.db, cursor, event_filter, with_present_waits=not as_json)
         try:
-            _print(stream, as_json=as_json, every_kind=bool(kinds))
+            _print(stream, cache(partial(_short_name, settings)), as_json=as_json, every_kind=bool(kinds))
         except OSError as error:
             if not native.is_broken_pipe(error):
                 raise
             silence_stdout()
 
 
-def _print(stream: Stream, *, as_json: bool, every_kind: bool) -> None:
+def _short_name(settings: Settings, project: str) -> str:
+    with suppress(TailerError, sqlite3.Error), database.reading(settings.db) as db:  # The stream reports such errors.
+        return project_names(db).get(project) or last_part(project)
+    return last_part(project)
+
+
+def _print(stream: Stream, name_of: Callable[[str], str], *, as_json: bool, every_kind: bool) -> None:
     """Print until stdout is closed. That is checked while idle too, so that `tail | head` ends without a next line."""
     for events in stream.batches():
         for event in events:
-            for line in [json.dumps(event)] if as_json else _lines(event, every_kind=every_kind):
+            for line in [json.dumps(event)] if as_json else _lines(event, name_of, every_kind=every_kind):
                 click.echo(line)  # This flushes.
         if native.has_lost_its_reader(sys.stdout.fileno()):
             return
 
 
-def _lines(event: Event, *, every_kind: bool) -> Iterator[str]:
+def _lines(event: Event, name_of: Callable[[str], str], *, every_kind: bool) -> Iterator[str]:
     unpriced = event["session_unpriced_requests"] + event["session_unpriced_unlogged_tokens"]
     columns = [
         _time(event["timestamp"]),
-        pad(text.one_line(last_part(event["project"] or "")), Column("Project"), PROJECT_WIDTH),
+        pad(text.one_line(name_of(event["project"] or "")), Column("Project", keep_end=True), PROJECT_WIDTH),
         text.one_line(event["session_id"] or "")[:8].ljust(8),
         formatting.dollars(event["session_total_cost_usd"], unpriced).rjust(7),
     ]

@@ -1,5 +1,6 @@
 """Define the command `usage`."""
 
+import sqlite3
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -16,9 +17,10 @@ from tailer.display import comparison as comparison_wording
 from tailer.display import formatting, text
 from tailer.reports.filters import parse_filters
 from tailer.reports.labels import NO_LABEL
+from tailer.reports.projects import project_names
 from tailer.reports.usage import comparison
 from tailer.reports.usage import totals as usage_report
-from tailer.reports.usage.rows import Change, Group, Sums
+from tailer.reports.usage.rows import Change, Figures, Group, Sums
 
 ROOM_FOR_ALL_COLUMNS = 120  # In a narrower terminal, a table with several labels has one column of tokens.
 
@@ -78,7 +80,18 @@ def usage(
             return
         with database.reading(settings.db) as db:
             groups = usage_report.grouped(db, by, parse_filters(db, **options))
+            if not (as_json or as_csv):
+                groups = _with_short_names(db, groups)
         _print(by, usage_report.labels(by), groups, as_json=as_json, as_csv=as_csv)
+
+
+def _with_short_names(db: sqlite3.Connection, groups: list[Group[Figures]]) -> list[Group[Figures]]:
+    if not groups or "project" not in groups[0].labels:
+        return groups
+    names = project_names(db)
+    return [
+        group._replace(labels={**group.labels, "project": names.get(group.labels["project"] or "")}) for group in groups
+    ]
 
 
 def _print(by: Sequence[str], labels: Sequence[str], groups: list[Group[Sums]], *, as_json: bool, as_csv: bool) -> None:
@@ -92,6 +105,8 @@ def _compare(settings: Settings, by: Sequence[str], options: dict[str, Any], *, 
     with database.reading(settings.db) as db:
         filters = parse_filters(db, **options)
         compared = comparison.compare(db, by, filters, periods)
+        if not (as_json or as_csv):
+            compared = compared._replace(groups=_with_short_names(db, compared.groups))
     labels = usage_report.labels(by)
     dates = {
         "since": str(periods.current.first),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from hashlib import sha256
 from itertools import repeat
 from operator import attrgetter
@@ -27,6 +28,7 @@ from tailer.derive.rows import (
     UsageObservation,
 )
 from tailer.sources import kinds
+from tailer.sources.projects import may_be_folder_of
 from tailer.system.times import utc_text
 from tailer.transcript import quota
 from tailer.transcript.content import OPENS_A_BRANCH, Content, command_line, content_of, describe, has_error
@@ -80,12 +82,14 @@ class Parser:
         is_thin: bool = False,
         workflow_run_id: str | None = None,
         account: str | None = None,
+        transcript_folder: str = "",
     ) -> None:
         self.thread = thread  # The file's, for records that name none.
         self._generation_id = generation_id
         self._is_thin = is_thin
         self._workflow_run_id = workflow_run_id
         self._account = account
+        self._gives_folder_its_name = cache(lambda cwd: may_be_folder_of(cwd, transcript_folder))
         self._shared: SharedFields | None = None
         self._rows: defaultdict[type[Row], list[Any]] = defaultdict(list)
 
@@ -142,6 +146,8 @@ class Parser:
             shared = _shared_fields(values, is_marked_sidechain, self.thread)
             origin = Origin(self._generation_id, offset, shared.thread)
             rows = _about_the_session(origin, shared) + candidate(origin, "spawn_id", self._workflow_run_id)
+            if shared.context.cwd and not shared.is_sidechain and self._gives_folder_its_name(shared.context.cwd):
+                rows += candidate(origin, "filed_cwd", shared.context.cwd)
         rows += _rows_of(Origin(self._generation_id, offset, shared.thread), record, rest, shared)
         if "quotaLimits" in record and (reading := quota.in_refusal(record, self._account)):
             rows.append(QuotaReadingRow(self._generation_id, offset, *reading, is_refusal=True))
@@ -254,6 +260,8 @@ def _rows_of_special_kinds(line: Line, record_type: str | None, kind: str, text:
         return sessions.pull_request(line)
     if record_type == "relocated":
         return candidate(origin.in_thread(None), "relocated_cwd", storable(line.record.get("relocatedCwd")))
+    if record_type == "worktree-state":
+        return sessions.worktree(line)
     if record_type in _TITLES:
         return candidate(origin.in_thread(None), _TITLES[record_type], text)
     return []

@@ -6,7 +6,7 @@ from tailer.derive.parse.line import Line, candidate
 from tailer.derive.rows import Continuation, PullRequestRow, Row, Summary
 from tailer.sources.layout import UUID
 from tailer.transcript.content import is_accepted_plan
-from tailer.transcript.fields import count, storable
+from tailer.transcript.fields import count, mapping, storable
 
 _TRANSCRIPT_PATH = re.compile(rf"[/\\]({UUID})\.jsonl\b")
 
@@ -31,6 +31,15 @@ def summary(line: Line, text: str | None) -> list[Row]:
 
 def continued_in(line: Line) -> list[Row]:
     return _continuation(line, line.origin.thread.session_id, storable(line.record.get("continuedInSessionId")))
+
+
+def worktree(line: Line) -> list[Row]:
+    state = mapping(line.record.get("worktreeSession"))  # It is null after the worktree was left.
+    path, entered_from = storable(state.get("worktreePath")), storable(state.get("originalCwd"))
+    if not path or not entered_from:
+        return []
+    origin = line.origin.in_thread(None)
+    return candidate(origin, "worktree_path", path) + candidate(origin, "worktree_origin", entered_from)
 
 
 def pull_request(line: Line) -> list[Row]:

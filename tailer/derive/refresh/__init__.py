@@ -16,6 +16,7 @@ from tailer.derive.refresh import (
     changes,
     copies,
     credentials,
+    places,
     positions,
     prices,
     requests,
@@ -47,6 +48,12 @@ STEPS = (
         triggers={"changed_candidates"},
         reads=set(),
         writes={"attributes", "candidates", "changed_attributes"},
+    ),
+    Step(
+        places.refresh,
+        triggers={"changed_attributes", "changed_places"},
+        reads=set(),
+        writes={"places", "known_folders", "folder_lookups", "attributes", "changed_attributes"},
     ),
     Step(
         chains.refresh,

@@ -34,6 +34,7 @@ _OF_PARSED_ROWS = {
 # The logs that steps write, with their columns.
 _OF_STEPS = {
     "changed_attributes": "thread_id, name",
+    "changed_places": "thread_id",  # Its stored checkouts, or `[projects]`, have changed.
     "changed_twins": "uuid",
     "changed_copies": "node_id",  # It became or is no longer a copy, or it gained or lost one.
     "changed_call_links": "call_id",

@@ -3,18 +3,17 @@
 import sqlite3
 
 from tailer.derive.rules.buckets import BUCKETS_IN_HOUR, NO_HOUR
-from tailer.sources.projects import FOLDER_NAMES
 
 # SQLite rounds a quotient towards zero, which is the wrong way before 1970.
 _HOUR_OF_BUCKET = f"(bucket - iif(bucket < 0, {BUCKETS_IN_HOUR - 1}, 0)) / {BUCKETS_IN_HOUR}"
-# A session's folders decide its project, and whether `[team] exclude` covers it.
+# The project is logged whenever a session's folders change. Those decide whether `[team] exclude` covers it.
 _REVISE = f"""
     INSERT OR REPLACE INTO usage_hours (hour, revision)
     SELECT coalesce({_HOUR_OF_BUCKET}, {NO_HOUR}) AS hour, random() FROM (
         SELECT bucket FROM changed_buckets
         UNION ALL
         SELECT bucket FROM threads AS t CROSS JOIN usage_sum_rows ON thread_id = t.id WHERE t.session_id IN (
-            SELECT session_id FROM changed_attributes CROSS JOIN threads ON id = thread_id WHERE name IN {FOLDER_NAMES})
+            SELECT session_id FROM changed_attributes CROSS JOIN threads ON id = thread_id WHERE name = 'project')
     ) GROUP BY hour
 """
 

@@ -11,6 +11,7 @@ from tailer.config import Settings, remembered
 from tailer.config.remembered import exclusions_in_force
 from tailer.derive.session_files import forks, forks_of_forgotten, sessions_with_slug
 from tailer.errors import TailerError
+from tailer.ingest import repositories
 from tailer.ingest.imports import their_redactions
 from tailer.ingest.imports.importer import Importer, OtherFile
 from tailer.ingest.imports.other_database import OtherDatabase, open_other
@@ -73,8 +74,11 @@ def _import(
     remembered.log_note(db, settings)
     settings = remembered.completed(db, settings)
     files = other.files_to_keep(exclusions_in_force(db, settings), with_beside=settings.files_beside_projects)
+    wanted = _without_forgotten(db, other, files)
+    with writer.transaction():
+        repositories.store(db, other.sightings({file.session_id for file in wanted}))
     with closing(Importer(writer, settings)) as importer:
-        importer.add(other.path, _without_forgotten(db, other, files), source)
+        importer.add(other.path, wanted, source)
         work_through(importer, progress)
     tidy_up(writer)
     new_sessions = all_session_ids(db) - sessions_before

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from itertools import islice
@@ -13,12 +13,13 @@ from typing import NamedTuple
 from tailer.errors import TailerError
 from tailer.ingest.imports.importer import OtherFile, OtherGeneration
 from tailer.sources import kinds, lookups
+from tailer.sources.checkouts import Sighting
 from tailer.sources.exclusions import LINES_TO_CWD, Exclusions
 from tailer.sources.layout import IMPORTED, is_beside, printable, role, stays_inside
 from tailer.sources.masking import Mask
 from tailer.sources.scan import FoundFile
 from tailer.store import schema
-from tailer.store.archive import forgotten, generations, redactions
+from tailer.store.archive import checkouts, forgotten, generations, redactions
 from tailer.store.archive.packed import PackedFile
 from tailer.store.connection import snapshot
 from tailer.store.format import open_checked
@@ -38,9 +39,11 @@ class OtherDatabase(NamedTuple):
         """Return the files that a `sync` with these exclusions would read."""
         # The files have no root here, so `Exclusions` asks for a main transcript by its name, and for others by path.
         by_name_or_path = {key: file for file in self.files for key in (file.found.name, file.found.path)}
-        exclusions = Exclusions(
-            on_disk.patterns, on_disk.project_folders, cache(lambda key: _first_cwd(by_name_or_path.get(key)))
+        first_cwd = cache(lambda key: _first_cwd(by_name_or_path.get(key)))
+        known = on_disk.known._replace(
+            of_session=lambda each: {**on_disk.known.of_session(each), **checkouts.of_session(self.db, each)}
         )
+        exclusions = Exclusions(on_disk.patterns, on_disk.project_folders, known, first_cwd)
         inside = [file.found for file in self.files if not is_beside(file.found.name)]
         kept = set(exclusions.without_excluded(inside))
 
@@ -53,6 +56,11 @@ class OtherDatabase(NamedTuple):
         if with_beside:
             kept |= {file.found for file in self.files if is_beside(file.found.name) and file.session_id in sessions}
         return [file for file in self.files if file.found in kept]
+
+    def sightings(self, session_ids: Collection[str | None]) -> list[Sighting]:
+        """Return the checkouts of these sessions, as seen on another machine."""
+        theirs = (each for each in checkouts.all_sightings(self.db) if each.session_id in session_ids)
+        return [each._replace(checkout=each.checkout._replace(is_local=False)) for each in theirs]
 
 
 @contextmanager

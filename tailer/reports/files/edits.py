@@ -1,4 +1,4 @@
-"""List the successful edits of one file, in all sessions."""
+"""List the successful edits of one file, in all sessions and in all worktrees of its project."""
 
 import json
 import os
@@ -6,11 +6,13 @@ import posixpath
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from operator import itemgetter
 from typing import NamedTuple, TypedDict, cast
 
 from tailer.errors import TailerError
+from tailer.reports.files.sameness import ProjectFiles, grouped
 from tailer.sources.layout import printable, with_slashes
 from tailer.sources.projects import is_absolute, last_part, plain
 from tailer.system import fold_case
@@ -34,7 +36,6 @@ _EDITS = f"""
     CROSS JOIN node_rows AS answered
         ON answered.generation_id = result.generation_id AND answered.byte_offset = result.byte_offset
     WHERE {_HAS_THE_ENDING} AND (e.is_by_shell OR result.outcome = 'ok')
-    ORDER BY ended_at, c.generation_id, c.byte_offset, e.call_id
 """
 _EDITS_NOT_FAILED = f"""
     SELECT e.file_path, {_CWD}, t.session_id
@@ -48,8 +49,17 @@ _PROMPT = """
 """
 
 
+_in_order = itemgetter("ended_at", "generation_id", "byte_offset", "call_id")
+
+
+class _File(NamedTuple):
+    paths: list[str]
+    is_at_the_given_path: bool
+    has_the_ending: bool
+
+
 class EditedFile(NamedTuple):
-    path: str
+    path: str  # One of those that it has had.
     edits: list[sqlite3.Row]  # Oldest first. An edit's number is its position here, from 1.
     is_at_the_given_path: bool  # Otherwise only the end of its path was given.
 
@@ -80,21 +90,22 @@ def find_file(db: sqlite3.Connection, name: str, session_ids: Collection[str] | 
 
     With `session_ids`, one of those sessions must have edited it.
     """
-    exact = _exact_paths(name)
-    by_path = {
-        path: edits
-        for path, edits in _by_path(db, _EDITS, exact).items()
+    by_path = _by_path(db, _EDITS, _exact_paths(name))
+    visible = [
+        path
+        for path, edits in by_path.items()
         if session_ids is None or any(edit["session_id"] in session_ids for edit in edits)
-    }
-    in_the_same_case = [path for path in exact if path in by_path]
-    at_the_path = in_the_same_case[:1] or _among(by_path, exact)
-    paths = at_the_path or _ending_in(by_path, name)
-    if not paths:
-        hint = f"; files of that name: {_some(sorted(by_path))}" if by_path else ""
+    ]
+    files = [file for file in _files(db, by_path, name) if not set(file.paths).isdisjoint(visible)]
+    found = [file for file in files if file.is_at_the_given_path] or [file for file in files if file.has_the_ending]
+    if not found:
+        hint = f"; files of that name: {_some(sorted(visible))}" if visible else ""
         raise NoEdits(f"Claude has made no edit to {name}{hint}")
-    if len(paths) > 1:
-        raise TailerError(f"{name!r} matches {len(paths)} files, so give more of its path: {_some(paths)}")
-    return EditedFile(paths[0], by_path[paths[0]], is_at_the_given_path=bool(at_the_path))
+    latest = [_latest_path(by_path, set(file.paths).intersection(visible)) for file in found]
+    if len(found) > 1:
+        raise TailerError(f"{name!r} matches {len(found)} files, so give more of its path: {_some(latest)}")
+    edits = sorted((edit for path in found[0].paths for edit in by_path[path]), key=_in_order)
+    return EditedFile(latest[0], edits, found[0].is_at_the_given_path)
 
 
 def sessions_that_edited(db: sqlite3.Connection, name: str) -> set[str]:
@@ -102,9 +113,9 @@ def sessions_that_edited(db: sqlite3.Connection, name: str) -> set[str]:
 
     An edit without a result counts too, since the session may have been stopped just after it.
     """
-    exact = _exact_paths(name)
-    by_path = _by_path(db, _EDITS_NOT_FAILED, exact)
-    paths = _among(by_path, exact) + _ending_in(by_path, name)
+    by_path = _by_path(db, _EDITS_NOT_FAILED, _exact_paths(name))
+    files = [file for file in _files(db, by_path, name) if file.is_at_the_given_path or file.has_the_ending]
+    paths = [path for file in files for path in file.paths]
     return {edit["session_id"] for path in paths for edit in by_path[path] if edit["session_id"]}
 
 
@@ -114,10 +125,14 @@ def list_edits(db: sqlite3.Connection, file: EditedFile) -> list[ListedEdit]:
     rows = []
     for number, edit in enumerate(file.edits, 1):
         (prompt,) = db.execute(_PROMPT, [edit["call_id"]]).fetchone() or [None]
-        more = {"number": number, "file_path": file.path, "title": titles.get(edit["session_id"]), "prompt": prompt}
+        more = {"number": number, "file_path": path_of(edit), "title": titles.get(edit["session_id"]), "prompt": prompt}
         row = dict(edit) | more
         rows.append(cast(ListedEdit, {column: row[column] for column in COLUMNS}))
     return rows
+
+
+def path_of(edit: sqlite3.Row) -> str:
+    return absolute(edit["file_path"], edit["cwd"])
 
 
 def absolute(path: str, folder: str | None) -> str:
@@ -142,10 +157,36 @@ def _by_path(db: sqlite3.Connection, query: str, paths: Sequence[str]) -> dict[s
     by_path = defaultdict(list)
     for filename in {fold_case(last_part(path)) for path in paths}:
         for edit in db.execute(query, {"ending": _ascii_ending(filename)}):
-            path = absolute(edit["file_path"], edit["cwd"])
+            path = path_of(edit)
             if fold_case(last_part(path)) == filename:
                 by_path[path].append(edit)
     return by_path
+
+
+def _files(db: sqlite3.Connection, by_path: Mapping[str, list[sqlite3.Row]], name: str) -> list[_File]:
+    """Group the paths into the files of projects, and compare each with the name."""
+    exact, project_files = _exact_paths(name), ProjectFiles(db)
+    files_by_path = {
+        path: {project_files.as_edited(*each) for each in {(_as_written(edit), edit["session_id"]) for edit in edits}}
+        for path, edits in by_path.items()
+    }
+    given = [path for path in exact if path in by_path][:1] or _among(by_path, exact)
+    if by_path and not given:  # Claude may have edited it only in other worktrees.
+        meant = {file for path in exact if is_absolute(path) for file in project_files.on_disk(path)}
+        given = [path for path, files in files_by_path.items() if files & meant]
+    return [
+        _File(paths, not set(paths).isdisjoint(given), bool(_ending_in(paths, name)))
+        for paths in grouped(files_by_path)
+    ]
+
+
+def _as_written(edit: sqlite3.Row) -> str:
+    """Return an edit's path with its own system's separators, as the stored folders have them."""
+    return path_of(edit).replace("/", "\\") if "\\" in (edit["cwd"] or "") else path_of(edit)
+
+
+def _latest_path(by_path: Mapping[str, list[sqlite3.Row]], paths: Iterable[str]) -> str:
+    return max(paths, key=lambda path: max(map(_in_order, by_path[path])))
 
 
 def _among(paths: Iterable[str], wanted: Sequence[str]) -> list[str]:

@@ -11,7 +11,7 @@ from tailer.derive.reread import records_at
 from tailer.derive.rows import LAST_LOCATION, Location
 from tailer.derive.rules.file_history import Event, FileCopy, PossibleChange, content_after
 from tailer.errors import TailerError
-from tailer.reports.files.edits import EditedFile, absolute
+from tailer.reports.files.edits import EditedFile, absolute, path_of
 from tailer.sources import kinds
 from tailer.sources.projects import last_part
 from tailer.store.archive import catalog, chunks, generations, redactions
@@ -76,12 +76,13 @@ def recover(db: sqlite3.Connection, file: EditedFile, number: int, *, with_masks
     numbers = range(1, len(file.edits) + 1)
     if number not in numbers:
         raise TailerError(f"there is no edit {number} of {file.path}: the last one is {numbers[-1]}")
-    history_of = cache(lambda session_id: _history(db, file, session_id))
+    history_of = cache(lambda path, session_id: _history(db, file._replace(path=path), session_id))
 
     def after(number: int) -> bytes | None:
-        if file.edits[number - 1]["is_by_shell"]:  # Its patch has neither the rest of the file nor the exact spaces.
+        row = file.edits[number - 1]
+        if row["is_by_shell"]:  # Its patch has neither the rest of the file nor the exact spaces.
             return None
-        history = history_of(file.edits[number - 1]["session_id"])
+        history = history_of(path_of(row), row["session_id"])
         events = [dated.event for dated in history]
         index = [dated.edit_number for dated in history].index(number)
         edit = events[index]
@@ -118,9 +119,11 @@ def _edits(db: sqlite3.Connection, file: EditedFile, session_id: str | None) -> 
     def is_readable(edit: sqlite3.Row) -> bool:
         return edit["session_id"] == session_id and not edit["is_by_shell"]
 
-    own = filter(is_readable, file.edits)
+    # Each worktree has its own copy of the file.
+    at_path = {number: edit for number, edit in enumerate(file.edits, 1) if path_of(edit) == file.path}
+    own = filter(is_readable, at_path.values())
     records = records_at(db, [location for edit in own for location in _locations(edit)])
-    for number, edit in enumerate(file.edits, 1):
+    for number, edit in at_path.items():
         call, result = _locations(edit)
         if not is_readable(edit):
             yield _Dated(edit["ended_at"], result, PossibleChange())

@@ -157,6 +157,6 @@ def _hit(db: sqlite3.Connection, node_id: int, terms: Sequence[Term], settings: 
         "title": session["title"] if session else None,
         "project": session["project"] if session else None,
         "snippet": best_snippet(node["text"], terms),
-        "resume": resume_command(db, session, settings) if session else None,
+        "resume": resume_command(session["session_id"], settings) if session else None,
         "is_exact": is_exact,
     }

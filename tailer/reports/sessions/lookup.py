@@ -1,15 +1,14 @@
 """Find sessions by words in their title, or by what came of them: a commit, a pull request or an edited file."""
 
-import os
 import re
 import sqlite3
 import unicodedata
+from functools import cache
 from typing import NamedTuple
 
 from tailer.errors import TailerError
 from tailer.reports.files.edits import sessions_that_edited
 from tailer.reports.search.folding import fold
-from tailer.sources.projects import project_of
 
 _HASH = re.compile(r"[0-9a-f]{4,64}")
 _PULL_REQUEST = re.compile(
@@ -26,7 +25,7 @@ class Lookup(NamedTuple):
     commit: str | None = None
     pr: str | None = None
     file: str | None = None
-    is_orphaned: bool = False  # Its project folder is gone.
+    is_orphaned: bool = False  # Its folder is gone, and every other checkout of its repository.
 
 
 def look_up(db: sqlite3.Connection, lookup: Lookup) -> list[str] | None:
@@ -44,8 +43,14 @@ def look_up(db: sqlite3.Connection, lookup: Lookup) -> list[str] | None:
 
 
 def _orphaned(db: sqlite3.Connection) -> set[str]:
-    rows = db.execute("SELECT session_id, cwd FROM sessions WHERE cwd != ''")
-    return {session_id for session_id, cwd in rows if (folder := project_of(cwd)) and not os.path.exists(folder)}
+    """Return the sessions of whose repository no checkout is left."""
+    from tailer.reports.coverage import working_folders
+    from tailer.sources.folders import is_folder
+
+    places = {each.session_id: each.checkout for each in working_folders(db) if each.project and each.checkout}
+    exists = cache(is_folder)
+    still_there = {place.identity for place in places.values() if exists(place.main) or exists(place.top)}
+    return {session_id for session_id, place in places.items() if place.identity not in still_there}
 
 
 def _with_title(db: sqlite3.Connection, text: str) -> set[str]:

@@ -53,6 +53,7 @@ class ArchivedFile(NamedTuple):
 class MainTranscript(NamedTuple):
     path: str
     name: str
+    source: str | None
 
 
 _ATTACHMENTS = kinds.sql_list(lambda kind: kind.is_attachment)
@@ -84,12 +85,12 @@ def files_of_session(db: sqlite3.Connection, session_id: str) -> list[ArchivedFi
 def main_transcripts(db: sqlite3.Connection, session_id: str) -> list[MainTranscript]:
     """Return the copies of a session's main transcript. Those on disk come first, and then the last to go."""
     rows = db.execute(
-        """SELECT raw_path, name FROM catalog
+        """SELECT raw_path, name, source FROM catalog
            WHERE session_id = ? AND kind = 'transcript' AND agent_id IS NULL
            ORDER BY missing_since DESC NULLS FIRST, id DESC""",
         [session_id],
     )
-    return [MainTranscript(os.fsdecode(path), os.fsdecode(name)) for path, name in rows]
+    return [MainTranscript(os.fsdecode(path), os.fsdecode(name), source) for path, name, source in rows]
 
 
 def attachments_named_after(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:

@@ -11,9 +11,11 @@ from tailer.store.archive import chunks, generations, redactions, scan
 PIECE = 2**20
 
 
-def compare(db: sqlite3.Connection, generation_id: int, path: str) -> reader.Comparison:
+def compare(db: sqlite3.Connection, generation_id: int, path: str, stop: int | None = None) -> reader.Comparison:
+    """Compare a file with a generation, or with its bytes before `stop`."""
+    size = generations.size(db, generation_id) if stop is None else stop
     with reader.opened(path, redactions.mask(db)) as file:
-        return reader.compare(file, chunks.content(db, generation_id), generations.size(db, generation_id))
+        return reader.compare(file, chunks.content(db, generation_id, stop=size), size)
 
 
 def repair(db: sqlite3.Connection, generation_id: int, path: str) -> None:

@@ -58,6 +58,19 @@ CREATE TABLE chunks (
     UNIQUE (generation_id, start)
 ) STRICT;
 
+CREATE TABLE checkouts (
+    -- What `.git` said about a session's folders: see sources/checkouts.py.
+    session_id TEXT NOT NULL,   -- empty for a path in `exclude`
+    folder     TEXT NOT NULL,
+    top        TEXT NOT NULL,   -- of the worktree that the folder lies in
+    main       TEXT NOT NULL,   -- the main worktree
+    repository TEXT,            -- host/owner/name
+    git_id     TEXT,            -- it stays the same when the repository is moved on its disk
+    is_local   INTEGER NOT NULL, -- 0 if it was imported
+    PRIMARY KEY (session_id, folder)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX checkouts_by_git_id ON checkouts (git_id, repository) WHERE is_local;
+
 CREATE TABLE forgotten (
     -- What `tailer forget` erased by name. It stays out until `--undo`.
     identifier   TEXT PRIMARY KEY,           -- a session id, or a file name that holds none

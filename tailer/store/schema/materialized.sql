@@ -16,6 +16,41 @@ CREATE INDEX attributes_spawn_ids ON attributes (value) WHERE name = 'spawn_id';
 CREATE INDEX attributes_projects ON attributes (value) WHERE name = 'project';
 CREATE INDEX attributes_last_active ON attributes (value) WHERE name = 'ended_at';
 
+CREATE TABLE places (
+    -- The checkout that each session's cwd lies in, whether it was read or inferred.
+    thread_id  INTEGER PRIMARY KEY,
+    top        TEXT NOT NULL,    -- this and the next four are as in `checkouts`
+    main       TEXT NOT NULL,
+    repository TEXT,
+    git_id     TEXT,
+    is_local   INTEGER NOT NULL,
+    identity   TEXT,             -- the same for all sessions of a project; NULL if `[projects]` names the project
+    recency    TEXT NOT NULL     -- the hour of its last line, and then the time of its first
+) STRICT;
+CREATE INDEX places_by_identity ON places (identity, is_local, recency, main);
+CREATE INDEX places_by_main ON places (main, identity);
+
+CREATE TABLE known_folders (
+    -- The checkouts that each session knows of. They place the sessions whose own `.git` was never read.
+    thread_id   INTEGER NOT NULL,
+    is_from_git INTEGER NOT NULL,
+    top         TEXT NOT NULL,
+    main        TEXT NOT NULL,
+    repository  TEXT,
+    git_id      TEXT,
+    is_local    INTEGER NOT NULL
+) STRICT;
+CREATE INDEX known_folders_by_top ON known_folders (top, is_from_git, is_local, main, repository, git_id);
+CREATE INDEX known_folders_by_thread ON known_folders (thread_id);
+
+CREATE TABLE folder_lookups (
+    -- The folders that a session's place was inferred from. It is placed again if more is known at or above one.
+    thread_id INTEGER NOT NULL,
+    folder    TEXT NOT NULL,
+    PRIMARY KEY (thread_id, folder)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX folder_lookups_by_folder ON folder_lookups (folder);
+
 CREATE TABLE chain_members (
     -- The sessions that a fork or a continuation links with another.
     session_id     TEXT PRIMARY KEY,

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tailer.config import Settings, remembered
+from tailer.reports.coverage import matcher_for
 from tailer.sources.exclusions import first_cwd_on_disk
 from tailer.sources.layout import is_of_subagent, is_transcript, printable
-from tailer.sources.projects import project_of
 from tailer.store.archive import catalog, forgotten, partial_imports, pruned, unread
-from tailer.store.archive.projects import project_folders
 from tailer.store.archive.unread import UnreadFile
 from tailer.transcript import references
 from tailer.transcript.references import References
@@ -71,9 +70,9 @@ def unarchived(db: sqlite3.Connection, disk: Disk) -> dict[str, Unarchived]:
     for session_id, files in disk.unread.items():
         names[session_id] += [file.found.name for file in files]
         cwds[session_id] = cwds.get(session_id) or _cwd_in(files)
-    folders = project_folders(db)
+    matcher = matcher_for(db, [])
     return {
-        session_id: Unarchived(project=cwd and project_of(cwd, folders), cwd=cwd, names=names[session_id])
+        session_id: Unarchived(project=cwd and matcher.project_of(cwd), cwd=cwd, names=names[session_id])
         for session_id, cwd in cwds.items()
     }
 

@@ -8,7 +8,7 @@ from tailer.derive import parser_settings, reparse, session_files, write
 from tailer.derive.refresh import usage_hours
 from tailer.derive.rows import TABLES, ByteRange
 from tailer.sources.layout import is_beside, session_in_name, transcript_of_sidecar
-from tailer.store.archive import catalog, forgotten, generations, pruned
+from tailer.store.archive import catalog, checkouts, forgotten, generations, pruned
 from tailer.store.archive.catalog import ArchivedFile
 from tailer.store.writer import Writer
 from tailer.team import local
@@ -56,6 +56,7 @@ def _keep_out(db: sqlite3.Connection, plan: Plan) -> None:
         names = [file.name for files in plan.sessions.values() for file in files]
         names += plan.unarchived_names
         forgotten.add(db, plan.sessions, [name for name in names if not session_in_name(name) and not is_beside(name)])
+        checkouts.remove(db, plan.sessions)
         pruned.remove(db, plan.sessions)
         pruned.remove_usage(db, plan.sessions)
         usage_hours.invalidate_all(db)

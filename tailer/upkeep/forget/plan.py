@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tailer.config import Settings
 from tailer.errors import TailerError
-from tailer.reports.names import all_projects, all_session_ids, find_project, find_session_id, no_such_project
+from tailer.reports.names import all_session_ids, find_session_id
+from tailer.reports.projects import all_projects, find_project, larger_projects, no_such_project
 from tailer.sources.layout import printable, transcript_of_sidecar
 from tailer.store.archive import catalog
 from tailer.store.archive.catalog import ArchivedFile
@@ -105,7 +106,7 @@ def _choose(db: sqlite3.Connection, request: Request, more: Mapping[str, Unarchi
         return select(db, Conditions(session_ids), more)
     more_projects = {each.project for each in more.values() if each.project}
     matcher = find_project(db, request.project, more_projects)
-    if larger := matcher.larger_projects():
+    if larger := larger_projects(db, matcher):
         raise TailerError(
             f"nothing was erased: {request.project} is one folder of the project {min(larger)}. "
             "Give that to erase all of it, or else name the sessions"

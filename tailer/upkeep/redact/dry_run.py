@@ -93,7 +93,8 @@ def _is_in_a_path(db: sqlite3.Connection, string: str) -> bool:
         WHERE instr(path, ?) OR instr(CAST(name AS TEXT), ?)"""
     if db.execute(in_files, [string, as_in_a_folder if is_recognizable else string]).fetchone():
         return True
-    return any(projects.plain(string) in projects.plain(folder) for _, folder in working_folders(db))
+    paths = {path for folder in working_folders(db) for path in (folder.path, folder.project) if path}
+    return any(projects.plain(string) in projects.plain(path) for path in paths)
 
 
 def _find(db: sqlite3.Connection, texts: Sequence[str]) -> tuple[dict[str, Counter[File]], dict[str, set[Location]]]:

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 from tailer.derive import parser_settings
-from tailer.derive.refresh import usage_hours
+from tailer.derive.refresh import places, refreshing, usage_hours
 from tailer.errors import TailerError
 from tailer.sources import escapes, reader
 from tailer.sources.masking import Mask, Redaction
 from tailer.store import old_wal
-from tailer.store.archive import chunks, generations, pruned, redactions, scan
+from tailer.store.archive import checkouts, chunks, generations, pruned, redactions, scan
 from tailer.store.writer import Writer
 from tailer.upkeep.purge import purge
 
@@ -27,6 +27,8 @@ def apply_mask(writer: Writer, mask: Mask) -> None:
     with writer.transaction():
         redactions.add(db, mask)
         pruned.mask_usage(db, mask)
+        with refreshing(db):
+            places.log_sessions(db, checkouts.mask_all(db, mask))
         usage_hours.invalidate_all(db)
         for (file_id,) in db.execute("SELECT id FROM catalog").fetchall():
             _mask_file(db, file_id, mask)

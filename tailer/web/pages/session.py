@@ -45,7 +45,7 @@ def _head(request: PageRequest, agent_id: str | None) -> PageData:
         "is_active": listing.is_active(request.db, session_id),
         "agent_id": agent_id,
         "agent": subagents.find(request.db, session_id, agent_id) if agent_id else None,
-        "resume": resume_command(request.db, session, request.settings),
+        "resume": resume_command(session["session_id"], request.settings),
         **top_figures(request.db, Filters(session_id=session_id, agent_id=agent_id)),
     }
 

@@ -37,9 +37,9 @@ def test_the_first_prompt_wins_and_a_fallback_comes_last():
     assert decided(*commands) == {"first_command": "/review"}
 
 
-def test_a_moved_session_takes_the_project_of_its_new_folder():
+def test_a_moved_session_has_its_first_and_its_last_folder():
     moved = candidate("cwd", "/shed"), candidate("relocated_cwd", "/garden/.claude/worktrees/beans", 9)
-    assert decided(*moved) == {"first_cwd": "/shed", "cwd": "/garden/.claude/worktrees/beans", "project": "/garden"}
+    assert decided(*moved) == {"first_cwd": "/shed", "cwd": "/garden/.claude/worktrees/beans"}
 
 
 def test_each_generation_keeps_only_its_best_candidate():

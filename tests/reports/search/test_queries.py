@@ -104,7 +104,7 @@ def test_a_copy_is_listed_once_though_it_is_ranked_apart_from_its_original(world
     lines = [user(f"u{n}", "slugs " + "and " * n) for n in range(6)]
     world.load(*lines)
     world.load(*replayed(*lines), name=FORK)
-    assert world.cli("search", "slugs", "--limit", 20).stdout.count("--resume") == 6
+    assert world.cli("search", "slugs", "--limit", 20).stdout.count("tailer resume") == 6
 
 
 def test_a_links_address_and_a_stray_escape_stay(world):
@@ -147,12 +147,12 @@ def test_a_hit_that_forks_copied_is_listed_once(world):
     world.load(line | {"sessionId": "unmarked"}, name=f"{FOLDER}/unmarked.jsonl")
     for query, count in ("slugs", "1 match."), ("slugs snails", "No exact matches."):
         shown = world.cli("search", query).stdout
-        assert (shown.count("--resume"), shown.replace("'", "").count(f"--resume {SESSION}"), count in shown) == (
+        assert (shown.count("tailer resume"), shown.replace("'", "").count(f"resume {SESSION}"), count in shown) == (
             1,
             1,
             True,
         )
-    assert f"--resume {OTHER}" in world.cli("search", "slugs", "--session", OTHER).stdout.replace("'", "")
+    assert f"resume {OTHER}" in world.cli("search", "slugs", "--session", OTHER).stdout.replace("'", "")
     assert [hit["session_id"] for hit in world.json("search", "slugs")] == [SESSION]
 
 

@@ -1,29 +1,20 @@
-import json
-import os
 import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from tailer.reports.search import matches
 from tests.support.parsers import older_parser
 from tests.support.records import (
-    CWD,
     FORK,
-    MAIN,
     OTHER,
     SESSION,
     answer,
     assistant,
-    jsonl,
     minutes_ago,
     replayed,
     use,
     user,
 )
-from tests.support.world import cli, contents
 
 
 def found(world, *arguments):
@@ -141,63 +132,8 @@ def test_one_session_does_not_fill_the_page_but_fills_what_is_left(world):
 
 @pytest.mark.posix("its shell; tests/system has PowerShell's commands")
 def test_a_hit_has_a_snippet_and_a_command_that_is_safe_to_paste(world):
-    world.load(user("u", "x " * 500 + "compost", cwd="/it's $(here); ok", sessionId="-a b"))
+    world.load(user("u", "x " * 500 + "compost", sessionId="-a $(b)"))
     (hit,) = world.json("search", "compost")
     assert hit["snippet"].startswith("…x")
     assert hit["snippet"].endswith("x compost")
-    assert shlex.split(hit["resume"]) == ["cd", "/it's $(here); ok", "&&", "claude", "--resume=-a b"]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", [MAIN, "-p/-a $(b).jsonl"])
-@pytest.mark.posix("its shell; tests/system has PowerShell's commands")
-def test_the_command_for_a_deleted_transcript_restores_it_first(world, name):
-    path = world.write(name, jsonl(user("u", "compost", cwd=str(world.folder), sessionId=Path(name).stem)))
-    written = contents(world.root)
-    world.sync()
-    path.unlink()
-    world.sync()
-    script = 'claude() { echo "$PWD $*"; }; ' + world.json("search", "compost")[0]["resume"]
-    search_path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    done = subprocess.run(
-        ["bash", "-c", script], env=os.environ | {"PATH": search_path}, capture_output=True, text=True
-    )
-    last_line = done.stdout.splitlines()[-1]
-    assert last_line.startswith(f"{world.folder} --resume") and last_line.endswith(path.stem)
-    assert contents(world.root) == written
-
-
-@pytest.mark.parametrize(
-    ("folder", "chosen", "before_claude"),
-    [
-        (".claude", None, ""),
-        (".claude", ".claude", ""),
-        (".claude", "work", "env -u CLAUDE_CONFIG_DIR "),
-        ("my work", None, "CLAUDE_CONFIG_DIR='{home}/my work' "),
-    ],
-)
-@pytest.mark.posix("its shell; tests/system has PowerShell's commands")
-def test_a_session_is_restored_and_resumed_in_its_own_config_folder(
-    world, scratch_home, monkeypatch, folder, chosen, before_claude
-):
-    (scratch_home / folder).mkdir()
-    (scratch_home / folder / "projects").symlink_to(world.root)
-    world.root = scratch_home / folder / "projects"
-    world.load(user("u", "compost"))
-    if chosen:
-        monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(scratch_home / chosen))
-    resume = f"cd {CWD} && {before_claude.format(home=scratch_home)}claude --resume {SESSION}"
-    assert world.json("search", "compost")[0]["resume"] == resume
-    (world.root / MAIN).unlink()
-    world.sync()
-    restore = shlex.join(["tailer", "restore", SESSION, "--claude-dir", str(world.root.parent), "--db", str(world.db)])
-    assert world.json("search", "compost")[0]["resume"] == f"{restore} && {resume}"
-
-
-@pytest.mark.posix("its shell; tests/system has PowerShell's commands")
-def test_an_imported_session_is_restored_to_the_folder_here(world, scratch_home):
-    world.load(user("u", "compost"))
-    cli("import", world.db)
-    (hit,) = json.loads(cli("search", "compost", "--json").stdout)
-    restore = f"tailer restore {SESSION} --claude-dir {scratch_home}/.claude"
-    assert hit["resume"] == f"{restore} && cd {CWD} && claude --resume {SESSION}"
+    assert shlex.split(hit["resume"]) == ["tailer", "resume", "--db", str(world.db), "--", "-a $(b)"]

@@ -2,7 +2,7 @@ CREATE VIEW sessions AS SELECT
     -- One row per session.
     session_id,
     source,          -- the label of the root where it was first found
-    project,         -- cwd without a /.claude/worktrees/... tail, or what `[projects]` names
+    project,         -- what `[projects]` names, else its repository's main worktree, else cwd
     cwd,             -- where it was last moved to, else the main thread's first, else a subagent's
     git_branch,      -- the main thread's first, else a subagent's
     coalesce(custom_title, ai_title, substr(coalesce(
@@ -25,7 +25,8 @@ CREATE VIEW sessions AS SELECT
     CASE WHEN first_command = '/clear' AND first_message IS NULL
         AND NOT EXISTS (SELECT 1 FROM turn_starts WHERE thread_id = s.thread_id AND coalesce(command, '') != '/clear')
         AND NOT EXISTS (SELECT 1 FROM requests WHERE thread_id = s.thread_id)
-    THEN 1 ELSE 0 END AS holds_only_clear -- 1 if nothing was typed after the `/clear` that began it
+    THEN 1 ELSE 0 END AS holds_only_clear, -- 1 if nothing was typed after the `/clear` that began it
+    (SELECT repository FROM places WHERE thread_id = s.thread_id) AS repository -- its git remote, as host/owner/name
 FROM (
     SELECT
         t.id AS thread_id,

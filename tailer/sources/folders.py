@@ -1,0 +1,68 @@
+"""Look at the folders in which people work. They may be on another machine, or on a mount that hangs."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from tailer.sources.projects import comparable, encoded, may_be_folder_of, plain, with_parents
+
+_HOME_ELSEWHERE = re.compile(r"/root|(?:[A-Z]:)?/(?:home|Users)(?:/[^/]+)?")
+
+T = TypeVar("T")
+Otherwise = TypeVar("Otherwise")
+
+
+def look(function: Callable[[str], T], path: str, otherwise: Otherwise) -> T | Otherwise:
+    """Return `function(path)`, or `otherwise` if the path is of another system, cannot be read, or does not answer."""
+    if not Path(path).is_absolute():
+        return otherwise
+    from tailer.system.patience import patiently  # Most reports look at no folder, and start faster without this.
+
+    try:
+        return patiently(function, path)
+    except (OSError, ValueError):
+        return otherwise
+
+
+def real_path(path: str) -> str:
+    """Resolve the links in a project's path, as far as that is possible."""
+    return look(os.path.realpath, path, otherwise=path)
+
+
+def is_folder(path: str) -> bool:
+    return look(os.path.isdir, path, otherwise=False)
+
+
+def folders_named(transcript_folder: str) -> list[str]:
+    """Return the folders on this machine whose transcripts would go into a folder of this name."""
+    drive = re.match(r"[A-Za-z](?=--)", transcript_folder)
+    found, to_visit = [], [f"{drive[0]}:\\" if drive else "/"]
+    while to_visit:
+        parent = to_visit.pop()
+        for path in look(_children, parent, otherwise=()):
+            if may_be_folder_of(path, transcript_folder):
+                found.append(path)
+            elif transcript_folder.startswith(f"{encoded(path)}-"):
+                to_visit.append(path)
+    return found
+
+
+def _children(folder: str) -> list[str]:
+    return [os.path.join(folder, name) for name in os.listdir(folder)]
+
+
+def is_home_or_above(path: str) -> bool:
+    return comparable(path) in _home_and_above(os.path.expanduser("~"))
+
+
+def is_any_home_or_above(path: str) -> bool:
+    """Return whether all of a person's projects may lie below the path, here or on another machine."""
+    return bool(_HOME_ELSEWHERE.fullmatch(plain(path))) or is_home_or_above(path)
+
+
+@cache
+def _home_and_above(home: str) -> set[str]:
+    return {comparable(folder) for spelling in (home, real_path(home)) for folder in with_parents(spelling)}

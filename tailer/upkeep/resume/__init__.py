@@ -1,0 +1,1 @@
+"""Make a session ready for `claude --resume`, wherever its project is now."""

@@ -1,0 +1,114 @@
+"""`exclude`, `forget --project` and MCP's scope take a repository as one project."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+
+from tailer.config import Arguments
+from tailer.mcp.access import Access
+from tests.support.records import jsonl, queued
+from tests.support.repositories import HOUR, SHOP, projects, repository, session_in, transcript_name, worktree
+from tests.support.world import World
+
+ALL = {"main", "api", "tax", "tax_api", "lima", "clone", "clone_api", "blog"}
+
+
+@pytest.fixture
+def code(world):
+    code = world.folder / "code"
+    shop, clone = repository(code / "shop", SHOP), repository(code / "tmp/copy", SHOP)
+    tax = worktree(shop, code / "elsewhere/tax")
+    folders = {
+        "main": shop,
+        "tax": tax,
+        "lima": worktree(shop, shop / ".claude/worktrees/lima"),
+        "api": shop / "api",
+        "tax_api": tax / "api",
+        "clone_api": clone / "api",
+        "blog": repository(code / "blog"),
+        "clone": clone,
+    }
+    for number, (name, cwd) in enumerate(folders.items()):  # The clone is the latest, so it names the project.
+        cwd.mkdir(exist_ok=True)
+        session_in(world, cwd, name, t=number * HOUR)
+    return code
+
+
+EXCLUSIONS = [
+    ("shop", ALL - {"blog"}),
+    ("elsewhere/tax", ALL - {"blog"}),
+    ("shop/api", {"api", "tax_api", "clone_api"}),
+    ("shop/.claude/worktrees/lima", {"lima"}),
+    ("tmp", {"clone", "clone_api"}),
+]
+
+
+@pytest.mark.parametrize(("path", "covered"), EXCLUSIONS)
+def test_what_is_excluded_stays_out_when_the_folders_are_gone(world, code, path, covered):
+    for _ in "before", "after":
+        world.sync(exclude=(str(code / path),))
+        assert set(projects(world)) == ALL - covered
+        shutil.rmtree(code, ignore_errors=True)
+
+
+@pytest.mark.parametrize(("path", "covered"), EXCLUSIONS)
+def test_the_same_is_left_out_of_an_import_and_of_mcp(world, code, path, covered):
+    world.sync()
+    (config := world.folder / "config.toml").write_text(f"exclude = ['{code / path}']")
+    (other := World(world.folder / "other")).cli("import", world.db, "--config", config)
+    assert set(projects(other)) == ALL - covered
+    shutil.rmtree(code)
+    with closing(world.connect()) as db:
+        assert Access(Arguments(config=str(config)), folder=None).excluded(db) == covered
+
+
+def test_a_bare_name_covers_the_clones_of_that_repository(world, code):
+    world.sync(exclude=("shop",))
+    assert set(projects(world)) == {"blog"}
+
+
+def test_an_excluded_repository_stays_out_when_it_is_moved(world):
+    old = repository(world.folder / "acme")
+    world.sync(exclude=(str(old),))
+    session_in(world, old.rename(world.folder / "client"), "s")
+    world.sync(exclude=(str(old),))
+    assert projects(world) == {}
+
+
+def test_nothing_of_a_new_worktree_is_stored_before_its_cwd_is_known(world):
+    tax = worktree(shop := repository(world.folder / "shop"), world.folder / "hush-hush")
+    world.write(transcript_name(tax, "s"), jsonl(queued("the merger")))
+    world.sync(exclude=(str(shop),))
+    session_in(world, tax, "s")
+    world.sync(exclude=(str(shop),))
+    assert (b"the merger" in world.stored_bytes(), b"hush-hush" in world.stored_bytes()) == (False, False)
+
+
+def test_a_workspace_that_is_gone_is_excluded_by_the_name_of_its_project(world):
+    session_in(world, "/Users/bo/conductor/workspaces/shop/lima", "s")
+    world.sync(exclude=("/Users/bo/code/shop",))
+    assert projects(world) == {}
+
+
+@pytest.mark.parametrize("folder", ["shop", "shop/api", "elsewhere/tax", "tmp/copy"])
+def test_mcp_and_a_filter_have_the_whole_project_from_any_of_its_folders(world, code, folder):
+    world.sync()
+    with closing(world.connect()) as db:
+        assert Access(Arguments(), str(code / folder)).sessions(db) == ALL - {"blog"}
+    assert {row["session_id"] for row in world.json("sessions", "--project", code / folder)} == ALL - {"blog"}
+
+
+def test_forget_takes_a_project_only_by_its_own_name_and_lists_its_folders_first(world, code):
+    world.sync()
+    for folder in "shop", "tmp/copy/api", "elsewhere/tax":
+        refusal = world.cli("forget", "--project", code / folder, "--yes", status=1).stderr
+        assert f"one folder of the project {code / 'tmp/copy'}" in refusal
+    asked = world.cli("forget", "--project", code / "tmp/copy", input="y").stderr
+    assert str(code / "elsewhere/tax") in asked and set(projects(world)) == {"blog"}
+
+
+def test_forgetting_a_folder_above_a_clone_leaves_the_other_checkouts(world, code):
+    world.sync()
+    world.cli("forget", "--project", code / "tmp", "--yes")
+    assert set(projects(world)) == ALL - {"clone", "clone_api"}
