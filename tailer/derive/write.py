@@ -52,6 +52,8 @@ class Inserter:
 
     def insert(self, table: Table, rows: Sequence[Row], ids: Sequence[int] = ()) -> int:
         """Insert the rows, and return how many were new. A row that a unique index already has is left out."""
+        if not rows:  # An append has none for most tables.
+            return 0
         columns = dict(zip(table.columns, zip(*rows, strict=True), strict=False))
         if "thread_id" in columns:
             columns["thread_id"] = tuple(map(self.thread_id, columns["thread_id"]))

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterable
+from functools import cache
 from typing import cast
 
 from tailer.config import Settings
@@ -18,9 +19,10 @@ from tailer.store.archive import checkouts, redactions
 
 LOOK_AGAIN_AFTER = 60  # Seconds. A session may run `git init`, or add a remote.
 
-_NEVER_SEEN_IN_GIT = """
-    SELECT session_id FROM places CROSS JOIN threads AS t ON t.id = thread_id
-    WHERE session_id IS NOT NULL AND NOT EXISTS (SELECT 1 FROM checkouts WHERE session_id = t.session_id)
+_OUTSIDE_GIT = """
+    SELECT value, main, session_id FROM places CROSS JOIN threads ON id = places.thread_id
+    CROSS JOIN attributes ON attributes.thread_id = id AND name = 'cwd'
+    WHERE coalesce(repository, git_id) IS NULL AND session_id IS NOT NULL
 """
 
 
@@ -32,8 +34,10 @@ class Repositories:
         self._forget_what_was_seen()
 
     def look_up_missing(self) -> None:
-        """Look up the sessions that have no checkout yet. An older tailer stored them, or a disk was not there."""
-        self._look_up([session_id for (session_id,) in self._db.execute(_NEVER_SEEN_IN_GIT)])
+        """Look up the sessions that have no repository yet. An older tailer stored them, or a disk was not there."""
+        checkout_of = cache(GitReader().checkout_of)
+        rows = self._db.execute(_OUTSIDE_GIT).fetchall()
+        self._look_up(session_id for cwd, main, session_id in rows if checkout_of(cwd) or checkout_of(main))
 
     def look_up_sessions_of(self, batch: Iterable[Rows]) -> None:
         candidates = (row for rows in batch for row in cast(list[Candidate], rows.by_type.get(Candidate, [])))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from tailer.sources.folders import is_any_home_or_above
@@ -61,6 +62,7 @@ _inside_claude, _by_name = _compiled(_INSIDE_CLAUDE), _compiled(_BY_NAME)
 _beside_main = list(map(_compiled, _BESIDE_MAIN))
 
 
+@lru_cache(maxsize=4096)
 def by_layout(folder: str) -> Checkout | None:
     """Return the innermost worktree that the path itself shows."""
     if "worktrees" not in folder and "conductor" not in folder:  # Most paths end here.

@@ -15,9 +15,14 @@ T = TypeVar("T")
 Otherwise = TypeVar("Otherwise")
 
 
+def is_path_here(path: str) -> bool:
+    """Return whether a path is absolute on this system."""
+    return Path(path).is_absolute() if os.name == "nt" else path.startswith("/")  # The second is much quicker.
+
+
 def look(function: Callable[[str], T], path: str, otherwise: Otherwise) -> T | Otherwise:
     """Return `function(path)`, or `otherwise` if the path is of another system, cannot be read, or does not answer."""
-    if not Path(path).is_absolute():
+    if not is_path_here(path):
         return otherwise
     from tailer.system.patience import patiently  # Most reports look at no folder, and start faster without this.
 

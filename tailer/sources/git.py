@@ -4,12 +4,12 @@ import os
 import re
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from typing import NamedTuple
 
-from tailer.sources.checkouts import Checkout, nearest
-from tailer.sources.folders import is_home_or_above, look
+from tailer.sources.checkouts import Checkout
+from tailer.sources.folders import is_home_or_above, is_path_here, look
 from tailer.sources.layout import printable
-from tailer.sources.projects import is_absolute, with_capital_drive
+from tailer.sources.projects import is_absolute, with_capital_drive, with_parents
 from tailer.system import native
 
 LONGEST_FILE = 2**20  # Characters.
@@ -24,17 +24,52 @@ _ADDRESS, _SCP_ADDRESS = re.compile(rf"{_HOST}(?::\d*)?/{_PATH}"), re.compile(rf
 _OF_LINKED_WORKTREE = re.compile(r"(.+)[/\\]worktrees[/\\][^/\\]+")
 
 
+class _Seen(NamedTuple):
+    checkout: Checkout | None  # The innermost one around the folder.
+    may_exist: bool
+
+
 class GitReader:
     """Remembers each folder that it has seen, so make a new one to see changes."""
 
     def __init__(self) -> None:
-        self._checkout_at = cache(_checkout_at)
+        self._seen: dict[str, _Seen] = {}
+        self._origin_of = cache(_origin_of)  # Many worktrees share one.
 
     def checkout_of(self, folder: str) -> Checkout | None:
         """Return the innermost checkout around a folder of this machine. The folder itself may be gone."""
-        if not Path(folder).is_absolute():
+        if not is_path_here(folder):
             return None
-        return nearest(self._checkout_at, os.path.normpath(folder))
+        seen, unseen = _Seen(checkout=None, may_exist=True), []
+        for path in with_parents(os.path.normpath(folder)):
+            if path in self._seen:
+                seen = self._seen[path]
+                break
+            unseen.append(path)
+        for path in reversed(unseen):
+            if seen.may_exist and not is_home_or_above(path):
+                own = look(self._read, path, otherwise=_Seen(checkout=None, may_exist=True))
+                seen = _Seen(own.checkout or seen.checkout, own.may_exist)
+            self._seen[path] = seen
+        return seen.checkout
+
+    def _read(self, top: str) -> _Seen:
+        own = _git_folder(top)
+        if own is None:
+            return _Seen(checkout=None, may_exist=os.path.isdir(top))
+        common, main = _common_folder(own), top
+        if common != own:
+            parent, name = os.path.split(common)
+            main = parent if name in (".git", ".bare") else common
+        repository, git_id = self._origin_of(common, main)
+        checkout = Checkout(
+            top=with_capital_drive(printable(top)),
+            main=with_capital_drive(printable(top if is_home_or_above(main) else main)),
+            repository=repository and printable(repository),
+            git_id=git_id,
+            is_local=True,
+        )
+        return _Seen(checkout, may_exist=True)
 
 
 def repository_of(address: str) -> str | None:
@@ -44,28 +79,6 @@ def repository_of(address: str) -> str | None:
     match = (_ADDRESS if has_scheme else _SCP_ADDRESS).fullmatch(rest)
     is_in_query = re.search(r"/.*[?#]", login)  # Then what follows the `@` may be the rest of a token.
     return f"{match['host'].lower()}/{match['path']}" if match and not is_in_query else None
-
-
-def _checkout_at(top: str) -> Checkout | None:
-    return None if is_home_or_above(top) else look(_read_checkout, top, otherwise=None)
-
-
-def _read_checkout(top: str) -> Checkout | None:
-    own = _git_folder(top)
-    if own is None:
-        return None
-    common, main = _common_folder(own), top
-    if common != own:
-        parent, name = os.path.split(common)
-        main = parent if name in (".git", ".bare") else common
-    repository, git_id = _origin_of(common, main)
-    return Checkout(
-        top=with_capital_drive(printable(top)),
-        main=with_capital_drive(printable(top if is_home_or_above(main) else main)),
-        repository=repository and printable(repository),
-        git_id=git_id,
-        is_local=True,
-    )
 
 
 def _git_folder(top: str) -> str | None:
@@ -80,7 +93,7 @@ def _git_folder(top: str) -> str | None:
 def _common_folder(own: str) -> str:
     """Return the folder that all worktrees share. If the main one was moved, only the path still shows it."""
     if named := _text(os.path.join(own, "commondir")).strip():
-        return os.path.realpath(os.path.join(own, named))
+        return os.path.normpath(os.path.join(own, named))
     lost = not os.path.exists(own) and _OF_LINKED_WORKTREE.fullmatch(own)
     return lost[1] if lost else own
 

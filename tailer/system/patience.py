@@ -65,6 +65,8 @@ def patiently(function: Callable[[str], T], path: str) -> T:
 
 
 def _is_on_stuck_mount(path: str) -> bool:
+    if not _left_behind:
+        return False
     stuck = [asker.folder for asker in _left_behind if asker.answers.empty()]
     parents = Counter(map(os.path.dirname, stuck))
     stuck += [parent for parent, children in parents.items() if children >= MOST_STUCK_SIBLINGS]
