@@ -14,7 +14,7 @@ from tailer.derive.pricing.prices import RATES, Price, SameAs, canonical_model, 
 from tailer.errors import TailerError
 from tailer.sources.folders import is_home_or_above, real_path
 from tailer.sources.layout import Root, printable
-from tailer.sources.matcher import Patterns
+from tailer.sources.patterns import Patterns
 from tailer.sources.projects import ProjectFolder, encoded, plain, with_capital_drive
 
 _WINDOWS_PATHS = "put a path with backslashes in single quotes"

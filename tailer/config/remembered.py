@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from tailer.config import Settings, Team
 from tailer.sources.exclusions import Exclusions
-from tailer.sources.matcher import Patterns
-from tailer.store.archive import checkouts
+from tailer.sources.patterns import Patterns
+from tailer.store.archive.excluded import known_checkouts
 from tailer.store.archive.projects import project_folders
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def log_note(db: sqlite3.Connection, settings: Settings) -> None:
 
 def exclusions_in_force(db: sqlite3.Connection, settings: Settings) -> Exclusions:
     settings = completed(db, settings)
-    return Exclusions(settings.exclude or (), settings.project_folders, checkouts.known(db))
+    return Exclusions(settings.exclude or (), settings.project_folders, known_checkouts(db))
 
 
 def excluded_patterns(db: sqlite3.Connection) -> list[str]:

@@ -13,13 +13,13 @@ from tailer.derive import parser_settings, reparse, thinning, write
 from tailer.derive.rows import ProblemRow, Rows
 from tailer.ingest.backlog import BATCH, Backlog
 from tailer.ingest.job import Job, Outcome, Performed, Progress, perform_all
-from tailer.ingest.repositories import Repositories
 from tailer.ingest.worker import ReadAhead
 from tailer.sources import reader
 from tailer.sources.scan import FoundFile
 from tailer.store.archive import catalog, chunks, generations, redactions
 from tailer.store.archive.generations import Bookmark
 from tailer.store.writer import Writer
+from tailer.upkeep.repositories import Repositories
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +47,10 @@ class BatchWriter:
 
     def __init__(self, writer: Writer, settings: Settings, source: Source) -> None:
         self._writer, self._db, self._source = writer, writer.db, source
-        self._repositories = Repositories(self._db)
         with writer.transaction():
             self.settings = apply_settings(self._db, settings)
-            self._repositories.look_up_exclusions(self.settings)
-            self._repositories.look_up_missing()
+            self._repositories = Repositories(self._db, self.settings)
+            self._repositories.catch_up()
         self.backlog = Backlog()
         self._read_ahead = ReadAhead()
         self._may_have_to_thin = False

@@ -13,7 +13,6 @@ from tailer.config.remembered import exclusions_in_force
 from tailer.derive.refresh import usage_hours
 from tailer.derive.rows import Candidate, Rows, SlugRow
 from tailer.derive.session_files import owners_beside
-from tailer.ingest import repositories
 from tailer.ingest.batches import BatchWriter
 from tailer.sources.beside import FoldersBeside
 from tailer.sources.exclusions import Exclusions
@@ -28,7 +27,7 @@ from tailer.sources.layout import (
 )
 from tailer.sources.scan import FoundFile, Scan, find_quota_file
 from tailer.store import side_files
-from tailer.store.archive import catalog, pruned, unread
+from tailer.store.archive import catalog, excluded, pruned, unread
 from tailer.store.archive.catalog import KnownFile
 from tailer.store.writer import Writer
 
@@ -202,16 +201,17 @@ class Discovery:
                 catalog.set_last_roots(self._writer.db, roots)
 
     def _save_kept_out(self) -> None:
-        if sightings := self._exclusions.kept_out_by_git:
+        if kept_out := self._exclusions.kept_out_by_git:
             with self._writer.transaction():
-                repositories.store(self._writer.db, sightings)
-            sightings.clear()
+                excluded.keep_out(self._writer.db, kept_out)
+            kept_out.clear()
 
     def _save_scan_errors(self, scan: Scan) -> None:
+        matcher = self._exclusions.matcher()
         errors = {
             printable(path): error.reason
             for path, error in (scan.errors | self.beside.errors).items()
-            if not self._exclusions.matcher().may_cover_folder(error.project_folder)
+            if not matcher.may_cover_folder(error.project_folder)
         }
         recorded = catalog.scan_errors(self._writer.db)
         if errors != recorded:

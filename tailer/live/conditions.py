@@ -133,7 +133,8 @@ def _expensive_period(
     filters, name = whole_days(first, last), _PERIOD_NAMES[alert.per]
     if covered:
         filters = filters._replace(projects=covered.projects, more_sessions=covered.more_sessions)
-        name += f" in {text.clip(last_part(alert.project), LONGEST_NAME)}"
+        project = covered.projects[0] if len(covered.projects) == 1 else alert.project
+        name += f" in {text.clip(last_part(project), LONGEST_NAME)}"
     return _about_budget(alert, totals.spent(db, filters), first.isoformat(), name)
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from tailer.config import Arguments, remembered
 from tailer.reports.coverage import excluded_sessions, matcher_for, sessions_in
 from tailer.reports.names import all_session_ids
-from tailer.sources.matcher import Patterns
-from tailer.store.archive import checkouts
+from tailer.sources.patterns import Patterns
+from tailer.store.archive.excluded import known_checkouts
 
 
 class Access(NamedTuple):
@@ -25,4 +25,4 @@ class Access(NamedTuple):
         """Return the excluded sessions. The config is read each time, so a new exclusion applies at once."""
         settings = remembered.completed(db, self.arguments.load_file())
         patterns = [*(settings.exclude or ()), *remembered.excluded_patterns(db)]
-        return excluded_sessions(db, Patterns(patterns, settings.project_folders, checkouts.known(db)))
+        return excluded_sessions(db, Patterns(patterns, settings.project_folders, known_checkouts(db)))

@@ -20,7 +20,7 @@ from tailer.errors import TailerError
 from tailer.mcp import bounds, rows
 from tailer.mcp.access import Access
 from tailer.reports.age import data_age, unfinished_in_file
-from tailer.reports.files.edits import find_file, list_edits
+from tailer.reports.files.edits import find_file, list_edits, path_of
 from tailer.reports.files.recovery import recover
 from tailer.reports.filters import DATE_FORMATS, parse_filters
 from tailer.reports.live.now import overview
@@ -202,7 +202,7 @@ class Tools:
         page = bounds.first_characters(whole[start:])
         return self._answer(
             {
-                "file_path": file.path,
+                "file_path": path_of(file.edits[number - 1]),
                 "length": len(whole),
                 "next_start": start + len(page) if whole[start + len(page) :] else None,
                 "text": page,

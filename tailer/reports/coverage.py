@@ -3,15 +3,17 @@
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import NamedTuple
 
 from tailer.sources.checkouts import Checkout
 from tailer.sources.masking import may_be_masked
-from tailer.sources.matcher import Matcher, Patterns
+from tailer.sources.matcher import Matcher
+from tailer.sources.patterns import Patterns
 from tailer.sources.projects import encoded
 from tailer.store.archive import checkouts, pruned
+from tailer.store.archive.excluded import known_checkouts
 from tailer.store.archive.projects import project_folders
 
 _PLACES = f"""
@@ -48,7 +50,7 @@ class WorkingFolder(NamedTuple):
     checkout: Checkout | None
 
     def is_covered_by(self, matcher: Matcher) -> bool:
-        return bool(self.project and matcher.names_project(self.project)) or matcher.covers(self.path, self.checkout)
+        return bool(self.project and matcher.covers_project(self.project)) or matcher.covers(self.path, self.checkout)
 
 
 def working_folders(db: sqlite3.Connection) -> list[WorkingFolder]:
@@ -62,8 +64,8 @@ def working_folders(db: sqlite3.Connection) -> list[WorkingFolder]:
     return found
 
 
-def matcher_for(db: sqlite3.Connection, paths: Collection[str]) -> Matcher:
-    return Matcher(paths, project_folders(db), checkouts.known(db))
+def matcher_for(db: sqlite3.Connection, paths: Collection[str], named_projects: Mapping[str, Checkout] = {}) -> Matcher:
+    return Matcher(paths, project_folders(db), known_checkouts(db), named_projects)
 
 
 def sessions_in(db: sqlite3.Connection, matcher: Matcher) -> set[str]:
@@ -76,7 +78,7 @@ def unplaced_sessions_in(db: sqlite3.Connection, node_ids: range, projects: Coll
 
     The other sessions in the same folder of transcripts tell that. If there are none, the folder's name does.
     """
-    patterns = Patterns(projects, project_folders(db), checkouts.known(db))
+    patterns = Patterns(projects, project_folders(db), known_checkouts(db))
 
     def belongs(folder: str) -> bool:
         neighbours = [project for (project,) in db.execute(_PROJECTS_IN_FOLDER, {"start": os.fsencode(f"{folder}/")})]

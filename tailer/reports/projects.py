@@ -70,7 +70,7 @@ def larger_projects(db: sqlite3.Connection, matcher: "Matcher") -> set[str]:
     """Return the projects of which the matcher's path is only one folder."""
     from tailer.sources.folders import real_path
 
-    identities = [part.identity for part in matcher.parts if not part.listed_project]
+    identities = [part.checkout.identity for part in matcher.parts if not part.listed_project]
     projects = {name for (name,) in db.execute(_NAMES_OF_IDENTITIES, [json.dumps(identities)])} or matcher.spellings
     named = {comparable(real_path(pattern)) for pattern in matcher.patterns}
     return {project for project in projects if comparable(real_path(project)) not in named}
@@ -81,10 +81,20 @@ def _matcher_of(
 ) -> "Matcher":
     """Return a matcher. It leaves out a mistyped path, which would otherwise stand for the whole project around it."""
     from tailer.reports.coverage import matcher_for
+    from tailer.sources.checkouts import listed_project
     from tailer.sources.folders import is_folder
+    from tailer.store.archive.projects import project_folders
 
-    matcher = matcher_for(db, _paths_named(name, folders, more_projects))
-    known = {*more_projects, *(each.path for each in folders), *(entry.pattern for entry in matcher.project_folders)}
+    paths, entries = _paths_named(name, folders, more_projects), project_folders(db)
+    wanted = set(map(comparable, paths))
+    named_projects = {
+        each.project: each.checkout._replace(top=each.project, main=each.project)
+        for each in folders
+        if each.project and each.checkout and comparable(each.project) in wanted
+        if not listed_project(each.path, each.checkout, entries)
+    }
+    matcher = matcher_for(db, paths, named_projects)
+    known = {*more_projects, *(each.path for each in folders), *(entry.pattern for entry in entries)}
 
     def is_meant(path: str) -> bool:
         if comparable(matcher.project_of(path)) == comparable(path) or is_folder(path):
@@ -110,7 +120,7 @@ def _paths_named(name: str, folders: Sequence["WorkingFolder"], more_projects: C
     paths = (
         [project for project in projects if comparable(real_path(project)) in wanted]
         or [project for project in projects if comparable(project).endswith(ending)]
-        or sorted({project for main, project in clones if comparable(main).endswith(ending)})
+        or list({project: main for main, project in sorted(clones) if comparable(main).endswith(ending)}.values())
     )
     if len({comparable(real_path(path)) for path in paths}) > 1:
         more = ", ..." if paths[MOST_CHOICES:] else ""

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from tailer.sources.folders import is_any_home_or_above
 from tailer.sources.projects import ProjectFolder, inner_path, matches, plain, with_capital_drive, with_parents
 
+MOST_NESTED = 8  # Worktrees in worktrees.
+
 # Where tools put worktrees. Each pattern ends with the worktree's own folder. `/` stands for either separator.
 _INSIDE_CLAUDE = r"(?P<main>.*)/\.claude/worktrees/NAME"
 _BESIDE_MAIN = (
@@ -26,7 +28,7 @@ class Checkout(NamedTuple):
     main: str  # The main worktree.
     repository: str | None = None  # Its remote, as host/owner/name.
     git_id: str | None = None  # It stays the same when the repository is moved on its disk.
-    is_local: bool = False  # Its `.git` was read on this machine.
+    can_name: bool = False  # It is on this machine, and is not excluded. Such a one names its project.
 
     @property
     def is_from_git(self) -> bool:
@@ -36,6 +38,10 @@ class Checkout(NamedTuple):
     def identity(self) -> str:
         """Return what all checkouts of one project have in common."""
         return (self.repository or "").lower() or self.git_id or self.main
+
+    def is_same_repository(self, other: "Checkout") -> bool:
+        """Its remote may have changed since one of the two was seen."""
+        return self.identity == other.identity or (self.git_id is not None and self.git_id == other.git_id)
 
     def in_main(self, path: str) -> str:
         """Return the same path in the main worktree."""
@@ -96,33 +102,27 @@ def known_folders(read: Iterable[Checkout], worktree: Checkout | None) -> Iterat
 
 def locate(folder: str, look_up: Lookup, named_worktree: Checkout | None = None) -> Checkout:
     """Return the checkout that a folder lies in. `named_worktree` is one that the session's transcript names."""
+    tops: list[str] = []  # Of the worktrees that have led here.
     folder = with_capital_drive(folder)
-    known = look_up(folder)
-    is_in_named = named_worktree and inner_path(folder, named_worktree.top) is not None
-    worktree = named_worktree if is_in_named else by_layout(folder)
-    # Once a worktree is gone, what is known may be only the repository around it.
-    if known and (not worktree or len(known.top) >= len(worktree.top)):
-        if known.is_from_git or known.main == known.top:
-            return known
-        worktree = known
-    if not worktree:
-        return Checkout(top=folder, main=folder)
-
-    def look_up_outside(path: str) -> Checkout | None:
-        """Leave out this worktree, in case its main one is said to lie inside it."""
-        return None if (found := look_up(path)) and found.top == worktree.top else found
-
-    return locate(worktree.main, look_up_outside)._replace(top=worktree.top)
+    while len(tops) < MOST_NESTED:
+        known = look_up(folder)
+        is_in_named = named_worktree and not tops and inner_path(folder, named_worktree.top) is not None
+        worktree = named_worktree if is_in_named else by_layout(folder)
+        # Once a worktree is gone, what is known may be only the repository around it.
+        if known and known.top not in tops and (not worktree or len(known.top) >= len(worktree.top)):
+            if known.is_from_git or known.main == known.top:
+                return known._replace(top=tops[0]) if tops else known
+            worktree = known  # Its main one was moved, so `.git` has told no more than that one's path.
+        if not worktree:
+            break
+        tops.append(worktree.top)
+        folder = worktree.main
+    return Checkout(top=tops[0] if tops else folder, main=folder)
 
 
 def nearest(known_at: Lookup, folder: str) -> Checkout | None:
     """Return the checkout that is known at the folder, or nearest above it. One that git has shown comes first."""
-    found = None
-    for checkout in filter(None, map(known_at, with_parents(folder))):
-        if checkout.is_from_git or checkout.is_local:  # The second may be a worktree whose main one was moved.
-            return checkout
-        found = found or checkout
-    return found
+    return best(*map(known_at, with_parents(folder)))
 
 
 def best(*around_one_folder: Checkout | None) -> Checkout | None:

@@ -9,9 +9,10 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 
 from tailer.sources import projects
-from tailer.sources.checkouts import Sighting, locate
+from tailer.sources.checkouts import locate
 from tailer.sources.layout import QUOTA_NAME, main_transcript, session_in_name
-from tailer.sources.matcher import NOTHING_KNOWN, Known, Patterns
+from tailer.sources.matcher import NOTHING_KNOWN, Known
+from tailer.sources.patterns import Patterns
 from tailer.sources.projects import ProjectFolder
 from tailer.sources.scan import FoundFile
 from tailer.transcript.fields import storable
@@ -31,8 +32,8 @@ class Exclusions:
         self.patterns, self.project_folders, self.known = patterns, project_folders, known
         self._first_cwd = first_cwd or first_cwd_on_disk
         self._is_excluded: dict[str, bool] = {}  # The answer for each main transcript whose `cwd` is known.
-        # The sessions that only `.git` ties to an excluded project. A writer stores these, since it may go.
-        self.kept_out_by_git: list[Sighting] = []
+        # The pattern for each session and folder that only `.git` ties to it. A writer stores these, since that may go.
+        self.kept_out_by_git: dict[str, str] = {}
         self.names_folder = self.matcher().names_folder  # There is no need to look inside such a folder.
 
     def matcher(self) -> Patterns:
@@ -79,8 +80,13 @@ class Exclusions:
     def _covers_session(self, cwd: str, name: str, matcher: Patterns) -> bool:
         if self.names_folder(projects.encoded(cwd)) or self._was_covered(name, matcher):
             return True
-        if matcher.covers(cwd):
-            self._note_if_only_by_git(cwd, name, matcher)
+        session_id = session_in_name(name)
+        if spelling := matcher.covered_by(cwd):
+            if not matcher.covers(cwd, locate(cwd, look_up=lambda path: None)):
+                self.kept_out_by_git |= dict.fromkeys(filter(None, [session_id, cwd]), spelling)
+            return True
+        is_placed = matcher.locate(cwd).is_from_git or (session_id and self.known.of_session(session_id))
+        if not is_placed and self._was_kept_out(cwd, matcher):  # Another session has shown what the folder was.
             return True
         folder = name.partition("/")[0]
         # `/cd` moves a transcript, perhaps into the folder of an excluded project.
@@ -88,18 +94,15 @@ class Exclusions:
         return was_moved and matcher.may_cover_folder(folder)
 
     def _was_covered(self, name: str, matcher: Patterns) -> bool:
-        """Return whether a checkout that was stored for the file's session is covered."""
-        session_id = session_in_name(name)
-        stored = self.known.of_session(session_id) if session_id else {}
-        return any(matcher.covers(folder, checkout) for folder, checkout in stored.items())
+        """Return whether the file's session is covered by what was stored while its folder existed."""
+        if not (session_id := session_in_name(name)):
+            return False
+        stored = self.known.of_session(session_id).items()
+        return self._was_kept_out(session_id, matcher) or any(matcher.covers(*each) for each in stored)
 
-    def _note_if_only_by_git(self, cwd: str, name: str, matcher: Patterns) -> None:
-        session_id = session_in_name(name)
-        if session_id and not matcher.covers(cwd, locate(cwd, look_up=lambda path: None)):
-            checkout = matcher.locate(cwd)  # Of a worktree, not even the name is kept.
-            self.kept_out_by_git.append(
-                Sighting(session_id, checkout.in_main(cwd), checkout._replace(top=checkout.main))
-            )
+    def _was_kept_out(self, key: str, matcher: Patterns) -> bool:
+        spelling = self.known.kept_out_by(key)
+        return spelling is not None and (spelling in matcher.spellings or matcher.covers(spelling))
 
 
 def first_cwd_on_disk(transcript: str) -> str | None:

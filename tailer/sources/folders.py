@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from tailer.sources.projects import comparable, encoded, may_be_folder_of, plain, with_parents
+from tailer.sources.projects import LONGEST_FOLDER, comparable, encoded, plain, with_parents
 
 _HOME_ELSEWHERE = re.compile(r"/root|(?:[A-Z]:)?/(?:home|Users)(?:/[^/]+)?")
 
@@ -41,22 +42,30 @@ def is_folder(path: str) -> bool:
     return look(os.path.isdir, path, otherwise=False)
 
 
-def folders_named(transcript_folder: str) -> list[str]:
-    """Return the folders on this machine whose transcripts would go into a folder of this name."""
-    drive = re.match(r"[A-Za-z](?=--)", transcript_folder)
-    found, to_visit = [], [f"{drive[0]}:\\" if drive else "/"]
-    while to_visit:
-        parent = to_visit.pop()
-        for path in look(_children, parent, otherwise=()):
-            if may_be_folder_of(path, transcript_folder):
-                found.append(path)
-            elif transcript_folder.startswith(f"{encoded(path)}-"):
-                to_visit.append(path)
-    return found
+class FolderFinder:
+    """Finds the folders on this machine whose transcripts would go into a folder of some name."""
+
+    def __init__(self) -> None:
+        self._children = cache(lambda parent: look(_children_by_encoded_path, parent, otherwise=None) or {})
+
+    def find(self, transcript_folder: str) -> list[str]:
+        drive = re.match(r"[A-Za-z](?=--)", transcript_folder)
+        starts = [transcript_folder[: dash.start()] for dash in re.finditer("-", transcript_folder)]
+        found: list[str] = []
+        to_visit = [f"{drive[0]}:\\" if drive else "/"]
+        while to_visit:
+            children = self._children(to_visit.pop())
+            found += children.get(transcript_folder[:LONGEST_FOLDER], ())
+            to_visit += [path for start in starts if len(start) < LONGEST_FOLDER for path in children.get(start, ())]
+        return found
 
 
-def _children(folder: str) -> list[str]:
-    return [os.path.join(folder, name) for name in os.listdir(folder)]
+def _children_by_encoded_path(folder: str) -> dict[str, list[str]]:
+    children = defaultdict(list)
+    for name in os.listdir(folder):
+        path = os.path.join(folder, name)
+        children[encoded(path)[:LONGEST_FOLDER]].append(path)
+    return children
 
 
 def is_home_or_above(path: str) -> bool:

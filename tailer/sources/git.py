@@ -9,8 +9,9 @@ from typing import NamedTuple
 from tailer.sources.checkouts import Checkout
 from tailer.sources.folders import is_home_or_above, is_path_here, look
 from tailer.sources.layout import printable
-from tailer.sources.projects import is_absolute, with_capital_drive, with_parents
+from tailer.sources.projects import is_absolute, with_capital_drive
 from tailer.system import native
+from tailer.system.patience import from_the_top
 
 LONGEST_FILE = 2**20  # Characters.
 MOST_LOCAL_REMOTES = 4  # In a chain of clones of clones.
@@ -19,9 +20,12 @@ _SECTION = re.compile(r"^[ \t]*\[", re.MULTILINE)
 _REMOTE = re.compile(r'remote\s+"(?P<name>[^"]*)"\s*\]', re.IGNORECASE)
 _URL = re.compile(r'^[ \t]*url[ \t]*=[ \t]*(?:"(?P<quoted>.*)"|(?P<bare>.*?)(?:[ \t][#;].*)?\s*$)', re.I | re.M)
 _HOST = r"(?P<host>[\w.-]+|\[[0-9a-fA-F:]+\])"
-_PATH = r"/*(?P<path>[^\s:?#]+?)(?:\.git)?/*(?:[?#].*)?"
+_PATH = r"/*(?P<path>[^\s:;?#]+?)(?:\.git)?/*(?:[;?#](?!.*\.git).*)?"  # A query that names the repository is not cut.
 _ADDRESS, _SCP_ADDRESS = re.compile(rf"{_HOST}(?::\d*)?/{_PATH}"), re.compile(rf"{_HOST}:{_PATH}")
 _OF_LINKED_WORKTREE = re.compile(r"(.+)[/\\]worktrees[/\\][^/\\]+")
+_OF_SUBMODULE = re.compile(r"[/\\]\.git[/\\]modules(?=[/\\])")
+# What some hosts add to the address for only one of SSH and HTTPS.
+_OF_ONE_PROTOCOL = re.compile(r"^(?:alt)?ssh\.|(?<=dev\.azure\.com/)v3/|(?<=/)_git/")
 
 
 class _Seen(NamedTuple):
@@ -29,47 +33,49 @@ class _Seen(NamedTuple):
     may_exist: bool
 
 
+class _Repository(NamedTuple):
+    """What all worktrees share."""
+
+    address: str
+    git_id: str | None
+
+
 class GitReader:
-    """Remembers each folder that it has seen, so make a new one to see changes."""
+    """Remembers each folder that it has seen, so make a new one to see changes.
+
+    `.git` can point to another disk, so each folder that it names gets a `look` of its own.
+    """
 
     def __init__(self) -> None:
         self._seen: dict[str, _Seen] = {}
-        self._origin_of = cache(_origin_of)  # Many worktrees share one.
+        self._origin_of = cache(_origin_of)
 
     def checkout_of(self, folder: str) -> Checkout | None:
         """Return the innermost checkout around a folder of this machine. The folder itself may be gone."""
-        if not is_path_here(folder):
-            return None
-        seen, unseen = _Seen(checkout=None, may_exist=True), []
-        for path in with_parents(os.path.normpath(folder)):
-            if path in self._seen:
-                seen = self._seen[path]
+        seen = _Seen(checkout=None, may_exist=True)
+        for path in from_the_top(os.path.normpath(folder)) if is_path_here(folder) else ():
+            if not seen.may_exist:
                 break
-            unseen.append(path)
-        for path in reversed(unseen):
-            if seen.may_exist and not is_home_or_above(path):
-                own = look(self._read, path, otherwise=_Seen(checkout=None, may_exist=True))
-                seen = _Seen(own.checkout or seen.checkout, own.may_exist)
-            self._seen[path] = seen
+            if path not in self._seen:
+                self._seen[path] = seen if is_home_or_above(path) else self._step_into(path, seen.checkout)
+            seen = self._seen[path]
         return seen.checkout
 
-    def _read(self, top: str) -> _Seen:
-        own = _git_folder(top)
-        if own is None:
-            return _Seen(checkout=None, may_exist=os.path.isdir(top))
-        common, main = _common_folder(own), top
-        if common != own:
-            parent, name = os.path.split(common)
-            main = parent if name in (".git", ".bare") else common
-        repository, git_id = self._origin_of(common, main)
-        checkout = Checkout(
+    def _step_into(self, folder: str, around: Checkout | None) -> _Seen:
+        own, exists = look(lambda top: (_git_folder(top), os.path.isdir(top)), folder, otherwise=(None, True))
+        return _Seen(self._checkout(folder, own) if own else around, exists)
+
+    def _checkout(self, top: str, own: str) -> Checkout:
+        common = look(_common_folder, own, otherwise=None)
+        main = _main_of(common) if common else top
+        repository, git_id = self._origin_of(common or own, main)
+        return Checkout(
             top=with_capital_drive(printable(top)),
             main=with_capital_drive(printable(top if is_home_or_above(main) else main)),
             repository=repository and printable(repository),
             git_id=git_id,
-            is_local=True,
+            can_name=True,
         )
-        return _Seen(checkout, may_exist=True)
 
 
 def repository_of(address: str) -> str | None:
@@ -77,8 +83,8 @@ def repository_of(address: str) -> str | None:
     _, has_scheme, rest = address.partition("://")
     login, _, rest = (rest if has_scheme else address).rpartition("@")
     match = (_ADDRESS if has_scheme else _SCP_ADDRESS).fullmatch(rest)
-    is_in_query = re.search(r"/.*[?#]", login)  # Then what follows the `@` may be the rest of a token.
-    return f"{match['host'].lower()}/{match['path']}" if match and not is_in_query else None
+    is_in_query = re.search(r"/.*[;?#]", login)  # Then what follows the `@` may be the rest of a token.
+    return _OF_ONE_PROTOCOL.sub("", f"{match['host'].lower()}/{match['path']}") if match and not is_in_query else None
 
 
 def _git_folder(top: str) -> str | None:
@@ -87,29 +93,39 @@ def _git_folder(top: str) -> str | None:
     if os.path.isdir(path):
         return path if os.listdir(path) else None  # A sandbox can leave an empty one.
     key, _, target = _text(path).partition(":")
-    return os.path.realpath(os.path.join(top, target.strip())) if key == "gitdir" else None
+    return os.path.normpath(os.path.join(top, target.strip())) if key == "gitdir" else None
 
 
-def _common_folder(own: str) -> str:
-    """Return the folder that all worktrees share. If the main one was moved, only the path still shows it."""
+def _common_folder(own: str) -> str | None:
+    """Return the folder that a linked worktree shares with the others. If that was moved, only the path shows it."""
     if named := _text(os.path.join(own, "commondir")).strip():
-        return os.path.normpath(os.path.join(own, named))
+        return os.path.realpath(os.path.join(own, named))
     lost = not os.path.exists(own) and _OF_LINKED_WORKTREE.fullmatch(own)
-    return lost[1] if lost else own
+    return lost[1] if lost else None
+
+
+def _main_of(common: str) -> str:
+    parent, name = os.path.split(common)
+    return parent if name in (".git", ".bare") else _OF_SUBMODULE.sub("", common)
 
 
 def _origin_of(common: str, main: str) -> tuple[str | None, str | None]:
     """Return the repository and the git id. A clone of a folder on this machine has those of that folder."""
+    found = look(_repository_in, common, otherwise=_Repository(address="", git_id=None))
     for _ in range(MOST_LOCAL_REMOTES):
-        address = _remote_in(_text(os.path.join(common, "config"))).removeprefix("file://")
-        if not (is_absolute(address) or address.startswith(".")):
-            return repository_of(address), _git_id(common)
-        source = os.path.join(main, address)
-        source_git = _common_folder(_git_folder(source) or source)
-        if not _git_id(source_git):
+        if not (is_absolute(found.address) or found.address.startswith(".")):
+            return repository_of(found.address), found.git_id
+        main = os.path.normpath(os.path.join(main, found.address))
+        own = look(_git_folder, main, otherwise=None) or main  # It may be bare.
+        source = look(_repository_in, look(_common_folder, own, otherwise=None) or own, otherwise=None)
+        if not source or not source.git_id:
             break
-        common, main = source_git, source
-    return None, _git_id(common)
+        found = source
+    return None, found.git_id
+
+
+def _repository_in(common: str) -> _Repository:
+    return _Repository(_remote_in(_text(os.path.join(common, "config"))).removeprefix("file://"), _git_id(common))
 
 
 def _remote_in(config: str) -> str:

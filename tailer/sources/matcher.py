@@ -3,34 +3,36 @@
 A path covers all that is below it, and every folder of its project.
 """
 
-import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, cached_property
-from glob import glob
 from typing import NamedTuple
 
 from tailer.sources import checkouts, projects
 from tailer.sources.checkouts import Checkout, Lookup, listed_project
-from tailer.sources.folders import folders_named, is_any_home_or_above, look, real_path
+from tailer.sources.folders import is_any_home_or_above, real_path
 from tailer.sources.git import GitReader
-from tailer.sources.projects import ProjectFolder, comparable, inner_path, is_absolute, last_part, name_matches, plain
-from tailer.system import native
+from tailer.sources.layout import printable
+from tailer.sources.projects import ProjectFolder, comparable, inner_path, is_absolute, plain
 
 
 class Known(NamedTuple):
-    """The checkouts that a database has stored. They count where the disk no longer tells."""
+    """What a database has stored about checkouts. It counts where the disk no longer tells."""
 
     at: Lookup = lambda path: None
     of_session: Callable[[str], Mapping[str, Checkout]] = lambda session_id: {}  # By folder.
+    of_exclusion: Callable[[str], Sequence[Checkout]] = lambda path: ()
+    kept_out_by: Callable[[str], str | None] = lambda key: None  # The pattern, for a session's id or its folder.
+    masked: Callable[[Checkout], Checkout] = lambda checkout: checkout  # As it would be stored, after redactions.
 
 
 class Part(NamedTuple):
-    """One folder of a repository, in whichever clone or worktree."""
+    """What a path stands for in a repository, in whichever clone or worktree."""
 
-    identity: str
-    listed_project: str  # Empty unless `[projects]` keeps some checkouts apart from the others.
-    inner_path: str
+    path: str
+    checkout: Checkout  # The one that the path lies in.
+    inner_path: str  # Empty for all of the repository.
+    listed_project: str | None
 
 
 NOTHING_KNOWN = Known()
@@ -40,33 +42,35 @@ class Matcher:
     """Covers paths and the names of projects, which are taken literally. It looks at each folder only once."""
 
     def __init__(
-        self, patterns: Collection[str], project_folders: Sequence[ProjectFolder] = (), known: Known = NOTHING_KNOWN
+        self,
+        patterns: Collection[str],
+        project_folders: Sequence[ProjectFolder] = (),
+        known: Known = NOTHING_KNOWN,
+        named_projects: Mapping[str, Checkout] = {},
     ) -> None:
+        """`named_projects` are the stored projects whose names the patterns are. What lies there now does not count."""
         self.patterns, self.project_folders = patterns, project_folders
         self._known, self._git = known, GitReader()
+        self._named_projects = {comparable(name): checkout for name, checkout in named_projects.items()}
         self._real_path = cache(real_path)
-        self.covers, self.locate = cache(self._covers), cache(self._locate)
+        self.covered_by, self.locate = cache(self._covered_by), cache(self._locate)
 
     @cached_property
     def spellings(self) -> set[str]:
         """The patterns as they were written, with their links resolved, and what each stands for."""
-        named = {plain(each) for pattern in self.patterns for each in self._with_links_resolved(pattern)}
-        taken = {path: self._taken_by(path) for path in filter(is_one_path, named)}
-        return named | {plain(self._listed(path, each) or each.main) for path, each in taken.items()}
+        return self._written | {plain(self._stands_for(path)) for path in filter(is_one_path, self._written)}
 
     @cached_property
-    def parts(self) -> set[Part]:
-        """What the patterns cover of repositories."""
-        found = set()
-        for path in filter(is_one_path, self.spellings):
-            if (taken := self._taken_by(path)).is_from_git:
-                whole = self.locate(path)
-                inner = inner_path(taken.main, whole.main) or ""
-                found.add(self._part_at(self._real_path(path), whole)._replace(inner_path=inner))
-        return found
+    def parts(self) -> list[Part]:
+        return [part for path in sorted(filter(is_one_path, self.spellings)) for part in self._parts_of(path)]
 
-    def names_project(self, project: str) -> bool:
-        return comparable(project) in self._comparable_spellings
+    def covers(self, folder: str, stored: Checkout | None = None) -> bool:
+        """Return whether a folder is covered. Pass a session's stored checkout, since a path can be used again."""
+        return self.covered_by(folder, stored) is not None
+
+    def covers_project(self, project: str) -> bool:
+        """Return whether a project's name alone is enough to cover its sessions."""
+        return comparable(project) in self._named_projects
 
     def names_folder(self, transcript_folder: str) -> bool:
         """Return whether a pattern is the name of this folder of transcripts."""
@@ -74,32 +78,59 @@ class Matcher:
 
     def project_of(self, folder: str) -> str:
         """Return what `[projects]` names for a folder, or else its main worktree."""
-        checkout = self.locate(folder)
+        checkout = self._named_projects.get(comparable(folder)) or self.locate(folder)
         return self._listed(folder, checkout) or checkout.main
 
     @cached_property
-    def _comparable_spellings(self) -> set[str]:
-        return set(map(comparable, self.spellings))
+    def _written(self) -> set[str]:
+        return {plain(each) for pattern in self.patterns for each in self._with_links_resolved(pattern)}
 
     def _locate(self, folder: str) -> Checkout:
         """Return the checkout that a folder lies in now, or did when it was last seen."""
 
         def look_up(path: str) -> Checkout | None:
-            return checkouts.best(self._git.checkout_of(path), checkouts.nearest(self._known.at, path))
+            on_disk = self._git.checkout_of(path)
+            stored = checkouts.nearest(self._known.at, printable(path))
+            return checkouts.best(on_disk and self._known.masked(on_disk), stored)
 
         return checkouts.locate(self._real_path(folder), look_up)
 
-    def _covers(self, folder: str, stored: Checkout | None = None) -> bool:
-        """Return whether a folder is covered. Pass a session's stored checkout, since a path can be used again."""
+    def _covered_by(self, folder: str, stored: Checkout | None = None) -> str | None:
+        """Return the spelling that covers a folder, if any does."""
         resolved = self._real_path(folder)
-        checkout = stored or self.locate(folder)
-        inside = folder if stored else resolved
-        names = {folder, resolved}.union(self._names_of_project(inside, checkout))
-        if any(self._fits(plain(name), spelling) for name in names for spelling in self.spellings):
-            return True
-        own = self._part_at(inside, checkout)
-        same_repository = (part for part in self.parts if part._replace(inner_path=own.inner_path) == own)
-        return any(inner_path(own.inner_path, part.inner_path) is not None for part in same_repository)
+        checkout, inside = (stored, folder) if stored else (self.locate(folder), resolved)
+        listed = self._listed(inside, checkout)
+        for part in self.parts:
+            is_below = inner_path(inner_path(inside, checkout.top) or "", part.inner_path) is not None
+            if is_below and self._is_same_project(part, checkout, listed):
+                return part.path
+        if self._is_other_project(checkout, listed):
+            return None
+        names = {plain(name) for name in (folder, resolved, *self._names_of_project(inside, checkout))}
+        return next((each for each in sorted(self.spellings) if any(self._fits(name, each) for name in names)), None)
+
+    def _stands_for(self, path: str) -> str:
+        return self.project_of(path)
+
+    def _parts_of(self, path: str) -> list[Part]:
+        if path not in self._written:
+            return []
+        checkout = self._named_projects.get(comparable(path)) or self.locate(path)
+        return [Part(path, checkout, "", self._listed(self._real_path(path), checkout))] if checkout.is_from_git else []
+
+    def _is_same_project(self, part: Part, checkout: Checkout, listed: str | None) -> bool:
+        return part.listed_project == listed and part.checkout.is_same_repository(checkout)
+
+    def _is_other_project(self, checkout: Checkout, listed: str | None) -> bool:
+        """Return whether a folder is not part of the named repository, although its path may say so.
+
+        It is kept apart, or another repository had that path. One that is nested in the named folder is not meant.
+        """
+        if not self.parts:
+            return False
+        if listed:
+            return all(listed != part.listed_project for part in self.parts)
+        return checkout.is_from_git and not any(inner_path(checkout.main, path) for path in self._written)
 
     def _fits(self, name: str, spelling: str) -> bool:
         """Return whether the name is the spelling, or lies below it.
@@ -127,99 +158,17 @@ class Matcher:
             return []
         above = (self._listed(path, Checkout(path, path)) for path in projects.with_parents(self._real_path(folder)))
         project = self._listed(folder, checkout) or next(filter(None, above), None)
-        listed = (entry.pattern for entry in self.project_folders if entry.project == project)
-        return [project, next(filter(is_one_path, listed), project)] if project else []
+        return [project, next(filter(is_one_path, self._folders_of(project)), project)] if project else []
 
     def _listed(self, folder: str, checkout: Checkout) -> str | None:
         return listed_project(folder, checkout, self.project_folders)
 
-    def _part_at(self, folder: str, checkout: Checkout) -> Part:
-        inner = inner_path(checkout.in_main(folder), checkout.main)
-        return Part(checkout.identity, self._listed(folder, checkout) or "", inner or "")
-
-    def _taken_by(self, path: str) -> Checkout:
-        """Return the folder that a pattern's path stands for: all of its checkout."""
-        return self.locate(path)
+    def _folders_of(self, project: str) -> list[str]:
+        return [entry.pattern for entry in self.project_folders if entry.project == project]
 
     def _with_links_resolved(self, pattern: str) -> list[str]:
         return [pattern, self._real_path(pattern)]
 
 
-class Patterns(Matcher):
-    """Covers what an exclusion names. A pattern can have `*` and `?`, and a bare name matches any folder of a path."""
-
-    def names_folder(self, transcript_folder: str) -> bool:
-        return any(name_matches(transcript_folder, projects.bracketless(pattern)) for pattern in self.patterns)
-
-    def joined_folders(self) -> list[str]:
-        """Return the patterns that `[projects]` has for the covered projects."""
-        covered = (entry.pattern for entry in self.project_folders if self.covers(entry.project))
-        return [pattern for pattern in covered if "/" in plain(pattern)]
-
-    def may_cover_folder(self, transcript_folder: str) -> bool:
-        """Return whether a covered path could have given this folder of transcripts its name."""
-        if not self.patterns:
-            return False
-        paths = [each if is_absolute(each) else f"*/{each}" for each in self.spellings.union(self.joined_folders())]
-        return (
-            self.names_folder(transcript_folder)
-            or any(_may_be_folder_of(path, transcript_folder) for path in paths)
-            or any(map(self.covers, folders_named(transcript_folder)))
-        )
-
-    def _fits(self, name: str, spelling: str) -> bool:
-        shape = projects.bracketless(spelling)
-        if is_absolute(spelling):
-            return name_matches(f"{name}/", f"{shape}/*")
-        if "/" in spelling:
-            return name_matches(f"/{name}/", f"*/{shape}/*")
-        return any(name_matches(part, shape) for part in name.split("/") if part)
-
-    def _names_of_project(self, folder: str, checkout: Checkout) -> list[str]:
-        """Add what is known only by name. If in doubt, it is safer to keep a session out."""
-        names = super()._names_of_project(folder, checkout)
-        if checkout.repository and not self._listed(folder, checkout):
-            names.append(last_part(checkout.repository))
-        if checkouts.is_only_named_after_project(checkout):
-            names += [
-                path for path in self.spellings if is_one_path(path) and last_part(path) == last_part(checkout.main)
-            ]
-        return names
-
-    def _taken_by(self, path: str) -> Checkout:
-        """Return no more than was named. The rest is still read, around a subfolder or one of Claude's worktrees."""
-        if checkouts.is_claudes_worktree(path):
-            return Checkout(path, path)
-        checkout, resolved = self.locate(path), self._real_path(path)
-        return checkout._replace(top=resolved, main=checkout.in_main(resolved))
-
-    def _with_links_resolved(self, pattern: str) -> list[str]:
-        return [pattern, self._real_path(pattern), *look(_targets_of_links, pattern, otherwise=())]
-
-
 def is_one_path(pattern: str) -> bool:
     return is_absolute(pattern) and not re.search(r"[*?]", pattern)
-
-
-def _targets_of_links(pattern: str) -> list[str]:
-    paths = glob(projects.bracketless(pattern.rstrip("/")), include_hidden=True)
-    return [os.path.realpath(path) for path in paths if _is_link(path)]
-
-
-def _is_link(path: str) -> bool:
-    try:
-        return native.is_link(os.lstat(path))
-    except OSError:
-        return False
-
-
-def _may_be_folder_of(pattern: str, folder: str) -> bool:
-    wanted = projects.encoded(pattern, keep="*?")
-    if name_matches(folder, wanted) or name_matches(folder, f"{wanted}-*"):
-        return True
-    if not projects.is_cut(folder):
-        return False
-    before_star, star, _ = wanted.partition("*")  # What follows may match the part that was cut off.
-    if len(before_star) > projects.LONGEST_FOLDER or star:
-        return name_matches(folder, before_star[: projects.LONGEST_FOLDER] + "*")
-    return False

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import NamedTuple
 
 from tailer.system import fold_case
@@ -49,6 +50,10 @@ def with_parents(path: str) -> Iterator[str]:
     while last := _LAST_PART.search(path):
         path = path[: last.start() or 1]
         yield path
+
+
+def parent_of(path: str) -> str:
+    return next(islice(with_parents(path), 1, None), path)
 
 
 def inner_path(path: str, folder: str) -> str | None:

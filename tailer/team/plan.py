@@ -10,8 +10,9 @@ from tailer import database
 from tailer.config import Settings, remembered
 from tailer.reports.coverage import excluded_sessions
 from tailer.sources.masking import Mask
-from tailer.sources.matcher import Patterns
-from tailer.store.archive import checkouts, forgotten, redactions
+from tailer.sources.patterns import Patterns
+from tailer.store.archive import forgotten, redactions
+from tailer.store.archive.excluded import known_checkouts
 from tailer.team import items, local, remote
 from tailer.team.items import Call, in_calls
 from tailer.team.remote import ClientDatabase
@@ -75,13 +76,13 @@ def _exclusions(db: sqlite3.Connection, settings: Settings) -> Patterns:
     """Return what is not sent: what `[team] exclude` covers, and what was stored before `exclude` covered it."""
     settings = remembered.completed(db, settings)
     of_team = settings.team.exclude if settings.team else None
-    return Patterns([*(settings.exclude or ()), *(of_team or ())], settings.project_folders, checkouts.known(db))
+    return Patterns([*(settings.exclude or ()), *(of_team or ())], settings.project_folders, known_checkouts(db))
 
 
 def _digest_of_rules(patterns: Patterns) -> str:
     """Return a digest of all that decides which rows an hour has. `[projects]` counts only if something is excluded."""
     project_folders = patterns.project_folders if patterns.patterns else []
-    covered = [*sorted(patterns.spellings), *sorted(patterns.parts)]
+    covered = [*sorted(patterns.spellings), *patterns.parts]
     return items.digest_of(orjson.dumps([items.ROW_FORMAT, ascii([covered, project_folders])]))
 
 

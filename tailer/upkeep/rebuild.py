@@ -18,6 +18,7 @@ from tailer.store.connection import open_temporary_copy, transaction
 from tailer.store.format import format_of
 from tailer.store.writer import Writer, open_writer
 from tailer.upkeep import purge, salvage
+from tailer.upkeep.repositories import Repositories
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +78,8 @@ def _replace_tables(writer: Writer, settings: Settings) -> list[chunks.DamagedAr
     try:
         with writer.temporary_copy() as path, closing(open_temporary_copy(path, page_size)) as copy:
             damage = fill_from_archive(writer.db, copy, settings)
+            with transaction(copy):
+                Repositories(copy, remembered.completed(copy, settings)).catch_up()
             salvage.copy_users_objects(writer.db, copy)
             writer.overwrite_with(copy)
     except sqlite3.Error as error:

@@ -8,7 +8,16 @@ import pytest
 from tailer.config import Arguments
 from tailer.mcp.access import Access
 from tests.support.records import jsonl, queued
-from tests.support.repositories import HOUR, SHOP, projects, repository, session_in, transcript_name, worktree
+from tests.support.repositories import (
+    HOUR,
+    SHOP,
+    projects,
+    repository,
+    session_in,
+    set_remote,
+    transcript_name,
+    worktree,
+)
 from tests.support.world import World
 
 ALL = {"main", "api", "tax", "tax_api", "lima", "clone", "clone_api", "blog"}
@@ -40,7 +49,6 @@ EXCLUSIONS = [
     ("elsewhere/tax", ALL - {"blog"}),
     ("shop/api", {"api", "tax_api", "clone_api"}),
     ("shop/.claude/worktrees/lima", {"lima"}),
-    ("tmp", {"clone", "clone_api"}),
 ]
 
 
@@ -101,8 +109,8 @@ def test_mcp_and_a_filter_have_the_whole_project_from_any_of_its_folders(world, 
 
 def test_forget_takes_a_project_only_by_its_own_name_and_lists_its_folders_first(world, code):
     world.sync()
-    for folder in "shop", "tmp/copy/api", "elsewhere/tax":
-        refusal = world.cli("forget", "--project", code / folder, "--yes", status=1).stderr
+    for folder in code / "shop", "shop", code / "tmp/copy/api", code / "elsewhere/tax":
+        refusal = world.cli("forget", "--project", folder, "--yes", status=1).stderr
         assert f"one folder of the project {code / 'tmp/copy'}" in refusal
     asked = world.cli("forget", "--project", code / "tmp/copy", input="y").stderr
     assert str(code / "elsewhere/tax") in asked and set(projects(world)) == {"blog"}
@@ -112,3 +120,90 @@ def test_forgetting_a_folder_above_a_clone_leaves_the_other_checkouts(world, cod
     world.sync()
     world.cli("forget", "--project", code / "tmp", "--yes")
     assert set(projects(world)) == ALL - {"clone", "clone_api"}
+
+
+def excluded_in(world, *patterns):
+    (config := world.folder / "config.toml").write_text(f"exclude = {list(map(str, patterns))}".replace("\\\\", "/"))
+    with closing(world.connect()) as db:
+        return Access(Arguments(config=str(config)), folder=None).excluded(db)
+
+
+def scope_in(world, folder):
+    with closing(world.connect()) as db:
+        return Access(Arguments(), str(folder)).sessions(db)
+
+
+def test_an_excluded_clone_never_gives_its_name_to_sessions_that_are_not(world, code):
+    world.sync()
+    assert excluded_in(world, code / "tmp") == ALL - {"blog"}  # Until a writer has renamed the project.
+    world.sync(exclude=(str(code / "tmp"),))
+    assert (excluded_in(world, code / "tmp"), projects(world)["tax"]) == ({"clone", "clone_api"}, str(code / "shop"))
+
+
+def test_clones_stay_out_when_the_remote_is_renamed_or_has_another_host_name(world):
+    shop, old = repository(world.folder / "shop", SHOP), repository(world.folder / "old", SHOP)
+    session_in(world, repository(world.folder / "alias", "git@work:ada/shop"), "alias")
+    session_in(world, gone := repository(world.folder / "gone", SHOP), "gone")
+    world.sync(exclude=(str(shop),))
+    shutil.rmtree(gone)
+    set_remote(shop, "git@git.example.com:ada/store")
+    session_in(world, old, "old")
+    session_in(world, gone, "second_of_gone")
+    world.sync(exclude=(str(shop),))
+    assert projects(world) == {}
+    world.sync(exclude=())
+    assert len(projects(world)) == 4
+
+
+def test_a_submodule_of_an_excluded_worktree_stays_out(world):
+    tax = worktree(shop := repository(world.folder / "shop"), world.folder / "tax")
+    session_in(world, repository(tax / "library"), "s")
+    world.sync(exclude=(str(shop),))
+    assert projects(world) == {}
+
+
+def test_a_redaction_lifts_no_exclusion(world):
+    for number, name in enumerate("ab"):
+        session_in(world, repository(world.folder / name, "git@example.org:hushhush-corp/x"), name, t=number * HOUR)
+    world.sync(exclude=())
+    world.cli("redact", "--yes", input="hushhush-corp\n")
+    assert excluded_in(world, world.folder / "a") == scope_in(world, world.folder / "a") == {"a", "b"}
+
+
+@pytest.mark.parametrize(
+    ("entry", "path", "covered"),
+    [
+        ("'{code}/shop/api' = []", "shop/api", {"api", "tax_api", "clone_api"}),
+        ("'{code}/shop' = ['/w/shop-*']", "shop", ALL - {"blog"}),
+        ("'{code}/tmp/copy' = []", "tmp/copy", {"clone", "clone_api"}),
+        ("'{code}/tmp/copy' = []", "shop", ALL - {"blog", "clone", "clone_api"}),
+    ],
+)
+def test_only_keeping_a_checkout_apart_narrows_an_exclusion(world, code, entry, path, covered):
+    (config := world.folder / "config.toml").write_text(
+        f"exclude = ['{code / path}']\n[projects]\n{entry.format(code=code)}"
+    )
+    world.cli("sync", "--config", config)
+    assert set(projects(world)) == ALL - covered
+
+
+def test_a_path_that_is_used_again_stands_for_one_repository(world):
+    session_in(world, app := repository(world.folder / "app", SHOP), "first")
+    world.sync()
+    session_in(world, app.rename(world.folder / "shop"), "second", t=HOUR)
+    session_in(world, repository(app, "git@example.org:bo/blog"), "blog")
+    world.sync()
+    assert scope_in(world, app) == {"blog"}
+    world.cli("forget", "--project", app, "--yes")
+    assert set(projects(world)) == {"first", "second"}
+
+
+def test_a_subfolder_opens_its_own_repository_without_what_is_nested_or_kept_apart(world):
+    work = repository(world.folder / "work")
+    for name, cwd in {"notes": work / "notes", "acme": repository(work / "acme"), "apart": work / "apart"}.items():
+        cwd.mkdir(exist_ok=True)
+        session_in(world, cwd, name)
+    (config := world.folder / "config.toml").write_text(f"[projects]\n'{work / 'apart'}' = []")
+    world.cli("sync", "--config", config)
+    assert (scope_in(world, work / "notes"), scope_in(world, work)) == ({"notes"}, {"notes", "acme"})
+    assert scope_in(world, work / "apart") == {"apart"}

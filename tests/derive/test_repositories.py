@@ -226,3 +226,23 @@ def test_a_table_has_the_shortest_name_that_is_clear(world, command):
     words = world.cli(*command.split()).stdout.split()
     assert {"acme/cli", "birch/cli", "shop"} <= set(words)
     assert {row["project"] for row in world.json(*command.split())} == set(projects(world).values())
+
+
+def test_a_clone_that_is_gone_gives_up_the_name(world, shop):
+    session_in(world, shop, "own")
+    session_in(world, scratch := repository(world.folder / "scratch", SHOP), "borrowed", t=HOUR)
+    world.sync()
+    shutil.rmtree(scratch)
+    world.sync()
+    assert set(projects(world).values()) == {str(shop)}
+
+
+def test_a_path_that_has_held_two_repositories_has_two_histories(world, shop):
+    blog, review = repository(world.folder / "blog"), world.folder / "review"
+    for number, main in enumerate([shop, blog]):
+        shutil.rmtree(review, ignore_errors=True)
+        session_in(world, worktree(main, review), main.name, *wrote(main.name, number, "x", path=f"{review}/README"))
+        world.sync()
+    for folder, session in (shop, "shop"), (blog, "blog"), (review, "blog"):
+        assert [edit["session_id"] for edit in world.json("edits", folder / "README")] == [session]
+    assert world.cli("edits", shop / "README").stdout.splitlines()[0].endswith("shop/README")

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from tailer.sources.folders import folders_named, real_path
+from tailer.sources.folders import FolderFinder, real_path
 from tailer.sources.git import GitReader, repository_of
 from tailer.sources.projects import transcript_folder_of
 from tailer.system import patience
@@ -31,6 +31,11 @@ def read(folder):
         ("https://git.example.com/shop?token=a@secret/b", None),
         ("https://ada:secret/shop", None),
         ("ext::ssh -i secret host shop", None),
+        ("https://git.example.com/ada/shop.git;token=secret", "git.example.com/ada/shop"),
+        ("https://git.example.com/gitweb?p=shop.git", None),
+        ("ssh://git@ssh.github.com:443/ada/shop", "github.com/ada/shop"),
+        ("git@ssh.dev.azure.com:v3/acme/web/shop", "dev.azure.com/acme/web/shop"),
+        ("https://acme@dev.azure.com/acme/web/_git/shop", "dev.azure.com/acme/web/shop"),
         ("", None),
     ],
 )
@@ -63,6 +68,7 @@ def test_what_git_itself_makes(world):
         git(f"-C {name} commit --allow-empty -m Begin")
     git("-C shop worktree add ../tax")
     git("-C shop submodule add ../library vendor")
+    git("-C shop/vendor worktree add ../../patch")
     git("clone shop copy")
     git("clone --bare shop bare/.bare")
     git("-C bare/.bare worktree add ../feature")
@@ -70,6 +76,7 @@ def test_what_git_itself_makes(world):
     mains = {name: os.path.relpath(checkout.main, world.folder) for name, checkout in found.items()}
     vendor = os.path.join("shop", "vendor")
     assert mains == {"shop/gone": "shop", "tax": "shop", "copy": "copy", "bare/feature": "bare", "shop/vendor": vendor}
+    assert read(world.folder / "patch").main == found["shop/vendor"].main
     assert found.pop("shop/vendor").identity == read(world.folder / "library").identity
     assert {checkout.identity for checkout in found.values()} == {read(world.folder / "shop").git_id}
 
@@ -128,8 +135,30 @@ def test_a_mount_that_hangs_is_given_up_and_stops_no_reading(world, hanging_moun
     assert len(world.json("sessions", "--project", "shop")) == 1
 
 
+def test_what_points_to_a_mount_that_hangs_does_not_take_its_neighbours_with_it(world, hanging_mount):
+    mount, _ = hanging_mount
+    for number in range(4):
+        session_in(world, repository(world.folder / f"code/{number}", mount / f"{number}.git"), f"s{number}")
+    world.sync()
+    session_in(world, worktree(shop := repository(world.folder / "code/shop"), world.folder / "code/tax"), "secret")
+    world.sync(exclude=(str(shop),))
+    assert set(projects(world)) == {"s0", "s1", "s2", "s3"}
+    assert world.value("SELECT count(DISTINCT git_id) FROM checkouts") == 4
+
+
+@pytest.mark.linux("a name that is not UTF-8")
+def test_an_odd_cwd_stops_no_reading(world):
+    (odd := world.folder / os.fsdecode(b"caf\xe9")).mkdir()
+    (link := world.folder / "link").symlink_to(repository(odd))
+    session_in(world, link, "linked")
+    session_in(world, "/x" + "/.claude/worktrees/a" * 600, "deep")
+    world.write(f"{transcript_folder_of(str(odd))}/bare.jsonl", b'{"type":"mode"}\n')
+    world.sync(exclude=("/w/private",))
+    assert set(projects(world)) == {"linked", "deep", "bare"}
+
+
 def test_a_folder_is_found_by_the_name_of_its_transcripts_folder(world):
     wanted = [world.folder / "a-b/c", world.folder / "a/b.c"]
     for folder in *wanted, world.folder / "a/b/d":
         folder.mkdir(parents=True)
-    assert sorted(folders_named(transcript_folder_of(str(wanted[0])))) == sorted(map(str, wanted))
+    assert sorted(FolderFinder().find(transcript_folder_of(str(wanted[0])))) == sorted(map(str, wanted))

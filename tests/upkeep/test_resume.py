@@ -176,3 +176,41 @@ def test_the_command_that_a_search_prints_starts_claude_and_ends_as_it_does(worl
     script = world.json("search", "work")[0]["resume"]
     done = subprocess.run(["sh", "-c", script], env=os.environ | {"PATH": search_path}, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (7, f"{folder} --resume {SESSION}\n")
+
+
+def test_a_later_copy_in_another_folder_takes_the_place_of_its_own_start(world, shop):
+    path = session_in(world, shop, SESSION)
+    world.sync()
+    later = path.read_bytes() + jsonl(user("unread", t=HOUR))
+    world.write(f"-elsewhere/{path.name}", later)
+    other = world.write(f"-apart/{path.name}", jsonl(user("apart")))
+    assert f"Left {other}" in world.cli("resume", SESSION, "--print").stderr
+    assert contents(world.root) == {transcript_name(shop, SESSION): later, f"-apart/{path.name}": other.read_bytes()}
+
+
+def test_a_pruned_session_is_resumed_while_its_transcript_is_on_disk(world, shop):
+    os.utime(path := session_in(world, shop, SESSION), (0, 0))
+    world.sync()
+    world.cli("forget", "--older-than", 1, "--yes")
+    assert starts_in(world, session=SESSION[:8]) == shop
+    path.unlink()
+    assert "it was pruned" in refusal(world)
+
+
+def test_a_session_that_has_gone_on_here_stays_here_when_its_mirror_goes_on_too(world, shop):
+    far = World(world.folder / "far")
+    path = session_in(far, "/Users/bo/shop", SESSION)
+    world.write(transcript_name(shop, SESSION), path.read_bytes() + jsonl(user("here", t=HOUR, cwd=str(shop))))
+    far.append(path, jsonl(user("there", t=2 * HOUR, cwd="/Users/bo/shop")))
+    far.sync()
+    world.sync()
+    world.cli("import", far.db)
+    assert starts_in(world) == shop
+
+
+def test_another_repository_at_the_same_path_is_named(world, shop):
+    session_in(world, shop, SESSION)
+    world.sync()
+    shutil.rmtree(shop)
+    repository(shop, "git@example.org:bo/blog")
+    assert "holds another repository now" in refusal(world)

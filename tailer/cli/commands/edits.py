@@ -55,14 +55,15 @@ def edits(
         raise click.UsageError("--to and --with-masks need --print N")
     with database.reading(settings.db) as db:
         try:
-            rows = list_edits(db, find_file(db, path))
+            file = find_file(db, path)
+            path, rows = file.path, list_edits(db, file)
         except NoEdits as reason:
             if not (as_json or as_csv):
                 raise
             click.echo(text.one_line(str(reason)), err=True)  # A program gets its empty list.
             rows = []
     if not print_data(COLUMNS, rows, as_json, as_csv):
-        _print_edits(rows)
+        _print_edits(path, rows)
 
 
 def _recover(settings: Settings, path: str, number: int, target: Path | None, with_masks: bool) -> None:
@@ -84,9 +85,9 @@ def _recover(settings: Settings, path: str, number: int, target: Path | None, wi
     click.echo(text.one_line(f"Wrote {target} ({formatting.size(len(content))})."))
 
 
-def _print_edits(rows: Sequence[ListedEdit]) -> None:
-    click.echo(style(text.one_line(rows[-1]["file_path"]), bold=True))
-    folders = _folders_that_differ({row["file_path"] for row in rows})
+def _print_edits(path: str, rows: Sequence[ListedEdit]) -> None:
+    click.echo(style(text.one_line(path), bold=True))
+    folders = _folders_that_differ({path, *(row["file_path"] for row in rows)})
     headings = [*_HEADINGS, *([Column("In", keep_end=True)] if folders else []), Column("Prompt")]
     cells = [[*_cells(row), *([folders[row["file_path"]]] if folders else []), row["prompt"] or ""] for row in rows]
     print_table(headings, cells)

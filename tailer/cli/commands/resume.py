@@ -17,9 +17,10 @@ from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.reports.names import find_session_id
 from tailer.sources.layout import printable
+from tailer.store.archive import pruned
 from tailer.system import native
 from tailer.system.shell import users_shell
-from tailer.upkeep.resume.files import Prepared, prepare
+from tailer.upkeep.resume.files import Prepared, can_restore, prepare
 from tailer.upkeep.resume.target import claude_folder_for, folder_for
 
 _VARIABLE = "CLAUDE_CONFIG_DIR"
@@ -29,26 +30,33 @@ _is_plain_id = re.compile(r"\w[\w.-]*", re.ASCII).fullmatch  # Any other could a
 @click.command()
 @click.argument("session", type=text_argument)
 @click.option("--in", "given", metavar="DIR", type=PathArgument(), help="The folder to go on in.")
-@click.option("--print", "only_print", is_flag=True, help="Restore, but only print the command that starts it.")
+@click.option("--print", "only_print", is_flag=True, help="Put its files in place, but only print the command.")
 @with_settings
 def resume(settings: Settings, session: str, given: Path | None, only_print: bool) -> None:
     """Go on with a session in Claude Code, wherever its project is now. What is missing is restored first."""
     with database.reading(settings.db) as db:
-        session_id = find_session_id(db, session)
+        session_id = find_session_id(db, session, more_ids=pruned.sessions(db))
         if not _is_plain_id(session_id):
             raise TailerError(f"{session_id!r} is not an id that Claude Code gives")
-        folder, claude_folder = folder_for(db, session_id, given), claude_folder_for(db, session_id, settings)
-        program = shutil.which("claude")
-        if not program and not only_print:
-            raise TailerError("there is no `claude` on the PATH: install Claude Code, or add --print")
+        claude_folder = claude_folder_for(db, session_id, settings)
+        with_archive = can_restore(db, settings, session_id, claude_folder)
+        folder = folder_for(db, session_id, claude_folder, given)
+        program = None if only_print else _claude()
         try:
-            prepared = prepare(db, settings, session_id, claude_folder, folder)
+            prepared = prepare(db, session_id, claude_folder, folder, with_archive=with_archive)
         except OSError as error:
             raise TailerError(f"cannot prepare {error.filename or claude_folder}: {error.strerror}") from None
     _report(prepared)
-    if program and not only_print:
-        _start(os.path.abspath(program), session_id, folder, claude_folder)
+    if program:
+        _start(program, session_id, folder, claude_folder)
     click.echo(text.sanitize(_command(session_id, folder, claude_folder)))
+
+
+def _claude() -> str:
+    program = shutil.which("claude")
+    if not program or not os.path.isabs(program):  # Windows looks in the current folder first, which may be anyone's.
+        raise TailerError("there is no `claude` on the PATH: install Claude Code, or add --print")
+    return program
 
 
 def _report(prepared: Prepared) -> None:
@@ -57,9 +65,10 @@ def _report(prepared: Prepared) -> None:
         notes.append(f"Restored {formatting.counted(len(prepared.restored), 'file')}.")
     notes += [f"Completed {path}." for path in prepared.completed]
     notes += [f"Kept {path}, which differs from the archived one." for path in prepared.differing]
+    notes += [f"Left {path} where it is, which has other lines of this session." for path in prepared.other_copies]
     for note in notes:
         click.echo(text.one_line(printable(note)), err=True)
-    if prepared.restored or prepared.completed:
+    if prepared.left_out and (prepared.restored or prepared.completed):
         print_left_out(prepared.left_out)
 
 

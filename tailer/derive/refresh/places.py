@@ -27,7 +27,7 @@ _USED = """
     WHERE name IN ('started_at', 'ended_at')
 """
 _LOOKED_BELOW = "SELECT thread_id FROM folder_lookups WHERE folder BETWEEN :top AND :top || char(0x10FFFF)"
-_LATEST_FIRST = "SELECT main FROM places WHERE identity = ? ORDER BY is_local DESC, recency DESC, main DESC"
+_LATEST_FIRST = "SELECT main FROM places WHERE identity = ? ORDER BY can_name DESC, recency DESC, main DESC"
 _NAMED_OTHERWISE = """
     SELECT thread_id FROM places AS p WHERE identity = :identity
         AND :project IS NOT (SELECT value FROM attributes WHERE thread_id = p.thread_id AND name = 'project')

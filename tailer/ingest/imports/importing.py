@@ -11,7 +11,6 @@ from tailer.config import Settings, remembered
 from tailer.config.remembered import exclusions_in_force
 from tailer.derive.session_files import forks, forks_of_forgotten, sessions_with_slug
 from tailer.errors import TailerError
-from tailer.ingest import repositories
 from tailer.ingest.imports import their_redactions
 from tailer.ingest.imports.importer import Importer, OtherFile
 from tailer.ingest.imports.other_database import OtherDatabase, open_other
@@ -21,6 +20,7 @@ from tailer.sources.layout import printable, slug_of_plan, transcript_of_sidecar
 from tailer.sources.masking import Mask
 from tailer.store.archive import catalog, forgotten, partial_imports, pruned, redactions
 from tailer.store.writer import Writer
+from tailer.upkeep import repositories
 from tailer.upkeep.purge import finish_purge
 from tailer.upkeep.redact.dry_run import DryRun, dry_run
 from tailer.upkeep.redact.mask import apply_mask
@@ -76,7 +76,7 @@ def _import(
     files = other.files_to_keep(exclusions_in_force(db, settings), with_beside=settings.files_beside_projects)
     wanted = _without_forgotten(db, other, files)
     with writer.transaction():
-        repositories.store(db, other.sightings({file.session_id for file in wanted}))
+        repositories.add_imported(db, other.sightings({file.session_id for file in wanted}))
     with closing(Importer(writer, settings)) as importer:
         importer.add(other.path, wanted, source)
         work_through(importer, progress)

@@ -60,7 +60,7 @@ class OtherDatabase(NamedTuple):
     def sightings(self, session_ids: Collection[str | None]) -> list[Sighting]:
         """Return the checkouts of these sessions, as seen on another machine."""
         theirs = (each for each in checkouts.all_sightings(self.db) if each.session_id in session_ids)
-        return [each._replace(checkout=each.checkout._replace(is_local=False)) for each in theirs]
+        return [each._replace(checkout=each.checkout._replace(can_name=False)) for each in theirs]
 
 
 @contextmanager

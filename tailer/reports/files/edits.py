@@ -6,13 +6,14 @@ import posixpath
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from operator import itemgetter
 from typing import NamedTuple, TypedDict, cast
 
 from tailer.errors import TailerError
-from tailer.reports.files.sameness import ProjectFiles, grouped
+from tailer.reports.files.sameness import ProjectFile, ProjectFiles, best_of
 from tailer.sources.layout import printable, with_slashes
 from tailer.sources.projects import is_absolute, last_part, plain
 from tailer.system import fold_case
@@ -38,7 +39,7 @@ _EDITS = f"""
     WHERE {_HAS_THE_ENDING} AND (e.is_by_shell OR result.outcome = 'ok')
 """
 _EDITS_NOT_FAILED = f"""
-    SELECT e.file_path, {_CWD}, t.session_id
+    SELECT e.call_id, e.file_path, {_CWD}, t.session_id, '' AS ended_at, c.generation_id, c.byte_offset
     FROM {_CALLS} LEFT JOIN tool_blocks AS result ON result.id = e.result_id
     WHERE {_HAS_THE_ENDING} AND (e.is_by_shell OR coalesce(result.outcome, 'ok') = 'ok')
 """
@@ -53,8 +54,8 @@ _in_order = itemgetter("ended_at", "generation_id", "byte_offset", "call_id")
 
 
 class _File(NamedTuple):
-    paths: list[str]
-    is_at_the_given_path: bool
+    edits: list[sqlite3.Row]  # Oldest first.
+    given_path: str | None  # The whole path by which it was asked for.
     has_the_ending: bool
 
 
@@ -90,22 +91,20 @@ def find_file(db: sqlite3.Connection, name: str, session_ids: Collection[str] | 
 
     With `session_ids`, one of those sessions must have edited it.
     """
-    by_path = _by_path(db, _EDITS, _exact_paths(name))
-    visible = [
-        path
-        for path, edits in by_path.items()
-        if session_ids is None or any(edit["session_id"] in session_ids for edit in edits)
-    ]
-    files = [file for file in _files(db, by_path, name) if not set(file.paths).isdisjoint(visible)]
-    found = [file for file in files if file.is_at_the_given_path] or [file for file in files if file.has_the_ending]
+
+    def visible_paths(file: _File) -> list[str]:
+        return [path_of(edit) for edit in file.edits if session_ids is None or edit["session_id"] in session_ids]
+
+    files = list(filter(visible_paths, _files(db, _EDITS, name)))
+    found = [file for file in files if file.given_path] or [file for file in files if file.has_the_ending]
+    latest_paths = sorted(visible_paths(file)[-1] for file in found or files)
     if not found:
-        hint = f"; files of that name: {_some(sorted(visible))}" if visible else ""
+        hint = f"; files of that name: {_some(latest_paths)}" if files else ""
         raise NoEdits(f"Claude has made no edit to {name}{hint}")
-    latest = [_latest_path(by_path, set(file.paths).intersection(visible)) for file in found]
     if len(found) > 1:
-        raise TailerError(f"{name!r} matches {len(found)} files, so give more of its path: {_some(latest)}")
-    edits = sorted((edit for path in found[0].paths for edit in by_path[path]), key=_in_order)
-    return EditedFile(latest[0], edits, found[0].is_at_the_given_path)
+        raise TailerError(f"{name!r} matches {len(found)} files, so give more of its path: {_some(latest_paths)}")
+    (file,) = found
+    return EditedFile(file.given_path or latest_paths[0], file.edits, is_at_the_given_path=bool(file.given_path))
 
 
 def sessions_that_edited(db: sqlite3.Connection, name: str) -> set[str]:
@@ -113,10 +112,8 @@ def sessions_that_edited(db: sqlite3.Connection, name: str) -> set[str]:
 
     An edit without a result counts too, since the session may have been stopped just after it.
     """
-    by_path = _by_path(db, _EDITS_NOT_FAILED, _exact_paths(name))
-    files = [file for file in _files(db, by_path, name) if file.is_at_the_given_path or file.has_the_ending]
-    paths = [path for file in files for path in file.paths]
-    return {edit["session_id"] for path in paths for edit in by_path[path] if edit["session_id"]}
+    files = [file for file in _files(db, _EDITS_NOT_FAILED, name) if file.given_path or file.has_the_ending]
+    return {edit["session_id"] for file in files for edit in file.edits if edit["session_id"]}
 
 
 def list_edits(db: sqlite3.Connection, file: EditedFile) -> list[ListedEdit]:
@@ -163,30 +160,36 @@ def _by_path(db: sqlite3.Connection, query: str, paths: Sequence[str]) -> dict[s
     return by_path
 
 
-def _files(db: sqlite3.Connection, by_path: Mapping[str, list[sqlite3.Row]], name: str) -> list[_File]:
-    """Group the paths into the files of projects, and compare each with the name."""
+def _files(db: sqlite3.Connection, query: str, name: str) -> list[_File]:
+    """Group the query's edits into the files of projects, and compare each file with the name."""
     exact, project_files = _exact_paths(name), ProjectFiles(db)
-    files_by_path = {
-        path: {project_files.as_edited(*each) for each in {(_as_written(edit), edit["session_id"]) for edit in edits}}
-        for path, edits in by_path.items()
+    by_path, as_edited = _by_path(db, query, exact), cache(project_files.as_edited)
+    by_file: defaultdict[ProjectFile, list[sqlite3.Row]] = defaultdict(list)
+    latest_at: dict[str, ProjectFile] = {}
+    for path, edits in by_path.items():
+        files = [as_edited(_as_written(edit), edit["session_id"]) for edit in edits]
+        likeliest = best_of(files)
+        for edit, file in sorted(zip(edits, files, strict=True), key=lambda pair: _in_order(pair[0])):
+            latest_at[path] = file if file.is_certain else likeliest
+            by_file[latest_at[path]].append(edit)
+
+    # A path can have held the files of several repositories. Claude may also have edited it only in other worktrees.
+    given = {
+        latest_at[path]: path for path in [each for each in exact if each in by_path][:1] or _among(by_path, exact)
     }
-    given = [path for path in exact if path in by_path][:1] or _among(by_path, exact)
-    if by_path and not given:  # Claude may have edited it only in other worktrees.
-        meant = {file for path in exact if is_absolute(path) for file in project_files.on_disk(path)}
-        given = [path for path, files in files_by_path.items() if files & meant]
+    if len(by_file) > len(given):
+        whole_paths = [path for path in exact if is_absolute(path)]
+        now = {file: path for path in whole_paths[::-1] for file in project_files.on_disk(path) if file in by_file}
+        given = now if now and (not given or all(file.is_certain for file in now)) else given
     return [
-        _File(paths, not set(paths).isdisjoint(given), bool(_ending_in(paths, name)))
-        for paths in grouped(files_by_path)
+        _File(sorted(edits, key=_in_order), given.get(file), bool(_ending_in(set(map(path_of, edits)), name)))
+        for file, edits in by_file.items()
     ]
 
 
 def _as_written(edit: sqlite3.Row) -> str:
     """Return an edit's path with its own system's separators, as the stored folders have them."""
     return path_of(edit).replace("/", "\\") if "\\" in (edit["cwd"] or "") else path_of(edit)
-
-
-def _latest_path(by_path: Mapping[str, list[sqlite3.Row]], paths: Iterable[str]) -> str:
-    return max(paths, key=lambda path: max(map(_in_order, by_path[path])))
 
 
 def _among(paths: Iterable[str], wanted: Sequence[str]) -> list[str]:

@@ -2,16 +2,13 @@
 
 import sqlite3
 from collections.abc import Iterable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tailer.sources.checkouts import Checkout, Sighting
-from tailer.sources.matcher import Known
 
 if TYPE_CHECKING:
     from tailer.sources.masking import Mask
 
-OF_EXCLUSIONS = ""  # In place of a session's id.
 COLUMNS = ", ".join(Checkout._fields)
 
 # A path can be used for another repository later, so the first sighting stays. It gives way only to
@@ -19,12 +16,11 @@ COLUMNS = ", ".join(Checkout._fields)
 _ADD = f"""
     INSERT INTO checkouts (session_id, folder, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT DO UPDATE SET ({COLUMNS}) = ({", ".join(f"excluded.{name}" for name in Checkout._fields)})
-    WHERE length(excluded.top) > length(top)
-        OR (excluded.git_id IS NOT git_id AND coalesce(repository, git_id) IS NULL)
+    WHERE length(excluded.top) > length(top) OR (excluded.git_id IS NOT git_id AND coalesce(repository, git_id) IS NULL)
 """
 # Written as ranges, so that the index skips the rows that have the remote already.
 _WITH_OTHER_REMOTE = " UNION ".join(
-    f"SELECT session_id, folder FROM checkouts WHERE is_local AND git_id = :git_id AND repository {comparison}"
+    f"SELECT session_id, folder FROM checkouts WHERE git_id = :git_id AND repository {comparison}"
     for comparison in ("IS NULL", "< :repository", "> :repository")
 )
 _SET_REMOTE = f"""
@@ -33,19 +29,45 @@ _SET_REMOTE = f"""
 """
 _BEST_KNOWN = f"""
     SELECT {COLUMNS} FROM known_folders WHERE top = ?
-    ORDER BY is_from_git DESC, is_local DESC, main DESC, repository DESC, git_id DESC LIMIT 1
+    ORDER BY is_from_git DESC, can_name DESC, main DESC, repository DESC, git_id DESC LIMIT 1
 """
 
 
 def add(db: sqlite3.Connection, sightings: Iterable[Sighting], mask: "Mask") -> set[str]:
-    """Store the sightings, and return the sessions whose checkouts have changed."""
-    changed = set()
-    for session_id, folder, checkout in (_masked(each, mask) for each in sightings):
-        if db.execute(_ADD, [session_id, folder, *checkout]).rowcount:
-            changed.add(session_id)
-        if checkout.is_local and checkout.repository:  # Its remote may be new, or renamed.
-            changed.update(each for (each,) in db.execute(_SET_REMOTE, checkout._asdict()))
-    return changed
+    """Store the sightings. This and the next three return the sessions whose checkouts have changed."""
+    return {
+        session_id
+        for session_id, folder, checkout in sightings
+        if db.execute(_ADD, [session_id, masked_text(folder, mask), *masked(checkout, mask)]).rowcount
+    }
+
+
+def follow_remotes(db: sqlite3.Connection, on_disk: Iterable[Checkout], mask: "Mask") -> set[str]:
+    """Give the earlier sessions of these repositories the remotes that those have now."""
+    with_remote = {(each.git_id, masked_text(each.repository, mask)) for each in on_disk if each.repository}
+    return {
+        session_id
+        for git_id, repository in with_remote
+        for (session_id,) in db.execute(_SET_REMOTE, {"git_id": git_id, "repository": repository})
+    }
+
+
+def set_can_name(db: sqlite3.Connection, main: str, can_name: bool) -> set[str]:
+    query = (
+        "UPDATE checkouts SET can_name = :can_name WHERE main = :main AND can_name != :can_name RETURNING session_id"
+    )
+    return {session_id for (session_id,) in db.execute(query, {"main": main, "can_name": can_name})}
+
+
+def mask_all(db: sqlite3.Connection, mask: "Mask") -> set[str]:
+    changed = [
+        each
+        for each in all_sightings(db)
+        if (masked_text(each.folder, mask), masked(each.checkout, mask)) != (each.folder, each.checkout)
+    ]
+    keys = [(each.session_id, each.folder) for each in changed]
+    db.executemany("DELETE FROM checkouts WHERE session_id = ? AND folder = ?", keys)
+    return add(db, changed, mask)
 
 
 def of_session(db: sqlite3.Connection, session_id: str) -> dict[str, Checkout]:
@@ -64,37 +86,23 @@ def known_at(db: sqlite3.Connection, folder: str) -> Checkout | None:
     return from_row(row) if row else None
 
 
-def known(db: sqlite3.Connection) -> Known:
-    def at(folder: str) -> Checkout | None:
-        query = f"SELECT {COLUMNS} FROM checkouts WHERE session_id = ? AND folder = ?"
-        row = db.execute(query, [OF_EXCLUSIONS, folder]).fetchone()
-        return from_row(row) if row else known_at(db, folder)
-
-    return Known(at, partial(of_session, db))
-
-
 def remove(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
     db.executemany("DELETE FROM checkouts WHERE session_id = ?", [(session_id,) for session_id in session_ids])
 
 
-def mask_all(db: sqlite3.Connection, mask: "Mask") -> set[str]:
-    """Mask the stored paths and remotes, and return the sessions whose checkouts have changed."""
-    changed = [each for each in all_sightings(db) if _masked(each, mask) != each]
-    keys = [(each.session_id, each.folder) for each in changed]
-    db.executemany("DELETE FROM checkouts WHERE session_id = ? AND folder = ?", keys)
-    return add(db, changed, mask)
-
-
 def from_row(columns: Iterable[Any]) -> Checkout:
-    top, main, repository, git_id, is_local = columns
-    return Checkout(top, main, repository, git_id, bool(is_local))
+    top, main, repository, git_id, can_name = columns
+    return Checkout(top, main, repository, git_id, bool(can_name))
 
 
-def _masked(sighting: Sighting, mask: "Mask") -> Sighting:
-    def over(text: str) -> str:
-        return mask.over(text.encode()).decode(errors="replace") if mask.redactions else text
+def masked(checkout: Checkout, mask: "Mask") -> Checkout:
+    if not mask.redactions:
+        return checkout
+    top, main = masked_text(checkout.top, mask), masked_text(checkout.main, mask)
+    return checkout._replace(
+        top=top, main=main, repository=checkout.repository and masked_text(checkout.repository, mask)
+    )
 
-    session_id, folder, checkout = sighting
-    repository = checkout.repository and over(checkout.repository)
-    masked = checkout._replace(top=over(checkout.top), main=over(checkout.main), repository=repository)
-    return Sighting(session_id, over(folder), masked)
+
+def masked_text(text: str, mask: "Mask") -> str:
+    return mask.over(text.encode()).decode(errors="replace") if mask.redactions else text

@@ -60,16 +60,32 @@ CREATE TABLE chunks (
 
 CREATE TABLE checkouts (
     -- What `.git` said about a session's folders: see sources/checkouts.py.
-    session_id TEXT NOT NULL,   -- empty for a path in `exclude`
+    session_id TEXT NOT NULL,
     folder     TEXT NOT NULL,
-    top        TEXT NOT NULL,   -- of the worktree that the folder lies in
-    main       TEXT NOT NULL,   -- the main worktree
-    repository TEXT,            -- host/owner/name
-    git_id     TEXT,            -- it stays the same when the repository is moved on its disk
-    is_local   INTEGER NOT NULL, -- 0 if it was imported
+    top        TEXT NOT NULL,    -- of the worktree that the folder lies in
+    main       TEXT NOT NULL,    -- the main worktree
+    repository TEXT,             -- host/owner/name
+    git_id     TEXT,             -- it stays the same when the repository is moved on its disk
+    can_name   INTEGER NOT NULL, -- 1 if the main worktree is on this machine, and is not excluded
     PRIMARY KEY (session_id, folder)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX checkouts_by_git_id ON checkouts (git_id, repository) WHERE is_local;
+CREATE INDEX checkouts_by_git_id ON checkouts (git_id, repository);
+
+CREATE TABLE excluded_checkouts (
+    -- The same for each path in an exclusion, so that it still holds when that is moved. One row for each remote.
+    folder     TEXT NOT NULL,
+    top        TEXT NOT NULL,
+    main       TEXT NOT NULL,
+    repository TEXT,
+    git_id     TEXT,
+    can_name   INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE kept_out (
+    -- The sessions and folders that only `.git` has tied to an exclusion. They stay out when that is gone.
+    digest  BLOB PRIMARY KEY, -- SHA-256 of the session's id, or of the folder
+    pattern TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE forgotten (
     -- What `tailer forget` erased by name. It stays out until `--undo`.

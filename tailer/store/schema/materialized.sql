@@ -23,11 +23,11 @@ CREATE TABLE places (
     main       TEXT NOT NULL,
     repository TEXT,
     git_id     TEXT,
-    is_local   INTEGER NOT NULL,
+    can_name   INTEGER NOT NULL,
     identity   TEXT,             -- the same for all sessions of a project; NULL if `[projects]` names the project
     recency    TEXT NOT NULL     -- the hour of its last line, and then the time of its first
 ) STRICT;
-CREATE INDEX places_by_identity ON places (identity, is_local, recency, main);
+CREATE INDEX places_by_identity ON places (identity, can_name, recency, main);
 CREATE INDEX places_by_main ON places (main, identity);
 
 CREATE TABLE known_folders (
@@ -38,9 +38,9 @@ CREATE TABLE known_folders (
     main        TEXT NOT NULL,
     repository  TEXT,
     git_id      TEXT,
-    is_local    INTEGER NOT NULL
+    can_name    INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX known_folders_by_top ON known_folders (top, is_from_git, is_local, main, repository, git_id);
+CREATE INDEX known_folders_by_top ON known_folders (top, is_from_git, can_name, main, repository, git_id);
 CREATE INDEX known_folders_by_thread ON known_folders (thread_id);
 
 CREATE TABLE folder_lookups (
@@ -78,10 +78,10 @@ CREATE INDEX copies_by_original ON copies (original_id);
 
 CREATE TABLE summary_leaves (
     -- Each different summary, once for each thread that holds its leaf. The ids are those of node_rows.
-    node_id   INTEGER NOT NULL,
-    leaf_id   INTEGER NOT NULL,
     leaf_uuid TEXT NOT NULL,
     thread_id INTEGER NOT NULL, -- the leaf's
+    node_id   INTEGER NOT NULL,
+    leaf_id   INTEGER NOT NULL,
     PRIMARY KEY (leaf_uuid, thread_id, node_id)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX summary_leaves_by_summary ON summary_leaves (node_id);

@@ -10,7 +10,7 @@ from tailer.errors import TailerError
 from tailer.sources import escapes, reader
 from tailer.sources.masking import Mask, Redaction
 from tailer.store import old_wal
-from tailer.store.archive import checkouts, chunks, generations, pruned, redactions, scan
+from tailer.store.archive import checkouts, chunks, excluded, generations, pruned, redactions, scan
 from tailer.store.writer import Writer
 from tailer.upkeep.purge import purge
 
@@ -29,6 +29,7 @@ def apply_mask(writer: Writer, mask: Mask) -> None:
         pruned.mask_usage(db, mask)
         with refreshing(db):
             places.log_sessions(db, checkouts.mask_all(db, mask))
+        excluded.set_checkouts(db, excluded.checkouts_by_path(db), mask)
         usage_hours.invalidate_all(db)
         for (file_id,) in db.execute("SELECT id FROM catalog").fetchall():
             _mask_file(db, file_id, mask)

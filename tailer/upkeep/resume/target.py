@@ -2,22 +2,24 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
 from tailer import config
 from tailer.config import Settings
-from tailer.derive import whereabouts
 from tailer.errors import TailerError
-from tailer.reports.coverage import matcher_for
+from tailer.reports.coverage import matcher_for, working_folders
 from tailer.sources.checkouts import Checkout, is_only_named_after_project
 from tailer.sources.folders import is_folder, real_path
-from tailer.sources.layout import Root, is_imported, with_slashes
-from tailer.sources.projects import inner_path, last_part
+from tailer.sources.layout import Root
+from tailer.sources.projects import inner_path, last_part, may_be_folder_of
 from tailer.store.archive import catalog, checkouts
+from tailer.upkeep.resume.files import local_transcripts
 
+_FILED_CWDS = """
+    SELECT DISTINCT value FROM threads CROSS JOIN candidates ON thread_id = threads.id AND name = 'filed_cwd'
+    WHERE session_id = ?
+"""
 _OTHER_CHECKOUTS = f"""
     SELECT {checkouts.COLUMNS} FROM places
     WHERE thread_id IN (SELECT thread_id FROM attributes WHERE name = 'project' AND value = ?)
@@ -30,12 +32,13 @@ def claude_folder_for(db: sqlite3.Connection, session_id: str, settings: Setting
     used_before = [Root(path) for path in catalog.last_roots(db) if not _is_in_another_home(path)]
     roots = {root.folder(): root for root in (*used_before, *config.defaults().roots, *settings.roots)}
     for transcript in catalog.main_transcripts(db, session_id):
-        if not is_imported(transcript.path):
-            root = roots.get(transcript.path[: -len(transcript.name) - 1])
-            folder = root and _config_folder(root, is_labelled=bool(root.label or transcript.source))
-            if folder and with_slashes(transcript.path).endswith(f"/{transcript.name}"):
-                return folder
-    return config.defaults().roots[0].path.parent
+        root = roots.get(transcript.path[: -len(transcript.name) - 1])  # An imported path is under no root.
+        if root and (folder := _config_folder(root, is_labelled=bool(root.label or transcript.source))):
+            return folder
+    # Of a pruned session, only the disk tells.
+    own = filter(None, (_config_folder(root, is_labelled=bool(root.label)) for root in roots.values()))
+    with_transcript = (folder for folder in own if local_transcripts(folder, session_id))
+    return next(with_transcript, config.defaults().roots[0].path.parent)
 
 
 def _is_in_another_home(root: Path) -> bool:
@@ -51,51 +54,55 @@ def _config_folder(root: Root, *, is_labelled: bool) -> Path | None:
     return folder if folder and (is_own or not is_labelled or (folder / ".claude.json").exists()) else None
 
 
-def folder_for(db: sqlite3.Connection, session_id: str, given: Path | None) -> str:
+def folder_for(db: sqlite3.Connection, session_id: str, claude_folder: Path, given: Path | None) -> str:
     """Return the folder to start in, with its links resolved as Claude Code does it."""
     if given:
         if not is_folder(os.path.abspath(given)):
             raise TailerError(f"{given} is not a folder")
         return real_path(os.path.abspath(given))
-    if folder := next(filter(is_folder, _folders_of(db, session_id)), None):
-        return real_path(folder)
-    cwd = whereabouts.of_session(db, session_id).cwd
-    why = f"{cwd} is not on this machine, and no other folder of its project is" if cwd else "its folder is not known"
-    raise TailerError(f"cannot resume the session, because {why}: say where to, with --in DIR")
-
-
-def _folders_of(db: sqlite3.Connection, session_id: str) -> Iterator[str]:
-    """Yield the folders that the session could go on in, the best first."""
-    session, place = whereabouts.of_session(db, session_id), whereabouts.place_of(db, session_id)
-    if not session.cwd or not place:
-        return
+    own = [each for each in working_folders(db) if each.session_id == session_id]
+    if not own:
+        raise TailerError("the session's folder is not known: say where to resume it, with --in DIR")
     locate = matcher_for(db, []).locate
-
-    def is_taken_over(folder: str) -> bool:
-        """Return whether another repository lies there now."""
-        now = locate(folder)
-        has_remotes = place.repository and now.repository
-        return bool(has_remotes and now.identity != place.identity and now.git_id != place.git_id)
-
-    inner = inner_path(session.cwd, place.top) or ""
-    in_project = (folder for top in _tops_of_project(db, session_id, place) for folder in (top + inner, top))
-    for folder in chain([session.cwd], in_project, session.folders[1:]):
-        if not is_taken_over(folder):
-            yield folder
+    last, place = own[0], own[0].checkout or locate(own[0].path)
+    inner = inner_path(last.path, place.top) or ""
+    tops = [place.top, *_main_worktrees(db, last.project, place)]
     with suppress(OSError):  # The user may stand in a new clone, which has had no session yet.
         here = locate(os.getcwd())
-        if here.identity == place.identity or _has_same_name(place, here):
-            yield from (here.top + inner, here.top)
+        tops += [here.top] if here.is_same_repository(place) or _has_same_name(place, here) else []
+    in_project = [folder for top in tops for folder in (top + inner, top)]
+    for folder in *_filed_under(db, session_id, claude_folder), last.path, *in_project, *(each.path for each in own):
+        if is_folder(folder) and not _is_taken_over(place, locate(folder)):
+            return real_path(folder)
+    state = "holds another repository now" if is_folder(last.path) else "is not on this machine"
+    raise TailerError(
+        f"{last.path} {state}, and no other folder of the session's project is known: "
+        "say where to resume it, with --in DIR"
+    )
 
 
-def _tops_of_project(db: sqlite3.Connection, session_id: str, place: Checkout) -> Iterator[str]:
-    """Yield the session's worktree, and then the project's main ones. Another worktree has other work in it."""
-    yield place.top
-    (project,) = db.execute("SELECT project FROM sessions WHERE session_id = ?", [session_id]).fetchone()
+def _filed_under(db: sqlite3.Connection, session_id: str, claude_folder: Path) -> list[str]:
+    """Return the folder in which Claude Code lists the session now. On another machine, it may have gone further."""
+    latest = local_transcripts(claude_folder, session_id)[:1]
+    folders = [folder for (folder,) in db.execute(_FILED_CWDS, [session_id])]
+    return [folder for folder in folders for path in latest if may_be_folder_of(folder, path.parent.name)]
+
+
+def _main_worktrees(db: sqlite3.Connection, project: str | None, place: Checkout) -> list[str]:
+    """Return the project's main worktrees, the session's own first. A linked one has other work in it."""
     others = list(map(checkouts.from_row, db.execute(_OTHER_CHECKOUTS, [project])))
-    stand_ins = {each.main for each in others if is_only_named_after_project(each)}
-    mains = [place.main, project, *(each.main for each in others)]
-    yield from (main for main in mains if main not in stand_ins and not main.endswith(".git"))
+    stand_ins = {each.main for each in (place, *others) if is_only_named_after_project(each)}
+    mains = dict.fromkeys([place.main, project or place.main, *(each.main for each in others)])
+    return [main for main in mains if main not in stand_ins and not _is_bare(main)]
+
+
+def _is_bare(main: str) -> bool:
+    return all(is_folder(os.path.join(main, name)) for name in ("objects", "refs"))
+
+
+def _is_taken_over(place: Checkout, now: Checkout) -> bool:
+    """Return whether a folder holds another repository. Without remotes, that looks like a new clone of the same."""
+    return bool(place.repository and now.repository) and not place.is_same_repository(now)
 
 
 def _has_same_name(place: Checkout, here: Checkout) -> bool:
