@@ -34,6 +34,10 @@ class Part(NamedTuple):
     inner_path: str  # Empty for all of the repository.
     listed_project: str | None
 
+    def has(self, folder: str, checkout: Checkout) -> bool:
+        """Return whether a folder in any checkout of the repository lies in this part."""
+        return not self.inner_path or inner_path(folder, checkout.top + self.inner_path) is not None
+
 
 NOTHING_KNOWN = Known()
 
@@ -97,16 +101,14 @@ class Matcher:
 
     def _covered_by(self, folder: str, stored: Checkout | None = None) -> str | None:
         """Return the spelling that covers a folder, if any does."""
-        resolved = self._real_path(folder)
-        checkout, inside = (stored, folder) if stored else (self.locate(folder), resolved)
+        checkout, inside = (stored, folder) if stored else (self.locate(folder), self._real_path(folder))
         listed = self._listed(inside, checkout)
         for part in self.parts:
-            is_below = inner_path(inner_path(inside, checkout.top) or "", part.inner_path) is not None
-            if is_below and self._is_same_project(part, checkout, listed):
+            if self._is_same_project(part, checkout, listed) and part.has(inside, checkout):
                 return part.path
         if self._is_other_project(checkout, listed):
             return None
-        names = {plain(name) for name in (folder, resolved, *self._names_of_project(inside, checkout))}
+        names = {plain(name) for name in (folder, self._real_path(folder), *self._names_of_project(inside, checkout))}
         return next((each for each in sorted(self.spellings) if any(self._fits(name, each) for name in names)), None)
 
     def _stands_for(self, path: str) -> str:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ def name_matches(name: str, pattern: str) -> bool:
     return fnmatchcase(fold_case(name), fold_case(pattern))
 
 
+@lru_cache(maxsize=4096)  # A matcher asks about the same paths for each session.
 def plain(path: str) -> str:
     """Normalize a path's separators, drive letter and accents."""
     path = re.sub(r"[/\\]+", "/", with_capital_drive(path))

@@ -128,7 +128,7 @@ def test_a_worktree_whose_main_one_was_moved_stays_with_it(world, shop):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_sessions_learn_from_each_other_in_any_order_and_unlearn_what_is_forgotten(world, shop, seed):
+def test_sessions_learn_from_each_other_in_any_order_and_keep_a_repository_when_others_are_forgotten(world, shop, seed):
     workspaces = world.folder / "conductor/workspaces/shop"
     folders = {
         "live": (worktree(shop, workspaces / "lima"), shop),
@@ -148,6 +148,7 @@ def test_sessions_learn_from_each_other_in_any_order_and_unlearn_what_is_forgott
     for name in names:
         world.cli("forget", name, "--yes")
         assert world.rows(GROUPING) == refreshed_from_nothing(world, GROUPING)
+        assert projects(world).get("gone") in (None, str(shop))
     assert b"git.example.com" not in world.stored_bytes()
 
 

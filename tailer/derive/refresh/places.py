@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from tailer.derive import whereabouts
 from tailer.derive.whereabouts import Whereabouts
-from tailer.sources.checkouts import Checkout, Lookup, known_folders, listed_project, nearest
+from tailer.sources.checkouts import Checkout, Lookup, Sighting, known_folders, listed_project, nearest
 from tailer.sources.projects import ProjectFolder
-from tailer.store.archive import checkouts
+from tailer.store.archive import checkouts, redactions
 from tailer.store.archive.checkouts import COLUMNS
 from tailer.store.archive.projects import project_folders, store_project_folders
 
@@ -75,6 +75,17 @@ def log_sessions(db: sqlite3.Connection, session_ids: Collection[str]) -> None:
     """Log that the stored checkouts of these sessions have changed."""
     threads = "SELECT id FROM threads WHERE session_id IN (SELECT value FROM json_each(?)) AND agent_id IS NULL"
     db.execute(f"INSERT INTO changed_places {threads}", [json.dumps(list(session_ids))])
+
+
+def archive_inferred(db: sqlite3.Connection) -> None:
+    """Let each session keep the repository that others have shown it. Call this before any of those are erased."""
+    query = "SELECT DISTINCT session_id FROM folder_lookups CROSS JOIN threads ON id = thread_id"
+    sightings = []
+    for (session_id,) in db.execute(query).fetchall():
+        place = whereabouts.place_of(db, session_id)
+        if place and place.is_from_git:
+            sightings.append(Sighting(session_id, whereabouts.of_session(db, session_id).folders[0], place))
+    log_sessions(db, checkouts.add(db, sightings, redactions.mask(db)))
 
 
 def _place_moved_sessions(db: sqlite3.Connection) -> list[_Membership]:

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Collection
 
 from tailer.derive import parser_settings, reparse, session_files, write
-from tailer.derive.refresh import usage_hours
+from tailer.derive.refresh import places, refreshing, usage_hours
 from tailer.derive.rows import TABLES, ByteRange
 from tailer.sources.layout import is_beside, session_in_name, transcript_of_sidecar
 from tailer.store.archive import catalog, checkouts, forgotten, generations, pruned
@@ -32,6 +32,8 @@ def erase(writer: Writer, plan: Plan) -> None:
     to_parse_again = session_files.generations_with_lines_of_any(db, staying) - own_generations
 
     with writer.transaction():
+        with refreshing(db):
+            places.archive_inferred(db)
         _keep_out(db, plan)
         for file, owner in plan.shared.items():
             catalog.set_session(db, file.id, owner)
