@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 
 from tailer.sources import projects
-from tailer.sources.checkouts import locate
+from tailer.sources.checkouts import Checkout, locate
 from tailer.sources.layout import QUOTA_NAME, main_transcript, session_in_name
 from tailer.sources.matcher import NOTHING_KNOWN, Known
 from tailer.sources.patterns import Patterns
@@ -81,12 +81,10 @@ class Exclusions:
         if self.names_folder(projects.encoded(cwd)) or self._was_covered(name, matcher):
             return True
         session_id = session_in_name(name)
-        if spelling := matcher.covered_by(cwd):
+        if spelling := matcher.covered_by(cwd) or self._kept_out_at(cwd, session_id, matcher):
             if not matcher.covers(cwd, locate(cwd, look_up=lambda path: None)):
-                self.kept_out_by_git |= dict.fromkeys(filter(None, [session_id, cwd]), spelling)
-            return True
-        is_placed = matcher.locate(cwd).is_from_git or (session_id and self.known.of_session(session_id))
-        if not is_placed and self._was_kept_out(cwd, matcher):  # Another session has shown what the folder was.
+                keys = [session_id, cwd, _in_checkout(cwd, matcher.locate(cwd))]
+                self.kept_out_by_git |= dict.fromkeys(filter(None, keys), spelling)
             return True
         folder = name.partition("/")[0]
         # `/cd` moves a transcript, perhaps into the folder of an excluded project.
@@ -97,12 +95,30 @@ class Exclusions:
         """Return whether the file's session is covered by what was stored while its folder existed."""
         if not (session_id := session_in_name(name)):
             return False
-        stored = self.known.of_session(session_id).items()
-        return self._was_kept_out(session_id, matcher) or any(matcher.covers(*each) for each in stored)
+        if self._kept_out_by(session_id, matcher):
+            return True
+        for folder, checkout in self.known.of_session(session_id).items():
+            if spelling := matcher.covered_by(folder, checkout):
+                self.kept_out_by_git[session_id] = spelling  # In an import, only the other archive knows this.
+                return True
+        return False
 
-    def _was_kept_out(self, key: str, matcher: Patterns) -> bool:
+    def _kept_out_at(self, cwd: str, session_id: str | None, matcher: Patterns) -> str | None:
+        """Return the pattern that has kept another session in this folder out, unless it is another checkout now."""
+        checkout = matcher.locate(cwd)
+        keys = [_in_checkout(folder, checkout) for folder in projects.with_parents(cwd)]
+        if not checkout.is_from_git and not (session_id and self.known.of_session(session_id)):
+            keys.append(cwd)
+        return next(filter(None, (self._kept_out_by(key, matcher) for key in keys if key)), None)
+
+    def _kept_out_by(self, key: str, matcher: Patterns) -> str | None:
         spelling = self.known.kept_out_by(key)
-        return spelling is not None and (spelling in matcher.spellings or matcher.covers(spelling))
+        return spelling if spelling and (spelling in matcher.spellings or matcher.covers(spelling)) else None
+
+
+def _in_checkout(folder: str, checkout: Checkout) -> str | None:
+    """Return a key for a folder that holds as long as it has the same `.git`, whatever becomes of its remote."""
+    return checkout.git_id and f"{checkout.git_id} {folder}"
 
 
 def first_cwd_on_disk(transcript: str) -> str | None:

@@ -12,7 +12,7 @@ from tailer.derive import whereabouts
 from tailer.derive.refresh import places, refreshing
 from tailer.derive.rows import Candidate, Rows
 from tailer.derive.whereabouts import Whereabouts
-from tailer.sources.checkouts import Checkout, Sighting
+from tailer.sources.checkouts import Checkout, Sighting, known_folders, nearest
 from tailer.sources.folders import is_folder, real_path
 from tailer.sources.git import GitReader
 from tailer.sources.layout import printable
@@ -69,7 +69,9 @@ class Repositories:
             clones[identity].append((main, bool(can_name)))
         changed: set[str] = set()
         for stored in (each for identity, each in clones.items() if identity and len(each) > 1):
-            now = {main: is_folder(main) and not self._is_excluded(main) for main, _ in stored}
+            exists = {main: is_folder(main) for main, _ in stored}
+            allowed = {main: exists[main] and not self._is_excluded(main) for main in exists}
+            now = allowed if any(allowed.values()) else exists
             for main, can_name in stored if any(now.values()) else ():
                 if can_name != now[main]:
                     changed |= checkouts.set_can_name(self._db, main, now[main])
@@ -107,6 +109,16 @@ class Repositories:
     def _forget_what_was_seen(self) -> None:
         self._seen: dict[str, Whereabouts] = {}
         self._seen_since = time.monotonic()
+
+
+def learn_exclusions(db: sqlite3.Connection, patterns: Iterable[str], sightings: Iterable[Sighting]) -> None:
+    """Take from another archive which repositories lay at the excluded paths. This machine may never have had them."""
+    theirs = {known.top: known for known in known_folders((each.checkout for each in sightings), worktree=None)}
+    by_path = excluded.checkouts_by_path(db)
+    for path in {printable(real_path(pattern)) for pattern in patterns if is_one_path(pattern)}:
+        if not is_folder(path) and (checkout := nearest(theirs.get, path)):
+            by_path.setdefault(path, set()).add(checkout)
+    excluded.set_checkouts(db, by_path, redactions.mask(db))
 
 
 def add_imported(db: sqlite3.Connection, sightings: Iterable[Sighting]) -> None:

@@ -207,3 +207,54 @@ def test_a_subfolder_opens_its_own_repository_without_what_is_nested_or_kept_apa
     world.cli("sync", "--config", config)
     assert (scope_in(world, work / "notes"), scope_in(world, work)) == ({"notes"}, {"notes", "acme"})
     assert scope_in(world, work / "apart") == {"apart"}
+
+
+def test_two_repositories_that_only_had_one_path_are_two_projects(world):
+    session_in(world, work := repository(world.folder / "work", SHOP), "shop")
+    world.sync()
+    work.rename(world.folder / "old")
+    session_in(world, repository(work, "git@example.org:bo/blog"), "blog", t=HOUR)
+    world.sync()
+    assert projects(world) == {"shop": "git.example.com/ada/shop", "blog": str(work)}
+    world.cli("forget", "--project", work, "--yes")
+    assert projects(world) == {"shop": str(work)}
+
+
+def test_an_import_learns_what_lay_at_an_excluded_path_and_remembers_what_it_left_out(world, code):
+    world.sync()
+    shutil.rmtree(code)
+    (config := world.folder / "config.toml").write_text(f"exclude = ['{code / 'shop'}']")
+    (other := World(world.folder / "other")).cli("import", world.db, "--config", config)
+    assert set(projects(other)) == {"blog"}
+    other.root = world.root
+    other.sync(exclude=(str(code / "shop"),))
+    assert set(projects(other)) == {"blog"}
+
+
+def test_a_session_that_was_kept_out_stays_out_when_its_folder_is_used_again(world):
+    shop = repository(world.folder / "shop", SHOP)
+    session_in(world, tax := worktree(shop, world.folder / "tax"), "first")
+    world.sync(exclude=(str(shop),))
+    session_in(world, tax, "second")
+    shutil.rmtree(tax)
+    world.sync(exclude=(str(shop),))
+    session_in(world, repository(tax), "mine")
+    world.sync(exclude=(str(shop),))
+    assert set(projects(world)) == {"mine"}
+
+
+def test_an_excluded_clone_stays_out_without_its_remote(world):
+    shop, clone = repository(world.folder / "shop", SHOP), repository(world.folder / "copy", SHOP)
+    session_in(world, clone, "first")
+    world.sync(exclude=(str(shop),))
+    set_remote(clone, None)
+    session_in(world, clone / "api", "second")
+    world.sync(exclude=(str(shop),))
+    assert not projects(world)
+
+
+def test_an_excluded_project_is_named_after_the_checkout_that_exists(world, code):
+    world.sync()
+    shutil.rmtree(code / "tmp")
+    world.sync(exclude=(str(code / "shop"),))
+    assert projects(world)["clone"] == str(code / "shop")

@@ -214,3 +214,21 @@ def test_another_repository_at_the_same_path_is_named(world, shop):
     shutil.rmtree(shop)
     repository(shop, "git@example.org:bo/blog")
     assert "holds another repository now" in refusal(world)
+
+
+def test_a_second_resume_finds_the_folder_that_the_first_moved_it_to(world, shop):
+    session_in(world, shop, SESSION)
+    world.sync()
+    store = shop.rename(world.folder / "store")
+    assert starts_in(world, "--in", store) == starts_in(world) == store
+
+
+def test_a_bare_repository_is_resumed_in_another_of_its_worktrees(world, shop):
+    tax, till = worktree(shop, world.folder / "tax"), worktree(shop, world.folder / "till")
+    (shop / ".git").rename(shop / ".bare")
+    for folder, session in (tax, SESSION), (till, "other"):
+        (folder / ".git").write_text(f"gitdir: {shop / '.bare/worktrees' / folder.name}")
+        session_in(world, folder, session)
+    world.sync()
+    shutil.rmtree(tax)
+    assert starts_in(world) == till

@@ -28,6 +28,12 @@ _USED = """
 """
 _LOOKED_BELOW = "SELECT thread_id FROM folder_lookups WHERE folder BETWEEN :top AND :top || char(0x10FFFF)"
 _LATEST_FIRST = "SELECT main FROM places WHERE identity = ? ORDER BY can_name DESC, recency DESC, main DESC"
+_REMOTE_OF = "SELECT min(repository) FROM places WHERE identity = ?"
+_MAINS_OF = "SELECT DISTINCT main FROM places WHERE identity = ?"
+_REMOTES_AT = """
+    SELECT identity FROM places WHERE main = ? AND repository NOT NULL AND identity NOT NULL
+    GROUP BY identity ORDER BY max(can_name) DESC, max(recency) DESC, identity
+"""
 _NAMED_OTHERWISE = """
     SELECT thread_id FROM places AS p WHERE identity = :identity
         AND :project IS NOT (SELECT value FROM attributes WHERE thread_id = p.thread_id AND name = 'project')
@@ -52,12 +58,14 @@ class _Session(NamedTuple):
 def refresh(db: sqlite3.Connection) -> None:
     touched = _place_moved_sessions(db)
     to_rename = {each.identity for each in touched}
-    for main in {each.main for each in touched}:  # Whether it can name a project depends on who else uses it.
-        to_rename.update(_identities_at(db, main))
     for thread_id, identity, recency in db.execute(_USED).fetchall():
         if (new := whereabouts.of_thread(db, thread_id).recency) != recency:
             db.execute("UPDATE places SET recency = ? WHERE thread_id = ?", [new, thread_id])
             to_rename.add(identity)
+    mains = {each.main for each in touched}
+    mains |= {main for identity in to_rename for (main,) in db.execute(_MAINS_OF, [identity])}
+    for main in mains:  # Whether it can name a project depends on who else uses it.
+        to_rename.update(_identities_at(db, main))
     for identity in filter(None, to_rename):
         project = _name_of(db, identity)
         renamed = db.execute(_NAMED_OTHERWISE, {"identity": identity, "project": project}).fetchall()
@@ -166,6 +174,16 @@ def _identities_at(db: sqlite3.Connection, main: str) -> list[str]:
 
 
 def _name_of(db: sqlite3.Connection, identity: str) -> str:
+    """Return a project's path. If a repository with another remote has taken that over, return its own remote."""
+    path = _path_of(db, identity)
+    if _identities_at(db, path) == [identity]:
+        return path
+    (remote,) = db.execute(_REMOTE_OF, [identity]).fetchone()
+    latest = next((each for (each,) in db.execute(_REMOTES_AT, [path]) if _path_of(db, each) == path), identity)
+    return str(remote) if remote and latest != identity else path
+
+
+def _path_of(db: sqlite3.Connection, identity: str) -> str:
     """Return the latest main worktree. One that another repository has used too comes last, to keep them apart."""
     mains: list[str] = []
     for (main,) in db.execute(_LATEST_FIRST, [identity]):

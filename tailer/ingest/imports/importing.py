@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from tailer import database
 from tailer.config import Settings, remembered
-from tailer.config.remembered import exclusions_in_force
 from tailer.derive.session_files import forks, forks_of_forgotten, sessions_with_slug
 from tailer.errors import TailerError
-from tailer.ingest.imports import their_redactions
+from tailer.ingest.imports import admission, their_redactions
 from tailer.ingest.imports.importer import Importer, OtherFile
 from tailer.ingest.imports.other_database import OtherDatabase, open_other
 from tailer.ingest.sync import tidy_up, work_through
@@ -73,10 +72,12 @@ def _import(
         redactions.decline(db, redactions.declined(other.db))
     remembered.log_note(db, settings)
     settings = remembered.completed(db, settings)
-    files = other.files_to_keep(exclusions_in_force(db, settings), with_beside=settings.files_beside_projects)
+    sightings = other.sightings()
+    files = admission.without_excluded(writer, settings, other.files, sightings)
     wanted = _without_forgotten(db, other, files)
+    wanted_sessions = {file.session_id for file in wanted}
     with writer.transaction():
-        repositories.add_imported(db, other.sightings({file.session_id for file in wanted}))
+        repositories.add_imported(db, (each for each in sightings if each.session_id in wanted_sessions))
     with closing(Importer(writer, settings)) as importer:
         importer.add(other.path, wanted, source)
         work_through(importer, progress)

@@ -10,7 +10,7 @@ from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.reports.coverage import matcher_for, working_folders
 from tailer.sources.checkouts import Checkout, is_only_named_after_project
-from tailer.sources.folders import is_folder, real_path
+from tailer.sources.folders import FolderFinder, is_folder, real_path
 from tailer.sources.layout import Root
 from tailer.sources.projects import inner_path, last_part, may_be_folder_of
 from tailer.store.archive import catalog, checkouts
@@ -66,10 +66,16 @@ def folder_for(db: sqlite3.Connection, session_id: str, claude_folder: Path, giv
     locate = matcher_for(db, []).locate
     last, place = own[0], own[0].checkout or locate(own[0].path)
     inner = inner_path(last.path, place.top) or ""
-    tops = [place.top, *_main_worktrees(db, last.project, place)]
+    others = list(map(checkouts.from_row, db.execute(_OTHER_CHECKOUTS, [last.project])))
+    tops = [place.top, *_main_worktrees(last.project, place, others)]
     with suppress(OSError):  # The user may stand in a new clone, which has had no session yet.
         here = locate(os.getcwd())
         tops += [here.top] if here.is_same_repository(place) or _has_same_name(place, here) else []
+    tops += [each.top for each in others if _is_bare(each.main)]  # Such a repository has only linked worktrees.
+    # An earlier `resume` may have filed it under a folder in which no line has been written yet.
+    tops += [
+        each for each in _named_like_its_folder(claude_folder, session_id) if locate(each).is_same_repository(place)
+    ]
     in_project = [folder for top in tops for folder in (top + inner, top)]
     for folder in *_filed_under(db, session_id, claude_folder), last.path, *in_project, *(each.path for each in own):
         if is_folder(folder) and not _is_taken_over(place, locate(folder)):
@@ -88,16 +94,23 @@ def _filed_under(db: sqlite3.Connection, session_id: str, claude_folder: Path) -
     return [folder for folder in folders for path in latest if may_be_folder_of(folder, path.parent.name)]
 
 
-def _main_worktrees(db: sqlite3.Connection, project: str | None, place: Checkout) -> list[str]:
+def _named_like_its_folder(claude_folder: Path, session_id: str) -> list[str]:
+    latest = local_transcripts(claude_folder, session_id)[:1]
+    return [folder for path in latest for folder in FolderFinder().find(path.parent.name)]
+
+
+def _main_worktrees(project: str | None, place: Checkout, others: list[Checkout]) -> list[str]:
     """Return the project's main worktrees, the session's own first. A linked one has other work in it."""
-    others = list(map(checkouts.from_row, db.execute(_OTHER_CHECKOUTS, [project])))
     stand_ins = {each.main for each in (place, *others) if is_only_named_after_project(each)}
     mains = dict.fromkeys([place.main, project or place.main, *(each.main for each in others)])
     return [main for main in mains if main not in stand_ins and not _is_bare(main)]
 
 
 def _is_bare(main: str) -> bool:
-    return all(is_folder(os.path.join(main, name)) for name in ("objects", "refs"))
+    def has(name: str) -> bool:
+        return is_folder(os.path.join(main, name))
+
+    return has(".bare") or (has("objects") and has("refs"))
 
 
 def _is_taken_over(place: Checkout, now: Checkout) -> bool:
