@@ -1,6 +1,5 @@
 """Handle files, pipes and processes on Linux and macOS. The status line uses this, so it imports little."""
 
-import signal
 import sys
 
 assert sys.platform != "win32"
@@ -115,6 +114,8 @@ def replace_process(command: list[str]) -> NoReturn:
 
 def hand_over_terminal(command: list[str]) -> NoReturn:
     """End as this interactive command ends."""
+    import signal
+
     for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:  # The command would inherit that.
         signal.signal(ignored_by_python, signal.SIG_DFL)
     replace_process(command)

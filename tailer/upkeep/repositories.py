@@ -54,7 +54,7 @@ class Repositories:
 
     def _look_up_exclusions(self, git: GitReader) -> None:
         stored, wanted = excluded.checkouts_by_path(self._db), {}
-        for path in {real_path(pattern) for pattern in self._patterns if is_one_path(pattern)}:
+        for path in _paths_among(self._patterns):
             found = stored.get(printable(path), set())
             if now := git.checkout_of(path):
                 is_gone = not is_folder(path)  # Then `now` is only a repository around it.
@@ -115,7 +115,7 @@ def learn_exclusions(db: sqlite3.Connection, patterns: Iterable[str], sightings:
     """Take from another archive which repositories lay at the excluded paths. This machine may never have had them."""
     theirs = {known.top: known for known in known_folders((each.checkout for each in sightings), worktree=None)}
     by_path = excluded.checkouts_by_path(db)
-    for path in {printable(real_path(pattern)) for pattern in patterns if is_one_path(pattern)}:
+    for path in map(printable, _paths_among(patterns)):
         if not is_folder(path) and (checkout := nearest(theirs.get, path)):
             by_path.setdefault(path, set()).add(checkout)
     excluded.set_checkouts(db, by_path, redactions.mask(db))
@@ -123,6 +123,10 @@ def learn_exclusions(db: sqlite3.Connection, patterns: Iterable[str], sightings:
 
 def add_imported(db: sqlite3.Connection, sightings: Iterable[Sighting]) -> None:
     _regroup(db, checkouts.add(db, sightings, redactions.mask(db)))
+
+
+def _paths_among(patterns: Iterable[str]) -> set[str]:
+    return {real_path(pattern) for pattern in patterns if is_one_path(pattern)}
 
 
 def _regroup(db: sqlite3.Connection, session_ids: Collection[str]) -> None:

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from tailer import config
@@ -72,12 +73,11 @@ def folder_for(db: sqlite3.Connection, session_id: str, claude_folder: Path, giv
         here = locate(os.getcwd())
         tops += [here.top] if here.is_same_repository(place) or _has_same_name(place, here) else []
     tops += [each.top for each in others if _is_bare(each.main)]  # Such a repository has only linked worktrees.
+    listed_in = [path.parent.name for path in local_transcripts(claude_folder, session_id)[:1]]
     # An earlier `resume` may have filed it under a folder in which no line has been written yet.
-    tops += [
-        each for each in _named_like_its_folder(claude_folder, session_id) if locate(each).is_same_repository(place)
-    ]
-    in_project = [folder for top in tops for folder in (top + inner, top)]
-    for folder in *_filed_under(db, session_id, claude_folder), last.path, *in_project, *(each.path for each in own):
+    on_disk = (top for name in listed_in for top in FolderFinder().find(name) if locate(top).is_same_repository(place))
+    in_project = (folder for top in chain(tops, on_disk) for folder in (top + inner, top))
+    for folder in chain(_filed_under(db, session_id, listed_in), [last.path], in_project, (each.path for each in own)):
         if is_folder(folder) and not _is_taken_over(place, locate(folder)):
             return real_path(folder)
     state = "holds another repository now" if is_folder(last.path) else "is not on this machine"
@@ -87,16 +87,10 @@ def folder_for(db: sqlite3.Connection, session_id: str, claude_folder: Path, giv
     )
 
 
-def _filed_under(db: sqlite3.Connection, session_id: str, claude_folder: Path) -> list[str]:
+def _filed_under(db: sqlite3.Connection, session_id: str, transcript_folders: list[str]) -> list[str]:
     """Return the folder in which Claude Code lists the session now. On another machine, it may have gone further."""
-    latest = local_transcripts(claude_folder, session_id)[:1]
     folders = [folder for (folder,) in db.execute(_FILED_CWDS, [session_id])]
-    return [folder for folder in folders for path in latest if may_be_folder_of(folder, path.parent.name)]
-
-
-def _named_like_its_folder(claude_folder: Path, session_id: str) -> list[str]:
-    latest = local_transcripts(claude_folder, session_id)[:1]
-    return [folder for path in latest for folder in FolderFinder().find(path.parent.name)]
+    return [folder for folder in folders for name in transcript_folders if may_be_folder_of(folder, name)]
 
 
 def _main_worktrees(project: str | None, place: Checkout, others: list[Checkout]) -> list[str]:
