@@ -11,3 +11,7 @@ class Restart(Exception):
 
     def __init__(self, command: list[str]) -> None:
         self.command = command
+
+
+class CannotOpen(TailerError):
+    """The first page of the database or its schema is damaged, or it is not a database at all."""

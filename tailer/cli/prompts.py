@@ -1,10 +1,14 @@
 """Read secrets from a prompt or a pipe, so that they reach neither the screen nor the shell's history."""
 
+import sqlite3
 import sys
 
 import click
 
+from tailer.config import Settings, remembered
+from tailer.display import text
 from tailer.errors import TailerError
+from tailer.store import backup_note
 from tailer.system import native
 
 MOST_BYTES = 2**20
@@ -52,3 +56,14 @@ def _piped_lines() -> list[str]:
         return data.decode("utf-8-sig").replace("\r", "\n").split("\n")
     except UnicodeDecodeError:
         raise TailerError("the input is not UTF-8: save it in that encoding") from None
+
+
+def reach_of_erasing(db: sqlite3.Connection, settings: Settings, *, is_shared: bool = True) -> str | None:
+    """Return the sentence that says what else an erasure changes, if there is a backup folder."""
+    if not (folder := remembered.completed(db, settings).backup_folder):
+        return None
+    if not is_shared:
+        return text.one_line(f"This also applies to this machine's files in {folder}, but to no other machine.")
+    others = ", ".join(backup_note.read(settings.db).about(folder).other_machines)
+    machines = f"every machine that shares it ({others})" if others else "any machine that shares it"
+    return text.one_line(f"This also applies to the backup folder {folder}, and to the database of {machines}.")

@@ -9,6 +9,7 @@ import platformdirs
 
 from tailer.sources.layout import COWORK, Root
 from tailer.sources.projects import ProjectFolder
+from tailer.store import side_files
 from tailer.system import native
 from tailer.transcript.long_lines import LINE_LIMIT
 
@@ -41,6 +42,14 @@ class Settings(NamedTuple):
     tool_text_days: int | None = None
     alerts: tuple["Alert", ...] = ()
     files_beside_projects: bool = True
+    backup_dir: str | bool = True  # True for the default place, and False for none.
+    machine: str | None = None  # None for the host name.
+
+    @property
+    def backup_folder(self) -> Path | None:
+        if isinstance(self.backup_dir, str):
+            return Path(self.backup_dir)
+        return side_files.path_of(self.db, side_files.BACKUP_FOLDER) if self.backup_dir else None
 
 
 def absolute_path(text: str, base: str | Path = "") -> Path:

@@ -23,6 +23,8 @@ _VARIABLE = re.compile(r"^\$\w+|\$\{\w+\}|\$[A-Z_]{2,}\b|%[A-Za-z_]{3,}%")
 _NUMBER = (int, float)
 _KEYS = {
     "db": str,
+    "backup_dir": (bool, str),
+    "machine": str,
     "roots": list,
     "exclude": list,
     "files_beside_projects": bool,
@@ -104,7 +106,23 @@ def _apply(table: dict[str, Any], file: Path, defaults: Settings) -> Settings:
         tool_text_days=table.get("tool_text_days"),
         alerts=tuple(_alert(entry, number) for number, entry in enumerate(table.get("alerts", ()), 1)),
         files_beside_projects=table.get("files_beside_projects", defaults.files_beside_projects),
+        backup_dir=_backup_dir(table.get("backup_dir", defaults.backup_dir), file.parent),
+        machine=_machine(table["machine"]) if "machine" in table else None,
     )
+
+
+def _backup_dir(value: str | bool, base: Path) -> str | bool:
+    if isinstance(value, bool):
+        return value
+    if not value.strip() or value.lower() in ("true", "false"):
+        raise ValueError("backup_dir must be a folder, or false without quotes to turn the backup folder off")
+    return str(absolute_path(_patterns([value], "backup_dir")[0], base))
+
+
+def _machine(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .'-]{0,49}", name):
+        raise ValueError("machine must be a name of up to 50 letters, digits, spaces, dots and dashes")
+    return name
 
 
 def _team(table: Any) -> Team:

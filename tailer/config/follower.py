@@ -51,7 +51,9 @@ class ConfigFollower:
             exclude = self.settings.exclude
             if exclude is not None:
                 exclude = tuple(dict.fromkeys(exclude + (settings.exclude or ())))
-            settings = settings._replace(roots=self.settings.roots, exclude=exclude)
+            settings = settings._replace(
+                roots=self.settings.roots, exclude=exclude, backup_dir=self.settings.backup_dir
+            )
         applied = keys_that_differ(self.settings, settings)
         waiting = "; ".join(self._changes_that_wait(in_file))
         outcomes = [f"applied {applied}"] if applied else []

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_OF_ANY_CONFIG = ("files_beside_projects", "line_limit", "tool_text_days")
+_OF_ANY_CONFIG = ("files_beside_projects", "line_limit", "tool_text_days", "backup_dir", "machine")
 
 
 def completed(db: sqlite3.Connection, settings: Settings) -> Settings:

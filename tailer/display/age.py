@@ -1,5 +1,7 @@
 """Tell the user if the data is old, or not yet complete."""
 
+import os
+
 from tailer.display import formatting, text
 from tailer.reports.age import Backfill, DataAge, Unfinished
 
@@ -26,8 +28,11 @@ def progress(backfill: Backfill) -> str:
 
 def import_notes(paths: list[str]) -> list[str]:
     return [
-        text.one_line(
-            f"The import of {path} is not finished, so some sessions lack lines. If it was stopped, run it again."
-        )
+        text.one_line(f"The import of {path} is not finished, so some sessions lack lines. {how_to_finish([path])}.")
         for path in paths
     ]
+
+
+def how_to_finish(imports: list[str]) -> str:
+    """Only another database has a path. The backup folder has a name."""
+    return "If it was stopped, " + ("run it again" if any(map(os.path.isabs, imports)) else "run `tailer sync`")

@@ -79,7 +79,7 @@ class BatchWriter:
 
     def step(self) -> None:
         """Store what is being written now, and then one batch of whatever else is most urgent."""
-        self._store(self._advances(perform_all(self._jobs(self.backlog.next_live_batch()))))
+        self.store_live()
         if self.backlog:
             advances = self._advances(self._next_of_backfill())
             self._keep_workers_busy(not_yet_stored=advances.values())
@@ -92,6 +92,9 @@ class BatchWriter:
                 reparse.store_batch(self._db, stale_batch)
                 self._repositories.look_up_sessions_of(rows)
             self._source.after_commit(rows)
+
+    def store_live(self) -> None:
+        self._store(self._advances(perform_all(self._jobs(self.backlog.next_live_batch()))))
 
     def close(self) -> None:
         self._read_ahead.end_workers()

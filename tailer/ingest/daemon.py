@@ -7,6 +7,7 @@ Each pass of the loop does the first of these that applies:
     the database is closed        open it, upgrade it, and apply the settings
     a rescan is due               rescan
     there is work                 one step: see `tailer.ingest`
+    an exchange is due            keep the backup folder current, and meanwhile read what is being written
     nothing                       vacuum if needed, empty the WAL, and wait for the watcher
 
 It retries if the database is locked or the disk is full or failing. It reopens a database that was replaced.
@@ -24,11 +25,12 @@ from time import monotonic
 from tailer import database
 from tailer.config import Settings, remembered
 from tailer.config.follower import ConfigFollower
+from tailer.ingest.exchange.run import Wishes, exchange, prepare_new_database
 from tailer.ingest.ingester import Ingester
 from tailer.service import systemd
 from tailer.sources.scan import signature_of
 from tailer.sources.watcher import Watcher
-from tailer.store import failures, guard, lock, notes, side_files
+from tailer.store import backfill, failures, guard, lock, notes, side_files
 from tailer.store.connection import wal_size
 from tailer.store.format import format_of_file
 from tailer.store.writer import Writer
@@ -42,6 +44,8 @@ QUIET_SECONDS = 2.0  # How long after the last write to vacuum and to empty the 
 LONGEST_RETRY = 4.0
 VACUUM_RETRY = 3600.0  # Each try may write the whole file.
 
+EXCHANGE_SECONDS = 240.0  # Between exchanges with the backup folder. A change has to be there within five minutes.
+
 SHORTEST_PAUSE = 2.0  # Seconds between rescans.
 UNRELIABLE_SHARE = 0.05  # The share of time spent on rescans while the watcher is unreliable.
 ROUTINE_SHARE = 0.0005  # The same, while it is reliable.
@@ -50,6 +54,10 @@ ROUTINE_SHARE = 0.0005  # The same, while it is reliable.
 async def follow(settings: Settings, stop: asyncio.Event, config: ConfigFollower | None = None) -> None:
     """Catch up and then follow changes, until `stop` is set. With `config`, also follow the config file."""
     await _Daemon(settings, stop, config).run()
+
+
+class _Interrupted(Exception):
+    """The daemon has something more urgent to do than the exchange, which it then begins again."""
 
 
 class _Daemon:
@@ -67,7 +75,7 @@ class _Daemon:
         self._quota_file = str(side_files.path_of(settings.db, side_files.QUOTA))
         self._note_on_settings: str | None = None
         self._quota_signature: str | None = None
-        self._last_write = self._retry_delay = self._vacuum_not_before = 0.0
+        self._last_write = self._retry_delay = self._vacuum_not_before = self._exchange_at = 0.0
 
     async def run(self) -> None:
         format_of_file(self._settings.db)  # Check first, so that no lock file is made beside a file that is refused.
@@ -84,6 +92,7 @@ class _Daemon:
             systemd.notify("STOPPING=1")
             if self._ingester:
                 self._ingester.note_if_caught_up()
+            await asyncio.to_thread(self._write_last_changes)
         finally:
             stopping.cancel()
             await self._watcher.close()
@@ -125,6 +134,7 @@ class _Daemon:
         if config.settings != self._settings:
             self._settings = config.settings
             self._close_ingester()  # The next ingester applies the settings, and rescans.
+            self._exchange_at = 0
 
     async def _work(self, writer: Writer, ingester: Ingester) -> None:
         is_unreliable = (
@@ -133,8 +143,14 @@ class _Daemon:
         until_rescan = self._rescans.seconds_left(watcher_is_unreliable=is_unreliable)
         if until_rescan <= 0:
             await self._rescan(ingester)
-        if until_rescan <= 0 or self._changed_paths or ingester.has_work:
+        has_stepped = until_rescan <= 0 or bool(self._changed_paths) or ingester.has_work
+        if has_stepped:
             await self._step(writer, ingester)
+            if ingester.has_work:
+                return
+        if monotonic() >= self._exchange_at:
+            await self._with_watchdog(lambda: self._exchange(writer))
+        if has_stepped or self._changed_paths:
             return
         if monotonic() - self._last_write >= QUIET_SECONDS and wal_size(writer.path):
             await self._with_watchdog(lambda: self._vacuum_and_empty_wal(writer))
@@ -147,8 +163,7 @@ class _Daemon:
 
     async def _step(self, writer: Writer, ingester: Ingester) -> None:
         changes_before = writer.db.total_changes
-        paths, self._changed_paths = self._changed_paths, set()
-        if paths:
+        if paths := self._take_changed_paths():
             needs_rescan = await asyncio.to_thread(ingester.discovery.notice, paths)
             self._may_have_missed_changes |= needs_rescan
         await asyncio.to_thread(ingester.step)
@@ -159,6 +174,35 @@ class _Daemon:
             log.info("writing to %s again", self._settings.db)
             self._retry_delay = 0
 
+    def _exchange(self, writer: Writer) -> None:
+        started = monotonic()
+        with suppress(_Interrupted):
+            exchange(writer, self._settings, Wishes(meanwhile=self._read_meanwhile, after_adopting=self._start_again))
+            self._exchange_at = started + EXCHANGE_SECONDS
+
+    def _read_meanwhile(self) -> None:
+        """Store what is being written now, however slow the backup folder is. This runs in the writer's thread."""
+        if self._stop.is_set() or lock.is_wanted(self._settings.db) or (self._config and self._config.has_changed()):
+            raise _Interrupted
+        if self._ingester:
+            if paths := self._take_changed_paths():
+                self._may_have_missed_changes |= self._ingester.discovery.notice(paths)
+            self._ingester.batches.store_live()
+
+    def _start_again(self) -> None:
+        self._close_ingester()
+        self._open()
+
+    def _write_last_changes(self) -> None:
+        """Bring the backup folder up to date as the daemon stops. A backfill's files are still on disk."""
+        with suppress(sqlite3.Error, guard.Replaced):  # The next start handles those.
+            if self._writer and self._ingester and not backfill.progress(self._writer.db):
+                exchange(self._writer, self._settings, Wishes(reads=False))
+
+    def _take_changed_paths(self) -> set[str]:
+        """Only the event loop adds to the set, and `pop` is atomic. So any one other thread may call this."""
+        return {self._changed_paths.pop() for _ in range(len(self._changed_paths))}
+
     def _vacuum_and_empty_wal(self, writer: Writer) -> None:
         if monotonic() >= self._vacuum_not_before and not vacuum_if_needed(writer):
             self._vacuum_not_before = monotonic() + VACUUM_RETRY
@@ -167,6 +211,7 @@ class _Daemon:
     def _open(self) -> None:
         if not self._writer:
             self._writer = self._open_database.enter_context(database.writing(self._settings.db, lock.DAEMON))
+            prepare_new_database(self._writer, self._settings)
             finish_purge(self._writer)
         self._ingester = Ingester(self._writer, self._settings)
         note = remembered.note(self._writer.db, self._settings)

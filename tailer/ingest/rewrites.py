@@ -4,7 +4,7 @@ import logging
 import sqlite3
 from contextlib import suppress
 
-from tailer.derive import parser_settings, reparse
+from tailer.derive import parser_settings
 from tailer.sources import kinds, reader
 from tailer.store.archive import catalog, chunks, generations, originals
 from tailer.store.archive.generations import Bookmark
@@ -36,33 +36,13 @@ def add_generation(db: sqlite3.Connection, bookmark: Bookmark, shared: reader.Po
 
 
 def recheck_all(writer: Writer) -> None:
-    """Compare every file with the archive in full, to find edits deep inside it and to repair damaged chunks.
+    """Compare every file with the archive in full, to find edits deep inside it.
 
     An unreadable file is skipped, because the rescan reports it.
     """
-    for path, file in catalog.all_known(writer.db).items():
-        for generation_id in generations.of_file(writer.db, file.id):
-            _repair(writer, generation_id, path)
+    for file in catalog.all_known(writer.db).values():
         bookmark = generations.bookmark_of_file(writer.db, file.id)
         with suppress(OSError):
             comparison = compare(writer.db, bookmark)
             if not comparison.is_same:
                 begin_generation(writer, bookmark, comparison.shared, "it differs from the archive")
-
-
-def _repair(writer: Writer, generation_id: int, path: str) -> None:
-    db = writer.db
-    damage = chunks.find_damage(db, generation_id)
-    if not damage and not generations.is_known_to_be_damaged(db, generation_id):
-        return
-    with writer.transaction():
-        with suppress(OSError):
-            originals.repair(db, generation_id, path)
-        if damage := chunks.find_damage(db, generation_id):
-            log.warning(
-                "the archive of %s is damaged at byte %d, and the file cannot repair it", path, damage.byte_offset
-            )
-            reparse.give_up(db, generation_id, damage)
-        else:
-            generations.set_damaged_at(db, generation_id, None)
-            parser_settings.mark_stale(db, [generation_id])  # An upgrade may have skipped it because of the damage.

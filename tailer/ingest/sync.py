@@ -2,24 +2,18 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from tailer import database
 from tailer.config import Settings, remembered
 from tailer.errors import TailerError
+from tailer.ingest.exchange.run import Wishes, exchange, prepare_new_database
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.rewrites import recheck_all
+from tailer.ingest.work import work_through
 from tailer.store.writer import Writer
 from tailer.upkeep.purge import finish_purge, needs_purge, vacuum_if_needed
-
-
-class Work(Protocol):
-    @property
-    def has_work(self) -> bool: ...
-
-    def bytes_left(self) -> int: ...
-
-    def step(self) -> None: ...
+from tailer.upkeep.repair import repair_all
 
 
 class Summary(NamedTuple):
@@ -30,26 +24,24 @@ class Summary(NamedTuple):
 
 def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float], None] | None = None) -> Summary:
     """Read all that is new. After each batch, call `progress` with the share of the work that is done."""
-    with database.writing(settings.db, "sync") as writer, closing(Ingester(writer, settings)) as ingester:
-        remembered.log_note(writer.db, settings)
-        ingester.log_if_rows_are_stale()
+    with database.writing(settings.db, "sync") as writer:
+        prepare_new_database(writer, settings)
         finish_purge(writer)
         if recheck:
+            repair_all(writer, settings)
             recheck_all(writer)
-        ingester.rescan()
-        work_through(ingester, progress)
-        ingester.note_if_caught_up()
+        with closing(Ingester(writer, settings)) as ingester:
+            remembered.log_note(writer.db, settings)
+            ingester.log_if_rows_are_stale()
+            ingester.rescan()
+            work_through(ingester, progress)
+            ingester.note_if_caught_up()
+        exchanged = exchange(writer, settings, Wishes(checks_all=recheck, progress=progress))
         tidy_up(writer)
+        exchanged.require_erasures()
         (problems,) = writer.db.execute("SELECT count(*) FROM problems").fetchone()
-        return Summary(ingester.batches.bytes_read, len(ingester.batches.files_read), problems)
-
-
-def work_through(work: Work, progress: Callable[[float], None] | None) -> None:
-    bytes_at_first = work.bytes_left() or 1
-    while work.has_work:
-        work.step()
-        if progress:
-            progress(1 - work.bytes_left() / bytes_at_first)
+        bytes_read = ingester.batches.bytes_read + exchanged.bytes_read
+        return Summary(bytes_read, len(ingester.batches.files_read) + exchanged.files_read, problems)
 
 
 def tidy_up(writer: Writer) -> None:

@@ -1,6 +1,5 @@
 """Find out how old the data is, and how far back it is complete. The status line uses this, so it imports little."""
 
-import os
 import sqlite3
 from pathlib import Path
 from typing import NamedTuple
@@ -28,8 +27,15 @@ class Unfinished(NamedTuple):
 
 def unfinished(db: sqlite3.Connection) -> Unfinished:
     paths = db.execute("SELECT DISTINCT importing_from FROM catalog WHERE importing_from IS NOT NULL")
-    imports = sorted(path.decode(errors="replace") for (path,) in paths if os.path.exists(path))
-    return Unfinished(backfill.progress(db), imports)
+    return Unfinished(
+        backfill.progress(db), sorted(path.decode(errors="replace") for (path,) in paths if _is_there(path))
+    )
+
+
+def _is_there(source: bytes) -> bool:
+    from tailer.store.archive.partial_imports import may_bring_more  # Reports start faster without this.
+
+    return may_bring_more(source)
 
 
 def unfinished_in_file(db_path: Path) -> Unfinished:

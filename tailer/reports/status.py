@@ -12,7 +12,7 @@ from tailer.reports.age import unfinished
 from tailer.reports.coverage import excluded_sessions
 from tailer.reports.statement import select
 from tailer.sources.layout import printable, role
-from tailer.store import lock, notes
+from tailer.store import backup_note, lock, notes
 from tailer.store.archive import forgotten, pruned, redactions, unread
 from tailer.store.connection import free_bytes, total_bytes, wal_size
 from tailer.store.format import FORMAT
@@ -35,6 +35,10 @@ _COUNTS = """
 _UNPRICED = """
     SELECT model FROM usage_sum_rows WHERE unpriced_requests
     UNION SELECT model FROM unlogged_usage_rows WHERE cost_usd IS NULL ORDER BY 1
+"""
+_DAMAGED = """
+    SELECT DISTINCT path FROM generations CROSS JOIN catalog ON catalog.id = file_id
+    WHERE damaged_at IS NOT NULL ORDER BY 1
 """
 _OTHER_TYPES = "SELECT DISTINCT type FROM node_rows WHERE kind = 'other' AND type IS NOT NULL ORDER BY 1"
 
@@ -80,6 +84,15 @@ class OnDisk(TypedDict):
     excluded_but_stored: list[str]
 
 
+class Backup(TypedDict):
+    folder: str
+    current_at: str | None
+    is_on_same_disk: bool
+    other_machines: list[str]
+    problems: list[str]
+    lacks_erasures: bool
+
+
 class Status(Counts, OnDisk):
     db: str
     version: str
@@ -101,6 +114,8 @@ class Status(Counts, OnDisk):
     unmatched_prices: list[str]
     unknown_record_types: list[str]
     unknown_files: list[str]
+    backup: Backup | None
+    damaged_files: list[str]
     size_bytes: int
     space_bytes: dict[str, int]
 
@@ -137,8 +152,24 @@ def status(db: sqlite3.Connection, settings: Settings, config_error: str | None 
         "unknown_record_types": [name for name in _column(db, _OTHER_TYPES) if not is_known(name)],
         "unknown_files": _unknown_files(db),
         **on_disk,
+        "backup": _backup(db, settings),
+        "damaged_files": _column(db, _DAMAGED),
         "size_bytes": size,
         "space_bytes": _space(db, size),
+    }
+
+
+def _backup(db: sqlite3.Connection, settings: Settings) -> Backup | None:
+    if not (folder := remembered.completed(db, settings).backup_folder):
+        return None
+    note = backup_note.read(settings.db).about(folder)
+    return {
+        "folder": printable(str(folder)),
+        "current_at": note.current_at,
+        "is_on_same_disk": note.is_on_same_disk,
+        "other_machines": note.other_machines,
+        "problems": note.problems,
+        "lacks_erasures": note.lacks_erasures_of(db),
     }
 
 

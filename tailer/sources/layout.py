@@ -20,6 +20,7 @@ SIDE_CALLS = "model-calls"  # The `agent_id` of the client's own calls. It is no
 QUOTA_SUFFIX = ".quota.jsonl"  # The quota file lies beside the database, and has its name before this.
 QUOTA_NAME = "/quota.jsonl"  # The quota file's name in the catalog. No name under a root begins with a slash.
 IMPORTED = "imported:"  # This comes before the path that a file had in another database, so it is no path here.
+MACHINE_FOLDER = r"[^/@]+@[0-9a-f]{8}"  # In a backup folder. No folder of transcripts has `@` in its name.
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 _PROJECTS_IN_COWORK = "*/*/local_*/.claude/projects"
@@ -31,6 +32,7 @@ _TEAM_TASKS = re.compile(rf"\.\./tasks/session-([0-9a-f]{{{SHORT_ID}}})(?:/|$)")
 _PLAN = re.compile(r"\.\./plans/([^/]+?)(?:-agent-\w+)?\.md")  # A subagent's plan has its id after the slug.
 # An unfinished copy, an editor's file, or the new text of a sidecar before Claude Code renames it.
 _is_temporary = re.compile(r"^\.|\.json\.tmp\.[0-9a-f.]+$").search
+_is_in_backup_folder = re.compile(rf"{MACHINE_FOLDER}/.*\.zst").search  # A database can be inside a root.
 _is_uuid = re.compile(UUID, re.IGNORECASE).fullmatch
 
 
@@ -72,7 +74,7 @@ def role(name: str) -> Role | None:
     if is_beside(name):
         return _beside_projects(name)
     parts = name.split("/")
-    if _is_temporary(parts[-1]):
+    if _is_temporary(parts[-1]) or ("@" in name and _is_in_backup_folder(name)):
         return None
     depth = _depth_of_session_folder(parts[:-1])
     if depth is not None:
@@ -104,6 +106,11 @@ def is_beside(name: str) -> bool:
 
 def is_imported(path: str) -> bool:
     return path.startswith(IMPORTED)
+
+
+def is_from_another_machine(path: str) -> bool:
+    """Return whether a file came through the backup folder, from a machine that shares it."""
+    return bool(re.match(f"{IMPORTED}{MACHINE_FOLDER}", path))
 
 
 def may_be_folder_beside(name: str) -> bool:
@@ -142,6 +149,12 @@ def stays_inside(name: str) -> bool:
     parts = name.removeprefix(BESIDE).split("/")
     is_plain = "\0" not in name and {"", ".", ".."}.isdisjoint(parts) and all(map(native.is_plain_name, parts))
     return is_plain and (not is_beside(name) or role(name) is not None)
+
+
+def kind_of_stored(name: str) -> kinds.Kind | None:
+    """Return None for a name that no rescan gives. From another archive, it could make `restore` write anywhere."""
+    named = role(printable(name))
+    return named.kind if named and (stays_inside(name) or named.kind.is_of_account) else None
 
 
 def main_transcript(name: str) -> str:

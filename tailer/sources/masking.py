@@ -12,6 +12,7 @@ from tailer.sources.escapes import Normalized, Span
 
 LONGEST_HINT = 3  # Bytes, and never more than a quarter of the string.
 
+_SHORTEST = 8  # Bytes.
 _NUMBER = re.compile(rb"[-0-9.]+")
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 _KEPT_OR_ANY = re.compile(rb'(?P<kept>\\*+"|\0)|\\++|[^"\\\0]+')
@@ -36,6 +37,11 @@ class Redaction(NamedTuple):
         text, salt = escapes.normalize(secret), os.urandom(blake2b.SALT_SIZE)
         hint = text[len(text) // 2 :][: min(LONGEST_HINT, len(text) // 4)]
         return cls(len(text), hint, salt, _digest(text, salt))
+
+    @property
+    def is_too_short(self) -> bool:
+        """No tailer has accepted such a string, which would mask other text by chance. So its list is damaged."""
+        return self.length < _SHORTEST
 
     def spans_in(self, form: Normalized) -> Iterator[Span]:
         for middle in form.find_all(self.hint):

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from tailer.errors import TailerError
-from tailer.store import failures
+from tailer.errors import CannotOpen, TailerError
+from tailer.store import failures, side_files
 from tailer.store.connection import open_read_only
 
 OLDEST_SQLITE = (3, 37)  # The first with STRICT tables.
 APPLICATION_ID = int.from_bytes(b"TAIL")
 FORMAT = 4  # Stored as `PRAGMA user_version`.
 # Builds of one format can differ too. Raise this with each change to the schema or the parser, and never lower it.
-REVISION = 5
+REVISION = 6
 REVISION_VIEW = "tailer_revision"  # A view is read with the schema, so no damaged page can hide it.
+
+_WAY_OUT = "`tailer rebuild` fills a new one from the backup folder. If there is none, put a backup in its place"
 
 
 def format_of_file(path: Path) -> int:
@@ -43,9 +45,11 @@ def open_checked(path: Path) -> Iterator[sqlite3.Connection | None]:
             """)
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
-                raise TailerError(f"{path} is not a tailer database") from None
+                was_ours = side_files.path_of(path, side_files.BACKUP_NOTE).exists()
+                how = f"has a damaged first page: {_WAY_OUT}" if was_ours else "is not a tailer database"
+                raise CannotOpen(f"{path} {how}") from None
             if failures.is_damage(error):
-                raise TailerError(f"{path} is cut short, or its schema is damaged: put a backup in its place") from None
+                raise CannotOpen(f"{path} is cut short, or its schema is damaged: {_WAY_OUT}") from None
             raise
         if owner != APPLICATION_ID and (owner or version or objects):
             raise TailerError(f"{path} is not a tailer database")

@@ -1,8 +1,9 @@
-"""Keep a WAL under another name when its database was replaced, and log where it is."""
+"""Keep what is left of a database that was replaced under another name: its WAL, or all of a damaged one."""
 
 import logging
 import os
 import shutil
+from contextlib import suppress
 from glob import escape
 from itertools import count
 from pathlib import Path
@@ -12,6 +13,11 @@ from tailer.store import side_files
 from tailer.system import native
 
 log = logging.getLogger(__name__)
+
+_SAVED = {
+    side_files.OLD_WAL: "A saved WAL has the last commits of a database that was replaced.",
+    side_files.DAMAGED: "That is a damaged database, which `tailer rebuild` has replaced.",
+}
 
 
 def move_aside(wal: Path) -> None:
@@ -35,19 +41,31 @@ def copy_aside_and_empty(wal: Path) -> None:
     _report(kept)
 
 
+def move_damaged_database_aside(db: Path) -> Path:
+    """Rename a database with its WAL, and return its new name. Hold the write lock."""
+    kept = _unused(str(side_files.path_of(db, side_files.DAMAGED)))
+    for suffix in side_files.WAL, side_files.SHM, "":
+        with suppress(FileNotFoundError):
+            side_files.path_of(db, suffix).rename(f"{kept}{suffix}")
+    return kept
+
+
 def refuse_if_saved(db: Path) -> None:
-    """Raise if a saved WAL lies beside the database. Text can be neither found in it nor removed from it."""
-    first = side_files.path_of(db, side_files.OLD_WAL)
-    if saved := sorted(map(str, first.parent.glob(f"{escape(first.name)}*"))):
-        raise TailerError(
-            f"nothing was changed, because the text may also be in {' and '.join(saved)}. "
-            "A saved WAL has the last commits of a database that was replaced. Delete it, or move it away if you still "
-            "need that database, and then run this again"
-        )
+    """Raise if a saved WAL or a damaged database lies beside this one. Text can be neither found in it nor removed."""
+    for suffix, what_it_is in _SAVED.items():
+        first = side_files.path_of(db, suffix)
+        if saved := sorted(map(str, first.parent.glob(f"{escape(first.name)}*"))):
+            raise TailerError(
+                f"nothing was changed, because the text may also be in {' and '.join(saved)}. {what_it_is} "
+                "Delete it, or move it away if you still need that database, and then run this again"
+            )
 
 
 def _unused_name(wal: Path) -> Path:
-    first = str(wal).removesuffix(side_files.WAL) + side_files.OLD_WAL
+    return _unused(str(wal).removesuffix(side_files.WAL) + side_files.OLD_WAL)
+
+
+def _unused(first: str) -> Path:
     names = (first if number == 1 else f"{first}.{number}" for number in count(1))
     return Path(next(name for name in names if not os.path.lexists(name)))
 

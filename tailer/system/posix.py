@@ -66,6 +66,13 @@ def rename_to_new_name(source: str, target: str) -> None:
         os.unlink(source)
 
 
+def start_flush(descriptor: int) -> None:
+    """Let the disk begin to write a file that will not be read soon. `flush_to_disk` then has less to wait for."""
+    if hasattr(os, "posix_fadvise"):  # macOS does not have it.
+        with suppress(OSError):
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def flush_to_disk(descriptor: int) -> None:
     os.fsync(descriptor)
     if hasattr(fcntl, "F_FULLFSYNC"):  # On macOS, `fsync` leaves the data in the drive's cache.

@@ -82,6 +82,10 @@ def rename_to_new_name(source: str, target: str) -> None:
     os.rename(source, target)
 
 
+def start_flush(descriptor: int) -> None:
+    pass
+
+
 def flush_to_disk(descriptor: int) -> None:
     os.fsync(descriptor)
 

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from tailer.derive.rules.buckets import BUCKETS_IN_HOUR, NO_HOUR
-from tailer.store.archive import pruned
+from tailer.store.archive import catalog, pruned
 from tailer.store.writer import Writer
 from tailer.team import items
 
@@ -34,6 +34,7 @@ def keep_usage(db: sqlite3.Connection, session_ids: Collection[str]) -> None:
     """Keep the rows of sessions that are about to be pruned. Otherwise a push would remove them from the team."""
     if not client_ids(db):
         return
+    session_ids = set(session_ids) - catalog.sessions_of_other_machines(db)  # Those are not pushed from here.
     query = """
         SELECT DISTINCT bucket FROM threads AS t CROSS JOIN usage_sum_rows ON thread_id = t.id
         WHERE session_id IN (SELECT value FROM json_each(?))"""

@@ -11,7 +11,7 @@ from tailer.config import Settings, remembered
 from tailer.reports.coverage import excluded_sessions
 from tailer.sources.masking import Mask
 from tailer.sources.patterns import Patterns
-from tailer.store.archive import forgotten, redactions
+from tailer.store.archive import catalog, forgotten, redactions
 from tailer.store.archive.excluded import known_checkouts
 from tailer.team import items, local, remote
 from tailer.team.items import Call, in_calls
@@ -38,7 +38,9 @@ class Plan:
         clients = remote.clients(server) if server else []
         with database.reading(self._settings.db) as db:
             patterns = _exclusions(db, self._settings)
-            excluded = excluded_sessions(db, patterns)
+            # Each machine pushes its own sessions, under its own exclusions. A private one pushes none.
+            of_others = catalog.sessions_of_other_machines(db)
+            excluded = excluded_sessions(db, patterns) | of_others
             rules = _digest_of_rules(patterns)
             ours = local.hours(db, rules)
             self.client, former_ids = _own_client(db, clients)

@@ -1,6 +1,5 @@
 """Rebuild every table from the archive. The work is done in a new file, so it needs no damaged page."""
 
-import logging
 import sqlite3
 from contextlib import closing
 from functools import partial
@@ -16,52 +15,44 @@ from tailer.store import failures
 from tailer.store.archive import chunks, generations
 from tailer.store.connection import open_temporary_copy, transaction
 from tailer.store.format import format_of
-from tailer.store.writer import Writer, open_writer
-from tailer.upkeep import purge, salvage
+from tailer.store.writer import Writer
+from tailer.upkeep import mending, purge, repair, salvage
 from tailer.upkeep.repositories import Repositories
-
-log = logging.getLogger(__name__)
 
 
 class Rebuilt(NamedTuple):
-    nodes: int
     damage: list[chunks.DamagedArchive]  # The rows of these files stay as they were.
+    lost_files: list[str]  # Their paths.
+    has_lost_redactions: bool
 
 
-def rebuild(settings: Settings) -> Rebuilt:
+def rebuild(writer: Writer, settings: Settings) -> Rebuilt:
     """Rebuild the tables, and replace the old ones in one transaction. A kill before that changes nothing."""
-    database.require(settings.db)
-    with open_writer(settings.db, "rebuild") as writer:
-        try:
-            database.bring_up_to_date(writer)
-        except NeedsRebuild:
-            pass  # The temporary copy has the new format anyway.
-        except sqlite3.Error as error:
-            if not failures.is_damage(error):
-                raise
-        damage = _replace_tables(writer, settings)
-        purge.vacuum_if_needed(writer)
-        if not writer.truncate_wal():
-            log.warning(
-                "a client's open read, or a full disk, keeps the new tables in %s-wal until the next `tailer sync` "
-                "or `tailer run`: do not delete that file",
-                settings.db.resolve(),
-            )
-        remembered.log_note(writer.db, settings)
-        (nodes,) = writer.db.execute("SELECT count(*) FROM node_rows").fetchone()
-        return Rebuilt(nodes, damage)
+    try:
+        database.bring_up_to_date(writer)
+    except NeedsRebuild:
+        pass  # The temporary copy has the new format anyway.
+    except sqlite3.Error as error:
+        if not failures.is_damage(error):
+            raise
+    return _replace_tables(writer, settings)
 
 
 def fill_from_archive(
     source: sqlite3.Connection, empty: sqlite3.Connection, settings: Settings | None = None
-) -> list[chunks.DamagedArchive]:
-    """Fill an empty database from another's archive. Without `settings`, use those that the source used."""
+) -> Rebuilt:
+    """Fill an empty database from another's archive.
+
+    With `settings`, repair what can be repaired. Without them, use those that the source used, and repair nothing.
+    """
     with transaction(empty):
         database.create_or_upgrade(empty)
-        salvage.copy_archive(source, empty)
+        losses = salvage.copy_archive(source, empty)
+    lost_files = _mend_and_repair(empty, losses, settings) if settings else []
+    with transaction(empty):
         if settings:
             settings = apply_settings(empty, settings)
-        damage = _mark_or_keep_each_generation(source, empty)
+        damage = _mark_or_keep_each_generation(source, empty, is_checked=bool(settings))
         salvage.reserve_node_ids(source, empty)
     reparse.parse_stale_now(empty, partial(transaction, empty))
     with transaction(empty):
@@ -70,14 +61,22 @@ def fill_from_archive(
         if settings:  # Only now is it known when each session was last active.
             thinning.toggle(empty, thinning.due_to_toggle(empty, settings.tool_text_days))
     reparse.parse_stale_now(empty, partial(transaction, empty))
-    return damage
+    return Rebuilt(damage, lost_files, has_lost_redactions="redactions" in losses)
 
 
-def _replace_tables(writer: Writer, settings: Settings) -> list[chunks.DamagedArchive]:
+def _mend_and_repair(db: sqlite3.Connection, losses: dict[str, list[salvage.Row]], settings: Settings) -> list[str]:
+    with repair.viewing_folder(remembered.completed(db, settings)) as view:
+        with transaction(db):
+            lost_files = mending.mend(db, losses, view) if losses else []
+        repair.check_and_repair(db, partial(transaction, db), generations.all_ids(db), view)
+    return lost_files
+
+
+def _replace_tables(writer: Writer, settings: Settings) -> Rebuilt:
     (page_size,) = writer.db.execute("PRAGMA page_size").fetchone()
     try:
         with writer.temporary_copy() as path, closing(open_temporary_copy(path, page_size)) as copy:
-            damage = fill_from_archive(writer.db, copy, settings)
+            rebuilt = fill_from_archive(writer.db, copy, settings)
             with transaction(copy):
                 Repositories(copy, remembered.completed(copy, settings)).catch_up()
             salvage.copy_users_objects(writer.db, copy)
@@ -86,13 +85,16 @@ def _replace_tables(writer: Writer, settings: Settings) -> list[chunks.DamagedAr
         if not failures.is_full(error):
             raise
         raise TailerError(f"nothing was rebuilt: {purge.disk_full_message(writer)}") from None
-    return damage
+    return rebuilt
 
 
-def _mark_or_keep_each_generation(source: sqlite3.Connection, copy: sqlite3.Connection) -> list[chunks.DamagedArchive]:
+def _mark_or_keep_each_generation(
+    source: sqlite3.Connection, copy: sqlite3.Connection, *, is_checked: bool
+) -> list[chunks.DamagedArchive]:
     found = []
     for generation_id in generations.all_ids(copy):
-        damage = chunks.find_damage(copy, generation_id)
+        is_sound = is_checked and not generations.is_known_to_be_damaged(copy, generation_id)
+        damage = None if is_sound else chunks.find_damage(copy, generation_id)
         if not damage:
             generations.set_damaged_at(copy, generation_id, None)
             parser_settings.mark_stale(copy, [generation_id])

@@ -3,6 +3,7 @@
 import errno
 import os
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,14 +68,14 @@ def _waiting_for_files_beside(db: sqlite3.Connection, settings: Settings) -> set
 
 
 def restore(
-    db: sqlite3.Connection, session_id: str | None, destination: Destination, *, all_versions: bool = False
+    db: sqlite3.Connection, session_id: str | None, destination: Destination, *, all_versions: bool, is_last_try: bool
 ) -> Restored:
     """Write the session's files. If one exists already and differs, write nothing.
 
     Without a session, write the files in the project folders that belong to none.
     """
     sources, restored = choose(db, session_id, destination, all_versions=all_versions)
-    write_all(db, sources)
+    write_all(db, sources, is_last_try=is_last_try)
     return restored
 
 
@@ -101,22 +102,22 @@ def choose(
     return sources, Restored(sorted(sources), diverged, masked)
 
 
-def write_all(db: sqlite3.Connection, sources: dict[Path, Version]) -> None:
+def write_all(db: sqlite3.Connection, sources: dict[Path, Version], *, is_last_try: bool) -> None:
+    """Raise `DamagedArchive` at the first damage, unless this is the last try: see `past_damage.py`."""
     present = {target for target in sources if os.path.lexists(target)}
     for target in sorted(present):
         if not _is_identical(db, sources[target], target):
             raise Refused(f"{target} exists and differs, so nothing was restored: move it away to get the archived one")
-    failures: list[TailerError] = []  # A damaged checkpoint must not keep the conversation from coming back.
+    failures = []  # A damaged checkpoint must not keep the conversation from coming back.
     for target in sorted(sources.keys() - present):
         try:
-            _write(db, sources[target], target)
-        except chunks.DamagedArchive as damage:
-            failures.append(damage)
+            if failure := _write_or_salvage(db, sources[target], target, is_last_try=is_last_try):
+                failures.append(failure)
         except OSError as error:
             message = f"cannot write to {target}: {error.strerror}"
             raise TailerError(message) if error.errno in _ERRORS_OF_THE_DISK else Refused(message) from None
     if failures:
-        raise Refused(f"{len(failures):,} of {len(sources):,} files could not be restored: {failures[0]}")
+        raise Refused(f"{len(failures):,} of {len(sources):,} files could not be restored: {'; '.join(failures)}")
 
 
 def _files_of(db: sqlite3.Connection, session_id: str) -> list[ArchivedFile]:
@@ -151,6 +152,20 @@ def _write(db: sqlite3.Connection, version: Version, target: Path) -> None:
         if version.file.kind.is_for_rewinds:
             file.close()
             _set_mode_and_time(file.name, version)
+
+
+def _write_or_salvage(db: sqlite3.Connection, version: Version, target: Path, *, is_last_try: bool) -> str | None:
+    """Return what is wrong with a damaged file. At its own name it would look whole, and block a later restore."""
+    try:
+        _write(db, version, target)
+    except chunks.DamagedArchive as damage:
+        if not is_last_try:
+            raise
+        partial = Path(f"{target}.partial")
+        with suppress(FileExistsError), new_file(partial) as file:
+            file.writelines(chunks.content_past_damage(db, version.generation_id))
+        return f"{damage.what}, and all that is readable is in {partial}"
+    return None
 
 
 def _set_mode_and_time(path: str, checkpoint: Version) -> None:

@@ -2,13 +2,13 @@
 
 import logging
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sqlite_utils.db import quote_identifier
 
 from tailer.derive.rows import TABLES
-from tailer.errors import TailerError
 from tailer.store import failures, schema
 from tailer.store.connection import transaction
 from tailer.store.format import format_of
@@ -16,9 +16,9 @@ from tailer.store.schema import migrations
 
 log = logging.getLogger(__name__)
 
-# The next writer refills most of the archive's other tables. A push that misses its token sends everything again.
-# A pruned session that is no longer listed is only read again. A lost checkout costs only its grouping.
-_IRREPLACEABLE = ("catalog", "generations", "forgotten", "redactions")
+Row = dict[str, Any]  # By column.
+
+_READ_BY_ID = ("catalog", "generations", "chunks", "forgotten")  # An index lists all their rows.
 
 # A placeholder node has only an id and a location. Parsing its line replaces it, and keeps the id.
 _NO_THREAD = 0
@@ -33,13 +33,20 @@ _UNLINK_LOST_TEXTS = """
 """
 
 
-def copy_archive(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
-    """Copy the archive's tables into a new database of today's format."""
+def copy_archive(source: sqlite3.Connection, copy: sqlite3.Connection) -> dict[str, list[Row]]:
+    """Copy all that is readable of the archive's tables into a new database of today's format.
+
+    Return the tables that have lost rows, each with what their indexes still tell of those.
+    """
+    losses = {}
     for table in schema.tables_in("archive"):
-        if table == "chunks":
-            _copy_chunks(source, copy)
-        elif not _copy_rows(source, copy, table) and table in _IRREPLACEABLE:
-            raise TailerError(f"the table {table} is damaged, and cannot be rebuilt: put a backup in the file's place")
+        if not _copy_rows(source, copy, table):
+            if table in _READ_BY_ID:
+                losses[table] = _copy_by_id(source, copy, table)
+            else:
+                _copy_rows_from_the_end(source, copy, table)
+                losses[table] = []
+    return losses
 
 
 def show_archive_as_today(db: sqlite3.Connection) -> None:
@@ -47,7 +54,7 @@ def show_archive_as_today(db: sqlite3.Connection) -> None:
 
     A temporary view hides the table of the same name. A column or a table that the file lacks is NULL or empty.
     """
-    for table in (*_IRREPLACEABLE, "chunks", "declined_redactions", "checkouts"):
+    for table in (*_READ_BY_ID, "redactions", "declined_redactions", "checkouts"):
         names, stored = schema.columns_of(table), _columns(db, table)
         values = ", ".join(quote_identifier(stored[name]) if name in stored else "NULL" for name in names)
         rows = f"FROM main.{_stored_name(db, table)}" if stored else "WHERE FALSE"
@@ -142,21 +149,38 @@ def _copy_columns(
     return rows.is_complete
 
 
-def _copy_chunks(source: sqlite3.Connection, copy: sqlite3.Connection) -> None:
-    """Copy the chunks one by one, so that a damaged page loses only the chunks on it.
+def _copy_rows_from_the_end(source: sqlite3.Connection, copy: sqlite3.Connection, table: str) -> None:
+    """Copy the rows that come after a damaged page."""
+    keys = source.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [_stored_name(source, table)])
+    backwards = ", ".join(f"{migrations.column_name_today(key)} DESC" for (key,) in keys)
+    if backwards:
+        _copy_rows(source, copy, table, f"TRUE ORDER BY {backwards}")
 
-    A chunk that has lost its data keeps its digest, so that `sync --recheck` can repair it.
-    """
-    chunks = _as_today(source, "chunks")
-    in_table = _Readable(source, "SELECT id FROM chunks NOT INDEXED")
-    in_index = _Readable(source, f"SELECT id FROM {chunks} ORDER BY generation_id, start")
-    for (chunk_id,) in sorted({*map(tuple, in_table), *map(tuple, in_index)}):
-        for data in "data", "x''":
-            query = f"SELECT id, generation_id, start, size, digest, {data} FROM {chunks} WHERE id = {chunk_id}"
-            rows = _Readable(source, query)
-            copy.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
-            if rows.is_complete:
+
+def _copy_by_id(source: sqlite3.Connection, copy: sqlite3.Connection, table: str) -> list[Row]:
+    """Copy the rows one by one, so that a damaged page loses only those on it. Return what is known of the others."""
+    stored, columns, lost = _stored_name(source, table), _columns(source, table), []
+    names = sorted(columns.keys() & _columns(copy, table).keys())
+    selected = ", ".join(f'"{columns[name]}"' for name in names)
+    insert = f"INSERT OR REPLACE INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+    for row_id, in_indexes in _rows_in_indexes(source, stored).items():
+        # A chunk whose data is lost keeps its digest, which a repair has to match.
+        for values in dict.fromkeys([selected, selected.replace('"data"', "x''")]):
+            if rows := list(_Readable(source, f"SELECT {values} FROM {stored} WHERE rowid = {row_id}")):
+                copy.executemany(insert, rows)
                 break
+        else:
+            lost.append({"id": row_id, **in_indexes})
+    return lost
+
+
+def _rows_in_indexes(db: sqlite3.Connection, table: str) -> dict[int, Row]:
+    rows: defaultdict[int, Row] = defaultdict(dict)
+    for (index,) in db.execute("SELECT name FROM pragma_index_list(?) WHERE NOT partial", [table]).fetchall():
+        names = [name for (name,) in db.execute("SELECT name FROM pragma_index_info(?)", [index])]
+        for row_id, *values in _Readable(db, f"SELECT rowid, {', '.join(names)} FROM {table} INDEXED BY {index}"):
+            rows[row_id] |= zip(map(migrations.column_name_today, names), values, strict=True)
+    return rows
 
 
 def _as_today(db: sqlite3.Connection, table: str, access: str = "") -> str:

@@ -77,7 +77,7 @@ def _wrong_index(db: sqlite3.Connection) -> Iterator[str]:
 
 def _wrong_rows(db: sqlite3.Connection) -> Iterator[str]:
     with temporary_database() as expected:
-        damage = fill_from_archive(db, expected)
+        damage = fill_from_archive(db, expected).damage
         for view in schema.public_views():
             if view == "problems" and damage:
                 continue  # It differs by the damage that was named above.

@@ -16,8 +16,8 @@ from tailer import config, database
 from tailer.cli.main import main
 from tailer.derive.write import refresh_all
 from tailer.ingest.ingester import Ingester
+from tailer.ingest.recovery import recover
 from tailer.ingest.sync import sync
-from tailer.upkeep.rebuild import rebuild
 from tests.support.records import MAIN, jsonl
 
 REPOSITORY = Path(__file__).parents[2]
@@ -66,7 +66,7 @@ class World:
         return self.sync()
 
     def rebuild(self, **changes):
-        return rebuild(self.settings(**changes))
+        return recover(self.settings(**changes))
 
     @contextmanager
     def ingesting(self, **changes):
@@ -112,7 +112,7 @@ class World:
 
     def stored_bytes(self):
         """The database, and all that lies beside it under its name."""
-        return b"".join(path.read_bytes() for path in self.folder.glob("store.db*"))
+        return b"".join(path.read_bytes() for path in self.folder.glob("store.db*") if path.is_file())
 
     def uuids(self):
         """Empty until a daemon has made the database."""

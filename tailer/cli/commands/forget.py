@@ -8,6 +8,7 @@ import click
 
 from tailer import database
 from tailer.cli.options import text_argument, with_settings
+from tailer.cli.prompts import reach_of_erasing
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
@@ -40,7 +41,7 @@ def forget(
     undo: bool,
     yes: bool,
 ) -> None:
-    """Erase sessions from the database permanently.
+    """Erase sessions permanently, from the database and the backup folder.
 
     A session that you name, or one of a project that you name, stays out from then on. With --older-than, sessions
     are pruned to make room: one is read again if you resume or import it.
@@ -64,6 +65,7 @@ def forget(
 
 
 def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool) -> None:
+    from tailer.ingest.exchange.run import Wishes, exchange
     from tailer.upkeep.forget.erase import erase
     from tailer.upkeep.forget.plan import plan
     from tailer.upkeep.purge import needs_purge, purge
@@ -73,11 +75,14 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
     if not yes:  # Ask before taking the lock, so that the daemon is not paused meanwhile.
         with database.reading(settings.db) as db:
             preview = plan(db, settings, request)
+            reach = reach_of_erasing(db, settings, is_shared=not preview.is_pruning)
         _refuse_if_unsafe(settings, preview, keep_copies)
         _print_folders(preview)
         _print_effects_on_others(preview)
         if preview.sessions:
             question = "to make room" if preview.is_pruning else "and keep that out from now on"
+            if reach:
+                click.echo(reach, err=True)
             click.confirm(f"Permanently erase {_amount(preview)} {question}?", abort=True, err=True)
         request = request._replace(confirmed=preview.sessions.keys())
         of_unknown_age.update(preview.of_unknown_age)
@@ -93,6 +98,7 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
             erase(writer, final)
         if needs_purge(writer.db):
             purge(writer)
+        exchange(writer, settings, Wishes(reads=False, has_erased=True)).require_erasures()
     if final.sessions:
         _print_result(final, request)
     elif not of_unknown_age:
@@ -139,7 +145,8 @@ def _refuse_if_unsafe(settings: Settings, plan: "Plan", keep_copies: bool) -> No
     if plan.unfinished_imports and not keep_copies:
         raise TailerError(
             f"nothing was erased: the import of {' and '.join(map(printable, plan.unfinished_imports))} is unfinished, "
-            "and may still bring copies of the text. Run that import again, or add --keep-copies"
+            "and may still bring copies of the text. "
+            "Run `tailer import` again, or `tailer sync` for the backup folder, or add --keep-copies"
         )
 
 
@@ -171,6 +178,7 @@ def _print_result(plan: "Plan", request: "Request") -> None:
 
 
 def _undo(settings: Settings, names: Collection[str], yes: bool) -> None:
+    from tailer.ingest.exchange.run import Wishes, exchange
     from tailer.upkeep.forget.undo import kept_out, latest_files_on_disk, undo
 
     must_ask = not names and not yes
@@ -189,6 +197,7 @@ def _undo(settings: Settings, names: Collection[str], yes: bool) -> None:
         click.confirm(f"Let {sessions} in again?", abort=True, err=True)
     with database.writing(settings.db, "forget") as writer:
         undo(writer, session_ids)
+        exchange(writer, settings, Wishes(reads=False))
     click.echo(f"Let {sessions} in again.")
     click.echo("The daemon or `tailer sync` reads what is still on disk, and `tailer import` what is in a backup.")
 

@@ -34,7 +34,7 @@ _CHECKPOINTS = {"file-history": "checkpoints"}
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @with_settings
 def redact(settings: Settings, arguments: tuple[str, ...], yes: bool) -> None:
-    """Remove strings from the database permanently.
+    """Remove strings permanently, from the database and the backup folder.
 
     The strings come from stdin, one per line, or from a hidden prompt. The transcripts on disk are not touched.
     """
@@ -52,6 +52,9 @@ def redact(settings: Settings, arguments: tuple[str, ...], yes: bool) -> None:
         _print_dry_run(number, found)
     if not yes:  # Ask before taking the lock, so that the daemon is not paused meanwhile.
         count = formatting.counted(len(strings), "string")
+        with database.reading(settings.db) as db:
+            if reach := prompts.reach_of_erasing(db, settings):
+                click.echo(reach, err=True)
         if not prompts.ask(f"Mask {count} permanently, here and in all that is read later?"):
             raise click.Abort
     redact_and_report(settings, dry_runs)
@@ -90,12 +93,14 @@ def dry_runs_of(settings: Settings, strings: Sequence[str]) -> list["DryRun"]:
 
 
 def redact_and_report(settings: Settings, dry_runs: Sequence["DryRun"]) -> None:
+    from tailer.ingest.exchange.run import Wishes, exchange
     from tailer.store.archive import catalog, originals
     from tailer.upkeep.redact.mask import redact
 
     strings = [found.string for found in dry_runs]
     with database.writing(settings.db, "redact") as writer:
         redact(writer, strings)
+        exchange(writer, settings, Wishes(reads=False, has_erased=True)).require_erasures()
         paths = sorted(catalog.all_known(writer.db))
         roots = catalog.last_roots(writer.db)
         settings = remembered.completed(writer.db, settings)

@@ -2,24 +2,26 @@
 
 import sqlite3
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import click
 
-from tailer import database
 from tailer.cli import filter_options
 from tailer.cli.options import PathArgument, text_argument, with_settings
 from tailer.cli.output import progress_bar
 from tailer.config import Settings
 from tailer.display import age, formatting, text
 from tailer.errors import TailerError
-from tailer.reports.age import unfinished_in_file
+from tailer.reports.age import unfinished
 from tailer.reports.names import all_session_ids, find_session_id
 from tailer.reports.projects import all_projects, find_project, no_such_project
 from tailer.sources.layout import is_beside, printable
 from tailer.store.archive import catalog
 from tailer.store.archive.chunks import DamagedArchive
 from tailer.upkeep import restore as restoring
+from tailer.upkeep.past_damage import reading_past_damage
 from tailer.upkeep.restore import Destination, Restored
 from tailer.upkeep.selection import Conditions, select
 
@@ -58,20 +60,25 @@ def restore(
     if claude_dir and claude_dir.name == "projects":
         raise click.UsageError("--claude-dir takes the folder above projects/, such as ~/.claude")
     destination = Destination(target, is_claude_folder=claude_dir is not None)
-    for note in age.import_notes(unfinished_in_file(settings.db).imports):
-        click.echo(note, err=True)
-    with database.reading(settings.db) as db:
+
+    def restore_from(db: sqlite3.Connection, is_last_try: bool) -> None:
+        write = partial(
+            restoring.restore, db, destination=destination, all_versions=all_versions, is_last_try=is_last_try
+        )
+        for note in age.import_notes(unfinished(db).imports):
+            click.echo(note, err=True)
         unread = set() if incomplete else restoring.not_fully_read(db, settings)
         if session is None:
-            _restore_many(db, project, unread, destination, all_versions)
+            _restore_many(db, project, unread, destination, write, is_last_try)
         elif (session_id := find_session_id(db, session)) in unread:
             raise TailerError(_UNREAD)
         else:
-            _restore_one(db, session_id, destination, all_versions)
+            _report_one(db, session_id, destination, write(session_id))
+
+    reading_past_damage(settings, restore_from)
 
 
-def _restore_one(db: sqlite3.Connection, session_id: str, destination: Destination, all_versions: bool) -> None:
-    restored = restoring.restore(db, session_id, destination, all_versions=all_versions)
+def _report_one(db: sqlite3.Connection, session_id: str, destination: Destination, restored: Restored) -> None:
     if not restored.paths:
         raise TailerError("the archive has none of the session's files")
     has_files_beside = any(is_beside(file.name) for file in catalog.files_of_session(db, session_id))
@@ -83,7 +90,12 @@ def _restore_one(db: sqlite3.Connection, session_id: str, destination: Destinati
 
 
 def _restore_many(
-    db: sqlite3.Connection, project: str | None, unread: set[str], destination: Destination, all_versions: bool
+    db: sqlite3.Connection,
+    project: str | None,
+    unread: set[str],
+    destination: Destination,
+    write: Callable[[str | None], Restored],
+    is_last_try: bool,
 ) -> None:
     """Restore a project's sessions, or else all. A session that fails does not stop the others."""
     results: list[Restored] = []
@@ -95,8 +107,10 @@ def _restore_many(
         groups = [*session_ids, None] if project is None else session_ids  # None stands for the files of no session.
         for number, session_id in enumerate(groups, 1):
             try:
-                results.append(restoring.restore(db, session_id, destination, all_versions=all_versions))
+                results.append(write(session_id))
             except (restoring.Refused, DamagedArchive) as error:
+                if isinstance(error, DamagedArchive) and not is_last_try:
+                    raise
                 failures[session_id] = error
             show_progress(number / len(groups))
         restored = all_session_ids(db).intersection(session_ids) - failures.keys()

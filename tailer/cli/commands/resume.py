@@ -3,13 +3,14 @@
 import os
 import re
 import shutil
+import sqlite3
 import sys
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import click
 
-from tailer import config, database
+from tailer import config
 from tailer.cli.commands.restore import print_left_out
 from tailer.cli.options import PathArgument, text_argument, with_settings
 from tailer.config import Settings
@@ -20,11 +21,18 @@ from tailer.sources.layout import printable
 from tailer.store.archive import pruned
 from tailer.system import native
 from tailer.system.shell import users_shell
+from tailer.upkeep.past_damage import reading_past_damage
 from tailer.upkeep.resume.files import Prepared, can_restore, prepare
 from tailer.upkeep.resume.target import claude_folder_for, folder_for
 
 _VARIABLE = "CLAUDE_CONFIG_DIR"
 _is_plain_id = re.compile(r"\w[\w.-]*", re.ASCII).fullmatch  # Any other could act as an option, or as shell syntax.
+
+
+class _Start(NamedTuple):
+    session_id: str
+    folder: str
+    claude_folder: Path
 
 
 @click.command()
@@ -34,22 +42,26 @@ _is_plain_id = re.compile(r"\w[\w.-]*", re.ASCII).fullmatch  # Any other could a
 @with_settings
 def resume(settings: Settings, session: str, given: Path | None, only_print: bool) -> None:
     """Go on with a session in Claude Code, wherever its project is now. What is missing is restored first."""
-    with database.reading(settings.db) as db:
+
+    def put_in_place(db: sqlite3.Connection, is_last_try: bool) -> _Start:
         session_id = find_session_id(db, session, more_ids=pruned.sessions(db))
         if not _is_plain_id(session_id):
             raise TailerError(f"{session_id!r} is not an id that Claude Code gives")
         claude_folder = claude_folder_for(db, session_id, settings)
         with_archive = can_restore(db, settings, session_id, claude_folder)
         folder = folder_for(db, session_id, claude_folder, given)
-        program = None if only_print else _claude()
+        if not only_print:
+            _claude()  # Fail before anything is moved.
         try:
-            prepared = prepare(db, session_id, claude_folder, folder, with_archive=with_archive)
+            _report(prepare(db, session_id, claude_folder, folder, with_archive=with_archive, is_last_try=is_last_try))
         except OSError as error:
             raise TailerError(f"cannot prepare {error.filename or claude_folder}: {error.strerror}") from None
-    _report(prepared)
-    if program:
-        _start(program, session_id, folder, claude_folder)
-    click.echo(text.sanitize(_command(session_id, folder, claude_folder)))
+        return _Start(session_id, folder, claude_folder)
+
+    start = reading_past_damage(settings, put_in_place)
+    if not only_print:
+        _start(_claude(), *start)
+    click.echo(text.sanitize(_command(*start)))
 
 
 def _claude() -> str:

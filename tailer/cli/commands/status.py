@@ -1,6 +1,7 @@
 """Define the command `status`."""
 
 import math
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +12,9 @@ from tailer.display import age, formatting, text
 from tailer.errors import TailerError
 from tailer.store import lock
 from tailer.store.backfill import Backfill
+
+if TYPE_CHECKING:
+    from tailer.reports.status import Backup
 
 MOST_NAMES = 10  # A line of text lists at most this many. The JSON has them all.
 NAME_WIDTH = 60
@@ -38,11 +42,21 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         "Space": _space(report["space_bytes"]),
         "Behind": _behind(report["bytes_behind"], report["roots_behind"]),
         "Archived": formatting.size(report["archived_bytes"]),
+        "Backup": _backup(report["backup"]),
         "Files": f"{report['files']:,} ({report['missing_files']:,} no longer on disk)",
         "Rows": ", ".join(formatting.counted(count, noun) for noun, count in rows.items()),
         "Problems": f"{report['problems']:,} (SELECT * FROM problems)" if report["problems"] else "0",
         "Unpriced": ", ".join(model or "(no model)" for model in report["unpriced_models"]) or "none",
     }
+    if backup := report["backup"]:
+        if backup["other_machines"]:
+            lines["Machines"] = f"{_first_names(backup['other_machines'])} (in the backup folder too)"
+        if problems := backup["problems"]:
+            lines["Trouble"] = problems[0] + (f" (and {len(problems) - 1:,} more: see --json)" if problems[1:] else "")
+        if backup["lacks_erasures"]:
+            lines["Erasing"] = "has not reached the backup folder; the daemon or `tailer sync` finishes it"
+    if damaged := report["damaged_files"]:
+        lines["Damaged"] = f"{_first_names(damaged)} (no good copy was found; `tailer restore` gives what is readable)"
     if report["complete_since"]:
         lines["Backfill"] = age.progress(Backfill(report["files_to_read"], report["complete_since"]))
     if problem := report["config_problem"]:
@@ -54,7 +68,7 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
     if thinned := report["thinned_sessions"]:
         lines["Thinned"] = f"{formatting.counted(thinned, 'session')}, whose tool text is only in the archive"
     if imports := report["unfinished_imports"]:
-        lines["Import"] = f"{_first_names(imports)} (not finished; if it was stopped, run it again)"
+        lines["Import"] = f"{_first_names(imports)} (not finished). {age.how_to_finish(imports)}"
     if report["is_purge_unfinished"]:
         lines["Purge"] = "not finished, so the file may still hold erased text; `tailer sync` finishes it"
     if pruned := report["pruned_sessions"]:
@@ -97,6 +111,16 @@ def _settings_of(arguments: config.Arguments) -> tuple[config.Settings, str | No
         if not lock.daemon(settings.db):  # A daemon may still run on a database that only the broken file names.
             raise TailerError(with_last_good_settings(error)) from None
         return settings, with_last_good_settings(error)
+
+
+def _backup(backup: "Backup | None") -> str:
+    if not backup:
+        return "off, so the database is the only copy"
+    if not backup["current_at"]:
+        return f"{backup['folder']} (not written yet)"
+    is_only_copy_here = backup["is_on_same_disk"] and not backup["other_machines"]
+    where = "; on the same disk as the database, so set `backup_dir` or copy it" if is_only_copy_here else ""
+    return f"{backup['folder']} ({formatting.as_of(backup['current_at'])}{where})"
 
 
 def _behind(size: int | None, roots: list[str]) -> str:

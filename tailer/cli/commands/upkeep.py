@@ -25,15 +25,17 @@ def backup(settings: Settings, file: Path) -> None:
 @click.command()
 @with_settings
 def rebuild(settings: Settings) -> None:
-    """Rebuild every table from the archive."""
-    from tailer.upkeep.rebuild import rebuild
+    """Rebuild every table from the archive, and repair what is damaged."""
+    from tailer.ingest.recovery import recover
 
-    rebuilt = rebuild(settings)
-    click.echo(f"Rebuilt {formatting.counted(rebuilt.nodes, 'node')} from the archive.")
-    for damage in rebuilt.damage:
-        click.echo(text.one_line(str(damage)), err=True)
-    if rebuilt.damage:
-        raise TailerError(f"the rows of {formatting.counted(len(rebuilt.damage), 'damaged file')} stay as they were")
+    nodes, damage, losses = recover(settings)
+    click.echo(f"Rebuilt {formatting.counted(nodes, 'node')} from the archive.")
+    for line in *map(str, damage), *losses:
+        click.echo(text.one_line(line), err=True)
+    if damage:
+        raise TailerError(f"the rows of {formatting.counted(len(damage), 'damaged file')} stay as they were")
+    if losses:
+        raise TailerError("not all could be recovered")
 
 
 @click.command()

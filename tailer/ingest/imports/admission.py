@@ -9,13 +9,14 @@ from itertools import islice
 
 from tailer.config import Settings
 from tailer.config.remembered import exclusions_in_force
-from tailer.ingest.imports.importer import OtherFile, OtherGeneration
+from tailer.ingest.imports.importer import OtherFile
 from tailer.sources import kinds, lookups
 from tailer.sources.checkouts import Checkout, Sighting
 from tailer.sources.exclusions import LINES_TO_CWD, Exclusions
 from tailer.sources.layout import is_beside
 from tailer.sources.masking import Mask
 from tailer.store.archive import excluded
+from tailer.store.archive.packed import OtherGeneration
 from tailer.store.writer import Writer
 from tailer.transcript.fields import storable
 from tailer.upkeep import repositories

@@ -1,15 +1,11 @@
-"""Read the files of another archive. This is the `Source` of `import`, and any archive that gives `OtherFile`s fits it.
+"""Read the files of another archive. This is the `Source` of `import`, and of what comes from the backup folder.
 
 Each file gets its own row in the catalog, unless a copy here already has its bytes. What is left to do is computed from
 the two archives alone, so the next import continues after a kill.
 """
 
-import os
-import sqlite3
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from tailer.config import Settings
@@ -25,14 +21,8 @@ from tailer.sources.layout import IMPORTED, name_in_project, printable, session_
 from tailer.sources.scan import FoundFile
 from tailer.store.archive import catalog, chunks, generations, partial_imports, pruned, redactions
 from tailer.store.archive.generations import Bookmark
-from tailer.store.archive.packed import WHOLE, PackedFile
+from tailer.store.archive.packed import OtherGeneration
 from tailer.store.writer import Writer
-
-
-class OtherGeneration(NamedTuple):
-    size: int
-    modified: int
-    load: Callable[[Sequence[range]], PackedFile]  # It gives the chunks that hold these bytes.
 
 
 class OtherFile(NamedTuple):
@@ -52,14 +42,15 @@ class Importer:
         self._to_read: dict[int, OtherFile] = {}  # By the file's id here, with the generations that are left.
         self._reading: dict[int, OtherGeneration] = {}  # By the same id.
         self.damage: dict[str, str] = {}  # Why a file could not be read to its end, by its path in the other archive.
+        self.read_into: dict[OtherGeneration, int] = {}  # The generation here, for each one that was begun.
 
     @property
     def has_work(self) -> bool:
         return bool(self._to_read) or self.batches.has_work
 
-    def add(self, archive: Path, files: Iterable[OtherFile], source: str | None) -> None:
+    def add(self, archive: bytes, files: Iterable[OtherFile], source: str | None) -> None:
         """Queue what this database does not have yet. `source` labels it, and what was imported without a label."""
-        copies = _files_by_name(self._db)
+        copies = catalog.files_by_name(self._db)
         missing = [self._without_what_is_held(file, copies[name_in_project(file.found.name)]) for file in files]
         with self._writer.transaction():
             for file in missing:
@@ -145,7 +136,7 @@ class Importer:
 
     def _compare(self, ours: int, size: int, theirs: OtherGeneration) -> reader.Comparison:
         """Compare the first bytes of our generation with theirs. If ours is damaged, they share nothing."""
-        their_file = theirs.load(WHOLE).opened(self._mask)
+        their_file = theirs.opened(self._mask)
         with suppress(chunks.DamagedArchive):
             return reader.compare(their_file, chunks.content(self._db, ours, stop=size), size)
         return reader.Comparison(is_same=False, shared=reader.Position())
@@ -172,6 +163,8 @@ class Importer:
         with self._writer.transaction():
             for bookmark, shared in rewritten.items():
                 rewrites.add_generation(self._db, bookmark, shared)
+        for file_id in to_read.keys() & self._reading.keys():
+            self.read_into[self._reading[file_id]] = generations.bookmark_of_file(self._db, file_id).generation_id
         self.batches.check_thinning_later()
 
     def _shared_if_rewritten(self, bookmark: Bookmark, theirs: OtherGeneration, kind: Kind) -> reader.Position | None:
@@ -184,11 +177,3 @@ class Importer:
     def _note_damage(self, path: str, error: OSError | reader.Rewritten) -> None:
         reason = error.strerror if isinstance(error, OSError) else f"inconsistent: {error}"
         self.damage[printable(path.removeprefix(IMPORTED))] = str(reason)
-
-
-def _files_by_name(db: sqlite3.Connection) -> defaultdict[str, list[int]]:
-    """Return the ids of the files that have been read, by their name in their project."""
-    by_name = defaultdict(list)
-    for name, file_id in db.execute("SELECT name, id FROM catalog WHERE modified IS NOT NULL"):
-        by_name[name_in_project(os.fsdecode(name))].append(file_id)
-    return by_name

@@ -10,10 +10,12 @@ from tailer import database
 from tailer.config import Settings, remembered
 from tailer.derive.session_files import forks, forks_of_forgotten, sessions_with_slug
 from tailer.errors import TailerError
+from tailer.ingest.exchange.run import Wishes, exchange, prepare_new_database
 from tailer.ingest.imports import admission, their_redactions
 from tailer.ingest.imports.importer import Importer, OtherFile
 from tailer.ingest.imports.other_database import OtherDatabase, open_other
-from tailer.ingest.sync import tidy_up, work_through
+from tailer.ingest.sync import tidy_up
+from tailer.ingest.work import work_through
 from tailer.reports.names import all_session_ids
 from tailer.sources.layout import printable, slug_of_plan, transcript_of_sidecar
 from tailer.sources.masking import Mask
@@ -49,7 +51,10 @@ def import_database(
     with open_other(path) as other:
         to_adopt = _redactions_to_adopt(settings, other, may_mask)  # This may ask, so it comes before the lock.
         with database.writing(settings.db, "import") as writer:
-            return _import(writer, settings, other, source, progress, to_adopt)
+            prepare_new_database(writer, settings)
+            imported = _import(writer, settings, other, source, progress, to_adopt)
+            exchange(writer, settings, Wishes(reads=False)).require_erasures()
+            return imported
 
 
 def _import(
@@ -79,7 +84,7 @@ def _import(
     with writer.transaction():
         repositories.add_imported(db, (each for each in sightings if each.session_id in wanted_sessions))
     with closing(Importer(writer, settings)) as importer:
-        importer.add(other.path, wanted, source)
+        importer.add(bytes(other.path.absolute()), wanted, source)
         work_through(importer, progress)
     tidy_up(writer)
     new_sessions = all_session_ids(db) - sessions_before
@@ -106,7 +111,7 @@ def _end_import(
     """Record that the import of `files` has ended. Return the sessions that neither database has fully read."""
     kept = {file.found.path for file in files}
     partial_imports.abandon(db, (file.found.path for file in other.files if file.found.path not in kept))
-    partial_imports.end(db, other.path, kept)
+    partial_imports.end(db, bytes(other.path.absolute()), kept)
     their_sessions = {file.session_id for file in files if file.session_id}
     unread_there = catalog.sessions_waiting_to_be_read(other.db) | partial_imports.sessions(other.db)
     incomplete = (their_sessions & unread_there) - whole_before

@@ -10,19 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tailer.errors import TailerError
-from tailer.ingest.imports.importer import OtherFile, OtherGeneration
-from tailer.sources import kinds
+from tailer.ingest.imports.importer import OtherFile
 from tailer.sources.checkouts import Sighting
-from tailer.sources.layout import IMPORTED, printable, role, stays_inside
+from tailer.sources.layout import IMPORTED, kind_of_stored
 from tailer.sources.masking import Mask
 from tailer.sources.scan import FoundFile
 from tailer.store import schema
 from tailer.store.archive import checkouts, forgotten, generations, redactions
-from tailer.store.archive.packed import PackedFile
+from tailer.store.archive.packed import OtherGeneration, PackedFile
 from tailer.store.connection import snapshot
 from tailer.store.format import open_checked
-
-_SHORTEST_REDACTION = 8  # Bytes. No tailer has accepted a shorter string, which would mask other text by chance.
 
 
 class OtherDatabase(NamedTuple):
@@ -56,7 +53,7 @@ def open_other(path: Path) -> Iterator[OtherDatabase]:
             other = OtherDatabase(path, db, _files(db), set(forgotten.sessions(db)), redactions.mask(db))
         except sqlite3.Error as error:
             raise TailerError(f"cannot import {path}: {error}") from None
-        if any(redaction.length < _SHORTEST_REDACTION for redaction in other.mask.redactions):
+        if any(redaction.is_too_short for redaction in other.mask.redactions):
             raise TailerError(f"cannot import {path}: its list of redactions is damaged")
         yield other
 
@@ -70,7 +67,7 @@ def _files(db: sqlite3.Connection) -> list[OtherFile]:
     query = "SELECT id, raw_path, name, source, session_id, modified, mode FROM catalog ORDER BY id"
     files = []
     for file_id, raw_path, name, source, session_id, modified, mode in db.execute(query):
-        if modified is not None and file_id in of_file and (kind := _kind_of(os.fsdecode(name))):
+        if modified is not None and file_id in of_file and (kind := kind_of_stored(os.fsdecode(name))):
             found = FoundFile(
                 path=IMPORTED + os.fsdecode(raw_path),
                 name=os.fsdecode(name),
@@ -83,9 +80,3 @@ def _files(db: sqlite3.Connection) -> list[OtherFile]:
             )
             files.append(OtherFile(found, kind, session_id, tuple(of_file[file_id])))
     return files
-
-
-def _kind_of(name: str) -> kinds.Kind | None:
-    """Return None for a name that no rescan gives. Such a name could make `restore` write where it must not."""
-    named = role(printable(name))
-    return named.kind if named and (stays_inside(name) or named.kind.is_of_account) else None

@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from typing import NamedTuple
 from tailer.sources import kinds
 from tailer.sources.layout import (
     Role,
+    is_from_another_machine,
+    name_in_project,
     printable,
     role,
     session_in_name,
@@ -18,6 +21,7 @@ from tailer.sources.layout import (
     with_slashes,
 )
 from tailer.sources.scan import FoundFile
+from tailer.store.archive import backup_files
 from tailer.system.times import utc_text
 
 
@@ -114,6 +118,14 @@ def session_ids(db: sqlite3.Connection) -> list[str]:
     return [row[0] for row in db.execute("SELECT DISTINCT session_id FROM catalog WHERE session_id IS NOT NULL")]
 
 
+def sessions_of_other_machines(db: sqlite3.Connection) -> set[str]:
+    """Return the sessions whose transcripts have all come through the backup folder, from other machines."""
+    rows = db.execute(
+        "SELECT session_id, path FROM catalog WHERE kind = 'transcript' AND session_id NOT NULL"
+    ).fetchall()
+    return {each for each, _ in rows} - {each for each, path in rows if not is_from_another_machine(path)}
+
+
 def sessions_waiting_to_be_read(db: sqlite3.Connection) -> set[str]:
     """Return the sessions that have a file which is not read to its end, on whichever machine that file is."""
     rows = db.execute(f"SELECT session_id FROM catalog WHERE session_id IS NOT NULL AND {_WAITS_TO_BE_READ}")
@@ -135,8 +147,20 @@ def unfinished_inside(db: sqlite3.Connection) -> set[str]:
     return {session_id for session_id, path in rows if os.path.exists(path)}
 
 
+def has_any(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM catalog").fetchone())
+
+
 def has_name(db: sqlite3.Connection, name: str) -> bool:
     return bool(db.execute("SELECT 1 FROM catalog WHERE name = ?", [os.fsencode(name)]).fetchone())
+
+
+def files_by_name(db: sqlite3.Connection) -> defaultdict[str, list[int]]:
+    """Return the ids of the files that have been read, by their name in their project."""
+    by_name = defaultdict(list)
+    for name, file_id in db.execute("SELECT name, id FROM catalog WHERE modified IS NOT NULL"):
+        by_name[name_in_project(os.fsdecode(name))].append(file_id)
+    return by_name
 
 
 def files_with_generations(db: sqlite3.Connection, generation_ids: Iterable[int]) -> list[ArchivedFile]:
@@ -199,6 +223,7 @@ def _columns_of(named: Role) -> tuple[str, str | None, str | None]:
 
 def delete(db: sqlite3.Connection, file_id: int) -> None:
     """Delete the file, with all its generations and their bytes."""
+    backup_files.detach(db, file_id)
     db.execute("DELETE FROM chunks WHERE generation_id IN (SELECT id FROM generations WHERE file_id = ?)", [file_id])
     db.execute("DELETE FROM generations WHERE file_id = ?", [file_id])
     db.execute("DELETE FROM catalog WHERE id = ?", [file_id])

@@ -2,9 +2,10 @@
 
 import sqlite3
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
+from itertools import chain
 from typing import NamedTuple
 
 from tailer.errors import TailerError
@@ -18,7 +19,8 @@ else:
 
 LEVEL = 2  # Level 3 saves 0.5% of the source's size, and takes 50% longer.
 SMALL = 256 * 1024  # New bytes are merged into a chunk under this size, because single lines compress badly.
-HOW_TO_REPAIR = "`tailer sync --recheck` repairs it if the file still has those bytes"
+_SALVAGE_STEP = 4096  # Compressed bytes. An error loses what was decompressed in its step.
+HOW_TO_REPAIR = "`tailer sync --recheck` repairs it if the transcript or the backup folder has those bytes"
 
 
 class Chunk(NamedTuple):
@@ -37,7 +39,8 @@ class Part(NamedTuple):
 
 class DamagedArchive(TailerError):
     def __init__(self, path: str, byte_offset: int) -> None:
-        super().__init__(f"the archive of {path} is damaged at byte {byte_offset:,}; {HOW_TO_REPAIR}")
+        self.what = f"the archive of {path} is damaged at byte {byte_offset:,}"
+        super().__init__(f"{self.what}; {HOW_TO_REPAIR}")
         self.byte_offset = byte_offset
 
 
@@ -59,7 +62,7 @@ def append(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk)
         last_start = _start_of_chunk_at(db, generation_id, start)
         if start - last_start < SMALL and (before := _load(db, generation_id, last_start)):
             start, chunk = last_start, pack(before + zstd.decompress(chunk.data))
-    _store(db, generation_id, start, chunk)
+    store(db, generation_id, start, chunk)
 
 
 def overwrite(db: sqlite3.Connection, generation_id: int, offset: int, data: bytes) -> None:
@@ -72,7 +75,7 @@ def overwrite(db: sqlite3.Connection, generation_id: int, offset: int, data: byt
             changed = data[max(0, start - offset) : start + len(before) - offset]
             after = kept + changed + before[len(kept) + len(changed) :]
             if after != before:
-                _store(db, generation_id, start, pack(after))
+                store(db, generation_id, start, pack(after))
 
 
 def own_bytes(db: sqlite3.Connection, generation_id: int, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
@@ -107,12 +110,26 @@ def parts(db: sqlite3.Connection, generation_id: int, wanted: Sequence[range]) -
             offset = max(byte_range.start, own_start)
             while offset < min(byte_range.stop, own_stop):
                 start = _start_of_chunk_at(db, ancestor, offset)
-                chunk = found[start].chunk if start in found else _stored(db, ancestor, start)
+                chunk = found[start].chunk if start in found else stored_at(db, ancestor, start)
                 if not chunk or start + chunk.size <= offset:
                     break
                 found[start] = Part(start, min(start + chunk.size, end), chunk)
                 offset = start + chunk.size
     return sorted(found.values())
+
+
+def packed(db: sqlite3.Connection, generation_id: int, *, check: bool) -> Iterator[Chunk]:
+    """Yield a file's bytes as chunks, one after another. Without `check`, a damaged one may pass."""
+    offset, size = 0, generations.size(db, generation_id)
+    while offset < size:
+        found = parts(db, generation_id, [range(offset, offset + 1)])
+        stop = min(size, found[0].stop) if found else size
+        is_whole = bool(found) and (found[0].start, found[0].chunk.size) == (offset, stop - offset)
+        if is_whole and (not check or unpack(found[0].chunk)):
+            yield found[0].chunk
+        else:  # A later generation has replaced its end, or it has grown meanwhile. If it is damaged, this raises.
+            yield pack(b"".join(content(db, generation_id, offset, stop)))
+        offset = stop
 
 
 def find_damage(db: sqlite3.Connection, generation_id: int) -> DamagedArchive | None:
@@ -125,14 +142,47 @@ def find_damage(db: sqlite3.Connection, generation_id: int) -> DamagedArchive | 
     return None
 
 
-def repair(db: sqlite3.Connection, generation_id: int, original: Callable[[int, int], bytes]) -> None:
-    """Replace each damaged chunk with the bytes from `original(start, stop)`, if they match the chunk's digest."""
-    spans = db.execute("SELECT start, size, digest FROM chunks WHERE generation_id = ?", [generation_id])
-    for start, size, digest in spans.fetchall():
-        if not _load(db, generation_id, start):
-            chunk = pack(original(start, start + size))
-            if chunk.digest == digest:
-                _store(db, generation_id, start, chunk)
+def readable(db: sqlite3.Connection, generation_id: int) -> Iterator[tuple[int, bytes]]:
+    """Yield the offset and the plain bytes of each of a generation's own chunks that is not damaged."""
+    offset, size = generations.own_start(db, generation_id), generations.size(db, generation_id)
+    while offset < size:
+        if plain := _load(db, generation_id, offset):
+            yield offset, plain
+        offset = offset + len(plain) if plain else next_start(db, generation_id, offset) or size
+
+
+def gaps(db: sqlite3.Connection, generation_id: int) -> list[range]:
+    """Return the ranges of a generation's own bytes that cannot be read. Each is a damaged chunk, or lost ones."""
+    found, offset = [], generations.own_start(db, generation_id)
+    for start, plain in chain(readable(db, generation_id), [(generations.size(db, generation_id), b"")]):
+        while offset < start:
+            stop = min(start, next_start(db, generation_id, offset) or start)
+            found.append(range(offset, stop))
+            offset = stop
+        offset += len(plain)
+    return found
+
+
+def salvaged(chunk: Chunk) -> bytes:
+    """Return as much of a damaged chunk as can be decompressed. Some of those bytes may be wrong."""
+    decompressor, plain = zstd.ZstdDecompressor(), bytearray()
+    with suppress(zstd.ZstdError, EOFError):
+        for start in range(0, len(chunk.data), _SALVAGE_STEP):
+            plain += decompressor.decompress(chunk.data[start : start + _SALVAGE_STEP])
+    return bytes(plain[: chunk.size])
+
+
+def content_past_damage(db: sqlite3.Connection, generation_id: int) -> Iterator[bytes]:
+    """Yield all that can be read of a file. A line break takes the place of what is lost."""
+    for ancestor, end in _lineage(db, generation_id):
+        offset = 0
+        for gap in [gap for gap in gaps(db, ancestor) if gap.start < end]:
+            yield from own_bytes(db, ancestor, offset, gap.start)
+            stored = stored_at(db, ancestor, gap.start)
+            rest = salvaged(stored)[: min(gap.stop, end) - gap.start] if stored else b""
+            yield rest if len(rest) == len(gap) else rest + b"\n"
+            offset = gap.stop
+        yield from own_bytes(db, ancestor, offset, end)
 
 
 def next_start(db: sqlite3.Connection, generation_id: int, offset: int) -> int | None:
@@ -163,11 +213,11 @@ def _start_of_chunk_at(db: sqlite3.Connection, generation_id: int, offset: int) 
 
 def _load(db: sqlite3.Connection, generation_id: int, start: int) -> bytes | None:
     """Return a chunk's plain bytes, or None if it is missing, damaged, or on a damaged page."""
-    chunk = _stored(db, generation_id, start)
+    chunk = stored_at(db, generation_id, start)
     return unpack(chunk) if chunk else None
 
 
-def _stored(db: sqlite3.Connection, generation_id: int, start: int) -> Chunk | None:
+def stored_at(db: sqlite3.Connection, generation_id: int, start: int) -> Chunk | None:
     query = "SELECT size, digest, data FROM chunks WHERE generation_id = ? AND start = ?"
     try:
         row = db.execute(query, [generation_id, start]).fetchone()
@@ -178,7 +228,7 @@ def _stored(db: sqlite3.Connection, generation_id: int, start: int) -> Chunk | N
     return Chunk(*row) if row else None
 
 
-def _store(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk) -> None:
+def store(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk) -> None:
     db.execute(
         "INSERT OR REPLACE INTO chunks (generation_id, start, size, digest, data) VALUES (?, ?, ?, ?, ?)",
         [generation_id, start, *chunk],

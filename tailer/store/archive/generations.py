@@ -104,6 +104,10 @@ def set_damaged_at(db: sqlite3.Connection, generation_id: int, byte_offset: int 
     db.execute("UPDATE generations SET damaged_at = ? WHERE id = ?", [byte_offset, generation_id])
 
 
+def known_to_be_damaged(db: sqlite3.Connection) -> list[int]:
+    return [row[0] for row in db.execute("SELECT id FROM generations WHERE damaged_at IS NOT NULL")]
+
+
 def is_known_to_be_damaged(db: sqlite3.Connection, generation_id: int) -> bool:
     return bool(
         db.execute("SELECT 1 FROM generations WHERE id = ? AND damaged_at IS NOT NULL", [generation_id]).fetchone()

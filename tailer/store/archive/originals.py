@@ -18,13 +18,6 @@ def compare(db: sqlite3.Connection, generation_id: int, path: str, stop: int | N
         return reader.compare(file, chunks.content(db, generation_id, stop=size), size)
 
 
-def repair(db: sqlite3.Connection, generation_id: int, path: str) -> None:
-    """Replace a generation's damaged chunks with the bytes on disk, if those match the digest."""
-    size = generations.size(db, generation_id)
-    with reader.opened(path, redactions.mask(db)) as file:
-        chunks.repair(db, generation_id, lambda start, stop: file.between(start, stop, size))
-
-
 def holding(paths: Iterable[str], texts: Collection[str]) -> Iterator[str]:
     """Yield the paths of the files that hold any of the texts. Unreadable files are skipped."""
     finder = scan.Finder(texts)

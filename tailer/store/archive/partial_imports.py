@@ -4,11 +4,11 @@ import os
 import sqlite3
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 
 from tailer.sources.layout import IMPORTED
 from tailer.store.archive import catalog
 
+BACKUP_FOLDER = b"the backup folder"  # In place of a path, so that no report has to look at its disk.
 _NO_SOURCE = b""  # In place of a path: the session is incomplete, and no known database has the rest.
 _MARKS = """
     SELECT DISTINCT session_id, importing_from FROM catalog WHERE importing_from NOT NULL AND session_id NOT NULL
@@ -30,12 +30,23 @@ def still_to_come(db: sqlite3.Connection) -> dict[str, str]:
 
     Nothing more can come from a database that is gone.
     """
-    exists = cache(os.path.exists)
+    exists = cache(may_bring_more)
     return {session_id: os.fsdecode(source) for session_id, source in db.execute(_MARKS) if exists(source)}
 
 
-def begin(db: sqlite3.Connection, other_database: Path, file_ids: Iterable[int]) -> None:
-    source = bytes(other_database.absolute())
+def may_bring_more(source: bytes) -> bool:
+    return source == BACKUP_FOLDER or os.path.exists(source)
+
+
+def queued(db: sqlite3.Connection, source: bytes) -> set[str]:
+    """Return the paths of the files that an import from this source has begun, and not ended."""
+    return {
+        os.fsdecode(path) for (path,) in db.execute("SELECT raw_path FROM catalog WHERE importing_from = ?", [source])
+    }
+
+
+def begin(db: sqlite3.Connection, source: bytes, file_ids: Iterable[int]) -> None:
+    """`source` is the other database's absolute path, or `BACKUP_FOLDER`."""
     db.executemany("UPDATE catalog SET importing_from = ? WHERE id = ?", [(source, file_id) for file_id in file_ids])
 
 
@@ -50,10 +61,10 @@ def abandon(db: sqlite3.Connection, paths: Iterable[str]) -> None:
                 catalog.delete(db, file_id)
 
 
-def end(db: sqlite3.Connection, other_database: Path, paths: Iterable[str]) -> None:
+def end(db: sqlite3.Connection, source: bytes, paths: Iterable[str]) -> None:
     """End each earlier import of these files too, and any of a database that had the same path."""
     finish = "UPDATE catalog SET importing_from = NULL WHERE importing_from NOT NULL"
-    db.execute(f"{finish} AND importing_from = ?", [bytes(other_database.absolute())])
+    db.execute(f"{finish} AND importing_from = ?", [source])
     db.executemany(f"{finish} AND raw_path = ?", [(os.fsencode(path),) for path in paths])
 
 

@@ -16,6 +16,8 @@ class PrunedFile(NamedTuple):
     session_id: str
     cwd: str | None
     name: str
+    size: int
+    modified: int
 
 
 def add(db: sqlite3.Connection, session_id: str, files: Iterable[ArchivedFile]) -> None:
@@ -71,8 +73,8 @@ def mask_usage(db: sqlite3.Connection, mask: "Mask") -> None:
 
 
 def files(db: sqlite3.Connection) -> list[PrunedFile]:
-    rows = db.execute("SELECT session_id, cwd, name FROM pruned")
-    return [PrunedFile(session_id, cwd, os.fsdecode(name)) for session_id, cwd, name in rows]
+    rows = db.execute("SELECT session_id, cwd, name, size, modified FROM pruned")
+    return [PrunedFile(session_id, cwd, os.fsdecode(name), *rest) for session_id, cwd, name, *rest in rows]
 
 
 def sessions(db: sqlite3.Connection) -> set[str]:

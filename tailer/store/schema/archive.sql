@@ -91,8 +91,15 @@ CREATE TABLE forgotten (
     -- What `tailer forget` erased by name. It stays out until `--undo`.
     identifier   TEXT PRIMARY KEY,           -- a session id, or a file name that holds none
     purged       INTEGER NOT NULL DEFAULT 0, -- 1 once no free page or WAL frame has a copy
-    forgotten_ns INTEGER                     -- since the epoch
+    forgotten_ns INTEGER,                    -- since the epoch
+    is_shared    INTEGER NOT NULL DEFAULT 0  -- 1 if it applies to every machine; before format 4, nobody agreed to that
 ) STRICT;
+
+CREATE TABLE let_in (
+    -- What `tailer forget --undo` let in again. Between machines, the later of the two decisions counts.
+    identifier TEXT PRIMARY KEY,
+    let_in_ns  INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE pruned (
     -- The files that `tailer forget --older-than` erased. If a transcript changes, its session is read again.
@@ -143,6 +150,29 @@ CREATE TABLE remembered_settings (
 ) STRICT, WITHOUT ROWID;
 
 -- The tables below hold the writer's state. If they are lost, the next writer fills them again.
+
+CREATE TABLE backup_files (
+    -- The files in the backup folder, as they were when they were last judged.
+    path        BLOB PRIMARY KEY, -- relative to that folder
+    packed_size INTEGER NOT NULL,
+    modified_ns INTEGER NOT NULL,
+    size        INTEGER NOT NULL, -- this and the next three are from its label
+    origin      BLOB,
+    session_id  TEXT,
+    source      TEXT,
+    redactions  INTEGER NOT NULL, -- how many it was masked with
+    left_out_by TEXT,             -- a digest of the rules that kept it out; NULL if the archive has all its bytes
+    problem     TEXT
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE backup_overlaps (
+    -- A generation and a file in the backup folder that begin with the same bytes, up to the end of the shorter one.
+    generation_id INTEGER NOT NULL,
+    path          BLOB NOT NULL,
+    size          INTEGER NOT NULL, -- the generation may have grown since
+    PRIMARY KEY (generation_id, path)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX backup_overlaps_by_path ON backup_overlaps (path);
 
 CREATE TABLE roots (
     -- Where the last `run` or `sync` looked, for `tailer status`.

@@ -56,6 +56,7 @@ _ADDED_SINCE_FORMAT_3 = {
     "declined_redactions",
     "unlogged_horizons",
     "twins",
+    *("let_in", "backup_files", "backup_overlaps"),
     *("checkouts", "excluded_checkouts", "kept_out", "places", "known_folders", "folder_lookups"),
     *("copy_marks", "copies", "summaries", "summary_leaves", "shell_edits", "resumptions", "routes", "route_times"),
 }

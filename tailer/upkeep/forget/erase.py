@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from tailer.derive import parser_settings, reparse, session_files, write
 from tailer.derive.refresh import places, refreshing, usage_hours
@@ -17,10 +17,11 @@ from tailer.upkeep.forget.plan import Plan
 _THREADS = "SELECT id FROM threads WHERE session_id IN (SELECT value FROM json_each(:sessions))"
 
 
-def erase(writer: Writer, plan: Plan) -> None:
+def erase(writer: Writer, plan: Plan, decisions: Mapping[str, forgotten.Decision] = {}) -> None:
     """Erase the sessions in one transaction. Their bytes stay in free pages until the purge.
 
     A pruned session keeps the rows of its lines in other sessions' files. A forgotten one loses those too.
+    `decisions` are another machine's, which keep their own times.
     """
     db = writer.db
     files = [file for files in plan.sessions.values() for file in files] + _sidecars_left_behind(db)
@@ -35,6 +36,7 @@ def erase(writer: Writer, plan: Plan) -> None:
         with refreshing(db):
             places.archive_inferred(db)
         _keep_out(db, plan)
+        forgotten.decide(db, decisions)
         for file, owner in plan.shared.items():
             catalog.set_session(db, file.id, owner)
         # Erase from the end backwards, so that no node has to be renumbered.

@@ -73,7 +73,8 @@ def _plan_by_name(db: sqlite3.Connection, request: Request, disk: Disk) -> Plan:
     if request.project is not None and disk.unfinished_imports:
         raise TailerError(
             f"nothing was erased: the import of {printable(min(disk.unfinished_imports.values()))} is unfinished, "
-            "so it is not known which of its sessions belong to the project. Run that import again first"
+            "so it is not known which of its sessions belong to the project. "
+            "First run `tailer import` again, or `tailer sync` for the backup folder"
         )
     more = unarchived(db, disk)
     chosen = _choose(db, request, more)

@@ -1,7 +1,7 @@
 """Let forgotten and pruned sessions in again. The next writer reads them, as far as they still exist anywhere."""
 
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from tailer.config import Settings
 from tailer.config.remembered import exclusions_in_force
@@ -30,11 +30,13 @@ def latest_files_on_disk(db: sqlite3.Connection, settings: Settings) -> dict[str
     return of_pruned | survey.last_written
 
 
-def undo(writer: Writer, session_ids: Collection[str]) -> None:
+def undo(writer: Writer, session_ids: Collection[str], decisions: Mapping[str, forgotten.Decision] = {}) -> None:
+    """`decisions` are another machine's, which keep their own times."""
     db = writer.db
     without_rows = _search_for_lines_of(db, forgotten.sessions(db).keys() & session_ids)
     with writer.transaction():
         forgotten.remove(db, session_ids)
+        forgotten.decide(db, decisions)
         pruned.remove(db, session_ids)
         parser_settings.mark_stale(db, without_rows)
     reparse.parse_stale_now(db, writer.transaction, only=without_rows)

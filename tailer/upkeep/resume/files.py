@@ -46,7 +46,13 @@ def can_restore(db: sqlite3.Connection, settings: Settings, session_id: str, cla
 
 
 def prepare(
-    db: sqlite3.Connection, session_id: str, claude_folder: Path, working_folder: str, *, with_archive: bool
+    db: sqlite3.Connection,
+    session_id: str,
+    claude_folder: Path,
+    working_folder: str,
+    *,
+    with_archive: bool,
+    is_last_try: bool,
 ) -> Prepared:
     local = local_transcripts(claude_folder, session_id)
     fitting = [path for path in local if may_be_folder_of(working_folder, path.parent.name)]
@@ -65,14 +71,16 @@ def prepare(
             prepared.moved_from = other.parent
     if with_archive and not is_running:
         destination = Destination(claude_folder, is_claude_folder=True, project_folder=target.parent.name)
-        _add_from_archive(db, session_id, destination, prepared)
+        _add_from_archive(db, session_id, destination, prepared, is_last_try)
     return prepared
 
 
-def _add_from_archive(db: sqlite3.Connection, session_id: str, destination: Destination, prepared: Prepared) -> None:
+def _add_from_archive(
+    db: sqlite3.Connection, session_id: str, destination: Destination, prepared: Prepared, is_last_try: bool
+) -> None:
     sources, prepared.left_out = restore.choose(db, session_id, destination)
     missing = {path: version for path, version in sources.items() if not os.path.lexists(path)}
-    restore.write_all(db, missing)
+    restore.write_all(db, missing, is_last_try=is_last_try)
     prepared.restored = sorted(missing)
     for path, version in sorted(sources.items()):
         if path not in missing and version.file.kind == kinds.TRANSCRIPT:

@@ -23,7 +23,7 @@ FROM (
 )
 WHERE generation_id = first_generation_id
 UNION ALL
-SELECT f.path, g.damaged_at, 'the archive is damaged: `tailer sync --recheck` repairs it if the file still has those bytes'
+SELECT f.path, g.damaged_at, 'the archive is damaged: `tailer sync --recheck` repairs it if the transcript or the backup folder has those bytes'
 FROM generations AS g JOIN catalog AS f ON f.id = g.file_id WHERE g.damaged_at IS NOT NULL
 UNION ALL SELECT path, NULL, error FROM catalog WHERE error IS NOT NULL
 UNION ALL SELECT path, NULL, reason FROM scan_errors;

@@ -1,0 +1,197 @@
+"""Run one exchange with the backup folder, and note how it went. A folder that fails never stops the caller."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from tailer.config import Settings, remembered
+from tailer.errors import TailerError
+from tailer.ingest.exchange import adoption
+from tailer.ingest.exchange.erasing import Eraser
+from tailer.ingest.exchange.outgoing import Outgoing
+from tailer.ingest.exchange.survey import Survey
+from tailer.sources.layout import printable
+from tailer.store import backup_note, side_files
+from tailer.store.archive import catalog, partial_imports
+from tailer.store.backup_folder import names
+from tailer.store.backup_folder.errands import Unreachable
+from tailer.store.backup_folder.folder import Folder
+from tailer.store.backup_folder.view import View
+from tailer.store.guard import Replaced
+from tailer.store.writer import Writer
+from tailer.system.times import utc_text
+from tailer.upkeep.repair import check_and_repair
+from tailer.upkeep.scrub import Scrub
+
+log = logging.getLogger(__name__)
+
+MOST_PROBLEMS = 20  # In the log and in `status`.
+
+
+class Wishes(NamedTuple):
+    reads: bool = True  # Without this, nothing comes in but erasures, and nothing is checked for damage.
+    checks_all: bool = False
+    has_erased: bool = False  # The caller has forgotten, pruned or redacted something.
+    progress: Callable[[float], None] | None = None
+    meanwhile: Callable[[], None] = lambda: None  # See `store/backup_folder/errands.py`.
+    after_adopting: Callable[[], None] = lambda: None  # What the caller knows of the archive is out of date then.
+
+
+class Exchanged(NamedTuple):
+    bytes_read: int
+    files_read: int
+    is_reached: bool
+    why_not_erased: str | None  # Why the folder may still hold what was forgotten or redacted.
+
+    def require_erasures(self) -> None:
+        if self.why_not_erased:
+            raise TailerError(
+                f"the backup folder may still hold what was forgotten or redacted: {self.why_not_erased}. "
+                "Once that is put right, the daemon or `tailer sync` finishes it"
+            )
+
+
+def prepare_new_database(writer: Writer, settings: Settings) -> None:
+    """Tell an empty database what was forgotten and redacted, before it reads any of that."""
+    if not catalog.has_any(writer.db) and (path := settings.backup_folder):
+        with closing(Folder(path)) as folder, suppress(OSError, Unreachable):  # The exchange reports that.
+            view = View(folder, settings.db, settings.machine)
+            if view.machines:
+                adoption.adopt(writer, settings, adoption.merge_lists(writer.db, view, []), [])
+            for config in [] if settings.backup_dir is True and settings.config_file else view.at_top(names.CONFIG):
+                log.info("the config of %s is in %s", names.machine_name(config), path / config)
+
+
+def exchange(writer: Writer, settings: Settings, wishes: Wishes) -> Exchanged:
+    return _Exchange(writer, remembered.completed(writer.db, settings), wishes).run()
+
+
+class _Exchange:
+    def __init__(self, writer: Writer, settings: Settings, wishes: Wishes) -> None:
+        self._writer, self._db, self._settings, self._wishes = writer, writer.db, settings, wishes
+        self._before = self._note = backup_note.read(settings.db).about(settings.backup_folder)
+        self._scrub = Scrub.of_everything() if wishes.checks_all else Scrub.after(self._note.checked_day)
+        self._problems: list[str] = []
+        self._obstacles: list[str] = []  # Those of the problems that may keep erased text in the folder.
+        self._bytes_read = self._files_read = 0
+
+    @property
+    def _is_erasing(self) -> bool:
+        return self._wishes.has_erased or self._before.lacks_erasures_of(self._db)
+
+    def run(self) -> Exchanged:
+        default = side_files.path_of(self._settings.db, side_files.BACKUP_FOLDER)
+        path = self._settings.backup_folder
+        if path == default and self._wishes.has_erased and not default.exists():
+            path = None  # This may be an old backup of the database, which needs no folder.
+        is_reached = path is not None and self._attempt(path, self._exchange)
+        if not is_reached:
+            self._check_archive(view=None)
+        if self._is_erasing and path != default and default.is_dir():  # It was in use before the config changed.
+            self._attempt(default, self._erase_in_former)
+        why_not_erased = self._obstacles[0] if self._obstacles and self._is_erasing else None
+        self._save_note()
+        return Exchanged(self._bytes_read, self._files_read, is_reached, why_not_erased)
+
+    def _attempt(self, path: Path, action: Callable[[Folder], None]) -> bool:
+        try:
+            with closing(Folder(path, self._wishes.meanwhile)) as folder:
+                action(folder)
+        except Replaced:
+            raise
+        except (OSError, TailerError) as error:
+            self._obstacles.append(f"{path}: {error.strerror if isinstance(error, OSError) else error}")
+            return False
+        return True
+
+    def _exchange(self, folder: Folder) -> None:
+        db, settings, wishes = self._db, self._settings, self._wishes
+        view = self._reach(folder)
+        self._check_archive(view)
+        erasures = adoption.merge_lists(db, view, self._problems)
+        if erasures != (before := adoption.of_database(db)):
+            try:
+                adoption.adopt(self._writer, settings, erasures, self._problems)
+            finally:
+                if adoption.of_database(db) != before:
+                    wishes.after_adopting()
+        eraser = Eraser(db, view, erasures)
+        view.remove([path for path in view.files if names.is_draft(path) and view.is_ours(path)])
+        if self._is_erasing:
+            eraser.clean_small_files()
+        survey = Survey(self._writer, settings, view, eraser)
+        survey.run(lambda path: wishes.reads and self._scrub.has_file(path))
+        if wishes.reads and (survey.missing_here or partial_imports.queued(db, partial_imports.BACKUP_FOLDER)):
+            from tailer.ingest.exchange.incoming import Incoming  # Most people have one machine.
+
+            self._bytes_read, self._files_read = Incoming(self._writer, settings, view, survey).read(wishes.progress)
+        self._write(view, survey, eraser)
+        self._copy_config(view, eraser)
+        self._note_problems_of_files(view, survey)
+
+    def _reach(self, folder: Folder) -> View:
+        is_default = self._settings.backup_dir is True
+        disk = folder.reach(None if is_default else self._note.mount_point, is_default=is_default)
+        view = View(folder, self._settings.db, self._settings.machine)
+        self._note = self._note._replace(
+            mount_point=disk.mount_point,
+            is_on_same_disk=disk.device == os.stat(self._settings.db).st_dev,
+            other_machines=[names.machine_name(each) for each in view.machines if not view.is_ours(each)],
+        )
+        return view
+
+    def _check_archive(self, view: View | None) -> None:
+        if self._wishes.reads:
+            due = [] if self._wishes.checks_all else self._scrub.generation_ids(self._db)  # The caller has done those.
+            for generation_id in due:
+                self._wishes.meanwhile()
+                check_and_repair(self._db, self._writer.transaction, [generation_id], view)
+            self._note = self._note._replace(checked_day=self._scrub.day)
+
+    def _write(self, view: View, survey: Survey, eraser: Eraser) -> None:
+        started = utc_text(1000 * time.time())
+        for _ in "at first", "after a repair":
+            outgoing = Outgoing(self._db, self._settings, view, survey.ledger, eraser)
+            outgoing.write()
+            if not outgoing.damaged:
+                break
+            check_and_repair(self._db, self._writer.transaction, outgoing.damaged, view)
+        self._problems += [f"{path} cannot be written: {error.strerror}" for path, error in outgoing.failures.items()]
+        if not outgoing.failures:
+            self._note = self._note._replace(current_at=started)
+
+    def _copy_config(self, view: View, eraser: Eraser) -> None:
+        """An earlier config stays beside it. On a new machine, the first one has nothing but `backup_dir`."""
+        if self._settings.config_file:
+            from tailer.config.shareable import without_passwords
+
+            path = f"{view.own}/{names.CONFIG}"
+            old = view.folder.read_small(path) if path in view.files else b""
+            new = without_passwords(self._settings.config_file)
+            if new and (masked := eraser.mask.over(new)) != old:
+                view.write_small(path, masked, aside=f"{view.own}/config.v{sha256(old).hexdigest()[:8]}.toml")
+
+    def _note_problems_of_files(self, view: View, survey: Survey) -> None:
+        self._obstacles += [f"{path} {reason}" for path, reason in view.unreadable.items()]
+        # A sync tool's unfinished file is no problem. It is judged when it gets its name.
+        files = survey.ledger.files.items()
+        unreadable = [f"{path} {file.problem}" for path, file in files if file.problem and path.endswith(names.SUFFIX)]
+        may_hold_string = survey.ledger.redactions > self._before.redactions
+        (self._obstacles if may_hold_string else self._problems).extend(unreadable)
+
+    def _erase_in_former(self, folder: Folder) -> None:
+        view = View(folder, self._settings.db, self._settings.machine)
+        Eraser(self._db, view, adoption.merge_lists(self._db, view, self._problems)).clean_everything()
+
+    def _save_note(self) -> None:
+        problems = list(map(printable, self._obstacles + self._problems))[:MOST_PROBLEMS]
+        for problem in problems:
+            if problem not in self._before.problems:
+                log.warning("backup folder: %s", problem)
+        note = self._note if self._obstacles else self._note.with_erasures_of(self._db)
+        backup_note.write(self._settings.db, note._replace(problems=problems))

@@ -1,0 +1,89 @@
+"""A backup folder as one machine sees it: which folder is its own, and what the copies are to its catalog."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from tailer.sources.layout import IMPORTED, name_in_project
+from tailer.sources.scan import FoundFile
+from tailer.store.archive.chunks import Chunk
+from tailer.store.backup_folder import labels, names
+from tailer.store.backup_folder.folder import Copy, Folder, Move, Stat
+from tailer.store.backup_folder.labels import Frame, Label, Unreadable
+
+PIECE = 8 * 2**20  # About how many compressed bytes are held in memory.
+
+
+class View:
+    def __init__(self, folder: Folder, db: Path, machine: str | None) -> None:
+        self.folder, self._id = folder, names.machine_id(db)
+        self.machines, self.files, self.unreadable = folder.listing()
+        # Without a name from the config, keep the first one. A Mac's host name changes with the network.
+        existing = None if machine else next(filter(self.is_ours, self.machines), None)
+        self.own = existing or f"{machine or names.host_name()}@{self._id}"
+
+    def is_ours(self, path: str) -> bool:
+        return names.is_of_machine(path, self._id)
+
+    def at_top(self, suffix: str) -> list[str]:
+        """Return the files directly in the machines' folders whose names end so."""
+        return [path for path in self.files if path.endswith(suffix) and path.count("/") == 1 and "/." not in path]
+
+    def copies_of(self, name: str) -> Iterator[Copy]:
+        """Yield the readable copies of a file, in whichever project folder and of whichever machine."""
+        wanted, filename = name_in_project(name), names.without_suffix(name).rpartition("/")[2]
+        for path in [path for path in self.files if f"/{filename}" in path and names.may_be_copy(path)]:
+            with suppress(OSError, Unreadable):
+                if name_in_project((copy := self.folder.copy_at(path)).label.name) == wanted:
+                    yield copy
+
+    def as_found(self, copy: Copy) -> FoundFile:
+        """Return a copy as the catalog lists it. Two machines can have the same path, so the machine is part of it."""
+        label, is_ours = copy.label, self.is_ours(copy.path)
+        machine = "" if is_ours else f"{names.machine_folder(copy.path)}:"
+        return FoundFile(
+            path=IMPORTED + machine + label.path,
+            name=label.name,
+            root="",
+            source=label.source or (None if is_ours else names.machine_name(copy.path)),
+            size=label.size,
+            modified_ns=label.modified * 10**9,
+            stat_signature="",
+            mode=label.mode,
+        )
+
+    def draft(self, label: Label, chunks: Iterable[Chunk]) -> tuple[str, Label]:
+        """Write a copy under a temporary name. Return that name, and the label with these chunks as its frames."""
+        draft, label = names.new_draft(self.own), label._replace(frames=[])
+        pieces, held = [], 0
+        try:
+            for chunk in chunks:
+                label.frames.append(Frame.of(chunk))
+                pieces.append(chunk.data)
+                if (held := held + len(chunk.data)) > PIECE:
+                    self.folder.add_to_draft(draft, pieces)
+                    pieces, held = [], 0
+            self.folder.add_to_draft(draft, [*pieces, labels.packed(label)])
+        except Exception:
+            with suppress(Exception):  # The next exchange removes it otherwise.
+                self.folder.remove([draft])
+            raise
+        return draft, label
+
+    def replace(self, draft: str, path: str, aside: str | None = None) -> Stat:
+        (result,) = self.folder.publish([Move(draft, path, aside)])
+        if isinstance(result, OSError):
+            raise result
+        self.files[path] = result
+        return result
+
+    def write_small(self, path: str, data: bytes, aside: str | None = None) -> None:
+        draft = names.new_draft(self.own)
+        self.folder.add_to_draft(draft, [data])
+        self.replace(draft, path, aside)
+
+    def remove(self, paths: list[str]) -> None:
+        if paths:
+            self.folder.remove(paths)
+        for path in paths:
+            del self.files[path]

@@ -1,0 +1,55 @@
+"""Keep how the backup folder stands in a file beside the database. So `status` need not touch a disk that may hang."""
+
+import json
+import os
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from tailer.store.side_files import BACKUP_NOTE, path_of
+
+_ERASED = """
+    SELECT (SELECT coalesce(max(forgotten_ns), 0) FROM forgotten WHERE is_shared), (SELECT count(*) FROM redactions)
+"""
+
+
+class BackupNote(NamedTuple):
+    folder: str | None = None
+    mount_point: str | None = None  # Of the folder's disk, once it has been reached.
+    is_on_same_disk: bool = False
+    other_machines: list[str] = []  # noqa: RUF012
+    current_at: str | None = None  # When it last had all that the database had.
+    problems: list[str] = []  # noqa: RUF012
+    last_forgotten_ns: int = 0  # This and the next say which erasures have reached it.
+    redactions: int = 0
+    checked_day: int | None = None  # Since the epoch: see `upkeep/scrub.py`.
+
+    def about(self, folder: Path | None) -> "BackupNote":
+        """Return what the note says of this folder, which is nothing if it is about another."""
+        path = str(folder) if folder else None
+        return self if path == self.folder else BackupNote(path, checked_day=self.checked_day)
+
+    def lacks_erasures_of(self, db: sqlite3.Connection) -> bool:
+        last_forgotten_ns, redactions = db.execute(_ERASED).fetchone()
+        return bool(last_forgotten_ns > self.last_forgotten_ns or redactions > self.redactions)
+
+    def with_erasures_of(self, db: sqlite3.Connection) -> "BackupNote":
+        last_forgotten_ns, redactions = db.execute(_ERASED).fetchone()
+        return self._replace(last_forgotten_ns=last_forgotten_ns, redactions=redactions)
+
+
+def read(db: Path) -> BackupNote:
+    try:
+        return BackupNote(**json.loads(path_of(db, BACKUP_NOTE).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return BackupNote()
+
+
+def write(db: Path, note: BackupNote) -> None:
+    path = path_of(db, BACKUP_NOTE)
+    draft = path.with_suffix(".tmp")
+    with suppress(OSError):  # `status` then shows the folder as older than it is.
+        draft.touch(0o600)
+        draft.write_text(json.dumps(note._asdict()), encoding="ascii")
+        os.replace(draft, path)
