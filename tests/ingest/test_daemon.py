@@ -20,8 +20,10 @@ from tailer.ingest import daemon
 from tailer.ingest.ingester import Ingester
 from tailer.sources import watcher
 from tailer.store import lock
+from tailer.store.backup_folder import errands, folder
 from tailer.store.writer import Writer
 from tests.support.beside import CHECKPOINT, PLAN, SLUG, TASK
+from tests.support.machines import Machine, default_folder, unpacked
 from tests.support.records import AGENT, FORK, MAIN, OTHER, SESSION, assistant, jsonl, replayed, tokens, user
 from tests.support.world import PATIENCE, until
 
@@ -381,3 +383,39 @@ async def test_files_beside_projects_are_followed_also_if_they_come_before_their
         for word in "figs", "dates", "limes":
             world.write(TASK, word.encode())
             await until(partial(holds, word))
+
+
+async def test_the_backup_folder_is_kept_current_both_ways_and_when_the_daemon_stops(world, monkeypatch):
+    monkeypatch.setattr(daemon, "EXCHANGE_SECONDS", 0.05)
+    (shared := world.folder / "shared").mkdir()
+    laptop = Machine(world.folder / "laptop", shared)
+    world.write(MAIN, jsonl(U))
+    async with following(world, backup_dir=str(shared)):
+        await until(lambda: list(shared.rglob("*.zst")))
+        await asyncio.to_thread(laptop.load, user("far", "made-up-key-number-0", sessionId=OTHER), name=FORK)
+        await sees(world, "u", "far")
+        await asyncio.to_thread(laptop.cli, "redact", "--yes", input="made-up-key-number-0")
+        await until(lambda: world.value("SELECT count(*) FROM redactions WHERE purged"))
+        monkeypatch.setattr(daemon, "EXCHANGE_SECONDS", 3600)
+        world.append(MAIN, jsonl(user("near", "made-up-key-number-0")))
+        await sees(world, "u", "far", "near")
+    assert jsonl(U, user("near", "*" * 20)) in unpacked(shared).values()
+
+
+async def test_a_backup_folder_that_hangs_holds_up_no_line_and_no_command(world, monkeypatch):
+    is_stuck, is_back = threading.Event(), threading.Event()
+    monkeypatch.setattr(folder.native, "flush_to_disk", lambda _: is_stuck.set() or is_back.wait())
+    monkeypatch.setattr(errands, "PATIENCE", 3600)
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await until(is_stuck.is_set)
+        world.append(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+        await asyncio.to_thread(take_the_write_lock, world)
+        is_back.set()
+    assert list(unpacked(default_folder(world)).values()) == [jsonl(U, A)]
+
+
+def take_the_write_lock(world):
+    with database.writing(world.db, "sync"):
+        pass
