@@ -195,9 +195,11 @@ class _Daemon:
 
     def _write_last_changes(self) -> None:
         """Bring the backup folder up to date as the daemon stops. A backfill's files are still on disk."""
-        with suppress(sqlite3.Error, guard.Replaced):  # The next start handles those.
-            if self._writer and self._ingester and not backfill.progress(self._writer.db):
-                exchange(self._writer, self._settings, Wishes(reads=False))
+        with suppress(sqlite3.Error, guard.Replaced, lock.InUse):  # The next writer handles those.
+            if self._writer or self._last_write:  # It may have closed the database for a command.
+                writer = self._open_writer()
+                if not backfill.progress(writer.db):
+                    exchange(writer, self._settings, Wishes(reads=False))
 
     def _take_changed_paths(self) -> set[str]:
         """Only the event loop adds to the set, and `pop` is atomic. So any one other thread may call this."""
@@ -208,13 +210,17 @@ class _Daemon:
             self._vacuum_not_before = monotonic() + VACUUM_RETRY
         writer.truncate_wal()
 
-    def _open(self) -> None:
+    def _open_writer(self) -> Writer:
         if not self._writer:
             self._writer = self._open_database.enter_context(database.writing(self._settings.db, lock.DAEMON))
             prepare_new_database(self._writer, self._settings)
             finish_purge(self._writer)
-        self._ingester = Ingester(self._writer, self._settings)
-        note = remembered.note(self._writer.db, self._settings)
+        return self._writer
+
+    def _open(self) -> None:
+        writer = self._open_writer()
+        self._ingester = Ingester(writer, self._settings)
+        note = remembered.note(writer.db, self._settings)
         if note and note != self._note_on_settings:
             log.info("%s", note)
         self._note_on_settings = note

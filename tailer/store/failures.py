@@ -1,5 +1,6 @@
-"""Classify SQLite's errors, and explain them to the user."""
+"""Classify the errors of SQLite and the disk, and explain them to the user."""
 
+import errno
 import sqlite3
 from pathlib import Path
 
@@ -10,6 +11,11 @@ def is_busy(error: sqlite3.Error) -> bool:
 
 def is_full(error: sqlite3.Error) -> bool:
     return _code(error) == sqlite3.SQLITE_FULL
+
+
+def is_of_whole_disk(error: OSError) -> bool:
+    """Return whether writing any other file there would fail too."""
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
 def is_damage(error: sqlite3.Error) -> bool:

@@ -8,7 +8,7 @@ from tailer.derive import parser_settings, reparse, thinning
 from tailer.derive.refresh import search
 from tailer.errors import TailerError
 from tailer.store import failures
-from tailer.store.archive import forgotten, pruned, redactions
+from tailer.store.archive import backup_files, forgotten, pruned, redactions
 from tailer.store.connection import copy_into, open_temporary_copy, total_bytes
 from tailer.store.guard import Replaced
 from tailer.store.writer import Writer
@@ -90,5 +90,6 @@ def _drop_leftovers(writer: Writer) -> None:
         reparse.parse_stale_now(writer.db, writer.transaction)
     with writer.transaction():
         writer.db.execute("DELETE FROM contexts WHERE id NOT IN (SELECT context_id FROM node_rows)")
+        backup_files.remove_left_out(writer.db)
         search.index_again(writer.db)
     writer.truncate_wal()

@@ -1,6 +1,5 @@
 """Write a session's files back, byte for byte. Their names come from the catalog, never from a record."""
 
-import errno
 import os
 import sqlite3
 from contextlib import suppress
@@ -19,11 +18,11 @@ from tailer.store import backfill
 from tailer.store.archive import catalog, chunks, originals, partial_imports, redactions
 from tailer.store.archive.catalog import ArchivedFile
 from tailer.store.archive.unread import may_read_beside
+from tailer.store.failures import is_of_whole_disk
 from tailer.system.new_file import new_file
 from tailer.upkeep import shared_files
 
 UNREAD = "it is not fully read: let the daemon, `tailer sync` or `tailer import` finish first"
-_ERRORS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)  # Every other session would fail too.
 
 
 class Destination(NamedTuple):
@@ -115,7 +114,7 @@ def write_all(db: sqlite3.Connection, sources: dict[Path, Version], *, is_last_t
                 failures.append(failure)
         except OSError as error:
             message = f"cannot write to {target}: {error.strerror}"
-            raise TailerError(message) if error.errno in _ERRORS_OF_THE_DISK else Refused(message) from None
+            raise TailerError(message) if is_of_whole_disk(error) else Refused(message) from None
     if failures:
         raise Refused(f"{len(failures):,} of {len(sources):,} files could not be restored: {'; '.join(failures)}")
 
@@ -161,6 +160,8 @@ def _write_or_salvage(db: sqlite3.Connection, version: Version, target: Path, *,
     except chunks.DamagedArchive as damage:
         if not is_last_try:
             raise
+        if not any(piece.strip() for piece in chunks.content_past_damage(db, version.generation_id)):
+            return damage.what
         partial = Path(f"{target}.partial")
         with suppress(FileExistsError), new_file(partial) as file:
             file.writelines(chunks.content_past_damage(db, version.generation_id))

@@ -4,25 +4,31 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 
+from tailer.config import Settings, remembered
 from tailer.derive import parser_settings
 from tailer.derive.refresh import search
 from tailer.sources.layout import printable
 from tailer.store import failures, schema
 from tailer.store.archive import catalog, chunks, generations, originals
+from tailer.store.backup_folder.labels import Unreadable
+from tailer.store.backup_folder.names import SUFFIX
+from tailer.store.backup_folder.view import View
 from tailer.store.connection import temporary_database
 from tailer.upkeep.rebuild import fill_from_archive
+from tailer.upkeep.repair import viewing_folder
 
 _REBUILD = "run `tailer rebuild`"
 _MOST_FINDINGS = 10  # A limit for SQLite's own check, because one damaged page can cause hundreds.
 _DISPLAY_NAMES = {"token_usage": "requests"}
 
 
-def verify(db: sqlite3.Connection) -> Iterator[str]:
+def verify(db: sqlite3.Connection, settings: Settings) -> Iterator[str]:
     """Yield a line for each disagreement, with what to do about it. `db` has to be reading one snapshot."""
     if findings := _damaged_pages(db):
         yield from findings
         return
     yield from _damaged_chunks(db)
+    yield from _damaged_copies(remembered.completed(db, settings))
     yield from _changed_files(db)
     yield from _wrong_index(db)
     if parser_settings.bytes_left(db):
@@ -47,6 +53,25 @@ def _damaged_chunks(db: sqlite3.Connection) -> Iterator[str]:
     for generation_id in generations.all_ids(db):
         if damage := chunks.find_damage(db, generation_id):
             yield str(damage)
+
+
+def _damaged_copies(settings: Settings) -> Iterator[str]:
+    """Check this machine's files in the backup folder. Another machine's may still be on their way."""
+    with viewing_folder(settings) as view:
+        if not view:
+            return
+        for path in sorted(path for path in view.files if view.is_ours(path) and path.endswith(SUFFIX)):
+            # Look twice, since the daemon may replace the file while it is read.
+            if _is_damaged(view, path) and _is_damaged(view, path):
+                yield f"{printable(str(view.folder.path / path))} is damaged; run `tailer sync --recheck`"
+
+
+def _is_damaged(view: View, path: str) -> bool:
+    try:
+        view.read_through(view.folder.copy_at(path))
+    except (OSError, Unreadable) as error:
+        return not isinstance(error, FileNotFoundError)
+    return False
 
 
 def _changed_files(db: sqlite3.Connection) -> Iterator[str]:

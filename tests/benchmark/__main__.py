@@ -7,7 +7,19 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.benchmark import getting_back, growth, live, pages, peers, prompt, release, search, shapes, team
+from tests.benchmark import (
+    backup_folder,
+    getting_back,
+    growth,
+    live,
+    pages,
+    peers,
+    prompt,
+    release,
+    search,
+    shapes,
+    team,
+)
 from tests.benchmark.stores import copy_of
 
 
@@ -66,6 +78,7 @@ if __name__ == "__main__":
     parser.add_argument("--pages", action="store_true", help="measure the pages on both stores instead")
     parser.add_argument("--live", action="store_true", help="measure tail, alerts and the status line instead")
     parser.add_argument("--getting-back", action="store_true", help="measure import and edits instead")
+    parser.add_argument("--backup", action="store_true", help="measure the backup folder instead")
     parser.add_argument("--search", action="store_true", help="measure searches instead")
     parser.add_argument("--labelled", metavar="FILE", help="with --search: queries for REAL, and their sessions")
     parser.add_argument("--release", type=os.path.abspath, metavar="PROGRAM", help="compare with that tailer instead")
@@ -86,6 +99,8 @@ if __name__ == "__main__":
             live.report(Path(scratch), options.grown or options.real, QUICK if options.quick else FULL)
         elif options.getting_back:
             getting_back.report(Path(scratch), options.real, options.grown or options.real)
+        elif options.backup:
+            backup_folder.report(Path(scratch), options.real, options.grown or options.real)
         elif options.search:
             search.report(Path(scratch), options.real, options.grown or options.real, options.labelled)
         elif options.pages:

@@ -36,8 +36,7 @@ def report(scratch, real, grown):
 
 
 def import_anew(importer, laptop):
-    for path in importer.home.glob("tailer.db*"):
-        path.unlink()
+    importer.lose_data()
     run(importer, "import", laptop.db)
 
 

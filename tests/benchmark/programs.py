@@ -1,5 +1,6 @@
 """How to start each program, and where its rows appear."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -21,6 +22,14 @@ class Tailer:
     def start(self, *arguments, **options):
         command = [self.program, *arguments]
         return started(command, self.home, TAILER_DB=str(self.db), TAILER_ROOT=str(self.projects), **options)
+
+    def lose_data(self):
+        for path in self.home.glob("tailer.db*"):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def configure(self, text):
+        (folder := self.home / ".config/tailer").mkdir(parents=True, exist_ok=True)
+        (folder / "config.toml").write_text(text)
 
     def sync(self):
         return self.start("sync")

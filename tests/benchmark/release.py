@@ -66,8 +66,7 @@ def row(name, seconds):
 
 
 def backfill(tailer):
-    for path in tailer.home.glob("tailer.db*"):
-        path.unlink()
+    tailer.lose_data()
     finish(tailer.sync())
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tailer.derive.parse.parser import SHORTEST_LONG_TEXT as SHORTEST
+from tests.support.machines import without_folder
 from tests.support.records import (
     FORK,
     MAIN,
@@ -75,6 +76,7 @@ def test_a_redaction_reaches_it(world):
 
 def test_a_rebuild_keeps_it_where_the_archive_is_damaged(world):
     world.load(user("u", LONG))
+    without_folder(world)
     (world.root / MAIN).unlink()
     world.tamper("UPDATE chunks SET data = x'00'")
     world.cli("rebuild", status=1)

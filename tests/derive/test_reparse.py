@@ -100,7 +100,9 @@ def test_an_upgrade_passes_over_a_damaged_file_until_it_is_mended(world):
         world.load(user("u", "beans"))
         world.load(*replayed(user("v", "peas")), name=FORK)
     world.tamper("UPDATE chunks SET data = x'00' WHERE id = 1")
-    assert world.sync().problems == 1
+    aside = (world.root / MAIN).rename(world.folder / "aside")
+    assert world.sync(backup_dir=False).problems == 1
     assert world.column("SELECT text FROM nodes ORDER BY id") == ["SNAEB", "peas"]
+    aside.rename(world.root / MAIN)
     world.cli("sync", "--recheck")
     assert (world.column("SELECT text FROM nodes ORDER BY id"), world.sync().problems) == (["beans", "peas"], 0)

@@ -8,6 +8,7 @@ import pytest
 
 from tests.derive.test_rewinds import SAID, random_line, turn
 from tests.support.beside import CHECKPOINT, PLAN, SLUG, TASK
+from tests.support.machines import lose_both_copies
 from tests.support.records import MAIN, SESSION, assistant, jsonl, user
 from tests.support.world import World, catch_up, contents, refreshed_from_nothing
 
@@ -121,8 +122,7 @@ def test_a_task_or_plan_is_the_latest_by_its_own_time(tmp_path, name):
 def test_an_old_backup_of_one_machine_does_not_replace_a_newer_plan(tmp_path, world):
     laptop = machine(tmp_path / "laptop", (10, b"old"), name=PLAN)
     laptop.cli("backup", old := tmp_path / "old.db")
-    for path in laptop.folder.glob("store.db*"):
-        path.unlink()
+    lose_both_copies(laptop)
     os.utime(laptop.write(PLAN, b"new"), (0, 20))
     laptop.sync()
     for database in laptop.db, old:

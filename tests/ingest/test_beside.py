@@ -11,6 +11,7 @@ from tailer.derive import parser_settings
 from tailer.sources import reader
 from tailer.sources.layout import with_slashes
 from tests.support.beside import CHECKPOINT, LAST_TASK_ID, PLAN, SLUG, TASK
+from tests.support.machines import without_folder
 from tests.support.records import CWD, FOLDER, FORK, MAIN, OTHER, SESSION, assistant, copied, jsonl, user
 from tests.support.world import World, catch_up, contents
 
@@ -218,6 +219,8 @@ def test_only_a_checkpoint_keeps_its_permissions_and_its_time(world):
 def test_a_damaged_checkpoint_does_not_keep_the_rest_from_coming_back(world):
     write_all(world)
     world.load(U)
+    without_folder(world)
+    (world.root / CHECKPOINT).unlink()
     world.tamper(
         "DELETE FROM chunks WHERE generation_id = (SELECT generation_id FROM catalog WHERE kind = 'file_history')"
     )

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -17,6 +16,7 @@ from tailer.sources.projects import encoded
 from tailer.store.connection import wal_size
 from tailer.system import native
 from tests.support.live import CAT, DOLLAR, at_work, client
+from tests.support.machines import lose_both_copies
 from tests.support.records import (
     AGENT,
     FORK,
@@ -201,8 +201,7 @@ async def test_it_waits_for_the_upgrade_of_its_database_and_outlives_a_new_one(w
     await until(lambda: f"waiting: {world.db} has the schema of another" in world.log.read_text())
     say(world, "upgraded")
     assert stream.event()["uuid"] == "upgraded"
-    for path in world.folder.glob("store.db*"):
-        os.unlink(path)
+    lose_both_copies(world)
     world.load()
     await until(lambda: "fewer nodes" in world.log.read_text())
     say(world, "next")

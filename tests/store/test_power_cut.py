@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.support.machines import lose_both_copies
 from tests.support.parsers import older_parser
 from tests.support.records import FORK, MAIN, OTHER, SESSION, answer, assistant, jsonl, replayed, tokens, use
 from tests.support.world import catch_up
@@ -29,8 +30,7 @@ def test_a_wal_cut_at_any_frame_loses_and_doubles_nothing_after_the_next_sync(wo
 
     chance, survivors = random.Random(5), set()
     for frames in chance.sample(range(len(wal) // frame), 25):
-        for leftover in world.folder.glob("store.db*"):
-            leftover.unlink()
+        lose_both_copies(world)
         world.db.write_bytes(file)
         world.wal.write_bytes(wal[: WAL_HEADER + frames * frame + chance.choice([0, frame // 2])])
         survivors.add(len(world.uuids()))

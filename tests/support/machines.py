@@ -31,6 +31,11 @@ def lose_database(world):
             path.unlink()
 
 
+def lose_both_copies(world):
+    lose_database(world)
+    shutil.rmtree(default_folder(world), ignore_errors=True)
+
+
 def lose_everything(world):
     lose_database(world)
     shutil.rmtree(world.root)
@@ -39,6 +44,12 @@ def lose_everything(world):
 
 def default_folder(world):
     return world.db.with_name("store.db.backup")
+
+
+def without_folder(world):
+    """Turn the backup folder off, which the database remembers, and delete it."""
+    world.sync(backup_dir=False)
+    shutil.rmtree(default_folder(world), ignore_errors=True)
 
 
 def unpacked(folder):

@@ -18,6 +18,7 @@ from tailer.store.connection import PAGE_SIZE, WAL_LIMIT, wal_size
 from tailer.store.writer import Writer
 from tests.support import large
 from tests.support.disk import small_disk
+from tests.support.machines import lose_both_copies
 from tests.support.records import FOLDER, MAIN, OTHER, SESSION, jsonl, user
 from tests.support.world import TAILER, World, contents, scratch_environment, until
 
@@ -163,7 +164,8 @@ def before_first_call(monkeypatch, method, action):
 def stored_bytes(world):
     """Read the files in another process. Closing one in this process would drop the locks of the test's client."""
     cat = "import sys; sys.stdout.buffer.writelines(open(path, 'rb').read() for path in sys.argv[1:])"
-    files = [path for path in world.db.parent.glob("store.db*") if path.suffix != ".db-shm"]  # Windows locks its bytes.
+    files = [path for path in world.db.parent.glob("store.db*") if path.is_file()]
+    files = [path for path in files if path.suffix != ".db-shm"]  # Windows locks its bytes.
     return subprocess.check_output([sys.executable, "-c", cat, *files])
 
 
@@ -248,8 +250,7 @@ async def test_the_daemon_goes_on_after_each_command(world, spawn, kind):
 
 
 def test_a_backfill_moves_the_wal_into_the_file_as_it_goes(world):
-    for path in world.folder.glob("store.db*"):
-        path.unlink()
+    lose_both_copies(world)
     world.write(f"{FOLDER}/{OTHER}/tool-results/second.bin", FILES[large.SAVED_OUTPUT])
     sizes = []
     with world.ingesting() as reading:

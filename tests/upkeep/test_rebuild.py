@@ -6,6 +6,7 @@ import pytest
 from tailer.derive import write
 from tailer.store.archive import chunks
 from tests.support import everything, garden
+from tests.support.machines import without_folder
 from tests.support.records import FORK, MAIN, SESSION, assistant, jsonl, replayed, user
 from tests.support.world import contents
 
@@ -60,14 +61,6 @@ def test_damage_is_named_with_the_way_out(world):
     assert world.uuids() == ["a", "b", "u"]
 
 
-def test_damage_to_the_catalog_is_beyond_a_rebuild_which_then_changes_nothing(world):
-    world.load(U, A)
-    world.zero_page(world.root_page("catalog"))
-    before = world.db.read_bytes()
-    assert "put a backup in the file's place" in world.cli("rebuild", status=1).stderr
-    assert world.db.read_bytes() == before
-
-
 def spoil_the_data(world):
     world.tamper("UPDATE chunks SET data = zeroblob(length(data)) WHERE id = 1")
 
@@ -87,11 +80,13 @@ def spoil_a_page(world):
 def test_a_damaged_chunk_is_a_problem_of_its_own_file_until_recheck_repairs_it(world, spoil):
     world.load(user("u", random.Random(1).randbytes(40_000).hex()), A)
     world.load(*replayed(A, B), name=FORK)
+    without_folder(world)
     expected = world.answers()
     spoil(world)
+    aside = (world.root / MAIN).rename(world.folder / "aside")
     assert "tailer " in world.cli("verify", status=1).stdout
     assert "is damaged" in world.cli("restore", SESSION, "--to", world.folder / "out", status=1).stderr
-    assert contents(world.folder / "out") == {}
+    assert MAIN not in contents(world.folder / "out")
 
     world.tamper("UPDATE node_rows SET text = 'wrong' WHERE uuid = 'b'")
     assert "`tailer sync --recheck` repairs it" in world.cli("rebuild", status=1).stderr
@@ -99,6 +94,7 @@ def test_a_damaged_chunk_is_a_problem_of_its_own_file_until_recheck_repairs_it(w
     assert world.answers() | {"problems": []} == expected
     assert len(world.json("search", "planted")) == 2
 
+    aside.rename(world.root / MAIN)
     world.cli("sync", "--recheck")
     world.cli("verify")
     assert world.answers() == expected

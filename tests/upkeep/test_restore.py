@@ -5,6 +5,7 @@ import pytest
 
 from tailer.derive import write
 from tests.support.live import readings
+from tests.support.machines import without_folder
 from tests.support.records import (
     AGENT,
     FOLDER,
@@ -94,6 +95,7 @@ def test_all_gives_every_file_and_a_project_only_its_own(world):
 @pytest.mark.parametrize("cause", ["exists and differs", "is damaged"])
 def test_one_session_that_fails_does_not_stop_the_others(world, cause):
     files, _ = two_projects(world)
+    without_folder(world)
     shutil.rmtree(world.root)
     mine = {MAIN: world.write(MAIN, b"mine").read_bytes()} if cause == "exists and differs" else {}
     if not mine:

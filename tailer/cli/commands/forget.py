@@ -41,7 +41,7 @@ def forget(
     undo: bool,
     yes: bool,
 ) -> None:
-    """Erase sessions permanently, from the database and the backup folder.
+    """Erase sessions permanently, also from the backup folder.
 
     A session that you name, or one of a project that you name, stays out from then on. With --older-than, sessions
     are pruned to make room: one is read again if you resume or import it.

@@ -34,7 +34,7 @@ _CHECKPOINTS = {"file-history": "checkpoints"}
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @with_settings
 def redact(settings: Settings, arguments: tuple[str, ...], yes: bool) -> None:
-    """Remove strings permanently, from the database and the backup folder.
+    """Remove strings permanently, also from the backup folder.
 
     The strings come from stdin, one per line, or from a hidden prompt. The transcripts on disk are not touched.
     """

@@ -25,7 +25,7 @@ def backup(settings: Settings, file: Path) -> None:
 @click.command()
 @with_settings
 def rebuild(settings: Settings) -> None:
-    """Rebuild every table from the archive, and repair what is damaged."""
+    """Rebuild every table from the archive, and repair damage."""
     from tailer.ingest.recovery import recover
 
     nodes, damage, losses = recover(settings)
@@ -45,7 +45,7 @@ def verify(settings: Settings) -> None:
     from tailer.upkeep.verify import verify
 
     with database.reading(settings.db) as db:
-        findings = list(verify(db))
+        findings = list(verify(db, settings))
     click.echo("\n".join(map(text.one_line, findings)) or "The archive, the tables and the files agree.")
     if findings:
         raise TailerError(f"{formatting.counted(len(findings), 'check')} failed")

@@ -1,6 +1,5 @@
 """Write the generations that the backup folder lacks. A file is only ever replaced by one that begins with it."""
 
-import errno
 import logging
 import os
 import sqlite3
@@ -19,13 +18,13 @@ from tailer.store.backup_folder import names
 from tailer.store.backup_folder.folder import Copy, Move
 from tailer.store.backup_folder.labels import Label, Unreadable
 from tailer.store.backup_folder.view import View
+from tailer.store.failures import is_of_whole_disk
 
 log = logging.getLogger(__name__)
 
 BATCH_BYTES = 256 * 2**20  # Plain bytes. This and the next say how much a kill can undo.
 BATCH_FILES = 500
 
-_ERRORS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)  # Every other file would fail too.
 _GENERATION = """
     SELECT name, raw_path, session_id, source, mode, kind, f.generation_id = g.id
     FROM generations AS g CROSS JOIN catalog AS f ON f.id = g.file_id WHERE g.id = ?
@@ -56,7 +55,7 @@ class Outgoing:
                 continue
             if kind_of_stored(label.name) and not self._eraser.is_forgotten(label.name, label.session_id):
                 self._draft(label, is_current=is_current)
-            if any(error.errno in _ERRORS_OF_THE_DISK for error in self.failures.values()):
+            if any(map(is_of_whole_disk, self.failures.values())):
                 break
             if len(self._drafted) >= BATCH_FILES or self._drafted_bytes >= BATCH_BYTES:
                 self._publish()

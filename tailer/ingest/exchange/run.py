@@ -63,7 +63,8 @@ def prepare_new_database(writer: Writer, settings: Settings) -> None:
             view = View(folder, settings.db, settings.machine)
             if view.machines:
                 adoption.adopt(writer, settings, adoption.merge_lists(writer.db, view, []), [])
-            for config in [] if settings.backup_dir is True and settings.config_file else view.at_top(names.CONFIG):
+            is_set_up = catalog.last_roots(writer.db) or (settings.backup_dir is True and settings.config_file)
+            for config in [] if is_set_up else view.at_top(names.CONFIG):
                 log.info("the config of %s is in %s", names.machine_name(config), path / config)
 
 

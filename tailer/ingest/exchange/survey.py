@@ -10,10 +10,8 @@ from tailer.derive.parser_settings import PARSER_VERSION
 from tailer.ingest.exchange.erasing import Eraser
 from tailer.ingest.exchange.ledger import Ledger
 from tailer.sources.layout import kind_of_stored
-from tailer.sources.masking import Mask
 from tailer.store.archive import forgotten, pruned
 from tailer.store.archive.backup_files import UNDECIDED, BackupFile
-from tailer.store.archive.originals import PIECE
 from tailer.store.archive.packed import DamagedBytes
 from tailer.store.backup_folder import labels, names
 from tailer.store.backup_folder.folder import Copy
@@ -101,7 +99,7 @@ class Survey:
         is_known = before is not None and not before.problem and (before.packed_size, before.modified_ns) == copy.stat
         try:
             if check:
-                self._read_through(copy)
+                self._view.read_through(copy)
             if not (before and is_known and before.redactions == self.ledger.redactions):
                 copy = self._eraser.masked(copy)
             if before and is_known and before.left_out_by is None:  # Our side has the same masks.
@@ -121,11 +119,6 @@ class Survey:
         self.ledger.record(copy, overlaps, None if is_held else UNDECIDED)
         if not is_held:
             self.missing_here.append(copy)
-
-    def _read_through(self, copy: Copy) -> None:
-        file = self._view.folder.content(copy).opened(Mask())
-        for offset in range(0, file.size, PIECE):
-            file.read_at(PIECE, offset)
 
     def _remove(self, path: str) -> None:
         self._view.remove([path])

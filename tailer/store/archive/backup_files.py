@@ -73,6 +73,11 @@ def detach(db: sqlite3.Connection, file_id: int) -> None:
     db.execute(f"DELETE FROM backup_overlaps WHERE {_OF_FILE}", [file_id])
 
 
+def remove_left_out(db: sqlite3.Connection) -> None:
+    """Drop the files that the archive lacks, since their names may tell of what was erased. They are judged again."""
+    remove(db, [path for path, file in all_files(db).items() if file.left_out_by is not None])
+
+
 def not_backed_up(db: sqlite3.Connection) -> list[int]:
     """Return the generations of which no file has all bytes. The current ones come last."""
     return [generation_id for (generation_id,) in db.execute(_NOT_BACKED_UP)]

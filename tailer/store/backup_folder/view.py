@@ -5,13 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from tailer.sources.layout import IMPORTED, name_in_project
+from tailer.sources.masking import Mask
 from tailer.sources.scan import FoundFile
 from tailer.store.archive.chunks import Chunk
 from tailer.store.backup_folder import labels, names
 from tailer.store.backup_folder.folder import Copy, Folder, Move, Stat
 from tailer.store.backup_folder.labels import Frame, Label, Unreadable
 
-PIECE = 8 * 2**20  # About how many compressed bytes are held in memory.
+PIECE = 8 * 2**20  # About how many bytes are held in memory.
 
 
 class View:
@@ -36,6 +37,12 @@ class View:
             with suppress(OSError, Unreadable):
                 if name_in_project((copy := self.folder.copy_at(path)).label.name) == wanted:
                     yield copy
+
+    def read_through(self, copy: Copy) -> None:
+        """Check each frame against its digest. Raise `DamagedBytes` if one differs."""
+        file = self.folder.content(copy).opened(Mask())
+        for offset in range(0, file.size, PIECE):
+            file.read_at(PIECE, offset)
 
     def as_found(self, copy: Copy) -> FoundFile:
         """Return a copy as the catalog lists it. Two machines can have the same path, so the machine is part of it."""

@@ -167,10 +167,10 @@ def test_an_exclusion_applies_until_it_is_lifted(desk, laptop):
     laptop.load(QUINCE, name=FORK)
     desk.configure("exclude = ['/srv/orchard']")
     desk.sync()
-    assert not desk.rows("SELECT * FROM files")
+    assert not desk.rows("SELECT * FROM catalog")
     desk.configure("exclude = []")
     desk.sync()
-    assert desk.value("SELECT count(*) FROM files") == 2
+    assert desk.value("SELECT count(*) FROM catalog") == 2
 
 
 def test_a_fill_that_is_killed_says_so_and_is_finished(desk, laptop, monkeypatch, small_batches):

@@ -9,7 +9,7 @@ import pytest
 
 from tailer.upkeep import scrub
 from tests.support.beside import CHECKPOINT, TASK
-from tests.support.machines import copy_of, default_folder, flip_a_bit, lose_database, unpacked
+from tests.support.machines import copy_of, default_folder, flip_a_bit, lose_database, unpacked, without_folder
 from tests.support.records import FORK, MAIN, OTHER, SESSION, assistant, jsonl, user
 from tests.support.world import contents
 
@@ -26,11 +26,6 @@ DAMAGE = [
 def let_days_pass(monkeypatch, days):
     later = time.time() + days * 24 * 3600
     monkeypatch.setattr(scrub, "time", type("Clock", (), {"time": lambda: later}))
-
-
-def without_folder(world):
-    world.sync(backup_dir=False)
-    shutil.rmtree(default_folder(world), ignore_errors=True)
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
@@ -68,6 +63,7 @@ def test_a_damaged_copy_is_repaired_with_one_line(world, offset):
     world.load(U, A)
     whole = (path := copy_of(default_folder(world), MAIN)).read_bytes()
     flip_a_bit(path, offset)
+    assert f"{path} is damaged" in world.cli("verify", status=1).stdout
     (line,) = world.cli("sync").stderr.splitlines()
     assert "repaired" in line and path.read_bytes() == whole
 
@@ -78,7 +74,7 @@ def test_all_is_checked_within_a_month(world, monkeypatch):
     world.sync()
     shutil.rmtree(world.root)
     whole = unpacked(default_folder(world))
-    world.tamper(f"{DAMAGE[0]} WHERE id <= 20")
+    world.tamper(f"{DAMAGE[0]} WHERE generation_id <= 20")
     for number in world.column("SELECT session_id FROM catalog WHERE generation_id > 20"):
         before = (path := copy_of(default_folder(world), f"-a/{number}.jsonl")).stat()
         flip_a_bit(path)
@@ -108,8 +104,8 @@ def grow_small_archive(world):
     world.write(CHECKPOINT, random.Random(1).randbytes(30_000))
     for number in range(70):  # Enough for two levels of pages in the catalog.
         world.write(f"-a/s{number}.jsonl", jsonl(user(f"u{number}", sessionId=f"s{number}")))
-    for time, state in enumerate([b"open", b"done"], 1):
-        os.utime(world.write(TASK, state), (time, time))
+    for when, state in enumerate([b"open", b"done"], 1):
+        os.utime(world.write(TASK, state), (when, when))
         world.load(user("u", KEY), assistant(state.decode()))
     world.cli("forget", OTHER, "--yes")
     world.cli("redact", "--yes", input=KEY)

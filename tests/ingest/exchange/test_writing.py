@@ -161,6 +161,7 @@ def test_a_new_folder_is_made_only_beside_other_files(desk):
 @pytest.mark.slow
 @pytest.mark.linux("it mounts a disk")
 def test_a_full_and_then_unmounted_disk_stops_no_reading(desk):
+    desk.shared.rmdir()
     with small_disk(desk.shared, 2**20) as disk:
         desk.load(U)
         disk.fill(leaving=0)
