@@ -24,6 +24,7 @@ def _measure(scratch, projects, runs):
         Tailer(scratch / "off", projects),
         Tailer(scratch / "new", scratch / "no"),
     )
+    new.projects.mkdir()
     folder = on.home / "tailer.db.backup"
     on.configure("backup_dir = true")
     off.configure("backup_dir = false")

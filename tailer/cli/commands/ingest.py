@@ -70,12 +70,12 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
     absent = [str(root.path) for root in settings.roots if not os.path.isdir(root.path)]
     if roots and absent:
         raise TailerError(f"no such folder: {absent[0]}")
-    if len(absent) == len(settings.roots):
-        click.echo(f"No transcripts yet: there is no {text.one_line(' or '.join(absent))}.", err=True)
 
     started = time.monotonic()
     with progress_bar("Reading") as show_progress:
         summary = sync(settings, recheck=recheck, progress=show_progress)
+    if len(absent) == len(settings.roots) and not summary.files_read:
+        click.echo(f"No transcripts yet: there is no {text.one_line(' or '.join(absent))}.", err=True)
     click.echo(
         f"Read {formatting.size(summary.bytes_read)} from {formatting.counted(summary.files_read, 'file')} "
         f"in {time.monotonic() - started:.1f} s; {formatting.counted(summary.problems, 'problem')}."
