@@ -25,7 +25,8 @@ from time import monotonic
 from tailer import database
 from tailer.config import Settings, remembered
 from tailer.config.follower import ConfigFollower
-from tailer.ingest.exchange.run import Wishes, exchange, prepare_new_database
+from tailer.ingest.exchange.new_database import prepare_new_database
+from tailer.ingest.exchange.run import Wishes, exchange
 from tailer.ingest.ingester import Ingester
 from tailer.service import systemd
 from tailer.sources.scan import signature_of

@@ -2,14 +2,16 @@
 
 import logging
 import os
+import sqlite3
 from typing import NamedTuple
 
 from tailer import database
 from tailer.config import Settings, remembered
 from tailer.errors import CannotOpen
-from tailer.ingest.exchange.run import Wishes, exchange, prepare_new_database
+from tailer.ingest.exchange.new_database import prepare_new_database
+from tailer.ingest.exchange.run import Wishes, exchange
 from tailer.sources.layout import IMPORTED
-from tailer.store import lock, old_wal
+from tailer.store import failures, lock, old_wal
 from tailer.store.archive import chunks
 from tailer.store.writer import Writer, open_writer
 from tailer.upkeep import purge, repair
@@ -27,12 +29,12 @@ class Recovered(NamedTuple):
 def recover(settings: Settings) -> Recovered:
     try:
         database.require(settings.db)
-    except CannotOpen:
-        if not _has_own_backups(settings):
+        with open_writer(settings.db, "rebuild") as writer:
+            return _finish(writer, settings, rebuild(writer, settings))
+    except (CannotOpen, sqlite3.Error, ValueError, TypeError) as error:  # A damaged page can give any value.
+        if (isinstance(error, sqlite3.Error) and failures.is_transient(error)) or not _has_own_backups(settings):
             raise
-        return _fill_new_database(settings)
-    with open_writer(settings.db, "rebuild") as writer:
-        return _finish(writer, settings, rebuild(writer, settings))
+    return _fill_new_database(settings)
 
 
 def _has_own_backups(settings: Settings) -> bool:
@@ -45,7 +47,7 @@ def _fill_new_database(settings: Settings) -> Recovered:
     with lock.as_writer(settings.db, "rebuild"):
         kept = old_wal.move_damaged_database_aside(settings.db)
     log.warning(
-        "%s cannot be opened, so a new one is filled from the backup folder. The old one is now %s. "
+        "%s is beyond repair, so a new one is filled from the backup folder. The old one is now %s. "
         "Only it has your own tables, and what was stored before `exclude` covered it",
         settings.db,
         kept,

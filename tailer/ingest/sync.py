@@ -7,7 +7,9 @@ from typing import NamedTuple
 from tailer import database
 from tailer.config import Settings, remembered
 from tailer.errors import TailerError
-from tailer.ingest.exchange.run import Wishes, exchange, prepare_new_database
+from tailer.ingest.batches import BatchWriter
+from tailer.ingest.exchange.new_database import prepare_new_database
+from tailer.ingest.exchange.run import Wishes, exchange
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.rewrites import recheck_all
 from tailer.ingest.work import work_through
@@ -30,18 +32,27 @@ def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float
         if recheck:
             repair_all(writer, settings)
             recheck_all(writer)
-        with closing(Ingester(writer, settings)) as ingester:
-            remembered.log_note(writer.db, settings)
-            ingester.log_if_rows_are_stale()
-            ingester.rescan()
-            work_through(ingester, progress)
-            ingester.note_if_caught_up()
-        exchanged = exchange(writer, settings, Wishes(checks_all=recheck, progress=progress))
+        reads: list[BatchWriter] = []
+
+        def read_transcripts() -> None:
+            with closing(Ingester(writer, settings)) as ingester:
+                if not reads:
+                    remembered.log_note(writer.db, settings)
+                    ingester.log_if_rows_are_stale()
+                ingester.rescan()
+                work_through(ingester, progress)
+                ingester.note_if_caught_up()
+            reads.append(ingester.batches)
+
+        read_transcripts()
+        # Another machine may have let a session in again.
+        wishes = Wishes(checks_all=recheck, progress=progress, after_adopting=read_transcripts)
+        exchanged = exchange(writer, settings, wishes)
         tidy_up(writer)
         exchanged.require_erasures()
         (problems,) = writer.db.execute("SELECT count(*) FROM problems").fetchone()
-        bytes_read = ingester.batches.bytes_read + exchanged.bytes_read
-        return Summary(bytes_read, len(ingester.batches.files_read) + exchanged.files_read, problems)
+        bytes_read = sum(each.bytes_read for each in reads) + exchanged.bytes_read
+        return Summary(bytes_read, sum(len(each.files_read) for each in reads) + exchanged.files_read, problems)
 
 
 def tidy_up(writer: Writer) -> None:

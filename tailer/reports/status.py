@@ -167,8 +167,8 @@ def _backup(db: sqlite3.Connection, settings: Settings) -> Backup | None:
         "folder": printable(str(folder)),
         "current_at": note.current_at,
         "is_on_same_disk": note.is_on_same_disk,
-        "other_machines": note.other_machines,
-        "problems": note.problems,
+        "other_machines": list(note.other_machines),
+        "problems": list(note.problems),
         "lacks_erasures": note.lacks_erasures_of(db),
     }
 

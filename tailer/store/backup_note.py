@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,11 +19,12 @@ class BackupNote(NamedTuple):
     folder: str | None = None
     mount_point: str | None = None  # Of the folder's disk, once it has been reached.
     is_on_same_disk: bool = False
-    other_machines: list[str] = []  # noqa: RUF012
+    other_machines: Sequence[str] = ()
     current_at: str | None = None  # When it last had all that the database had.
-    problems: list[str] = []  # noqa: RUF012
+    problems: Sequence[str] = ()
     last_forgotten_ns: int = 0  # This and the next say which erasures have reached it.
     redactions: int = 0
+    just_pruned: Sequence[str] = ()  # The sessions whose copies are still to be removed.
     checked_day: int | None = None  # Since the epoch: see `upkeep/scrub.py`.
 
     def about(self, folder: Path | None) -> "BackupNote":
@@ -32,11 +34,11 @@ class BackupNote(NamedTuple):
 
     def lacks_erasures_of(self, db: sqlite3.Connection) -> bool:
         last_forgotten_ns, redactions = db.execute(_ERASED).fetchone()
-        return bool(last_forgotten_ns > self.last_forgotten_ns or redactions > self.redactions)
+        return bool(last_forgotten_ns > self.last_forgotten_ns or redactions > self.redactions or self.just_pruned)
 
     def with_erasures_of(self, db: sqlite3.Connection) -> "BackupNote":
         last_forgotten_ns, redactions = db.execute(_ERASED).fetchone()
-        return self._replace(last_forgotten_ns=last_forgotten_ns, redactions=redactions)
+        return self._replace(last_forgotten_ns=last_forgotten_ns, redactions=redactions, just_pruned=())
 
 
 def read(db: Path) -> BackupNote:

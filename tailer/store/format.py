@@ -43,8 +43,10 @@ def open_checked(path: Path) -> Iterator[sqlite3.Connection | None]:
                 SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                 FROM pragma_application_id, pragma_user_version
             """)
+        except UnicodeDecodeError:  # SQLite's message quotes the damaged bytes.
+            raise CannotOpen(f"{path} has a damaged schema: {_WAY_OUT}") from None
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
                 was_ours = side_files.path_of(path, side_files.BACKUP_NOTE).exists()
                 how = f"has a damaged first page: {_WAY_OUT}" if was_ours else "is not a tailer database"
                 raise CannotOpen(f"{path} {how}") from None

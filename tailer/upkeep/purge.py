@@ -90,6 +90,6 @@ def _drop_leftovers(writer: Writer) -> None:
         reparse.parse_stale_now(writer.db, writer.transaction)
     with writer.transaction():
         writer.db.execute("DELETE FROM contexts WHERE id NOT IN (SELECT context_id FROM node_rows)")
-        backup_files.remove_left_out(writer.db)
+        backup_files.remove_detached(writer.db)
         search.index_again(writer.db)
     writer.truncate_wal()

@@ -96,8 +96,7 @@ def reserve_node_ids(source: sqlite3.Connection, copy: sqlite3.Connection) -> No
     """Let the nodes keep their ids, which people may have stored. If the table is damaged, its index has them too."""
     for access in "NOT INDEXED", "":
         rows = _Readable(source, f"SELECT id, generation_id, byte_offset FROM {_as_today(source, 'node_rows', access)}")
-        copy.executemany(_PLACEHOLDER, rows)
-        if rows.is_complete:
+        if _insert(copy, _PLACEHOLDER, rows):
             break
     highest_id = "(SELECT coalesce(max(id), 0) FROM node_rows)"
     copy.execute(f"UPDATE counters SET value = max(value, {highest_id}) WHERE name = 'node'")
@@ -145,8 +144,18 @@ def _copy_columns(
     """Select the columns in the source, and insert them into the copy's table. Return False if a page is damaged."""
     names, values = ", ".join(map(quote_identifier, columns)), ", ".join("?" * len(columns))
     rows = _Readable(source, f"SELECT {names} FROM {from_clause}")
-    copy.executemany(f"INSERT OR REPLACE INTO {quote_identifier(table)} ({names}) VALUES ({values})", rows)
-    return rows.is_complete
+    return _insert(copy, f"INSERT OR REPLACE INTO {quote_identifier(table)} ({names}) VALUES ({values})", rows)
+
+
+def _insert(copy: sqlite3.Connection, statement: str, rows: _Readable) -> bool:
+    """Return whether all rows were inserted. A half-damaged page gives rows with values that the table refuses."""
+    rest, has_skipped = iter(rows), False
+    while True:
+        try:
+            copy.executemany(statement, rest)
+            return rows.is_complete and not has_skipped
+        except sqlite3.IntegrityError:
+            has_skipped = True
 
 
 def _copy_rows_from_the_end(source: sqlite3.Connection, copy: sqlite3.Connection, table: str) -> None:
@@ -166,8 +175,9 @@ def _copy_by_id(source: sqlite3.Connection, copy: sqlite3.Connection, table: str
     for row_id, in_indexes in _rows_in_indexes(source, stored).items():
         # A chunk whose data is lost keeps its digest, which a repair has to match.
         for values in dict.fromkeys([selected, selected.replace('"data"', "x''")]):
-            if rows := list(_Readable(source, f"SELECT {values} FROM {stored} WHERE rowid = {row_id}")):
-                copy.executemany(insert, rows)
+            before = copy.total_changes
+            _insert(copy, insert, _Readable(source, f"SELECT {values} FROM {stored} WHERE rowid = {row_id}"))
+            if copy.total_changes > before:
                 break
         else:
             lost.append({"id": row_id, **in_indexes})

@@ -8,8 +8,8 @@ from tailer.config import Settings, remembered
 from tailer.derive import parser_settings
 from tailer.derive.refresh import search
 from tailer.sources.layout import printable
-from tailer.store import failures, schema
-from tailer.store.archive import catalog, chunks, generations, originals
+from tailer.store import backup_note, failures, schema
+from tailer.store.archive import backup_files, catalog, chunks, generations, originals
 from tailer.store.backup_folder.labels import Unreadable
 from tailer.store.backup_folder.names import SUFFIX
 from tailer.store.backup_folder.view import View
@@ -28,7 +28,7 @@ def verify(db: sqlite3.Connection, settings: Settings) -> Iterator[str]:
         yield from findings
         return
     yield from _damaged_chunks(db)
-    yield from _damaged_copies(remembered.completed(db, settings))
+    yield from _wrong_copies(db, remembered.completed(db, settings))
     yield from _changed_files(db)
     yield from _wrong_index(db)
     if parser_settings.bytes_left(db):
@@ -55,11 +55,16 @@ def _damaged_chunks(db: sqlite3.Connection) -> Iterator[str]:
             yield str(damage)
 
 
-def _damaged_copies(settings: Settings) -> Iterator[str]:
+def _wrong_copies(db: sqlite3.Connection, settings: Settings) -> Iterator[str]:
     """Check this machine's files in the backup folder. Another machine's may still be on their way."""
+    if not backup_note.read(settings.db).about(folder := settings.backup_folder).current_at:
+        return
     with viewing_folder(settings) as view:
         if not view:
+            yield f"the backup folder {folder} cannot be reached; mount its disk, or run `tailer sync`"
             return
+        if missing := sum(view.is_ours(path) and path not in view.files for path in backup_files.all_files(db)):
+            yield f"the backup folder lacks {missing:,} of its files; run `tailer sync`"
         for path in sorted(path for path in view.files if view.is_ours(path) and path.endswith(SUFFIX)):
             # Look twice, since the daemon may replace the file while it is read.
             if _is_damaged(view, path) and _is_damaged(view, path):

@@ -9,7 +9,7 @@ import click
 from tailer import database
 from tailer.cli.options import text_argument, with_settings
 from tailer.cli.prompts import reach_of_erasing
-from tailer.config import Settings
+from tailer.config import Settings, remembered
 from tailer.display import formatting, text
 from tailer.errors import TailerError
 from tailer.sources.layout import BESIDE, printable
@@ -71,6 +71,8 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
     from tailer.upkeep.purge import needs_purge, purge
 
     _finish_earlier_purge(settings)
+    if request.project is not None and not request.idle_since:
+        _read_other_machines(settings)
     of_unknown_age: dict[str, str] = {}
     if not yes:  # Ask before taking the lock, so that the daemon is not paused meanwhile.
         with database.reading(settings.db) as db:
@@ -98,7 +100,8 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
             erase(writer, final)
         if needs_purge(writer.db):
             purge(writer)
-        exchange(writer, settings, Wishes(reads=False, has_erased=True)).require_erasures()
+        pruned_ids = final.sessions.keys() if final.is_pruning else ()
+        exchange(writer, settings, Wishes(reads=False, has_erased=True, pruned=pruned_ids)).require_erasures()
     if final.sessions:
         _print_result(final, request)
     elif not of_unknown_age:
@@ -109,6 +112,17 @@ def _forget(settings: Settings, request: "Request", keep_copies: bool, yes: bool
             f"kept {formatting.counted(len(of_unknown_age), 'session')} whose age is not known yet: "
             "first read those files with `tailer sync` (add --root for an unusual folder) or `tailer import`"
         )
+
+
+def _read_other_machines(settings: Settings) -> None:
+    """Read the backup folder first. It may have sessions of the project that have not come in yet."""
+    from tailer.ingest.exchange.run import Wishes, exchange
+
+    with database.reading(settings.db) as db:
+        may_be_shared = isinstance(remembered.completed(db, settings).backup_dir, str)
+    if may_be_shared:
+        with database.writing(settings.db, "forget") as writer:
+            exchange(writer, settings, Wishes())
 
 
 def _finish_earlier_purge(settings: Settings) -> None:
@@ -197,7 +211,8 @@ def _undo(settings: Settings, names: Collection[str], yes: bool) -> None:
         click.confirm(f"Let {sessions} in again?", abort=True, err=True)
     with database.writing(settings.db, "forget") as writer:
         undo(writer, session_ids)
-        exchange(writer, settings, Wishes(reads=False))
+        if why_not := exchange(writer, settings, Wishes(reads=False, has_erased=True)).why_not_erased:
+            raise TailerError(f"let {sessions} in again, but other machines learn that only later: {why_not}")
     click.echo(f"Let {sessions} in again.")
     click.echo("The daemon or `tailer sync` reads what is still on disk, and `tailer import` what is in a backup.")
 

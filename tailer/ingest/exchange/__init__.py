@@ -5,5 +5,7 @@
     incoming.py    read what the archive lacks
     outgoing.py    write what the folder lacks
 
+`new_database.py` comes before all reading, if the database is new.
+
 What is left to do follows from the folder and the archive alone. So a kill, or another writer, only makes more work.
 """

@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+import time
 from collections.abc import Mapping
 
 from tailer.config import Settings
@@ -11,7 +12,7 @@ from tailer.store.archive import forgotten, redactions
 from tailer.store.archive.forgotten import Decision
 from tailer.store.backup_folder import erasures, names
 from tailer.store.backup_folder.erasures import Erasures
-from tailer.store.backup_folder.labels import Unreadable
+from tailer.store.backup_folder.labels import DAMAGED, Unreadable
 from tailer.store.backup_folder.view import View
 from tailer.store.writer import Writer
 
@@ -23,21 +24,39 @@ def of_database(db: sqlite3.Connection) -> Erasures:
     return Erasures(forgotten.decisions(db), redactions.mask(db).redactions, declined)
 
 
-def merge_lists(db: sqlite3.Connection, view: View, problems: list[str]) -> Erasures:
+def merge_lists(db: sqlite3.Connection, view: View, unreadable: dict[str, str]) -> Erasures:
     """Return all that the database and the folder know, and write it to our own list. Conflict files count too."""
-    merged, own_path, own_data = of_database(db), f"{view.own}/{names.ERASED}", None
+    merged, own_path = of_database(db), f"{view.own}/{names.ERASED}"
+    own_data = _read_own_list(view, own_path, expected=merged.packed())
     for path in view.at_top(".json"):
-        data = view.folder.read_small(path)
-        own_data = data if path == own_path else own_data
         try:
-            theirs = erasures.unpacked(data)
+            theirs = erasures.unpacked(own_data if path == own_path else view.folder.read_small(path))
         except Unreadable as error:
-            problems.append(f"{path} {error}")
+            unreadable[path] = str(error)
+        except OSError as error:
+            view.unreadable[path] = f"cannot be read: {error.strerror}"
         else:
             merged = merged.merged_with(theirs if view.is_ours(path) else theirs.only_shared())
     if merged.packed() != own_data:
         view.write_small(own_path, merged.packed())
     return merged
+
+
+def _read_own_list(view: View, path: str, expected: bytes) -> bytes:
+    """A list that cannot be read gets another name. It may hold what this database does not know."""
+    if path not in view.files:
+        return b""
+    data = view.folder.read_small(path)
+    try:
+        erasures.unpacked(data)
+    except Unreadable as error:
+        if str(error) == DAMAGED and len(data) == len(expected):  # Only some of its bits have changed.
+            view.write_small(path, expected)
+            log.warning("repaired %s from the database", view.folder.path / path)
+        else:
+            view.write_small(path, expected, aside=names.other_version(path, int(time.time())))
+        return expected
+    return data
 
 
 def adopt(writer: Writer, settings: Settings, merged: Erasures, problems: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from tailer.sources.layout import is_transcript, name_in_project
@@ -11,14 +11,14 @@ from tailer.store.archive import checkouts, chunks, forgotten, pruned
 from tailer.store.archive.pruned import PrunedFile
 from tailer.store.backup_folder import names
 from tailer.store.backup_folder.erasures import Erasures
-from tailer.store.backup_folder.folder import Copy
+from tailer.store.backup_folder.folder import Copy, Move
 from tailer.store.backup_folder.labels import Label, Unreadable
 from tailer.store.backup_folder.view import View
 
 
 class Eraser:
-    def __init__(self, db: sqlite3.Connection, view: View, erasures: Erasures) -> None:
-        self._view, self._decisions = view, erasures.decisions
+    def __init__(self, db: sqlite3.Connection, view: View, erasures: Erasures, just_pruned: Collection[str]) -> None:
+        self._view, self._decisions, self._just_pruned = view, erasures.decisions, set(just_pruned)
         self.mask = Mask(erasures.redactions)
         self._pruned: defaultdict[str | None, list[PrunedFile]] = defaultdict(list)
         self._pruned_names: dict[str, str] = {}
@@ -38,15 +38,18 @@ class Eraser:
         return resumed
 
     def keeps_out(self, label: Label) -> bool:
-        session_id = label.session_id or self._pruned_names.get(label.name)
-        return self.is_forgotten(label.name, label.session_id) or session_id in self._pruned
+        return self.is_forgotten(label.name, label.session_id) or self._pruned_with(label) is not None
 
     def must_go(self, copy: Copy) -> bool:
-        """What applies only to this machine is removed only from its own folder."""
-        identifier = forgotten.identifier_of(copy.label.name, copy.label.session_id)
-        return self._is_forgotten_everywhere(identifier) or (
-            self._view.is_ours(copy.path) and self.keeps_out(copy.label)
-        )
+        """What applies only to this machine is removed only from its own folder.
+
+        Pruning removes a copy only once. An older database may list a session that has come back since.
+        """
+        label = copy.label
+        if self._is_forgotten_everywhere(forgotten.identifier_of(label.name, label.session_id)):
+            return True
+        is_erased = self.is_forgotten(label.name, label.session_id) or self._pruned_with(label) in self._just_pruned
+        return is_erased and self._view.is_ours(copy.path)
 
     def must_go_by_path(self, path: str) -> bool:
         """Decide about a file whose label cannot be read."""
@@ -65,7 +68,8 @@ class Eraser:
         if label == copy.label and all(plain == masked for plain, masked in self._frames(copy)):
             return copy
         draft, label = self._view.draft(label, (chunks.pack(masked) for _, masked in self._frames(copy)))
-        return Copy(copy.path, self._view.replace(draft, copy.path), label)
+        move = Move(draft, copy.path, aside=names.other_version(copy.path, label.modified), replaces=copy.stat)
+        return Copy(copy.path, self._view.publish(move), label)
 
     def clean_small_files(self) -> None:
         """Remove each machine's unfinished files, and mask the copies of the configs."""
@@ -88,6 +92,10 @@ class Eraser:
                 self.masked(copy)
             elif self.mask.redactions:
                 raise OSError(0, f"{path} cannot be read")
+
+    def _pruned_with(self, label: Label) -> str | None:
+        session_id = label.session_id or self._pruned_names.get(label.name)
+        return session_id if session_id in self._pruned else None
 
     def _is_forgotten_everywhere(self, identifier: str) -> bool:
         decision = self._decisions.get(identifier)

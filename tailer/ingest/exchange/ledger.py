@@ -2,8 +2,10 @@
 
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 
 from tailer.sources import reader
 from tailer.sources.layout import kind_of_stored, name_in_project
@@ -25,6 +27,7 @@ class Ledger:
         self.redactions = len(mask.redactions)
         self.files = backup_files.all_files(self._db)
         self._changed: dict[str, Overlaps] = {}
+        self._versions_of = cache(self._load_versions_of)
 
     def overlaps(self, path: str) -> Overlaps:
         return self._changed[path] if path in self._changed else backup_files.overlaps(self._db, path)
@@ -57,12 +60,16 @@ class Ledger:
     def compare(self, copy: Copy, generation_ids: list[int] | None = None) -> tuple[Overlaps, bool]:
         """Return a copy's overlaps, and whether a generation has all of it. Raise OSError if it is damaged."""
         db, label, kind = self._db, copy.label, kind_of_stored(copy.label.name)
+        file, is_edited = self._view.folder.content(copy).opened(Mask()), bool(kind and kind.is_edited)
         if generation_ids is None:
-            file_ids = self._files_by_name.get(name_in_project(label.name), ())
-            generation_ids = [each for file_id in file_ids for each in generations.of_file(db, file_id)]
-        file, overlaps, is_held = self._view.folder.content(copy).opened(Mask()), {}, False
+            by_position = self._versions_of(name_in_project(label.name))
+            if is_edited and by_position:  # A task can have thousands of versions.
+                generation_ids = by_position.get(reader.position_after([file.read_at(file.size, 0)]), [])
+            else:
+                generation_ids = list(chain.from_iterable(by_position.values()))
+        overlaps, is_held = {}, False
         for generation_id in generation_ids:
-            size, is_edited = generations.size(db, generation_id), bool(kind and kind.is_edited)
+            size = generations.size(db, generation_id)
             if (is_edited and size != label.size) or not _begins_alike(db, generation_id, file, min(size, label.size)):
                 continue
             # A task can return to an earlier state, and its time decides which one comes back.
@@ -71,6 +78,13 @@ class Ledger:
             if later_by <= 0:
                 overlaps[generation_id] = min(size, label.size)
         return overlaps, is_held
+
+    def _load_versions_of(self, name: str) -> Mapping[reader.Position, list[int]]:
+        by_position = defaultdict(list)
+        for file_id in self._files_by_name.get(name, ()):
+            for generation_id in generations.of_file(self._db, file_id):
+                by_position[generations.bookmark(self._db, generation_id).position].append(generation_id)
+        return by_position
 
     @cached_property
     def _files_by_name(self) -> Mapping[str, list[int]]:

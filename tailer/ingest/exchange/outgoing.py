@@ -86,14 +86,17 @@ class Outgoing:
             if not (place := self._place_for(label, usual, is_current=is_current)):
                 return
             target, aside = place
-            is_replacing = target in self._view.files and not aside  # Damage must not reach the good copy.
-            draft, label = self._view.draft(label, chunks.packed(self._db, label.generation_id, check=is_replacing))
+            replaces = None if aside else self._view.files.get(target)
+            # Damage must not reach the good copy.
+            packed = chunks.packed(self._db, label.generation_id, check=replaces is not None)
+            draft, label = self._view.draft(self._view.as_its_machine_has_it(label, target), packed)
         except chunks.DamagedArchive:
             self.damaged.append(label.generation_id)
         except OSError as error:
             self.failures[usual] = error
         else:
-            self._drafted[target] = _Drafted(Move(draft, target, aside), label)
+            move = Move(draft, target, aside or names.other_version(target, label.modified), replaces)
+            self._drafted[target] = _Drafted(move, label)
             self._drafted_bytes += label.size
 
     def _place_for(self, label: Label, usual: str, *, is_current: bool) -> tuple[str, str | None] | None:
@@ -117,7 +120,7 @@ class Outgoing:
         if file := self._ledger.files.get(path):
             with suppress(OSError, Unreadable):
                 copy = self._view.folder.copy_at(path)
-                return copy if copy.stat == (file.packed_size, file.modified_ns) and not file.problem else None
+                return copy if copy.stat == file.stat and not file.problem else None
         return None
 
     def _overlap(self, copy: Copy, generation_id: int) -> int | None:
@@ -136,7 +139,7 @@ class Outgoing:
                 self.failures[move.target] = result
                 continue
             before = self._ledger.files.get(move.target)
-            if before and move.aside:
+            if before and move.aside and not move.replaces:
                 self._ledger.move(move.target, move.aside)
             elif before and before.problem:
                 log.warning("repaired %s from the database", self._view.folder.path / move.target)

@@ -3,9 +3,8 @@
 import logging
 import os
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
-from hashlib import sha256
+from collections.abc import Callable, Collection
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +16,8 @@ from tailer.ingest.exchange.outgoing import Outgoing
 from tailer.ingest.exchange.survey import Survey
 from tailer.sources.layout import printable
 from tailer.store import backup_note, side_files
-from tailer.store.archive import catalog, partial_imports
 from tailer.store.backup_folder import names
+from tailer.store.backup_folder.erasures import Erasures
 from tailer.store.backup_folder.errands import Unreachable
 from tailer.store.backup_folder.folder import Folder
 from tailer.store.backup_folder.view import View
@@ -37,6 +36,7 @@ class Wishes(NamedTuple):
     reads: bool = True  # Without this, nothing comes in but erasures, and nothing is checked for damage.
     checks_all: bool = False
     has_erased: bool = False  # The caller has forgotten, pruned or redacted something.
+    pruned: Collection[str] = ()
     progress: Callable[[float], None] | None = None
     meanwhile: Callable[[], None] = lambda: None  # See `store/backup_folder/errands.py`.
     after_adopting: Callable[[], None] = lambda: None  # What the caller knows of the archive is out of date then.
@@ -56,18 +56,6 @@ class Exchanged(NamedTuple):
             )
 
 
-def prepare_new_database(writer: Writer, settings: Settings) -> None:
-    """Tell an empty database what was forgotten and redacted, before it reads any of that."""
-    if not catalog.has_any(writer.db) and (path := settings.backup_folder):
-        with closing(Folder(path)) as folder, suppress(OSError, Unreachable):  # The exchange reports that.
-            view = View(folder, settings.db, settings.machine)
-            if view.machines:
-                adoption.adopt(writer, settings, adoption.merge_lists(writer.db, view, []), [])
-            is_set_up = catalog.last_roots(writer.db) or (settings.backup_dir is True and settings.config_file)
-            for config in [] if is_set_up else view.at_top(names.CONFIG):
-                log.info("the config of %s is in %s", names.machine_name(config), path / config)
-
-
 def exchange(writer: Writer, settings: Settings, wishes: Wishes) -> Exchanged:
     return _Exchange(writer, remembered.completed(writer.db, settings), wishes).run()
 
@@ -76,6 +64,7 @@ class _Exchange:
     def __init__(self, writer: Writer, settings: Settings, wishes: Wishes) -> None:
         self._writer, self._db, self._settings, self._wishes = writer, writer.db, settings, wishes
         self._before = self._note = backup_note.read(settings.db).about(settings.backup_folder)
+        self._note = self._note._replace(just_pruned=sorted({*self._note.just_pruned, *wishes.pruned}))
         self._scrub = Scrub.of_everything() if wishes.checks_all else Scrub.after(self._note.checked_day)
         self._problems: list[str] = []
         self._obstacles: list[str] = []  # Those of the problems that may keep erased text in the folder.
@@ -114,20 +103,20 @@ class _Exchange:
         db, settings, wishes = self._db, self._settings, self._wishes
         view = self._reach(folder)
         self._check_archive(view)
-        erasures = adoption.merge_lists(db, view, self._problems)
+        erasures = self._merge_lists(view)
         if erasures != (before := adoption.of_database(db)):
             try:
                 adoption.adopt(self._writer, settings, erasures, self._problems)
             finally:
                 if adoption.of_database(db) != before:
                     wishes.after_adopting()
-        eraser = Eraser(db, view, erasures)
+        eraser = Eraser(db, view, erasures, self._note.just_pruned)
         view.remove([path for path in view.files if names.is_draft(path) and view.is_ours(path)])
         if self._is_erasing:
             eraser.clean_small_files()
         survey = Survey(self._writer, settings, view, eraser)
         survey.run(lambda path: wishes.reads and self._scrub.has_file(path))
-        if wishes.reads and (survey.missing_here or partial_imports.queued(db, partial_imports.BACKUP_FOLDER)):
+        if wishes.reads and (survey.missing_here or survey.begun):
             from tailer.ingest.exchange.incoming import Incoming  # Most people have one machine.
 
             self._bytes_read, self._files_read = Incoming(self._writer, settings, view, survey).read(wishes.progress)
@@ -139,12 +128,20 @@ class _Exchange:
         is_default = self._settings.backup_dir is True
         disk = folder.reach(None if is_default else self._note.mount_point, is_default=is_default)
         view = View(folder, self._settings.db, self._settings.machine)
+        if self._wishes.has_erased and self._note.current_at and not view.machines and not is_default:
+            raise Unreachable("it has become empty: mount its disk, or run `tailer sync` to fill it again")
         self._note = self._note._replace(
             mount_point=disk.mount_point,
             is_on_same_disk=disk.device == os.stat(self._settings.db).st_dev,
             other_machines=[names.machine_name(each) for each in view.machines if not view.is_ours(each)],
         )
         return view
+
+    def _merge_lists(self, view: View) -> Erasures:
+        unreadable: dict[str, str] = {}
+        merged = adoption.merge_lists(self._db, view, unreadable)
+        self._problems += [f"{path} {reason}, so its erasures may be missed" for path, reason in unreadable.items()]
+        return merged
 
     def _check_archive(self, view: View | None) -> None:
         if self._wishes.reads:
@@ -173,21 +170,24 @@ class _Exchange:
 
             path = f"{view.own}/{names.CONFIG}"
             old = view.folder.read_small(path) if path in view.files else b""
-            new = without_passwords(self._settings.config_file)
+            new = without_passwords(self._settings)
             if new and (masked := eraser.mask.over(new)) != old:
-                view.write_small(path, masked, aside=f"{view.own}/config.v{sha256(old).hexdigest()[:8]}.toml")
+                view.write_small(path, masked, aside=names.earlier_config(view.own, old))
 
     def _note_problems_of_files(self, view: View, survey: Survey) -> None:
         self._obstacles += [f"{path} {reason}" for path, reason in view.unreadable.items()]
-        # A sync tool's unfinished file is no problem. It is judged when it gets its name.
-        files = survey.ledger.files.items()
-        unreadable = [f"{path} {file.problem}" for path, file in files if file.problem and path.endswith(names.SUFFIX)]
-        may_hold_string = survey.ledger.redactions > self._before.redactions
-        (self._obstacles if may_hold_string else self._problems).extend(unreadable)
+        has_new_redaction = survey.ledger.redactions > self._before.redactions
+        for path, file in survey.ledger.files.items():
+            if not file.problem:
+                continue
+            if has_new_redaction or (self._is_erasing and not names.sessions_in(path)):
+                self._obstacles.append(f"{path} {file.problem}. If it stays so, delete it")
+            elif path.endswith(names.SUFFIX):  # A sync tool's unfinished file is judged when it gets its name.
+                self._problems.append(f"{path} {file.problem}")
 
     def _erase_in_former(self, folder: Folder) -> None:
         view = View(folder, self._settings.db, self._settings.machine)
-        Eraser(self._db, view, adoption.merge_lists(self._db, view, self._problems)).clean_everything()
+        Eraser(self._db, view, self._merge_lists(view), self._note.just_pruned).clean_everything()
 
     def _save_note(self) -> None:
         problems = list(map(printable, self._obstacles + self._problems))[:MOST_PROBLEMS]

@@ -10,8 +10,8 @@ from tailer.derive.parser_settings import PARSER_VERSION
 from tailer.ingest.exchange.erasing import Eraser
 from tailer.ingest.exchange.ledger import Ledger
 from tailer.sources.layout import kind_of_stored
-from tailer.store.archive import forgotten, pruned
-from tailer.store.archive.backup_files import UNDECIDED, BackupFile
+from tailer.store.archive import forgotten, partial_imports, pruned
+from tailer.store.archive.backup_files import UNDECIDED, WAS_WHOLE, BackupFile
 from tailer.store.archive.packed import DamagedBytes
 from tailer.store.backup_folder import labels, names
 from tailer.store.backup_folder.folder import Copy
@@ -25,6 +25,7 @@ class Survey:
         self._writer, self._settings, self._view, self._eraser = writer, settings, view, eraser
         self.ledger = Ledger(writer, view, eraser.mask)
         self.missing_here: list[Copy] = []  # The archive lacks some of their bytes, and may want them.
+        self.begun = partial_imports.queued(writer.db, partial_imports.BACKUP_FOLDER)  # By a stopped exchange.
 
     @cached_property
     def rules(self) -> str:
@@ -64,18 +65,15 @@ class Survey:
             stat.packed_size == before.packed_size
             or (stat.packed_size < before.packed_size and self._view.is_ours(path))
         ):
-            overlaps = {each: 0 for each, size in self.ledger.overlaps(path).items() if size == before.size}
+            overlaps = {each: WAS_WHOLE for each, size in self.ledger.overlaps(path).items() if size == before.size}
         self.ledger.put(path, BackupFile(*stat, left_out_by=self.rules, problem=problem), overlaps)
 
     def _is_settled(self, path: str) -> bool:
         file = self.ledger.files.get(path)
-        if not file or not self._is_unchanged(path, file):
+        if not file or file.stat != self._view.files[path]:
             return False
         is_masked = file.redactions == self.ledger.redactions
         return (is_masked or bool(file.problem)) and (file.left_out_by is None or file.left_out_by == self.rules)
-
-    def _is_unchanged(self, path: str, file: BackupFile) -> bool:
-        return (file.packed_size, file.modified_ns) == self._view.files[path]
 
     def _read_labels(self, paths: set[str]) -> list[Copy]:
         copies = []
@@ -96,7 +94,7 @@ class Survey:
 
     def _judge(self, copy: Copy, *, check: bool) -> None:
         before = self.ledger.files.get(copy.path)
-        is_known = before is not None and not before.problem and (before.packed_size, before.modified_ns) == copy.stat
+        is_known = before is not None and not before.problem and before.stat == copy.stat
         try:
             if check:
                 self._view.read_through(copy)
@@ -116,6 +114,7 @@ class Survey:
             self.ledger.record(copy, {}, self.rules)
             return
         overlaps, is_held = self.ledger.compare(copy)
+        is_held &= self._view.as_found(copy).path not in self.begun
         self.ledger.record(copy, overlaps, None if is_held else UNDECIDED)
         if not is_held:
             self.missing_here.append(copy)

@@ -51,7 +51,11 @@ class Importer:
     def add(self, archive: bytes, files: Iterable[OtherFile], source: str | None) -> None:
         """Queue what this database does not have yet. `source` labels it, and what was imported without a label."""
         copies = catalog.files_by_name(self._db)
-        missing = [self._without_what_is_held(file, copies[name_in_project(file.found.name)]) for file in files]
+        begun = partial_imports.queued(self._db, archive)
+        missing = [
+            self._without_what_is_held(file, copies[name_in_project(file.found.name)], file.found.path in begun)
+            for file in files
+        ]
         with self._writer.transaction():
             for file in missing:
                 found = file.found._replace(source=source or file.found.source)
@@ -100,14 +104,14 @@ class Importer:
     def after_commit(self, rows: Collection[Rows]) -> None:
         pass
 
-    def _without_what_is_held(self, file: OtherFile, copies: list[int]) -> OtherFile:
+    def _without_what_is_held(self, file: OtherFile, copies: list[int], is_begun: bool) -> OtherFile:
         """Return the file with the generations to read: none if a copy here has all, or else those not imported yet."""
         try:
             held = {file_id: self._count_held(file, file_id) for file_id in copies}
         except OSError as error:
             self._note_damage(file.found.path, error)
             return file._replace(generations=())
-        if len(file.generations) in held.values():
+        if len(file.generations) in held.values() and not is_begun:  # What a stopped import has begun is finished.
             return file._replace(generations=())
         imported = catalog.known(self._db, file.found.path)
         already_imported = held.get(imported.id, 0) if imported else 0

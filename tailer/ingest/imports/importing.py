@@ -10,7 +10,8 @@ from tailer import database
 from tailer.config import Settings, remembered
 from tailer.derive.session_files import forks, forks_of_forgotten, sessions_with_slug
 from tailer.errors import TailerError
-from tailer.ingest.exchange.run import Wishes, exchange, prepare_new_database
+from tailer.ingest.exchange.new_database import prepare_new_database
+from tailer.ingest.exchange.run import Wishes, exchange
 from tailer.ingest.imports import admission, their_redactions
 from tailer.ingest.imports.importer import Importer, OtherFile
 from tailer.ingest.imports.other_database import OtherDatabase, open_other

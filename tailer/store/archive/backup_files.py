@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 UNDECIDED = ""  # In place of a digest of the rules. Such a file is judged again.
+WAS_WHOLE = 0  # The overlap of a damaged file with a generation that had all its bytes, and so may replace it.
 
 # A file is also written again when what its label says has changed.
 _NOT_BACKED_UP = """
@@ -33,8 +34,12 @@ class BackupFile(NamedTuple):
     session_id: str | None = None
     source: str | None = None
     redactions: int = 0
-    left_out_by: str | None = None
+    left_out_by: str | None = None  # A digest of the rules that kept it out. None if the archive has all its bytes.
     problem: str | None = None
+
+    @property
+    def stat(self) -> tuple[int, int]:
+        return self.packed_size, self.modified_ns
 
 
 _COLUMNS = ", ".join(BackupFile._fields)
@@ -73,9 +78,15 @@ def detach(db: sqlite3.Connection, file_id: int) -> None:
     db.execute(f"DELETE FROM backup_overlaps WHERE {_OF_FILE}", [file_id])
 
 
-def remove_left_out(db: sqlite3.Connection) -> None:
-    """Drop the files that the archive lacks, since their names may tell of what was erased. They are judged again."""
-    remove(db, [path for path, file in all_files(db).items() if file.left_out_by is not None])
+def remove_detached(db: sqlite3.Connection) -> None:
+    """Drop each file that may hold what was erased, since even its name tells of that. It is then judged again."""
+    db.execute("DELETE FROM backup_files WHERE left_out_by NOT NULL OR path NOT IN (SELECT path FROM backup_overlaps)")
+    db.execute("DELETE FROM backup_overlaps WHERE path NOT IN (SELECT path FROM backup_files)")
+
+
+def sessions_left_out(db: sqlite3.Connection) -> list[str]:
+    query = "SELECT DISTINCT session_id FROM backup_files WHERE left_out_by NOT NULL AND session_id NOT NULL"
+    return [session_id for (session_id,) in db.execute(query)]
 
 
 def not_backed_up(db: sqlite3.Connection) -> list[int]:

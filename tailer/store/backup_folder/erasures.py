@@ -1,11 +1,12 @@
 """The list of what was forgotten and redacted. Each machine's has all that it knows, and any two merge. No I/O."""
 
 import json
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
+from zlib import crc32
 
 from tailer.sources.masking import Redaction
 from tailer.store.archive.forgotten import Decision
-from tailer.store.backup_folder.labels import DAMAGED, FORMAT, Unreadable
+from tailer.store.backup_folder.labels import DAMAGED, FORMAT, Unreadable, check_format, check_values, parsing
 
 
 class Erasures(NamedTuple):
@@ -31,25 +32,31 @@ class Erasures(NamedTuple):
             "redactions": list(map(_as_json, self.redactions)),
             "declined": list(map(_as_json, sorted(self.declined))),
         }
-        return json.dumps(fields, indent=1).encode()
+        return json.dumps({**fields, "crc32": _checksum(fields)}, indent=1).encode()
 
 
 def unpacked(data: bytes) -> Erasures:
-    try:
+    with parsing():
         fields = json.loads(data)
+        check_format(fields)
+        if fields.pop("crc32") != _checksum(fields):
+            raise Unreadable(DAMAGED)
         erasures = Erasures(
             decisions={
-                name: Decision(int(each["at_ns"]), each["is_forgotten"] is True, each["is_shared"] is True)
+                name: Decision(each["at_ns"], each["is_forgotten"] is True, each["is_shared"] is True)
                 for name, each in fields["sessions"].items()
             },
             redactions=tuple(map(_redaction, fields["redactions"])),
             declined=frozenset(map(_redaction, fields["declined"])),
         )
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise Unreadable(DAMAGED) from None
+        check_values(texts=erasures.decisions, numbers=[each.at_ns for each in erasures.decisions.values()])
     if any(redaction.is_too_short or not redaction.hint for redaction in erasures.redactions):
         raise Unreadable(DAMAGED)
     return erasures
+
+
+def _checksum(fields: dict[str, Any]) -> int:
+    return crc32(json.dumps(fields, sort_keys=True).encode())
 
 
 def _as_json(redaction: Redaction) -> dict[str, int | str]:

@@ -1,6 +1,7 @@
 """Read and write the files of a backup folder. Each public method is one errand: see `errands.py`."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial, wraps
@@ -16,6 +17,8 @@ from tailer.store.backup_folder.labels import Label
 from tailer.system import native
 
 LONGEST_SMALL_FILE = 64 * 2**20
+
+_is_place_for_drive = re.compile(r"(?:/mnt|/Volumes|(?:/run)?/media(?:/[^/]+)?)/[^/]+").fullmatch
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,6 +41,7 @@ class Move(NamedTuple):
     draft: str
     target: str
     aside: str | None = None  # A file at the target goes there first. Without this, it is replaced.
+    replaces: tuple[int, int] | None = None  # A file with this `Stat` is replaced anyway. Another may be a clone's.
 
 
 class Listing(NamedTuple):
@@ -70,10 +74,13 @@ class Folder:
     @_errand
     def reach(self, mount_point: str | None, *, is_default: bool) -> Disk:
         """Make sure that the folder is there, on the disk that it was on before. Raise `Unreachable` if not."""
-        if mount_point and not os.path.ismount(mount_point):
+        parent, is_there = self.path.parent, self.path.is_dir()
+        entries = os.listdir(self.path) if is_there else []
+        if mount_point and not os.path.ismount(mount_point) and not any(map(names.is_machine_folder, entries)):
             raise Unreachable(f"its disk is not mounted at {mount_point}")
-        parent = self.path.parent
-        if not self.path.is_dir():
+        if not entries and _is_place_for_drive(str(self.path)) and not any(map(os.path.ismount, (self.path, parent))):
+            raise Unreachable("no disk is mounted there")
+        if not is_there:
             # An empty parent is what a drive leaves behind when it is unmounted.
             has_place = parent.is_dir() and (os.path.ismount(parent) or any(parent.iterdir()))
             if not is_default and (mount_point or not has_place):
@@ -85,7 +92,7 @@ class Folder:
 
     @_errand
     def listing(self) -> Listing:
-        """List the files in the machines' folders. No link is followed, and nothing else in the folder is touched."""
+        """List the files in the machines' folders. No link in them is followed, and nothing else is touched."""
         with os.scandir(self.path) as entries:
             machines = sorted(each.name for each in entries if names.is_machine_folder(each.name) and each.is_dir())
         listing, waiting = Listing(machines, files={}, unreadable={}), machines.copy()
@@ -188,7 +195,7 @@ class Folder:
         draft, target = f"{self.path}/{move.draft}", f"{self.path}/{move.target}"
         self._make_folders_for(move.target)
         stat = _stat(os.stat(draft))
-        if move.aside and os.path.lexists(target):
+        if move.aside and os.path.lexists(target) and _stat(os.lstat(target)) != move.replaces:
             os.replace(target, f"{self.path}/{move.aside}")
         os.replace(draft, target)
         return stat

@@ -4,8 +4,11 @@ the archive's frames | magic number | length | the label, as JSON | its CRC-32 |
 """
 
 import json
+import os
 import struct
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from tailer.sources.checkouts import Checkout
@@ -17,6 +20,8 @@ LONGEST = 64 * 2**20  # Bytes.
 
 _START = struct.Struct("<II")
 _SKIPPABLE_FRAME = 0x184D2A5A
+_LARGEST_NUMBER = 9 * 10**18  # Just under what SQLite can store.
+_LARGEST_FRAME = 2**30  # Bytes.
 
 
 class Frame(NamedTuple):
@@ -50,6 +55,7 @@ class Unreadable(Exception):
 
 
 DAMAGED = "is damaged, or has not fully arrived"
+NEWER = "was written by a newer tailer: upgrade to read it"
 
 
 def packed(label: Label) -> bytes:
@@ -68,16 +74,47 @@ def unpacked(data: bytes, file_size: int) -> Label:
     text = data[_START.size : -END.size]
     if data != _START.pack(_SKIPPABLE_FRAME, len(text) + END.size) + text + END.pack(crc32(text), len(text)):
         raise Unreadable(DAMAGED)
-    try:
+    with parsing():
         fields = json.loads(text)
-        if fields["format"] > FORMAT:
-            raise Unreadable("was written by a newer tailer: upgrade to read it")
+        check_format(fields)
         label = Label._make(fields[name] for name in Label._fields)._replace(
             checkouts={folder: Checkout(*each) for folder, each in fields["checkouts"].items()},
             frames=list(map(Frame._make, fields["frames"])),
         )
-    except (ValueError, LookupError, TypeError):
-        raise Unreadable(DAMAGED) from None
+        _check(label)
     if sum(frame.packed_size for frame in label.frames) + len(data) != file_size:
         raise Unreadable(DAMAGED)
     return label
+
+
+@contextmanager
+def parsing() -> Iterator[None]:
+    """Turn any surprise in a file's JSON into `Unreadable`. Another program may have written it."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+        raise Unreadable(DAMAGED) from None
+
+
+def check_format(fields: dict[str, Any]) -> None:
+    if fields["format"] > FORMAT:
+        raise Unreadable(NEWER)
+
+
+def check_values(texts: Iterable[str | None], numbers: Iterable[int]) -> None:
+    """Raise unless SQLite can store them."""
+    "".join(text for text in texts if text is not None).encode()
+    if not all(type(number) is int and abs(number) < _LARGEST_NUMBER for number in numbers):
+        raise Unreadable(DAMAGED)
+
+
+def _check(label: Label) -> None:
+    places = [text for folder, each in label.checkouts.items() for text in (folder, *each[:4])]
+    numbers = [label.modified, label.mode or 0, label.generation_id]
+    check_values(texts=[label.session_id, label.source, *places], numbers=numbers)
+    if b"\0" in os.fsencode(label.name) + os.fsencode(label.path):
+        raise Unreadable(DAMAGED)
+    for size, packed_size, digest in label.frames:
+        check_values(texts=[], numbers=[size, packed_size])
+        if not (0 <= size <= _LARGEST_FRAME and packed_size > 0 and bytes.fromhex(digest)):
+            raise Unreadable(DAMAGED)

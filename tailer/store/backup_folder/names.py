@@ -15,6 +15,7 @@ CONFIG = "config.toml"
 
 _LONGEST_NAME = 200  # Bytes. That leaves room for our suffixes and those of a sync tool.
 _HEX_DIGITS = 8
+_SYSTEM_ID = Path("/etc/machine-id")  # On Linux, the homes of two machines often have the same inode.
 
 
 def machine_id(db: Path) -> str:
@@ -24,7 +25,8 @@ def machine_id(db: Path) -> str:
     """
     home = os.path.expanduser("~")
     inode = os.stat(home).st_ino if os.path.isdir(home) else 0
-    return sha256(os.fsencode(f"{inode} {os.path.realpath(db)}")).hexdigest()[:_HEX_DIGITS]
+    of_system = _SYSTEM_ID.read_text("latin-1") if _SYSTEM_ID.is_file() else ""
+    return sha256(os.fsencode(f"{of_system} {inode} {os.path.realpath(db)}")).hexdigest()[:_HEX_DIGITS]
 
 
 def host_name() -> str:
@@ -39,10 +41,6 @@ def machine_folder(path: str) -> str:
 
 def machine_name(path: str) -> str:
     return machine_folder(path).partition("@")[0]
-
-
-def is_of_machine(path: str, machine_id: str) -> bool:
-    return f"@{machine_id}" in machine_folder(path)
 
 
 def is_machine_folder(name: str) -> bool:
@@ -66,9 +64,14 @@ def without_suffix(name: str) -> str:
 
 
 def other_version(path: str, modified: int) -> str:
-    """Return an unused path beside a copy's usual one. Another machine may pick one at the same time."""
+    """Return an unused path beside a file's usual one. Another machine may pick one at the same time."""
     when = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(max(0, modified)))
-    return f"{path.removesuffix(SUFFIX)}.v{when}-{os.urandom(4).hex()}{SUFFIX}"
+    stem, suffix = os.path.splitext(path)
+    return f"{stem}.v{when}-{os.urandom(4).hex()}{suffix}"
+
+
+def earlier_config(own_folder: str, data: bytes) -> str:
+    return f"{own_folder}/config.v{sha256(data).hexdigest()[:_HEX_DIGITS]}.toml"
 
 
 def new_draft(own_folder: str) -> str:

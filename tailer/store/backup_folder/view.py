@@ -17,14 +17,14 @@ PIECE = 8 * 2**20  # About how many bytes are held in memory.
 
 class View:
     def __init__(self, folder: Folder, db: Path, machine: str | None) -> None:
-        self.folder, self._id = folder, names.machine_id(db)
+        self.folder, at_id = folder, f"@{names.machine_id(db)}"
         self.machines, self.files, self.unreadable = folder.listing()
-        # Without a name from the config, keep the first one. A Mac's host name changes with the network.
-        existing = None if machine else next(filter(self.is_ours, self.machines), None)
-        self.own = existing or f"{machine or names.host_name()}@{self._id}"
+        self.own = (machine or names.host_name()) + at_id
+        if not machine and self.own not in self.machines:  # A Mac's host name changes with the network.
+            self.own = next((each for each in self.machines if each.endswith(at_id)), self.own)
 
     def is_ours(self, path: str) -> bool:
-        return names.is_of_machine(path, self._id)
+        return names.machine_folder(path) == self.own
 
     def at_top(self, suffix: str) -> list[str]:
         """Return the files directly in the machines' folders whose names end so."""
@@ -47,9 +47,8 @@ class View:
     def as_found(self, copy: Copy) -> FoundFile:
         """Return a copy as the catalog lists it. Two machines can have the same path, so the machine is part of it."""
         label, is_ours = copy.label, self.is_ours(copy.path)
-        machine = "" if is_ours else f"{names.machine_folder(copy.path)}:"
         return FoundFile(
-            path=IMPORTED + machine + label.path,
+            path=IMPORTED + label.path.removeprefix(IMPORTED) if is_ours else _prefix_for(copy.path) + label.path,
             name=label.name,
             root="",
             source=label.source or (None if is_ours else names.machine_name(copy.path)),
@@ -58,6 +57,13 @@ class View:
             stat_signature="",
             mode=label.mode,
         )
+
+    def as_its_machine_has_it(self, label: Label, path: str) -> Label:
+        """Undo `as_found`, for a copy that is written into another machine's folder to repair it."""
+        if self.is_ours(path):
+            return label
+        source = None if label.source == names.machine_name(path) else label.source
+        return label._replace(path=label.path.removeprefix(_prefix_for(path)), source=source)
 
     def draft(self, label: Label, chunks: Iterable[Chunk]) -> tuple[str, Label]:
         """Write a copy under a temporary name. Return that name, and the label with these chunks as its frames."""
@@ -77,20 +83,27 @@ class View:
             raise
         return draft, label
 
-    def replace(self, draft: str, path: str, aside: str | None = None) -> Stat:
-        (result,) = self.folder.publish([Move(draft, path, aside)])
+    def publish(self, move: Move) -> Stat:
+        (result,) = self.folder.publish([move])
         if isinstance(result, OSError):
             raise result
-        self.files[path] = result
+        self.files[move.target] = result
         return result
 
     def write_small(self, path: str, data: bytes, aside: str | None = None) -> None:
         draft = names.new_draft(self.own)
         self.folder.add_to_draft(draft, [data])
-        self.replace(draft, path, aside)
+        before = self.files.get(path)
+        self.publish(Move(draft, path, aside))
+        if aside and before:
+            self.files[aside] = before
 
     def remove(self, paths: list[str]) -> None:
         if paths:
             self.folder.remove(paths)
         for path in paths:
             del self.files[path]
+
+
+def _prefix_for(path: str) -> str:
+    return f"{IMPORTED}{names.machine_folder(path)}:"

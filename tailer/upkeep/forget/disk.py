@@ -9,7 +9,7 @@ from tailer.config import Settings, remembered
 from tailer.reports.coverage import matcher_for
 from tailer.sources.exclusions import first_cwd_on_disk
 from tailer.sources.layout import is_of_subagent, is_transcript, printable
-from tailer.store.archive import catalog, forgotten, partial_imports, pruned, unread
+from tailer.store.archive import backup_files, catalog, forgotten, partial_imports, pruned, unread
 from tailer.store.archive.unread import UnreadFile
 from tailer.transcript import references
 from tailer.transcript.references import References
@@ -61,9 +61,10 @@ def references_in(files_by_session: FilesBySession) -> dict[str, References]:
 
 
 def unarchived(db: sqlite3.Connection, disk: Disk) -> dict[str, Unarchived]:
-    """Return the sessions that were erased or have unread files. `forget` can name these too."""
+    """Return the sessions that were erased, have unread files, or are only in the backup folder."""
     names: defaultdict[str, list[str]] = defaultdict(list)
-    cwds: dict[str, str | None] = dict.fromkeys(forgotten.sessions(db)) | pruned.folders_of_usage(db)
+    cwds: dict[str, str | None] = dict.fromkeys([*forgotten.sessions(db), *backup_files.sessions_left_out(db)])
+    cwds |= pruned.folders_of_usage(db)
     for file in pruned.files(db):
         names[file.session_id].append(file.name)
         cwds[file.session_id] = file.cwd

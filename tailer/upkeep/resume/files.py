@@ -37,7 +37,9 @@ def can_restore(db: sqlite3.Connection, settings: Settings, session_id: str, cla
     if session_id in restore.not_fully_read(db, settings):
         why = f"{restore.UNREAD}. If the rest is lost, use `tailer restore --incomplete`"
     elif f"{session_id}.jsonl" not in names:
-        why = "it was pruned" if pruned.has_session(db, session_id) else "it has no transcript of its own"
+        why = "it has no transcript of its own"
+        if pruned.has_session(db, session_id):
+            why = "it was pruned. If another machine still has it, `tailer forget --undo` lets it in again"
     else:
         return True
     if not local_transcripts(claude_folder, session_id):

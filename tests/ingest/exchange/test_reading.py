@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 from tailer.ingest.imports.importer import Importer
-from tailer.store.backup_folder import labels
+from tailer.store.backup_folder import labels, names
 from tests.support import everything
 from tests.support.beside import CHECKPOINT, TASK
 from tests.support.machines import (
@@ -173,17 +175,22 @@ def test_an_exclusion_applies_until_it_is_lifted(desk, laptop):
     assert desk.value("SELECT count(*) FROM catalog") == 2
 
 
-def test_a_fill_that_is_killed_says_so_and_is_finished(desk, laptop, monkeypatch, small_batches):
-    laptop.load(*(user(f"u{number}", "beans " * 200) for number in range(20)))
-    step = Importer.step
+@pytest.mark.parametrize("share", [0.01, 0.4, 0.8])
+def test_a_fill_that_is_killed_says_so_and_is_finished(desk, laptop, monkeypatch, small_batches, share):
+    for name in MAIN, f"-moved/{SESSION}.jsonl":
+        laptop.write(name, jsonl(*(user(f"u{number}", "beans " * 200) for number in range(20))))
+    for number in range(9):
+        laptop.write(f"-a/s{number}.jsonl", jsonl(user(f"v{number}", "peas " * 900, sessionId=f"s{number}")))
+    laptop.sync()
+    step, enough = Importer.step, share * sum(map(len, contents(laptop.root).values()))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Importer, "step", lambda self: 1 / 0 if self.batches.bytes_read else step(self))
+        patch.setattr(Importer, "step", lambda self: 1 / 0 if self.batches.bytes_read > enough else step(self))
         desk.sync()
     assert "backup folder is not finished" in desk.cli("sessions").stderr
     desk.cli("restore", SESSION, "--to", desk.folder / "out", status=1)
     desk.sync()
-    assert desk.restored(SESSION) == contents(laptop.root)
-    assert len(unpacked(desk.shared)) == 1
+    assert sorted(desk.restored("--all").values()) == sorted(laptop.restored("--all").values())
+    assert desk.value("SELECT count(*) FROM files WHERE byte_offset") == len(unpacked(desk.shared)) == 11
 
 
 def test_forgetting_and_redacting_reach_the_other_machine_and_say_so_first(desk, laptop):
@@ -282,3 +289,112 @@ def test_a_push_sends_only_the_sessions_of_this_machine(desk, laptop):
     desk.load(QUINCE, assistant("mine", id="mine", usage=tokens(1, 7), sessionId=OTHER), name=FORK)
     sent = desk.cli("push", "--dry-run").stdout
     assert OTHER in sent and SESSION not in sent
+
+
+def test_forgetting_a_project_takes_the_sessions_that_have_not_come_in_yet(desk, laptop):
+    desk.load(U)
+    laptop.load(user("q", "quinceblossom", sessionId=OTHER), name=FORK)
+    desk.cli("forget", "--project", U["cwd"], "--yes")
+    assert not unpacked(desk.shared)
+
+
+def test_a_session_that_is_only_in_the_folder_can_be_forgotten(desk, laptop):
+    laptop.load(QUINCE, name=FORK)
+    desk.configure("exclude = ['/srv/orchard']")
+    desk.sync()
+    desk.cli("forget", OTHER[:8], "--yes")
+    assert not unpacked(desk.shared)
+
+
+def test_one_sync_reads_what_another_machine_has_let_in(desk, laptop):
+    desk.load(U)
+    laptop.sync()
+    laptop.cli("forget", SESSION, "--yes")
+    desk.sync()
+    laptop.cli("forget", "--undo", SESSION)
+    desk.sync()
+    assert desk.uuids() == ["u"]
+
+
+def test_exclusions_outlive_the_database_and_the_config(desk):
+    desk.configure("exclude = ['/srv/orchard']")
+    desk.write(FORK, jsonl(QUINCE))
+    desk.load(U)
+    for _ in range(2):
+        lose_database(desk)
+        desk.configure()
+        old_config = re.search("the config of desk is in (.*)", desk.sync().stderr)[1]
+        assert "/srv/orchard" in Path(old_config).read_text()
+        assert (desk.uuids(), b"quince" in everything_in(desk.shared)) == (["u"], False)
+
+
+@pytest.mark.parametrize(
+    "spoil", [(b'"at_ns": 1', b'"at_ns": 9'), (b"f02c", b"f02d"), (b"{", b"[" * 10**5)], ids=range(3)
+)
+def test_a_damaged_list_of_erasures_is_not_applied_and_its_machine_replaces_it(desk, laptop, spoil):
+    laptop.load(QUINCE, name=FORK)
+    laptop.cli("forget", OTHER, "--yes")
+    whole = (path := next(desk.shared.glob("laptop@*/erased.json"))).read_bytes()
+    path.write_bytes(whole.replace(*spoil))
+    assert "erased.json is damaged" in desk.load(U).stderr
+    assert (desk.rows("SELECT * FROM forgotten"), list(unpacked(desk.shared).values())) == ([], [jsonl(U)])
+    laptop.sync()
+    assert path.read_bytes() == whole
+
+
+@pytest.mark.parametrize("data", [b"", b'{"format": 2}'])
+def test_a_new_database_refuses_to_read_without_its_list_of_erasures(desk, data):
+    desk.load(user("u", KEY))
+    desk.cli("redact", "--yes", input=KEY)
+    lose_database(desk)
+    next(desk.shared.glob("*/erased.json")).write_bytes(data)
+    for _ in range(2):
+        assert "could come back" in desk.cli("sync", status=1).stderr
+    assert KEY.encode() not in desk.stored_bytes() + everything_in(desk.shared)
+    (kept,) = desk.shared.glob("*/erased.v*.json")
+    assert kept.read_bytes() == data
+    kept.unlink()
+    desk.sync()
+    assert desk.uuids() == ["u"]
+
+
+ODD = [
+    *(
+        {"name": 5},
+        {"name": "a\0b"},
+        {"path": None},
+        {"session_id": []},
+        {"session_id": "\udc80"},
+        {"source": {"a": 1}},
+    ),
+    *({"modified": "x"}, {"modified": 1.5}, {"modified": 10**30}, {"mode": "rw"}, {"checkouts": []}),
+    {"source": {"a": 1}},
+]
+
+
+@pytest.mark.parametrize("odd", ODD, ids=ascii)
+def test_a_label_with_odd_values_counts_as_damaged(desk, laptop, odd):
+    laptop.load(U)
+    data = (path := copy_of(desk.shared, MAIN)).read_bytes()
+    start = len(data) - labels.length_of(data[-labels.END.size :])
+    path.write_bytes(data[:start] + labels.packed(labels.unpacked(data[start:], len(data))._replace(**odd)))
+    assert "is damaged" in desk.sync().stderr
+
+
+def test_a_copy_that_another_machine_repairs_stays_its_owners(desk, laptop):
+    desk.load(U, A)
+    laptop.sync()
+    flip_a_bit(copy_of(desk.shared, MAIN))
+    laptop.sync()
+    lose_everything(desk)
+    desk.sync()
+    assert desk.rows("SELECT path, source FROM files") == [(f"imported:{desk.root / MAIN}", None)]
+
+
+def test_clones_with_different_names_are_two_machines(desk, laptop, monkeypatch):
+    monkeypatch.setattr(names, "machine_id", lambda _: "0000c10e")
+    desk.load(U)
+    laptop.sync()
+    assert laptop.column("SELECT source FROM sessions") == ["desk"]
+    laptop.cli("forget", "--older-than", 0, "--yes")
+    assert list(unpacked(desk.shared).values()) == [jsonl(U)]

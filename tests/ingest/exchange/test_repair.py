@@ -123,7 +123,8 @@ def all_bytes(world):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("half", [0, 1])
-def test_zeroing_each_page_in_turn_loses_no_byte(world, half):
+@pytest.mark.parametrize("end", [bytes, random.Random(3).randbytes], ids=["zeros", "noise"])
+def test_damage_to_each_page_in_turn_loses_no_byte(world, half, end):
     grow_small_archive(world)
     expected, whole, size = all_bytes(world), world.db.read_bytes(), world.value("PRAGMA page_size")
     shutil.copytree(default_folder(world), saved := world.folder / "saved")
@@ -131,7 +132,8 @@ def test_zeroing_each_page_in_turn_loses_no_byte(world, half):
         lose_database(world)
         shutil.rmtree(default_folder(world))
         shutil.copytree(saved, default_folder(world))
-        world.db.write_bytes(whole[:start] + bytes(size) + whole[start + size :])
+        length = size if end is bytes else 64  # A page's rows are at its end.
+        world.db.write_bytes(whole[: start + size - length] + end(length) + whole[start + size :])
         world.cli("rebuild")
         assert all_bytes(world) == expected, start // size + 1
         erased = world.column("SELECT identifier FROM forgotten"), world.value("SELECT count(*) FROM redactions")
@@ -174,3 +176,16 @@ def test_rebuild_leaves_a_file_alone_that_never_was_ours(world):
     world.db.write_bytes(b"a shopping list" * 100)
     assert "not a tailer database" in world.cli("rebuild", status=1).stderr
     assert world.db.read_bytes() == b"a shopping list" * 100
+
+
+@pytest.mark.parametrize("table", ["counters", "roots", "node_rows", "catalog"])
+def test_without_the_folder_rebuild_goes_past_half_a_page(world, table):
+    world.load(U, A)
+    without_folder(world)
+    size, data = world.value("PRAGMA page_size"), bytearray(world.db.read_bytes())
+    end = world.root_page(table) * size
+    data[end - size // 2 : end] = bytes(size // 2)
+    world.db.write_bytes(data)
+    world.cli("rebuild")
+    world.sync(backup_dir=False)
+    assert (world.uuids(), world.restored(SESSION)) == (["a", "u"], {MAIN: jsonl(U, A)})

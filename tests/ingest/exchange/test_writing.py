@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from tests.support.machines import (
     copy_of,
     default_folder,
     everything_in,
+    flip_a_bit,
     lose_database,
     lose_everything,
     unpacked,
@@ -123,18 +125,17 @@ def test_a_kill_leaves_each_file_old_or_new(world, monkeypatch, step):
     assert not list(filter(names.is_draft, contents(default_folder(world))))
 
 
-def test_a_file_is_on_the_disk_before_it_gets_its_name(world, monkeypatch):
-    flushed, replace = set(), os.replace
-    monkeypatch.setattr(folder.native, "flush_to_disk", lambda descriptor: flushed.add(os.fstat(descriptor).st_ino))
-    early = []
-
-    def note_and_replace(source, target):
-        early.extend([target] if "@" in str(target) and os.stat(source).st_ino not in flushed else [])
-        replace(source, target)
-
-    monkeypatch.setattr(os, "replace", note_and_replace)
+def test_a_file_is_on_the_disk_before_it_gets_its_name_and_the_old_one_is_never_written_to(world, monkeypatch):
     world.load(U)
-    assert flushed and not early
+    os.link(path := copy_of(default_folder(world), MAIN), old := world.folder / "old")
+    before, copy_at_flush = old.read_bytes(), {}
+
+    def note_flush(descriptor):
+        copy_at_flush[os.fstat(descriptor).st_ino] = path.read_bytes()
+
+    monkeypatch.setattr(folder.native, "flush_to_disk", note_flush)
+    world.load(U, A)
+    assert copy_at_flush[path.stat().st_ino] == old.read_bytes() == before != path.read_bytes()
 
 
 @pytest.mark.parametrize("gone", ["drive", "drive/shared"])
@@ -270,3 +271,87 @@ def test_pruning_makes_room_in_the_folder(world):
 def test_a_setting_that_cannot_be_meant_is_refused(desk, line):
     desk.config.write_text(line)
     assert line.split()[0] + " must be" in desk.cli("sync", status=1).stderr
+
+
+def test_a_file_without_a_session_stays_out_if_its_folder_may_be_excluded(world):
+    world.write("-srv-orchard/agent-a1.jsonl", b"quinceblossom")
+    world.sync(backup_dir=False)
+    assert world.rows("SELECT session_id FROM catalog") == [(None,)]
+    world.sync(exclude=("/srv/orchard",))
+    assert not unpacked(default_folder(world))
+
+
+def test_a_clones_write_in_the_middle_of_an_exchange_is_kept(desk, monkeypatch):
+    desk.load(U)
+    path, publish = copy_of(desk.shared, MAIN), folder.Folder.publish
+    twin = Machine(desk.folder.parent / "twin", desk.folder)
+    twin.load(U, B)
+
+    def write_and_publish(self, moves):
+        shutil.copy(copy_of(twin.shared, MAIN), path)
+        return publish(self, moves)
+
+    monkeypatch.setattr(folder.Folder, "publish", write_and_publish)
+    desk.load(U, A)
+    assert sorted(unpacked(desk.shared).values()) == sorted([jsonl(U, A), jsonl(U, B)])
+
+
+def test_an_older_database_does_not_prune_again(world):
+    world.load(U)
+    world.cli("forget", "--older-than", 0, "--yes")
+    world.cli("backup", old := world.folder / "old.db")
+    world.cli("forget", "--undo", SESSION)
+    world.sync()
+    lose_everything(world)
+    shutil.copy(old, world.db)
+    world.sync()
+    assert list(unpacked(default_folder(world)).values()) == [jsonl(U)]
+
+
+def test_forget_removes_a_copy_that_differs_only_in_its_time(desk):
+    os.utime(task := desk.write(TASK, b"quinceblossom"), (1000, 1000))
+    desk.load(U)
+    os.utime(task, (2000, 2000))
+    lose_database(desk)
+    desk.sync()
+    desk.cli("forget", SESSION, "--yes")
+    assert not unpacked(desk.shared)
+
+
+def test_erasing_fails_while_a_file_that_cannot_be_read_may_hold_the_text(desk):
+    desk.write("../plans/brave-fox.md", b"quinceblossom")
+    desk.load(user("u", KEY, slug="brave-fox"))
+    path = copy_of(desk.shared, MAIN)
+    (partial := path.with_name(f"{path.name}.1a2b.partial")).write_bytes(path.read_bytes()[:-5])
+    assert partial.name in desk.cli("redact", "--yes", input=KEY, status=1).stderr
+    partial.unlink()
+    desk.sync()
+    flip_a_bit(next(desk.shared.rglob("brave-fox*")), -30)
+    assert "brave-fox" in desk.cli("forget", SESSION, "--yes", status=1).stderr
+
+
+@pytest.mark.parametrize("command", [["forget", OTHER, "--yes"], ["forget", "--undo", SESSION]])
+def test_a_folder_that_has_become_empty_is_not_taken_for_the_real_one(desk, command):
+    desk.write(FORK, jsonl(QUINCE))
+    desk.load(U)
+    desk.cli("forget", SESSION, "--yes")
+    desk.shared.rename(desk.folder / "away")
+    desk.shared.mkdir()
+    assert "has become empty" in desk.cli(*command, status=1).stderr
+    assert not contents(desk.shared)
+
+
+@pytest.mark.linux("these are its paths")
+@pytest.mark.parametrize("place", ["/mnt/usb", "/Volumes/USB", "/media/ada/USB", "/run/media/ada/USB"])
+def test_the_usual_place_of_a_drive_is_not_made(monkeypatch, place):
+    monkeypatch.setattr(Path, "mkdir", lambda *_: pytest.fail("it was made"))
+    with closing(folder.Folder(Path(place))) as drive, pytest.raises(errands.Unreachable, match="no disk"):
+        drive.reach(None, is_default=False)
+
+
+def test_verify_misses_files_and_the_folder(desk):
+    desk.load(U)
+    copy_of(desk.shared, MAIN).unlink()
+    assert "lacks 1 of its files" in desk.cli("verify", status=1).stdout
+    shutil.rmtree(desk.shared)
+    assert "cannot be reached" in desk.cli("verify", status=1).stdout

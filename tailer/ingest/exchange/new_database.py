@@ -1,0 +1,57 @@
+"""Tell a new database what must stay out, before it reads any of that."""
+
+import logging
+from contextlib import closing, suppress
+
+from tailer.config import Settings, remembered
+from tailer.errors import TailerError
+from tailer.ingest.exchange import adoption
+from tailer.store.archive import catalog
+from tailer.store.backup_folder import names
+from tailer.store.backup_folder.errands import Unreachable
+from tailer.store.backup_folder.folder import Folder
+from tailer.store.backup_folder.view import View
+from tailer.store.writer import Writer
+
+log = logging.getLogger(__name__)
+
+
+def prepare_new_database(writer: Writer, settings: Settings) -> None:
+    is_new = not catalog.has_any(writer.db) and not catalog.last_roots(writer.db)
+    if is_new and (path := settings.backup_folder):
+        with closing(Folder(path)) as folder, suppress(OSError, Unreachable):  # The exchange reports that.
+            view = View(folder, settings.db, settings.machine)
+            if view.machines:
+                _adopt_erasures(writer, settings, view)
+                _look_at_configs(writer, settings, view)
+
+
+def _adopt_erasures(writer: Writer, settings: Settings, view: View) -> None:
+    unreadable: dict[str, str] = {}
+    adoption.adopt(writer, settings, adoption.merge_lists(writer.db, view, unreadable), [])
+    for path in filter(view.is_ours, unreadable):
+        raise TailerError(
+            f"nothing was read, since what you forgot or redacted could come back: {view.folder.path / path} "
+            f"{unreadable[path]}. Put a good copy of {names.ERASED} in its place, or delete it to go on without"
+        )
+
+
+def _look_at_configs(writer: Writer, settings: Settings, view: View) -> None:
+    for path in view.at_top(names.CONFIG):
+        if view.is_ours(path):
+            _keep_exclusions(writer, settings, view, path)
+            if settings.backup_dir is True and settings.config_file:
+                continue
+            data = view.folder.read_small(path)  # The next exchange may put today's config at that path.
+            view.write_small(path := names.earlier_config(view.own, data), data)
+        log.info("the config of %s is in %s", names.machine_name(path), view.folder.path / path)
+
+
+def _keep_exclusions(writer: Writer, settings: Settings, view: View, path: str) -> None:
+    """Remember them as the lost database did. Only a config that has the key lifts them."""
+    from tailer.config.file import read
+
+    with suppress(TailerError), writer.transaction():
+        old = read(view.folder.path / path, settings)
+        excluding = settings._replace(exclude=old.exclude, team=old.team, project_folders=old.project_folders)
+        remembered.save(writer.db, excluding)
