@@ -31,7 +31,7 @@ from tailer.ingest.ingester import Ingester
 from tailer.service import systemd
 from tailer.sources.scan import signature_of
 from tailer.sources.watcher import Watcher
-from tailer.store import backfill, failures, guard, lock, notes, side_files
+from tailer.store import failures, guard, lock, notes, side_files
 from tailer.store.connection import wal_size
 from tailer.store.format import format_of_file
 from tailer.store.writer import Writer
@@ -195,12 +195,10 @@ class _Daemon:
         self._open()
 
     def _write_last_changes(self) -> None:
-        """Bring the backup folder up to date as the daemon stops. A backfill's files are still on disk."""
+        """Bring the backup folder up to date as the daemon stops."""
         with suppress(sqlite3.Error, guard.Replaced, lock.InUse):  # The next writer handles those.
             if self._writer or self._last_write:  # It may have closed the database for a command.
-                writer = self._open_writer()
-                if not backfill.progress(writer.db):
-                    exchange(writer, self._settings, Wishes(reads=False))
+                exchange(self._open_writer(), self._settings, Wishes(reads=False))
 
     def _take_changed_paths(self) -> set[str]:
         """Only the event loop adds to the set, and `pop` is atomic. So any one other thread may call this."""

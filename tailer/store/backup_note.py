@@ -36,6 +36,11 @@ class BackupNote(NamedTuple):
         last_forgotten_ns, redactions = db.execute(_ERASED).fetchone()
         return bool(last_forgotten_ns > self.last_forgotten_ns or redactions > self.redactions or self.just_pruned)
 
+    def is_known_to(self, db: sqlite3.Connection) -> bool:
+        """Return whether the database has all erasures that it once wrote there. A new or an older one may not."""
+        last_forgotten_ns, redactions = db.execute(_ERASED).fetchone()
+        return bool(self.current_at and last_forgotten_ns >= self.last_forgotten_ns and redactions >= self.redactions)
+
     def with_erasures_of(self, db: sqlite3.Connection) -> "BackupNote":
         last_forgotten_ns, redactions = db.execute(_ERASED).fetchone()
         return self._replace(last_forgotten_ns=last_forgotten_ns, redactions=redactions, just_pruned=())

@@ -10,8 +10,9 @@ from tailer.derive.refresh import search
 from tailer.sources.layout import printable
 from tailer.store import backup_note, failures, schema
 from tailer.store.archive import backup_files, catalog, chunks, generations, originals
+from tailer.store.backup_folder import erasures
 from tailer.store.backup_folder.labels import Unreadable
-from tailer.store.backup_folder.names import SUFFIX
+from tailer.store.backup_folder.names import ERASED, SUFFIX
 from tailer.store.backup_folder.view import View
 from tailer.store.connection import temporary_database
 from tailer.upkeep.rebuild import fill_from_archive
@@ -65,7 +66,7 @@ def _wrong_copies(db: sqlite3.Connection, settings: Settings) -> Iterator[str]:
             return
         if missing := sum(view.is_ours(path) and path not in view.files for path in backup_files.all_files(db)):
             yield f"the backup folder lacks {missing:,} of its files; run `tailer sync`"
-        for path in sorted(path for path in view.files if view.is_ours(path) and path.endswith(SUFFIX)):
+        for path in sorted(path for path in view.files if view.is_ours(path) and path.endswith((SUFFIX, ERASED))):
             # Look twice, since the daemon may replace the file while it is read.
             if _is_damaged(view, path) and _is_damaged(view, path):
                 yield f"{printable(str(view.folder.path / path))} is damaged; run `tailer sync --recheck`"
@@ -73,7 +74,10 @@ def _wrong_copies(db: sqlite3.Connection, settings: Settings) -> Iterator[str]:
 
 def _is_damaged(view: View, path: str) -> bool:
     try:
-        view.read_through(view.folder.copy_at(path))
+        if path.endswith(ERASED):
+            erasures.unpacked(view.folder.read_small(path))
+        else:
+            view.read_through(view.folder.copy_at(path))
     except (OSError, Unreadable) as error:
         return not isinstance(error, FileNotFoundError)
     return False

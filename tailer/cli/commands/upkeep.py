@@ -33,7 +33,7 @@ def rebuild(settings: Settings) -> None:
     for line in *map(str, damage), *losses:
         click.echo(text.one_line(line), err=True)
     if damage:
-        raise TailerError(f"the rows of {formatting.counted(len(damage), 'damaged file')} stay as they were")
+        raise TailerError(f"the readable rows of {formatting.counted(len(damage), 'damaged file')} stay as they were")
     if losses:
         raise TailerError("not all could be recovered")
 

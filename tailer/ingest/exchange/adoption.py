@@ -24,10 +24,10 @@ def of_database(db: sqlite3.Connection) -> Erasures:
     return Erasures(forgotten.decisions(db), redactions.mask(db).redactions, declined)
 
 
-def merge_lists(db: sqlite3.Connection, view: View, unreadable: dict[str, str]) -> Erasures:
+def merge_lists(db: sqlite3.Connection, view: View, unreadable: dict[str, str], *, knows_all: bool) -> Erasures:
     """Return all that the database and the folder know, and write it to our own list. Conflict files count too."""
     merged, own_path = of_database(db), f"{view.own}/{names.ERASED}"
-    own_data = _read_own_list(view, own_path, expected=merged.packed())
+    own_data = _read_own_list(view, own_path, merged.packed(), knows_all=knows_all)
     for path in view.at_top(".json"):
         try:
             theirs = erasures.unpacked(own_data if path == own_path else view.folder.read_small(path))
@@ -42,15 +42,17 @@ def merge_lists(db: sqlite3.Connection, view: View, unreadable: dict[str, str]) 
     return merged
 
 
-def _read_own_list(view: View, path: str, expected: bytes) -> bytes:
-    """A list that cannot be read gets another name. It may hold what this database does not know."""
+def _read_own_list(view: View, path: str, expected: bytes, *, knows_all: bool) -> bytes:
+    """Replace a list that cannot be read. If it may hold more than this database knows, keep it under another name."""
     if path not in view.files:
-        return b""
+        if knows_all or not any(view.is_ours(each) and each.endswith(names.SUFFIX) for each in view.files):
+            return b""
+        view.write_small(path, b"")  # It was lost, so let it count as damaged.
     data = view.folder.read_small(path)
     try:
         erasures.unpacked(data)
     except Unreadable as error:
-        if str(error) == DAMAGED and len(data) == len(expected):  # Only some of its bits have changed.
+        if knows_all and str(error) == DAMAGED:
             view.write_small(path, expected)
             log.warning("repaired %s from the database", view.folder.path / path)
         else:

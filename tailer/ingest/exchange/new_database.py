@@ -28,11 +28,11 @@ def prepare_new_database(writer: Writer, settings: Settings) -> None:
 
 def _adopt_erasures(writer: Writer, settings: Settings, view: View) -> None:
     unreadable: dict[str, str] = {}
-    adoption.adopt(writer, settings, adoption.merge_lists(writer.db, view, unreadable), [])
+    adoption.adopt(writer, settings, adoption.merge_lists(writer.db, view, unreadable, knows_all=False), [])
     for path in filter(view.is_ours, unreadable):
         raise TailerError(
-            f"nothing was read, since what you forgot or redacted could come back: {view.folder.path / path} "
-            f"{unreadable[path]}. Put a good copy of {names.ERASED} in its place, or delete it to go on without"
+            "nothing was read, since what you forgot or redacted could come back: the list of that is lost, damaged "
+            f"or from a newer tailer. Put a good copy at {view.folder.path / path}, or delete that file to go on"
         )
 
 

@@ -13,7 +13,8 @@ from tailer.reports.coverage import excluded_sessions
 from tailer.sources import kinds
 from tailer.sources.exclusions import Exclusions
 from tailer.sources.layout import QUOTA_NAME, kind_of_stored
-from tailer.store.archive import backup_files, checkouts, chunks, generations
+from tailer.store import backfill
+from tailer.store.archive import backup_files, catalog, checkouts, chunks, generations, partial_imports
 from tailer.store.backup_folder import names
 from tailer.store.backup_folder.folder import Copy, Move
 from tailer.store.backup_folder.labels import Label, Unreadable
@@ -48,10 +49,10 @@ class Outgoing:
         if not (generation_ids := backup_files.not_backed_up(self._db)):
             return
         exclusions = remembered.exclusions_in_force(self._db, self._settings)
-        excluded = excluded_sessions(self._db, exclusions.matcher())
+        held_back = excluded_sessions(self._db, exclusions.matcher()) | _partly_read(self._db)
         for generation_id in generation_ids:
             label, is_current = self._label_of(generation_id)
-            if label.session_id in excluded or (not label.session_id and not _allows(exclusions, label)):
+            if label.session_id in held_back or (not label.session_id and not _allows(exclusions, label)):
                 continue
             if kind_of_stored(label.name) and not self._eraser.is_forgotten(label.name, label.session_id):
                 self._draft(label, is_current=is_current)
@@ -147,6 +148,12 @@ class Outgoing:
             overlaps = {**self._ledger.overlaps(move.target), label.generation_id: label.size}
             self._ledger.record(Copy(move.target, result, label), overlaps)
         self._ledger.commit()
+
+
+def _partly_read(db: sqlite3.Connection) -> set[str]:
+    """Return the sessions whose rest is still to come. Another database would take the part for the whole."""
+    in_backfill = catalog.sessions_waiting_to_be_read(db) if backfill.progress(db) else set()
+    return in_backfill.union(partial_imports.still_to_come(db))
 
 
 def _allows(exclusions: Exclusions, label: Label) -> bool:

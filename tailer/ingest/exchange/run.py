@@ -15,7 +15,7 @@ from tailer.ingest.exchange.erasing import Eraser
 from tailer.ingest.exchange.outgoing import Outgoing
 from tailer.ingest.exchange.survey import Survey
 from tailer.sources.layout import printable
-from tailer.store import backup_note, side_files
+from tailer.store import backfill, backup_note, side_files
 from tailer.store.backup_folder import names
 from tailer.store.backup_folder.erasures import Erasures
 from tailer.store.backup_folder.errands import Unreachable
@@ -128,8 +128,8 @@ class _Exchange:
         is_default = self._settings.backup_dir is True
         disk = folder.reach(None if is_default else self._note.mount_point, is_default=is_default)
         view = View(folder, self._settings.db, self._settings.machine)
-        if self._wishes.has_erased and self._note.current_at and not view.machines and not is_default:
-            raise Unreachable("it has become empty: mount its disk, or run `tailer sync` to fill it again")
+        if self._note.current_at and not (view.machines or is_default or self._wishes.checks_all):
+            raise Unreachable("it has become empty: mount its disk, or run `tailer sync --recheck` to fill it again")
         self._note = self._note._replace(
             mount_point=disk.mount_point,
             is_on_same_disk=disk.device == os.stat(self._settings.db).st_dev,
@@ -139,7 +139,7 @@ class _Exchange:
 
     def _merge_lists(self, view: View) -> Erasures:
         unreadable: dict[str, str] = {}
-        merged = adoption.merge_lists(self._db, view, unreadable)
+        merged = adoption.merge_lists(self._db, view, unreadable, knows_all=self._before.is_known_to(self._db))
         self._problems += [f"{path} {reason}, so its erasures may be missed" for path, reason in unreadable.items()]
         return merged
 
@@ -160,7 +160,7 @@ class _Exchange:
                 break
             check_and_repair(self._db, self._writer.transaction, outgoing.damaged, view)
         self._problems += [f"{path} cannot be written: {error.strerror}" for path, error in outgoing.failures.items()]
-        if not outgoing.failures:
+        if not outgoing.failures and not backfill.progress(self._db):
             self._note = self._note._replace(current_at=started)
 
     def _copy_config(self, view: View, eraser: Eraser) -> None:

@@ -9,7 +9,7 @@ from tailer.config import Settings
 from tailer.derive.parser_settings import PARSER_VERSION
 from tailer.ingest.exchange.erasing import Eraser
 from tailer.ingest.exchange.ledger import Ledger
-from tailer.sources.layout import kind_of_stored
+from tailer.sources.layout import QUOTA_NAME, kind_of_stored
 from tailer.store.archive import forgotten, partial_imports, pruned
 from tailer.store.archive.backup_files import UNDECIDED, WAS_WHOLE, BackupFile
 from tailer.store.archive.packed import DamagedBytes
@@ -110,7 +110,9 @@ class Survey:
             self._view.unreadable[copy.path] = f"cannot be changed: {error.strerror}"
 
     def _compare(self, copy: Copy) -> None:
-        if self._eraser.keeps_out(copy.label) or not kind_of_stored(copy.label.name):
+        # Another machine's limits may be those of another login, under the same name.
+        has_their_limits = copy.label.name == QUOTA_NAME and not self._view.is_ours(copy.path)
+        if has_their_limits or self._eraser.keeps_out(copy.label) or not kind_of_stored(copy.label.name):
             self.ledger.record(copy, {}, self.rules)
             return
         overlaps, is_held = self.ledger.compare(copy)

@@ -12,6 +12,7 @@ from tailer.ingest.imports.importer import Importer
 from tailer.store.backup_folder import labels, names
 from tests.support import everything
 from tests.support.beside import CHECKPOINT, TASK
+from tests.support.live import readings
 from tests.support.machines import (
     Machine,
     copy_of,
@@ -235,7 +236,7 @@ def test_what_an_earlier_release_forgot_stays_out_only_here(desk, laptop):
     desk.cli("forget", SESSION, "--yes")
     desk.tamper("UPDATE forgotten SET is_shared = 0")
     shutil.rmtree(*desk.shared.iterdir())
-    desk.sync()
+    desk.cli("sync", "--recheck")
     laptop.load(U)
     lose_database(desk)
     desk.sync()
@@ -338,21 +339,23 @@ def test_a_damaged_list_of_erasures_is_not_applied_and_its_machine_replaces_it(d
     path.write_bytes(whole.replace(*spoil))
     assert "erased.json is damaged" in desk.load(U).stderr
     assert (desk.rows("SELECT * FROM forgotten"), list(unpacked(desk.shared).values())) == ([], [jsonl(U)])
-    laptop.sync()
-    assert path.read_bytes() == whole
+    assert "erased.json is damaged" in laptop.cli("verify", status=1).stdout
+    assert "repaired" in laptop.sync().stderr
+    assert [each.read_bytes() for each in path.parent.glob("*.json")] == [whole]
 
 
-@pytest.mark.parametrize("data", [b"", b'{"format": 2}'])
+@pytest.mark.parametrize("data", [None, b"", b'{"format": 2}'])
 def test_a_new_database_refuses_to_read_without_its_list_of_erasures(desk, data):
     desk.load(user("u", KEY))
     desk.cli("redact", "--yes", input=KEY)
     lose_database(desk)
-    next(desk.shared.glob("*/erased.json")).write_bytes(data)
+    path = next(desk.shared.glob("*/erased.json"))
+    path.unlink() if data is None else path.write_bytes(data)
     for _ in range(2):
         assert "could come back" in desk.cli("sync", status=1).stderr
     assert KEY.encode() not in desk.stored_bytes() + everything_in(desk.shared)
     (kept,) = desk.shared.glob("*/erased.v*.json")
-    assert kept.read_bytes() == data
+    assert kept.read_bytes() == (data or b"")
     kept.unlink()
     desk.sync()
     assert desk.uuids() == ["u"]
@@ -398,3 +401,12 @@ def test_clones_with_different_names_are_two_machines(desk, laptop, monkeypatch)
     assert laptop.column("SELECT source FROM sessions") == ["desk"]
     laptop.cli("forget", "--older-than", 0, "--yes")
     assert list(unpacked(desk.shared).values()) == [jsonl(U)]
+
+
+def test_each_machine_has_only_its_own_limits(desk, laptop):
+    for machine, percent in (desk, 90), (laptop, 10):
+        readings(machine, "five_hour", 3600, (0, percent))
+        machine.sync()
+    lose_database(desk)
+    desk.sync()
+    assert desk.column("SELECT used_percentage FROM quota_readings") == [90]

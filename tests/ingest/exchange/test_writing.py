@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from tailer import database
+from tailer.ingest.exchange.run import Wishes, exchange
+from tailer.ingest.imports.importer import Importer
 from tailer.store.backup_folder import errands, folder, names
 from tests.support.beside import CHECKPOINT, TASK
 from tests.support.disk import small_disk
@@ -337,8 +340,11 @@ def test_a_folder_that_has_become_empty_is_not_taken_for_the_real_one(desk, comm
     desk.cli("forget", SESSION, "--yes")
     desk.shared.rename(desk.folder / "away")
     desk.shared.mkdir()
+    assert "has become empty" in desk.sync().stderr
     assert "has become empty" in desk.cli(*command, status=1).stderr
     assert not contents(desk.shared)
+    desk.cli("sync", "--recheck")
+    assert contents(desk.shared)
 
 
 @pytest.mark.linux("these are its paths")
@@ -355,3 +361,27 @@ def test_verify_misses_files_and_the_folder(desk):
     assert "lacks 1 of its files" in desk.cli("verify", status=1).stdout
     shutil.rmtree(desk.shared)
     assert "cannot be reached" in desk.cli("verify", status=1).stdout
+
+
+def test_a_session_that_an_import_has_partly_read_waits(world, monkeypatch, small_batches):
+    laptop = World(world.folder / "laptop")
+    laptop.load(*(user(f"u{number}", "beans " * 200) for number in range(20)))
+    step = Importer.step
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Importer, "step", lambda self: 1 / 0 if self.batches.bytes_read else step(self))
+        world.cli("import", laptop.db)
+    world.sync()
+    assert world.uuids() and not unpacked(default_folder(world))
+    world.cli("import", laptop.db)
+    assert list(unpacked(default_folder(world)).values()) == list(contents(laptop.root).values())
+
+
+def test_in_a_backfill_only_whole_sessions_are_written(world, small_batches):
+    world.write(MAIN, jsonl(U))
+    os.utime(world.write(FORK, jsonl(*(user(f"u{n}", "peas " * 200, sessionId=OTHER) for n in range(50)))), (1, 1))
+    with world.ingesting() as ingester:
+        while len(world.uuids()) < 2:
+            ingester.step()
+    with database.writing(world.db, "sync") as writer:
+        exchange(writer, world.settings(), Wishes(reads=False))
+    assert list(unpacked(default_folder(world)).values()) == [jsonl(U)]
