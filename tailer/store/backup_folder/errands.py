@@ -11,6 +11,7 @@ from tailer.errors import TailerError
 
 PATIENCE = 20.0  # Seconds without a sign of life.
 POLL_SECONDS = 0.02
+AHEAD = 4
 
 T = TypeVar("T")
 
@@ -28,21 +29,17 @@ class Errands:
         self._errands: SimpleQueue[Callable[[], Any] | None] = SimpleQueue()
         self._results: SimpleQueue[Any] = SimpleQueue()
         self._thread: Thread | None = None
+        self._open = 0  # How many errands have not been answered.
         self._is_closed = False
         self._last_sign = self._last_turn = monotonic()
 
     def run(self, errand: Callable[[], T]) -> T:
         """Return the errand's result, or raise its error. Do not call this inside a transaction."""
-        self.note_progress()
-        self._errands.put(errand)
-        try:
-            result = self._wait()
-        except BaseException:
-            self.close()
-            raise
-        if isinstance(result, Exception):
-            raise result
-        return cast(T, result)
+        return cast(T, self._send(errand, may_be_open=0))
+
+    def start(self, errand: Callable[[], None]) -> None:
+        """Let an errand run while the caller prepares the next. They end in order, and this one must not fail."""
+        self._send(errand, may_be_open=AHEAD)
 
     def note_progress(self) -> None:
         """Call this between the steps of an errand. One that was given up ends here, so it changes nothing later."""
@@ -53,6 +50,23 @@ class Errands:
     def close(self) -> None:
         self._is_closed = True
         self._errands.put(None)
+
+    def _send(self, errand: Callable[[], Any], may_be_open: int) -> Any:
+        self.note_progress()
+        self._errands.put(errand)
+        self._open += 1
+        self._start_thread()
+        result = None
+        while self._open > may_be_open:
+            try:
+                result = self._wait()
+            except BaseException:
+                self.close()
+                raise
+            self._open -= 1
+            if isinstance(result, Exception):
+                raise result
+        return result
 
     def _wait(self) -> Any:
         while True:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial, wraps
 from pathlib import Path
@@ -67,6 +67,7 @@ class Folder:
     def __init__(self, path: Path, meanwhile: Callable[[], None] = lambda: None) -> None:
         self.path = path
         self._errands = Errands(path, meanwhile)
+        self._failed_drafts: dict[str, OSError] = {}
 
     def close(self) -> None:
         self._errands.close()
@@ -152,15 +153,23 @@ class Folder:
                 start, packed_start = start + size, packed_start + packed_size
         return PackedFile(parts, copy.label.size, copy.label.modified)
 
-    @_errand
-    def add_to_draft(self, draft: str, pieces: Iterable[bytes]) -> None:
-        self._make_folders_for(draft)
-        with open(f"{self.path}/{draft}", "ab", opener=partial(os.open, mode=0o600)) as file:
-            for piece in pieces:
-                self._errands.note_progress()
-                file.write(piece)
-            file.flush()
-            native.start_flush(file.fileno())
+    def add_to_draft(self, draft: str, pieces: Sequence[bytes]) -> None:
+        """Begin to write. If that fails, `publish` gives the error."""
+        self._errands.start(partial(self._add_to_draft, draft, pieces))
+
+    def _add_to_draft(self, draft: str, pieces: Sequence[bytes]) -> None:
+        if draft in self._failed_drafts:
+            return
+        try:
+            self._make_folders_for(draft)
+            with open(f"{self.path}/{draft}", "ab", opener=partial(os.open, mode=0o600)) as file:
+                for piece in pieces:
+                    self._errands.note_progress()
+                    file.write(piece)
+                file.flush()
+                native.start_flush(file.fileno())
+        except OSError as error:
+            self._failed_drafts[draft] = error
 
     @_errand
     def publish(self, moves: Sequence[Move]) -> list[Stat | OSError]:
@@ -188,6 +197,8 @@ class Folder:
             return error
 
     def _flush(self, move: Move) -> None:
+        if move.draft in self._failed_drafts:
+            raise self._failed_drafts[move.draft]
         with open(f"{self.path}/{move.draft}", "r+b", buffering=0) as file:
             native.flush_to_disk(file.fileno())
 
