@@ -17,7 +17,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd as zstd
 
-LEVEL = 2  # Level 3 saves 0.5% of the source's size, and takes 50% longer.
+LEVEL = 2  # Level 8 saves a sixth of the archive, and makes a backfill about a fifth slower.
 SMALL = 256 * 1024  # New bytes are merged into a chunk under this size, because single lines compress badly.
 _SALVAGE_STEP = 4096  # Compressed bytes. An error loses what was decompressed in its step.
 HOW_TO_REPAIR = "`tailer sync --recheck` repairs it if the transcript or the backup folder has those bytes"
