@@ -201,7 +201,7 @@ class _Daemon:
                 exchange(self._open_writer(), self._settings, Wishes(reads=False))
 
     def _take_changed_paths(self) -> set[str]:
-        """Only the event loop adds to the set, and `pop` is atomic. So any one other thread may call this."""
+        """Empty the set, and return its paths. `pop` is atomic, so the event loop may add to it meanwhile."""
         return {self._changed_paths.pop() for _ in range(len(self._changed_paths))}
 
     def _vacuum_and_empty_wal(self, writer: Writer) -> None:

@@ -19,7 +19,7 @@ def is_of_whole_disk(error: OSError) -> bool:
 
 
 def is_damage(error: sqlite3.Error) -> bool:
-    """tailer stores only valid text, so other text is damage too. Python's error for that has no code."""
+    """Return whether a page is damaged. Invalid text shows that too, and Python's error for it has no code."""
     return _code(error) == sqlite3.SQLITE_CORRUPT or str(error).startswith("Could not decode to UTF-8")
 
 

@@ -37,8 +37,8 @@ def merge_lists(db: sqlite3.Connection, view: View, unreadable: dict[str, str], 
             view.unreadable[path] = f"cannot be read: {error.strerror}"
         else:
             merged = merged.merged_with(theirs if view.is_ours(path) else theirs.only_shared())
-    if merged.packed() != own_data:
-        view.write_small(own_path, merged.packed())
+    if (data := merged.packed()) != own_data:
+        view.write_small(own_path, data)
     return merged
 
 

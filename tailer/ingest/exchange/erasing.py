@@ -41,7 +41,7 @@ class Eraser:
         return self.is_forgotten(label.name, label.session_id) or self._pruned_with(label) is not None
 
     def must_go(self, copy: Copy) -> bool:
-        """What applies only to this machine is removed only from its own folder.
+        """Return whether to remove a copy. What applies only to this machine is removed only from its own folder.
 
         Pruning removes a copy only once. An older database may list a session that has come back since.
         """

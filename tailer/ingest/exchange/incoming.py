@@ -102,8 +102,8 @@ class Incoming:
 
 def _sightings(copies: Iterable[Copy]) -> list[Sighting]:
     return [
-        Sighting(label.session_id, folder, checkout._replace(can_name=False))
-        for _, _, label in copies
-        for folder, checkout in label.checkouts.items()
-        if label.session_id
+        Sighting(copy.label.session_id, folder, checkout._replace(can_name=False))
+        for copy in copies
+        for folder, checkout in copy.label.checkouts.items()
+        if copy.label.session_id
     ]

@@ -33,9 +33,16 @@ class Ledger:
         return self._changed[path] if path in self._changed else backup_files.overlaps(self._db, path)
 
     def record(self, copy: Copy, overlaps: Overlaps, left_out_by: str | None = None) -> None:
-        label = copy.label
-        origin = os.fsencode(label.path) if self._view.is_ours(copy.path) else None
-        file = BackupFile(*copy.stat, label.size, origin, label.session_id, label.source, self.redactions, left_out_by)
+        file = BackupFile(
+            packed_size=copy.stat.packed_size,
+            modified_ns=copy.stat.modified_ns,
+            size=copy.label.size,
+            origin=os.fsencode(copy.label.path) if self._view.is_ours(copy.path) else None,
+            session_id=copy.label.session_id,
+            source=copy.label.source,
+            redactions=self.redactions,
+            left_out_by=left_out_by,
+        )
         self.put(copy.path, file, overlaps)
 
     def put(self, path: str, file: BackupFile, overlaps: Overlaps) -> None:

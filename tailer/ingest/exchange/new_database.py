@@ -29,7 +29,7 @@ def prepare_new_database(writer: Writer, settings: Settings) -> None:
 def _adopt_erasures(writer: Writer, settings: Settings, view: View) -> None:
     unreadable: dict[str, str] = {}
     adoption.adopt(writer, settings, adoption.merge_lists(writer.db, view, unreadable, knows_all=False), [])
-    for path in filter(view.is_ours, unreadable):
+    if path := next(filter(view.is_ours, unreadable), None):
         raise TailerError(
             "nothing was read, since what you forgot or redacted could come back: the list of that is lost, damaged "
             f"or from a newer tailer. Put a good copy at {view.folder.path / path}, or delete that file to go on"
@@ -51,7 +51,8 @@ def _keep_exclusions(writer: Writer, settings: Settings, view: View, path: str) 
     """Remember them as the lost database did. Only a config that has the key lifts them."""
     from tailer.config.file import read
 
-    with suppress(TailerError), writer.transaction():
+    with suppress(TailerError):
         old = read(view.folder.path / path, settings)
         excluding = settings._replace(exclude=old.exclude, team=old.team, project_folders=old.project_folders)
-        remembered.save(writer.db, excluding)
+        with writer.transaction():
+            remembered.save(writer.db, excluding)

@@ -93,8 +93,6 @@ class Outgoing:
             draft, label = self._view.draft(self._view.as_its_machine_has_it(label, target), packed)
         except chunks.DamagedArchive:
             self.damaged.append(label.generation_id)
-        except OSError as error:
-            self.failures[usual] = error
         else:
             move = Move(draft, target, aside or names.other_version(target, label.modified), replaces)
             self._drafted[target] = _Drafted(move, label)

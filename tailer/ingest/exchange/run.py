@@ -36,7 +36,7 @@ class Wishes(NamedTuple):
     reads: bool = True  # Without this, nothing comes in but erasures, and nothing is checked for damage.
     checks_all: bool = False
     has_erased: bool = False  # The caller has forgotten, pruned or redacted something.
-    pruned: Collection[str] = ()
+    pruned: Collection[str] = ()  # The sessions that the caller has just pruned.
     progress: Callable[[float], None] | None = None
     meanwhile: Callable[[], None] = lambda: None  # See `store/backup_folder/errands.py`.
     after_adopting: Callable[[], None] = lambda: None  # What the caller knows of the archive is out of date then.
@@ -63,8 +63,8 @@ def exchange(writer: Writer, settings: Settings, wishes: Wishes) -> Exchanged:
 class _Exchange:
     def __init__(self, writer: Writer, settings: Settings, wishes: Wishes) -> None:
         self._writer, self._db, self._settings, self._wishes = writer, writer.db, settings, wishes
-        self._before = self._note = backup_note.read(settings.db).about(settings.backup_folder)
-        self._note = self._note._replace(just_pruned=sorted({*self._note.just_pruned, *wishes.pruned}))
+        self._before = backup_note.read(settings.db).about(settings.backup_folder)
+        self._note = self._before._replace(just_pruned=sorted({*self._before.just_pruned, *wishes.pruned}))
         self._scrub = Scrub.of_everything() if wishes.checks_all else Scrub.after(self._note.checked_day)
         self._problems: list[str] = []
         self._obstacles: list[str] = []  # Those of the problems that may keep erased text in the folder.
@@ -115,7 +115,7 @@ class _Exchange:
         if self._is_erasing:
             eraser.clean_small_files()
         survey = Survey(self._writer, settings, view, eraser)
-        survey.run(lambda path: wishes.reads and self._scrub.has_file(path))
+        survey.run(is_due_for_check=lambda path: wishes.reads and self._scrub.has_file(path))
         if wishes.reads and (survey.missing_here or survey.begun):
             from tailer.ingest.exchange.incoming import Incoming  # Most people have one machine.
 
@@ -153,7 +153,7 @@ class _Exchange:
 
     def _write(self, view: View, survey: Survey, eraser: Eraser) -> None:
         started = utc_text(1000 * time.time())
-        for _ in "at first", "after a repair":
+        for _ in range(2):  # The second round writes what the first has repaired.
             outgoing = Outgoing(self._db, self._settings, view, survey.ledger, eraser)
             outgoing.write()
             if not outgoing.damaged:
@@ -164,7 +164,7 @@ class _Exchange:
             self._note = self._note._replace(current_at=started)
 
     def _copy_config(self, view: View, eraser: Eraser) -> None:
-        """An earlier config stays beside it. On a new machine, the first one has nothing but `backup_dir`."""
+        """Write the config, and keep the one before. After a loss, the first one may have nothing but `backup_dir`."""
         if self._settings.config_file:
             from tailer.config.shareable import without_passwords
 

@@ -74,7 +74,9 @@ def mask_usage(db: sqlite3.Connection, mask: "Mask") -> None:
 
 def files(db: sqlite3.Connection) -> list[PrunedFile]:
     rows = db.execute("SELECT session_id, cwd, name, size, modified FROM pruned")
-    return [PrunedFile(session_id, cwd, os.fsdecode(name), *rest) for session_id, cwd, name, *rest in rows]
+    return [
+        PrunedFile(session_id, cwd, os.fsdecode(name), size, modified) for session_id, cwd, name, size, modified in rows
+    ]
 
 
 def sessions(db: sqlite3.Connection) -> set[str]:

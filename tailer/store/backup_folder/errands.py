@@ -11,7 +11,7 @@ from tailer.errors import TailerError
 
 PATIENCE = 20.0  # Seconds without a sign of life.
 POLL_SECONDS = 0.02
-AHEAD = 4
+AHEAD = 4  # How many errands may wait for the disk while the caller goes on.
 
 T = TypeVar("T")
 

@@ -18,6 +18,7 @@ from tailer.system import native
 
 LONGEST_SMALL_FILE = 64 * 2**20
 
+# Where Linux and macOS mount a drive.
 _is_place_for_drive = re.compile(r"(?:/mnt|/Volumes|(?:/run)?/media(?:/[^/]+)?)/[^/]+").fullmatch
 
 P = ParamSpec("P")
@@ -25,7 +26,7 @@ T = TypeVar("T")
 
 
 class Stat(NamedTuple):
-    """It has no change time, since a rename changes that, and a network disk may make it up."""
+    """What shows that a file has changed. Its change time is no use: a rename sets it, and a network disk may lie."""
 
     packed_size: int
     modified_ns: int
@@ -41,7 +42,7 @@ class Move(NamedTuple):
     draft: str
     target: str
     aside: str | None = None  # A file at the target goes there first. Without this, it is replaced.
-    replaces: tuple[int, int] | None = None  # A file with this `Stat` is replaced anyway. Another may be a clone's.
+    replaces: Stat | None = None  # A file with this size and time is replaced anyway, and not set aside.
 
 
 class Listing(NamedTuple):

@@ -15,10 +15,10 @@ from tailer.sources.checkouts import Checkout
 from tailer.store.archive.chunks import Chunk
 
 FORMAT = 1  # Raise it only if an older tailer would misread a copy. That ignores new keys.
-END = struct.Struct("<II")
+END = struct.Struct("<II")  # The CRC-32 of the JSON, and its length.
 LONGEST = 64 * 2**20  # Bytes.
 
-_START = struct.Struct("<II")
+_START = struct.Struct("<II")  # The magic number, and the length of the rest.
 _SKIPPABLE_FRAME = 0x184D2A5A
 _LARGEST_NUMBER = 9 * 10**18  # Just under what SQLite can store.
 _LARGEST_FRAME = 2**30  # Bytes.
@@ -59,7 +59,10 @@ NEWER = "was written by a newer tailer: upgrade to read it"
 
 
 def packed(label: Label) -> bytes:
-    text = json.dumps({"format": FORMAT, **label._asdict()}, separators=(",", ":")).encode()
+    return _framed(json.dumps({"format": FORMAT, **label._asdict()}, separators=(",", ":")).encode())
+
+
+def _framed(text: bytes) -> bytes:
     return _START.pack(_SKIPPABLE_FRAME, len(text) + END.size) + text + END.pack(crc32(text), len(text))
 
 
@@ -72,7 +75,7 @@ def length_of(end: bytes) -> int:
 
 def unpacked(data: bytes, file_size: int) -> Label:
     text = data[_START.size : -END.size]
-    if data != _START.pack(_SKIPPABLE_FRAME, len(text) + END.size) + text + END.pack(crc32(text), len(text)):
+    if data != _framed(text):
         raise Unreadable(DAMAGED)
     with parsing():
         fields = json.loads(text)
@@ -109,7 +112,9 @@ def check_values(texts: Iterable[str | None], numbers: Iterable[int]) -> None:
 
 
 def _check(label: Label) -> None:
-    places = [text for folder, each in label.checkouts.items() for text in (folder, *each[:4])]
+    places: list[str | None] = []
+    for folder, checkout in label.checkouts.items():
+        places += [folder, checkout.top, checkout.main, checkout.repository, checkout.git_id]
     numbers = [label.modified, label.mode or 0, label.generation_id]
     check_values(texts=[label.session_id, label.source, *places], numbers=numbers)
     if b"\0" in os.fsencode(label.name) + os.fsencode(label.path):

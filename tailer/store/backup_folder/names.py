@@ -48,7 +48,7 @@ def is_machine_folder(name: str) -> bool:
 
 
 def may_be_copy(path: str) -> bool:
-    """A sync tool's temporary or conflict file counts too, since it may hold what has to be erased."""
+    """Return whether a file may hold archived bytes. A sync tool's temporary or conflict file may too."""
     filename = path.rpartition("/")[2]
     return SUFFIX in filename and not filename.startswith("._")  # macOS puts those on a FAT drive.
 

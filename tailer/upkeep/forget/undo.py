@@ -31,7 +31,7 @@ def latest_files_on_disk(db: sqlite3.Connection, settings: Settings) -> dict[str
 
 
 def undo(writer: Writer, session_ids: Collection[str], decisions: Mapping[str, forgotten.Decision] = {}) -> None:
-    """`decisions` are another machine's, which keep their own times."""
+    """Let the sessions in again. `decisions` are another machine's, which keep their own times."""
     db = writer.db
     without_rows = _search_for_lines_of(db, forgotten.sessions(db).keys() & session_ids)
     with writer.transaction():
