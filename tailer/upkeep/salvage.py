@@ -3,7 +3,8 @@
 import logging
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from typing import Any
 
 from sqlite_utils.db import quote_identifier
@@ -113,7 +114,7 @@ class _Readable:
         self._db, self._query = db, query
         self.is_complete = False
 
-    def __iter__(self) -> Iterator[Sequence[Any]]:
+    def __iter__(self) -> Generator[Sequence[Any], None, None]:
         try:
             yield from self._db.execute(self._query)
         except sqlite3.Error as error:
@@ -149,13 +150,14 @@ def _copy_columns(
 
 def _insert(copy: sqlite3.Connection, statement: str, rows: _Readable) -> bool:
     """Return whether all rows were inserted. A half-damaged page gives rows with values that the table refuses."""
-    rest, has_skipped = iter(rows), False
-    while True:
-        try:
-            copy.executemany(statement, rest)
-            return rows.is_complete and not has_skipped
-        except sqlite3.IntegrityError:
-            has_skipped = True
+    has_skipped = False
+    with closing(iter(rows)) as rest:  # After any other error, the read has to end before its database closes.
+        while True:
+            try:
+                copy.executemany(statement, rest)
+                return rows.is_complete and not has_skipped
+            except sqlite3.IntegrityError:
+                has_skipped = True
 
 
 def _copy_rows_from_the_end(source: sqlite3.Connection, copy: sqlite3.Connection, table: str) -> None:
