@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from tailer.cli.output import bar, fitted, print_left_out, style
-from tailer.display import dialogue, formatting, outline, text, wording
+from tailer.display import dialogue, formatting, outline, profile, text, wording
 from tailer.reports.sessions.rows import Call, Conversation, Node, Subagent, Turn
 from tailer.reports.usage import totals
-from tailer.reports.usage.rows import CacheRewrites
+from tailer.sources.projects import short_names
 from tailer.transcript.content import subject_of
 
 CHART_HEIGHT = 4
@@ -124,9 +124,9 @@ def _cost_breakdown(session: Conversation, subagents: Sequence[Subagent]) -> Ite
         return
     sections = {
         "Where the money went": _token_classes(session, whole_cost),
+        "What filled the bill": _top_of_profile(session, whole_cost),
         "Most expensive turns": _most_expensive_turns(session["dearest_turns"], whole_cost),
         "Subagents": _subagent_costs(subagents),
-        "Idle gaps": _cache_rewrites(session["cache_rewrites"]),
     }
     for heading, section in sections.items():
         if lines := list(section):
@@ -170,11 +170,11 @@ def _subagent_costs(subagents: Sequence[Subagent]) -> Iterator[str]:
         yield fitted(_cost_line(formatting.cost_of(total), f"{len(others):,} more"))
 
 
-def _cache_rewrites(rewrites: CacheRewrites) -> Iterator[str]:
-    if rewrites["count"]:
-        pauses, tokens = formatting.counted(rewrites["count"], "pause"), formatting.tokens(rewrites["rewritten_tokens"])
-        what = f"extra, to cache {tokens} tokens again after {pauses}"
-        yield fitted(_cost_line(formatting.dollars(rewrites["extra_cost_usd"]), what))
+def _top_of_profile(session: Conversation, whole_cost: float) -> Iterator[str]:
+    for row in session["profile"]:
+        name = profile.in_one_line(row, short_names([session["project"]] if session["project"] else []))
+        share = row["cost_usd"] / whole_cost
+        yield fitted(_cost_line(profile.cost(row["cost_usd"], row["is_estimate"]), f"{share:4.0%}  {name}"))
 
 
 def _cost_line(dollars: str, what: str) -> str:

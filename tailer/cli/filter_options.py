@@ -1,12 +1,16 @@
 """Define the options that filter a report."""
 
+from collections.abc import Callable
 from datetime import date, tzinfo
+from typing import TypeVar
 
 import click
 
 from tailer.cli.options import text_argument
 from tailer.errors import TailerError
 from tailer.reports.filters import DATE_FORMATS, days_named, zone_named
+
+_Command = TypeVar("_Command", bound=Callable[..., object])
 
 
 def _date(value: str) -> str:
@@ -33,3 +37,9 @@ session = click.option("--session", metavar="SESSION", type=text_argument, help=
 model = click.option("--model", metavar="NAME", type=text_argument, help="A model, or a family such as opus.")
 source = click.option("--source", metavar="LABEL", type=text_argument, help="A root's label.")
 branch = click.option("--branch", metavar="NAME", type=text_argument, help="A git branch.")
+
+
+def of_usage(command: _Command) -> _Command:
+    for option in reversed((since, until, zone, project, model, source, branch)):
+        command = option(command)
+    return command

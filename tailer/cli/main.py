@@ -21,10 +21,13 @@ _SECTIONS = {
     },
     "Read it": {
         "usage": "usage",
+        "profile": "profile",
+        "log": "log",
         "sessions": "sessions",
         "show": "show",
         "search": "search",
         "edits": "edits",
+        "blame": "blame",
         "export": "show",
         "sql": "sql",
         "serve": "servers",

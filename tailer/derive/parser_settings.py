@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tailer.store.archive.generations import ParserSettings
 
 # Raise this with any change to the rows that the same bytes give. Stored rows are then parsed again.
-PARSER_VERSION = 17
+PARSER_VERSION = 18
 
 _PARSED = f"(SELECT kind FROM catalog WHERE id = file_id) IN {kinds.sql_list(lambda kind: kind.is_parsed)}"
 

@@ -42,6 +42,11 @@ def duration(seconds: float) -> str:
     return f"{minutes}m" if minutes else f"{seconds}s"
 
 
+def hours(seconds: float) -> str:
+    """Format time that was worked. It has no days, since a day of work is not 24 hours."""
+    return duration(seconds) if seconds < 3600 else f"{seconds // 3600:,.0f}h {seconds % 3600 // 60:02.0f}m"
+
+
 def milliseconds(count: float) -> str:
     if count < 1000:
         return f"{count:.0f} ms"

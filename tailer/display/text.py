@@ -28,6 +28,10 @@ def sanitize_cell(text: str) -> str:
     return f"'{cell}" if cell.startswith("\t") or cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
+def for_markdown(line: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&~|#]", r"\\\g<0>", line)
+
+
 def of_value(value: object) -> str:
     """Return text as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)

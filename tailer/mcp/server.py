@@ -47,7 +47,8 @@ def server_for(arguments: Arguments, folder: str | None) -> MCPServer:
     server = _StrictServer("tailer", instructions=instructions, version=__version__, log_level="WARNING")
     only_reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     tools = Tools(load(*arguments), Access(arguments, folder))
-    reports = (tools.search, tools.sessions, tools.read_session, tools.edits, tools.usage, tools.now)
+    of_the_past = (tools.search, tools.sessions, tools.read_session, tools.log, tools.edits, tools.blame)
+    reports = (*of_the_past, tools.usage, tools.profile, tools.now)
     for tool in (*reports, tools.schema, tools.sql) if folder is None else reports:
         server.add_tool(tool, annotations=only_reads, structured_output=False)
     return server

@@ -1,11 +1,11 @@
 """Define the tools that Claude can call. It sees only the docstring and the parameters of each."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from anyio import from_thread
 from mcp.server.mcpserver.exceptions import ToolError
@@ -14,12 +14,14 @@ from pydantic import Field
 from tailer import database
 from tailer.config import Settings
 from tailer.derive.rules.file_history import encoding_of
+from tailer.display import formatting, wording
 from tailer.display import search as search_wording
-from tailer.display import wording
+from tailer.display.profile import sections
 from tailer.errors import TailerError
 from tailer.mcp import bounds, rows
 from tailer.mcp.access import Access
 from tailer.reports.age import data_age, unfinished_in_file
+from tailer.reports.files.blame import blame, edits_of, target_of
 from tailer.reports.files.edits import find_file, list_edits, path_of
 from tailer.reports.files.recovery import recover
 from tailer.reports.filters import DATE_FORMATS, parse_filters
@@ -30,12 +32,16 @@ from tailer.reports.search.query import parse_query
 from tailer.reports.search.results import search
 from tailer.reports.sessions import conversation, threads
 from tailer.reports.sessions.listing import list_sessions
+from tailer.reports.sessions.log import first_day, log
 from tailer.reports.sessions.lookup import Lookup, look_up
 from tailer.reports.sql import views
 from tailer.reports.sql.process import AnswerLimits, read_in_process
 from tailer.reports.sql.public import public_rows
 from tailer.reports.sql.query import QUERY_SECONDS
 from tailer.reports.usage import totals
+from tailer.reports.usage.hours import Hours
+from tailer.reports.usage.profile import profile
+from tailer.reports.usage.rows import Group
 from tailer.reports.usage.totals import GROUPINGS
 from tailer.store import failures
 from tailer.store.connection import limit_time
@@ -218,6 +224,7 @@ class Tools:
         model: Model = None,
         source: Source = None,
         branch: Branch = None,
+        hours: Annotated[bool, Field(description="Add the active time, without pauses of over 15 minutes")] = False,
     ) -> str:
         """Add up tokens and cost, by day unless `by` says otherwise. Cost is an estimate at API list prices.
 
@@ -228,10 +235,68 @@ class Tools:
             filters = parse_filters(
                 db, since=since, until=until, project=project, model=model, source=source, branch=branch, among=among
             )
-            groups = totals.grouped(db, by or ["day"], filters)
+            active, by = Hours(db, filters) if hours else None, by or ["day"]
+            groups: Sequence[Group[Any]] = active.grouped(by) if active else totals.grouped(db, by, filters)
             shown, has_more = bounds.first_rows(group.labels | rows.with_cost(group.figures) for group in groups)
             total = rows.with_cost(totals.total([group.figures for group in groups]))
+            total |= {"active_seconds": active.in_all()} if active else {}
             return self._answer({"total": total, "rows": shown, "is_cut_short": has_more})
+
+    def profile(
+        self,
+        session: Annotated[str | None, _SESSION] = None,
+        since: Date = None,
+        until: Date = None,
+        project: Project = None,
+        model: Model = None,
+        source: Source = None,
+        branch: Branch = None,
+    ) -> str:
+        """Say what filled the bill: the starting context, cache misses, output, or which files and commands.
+
+        Use it when asked why something was expensive, or how to spend less. It cannot tell what a change would save.
+        """
+        with self._reading() as (db, among):
+            labels = {"project": project, "session": session, "model": model, "source": source, "branch": branch}
+            found = profile(db, parse_filters(db, since=since, until=until, zone=None, among=among, **labels))
+        return self._answer(
+            {
+                "cost": formatting.cost_of(found.total),
+                "causes": [bounds.shortened(rows.of_cause(each), LONGEST_PROMPT) for each in sections(found.rows)],
+                "context_jumps": bounds.shortened(found.jumps, LONGEST_PROMPT),
+            }
+        )
+
+    def log(
+        self, since: Date = None, until: Date = None, project: Project = None, branch: Branch = None, start: Start = 0
+    ) -> str:
+        """Say what got done, latest day first: active time, commits, pull requests, and each session's last word.
+
+        Call it first when asked to pick up or continue earlier work, with the git branch as `branch`. That gives the
+        whole branch in a few lines, and `read_session` then has the details. Also use it for a stand-up or a summary of
+        the week. Without `branch` or dates, it covers yesterday and today.
+        """
+        with self._reading() as (db, among):
+            since = first_day(since, until, branch)
+            entries = log(db, parse_filters(db, since=since, until=until, project=project, branch=branch, among=among))
+        shown, has_more = bounds.first_rows(list(rows.of_log(entries))[start:])
+        return self._answer({"since": since, "rows": shown, "next_start": start + len(shown) if has_more else None})
+
+    def blame(
+        self,
+        path: Annotated[str, Field(description="A file's path. Add :N or :N-M for some of its lines")],
+        start: Start = 0,
+    ) -> str:
+        """Find the prompt and the session for which Claude wrote each line of a file. Other lines are left out.
+
+        Use it to learn why code is as it is, before you change it. `read_session` then has the reasoning.
+        """
+        with self._reading() as (db, among):
+            target = target_of(path)
+            edits = edits_of(db, target.path, among)
+            lines = blame(db, target, edits) if edits else []  # So it tells nothing about any other file.
+        shown, has_more = bounds.first_rows(rows.of_blame(lines)[start:], LONGEST_PROMPT)
+        return self._answer({"written": shown, "next_start": start + len(shown) if has_more else None})
 
     def now(self) -> str:
         """List the active sessions, each as waiting (for the person), working, idle or ended, in that order.

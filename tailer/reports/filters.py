@@ -60,10 +60,10 @@ class Filters(NamedTuple):
         parameters = self.parameters()
         return [condition for name, condition in by_parameter.items() if parameters[name] is not None]
 
-    def conditions_on_usage(self) -> list[str]:
-        """Return the SQL conditions for the view `usage_sums`."""
+    def conditions_on_usage(self, time: str = "started_at") -> list[str]:
+        """Return the SQL conditions for the view `usage_sums`, or for requests."""
         of_labels = [f"coalesce({column}, '') IN (SELECT value FROM json_each(:{column}))" for column in self.labels]
-        return self.conditions("started_at", has_project=True) + of_labels
+        return self.conditions(time, has_project=True) + of_labels
 
     @property
     def can_split_a_session(self) -> bool:

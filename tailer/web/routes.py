@@ -14,7 +14,19 @@ from tailer.errors import TailerError
 from tailer.reports.sql.query import QUERY_SECONDS
 from tailer.store import failures
 from tailer.web.database import DATABASE_NAME, NO_DATA, ReadOnlyDatabase
-from tailer.web.pages import calls, downloads, node, notices, outline, overview, search, session, sessions, tools
+from tailer.web.pages import (
+    calls,
+    downloads,
+    node,
+    notices,
+    outline,
+    overview,
+    profile,
+    search,
+    session,
+    sessions,
+    tools,
+)
 from tailer.web.request import NotFound, PageData, PageRequest
 
 _Page = Callable[[PageRequest], PageData]
@@ -26,6 +38,7 @@ _NODE = r"/node/(?P<node>\d{1,15})"
 
 _PAGES: dict[str, tuple[_Page, str]] = {
     "/": (overview.page, "overview.html"),
+    "/profile": (profile.page, "profile.html"),
     "/sessions": (sessions.page, "sessions.html"),
     "/search": (search.page, "search.html"),
     "/tools": (tools.page, "tools.html"),
@@ -38,6 +51,8 @@ _PAGES: dict[str, tuple[_Page, str]] = {
 _FRAGMENTS: dict[str, tuple[_Page, str]] = {
     "/part/notices": (notices.fragment, "fragments/notices.html"),
     "/part/now": (overview.now_fragment, "fragments/now.html"),
+    "/part/profile": (profile.fragment, "fragments/profile.html"),
+    "/part/active": (profile.active_fragment, "fragments/active.html"),
     f"{_SESSION}/head": (session.head_fragment, "fragments/head.html"),
     f"{_SESSION}/turns": (outline.fragment, "fragments/outline.html"),
     f"{_SESSION}/nodes": (session.nodes_fragment, "fragments/nodes.html"),

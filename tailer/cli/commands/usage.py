@@ -42,13 +42,8 @@ _WITHOUT_LABEL = {"agent": "(main thread)", "agent-type": "(main thread)", "titl
 @click.option(
     "--compare", is_flag=True, help="Show the change from the period before. Without dates, this month so far."
 )
-@filter_options.since
-@filter_options.until
-@filter_options.zone
-@filter_options.project
-@filter_options.model
-@filter_options.source
-@filter_options.branch
+@click.option("--hours", is_flag=True, help="Add the active time. A pause of over 15 minutes does not count.")
+@filter_options.of_usage
 @click.option("--team", "of_team", is_flag=True, help="Read the team database. Its days are in UTC by default.")
 @team.dsn_option
 @json_option
@@ -58,6 +53,7 @@ def usage(
     settings: Settings,
     by: tuple[str, ...],
     compare: bool,
+    hours: bool,
     of_team: bool,
     dsn: str | None,
     as_json: bool,
@@ -69,6 +65,8 @@ def usage(
         raise click.UsageError("--by developer and --dsn need --team")
     if compare and (of_team or not set(by).isdisjoint(usage_report.PERIODS)):
         raise click.UsageError("--compare works neither with --team nor with a --by of time, such as day")
+    if hours and (of_team or compare):
+        raise click.UsageError("--hours works neither with --team nor with --compare")
     by = by or ("project" if compare else "day",)
     if of_team:
         labels, groups = team.usage(settings, dsn, by, options)
@@ -77,6 +75,9 @@ def usage(
     with printing_age_notes(settings):
         if compare:
             _compare(settings, by, options, as_json=as_json, as_csv=as_csv)
+            return
+        if hours:
+            _hours(settings, by, options, as_json=as_json, as_csv=as_csv)
             return
         with database.reading(settings.db) as db:
             groups = usage_report.grouped(db, by, parse_filters(db, **options))
@@ -98,6 +99,37 @@ def _print(by: Sequence[str], labels: Sequence[str], groups: list[Group[Sums]], 
     names = usage_report.in_released_order([*by, *usage_report.SUMS, *labels])
     if not print_data(names, [group.as_row() for group in groups], as_json, as_csv):
         _print_usage(labels, groups)
+
+
+def _hours(settings: Settings, by: Sequence[str], options: dict[str, Any], *, as_json: bool, as_csv: bool) -> None:
+    from tailer.reports.usage.hours import Hours
+
+    with database.reading(settings.db) as db:
+        hours = Hours(db, parse_filters(db, **options))
+        groups, in_all = hours.grouped(by), hours.in_all()
+        if not (as_json or as_csv):
+            groups = _with_short_names(db, groups)
+    labels = usage_report.labels(by)
+    names = [*usage_report.in_released_order([*by, *usage_report.SUMS, *labels]), "active_seconds"]
+    if print_data(names, [group.as_row() for group in groups], as_json, as_csv):
+        return
+
+    def figures(row: Sums, seconds: int) -> list[str]:
+        return [f"{row['requests']:,}", formatting.cost_of(row), f"{seconds / 3600:,.2f}"]
+
+    total, seconds = (
+        usage_report.total([group.figures for group in groups]),
+        [each["active_seconds"] for _, each in groups],
+    )
+    print_table(
+        [*map(_label_column, labels), *(Column(heading, numeric=True) for heading in ("Requests", "Cost", "Hours"))],
+        [[*_labels_of(group, labels), *figures(group.figures, group.figures["active_seconds"])] for group in groups],
+        footer=["Total", *[""] * (len(labels) - 1), *figures(total, in_all)],
+        bars=seconds,
+    )
+    if sum(seconds) > in_all + len(seconds):  # Each is rounded.
+        click.echo("Some of these ran at the same time. The total counts that time once.")
+    print_left_out(total)
 
 
 def _compare(settings: Settings, by: Sequence[str], options: dict[str, Any], *, as_json: bool, as_csv: bool) -> None:
@@ -166,7 +198,7 @@ def _label_column(name: str) -> Column:
     return Column(_LABEL_HEADINGS.get(name, name.title()), keep_end=name in ("project", "branch"), rigid=is_rigid)
 
 
-def _labels_of(group: Group[Sums] | Group[Change], names: Sequence[str]) -> list[str]:
+def _labels_of(group: Group[Figures], names: Sequence[str]) -> list[str]:
     return [_label(name, group.labels[name]) for name in names]
 
 

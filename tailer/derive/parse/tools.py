@@ -7,9 +7,10 @@ from tailer.derive.parse.line import Line, candidate
 from tailer.derive.rows import NodeRow, Row, ShellEdit, ToolBlock
 from tailer.system.times import milliseconds
 from tailer.transcript.content import Content, content_of, text_beside_tools
-from tailer.transcript.edits import EDIT_TOOLS, changed_by_command, patch_lines
+from tailer.transcript.edits import changed_by_command, patch_lines
 from tailer.transcript.fields import Json, mapping, storable
 from tailer.transcript.json_text import json_text
+from tailer.transcript.subjects import AGENT_TOOLS, subject_of_call
 
 # Claude Code marks all of these as errors. Older clients tell them apart only by how the text begins.
 _NOT_RUN = re.compile(
@@ -44,7 +45,6 @@ def calls(line: Line, content: Content) -> list[Row]:
     for call in content.calls:
         if call_id := storable(call.get("id")):
             name, arguments = storable(call.get("name")), mapping(call.get("input"))
-            subject, description = _subject(name, arguments)
             body = json_text(call["input"]) if "input" in call else None
             block = ToolBlock(
                 *line.origin,
@@ -52,8 +52,8 @@ def calls(line: Line, content: Content) -> list[Row]:
                 time_ms=milliseconds(line.timestamp),
                 caller=line.identity,
                 name=name,
-                subject=subject,
-                description=description,
+                subject=subject_of_call(name, arguments),
+                description=storable(arguments.get("description")) if name in AGENT_TOOLS else None,
                 body=body,
                 may_commit=commits.may_be_made_by(arguments.get("command")),
                 characters=len(body or ""),
@@ -150,12 +150,3 @@ def _count_signs(patch: list[str] | None) -> tuple[int, int] | tuple[None, None]
         return None, None
     signs = [line[:1] for line in patch]
     return signs.count("+"), signs.count("-")
-
-
-def _subject(tool: str | None, arguments: Json) -> tuple[str | None, str | None]:
-    """Return the file that a call edits, or the type and description of the subagent that it starts."""
-    if tool in ("Agent", "Task"):
-        return storable(arguments.get("subagent_type")), storable(arguments.get("description"))
-    if tool in EDIT_TOOLS:
-        return storable(arguments.get("file_path") or arguments.get("notebook_path")), None
-    return None, None

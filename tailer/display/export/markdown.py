@@ -8,8 +8,8 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from tailer.display.export.sections import LONGEST_MARKDOWN, Document, Section, Text
+from tailer.display.text import for_markdown
 
-_SYNTAX = re.compile(r"[\\`*_\[\]<>&~|#]")
 _UNSAFE_SCHEME = re.compile(r"(?!https?:|mailto:)[a-z][a-z0-9+-]*:", re.IGNORECASE)
 
 
@@ -25,16 +25,16 @@ _DEEPEST_PARSED = _PARSERS[0].options["maxNesting"] - 1  # The parser skips anyt
 
 
 def write(document: Document) -> Iterator[str]:
-    yield f"# {_escaped(document.title)}\n"
+    yield f"# {for_markdown(document.title)}\n"
     for subtitle in document.subtitles:
-        yield f"{_escaped(subtitle)}\n"
+        yield f"{for_markdown(subtitle)}\n"
     for section in document.sections:
         yield from _section(section, depth=0)
 
 
 def _section(section: Section, depth: int) -> Iterator[str]:
     level = 2 * depth + (2 if section.role == "person" else 3)
-    yield f"{'#' * min(level, 6)} {_escaped(section.heading)}\n"
+    yield f"{'#' * min(level, 6)} {for_markdown(section.heading)}\n"
     for part in section.parts:
         if isinstance(part, Section):
             yield from _section(part, depth + 1)
@@ -46,7 +46,7 @@ def _section(section: Section, depth: int) -> Iterator[str]:
 
 def _text(part: Text) -> Iterator[str]:
     if part.label:
-        yield f"{_escaped(part.label)}:\n"
+        yield f"{for_markdown(part.label)}:\n"
     # In a quote, a reply cannot leave a code block open, and its headings cannot be mistaken for ours.
     quoted = "\n".join(f"> {line}".rstrip() for line in part.text.split("\n")) if part.is_markdown else None
     yield f"{quoted if quoted and _is_harmless(quoted) else _fenced(part)}\n"
@@ -74,7 +74,3 @@ def _fenced(part: Text) -> str:
     fence = "`" * max(3, longest_run + 1)
     language = "diff" if part.is_diff else ""
     return "\n".join([fence + language, part.text.removesuffix("\n"), fence])
-
-
-def _escaped(line: str) -> str:
-    return _SYNTAX.sub(r"\\\g<0>", line)

@@ -121,11 +121,16 @@ def list_edits(db: sqlite3.Connection, file: EditedFile) -> list[ListedEdit]:
     titles = dict(db.execute(query, [json.dumps([edit["session_id"] for edit in file.edits])]).fetchall())
     rows = []
     for number, edit in enumerate(file.edits, 1):
-        (prompt,) = db.execute(_PROMPT, [edit["call_id"]]).fetchone() or [None]
+        prompt = prompt_of(db, edit["call_id"])
         more = {"number": number, "file_path": path_of(edit), "title": titles.get(edit["session_id"]), "prompt": prompt}
         row = dict(edit) | more
         rows.append(cast(ListedEdit, {column: row[column] for column in COLUMNS}))
     return rows
+
+
+def prompt_of(db: sqlite3.Connection, call_id: int) -> str | None:
+    """Return the prompt that a call was made for."""
+    return next((prompt for (prompt,) in db.execute(_PROMPT, [call_id])), None)
 
 
 def path_of(edit: sqlite3.Row) -> str:

@@ -13,9 +13,11 @@ from tailer.reports.sessions.rows import Conversation, PlacedCompaction, Request
 from tailer.reports.sessions.threads import IN_THREAD, node_id_column, nodes_of
 from tailer.reports.statement import Statement, select, statement
 from tailer.reports.usage import totals
+from tailer.reports.usage.profile import profile
 from tailer.reports.usage.rows import Cost
 
 MOST_EXPENSIVE_TURNS = 5
+TOP_OF_PROFILE = 5
 
 _CONTEXT = f"""
     SELECT timestamp, context_tokens FROM token_usage WHERE {IN_THREAD} AND purpose = 'turn' ORDER BY timestamp
@@ -83,6 +85,7 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
         "cost_by_token_class": {name: class_costs[f"{name}_cost_usd"] or 0.0 for name in totals.TOKEN_CLASSES},
         "dearest_turns": [turn for turn in turns[:MOST_EXPENSIVE_TURNS] if turn["cost_usd"]],
         "cache_rewrites": totals.cache_rewrites(filters).row(db),
+        "profile": [row for row in profile(db, filters).rows[:TOP_OF_PROFILE] if row["cost_usd"]],
         "subagents": select(db, "SELECT * FROM subagents WHERE session_id = :session", thread),
         "context": select(db, _CONTEXT, thread),
         "turns": [{**node, "turn": turn_opened_by.get(node["id"])} for node in nodes_of(db, session_id, agent_id)],

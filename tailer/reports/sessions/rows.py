@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from tailer.reports.usage.rows import CacheRewrites, Cost, Sums
+from tailer.reports.usage.rows import CacheRewrites, Cost, ProfileRow, Sums
 from tailer.transcript.edits import ChangedFile
 
 
@@ -180,6 +180,7 @@ class Conversation(Summary):
     cost_by_token_class: dict[str, float]
     dearest_turns: list[Turn]
     cache_rewrites: CacheRewrites
+    profile: list[ProfileRow]  # Its most expensive rows.
     subagents: list[Subagent]
     context: list[ContextSize]
     turns: list[Node]  # All the nodes of the thread, in order.

@@ -1,5 +1,8 @@
 """Build the queries for the outcomes of tool calls and for API errors."""
 
+import json
+from collections.abc import Sequence
+
 from tailer.reports.filters import Filters
 from tailer.reports.sessions.threads import node_id_column
 from tailer.reports.statement import AnyRow, Statement, statement
@@ -14,6 +17,7 @@ SORTS = {
 }
 NO_DETAILS = "no details recorded"  # For a failed connection, Claude Code often writes an empty object.
 
+_OF_A_CALL = ("started_at, outcome, duration_ms, input, result, session_id, tool_use_id", node_id_column("tool_calls"))
 _COUNTS = ("calls", *OUTCOMES, "timed", "under_1s", "under_10s", "under_60s")
 # An error is named by its status and its type. If it has no type, the start of its message serves, as one line.
 _OPENING = """replace(replace(replace(substr(message, 1, 80), char(10), ' '), char(13), ' '), char(9), ' ')
@@ -38,7 +42,7 @@ def by_tool(filters: Filters, order_by: str) -> Statement[AnyRow]:
 def calls(tool: str, outcome: str | None, filters: Filters, *, limit: int, offset: int) -> Statement[AnyRow]:
     """Return the query for a tool's calls that have this outcome, or for all of them. The latest comes first."""
     return statement(
-        ["started_at, outcome, duration_ms, input, result, session_id, tool_use_id", node_id_column("tool_calls")],
+        _OF_A_CALL,
         "tool_calls",
         [
             "name = :tool" if tool else "coalesce(name, '') = ''",
@@ -48,6 +52,11 @@ def calls(tool: str, outcome: str | None, filters: Filters, *, limit: int, offse
         f"ORDER BY started_at DESC, tool_use_id\nLIMIT {limit:d} OFFSET {offset:d}",
         parameters=filters.parameters() | {"tool": tool, "outcome": outcome},
     )
+
+
+def calls_with_ids(ids: Sequence[str]) -> Statement[AnyRow]:
+    where, order = ["tool_use_id IN (SELECT value FROM json_each(:ids))"], "ORDER BY started_at DESC, tool_use_id"
+    return statement(_OF_A_CALL, "tool_calls", where, order, parameters={"ids": json.dumps(ids)})
 
 
 def api_errors(unit: str, filters: Filters) -> Statement[AnyRow]:

@@ -1,7 +1,10 @@
 """The rows that say what was spent. docs/schema.md explains the columns."""
 
 from collections.abc import Mapping
-from typing import Generic, NamedTuple, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypedDict, TypeVar
+
+if TYPE_CHECKING:
+    from tailer.derive.rules.profile import Cause
 
 
 class Cost(TypedDict):
@@ -25,6 +28,10 @@ def lacks_a_price(sums: Mapping[str, object]) -> bool:
     return bool(sums["unpriced_requests"] or sums.get("unpriced_unlogged_tokens"))
 
 
+class Timed(Sums):
+    active_seconds: int
+
+
 class Change(Sums):
     """The sums of a period, beside those of the period before. If a cost is unknown, so is the change."""
 
@@ -44,6 +51,15 @@ class Window(Sums):
     usd_per_hour: float | None
     projected_usd: float | None
     account: str | None  # Whose window it is, if several accounts are in use.
+
+
+class ProfileRow(TypedDict):
+    cause: "Cause"
+    subject: str | None
+    tokens: int  # That came into the context, or were made, or were written again.
+    cost_usd: float
+    times: int
+    is_estimate: bool
 
 
 class CacheRewrites(TypedDict):

@@ -52,13 +52,27 @@ def grouped(db: sqlite3.Connection, by: Sequence[str], filters: Filters) -> list
     Periods are in order of time. Other groups come with the most expensive first.
     """
     by = groupings(by)
+    return groups_in_order(by, _sums(keys_of(db, by, filters), filters, SUMS).rows(db))
+
+
+def keys_of(db: sqlite3.Connection, by: Sequence[str], filters: Filters) -> dict[str, str]:
+    """Return the SQL for the label of each grouping, over `usage_sums`. Add the functions that it calls."""
     keys = {grouping: _key(grouping, filters.zone) for grouping in by}
     periods.register_utc_offset(db, filters.zone)
     if "hour" in by:  # When clocks are put back, two hours have the same name.
         keys["hour"] += " || utc_offset(started_at)"
     if "window" in by:
         windows.register_window_of(db, filters.zone)
-    return groups_in_order(by, _sums(keys, filters, SUMS).rows(db))
+    return keys
+
+
+def label_columns(keys: Mapping[str, str]) -> list[str]:
+    return [key if key == name else f'{key} AS "{name}"' for name, key in keys.items()]
+
+
+def title_columns(keys: Mapping[str, str]) -> list[str]:
+    has_title = "session" in keys or "chain" in keys
+    return [_TITLE.format(session_id="usage_sums.session_id" if "session" in keys else _CHAIN)] if has_title else []
 
 
 def groups_in_order(by: Sequence[str], rows: Iterable[AnyRow]) -> list[Group[Sums]]:
@@ -162,10 +176,8 @@ def _key(grouping: str, zone: tzinfo | None) -> str:
 def _sums(
     keys: dict[str, str], filters: Filters, sums: Sequence[str], ending: str = "", also_where: Sequence[str] = ()
 ) -> Statement[AnyRow]:
-    columns = [key if key == name else f'{key} AS "{name}"' for name, key in keys.items()]
-    columns += [f"{_RATIOS.get(name, f'sum({name})')} AS {name}" for name in sums]
-    if "session" in keys or "chain" in keys:
-        columns.append(_TITLE.format(session_id="usage_sums.session_id" if "session" in keys else _CHAIN))
+    summed = [f"{_RATIOS.get(name, f'sum({name})')} AS {name}" for name in sums]
+    columns = [*label_columns(keys), *summed, *title_columns(keys)]
     group_by = "GROUP BY " + ", ".join(str(number + 1) for number in range(len(keys))) if keys else ""
     where = [*filters.conditions_on_usage(), *also_where]
     return statement(columns, "usage_sums", where, group_by, ending, parameters=filters.parameters())

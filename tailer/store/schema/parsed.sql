@@ -95,8 +95,8 @@ CREATE TABLE tool_blocks (
     time_ms       INTEGER,                    -- since the epoch
     caller        TEXT,                       -- the uuid of a call's node; NULL for a result
     name          TEXT,
-    subject       TEXT,                       -- the file that a call edits, or the type of subagent that it starts
-    description   TEXT,                       -- of that subagent
+    subject       TEXT,                       -- see transcript/subjects.py
+    description   TEXT,                       -- of the subagent that a call starts
     may_commit    INTEGER NOT NULL DEFAULT 0, -- 1 if a call runs `git commit` or the like
     is_error      INTEGER,                    -- this and the next three describe a result
     outcome       TEXT,

@@ -1,8 +1,9 @@
-"""List the tool calls or the API errors that a count on the Tools page stands for."""
+"""List the tool calls or the API errors that a count on the Tools page or in the profile stands for."""
 
 from tailer.reports.sessions import listing, threads
 from tailer.reports.statement import AnyRow
 from tailer.reports.usage import outcomes
+from tailer.reports.usage.subjects import Subjects
 from tailer.web.request import ON_A_PAGE, PageData, PageRequest
 
 
@@ -10,13 +11,17 @@ def calls_page(request: PageRequest) -> PageData:
     filters, form = request.filters()
     tool = request.text("tool") or ""
     outcome = request.choice("outcome", ["", *outcomes.OUTCOMES])
-    form |= {"tool": tool, "outcome": outcome}
+    form |= {"tool": tool, "outcome": outcome, "about": request.text("about")}
     if not filters:
         return form
-    sums = outcomes.by_tool(filters, "name").rows(request.db)
-    count = sum(row[outcome or "calls"] for row in sums if (row["name"] or "") == tool)
-    paging = request.paging(count)
-    sql = outcomes.calls(tool, outcome, filters, limit=ON_A_PAGE, offset=paging.offset)
+    if form["about"]:
+        ids = Subjects(request.db).calls_named(form["about"], filters)
+        paging = request.paging(count := len(ids))
+        sql = outcomes.calls_with_ids(ids[paging.offset :][:ON_A_PAGE])
+    else:
+        sums = outcomes.by_tool(filters, "name").rows(request.db)
+        paging = request.paging(count := sum(row[outcome or "calls"] for row in sums if (row["name"] or "") == tool))
+        sql = outcomes.calls(tool, outcome, filters, limit=ON_A_PAGE, offset=paging.offset)
     calls = [_with_title(request, _with_text(request, call)) for call in sql.rows(request.db)]
     return form | {"calls": calls, "count": count, "paging": paging, "sql": sql}
 

@@ -120,13 +120,10 @@ def _model_names(models: list[str]) -> dict[str, str]:
 
 
 def top_figures(db: sqlite3.Connection, filters: Filters) -> PageData:
-    """Return the four figures at the top of the overview and of a session."""
+    """Return the sums at the top of the overview and of a session."""
     total_sql = totals.in_all(filters, (*totals.SUMS, "cache_hit_rate"))
-    rewrites_sql = totals.cache_rewrites(filters)
     sums = total_sql.row(db)
     return {
         "total": {**sums, **totals.total([sums])},
         "total_sql": total_sql,
-        "rewrites": rewrites_sql.row(db),
-        "rewrites_sql": rewrites_sql,
     }

@@ -14,6 +14,7 @@ from tailer.reports.sessions.rows import PlacedNode
 from tailer.reports.sessions.threads import NodeFilter
 from tailer.web.pages import outline
 from tailer.web.pages.overview import top_figures
+from tailer.web.pages.profile import active_time
 from tailer.web.request import NotFound, PageData, PageRequest
 from tailer.web.runs import runs
 
@@ -47,6 +48,7 @@ def _head(request: PageRequest, agent_id: str | None) -> PageData:
         "agent": subagents.find(request.db, session_id, agent_id) if agent_id else None,
         "resume": resume_command(session["session_id"], request.settings),
         **top_figures(request.db, Filters(session_id=session_id, agent_id=agent_id)),
+        **active_time(request.db, Filters(session_id=session_id, agent_id=agent_id)),
     }
 
 

@@ -7,7 +7,6 @@ export function morph(old, fresh) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
   }
-  if (old.hasAttribute("data-loaded-separately") && fresh.hasAttribute("data-loaded-separately")) return;
   copyAttributes(old, fresh);
   morphChildren(old, fresh);
 }
@@ -19,6 +18,10 @@ function copyAttributes(old, fresh) {
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
+}
+
+function isLoadedSeparately(node) {
+  return node.hasAttribute?.("data-loaded-separately");
 }
 
 // Children that have an id are paired by it, and the others in order.
@@ -40,7 +43,7 @@ function morphChildren(old, fresh) {
     while (child.id && paired && isNextWithoutId()) dropNext(); // The fresh copy has nothing more before this child.
     if (paired && paired === next) next = next.nextSibling;
     else old.insertBefore(paired || child, next);
-    if (paired) morph(paired, child);
+    if (paired && ![paired, child].every(isLoadedSeparately)) morph(paired, child);
     withId.delete(child.id); // If two have the same id, the second is new.
   }
   while (next) dropNext();

@@ -98,3 +98,30 @@ LEFT JOIN tool_blocks AS c ON c.id = started.call_id
 WHERE t.agent_id != 'model-calls' -- those are the client's own calls
     AND (EXISTS (SELECT 1 FROM node_rows WHERE thread_id = t.id)
         OR EXISTS (SELECT 1 FROM requests WHERE thread_id = t.id));
+
+CREATE VIEW active_moments AS SELECT
+    -- Internal: each message, call and result, and whether a pause of over 15 minutes comes before or after it.
+    t.session_id,
+    r.timestamp,
+    coalesce(round(86400e3 * (julianday(r.timestamp) - julianday(lag(r.timestamp) OVER w))) > 900e3, 1) AS begins,
+    coalesce(round(86400e3 * (julianday(lead(r.timestamp) OVER w) - julianday(r.timestamp))) > 900e3, 1) AS ends
+FROM threads AS t JOIN node_rows AS r ON r.thread_id = t.id
+WHERE r.kind IN ('prompt', 'command', 'command_output', 'shell_input', 'shell_output', 'interrupt', 'delegation',
+        'reply', 'thinking', 'advice', 'tool_call', 'tool_result')
+    AND r.timestamp IS NOT NULL AND r.id NOT IN (SELECT node_id FROM copies)
+WINDOW w AS (PARTITION BY t.session_id ORDER BY r.timestamp);
+
+CREATE VIEW activity AS SELECT
+    -- One row per stretch of a session with no pause of over 15 minutes. Those of different sessions can overlap.
+    session_id,
+    (SELECT value FROM threads AS t JOIN attributes ON thread_id = t.id AND name = 'project'
+     WHERE t.session_id = edge.session_id AND t.agent_id IS NULL) AS project,
+    started_at,
+    ended_at
+FROM (
+    SELECT
+        session_id, CAST(begins AS BIGINT) AS begins, timestamp AS started_at,
+        lead(timestamp) OVER (PARTITION BY session_id ORDER BY timestamp, ends) AS ended_at
+    FROM active_moments WHERE begins != ends
+) AS edge
+WHERE begins = 1 AND ended_at > started_at;

@@ -13,7 +13,8 @@ CREATE VIEW tool_calls AS SELECT
     answered.timestamp AS ended_at,
     result.time_ms - c.time_ms AS duration_ms, -- includes any wait for permission
     result.outcome,        -- ok, error, denied or cancelled
-    result.was_asked       -- 1 if a person was asked to allow it, 0 if a rule decided, NULL if the client does not say
+    result.was_asked,      -- 1 if a person was asked to allow it, 0 if a rule decided, NULL if the client does not say
+    c.subject              -- its file, its command's first words, its host, its skill or its type of subagent
 FROM tool_blocks AS c
 JOIN call_links AS link ON link.call_id = c.id
 JOIN threads AS t ON t.id = c.thread_id

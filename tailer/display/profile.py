@@ -1,0 +1,67 @@
+"""Arrange a profile by cause, and put it into words."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from tailer.derive.rules.profile import Cause
+from tailer.display import formatting, text
+from tailer.reports.usage.profile import Jump
+from tailer.reports.usage.rows import ProfileRow
+
+ESTIMATES = "The total is exact. A ~ marks an estimate: the API tells only the size of the whole context."
+
+_WORDS: dict[Cause, tuple[str, str]] = {
+    "start": ("Starting context", "It shrinks with a shorter CLAUDE.md, and with fewer MCP servers and skills."),
+    "tool": ("Tool results", "Each is paid for again at every request: read parts of files, and filter long output."),
+    "cache_miss": (
+        "Cache misses",
+        "A pause, another model or a full context loses the cache. A small context refills cheaply.",
+    ),
+    "output": ("Claude's output", "A lower effort level makes less of it, and /clear between tasks carries less."),
+    "prompt": ("Your prompts", "What you paste stays in the context until /clear or /compact."),
+    "summary": ("Compaction summaries", "A new session for a new task needs none."),
+    "other": ("Other", "Skills, commands, hooks and attached files add text that stays in the context."),
+    "unlogged": ("Unlogged", "These are Claude Code's own calls, such as titles and prompt suggestions."),
+}
+
+
+class Section(NamedTuple):
+    cause: Cause
+    name: str
+    advice: str
+    cost_usd: float
+    share: float
+    is_estimate: bool
+    rows: list[ProfileRow]  # Those with a subject. The most expensive comes first.
+
+
+def sections(rows: Sequence[ProfileRow]) -> list[Section]:
+    """Return a section for each cause, the most expensive first."""
+    whole, found = sum(row["cost_usd"] for row in rows) or 1, []
+    for cause, grouped in groupby(sorted(rows, key=lambda row: row["cause"]), key=lambda row: row["cause"]):
+        of_cause = list(grouped)
+        cost, is_estimate = sum(row["cost_usd"] for row in of_cause), any(row["is_estimate"] for row in of_cause)
+        with_subject = [row for row in of_cause if row["subject"]]
+        found.append(Section(cause, *_WORDS[cause], cost, cost / whole, is_estimate, with_subject))
+    return sorted(found, key=lambda section: -section.cost_usd)
+
+
+def cost(cost_usd: float, is_estimate: bool) -> str:
+    return ("~" if is_estimate else "") + formatting.dollars(cost_usd)
+
+
+def subject(name: str | None, project_names: Mapping[str, str]) -> str:
+    """Return a subject in one line. A file's path begins with its project's short name."""
+    tool, _, path = (name or "").partition(" ")
+    project = max((each for each in project_names if path.startswith(f"{each}/")), key=len, default=None)
+    return text.one_line(f"{tool} {project_names[project]}{path.removeprefix(project)}" if project else name or "")
+
+
+def in_one_line(row: ProfileRow, project_names: Mapping[str, str]) -> str:
+    name, _ = _WORDS[row["cause"]]
+    return ": ".join(filter(None, [name, subject(row["subject"], project_names)]))
+
+
+def jump(found: Jump, project_names: Mapping[str, str]) -> str:
+    return f"+{formatting.tokens(found['tokens'])} tokens, most from {subject(found['largest'], project_names)}"

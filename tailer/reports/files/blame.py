@@ -1,0 +1,112 @@
+"""Trace the lines of a file on disk to Claude's edits. `derive/rules/blame.py` decides."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple, TypedDict
+
+from tailer.derive.reread import records_at
+from tailer.derive.rules import blame as rule
+from tailer.derive.rules.file_history import encoding_of
+from tailer.errors import TailerError
+from tailer.reports.files.edits import NoEdits, find_file, path_of, prompt_of
+from tailer.sources.reader import open_file
+from tailer.transcript.content import content_of
+from tailer.transcript.edits import changed_by_command, edit_of, patch_lines
+from tailer.transcript.fields import Json, mapping
+
+LARGEST_FILE = 16 * 2**20  # Bytes.
+
+_WITH_LINES = re.compile(r"(?P<path>.+):(?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?", re.ASCII | re.DOTALL)
+
+
+class Line(TypedDict):
+    line: int
+    text: str
+    session_id: str | None  # This and the rest are None if no edit wrote it.
+    tool_use_id: str | None
+    started_at: str | None
+    prompt: str | None
+
+
+class Target(NamedTuple):
+    path: str
+    first: int = 1
+    last: int | None = None
+
+
+def target_of(typed: str) -> Target:
+    """Read `PATH`, `PATH:N` or `PATH:N-M`."""
+    if not (match := _WITH_LINES.fullmatch(typed)) or os.path.exists(typed):
+        return Target(typed)
+    first, last = int(match["first"]), int(match["last"] or match["first"])
+    if not 1 <= first <= last:
+        raise TailerError("lines count from 1, and the first must not be after the last")
+    return Target(match["path"], first, last)
+
+
+def edits_of(db: sqlite3.Connection, path: str, among: Collection[str] | None = None) -> list[sqlite3.Row]:
+    """Return the edits in the order in which they count. Those of other worktrees may never have been merged."""
+    with suppress(NoEdits):
+        file = find_file(db, os.path.abspath(path), among)
+        allowed = [edit for edit in file.edits if among is None or edit["session_id"] in among]
+        return sorted(allowed, key=lambda edit: path_of(edit) == file.path) if file.is_at_the_given_path else []
+    return []
+
+
+def blame(db: sqlite3.Connection, target: Target, edits: list[sqlite3.Row]) -> list[Line]:
+    lines = _read(target.path)
+    if target.last and target.first > len(lines):
+        raise TailerError(f"{target.path} has only {len(lines):,} lines")
+    calls = [(edit["generation_id"], edit["byte_offset"]) for edit in edits]
+    results = [(edit["result_generation_id"], edit["result_byte_offset"]) for edit in edits]
+    records = records_at(db, {*calls, *results})
+    passages = [
+        _passages(*each)
+        for each in zip(edits, map(records.__getitem__, calls), map(records.__getitem__, results), strict=True)
+    ]
+    writers, prompt = rule.writers(lines, passages), cache(lambda call_id: prompt_of(db, call_id))
+    rows = []
+    for index in range(len(lines))[target.first - 1 : target.last]:
+        edit = None if (writer := writers[index]) is None else edits[writer]
+        row = Line(
+            line=index + 1,
+            text=lines[index],
+            session_id=edit["session_id"] if edit else None,
+            tool_use_id=edit["tool_use_id"] if edit else None,
+            started_at=edit["started_at"] if edit else None,
+            prompt=prompt(edit["call_id"]) if edit else None,
+        )
+        rows.append(row)
+    return rows
+
+
+def _passages(edit: sqlite3.Row, call: Json, result: Json) -> list[rule.Passage]:
+    details = mapping(result.get("toolUseResult")) if len(content_of(result).results) == 1 else {}
+    if edit["is_by_shell"]:
+        patches = [file["patch"] for file in changed_by_command(details) if file["file_path"] == edit["file_path"]]
+        return [passage for patch in patches for passage in rule.passages_in(patch or ())]
+    block = next((each for each in content_of(call).calls if each.get("id") == edit["tool_use_id"]), {})
+    made = edit_of(edit["name"], mapping(block.get("input")), details)
+    if details.get("type") == "create":
+        made = made._replace(original="")
+    return rule.passages_of(made, patch_lines(details.get("structuredPatch")))
+
+
+def _read(path: str) -> list[str]:
+    try:
+        with open_file(path) as file:
+            data = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise TailerError(
+            f"cannot read {path}: {error.strerror}. `tailer edits` also lists a file that is gone"
+        ) from None
+    if len(data) > LARGEST_FILE:
+        raise TailerError(f"{path} is over {LARGEST_FILE >> 20} MiB")
+    content = data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
+    if "\0" in content:
+        raise TailerError(f"{path} is not a text file")
+    return re.split(r"\r?\n", content)[: -1 if content.endswith("\n") else None] if content else []
