@@ -45,6 +45,7 @@ ANSWERS = {
     "API errors by hour": [("09", "overloaded_error", 1)],
     "Find a phrase": [(SESSION, "prompt", "Why does the [watering schedule] skip Sundays?")],
     "The cost of idle gaps": [("2026-03-20", 1, round(20_900 * (6.25 - 0.5) / 1e6, 2), 0)],
+    "Hours and cost by client": [],
     "Add up several machines": [(None, 318, 20.39, 0)],
 }
 ANSWERS_OF_A_WORKDAY = {
@@ -55,7 +56,7 @@ ANSWERS_OF_A_WORKDAY = {
     "Lines changed by week": [("2026-03-16", 2, 1)],
 }
 ANSWERS_OF_TYPED_SESSIONS = {
-    "Which commands keep asking me?": [("Bash", "git commit -qm Posts", 1, 0)],
+    "Which permission rules to add": [("Bash(git commit:*)", 1, 0, 0)],
     "The cost of each pull request": [("ada/garden", 7, 0.0, 3)],
 }
 ALL_ANSWERS = ANSWERS | ANSWERS_OF_A_WORKDAY | ANSWERS_OF_TYPED_SESSIONS

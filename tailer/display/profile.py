@@ -16,7 +16,7 @@ _WORDS: dict[Cause, tuple[str, str]] = {
     "tool": ("Tool results", "Each is paid for again at every request: read parts of files, and filter long output."),
     "cache_miss": (
         "Cache misses",
-        "A pause, another model or a full context loses the cache. A small context refills cheaply.",
+        "A pause, another model or a full context causes them, so /clear after a task.",
     ),
     "output": ("Claude's output", "A lower effort level makes less of it, and /clear between tasks carries less."),
     "prompt": ("Your prompts", "What you paste stays in the context until /clear or /compact."),
@@ -64,4 +64,6 @@ def in_one_line(row: ProfileRow, project_names: Mapping[str, str]) -> str:
 
 
 def jump(found: Jump, project_names: Mapping[str, str]) -> str:
-    return f"+{formatting.tokens(found['tokens'])} tokens, most from {subject(found['largest'], project_names)}"
+    return (
+        f"+{formatting.tokens(found['tokens'])} tokens; the largest part is {subject(found['largest'], project_names)}"
+    )

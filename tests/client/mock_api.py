@@ -36,6 +36,7 @@ class MockApi(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.scripts, self.ledger, self.more_usage = scripts, [], {}
         self.limits = {}  # A subscriber's, by the ending of the header's name.
+        self.bills_by_size = False  # With this, a token is four characters of the request.
         self._lock, self._releases = threading.Lock(), {}
 
     def __enter__(self):
@@ -68,6 +69,10 @@ class MockApi(ThreadingHTTPServer):
             n = len(self.ledger) + 1
             request_id = f"req_{n:04}"
             usage = tokens(10 + n, 100 + 7 * n, 1000 + n * n, 20_000 - 300 * n, **self.more_usage)
+            if self.bills_by_size:
+                usage = tokens(
+                    0, 1, len(json.dumps([asked.get(part) for part in ("tools", "system", "messages")])) // 4
+                )
             session_id = json.loads(asked["metadata"]["user_id"])["session_id"]
             cue, steps_taken = place_in_script(asked)
             reply = text(f"Done with {cue}.\n" if cue else "Done.")  # An open stream is drawn in whole lines.

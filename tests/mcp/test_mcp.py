@@ -19,6 +19,7 @@ from tailer.reports.sessions import threads
 from tests.support import garden, live, typed
 from tests.support.beside import BEDS, CHECKPOINT, edited, wrote
 from tests.support.records import AGENT, CWD, OTHER, SESSION, assistant, attached, jsonl, queued, tokens, tool, user
+from tests.support.repositories import session_in
 from tests.support.world import PATIENCE, PUBLIC, TAILER, until
 
 pytestmark = pytest.mark.slow
@@ -57,7 +58,8 @@ async def test_on_stdio_every_tool_says_that_it_only_reads_and_agrees_with_its_c
     async with Client(server) as client:
         listed = {each.name: each.annotations.read_only_hint for each in (await client.list_tools()).tools}
     assert listed == dict.fromkeys(
-        ["search", "sessions", "read_session", "edits", "usage", "now", "schema", "sql"], True
+        ["search", "sessions", "read_session", "log", "edits", "blame", "usage", "profile", "now", "schema", "sql"],
+        True,
     )
     async with asking(server) as ask:
         assert (
@@ -384,3 +386,20 @@ async def test_a_search_does_not_find_its_own_earlier_questions(world):
         world.load(queued(question, t=10 * n + 4), user(f"q{n}", question, t=10 * n + 5), *asked)
     async with asking(server_of(world)) as ask:
         assert [hit["uuid"] for hit in (await ask("search", text=question))["hits"]] == ["first"]
+
+
+async def test_the_profile_the_log_and_blame_answer_only_for_the_project(world):
+    line = "subtotal = sum(prices_in_basket)\n"
+    for name in "shop", "shed":
+        (folder := world.folder / name).mkdir()
+        (folder / "till.py").write_text(line)
+        session_in(world, folder, name, *wrote(f"{name}-w", 10, line, path=f"{folder}/till.py"))
+    world.sync()
+    async with asking(server_of(world, str(world.folder / "shop"))) as ask:
+        profile, log = await ask("profile"), await ask("log", branch="trunk")
+        assert sum(each["cost_usd"] for each in profile["causes"]) == pytest.approx(0.00035, abs=1e-4)
+        assert [row["session_id"] for row in log["rows"] if "last_reply" in row] == ["shop"]
+        (written,) = (await ask("blame", path=f"{world.folder}/shop/till.py:1"))["written"]
+        assert (written["lines"], written["prompt"]) == ("1", "work on shop")
+        assert (await ask("blame", path=f"{world.folder}/shed/till.py:9"))["written"] == []
+        assert (await ask("usage", hours=True))["total"]["active_seconds"] == 11

@@ -27,7 +27,7 @@ PUBLIC = [
     *("files", "sessions", "nodes", "token_usage", "compact_boundaries", "problems", "tool_calls", "file_edits"),
     *("api_errors", "subagents", "conversation", "daily_usage", "prices", "session_usage", "cache_rewrites"),
     *("unlogged_usage", "turns", "commits", "hook_runs", "usage_sums", "tool_sums", "pull_requests"),
-    "quota_readings",
+    *("quota_readings", "activity"),
 ]
 PATIENCE = 30
 

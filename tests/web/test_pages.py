@@ -7,10 +7,12 @@ from itertools import chain
 import pytest
 from playwright.sync_api import expect
 
+from tailer.display import formatting
 from tailer.web.request import ON_A_PAGE
 from tests.support import garden, live, workday
 from tests.support.records import (
     CWD,
+    MAIN,
     SESSION,
     assistant,
     cost_snapshot,
@@ -59,8 +61,6 @@ def test_the_overview_has_the_totals_of_the_views(world, page, filters, where):
     assert figure(page, "Cost") == dollars(world.value(f"SELECT sum(cost_usd) {requests}"))
     hit_rate = world.value(f"SELECT 1.0 * sum(cache_read_input_tokens) / sum(context_tokens) {requests}")
     assert figure(page, "Cache hit rate") == f"{hit_rate:.1%}"
-    gaps = f"SELECT total(extra_cost_usd) FROM cache_rewrites JOIN sessions USING (session_id) WHERE {where}"
-    assert figure(page, "Idle gaps") == dollars(world.value(gaps))
     by_day = world.column(f"SELECT sum(cost_usd) {requests} GROUP BY date(timestamp)")
     drawn = [hover.splitlines()[0].split(": ")[1] for hover in hovers(page, "#over-time")]
     assert drawn == list(map(dollars, by_day))
@@ -373,3 +373,18 @@ def test_the_overview_follows_a_sessions_state_and_links_to_the_limits(world, pa
     expect(page.locator(".limit")).to_contain_text(re.compile(r"50% used · resets .* · 1% has cost \$0.05 · runs out"))
     page.get_by_role("link", name="5-hour limit").click()
     expect(page.locator("td.col-used_percentage")).to_have_text(["50.0", "30.0"])
+
+
+def test_the_overview_draws_the_profile_and_a_subject_leads_to_its_calls(world, page):
+    garden.plant(world)
+    page.goto("?project=garden")
+    (row,) = world.json("usage", "--hours", "--by", "project", "--project", "garden")
+    expect(page.locator("#active .figure")).to_have_text(formatting.hours(row["active_seconds"]))
+    page.locator("#profile").scroll_into_view_if_needed()
+    start = sum(each["cost_usd"] for each in world.json("profile", "--project", "garden") if each["cause"] == "start")
+    expect(page.locator("#cause-start .legend")).to_contain_text(f"~{dollars(start)}")
+    world.append(MAIN, jsonl(assistant("more", t=2000, usage=tokens(output=4_000_000))))
+    world.sync()
+    expect(page.locator("#cause-output .legend")).to_contain_text("$100.")
+    page.locator("#cause-tool a", has_text="Bash").click()
+    expect(page.locator("#calls article")).to_have_count(1)

@@ -60,7 +60,7 @@ def edits_of(db: sqlite3.Connection, path: str, among: Collection[str] | None = 
 def blame(db: sqlite3.Connection, target: Target, edits: list[sqlite3.Row]) -> list[Line]:
     lines = _read(target.path)
     if target.last and target.first > len(lines):
-        raise TailerError(f"{target.path} has only {len(lines):,} lines")
+        raise TailerError(f"{target.path} has only {len(lines):,} line{'' if len(lines) == 1 else 's'}")
     calls = [(edit["generation_id"], edit["byte_offset"]) for edit in edits]
     results = [(edit["result_generation_id"], edit["result_byte_offset"]) for edit in edits]
     records = records_at(db, {*calls, *results})

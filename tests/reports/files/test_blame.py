@@ -1,0 +1,95 @@
+"""Each line leads to the edit that wrote it, or to none."""
+
+import pytest
+
+from tests.support.beside import edited, wrote
+from tests.support.records import shell_edit, tool, user
+from tests.support.repositories import SHOP, repository, session_in, worktree
+
+SUM, TAX, HAND = (
+    "subtotal = sum(prices_in_basket)\n",
+    "tax = round_half_up(subtotal * RATE)\n",
+    "print('by a person')\n",
+)
+
+
+@pytest.fixture
+def till(world):
+    return repository(world.folder / "shop", SHOP) / "till.py"
+
+
+def writers(world, till, content, *records, **settings):
+    till.write_bytes(content if isinstance(content, bytes) else content.encode())
+    session_in(world, till.parent, "s", *records)
+    world.sync(**settings)
+    return [row["tool_use_id"] for row in world.json("blame", till)]
+
+
+def patch(*lines):
+    return [
+        {"oldStart": 1, "oldLines": 1, "newStart": 1, "newLines": 1, "lines": [line.rstrip("\n") for line in lines]}
+    ]
+
+
+@pytest.mark.parametrize("days", [None, 0])
+@pytest.mark.parametrize(
+    "encoded", [str.encode, lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le")]
+)
+def test_a_quoted_line_stays_with_its_writer(world, till, days, encoded):
+    records = *wrote("w", 10, SUM, path=str(till)), *edited("e", 20, SUM, SUM + TAX, path=str(till))
+    assert writers(world, till, encoded(SUM + TAX + HAND), *records, tool_text_days=days) == ["w", "e", None]
+
+
+def test_short_lines_go_by_their_neighbours(world, till):
+    records = *wrote("w", 10, f"{SUM}}}\n\n", path=str(till)), *edited("e", 20, "", f"{TAX}}}\n", path=str(till))
+    assert writers(world, till, f"{SUM}}}\n\n{HAND}}}\n{TAX}}}\n", *records) == ["w", "w", "w", None, None, "e", "e"]
+
+
+def test_a_short_or_repeated_line_alone_is_left_blank(world, till):
+    records = *edited("e", 10, "a", "x = 1", path=str(till)), *edited("f", 20, "b", TAX, path=str(till))
+    assert writers(world, till, f"x = 1\n{TAX}{HAND}{TAX}", *records) == [None] * 4
+
+
+def test_a_change_within_a_line_is_found_by_the_patch(world, till):
+    changed = TAX.replace("up", "even")
+    edit = edited("e", 20, "up", "even", patch=patch(f" {SUM}", f"-{TAX}", f"+{changed}"), path=str(till))
+    assert writers(world, till, SUM + changed, *wrote("w", 10, SUM + TAX, path=str(till)), *edit) == ["w", "e"]
+
+
+@pytest.mark.parametrize("details", [{}, {"type": "update", "originalFile": SUM + HAND}])
+def test_writing_the_whole_file_again_takes_only_what_is_new(world, till, details):
+    first = edited("e", 10, HAND, SUM + HAND, path=str(till))
+    again = tool(
+        "w", "Write", t=20, arguments={"file_path": str(till), "content": SUM + HAND + TAX}, toolUseResult=details
+    )
+    assert writers(world, till, SUM + HAND + TAX, *first, *again) == ["e", None, "w"]
+
+
+def test_a_shell_command_writes_and_a_failed_edit_does_not(world, till):
+    arguments = {"file_path": str(till), "old_string": "a", "new_string": HAND}
+    records = (
+        *shell_edit("sh", str(till), f"+{TAX[:-1]}", t=10),
+        *tool("f", "Edit", failed=True, t=20, arguments=arguments),
+    )
+    assert writers(world, till, TAX + HAND, *records) == ["sh", None]
+
+
+def test_it_follows_worktrees_but_not_other_projects(world, till):
+    tax, other = worktree(till.parent, world.folder / "tax"), repository(world.folder / "other")
+    session_in(world, tax, "t", user("p", "round the tax", t=29), *wrote("w", 30, SUM + TAX, path=f"{tax}/till.py"))
+    session_in(world, other, "o", *wrote("o", 40, HAND, path=f"{other}/till.py"))
+    assert writers(world, till, SUM + TAX + HAND, *wrote("own", 10, SUM, path=str(till))) == ["own", "w", None]
+    (row,) = world.json("blame", f"{till}:2")
+    assert (row["line"], row["text"], row["session_id"], row["prompt"]) == (2, TAX[:-1], "t", "round the tax")
+    printed = world.cli("blame", f"{till}:2-9").stdout.splitlines()
+    assert printed[:2] == [f"[1] 2 │ {TAX[:-1]}", f"    3 │ {HAND[:-1]}"] and printed[3].endswith("t · round the tax")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("gone", "cannot read"), ("till.py:2", "only 1 line"), ("till.py:0", "from 1"), ("data", "not a text")],
+)
+def test_what_cannot_be_blamed_is_refused(world, till, name, cause):
+    till.with_name("data").write_bytes(b"\0")
+    assert writers(world, till, HAND) == [None]
+    assert cause in world.cli("blame", till.parent / name, status=1).stderr
