@@ -11,7 +11,7 @@ import pytest
 import tailer
 from tailer.cli.main import main
 from tailer.store import side_files
-from tests.support import garden, typed, workday
+from tests.support import garden, threads, typed, workday
 from tests.support.records import CWD, SESSION, at
 from tests.support.workday import WORKDAY
 from tests.support.world import PUBLIC
@@ -80,7 +80,13 @@ def test_the_readmes_queries_and_report(world):
     garden.plant(world)
     costs, tools, prompts = map(world.rows, blocks(page(README), "sql")[0].splitlines())
     assert (costs[0], tools[0], prompts[0][0]) == ((CWD, 0.33, 0), ("Bash", 1, 1), SESSION)
-    assert blocks(page(README), "console") == ["$ tailer usage\n" + world.cli("usage").stdout]
+    assert blocks(page(README), "console")[0] == "$ tailer usage\n" + world.cli("usage").stdout
+
+
+def test_the_readmes_profile(world, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "90")
+    world.load(*threads.long_afternoon())
+    assert blocks(page(README), "console")[1] == "$ tailer profile\n" + world.cli("profile").stdout
 
 
 def test_the_python_example_runs_and_each_export_is_named():

@@ -11,6 +11,7 @@ from tests.benchmark import (
     backup_folder,
     getting_back,
     growth,
+    insight,
     live,
     pages,
     peers,
@@ -79,6 +80,7 @@ if __name__ == "__main__":
     parser.add_argument("--live", action="store_true", help="measure tail, alerts and the status line instead")
     parser.add_argument("--getting-back", action="store_true", help="measure import and edits instead")
     parser.add_argument("--backup", action="store_true", help="measure the backup folder instead")
+    parser.add_argument("--insight", action="store_true", help="measure profile, log, hours and blame instead")
     parser.add_argument("--search", action="store_true", help="measure searches instead")
     parser.add_argument("--labelled", metavar="FILE", help="with --search: queries for REAL, and their sessions")
     parser.add_argument("--release", type=os.path.abspath, metavar="PROGRAM", help="compare with that tailer instead")
@@ -101,6 +103,8 @@ if __name__ == "__main__":
             getting_back.report(Path(scratch), options.real, options.grown or options.real)
         elif options.backup:
             backup_folder.report(Path(scratch), options.real, options.grown or options.real)
+        elif options.insight:
+            insight.report(Path(scratch), options.grown or options.real)
         elif options.search:
             search.report(Path(scratch), options.real, options.grown or options.real, options.labelled)
         elif options.pages:

@@ -15,7 +15,6 @@ from tests.support.records import (
     SIDE_CALLS,
     answer,
     assistant,
-    compaction,
     copied,
     cost_snapshot,
     jsonl,
@@ -28,37 +27,10 @@ from tests.support.records import (
     user,
 )
 from tests.support.repositories import SHOP, repository, session_in, worktree
+from tests.support.threads import Thread
 
 WRITE, READ, OUTPUT = 6.25e-6, 0.5e-6, 25e-6
 DAY = 24 * 3600
-
-
-class Thread:
-    """Records that follow each other, with a cache that works unless it is told to miss."""
-
-    def __init__(self, name="m", **fields):
-        self.name, self.fields, self.records, self.parent, self.t, self.context = name, fields, [], None, 0, 0
-        self.add(user)
-
-    def add(self, build, *arguments, **fields):
-        uuid, self.t = f"{self.name}{len(self.records)}", self.t + 1
-        self.records.append(build(uuid, *arguments, parent=self.parent, t=self.t, **self.fields, **fields))
-        self.parent = uuid
-
-    def ask(self, context, *blocks, output=0, read=None, **fields):
-        read = min(context, self.context) if read is None else read
-        self.add(assistant, *blocks, usage=tokens(0, output, context - read, read), **fields)
-        self.context = context
-
-    def call(self, context, tool="Read", length=100, **arguments):
-        call_id = f"{self.name}-call{len(self.records)}"
-        self.ask(context, use(call_id, tool, **arguments))
-        self.add(answer, call_id, "x" * length)
-
-    def compact(self):
-        self.records.append(compaction(name := f"{self.name}{len(self.records)}", self.parent, self.t) | self.fields)
-        self.parent = name
-        self.add(user, "so far " * 100, isCompactSummary=True)
 
 
 def spent(world, *arguments, key="cost_usd"):
