@@ -45,7 +45,7 @@ ANSWERS = {
     "API errors by hour": [("09", "overloaded_error", 1)],
     "Find a phrase": [(SESSION, "prompt", "Why does the [watering schedule] skip Sundays?")],
     "The cost of idle gaps": [("2026-03-20", 1, round(20_900 * (6.25 - 0.5) / 1e6, 2), 0)],
-    "Hours and cost by client": [],
+    "Hours and cost by client": [("Garden", 0.27, 0.33), ("Shed", 2.57, 20.06)],
     "Add up several machines": [(None, 318, 20.39, 0)],
 }
 ANSWERS_OF_A_WORKDAY = {

@@ -17,7 +17,8 @@ class Line(NamedTuple):
 
 
 def outline(entries: Sequence[Entry], project_names: Mapping[str, str]) -> Iterator[Line]:
-    for day, of_day in groupby(entries, key=lambda entry: entry["day"]):
+    with_work = [entry for entry in entries if entry["requests"] or entry["commits"] or entry["pull_requests"]]
+    for day, of_day in groupby(with_work, key=lambda entry: entry["day"]):
         yield Line("day", f"{date.fromisoformat(day):%A} {day}")
         for entry in of_day:
             name = project_names.get(entry["project"] or "", "(no project)")
@@ -30,8 +31,6 @@ def outline(entries: Sequence[Entry], project_names: Mapping[str, str]) -> Itera
                 if reply := session["last_reply"]:
                     yield _line("item", wording.title(session), session["session_id"][:8])
                     yield Line("reply", last_word(reply))
-            if silent := sum(not session["last_reply"] for session in entry["sessions"]):
-                yield _line("item", f"{formatting.counted(silent, 'session')} without a reply")
 
 
 def last_word(reply: str) -> str:

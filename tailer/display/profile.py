@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from tailer.derive.rules.profile import Cause
 from tailer.display import formatting, text
 from tailer.reports.usage.profile import Jump
 from tailer.reports.usage.rows import ProfileRow
 
 ESTIMATES = "The total is exact. A ~ marks an estimate: the API tells only the size of the whole context."
 
-_WORDS: dict[Cause, tuple[str, str]] = {
+_WORDS = {
     "start": ("Starting context", "It shrinks with a shorter CLAUDE.md, and with fewer MCP servers and skills."),
     "tool": ("Tool results", "Each is paid for again at every request: read parts of files, and filter long output."),
     "cache_miss": (
@@ -27,7 +26,7 @@ _WORDS: dict[Cause, tuple[str, str]] = {
 
 
 class Section(NamedTuple):
-    cause: Cause
+    cause: str
     name: str
     advice: str
     cost_usd: float

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 MOST_ROWS = 200
 LONGEST_ANSWER = 24_000  # Bytes of JSON, under the 25,000 tokens that Claude Code allows a result.
 LONGEST_TEXT = 2_000  # Characters in one value.
+LONGEST_PROMPT = 200  # In a list, such as of edits.
 LONGEST_IN_SQL = 20_000  # The tool `sql` allows more, so that it can fetch what the other tools cut.
 ROOM_FOR_THE_REST = 2_000  # Bytes for the parts of an answer that are not rows.
 

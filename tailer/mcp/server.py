@@ -11,7 +11,9 @@ from tailer import __version__
 from tailer.config import Arguments, load
 from tailer.mcp.access import Access
 from tailer.mcp.bounds import LONGEST_TEXT
-from tailer.mcp.tools import Tools
+from tailer.mcp.figures import Figures
+from tailer.mcp.history import History
+from tailer.mcp.store import Store
 
 INSTRUCTIONS = (
     "The history of this person's Claude Code sessions: what was said and done, and what it cost. "
@@ -46,9 +48,10 @@ def server_for(arguments: Arguments, folder: str | None) -> MCPServer:
     instructions = f"{INSTRUCTIONS} {_OF_ALL_PROJECTS if folder is None else _OF_ONE_PROJECT}"
     server = _StrictServer("tailer", instructions=instructions, version=__version__, log_level="WARNING")
     only_reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-    tools = Tools(load(*arguments), Access(arguments, folder))
-    of_the_past = (tools.search, tools.sessions, tools.read_session, tools.log, tools.edits, tools.blame)
-    reports = (*of_the_past, tools.usage, tools.profile, tools.now)
-    for tool in (*reports, tools.schema, tools.sql) if folder is None else reports:
+    store = Store(load(*arguments), Access(arguments, folder))
+    history, figures = History(store), Figures(store)
+    of_history = (history.search, history.sessions, history.read_session, history.log, history.edits, history.blame)
+    reports = (*of_history, figures.usage, figures.profile, figures.now)
+    for tool in (*reports, figures.schema, figures.sql) if folder is None else reports:
         server.add_tool(tool, annotations=only_reads, structured_output=False)
     return server

@@ -245,7 +245,7 @@ def test_show_opens_with_where_the_money_went(world):
         command("v", "water", "beans", t=HOUR),
         assistant("b", t=HOUR, usage=tokens(million, 0, 160_000)),
     )
-    assert world.cli("show", SESSION).stdout.splitlines()[2:19] == [
+    assert world.cli("show", SESSION).stdout.splitlines()[2:23] == [
         "2026-03-20 09:00 to 2026-03-20 10:00 · 3 requests · $8.00",
         "",
         "Where the money went",
@@ -253,15 +253,19 @@ def test_show_opens_with_where_the_money_went(world):
         "    $2.00   25%  Cache writes 320.0k  ███████▌",
         "    $1.00   12%  Output        40.0k  ███▊",
         "",
+        "What filled the bill",
+        "   ~$4.99   62%  Your prompts",
+        "   ~$1.08   14%  Starting context: main thread",
+        "    $1.00   12%  Claude's output: making it",
+        "   ~$0.75    9%  Cache misses: after a pause",
+        "   ~$0.18    2%  Tool results: Agent Explore",
+        "",
         "Most expensive turns",
         "    $6.00   75%  03-20 10:00  /water beans",
         "    $2.00   25%  03-20 09:00  Dig",
         "",
         "Subagents",
         "    $1.00  scout · Explore · look",
-        "",
-        "Idle gaps",
-        "    $0.92  extra, to cache 160.0k tokens again after 1 pause",
         "",
     ]
     printed = world.cli("show", SESSION).stdout
@@ -276,7 +280,7 @@ def test_show_opens_with_where_the_money_went(world):
     assert own == ["Explore: look", 1, 0, 40_000, 1, at(3), at(3)]
     printed = world.cli("show", SESSION, "--agent", "scout").stdout
     assert printed.startswith("Explore: look\n") and "1 request · $1.00" in printed
-    assert "Idle gaps" not in printed and "Input" not in printed
+    assert "Cache misses" not in printed and "Input" not in printed
 
 
 def test_show_does_not_call_a_refusal_a_failure(world):

@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 
 from tailer import __version__
 from tailer.config import Arguments
-from tailer.mcp import bounds, tools
+from tailer.mcp import bounds, figures, history, store
 from tailer.mcp.server import server_for
 from tailer.reports.sessions import threads
 from tests.support import garden, live, typed
@@ -127,7 +127,7 @@ async def test_pages_cover_a_session_whatever_its_nodes_hold(world):
         assert [int(node["text"].split()[0]) for node in nodes[:50] + nodes[52:]] == list(range(90))
         assert nodes[-1]["text"].endswith("… [1,563 more characters]")
         (hit,) = (await ask("search", text="slugs"))["hits"]
-        assert (await ask("read_session", session=SESSION, around=hit["id"]))["start"] == 51 - tools.NODES_BEFORE
+        assert (await ask("read_session", session=SESSION, around=hit["id"]))["start"] == 51 - history.NODES_BEFORE
 
 
 async def test_pages_have_the_nodes_and_turn_costs_of_show(world):
@@ -150,7 +150,7 @@ async def test_pages_have_the_nodes_and_turn_costs_of_show(world):
         assert [(node["id"], node.get("turn_cost_usd")) for node in nodes] == expected
         assert page["length"] == len(expected) == 2 * 108
         page = await ask("read_session", session=SESSION, around=ids["x50"])
-        assert page["nodes"][tools.NODES_BEFORE]["id"] == ids["u50"]
+        assert page["nodes"][history.NODES_BEFORE]["id"] == ids["u50"]
         assert (await ask("read_session", session=SESSION, start=10**30))["nodes"] == []
         for absent in ids["u8"], ids["s"], 10**30:
             assert "was rewound, or" in await ask("read_session", fails=True, session=SESSION, around=absent)
@@ -180,7 +180,7 @@ async def test_sql_is_bounded_in_rows_size_and_time(world, monkeypatch):
         assert (len(answer["rows"]), answer["is_cut_short"]) == (bounds.MOST_ROWS, True)
         assert (await ask("sql", statement=ENDLESS.format("zeroblob(100000)")))["is_cut_short"]
         assert "too big" in await ask("sql", fails=True, statement="SELECT zeroblob(900000000)")
-        monkeypatch.setattr(tools, "QUERY_SECONDS", 0)
+        monkeypatch.setattr(figures, "QUERY_SECONDS", 0)
         assert "stopped after" in await ask("sql", fails=True, statement=ENDLESS.format("count(*)"))
 
 
@@ -218,8 +218,8 @@ async def test_a_cancelled_query_stops(world, monkeypatch, name, arguments):
         return client.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
     world.sync()
-    monkeypatch.setattr(tools, "QUERY_SECONDS", 2 * PATIENCE)
-    monkeypatch.setattr(tools.totals, "grouped", lambda db, *_: db.execute(ENDLESS_READ))
+    monkeypatch.setattr(store, "QUERY_SECONDS", 2 * PATIENCE)
+    monkeypatch.setattr(figures.totals, "grouped", lambda db, *_: db.execute(ENDLESS_READ))
     async with asking(server_of(world)) as ask:
         with closing(sqlite3.connect(world.db, timeout=0.5)) as client:
             async with asyncio.timeout(PATIENCE), anyio.create_task_group() as calls:

@@ -12,7 +12,9 @@ from tailer.config import Arguments
 from tailer.config.alerts import Alert
 from tailer.live.conditions import notifications
 from tailer.mcp.access import Access
-from tailer.mcp.tools import Tools
+from tailer.mcp.figures import Figures
+from tailer.mcp.history import History
+from tailer.mcp.store import Store
 from tests.support.live import DOLLAR
 from tests.support.records import SESSION, assistant, cost_snapshot, minutes_ago, used, user
 from tests.web.test_pages import figure, table
@@ -52,12 +54,14 @@ def test_every_place_shows_the_same_cost(world, spent, page, monkeypatch):
             (told,) = notifications(db, [Alert(number=1, when="cost", per=per, usd=2.5)], datetime.now(UTC))
             shown[f"alert per {per}"] = told.message
 
-    monkeypatch.setattr("tailer.mcp.tools.from_thread.check_cancelled", lambda: None)
-    tools = Tools(world.settings(), Access(Arguments(db=str(world.db)), None))
-    shown["mcp: usage"] = json.loads(tools.usage())["total"]["cost"]
-    shown["mcp: sessions"] = json.loads(tools.sessions(since="today"))["sessions"][0]["filtered_cost"]
-    shown["mcp: read_session"] = json.loads(tools.read_session(SESSION))["session"]["cost"]
-    shown["mcp: now"] = json.loads(tools.now())["today"]["cost"]
+    monkeypatch.setattr("tailer.mcp.store.from_thread.check_cancelled", lambda: None)
+    store = Store(world.settings(), Access(Arguments(db=str(world.db)), None))
+    history, figures = History(store), Figures(store)
+    shown["mcp: usage"] = json.loads(figures.usage())["total"]["cost"]
+    shown["mcp: sessions"] = json.loads(history.sessions(since="today"))["sessions"][0]["filtered_cost"]
+    shown["mcp: read_session"] = json.loads(history.read_session(SESSION))["session"]["cost"]
+    shown["mcp: now"] = json.loads(figures.now())["today"]["cost"]
+    shown["mcp: profile"] = json.loads(figures.profile())["cost"]
 
     page.goto(".")
     shown["page: tile"] = figure(page, "Cost")

@@ -35,10 +35,10 @@ def log(settings: Settings, markdown: bool, as_json: bool, since: str | None, **
     first_day = report.first_day(since, options["until"], options["branch"])
     with database.reading(settings.db) as db:
         entries = report.log(db, parse_filters(db, since=first_day, **options))
-        lines = outline(entries, project_names(db))
+        lines = list(outline(entries, project_names(db)))
     if as_json:
         print_json(entries)
-    elif not entries:
+    elif not lines:
         click.echo("No work matches." if first_day == since else "No work yesterday or today. Try --since 7d.")
     elif markdown:
         click.echo("\n".join(_MARKDOWN[kind] + text.for_markdown(words) for kind, words in lines).lstrip("\n"))

@@ -1,10 +1,7 @@
 """The rows that say what was spent. docs/schema.md explains the columns."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypedDict, TypeVar
-
-if TYPE_CHECKING:
-    from tailer.derive.rules.profile import Cause
+from typing import Generic, NamedTuple, TypedDict, TypeVar
 
 
 class Cost(TypedDict):
@@ -54,7 +51,7 @@ class Window(Sums):
 
 
 class ProfileRow(TypedDict):
-    cause: "Cause"
+    cause: str
     subject: str | None
     tokens: int  # That came into the context, or were made, or were written again.
     cost_usd: float

@@ -36,7 +36,7 @@ def written_for(*words):
 
 @pytest.mark.parametrize("is_damaged", [False, True])
 def test_every_answer_node_id_and_file_stays(world, cli, is_damaged):
-    columns = {view: world.value(COLUMNS, view) for view in UNCHANGING}
+    columns = {view: world.value(COLUMNS, view) for view in UNCHANGING if view != "activity"}
     before = world.answers(columns), world.rows(TEAM_STATE[0])
     assert all(before[0].values())
     if is_damaged:

@@ -108,7 +108,7 @@ CREATE VIEW active_moments AS SELECT
 FROM threads AS t JOIN node_rows AS r ON r.thread_id = t.id
 WHERE r.kind IN ('prompt', 'command', 'command_output', 'shell_input', 'shell_output', 'interrupt', 'delegation',
         'reply', 'thinking', 'advice', 'tool_call', 'tool_result')
-    AND r.timestamp IS NOT NULL AND r.id NOT IN (SELECT node_id FROM copies)
+    AND r.timestamp IS NOT NULL AND NOT EXISTS (SELECT 1 FROM copies WHERE node_id = r.id)
 WINDOW w AS (PARTITION BY t.session_id ORDER BY r.timestamp);
 
 CREATE VIEW activity AS SELECT
