@@ -312,6 +312,8 @@ def test_projects_are_told_apart_and_a_model_keeps_its_colour(world, page):
 def test_a_chart_gives_its_values_to_the_mouse_and_the_keyboard(world, page):
     garden.plant(world)
     page.goto(".")
+    page.locator("#profile").scroll_into_view_if_needed()
+    expect(page.locator("#cause-start")).to_be_visible()
     page.locator("#over-time .columns > a").last.hover()
     expect(page.locator(".tip")).to_contain_text("Tue 24 Mar 2026: $1.60")
     page.get_by_role("link", name="The SQL of Cost by day").focus()
@@ -319,7 +321,7 @@ def test_a_chart_gives_its_values_to_the_mouse_and_the_keyboard(world, page):
     page.keyboard.press("ArrowRight")
     expect(page.locator(".tip")).to_contain_text("Sat 21 Mar 2026: $6.72")
     page.keyboard.press("Tab")
-    expect(page.locator("#months a").first).to_be_focused()
+    expect(page.locator("#profile a").first).to_be_focused()
 
 
 def test_no_page_is_wider_than_a_phone(world, page):
@@ -332,7 +334,7 @@ def test_no_page_is_wider_than_a_phone(world, page):
     page.set_viewport_size({"width": 360, "height": 700})
     overviews = [f"?since={days}d&stack=project" for days in (0, 1, 4, 12, 24, 84)]
     lists = ["sessions", f"search?q={long}", f"calls?tool={long}", "tailer/nodes", "tailer?sql=select * from nodes"]
-    for path in ".", *overviews, *lists, f"session/{SESSION}?node=2", "node/2", "tools":
+    for path in ".", *overviews, *lists, f"session/{SESSION}?node=2", "node/2", "profile", "tools":
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
     expect(page.locator("#outcomes th:visible")).to_contain_text(["Denied", "Cancelled"])
@@ -379,7 +381,7 @@ def test_the_overview_draws_the_profile_and_a_subject_leads_to_its_calls(world, 
     garden.plant(world)
     page.goto("?project=garden")
     (row,) = world.json("usage", "--hours", "--by", "project", "--project", "garden")
-    expect(page.locator("#active .figure")).to_have_text(formatting.hours(row["active_seconds"]))
+    expect(page.locator("#active-time .figure")).to_have_text(formatting.hours(row["active_seconds"]))
     page.locator("#profile").scroll_into_view_if_needed()
     start = sum(each["cost_usd"] for each in world.json("profile", "--project", "garden") if each["cause"] == "start")
     expect(page.locator("#cause-start .legend")).to_contain_text(f"~{dollars(start)}")
