@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tailer.derive.parsing import parse
 from tailer.derive.rows import Location, Row
 from tailer.store.archive import chunks, generations
 from tailer.transcript.fields import Json
@@ -51,6 +50,8 @@ def records_at(db: sqlite3.Connection, locations: Iterable[Location]) -> dict[Lo
 
 def whole_rows(db: sqlite3.Connection, location: Location, line: bytes) -> list[Row]:
     """Return the rows of the record at this location, with nothing thinned."""
+    from tailer.derive.parsing import parse  # It takes 20 ms to import, and most readers need only the records.
+
     generation_id, offset = location
     bookmark = generations.bookmark(db, generation_id)._replace(byte_offset=offset, skipping=False, is_thin=False)
     rows, _ = parse(bookmark, line + b"\n", at_end=True)

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypedDict, TypeVar
 
 from tailer.derive.pricing.tally import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS
@@ -35,12 +35,12 @@ _THREAD = """
     FROM threads AS t WHERE session_id IS ? AND agent_id IS ?
 """
 _REQUEST_COLUMNS = """
-    generation_id, byte_offset, purpose, model, time_ms, context_tokens, output_tokens,
+    coalesce(generation_id, 0), coalesce(byte_offset, 0), purpose, model, time_ms, context_tokens, output_tokens,
     cache_read_input_tokens, cache_creation_input_tokens, cache_creation_1h_input_tokens,
-    coalesce(cost_usd, 0) AS cost_usd, coalesce(output_cost_usd, 0) AS output_cost_usd, web_search_cost_usd,
-    coalesce(price_factor * (SELECT cache_read FROM prices WHERE id = price_id) / 1e6, 0) AS read_rate,
+    coalesce(cost_usd, 0), coalesce(output_cost_usd, 0), coalesce(web_search_cost_usd, 0),
+    coalesce(price_factor * (SELECT cache_read FROM prices WHERE id = price_id) / 1e6, 0),
     (SELECT is_rewound FROM positions AS p
-     WHERE (p.thread_id, p.generation_id, p.byte_offset) = (q.thread_id, q.generation_id, q.byte_offset)) AS is_rewound
+     WHERE (p.thread_id, p.generation_id, p.byte_offset) = (q.thread_id, q.generation_id, q.byte_offset))
 """
 _NODES = f"""
     SELECT
@@ -81,6 +81,27 @@ class Report(NamedTuple):
     jumps: list[Jump]  # Only for one session.
 
 
+class _Billed(NamedTuple):
+    """A request, as `_REQUEST_COLUMNS` has it."""
+
+    generation_id: int  # 0 if no line of the thread has it.
+    byte_offset: int
+    purpose: str
+    model: str | None
+    time_ms: int | None
+    context_tokens: int
+    output_tokens: int
+    read_tokens: int
+    written_tokens: int
+    written_for_an_hour: int
+    cost_usd: float
+    output_cost_usd: float
+    web_search_cost_usd: float
+    read_rate: float
+    is_rewound: bool
+    is_counted: bool
+
+
 class _Node(NamedTuple):
     generation_id: int
     byte_offset: int
@@ -94,16 +115,17 @@ class _Node(NamedTuple):
     length: int
 
 
-_Line = TypeVar("_Line", sqlite3.Row, _Node)
+_Line = TypeVar("_Line", _Billed, _Node)
 
 
 def profile(db: sqlite3.Connection, filters: Filters) -> Report:
     found, subjects, jumps = Profile(), Subjects(db), []
+    requests_of = _reader_of_requests(db, filters)
     where = ["requests", *filters.conditions_on_usage()]
     threads = statement(["session_id, agent_id"], "usage_sums", where, "GROUP BY 1, 2", parameters=filters.parameters())
     for session_id, agent_id in db.execute(*threads).fetchall():
         thread_id, kind = db.execute(_THREAD, [session_id, agent_id]).fetchone()
-        rows = [row for row in _request_rows(db, thread_id, filters) if _add_beside_context(found, row)]
+        rows = [row for row in requests_of(thread_id) if _add_beside_context(found, row)]
         nodes = list(map(_Node._make, db.execute(_NODES, [thread_id])))
         if agent_id is None and any(node.is_sidechain for node in nodes):
             aside = set(map(tuple, db.execute(_IN_SIDECHAINS, [thread_id])))
@@ -126,42 +148,48 @@ def _split(lines: list[_Line], locations: set[tuple[int, ...]]) -> tuple[list[_L
     return [each for each in lines if each[:2] in locations], [each for each in lines if each[:2] not in locations]
 
 
-def _request_rows(db: sqlite3.Connection, thread_id: int, filters: Filters) -> list[sqlite3.Row]:
-    """Return all of the thread's requests. Those that the filters leave out have shaped the context too."""
-    is_counted = " AND ".join(filters.conditions_on_usage("timestamp")) or "TRUE"
-    columns = [_REQUEST_COLUMNS, f"coalesce({is_counted}, FALSE) AS is_counted"]
-    where, order = [f"thread_id = {thread_id:d}"], "ORDER BY timestamp, id, part"
-    rows = db.execute(*statement(columns, "requests_with_project AS q", where, order, parameters=filters.parameters()))
-    in_time = rows.fetchall()
-    has_places = all(row["generation_id"] for row in in_time)  # Unlike times, those cannot be set back.
-    return sorted(in_time, key=lambda row: (row["generation_id"], row["byte_offset"])) if has_places else in_time
+def _reader_of_requests(db: sqlite3.Connection, filters: Filters) -> Callable[[int], list[_Billed]]:
+    """Return a function that gives all of a thread's requests. Those that do not count have shaped the context too."""
+    within_a_thread = Filters(start_ms=filters.start_ms, stop_ms=filters.stop_ms, labels=filters.labels)
+    is_counted = " AND ".join(within_a_thread.conditions_on_usage("timestamp")) or "TRUE"
+    query = f"""
+        SELECT {_REQUEST_COLUMNS}, coalesce({is_counted}, FALSE) FROM requests_with_project AS q
+        WHERE thread_id IS :thread ORDER BY timestamp, id, part
+    """
+    parameters = within_a_thread.parameters()
+    return lambda thread: _in_order(list(map(_Billed._make, db.execute(query, parameters | {"thread": thread}))))
 
 
-def _add_beside_context(found: Profile, row: sqlite3.Row) -> bool:
+def _in_order(in_time: list[_Billed]) -> list[_Billed]:
+    has_places = all(row.generation_id for row in in_time)  # Unlike times, those cannot be set back.
+    return sorted(in_time, key=lambda row: (row.generation_id, row.byte_offset)) if has_places else in_time
+
+
+def _add_beside_context(found: Profile, row: _Billed) -> bool:
     """Add what a request cost apart from its thread's context. Return False if it has a context of its own."""
-    is_turn: bool = row["purpose"] == "turn"
-    if row["is_counted"] and is_turn:
-        found.add(MAKING, row["output_tokens"], row["output_cost_usd"])
-        if row["web_search_cost_usd"]:
-            found.add(Item("other", "fees for web searches"), 0, row["web_search_cost_usd"])
-    elif row["is_counted"]:
-        item = Item("summary", "making it") if row["purpose"] == "compact" else Item("other", f"{row['purpose']} calls")
-        found.add(item, row["context_tokens"] + row["output_tokens"], row["cost_usd"])
+    is_turn = row.purpose == "turn"
+    if row.is_counted and is_turn:
+        found.add(MAKING, row.output_tokens, row.output_cost_usd)
+        if row.web_search_cost_usd:
+            found.add(Item("other", "fees for web searches"), 0, row.web_search_cost_usd)
+    elif row.is_counted:
+        item = Item("summary", "making it") if row.purpose == "compact" else Item("other", f"{row.purpose} calls")
+        found.add(item, row.context_tokens + row.output_tokens, row.cost_usd)
     return is_turn
 
 
 def _steps(
-    rows: Sequence[sqlite3.Row], nodes_from_the_end: list[_Node], session_id: str | None, subjects: Subjects
+    rows: Sequence[_Billed], nodes_from_the_end: list[_Node], session_id: str | None, subjects: Subjects
 ) -> Iterator[tuple[Request, int | None]]:
     """Yield each request with what came before it, and the id of the node that opened its turn."""
     turn, was_rewound, cache_seconds = None, False, SHORT_CACHE_SECONDS
     for row in rows:
-        location = row["generation_id"] or 0, row["byte_offset"] or 0
-        cut: Cut | None = "rewind" if was_rewound and not row["is_rewound"] else None
+        location = row.generation_id, row.byte_offset
+        cut: Cut | None = "rewind" if was_rewound and not row.is_rewound else None
         pieces: list[Piece] = []
         while nodes_from_the_end and nodes_from_the_end[-1][:2] < location:
             node = nodes_from_the_end.pop()
-            if node.is_rewound and not row["is_rewound"]:
+            if node.is_rewound and not row.is_rewound:
                 continue
             if node.kind == "compaction":
                 cut = "compaction" if cut == "compaction" else _CUTS.get(node.subtype or "")
@@ -170,27 +198,27 @@ def _steps(
                 item = _ITEMS.get(node.kind) or Item("tool", subjects.name(session_id, node.tool, node.subject))
                 pieces.append(Piece(item, node.length))
                 turn = node.id if node.kind in OPENS_A_BRANCH else turn
-        if row["cache_creation_input_tokens"]:
-            cache_seconds = LONG_CACHE_SECONDS if row["cache_creation_1h_input_tokens"] else SHORT_CACHE_SECONDS
-        was_rewound = row["is_rewound"]
+        if row.written_tokens:
+            cache_seconds = LONG_CACHE_SECONDS if row.written_for_an_hour else SHORT_CACHE_SECONDS
+        was_rewound = row.is_rewound
         yield _request(row, pieces, cut, cache_seconds), turn
 
 
-def _request(row: sqlite3.Row, pieces: list[Piece], cut: Cut | None, cache_seconds: int) -> Request:
-    is_counted = row["is_counted"]
+def _request(row: _Billed, pieces: list[Piece], cut: Cut | None, cache_seconds: int) -> Request:
+    is_counted = row.is_counted
     return Request(
         pieces=pieces,
         cut=cut,
-        model=row["model"],
-        time_ms=row["time_ms"],
-        context_tokens=row["context_tokens"],
-        read_tokens=row["cache_read_input_tokens"],
-        written_tokens=row["cache_creation_input_tokens"],
-        output_tokens=row["output_tokens"],
+        model=row.model,
+        time_ms=row.time_ms,
+        context_tokens=row.context_tokens,
+        read_tokens=row.read_tokens,
+        written_tokens=row.written_tokens,
+        output_tokens=row.output_tokens,
         cache_seconds=cache_seconds,
         is_counted=is_counted,
-        context_cost=row["cost_usd"] - row["output_cost_usd"] - (row["web_search_cost_usd"] or 0) if is_counted else 0,
-        read_rate=row["read_rate"] if is_counted else 0,
+        context_cost=row.cost_usd - row.output_cost_usd - row.web_search_cost_usd if is_counted else 0,
+        read_rate=row.read_rate if is_counted else 0,
     )
 
 

@@ -21,8 +21,9 @@ class Subjects:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._place_of = cache(lambda session_id: db.execute(_PLACE, [session_id]).fetchone())
+        self.name = cache(self._name)
 
-    def name(self, session_id: str | None, tool: str | None, subject: str | None) -> str:
+    def _name(self, session_id: str | None, tool: str | None, subject: str | None) -> str:
         if tool and tool.startswith("mcp__"):
             return f"MCP {tool.split('__')[1]}"
         if tool in FILE_TOOLS and subject:

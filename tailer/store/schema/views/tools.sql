@@ -73,13 +73,12 @@ FROM (
             PARTITION BY substr(m.sha, 1, 7), m.subject
             ORDER BY m.log_position IS NOT NULL, answered.timestamp, m.generation_id, m.byte_offset, m.id
         ) AS is_shown_again
-    FROM call_links AS link
-    JOIN tool_blocks AS c ON c.id = link.call_id
-    JOIN tool_blocks AS result ON result.id = link.result_id
-    JOIN commit_rows AS m ON m.generation_id = result.generation_id AND m.byte_offset = result.byte_offset
+    FROM commit_rows AS m CROSS JOIN tool_blocks AS c CROSS JOIN call_links AS link -- in this order: commits are few
+    JOIN tool_blocks AS result
+        ON result.id = link.result_id AND m.generation_id = result.generation_id AND m.byte_offset = result.byte_offset
     JOIN node_rows AS answered ON answered.generation_id = m.generation_id AND answered.byte_offset = m.byte_offset
     JOIN threads AS t ON t.id = c.thread_id
-    WHERE link.is_counted = 1 AND m.tool_use_id = result.tool_use_id AND (
+    WHERE c.tool_use_id = m.tool_use_id AND c.caller IS NOT NULL AND link.call_id = c.id AND link.is_counted = 1 AND (
         m.is_certain = 1
         OR (m.log_position IS NULL AND c.may_commit = 1)
         -- A command that gave n subjects can have made only the top n entries of a log.
