@@ -174,7 +174,8 @@ def _top_of_profile(session: Conversation, whole_cost: float) -> Iterator[str]:
     for row in session["profile"]:
         name = profile.in_one_line(row, short_names([session["project"]] if session["project"] else []))
         share = row["cost_usd"] / whole_cost
-        yield fitted(_cost_line(profile.cost(row["cost_usd"], row["is_estimate"]), f"{share:4.0%}  {name}"))
+        if share >= profile.SMALLEST_SHARE:
+            yield fitted(_cost_line(profile.cost(row["cost_usd"], row["is_estimate"]), f"{share:4.0%}  {name}"))
 
 
 def _cost_line(dollars: str, what: str) -> str:

@@ -1,14 +1,17 @@
 """Put a log into words, as an outline that a terminal, Markdown and Claude can all show."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 from tailer.display import formatting, text, wording
-from tailer.reports.sessions.log import Entry
+from tailer.reports.sessions.log import Entry, LoggedSession
 
 LONGEST_REPLY = 280  # Characters.
+
+_MARKDOWN_MARKS = re.compile(r"^```\w*|^#+ |`|\*\*", re.MULTILINE)
 
 
 class Line(NamedTuple):
@@ -17,25 +20,37 @@ class Line(NamedTuple):
 
 
 def outline(entries: Sequence[Entry], project_names: Mapping[str, str]) -> Iterator[Line]:
-    with_work = [entry for entry in entries if entry["requests"] or entry["commits"] or entry["pull_requests"]]
-    for day, of_day in groupby(with_work, key=lambda entry: entry["day"]):
+    with_work = [(entry, items) for entry in entries if (items := list(_items(entry)))]
+    for day, of_day in groupby(with_work, key=lambda pair: pair[0]["day"]):
         yield Line("day", f"{date.fromisoformat(day):%A} {day}")
-        for entry in of_day:
+        for entry, items in of_day:
             name = project_names.get(entry["project"] or "", "(no project)")
             yield _line("project", name, formatting.hours(entry["active_seconds"]), formatting.cost_of(entry))
-            for request in entry["pull_requests"]:
-                yield _line("item", "Pull request " + str(request["url"] or request["number"]))
-            for commit in entry["commits"]:
-                yield _line("item", f"Commit {commit['sha'][:7]} {commit['subject'] or ''}")
-            for session in entry["sessions"]:
-                if reply := session["last_reply"]:
-                    yield _line("item", wording.title(session), session["session_id"][:8])
-                    yield Line("reply", last_word(reply))
+            yield from items
+
+
+def _items(entry: Entry) -> Iterator[Line]:
+    for request in entry["pull_requests"]:
+        yield _line("item", "Pull request " + str(request["url"] or request["number"]))
+    # An amended commit has the subject of the one that it replaces.
+    latest = {(each["branch"], each["subject"] or each["sha"]): each for each in entry["commits"]}
+    for commit in latest.values():
+        yield _line("item", f"Commit {commit['sha'][:7]} {commit['subject'] or ''}")
+    for session in worth_listing(entry):
+        yield _line("item", wording.title(session), session["session_id"][:8])
+        if session["last_reply"]:
+            yield Line("reply", last_word(session["last_reply"]))
+
+
+def worth_listing(entry: Entry) -> list[LoggedSession]:
+    """Return the sessions that got a reply. If none did, return those that cost something."""
+    sessions = entry["sessions"]
+    return [each for each in sessions if each["last_reply"]] or [each for each in sessions if each["total_cost_usd"]]
 
 
 def last_word(reply: str) -> str:
     """Shorten a reply. Its start says what was done, and its end what is open."""
-    words = text.one_line(reply)
+    words = text.one_line(_MARKDOWN_MARKS.sub("", reply))
     if len(words) <= LONGEST_REPLY:
         return words
     start, end = words[: LONGEST_REPLY * 3 // 5], words[-LONGEST_REPLY * 2 // 5 :]

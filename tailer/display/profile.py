@@ -8,14 +8,15 @@ from tailer.display import formatting, text
 from tailer.reports.usage.profile import Jump
 from tailer.reports.usage.rows import ProfileRow
 
-ESTIMATES = "The total is exact. A ~ marks an estimate: the API tells only the size of the whole context."
+ESTIMATES = "A ~ marks an estimate: the API tells only the size of the whole context."
+SMALLEST_SHARE = 0.005  # A cause that costs less gets neither subjects nor advice.
 
 _WORDS = {
     "start": ("Starting context", "It shrinks with a shorter CLAUDE.md, and with fewer MCP servers and skills."),
     "tool": ("Tool results", "Each is paid for again at every request: read parts of files, and filter long output."),
     "cache_miss": (
         "Cache misses",
-        "A pause, another model or a full context causes them, so /clear after a task.",
+        "They get rarer if you /clear after a break, and keep one model and set of tools.",
     ),
     "output": ("Claude's output", "A lower effort level makes less of it, and /clear between tasks carries less."),
     "prompt": ("Your prompts", "What you paste stays in the context until /clear or /compact."),
@@ -41,8 +42,10 @@ def sections(rows: Sequence[ProfileRow]) -> list[Section]:
     for cause, grouped in groupby(sorted(rows, key=lambda row: row["cause"]), key=lambda row: row["cause"]):
         of_cause = list(grouped)
         cost, is_estimate = sum(row["cost_usd"] for row in of_cause), any(row["is_estimate"] for row in of_cause)
-        with_subject = [row for row in of_cause if row["subject"]]
-        found.append(Section(cause, *_WORDS[cause], cost, cost / whole, is_estimate, with_subject))
+        (name, advice), with_subject = _WORDS[cause], [row for row in of_cause if row["subject"]]
+        if 0 < cost / whole < SMALLEST_SHARE:
+            advice, with_subject = "", []
+        found.append(Section(cause, name, advice, cost, cost / whole, is_estimate, with_subject))
     return sorted(found, key=lambda section: -section.cost_usd)
 
 

@@ -211,8 +211,10 @@ class History:
         """
         with self._store.reading() as (db, among):
             target = target_of(path)
-            edits = edits_of(db, target.path, among)
-            lines = blame(db, target, edits) if edits else []  # So it tells nothing about any other file.
+            file = edits_of(db, target.path, among)
+            if not file.edits:  # So it tells nothing about any other file, not even whether that exists.
+                raise TailerError("Claude has made no edit to a file at this path. Check the path")
+            lines = blame(db, target, file)
         shown, has_more = bounds.first_rows(rows.of_blame(lines)[start:], bounds.LONGEST_PROMPT)
         return self._store.answer({"written": shown, "next_start": start + len(shown) if has_more else None})
 

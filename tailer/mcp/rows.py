@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from tailer.display import formatting, wording
-from tailer.display.log import last_word
+from tailer.display.log import last_word, worth_listing
 from tailer.display.profile import Section
 from tailer.reports.files.blame import Line
 from tailer.reports.filters import Filters
@@ -63,9 +63,8 @@ def of_log(entries: Sequence[Entry]) -> Iterator[dict[str, object]]:
         yield _only(with_cost(entry), ("day", "project", "active_seconds", "cost"))
         yield from ({"pull_request": each["url"] or each["number"]} for each in entry["pull_requests"])
         yield from ({"commit": each["sha"], "subject": each["subject"]} for each in reversed(entry["commits"]))
-        for session in reversed(entry["sessions"]):
-            if reply := session["last_reply"]:
-                yield _only(session, ("session_id", "title")) | {"last_reply": last_word(reply)}
+        for session in reversed(worth_listing(entry)):
+            yield _only(session, ("session_id", "title")) | {"last_reply": last_word(session["last_reply"] or "")}
 
 
 def of_blame(lines: Sequence[Line]) -> list[dict[str, object]]:

@@ -16,7 +16,7 @@ def chosen(
     """Return the wanted values of each filtered column, with "" for NULL. `values_of` lists those of a column."""
     typed = {"model": model, "source": source, "git_branch": branch}
     return {
-        column: _matching(column, name, [value or "" for value in values_of(column)])
+        column: _matching(column, name, sorted({value or "" for value in values_of(column)}))
         for column, name in typed.items()
         if name is not None
     }

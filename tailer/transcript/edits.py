@@ -103,9 +103,10 @@ def patch_lines(hunks: object) -> list[str] | None:
 def edit_of(tool: str, arguments: Json, details: Json) -> Edit:
     """Read a call's input and its `toolUseResult`. The result wins, since a person can change an edit first."""
     if tool == "Write":
-        return Edit(written=_first_text(details.get("content"), arguments.get("content")))
+        original = "" if details.get("type") == "create" else string(details.get("originalFile"))
+        return Edit(written=_first_text(details.get("content"), arguments.get("content")), original=original)
     if tool == "NotebookEdit":
-        return Edit(written=string(details.get("updated_file")) or None)
+        return Edit(written=string(details.get("updated_file")) or None, original=string(details.get("original_file")))
     if tool == "MultiEdit":
         replacements = [_replacement(each, {}) for each in _objects(details.get("edits") or arguments.get("edits"))]
     else:

@@ -16,12 +16,15 @@ _WORDS = {
     **dict.fromkeys(("gh", "aws", "npm run", "pnpm run", "yarn run", "bun run", "uv run", "poetry run"), 3),
     **dict.fromkeys(("docker compose", "python -m", "python3 -m", "bundle exec", "pnpm exec"), 3),
 }
+# A value may be a secret. So whatever this cannot read to its end leaves the command without a name.
+_VALUE = r"""(?: \\. | \$\([^()]*\) | \$\{[^{}]*\} | `[^`]*` | '[^']*' | "(?: \\. | \$\([^()]*\) | (?!\$\()[^"] )*+"
+    | [^\s;&"'`({] )*+"""
 _BEFORE_THE_COMMAND = re.compile(
-    r"""(?:[\s\\]+ | \( | \#[^\n]*\n
-        | (?:cd|source|export|set)\ [^;&\n]*(?:&&|;|\n)
+    rf"""(?:[\s\\]+ | \( | \#[^\n]*\n
+        | (?:cd|source|export|set)(?:\ {_VALUE})++(?:&&|;|\n)
         | (?:sudo|time|env|timeout\ +\d\w*)\s
-        | \w+=(?:"[^"]*"|'[^']*'|\$\([^)]*\)|[^\s;&"'(]*)(?:\s*(?:&&|;)|\s))*+""",
-    re.VERBOSE,
+        | \w+={_VALUE}(?:\s*(?:&&|;)|\s))*+""",
+    re.VERBOSE | re.DOTALL,
 )
 _FOLDER_OF_GIT = re.compile(r"""^git(?: +-C +(?:"[^"]*"|\S+)| +--no-pager)+""")
 _END_OF_COMMAND = re.compile(r"[;&|\n)]")
@@ -30,7 +33,7 @@ _is_plain_word = re.compile(r"-m|[\w./~@][\w./:@+-]{0,79}").fullmatch
 _LONGEST_START = 1000  # Characters of a command that are looked at.
 
 
-def subject_of_call(tool: str | None, arguments: Json) -> str | None:
+def short_subject(tool: str | None, arguments: Json) -> str | None:
     if tool in FILE_TOOLS:
         return storable(arguments.get("file_path") or arguments.get("notebook_path"))
     if tool in AGENT_TOOLS:

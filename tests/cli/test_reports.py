@@ -245,7 +245,7 @@ def test_show_opens_with_where_the_money_went(world):
         command("v", "water", "beans", t=HOUR),
         assistant("b", t=HOUR, usage=tokens(million, 0, 160_000)),
     )
-    assert world.cli("show", SESSION).stdout.splitlines()[2:23] == [
+    assert world.cli("show", SESSION).stdout.splitlines()[2:22] == [
         "2026-03-20 09:00 to 2026-03-20 10:00 · 3 requests · $8.00",
         "",
         "Where the money went",
@@ -254,11 +254,10 @@ def test_show_opens_with_where_the_money_went(world):
         "    $1.00   12%  Output        40.0k  ███▊",
         "",
         "What filled the bill",
-        "   ~$4.99   62%  Your prompts",
+        "   ~$5.17   65%  Other: unexplained, such as @files, PDFs or thinking",
         "   ~$1.08   14%  Starting context: main thread",
         "    $1.00   12%  Claude's output: making it",
         "   ~$0.75    9%  Cache misses: after a pause",
-        "   ~$0.18    2%  Tool results: Agent Explore",
         "",
         "Most expensive turns",
         "    $6.00   75%  03-20 10:00  /water beans",

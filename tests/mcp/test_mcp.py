@@ -401,5 +401,5 @@ async def test_the_profile_the_log_and_blame_answer_only_for_the_project(world):
         assert [row["session_id"] for row in log["rows"] if "last_reply" in row] == ["shop"]
         (written,) = (await ask("blame", path=f"{world.folder}/shop/till.py:1"))["written"]
         assert (written["lines"], written["prompt"]) == ("1", "work on shop")
-        assert (await ask("blame", path=f"{world.folder}/shed/till.py:9"))["written"] == []
+        assert "no edit" in await ask("blame", fails=True, path=f"{world.folder}/shed/till.py:9")
         assert (await ask("usage", hours=True))["total"]["active_seconds"] == 11

@@ -55,7 +55,7 @@ def _lines(found: report.Report, names: Mapping[str, str], limit: int) -> Iterat
         if limit and (rest := section.rows[limit:]):
             cost = wording.cost(sum(row["cost_usd"] for row in rest), is_estimate=True)
             yield style(f"  {f'{len(rest):,} more':<{width}}{cost:>11}", dim=True)
-        yield from (style(f"  {line}", dim=True) for line in text.wrap(section.advice, room - 2))
+        yield from (style(f"  {line}", dim=True) for line in text.wrap(section.advice, room - 2) if line)
         yield ""
     yield style(f"{'Total':<{width + 2}}{formatting.cost_of(found.total):>11}", bold=True)
     yield from (style(line, dim=True) for line in text.wrap(wording.ESTIMATES, room))

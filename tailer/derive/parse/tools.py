@@ -10,7 +10,7 @@ from tailer.transcript.content import Content, content_of, text_beside_tools
 from tailer.transcript.edits import changed_by_command, patch_lines
 from tailer.transcript.fields import Json, mapping, storable
 from tailer.transcript.json_text import json_text
-from tailer.transcript.subjects import AGENT_TOOLS, subject_of_call
+from tailer.transcript.subjects import AGENT_TOOLS, short_subject
 
 # Claude Code marks all of these as errors. Older clients tell them apart only by how the text begins.
 _NOT_RUN = re.compile(
@@ -52,7 +52,7 @@ def calls(line: Line, content: Content) -> list[Row]:
                 time_ms=milliseconds(line.timestamp),
                 caller=line.identity,
                 name=name,
-                subject=subject_of_call(name, arguments),
+                subject=short_subject(name, arguments),
                 description=storable(arguments.get("description")) if name in AGENT_TOOLS else None,
                 body=body,
                 may_commit=commits.may_be_made_by(arguments.get("command")),

@@ -4,7 +4,7 @@ A line that occurs once in the file ties an edit to a place, and its neighbours 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from tailer.transcript.edits import Edit
@@ -17,22 +17,39 @@ class Passage(NamedTuple):
 
     lines: list[str]
     is_new: list[bool]  # The edit only quotes the others.
-    may_quote: bool = False  # It replaced a file of unknown content, so even its new lines may have been there.
+    has_whole_lines: bool = True  # A replacement can begin and end within a line.
+    begins_the_file: bool = False  # The edit created it.
 
 
-def writers(file: Sequence[str], edits: Sequence[Sequence[Passage]]) -> list[int | None]:
-    """Return, for each line, the index of the last edit that wrote it."""
+class Change(NamedTuple):
+    """What one edit shows."""
+
+    passages: Sequence[Passage]
+    is_here: bool  # Otherwise it is in another worktree, and may never have been merged.
+
+
+def writers(file: Sequence[str], changes: Sequence[Change]) -> list[int | None]:
+    """Return, for each line, the index of the change that wrote it. The changes are in order of time."""
     lines = list(map(_plain, file))
     place_of = _places_of_unique(lines)
     found: list[int | None] = [None] * len(lines)
     seen: set[int] = set()
-    for index, passages in enumerate(edits):
+    for index, (passages, is_here) in enumerate(changes):
         for passage in passages:
-            for own, place in _matches(_with_whole_ends(passage.lines, place_of), lines, place_of):
-                if passage.is_new[own] and not (passage.may_quote and place in seen):
+            whole = passage.lines if passage.has_whole_lines else _with_whole_ends(passage.lines, place_of)
+            places = dict(_matches(whole, lines, place_of))
+            has_arrived = is_here or _seems_merged(passage, places)
+            for own, place in places.items():
+                if passage.is_new[own] and has_arrived and (is_here or place not in seen):
                     found[place] = index
-                seen.add(place)
+            seen.update(places.values())
     return found
+
+
+def _seems_merged(passage: Passage, matched: Collection[int]) -> bool:
+    """Return whether the file has most of what is new. A few such lines may only be what the edit was copied from."""
+    lengths = {index: len(line) for index, line in enumerate(passage.lines) if passage.is_new[index]}
+    return passage.begins_the_file or 2 * sum(lengths.get(index, 0) for index in matched) > sum(lengths.values())
 
 
 def passages_of(edit: Edit, patch: Sequence[str] | None) -> list[Passage]:
@@ -40,10 +57,15 @@ def passages_of(edit: Edit, patch: Sequence[str] | None) -> list[Passage]:
     if patch:
         return passages_in(patch)
     if edit.written is not None:
+        if edit.original is None:  # Any of its lines may have been there before.
+            return []
         lines = _lines_of(edit.written)
-        return [Passage(lines, _not_among(lines, _lines_of(edit.original or "")), may_quote=edit.original is None)]
-    changes = [(_lines_of(old), _lines_of(new)) for old, new, _ in edit.replacements]
-    return [Passage(new, _not_among(new, old)) for old, new in changes]
+        return [Passage(lines, _not_among(lines, _lines_of(edit.original)), begins_the_file=not edit.original)]
+    passages = []
+    for old, new, _ in edit.replacements:
+        lines = _lines_of(new)
+        passages.append(Passage(lines, _not_among(lines, _lines_of(old)), has_whole_lines=False))
+    return passages
 
 
 def passages_in(patch: Sequence[str]) -> list[Passage]:
@@ -65,21 +87,27 @@ def _matches(passage: Sequence[str], file: Sequence[str], place_of: dict[str, in
     if passage == file:
         yield from ((index, index) for index in range(len(file)))
         return
-    stop = 0
+    done = 0
     for text, anchor in _places_of_unique(passage).items():
-        if anchor >= stop and text in place_of:
-            shift, start, done = place_of[text] - anchor, anchor, stop
-            while start > max(done, -shift) and passage[start - 1] == file[start - 1 + shift]:
-                start -= 1
-            stop = anchor
-            while stop < min(len(passage), len(file) - shift) and passage[stop] == file[stop + shift]:
-                stop += 1
-            if sum(map(len, passage[start:stop])) >= SHORTEST_MATCH:
-                yield from ((index, index + shift) for index in range(start, stop))
+        if anchor >= done and text in place_of:
+            shift = place_of[text] - anchor
+            before = _count_agreeing(passage, file, shift, range(anchor - 1, done - 1, -1))
+            done = anchor + _count_agreeing(passage, file, shift, range(anchor, len(passage)))
+            run = range(anchor - before, done)
+            if sum(len(passage[index]) for index in run) >= SHORTEST_MATCH:
+                yield from ((index, index + shift) for index in run)
+
+
+def _count_agreeing(passage: Sequence[str], file: Sequence[str], shift: int, indexes: range) -> int:
+    """Return for how many of the indexes, from the first on, the file has the same line `shift` lines further."""
+    for count, index in enumerate(indexes):
+        if not 0 <= index + shift < len(file) or passage[index] != file[index + shift]:
+            return count
+    return len(indexes)
 
 
 def _with_whole_ends(passage: list[str], place_of: dict[str, int]) -> list[str]:
-    """An edit can begin and end within a line. Complete such a line, if only one in the file has that part."""
+    """Complete the first and the last line, if only one in the file has that part."""
     whole = passage.copy()
     for end in {0, len(passage) - 1} if passage else ():
         if len(passage[end]) >= 2 * SHORTEST_MATCH and passage[end] not in place_of:

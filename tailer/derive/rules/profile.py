@@ -9,7 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-CHARACTERS_IN_TOKEN = 4  # Used only where the context shrank, so that its growth tells nothing.
+CHARACTERS_IN_TOKEN = 4  # Used only where the growth of the context does not tell the size of what came.
+MOST_TOKENS_WITHOUT_TEXT = 5000  # Between two requests, such as for images. No text has more tokens than characters.
 
 Cause = Literal["start", "prompt", "summary", "other", "tool", "output", "cache_miss", "unlogged"]
 Cut = Literal["compaction", "clearing", "rewind"]  # Clearing takes old tool results out of the context.
@@ -21,7 +22,7 @@ class Item(NamedTuple):
 
 
 MAKING, CARRYING = Item("output", "making it"), Item("output", "carrying it")
-UNEXPLAINED = Item("other", "not in the transcript")
+UNEXPLAINED = Item("other", "unexplained, such as @files, PDFs or thinking")
 
 
 class Piece(NamedTuple):
@@ -136,9 +137,7 @@ class _Context:
             self._shrink_to(stays, request.cut)
         growth = request.context_tokens - self._size
         output = min(output, growth)
-        pieces = request.pieces or [Piece(UNEXPLAINED, 1)]
-        tokens_in_character = (growth - output) / sum(max(1, piece.length) for piece in pieces)
-        new = [(CARRYING, output), *((item, max(1, length) * tokens_in_character) for item, length in pieces)]
+        new = [(CARRYING, output), *_shared_out(growth - output, request.pieces)]
         return [(item, tokens) for item, tokens in new if tokens]
 
     def _shrink_to(self, size: int, cut: Cut | None) -> None:
@@ -175,6 +174,15 @@ class _Context:
                 segment.is_counted = True
             self._profile.add(segment.item, 0, cost, times=0)
         segment.tokens -= tokens
+
+
+def _shared_out(tokens: int, pieces: Sequence[Piece]) -> list[tuple[Item, float]]:
+    """Divide the tokens in proportion to length, unless the pieces are far too short to explain them."""
+    characters = sum(length for _, length in pieces)
+    if characters and tokens <= characters + MOST_TOKENS_WITHOUT_TEXT:
+        return [(item, tokens * length / characters) for item, length in pieces]
+    explained = [(item, length / CHARACTERS_IN_TOKEN) for item, length in pieces]
+    return [*explained, (UNEXPLAINED, tokens - characters / CHARACTERS_IN_TOKEN)]
 
 
 def _why_missed(before: Request, request: Request) -> str:

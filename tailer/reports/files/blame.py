@@ -6,13 +6,14 @@ import sqlite3
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
+from operator import itemgetter
 from typing import NamedTuple, TypedDict
 
 from tailer.derive.reread import records_at
 from tailer.derive.rules import blame as rule
 from tailer.derive.rules.file_history import encoding_of
 from tailer.errors import TailerError
-from tailer.reports.files.edits import NoEdits, find_file, path_of, prompt_of
+from tailer.reports.files.edits import EditedFile, NoEdits, find_file, path_of, prompt_of
 from tailer.sources.reader import open_file
 from tailer.transcript.content import content_of
 from tailer.transcript.edits import changed_by_command, edit_of, patch_lines
@@ -21,6 +22,10 @@ from tailer.transcript.fields import Json, mapping
 LARGEST_FILE = 16 * 2**20  # Bytes.
 
 _WITH_LINES = re.compile(r"(?P<path>.+):(?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?", re.ASCII | re.DOTALL)
+_CREATED = "File created"  # How the result of a Write begins. A subagent's has no other details.
+
+_call_of = itemgetter("generation_id", "byte_offset")
+_result_of = itemgetter("result_generation_id", "result_byte_offset")
 
 
 class Line(TypedDict):
@@ -48,27 +53,25 @@ def target_of(typed: str) -> Target:
     return Target(match["path"], first, last)
 
 
-def edits_of(db: sqlite3.Connection, path: str, among: Collection[str] | None = None) -> list[sqlite3.Row]:
-    """Return the edits in the order in which they count. Those of other worktrees may never have been merged."""
+def edits_of(db: sqlite3.Connection, path: str, among: Collection[str] | None = None) -> EditedFile:
+    """Return the edits of the file at this very path, and of the same file in other worktrees. There may be none."""
     with suppress(NoEdits):
         file = find_file(db, os.path.abspath(path), among)
-        allowed = [edit for edit in file.edits if among is None or edit["session_id"] in among]
-        return sorted(allowed, key=lambda edit: path_of(edit) == file.path) if file.is_at_the_given_path else []
-    return []
+        if file.is_at_the_given_path:
+            return file._replace(edits=[edit for edit in file.edits if among is None or edit["session_id"] in among])
+    return EditedFile(path, [], is_at_the_given_path=True)
 
 
-def blame(db: sqlite3.Connection, target: Target, edits: list[sqlite3.Row]) -> list[Line]:
-    lines = _read(target.path)
+def blame(db: sqlite3.Connection, target: Target, file: EditedFile) -> list[Line]:
+    lines, edits = _read(target.path), file.edits
     if target.last and target.first > len(lines):
         raise TailerError(f"{target.path} has only {len(lines):,} line{'' if len(lines) == 1 else 's'}")
-    calls = [(edit["generation_id"], edit["byte_offset"]) for edit in edits]
-    results = [(edit["result_generation_id"], edit["result_byte_offset"]) for edit in edits]
-    records = records_at(db, {*calls, *results})
-    passages = [
-        _passages(*each)
-        for each in zip(edits, map(records.__getitem__, calls), map(records.__getitem__, results), strict=True)
+    records = records_at(db, {*map(_call_of, edits), *map(_result_of, edits)})
+    changes = [
+        rule.Change(_passages(edit, records[_call_of(edit)], records[_result_of(edit)]), path_of(edit) == file.path)
+        for edit in edits
     ]
-    writers, prompt = rule.writers(lines, passages), cache(lambda call_id: prompt_of(db, call_id))
+    writers, prompt = rule.writers(lines, changes), cache(lambda call_id: prompt_of(db, call_id))
     rows = []
     for index in range(len(lines))[target.first - 1 : target.last]:
         edit = None if (writer := writers[index]) is None else edits[writer]
@@ -85,13 +88,14 @@ def blame(db: sqlite3.Connection, target: Target, edits: list[sqlite3.Row]) -> l
 
 
 def _passages(edit: sqlite3.Row, call: Json, result: Json) -> list[rule.Passage]:
-    details = mapping(result.get("toolUseResult")) if len(content_of(result).results) == 1 else {}
+    results = content_of(result).results
+    details = mapping(result.get("toolUseResult")) if len(results) == 1 else {}
     if edit["is_by_shell"]:
         patches = [file["patch"] for file in changed_by_command(details) if file["file_path"] == edit["file_path"]]
         return [passage for patch in patches for passage in rule.passages_in(patch or ())]
     block = next((each for each in content_of(call).calls if each.get("id") == edit["tool_use_id"]), {})
     made = edit_of(edit["name"], mapping(block.get("input")), details)
-    if details.get("type") == "create":
+    if any(each.call_id == edit["tool_use_id"] and (each.text or "").startswith(_CREATED) for each in results):
         made = made._replace(original="")
     return rule.passages_of(made, patch_lines(details.get("structuredPatch")))
 
@@ -109,4 +113,4 @@ def _read(path: str) -> list[str]:
     content = data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
     if "\0" in content:
         raise TailerError(f"{path} is not a text file")
-    return re.split(r"\r?\n", content)[: -1 if content.endswith("\n") else None] if content else []
+    return [line.removesuffix("\r") for line in content.removesuffix("\n").split("\n")] if content else []

@@ -85,7 +85,7 @@ def conversation(db: sqlite3.Connection, session_id: str, agent_id: str | None =
         "cost_by_token_class": {name: class_costs[f"{name}_cost_usd"] or 0.0 for name in totals.TOKEN_CLASSES},
         "dearest_turns": [turn for turn in turns[:MOST_EXPENSIVE_TURNS] if turn["cost_usd"]],
         "cache_rewrites": totals.cache_rewrites(filters).row(db),
-        "profile": [row for row in profile(db, filters).rows[:TOP_OF_PROFILE] if row["cost_usd"]],
+        "profile": profile(db, filters).rows[:TOP_OF_PROFILE],
         "subagents": select(db, "SELECT * FROM subagents WHERE session_id = :session", thread),
         "context": select(db, _CONTEXT, thread),
         "turns": [{**node, "turn": turn_opened_by.get(node["id"])} for node in nodes_of(db, session_id, agent_id)],

@@ -8,7 +8,7 @@ from typing import TypedDict
 from tailer.reports.filters import Filters, whole_days
 from tailer.reports.sessions.context import MAIN_THREAD
 from tailer.reports.statement import AnyRow, statement
-from tailer.reports.usage import periods
+from tailer.reports.usage import periods, totals
 from tailer.reports.usage.hours import Hours
 from tailer.reports.usage.rows import Timed
 
@@ -17,8 +17,25 @@ _LAST_REPLY = f"""
     FROM positions AS p CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
     WHERE p.thread_id = {MAIN_THREAD} AND NOT is_rewound AND kind = 'reply' AND is_sidechain IS NOT TRUE
         AND timestamp >= :start AND timestamp < :stop AND r.id NOT IN (SELECT node_id FROM copies)
+        AND (:branch IS NULL OR :branch = (SELECT coalesce(git_branch, '') FROM contexts WHERE id = r.context_id))
     ORDER BY p.generation_id DESC, p.byte_offset DESC LIMIT 1
 """
+# A commit or a pull request is filtered as the request before it is. A commit usually knows its own branch.
+_OF_REQUEST = """(
+    SELECT {} FROM requests_with_project AS q
+    WHERE q.session_id = e.session_id AND q.agent_id IS e.agent_id AND q.timestamp <= e.timestamp
+    ORDER BY q.timestamp DESC LIMIT 1)
+"""
+_LABELLED = f"""(
+    SELECT *, coalesce(branch, {_OF_REQUEST.format("git_branch")}) AS git_branch,
+        {_OF_REQUEST.format("model")} AS model, {_OF_REQUEST.format("source")} AS source,
+        (SELECT project FROM sessions WHERE session_id = e.session_id) AS project
+    FROM {{}} AS e)
+"""
+_COMMITS = _LABELLED.format("commits")
+_PULL_REQUESTS = _LABELLED.format("(SELECT *, NULL AS agent_id, NULL AS branch FROM pull_requests)")
+
+_Key = tuple[str, str | None]  # A day and a project.
 
 
 class LoggedSession(TypedDict):
@@ -41,37 +58,38 @@ class Entry(Timed):
 def log(db: sqlite3.Connection, filters: Filters) -> list[Entry]:
     """Return the entries, oldest first."""
     hours = Hours(db, filters)
-    sessions: defaultdict[tuple[str, str | None], list[LoggedSession]] = defaultdict(list)
+    sessions: defaultdict[_Key, list[LoggedSession]] = defaultdict(list)
     for labels, sums in hours.grouped(["day", "project", "session"]):
         if (day := labels["day"]) and (session_id := labels["session"]):
             sessions[day, labels["project"]].append(_session(db, session_id, labels["title"], sums, day, filters))
-    commits = _by_day_and_session(db, "commits", "sha, branch, subject", filters)
-    pull_requests = _by_day_and_session(db, "pull_requests", "repository, number, url", filters)
-    branches = filters.labels.get("git_branch")
-    entries = []
+    commits = _by_day_and_project(db, _COMMITS, "sha, branch, subject", filters)
+    pull_requests = _by_day_and_project(db, _PULL_REQUESTS, "repository, number, url", filters)
+    without_usage: Timed = {**totals.total([]), "active_seconds": 0}
+    figures = dict.fromkeys([*commits, *pull_requests], without_usage)
     for labels, sums in hours.grouped(["day", "project"]):
         if day := labels["day"]:
-            listed = sorted(sessions[day, labels["project"]], key=lambda each: each["replied_at"] or "")
-            keys = [(day, each["session_id"]) for each in listed]
-            made = [row for key in keys for row in commits[key] if not branches or row["branch"] in (None, *branches)]
-            linked = {(row["url"], row["number"]): row for key in keys for row in pull_requests[key]}
-            entry: Entry = {
-                "day": day,
-                "project": labels["project"],
-                **sums,
-                "commits": sorted(made, key=lambda row: row["timestamp"]),
-                "pull_requests": list(linked.values()),
-                "sessions": listed,
-            }
-            entries.append(entry)
-    return entries
+            figures[day, labels["project"]] = sums
+    entries: list[Entry] = [
+        {
+            "day": day,
+            "project": project,
+            **sums,
+            "commits": commits[day, project],
+            "pull_requests": list({(row["url"], row["number"]): row for row in pull_requests[day, project]}.values()),
+            "sessions": sorted(sessions[day, project], key=lambda each: each["replied_at"] or ""),
+        }
+        for (day, project), sums in figures.items()
+    ]
+    return sorted(entries, key=lambda entry: (entry["day"], -(entry["total_cost_usd"] or 0)))
 
 
 def _session(
     db: sqlite3.Connection, session_id: str, title: str | None, sums: Timed, day: str, filters: Filters
 ) -> LoggedSession:
     of_day = whole_days(date.fromisoformat(day), date.fromisoformat(day), filters.zone).parameters()
-    replied_at, last_reply = db.execute(_LAST_REPLY, of_day | {"session": session_id}).fetchone() or (None, None)
+    (branch,) = filters.labels.get("git_branch", [None])
+    reply = db.execute(_LAST_REPLY, of_day | {"session": session_id, "branch": branch}).fetchone()
+    replied_at, last_reply = reply or (None, None)
     return LoggedSession(
         session_id=session_id,
         title=title,
@@ -82,13 +100,14 @@ def _session(
     )
 
 
-def _by_day_and_session(
-    db: sqlite3.Connection, view: str, columns: str, filters: Filters
-) -> defaultdict[tuple[str, str], list[AnyRow]]:
-    selected = [columns, "session_id, timestamp", f"{periods.label('day', 'timestamp', filters.zone)} AS day"]
+def _by_day_and_project(
+    db: sqlite3.Connection, source: str, columns: str, filters: Filters
+) -> defaultdict[_Key, list[AnyRow]]:
+    selected = [columns, "session_id, timestamp, project", f"{periods.label('day', 'timestamp', filters.zone)} AS day"]
+    where = ["timestamp NOT NULL", *filters.conditions_on_usage("timestamp")]
     found = defaultdict(list)
-    for row in statement(selected, view, filters.conditions("timestamp"), parameters=filters.parameters()).rows(db):
-        found[row.pop("day"), row["session_id"]].append(row)
+    for row in statement(selected, source, where, "ORDER BY timestamp", parameters=filters.parameters()).rows(db):
+        found[row.pop("day"), row.pop("project")].append(row)
     return found
 
 

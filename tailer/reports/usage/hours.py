@@ -5,7 +5,7 @@ A session's time is cut into buckets. Each gets the branch, the model and so on 
 
 import json
 import sqlite3
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -23,10 +23,12 @@ _EXTRACTED = ", ".join(f"json_extract(value, '$[{index}]') AS {name}" for index,
 _SLICES = f"(SELECT {_EXTRACTED} FROM json_each(:slices)) AS usage_sums"  # So the same labels and filters apply.
 _USAGE = f"SELECT DISTINCT started_at, {', '.join(_LABELS)} FROM usage_sums WHERE session_id = ? AND requests"
 
+_Labels = tuple[str | None, ...]
+
 
 class Hours:
     def __init__(self, db: sqlite3.Connection, filters: Filters) -> None:
-        self._db, self._filters, self._time_of = db, filters, cache(utc_text)
+        self._db, self._filters, self._time_of = db, filters, cache(lambda ms: utc_text(ms) or "")
         self._slices = json.dumps([each for session in self._sessions() for each in self._slices_of(*session)])
 
     def in_all(self) -> int:
@@ -60,19 +62,21 @@ class Hours:
         return self._db.execute(*query).fetchall()
 
     def _slices_of(self, session_id: str, project: str | None, source: str | None) -> Iterator[list[object]]:
-        labels_at: defaultdict[str, list[Sequence[object]]] = defaultdict(list)
-        for started_at, *labels in self._db.execute(_USAGE, [session_id]):
-            labels_at[started_at or ""].append(labels)
-        times = sorted(labels_at)
-        without_usage = [[source, *[None] * (len(_LABELS) - 1)]]
+        of_main_thread: defaultdict[str, list[_Labels]] = defaultdict(list)
+        of_subagents: defaultdict[str, list[_Labels]] = defaultdict(list)
+        for row in self._db.execute(_USAGE, [session_id]):
+            (of_subagents if row["agent_id"] else of_main_thread)[row["started_at"] or ""].append(row[1:])
+        times = sorted(of_main_thread)
+        without_usage = [(source, *[None] * (len(_LABELS) - 1))]
         for span in spans(Filters(session_id=session_id)).rows(self._db):
             start, end = milliseconds(span["started_at"]) or 0, milliseconds(span["ended_at"]) or 0
-            for bucket in range(start - start % BUCKET_MS, end, BUCKET_MS):
-                time = self._time_of(bucket) or ""
-                index = bisect_left(times, time)
-                if index and (index == len(times) or times[index] > span["ended_at"]):
-                    index -= 1  # No request follows before the pause.
-                for each in labels_at[times[index]] if times else without_usage:
+            buckets = range(start - start % BUCKET_MS, end, BUCKET_MS)
+            within = times[bisect_left(times, self._time_of(buckets[0])) : bisect_right(times, span["ended_at"])]
+            for bucket in buckets:
+                time = self._time_of(bucket)
+                next_or_last = min(bisect_left(within, time), len(within) - 1)
+                labels = (of_main_thread[within[next_or_last]] if within else []) + of_subagents[time]
+                for each in labels or without_usage:
                     yield [session_id, project, time, max(start, bucket), min(end, bucket + BUCKET_MS), *each]
 
 

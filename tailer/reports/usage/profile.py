@@ -3,6 +3,7 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple, TypedDict, TypeVar
 
 from tailer.derive.pricing.tally import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS
@@ -42,11 +43,16 @@ _REQUEST_COLUMNS = """
     (SELECT is_rewound FROM positions AS p
      WHERE (p.thread_id, p.generation_id, p.byte_offset) = (q.thread_id, q.generation_id, q.byte_offset))
 """
+# What Claude saw of an attachment. Newer clients write that down. Much of the rest is only the client's own record.
+_LENGTH_OF_ATTACHMENT = """coalesce(
+    length(json_extract(r.extra, '$.rendered')), length(json_extract(r.extra, '$.attachment.content')),
+    iif(json_extract(r.extra, '$.attachment.type') IN ('prompt_snapshot', 'deferred_tools_record'), 0, length(r.extra)))
+"""
 _NODES = f"""
     SELECT
         p.generation_id, p.byte_offset, p.is_rewound, r.is_sidechain, r.id, r.kind, r.subtype, c.name, c.subject,
-        coalesce(result.characters, length(r.text), (SELECT size FROM long_texts WHERE id = r.long_text_id),
-            length(r.extra))
+        CASE r.kind WHEN 'attachment' THEN {_LENGTH_OF_ATTACHMENT} ELSE max(1, coalesce( -- An image has no text.
+            result.characters, length(r.text), (SELECT size FROM long_texts WHERE id = r.long_text_id), 0)) END
     FROM positions AS p CROSS JOIN node_rows AS r USING (generation_id, byte_offset)
     LEFT JOIN tool_blocks AS result ON r.kind = 'tool_result'
         AND (result.generation_id, result.byte_offset) = (p.generation_id, p.byte_offset)
@@ -116,6 +122,7 @@ class _Node(NamedTuple):
 
 
 _Line = TypeVar("_Line", _Billed, _Node)
+_location_of = attrgetter("generation_id", "byte_offset")
 
 
 def profile(db: sqlite3.Connection, filters: Filters) -> Report:
@@ -145,7 +152,8 @@ def profile(db: sqlite3.Connection, filters: Filters) -> Report:
 
 def _split(lines: list[_Line], locations: set[tuple[int, ...]]) -> tuple[list[_Line], list[_Line]]:
     """Return those at the locations, and the others."""
-    return [each for each in lines if each[:2] in locations], [each for each in lines if each[:2] not in locations]
+    there = [line for line in lines if _location_of(line) in locations]
+    return there, [line for line in lines if _location_of(line) not in locations]
 
 
 def _reader_of_requests(db: sqlite3.Connection, filters: Filters) -> Callable[[int], list[_Billed]]:
@@ -162,7 +170,7 @@ def _reader_of_requests(db: sqlite3.Connection, filters: Filters) -> Callable[[i
 
 def _in_order(in_time: list[_Billed]) -> list[_Billed]:
     has_places = all(row.generation_id for row in in_time)  # Unlike times, those cannot be set back.
-    return sorted(in_time, key=lambda row: (row.generation_id, row.byte_offset)) if has_places else in_time
+    return sorted(in_time, key=_location_of) if has_places else in_time
 
 
 def _add_beside_context(found: Profile, row: _Billed) -> bool:
@@ -184,10 +192,9 @@ def _steps(
     """Yield each request with what came before it, and the id of the node that opened its turn."""
     turn, was_rewound, cache_seconds = None, False, SHORT_CACHE_SECONDS
     for row in rows:
-        location = row.generation_id, row.byte_offset
         cut: Cut | None = "rewind" if was_rewound and not row.is_rewound else None
         pieces: list[Piece] = []
-        while nodes_from_the_end and nodes_from_the_end[-1][:2] < location:
+        while nodes_from_the_end and _location_of(nodes_from_the_end[-1]) < _location_of(row):
             node = nodes_from_the_end.pop()
             if node.is_rewound and not row.is_rewound:
                 continue

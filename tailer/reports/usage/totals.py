@@ -28,7 +28,7 @@ _AGENT_TYPE = """(SELECT coalesce(agent_type, '(unknown)') FROM subagents AS a
 _CHAIN = "(SELECT chain_id FROM sessions AS s WHERE s.session_id = usage_sums.session_id)"
 COLUMNS = {
     "project": "project",
-    "branch": "git_branch",
+    "branch": "nullif(git_branch, '')",  # Outside a repository, some clients write an empty one.
     "model": "model",
     "session": "session_id",
     "chain": _CHAIN,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.beside import edited, wrote
+from tests.support.beside import called, edited, wrote
 from tests.support.records import shell_edit, tool, user
 from tests.support.repositories import SHOP, repository, session_in, worktree
 
@@ -56,13 +56,41 @@ def test_a_change_within_a_line_is_found_by_the_patch(world, till):
     assert writers(world, till, SUM + changed, *wrote("w", 10, SUM + TAX, path=str(till)), *edit) == ["w", "e"]
 
 
-@pytest.mark.parametrize("details", [{}, {"type": "update", "originalFile": SUM + HAND}])
-def test_writing_the_whole_file_again_takes_only_what_is_new(world, till, details):
-    first = edited("e", 10, HAND, SUM + HAND, path=str(till))
-    again = tool(
-        "w", "Write", t=20, arguments={"file_path": str(till), "content": SUM + HAND + TAX}, toolUseResult=details
-    )
-    assert writers(world, till, SUM + HAND + TAX, *first, *again) == ["e", None, "w"]
+@pytest.mark.parametrize(
+    ("details", "output", "expected"),
+    [
+        ({"type": "update", "originalFile": HAND}, "", [None, "w"]),
+        ({}, "The file has been updated.", [None, None]),
+        ({}, "File created successfully", ["w", "w"]),
+    ],
+)
+def test_writing_a_whole_file_takes_only_what_is_known_to_be_new(world, till, details, output, expected):
+    arguments = {"file_path": str(till), "content": HAND + TAX}
+    write = tool("w", "Write", output=output, arguments=arguments, toolUseResult=details)
+    assert writers(world, till, HAND + TAX, *write) == expected
+
+
+def test_a_notebook_edit_takes_only_what_it_changed(world, till):
+    details = {"original_file": HAND + SUM, "updated_file": HAND + TAX}
+    edit = called("n", 10, "NotebookEdit", {"notebook_path": str(till)}, details)
+    assert writers(world, till, HAND + TAX, *edit) == [None, "n"]
+
+
+def test_a_line_that_a_person_made_longer_is_not_claudes(world, till):
+    longer = TAX.replace("\n", " - discount\n")
+    assert writers(world, till, SUM + longer, *wrote("w", 10, SUM + TAX, path=str(till))) == ["w", None]
+
+
+@pytest.mark.parametrize(
+    ("added", "was_quoted", "writer"),
+    [(TAX, False, "there"), (TAX, True, None), (TAX + "def a_copy_with_a_name_of_its_own(and_more):\n", False, None)],
+)
+def test_another_worktree_takes_no_line_that_it_only_copied(world, till, added, was_quoted, writer):
+    tax = worktree(till.parent, world.folder / "tax")
+    session_in(world, tax, "t", *edited("there", 30, "pass\n", added, path=f"{tax}/till.py"))
+    quoted = TAX if was_quoted else ""
+    here = edited("here", 10, quoted, SUM + quoted, path=str(till))
+    assert writers(world, till, SUM + TAX, *here) == ["here", writer]
 
 
 def test_a_shell_command_writes_and_a_failed_edit_does_not(world, till):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.records import (
+    AGENT,
     CWD,
     FORK,
     OTHER,
@@ -59,6 +60,23 @@ def test_time_goes_to_the_branch_of_the_request_that_it_led_to(world):
     assert hours(world, "project", "--branch", "beds") == {CWD: 700}
 
 
+def test_time_goes_to_no_branch_across_a_pause(world):
+    world.load(*turn("a", 0, 60, gitBranch="beds"), user("b", t=9000), user("c", t=9800))
+    assert hours(world, "branch") == {"beds": 60, None: 800}
+
+
+def test_the_main_thread_keeps_its_time_beside_a_subagent(world):
+    world.write(AGENT, jsonl(*turn("s", 10, 100, agentId="scout", gitBranch="beds")))
+    world.load(*turn("a", 0, 800))
+    assert hours(world, "branch") == {"trunk": 800, "beds": 300}
+
+
+def test_an_empty_branch_and_none_are_one_group(world):
+    world.load(*turn("a", 0, 60, gitBranch=""), *turn("b", 70, 90, gitBranch=None))
+    assert [(row["branch"], row["requests"]) for row in world.json("usage", "--by", "branch")] == [(None, 2)]
+    assert world.json("log", "--branch", "(none)")[0]["sessions"][0]["last_reply"] == "planted"
+
+
 @pytest.mark.parametrize("by", ["hour", "week", "window", "model", "chain", "agent", "agent-type", "source"])
 def test_each_grouping_has_all_the_time(world, by):
     world.load(*turn("a", 0, 700))
@@ -86,3 +104,20 @@ def test_the_log_covers_two_days_or_a_whole_branch(world):
     world.load(*turn("new", minutes_ago(2), minutes_ago(1), "just now"))
     assert ["just now" in (printed := world.cli("log").stdout), "on the beds" in printed] == [True, False]
     assert [each["sessions"][0]["session_id"] for each in world.json("log", "--branch", "beds")] == [OTHER]
+
+
+def test_a_branchs_log_has_its_own_last_word_commits_and_pull_requests(world):
+    def commit(sha, t):
+        return tool(sha, output=f"[beds {sha}] Plant", t=t, arguments={"command": "git commit"})
+
+    link = {"type": "pr-link", "sessionId": SESSION, "prNumber": 7, "timestamp": at(4070)}
+    beds, hotfix = turn("a", 0, 60, "**half** done", gitBranch="beds"), turn("b", 4000, 4060, gitBranch="hotfix")
+    hotfix[0]["parentUuid"] = "a"
+    world.load(*beds, *hotfix, link, *commit("974dcac", 86400), *commit("0fa7ece", 86410))
+    first, second = world.json("log", "--branch", "beds", *UTC)
+    assert (first["sessions"][0]["last_reply"], first["pull_requests"]) == ("**half** done", [])
+    assert [each["sha"] for each in second["commits"]] == ["974dcac", "0fa7ece"]
+    printed = world.cli("log", "--branch", "beds").stdout
+    assert "half done" in printed and "0fa7ece" in printed and "974dcac" not in printed
+    assert "Pull request 7" in world.cli("log", "--branch", "hotfix").stdout
+    assert world.json("log", "--since", "2026-03", "--model", "opus", *UTC)[1]["commits"] == second["commits"]

@@ -5,6 +5,7 @@ import random
 import pytest
 from pytest import approx
 
+from tailer.derive.rules.profile import UNEXPLAINED
 from tailer.transcript.subjects import first_words
 from tests.support.records import (
     AGENT,
@@ -15,6 +16,7 @@ from tests.support.records import (
     SIDE_CALLS,
     answer,
     assistant,
+    attached,
     copied,
     cost_snapshot,
     jsonl,
@@ -62,7 +64,7 @@ def test_what_has_left_the_context_costs_no_more(world, cut):
     thread.ask(1000)
     before = thread.parent
     thread.add(user, "read it")
-    thread.call(1000, "Grep")
+    thread.call(1000, "Grep", 32_000)
     thread.ask(9000)
     if cut == "compaction":
         thread.compact()
@@ -94,6 +96,28 @@ def test_a_miss_costs_the_write_over_the_read(world, pause, model, why):
     thread.ask(4000, read=1000, model=model)
     world.load(*thread.records)
     assert spent(world) == approx({"main thread": 4000 * (WRITE + READ), why: 3000 * (WRITE - READ)})
+
+
+def test_a_short_text_is_not_charged_with_a_large_growth(world):
+    thread = Thread()
+    thread.ask(1000)
+    thread.add(user, "read @big.md")
+    thread.ask(79_000)
+    world.load(*thread.records)
+    assert spent(world, key="tokens") == {"main thread": 1000, "prompt": 3, UNEXPLAINED.subject: 77_997}
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [("deferred_tools_record", {"entries": ["x" * 9000]}), ("hook_success", {"stdout": "x" * 9000, "content": ""})],
+)
+def test_what_only_the_client_records_takes_no_growth(world, kind, fields):
+    thread = Thread()
+    thread.call(1000, "Grep", 4000)
+    thread.add(attached, kind, **fields)
+    thread.ask(2000)
+    world.load(*thread.records)
+    assert spent(world, key="tokens") == {"main thread": 1000, "Grep": 1000}
 
 
 def test_without_a_cache_nothing_is_a_miss(world):
@@ -139,7 +163,7 @@ def test_a_session_names_its_jumps_and_show_has_the_top_lines(world):
     thread = Thread()
     thread.ask(1000)
     thread.add(user, "look at \x1b[2J the log")
-    thread.call(1100, "Bash", command="cat log")
+    thread.call(1100, "Bash", 300_000, command="cat log")
     thread.ask(90_000)
     world.load(*thread.records)
     printed = world.cli("profile", SESSION[:8]).stdout
@@ -204,6 +228,13 @@ def test_it_adds_up_through_compactions_rewinds_forks_and_subagents(world, seed)
         ("./run.sh; ls", "./run.sh"),
         ("KEY=secret", None),
         ("", None),
+        ("export PW='abc;secret x' A=b && psql", "psql"),
+        ('export KEY="BEGIN\nsecret\nEND"\nssh shed', "ssh"),
+        ("PW=abc\\ secret psql", "psql"),
+        ('PW="$(echo "a secret b")" psql', "psql"),
+        ("PW=$(echo $(id) secret) psql", None),
+        ("PW=${A:-a secret b} psql", "psql"),
+        ("PW='never secret closed", None),
     ],
 )
 def test_a_command_goes_by_its_first_words(command, words):
