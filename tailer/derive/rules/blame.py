@@ -26,6 +26,7 @@ class Change(NamedTuple):
 
     passages: Sequence[Passage]
     is_here: bool  # Otherwise it is in another worktree, and may never have been merged.
+    original: str | None = None  # The whole file before it.
 
 
 def writers(file: Sequence[str], changes: Sequence[Change]) -> list[int | None]:
@@ -34,7 +35,10 @@ def writers(file: Sequence[str], changes: Sequence[Change]) -> list[int | None]:
     place_of = _places_of_unique(lines)
     found: list[int | None] = [None] * len(lines)
     seen: set[int] = set()
-    for index, (passages, is_here) in enumerate(changes):
+    last_here = max((index for index, change in enumerate(changes) if change.is_here), default=None)
+    for index, (passages, is_here, original) in enumerate(changes):
+        if index == last_here:  # What was here by then does not come from a later edit elsewhere.
+            seen.update(place for _, place in _matches(_lines_of(original or ""), lines, place_of))
         for passage in passages:
             whole = passage.lines if passage.has_whole_lines else _with_whole_ends(passage.lines, place_of)
             places = dict(_matches(whole, lines, place_of))

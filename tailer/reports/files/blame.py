@@ -68,7 +68,7 @@ def blame(db: sqlite3.Connection, target: Target, file: EditedFile) -> list[Line
         raise TailerError(f"{target.path} has only {len(lines):,} line{'' if len(lines) == 1 else 's'}")
     records = records_at(db, {*map(_call_of, edits), *map(_result_of, edits)})
     changes = [
-        rule.Change(_passages(edit, records[_call_of(edit)], records[_result_of(edit)]), path_of(edit) == file.path)
+        _change(edit, records[_call_of(edit)], records[_result_of(edit)], is_here=path_of(edit) == file.path)
         for edit in edits
     ]
     writers, prompt = rule.writers(lines, changes), cache(lambda call_id: prompt_of(db, call_id))
@@ -87,17 +87,17 @@ def blame(db: sqlite3.Connection, target: Target, file: EditedFile) -> list[Line
     return rows
 
 
-def _passages(edit: sqlite3.Row, call: Json, result: Json) -> list[rule.Passage]:
+def _change(edit: sqlite3.Row, call: Json, result: Json, *, is_here: bool) -> rule.Change:
     results = content_of(result).results
     details = mapping(result.get("toolUseResult")) if len(results) == 1 else {}
     if edit["is_by_shell"]:
         patches = [file["patch"] for file in changed_by_command(details) if file["file_path"] == edit["file_path"]]
-        return [passage for patch in patches for passage in rule.passages_in(patch or ())]
+        return rule.Change([passage for patch in patches for passage in rule.passages_in(patch or ())], is_here)
     block = next((each for each in content_of(call).calls if each.get("id") == edit["tool_use_id"]), {})
     made = edit_of(edit["name"], mapping(block.get("input")), details)
     if any(each.call_id == edit["tool_use_id"] and (each.text or "").startswith(_CREATED) for each in results):
         made = made._replace(original="")
-    return rule.passages_of(made, patch_lines(details.get("structuredPatch")))
+    return rule.Change(rule.passages_of(made, patch_lines(details.get("structuredPatch"))), is_here, made.original)
 
 
 def _read(path: str) -> list[str]:

@@ -82,14 +82,13 @@ def test_a_line_that_a_person_made_longer_is_not_claudes(world, till):
 
 
 @pytest.mark.parametrize(
-    ("added", "was_quoted", "writer"),
+    ("added", "was_here", "writer"),
     [(TAX, False, "there"), (TAX, True, None), (TAX + "def a_copy_with_a_name_of_its_own(and_more):\n", False, None)],
 )
-def test_another_worktree_takes_no_line_that_it_only_copied(world, till, added, was_quoted, writer):
+def test_another_worktree_takes_no_line_that_it_only_copied(world, till, added, was_here, writer):
     tax = worktree(till.parent, world.folder / "tax")
     session_in(world, tax, "t", *edited("there", 30, "pass\n", added, path=f"{tax}/till.py"))
-    quoted = TAX if was_quoted else ""
-    here = edited("here", 10, quoted, SUM + quoted, path=str(till))
+    here = edited("here", 10, "pass\n", SUM, original=f"pass\n{TAX}" if was_here else None, path=str(till))
     assert writers(world, till, SUM + TAX, *here) == ["here", writer]
 
 
