@@ -42,6 +42,7 @@ def draw(folder):
         page = browser.new_page(viewport={"width": 1200, "height": 840})
         while not page.locator("#over-time").count() or page.locator(".notice").count():  # Until all is read.
             page.goto(f"{site.address}?since=29d")
+        page.wait_for_selector("#active-time:not([data-empty])")
         page.screenshot(path=PICTURE)
 
 
