@@ -5,10 +5,15 @@ import os
 from tailer.display import formatting, text
 from tailer.reports.age import Backfill, DataAge, Unfinished
 
+_UNREAD_BACKUP_FILES = (
+    "Some files of another machine have half arrived or are damaged, so this may be incomplete. See `tailer status`."
+)
+
 
 def notes(age: DataAge, unfinished: Unfinished) -> list[str]:
     """Return the sentences that go with a report. There are none while a daemon is running and has caught up."""
-    return _notes_on_transcripts(age, unfinished.backfill) + import_notes(unfinished.imports)
+    on_backup = [_UNREAD_BACKUP_FILES] if age.unread_backup_files else []
+    return _notes_on_transcripts(age, unfinished.backfill) + import_notes(unfinished.imports) + on_backup
 
 
 def _notes_on_transcripts(age: DataAge, backfill: Backfill | None) -> list[str]:

@@ -11,7 +11,13 @@ from tailer.reports.sessions.log import Entry, LoggedSession
 
 LONGEST_REPLY = 280  # Characters.
 
-_MARKDOWN_MARKS = re.compile(r"^```\w*|^#+ |`|\*\*", re.MULTILINE)
+_MARKDOWN = re.compile(
+    r"""^```\w* | ^\#+[ ] | ^\|[-|: ]+$    # a fence, a heading's mark, a table's rule
+    | (?<![\w/])\*\* | \*\*(?![\w/])       # bold
+    | `([^`\n]+)` | \[([^][]+)\]\(\S+?\)   # code and a link, whose text stays
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 class Line(NamedTuple):
@@ -32,9 +38,9 @@ def outline(entries: Sequence[Entry], project_names: Mapping[str, str]) -> Itera
 def _items(entry: Entry) -> Iterator[Line]:
     for request in entry["pull_requests"]:
         yield _line("item", "Pull request " + str(request["url"] or request["number"]))
-    # An amended commit has the subject of the one that it replaces.
-    latest = {(each["branch"], each["subject"] or each["sha"]): each for each in entry["commits"]}
-    for commit in latest.values():
+    # An amended commit follows the one that it replaces, with the same subject.
+    for _, alike in groupby(entry["commits"], key=lambda each: (each["branch"], each["subject"] or each["sha"])):
+        *_, commit = alike
         yield _line("item", f"Commit {commit['sha'][:7]} {commit['subject'] or ''}")
     for session in worth_listing(entry):
         yield _line("item", wording.title(session), session["session_id"][:8])
@@ -50,7 +56,7 @@ def worth_listing(entry: Entry) -> list[LoggedSession]:
 
 def last_word(reply: str) -> str:
     """Shorten a reply. Its start says what was done, and its end what is open."""
-    words = text.one_line(_MARKDOWN_MARKS.sub("", reply))
+    words = text.one_line(_MARKDOWN.sub(r"\1\2", reply))
     if len(words) <= LONGEST_REPLY:
         return words
     start, end = words[: LONGEST_REPLY * 3 // 5], words[-LONGEST_REPLY * 2 // 5 :]

@@ -50,6 +50,6 @@ class Store:
         backfill, imports = unfinished_in_file(self.settings.db)
         if backfill:
             answer["still_reading_so_complete_only_since"] = backfill.complete_since
-        if imports:
+        if imports or age.unread_backup_files:
             answer["still_importing_so_incomplete"] = True
         return bounds.encoded(answer)

@@ -4,7 +4,7 @@ import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.store import backfill, lock, notes
+from tailer.store import backfill, backup_note, lock, notes
 from tailer.store.backfill import Backfill as Backfill  # `display` imports nothing from `store`.
 from tailer.store.format import FORMAT, format_of, open_checked
 
@@ -13,11 +13,13 @@ class DataAge(NamedTuple):
     has_daemon: bool  # While a daemon runs, the data is current.
     has_writer: bool  # The daemon or a command.
     caught_up_at: str | None  # When a writer last had nothing left to read.
+    unread_backup_files: int  # Of other machines.
 
 
 def data_age(db_path: Path) -> DataAge:
     has_daemon = lock.daemon(db_path) is not None
-    return DataAge(has_daemon, has_daemon or lock.is_held(db_path), notes.caught_up_at(db_path))
+    has_writer = has_daemon or lock.is_held(db_path)
+    return DataAge(has_daemon, has_writer, notes.caught_up_at(db_path), backup_note.read(db_path).unread_files)
 
 
 class Unfinished(NamedTuple):

@@ -22,6 +22,7 @@ class BackupNote(NamedTuple):
     other_machines: Sequence[str] = ()
     current_at: str | None = None  # When it last had all that the database had.
     problems: Sequence[str] = ()
+    unread_files: int = 0  # Those of other machines that have half arrived, or are damaged.
     last_forgotten_ns: int = 0  # This and the next say which erasures have reached it.
     redactions: int = 0
     just_pruned: Sequence[str] = ()  # The sessions whose copies are still to be removed.

@@ -19,6 +19,7 @@ class Passage(NamedTuple):
     is_new: list[bool]  # The edit only quotes the others.
     has_whole_lines: bool = True  # A replacement can begin and end within a line.
     begins_the_file: bool = False  # The edit created it.
+    replaced: Collection[str] = ()  # The lines that were there before, and are gone.
 
 
 class Change(NamedTuple):
@@ -35,6 +36,7 @@ def writers(file: Sequence[str], changes: Sequence[Change]) -> list[int | None]:
     place_of = _places_of_unique(lines)
     found: list[int | None] = [None] * len(lines)
     seen: set[int] = set()
+    replaced = {line for change in changes for passage in change.passages for line in passage.replaced}
     last_here = max((index for index, change in enumerate(changes) if change.is_here), default=None)
     for index, (passages, is_here, original) in enumerate(changes):
         if index == last_here:  # What was here by then does not come from a later edit elsewhere.
@@ -42,7 +44,7 @@ def writers(file: Sequence[str], changes: Sequence[Change]) -> list[int | None]:
         for passage in passages:
             whole = passage.lines if passage.has_whole_lines else _with_whole_ends(passage.lines, place_of)
             places = dict(_matches(whole, lines, place_of))
-            has_arrived = is_here or _seems_merged(passage, places)
+            has_arrived = is_here or _seems_merged(passage, places, replaced)
             for own, place in places.items():
                 if passage.is_new[own] and has_arrived and (is_here or place not in seen):
                     found[place] = index
@@ -50,10 +52,12 @@ def writers(file: Sequence[str], changes: Sequence[Change]) -> list[int | None]:
     return found
 
 
-def _seems_merged(passage: Passage, matched: Collection[int]) -> bool:
+def _seems_merged(passage: Passage, matched: Collection[int], replaced: Collection[str]) -> bool:
     """Return whether the file has most of what is new. A few such lines may only be what the edit was copied from."""
-    lengths = {index: len(line) for index, line in enumerate(passage.lines) if passage.is_new[index]}
-    return passage.begins_the_file or 2 * sum(lengths.get(index, 0) for index in matched) > sum(lengths.values())
+    new = [(index, line) for index, line in enumerate(passage.lines) if passage.is_new[index]]
+    found = sum(len(line) for index, line in new if index in matched)
+    missing = sum(len(line) for index, line in new if index not in matched and line not in replaced)
+    return passage.begins_the_file or found > missing
 
 
 def passages_of(edit: Edit, patch: Sequence[str] | None) -> list[Passage]:
@@ -63,19 +67,14 @@ def passages_of(edit: Edit, patch: Sequence[str] | None) -> list[Passage]:
     if edit.written is not None:
         if edit.original is None:  # Any of its lines may have been there before.
             return []
-        lines = _lines_of(edit.written)
-        return [Passage(lines, _not_among(lines, _lines_of(edit.original)), begins_the_file=not edit.original)]
-    passages = []
-    for old, new, _ in edit.replacements:
-        lines = _lines_of(new)
-        passages.append(Passage(lines, _not_among(lines, _lines_of(old)), has_whole_lines=False))
-    return passages
+        return [_between(edit.original, edit.written)._replace(begins_the_file=not edit.original)]
+    return [_between(old, new)._replace(has_whole_lines=False) for old, new, _ in edit.replacements]
 
 
 def passages_in(patch: Sequence[str]) -> list[Passage]:
     """A line that was only moved or indented is not new."""
     removed = Counter(_plain(line[1:]) for line in patch if line.startswith("-"))
-    passages = [Passage([], [])]
+    passages = [Passage([], [], replaced=removed)]
     for line in patch:
         sign, text = line[:1], _plain(line[1:])
         if sign == "@":
@@ -125,9 +124,9 @@ def _places_of_unique(lines: Sequence[str]) -> dict[str, int]:
     return {line: index for index, line in enumerate(lines) if line and counts[line] == 1}
 
 
-def _not_among(lines: Sequence[str], earlier: Sequence[str]) -> list[bool]:
-    known = set(earlier)
-    return [line not in known for line in lines]
+def _between(old: str, new: str) -> Passage:
+    before, lines = set(_lines_of(old)), _lines_of(new)
+    return Passage(lines, [line not in before for line in lines], replaced=before.difference(lines))
 
 
 def _lines_of(text: str) -> list[str]:

@@ -176,6 +176,8 @@ class _Exchange:
 
     def _note_problems_of_files(self, view: View, survey: Survey) -> None:
         self._obstacles += [f"{path} {reason}" for path, reason in view.unreadable.items()]
+        unread = [path for path, file in survey.ledger.files.items() if file.problem and path.endswith(names.SUFFIX)]
+        self._note = self._note._replace(unread_files=sum(not view.is_ours(path) for path in unread))
         has_new_redaction = survey.ledger.redactions > self._before.redactions
         for path, file in survey.ledger.files.items():
             if not file.problem:

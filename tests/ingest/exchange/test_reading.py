@@ -115,8 +115,10 @@ def test_a_file_that_has_half_arrived_is_read_when_it_is_whole(desk, laptop, tea
     path.write_bytes(tear(whole))
     desk.sync()
     assert (desk.uuids(), path.read_bytes()) == ([], tear(whole))
+    assert "may be incomplete" in desk.cli("usage").stderr
     path.write_bytes(whole)
     desk.sync()
+    assert "may be incomplete" not in desk.cli("usage").stderr
     assert (desk.restored(SESSION), desk.json("status")["backup"]["problems"]) == ({MAIN: jsonl(U, A)}, [])
 
 

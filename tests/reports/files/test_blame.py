@@ -120,3 +120,13 @@ def test_what_cannot_be_blamed_is_refused(world, till, name, cause):
     till.with_name("data").write_bytes(b"\0")
     assert writers(world, till, HAND) == [None]
     assert cause in world.cli("blame", till.parent / name, status=1).stderr
+
+
+def test_a_merged_line_is_traced_after_most_of_its_edit_was_revised(world, till):
+    tax, draft = (
+        worktree(till.parent, world.folder / "tax"),
+        "# a first try, which is longer than the other line\n",
+    )
+    first = edited("first", 10, "pass\n", TAX + draft, path=f"{tax}/till.py")
+    session_in(world, tax, "t", *first, *edited("then", 20, draft, SUM, path=f"{tax}/till.py"))
+    assert writers(world, till, TAX + SUM) == ["first", "then"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tailer.display.log import last_word
 from tests.support.records import (
     AGENT,
     CWD,
@@ -121,3 +122,8 @@ def test_a_branchs_log_has_its_own_last_word_commits_and_pull_requests(world):
     assert "half done" in printed and "0fa7ece" in printed and "974dcac" not in printed
     assert "Pull request 7" in world.cli("log", "--branch", "hotfix").stdout
     assert world.json("log", "--since", "2026-03", "--model", "opus", *UTC)[1]["commits"] == second["commits"]
+
+
+def test_a_last_word_loses_its_markdown_and_keeps_its_code():
+    reply = "## Done\n**Fixed** `f(**kwargs)` and 2**8 in src/**/*.py:\n|---|\n```sh\nsee [this](https://x.test)\n```"
+    assert last_word(reply) == "Done Fixed f(**kwargs) and 2**8 in src/**/*.py: see this"
