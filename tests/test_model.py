@@ -305,10 +305,11 @@ class Files(RuleBasedStateMachine):
         with self.stopped():
             paths = self.world.rows("SELECT session_id, uuid, path FROM nodes")
             before = set(self.world.column("SELECT session_id FROM files"))
+            with_rows = set(self.world.column("SELECT session_id FROM sessions"))  # Maybe from another's file.
             status = self.world.cli("forget", "--older-than", 30, "--yes", status=None).exit_code
             erased = before - set(self.world.column("SELECT session_id FROM files"))
             assert erased.isdisjoint(unread)
-            assert status == (not unread.isdisjoint(before))
+            assert status == (not unread.isdisjoint(before | with_rows))
             assert unread or self.world.rows("SELECT * FROM nodes WHERE uuid IS NOT NULL") == []
             for session in erased:
                 self.pruned[session] = set(self.times_read.items())
