@@ -27,6 +27,7 @@ class Change(NamedTuple):
 
     passages: Sequence[Passage]
     is_here: bool  # Otherwise it is in another worktree, and may never have been merged.
+    is_rewound: bool  # The rewind may have undone it.
     original: str | None = None  # The whole file before it.
 
 
@@ -38,15 +39,17 @@ def writers(file: Sequence[str], changes: Sequence[Change]) -> list[int | None]:
     seen: set[int] = set()
     replaced = {line for change in changes for passage in change.passages for line in passage.replaced}
     last_here = max((index for index, change in enumerate(changes) if change.is_here), default=None)
-    for index, (passages, is_here, original) in enumerate(changes):
-        if index == last_here:  # What was here by then does not come from a later edit elsewhere.
-            seen.update(place for _, place in _matches(_lines_of(original or ""), lines, place_of))
-        for passage in passages:
+    for index, change in enumerate(changes):
+        # What was here by then does not come from a later edit that may not be in the file.
+        if index == last_here or (change.is_here and change.is_rewound):
+            seen.update(place for _, place in _matches(_lines_of(change.original or ""), lines, place_of))
+        is_surely_applied = change.is_here and not change.is_rewound
+        for passage in change.passages:
             whole = passage.lines if passage.has_whole_lines else _with_whole_ends(passage.lines, place_of)
             places = dict(_matches(whole, lines, place_of))
-            has_arrived = is_here or _seems_merged(passage, places, replaced)
+            has_arrived = change.is_here or _seems_merged(passage, places, replaced)
             for own, place in places.items():
-                if passage.is_new[own] and has_arrived and (is_here or place not in seen):
+                if passage.is_new[own] and has_arrived and (is_surely_applied or place not in seen):
                     found[place] = index
             seen.update(places.values())
     return found

@@ -92,12 +92,14 @@ def _change(edit: sqlite3.Row, call: Json, result: Json, *, is_here: bool) -> ru
     details = mapping(result.get("toolUseResult")) if len(results) == 1 else {}
     if edit["is_by_shell"]:
         patches = [file["patch"] for file in changed_by_command(details) if file["file_path"] == edit["file_path"]]
-        return rule.Change([passage for patch in patches for passage in rule.passages_in(patch or ())], is_here)
+        passages = [passage for patch in patches for passage in rule.passages_in(patch or ())]
+        return rule.Change(passages, is_here, bool(edit["is_rewound"]))
     block = next((each for each in content_of(call).calls if each.get("id") == edit["tool_use_id"]), {})
     made = edit_of(edit["name"], mapping(block.get("input")), details)
     if any(each.call_id == edit["tool_use_id"] and (each.text or "").startswith(_CREATED) for each in results):
         made = made._replace(original="")
-    return rule.Change(rule.passages_of(made, patch_lines(details.get("structuredPatch"))), is_here, made.original)
+    passages = rule.passages_of(made, patch_lines(details.get("structuredPatch")))
+    return rule.Change(passages, is_here, bool(edit["is_rewound"]), made.original)
 
 
 def _read(path: str) -> list[str]:

@@ -31,7 +31,9 @@ _EDITS = f"""
         c.tool_use_id, c.name, t.session_id, t.agent_id, e.lines_added, e.lines_removed,
         asked.timestamp AS started_at, coalesce(answered.timestamp, asked.timestamp, '') AS ended_at,
         c.generation_id, c.byte_offset,
-        result.generation_id AS result_generation_id, result.byte_offset AS result_byte_offset
+        result.generation_id AS result_generation_id, result.byte_offset AS result_byte_offset,
+        (SELECT is_rewound FROM positions AS p
+         WHERE (p.thread_id, p.generation_id, p.byte_offset) = (t.id, c.generation_id, c.byte_offset)) AS is_rewound
     FROM {_CALLS}
     CROSS JOIN tool_blocks AS result ON result.id = e.result_id
     CROSS JOIN node_rows AS answered

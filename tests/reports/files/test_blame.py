@@ -1,5 +1,7 @@
 """Each line leads to the edit that wrote it, or to none."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.support.beside import called, edited, wrote
@@ -130,3 +132,19 @@ def test_a_merged_line_is_traced_after_most_of_its_edit_was_revised(world, till)
     first = edited("first", 10, "pass\n", TAX + draft, path=f"{tax}/till.py")
     session_in(world, tax, "t", *first, *edited("then", 20, draft, SUM, path=f"{tax}/till.py"))
     assert writers(world, till, TAX + SUM) == ["first", "then"]
+
+
+@pytest.mark.parametrize(("first_writer", "expected"), [("Claude", ["w", "new"]), ("a person", [None, "new"])])
+def test_a_rewound_edit_takes_no_line_that_was_there_before(world, till, first_writer, expected):
+    path = str(till)
+    start = wrote("w", 10, SUM, path=path) if first_writer == "Claude" else tool("w", t=10)
+    undone = [
+        user("try", parent=start[-1]["uuid"], t=15),
+        *edited("out", 20, SUM, HAND, original=SUM, path=path),
+        *edited("in", 30, HAND, SUM, original=HAND, path=path),
+        *edited("new", 40, SUM, SUM + TAX, original=SUM, path=path),
+    ]
+    for before, record in pairwise(undone):
+        record["parentUuid"] = before["uuid"]
+    again = user("again", parent=start[-1]["uuid"], t=50)
+    assert writers(world, till, SUM + TAX, *start, *undone, again) == expected
