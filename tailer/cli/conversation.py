@@ -171,8 +171,9 @@ def _subagent_costs(subagents: Sequence[Subagent]) -> Iterator[str]:
 
 
 def _top_of_profile(session: Conversation, whole_cost: float) -> Iterator[str]:
+    project_names = short_names([session["project"]] if session["project"] else [])
     for row in session["profile"]:
-        name = profile.in_one_line(row, short_names([session["project"]] if session["project"] else []))
+        name = profile.in_one_line(row, project_names)
         share = row["cost_usd"] / whole_cost
         if share >= profile.SMALLEST_SHARE:
             yield fitted(_cost_line(profile.cost(row["cost_usd"], row["is_estimate"]), f"{share:4.0%}  {name}"))

@@ -1,7 +1,6 @@
 """Arrange a profile by cause, and put it into words."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 from tailer.display import formatting, text
@@ -38,15 +37,26 @@ class Section(NamedTuple):
 
 def sections(rows: Sequence[ProfileRow]) -> list[Section]:
     """Return a section for each cause, the most expensive first."""
-    whole, found = sum(row["cost_usd"] for row in rows) or 1, []
-    for cause, grouped in groupby(sorted(rows, key=lambda row: row["cause"]), key=lambda row: row["cause"]):
-        of_cause = list(grouped)
-        cost, is_estimate = sum(row["cost_usd"] for row in of_cause), any(row["is_estimate"] for row in of_cause)
-        (name, advice), with_subject = _WORDS[cause], [row for row in of_cause if row["subject"]]
-        if 0 < cost / whole < SMALLEST_SHARE:
-            advice, with_subject = "", []
-        found.append(Section(cause, name, advice, cost, cost / whole, is_estimate, with_subject))
+    whole = sum(row["cost_usd"] for row in rows) or 1
+    causes = sorted({row["cause"] for row in rows})
+    found = [_section(cause, [row for row in rows if row["cause"] == cause], whole) for cause in causes]
     return sorted(found, key=lambda section: -section.cost_usd)
+
+
+def _section(cause: str, rows: Sequence[ProfileRow], whole_cost: float) -> Section:
+    name, advice = _WORDS[cause]
+    cost_usd = sum(row["cost_usd"] for row in rows)
+    share = cost_usd / whole_cost
+    is_small = 0 < share < SMALLEST_SHARE
+    return Section(
+        cause=cause,
+        name=name,
+        advice="" if is_small else advice,
+        cost_usd=cost_usd,
+        share=share,
+        is_estimate=any(row["is_estimate"] for row in rows),
+        rows=[] if is_small else [row for row in rows if row["subject"]],
+    )
 
 
 def cost(cost_usd: float, is_estimate: bool) -> str:

@@ -12,11 +12,10 @@ from typing import TypeVar
 import tailer
 from tailer import database
 from tailer.errors import Restart, TailerError
-from tailer.reports.age import data_age
 from tailer.reports.live import states
 from tailer.sources.processes import signature_of_clients
 from tailer.sources.scan import signature_of
-from tailer.store import failures, side_files
+from tailer.store import failures, lock, side_files
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +47,8 @@ class Poller:
         """Return whether it is time to read again. This takes only a few `stat` calls."""
         now = monotonic()
         if now >= self._daemon_check_due:
-            self._has_daemon, self._daemon_check_due = data_age(self._db_path).has_daemon, now + DAEMON_SECONDS
+            self._has_daemon = lock.daemon(self._db_path) is not None
+            self._daemon_check_due = now + DAEMON_SECONDS
         self._writes = self._signature_of_writes()
         signature = (self._has_daemon, signature_of_clients(self._client_folders), self._writes)
         if signature != self._signature:

@@ -117,10 +117,8 @@ def _hours(settings: Settings, by: Sequence[str], options: dict[str, Any], *, as
     def figures(row: Sums, seconds: int) -> list[str]:
         return [f"{row['requests']:,}", formatting.cost_of(row), f"{seconds / 3600:,.2f}"]
 
-    total, seconds = (
-        usage_report.total([group.figures for group in groups]),
-        [each["active_seconds"] for _, each in groups],
-    )
+    total = usage_report.total([group.figures for group in groups])
+    seconds = [group.figures["active_seconds"] for group in groups]
     print_table(
         [*map(_label_column, labels), *(Column(heading, numeric=True) for heading in ("Requests", "Cost", "Hours"))],
         [[*_labels_of(group, labels), *figures(group.figures, group.figures["active_seconds"])] for group in groups],

@@ -4,6 +4,7 @@ from tailer.derive.parse.line import Line, candidate
 from tailer.derive.rows import CopyMark, Row
 from tailer.transcript.content import Content
 from tailer.transcript.fields import mapping, storable
+from tailer.transcript.subjects import AGENT_TOOLS
 
 
 def mark(line: Line, content: Content) -> list[Row]:
@@ -15,7 +16,7 @@ def mark(line: Line, content: Content) -> list[Row]:
         renamed = candidate(line.origin, "renamed_until", line.timestamp) if alias != line.identity else []
         return [CopyMark(*line.origin, alias=alias, is_copy=True), *renamed]
     for call in content.calls:
-        if call.get("name") in ("Agent", "Task"):
+        if call.get("name") in AGENT_TOOLS:
             # A subagent of the type `fork` begins with the call that started it, under a new uuid.
             message_id = mapping(line.record.get("message")).get("id")
             alias = ascii([line.origin.thread.session_id, message_id, call.get("id"), line.timestamp])

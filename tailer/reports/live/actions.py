@@ -9,6 +9,7 @@ from tailer.sources.clients import Client
 from tailer.system.times import milliseconds
 from tailer.transcript.content import command_line, shell_line, subject_of
 from tailer.transcript.fields import mapping, string
+from tailer.transcript.subjects import AGENT_TOOLS
 
 LONGEST_ACTION = 200  # Characters.
 
@@ -61,7 +62,7 @@ def pending_call(db: sqlite3.Connection, client: Client) -> str | None:
         next_of_thread.setdefault(call["thread_id"], call)
 
     def rank(call: sqlite3.Row) -> tuple[bool, int]:
-        return call["name"] in ("Agent", "Task"), abs(call["time_ms"] - client.status_since)
+        return call["name"] in AGENT_TOOLS, abs(call["time_ms"] - client.status_since)
 
     likeliest = min(next_of_thread.values(), key=rank, default=None)
     return describe_call(likeliest["name"], json.loads(likeliest["body"] or "null")) if likeliest else None

@@ -121,6 +121,11 @@ class _Node(NamedTuple):
     length: int
 
 
+class _Step(NamedTuple):
+    request: Request
+    turn: int | None  # The id of the node that opened it.
+
+
 _Line = TypeVar("_Line", _Billed, _Node)
 _location_of = attrgetter("generation_id", "byte_offset")
 
@@ -139,9 +144,9 @@ def profile(db: sqlite3.Connection, filters: Filters) -> Report:
             their_rows, rows = _split(rows, aside)
             their_nodes, nodes = _split(nodes, aside)
             their_steps = _steps(their_rows, their_nodes, session_id, subjects)
-            found.follow(Item("start", "subagent (unknown)"), [request for request, _ in their_steps])
+            found.follow(Item("start", "subagent (unknown)"), [step.request for step in their_steps])
         steps = list(_steps(rows, nodes, session_id, subjects))
-        growths = found.follow(Item("start", kind), [request for request, _ in steps])
+        growths = found.follow(Item("start", kind), [step.request for step in steps])
         if filters.session_id and agent_id is None:
             jumps = _jumps(db, steps[1:], growths[1:])
     total = totals.spent(db, filters)
@@ -188,8 +193,8 @@ def _add_beside_context(found: Profile, row: _Billed) -> bool:
 
 def _steps(
     rows: Sequence[_Billed], nodes_from_the_end: list[_Node], session_id: str | None, subjects: Subjects
-) -> Iterator[tuple[Request, int | None]]:
-    """Yield each request with what came before it, and the id of the node that opened its turn."""
+) -> Iterator[_Step]:
+    """Yield each request with what came before it."""
     turn, was_rewound, cache_seconds = None, False, SHORT_CACHE_SECONDS
     for row in rows:
         cut: Cut | None = "rewind" if was_rewound and not row.is_rewound else None
@@ -208,7 +213,7 @@ def _steps(
         if row.written_tokens:
             cache_seconds = LONG_CACHE_SECONDS if row.written_for_an_hour else SHORT_CACHE_SECONDS
         was_rewound = row.is_rewound
-        yield _request(row, pieces, cut, cache_seconds), turn
+        yield _Step(_request(row, pieces, cut, cache_seconds), turn)
 
 
 def _request(row: _Billed, pieces: list[Piece], cut: Cut | None, cache_seconds: int) -> Request:
@@ -229,9 +234,7 @@ def _request(row: _Billed, pieces: list[Piece], cut: Cut | None, cache_seconds: 
     )
 
 
-def _jumps(
-    db: sqlite3.Connection, steps: Sequence[tuple[Request, int | None]], growths: Sequence[Growth]
-) -> list[Jump]:
+def _jumps(db: sqlite3.Connection, steps: Sequence[_Step], growths: Sequence[Growth]) -> list[Jump]:
     by_turn: defaultdict[int, list[Growth]] = defaultdict(list)
     for (request, turn), growth in zip(steps, growths, strict=True):
         if turn and request.is_counted:

@@ -16,11 +16,13 @@ def calls_page(request: PageRequest) -> PageData:
         return form
     if form["about"]:
         ids = Subjects(request.db).calls_named(form["about"], filters)
-        paging = request.paging(count := len(ids))
+        count = len(ids)
+        paging = request.paging(count)
         sql = outcomes.calls_with_ids(ids[paging.offset :][:ON_A_PAGE])
     else:
         sums = outcomes.by_tool(filters, "name").rows(request.db)
-        paging = request.paging(count := sum(row[outcome or "calls"] for row in sums if (row["name"] or "") == tool))
+        count = sum(row[outcome or "calls"] for row in sums if (row["name"] or "") == tool)
+        paging = request.paging(count)
         sql = outcomes.calls(tool, outcome, filters, limit=ON_A_PAGE, offset=paging.offset)
     calls = [_with_title(request, _with_text(request, call)) for call in sql.rows(request.db)]
     return form | {"calls": calls, "count": count, "paging": paging, "sql": sql}

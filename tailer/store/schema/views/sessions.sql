@@ -103,6 +103,7 @@ CREATE VIEW active_moments AS SELECT
     -- Internal: each message, call and result, and whether a pause of over 15 minutes comes before or after it.
     t.session_id,
     r.timestamp,
+    -- In milliseconds: a day has 86400e3, and 15 minutes have 900e3.
     coalesce(round(86400e3 * (julianday(r.timestamp) - julianday(lag(r.timestamp) OVER w))) > 900e3, 1) AS begins,
     coalesce(round(86400e3 * (julianday(lead(r.timestamp) OVER w) - julianday(r.timestamp))) > 900e3, 1) AS ends
 FROM threads AS t JOIN node_rows AS r ON r.thread_id = t.id
