@@ -77,9 +77,14 @@ def create_or_upgrade(db: sqlite3.Connection) -> None:
     """Give the database today's schema, and fill the tables that are new. The caller owns the transaction."""
     from tailer.derive.refresh import search
     from tailer.derive.write import refresh_all
-    from tailer.store.schema.upgrade import upgrade
 
-    emptied_layers = upgrade(db)
+    if format_of(db):
+        from tailer.store.schema.upgrade import upgrade
+
+        emptied_layers = upgrade(db)
+    else:
+        emptied_layers = schema.create(db)
+    search.set_options(db)
     if "materialized" in emptied_layers:
         refresh_all(db)
     if "search" in emptied_layers:

@@ -88,11 +88,10 @@ class Backlog:
 
     def _fill_batch(self, file_ids: Iterable[int], room: int) -> dict[int, int]:
         batch = {}
-        largest_share = BATCH // 2  # More from one file would raise the peak of memory.
         for file_id in file_ids:
             if file_id not in self._reading:
-                wanted = min(self._behind[file_id] + SLACK, largest_share)
-                batch[file_id] = min(wanted, max(room, SMALL_BATCH))
+                # More from one file would raise the peak of memory. With a fixed share, equal files give equal chunks.
+                batch[file_id] = min(self._behind[file_id] + SLACK, SMALL_BATCH)
                 if (room := room - batch[file_id]) <= 0:
                     break
         for file_id in batch:

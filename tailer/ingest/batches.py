@@ -115,14 +115,17 @@ class BatchWriter:
     def _next_of_backfill(self) -> Performed:
         if self._read_ahead:
             return self._read_ahead.collect()
-        jobs = self._jobs(self.backlog.next_batch(is_small=not self.bytes_read))
+        jobs = self._jobs(self._next_budgets())
         self._keep_workers_busy()  # A worker can start up while this process does the first batch.
         return perform_all(jobs)
+
+    def _next_budgets(self) -> dict[int, int]:
+        return self.backlog.next_batch(is_small=not self.bytes_read)
 
     def _keep_workers_busy(self, not_yet_stored: Collection[Progress] = ()) -> None:
         """Let the workers read ahead of the batch that is being stored. If storing fails, their work is discarded."""
         if self._read_ahead.has_worker or self.backlog.size() > WORTH_A_WORKER:
-            while self._read_ahead.has_room and (jobs := self._jobs(self.backlog.next_batch(), not_yet_stored)):
+            while self._read_ahead.has_room and (jobs := self._jobs(self._next_budgets(), not_yet_stored)):
                 self._read_ahead.submit(jobs)
         if not self._read_ahead:
             self._read_ahead.end_workers()

@@ -15,6 +15,7 @@ Any other error ends it.
 """
 
 import asyncio
+import gc
 import logging
 import os
 import sqlite3
@@ -35,21 +36,24 @@ from tailer.store import failures, guard, lock, notes, side_files
 from tailer.store.connection import wal_size
 from tailer.store.format import format_of_file
 from tailer.store.writer import Writer
+from tailer.system import native
 from tailer.upkeep.purge import finish_purge, vacuum_if_needed
 
 log = logging.getLogger(__name__)
 
 TICK = 1.0  # Seconds between checks for a waiting command, a new root, and changes that the watcher does not cover.
+IDLE_TICK = 30.0  # The same after a minute of silence. The watcher then checks for what a person waits for.
 SHORT_TICK = 0.05  # The same, while a command is writing or the config is being saved.
-QUIET_SECONDS = 2.0  # How long after the last write to vacuum and to empty the WAL.
+QUIET_SECONDS = 45.0  # After the last write, to empty the WAL. Each time writes its pages to the disk once more.
 LONGEST_RETRY = 4.0
 VACUUM_RETRY = 3600.0  # Each try may write the whole file.
 
 EXCHANGE_SECONDS = 240.0  # Between exchanges with the backup folder. A change has to be there within five minutes.
+ROUTINE_EXCHANGE_SECONDS = 3600.0  # The same, while there is nothing to send or to expect.
 
 SHORTEST_PAUSE = 2.0  # Seconds between rescans.
 UNRELIABLE_SHARE = 0.05  # The share of time spent on rescans while the watcher is unreliable.
-ROUTINE_SHARE = 0.0005  # The same, while it is reliable.
+ROUTINE_SHARE = 0.00002  # The same, while it is reliable.
 
 
 async def follow(settings: Settings, stop: asyncio.Event, config: ConfigFollower | None = None) -> None:
@@ -68,15 +72,19 @@ class _Daemon:
         self._writer: Writer | None = None
         self._ingester: Ingester | None = None
         self._rescans = RescanTimer(settings.sweep_seconds)
-        self._watcher = Watcher(self._on_change, self._on_gap)
+        self._watcher = Watcher(self._on_change, self._on_gap, self._on_idle_poll)
         self._wake = asyncio.Event()
         self._changed_paths: set[str] = set()
         self._may_have_missed_changes = False
         self._roots: list[str] | None = None
         self._quota_file = str(side_files.path_of(settings.db, side_files.QUOTA))
+        self._queue_file = str(side_files.path_of(settings.db, side_files.QUEUE))
+        self._loop = asyncio.get_running_loop()
         self._note_on_settings: str | None = None
         self._quota_signature: str | None = None
-        self._last_write = self._retry_delay = self._vacuum_not_before = self._exchange_at = 0.0
+        self._last_write = self._retry_delay = self._vacuum_not_before = 0.0
+        self._exchanged_at: float | None = None
+        self._is_folder_at_rest = False
 
     async def run(self) -> None:
         format_of_file(self._settings.db)  # Check first, so that no lock file is made beside a file that is refused.
@@ -113,7 +121,7 @@ class _Daemon:
             await self._back_off(error)
 
     async def _pass(self) -> None:
-        if lock.is_wanted(self._settings.db):
+        if lock.has_anyone_in(self._queue_file):
             await self._with_watchdog(self._close_database)
             await self._pause(SHORT_TICK)
         elif self._config and self._config.has_changed():
@@ -135,7 +143,7 @@ class _Daemon:
         if config.settings != self._settings:
             self._settings = config.settings
             self._close_ingester()  # The next ingester applies the settings, and rescans.
-            self._exchange_at = 0
+            self._exchanged_at = None
 
     async def _work(self, writer: Writer, ingester: Ingester) -> None:
         is_unreliable = (
@@ -149,13 +157,13 @@ class _Daemon:
             await self._step(writer, ingester)
             if ingester.has_work:
                 return
-        if monotonic() >= self._exchange_at:
+        if monotonic() >= self._exchange_due():
             await self._with_watchdog(lambda: self._exchange(writer))
         if has_stepped or self._changed_paths:
             return
         if monotonic() - self._last_write >= QUIET_SECONDS and wal_size(writer.path):
-            await self._with_watchdog(lambda: self._vacuum_and_empty_wal(writer))
-        await _wait_for(self._wake, min(TICK, until_rescan))
+            await self._with_watchdog(lambda: self._tidy_up(writer))
+        await _wait_for(self._wake, min(IDLE_TICK if self._watcher.is_idle else TICK, until_rescan))
 
     async def _rescan(self, ingester: Ingester) -> None:
         self._may_have_missed_changes, started = False, monotonic()
@@ -178,12 +186,19 @@ class _Daemon:
     def _exchange(self, writer: Writer) -> None:
         started = monotonic()
         with suppress(_Interrupted):
-            exchange(writer, self._settings, Wishes(meanwhile=self._read_meanwhile, after_adopting=self._start_again))
-            self._exchange_at = started + EXCHANGE_SECONDS
+            wishes = Wishes(meanwhile=self._read_meanwhile, after_adopting=self._start_again)
+            self._is_folder_at_rest = exchange(writer, self._settings, wishes).is_at_rest
+            self._exchanged_at = started
+
+    def _exchange_due(self) -> float:
+        if self._exchanged_at is None:
+            return 0
+        has_no_work = self._is_folder_at_rest and self._last_write < self._exchanged_at
+        return self._exchanged_at + (ROUTINE_EXCHANGE_SECONDS if has_no_work else EXCHANGE_SECONDS)
 
     def _read_meanwhile(self) -> None:
         """Store what is being written now, however slow the backup folder is. This runs in the writer's thread."""
-        if self._stop.is_set() or lock.is_wanted(self._settings.db) or (self._config and self._config.has_changed()):
+        if self._stop.is_set() or lock.has_anyone_in(self._queue_file) or (self._config and self._config.has_changed()):
             raise _Interrupted
         if self._ingester:
             if paths := self._take_changed_paths():
@@ -204,10 +219,13 @@ class _Daemon:
         """Empty the set, and return its paths. `pop` is atomic, so the event loop may add to it meanwhile."""
         return {self._changed_paths.pop() for _ in range(len(self._changed_paths))}
 
-    def _vacuum_and_empty_wal(self, writer: Writer) -> None:
+    def _tidy_up(self, writer: Writer) -> None:
         if monotonic() >= self._vacuum_not_before and not vacuum_if_needed(writer):
             self._vacuum_not_before = monotonic() + VACUUM_RETRY
         writer.truncate_wal()
+        writer.db.execute("PRAGMA shrink_memory")
+        gc.collect()
+        native.return_free_memory()
 
     def _open_writer(self) -> Writer:
         if not self._writer:
@@ -294,6 +312,12 @@ class _Daemon:
     def _on_change(self, paths: set[str]) -> None:
         self._changed_paths |= paths
         self._wake.set()
+
+    def _on_idle_poll(self) -> None:
+        """Wake the loop if it has something to do that no event tells. This runs in the watcher's thread."""
+        has_new_quota = signature_of(self._quota_file) != self._quota_signature
+        if has_new_quota or lock.has_anyone_in(self._queue_file) or (self._config and self._config.has_changed()):
+            self._loop.call_soon_threadsafe(self._wake.set)
 
     def _on_gap(self) -> None:
         self._may_have_missed_changes = True

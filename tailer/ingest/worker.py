@@ -20,7 +20,7 @@ from tailer.system.garbage import collect_rarely
 
 log = logging.getLogger(__name__)
 
-BATCHES_AHEAD = 4  # This keeps a worker busy while a WAL checkpoint waits for the disk.
+BATCHES_AHEAD = 3  # This keeps a worker busy while a WAL checkpoint waits for the disk.
 WAIT_SECONDS = 0.2  # Appends are not delayed for longer than this.
 HUNG_SECONDS = 10.0  # A batch takes under a second. A wrong guess only means that the batch is done twice.
 
@@ -31,8 +31,8 @@ class Worker:
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **native.DETACHED)
         self._pipe_thread = ThreadPoolExecutor(1)  # It sends and receives while the caller's thread writes.
 
-    def submit(self, jobs: list[Job]) -> Future[bytes]:
-        """Send the jobs. The future's result is the pickled list of outcomes."""
+    def submit(self, jobs: list[Job]) -> Future[list[bytes]]:
+        """Send the jobs. The future's result has the pickled outcome of each."""
         return self._pipe_thread.submit(self._exchange, jobs)
 
     def close(self) -> None:
@@ -42,11 +42,11 @@ class Worker:
         with suppress(OSError), self.process:
             pass
 
-    def _exchange(self, jobs: list[Job]) -> bytes:
+    def _exchange(self, jobs: list[Job]) -> list[bytes]:
         assert self.process.stdin and self.process.stdout
         pickle.dump(jobs, self.process.stdin)
         self.process.stdin.flush()
-        return bytes(pickle.load(self.process.stdout))
+        return list(pickle.load(self.process.stdout))
 
 
 def serve() -> None:
@@ -54,9 +54,8 @@ def serve() -> None:
     collect_rarely()
     with suppress(EOFError, pickle.UnpicklingError, OSError):  # Each means that the parent is gone.
         while True:
-            outcomes = list(map(perform, pickle.load(sys.stdin.buffer)))
-            # Pickle twice, so that the parent can empty the pipe at once and unpack the outcomes later.
-            pickle.dump(pickle.dumps(outcomes), sys.stdout.buffer)
+            # Pickle twice, so that the parent can empty the pipe at once and unpack the outcome later.
+            pickle.dump([pickle.dumps(perform(job)) for job in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
             sys.stdout.buffer.flush()
     os._exit(0)  # A normal exit would try once more to write the rest.
 
@@ -64,7 +63,7 @@ def serve() -> None:
 class _Submitted(NamedTuple):
     jobs: list[Job]
     worker: Worker
-    reply: Future[bytes]
+    reply: Future[list[bytes]]
 
 
 class ReadAhead:
@@ -111,7 +110,7 @@ class ReadAhead:
         self._waited = 0
         self._waits_in_a_row = 0 if was_ready else self._waits_in_a_row + 1
         if not reply.exception():
-            return list(zip(jobs, pickle.loads(reply.result()), strict=True))
+            return list(zip(jobs, map(pickle.loads, reply.result()), strict=True))
         self._end(worker)
         return perform_all(jobs)
 

@@ -16,11 +16,11 @@ from tailer.reports.live import states
 from tailer.sources.processes import signature_of_clients
 from tailer.sources.scan import signature_of
 from tailer.store import failures, lock, side_files
+from tailer.system.pace import Pace
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
-WRITE_POLL_SECONDS = 0.07  # This sets how late a line of `tail` can be, and its idle CPU.
 DAEMON_SECONDS = 5.0  # Between checks that a daemon is running.
 SETTLE_SECONDS = 0.4  # A client's status changes a little before the lines that explain it are in the database.
 RETRY_SECONDS = 2.0
@@ -36,6 +36,7 @@ class Poller:
         self._db_path = db_path
         self._written_files = [side_files.path_of(db_path, suffix) for suffix in (side_files.WAL, side_files.SYNCED)]
         self._writes: object = None
+        self._pace = Pace()
         self._client_folders: list[str] = []
         self._read_due = self._daemon_check_due = 0.0
         self._has_daemon = True
@@ -53,6 +54,7 @@ class Poller:
         signature = (self._has_daemon, signature_of_clients(self._client_folders), self._writes)
         if signature != self._signature:
             self._signature = signature
+            self._pace.note_activity()
             self.read_again_soon()  # A commit becomes visible only a moment after its write.
         elif now >= self._read_due:
             self._read_due = now + ROUTINE_SECONDS
@@ -75,13 +77,13 @@ class Poller:
         return result
 
     def seconds_to_wait(self) -> float:
-        return max(0, min(POLL_SECONDS, self._read_due - monotonic()))
+        return max(0, min(max(POLL_SECONDS, self._pace.pause()), self._read_due - monotonic()))
 
     def sleep_until_written(self) -> None:
         """Sleep for `seconds_to_wait`, or until the database is written."""
         deadline = monotonic() + self.seconds_to_wait()
         while (left := deadline - monotonic()) > 0 and self._signature_of_writes() == self._writes:
-            sleep(min(left, WRITE_POLL_SECONDS))
+            sleep(min(left, self._pace.pause()))
 
     def read_again_soon(self) -> None:
         self._read_due = monotonic() + SETTLE_SECONDS / 2

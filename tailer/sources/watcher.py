@@ -9,18 +9,39 @@ from collections.abc import Callable, Iterator
 
 from watchfiles import watch
 
+from tailer.system.pace import Pace
+
 log = logging.getLogger(__name__)
 
-SHORTEST_PAUSE = 0.02  # Seconds between collections of events, which come in bursts.
-LONGEST_PAUSE = 0.14  # This sets the latency after a silence, and the idle CPU.
 RETRY_SECONDS = 60
 
 
-class Watcher:
-    """Calls `on_change` with changed paths, and `on_gap` if changes may have been missed, both on the event loop."""
+class _Pause:
+    """Stands in for the stop event, which watchfiles asks just before it looks for changes.
 
-    def __init__(self, on_change: Callable[[set[str]], None], on_gap: Callable[[], None]) -> None:
-        self._on_change, self._on_gap = on_change, on_gap
+    A pause there takes the place of its own sleep. So a poll wakes the thread once, and not twice.
+    """
+
+    def __init__(self, stop: threading.Event) -> None:
+        self._stop = stop
+        self.seconds = 0.0  # For the next question only.
+
+    def is_set(self) -> bool:
+        seconds, self.seconds = self.seconds, 0
+        return self._stop.wait(seconds)
+
+
+class Watcher:
+    """Calls `on_change` with changed paths, and `on_gap` if changes may have been missed, both on the event loop.
+
+    While it is idle, its own thread also calls `on_idle_poll` about once a second. So the event loop can stay asleep.
+    """
+
+    def __init__(
+        self, on_change: Callable[[set[str]], None], on_gap: Callable[[], None], on_idle_poll: Callable[[], None]
+    ) -> None:
+        self._on_change, self._on_gap, self._on_idle_poll = on_change, on_gap, on_idle_poll
+        self._pace = Pace()
         self._watched: object = None
         self._task: asyncio.Task[None] | None = None
         self._stop = threading.Event()
@@ -29,6 +50,10 @@ class Watcher:
     @property
     def failing(self) -> bool:
         return self._retry_at is not None
+
+    @property
+    def is_idle(self) -> bool:
+        return self._pace.is_idle and self._task is not None and not self._task.done()
 
     async def ensure_watching(self, roots: list[str], links: set[str]) -> None:
         """Restart the watch if the roots or links changed, or to retry. Links are followed only when a watch starts."""
@@ -68,13 +93,14 @@ class Watcher:
 
         This does not use `awatch`, whose fixed step is either slow in a burst or expensive when idle.
         """
-        pause = LONGEST_PAUSE
+        pause = _Pause(self._stop)
         batches = watch(
             *folders,
             recursive=recursive,
             watch_filter=None,
             debounce=1,
-            step=1,
+            step=0,
+            stop_event=pause,
             rust_timeout=1,
             yield_on_timeout=True,
             force_polling=False,  # The library's polling compares whole seconds, and misses appends.
@@ -84,10 +110,13 @@ class Watcher:
                 loop.call_soon_threadsafe(self._report_start)
             paths = {path for _, path in changes}
             if paths:
+                self._pace.note_activity()
                 loop.call_soon_threadsafe(self._report_paths, folders, paths)
-            pause = SHORTEST_PAUSE if paths else min(1.25 * pause, LONGEST_PAUSE)
-            if self._stop.wait(pause) or (not recursive and any(map(os.path.isdir, paths))):
+            elif self._pace.is_idle:
+                self._on_idle_poll()
+            if not recursive and any(map(os.path.isdir, paths)):
                 return
+            pause.seconds = self._pace.pause()
 
     def _report_start(self) -> None:
         self._retry_at = None

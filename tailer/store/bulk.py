@@ -1,10 +1,15 @@
-"""Insert hundreds of rows with each statement, which is about a sixth faster than `executemany`."""
+"""Insert dozens of rows with each statement, which is about a sixth faster than `executemany`."""
 
 import sqlite3
 from collections.abc import Sequence
 from itertools import chain
+from types import NoneType
 
-MOST_ROWS = 512
+MOST_ROWS = 64  # Each compiled statement stays in memory, with the last values that it was given.
+
+# Without an adapter, `sqlite3` looks for one in three places each time that it binds such a value.
+sqlite3.register_adapter(NoneType, lambda _: None)
+sqlite3.register_adapter(bool, int)
 
 
 def insert(db: sqlite3.Connection, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> int:

@@ -13,7 +13,7 @@ OLDEST_SQLITE = (3, 37)  # The first with STRICT tables.
 APPLICATION_ID = int.from_bytes(b"TAIL")
 FORMAT = 4  # Stored as `PRAGMA user_version`.
 # Builds of one format can differ too. Raise this with each change to the schema or the parser, and never lower it.
-REVISION = 7
+REVISION = 8
 REVISION_VIEW = "tailer_revision"  # A view is read with the schema, so no damaged page can hide it.
 
 _WAY_OUT = "`tailer rebuild` fills a new one from the backup folder. If there is none, put a backup in its place"

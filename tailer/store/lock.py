@@ -71,10 +71,10 @@ def as_single_instance(db: Path, command: str, suffix: str) -> Iterator[None]:
         yield
 
 
-def is_wanted(db: Path) -> bool:
+def has_anyone_in(queue_file: str) -> bool:
     """Return whether a command is waiting to write."""
-    with suppress(FileNotFoundError), open(path_of(db, QUEUE)) as queue:
-        return not _acquire(queue)
+    with suppress(FileNotFoundError), open(queue_file, "rb", buffering=0) as queue:
+        return not native.try_lock(queue.fileno(), shared=False)
     return False
 
 

@@ -20,6 +20,7 @@ TERMINAL = "/dev/tty"
 COWORK_HOMES = ("~/.config/Claude", "~/Library/Application Support/Claude")
 LOCAL_YEARS = range(1000, 9000)  # Those for which the system gives a local time.
 DETACHED: dict[str, Any] = {"start_new_session": True}  # With these options, a child does not get our Ctrl-C.
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
 def try_lock(descriptor: int, *, shared: bool) -> bool:
@@ -71,6 +72,23 @@ def start_flush(descriptor: int) -> None:
     if hasattr(os, "posix_fadvise"):  # macOS does not have it.
         with suppress(OSError):
             os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def use_one_heap() -> None:
+    """Call this before threads start. glibc gives each its own heap, and `return_free_memory` cannot shrink those."""
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
+def return_free_memory() -> None:
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    """Other C libraries lack these functions, and return memory by themselves."""
+    import ctypes
+
+    if function := getattr(ctypes.CDLL(None), name, None):
+        function(*arguments)
 
 
 def flush_to_disk(descriptor: int) -> None:

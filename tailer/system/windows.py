@@ -86,6 +86,14 @@ def start_flush(descriptor: int) -> None:
     pass
 
 
+def use_one_heap() -> None:
+    """Windows does so anyway."""
+
+
+def return_free_memory() -> None:
+    """Windows takes it back by itself."""
+
+
 def flush_to_disk(descriptor: int) -> None:
     os.fsync(descriptor)
 

@@ -28,7 +28,6 @@ _COPIES_OF_FILE = """
 _TIDY = (
     "DELETE FROM generations WHERE file_id NOT IN (SELECT id FROM catalog)",
     "DELETE FROM catalog WHERE id NOT IN (SELECT file_id FROM generations)",
-    "DELETE FROM chunks WHERE generation_id NOT IN (SELECT id FROM generations)",
     "UPDATE catalog SET generation_id = (SELECT max(id) FROM generations WHERE file_id = catalog.id)",
     # The next exchange compares the whole backup folder, and reads what is lost here.
     "DELETE FROM backup_files",
@@ -50,6 +49,7 @@ def mend(db: sqlite3.Connection, losses: Mapping[str, Sequence[Row]], view: View
     ]
     for statement in _TIDY:
         db.execute(statement)
+    chunks.delete(db, "generation_id NOT IN (SELECT id FROM generations)")
     for row in losses.get("generations", ()):
         _set_checksums(db, row["id"])
     return gone

@@ -1,4 +1,4 @@
-"""Vacuum the database, to purge every copy of what was erased, or to return the space that thinning freed."""
+"""Vacuum the database, to purge every copy of what was erased, or to return free space."""
 
 import logging
 import sqlite3
@@ -9,13 +9,15 @@ from tailer.derive.refresh import search
 from tailer.errors import TailerError
 from tailer.store import failures
 from tailer.store.archive import backup_files, forgotten, pruned, redactions
-from tailer.store.connection import copy_into, open_temporary_copy, total_bytes
+from tailer.store.connection import copy_into, free_bytes, open_temporary_copy, total_bytes
 from tailer.store.guard import Replaced
 from tailer.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
-WORTH_SHRINKING = 0.05  # A share of the file. Until thinning has freed that much, new rows fill the gaps.
+# Shares of the file. Until that much is free, new rows fill the gaps.
+WORTH_SHRINKING = 0.05  # Freed by thinning, which leaves most pages partly filled.
+MOST_FREE_PAGES = 0.25  # Freed by anything, such as an upgrade.
 
 
 def purge(writer: Writer) -> None:
@@ -39,7 +41,7 @@ def vacuum_if_needed(writer: Writer) -> bool:
         if needs_purge(writer.db):
             purge(writer)
         elif _is_worth_shrinking(writer.db):
-            _vacuum(writer, "the space that thinning freed stays in the file for now")
+            _vacuum(writer, "the free space stays in the file for now")
     except Replaced:
         raise
     except (TailerError, OSError) as error:
@@ -67,7 +69,9 @@ def needs_purge(db: sqlite3.Connection) -> bool:
 
 
 def _is_worth_shrinking(db: sqlite3.Connection) -> bool:
-    return thinning.freed(db) >= WORTH_SHRINKING * total_bytes(db) and not parser_settings.any_stale(db)
+    size = total_bytes(db)
+    has_gaps = thinning.freed(db) >= WORTH_SHRINKING * size or free_bytes(db) >= MOST_FREE_PAGES * size
+    return has_gaps and not parser_settings.any_stale(db)
 
 
 def _vacuum(writer: Writer, if_it_fails: str) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tests.benchmark import (
     backup_folder,
+    everything,
     getting_back,
     growth,
     insight,
@@ -76,6 +77,7 @@ if __name__ == "__main__":
     parser.add_argument("--agentsview", type=os.path.abspath, metavar="PROGRAM")
     parser.add_argument("--ccusage", type=os.path.abspath, metavar="PROGRAM")
     parser.add_argument("--quick", action="store_true", help="fewer runs, on 150 MB of the grown store")
+    parser.add_argument("--everything", action="store_true", help="time each command, page, tool and view instead")
     parser.add_argument("--pages", action="store_true", help="measure the pages on both stores instead")
     parser.add_argument("--live", action="store_true", help="measure tail, alerts and the status line instead")
     parser.add_argument("--getting-back", action="store_true", help="measure import and edits instead")
@@ -107,6 +109,8 @@ if __name__ == "__main__":
             insight.report(Path(scratch), options.grown or options.real)
         elif options.search:
             search.report(Path(scratch), options.real, options.grown or options.real, options.labelled)
+        elif options.everything:
+            everything.report(Path(scratch), options.real, options.grown or options.real)
         elif options.pages:
             pages.report(Path(scratch), options.real, options.grown or options.real)
         else:

@@ -10,8 +10,8 @@ from tests.benchmark.programs import Tailer
 from tests.benchmark.release import row
 from tests.benchmark.stores import copy_of
 
-_BUSIEST = "SELECT substr(timestamp, 1, ?), count(*) FROM token_usage GROUP BY 1 ORDER BY 2, 1"
-_BY_EDITS = """
+BUSIEST = "SELECT substr(timestamp, 1, ?), count(*) FROM token_usage GROUP BY 1 ORDER BY 2, 1"
+BY_EDITS = """
     SELECT file_path, count(*), min(session_id) FROM file_edits WHERE is_error = 0 AND name != 'Bash'
     GROUP BY 1 ORDER BY 2, 1
 """
@@ -33,7 +33,7 @@ def measure(tailer, scratch):
     def compare(name, *commands):
         row(name, median_seconds([partial(run, tailer, *command) for command in commands]))
 
-    month, requests = query(tailer.db, _BUSIEST, [7])[-1]
+    month, requests = query(tailer.db, BUSIEST, [7])[-1]
     for name, dates in {
         f"the busiest month ({requests:,} requests)": ("--since", month, "--until", month),
         "all": (),
@@ -42,7 +42,7 @@ def measure(tailer, scratch):
         print(f"| its peak of memory | {finish(tailer.start('profile', *dates), watch_memory=True)[1]:.0f} MiB | | |")
         compare("`usage --hours` of the same; `usage`", ("usage", "--hours", *dates), ("usage", *dates))
 
-    files, days = query(tailer.db, _BY_EDITS), query(tailer.db, _BUSIEST, [10])
+    files, days = query(tailer.db, BY_EDITS), query(tailer.db, BUSIEST, [10])
     show = "show", files[len(files) // 2][2]
     for which, (day, requests) in {"median": days[len(days) // 2], "busiest": days[-1]}.items():
         dates = "--since", date.fromisoformat(day) - timedelta(1), "--until", day
@@ -50,12 +50,12 @@ def measure(tailer, scratch):
     for which, (path, edits, session) in {"median": files[len(files) // 2], "most edited": files[-1]}.items():
         compare(
             f"`blame` of the {which} file ({edits} edits); `show`",
-            ("blame", _on_disk(tailer, path, session, scratch)),
+            ("blame", put_on_disk(tailer, path, session, scratch)),
             ("show", session),
         )
 
 
-def _on_disk(tailer, path, session, scratch):
+def put_on_disk(tailer, path, session, scratch):
     """Put the file into a folder that counts as a checkout of its project."""
     ((project, cwd),) = query(tailer.db, "SELECT project, cwd FROM sessions WHERE session_id = ?", [session])
     (file := scratch / session / os.path.relpath(path, cwd)).parent.mkdir(parents=True, exist_ok=True)

@@ -1,13 +1,15 @@
 """The inputs, each made as `projects` in a folder of its own."""
 
 import os
+import random
 import re
 import shutil
 import sys
+import uuid
 
 from tailer.sources.layout import main_transcript
 from tailer.system.times import moment
-from tests.support.records import MAIN, SESSION, assistant, jsonl, tokens
+from tests.support.records import MAIN, SESSION, answer, assistant, jsonl, tokens, use, user
 
 _TIMESTAMP = re.compile(r'"timestamp": ?"([^"]+)"')
 
@@ -55,6 +57,25 @@ def one_file(store, folder, size):
             if out.tell() < size:
                 lines = path.read_bytes().rstrip(b"\n") + b"\n"
                 out.write(re.sub(rb'"sessionId": ?"[^"]*"', b'"sessionId":"%s"' % SESSION.encode(), lines))
+    return folder / "projects"
+
+
+def short_sessions(folder, count):
+    """Sessions of one turn in 200 projects, as a script that calls `claude -p` leaves them."""
+    for n in range(count):
+        session, cwd = str(uuid.UUID(int=random.Random(n).getrandbits(128))), f"/jobs/plot{n % 200}"
+        shared = {"sessionId": session, "cwd": cwd}
+        written = {"file_path": f"{cwd}/notes.md", "content": f"Bed number {n} was weeded today, and then watered.\n"}
+        records = [
+            user(f"u{n}", f"Weed bed {n}, and note each error", t=900 * n, **shared),
+            assistant(f"a{n}", use(f"c{n}", "Write", **written), parent=f"u{n}", t=900 * n + 5, **shared),
+            answer(f"r{n}", f"c{n}", parent=f"a{n}", t=900 * n + 6, **shared),
+            assistant(f"b{n}", f"Bed {n} is clear.", parent=f"r{n}", t=900 * n + 9, **shared),
+        ]
+        (path := folder / "projects" / cwd.replace("/", "-") / f"{session}.jsonl").parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        path.write_bytes(jsonl(*records))
     return folder / "projects"
 
 

@@ -169,11 +169,14 @@ def test_cache_rewrites_are_writes_after_the_cache_has_expired(world):
 
 def test_the_search_index_is_merged_as_small_commits_come(world):
     world.load(user("first", "fern"))
-    for n in range(14):  # FTS5 by itself would wait for 16 segments, and merge them in one go.
+    segments = []
+    for n in range(70):
         world.append(MAIN, jsonl(user(f"u{n}", "fern")))
         world.sync()
-    assert world.value("SELECT count(DISTINCT segid) FROM nodes_fts_idx") <= 8
-    assert world.value("SELECT count(*) FROM nodes_fts('fern')") == 15
+        segments.append(world.value("SELECT count(DISTINCT segid) FROM nodes_fts_idx"))
+    assert segments[30] == 32  # With its defaults, FTS5 would have stalled a commit at 16, to merge them all.
+    assert segments[-1] < 16
+    assert world.value("SELECT count(*) FROM nodes_fts('fern')") == 71
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 from tailer.ingest import backlog
-from tailer.ingest.backlog import BATCH, SLACK, Backlog
+from tailer.ingest.backlog import BATCH, SLACK, SMALL_BATCH, Backlog
 
 
 def test_the_latest_files_are_read_first_and_to_their_end():
@@ -10,7 +10,7 @@ def test_the_latest_files_are_read_first_and_to_their_end():
         for file_id, budget in queue.next_batch().items():
             served.append((file_id, budget))
             queue.done(file_id, 10**9)
-    assert served == [(7, BATCH // 2), (6, BATCH // 2)] * 4
+    assert served == [(file_id, SMALL_BATCH) for file_id in (7, 6, 5, 4)] * 4
 
 
 def test_a_file_counts_as_left_until_it_is_done_or_only_failing_files_are_left():
@@ -73,10 +73,10 @@ def test_a_failing_file_backs_off(monkeypatch):
     assert tries == [0, 1, 3, 7, 15, 31, 63, 123, 183]
 
 
-def test_a_lone_file_gets_half_a_batch():
+def test_a_lone_file_gets_a_small_batch():
     queue = Backlog()
     queue.add(1, 10**9)
-    assert queue.next_batch() == {1: BATCH // 2}
+    assert queue.next_batch() == {1: SMALL_BATCH}
 
 
 def test_a_file_from_the_future_does_not_move_the_progress_past_now(monkeypatch):

@@ -163,7 +163,7 @@ def test_files_under_another_root_are_not_missing(world):
 
 
 def test_bytes_that_come_a_line_at_a_time_share_a_chunk(world):
-    records = noise(30)
+    records = noise(10)
     for end in range(len(records)):
         world.load(*records[: end + 1], name=AGENT)
     assert world.value("SELECT count(*) FROM chunks") == 1

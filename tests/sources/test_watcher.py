@@ -11,7 +11,9 @@ import asyncio, sys
 from tailer.sources.watcher import Watcher
 
 async def main():
-    watcher = Watcher(lambda paths: print(*paths, sep="\\n"), lambda: print("failing" if watcher.failing else "gap"))
+    watcher = Watcher(
+        lambda paths: print(*paths, sep="\\n"), lambda: print("failing" if watcher.failing else "gap"), lambda: None
+    )
     await watcher.ensure_watching([sys.argv[1]], set())
     await asyncio.sleep(30)
     await watcher.close()

@@ -69,7 +69,8 @@ def traces(world, secret):
     return found + [name for name, values in contents.items() if any(secret in text for text in strings_in(values))]
 
 
-_CHUNKS = "SELECT data FROM (SELECT * FROM chunks ORDER BY 2, start)"  # By generation, whatever the format calls that.
+# By generation, whatever the format calls that.
+_CHUNKS = "SELECT data FROM (SELECT * FROM chunks WHERE length(data) ORDER BY 2, start)"
 
 
 def _frames_in(data):

@@ -40,6 +40,7 @@ def run(arguments: Arguments, roots: tuple[str, ...]) -> None:
     from tailer.config.follower import ConfigFollower
     from tailer.ingest.daemon import follow
 
+    native.use_one_heap()
     config = ConfigFollower(arguments)
 
     async def until_signalled() -> None:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from tailer.derive.rows import Location
 from tailer.derive.rules import rewinds
 from tailer.derive.rules.rewinds import Node
+from tailer.store import bulk
 from tailer.transcript.content import ACCEPTED_PLAN, OPENS_A_BRANCH
 
 # The columns of a `Node`, for the row `n` of node_rows.
@@ -105,7 +106,6 @@ class _Thread:
     def __init__(self, db: sqlite3.Connection, thread_id: int, added: Sequence[Node]) -> None:
         self._db, self._id = db, thread_id
         self._by_uuid: dict[str | None, Node | None] = {node.uuid: node for node in added} | {None: None}
-        self.places = cache(self._places)
 
     def is_new(self) -> bool:
         return not self._db.execute("SELECT 1 FROM positions WHERE thread_id = ?", [self._id]).fetchone()
@@ -140,7 +140,7 @@ class _Thread:
         """Yield the openers that already have a position and this branch point, latest first."""
         return self._select(_SIBLINGS_LATEST_FIRST, point=point)
 
-    def _places(self, opener: Node) -> dict[int, int]:
+    def places(self, opener: Node) -> dict[int, int]:
         generation_id, offset = opener.location
         parameters = {"thread": self._id, "uuid": opener.uuid, "generation": generation_id, "offset": offset}
         return dict(self._db.execute(_PLACES, parameters).fetchall())
@@ -182,7 +182,7 @@ def _refresh_thread(
         return
     nodes.sort()
     points = rewinds.branch_points(nodes, thread.find)
-    rewound = rewinds.rewound(nodes, points, thread.find, thread.places)
+    rewound = rewinds.rewound(nodes, points, thread.find, cache(thread.places))
     decided = {node.location: _Position(node.location in rewound, points.get(node.location)) for node in nodes}
     _renumber(db, thread_id, decided, removed - decided.keys())
     db.execute("INSERT INTO changed_positions VALUES (?)", [thread_id])
@@ -214,22 +214,19 @@ def _has_conversation(branch: set[Node]) -> bool:
 def _renumber(db: sqlite3.Connection, thread_id: int, decided: dict[Location, _Position], gone: set[Location]) -> None:
     """Number the thread again from its first changed node on, and store the rows that differ."""
     start = min(decided.keys() | gone)
-    db.executemany(
-        "DELETE FROM positions WHERE thread_id = ? AND generation_id = ? AND byte_offset = ?",
-        [(thread_id, *location) for location in gone],
-    )
     (nodes_before,) = db.execute(_POSITION_BEFORE, [thread_id, *start]).fetchone() or (0,)
     stored = {
         (generation_id, offset): _Position(*rest)
         for generation_id, offset, *rest in db.execute(_POSITIONS_FROM, [thread_id, *start])
     }
-    in_order = sorted((stored | decided).items())
+    in_order = sorted((location, row) for location, row in (stored | decided).items() if location not in gone)
     numbers = rewinds.positions((row.is_rewound for _, row in in_order), nodes_before)
+    wanted = {
+        location: (row.is_rewound, row.branch_point, n) for (location, row), n in zip(in_order, numbers, strict=True)
+    }
     db.executemany(
-        "INSERT OR REPLACE INTO positions VALUES (?, ?, ?, ?, ?, ?)",
-        (
-            (thread_id, *location, is_rewound, point, number)
-            for (location, (is_rewound, point, _)), number in zip(in_order, numbers, strict=True)
-            if stored.get(location) != (is_rewound, point, number)
-        ),
+        "DELETE FROM positions WHERE thread_id = ? AND generation_id = ? AND byte_offset = ?",
+        [(thread_id, *location) for location, row in stored.items() if wanted.get(location) != row],
     )
+    rows = [(thread_id, *location, *row) for location, row in wanted.items() if stored.get(location) != row]
+    bulk.insert(db, "positions", ("thread_id", "generation_id", "byte_offset", *_Position._fields), rows)

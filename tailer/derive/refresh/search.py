@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from tailer.derive import unspaced
 
-MERGED_PAGES = 128  # At most, with each change.
-_OPTIONS = {"hashsize": 8_000_000, "automerge": 8, "usermerge": 8}  # For fewer merges.
+# For fewer merges. Each append makes a segment, and FTS5 merges a little after about 64 of them.
+# With `crisismerge` segments, it stalls a commit to merge them all, so that has to be far more.
+_OPTIONS = {"hashsize": 8_000_000, "automerge": 32, "crisismerge": 256}
 
 # A node that was parsed again and still has the same text is neither removed nor added.
 _TEXT_NOW = "(SELECT text FROM searchable WHERE id = old.id)"
@@ -21,9 +22,10 @@ _IS_ADDED = f"""
         EXCEPT
         SELECT id FROM changed_nodes AS old WHERE is_old AND old_text IS {_TEXT_NOW})
 """
+# A text with as many characters as bytes is ASCII.
 _MAY_HAVE_UNSPACED = """
     SELECT id, (SELECT text FROM searchable WHERE id = r.id) FROM node_rows AS r
-    WHERE (text IS NOT NULL OR (SELECT has_unspaced FROM long_texts WHERE id = long_text_id))
+    WHERE (length(text) < length(CAST(text AS BLOB)) OR (SELECT has_unspaced FROM long_texts WHERE id = long_text_id))
 """
 # One statement each, in the order of the ids: FTS5 writes a segment for each statement, and for each step backwards.
 _DROP = f"INSERT INTO nodes_fts (nodes_fts, rowid, text) SELECT 'delete', * FROM ({_REMOVED})"
@@ -35,15 +37,16 @@ _ADD_UNSPACED = "INSERT INTO unspaced_fts (rowid, text) VALUES (?, ?)"
 
 def refresh(db: sqlite3.Connection) -> None:
     if db.execute(_DROP).rowcount + db.execute(_ADD).rowcount:
-        # Small commits do too little merging of their own, until FTS5 stalls one of them to do it all.
-        db.execute("INSERT INTO nodes_fts (nodes_fts, rank) VALUES ('merge', ?)", [MERGED_PAGES])
         db.executemany(_DROP_UNSPACED, _spaced_out(db, _REMOVED))
         db.executemany(_ADD_UNSPACED, _spaced_out(db, f"{_MAY_HAVE_UNSPACED} AND {_IS_ADDED}"))
 
 
+def set_options(db: sqlite3.Connection) -> None:
+    db.executemany("INSERT INTO nodes_fts (nodes_fts, rank) VALUES (?, ?)", _OPTIONS.items())
+
+
 def index_again(db: sqlite3.Connection) -> None:
     """Fill both indexes from nothing. Dropping a node only hides its words, which stay until some later merge."""
-    db.executemany("INSERT INTO nodes_fts (nodes_fts, rank) VALUES (?, ?)", _OPTIONS.items())
     db.execute("INSERT INTO nodes_fts (nodes_fts) VALUES ('rebuild')")
     db.execute("INSERT INTO unspaced_fts (unspaced_fts) VALUES ('delete-all')")
     db.executemany(_ADD_UNSPACED, _spaced_out(db, _MAY_HAVE_UNSPACED))

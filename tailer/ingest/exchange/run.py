@@ -46,6 +46,7 @@ class Exchanged(NamedTuple):
     bytes_read: int
     files_read: int
     is_reached: bool
+    is_at_rest: bool  # Another exchange has nothing to do until the database changes.
     why_not_erased: str | None  # Why the folder may still hold what was forgotten or redacted.
 
     def require_erasures(self) -> None:
@@ -86,7 +87,9 @@ class _Exchange:
             self._attempt(default, self._erase_in_former)
         why_not_erased = self._obstacles[0] if self._obstacles and self._is_erasing else None
         self._save_note()
-        return Exchanged(self._bytes_read, self._files_read, is_reached, why_not_erased)
+        may_get_news = path not in (None, default) or self._note.other_machines
+        is_at_rest = not (may_get_news or self._obstacles or self._problems)
+        return Exchanged(self._bytes_read, self._files_read, is_reached, is_at_rest, why_not_erased)
 
     def _attempt(self, path: Path, action: Callable[[Folder], None]) -> bool:
         try:

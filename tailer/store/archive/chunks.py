@@ -1,4 +1,7 @@
-"""Store every byte that was read, compressed. A generation stores only what it does not share with the previous one."""
+"""Store every byte that was read, compressed. A generation stores only what it does not share with the previous one.
+
+Claude Code writes the same checkpoint again and again. So a chunk that equals a stored one has no data of its own.
+"""
 
 import sqlite3
 import sys
@@ -18,9 +21,22 @@ else:
     from backports import zstd as zstd
 
 LEVEL = 2  # Level 8 saves a sixth of the archive, and makes a backfill about a fifth slower.
-SMALL = 256 * 1024  # New bytes are merged into a chunk under this size, because single lines compress badly.
+SMALL = 32 * 1024  # Single lines compress badly, so they are merged up to this size. Each merge writes it all again.
 _SALVAGE_STEP = 4096  # Compressed bytes. An error loses what was decompressed in its step.
 HOW_TO_REPAIR = "`tailer sync --recheck` repairs it if the transcript or the backup folder has those bytes"
+
+# The chunk that has the data for a digest. A database of an older format can have several.
+_HOLDER = "chunks WHERE digest = {digest} AND (length(data) > 0) = 1 ORDER BY id LIMIT 1"
+_WITH_DATA = f"""
+    SELECT size, digest,
+        iif(length(data), data, coalesce((SELECT data FROM {_HOLDER.format(digest="own.digest")}), x''))
+    FROM chunks AS own WHERE generation_id = ? AND start = ?
+"""
+_HAND_OVER = """
+    UPDATE chunks SET data = old.data FROM chunks AS old
+    WHERE old.id = ? AND length(old.data) AND chunks.id = (
+        SELECT id FROM chunks WHERE digest = old.digest AND (length(data) > 0) = 0 LIMIT 1)
+"""
 
 
 class Chunk(NamedTuple):
@@ -203,6 +219,8 @@ def _lineage(db: sqlite3.Connection, generation_id: int) -> list[tuple[int, int]
         if start < end:
             lineage.append((ancestor, end))
             end = start
+        if not start:  # A task can have thousands of generations, which share nothing.
+            break
     return lineage[::-1]
 
 
@@ -218,9 +236,8 @@ def _load(db: sqlite3.Connection, generation_id: int, start: int) -> bytes | Non
 
 
 def stored_at(db: sqlite3.Connection, generation_id: int, start: int) -> Chunk | None:
-    query = "SELECT size, digest, data FROM chunks WHERE generation_id = ? AND start = ?"
     try:
-        row = db.execute(query, [generation_id, start]).fetchone()
+        row = db.execute(_WITH_DATA, [generation_id, start]).fetchone()
     except sqlite3.Error as error:
         if not failures.is_damage(error):
             raise
@@ -229,7 +246,20 @@ def stored_at(db: sqlite3.Connection, generation_id: int, start: int) -> Chunk |
 
 
 def store(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk) -> None:
+    delete(db, "generation_id = ? AND start = ?", [generation_id, start])
+    query = f"SELECT id, data FROM {_HOLDER.format(digest='?')}"
+    holder_id, held = db.execute(query, [chunk.digest]).fetchone() or (None, None)
+    if held and held != chunk.data and not unpack(chunk._replace(data=held)):  # Repair it, for all that share it.
+        db.execute("UPDATE chunks SET data = ? WHERE id = ?", [chunk.data, holder_id])
     db.execute(
-        "INSERT OR REPLACE INTO chunks (generation_id, start, size, digest, data) VALUES (?, ?, ?, ?, ?)",
-        [generation_id, start, *chunk],
+        "INSERT INTO chunks (generation_id, start, size, digest, data) VALUES (?, ?, ?, ?, ?)",
+        [generation_id, start, chunk.size, chunk.digest, b"" if held else chunk.data],
     )
+
+
+def delete(db: sqlite3.Connection, condition: str, parameters: Sequence[object] = ()) -> None:
+    """Delete the chunks that meet an SQL condition. One of their repetitions, if there is any, takes over the data."""
+    query = f"SELECT id FROM chunks WHERE {condition} ORDER BY length(data)"  # Repetitions first, to copy less.
+    for (chunk_id,) in db.execute(query, parameters).fetchall():
+        db.execute(_HAND_OVER, [chunk_id])
+        db.execute("DELETE FROM chunks WHERE id = ?", [chunk_id])

@@ -18,7 +18,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tailer.store.format import FORMAT, REVISION, REVISION_VIEW, format_of
+from tailer.store.format import APPLICATION_ID, FORMAT, REVISION, REVISION_VIEW, format_of
 
 FOLDER = Path(__file__).parent
 LAYERS = {
@@ -35,6 +35,10 @@ _STRING_OR_GAP = re.compile(r"('[^']*')|(?:\s|--.*)+")
 _REVISION = (
     f"CREATE VIEW {REVISION_VIEW} AS SELECT\n-- Internal: an older tailer refuses this file.\n{REVISION} AS revision"
 )
+_START_COUNTERS = """
+    INSERT OR IGNORE INTO counters (name, value)
+    VALUES ('node', (SELECT coalesce(max(id), 0) FROM node_rows)), ('thinned', 0)
+"""
 
 
 class Declaration(NamedTuple):
@@ -91,6 +95,21 @@ def is_current(db: sqlite3.Connection) -> bool:
         return False
     stored = dict(db.execute("SELECT name, sql FROM sqlite_schema").fetchall())
     return all(declared.is_same_as(stored.get(name)) for name, declared in declarations().items())
+
+
+def create(db: sqlite3.Connection) -> set[str]:
+    """Give an empty database today's schema. Return the layers whose tables are new, like `upgrade`."""
+    for declared in declarations().values():
+        db.execute(declared.sql)
+    finish(db)
+    return set(LAYERS)
+
+
+def finish(db: sqlite3.Connection) -> None:
+    """Mark a database whose tables are as declared as being in today's format."""
+    db.execute(_START_COUNTERS)
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
 def statements(script: Path) -> Iterator[str]:

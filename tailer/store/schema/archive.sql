@@ -54,9 +54,10 @@ CREATE TABLE chunks (
     start         INTEGER NOT NULL,
     size          INTEGER NOT NULL,
     digest        BLOB NOT NULL, -- SHA-256 of the plain bytes
-    data          BLOB NOT NULL, -- one zstd frame
+    data          BLOB NOT NULL, -- one zstd frame; empty if a chunk with the same digest has it
     UNIQUE (generation_id, start)
 ) STRICT;
+CREATE INDEX chunks_by_digest ON chunks (digest, length(data) > 0);
 
 CREATE TABLE checkouts (
     -- What `.git` said about a session's folders: see sources/checkouts.py.

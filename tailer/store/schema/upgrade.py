@@ -1,4 +1,4 @@
-"""Change a database, empty or older, until it matches the declarations.
+"""Change an older database until it matches the declarations.
 
 The stored SQL of each object is compared with its declaration. Where more than comments differ:
 
@@ -16,15 +16,10 @@ from sqlite_utils import Database
 
 from tailer.errors import NeedsRebuild, TailerError
 from tailer.store import schema
-from tailer.store.format import APPLICATION_ID, FORMAT, format_of
+from tailer.store.format import format_of
 from tailer.store.schema import migrations
 
 log = logging.getLogger(__name__)
-
-_START_COUNTERS = """
-    INSERT OR IGNORE INTO counters (name, value)
-    VALUES ('node', (SELECT coalesce(max(id), 0) FROM node_rows)), ('thinned', 0)
-"""
 
 
 def upgrade(connection: sqlite3.Connection) -> set[str]:
@@ -47,9 +42,7 @@ def upgrade(connection: sqlite3.Connection) -> set[str]:
             if declared.type == "TABLE":
                 emptied_layers.add(declared.layer)
     migrations.convert_rows(db, old_format)
-    db.execute(_START_COUNTERS)
-    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    db.execute(f"PRAGMA user_version = {FORMAT}")
+    schema.finish(connection)
     return emptied_layers
 
 

@@ -77,7 +77,7 @@ def test_the_revision_rises_with_each_change_to_the_schema_or_the_parser():
     """If this fails, raise `REVISION` in store/format.py, and put the new pair here."""
     definitions = [schema.without_comments(declared.sql) for declared in schema.declarations().values()]
     digest = sha256(repr([PARSER_VERSION, definitions]).encode()).hexdigest()[:12]
-    assert (REVISION, digest) == (7, "65d31c8c6883")
+    assert (REVISION, digest) == (8, "32b01da9231a")
 
 
 def test_a_changed_comment_copies_no_table(world, monkeypatch):

@@ -22,24 +22,23 @@ WHERE s.may_be_local = 0 OR NOT EXISTS (
 
 CREATE VIEW turn_events AS SELECT
     -- Internal: all that turns are made of, each with its location in its thread if it has one.
-    t.session_id, t.agent_id, s.thread_id, s.generation_id, s.byte_offset, s.timestamp,
-    0 AS requests, 0 AS tool_calls, NULL AS context_tokens, CAST(NULL AS DOUBLE) AS cost_usd,
-    CAST(NULL AS BIGINT) AS call_id, CAST(NULL AS BIGINT) AS time_ms, s.id AS opener_id
-FROM threads AS t JOIN turn_openers AS s ON s.thread_id = t.id
-UNION ALL
-SELECT
-    t.session_id, t.agent_id, q.thread_id, q.generation_id, q.byte_offset, q.timestamp,
-    1, 0, CASE WHEN t.agent_id IS NULL AND q.purpose = 'turn' THEN q.context_tokens END, q.cost_usd,
-    CAST(NULL AS BIGINT), q.time_ms, CAST(NULL AS BIGINT)
-FROM threads AS t JOIN requests AS q ON q.thread_id = t.id
-UNION ALL
-SELECT
-    t.session_id, t.agent_id, c.thread_id, c.generation_id, c.byte_offset,
-    (SELECT timestamp FROM tool_blocks AS result JOIN node_rows USING (generation_id, byte_offset)
-     WHERE result.id = link.own_result_id),
-    0, 1, NULL, CAST(NULL AS DOUBLE), c.id, c.time_ms, CAST(NULL AS BIGINT)
-FROM threads AS t JOIN tool_blocks AS c ON c.thread_id = t.id JOIN call_links AS link ON link.call_id = c.id
-WHERE link.is_counted = 1;
+    -- With UNION, SQLite would not know that the rows come in order of session, and would sort all before the first.
+    t.session_id, t.agent_id, t.id AS thread_id,
+    coalesce(s.generation_id, q.generation_id, c.generation_id) AS generation_id,
+    coalesce(s.byte_offset, q.byte_offset, c.byte_offset) AS byte_offset,
+    coalesce(s.timestamp, q.timestamp, (
+        SELECT timestamp FROM tool_blocks AS result JOIN node_rows USING (generation_id, byte_offset)
+        WHERE result.id = link.own_result_id)) AS timestamp,
+    CASE part.name WHEN 'request' THEN 1 ELSE 0 END AS requests,
+    CASE part.name WHEN 'call' THEN 1 ELSE 0 END AS tool_calls,
+    CASE WHEN t.agent_id IS NULL AND q.purpose = 'turn' THEN q.context_tokens END AS context_tokens,
+    q.cost_usd, c.id AS call_id, coalesce(q.time_ms, c.time_ms) AS time_ms, s.id AS opener_id
+FROM threads AS t CROSS JOIN (SELECT 'opener' AS name UNION ALL SELECT 'request' UNION ALL SELECT 'call' LIMIT 3) AS part
+LEFT JOIN turn_openers AS s ON s.thread_id = CASE part.name WHEN 'opener' THEN t.id END
+LEFT JOIN requests AS q ON q.thread_id = CASE part.name WHEN 'request' THEN t.id END
+LEFT JOIN tool_blocks AS c ON c.thread_id = CASE part.name WHEN 'call' THEN t.id END
+LEFT JOIN call_links AS link ON link.call_id = c.id
+WHERE s.id IS NOT NULL OR q.thread_id IS NOT NULL OR link.is_counted = 1;
 
 CREATE VIEW turn_shares AS SELECT
     -- Internal: each event with its turn. That goes by its location in the main thread, and else by its time.
