@@ -100,7 +100,7 @@ def test_the_benchmark_starts_and_has_each_flag_that_the_manual_gives_it():
     command = [sys.executable, "-m", "tests.benchmark", "--help"]
     usage = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True, check=True).stdout
     examples = " ".join(re.findall(r"(?m)^python -m tests.benchmark .*", page("docs/performance.md")))
-    assert {"--search"} <= set(re.findall(r"--[a-z-]+", examples)) <= set(re.findall(r"--[a-z-]+", usage))
+    assert {"--agentsview"} <= set(re.findall(r"--[a-z-]+", examples)) <= set(re.findall(r"--[a-z-]+", usage))
 
 
 def commands(group=main, prefix="tailer"):

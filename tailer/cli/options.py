@@ -13,6 +13,7 @@ import click
 from tailer import config
 from tailer.cli import log
 from tailer.cli.output import silence_stdout
+from tailer.cli.progress_bar import showing_progress
 from tailer.config import Settings
 from tailer.display import age
 from tailer.display.text import one_line
@@ -62,7 +63,7 @@ def with_settings(command: Command) -> Command:
     @functools.wraps(command)
     def wrapper(arguments: config.Arguments, /, **others: Any) -> None:
         settings = config.load(*arguments)
-        with explaining_sqlite_errors(settings):
+        with explaining_sqlite_errors(settings), showing_progress():
             command(settings, **others)
 
     return wrapper

@@ -7,7 +7,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import click
@@ -55,14 +55,6 @@ def keep_on_screen(draw: Callable[[], Iterable[str]]) -> None:
             time.sleep(REDRAW_SECONDS)
 
 
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
-    """Yield a function that takes the share of the work that is done. The bar is on stderr, if that is a terminal."""
-    with click.progressbar(length=1000, label=label, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
-        yield lambda share: bar.update(max(0, int(1000 * share) - bar.pos))
-        bar.update(1000 - bar.pos)
-
-
 def silence_stdout() -> None:
     """Discard all further output, after a pipe has closed. Python would fail again when it flushes at its exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -80,7 +72,9 @@ def print_data(names: Sequence[str], rows: Sequence[Mapping[str, object]], as_js
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))  # This is ASCII, so no control character reaches a terminal.
+    """Print it piece by piece, since it can be large. It is ASCII, so no control character reaches a terminal."""
+    json.dump(value, sys.stdout, indent=2)
+    click.echo()
 
 
 def print_csv(names: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

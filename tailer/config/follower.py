@@ -17,9 +17,9 @@ SAVE_SECONDS = 1.0
 class ConfigFollower:
     def __init__(self, arguments: Arguments) -> None:
         self._arguments = arguments
-        self._path = arguments.config_path()
+        self.path = arguments.config_path()
         # Take the signature before reading the file, so that a save in between is not missed.
-        self._stat_signature = signature_of(self._path)
+        self._stat_signature = signature_of(self.path)
         self._changed_at: float | None = None
         self._in_file = self._in_file_at_start = arguments.load_file()
         self._is_broken = False
@@ -28,7 +28,7 @@ class ConfigFollower:
 
     def has_changed(self) -> bool:
         """Return whether the file differs from what was last read."""
-        if (new_stat_signature := signature_of(self._path)) != self._stat_signature:
+        if (new_stat_signature := signature_of(self.path)) != self._stat_signature:
             self._stat_signature, self._changed_at = new_stat_signature, monotonic()
         return self._changed_at is not None
 
@@ -39,7 +39,7 @@ class ConfigFollower:
         self._changed_at = None
         try:
             # A missing file is an error here. It may come back, and the defaults may have other roots.
-            self._apply(self._arguments._replace(config=str(self._path)).load_file())
+            self._apply(self._arguments._replace(config=str(self.path)).load_file())
         except (TailerError, OSError) as error:
             self._is_broken, self.problem = True, with_last_good_settings(error)
             log.error("%s", self.problem)
@@ -65,9 +65,9 @@ class ConfigFollower:
             outcomes.append("`tailer service install` adds or removes the service that runs the alerts")
         if applied or self._is_broken or keys_that_differ(self._in_file, in_file):
             level = logging.WARNING if waiting else logging.INFO
-            log.log(level, "%s changed: %s", self._path, "; ".join(outcomes) or "its settings are those in use")
+            log.log(level, "%s changed: %s", self.path, "; ".join(outcomes) or "its settings are those in use")
         self.settings, self._in_file, self._is_broken = settings, in_file, False
-        self.problem = f"{self._path}: {waiting}" if waiting else None
+        self.problem = f"{self.path}: {waiting}" if waiting else None
 
     def _changes_that_wait(self, in_file: Settings) -> list[str]:
         waiting = []

@@ -7,8 +7,8 @@ that offset, in one transaction. So a kill loses one batch at most, and every li
 import logging
 import sqlite3
 import sys
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, closing
 from typing import NamedTuple
 
 from tailer.derive import parser_settings, session_files, write
@@ -16,17 +16,31 @@ from tailer.derive.parsing import parse, resume_from
 from tailer.derive.rows import Rows
 from tailer.store.archive import catalog, chunks, generations
 from tailer.store.archive.generations import Bookmark
+from tailer.system import progress, workers
 
 log = logging.getLogger(__name__)
 
 BATCH_BYTES = 2 * 2**20  # Appends wait for one batch.
 FILE_BYTES = 8 * 1024  # Each file counts as at least this much, which limits the files in a batch.
+_PARSING = "Parsing the archive"
 
 
 class Parsed(NamedTuple):
     before: Bookmark
     rows: Rows
     after: Bookmark
+    is_finished: bool
+
+    @property
+    def size(self) -> int:
+        return self.after.byte_offset - self.before.byte_offset
+
+
+class _Stale(NamedTuple):
+    """The next stale bytes of a generation."""
+
+    bookmark: Bookmark
+    data: bytes
     is_finished: bool
 
 
@@ -38,21 +52,8 @@ def read_batch(db: sqlite3.Connection, only: Collection[int] | None = None) -> B
 
     Call this outside a transaction: SQLite refuses to write in one that has met a damaged page.
     """
-    batch: Batch = {}
-    room = BATCH_BYTES
-    marked = "SELECT id, stale_from, stale_skipping FROM generations WHERE stale_from IS NOT NULL ORDER BY id"
-    for generation_id, offset, skipping in db.execute(marked):
-        if only is not None and generation_id not in only:
-            continue
-        bookmark = generations.bookmark(db, generation_id)._replace(byte_offset=offset, skipping=skipping)
-        try:
-            batch[generation_id] = _parse_next(db, bookmark)
-        except chunks.DamagedArchive as damage:
-            batch[generation_id] = damage
-        room -= max(FILE_BYTES, bookmark.position.size - offset)
-        if room <= 0:
-            break
-    return batch
+    pieces, damage = _load(db, _stale_bookmarks(db, only), BATCH_BYTES)
+    return damage | {piece.bookmark.generation_id: _parse(piece) for piece in pieces}
 
 
 def store_batch(db: sqlite3.Connection, batch: Batch) -> None:
@@ -71,10 +72,20 @@ def store_batch(db: sqlite3.Connection, batch: Batch) -> None:
 def parse_stale_now(
     db: sqlite3.Connection, transaction: Callable[[], AbstractContextManager[None]], only: Collection[int] | None = None
 ) -> None:
-    """Parse all that is stale, for a command that cannot leave this work to the daemon."""
-    while batch := read_batch(db, only):
-        with transaction():
-            store_batch(db, batch)
+    """Parse all that is stale, for a command that cannot leave this work to the daemon. A worker parses ahead."""
+    total = bytes_left = parser_settings.bytes_left(db)
+    batch = read_batch(db, only)
+    with closing(workers.ReadAhead(_parse)) as read_ahead:
+        while batch:
+            progress.report(_PARSING, 1 - bytes_left / (total or 1))
+            if total > workers.WORTH_A_WORKER:  # No append waits for these batches, so they can be larger.
+                pieces, _ = _load(db, _bookmarks_after(db, only, batch), 4 * BATCH_BYTES)
+                read_ahead.submit(pieces)
+            with transaction():
+                store_batch(db, batch)
+            bytes_left -= sum(each.size for each in batch.values() if isinstance(each, Parsed))
+            batch = _collect(db, read_ahead) or read_batch(db, only)
+    progress.report(_PARSING, 1)
 
 
 def give_up(db: sqlite3.Connection, generation_id: int, damage: chunks.DamagedArchive) -> None:
@@ -91,13 +102,66 @@ def learn_session(db: sqlite3.Connection, before: Bookmark, after: Bookmark) -> 
         parser_settings.mark_stale(db, without_session.intersection(generations.of_file(db, after.file_id)))
 
 
-def _parse_next(db: sqlite3.Connection, bookmark: Bookmark) -> Parsed:
-    if bookmark.kind.has_lines:
-        data = _whole_lines(db, bookmark)
-        is_finished = bookmark.byte_offset + len(data) == bookmark.position.size
-    else:
+def _stale_bookmarks(db: sqlite3.Connection, only: Collection[int] | None) -> Iterator[Bookmark]:
+    """Yield the oldest first. No cursor stays open in between, since that would block a WAL checkpoint."""
+    query, generation_id = "SELECT min(id) FROM generations WHERE stale_from IS NOT NULL AND id > ?", 0
+    while generation_id := db.execute(query, [generation_id]).fetchone()[0]:
+        if (only is None or generation_id in only) and (bookmark := _stale_bookmark(db, generation_id)):
+            yield bookmark
+
+
+def _stale_bookmark(db: sqlite3.Connection, generation_id: int) -> Bookmark | None:
+    query = "SELECT stale_from, stale_skipping FROM generations WHERE id = ?"
+    offset, skipping = db.execute(query, [generation_id]).fetchone()
+    bookmark = generations.bookmark(db, generation_id)
+    return None if offset is None else bookmark._replace(byte_offset=offset, skipping=skipping)
+
+
+def _bookmarks_after(db: sqlite3.Connection, only: Collection[int] | None, batch: Batch) -> Iterator[Bookmark]:
+    """Yield the stale bookmarks as they will most likely be once the batch is stored."""
+    for bookmark in _stale_bookmarks(db, only):
+        outcome = batch.get(bookmark.generation_id)
+        if outcome is None:
+            yield bookmark
+        elif isinstance(outcome, Parsed) and not outcome.is_finished:
+            yield bookmark._replace(byte_offset=outcome.after.byte_offset, skipping=outcome.after.skipping)
+
+
+def _collect(db: sqlite3.Connection, read_ahead: workers.ReadAhead[_Stale, Parsed]) -> Batch:
+    """Return what was parsed ahead, without what the last batch has put out of date."""
+    batch: Batch = {}
+    while read_ahead:
+        for piece, parsed in read_ahead.collect():
+            if piece.bookmark == _stale_bookmark(db, piece.bookmark.generation_id):
+                batch[piece.bookmark.generation_id] = parsed
+    return batch
+
+
+def _load(db: sqlite3.Connection, bookmarks: Iterable[Bookmark], room: int) -> tuple[list[_Stale], Batch]:
+    """Return the bytes for one batch, and the damage that was met."""
+    pieces = []
+    damage: Batch = {}
+    for bookmark in bookmarks:
+        try:
+            pieces.append(_load_piece(db, bookmark))
+        except chunks.DamagedArchive as error:
+            damage[bookmark.generation_id] = error
+        room -= max(FILE_BYTES, min(BATCH_BYTES, bookmark.position.size - bookmark.byte_offset))
+        if room <= 0:
+            break
+    return pieces, damage
+
+
+def _load_piece(db: sqlite3.Connection, bookmark: Bookmark) -> _Stale:
+    if not bookmark.kind.has_lines:
         data = b"" if resume_from(bookmark) else b"".join(chunks.content(db, bookmark.generation_id))
-        is_finished = True
+        return _Stale(bookmark, data, is_finished=True)
+    data = _whole_lines(db, bookmark)
+    return _Stale(bookmark, data, is_finished=bookmark.byte_offset + len(data) == bookmark.position.size)
+
+
+def _parse(piece: _Stale) -> Parsed:
+    bookmark, data, is_finished = piece
     rows, after = parse(bookmark, data, at_end=is_finished)
     if is_finished:  # An earlier parser may have got further into an unfinished line.
         rows = rows._replace(byte_range=rows.byte_range._replace(stop=sys.maxsize))

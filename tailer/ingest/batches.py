@@ -11,19 +11,17 @@ from tailer.config import Settings
 from tailer.config.apply import apply_settings
 from tailer.derive import parser_settings, reparse, thinning, write
 from tailer.derive.rows import ProblemRow, Rows
-from tailer.ingest.backlog import BATCH, Backlog
-from tailer.ingest.job import Job, Outcome, Performed, Progress, perform_all
-from tailer.ingest.worker import ReadAhead
+from tailer.ingest.backlog import Backlog
+from tailer.ingest.job import Job, Outcome, Performed, Progress, perform, perform_all
 from tailer.sources import reader
 from tailer.sources.scan import FoundFile
 from tailer.store.archive import catalog, chunks, generations, redactions
 from tailer.store.archive.generations import Bookmark
 from tailer.store.writer import Writer
+from tailer.system import workers
 from tailer.upkeep.repositories import Repositories
 
 log = logging.getLogger(__name__)
-
-WORTH_A_WORKER = 3 * BATCH  # A smaller backlog is read in less time than a worker needs to start.
 
 
 class Source(Protocol):
@@ -52,7 +50,7 @@ class BatchWriter:
             self._repositories = Repositories(self._db, self.settings)
             self._repositories.catch_up()
         self.backlog = Backlog()
-        self._read_ahead = ReadAhead()
+        self._read_ahead = workers.ReadAhead(perform)
         self._may_have_to_thin = False
         self.bytes_read = 0
         self.files_read: set[int] = set()
@@ -97,7 +95,7 @@ class BatchWriter:
         self._store(self._advances(perform_all(self._jobs(self.backlog.next_live_batch()))))
 
     def close(self) -> None:
-        self._read_ahead.end_workers()
+        self._read_ahead.close()
 
     def _thin(self) -> None:
         if generation_ids := thinning.due_to_toggle(self._db, self.settings.tool_text_days):
@@ -124,11 +122,11 @@ class BatchWriter:
 
     def _keep_workers_busy(self, not_yet_stored: Collection[Progress] = ()) -> None:
         """Let the workers read ahead of the batch that is being stored. If storing fails, their work is discarded."""
-        if self._read_ahead.has_worker or self.backlog.size() > WORTH_A_WORKER:
+        if self._read_ahead.has_worker or self.backlog.size() > workers.WORTH_A_WORKER:
             while self._read_ahead.has_room and (jobs := self._jobs(self._next_budgets(), not_yet_stored)):
                 self._read_ahead.submit(jobs)
         if not self._read_ahead:
-            self._read_ahead.end_workers()
+            self._read_ahead.close()
 
     def _advances(self, batch: Performed) -> dict[Bookmark, Progress]:
         """Return the progress to store, keyed by the bookmark where it began."""

@@ -8,7 +8,7 @@ Each pass of the loop does the first of these that applies:
     a rescan is due               rescan
     there is work                 one step: see `tailer.ingest`
     an exchange is due            keep the backup folder current, and meanwhile read what is being written
-    nothing                       vacuum if needed, empty the WAL, and wait for the watcher
+    nothing                       once it is quiet: vacuum if needed, empty the WAL, and free memory. Then wait
 
 It retries if the database is locked or the disk is full or failing. It reopens a database that was replaced.
 Any other error ends it.
@@ -29,6 +29,7 @@ from tailer.config.follower import ConfigFollower
 from tailer.ingest.exchange.new_database import prepare_new_database
 from tailer.ingest.exchange.run import Wishes, exchange
 from tailer.ingest.ingester import Ingester
+from tailer.ingest.lookout import Lookout
 from tailer.service import systemd
 from tailer.sources.scan import signature_of
 from tailer.sources.watcher import Watcher
@@ -79,6 +80,8 @@ class _Daemon:
         self._roots: list[str] | None = None
         self._quota_file = str(side_files.path_of(settings.db, side_files.QUOTA))
         self._queue_file = str(side_files.path_of(settings.db, side_files.QUEUE))
+        config_file = [str(config.path)] if config else []
+        self._lookout = Lookout(self._queue_file, [str(settings.db), self._quota_file, *config_file])
         self._loop = asyncio.get_running_loop()
         self._note_on_settings: str | None = None
         self._quota_signature: str | None = None
@@ -163,7 +166,9 @@ class _Daemon:
             return
         if monotonic() - self._last_write >= QUIET_SECONDS and wal_size(writer.path):
             await self._with_watchdog(lambda: self._tidy_up(writer))
-        await _wait_for(self._wake, min(IDLE_TICK if self._watcher.is_idle else TICK, until_rescan))
+        can_sleep = self._watcher.is_idle and not wal_size(writer.path)
+        tick = min(IDLE_TICK, systemd.seconds_between_signs_of_life()) if can_sleep else TICK
+        await _wait_for(self._wake, min(tick, until_rescan))
 
     async def _rescan(self, ingester: Ingester) -> None:
         self._may_have_missed_changes, started = False, monotonic()
@@ -222,10 +227,10 @@ class _Daemon:
     def _tidy_up(self, writer: Writer) -> None:
         if monotonic() >= self._vacuum_not_before and not vacuum_if_needed(writer):
             self._vacuum_not_before = monotonic() + VACUUM_RETRY
-        writer.truncate_wal()
-        writer.db.execute("PRAGMA shrink_memory")
-        gc.collect()
-        native.return_free_memory()
+        if writer.truncate_wal():
+            writer.db.execute("PRAGMA shrink_memory")
+            gc.collect()
+            native.return_free_memory()
 
     def _open_writer(self) -> Writer:
         if not self._writer:
@@ -315,8 +320,7 @@ class _Daemon:
 
     def _on_idle_poll(self) -> None:
         """Wake the loop if it has something to do that no event tells. This runs in the watcher's thread."""
-        has_new_quota = signature_of(self._quota_file) != self._quota_signature
-        if has_new_quota or lock.has_anyone_in(self._queue_file) or (self._config and self._config.has_changed()):
+        if self._lookout.has_news():
             self._loop.call_soon_threadsafe(self._wake.set)
 
     def _on_gap(self) -> None:

@@ -9,6 +9,7 @@ from tailer.sources import kinds, reader
 from tailer.store.archive import catalog, chunks, generations, originals
 from tailer.store.archive.generations import Bookmark
 from tailer.store.writer import Writer
+from tailer.system import progress
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ def recheck_all(writer: Writer) -> None:
 
     An unreadable file is skipped, because the rescan reports it.
     """
-    for file in catalog.all_known(writer.db).values():
+    for file in progress.each("Comparing the files", catalog.all_known(writer.db).values()):
         bookmark = generations.bookmark_of_file(writer.db, file.id)
         with suppress(OSError):
             comparison = compare(writer.db, bookmark)

@@ -1,6 +1,5 @@
 """Catch up once."""
 
-from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple
 
@@ -24,8 +23,8 @@ class Summary(NamedTuple):
     problems: int  # In the whole database.
 
 
-def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float], None] | None = None) -> Summary:
-    """Read all that is new. After each batch, call `progress` with the share of the work that is done."""
+def sync(settings: Settings, *, recheck: bool = False) -> Summary:
+    """Read all that is new."""
     with database.writing(settings.db, "sync") as writer:
         prepare_new_database(writer, settings)
         finish_purge(writer)
@@ -40,13 +39,13 @@ def sync(settings: Settings, *, recheck: bool = False, progress: Callable[[float
                     remembered.log_note(writer.db, settings)
                     ingester.log_if_rows_are_stale()
                 ingester.rescan()
-                work_through(ingester, progress)
+                work_through(ingester, "Reading")
                 ingester.note_if_caught_up()
             reads.append(ingester.batches)
 
         read_transcripts()
         # Another machine may have let a session in again.
-        wishes = Wishes(checks_all=recheck, progress=progress, after_adopting=read_transcripts)
+        wishes = Wishes(checks_all=recheck, after_adopting=read_transcripts)
         exchanged = exchange(writer, settings, wishes)
         tidy_up(writer)
         exchanged.require_erasures()

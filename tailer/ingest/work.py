@@ -1,7 +1,8 @@
 """Do a piece of work to its end, and show its progress."""
 
-from collections.abc import Callable
 from typing import Protocol
+
+from tailer.system import progress
 
 
 class Work(Protocol):
@@ -13,9 +14,9 @@ class Work(Protocol):
     def step(self) -> None: ...
 
 
-def work_through(work: Work, progress: Callable[[float], None] | None) -> None:
+def work_through(work: Work, label: str) -> None:
     bytes_at_first = work.bytes_left() or 1
     while work.has_work:
         work.step()
-        if progress:
-            progress(1 - work.bytes_left() / bytes_at_first)
+        progress.report(label, 1 - work.bytes_left() / bytes_at_first)
+    progress.report(label, 1)

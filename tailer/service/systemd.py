@@ -27,6 +27,11 @@ def notify(state: str) -> None:
             channel.sendto(state.encode(), socket.MSG_DONTWAIT, re.sub("^@", "\0", address))
 
 
+def seconds_between_signs_of_life() -> float:
+    """Return how often the watchdog wants to be notified. That is never if there is none."""
+    return float(os.environ.get("WATCHDOG_USEC", "inf")) / 1e6 / 2
+
+
 def paths(name: JobName) -> list[Path]:
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user")
     return [folder / unit for unit in _UNITS[name]]

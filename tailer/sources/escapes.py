@@ -15,9 +15,9 @@ from typing import NamedTuple
 from tailer.system import terminal_codes
 
 _LEFT_OUT = b"\\\0"
-_SURROGATE_PAIR = rb"(?P<high>[dD][89abAB][0-9a-fA-F]{2})\\{1,8}u(?P<low>[dD][c-fC-F][0-9a-fA-F]{2})"
-_UNICODE_ESCAPE = re.compile(rb"\\u(?:" + _SURROGATE_PAIR + rb"|(?P<unit>[0-9a-fA-F]{4}))")
-_ANY_ESCAPE = re.compile(_UNICODE_ESCAPE.pattern + rb'|\\["\\/bfnrt]')
+_SURROGATE_PAIR = rb"[dD][89abAB][0-9a-fA-F]{2}\\{1,8}u[dD][c-fC-F][0-9a-fA-F]{2}"
+_UNICODE_ESCAPE = re.compile(rb"\\u(?:" + _SURROGATE_PAIR + rb"|[0-9a-fA-F]{4})")
+_ANY_ESCAPE = re.compile(rb'(\\(?:["\\/bfnrt]|u(?:' + _SURROGATE_PAIR + rb"|[0-9a-fA-F]{4})))")
 _TERMINAL_CODE = re.compile(terminal_codes.CODE.pattern.encode(), re.VERBOSE)
 _SHORT_ESCAPES = {
     rb"\"": b'"',
@@ -83,7 +83,9 @@ def longest_spelling(normalized_length: int) -> int:
 
 def unescaped(data: bytes) -> bytes:
     """Undo one level of JSON's escapes. The data does not have to be valid JSON."""
-    return _ANY_ESCAPE.sub(lambda escape: _SHORT_ESCAPES.get(escape[0]) or _character(escape), data)
+    parts = _ANY_ESCAPE.split(data)  # This is twice as fast as `sub`, which would call a function for each escape.
+    parts[1::2] = [_SHORT_ESCAPES.get(escape) or _UNICODE_ESCAPE.sub(_character, escape) for escape in parts[1::2]]
+    return b"".join(parts)
 
 
 def levels(data: bytes) -> Iterator[bytes]:
@@ -100,5 +102,5 @@ def without_terminal_codes(data: bytes) -> bytes:
 
 
 def _character(escape: re.Match[bytes]) -> bytes:
-    digits = escape["unit"] or escape["high"] + escape["low"]
+    digits = escape[0].translate(None, b"\\u")
     return bytes.fromhex(digits.decode()).decode("utf-16-be", errors="replace").encode()

@@ -161,7 +161,7 @@ def _open_disposable(uri: str, page_size: int) -> sqlite3.Connection:
         PRAGMA page_size = {page_size};
         PRAGMA journal_mode = MEMORY;
         PRAGMA synchronous = OFF;
-        PRAGMA cache_size = -16000;
+        PRAGMA cache_size = -64000;
         PRAGMA temp_store = MEMORY;
     """)
     return db

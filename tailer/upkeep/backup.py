@@ -9,7 +9,7 @@ from tailer import database
 from tailer.errors import TailerError
 from tailer.store import failures, side_files
 from tailer.store.connection import copy_into, open_read_only
-from tailer.system import native
+from tailer.system import native, progress
 from tailer.system.new_file import new_file
 
 
@@ -21,8 +21,11 @@ def backup(source: Path, target: Path) -> None:
             raise TailerError(f"{name} exists: give another name, or remove it first")
     try:
         with new_file(target) as copy, closing(open_read_only(source)) as db:
+            progress.report("Copying", 0)
             copy_into(db, Path(copy.name))
+            progress.report("Copying", 0.8)
             native.flush_to_disk(copy.fileno())
+            progress.report("Copying", 1)
     except OSError as error:
         raise TailerError(f"cannot write to {target}: {error.strerror}") from None
     except sqlite3.Error as error:

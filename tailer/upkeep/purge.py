@@ -12,12 +12,14 @@ from tailer.store.archive import backup_files, forgotten, pruned, redactions
 from tailer.store.connection import copy_into, free_bytes, open_temporary_copy, total_bytes
 from tailer.store.guard import Replaced
 from tailer.store.writer import Writer
+from tailer.system import progress
 
 log = logging.getLogger(__name__)
 
 # Shares of the file. Until that much is free, new rows fill the gaps.
 WORTH_SHRINKING = 0.05  # Freed by thinning, which leaves most pages partly filled.
 MOST_FREE_PAGES = 0.25  # Freed by anything, such as an upgrade.
+_REWRITING = "Rewriting the database"
 
 
 def purge(writer: Writer) -> None:
@@ -77,21 +79,26 @@ def _is_worth_shrinking(db: sqlite3.Connection) -> bool:
 def _vacuum(writer: Writer, if_it_fails: str) -> None:
     try:
         _drop_leftovers(writer)
+        progress.report(_REWRITING, 0.6)
         # A plain VACUUM would put its copy in the temporary folder, which may be small and on another disk.
         with writer.temporary_copy() as path:
             copy_into(writer.db, path)
             with closing(open_temporary_copy(path)) as copy:
                 set_purged(copy)
+                progress.report(_REWRITING, 0.8)
                 writer.overwrite_with(copy)
     except sqlite3.Error as error:
         writer.truncate_wal()  # This frees the space that the failed write took.
         cause = disk_full_message(writer) if failures.is_full(error) else failures.explain(error, writer.path)
         raise TailerError(f"{if_it_fails}: {cause}") from None
+    finally:
+        progress.report(_REWRITING, 1)
 
 
 def _drop_leftovers(writer: Writer) -> None:
     if redactions.needs_purge(writer.db):  # Stale rows may still hold the string.
         reparse.parse_stale_now(writer.db, writer.transaction)
+    progress.report(_REWRITING, 0)
     with writer.transaction():
         writer.db.execute("DELETE FROM contexts WHERE id NOT IN (SELECT context_id FROM node_rows)")
         backup_files.remove_detached(writer.db)

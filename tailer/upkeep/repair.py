@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from hashlib import sha256
 from zlib import crc32
@@ -17,6 +17,7 @@ from tailer.store.backup_folder.errands import Unreachable
 from tailer.store.backup_folder.folder import Folder
 from tailer.store.backup_folder.view import View
 from tailer.store.writer import Writer
+from tailer.system import progress
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +45,11 @@ def repair_all(writer: Writer, settings: Settings) -> list[chunks.DamagedArchive
 
 
 def check_and_repair(
-    db: sqlite3.Connection, transaction: Transaction, generation_ids: Iterable[int], view: View | None
+    db: sqlite3.Connection, transaction: Transaction, generation_ids: Collection[int], view: View | None
 ) -> list[chunks.DamagedArchive]:
     """Check the generations against their digests, and repair what can be. Return the damage that stays."""
     left = []
-    for generation_id in generation_ids:
+    for generation_id in progress.each("Checking the archive", generation_ids):
         was_damaged, gaps = generations.is_known_to_be_damaged(db, generation_id), chunks.gaps(db, generation_id)
         if gaps and (damage := _repair(db, transaction, generation_id, gaps, view)):
             left.append(damage)

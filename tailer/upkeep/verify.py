@@ -3,7 +3,10 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
+from tailer import database
 from tailer.config import Settings, remembered
 from tailer.derive import parser_settings
 from tailer.derive.refresh import search
@@ -15,27 +18,43 @@ from tailer.store.backup_folder.labels import Unreadable
 from tailer.store.backup_folder.names import ERASED, SUFFIX
 from tailer.store.backup_folder.view import View
 from tailer.store.connection import temporary_database
+from tailer.system import progress
 from tailer.upkeep.rebuild import fill_from_archive
 from tailer.upkeep.repair import viewing_folder
 
 _REBUILD = "run `tailer rebuild`"
+_STALE = "some rows are still those of an older parser or setting; `tailer sync` or `tailer run` replaces them"
+_STEPS_BETWEEN_CHECKS = 100
 _MOST_FINDINGS = 10  # A limit for SQLite's own check, because one damaged page can cause hundreds.
 _DISPLAY_NAMES = {"token_usage": "requests"}
 
 
 def verify(db: sqlite3.Connection, settings: Settings) -> Iterator[str]:
     """Yield a line for each disagreement, with what to do about it. `db` has to be reading one snapshot."""
+    progress.report("Checking the pages", 0)
     if findings := _damaged_pages(db):
         yield from findings
         return
-    yield from _damaged_chunks(db)
-    yield from _wrong_copies(db, remembered.completed(db, settings))
-    yield from _changed_files(db)
-    yield from _wrong_index(db)
-    if parser_settings.bytes_left(db):
-        yield "some rows are still those of an older parser or setting; `tailer sync` or `tailer run` replaces them"
-    else:
-        yield from _wrong_rows(db)
+    has_ended = Event()
+    with ThreadPoolExecutor(1) as thread:
+        of_copies = thread.submit(_check_copies, settings, has_ended)
+        try:
+            of_rows = [_STALE] if parser_settings.bytes_left(db) else list(_wrong_rows(db))
+            progress.report("Checking the copies", 0.5)
+            findings = of_copies.result() + of_rows
+        finally:
+            has_ended.set()
+    progress.report("", 1)
+    yield from findings
+
+
+def _check_copies(settings: Settings, has_ended: Event) -> list[str]:
+    """Run the checks that leave Python mostly free, so that they can have another core."""
+    with database.reading(settings.db) as db:
+        db.set_progress_handler(has_ended.is_set, _STEPS_BETWEEN_CHECKS)
+        of_index = list(_wrong_index(db))  # This comes first, and so gives its temporary file back early.
+        completed = remembered.completed(db, settings)
+        return [*_damaged_chunks(db), *_wrong_copies(db, completed), *_changed_files(db), *of_index]
 
 
 def _damaged_pages(db: sqlite3.Connection) -> list[str]:
@@ -112,7 +131,7 @@ def _wrong_index(db: sqlite3.Connection) -> Iterator[str]:
 def _wrong_rows(db: sqlite3.Connection) -> Iterator[str]:
     with temporary_database() as expected:
         damage = fill_from_archive(db, expected).damage
-        for view in schema.public_views():
+        for view in progress.each("Comparing the rows", schema.public_views()):
             if view == "problems" and damage:
                 continue  # It differs by the damage that was named above.
             stored, derived = _fingerprints(db, view), _fingerprints(expected, view)
@@ -129,7 +148,7 @@ def _fingerprints(db: sqlite3.Connection, view: str) -> Counter[str]:
     fingerprints: Counter[str] = Counter()
     for row in rows:
         session_id = "" if session_column is None else row[session_column] or ""
-        fingerprints[session_id] += hash(tuple(map(_comparable, row)))
+        fingerprints[session_id] += hash(tuple(map(_comparable, row) if float in map(type, row) else row))
     return fingerprints
 
 

@@ -1,36 +1,42 @@
 """Time each command, page, MCP tool, public view and Python function, on inputs of several sizes and shapes."""
 
 import asyncio
+import os
 import shlex
+import shutil
 import sqlite3
 import statistics
 import time
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 from mcp import Client, StdioServerParameters
 
 import tailer as library
 from tailer.store import schema
-from tests.benchmark import insight, stores
+from tests.benchmark import stores
 from tests.benchmark.measure import finish, query
 from tests.benchmark.programs import Tailer
 from tests.support.site import clean_environment, serving
 
 QUICK_SECONDS = 1  # What is quicker is the median of three runs. The rest runs once.
 READING = [
-    *("sync", "status", "now", "statusline", "alerts --once", "usage", "usage --by project", "usage --by window"),
+    *("sync", "status", "now", "statusline", "usage", "usage --by project", "usage --by window"),
     *("usage --hours", "usage --compare --since {month} --until {month}", "profile", "profile {session}"),
     *("log --since {month} --until {month}", "sessions", "sessions --sort cost", "sessions --file {file}"),
     *("show {session}", "show {session} --json", "show {session} --raw", "export {session}"),
-    *("search error", "search 'how was the failing test fixed'", "search --archive ECONNREFUSED"),
-    *("edits {file}", "blame {on_disk}", "sql 'SELECT count(*) FROM nodes'", "resume {session} --print --in ."),
+    *("search error", "search -- '->'", "search 'how was the failing test fixed'", "search --archive ECONNREFUSED"),
+    *(
+        "edits {file}",
+        "blame {on_disk}",
+        "sql 'SELECT count(*) FROM nodes'",
+    ),
     *("secrets --json", "verify"),
 ]
 WRITING = [
     *("backup copy.db", "import copy.db", "restore --all --to restored", "sync --recheck", "rebuild"),
-    *("redact --yes", "forget {session} --keep-copies --yes"),
+    *("resume {session} --print --in .", "redact --yes", "forget {session} --keep-copies --yes"),
 ]
 PAGES = [
     *("", "part/profile", "part/active", "profile", "sessions", "search?q=error", "tools", "calls", "errors"),
@@ -50,12 +56,23 @@ TOOLS = {
     "sql": {"statement": "SELECT count(*) FROM nodes"},
 }
 _LARGEST = "SELECT session_id, path FROM files WHERE agent_id IS NULL ORDER BY byte_offset DESC LIMIT 1"
+_BUSIEST = "SELECT substr(timestamp, 1, 7), count(*) FROM token_usage GROUP BY 1 ORDER BY 2, 1"
+_BY_EDITS = """
+    SELECT file_path, count(*), min(session_id) FROM file_edits JOIN sessions USING (session_id)
+    WHERE is_error = 0 AND name != 'Bash' AND instr(file_path, cwd || '/') = 1 GROUP BY 1 ORDER BY 2, 1
+"""
+# Each edit's new text, so that the file on disk has lines to trace.
+_WRITTEN = """
+    SELECT DISTINCT coalesce(json_extract(input, '$.content'), json_extract(input, '$.new_string'), '')
+    FROM tool_calls WHERE subject = ? AND name IN ('Write', 'Edit')
+"""
 
 
-def report(scratch, real, grown):
+def report(scratch, options):
+    real, grown = options.real, options.grown
     inputs = {
         "real": lambda folder: stores.copy_of(real, folder),
-        "grown": lambda folder: stores.copy_of(grown, folder),
+        "grown": lambda folder: stores.copy_of(grown, folder, options.effort.most_bytes),
         "one session": lambda folder: stores.one_file(grown, folder, 200 * 10**6),
         "short sessions": lambda folder: stores.short_sessions(folder, 20_000),
     }
@@ -64,6 +81,7 @@ def report(scratch, real, grown):
         folder = scratch / name.replace(" ", "-")
         for row, seconds in timings(Tailer(folder / "home", make(folder))):
             rows[row].append(f"{1000 * seconds:,.0f}")
+        shutil.rmtree(folder)
     print(f"| ms | {' | '.join(inputs)} |\n|---|{'--:|' * len(inputs)}")
     for row, cells in rows.items():
         print(f"| {row} | {' | '.join(cells)} |")
@@ -90,10 +108,10 @@ def names_in(tailer):
     """The largest session, the busiest month and the most edited file."""
     ((session, transcript),) = query(tailer.db, _LARGEST)
     ((node,),) = query(tailer.db, "SELECT max(id) FROM node_rows")
-    month, _ = query(tailer.db, insight.BUSIEST, [7])[-1]
-    file, _, editor = query(tailer.db, insight.BY_EDITS)[-1]
+    month, _ = query(tailer.db, _BUSIEST)[-1]
+    file, _, editor = query(tailer.db, _BY_EDITS)[-1]
     (tailer.home / "stdin").write_text("a-key-that-is-in-no-file")
-    on_disk = insight.put_on_disk(tailer, file, editor, tailer.home)
+    on_disk = put_on_disk(tailer, file, editor)
     return {
         "session": session,
         "transcript": transcript,
@@ -102,6 +120,16 @@ def names_in(tailer):
         "file": file,
         "on_disk": on_disk,
     }
+
+
+def put_on_disk(tailer, path, session):
+    """Put the file into a folder that counts as a checkout of its project."""
+    ((project, cwd),) = query(tailer.db, "SELECT project, cwd FROM sessions WHERE session_id = ?", [session])
+    (file := tailer.home / session / os.path.relpath(path, cwd)).parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("\n".join(text for (text,) in query(tailer.db, _WRITTEN, [path])))
+    tailer.configure(f"[projects]\n'{project}' = ['{tailer.home / session}']")
+    finish(tailer.sync())
+    return file
 
 
 def run(tailer, command, names):
@@ -124,8 +152,10 @@ async def of_tools(tailer, names):
     rows = []
     async with Client(server) as client:
         for tool, arguments in TOOLS.items():
-            begin = time.perf_counter()
-            result = await client.call_tool(tool, {key: value.format(**names) for key, value in arguments.items()})
+            filled_in = {key: value.format(**names) for key, value in arguments.items()}
+            for _ in range(2):  # The first call of `sql` starts a process.
+                begin = time.perf_counter()
+                result = await client.call_tool(tool, filled_in)
             if result.is_error:
                 raise SystemExit(f"{tool}: {result.content}")
             rows.append((f"MCP `{tool}`", time.perf_counter() - begin))
@@ -138,7 +168,8 @@ def of_functions(projects, names):
     def each_line():
         with open(transcript, "rb") as lines:
             for line in lines:
-                library.from_line(line)
+                with suppress(library.InvalidLine):
+                    library.from_line(line)
 
     functions = {
         "from_line": each_line,

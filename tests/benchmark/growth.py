@@ -2,21 +2,33 @@
 
 import os
 import shutil
+import time
 from functools import partial
 
-from tests.benchmark.measure import finish, latencies, spread
+from tests.benchmark.measure import finish, latencies, query, running_seconds, spread
 from tests.benchmark.programs import Tailer
 from tests.benchmark.stores import copy_of, gateway, one_file, size_of
-from tests.support.records import MAIN
+from tests.support.long_sessions import SHAPES, append_turns
+from tests.support.records import MAIN, SESSION
+
+TURNS, APPENDS = 1000, 20
 
 
-def report(scratch, store, effort):
+def report(scratch, options):
+    of_backfills(scratch, copy_of(options.grown, scratch / "grown", options.effort.most_bytes), options.effort)
+    print(f"\n| a session of {TURNS:,} turns, with | CPU for one more |\n|---|--:|")
+    for shape in SHAPES:
+        tailer = Tailer(scratch / shape.__name__, scratch / shape.__name__ / "projects")
+        print(f"| {shape.__name__.replace('_', ' ')} | {1000 * seconds_per_turn(tailer, shape):.1f} ms |")
+
+
+def of_backfills(scratch, store, effort):
     inputs = {
         "the grown store": (partial(copy_of, store), size_of(store)),
         "the same as one file": (partial(one_file, store), size_of(store)),
         "one message id": (gateway, effort.gateway_requests),
     }
-    print("\nGrowth\n\n| input | MB | ms per MB | over a tenth of it | peak MiB | append to row, median / p99 |")
+    print("| input | MB | ms per MB | over a tenth of it | peak MiB | append to row, median / p99 |")
     print("|---|--:|--:|--:|--:|--:|")
     for name, (make, size) in inputs.items():
         costs = []
@@ -38,3 +50,23 @@ def appends(tailer, count):
     with tailer.daemon():
         latencies(*probe, 1, 0)
         return spread(latencies(*probe, count, 0.05))
+
+
+def seconds_per_turn(tailer, shape):
+    """The CPU time that the daemon takes for one more turn in a long session."""
+    append_turns(tailer.projects, shape, range(TURNS))
+    finish(tailer.sync())
+    with tailer.daemon() as daemon:
+        add_turn(tailer, shape, TURNS)
+        time.sleep(3)  # For the rescans that follow a start.
+        before = running_seconds(daemon.pid)
+        for number in range(TURNS + 1, TURNS + 1 + APPENDS):
+            add_turn(tailer, shape, number)
+        return (running_seconds(daemon.pid) - before) / APPENDS
+
+
+def add_turn(tailer, shape, number):
+    append_turns(tailer.projects, shape, [number])
+    while not query(tailer.db, f"{tailer.visible} AND agent_id IS NULL", [SESSION, f"reply{number}"]):
+        time.sleep(0.02)
+    time.sleep(0.05)

@@ -1,4 +1,4 @@
-"""Measure `tail`, `alerts` and the status line beside a daemon, with five clients running."""
+"""Measure `tail` and the status line beside a daemon, with five clients running."""
 
 import json
 import random
@@ -7,55 +7,45 @@ import subprocess
 import sys
 import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 from types import SimpleNamespace
 
-from tests.benchmark.measure import finish, idle, median_seconds, query, running_seconds, spread, started
+from tests.benchmark.measure import finish, median_seconds, query, spread, started
 from tests.benchmark.programs import Tailer
-from tests.benchmark.prompt import FLOOR
 from tests.benchmark.stores import copy_of
 from tests.support.live import client
 from tests.support.records import jsonl, user
 
 CLIENTS = 5
-ALERTS = ('"waiting"', '"finished"', '"cost"\nper = "month"\nusd = 1e6', '"quota"\npercent = 80')
+FLOOR = "import sqlite3, json"
 LARGEST = """
     SELECT session_id, max(path) FROM files WHERE agent_id IS NULL GROUP BY 1 ORDER BY max(byte_offset) DESC LIMIT ?
 """
 
 
-def report(scratch, store, effort):
-    tailer = Tailer(scratch / "home", copy_of(store, scratch / "claude", effort.most_bytes))
+def report(scratch, options):
+    effort = options.effort
+    tailer = Tailer(scratch / "home", copy_of(options.real, scratch / "claude"))
     finish(tailer.sync())
-    config = scratch / "alerts.toml"
-    config.write_text("".join(f'[[alerts]]\nwhen = {keys}\ncommand = ["true"]\n' for keys in ALERTS))
     sessions = query(tailer.db, LARGEST, [CLIENTS])
     with ExitStack() as stack:
-        statuses = []
-        for session_id, _ in sessions:
-            pid = stack.enter_context(started(["sleep", "infinity"], tailer.home)).pid
-            statuses.append(partial(client, SimpleNamespace(root=tailer.projects), session=session_id, pid=pid))
-            statuses[-1]("idle")
-        processes = {
-            "run": stack.enter_context(tailer.daemon()),
-            "tail": stack.enter_context(tailer.start("tail", "--json", stdout=subprocess.PIPE)),
-            "alerts": stack.enter_context(tailer.start("alerts", "--config", config)),
-        }
-        time.sleep(effort.settle_seconds)
-        _idle(processes, effort.idle_seconds / 2)
-        _latencies(tailer, processes["tail"].stdout, sessions[0], statuses[0], effort.quiet_appends)
-        _status_line(tailer, sessions[0][0], statuses, effort.prompt_runs)
+        statuses = start_clients(stack, tailer, [session_id for session_id, _ in sessions])
+        stack.enter_context(tailer.daemon())
+        tail = stack.enter_context(tailer.start("tail", "--json", stdout=subprocess.PIPE))
+        time.sleep(3)  # For both to start.
+        _latencies(tailer, tail.stdout, sessions[0], statuses[0], effort.quiet_appends)
+        _status_line(tailer, sessions[0][0], statuses, effort.command_runs)
 
 
-def _idle(processes, seconds):
-    with ThreadPoolExecutor(len(processes)) as pool:
-        results = list(pool.map(partial(idle, seconds=seconds, clock=running_seconds), processes.values()))
-    daemon_cpu, daemon_memory, _ = results[0]
-    print("| idle | CPU | ratio to the daemon | memory | ratio to the daemon |\n|---|--:|--:|--:|--:|")
-    for name, (cpu, memory, _) in zip(processes, results, strict=True):
-        print(f"| `{name}` | {cpu:.2f}% | {cpu / daemon_cpu:.2f} | {memory:.0f} MiB | {memory / daemon_memory:.2f} |")
+def start_clients(stack, tailer, session_ids):
+    """Give each session a stand-in for a running Claude Code. Return the functions that set their statuses."""
+    statuses = []
+    for session_id in session_ids:
+        pid = stack.enter_context(started(["sleep", "infinity"], tailer.home)).pid
+        statuses.append(partial(client, SimpleNamespace(root=tailer.projects), session=session_id, pid=pid))
+        statuses[-1]("idle")
+    return statuses
 
 
 def _latencies(tailer, events, session, set_status, count):
@@ -81,7 +71,7 @@ def _latencies(tailer, events, session, set_status, count):
         status, state = ("busy", "working") if number % 2 else ("waiting", "waiting")
         set_status(status, seconds=0)
         of_states.append(seconds_until("state", state))
-    print("\n| to a line of `tail` | median / p99 |\n|---|--:|")
+    print("| to a line of `tail` | median / p99 |\n|---|--:|")
     print(f"| from a row | {spread(of_rows)} |\n| from a change of state | {spread(of_states)} |")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import select
 import sqlite3
 import statistics
 import subprocess
@@ -43,23 +44,17 @@ def proc_field(pid, file, name):
     return total
 
 
-def cpu_seconds(pid):
-    fields = [Path(f"/proc/{member}/stat").read_text().rpartition(")")[2].split() for member in family(pid)]
-    return sum(int(ticks) for each in fields for ticks in each[11:15]) / os.sysconf("SC_CLK_TCK")
-
-
 def running_seconds(pid):
-    """The CPU time of a process's living threads. Unlike `cpu_seconds`, it is not rounded to clock ticks."""
+    """The CPU time of a process's living threads. It is not rounded to clock ticks."""
     return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def finish(launch, *, watch_memory=False):
     """Seconds to a successful exit, and the peak of resident MiB."""
     begin, peak = time.perf_counter(), 0
-    with launch as process:
-        while watch_memory and process.poll() is None:
+    with launch as process, open(os.pidfd_open(process.pid), "rb") as ended:
+        while watch_memory and not select.select([ended], [], [], 0.05)[0]:
             peak = max(peak, proc_field(process.pid, "status", "VmHWM") / 1024)
-            time.sleep(0.05)
         if process.wait():
             raise SystemExit(f"{process.args} exited with {process.returncode}")
         return time.perf_counter() - begin, peak
@@ -74,17 +69,6 @@ def median_seconds(actions, runs=11):
             action()
             taken.append(time.perf_counter() - begin)
     return [statistics.median(taken[1:]) for taken in times]
-
-
-def idle(process, seconds, clock=cpu_seconds):
-    """Percent of one core, resident MiB at the end, and bytes written."""
-    cpu, written = clock(process.pid), proc_field(process.pid, "io", "write_bytes")
-    time.sleep(seconds)
-    return (
-        100 * (clock(process.pid) - cpu) / seconds,
-        proc_field(process.pid, "status", "VmRSS") / 1024,
-        proc_field(process.pid, "io", "write_bytes") - written,
-    )
 
 
 def query(db, sql, parameters=()):

@@ -8,20 +8,11 @@ import statistics
 import time
 from collections import defaultdict
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
-from tailer import database
-from tailer.config import Settings
-from tailer.reports.search.matches import Scope
-from tailer.reports.search.query import parse_query
-from tailer.reports.search.results import search
-from tailer.sources.layout import Root
-from tests.benchmark.measure import finish, idle, latencies, median_seconds, query, spread
+from tests.benchmark.measure import finish, latencies, median_seconds, query, spread
 from tests.benchmark.programs import Agentsview, Ccusage, Tailer
-from tests.benchmark.stores import newest_twentieth, size_of
-
-SEARCHES = ["the", "error", "permission denied", "package.json"]
+from tests.benchmark.stores import copy_of, largest_transcript, newest_twentieth, size_of
 
 
 class Figure(NamedTuple):
@@ -43,30 +34,31 @@ class Table:
         for row, figures in self._rows.items():
             ours = figures.pop("tailer")
             theirs = ", ".join(f"{peer} {figure.text}" for peer, figure in figures.items())
-            ratios = ", ".join(f"{figure.number / ours.number:.1f}" for figure in figures.values() if ours.number)
+            ratios = ", ".join(f"{figure.number / ours.number:.2f}" for figure in figures.values() if ours.number)
             print(f"| {row} | {ours.text} | {theirs} | {ratios} |")
 
 
-def on_the_real_store(projects, options, effort):
+def report(scratch, options):
+    on_the_real_store(copy_of(options.real, scratch / "real"), options)
+    on_the_grown_store(copy_of(options.grown, scratch / "grown", options.effort.most_bytes), options)
+
+
+def on_the_real_store(projects, options):
     table = Table("The real store", projects)
-    indexers = fill(table, projects, options, effort.backfills)
+    indexers = fill(table, projects, options, options.effort.backfills)
     short_commands(table, indexers, options)
-    table.add(indexers[0], thinned(indexers[0]))
+    table.add(indexers[0], sizes(indexers[0]))
     table.print()
 
 
-def on_the_grown_store(projects, options, effort):
-    """Returns the tailer that holds it."""
-    table = Table("The grown store", projects)
-    largest = max(projects.glob("*/*-*-*-*-*.jsonl"), key=lambda path: path.stat().st_size)
+def on_the_grown_store(projects, options):
+    table, largest = Table("The grown store", projects), largest_transcript(projects)
     indexers = fill(table, projects, options, runs=1)
     short_commands(table, indexers, options)
     for program in indexers:
-        table.add(program, following(program, largest, effort))
-    tailer = indexers[0]
-    table.add(tailer, [*appends_during_a_backfill(tailer, largest), *queries(tailer)])
+        table.add(program, following(program, largest, options.effort))
+    table.add(indexers[0], appends_during_a_backfill(indexers[0], largest))
     table.print()
-    return tailer
 
 
 def fill(table, projects, options, runs):
@@ -74,16 +66,16 @@ def fill(table, projects, options, runs):
     indexers = [Tailer(projects.with_name("tailer"), projects)]
     if options.agentsview:
         indexers.append(Agentsview(projects.with_name("agentsview"), projects, options.agentsview))
-    backfills, waits = defaultdict(list), []
+    results = defaultdict(list)
+    waits = [seconds_until_read(emptied(indexers[0]), newest_twentieth(projects)) for _ in range(runs // 2 + 1)]
     for _ in range(runs):
-        waits.append(seconds_until_read(emptied(indexers[0]), newest_twentieth(projects)))
         for program in indexers:
-            backfills[program].append(finish(emptied(program).sync(), watch_memory=True))
-    for program, results in backfills.items():
-        seconds, peak = map(statistics.median, zip(*results, strict=True))
+            results[program].append(finish(emptied(program).sync(), watch_memory=True))
+    for program in indexers:
+        seconds, peak = map(statistics.median, zip(*results[program], strict=True))
         wait = statistics.median(waits) if program is indexers[0] else seconds
         figures = {
-            "backfill": Figure(f"{seconds:.1f} s", seconds),
+            "backfill": Figure(f"{seconds:.2f} s", seconds),
             "the newest twentieth, against the peer's whole backfill": Figure(f"{wait:.2f} s", wait),
             "memory, backfill peak": in_mebibytes(peak),
             "database over source": share_of_source(program),
@@ -127,21 +119,19 @@ def short_commands(table, indexers, options):
             table.add(program, [(row, in_milliseconds(seconds))])
 
 
-def thinned(tailer):
+def sizes(tailer):
+    share = size_of(tailer.db.with_suffix(".db.backup")) / size_of(tailer.projects)
+    yield "backup folder over source", Figure(f"{share:.2f}")
     (config := tailer.home / "thin.toml").write_text("tool_text_days = 0")
     finish(tailer.start("sync", "--config", config))
     yield "database over source, with all tool text thinned", share_of_source(tailer)
 
 
 def following(program, largest, effort):
-    with program.daemon() as process:
+    with program.daemon():
         probe = program.db, program.visible, largest
-        time.sleep(effort.settle_seconds)
         latencies(*probe, 1, 0)
-        time.sleep(effort.settle_seconds)
-        cpu, memory, written = idle(process, effort.idle_seconds)
-        yield "memory, idle", in_mebibytes(memory)
-        yield "idle CPU, and bytes written", Figure(f"{cpu:.2f}%, {written:,} B")
+        time.sleep(10)  # For what follows a start.
         for name, delays in (
             ("append to row, quiet (median / p99)", latencies(*probe, effort.quiet_appends, 2, overlap=False)),
             ("append to row, 20 a second", latencies(*probe, 10 * effort.quiet_appends, 0.05)),
@@ -166,21 +156,6 @@ def appends_during_a_backfill(tailer, largest):
         delays = latencies(again.db, again.visible, largest, 10**6, 0.2, until=lambda: files_read() >= total - 1)
     shutil.rmtree(again.home)
     yield "append to row, during a backfill", Figure(spread(delays))
-
-
-def queries(tailer):
-    (session,) = query(tailer.db, "SELECT session_id FROM nodes GROUP BY 1 ORDER BY count(*) DESC LIMIT 1")
-    conversation = "SELECT * FROM conversation WHERE session_id = ?"
-    yield "the longest session's `conversation`", slowest_of([partial(query, tailer.db, conversation, session)])
-    yield "`daily_usage`", slowest_of([partial(query, tailer.db, "SELECT * FROM daily_usage")])
-    with database.reading(tailer.db) as db:
-        settings = Settings(tailer.db, (Root(tailer.projects),))
-        searches = [partial(search, db, parse_query(text), Scope(), settings, limit=10) for text in SEARCHES]
-        yield "a search, the slowest of four", slowest_of(searches)
-
-
-def slowest_of(actions):
-    return in_milliseconds(max(median_seconds(actions)))
 
 
 def share_of_source(program):

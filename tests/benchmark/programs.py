@@ -1,6 +1,5 @@
 """How to start each program, and where its rows appear."""
 
-import shutil
 import sys
 from pathlib import Path
 
@@ -14,18 +13,14 @@ class Tailer:
     name = "tailer"
     visible = "SELECT 1 FROM nodes WHERE session_id = ? AND uuid = ?"
 
-    def __init__(self, home, projects, program=None):
+    def __init__(self, home, projects):
         self.home, self.projects, self.db = home, projects, home / "tailer.db"
-        self.program = program or Path(sys.executable).with_name("tailer")
+        self.program = Path(sys.executable).with_name("tailer")
         home.mkdir()
 
     def start(self, *arguments, **options):
         command = [self.program, *arguments]
         return started(command, self.home, TAILER_DB=str(self.db), TAILER_ROOT=str(self.projects), **options)
-
-    def lose_data(self):
-        for path in self.home.glob("tailer.db*"):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def configure(self, text):
         (folder := self.home / ".config/tailer").mkdir(parents=True, exist_ok=True)

@@ -1,14 +1,17 @@
 """Odd shapes of input, at two sizes. If ten times the input costs about ten times as much, the cost is linear."""
 
 import logging
+import os
+import random
 import shutil
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from tailer import database
 from tailer.config import Settings
 from tailer.display import text
 from tailer.ingest.ingester import Ingester
+from tailer.ingest.work import work_through
 from tailer.reports.sessions.conversation import conversation
 from tailer.sources.layout import Root
 from tailer.transcript.long_lines import LINE_LIMIT
@@ -16,6 +19,8 @@ from tailer.upkeep.forget.erase import erase
 from tailer.upkeep.forget.plan import Request, plan
 from tests.benchmark.measure import finish, median_seconds, query
 from tests.benchmark.programs import Tailer
+from tests.benchmark.stores import one_file
+from tests.support.beside import CHECKPOINT, TASK
 from tests.support.records import FOLDER, MAIN, OTHER, SESSION, answer, assistant, jsonl, replayed, use, user
 
 CODE = "if (ripe) { pick(); } else { water(); }\n"
@@ -75,8 +80,7 @@ def sync_here(tailer, pieces=(b"",)):
                 with (tailer.projects / MAIN).open("ab") as stream:
                     stream.write(piece)
             ingester.rescan()
-            while ingester.has_work:
-                ingester.step()
+            work_through(ingester, "")
         return time.perf_counter() - begin
 
 
@@ -115,6 +119,52 @@ def of_forget(tailer, size):
         return synced, time.perf_counter() - begin
 
 
+def of_rewritten_task(tailer, count):
+    write(tailer.projects, [(MAIN, jsonl(user("u")))])
+    settings = Settings(tailer.db, (Root(tailer.projects),))
+    with database.writing(tailer.db, "sync") as writer, closing(Ingester(writer, settings)) as ingester:
+        ingester.rescan()
+        for n in range(count):
+            write(tailer.projects, [(TASK, b'{"status": "step %d"}' % n)])
+            ingester.discovery.notice([str((tailer.projects / TASK).resolve())])
+            work_through(ingester, "")
+    importer = Tailer(tailer.home / "importer", tailer.home / "nothing")
+    importer.configure("backup_dir = false")
+    return None, finish(importer.start("import", tailer.db))[0]
+
+
+def of_equal_checkpoints(tailer):
+    text = random.Random(0).randbytes(500_000).hex().encode()
+    write(tailer.projects, [(MAIN, jsonl(user("u"))), *((f"{CHECKPOINT}{n}", text) for n in range(500))])
+    finish(tailer.sync())
+    yield "500 equal checkpoints of 1 MB: the database", f"{tailer.db.stat().st_size / 1e6:.1f} MB"
+
+
+def of_upload(tailer, megabytes):
+    write(tailer.projects, [(MAIN, jsonl(user("u"))), (upload := f"../uploads/{SESSION}/film.mp4", b"")])
+    with (tailer.projects / upload).open("wb") as file:
+        file.writelines(os.urandom(10**6) for _ in range(megabytes))
+    importer = Tailer(tailer.home / "importer", tailer.home / "nothing")
+    for name, launch in {
+        "`sync`": tailer.sync(),
+        "`import`": importer.start("import", tailer.db),
+        "`import` again": importer.start("import", tailer.db),
+        "`secrets`": tailer.start("secrets", "--json"),
+    }.items():
+        yield (
+            f"an upload of {megabytes:,} MB: {name}",
+            "{:.1f} s, {:.0f} MiB".format(*finish(launch, watch_memory=True)),
+        )
+
+
+def of_long_session(tailer, store, megabytes):
+    one_file(store, tailer.projects.parent, megabytes * 10**6)
+    finish(tailer.sync())
+    for command in "show --json", "forget --keep-copies --yes":
+        result = finish(tailer.start(*command.split(), SESSION), watch_memory=True)
+        yield f"a session of {megabytes} MB: `{command}`", "{:.2f} s, {:.0f} MiB".format(*result)
+
+
 SHAPES = {
     "`subagents`: 2,000 in a session": (of_view(subagents, "subagents"), 2000),
     "`turns`: 2,000, each with a subagent": (of_view(turns, "turns"), 2000),
@@ -124,6 +174,7 @@ SHAPES = {
     "`show`: a word of 4 MB": (of_show, 4 * 10**6),
     "a line of 10 MB, in pieces of 4 KB": (of_pieces, 10**7),
     "`forget`: 2,000 nodes beside 100,000": (of_forget, 100_000),
+    "`import`: a task that was rewritten 10,000 times": (of_rewritten_task, 10_000),
 }
 FULL_LINES = {
     "one reply": lambda: assistant("a", CODE * ((LINE_LIMIT - 1000) // (len(CODE) + 1))),
@@ -132,14 +183,18 @@ FULL_LINES = {
 }
 
 
-def report(scratch):
+def report(scratch, options):
     logging.disable(logging.WARNING)  # Each stub is a problem.
 
-    def run(measure, *arguments):
+    @contextmanager
+    def new_tailer():
         (work := scratch / "shape").mkdir()
-        result = measure(Tailer(work / "home", work / "projects"), *arguments)
+        yield Tailer(work / "home", work / "projects")
         shutil.rmtree(work)
-        return result
+
+    def run(measure, *arguments):
+        with new_tailer() as tailer:
+            return measure(tailer, *arguments)
 
     def peak_memory(tailer, record):
         write(tailer.projects, [(MAIN, jsonl(record()))])
@@ -150,6 +205,15 @@ def report(scratch):
         pairs = zip(run(measure, size // 10), run(measure, size), strict=True)
         cells = [f"{large * 1000:,.0f} ms | {large / small:.1f}" if large else " | " for small, large in pairs]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    print("\n| a line at the limit | peak MiB |\n|---|--:|")
+    print("\n| large input | result |\n|---|--:|")
+    for measure, *arguments in (
+        [of_equal_checkpoints],
+        [of_upload, min(2000, options.effort.most_bytes // 10**6)],
+        [of_long_session, options.grown, 20],
+        [of_long_session, options.grown, 200],
+    ):
+        with new_tailer() as tailer:
+            for name, result in measure(tailer, *arguments):
+                print(f"| {name} | {result} |")
     for name, record in FULL_LINES.items():
-        print(f"| {name} | {run(peak_memory, record):,.0f} |", flush=True)
+        print(f"| a line of 64 MiB: {name} | {run(peak_memory, record):,.0f} MiB |", flush=True)

@@ -39,6 +39,10 @@ def _dated(projects):
     return projects
 
 
+def largest_transcript(projects):
+    return max(projects.glob("*/*-*-*-*-*.jsonl"), key=lambda path: path.stat().st_size)
+
+
 def newest_twentieth(projects):
     """The latest files that together have a twentieth of the bytes."""
     newest, left = [], size_of(projects) / 20

@@ -70,7 +70,9 @@ def fill(team, tailer, developers):
     return seconds
 
 
-def report(scratch, developers):
+def report(scratch, options):
+    if not (developers := options.team):
+        return
     month, history = machine(scratch / "month", MONTH_DAYS), machine(scratch / "history", HISTORY_DAYS)
     with postgres.primary(settings=[]) as cluster:
         small, large = TeamDatabase(cluster), TeamDatabase(cluster)

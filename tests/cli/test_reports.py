@@ -2,6 +2,7 @@ import csv
 import io
 import lzma
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -28,6 +29,7 @@ from tests.support.records import (
     at,
     command,
     encode,
+    jsonl,
     minutes_ago,
     nested,
     record,
@@ -318,6 +320,9 @@ def test_sql_only_reads(world, sql):
     assert (world.db.read_bytes(), (world.folder / "copy").exists()) == (before, False)
 
 
+PROGRESS_BAR = re.compile(r"[A-Za-z ]+  \[[#-]+\] +\d+% *\r| {20,}\r")
+
+
 def in_terminal(arguments, **variables):
     if sys.platform == "win32":
         pytest.skip("needs POSIX: a pseudo-terminal")
@@ -331,7 +336,7 @@ def in_terminal(arguments, **variables):
         except OSError:  # This is how Linux says that the other end has closed.
             pass
     os.close(ours)
-    return printed.decode().replace("\r\n", "\n")
+    return PROGRESS_BAR.sub("", printed.decode().replace("\r\n", "\n"))
 
 
 @pytest.mark.slow
@@ -347,9 +352,19 @@ def test_transcript_text_does_nothing_in_a_terminal(world, arguments):
 
 
 @pytest.mark.slow
-def test_a_terminal_gets_colour_and_a_progress_bar(world):
-    world.write(MAIN, b"")
-    assert "100%" in in_terminal(world.arguments("sync"))
+def test_a_terminal_gets_a_screenful_of_sessions_and_a_pipe_gets_all(world):
+    for n in range(51):
+        world.write(f"p/s{n}.jsonl", jsonl(user(f"u{n}", "weeding", sessionId=f"s{n}", t=n)))
+    world.sync()
+    printed = in_terminal(world.arguments("sessions"))
+    assert (printed.count("weeding"), "s50" in printed, "the first 50" in printed) == (50, True, True)
+    assert in_terminal(world.arguments("sessions", "--limit", "60")).count("weeding") == 51
+    assert world.cli("sessions").stdout.count("weeding") == 51
+
+
+@pytest.mark.slow
+def test_only_a_terminal_gets_colour(world):
+    world.load(user("u"))
     assert "\x1b[1m" in in_terminal(world.arguments("usage"))
     assert "\x1b" not in world.cli("usage").stdout
 

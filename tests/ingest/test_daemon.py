@@ -22,6 +22,7 @@ from tailer.sources import watcher
 from tailer.store import lock
 from tailer.store.backup_folder import errands, folder
 from tailer.store.writer import Writer
+from tailer.system import pace
 from tests.support.beside import CHECKPOINT, PLAN, SLUG, TASK
 from tests.support.machines import Machine, default_folder, unpacked
 from tests.support.records import AGENT, FORK, MAIN, OTHER, SESSION, assistant, jsonl, replayed, tokens, user
@@ -201,8 +202,8 @@ async def test_it_waits_for_a_command_that_was_there_first(world):
 
 
 async def test_a_change_that_the_watcher_misses_is_found_by_a_routine_rescan(world, monkeypatch):
-    def no_events(*folders, **options):
-        while True:
+    def no_events(*folders, stop_event, **options):
+        while not stop_event.is_set():
             yield set()
 
     rescanned, rescan = [], Ingester.rescan
@@ -419,3 +420,75 @@ async def test_a_backup_folder_that_hangs_holds_up_no_line_and_no_command(world,
 def take_the_write_lock(world):
     with database.writing(world.db, "sync"):
         pass
+
+
+@pytest.fixture
+def soon_idle(monkeypatch, no_routine_rescans):
+    """Return a function that waits until the daemon sleeps. Only the watcher's thread can wake it then."""
+    monkeypatch.setattr(pace, "IDLE_AFTER", 0.1)
+    monkeypatch.setattr(pace, "IDLE_PAUSE", 0.02)
+    monkeypatch.setattr(daemon, "IDLE_TICK", 3600)
+    asleep, wait_for = [], daemon._wait_for
+
+    async def noting_a_sleep(event, seconds):
+        asleep[:] = [True] if seconds > PATIENCE else []
+        await wait_for(event, seconds)
+        asleep.clear()
+
+    monkeypatch.setattr(daemon, "_wait_for", noting_a_sleep)
+    return lambda: until(lambda: asleep)
+
+
+async def test_an_idle_daemon_wakes_for_a_line_and_for_a_command(world, soon_idle):
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await soon_idle()
+        assert not world.wal.stat().st_size
+        world.append(MAIN, jsonl(A))
+        await sees(world, "u", "a")
+        await soon_idle()
+        await asyncio.to_thread(world.cli, "forget", SESSION, "--yes")
+        assert world.uuids() == []
+
+
+@pytest.mark.posix("deleting a file that is open")
+async def test_an_idle_daemon_wakes_if_its_database_is_deleted(world, soon_idle):
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await soon_idle()
+        world.db.unlink()
+        await until(world.db.exists)
+        await sees(world, "u")
+
+
+async def test_an_idle_daemon_wakes_for_a_reading_of_the_limits(world, soon_idle):
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await soon_idle()
+        world.quota_file.write_bytes(b"{}\n")
+        await until(lambda: world.value("SELECT count(*) FROM catalog WHERE kind = 'quota'"))
+
+
+async def test_the_default_backup_folder_is_left_alone_until_something_is_written(world, monkeypatch):
+    monkeypatch.setattr(daemon, "EXCHANGE_SECONDS", 0)
+    exchanges, rescans, exchange, rescan = [], [], daemon.exchange, Ingester.rescan
+    monkeypatch.setattr(daemon, "exchange", lambda *arguments: exchanges.append(1) or exchange(*arguments))
+    monkeypatch.setattr(Ingester, "rescan", lambda self: (rescan(self), rescans.append(self)))
+    world.write(MAIN, jsonl(U))
+    async with following(world, sweep_seconds=0.05):
+        await until(lambda: len(rescans) > 5)
+        assert len(exchanges) == 1
+        world.append(MAIN, jsonl(A))
+        await until(lambda: len(exchanges) == 2)
+    assert jsonl(U, A) in unpacked(default_folder(world)).values()
+
+
+async def test_an_idle_daemon_wakes_as_often_as_systemds_watchdog_needs(world, soon_idle, monkeypatch):
+    monkeypatch.setenv("WATCHDOG_USEC", "20000")
+    monkeypatch.setattr(daemon.systemd, "notify", (said := []).append)
+    monkeypatch.setattr(daemon, "TICK", 3600)
+    monkeypatch.setattr(daemon, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(pace, "IDLE_AFTER", 0)
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await until(lambda: said.count("WATCHDOG=1") > 50)

@@ -8,7 +8,6 @@ import pytest
 
 from tailer import database
 from tailer.derive import write
-from tailer.ingest import batches
 from tailer.system import native
 from tests.support import garden
 from tests.support.beside import CHECKPOINT, LAST_TASK_ID, PLAN, SLUG, TASK, wrote
@@ -71,7 +70,7 @@ def test_every_answer_and_every_generation_arrives(world, laptop, small_batches,
     for kept in lines[:30], lines[:10] + lines[20:], lines[:5]:
         laptop.load(*kept, name=name)
     untouched = laptop.db.read_bytes()
-    monkeypatch.setattr(batches, "WORTH_A_WORKER", 0 if has_a_worker else 10**9)
+    monkeypatch.setattr("tailer.system.workers.WORTH_A_WORKER", 0 if has_a_worker else 10**9)
     imported(world, laptop)
     assert answers(world) == answers(laptop)
     assert everything(world, "--all-versions") == everything(laptop, "--all-versions")

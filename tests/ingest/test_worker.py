@@ -1,4 +1,4 @@
-"""A backfill gives the same result with and without worker processes."""
+"""A backfill, a rebuild and a scan give the same result with and without worker processes."""
 
 import os
 import subprocess
@@ -9,10 +9,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tailer.ingest import backlog, batches
-from tailer.ingest.worker import Worker
+from tailer import database
+from tailer.derive import reparse
+from tailer.ingest import backlog
+from tailer.store.archive import scan
+from tailer.system.workers import Worker
 from tests.support import garden
-from tests.support.records import FORK, MAIN, assistant, jsonl, user
+from tests.support.records import FORK, MAIN, SESSION, assistant, jsonl, user
+from tests.support.spellings import traces
 from tests.support.world import PATIENCE, catch_up
 
 pytestmark = pytest.mark.slow
@@ -24,8 +28,8 @@ def workers(monkeypatch):
     started = []
     monkeypatch.setattr(backlog, "SMALL_BATCH", 8000)
     monkeypatch.setattr(backlog, "BATCH", 16_000)
-    monkeypatch.setattr(batches, "WORTH_A_WORKER", 0)
-    monkeypatch.setattr("tailer.ingest.worker.Worker", lambda: started.append(Worker()) or started[-1])
+    monkeypatch.setattr("tailer.system.workers.WORTH_A_WORKER", 0)
+    monkeypatch.setattr("tailer.system.workers.Worker", lambda: started.append(Worker()) or started[-1])
     return started
 
 
@@ -50,7 +54,9 @@ def without_ids(world):
 
 
 def test_the_worker_does_the_parsing_and_ends_with_the_backfill(world, expected, workers, monkeypatch):
-    monkeypatch.setattr("tailer.ingest.worker.perform_all", None)  # This process must not do the worker's jobs.
+    monkeypatch.setattr(
+        "tailer.system.workers.ReadAhead._perform_here", None
+    )  # This process must not do the worker's jobs.
     world.sync()
     assert without_ids(world) == expected
     assert workers
@@ -59,7 +65,7 @@ def test_the_worker_does_the_parsing_and_ends_with_the_backfill(world, expected,
 
 @pytest.mark.parametrize("fault", ["kill", pytest.param("suspend", marks=pytest.mark.posix("SIGSTOP"))])
 def test_a_worker_that_fails_is_replaced_and_loses_nothing(world, expected, workers, monkeypatch, fault):
-    monkeypatch.setattr("tailer.ingest.worker.HUNG_SECONDS", 1)
+    monkeypatch.setattr("tailer.system.workers.HUNG_SECONDS", 1)
     workers.clear()
     with world.ingesting() as reading:
         reading.step()
@@ -105,7 +111,7 @@ def test_a_file_rewritten_or_deleted_while_the_worker_reads_ahead(world, workers
 
 
 def test_a_worker_does_not_outlive_a_killed_parent():
-    script = "from tailer.ingest.worker import *; w = Worker(); w.submit([]).result(); print(flush=True); input()"
+    script = "from tailer.system.workers import *; w = Worker(); w.submit(id, []).result(); print(flush=True); input()"
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as parent:
         assert parent.stdout.readline().isspace()
@@ -125,3 +131,38 @@ def test_an_append_waits_for_no_backfill_even_if_the_worker_hangs(world, workers
         reading.discovery.notice([str(world.root / MAIN)])
         reading.step()
         assert set(world.uuids()) == before | {"live"}
+
+
+def test_a_worker_parses_ahead_in_a_rebuild(world, expected, workers, monkeypatch):
+    world.sync()
+    workers.clear()
+    monkeypatch.setattr(reparse, "BATCH_BYTES", 2000)
+    world.rebuild()
+    assert without_ids(world) == expected
+    assert [worker.process.returncode is not None for worker in workers] == [True]
+
+
+def test_what_was_parsed_ahead_is_dropped_if_a_file_names_its_session_meanwhile(world, workers, monkeypatch):
+    lines = [user(f"u{n}", sessionId=None) for n in range(20)] + [user(f"v{n}") for n in range(20)]
+    world.load(*lines, name="p/agent-a.jsonl")
+    monkeypatch.setattr(reparse, "BATCH_BYTES", 1000)
+    with database.writing(world.db, "test") as writer:
+        with writer.transaction():
+            writer.db.execute("UPDATE catalog SET session_id = NULL")
+            writer.db.execute("UPDATE generations SET stale_from = 0")
+        reparse.parse_stale_now(writer.db, writer.transaction)
+    assert world.rows("SELECT session_id, count(*) FROM nodes GROUP BY 1") == [(SESSION, 40)]
+
+
+def test_workers_scan_the_archive_on_each_core(world, workers, monkeypatch):
+    key = "made-up-key-number-0"
+    world.load(*(user(f"u{n}", f"the key is {key}") for n in range(900)))
+    workers.clear()
+    monkeypatch.setattr(scan, "BATCH_BYTES", 1)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(Future, "done", lambda _: False)
+    assert [file["matches"] for file in world.json("search", "--archive", key)] == [900]
+    assert len(workers) == 2
+    world.cli("redact", "--yes", input=key)
+    assert traces(world, key) == []
+    assert all(worker.process.returncode is not None for worker in workers)

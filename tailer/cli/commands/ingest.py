@@ -15,7 +15,6 @@ from tailer.cli.options import (
     with_arguments,
     with_settings,
 )
-from tailer.cli.output import progress_bar
 from tailer.config import Arguments, Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
@@ -73,8 +72,7 @@ def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
         raise TailerError(f"no such folder: {absent[0]}")
 
     started = time.monotonic()
-    with progress_bar("Reading") as show_progress:
-        summary = sync(settings, recheck=recheck, progress=show_progress)
+    summary = sync(settings, recheck=recheck)
     if len(absent) == len(settings.roots) and not summary.files_read:
         click.echo(f"No transcripts yet: there is no {text.one_line(' or '.join(absent))}.", err=True)
     click.echo(
@@ -98,8 +96,7 @@ def import_(settings: Settings, file: Path, source: str | None, yes: bool, keep_
         raise click.UsageError("choose one of --yes and --keep-ours")
     may_mask = partial(ask_about_their_redactions, settings, yes=yes, keep_ours=keep_ours)
     started = time.monotonic()
-    with progress_bar("Importing") as show_progress:
-        summary = import_database(settings, file, source, show_progress, may_mask)
+    summary = import_database(settings, file, source, may_mask)
     click.echo(
         f"Imported {formatting.size(summary.bytes_read)} from {formatting.counted(summary.files_read, 'file')} "
         f"in {time.monotonic() - started:.1f} s; {formatting.counted(summary.new_sessions, 'new session')}."

@@ -10,7 +10,6 @@ import click
 
 from tailer.cli import filter_options
 from tailer.cli.options import PathArgument, text_argument, with_settings
-from tailer.cli.output import progress_bar
 from tailer.config import Settings
 from tailer.display import age, formatting, text
 from tailer.errors import TailerError
@@ -20,6 +19,7 @@ from tailer.reports.projects import all_projects, find_project, no_such_project
 from tailer.sources.layout import is_beside, printable
 from tailer.store.archive import catalog
 from tailer.store.archive.chunks import DamagedArchive
+from tailer.system import progress
 from tailer.upkeep import restore as restoring
 from tailer.upkeep.past_damage import reading_past_damage
 from tailer.upkeep.restore import Destination, Restored
@@ -100,20 +100,18 @@ def _restore_many(
     """Restore a project's sessions, or else all. A session that fails does not stop the others."""
     results: list[Restored] = []
     failures: dict[str | None, TailerError] = {}
-    with progress_bar("Restoring") as show_progress:
-        session_ids = catalog.session_ids(db) if project is None else _sessions_of(db, project)
-        unread = unread.intersection(session_ids)
-        session_ids = [session_id for session_id in session_ids if session_id not in unread]
-        groups = [*session_ids, None] if project is None else session_ids  # None stands for the files of no session.
-        for number, session_id in enumerate(groups, 1):
-            try:
-                results.append(write(session_id))
-            except (restoring.Refused, DamagedArchive) as error:
-                if isinstance(error, DamagedArchive) and not is_last_try:
-                    raise
-                failures[session_id] = error
-            show_progress(number / len(groups))
-        restored = all_session_ids(db).intersection(session_ids) - failures.keys()
+    session_ids = catalog.session_ids(db) if project is None else _sessions_of(db, project)
+    unread = unread.intersection(session_ids)
+    session_ids = [session_id for session_id in session_ids if session_id not in unread]
+    groups = [*session_ids, None] if project is None else session_ids  # None stands for the files of no session.
+    for session_id in progress.each("Restoring", groups):
+        try:
+            results.append(write(session_id))
+        except (restoring.Refused, DamagedArchive) as error:
+            if isinstance(error, DamagedArchive) and not is_last_try:
+                raise
+            failures[session_id] = error
+    restored = all_session_ids(db).intersection(session_ids) - failures.keys()
     paths = {path for result in results for path in result.paths}
     sessions = formatting.counted(len(restored), "session")
     click.echo(

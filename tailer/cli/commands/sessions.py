@@ -1,5 +1,6 @@
 """Define the command `sessions`."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from tailer.reports.sessions.lookup import Lookup, look_up
 from tailer.reports.sessions.rows import ListedSession
 from tailer.reports.usage import totals as usage_report
 
+MOST_ON_A_TERMINAL = 50  # More would push the latest ones off the screen.
 _ACTIVE, _GONE = "●", "○"
 
 
@@ -60,6 +62,9 @@ def sessions(
 
     With WORDS, list only those whose title has all of them.
     """
+    is_for_a_person = not (limit or as_json or as_csv) and sys.stdout.isatty()
+    if is_for_a_person:
+        limit = MOST_ON_A_TERMINAL + 1
     with database.reading(settings.db) as db:
         filters = parse_filters(db, **options)
         among = look_up(db, Lookup(" ".join(words) or None, commit, pr, file, orphaned))
@@ -70,7 +75,10 @@ def sessions(
     names = [*usage_report.in_released_order(names), "filtered_cost_usd", "filtered_cost_is_partial"]
     if print_data(names, rows, as_json, as_csv):
         return
-    if rows or among is None:
+    if is_for_a_person and len(rows) == limit:
+        _print_sessions(rows[:-1], projects, with_whole=filters.can_split_a_session)
+        click.echo(f"These are the first {MOST_ON_A_TERMINAL}. `--limit N` gives more, and a pipe gets all.")
+    elif rows or among is None:
         _print_sessions(rows, projects, with_whole=filters.can_split_a_session)
     else:
         click.echo(wording.no_session(len(among), commit, pr))

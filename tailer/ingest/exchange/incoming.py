@@ -1,7 +1,7 @@
 """Read the copies that the archive lacks. They take the same way in as those of `tailer import`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 
 from tailer.config import Settings
@@ -29,7 +29,7 @@ class Incoming:
         self._view, self._survey, self._ledger = view, survey, survey.ledger
         self._contents: dict[str, OtherGeneration] = {}  # By the copy's path.
 
-    def read(self, progress: Callable[[float], None] | None) -> tuple[int, int]:
+    def read(self) -> tuple[int, int]:
         """Return how many bytes were read, and from how many files."""
         wanted = self._admitted(self._survey.missing_here)
         sessions = {copy.label.session_id for copy in wanted if copy.label.session_id}
@@ -37,7 +37,7 @@ class Incoming:
             repositories.add_imported(self._db, _sightings(wanted))
         with closing(Importer(self._writer, self._settings)) as importer:
             importer.add(BACKUP_FOLDER, self._files(wanted), source=None)
-            work_through(importer, progress)
+            work_through(importer, "Reading the backup folder")
         damaged = [copy for copy in wanted if self._name_of(copy) in importer.damage]
         whole = [copy for copy in wanted if self._name_of(copy) not in importer.damage]
         for copy in damaged:

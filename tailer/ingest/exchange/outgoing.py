@@ -20,6 +20,7 @@ from tailer.store.backup_folder.folder import Copy, Move
 from tailer.store.backup_folder.labels import Label, Unreadable
 from tailer.store.backup_folder.view import View
 from tailer.store.failures import is_of_whole_disk
+from tailer.system import progress
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ class Outgoing:
             return
         exclusions = remembered.exclusions_in_force(self._db, self._settings)
         held_back = excluded_sessions(self._db, exclusions.matcher()) | _partly_read(self._db)
-        for generation_id in generation_ids:
+        for generation_id in progress.each("Writing the backup folder", generation_ids):
             label, is_current = self._label_of(generation_id)
             if label.session_id in held_back or (not label.session_id and not _allows(exclusions, label)):
                 continue

@@ -37,7 +37,6 @@ class Wishes(NamedTuple):
     checks_all: bool = False
     has_erased: bool = False  # The caller has forgotten, pruned or redacted something.
     pruned: Collection[str] = ()  # The sessions that the caller has just pruned.
-    progress: Callable[[float], None] | None = None
     meanwhile: Callable[[], None] = lambda: None  # See `store/backup_folder/errands.py`.
     after_adopting: Callable[[], None] = lambda: None  # What the caller knows of the archive is out of date then.
 
@@ -122,7 +121,7 @@ class _Exchange:
         if wishes.reads and (survey.missing_here or survey.begun):
             from tailer.ingest.exchange.incoming import Incoming  # Most people have one machine.
 
-            self._bytes_read, self._files_read = Incoming(self._writer, settings, view, survey).read(wishes.progress)
+            self._bytes_read, self._files_read = Incoming(self._writer, settings, view, survey).read()
         self._write(view, survey, eraser)
         self._copy_config(view, eraser)
         self._note_problems_of_files(view, survey)

@@ -43,17 +43,15 @@ class Imported(NamedTuple):
     damage: dict[str, str]  # What is wrong, by the file's path in the other database.
 
 
-def import_database(
-    settings: Settings, path: Path, source: str | None, progress: Callable[[float], None], may_mask: MayMask
-) -> Imported:
-    """Add the other database's archive to this one. After each batch, call `progress` with the share that is done."""
+def import_database(settings: Settings, path: Path, source: str | None, may_mask: MayMask) -> Imported:
+    """Add the other database's archive to this one."""
     if path.exists() and settings.db.exists() and path.samefile(settings.db):
         raise TailerError(f"{path} is the database itself: give the other one, or choose this one with --db")
     with open_other(path) as other:
         to_adopt = _redactions_to_adopt(settings, other, may_mask)  # This may ask, so it comes before the lock.
         with database.writing(settings.db, "import") as writer:
             prepare_new_database(writer, settings)
-            imported = _import(writer, settings, other, source, progress, to_adopt)
+            imported = _import(writer, settings, other, source, to_adopt)
             exchange(writer, settings, Wishes(reads=False)).require_erasures()
             return imported
 
@@ -63,7 +61,6 @@ def _import(
     settings: Settings,
     other: OtherDatabase,
     source: str | None,
-    progress: Callable[[float], None],
     to_adopt: Mask,
 ) -> Imported:
     db = writer.db
@@ -86,7 +83,7 @@ def _import(
         repositories.add_imported(db, (each for each in sightings if each.session_id in wanted_sessions))
     with closing(Importer(writer, settings)) as importer:
         importer.add(bytes(other.path.absolute()), wanted, source)
-        work_through(importer, progress)
+        work_through(importer, "Importing")
     tidy_up(writer)
     new_sessions = all_session_ids(db) - sessions_before
     with writer.transaction():

@@ -67,9 +67,11 @@ def _matches(
     """Yield each match that passes the filters, with its generation and its time."""
     parameters = filters.parameters()
     of_files = filters._replace(start_ms=None, stop_ms=None).conditions("", has_project=True)
-    for generation in db.execute(_GENERATIONS.format(conditions=" AND ".join(of_files) or "1"), parameters).fetchall():
-        for occurrence in filter(_is_exact, finder.in_generation(db, generation["id"], if_damaged)):
-            node = node_at(db, generation["id"], occurrence.offset)
+    rows = db.execute(_GENERATIONS.format(conditions=" AND ".join(of_files) or "1"), parameters)
+    generations = {row["id"]: row for row in rows}
+    for generation_id, occurrence in finder.in_archive(db, generations, if_damaged):
+        if _is_exact(occurrence):
+            generation, node = generations[generation_id], node_at(db, generation_id, occurrence.offset)
             time = (node and node.timestamp) or _time_of_file(generation)
             if (parameters["start"] or "") <= time and (not parameters["stop"] or time < parameters["stop"]):
                 yield generation, occurrence, time

@@ -15,6 +15,7 @@ from tailer.reports.filters import Filters
 from tailer.reports.statement import AnyRow, Statement, statement
 from tailer.reports.usage import totals
 from tailer.reports.usage.rows import Group, Timed
+from tailer.system import progress
 from tailer.system.times import milliseconds, utc_text
 
 _LABELS = ("source", "agent_id", "git_branch", "model", "skill", "mcp_server", "effort", "credential")
@@ -29,7 +30,8 @@ _Labels = tuple[str | None, ...]
 class Hours:
     def __init__(self, db: sqlite3.Connection, filters: Filters) -> None:
         self._db, self._filters, self._time_of = db, filters, cache(lambda ms: utc_text(ms) or "")
-        self._slices = json.dumps([each for session in self._sessions() for each in self._slices_of(*session)])
+        sessions = progress.each("Adding up the hours", self._sessions())
+        self._slices = json.dumps([each for session in sessions for each in self._slices_of(*session)])
 
     def in_all(self) -> int:
         return _seconds(self._labelled([]))

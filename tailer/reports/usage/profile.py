@@ -13,6 +13,7 @@ from tailer.reports.statement import statement
 from tailer.reports.usage import totals
 from tailer.reports.usage.rows import ProfileRow, Sums
 from tailer.reports.usage.subjects import Subjects
+from tailer.system import progress
 from tailer.transcript.content import OPENS_A_BRANCH
 
 MOST_JUMPS = 5
@@ -135,7 +136,7 @@ def profile(db: sqlite3.Connection, filters: Filters) -> Report:
     requests_of = _reader_of_requests(db, filters)
     where = ["requests", *filters.conditions_on_usage()]
     threads = statement(["session_id, agent_id"], "usage_sums", where, "GROUP BY 1, 2", parameters=filters.parameters())
-    for session_id, agent_id in db.execute(*threads).fetchall():
+    for session_id, agent_id in progress.each("Following the contexts", db.execute(*threads).fetchall()):
         thread_id, kind = db.execute(_THREAD, [session_id, agent_id]).fetchone()
         rows = [row for row in requests_of(thread_id) if _add_beside_context(found, row)]
         nodes = list(map(_Node._make, db.execute(_NODES, [thread_id])))

@@ -23,7 +23,7 @@ def holding(paths: Iterable[str], texts: Collection[str]) -> Iterator[str]:
     finder = scan.Finder(texts)
     for path in paths:
         with suppress(OSError):
-            if any(finder.in_windows(windows(path, finder.margin))):
+            if any(map(finder.in_window, windows(path, finder.margin))):
                 yield path
 
 

@@ -12,7 +12,7 @@ from tailer.sources.reader import MaskedFile
 from tailer.store import failures
 from tailer.store.archive import chunks, generations
 
-_WINDOW = 32 * 2**20  # Plain bytes that are loaded at once, when a whole file is read.
+_WINDOW = 8 * 2**20  # Plain bytes that are loaded at once, when a whole file is read.
 _UNPACKED_CHUNKS = 4  # A reader goes back and forth between the first chunk and the current ones.
 
 

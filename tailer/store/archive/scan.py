@@ -3,13 +3,19 @@
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from tailer.sources import escapes
 from tailer.sources.escapes import Span
 from tailer.store.archive import chunks, generations
+from tailer.system import progress, workers
 
 CONTEXT = 200  # Bytes on either side of an occurrence.
+BATCH_BYTES = 2 * 2**20  # For a worker.
+_SCANNING = "Scanning the archive"
+
+T = TypeVar("T")
 
 IfDamaged = Callable[[chunks.DamagedArchive], None]  # The scan continues after the damage, unless this raises.
 
@@ -36,6 +42,44 @@ def windows(db: sqlite3.Connection, generation_id: int, margin: int, if_damaged:
     return overlapping_windows(_pieces(db, generation_id, start, if_damaged), margin, start)
 
 
+def examine(
+    db: sqlite3.Connection,
+    generation_ids: Collection[int],
+    look_at: Callable[[Window], T],
+    margin: int,
+    if_damaged: IfDamaged,
+) -> Iterator[tuple[int, T]]:
+    """Yield what `look_at` returns for each window, with its generation. It may be pickled, to run on other cores."""
+    total = sum(generations.size(db, each) - generations.own_start(db, each) for each in generation_ids)
+    jobs = ((each, window) for each in generation_ids for window in windows(db, each, margin, if_damaged))
+    perform = partial(_look_at_window, look_at)
+    if total > workers.WORTH_A_WORKER:
+        results = workers.in_parallel(perform, _in_batches(jobs))
+    else:
+        results = ((job, perform(job)) for job in jobs)
+    done = 0
+    for (generation_id, window), result in results:
+        progress.report(_SCANNING, done / (total or 1))
+        done += window.core.stop - window.core.start
+        yield generation_id, result
+    progress.report(_SCANNING, 1)
+
+
+def _look_at_window(look_at: Callable[[Window], T], job: tuple[int, Window]) -> T:
+    return look_at(job[1])
+
+
+def _in_batches(jobs: Iterable[tuple[int, Window]]) -> Iterator[list[tuple[int, Window]]]:
+    batch, size = [], 0
+    for generation_id, window in jobs:
+        batch.append((generation_id, window))
+        size += len(window.data)
+        if size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
 def overlapping_windows(pieces: Iterable[bytes], margin: int, offset: int = 0) -> Iterator[Window]:
     data, done = b"", 0
     for piece in pieces:
@@ -60,15 +104,20 @@ class Finder:
         }
         self.margin = CONTEXT + max((escapes.longest_spelling(len(each)) for _, each in self._normalized), default=0)
 
-    def in_generation(self, db: sqlite3.Connection, generation_id: int, if_damaged: IfDamaged) -> Iterator[Occurrence]:
-        return self.in_windows(windows(db, generation_id, self.margin, if_damaged))
+    def in_archive(
+        self, db: sqlite3.Connection, generation_ids: Collection[int], if_damaged: IfDamaged
+    ) -> Iterator[tuple[int, Occurrence]]:
+        """Yield each occurrence with its generation, in order."""
+        for generation_id, occurrences in examine(db, generation_ids, self.in_window, self.margin, if_damaged):
+            for occurrence in occurrences:
+                yield generation_id, occurrence
 
-    def in_windows(self, windows: Iterable[Window]) -> Iterator[Occurrence]:
-        for window in windows:
-            data = window.data
-            for (start, stop), text in sorted(self._spans(window)):
-                before, after = data[max(0, start - CONTEXT) : start], data[stop : stop + CONTEXT]
-                yield Occurrence(text, window.offset + start, before, data[start:stop], after)
+    def in_window(self, window: Window) -> list[Occurrence]:
+        data, found = window.data, []
+        for (start, stop), text in sorted(self._spans(window)):
+            before, after = data[max(0, start - CONTEXT) : start], data[stop : stop + CONTEXT]
+            found.append(Occurrence(text, window.offset + start, before, data[start:stop], after))
+        return found
 
     def _spans(self, window: Window) -> set[tuple[Span, str]]:
         found = set()

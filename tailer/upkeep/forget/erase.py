@@ -11,6 +11,7 @@ from tailer.sources.layout import is_beside, session_in_name, transcript_of_side
 from tailer.store.archive import catalog, checkouts, forgotten, generations, pruned
 from tailer.store.archive.catalog import ArchivedFile
 from tailer.store.writer import Writer
+from tailer.system import progress
 from tailer.team import local
 from tailer.upkeep.forget.plan import Plan
 
@@ -39,8 +40,9 @@ def erase(writer: Writer, plan: Plan, decisions: Mapping[str, forgotten.Decision
         forgotten.decide(db, decisions)
         for file, owner in plan.shared.items():
             catalog.set_session(db, file.id, owner)
-        # Erase from the end backwards, so that no node has to be renumbered.
-        for byte_ranges in reversed(list(write.in_batches(db, sorted(own_generations)))):
+        # Without positions, no batch has to number the rest of a thread again.
+        db.execute(f"DELETE FROM positions WHERE thread_id IN ({_THREADS})", {"sessions": json.dumps(gone)})
+        for byte_ranges in progress.each("Erasing", list(write.in_batches(db, sorted(own_generations)))[::-1]):
             write.erase(db, byte_ranges)
         for generation_id in {generation_id for session_id in gone for generation_id in elsewhere[session_id]}:
             _erase_lines(db, generation_id, gone)

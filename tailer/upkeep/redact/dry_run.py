@@ -101,13 +101,12 @@ def _find(db: sqlite3.Connection, texts: Sequence[str]) -> tuple[dict[str, Count
     """Return for each text how often each file holds it, and the locations of the nodes that hold it."""
     matches: defaultdict[str, Counter[File]] = defaultdict(Counter)
     locations: defaultdict[str, set[Location]] = defaultdict(set)
-    finder = Finder(texts)
     query = "SELECT g.id, session_id, path FROM generations AS g JOIN catalog AS f ON f.id = g.file_id ORDER BY g.id"
-    for generation_id, session_id, path in db.execute(query).fetchall() if texts else ():
-        for occurrence in finder.in_generation(db, generation_id, fail_on_damage):
-            matches[occurrence.text][File(session_id, path)] += 1
-            if node := reread.node_at(db, generation_id, occurrence.offset):
-                locations[occurrence.text].add((generation_id, node.byte_offset))
+    files = {generation_id: File(*file) for generation_id, *file in db.execute(query)} if texts else {}
+    for generation_id, occurrence in Finder(texts).in_archive(db, files, fail_on_damage):
+        matches[occurrence.text][files[generation_id]] += 1
+        if node := reread.node_at(db, generation_id, occurrence.offset):
+            locations[occurrence.text].add((generation_id, node.byte_offset))
     return matches, locations
 
 

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable
+from functools import partial
 from typing import NoReturn
 
 from tailer.derive import parser_settings
@@ -10,7 +11,7 @@ from tailer.errors import TailerError
 from tailer.sources import escapes, reader
 from tailer.sources.masking import Mask, Redaction
 from tailer.store import old_wal
-from tailer.store.archive import checkouts, chunks, excluded, generations, pruned, redactions, scan
+from tailer.store.archive import catalog, checkouts, chunks, excluded, generations, pruned, redactions, scan
 from tailer.store.writer import Writer
 from tailer.upkeep.purge import purge
 
@@ -31,8 +32,7 @@ def apply_mask(writer: Writer, mask: Mask) -> None:
             places.log_sessions(db, checkouts.mask_all(db, mask))
         excluded.set_checkouts(db, excluded.checkouts_by_path(db), mask)
         usage_hours.invalidate_all(db)
-        for (file_id,) in db.execute("SELECT id FROM catalog").fetchall():
-            _mask_file(db, file_id, mask)
+        _mask_archive(db, mask)
     purge(writer)
 
 
@@ -54,22 +54,22 @@ def _mask_for(strings: Iterable[str], after: Mask) -> Mask:
     return Mask(tuple(Redaction.of(part.encode()) for part in sorted(left, key=len, reverse=True)))
 
 
-def _mask_file(db: sqlite3.Connection, file_id: int, mask: Mask) -> None:
-    generation_ids = generations.of_file(db, file_id)
-    changed = [generation_id for generation_id in generation_ids if _mask_generation(db, generation_id, mask)]
-    if changed:  # A generation shares bytes with those before it.
+def _mask_archive(db: sqlite3.Connection, mask: Mask) -> None:
+    changed = set()
+    windows = scan.examine(db, generations.all_ids(db), partial(_masked_core, mask), mask.reach, fail_on_damage)
+    for generation_id, change in windows:
+        if change:
+            chunks.overwrite(db, generation_id, *change)
+            changed.add(generation_id)
+    for file in catalog.files_with_generations(db, changed):
+        generation_ids = generations.of_file(db, file.id)  # A generation shares bytes with those before it.
         for generation_id in generation_ids:
             position = reader.position_after(chunks.content(db, generation_id))
             generations.advance(db, generations.bookmark(db, generation_id)._replace(position=position))
         parser_settings.mark_stale(db, generation_ids)
 
 
-def _mask_generation(db: sqlite3.Connection, generation_id: int, mask: Mask) -> bool:
-    """Mask a generation's own bytes, and return whether any changed."""
-    has_changed = False
-    for offset, data, core in scan.windows(db, generation_id, mask.reach, fail_on_damage):
-        masked = mask.over(data)
-        if masked != data:
-            chunks.overwrite(db, generation_id, offset + core.start, masked[core.start : core.stop])
-            has_changed = True
-    return has_changed
+def _masked_core(mask: Mask, window: scan.Window) -> tuple[int, bytes] | None:
+    """Return the offset and the masked bytes of the window's core, or None if the mask changes nothing."""
+    masked, core = mask.over(window.data), window.core
+    return None if masked == window.data else (window.offset + core.start, masked[core.start : core.stop])

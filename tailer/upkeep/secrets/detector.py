@@ -15,7 +15,9 @@ _LINE_OF_A_BLOCK = re.compile(r"[A-Za-z0-9+/=]{16,}")
 
 # Many of Kingfisher's rules need a space or a quote after the key, so other punctuation becomes a space. No key has
 # these characters, except a full stop in its middle.
-_PUNCTUATION = re.compile(rb"[,;!?&|*()<>\[\]{}\x80-\xff]|[.:](?![A-Za-z0-9_/-])")
+_PUNCTUATION = b",;!?&|*()<>[]{}" + bytes(range(128, 256))
+_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+_AT_END_OF_WORD = re.compile(rb"[.:](?![A-Za-z0-9_/-])")
 # `kimi-api-key` is anything that begins with `sk-`.
 _GENERIC_KINDS = ("named-secret", "env-password", "bearer-token", "kimi-api-key")
 
@@ -52,7 +54,8 @@ class Detector:
     def candidates_in(self, data: bytes) -> Iterator[Candidate]:
         """Yield the likely secrets. Unescape twice, because escapes hide most keys and output is often JSON in JSON."""
         decoded = unescaped(data)
-        for text in decoded, _PUNCTUATION.sub(b" ", without_terminal_codes(unescaped(decoded))):
+        plain = without_terminal_codes(unescaped(decoded)).translate(_TO_SPACES)
+        for text in decoded, _AT_END_OF_WORD.sub(b" ", plain):
             for finding in self._scanner.scan(text):
                 if finding.visible:
                     start, stop = finding.location["start_offset"], finding.location["end_offset"]

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Collection
+from functools import cache
 from typing import NamedTuple, TypedDict
 
 from tailer.display.formatting import counted, masked
@@ -23,6 +24,8 @@ _MAY_BE_SECRET = re.compile(
         | (?=[\w+/-]*\d) [\w+/-]{8,}""",
     re.VERBOSE | re.IGNORECASE,
 )
+
+_detector = cache(Detector)  # One for each process.
 
 
 class Report(TypedDict):
@@ -64,13 +67,15 @@ def find_secrets(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> list[Fin
 
 def _candidates(db: sqlite3.Connection, if_damaged: scan.IfDamaged) -> Collection[Candidate]:
     """Return each secret once for each rule, with the context in which it was first detected."""
-    detector = Detector()
     first: dict[tuple[str, str], Candidate] = {}
-    for generation_id in generations.all_ids(db):
-        for window in scan.windows(db, generation_id, MARGIN, if_damaged):
-            for candidate in detector.candidates_in(window.data):
-                first.setdefault((candidate.secret, candidate.kind), candidate)
+    for _, candidates in scan.examine(db, generations.all_ids(db), _candidates_in, MARGIN, if_damaged):
+        for candidate in candidates:
+            first.setdefault((candidate.secret, candidate.kind), candidate)
     return first.values()
+
+
+def _candidates_in(window: scan.Window) -> list[Candidate]:
+    return list(_detector().candidates_in(window.data))
 
 
 def _most_distinctive(strings: tuple[str, ...]) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from tailer.reports.sessions.rows import Conversation
 from tailer.sources.masking import Mask, Redaction
+from tailer.system import progress
 from tailer.transcript.json_text import json_text
 from tailer.upkeep.secrets.detector import Detector
 
@@ -61,7 +62,8 @@ def _pieces(session: Conversation) -> Iterator[bytes]:
         json_text({key: value for key, value in session.items() if key not in ("turns", "subagents")}).encode()
     )
     agents = [{**agent, "nodes": None} for agent in session["subagents"]]
-    for part in chain(session["turns"], agents, *(agent["nodes"] for agent in session["subagents"])):
+    parts = list(chain(session["turns"], agents, *(agent["nodes"] for agent in session["subagents"])))
+    for part in progress.each("Looking for secrets", parts):
         piece += _BETWEEN_TEXTS + json_text(part).encode()
         if len(piece) >= PIECE:
             yield bytes(piece)

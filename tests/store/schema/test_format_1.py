@@ -147,3 +147,9 @@ def test_it_is_thinned_as_it_is_upgraded(world, released):
     assert set(world.rows("SELECT input, result FROM tool_calls")) == {(None, None)}
     world.sync()
     assert released.now() == released.answers
+
+
+def test_the_upgrade_leaves_no_free_pages(world, released):
+    world.tamper("CREATE TABLE ballast AS SELECT zeroblob(4000000); DROP TABLE ballast")  # As large tables would leave.
+    world.sync()
+    assert world.value("SELECT * FROM pragma_freelist_count") == 0

@@ -1,4 +1,4 @@
-"""Run jobs in worker processes during a backfill, so that parsing and writing each have a core.
+"""Run jobs in worker processes, so that long work uses more than one core.
 
 A worker holds no state and writes nothing. It ends when its pipes close, so unlike a `multiprocessing` pool it cannot
 outlive a parent that was killed.
@@ -10,19 +10,23 @@ import pickle
 import subprocess
 import sys
 from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
-from typing import NamedTuple
+from contextlib import closing, suppress
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from tailer.ingest.job import Job, Performed, perform, perform_all
 from tailer.system import native
 from tailer.system.garbage import collect_rarely
 
 log = logging.getLogger(__name__)
 
+WORTH_A_WORKER = 24 * 2**20  # Bytes. Fewer are dealt with in less time than a worker needs to start.
 BATCHES_AHEAD = 3  # This keeps a worker busy while a WAL checkpoint waits for the disk.
 WAIT_SECONDS = 0.2  # Appends are not delayed for longer than this.
 HUNG_SECONDS = 10.0  # A batch takes under a second. A wrong guess only means that the batch is done twice.
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
 
 
 class Worker:
@@ -31,9 +35,9 @@ class Worker:
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **native.DETACHED)
         self._pipe_thread = ThreadPoolExecutor(1)  # It sends and receives while the caller's thread writes.
 
-    def submit(self, jobs: list[Job]) -> Future[list[bytes]]:
+    def submit(self, perform: Callable[[Job], object], jobs: list[Job]) -> Future[list[bytes]]:
         """Send the jobs. The future's result has the pickled outcome of each."""
-        return self._pipe_thread.submit(self._exchange, jobs)
+        return self._pipe_thread.submit(self._exchange, (perform, jobs))
 
     def close(self) -> None:
         """Kill the process. The futures that have no result yet fail."""
@@ -42,9 +46,9 @@ class Worker:
         with suppress(OSError), self.process:
             pass
 
-    def _exchange(self, jobs: list[Job]) -> list[bytes]:
+    def _exchange(self, request: object) -> list[bytes]:
         assert self.process.stdin and self.process.stdout
-        pickle.dump(jobs, self.process.stdin)
+        pickle.dump(request, self.process.stdin)
         self.process.stdin.flush()
         return list(pickle.load(self.process.stdout))
 
@@ -54,29 +58,31 @@ def serve() -> None:
     collect_rarely()
     with suppress(EOFError, pickle.UnpicklingError, OSError):  # Each means that the parent is gone.
         while True:
+            perform, jobs = pickle.load(sys.stdin.buffer)
             # Pickle twice, so that the parent can empty the pipe at once and unpack the outcome later.
-            pickle.dump([pickle.dumps(perform(job)) for job in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
+            pickle.dump([pickle.dumps(perform(job)) for job in jobs], sys.stdout.buffer)
             sys.stdout.buffer.flush()
     os._exit(0)  # A normal exit would try once more to write the rest.
 
 
 class _Submitted(NamedTuple):
-    jobs: list[Job]
+    jobs: list[Any]
     worker: Worker
     reply: Future[list[bytes]]
 
 
-class ReadAhead:
-    """Keeps workers a few batches ahead of the writer. If one dies or hangs, this process does its jobs.
+class ReadAhead(Generic[Job, Outcome]):
+    """Keeps workers a few batches ahead of the caller. If one dies or hangs, this process does its jobs.
 
-    One worker is enough if the writer is the slower side. More start only while the writer waits and cores are free.
+    One worker is enough if the caller is the slower side. More start only while the caller waits and cores are free.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, perform: Callable[[Job], Outcome], *, callers_cores: int = 1) -> None:
+        self._perform, self._callers_cores = perform, callers_cores
         self._workers: list[Worker] = []
         self._submitted: deque[_Submitted] = deque()
         self._waited = 0.0
-        self._waits_in_a_row = 0  # Batches that were not ready when the writer was.
+        self._waits_in_a_row = 0  # Batches that were not ready when the caller was.
 
     def __bool__(self) -> bool:
         return bool(self._submitted)
@@ -94,9 +100,9 @@ class ReadAhead:
             self._workers.append(Worker())
             self._waits_in_a_row = 0
         worker = min(self._workers, key=self._unanswered_by)
-        self._submitted.append(_Submitted(jobs, worker, worker.submit(jobs)))
+        self._submitted.append(_Submitted(jobs, worker, worker.submit(self._perform, jobs)))
 
-    def collect(self) -> Performed:
+    def collect(self) -> list[tuple[Job, Outcome]]:
         """Return the oldest batch, or an empty list if it is not ready yet."""
         jobs, worker, reply = self._submitted[0]
         was_ready = reply.done() and not self._waited
@@ -112,14 +118,18 @@ class ReadAhead:
         if not reply.exception():
             return list(zip(jobs, map(pickle.loads, reply.result()), strict=True))
         self._end(worker)
-        return perform_all(jobs)
+        return self._perform_here(jobs)
 
-    def end_workers(self) -> None:
+    def close(self) -> None:
+        """End the workers. A later `submit` starts a new one."""
         for worker in list(self._workers):
             self._end(worker)
 
+    def _perform_here(self, jobs: list[Job]) -> list[tuple[Job, Outcome]]:
+        return [(job, self._perform(job)) for job in jobs]
+
     def _needs_another_worker(self) -> bool:
-        has_a_free_core = len(self._workers) + 1 < (os.cpu_count() or 1)
+        has_a_free_core = len(self._workers) + self._callers_cores < (os.cpu_count() or 1)
         are_all_busy = all(map(self._unanswered_by, self._workers))
         return has_a_free_core and are_all_busy and self._waits_in_a_row >= BATCHES_AHEAD
 
@@ -130,3 +140,14 @@ class ReadAhead:
         if worker in self._workers:
             self._workers.remove(worker)
             worker.close()
+
+
+def in_parallel(perform: Callable[[Job], Outcome], batches: Iterable[list[Job]]) -> Iterator[tuple[Job, Outcome]]:
+    """Yield each job with its outcome, in order. It is for a caller that has little else to do."""
+    with closing(ReadAhead(perform, callers_cores=0)) as read_ahead:
+        for jobs in batches:
+            while not read_ahead.has_room:
+                yield from read_ahead.collect()
+            read_ahead.submit(jobs)
+        while read_ahead:
+            yield from read_ahead.collect()
