@@ -43,7 +43,7 @@ from tailer.upkeep.purge import finish_purge, vacuum_if_needed
 log = logging.getLogger(__name__)
 
 TICK = 1.0  # Seconds between checks for a waiting command, a new root, and changes that the watcher does not cover.
-IDLE_TICK = 30.0  # The same after a minute of silence. The watcher then checks for what a person waits for.
+IDLE_TICK = 60.0  # The same after a minute of silence. The watcher then checks for what a person waits for.
 SHORT_TICK = 0.05  # The same, while a command is writing or the config is being saved.
 QUIET_SECONDS = 45.0  # After the last write, to empty the WAL. Each time writes its pages to the disk once more.
 LONGEST_RETRY = 4.0
@@ -81,7 +81,7 @@ class _Daemon:
         self._quota_file = str(side_files.path_of(settings.db, side_files.QUOTA))
         self._queue_file = str(side_files.path_of(settings.db, side_files.QUEUE))
         config_file = [str(config.path)] if config else []
-        self._lookout = Lookout(self._queue_file, [str(settings.db), self._quota_file, *config_file])
+        self._lookout = Lookout(settings.db, [self._quota_file, *config_file])
         self._loop = asyncio.get_running_loop()
         self._note_on_settings: str | None = None
         self._quota_signature: str | None = None

@@ -1,20 +1,26 @@
-"""Check, for an idle daemon, what no file event tells it. Each call has to be cheap, since it comes every second."""
+"""Check, for an idle daemon, what no file event tells it. That is nearly all the work that such a daemon does."""
 
+import os
 from collections.abc import Sequence
 from itertools import cycle
+from pathlib import Path
 
 from tailer.sources.scan import signature_of
-from tailer.store import lock
+from tailer.store import lock, side_files
+
+CALLS_BETWEEN_FULL_CHECKS = 5
 
 
 class Lookout:
-    def __init__(self, queue_file: str, others: Sequence[str]) -> None:
-        self._queue_file = queue_file
-        self._signatures = {path: signature_of(path) for path in others}
-        self._in_turn = cycle(others)
+    def __init__(self, db: Path, other_files: Sequence[str]) -> None:
+        self._bell, self._queue = (str(side_files.path_of(db, each)) for each in (side_files.BELL, side_files.QUEUE))
+        self._files = [str(db), *other_files]
+        self._signatures = list(map(signature_of, self._files))
+        self._calls = cycle(range(CALLS_BETWEEN_FULL_CHECKS))
 
     def has_news(self) -> bool:
-        """Return whether a command waits to write, or one of the other files has changed. Those take turns."""
-        path = next(self._in_turn)
-        before, self._signatures[path] = self._signatures[path], signature_of(path)
-        return before != self._signatures[path] or lock.has_anyone_in(self._queue_file)
+        """Return whether a command waits to write, or a file has changed. Most calls look only for the bell."""
+        if next(self._calls) and not os.access(self._bell, os.F_OK):
+            return False
+        before, self._signatures = self._signatures, list(map(signature_of, self._files))
+        return before != self._signatures or lock.has_anyone_in(self._queue)

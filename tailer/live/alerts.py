@@ -17,7 +17,7 @@ from tailer.errors import TailerError
 from tailer.live.conditions import Notification, notifications
 from tailer.live.delivery import Delivery
 from tailer.live.history import Entry, History
-from tailer.live.poller import SETTLE_SECONDS, Poller
+from tailer.live.poller import POLL_SECONDS, SETTLE_SECONDS, Poller
 from tailer.store import lock, side_files
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def run(config: ConfigFollower) -> None:
                 pending = found or []
             sender.collect()
             pending = sender.start_due(pending, time.time() - SETTLE_SECONDS)
-            time.sleep(poller.seconds_to_wait())
+            poller.sleep_until_written(shortest_pause=POLL_SECONDS)
 
 
 def check_once(settings: Settings) -> None:

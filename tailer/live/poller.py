@@ -12,6 +12,7 @@ from typing import TypeVar
 import tailer
 from tailer import database
 from tailer.errors import Restart, TailerError
+from tailer.reports import status
 from tailer.reports.live import states
 from tailer.sources.processes import signature_of_clients
 from tailer.sources.scan import signature_of
@@ -20,7 +21,8 @@ from tailer.system.pace import Pace
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.5
+POLL_SECONDS = 0.5  # Between looks at the clients.
+IDLE_POLL_SECONDS = 4.5  # The same after a minute without a line. A change of state nearly always comes with one.
 DAEMON_SECONDS = 5.0  # Between checks that a daemon is running.
 SETTLE_SECONDS = 0.4  # A client's status changes a little before the lines that explain it are in the database.
 RETRY_SECONDS = 2.0
@@ -36,7 +38,7 @@ class Poller:
         self._db_path = db_path
         self._written_files = [side_files.path_of(db_path, suffix) for suffix in (side_files.WAL, side_files.SYNCED)]
         self._writes: object = None
-        self._pace = Pace()
+        self._pace, self._last_node_id = Pace(), 0
         self._client_folders: list[str] = []
         self._read_due = self._daemon_check_due = 0.0
         self._has_daemon = True
@@ -54,7 +56,6 @@ class Poller:
         signature = (self._has_daemon, signature_of_clients(self._client_folders), self._writes)
         if signature != self._signature:
             self._signature = signature
-            self._pace.note_activity()
             self.read_again_soon()  # A commit becomes visible only a moment after its write.
         elif now >= self._read_due:
             self._read_due = now + ROUTINE_SECONDS
@@ -67,6 +68,7 @@ class Poller:
         try:
             with database.reading(self._db_path) as db:
                 self._client_folders = list(states.client_folders(db).values())
+                self._note_new_lines(db)
                 result = report(db)
         except (TailerError, OSError, sqlite3.Error) as error:
             reason = failures.explain(error, self._db_path) if isinstance(error, sqlite3.Error) else error
@@ -76,14 +78,13 @@ class Poller:
         self._log_once(None if self._has_daemon else _NO_DAEMON)
         return result
 
-    def seconds_to_wait(self) -> float:
-        return max(0, min(max(POLL_SECONDS, self._pace.pause()), self._read_due - monotonic()))
-
-    def sleep_until_written(self) -> None:
-        """Sleep for `seconds_to_wait`, or until the database is written."""
-        deadline = monotonic() + self.seconds_to_wait()
-        while (left := deadline - monotonic()) > 0 and self._signature_of_writes() == self._writes:
-            sleep(min(left, self._pace.pause()))
+    def sleep_until_written(self, shortest_pause: float = 0) -> None:
+        """Sleep until the database is written, or until it is time to look at the clients again."""
+        deadline = min(monotonic() + (IDLE_POLL_SECONDS if self._pace.is_idle else POLL_SECONDS), self._read_due)
+        while (left := deadline - monotonic()) > 0:
+            sleep(min(left, max(shortest_pause, self._pace.pause())))
+            if self._signature_of_writes() != self._writes:
+                return
 
     def read_again_soon(self) -> None:
         self._read_due = monotonic() + SETTLE_SECONDS / 2
@@ -93,6 +94,12 @@ class Poller:
         if _signature_of_installation() != self._installed:
             log.info("tailer was upgraded, so this command starts again")
             raise Restart([sys.executable, *sys.orig_argv[1:], *more_arguments])
+
+    def _note_new_lines(self, db: sqlite3.Connection) -> None:
+        """Only new lines show that someone works. The daemon also writes when it tidies up."""
+        if (last_node_id := status.last_node_id(db)) != self._last_node_id:
+            self._last_node_id = last_node_id
+            self._pace.note_activity()
 
     def _signature_of_writes(self) -> object:
         return list(map(_size_and_time, self._written_files))
@@ -109,10 +116,10 @@ class Poller:
 def _size_and_time(path: Path) -> tuple[int, int] | None:
     """Return what a write changes. A stat signature would not do: SQLite may change the WAL's ctime when it reads."""
     try:
-        status = os.stat(path)
+        found = os.stat(path)
     except OSError:
         return None
-    return status.st_size, status.st_mtime_ns
+    return found.st_size, found.st_mtime_ns
 
 
 def _signature_of_installation() -> set[str | None]:

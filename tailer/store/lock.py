@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from tailer.errors import TailerError
-from tailer.store.side_files import DAEMON_LOCK, QUEUE, WRITE_LOCK, path_of
+from tailer.store.side_files import BELL, DAEMON_LOCK, QUEUE, WRITE_LOCK, path_of
 from tailer.system import native
 
 DAEMON = "run"
@@ -92,13 +92,25 @@ def daemon(db: Path) -> Holder | None:
 def _wait_in_queue(db: Path, lock: TextIO) -> None:
     import logging  # The status line imports this module, and has to start fast.
 
-    with _open(db, QUEUE) as queue:
+    with _open(db, QUEUE) as queue, _ringing(db):
         _acquire_soon(queue, QUIET_WAIT_SECONDS, shared=True)  # The daemon takes it for an instant, to test it.
         if _acquire_soon(lock, QUIET_WAIT_SECONDS):
             return
         logging.getLogger(__name__).info("waiting for %s", _holder_named_in(lock))
         if not _acquire_soon(lock, LONGEST_WAIT_SECONDS):
             raise InUse(f"{db} is still in use by {_holder_named_in(lock)}; try again once that is done")
+
+
+@contextmanager
+def _ringing(db: Path) -> Iterator[None]:
+    """Make an idle daemon look at the queue at once. Without this it does so every few seconds."""
+    with suppress(OSError):
+        path_of(db, BELL).touch(0o600)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            path_of(db, BELL).unlink()
 
 
 def _holder(db: Path, suffix: str) -> Holder | None:

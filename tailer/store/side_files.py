@@ -11,6 +11,7 @@ OLD_WAL = "-wal.old"  # The WAL of a database that was replaced. A second one ge
 DRAFT = ".draft"  # A temporary copy, while the database is rewritten.
 WRITE_LOCK = ".lock"  # Held by whoever writes now, and names it.
 QUEUE = ".queue"  # Shared by the commands that wait to write. The daemon does not write while there are any.
+BELL = ".bell"  # It exists while a command waits in that queue.
 DAEMON_LOCK = ".daemon"  # Held by the daemon for as long as it runs, and names it.
 SYNCED = ".synced"  # Empty. Its time is when a writer last had nothing left to read.
 NOTICE = ".notice"  # The daemon's message about its config file.

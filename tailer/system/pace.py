@@ -4,7 +4,7 @@ from time import monotonic
 
 SHORTEST_PAUSE = 0.02  # Seconds. Changes come in bursts.
 WORKING_PAUSE = 0.05
-IDLE_PAUSE = 0.9  # Each wake-up costs a laptop some battery.
+IDLE_PAUSE = 0.95  # Each wake-up costs a laptop some battery.
 IDLE_AFTER = 60.0
 
 

@@ -24,6 +24,7 @@ class Counters(NamedTuple):
 
 class Cost(NamedTuple):
     kilobytes_a_line: float
+    kilobytes_a_large_line: float
     idle_cpu_percent: float
     wake_ups_a_second: float
     idle_mebibytes: float
@@ -31,10 +32,8 @@ class Cost(NamedTuple):
 
 def report(scratch, options):
     projects = copy_of(options.real, scratch / "claude")
-    transcript = largest_transcript(projects)
-    lines = transcript.read_bytes().splitlines(keepends=True)
-    half = len(lines) // 2
-    transcript.write_bytes(b"".join(lines[:half]))
+    longest = max(projects.glob("*/*-*-*-*-*.jsonl"), key=lambda path: path.read_bytes().count(b"\n"))
+    to_append = [(path, _cut_in_half(path)) for path in (longest, largest_transcript(projects))]
     tailer = Tailer(scratch / "tailer", projects)
     tailer.configure("".join(f'[[alerts]]\nwhen = {keys}\ncommand = ["true"]\n' for keys in ALERTS))
     with ExitStack() as stack:
@@ -45,32 +44,42 @@ def report(scratch, options):
             processes["agentsview"] = stack.enter_context(peer.daemon())
         time.sleep(SETTLE / 2)  # For the backfill, whose lines are no news to the next two.
         processes |= {f"`tailer {name}`": stack.enter_context(tailer.start(name)) for name in ("tail", "alerts")}
-        _print(_costs(processes, transcript, lines[half : half + LINES], options.effort.idle_seconds))
-        (first_line,) = latencies(tailer.db, tailer.visible, transcript, 1, 0)
+        _print(_costs(processes, to_append, options.effort.idle_seconds), to_append)
+        (first_line,) = latencies(tailer.db, tailer.visible, longest, 1, 0)
         time.sleep(SETTLE)
         waiting, _ = finish(tailer.sync())
     print(f"\nAfter the silence, a line became a row in {first_line:.2f} s, and `sync` took {waiting:.2f} s.")
 
 
-def _costs(processes, transcript, lines, idle_seconds):
+def _cut_in_half(transcript):
+    """Return the first lines that were cut off."""
+    lines = transcript.read_bytes().splitlines(keepends=True)
+    transcript.write_bytes(b"".join(lines[: len(lines) // 2]))
+    return lines[len(lines) // 2 :][:LINES]
+
+
+def _costs(processes, to_append, idle_seconds):
     def counters_after(seconds):
         time.sleep(seconds)
         return [_counters(process.pid) for process in processes.values()]
 
-    at_start = counters_after(SETTLE)
-    for line in lines:
-        with transcript.open("ab") as stream:
-            stream.write(line)
-        time.sleep(PAUSE)
-    after_work, at_end = counters_after(SETTLE), counters_after(idle_seconds)
+    moments = [counters_after(SETTLE)]
+    for transcript, lines in to_append:
+        for line in lines:
+            with transcript.open("ab") as stream:
+                stream.write(line)
+            time.sleep(PAUSE)
+        moments.append(counters_after(SETTLE))
+    moments.append(counters_after(idle_seconds))
     return {
         name: Cost(
-            kilobytes_a_line=(worked.bytes_written - start.bytes_written) / len(lines) / 1000,
+            kilobytes_a_line=(between.bytes_written - start.bytes_written) / LINES / 1000,
+            kilobytes_a_large_line=(worked.bytes_written - between.bytes_written) / LINES / 1000,
             idle_cpu_percent=100 * (end.cpu_seconds - worked.cpu_seconds) / idle_seconds,
             wake_ups_a_second=(end.wake_ups - worked.wake_ups) / idle_seconds,
             idle_mebibytes=end.mebibytes,
         )
-        for name, start, worked, end in zip(processes, at_start, after_work, at_end, strict=True)
+        for name, start, between, worked, end in zip(processes, *moments, strict=True)
     }
 
 
@@ -84,10 +93,12 @@ def _counters(pid):
     )
 
 
-def _print(costs):
-    print("| | kB written for each line | idle CPU | idle wake-ups a second | idle MiB |\n|---|--:|--:|--:|--:|")
+def _print(costs, to_append):
+    sizes = [f"kB written for a line of {sum(map(len, lines)) / LINES / 1000:.0f} kB" for _, lines in to_append]
+    print(f"| | {' | '.join(sizes)} | idle CPU | idle wake-ups a second | idle MiB |\n|---|{'--:|' * 5}")
     for name, cost in costs.items():
-        print("| {} | {:.0f} | {:.3f}% | {:.1f} | {:.0f} |".format(name, *cost))
+        print("| {} | {:.0f} | {:.0f} | {:.3f}% | {:.1f} | {:.0f} |".format(name, *cost))
     if peer := costs.get("agentsview"):
-        ratios = (f"{ours / theirs:.2f}" for ours, theirs in zip(costs["`tailer run`"], peer, strict=True))
+        pairs = zip(costs["`tailer run`"], peer, strict=True)
+        ratios = (f"{ours / theirs:.2f}" if theirs else "" for ours, theirs in pairs)
         print(f"| `tailer run` / agentsview | {' | '.join(ratios)} |")

@@ -223,8 +223,9 @@ def test_its_own_reads_do_not_look_like_changes(world):
 def test_a_write_ends_the_sleep(world, monkeypatch):
     at_work(world)
     poller = Poller(world.db)
+    monkeypatch.setattr("tailer.live.poller.POLL_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr("tailer.live.poller.SETTLE_SECONDS", 20 * PATIENCE)
     assert poller.has_changed()
-    monkeypatch.setattr(poller, "seconds_to_wait", lambda: 10 * PATIENCE)
     sleeper = threading.Thread(target=poller.sleep_until_written, daemon=True)
     sleeper.start()
     assert sleeper.is_alive()
