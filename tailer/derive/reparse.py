@@ -73,7 +73,7 @@ def parse_stale_now(
     db: sqlite3.Connection, transaction: Callable[[], AbstractContextManager[None]], only: Collection[int] | None = None
 ) -> None:
     """Parse all that is stale, for a command that cannot leave this work to the daemon. A worker parses ahead."""
-    total = bytes_left = parser_settings.bytes_left(db)
+    total = bytes_left = sum(each.position.size - each.byte_offset for each in _stale_bookmarks(db, only))
     batch = read_batch(db, only)
     with closing(workers.ReadAhead(_parse)) as read_ahead:
         while batch:

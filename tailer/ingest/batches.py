@@ -12,7 +12,7 @@ from tailer.config.apply import apply_settings
 from tailer.derive import parser_settings, reparse, thinning, write
 from tailer.derive.rows import ProblemRow, Rows
 from tailer.ingest.backlog import Backlog
-from tailer.ingest.job import Job, Outcome, Performed, Progress, perform, perform_all
+from tailer.ingest.job import Job, Outcome, Performed, Progress, perform
 from tailer.sources import reader
 from tailer.sources.scan import FoundFile
 from tailer.store.archive import catalog, chunks, generations, redactions
@@ -92,7 +92,7 @@ class BatchWriter:
             self._source.after_commit(rows)
 
     def store_live(self) -> None:
-        self._store(self._advances(perform_all(self._jobs(self.backlog.next_live_batch()))))
+        self._store(self._advances(workers.one_by_one(perform, self._jobs(self.backlog.next_live_batch()))))
 
     def close(self) -> None:
         self._read_ahead.close()
@@ -115,7 +115,7 @@ class BatchWriter:
             return self._read_ahead.collect()
         jobs = self._jobs(self._next_budgets())
         self._keep_workers_busy()  # A worker can start up while this process does the first batch.
-        return perform_all(jobs)
+        return workers.one_by_one(perform, jobs)
 
     def _next_budgets(self) -> dict[int, int]:
         return self.backlog.next_batch(is_small=not self.bytes_read)
@@ -143,6 +143,7 @@ class BatchWriter:
             return
         db = self._db
         rows = [progress.rows for progress in advances.values() if progress.rows]
+        may_share = all(chunks.can_share(db, progress.chunk) for progress in advances.values())
         with self._writer.transaction():
             for before, progress in advances.items():
                 generations.advance(db, progress.bookmark)
@@ -152,7 +153,7 @@ class BatchWriter:
                     chunks.overwrite(db, before.generation_id, revised_from, progress.revised)
                     redactions.set_needs_purge(db)  # Freed pages still hold the first half of the redacted string.
                 if progress.chunk.size:
-                    chunks.append(db, before.generation_id, before.position.size, progress.chunk)
+                    chunks.append(db, before.generation_id, before.position.size, progress.chunk, may_share=may_share)
             write.replace(db, rows)
             self._repositories.look_up_sessions_of(rows)
             for before, progress in advances.items():

@@ -80,8 +80,7 @@ class _Daemon:
         self._roots: list[str] | None = None
         self._quota_file = str(side_files.path_of(settings.db, side_files.QUOTA))
         self._queue_file = str(side_files.path_of(settings.db, side_files.QUEUE))
-        config_file = [str(config.path)] if config else []
-        self._lookout = Lookout(settings.db, [self._quota_file, *config_file])
+        self._lookout = self._new_lookout()
         self._loop = asyncio.get_running_loop()
         self._note_on_settings: str | None = None
         self._quota_signature: str | None = None
@@ -146,7 +145,7 @@ class _Daemon:
         if config.settings != self._settings:
             self._settings = config.settings
             self._close_ingester()  # The next ingester applies the settings, and rescans.
-            self._exchanged_at = None
+            self._exchanged_at, self._lookout = None, self._new_lookout()
 
     async def _work(self, writer: Writer, ingester: Ingester) -> None:
         is_unreliable = (
@@ -208,7 +207,10 @@ class _Daemon:
         if self._ingester:
             if paths := self._take_changed_paths():
                 self._may_have_missed_changes |= self._ingester.discovery.notice(paths)
+            bytes_before = self._ingester.batches.bytes_read
             self._ingester.batches.store_live()
+            if self._ingester.batches.bytes_read != bytes_before:
+                self._last_write = monotonic()
 
     def _start_again(self) -> None:
         self._close_ingester()
@@ -235,6 +237,7 @@ class _Daemon:
     def _open_writer(self) -> Writer:
         if not self._writer:
             self._writer = self._open_database.enter_context(database.writing(self._settings.db, lock.DAEMON))
+            self._is_folder_at_rest = False  # A command may have written, and ended before its own exchange.
             prepare_new_database(self._writer, self._settings)
             finish_purge(self._writer)
         return self._writer
@@ -317,6 +320,11 @@ class _Daemon:
     def _on_change(self, paths: set[str]) -> None:
         self._changed_paths |= paths
         self._wake.set()
+
+    def _new_lookout(self) -> Lookout:
+        config_file = [str(self._config.path)] if self._config else []
+        roots = [str(root.path) for root in self._settings.roots]  # One that is missing now is not watched.
+        return Lookout(self._settings.db, [self._quota_file, *config_file, *roots])
 
     def _on_idle_poll(self) -> None:
         """Wake the loop if it has something to do that no event tells. This runs in the watcher's thread."""

@@ -1,5 +1,6 @@
 """Read, parse and compress a file's next bytes. No database is involved, so any process can do it."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
@@ -30,11 +31,7 @@ class Progress(NamedTuple):
 
 
 Outcome = Progress | reader.Rewritten | OSError
-Performed = list[tuple[Job, Outcome]]
-
-
-def perform_all(jobs: list[Job]) -> Performed:
-    return [(job, perform(job)) for job in jobs]
+Performed = Iterable[tuple[Job, Outcome]]
 
 
 def perform(job: Job) -> Outcome:

@@ -118,15 +118,12 @@ class ReadAhead(Generic[Job, Outcome]):
         if not reply.exception():
             return list(zip(jobs, map(pickle.loads, reply.result()), strict=True))
         self._end(worker)
-        return self._perform_here(jobs)
+        return list(one_by_one(self._perform, jobs))
 
     def close(self) -> None:
         """End the workers. A later `submit` starts a new one."""
         for worker in list(self._workers):
             self._end(worker)
-
-    def _perform_here(self, jobs: list[Job]) -> list[tuple[Job, Outcome]]:
-        return [(job, self._perform(job)) for job in jobs]
 
     def _needs_another_worker(self) -> bool:
         has_a_free_core = len(self._workers) + self._callers_cores < (os.cpu_count() or 1)
@@ -140,6 +137,11 @@ class ReadAhead(Generic[Job, Outcome]):
         if worker in self._workers:
             self._workers.remove(worker)
             worker.close()
+
+
+def one_by_one(perform: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[tuple[Job, Outcome]]:
+    """Yield each job with its outcome, from this process."""
+    return ((job, perform(job)) for job in jobs)
 
 
 def in_parallel(perform: Callable[[Job], Outcome], batches: Iterable[list[Job]]) -> Iterator[tuple[Job, Outcome]]:

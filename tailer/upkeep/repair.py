@@ -103,7 +103,12 @@ def _has_bytes_for(db: sqlite3.Connection, generation_id: int, gap: range, file:
     stored = chunks.stored_at(db, generation_id, gap.start)
     if stored and stored.size == len(gap):
         plain = file.between(gap.start, gap.stop, size)
-        return sha256(plain).digest() == stored.digest or chunks.salvaged(stored) == plain
+        digest = sha256(plain).digest()
+        if digest == stored.digest or chunks.salvaged(stored) == plain:
+            return True
+        may_have_been_a_repetition = not stored.data and chunks.holder_of(db, digest)
+        if not may_have_been_a_repetition:
+            return False
     # The digest is lost, so the checksums of both ends and all the other chunks have to agree.
     ends = file.between(0, CHECKED, size), file.between(max(0, size - CHECKED), size, size)
     if tuple(map(crc32, ends)) != (head, tail):

@@ -190,6 +190,8 @@ def _rows_in_indexes(db: sqlite3.Connection, table: str) -> dict[int, Row]:
     rows: defaultdict[int, Row] = defaultdict(dict)
     for (index,) in db.execute("SELECT name FROM pragma_index_list(?) WHERE NOT partial", [table]).fetchall():
         names = [name for (name,) in db.execute("SELECT name FROM pragma_index_info(?)", [index])]
+        if None in names:  # It indexes an expression.
+            continue
         for row_id, *values in _Readable(db, f"SELECT rowid, {', '.join(names)} FROM {table} INDEXED BY {index}"):
             rows[row_id] |= zip(map(migrations.column_name_today, names), values, strict=True)
     return rows

@@ -42,19 +42,19 @@ def verify(db: sqlite3.Connection, settings: Settings) -> Iterator[str]:
             of_rows = [_STALE] if parser_settings.bytes_left(db) else list(_wrong_rows(db))
             progress.report("Checking the copies", 0.5)
             findings = of_copies.result() + of_rows
+            progress.report("Checking the copies", 1)
         finally:
             has_ended.set()
-    progress.report("", 1)
     yield from findings
 
 
 def _check_copies(settings: Settings, has_ended: Event) -> list[str]:
-    """Run the checks that leave Python mostly free, so that they can have another core."""
+    """Run the checks that leave Python mostly free, on another core and with a snapshot of their own."""
     with database.reading(settings.db) as db:
         db.set_progress_handler(has_ended.is_set, _STEPS_BETWEEN_CHECKS)
-        of_index = list(_wrong_index(db))  # This comes first, and so gives its temporary file back early.
+        of_index = list(_wrong_index(db, has_ended))  # This comes first, and so gives its temporary file back early.
         completed = remembered.completed(db, settings)
-        return [*_damaged_chunks(db), *_wrong_copies(db, completed), *_changed_files(db), *of_index]
+        return [*_damaged_chunks(db), *_wrong_copies(db, completed, has_ended), *_changed_files(db), *of_index]
 
 
 def _damaged_pages(db: sqlite3.Connection) -> list[str]:
@@ -75,7 +75,7 @@ def _damaged_chunks(db: sqlite3.Connection) -> Iterator[str]:
             yield str(damage)
 
 
-def _wrong_copies(db: sqlite3.Connection, settings: Settings) -> Iterator[str]:
+def _wrong_copies(db: sqlite3.Connection, settings: Settings, has_ended: Event) -> Iterator[str]:
     """Check this machine's files in the backup folder. Another machine's may still be on their way."""
     if not backup_note.read(settings.db).about(folder := settings.backup_folder).current_at:
         return
@@ -87,7 +87,7 @@ def _wrong_copies(db: sqlite3.Connection, settings: Settings) -> Iterator[str]:
             yield f"the backup folder lacks {missing:,} of its files; run `tailer sync`"
         for path in sorted(path for path in view.files if view.is_ours(path) and path.endswith((SUFFIX, ERASED))):
             # Look twice, since the daemon may replace the file while it is read.
-            if _is_damaged(view, path) and _is_damaged(view, path):
+            if not has_ended.is_set() and _is_damaged(view, path) and _is_damaged(view, path):
                 yield f"{printable(str(view.folder.path / path))} is damaged; run `tailer sync --recheck`"
 
 
@@ -115,9 +115,10 @@ def _changed_files(db: sqlite3.Connection) -> Iterator[str]:
                 yield f"{printable(path)} changed after byte {comparison.shared.size:,}; run `tailer sync --recheck`"
 
 
-def _wrong_index(db: sqlite3.Connection) -> Iterator[str]:
+def _wrong_index(db: sqlite3.Connection, has_ended: Event) -> Iterator[str]:
     with temporary_database() as copy:  # FTS5 checks itself only through a connection that can write.
         db.backup(copy)
+        copy.set_progress_handler(has_ended.is_set, _STEPS_BETWEEN_CHECKS)
         try:
             is_right = search.agrees_with_the_nodes(copy)
         except sqlite3.Error as error:

@@ -19,6 +19,7 @@ from tailer.derive import reparse, write
 from tailer.ingest import daemon
 from tailer.ingest.ingester import Ingester
 from tailer.sources import watcher
+from tailer.sources.layout import Root
 from tailer.store import lock
 from tailer.store.backup_folder import errands, folder
 from tailer.store.writer import Writer
@@ -492,3 +493,43 @@ async def test_an_idle_daemon_wakes_as_often_as_systemds_watchdog_needs(world, s
     world.write(MAIN, jsonl(U))
     async with following(world):
         await until(lambda: said.count("WATCHDOG=1") > 50)
+
+
+async def test_an_idle_daemon_wakes_for_a_root_that_appears(world, soon_idle):
+    world.write(MAIN, jsonl(U))
+    async with following(world, roots=(Root(world.root), Root(later := world.folder / "later"))):
+        await soon_idle()
+        (later / "p").mkdir(parents=True)
+        (later / "p" / "other.jsonl").write_bytes(jsonl(user("far", sessionId=OTHER)))
+        await sees(world, "u", "far")
+
+
+async def test_a_line_that_was_stored_during_an_exchange_gets_the_next_one(world, monkeypatch, no_routine_rescans):
+    def exchange_and_read(writer, settings, wishes, exchange=daemon.exchange):
+        exchanged = exchange(writer, settings, wishes)
+        if world.uuids() == ["u"]:
+            world.append(MAIN, jsonl(A))
+            while world.uuids() == ["u"]:
+                wishes.meanwhile()
+        return exchanged
+
+    monkeypatch.setattr(daemon, "EXCHANGE_SECONDS", 0)
+    monkeypatch.setattr(daemon, "exchange", exchange_and_read)
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await until(lambda: jsonl(U, A) in unpacked(default_folder(world)).values())
+
+
+async def test_what_a_stopped_command_has_stored_gets_the_next_exchange(world, monkeypatch):
+    def store_without_an_exchange():
+        with database.writing(world.db, "sync") as writer, closing(Ingester(writer, world.settings())) as ingester:
+            world.append(MAIN, jsonl(A))
+            ingester.rescan()
+            ingester.step()
+
+    monkeypatch.setattr(daemon, "EXCHANGE_SECONDS", 0)
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await until(lambda: jsonl(U) in unpacked(default_folder(world)).values())
+        await asyncio.to_thread(store_without_an_exchange)
+        await until(lambda: jsonl(U, A) in unpacked(default_folder(world)).values())

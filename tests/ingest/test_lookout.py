@@ -23,4 +23,4 @@ def test_a_changed_file_is_news_once_within_a_few_calls(world):
     watching = lookout.Lookout(world.db, [str(world.quota_file)])
     assert not watching.has_news()
     world.quota_file.write_text("{}")
-    assert [watching.has_news() for _ in range(2 * lookout.CALLS_BETWEEN_FULL_CHECKS)].count(True) == 1
+    assert [watching.has_news() for _ in range(2 * (lookout.QUICK_CHECKS + 1))].count(True) == 1

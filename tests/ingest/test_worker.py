@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+import tailer.system.workers
 from tailer import database
 from tailer.derive import reparse
 from tailer.ingest import backlog
@@ -54,10 +55,12 @@ def without_ids(world):
 
 
 def test_the_worker_does_the_parsing_and_ends_with_the_backfill(world, expected, workers, monkeypatch):
+    batches_here, one_by_one = [], tailer.system.workers.one_by_one
     monkeypatch.setattr(
-        "tailer.system.workers.ReadAhead._perform_here", None
-    )  # This process must not do the worker's jobs.
+        "tailer.system.workers.one_by_one", lambda perform, jobs: batches_here.append(jobs) or one_by_one(perform, jobs)
+    )
     world.sync()
+    assert len(list(filter(None, batches_here))) == 1  # The first, while the worker starts.
     assert without_ids(world) == expected
     assert workers
     assert all(worker.process.returncode is not None for worker in workers)

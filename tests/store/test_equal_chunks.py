@@ -90,3 +90,31 @@ def test_they_can_be_imported_and_rebuilt(equal):
     equal.cli("rebuild")
     assert checkpoints(equal, OTHER) == [TEXT] * 3
     assert archive_bytes(equal) < 0.6 * len(TEXT)
+
+
+def zero_a_page_of_the_data(world):
+    data = world.value("SELECT data FROM chunks ORDER BY length(data) DESC LIMIT 1")
+    stored = world.db.read_bytes()
+    offset = max(stored.find(data[start : start + 40]) for start in (20_000, 20_100))  # One may span two pages.
+    world.zero_page(offset // world.value("PRAGMA page_size") + 1)
+
+
+def test_a_rebuild_repairs_a_damaged_page_of_theirs_and_keeps_the_database(equal):
+    equal.tamper("CREATE TABLE mine AS SELECT 7")
+    zero_a_page_of_the_data(equal)
+    equal.cli("rebuild")
+    equal.cli("verify")
+    assert (equal.value("SELECT * FROM mine"), checkpoints(equal, OTHER)) == (7, [TEXT] * 3)
+
+
+def test_a_new_equal_file_is_stored_whole_if_the_old_bytes_are_on_a_damaged_page(equal):
+    zero_a_page_of_the_data(equal)
+    equal.write(checkpoint(OTHER, 4), TEXT)
+    equal.sync()
+    assert checkpoints(equal, OTHER).count(TEXT) == 4
+
+
+def test_a_repetition_with_a_damaged_digest_is_repaired(equal):
+    equal.tamper("UPDATE chunks SET digest = x'00' WHERE id = (SELECT max(id) FROM chunks WHERE length(data) = 0)")
+    equal.cli("sync", "--recheck")
+    equal.cli("verify")

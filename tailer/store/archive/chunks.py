@@ -25,8 +25,9 @@ SMALL = 32 * 1024  # Single lines compress badly, so they are merged up to this 
 _SALVAGE_STEP = 4096  # Compressed bytes. An error loses what was decompressed in its step.
 HOW_TO_REPAIR = "`tailer sync --recheck` repairs it if the transcript or the backup folder has those bytes"
 
-# The chunk that has the data for a digest. A database of an older format can have several.
-_HOLDER = "chunks WHERE digest = {digest} AND (length(data) > 0) = 1 ORDER BY id LIMIT 1"
+# The chunk that has the data for a digest. Of several, the latest is the least likely to be damaged.
+# The test of the length is written as in the index chunks_by_digest, which is not used otherwise.
+_HOLDER = "chunks WHERE digest = {digest} AND (length(data) > 0) = 1 ORDER BY id DESC LIMIT 1"
 _WITH_DATA = f"""
     SELECT size, digest,
         iif(length(data), data, coalesce((SELECT data FROM {_HOLDER.format(digest="own.digest")}), x''))
@@ -73,12 +74,29 @@ def unpack(chunk: Chunk) -> bytes | None:
     return None
 
 
-def append(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk) -> None:
+def append(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk, *, may_share: bool) -> None:
     if start and chunk.size < SMALL:
         last_start = _start_of_chunk_at(db, generation_id, start)
         if start - last_start < SMALL and (before := _load(db, generation_id, last_start)):
             start, chunk = last_start, pack(before + zstd.decompress(chunk.data))
-    store(db, generation_id, start, chunk)
+    store(db, generation_id, start, chunk, may_share=may_share)
+
+
+def can_share(db: sqlite3.Connection, chunk: Chunk) -> bool:
+    """Return False if an equal chunk is on a damaged page. A transaction that has met one could not write any more."""
+    try:
+        holder_of(db, chunk.digest)
+    except sqlite3.Error as error:
+        if not failures.is_damage(error):
+            raise
+        return False
+    return True
+
+
+def holder_of(db: sqlite3.Connection, digest: bytes) -> tuple[int, bytes] | None:
+    """Return the id and the data of the chunk that has the data for this digest."""
+    row = db.execute(f"SELECT id, data FROM {_HOLDER.format(digest='?')}", [digest]).fetchone()
+    return (row[0], row[1]) if row else None
 
 
 def overwrite(db: sqlite3.Connection, generation_id: int, offset: int, data: bytes) -> None:
@@ -245,10 +263,9 @@ def stored_at(db: sqlite3.Connection, generation_id: int, start: int) -> Chunk |
     return Chunk(*row) if row else None
 
 
-def store(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk) -> None:
+def store(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk, *, may_share: bool = True) -> None:
     delete(db, "generation_id = ? AND start = ?", [generation_id, start])
-    query = f"SELECT id, data FROM {_HOLDER.format(digest='?')}"
-    holder_id, held = db.execute(query, [chunk.digest]).fetchone() or (None, None)
+    holder_id, held = (may_share and holder_of(db, chunk.digest)) or (None, None)
     if held and held != chunk.data and not unpack(chunk._replace(data=held)):  # Repair it, for all that share it.
         db.execute("UPDATE chunks SET data = ? WHERE id = ?", [chunk.data, holder_id])
     db.execute(

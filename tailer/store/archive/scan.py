@@ -56,7 +56,7 @@ def examine(
     if total > workers.WORTH_A_WORKER:
         results = workers.in_parallel(perform, _in_batches(jobs))
     else:
-        results = ((job, perform(job)) for job in jobs)
+        results = workers.one_by_one(perform, jobs)
     done = 0
     for (generation_id, window), result in results:
         progress.report(_SCANNING, done / (total or 1))

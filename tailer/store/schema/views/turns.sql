@@ -33,6 +33,7 @@ CREATE VIEW turn_events AS SELECT
     CASE part.name WHEN 'call' THEN 1 ELSE 0 END AS tool_calls,
     CASE WHEN t.agent_id IS NULL AND q.purpose = 'turn' THEN q.context_tokens END AS context_tokens,
     q.cost_usd, c.id AS call_id, coalesce(q.time_ms, c.time_ms) AS time_ms, s.id AS opener_id
+-- The LIMIT keeps SQLite from turning this into a union, which it would compute whole before the first row.
 FROM threads AS t CROSS JOIN (SELECT 'opener' AS name UNION ALL SELECT 'request' UNION ALL SELECT 'call' LIMIT 3) AS part
 LEFT JOIN turn_openers AS s ON s.thread_id = CASE part.name WHEN 'opener' THEN t.id END
 LEFT JOIN requests AS q ON q.thread_id = CASE part.name WHEN 'request' THEN t.id END
