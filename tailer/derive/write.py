@@ -1,7 +1,7 @@
 """Replace or erase the parsed rows of byte ranges, and refresh what that changes. The caller owns the transaction."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import count
 from operator import attrgetter
@@ -82,14 +82,15 @@ class Inserter:
         return int(row_id)
 
 
-def replace(db: sqlite3.Connection, batch: Iterable[Rows]) -> None:
+def replace(db: sqlite3.Connection, batch: Iterable[Rows], empty_generations: Container[int] = ()) -> None:
     """Store the rows in place of all that their byte ranges had. A line that had a node keeps that node's id."""
     batch = sorted(batch, key=attrgetter("byte_range"))  # So that of two copies, the earlier is inserted first.
     ranges = [rows.byte_range for rows in batch]
     inserter = Inserter(db)
     with refreshing(db):
-        former_ids = _node_ids(db, ranges)
-        _remove(db, ranges, TABLES)
+        may_have_rows = [each for each in ranges if each.generation_id not in empty_generations]
+        former_ids = _node_ids(db, may_have_rows)
+        _remove(db, may_have_rows, TABLES)
 
         nodes = cast(list[NodeRow], inserter.rows_for(NODES, batch))
         later_copies = set()

@@ -304,7 +304,7 @@ class _Daemon:
         folders = {root.folder() for root in self._settings.roots}
         roots = sorted(filter(os.path.isdir, folders))
         if roots != self._roots:
-            self._roots = roots
+            self._roots, self._lookout = roots, self._new_lookout()
             if roots:
                 log.info("following %s into %s", ", ".join(roots), self._settings.db)
             else:
@@ -323,8 +323,9 @@ class _Daemon:
 
     def _new_lookout(self) -> Lookout:
         config_file = [str(self._config.path)] if self._config else []
-        roots = [str(root.path) for root in self._settings.roots]  # One that is missing now is not watched.
-        return Lookout(self._settings.db, [self._quota_file, *config_file, *roots])
+        # A root that is missing now is not watched, and neither is a missing folder beside `projects/`.
+        folders = [str(root.claude_folder() or root.path) for root in self._settings.roots]
+        return Lookout(self._settings.db, [self._quota_file, *config_file, *folders])
 
     def _on_idle_poll(self) -> None:
         """Wake the loop if it has something to do that no event tells. This runs in the watcher's thread."""

@@ -218,7 +218,7 @@ async def test_a_change_that_the_watcher_misses_is_found_by_a_routine_rescan(wor
 
 
 async def test_a_permanent_error_ends_it(world, monkeypatch):
-    monkeypatch.setattr(write, "replace", lambda db, batch: db.execute("SELECT * FROM nowhere"))
+    monkeypatch.setattr(write, "replace", lambda db, *_: db.execute("SELECT * FROM nowhere"))
     world.write(MAIN, jsonl(U))
     with pytest.raises(sqlite3.OperationalError, match="no such table"):
         await asyncio.wait_for(daemon.follow(world.settings(), asyncio.Event()), PATIENCE)
@@ -495,13 +495,16 @@ async def test_an_idle_daemon_wakes_as_often_as_systemds_watchdog_needs(world, s
         await until(lambda: said.count("WATCHDOG=1") > 50)
 
 
-async def test_an_idle_daemon_wakes_for_a_root_that_appears(world, soon_idle):
+async def test_an_idle_daemon_wakes_for_a_folder_that_appears(world, soon_idle):
     world.write(MAIN, jsonl(U))
     async with following(world, roots=(Root(world.root), Root(later := world.folder / "later"))):
         await soon_idle()
         (later / "p").mkdir(parents=True)
         (later / "p" / "other.jsonl").write_bytes(jsonl(user("far", sessionId=OTHER)))
         await sees(world, "u", "far")
+        await soon_idle()
+        world.write(CHECKPOINT, b"plums")
+        await until(lambda: world.json("search", "--archive", "plums"))
 
 
 async def test_a_line_that_was_stored_during_an_exchange_gets_the_next_one(world, monkeypatch, no_routine_rescans):
