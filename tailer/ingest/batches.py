@@ -118,7 +118,8 @@ class BatchWriter:
         return workers.one_by_one(perform, jobs)
 
     def _next_budgets(self) -> dict[int, int]:
-        return self.backlog.next_batch(is_small=not self.bytes_read)
+        """The first batch is small, and so is the worker's first. The writer would wait for a larger one."""
+        return self.backlog.next_batch(is_small=not (self.bytes_read or self._read_ahead))
 
     def _keep_workers_busy(self, not_yet_stored: Collection[Progress] = ()) -> None:
         """Let the workers read ahead of the batch that is being stored. If storing fails, their work is discarded."""

@@ -20,7 +20,7 @@ class Effort(NamedTuple):
 
 
 FULL = Effort(
-    most_bytes=sys.maxsize, backfills=11, command_runs=31, idle_seconds=600, quiet_appends=20, gateway_requests=100_000
+    most_bytes=sys.maxsize, backfills=15, command_runs=31, idle_seconds=600, quiet_appends=20, gateway_requests=100_000
 )
 QUICK = Effort(
     most_bytes=150 * 10**6, backfills=1, command_runs=11, idle_seconds=10, quiet_appends=5, gateway_requests=20_000

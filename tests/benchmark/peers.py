@@ -66,13 +66,16 @@ def fill(table, projects, options, runs):
     indexers = [Tailer(projects.with_name("tailer"), projects)]
     if options.agentsview:
         indexers.append(Agentsview(projects.with_name("agentsview"), projects, options.agentsview))
-    results = defaultdict(list)
     waits = [seconds_until_read(emptied(indexers[0]), newest_twentieth(projects)) for _ in range(runs // 2 + 1)]
-    for _ in range(runs):
+    peaks, times = defaultdict(list), defaultdict(list)
+    for number in range(runs):
         for program in indexers:
-            results[program].append(finish(emptied(program).sync(), watch_memory=True))
+            # Watching takes CPU from a program that uses each core, so most runs go without it.
+            seconds, peak = finish(emptied(program).sync(), watch_memory=number % 5 == 0)
+            times[program].append(seconds)
+            peaks[program] += [peak] if peak else []
     for program in indexers:
-        seconds, peak = map(statistics.median, zip(*results[program], strict=True))
+        seconds, peak = statistics.median(times[program]), statistics.median(peaks[program])
         wait = statistics.median(waits) if program is indexers[0] else seconds
         figures = {
             "backfill": Figure(f"{seconds:.2f} s", seconds),

@@ -11,11 +11,12 @@ from pathlib import Path
 import pytest
 
 from tailer.derive import reparse, write
-from tailer.ingest import backlog, batches
+from tailer.ingest import backlog
 from tailer.store import bulk
 from tailer.store.archive import chunks
 from tailer.store.connection import PAGE_SIZE, WAL_LIMIT, wal_size
 from tailer.store.writer import Writer
+from tailer.system import workers
 from tests.support import large
 from tests.support.disk import small_disk
 from tests.support.machines import lose_both_copies
@@ -202,7 +203,7 @@ def world_on_disk(world, disk):
 
 def test_the_file_is_past_every_threshold(world):
     saved_output = len(FILES[large.SAVED_OUTPUT])  # It is in each rewrite, whatever was erased.
-    assert saved_output > max(WAL_LIMIT, FRAMES_IN_A_WAL_INDEX_BLOCK * PAGE_SIZE, batches.WORTH_A_WORKER)
+    assert saved_output > max(WAL_LIMIT, FRAMES_IN_A_WAL_INDEX_BLOCK * PAGE_SIZE, workers.WORTH_A_WORKER)
     assert len(FILES[MAIN]) > max(backlog.BATCH, reparse.BATCH_BYTES, write.RANGE_BYTES, chunks.SMALL)
     assert min(world.column("SELECT count(*) FROM chunks GROUP BY generation_id ORDER BY 1 DESC LIMIT 2")) > 1
     assert world.value("SELECT count(*) FROM token_usage") > bulk.MOST_ROWS
@@ -251,7 +252,7 @@ async def test_the_daemon_goes_on_after_each_command(world, spawn, kind):
 
 def test_a_backfill_moves_the_wal_into_the_file_as_it_goes(world):
     lose_both_copies(world)
-    world.write(f"{FOLDER}/{OTHER}/tool-results/second.bin", FILES[large.SAVED_OUTPUT])
+    world.write(f"{FOLDER}/{OTHER}/tool-results/second.bin", FILES[large.SAVED_OUTPUT][::-1])
     sizes = []
     with world.ingesting() as reading:
         while reading.has_work:
