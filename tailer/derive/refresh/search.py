@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tailer.derive import unspaced
 
-# For fewer merges, and leaves that fill a page. Each append makes a segment, and FTS5 merges a little after about 64 of them.
+# For fewer merges, and leaves that fill a page. Each append makes a segment, and FTS5 merges a little after about 64.
 # With `crisismerge` segments, it stalls a commit to merge them all, so that has to be far more.
 _OPTIONS = {"hashsize": 8_000_000, "automerge": 32, "crisismerge": 256, "pgsz": 8050}
 
