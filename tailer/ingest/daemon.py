@@ -45,7 +45,8 @@ log = logging.getLogger(__name__)
 TICK = 1.0  # Seconds between checks for a waiting command, a new root, and changes that the watcher does not cover.
 IDLE_TICK = 60.0  # The same after a minute of silence. The watcher then checks for what a person waits for.
 SHORT_TICK = 0.05  # The same, while a command is writing or the config is being saved.
-QUIET_SECONDS = 45.0  # After the last write, to empty the WAL. Each time writes its pages to the disk once more.
+VACUUM_SECONDS = 2.0  # After the last write, to vacuum if that is needed.
+QUIET_SECONDS = 45.0  # The same, to empty the WAL. Each time writes its pages to the disk once more.
 LONGEST_RETRY = 4.0
 VACUUM_RETRY = 3600.0  # Each try may write the whole file.
 
@@ -54,7 +55,8 @@ ROUTINE_EXCHANGE_SECONDS = 3600.0  # The same, while there is nothing to send or
 
 SHORTEST_PAUSE = 2.0  # Seconds between rescans.
 UNRELIABLE_SHARE = 0.05  # The share of time spent on rescans while the watcher is unreliable.
-ROUTINE_SHARE = 0.00002  # The same, while it is reliable.
+DOUBTFUL_SHARE = 0.0005  # The same, if it has ever missed a change, as on a network disk.
+ROUTINE_SHARE = 0.00002  # The same, if it has not.
 
 
 async def follow(settings: Settings, stop: asyncio.Event, config: ConfigFollower | None = None) -> None:
@@ -76,7 +78,7 @@ class _Daemon:
         self._watcher = Watcher(self._on_change, self._on_gap, self._on_idle_poll)
         self._wake = asyncio.Event()
         self._changed_paths: set[str] = set()
-        self._may_have_missed_changes = False
+        self._may_have_missed_changes = self._has_watcher_missed = False
         self._roots: list[str] | None = None
         self._quota_file = str(side_files.path_of(settings.db, side_files.QUOTA))
         self._queue_file = str(side_files.path_of(settings.db, side_files.QUEUE))
@@ -163,16 +165,17 @@ class _Daemon:
             await self._with_watchdog(lambda: self._exchange(writer))
         if has_stepped or self._changed_paths:
             return
-        if monotonic() - self._last_write >= QUIET_SECONDS and wal_size(writer.path):
+        if monotonic() - self._last_write >= min(VACUUM_SECONDS, QUIET_SECONDS) and wal_size(writer.path):
             await self._with_watchdog(lambda: self._tidy_up(writer))
         can_sleep = self._watcher.is_idle and not wal_size(writer.path)
         tick = min(IDLE_TICK, systemd.seconds_between_signs_of_life()) if can_sleep else TICK
         await _wait_for(self._wake, min(tick, until_rescan))
 
     async def _rescan(self, ingester: Ingester) -> None:
+        self._has_watcher_missed |= bool(ingester.discovery.missed_by_watcher)  # No late event has named those.
         self._may_have_missed_changes, started = False, monotonic()
         await asyncio.to_thread(ingester.rescan)
-        self._rescans.rescanned(monotonic() - started)
+        self._rescans.rescanned(monotonic() - started, has_watcher_missed=self._has_watcher_missed)
 
     async def _step(self, writer: Writer, ingester: Ingester) -> None:
         changes_before = writer.db.total_changes
@@ -229,7 +232,7 @@ class _Daemon:
     def _tidy_up(self, writer: Writer) -> None:
         if monotonic() >= self._vacuum_not_before and not vacuum_if_needed(writer):
             self._vacuum_not_before = monotonic() + VACUUM_RETRY
-        if writer.truncate_wal():
+        if monotonic() - self._last_write >= QUIET_SECONDS and writer.truncate_wal():
             writer.db.execute("PRAGMA shrink_memory")
             gc.collect()
             native.return_free_memory()
@@ -353,9 +356,10 @@ class RescanTimer:
     def seconds_left(self, *, watcher_is_unreliable: bool) -> float:
         return (self._due_if_unreliable if watcher_is_unreliable else self._due_anyway) - monotonic()
 
-    def rescanned(self, seconds_taken: float) -> None:
+    def rescanned(self, seconds_taken: float, *, has_watcher_missed: bool) -> None:
         self._due_if_unreliable = monotonic() + self._pause(seconds_taken / UNRELIABLE_SHARE)
-        self._due_anyway = monotonic() + self._pause(seconds_taken / ROUTINE_SHARE)
+        share = DOUBTFUL_SHARE if has_watcher_missed else ROUTINE_SHARE
+        self._due_anyway = monotonic() + self._pause(seconds_taken / share)
 
     def _pause(self, affordable: float) -> float:
         return min(self._longest_pause, max(SHORTEST_PAUSE, affordable))

@@ -44,6 +44,7 @@ def vacuum_if_needed(writer: Writer) -> bool:
             purge(writer)
         elif _is_worth_shrinking(writer.db):
             _vacuum(writer, "the free space stays in the file for now")
+            writer.truncate_wal()  # It holds the whole file.
     except Replaced:
         raise
     except (TailerError, OSError) as error:

@@ -54,6 +54,7 @@ def short_pauses(monkeypatch):
 def no_routine_rescans(monkeypatch):
     """Turn routine rescans off, so that whatever arrives has come through the watcher."""
     monkeypatch.setattr(daemon, "ROUTINE_SHARE", 1e-12)
+    monkeypatch.setattr(daemon, "DOUBTFUL_SHARE", 1e-12)
 
 
 def full_disk_error():
@@ -215,6 +216,26 @@ async def test_a_change_that_the_watcher_misses_is_found_by_a_routine_rescan(wor
         await until(lambda: len(rescanned) > 5)  # More than the start of the daemon and the watcher explains.
         world.append(MAIN, jsonl(A))
         await sees(world, "u", "a")
+
+
+async def test_a_watcher_that_has_missed_a_change_is_never_fully_trusted_again(world, no_routine_rescans, monkeypatch):
+    def no_events(*folders, stop_event, **options):
+        while not stop_event.is_set():
+            yield set()
+
+    def rescan(self, rescan=Ingester.rescan):
+        rescan(self)
+        rescanned.append(self)
+        if len(rescanned) == 1:
+            world.append(MAIN, jsonl(A))
+
+    world.load(U)
+    rescanned = []
+    monkeypatch.setattr(daemon, "DOUBTFUL_SHARE", 1)
+    monkeypatch.setattr(watcher, "watch", no_events)
+    monkeypatch.setattr(Ingester, "rescan", rescan)
+    async with following(world):
+        await until(lambda: len(rescanned) > 10)
 
 
 async def test_a_permanent_error_ends_it(world, monkeypatch):

@@ -109,7 +109,7 @@ class Recheck(Upkeep):
 
     def __init__(self, world):
         super().__init__(world)
-        world.tamper("UPDATE chunks SET data = x''; VACUUM")  # So the whole archive has to be written again.
+        world.tamper("UPDATE chunks SET data = x'' WHERE length(data) > 1500000; VACUUM")  # No repair fits.
 
 
 class Backup(Upkeep):
@@ -296,7 +296,7 @@ def test_a_command_that_fills_the_disk_says_so_and_can_be_finished(world_on_disk
 def test_thinning_with_no_room_to_shrink_the_file_does_that_later(world_on_disk, disk, monkeypatch, phase):
     upkeep = Thin(world_on_disk)
     before_first_call(monkeypatch, phase, lambda: disk.fill(leaving=LITTLE_ROOM))
-    assert "the space that thinning freed stays in the file" in upkeep.run().stderr
+    assert "the free space stays in the file" in upkeep.run().stderr
     disk.free()
     upkeep.run()
     upkeep.check()

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 
 from tailer.derive import reparse
 from tailer.derive.pricing.prices import Price
-from tailer.ingest import batches
 from tailer.store.writer import Writer
 from tailer.upkeep import purge
 from tailer.upkeep.redact import mask as redacting
@@ -121,7 +120,7 @@ def test_it_does_not_come_back_and_no_file_looks_rewritten(world):
 
 @pytest.mark.slow
 def test_a_worker_masks_it_too(world, small_batches, monkeypatch):
-    monkeypatch.setattr(batches, "WORTH_A_WORKER", 0)
+    monkeypatch.setattr("tailer.system.workers.WORTH_A_WORKER", 0)
     world.sync()
     assert "is not in the archive" in redact(world).stdout
     world.load(*(user(str(n), f"{SECRET} " * 5) for n in range(100)))

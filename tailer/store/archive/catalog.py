@@ -21,7 +21,7 @@ from tailer.sources.layout import (
     with_slashes,
 )
 from tailer.sources.scan import FoundFile
-from tailer.store.archive import backup_files, chunks
+from tailer.store.archive import backup_files
 from tailer.system.times import utc_text
 
 
@@ -223,6 +223,8 @@ def _columns_of(named: Role) -> tuple[str, str | None, str | None]:
 
 def delete(db: sqlite3.Connection, file_id: int) -> None:
     """Delete the file, with all its generations and their bytes."""
+    from tailer.store.archive import chunks  # `status` starts faster without it.
+
     backup_files.detach(db, file_id)
     chunks.delete(db, "generation_id IN (SELECT id FROM generations WHERE file_id = ?)", [file_id])
     db.execute("DELETE FROM generations WHERE file_id = ?", [file_id])
