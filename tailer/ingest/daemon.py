@@ -43,7 +43,7 @@ from tailer.upkeep.purge import finish_purge, vacuum_if_needed
 log = logging.getLogger(__name__)
 
 TICK = 1.0  # Seconds between checks for a waiting command, a new root, and changes that the watcher does not cover.
-IDLE_TICK = 60.0  # The same after a minute of silence. The watcher then checks for what a person waits for.
+IDLE_TICK = 300.0  # The same after a minute of silence. The watcher then checks for what a person waits for.
 SHORT_TICK = 0.05  # The same, while a command is writing or the config is being saved.
 VACUUM_SECONDS = 2.0  # After the last write, to vacuum if that is needed.
 QUIET_SECONDS = 45.0  # The same, to empty the WAL. Each time writes its pages to the disk once more.
@@ -169,7 +169,7 @@ class _Daemon:
             await self._with_watchdog(lambda: self._tidy_up(writer))
         can_sleep = self._watcher.is_idle and not wal_size(writer.path)
         tick = min(IDLE_TICK, systemd.seconds_between_signs_of_life()) if can_sleep else TICK
-        await _wait_for(self._wake, min(tick, until_rescan))
+        await _wait_for(self._wake, min(tick, until_rescan, self._exchange_due() - monotonic()))
 
     async def _rescan(self, ingester: Ingester) -> None:
         self._has_watcher_missed |= bool(ingester.discovery.missed_by_watcher)  # No late event has named those.

@@ -22,11 +22,12 @@ from tailer.system.pace import Pace
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5  # Between looks at the clients.
-IDLE_POLL_SECONDS = 4.5  # The same after a minute without a line. A change of state nearly always comes with one.
+IDLE_POLL_SECONDS = 9.5  # The same after a minute without a line. A change of state nearly always comes with one.
 DAEMON_SECONDS = 5.0  # Between checks that a daemon is running.
 SETTLE_SECONDS = 0.4  # A client's status changes a little before the lines that explain it are in the database.
 RETRY_SECONDS = 2.0
 ROUTINE_SECONDS = 60.0  # Between reads while nothing seems to change.
+IDLE_ROUTINE_SECONDS = 180.0
 
 _NO_DAEMON = "No daemon is running, so no new lines are read. Start `tailer run`."
 
@@ -36,8 +37,9 @@ Result = TypeVar("Result")
 class Poller:
     def __init__(self, db_path: Path) -> None:
         self._db_path = db_path
-        self._written_files = [side_files.path_of(db_path, suffix) for suffix in (side_files.WAL, side_files.SYNCED)]
-        self._writes: object = None
+        self._synced = str(side_files.path_of(db_path, side_files.SYNCED))
+        self._written_files = [str(side_files.path_of(db_path, side_files.WAL)), self._synced]
+        self._writes: dict[str, tuple[int, int] | None] = {}
         self._pace, self._last_node_id = Pace(), 0
         self._client_folders: list[str] = []
         self._read_due = self._daemon_check_due = 0.0
@@ -51,14 +53,14 @@ class Poller:
         now = monotonic()
         if now >= self._daemon_check_due:
             self._has_daemon = lock.daemon(self._db_path) is not None
-            self._daemon_check_due = now + DAEMON_SECONDS
-        self._writes = self._signature_of_writes()
+            self._daemon_check_due = now + (ROUTINE_SECONDS if self._pace.is_idle else DAEMON_SECONDS)
+        self._writes = {file: _size_and_time(file) for file in self._written_files}
         signature = (self._has_daemon, signature_of_clients(self._client_folders), self._writes)
         if signature != self._signature:
             self._signature = signature
             self.read_again_soon()  # A commit becomes visible only a moment after its write.
         elif now >= self._read_due:
-            self._read_due = now + ROUTINE_SECONDS
+            self._read_due = now + (IDLE_ROUTINE_SECONDS if self._pace.is_idle else ROUTINE_SECONDS)
         else:
             return False
         return True
@@ -80,10 +82,13 @@ class Poller:
 
     def sleep_until_written(self, shortest_pause: float = 0) -> None:
         """Sleep until the database is written, or until it is time to look at the clients again."""
-        deadline = min(monotonic() + (IDLE_POLL_SECONDS if self._pace.is_idle else POLL_SECONDS), self._read_due)
+        is_idle = self._pace.is_idle
+        deadline = min(monotonic() + (IDLE_POLL_SECONDS if is_idle else POLL_SECONDS), self._read_due)
+        files = [self._synced] if is_idle else self._written_files  # A writer touches that one when it has caught up.
+        before = [self._writes.get(file) for file in files]
         while (left := deadline - monotonic()) > 0:
             sleep(min(left, max(shortest_pause, self._pace.pause())))
-            if self._signature_of_writes() != self._writes:
+            if list(map(_size_and_time, files)) != before:
                 return
 
     def read_again_soon(self) -> None:
@@ -101,9 +106,6 @@ class Poller:
             self._last_node_id = last_node_id
             self._pace.note_activity()
 
-    def _signature_of_writes(self) -> object:
-        return list(map(_size_and_time, self._written_files))
-
     def _log_once(self, problem: str | None) -> None:
         if problem != self._problem:
             self._problem = problem
@@ -113,7 +115,7 @@ class Poller:
                 log.info("following %s again", self._db_path)
 
 
-def _size_and_time(path: Path) -> tuple[int, int] | None:
+def _size_and_time(path: str) -> tuple[int, int] | None:
     """Return what a write changes. A stat signature would not do: SQLite may change the WAL's ctime when it reads."""
     try:
         found = os.stat(path)

@@ -491,6 +491,15 @@ async def test_an_idle_daemon_wakes_for_a_reading_of_the_limits(world, soon_idle
         await until(lambda: world.value("SELECT count(*) FROM catalog WHERE kind = 'quota'"))
 
 
+async def test_an_idle_daemon_wakes_when_the_backup_folder_is_due(world, soon_idle, monkeypatch):
+    monkeypatch.setattr(daemon, "EXCHANGE_SECONDS", 1)
+    world.write(MAIN, jsonl(U))
+    async with following(world):
+        await soon_idle()
+        world.append(MAIN, jsonl(A))
+        await until(lambda: jsonl(U, A) in unpacked(default_folder(world)).values())
+
+
 async def test_the_default_backup_folder_is_left_alone_until_something_is_written(world, monkeypatch):
     monkeypatch.setattr(daemon, "EXCHANGE_SECONDS", 0)
     exchanges, rescans, exchange, rescan = [], [], daemon.exchange, Ingester.rescan

@@ -14,7 +14,7 @@ from tailer.live.poller import Poller
 from tailer.live.stream import BATCH, EventFilter, Stream
 from tailer.sources.projects import encoded
 from tailer.store.connection import wal_size
-from tailer.system import native
+from tailer.system import native, pace
 from tests.support.live import CAT, DOLLAR, at_work, client
 from tests.support.machines import lose_both_copies
 from tests.support.records import (
@@ -262,3 +262,23 @@ def test_a_projects_new_session_comes_with_the_records_before_its_first_folder(w
     world.sync()
     with closing(Stream(world.db, 2, EventFilter("shop"), with_present_waits=False).batches()) as batches:
         assert [event["session_id"] for event in next(batches)] == ["new"]
+
+
+def test_new_lines_end_an_idle_sleep_and_the_slow_pace(world, monkeypatch):
+    at_work(world)
+    monkeypatch.setattr("tailer.live.poller.IDLE_POLL_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr("tailer.live.poller.SETTLE_SECONDS", 20 * PATIENCE)
+    monkeypatch.setattr(pace, "IDLE_PAUSE", 0.01)
+    monkeypatch.setattr(pace, "monotonic", lambda: 0)
+    poller = Poller(world.db)
+    poller.read(id)
+    monkeypatch.setattr(pace, "monotonic", lambda: pace.IDLE_AFTER)
+    assert poller.has_changed()
+    poller.read(id)
+    assert poller._pace.is_idle  # A read that finds no new line is no work.
+    sleeper = threading.Thread(target=poller.sleep_until_written, daemon=True)
+    sleeper.start()
+    say(world, "new")
+    sleeper.join(PATIENCE)
+    poller.read(id)
+    assert (sleeper.is_alive(), poller._pace.is_idle) == (False, False)
