@@ -13,6 +13,7 @@ from tailer.store.backup_folder.folder import Copy, Folder, Move, Stat
 from tailer.store.backup_folder.labels import Frame, Label, Unreadable
 
 PIECE = 8 * 2**20  # About how many bytes are held in memory.
+DRAFT_PIECE = 256 * 1024  # Compressed bytes. The daemon can store new lines only between two such pieces.
 
 
 class View:
@@ -73,7 +74,7 @@ class View:
             for chunk in chunks:
                 label.frames.append(Frame.of(chunk))
                 pieces.append(chunk.data)
-                if (held := held + len(chunk.data)) > PIECE:
+                if (held := held + len(chunk.data)) > DRAFT_PIECE:
                     self.folder.add_to_draft(draft, pieces)
                     pieces, held = [], 0
             self.folder.add_to_draft(draft, [*pieces, labels.packed(label)])
