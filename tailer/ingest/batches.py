@@ -155,7 +155,8 @@ class BatchWriter:
                     redactions.set_needs_purge(db)  # Freed pages still hold the first half of the redacted string.
                 if progress.chunk.size:
                     chunks.append(db, before.generation_id, before.position.size, progress.chunk, may_share=may_share)
-            write.replace(db, rows, {before.generation_id for before in advances if not before.position.size})
+            empty_generations = {before.generation_id for before in advances if not before.position.size}
+            write.replace(db, rows, empty_generations)
             self._repositories.look_up_sessions_of(rows)
             for before, progress in advances.items():
                 reparse.learn_session(db, before, progress.bookmark)

@@ -54,6 +54,13 @@ class Part(NamedTuple):
     chunk: Chunk
 
 
+class Holder(NamedTuple):
+    """The chunk that has the data for all chunks with its digest."""
+
+    id: int
+    data: bytes
+
+
 class DamagedArchive(TailerError):
     def __init__(self, path: str, byte_offset: int) -> None:
         self.what = f"the archive of {path} is damaged at byte {byte_offset:,}"
@@ -93,10 +100,9 @@ def can_share(db: sqlite3.Connection, chunk: Chunk) -> bool:
     return True
 
 
-def holder_of(db: sqlite3.Connection, digest: bytes) -> tuple[int, bytes] | None:
-    """Return the id and the data of the chunk that has the data for this digest."""
+def holder_of(db: sqlite3.Connection, digest: bytes) -> Holder | None:
     row = db.execute(f"SELECT id, data FROM {_HOLDER.format(digest='?')}", [digest]).fetchone()
-    return (row[0], row[1]) if row else None
+    return Holder(*row) if row else None
 
 
 def overwrite(db: sqlite3.Connection, generation_id: int, offset: int, data: bytes) -> None:
@@ -265,12 +271,13 @@ def stored_at(db: sqlite3.Connection, generation_id: int, start: int) -> Chunk |
 
 def store(db: sqlite3.Connection, generation_id: int, start: int, chunk: Chunk, *, may_share: bool = True) -> None:
     delete(db, "generation_id = ? AND start = ?", [generation_id, start])
-    holder_id, held = (may_share and holder_of(db, chunk.digest)) or (None, None)
-    if held and held != chunk.data and not unpack(chunk._replace(data=held)):  # Repair it, for all that share it.
-        db.execute("UPDATE chunks SET data = ? WHERE id = ?", [chunk.data, holder_id])
+    holder = holder_of(db, chunk.digest) if may_share else None
+    if holder and holder.data != chunk.data and not unpack(chunk._replace(data=holder.data)):
+        # The holder is damaged. This repairs it for all that share it.
+        db.execute("UPDATE chunks SET data = ? WHERE id = ?", [chunk.data, holder.id])
     db.execute(
         "INSERT INTO chunks (generation_id, start, size, digest, data) VALUES (?, ?, ?, ?, ?)",
-        [generation_id, start, chunk.size, chunk.digest, b"" if held else chunk.data],
+        [generation_id, start, chunk.size, chunk.digest, b"" if holder else chunk.data],
     )
 
 

@@ -28,6 +28,11 @@ class Window(NamedTuple):
     core: Span
 
 
+class _Job(NamedTuple):
+    generation_id: int
+    window: Window
+
+
 class Occurrence(NamedTuple):
     text: str
     offset: int
@@ -51,7 +56,7 @@ def examine(
 ) -> Iterator[tuple[int, T]]:
     """Yield what `look_at` returns for each window, with its generation. It may be pickled, to run on other cores."""
     total = sum(generations.size(db, each) - generations.own_start(db, each) for each in generation_ids)
-    jobs = ((each, window) for each in generation_ids for window in windows(db, each, margin, if_damaged))
+    jobs = (_Job(each, window) for each in generation_ids for window in windows(db, each, margin, if_damaged))
     perform = partial(_look_at_window, look_at)
     if total > workers.WORTH_A_WORKER:
         results = workers.in_parallel(perform, _in_batches(jobs))
@@ -65,15 +70,15 @@ def examine(
     progress.report(_SCANNING, 1)
 
 
-def _look_at_window(look_at: Callable[[Window], T], job: tuple[int, Window]) -> T:
-    return look_at(job[1])
+def _look_at_window(look_at: Callable[[Window], T], job: _Job) -> T:
+    return look_at(job.window)
 
 
-def _in_batches(jobs: Iterable[tuple[int, Window]]) -> Iterator[list[tuple[int, Window]]]:
+def _in_batches(jobs: Iterable[_Job]) -> Iterator[list[_Job]]:
     batch, size = [], 0
-    for generation_id, window in jobs:
-        batch.append((generation_id, window))
-        size += len(window.data)
+    for job in jobs:
+        batch.append(job)
+        size += len(job.window.data)
         if size >= BATCH_BYTES:
             yield batch
             batch, size = [], 0

@@ -42,7 +42,9 @@ def erase(writer: Writer, plan: Plan, decisions: Mapping[str, forgotten.Decision
             catalog.set_session(db, file.id, owner)
         # Without positions, no batch has to number the rest of a thread again.
         db.execute(f"DELETE FROM positions WHERE thread_id IN ({_THREADS})", {"sessions": json.dumps(gone)})
-        for byte_ranges in progress.each("Erasing", list(write.in_batches(db, sorted(own_generations)))[::-1]):
+        batches = list(write.in_batches(db, sorted(own_generations)))
+        # The threads that stay keep their positions. From the end backwards, none of their nodes is renumbered.
+        for byte_ranges in progress.each("Erasing", batches[::-1]):
             write.erase(db, byte_ranges)
         for generation_id in {generation_id for session_id in gone for generation_id in elsewhere[session_id]}:
             _erase_lines(db, generation_id, gone)
