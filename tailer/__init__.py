@@ -1,4 +1,4 @@
-"""Claude Code's transcripts as Python objects. Nothing exported here needs a database.
+"""Claude Code's transcripts as Python objects, and the database that tailer makes of them.
 
 Each name loads on first use, since every command pays for what this file imports.
 """
@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tailer.errors import TailerError
+    from tailer.library import connect, follow
     from tailer.sources.lookups import (
         OrphanedProject,
         SessionInfo,
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from tailer.transcript.nodes import ExecutionNode
     from tailer.transcript.usage import TokenUsage
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "ApiError",
     "AssistantEntry",
@@ -35,17 +37,23 @@ __all__ = [
     "OtherEntry",
     "SessionInfo",
     "SystemEvent",
+    "TailerError",
     "TitleMatch",
     "TokenUsage",
     "UserEntry",
+    "connect",
     "find_orphaned_project_dirs",
     "find_session",
     "find_sessions_by_title",
+    "follow",
     "from_line",
     "get_session_cwd",
     "read_session",
 ]
-_MODULES = ("transcript.entries", "transcript.events", "transcript.usage", "transcript.nodes", "sources.lookups")
+_MODULES = (  # A name is looked for in each in turn, so the slow ones come last.
+    *("errors", "transcript.entries", "transcript.events", "transcript.usage", "transcript.nodes"),
+    *("sources.lookups", "library"),
+)
 
 
 if not TYPE_CHECKING:  # Else any misspelled name would pass a type check.

@@ -92,4 +92,4 @@ def create_or_upgrade(db: sqlite3.Connection) -> None:
 
 
 def _no_database(path: Path) -> TailerError:
-    return TailerError(f"no database at {path} yet: `tailer sync` or `tailer run` makes it")
+    return TailerError(f"no database at {path} yet: `tailer setup`, `tailer sync` or `tailer run` makes it")

@@ -1,5 +1,5 @@
 class TailerError(Exception):
-    """A failure that the user can act on. The command line prints it as one line."""
+    """A failure that the user can act on. Its message is one line."""
 
 
 class NeedsRebuild(TailerError):

@@ -13,6 +13,7 @@ from tailer import __version__
 # These are the sections of `--help`. Each maps a command to the module that defines it.
 _SECTIONS = {
     "Fill the database": {
+        "setup": "setup",
         "run": "ingest",
         "sync": "ingest",
         "import": "ingest",

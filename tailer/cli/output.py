@@ -60,6 +60,12 @@ def silence_stdout() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def print_lines(lines: Iterable[str]) -> None:
+    """Print each line as soon as it is there."""
+    for line in lines:
+        click.echo(text.sanitize(line))
+
+
 def print_data(names: Sequence[str], rows: Sequence[Mapping[str, object]], as_json: bool, as_csv: bool) -> bool:
     """Print the rows as JSON or CSV. Return False if neither format was asked for."""
     if as_json and as_csv:

@@ -1,7 +1,8 @@
-"""Read secrets from a prompt or a pipe, so that they reach neither the screen nor the shell's history."""
+"""Read what the user types or pipes in. A secret reaches neither the screen nor the shell's history."""
 
 import sqlite3
 import sys
+from io import BytesIO, TextIOWrapper
 
 import click
 
@@ -15,9 +16,13 @@ MOST_BYTES = 2**20
 MOST_STRINGS = 1000
 
 
+class NoTerminal(TailerError):
+    """A question cannot be asked."""
+
+
 def read_strings() -> list[str]:
     """Return the distinct strings, one from each line, without the blanks around them."""
-    lines = _typed_lines() if sys.stdin.isatty() else _piped_lines()
+    lines = _typed_lines() if sys.stdin.isatty() else read_stdin().split("\n")
     strings = list(dict.fromkeys(filter(None, (line.strip() for line in lines))))
     if not strings:
         raise TailerError("no string was given: pipe them in, one per line, or run this in a terminal")
@@ -26,14 +31,25 @@ def read_strings() -> list[str]:
     return strings
 
 
-def ask(question: str, flags: str = "--yes") -> bool:
+def read_stdin() -> str:
+    """Return all of stdin, with LF line ends."""
+    data = sys.stdin.buffer.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise TailerError(f"give at most {MOST_BYTES:,} bytes at a time")
+    try:
+        return TextIOWrapper(BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise TailerError("the input is not UTF-8: save it in that encoding") from None
+
+
+def ask(question: str, flags: str = "--yes", *, suggests_yes: bool = False) -> bool:
     """Return whether the answer is yes. It is read from the terminal, since stdin may have had the strings."""
     if sys.stdin.isatty():
-        return click.confirm(question, err=True)
+        return click.confirm(question, default=suggests_yes, err=True)
     try:
         terminal = open(native.TERMINAL, errors="replace")  # noqa: SIM115
     except OSError:
-        raise TailerError(f"nothing was changed: there is no terminal to ask on, so add {flags}") from None
+        raise NoTerminal(f"nothing was changed: there is no terminal to ask on, so add {flags}") from None
     with terminal:
         click.echo(f"{question} [y/N]: ", nl=False, err=True)
         return terminal.readline().strip().lower() in ("y", "yes")
@@ -46,16 +62,6 @@ def _typed_lines() -> list[str]:
         lines.append(line)
         question = "Another string, or Enter to continue"
     return lines
-
-
-def _piped_lines() -> list[str]:
-    data = sys.stdin.buffer.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise TailerError(f"give at most {MOST_BYTES:,} bytes at a time")
-    try:
-        return data.decode("utf-8-sig").replace("\r", "\n").split("\n")
-    except UnicodeDecodeError:
-        raise TailerError("the input is not UTF-8: save it in that encoding") from None
 
 
 def reach_of_erasing(db: sqlite3.Connection, settings: Settings, *, is_shared: bool = True) -> str | None:

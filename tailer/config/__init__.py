@@ -95,6 +95,11 @@ def default_db() -> Path:
     return FOLDERS.user_data_path / "tailer.db"
 
 
+def claude_folder() -> Path:
+    """Return the folder in which Claude Code keeps its settings and its transcripts, if it is started from here."""
+    return _default_roots()[0].path.parent
+
+
 def _default_roots() -> tuple[Root, ...]:
     if homes := _claude_config_dirs():
         return tuple(Root(absolute_path(home) / "projects") for home in homes)

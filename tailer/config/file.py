@@ -61,11 +61,16 @@ _MAX_LINE_LIMIT_MIB = 256  # A row has to stay under SQLite's limit of a billion
 
 def read(path: Path, defaults: Settings) -> Settings:
     try:
-        return _apply(tomllib.loads(path.read_text(encoding="utf-8-sig")), path, defaults)
+        return parse(path.read_text(encoding="utf-8-sig"), path, defaults)
     except OSError as error:
         raise TailerError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise TailerError(f"{path}: not UTF-8; save it in that encoding") from None
+
+
+def parse(text: str, path: Path, defaults: Settings) -> Settings:
+    try:
+        return _apply(tomllib.loads(text), path, defaults)
     except tomllib.TOMLDecodeError as error:
         is_about_a_backslash = "hex value" in str(error) or "Unescaped" in str(error)
         hint = f"; {_WINDOWS_PATHS}" if is_about_a_backslash else ""
@@ -228,6 +233,8 @@ def _check(table: Any, types: dict[str, Any], prefix: str = "", required: Sequen
     if type(table) is not dict:
         raise ValueError(f"each of {prefix.rstrip('.')} must be a table")
     for key, value in table.items():
+        if prefix and key in _KEYS and key not in types:
+            raise ValueError(f"{key} is below a [table] line, so TOML gives it to that table: move it to the top")
         if key not in types:
             raise ValueError(f"unknown key {prefix + key!r}; the keys are {', '.join(types)}")
         allowed = types[key] if type(types[key]) is tuple else (types[key],)

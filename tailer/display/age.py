@@ -1,9 +1,12 @@
 """Tell the user if the data is old, or not yet complete."""
 
 import os
+from datetime import UTC, datetime, timedelta
 
 from tailer.display import formatting, text
 from tailer.reports.age import Backfill, DataAge, Unfinished
+
+FRESH = timedelta(minutes=5)  # For so long after a sync, nobody is told to run another.
 
 _UNREAD_BACKUP_FILES = (
     "Some files of another machine have half arrived or are damaged, so this may be incomplete. See `tailer status`."
@@ -23,7 +26,10 @@ def _notes_on_transcripts(age: DataAge, backfill: Backfill | None) -> list[str]:
         return [f"A backfill was stopped: {progress(backfill)}.", "Run `tailer sync`, with the same `--root` if any."]
     if age.has_daemon:
         return []
-    return [f"No daemon is running, so this data is {formatting.as_of(age.caught_up_at)}. Run `tailer sync`."]
+    advice = "`tailer setup` keeps it current."
+    if not age.caught_up_at or datetime.now(UTC) - datetime.fromisoformat(age.caught_up_at) > FRESH:
+        advice = f"`tailer sync` reads what is new, and {advice}"
+    return [f"No daemon is running, so this data is {formatting.as_of(age.caught_up_at)}.\n{advice}"]
 
 
 def progress(backfill: Backfill) -> str:

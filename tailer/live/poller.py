@@ -29,7 +29,7 @@ RETRY_SECONDS = 2.0
 ROUTINE_SECONDS = 60.0  # Between reads while nothing seems to change.
 IDLE_ROUTINE_SECONDS = 180.0
 
-_NO_DAEMON = "No daemon is running, so no new lines are read. Start `tailer run`."
+_NO_DAEMON = "No daemon is running, so no new lines are read. Start `tailer run`, or let `tailer setup` do that."
 
 Result = TypeVar("Result")
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from tailer.errors import TailerError
 from tailer.live.poller import SETTLE_SECONDS, Poller
 from tailer.reports import status
 from tailer.reports.coverage import unplaced_sessions_in
@@ -29,6 +30,14 @@ class EventFilter(NamedTuple):
     project: str | None = None  # As it was typed. It is looked up at each read, because it may be new.
     session_id: str | None = None
     kinds: Collection[str] = ()
+
+
+def cursor_for(db: sqlite3.Connection, after: int | None) -> int:
+    """Return the id after which a stream begins. By default that is the last one."""
+    last_id = status.last_node_id(db)
+    if after is not None and after > last_id:
+        raise TailerError(f"the id {after} is not from this database, whose last id is {last_id}")
+    return last_id if after is None else after
 
 
 class Stream:

@@ -6,10 +6,11 @@ import time
 from pathlib import Path
 
 from tailer.errors import TailerError
-from tailer.service import STEMS, Job, JobName, failure_of
+from tailer.service import STEMS, Job, JobName
+from tailer.system.programs import failure_of
 
-START_TRIES = 15
-RETRY_SECONDS = 0.2
+START_TRIES = 60  # launchd gives the previous process up to 20 seconds to stop.
+RETRY_SECONDS = 0.5
 
 # Restart it after a failure, but not after a normal stop.
 _ALWAYS: dict[str, object] = {"KeepAlive": {"SuccessfulExit": False}, "ThrottleInterval": 10}
@@ -18,6 +19,10 @@ _WHEN: dict[JobName, dict[str, object]] = {
     "alerts": _ALWAYS,
     "push": {"StartInterval": 15 * 60},
 }
+
+
+def why_unavailable() -> str | None:
+    return _launchctl("print", _domain())  # It has no such domain while the user is logged in only through ssh.
 
 
 def paths(name: JobName) -> list[Path]:
@@ -46,12 +51,9 @@ def start(name: JobName) -> str:
     """Start the agent, and return a message for the user."""
     _log_path(name).parent.mkdir(parents=True, exist_ok=True)
     stop(name)  # launchd reads the file only when it loads an agent.
-    _launchctl("enable", f"{_domain()}/{_label(name)}")
-    for _ in range(START_TRIES):  # launchd refuses while the previous process is still stopping.
-        if not (failure := _launchctl("bootstrap", _domain(), str(_agent_path(name)))):
-            return f"Started. It logs to {_log_path(name)}"
-        time.sleep(RETRY_SECONDS)
-    raise TailerError(f"launchd did not start it ({failure}). It starts at your next login, or with `tailer {name}`.")
+    if failure := _launchctl("enable", f"{_domain()}/{_label(name)}") or _load(name):
+        raise TailerError(f"launchd did not start it ({failure}). Log in again, or start `tailer {name}` yourself.")
+    return f"Started. It logs to {_log_path(name)}"
 
 
 def stop(name: JobName) -> str | None:
@@ -61,6 +63,14 @@ def stop(name: JobName) -> str | None:
 
 def remove(name: JobName) -> None:
     _agent_path(name).unlink(missing_ok=True)
+
+
+def _load(name: JobName) -> str | None:
+    for _ in range(START_TRIES):  # launchd refuses while the previous process is still stopping.
+        if not (failure := _launchctl("bootstrap", _domain(), str(_agent_path(name)))):
+            break
+        time.sleep(RETRY_SECONDS)
+    return failure
 
 
 def _label(name: JobName) -> str:

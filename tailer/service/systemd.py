@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from tailer.errors import TailerError
-from tailer.service import Job, JobName, failure_of
+from tailer.service import Job, JobName
+from tailer.system.programs import failure_of
 
 UNIT = "tailer.service"
 PUSH_UNIT = "tailer-push.service"
@@ -30,6 +31,10 @@ def notify(state: str) -> None:
 def seconds_between_signs_of_life() -> float:
     """Return how often the watchdog wants to be notified. That is never if there is none."""
     return float(os.environ.get("WATCHDOG_USEC", "inf")) / 1e6 / 2
+
+
+def why_unavailable() -> str | None:
+    return _systemctl("show", "--property=Version")
 
 
 def paths(name: JobName) -> list[Path]:

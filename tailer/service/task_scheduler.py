@@ -4,16 +4,31 @@ import getpass
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 from xml.sax.saxutils import escape
 
 from tailer.config import FOLDERS
 from tailer.errors import TailerError
-from tailer.service import STEMS, Job, JobName, failure_of
+from tailer.service import STEMS, Job, JobName
+from tailer.system.programs import failure_of
 
 # A task that is still running is not started again. So the short interval restarts one that has ended.
 _INTERVALS = {"run": "PT1M", "alerts": "PT1M", "push": "PT15M"}
 _VARIABLE = "%(?=([^%]+)%)"  # Each %NAME%. The closing sign may also open the next one.
+_FIRST_UV_WITHOUT_CONSOLE = (0, 12, 4)
+
+
+def why_unavailable() -> str | None:
+    """An older uv made a `pythonw.exe` that opens a console. Closing that window would end the daemon."""
+    environment = Path(sys.prefix, "pyvenv.cfg")
+    found = environment.exists() and re.search(rb"(?m)^uv *= *(\d+)\.(\d+)\.(\d+)", environment.read_bytes())
+    if found and tuple(map(int, found.groups())) < _FIRST_UV_WITHOUT_CONSOLE:
+        return (
+            "the uv that installed tailer is older than 0.12.4, so each task would open a console window: "
+            "update uv, run `uv tool uninstall transcript-tailer`, and install tailer again"
+        )
+    return None
 
 
 def paths(name: JobName) -> list[Path]:
@@ -21,6 +36,8 @@ def paths(name: JobName) -> list[Path]:
 
 
 def files(job: Job) -> dict[Path, bytes]:
+    if reason := why_unavailable():
+        raise TailerError(reason)
     python, *arguments = job.command
     variables = {**job.environment, "TAILER_LOG": str(_log_path(job.name))}
     env_flags = [f"--env={name}={value}" for name, value in variables.items()]

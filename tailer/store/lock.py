@@ -89,6 +89,11 @@ def daemon(db: Path) -> Holder | None:
     return holder and holder._replace(command=DAEMON)
 
 
+def has_instance(db: Path, suffix: str) -> bool:
+    """Return whether a process is inside `as_single_instance`."""
+    return _holder(db, suffix) is not None
+
+
 def _wait_in_queue(db: Path, lock: TextIO) -> None:
     import logging  # The status line imports this module, and has to start fast.
 

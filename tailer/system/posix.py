@@ -109,9 +109,10 @@ def wait_for_input(descriptor: int, seconds: float) -> bool:
 
 def has_lost_its_reader(descriptor: int) -> bool:
     """Return whether this is a pipe that nobody reads any more, if that can be seen without writing."""
-    poll = select.poll()
-    poll.register(descriptor, select.POLLERR)
-    return stat.S_ISFIFO(os.fstat(descriptor).st_mode) and bool(poll.poll(0))
+    is_pipe = stat.S_ISFIFO(os.fstat(descriptor).st_mode)
+    is_write_only = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY
+    # Such an end counts as readable once the other is closed. On macOS, `poll` does not report that.
+    return is_pipe and is_write_only and wait_for_input(descriptor, 0)
 
 
 def is_broken_pipe(error: OSError) -> bool:

@@ -8,4 +8,4 @@ def test_a_missing_extra_is_named_with_the_import_that_failed(monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     (line,) = cli("serve", status=1).stderr.splitlines()
     assert line.startswith("Error: this needs the web extra (import of uvicorn halted")
-    assert line.endswith("uv tool install '.[web]'")
+    assert line.endswith("uv tool install '.[all]'")

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import lzma
 import os
 import re
@@ -392,10 +393,10 @@ def test_no_database_and_no_daemon_are_one_line_each(world, arguments):
     assert world.cli(*arguments, status=1).stderr.startswith("Error: no database at")
     assert not world.db.exists()
     world.load(user("u"))
-    synced, note = (
-        world.folder / "store.db.synced",
-        "No daemon is running, so this data is as of {}. Run `tailer sync`.\n",
-    )
+    assert world.cli(*arguments).stderr.endswith(" ago.\n`tailer setup` keeps it current.\n")  # It just synced.
+    synced = world.folder / "store.db.synced"
+    advice = "`tailer sync` reads what is new, and `tailer setup` keeps it current."
+    note = "No daemon is running, so this data is as of {}.\n" + advice + "\n"
     os.utime(synced, (0, time.time() - 3 * HOUR - 301))
     assert world.cli(*arguments).stderr == note.format("3h 05m ago")
     synced.unlink()
@@ -475,3 +476,11 @@ def test_status_shows_the_version_and_the_format_of_the_file_on_disk(world):
     world.sync()
     assert version_and_format() == (__version__, FORMAT)
     assert cli("--version").stdout == f"tailer, version {__version__}\n"
+
+
+def test_sql_reads_a_file_from_stdin_as_it_was_saved(world):
+    world.load(user("u"))
+    saved = "\ufeff-- mine\r\n\r\nSELECT uuid, 'é\r\n' AS text FROM nodes;\r\n-- the end\r\n"
+    assert json.loads(world.cli("sql", "-", "--json", input=saved.encode()).stdout) == [{"uuid": "u", "text": "é\n"}]
+    for wrong, cause in (b" \n", "no statement"), (saved.encode("utf-16"), "UTF-8"), (b"S\0E\0", "UTF-8"):
+        assert cause in world.cli("sql", "-", input=wrong, status=1).stderr

@@ -53,7 +53,7 @@ def test_the_packages_names_load_on_first_use():
 
 def test_help_groups_the_commands_and_cuts_none_short():
     shown = cli("--help").stdout
-    assert re.search(r"Fill the database:\n  run .*\n  sync .*Read it:\n  usage ", shown, re.DOTALL)
+    assert re.search(r"Fill the database:\n  setup .*\n  run .*\n  sync .*Read it:\n  usage ", shown, re.DOTALL)
     assert "...\n" not in shown.partition("\n")[2]
 
 

@@ -83,9 +83,12 @@ class Person(Terminal):
             "projects": {str(claude.project): {"hasTrustDialogAccepted": True}},
             "customApiKeyResponses": {"approved": [API_KEY]},
         }
-        (claude.home / ".claude.json").write_text(json.dumps(first_run_answers))
+        clients_file = claude.home / ".claude.json"
+        known = json.loads(clients_file.read_text()) if clients_file.exists() else {}
+        clients_file.write_text(json.dumps(known | first_run_answers))
         (claude.home / ".claude").mkdir(exist_ok=True)
-        (claude.home / ".claude/settings.json").write_text(json.dumps(settings))
+        if settings is not None:
+            (claude.home / ".claude/settings.json").write_text(json.dumps(settings))
         command = [claude.program, "--permission-mode", "manual", *flags]
         super().__init__(command, claude.home / "tmux", claude.environment, claude.project)
         self._state_file = claude.home / f".claude/sessions/{self.pid}.json"

@@ -274,7 +274,7 @@ def test_a_wrong_entry_is_one_clear_error(setup, keys, reason):
 
 
 def test_no_alerts_or_single_brackets_say_what_to_write(world, setup):
-    assert "has no alerts: add a line [[alerts]]" in world.cli("alerts", status=1).stderr
+    assert "or add a line [[alerts]]" in world.cli("alerts", status=1).stderr
     setup.config.write_text(f"[alerts]\n{WAITING}")
     assert "two brackets" in world.cli("alerts", "--config", setup.config, status=1).stderr
 

@@ -52,6 +52,13 @@ def test_a_refusal_is_one_line(schtasks, monkeypatch):
     assert "did not start it (ERROR: Access is denied.)" in cli("service", "install", status=1).stderr
 
 
+@pytest.mark.parametrize(("version", "status"), [("0.9.26", 1), ("0.12.3", 1), ("0.12.4", 0), ("1.0.0", 0)])
+def test_no_task_is_made_that_would_open_a_console(tmp_path, schtasks, monkeypatch, version, status):
+    (tmp_path / "pyvenv.cfg").write_text(f"home = x\nuv = {version}\n")
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    assert ("update uv" in cli("service", "install", status=status).stderr) == bool(status) == (not schtasks)
+
+
 def test_a_path_that_the_scheduler_would_change_is_refused(tmp_path, schtasks):
     cli("service", "install", "--db", tmp_path / "5% or 6%.db")
     assert "%PATH%" in cli("service", "install", "--db", tmp_path / "5% %PATH%.db", status=1).stderr

@@ -11,6 +11,7 @@ import pytest
 
 from tailer import system
 from tailer.service import STEMS, launchd, systemd
+from tailer.service.launchd import RETRY_SECONDS
 from tests.support.world import REPOSITORY, cli
 
 pytestmark = pytest.mark.posix("the mocks of systemctl and launchctl are shell scripts")
@@ -156,6 +157,14 @@ def test_on_macos_it_is_a_launchd_agent(world, launchctl, scratch_home, monkeypa
     domain = f"gui/{os.getuid()}"
     stop, start = f"bootout {domain}/local.tailer", f"bootstrap {domain} {file}"
     assert launchctl.read_text().splitlines() == [stop, f"enable {domain}/local.tailer", start, start, stop]
+
+
+def test_a_second_install_waits_while_launchd_stops_the_first(launchctl, monkeypatch):
+    slept = []
+    monkeypatch.setattr(launchd, "RETRY_SECONDS", RETRY_SECONDS)
+    monkeypatch.setattr(launchd.time, "sleep", slept.append)
+    monkeypatch.setattr(launchd, "failure_of", lambda words: "bootstrap" in words and sum(slept) < 20 and "busy")
+    assert "Started" in cli("service", "install").stdout
 
 
 @pytest.mark.slow

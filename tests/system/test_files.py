@@ -115,3 +115,16 @@ def test_a_path_argument_may_begin_with_a_tilde(world, scratch_home):
     world.load(user("u"))
     world.cli("restore", SESSION, "--to", "~/back")
     assert (scratch_home / "back" / MAIN).exists()
+
+
+@pytest.mark.posix("Windows tells only at the next write")
+def test_a_pipe_has_lost_its_reader_only_when_that_is_closed(tmp_path, monkeypatch):
+    monkeypatch.delattr("select.poll")  # On macOS it would report nothing.
+    reader, writer = os.pipe()
+    os.mkfifo(tmp_path / "q")
+    with open(writer, "wb", 0) as pipe, open(tmp_path / "q", "r+b", 0) as fifo, open(tmp_path / "f", "wb") as file:
+        for each in pipe, fifo:
+            each.write(b"unread")
+        assert not any(native.has_lost_its_reader(each.fileno()) for each in (pipe, fifo, file))
+        os.close(reader)
+        assert native.has_lost_its_reader(writer)

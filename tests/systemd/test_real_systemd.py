@@ -58,7 +58,7 @@ def machine(request, host, tmp_path_factory):
         machine.boot()
         machine.run("loginctl enable-linger ada; systemctl start user@1000", as_root=True)
         machine.run(f"mkdir {HOME}/.claude; cp -r /opt/transcripts/old {ROOT}")
-        assert "Started" in machine.run("tailer service install")
+        assert "Started" in machine.run("tailer setup --yes")
         machine.until(lambda: requests(machine) == 150)
         machine.run(f"rm {ROOT}/{FOLDER}/*; sync")
         yield machine

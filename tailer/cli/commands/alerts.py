@@ -24,7 +24,7 @@ def alerts(arguments: Arguments, once: bool, test: bool) -> None:
     config = ConfigFollower(arguments)
     if not config.settings.alerts:
         example = 'a line [[alerts]], and below it when = "waiting"'
-        raise TailerError(f"{arguments.config_path()} has no alerts: add {example}")
+        raise TailerError(f"{arguments.config_path()} has no alerts: run `tailer setup`, or add {example}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A command that still runs is then stopped too.
     with suppress(KeyboardInterrupt), explaining_sqlite_errors(config.settings):
         if test:

@@ -65,10 +65,15 @@ def run(arguments: Arguments, roots: tuple[str, ...]) -> None:
 @with_settings
 def sync(settings: Settings, roots: tuple[str, ...], recheck: bool) -> None:
     """Catch up once and exit."""
+    catch_up(settings, has_root_flags=bool(roots), recheck=recheck)
+
+
+def catch_up(settings: Settings, *, has_root_flags: bool, recheck: bool = False) -> None:
+    """Read all that is new, and say how much that was."""
     from tailer.ingest.sync import sync
 
     absent = [str(root.path) for root in settings.roots if not os.path.isdir(root.path)]
-    if roots and absent:
+    if has_root_flags and absent:
         raise TailerError(f"no such folder: {absent[0]}")
 
     started = time.monotonic()

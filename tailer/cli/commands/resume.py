@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sqlite3
 import sys
 from pathlib import Path
@@ -20,6 +19,7 @@ from tailer.reports.names import find_session_id
 from tailer.sources.layout import printable
 from tailer.store.archive import pruned
 from tailer.system import native
+from tailer.system.programs import on_path
 from tailer.system.shell import users_shell
 from tailer.upkeep.past_damage import reading_past_damage
 from tailer.upkeep.resume.files import Prepared, can_restore, prepare
@@ -65,8 +65,7 @@ def resume(settings: Settings, session: str, given: Path | None, only_print: boo
 
 
 def _claude() -> str:
-    program = shutil.which("claude")
-    if not program or not os.path.isabs(program):  # Windows looks in the current folder first, which may be anyone's.
+    if not (program := on_path("claude")):
         raise TailerError("there is no `claude` on the PATH: install Claude Code, or add --print")
     return program
 

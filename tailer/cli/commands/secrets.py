@@ -9,11 +9,11 @@ import click
 from tailer import database
 from tailer.cli import output
 from tailer.cli.commands.redact import REVOKE, dry_runs_of, redact_and_report
-from tailer.cli.extras import needing_extra
 from tailer.cli.options import failing_on_damage, json_option, printing_age_notes, with_settings
 from tailer.config import Settings
 from tailer.display import formatting, text
 from tailer.errors import TailerError
+from tailer.extras import needing_extra
 
 if TYPE_CHECKING:
     from tailer.upkeep.secrets.findings import Finding, Report

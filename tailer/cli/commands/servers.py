@@ -4,9 +4,9 @@ import os
 
 import click
 
-from tailer.cli.extras import needing_extra
 from tailer.cli.options import with_arguments, with_settings
 from tailer.config import Arguments, Settings
+from tailer.extras import needing_extra
 from tailer.sources.layout import printable
 
 

@@ -46,8 +46,8 @@ def show(settings: Settings, session: str, agent: str | None, raw: bool, as_json
 @with_age_notes
 def export(settings: Settings, session: str, file_format: str, unmasked: bool) -> None:
     """Print a whole session as one document. It includes the subagents and the tool output."""
-    from tailer.cli.extras import needing_extra
     from tailer.display.export import document
+    from tailer.extras import needing_extra
     from tailer.reports.sessions.conversation import whole_session
 
     with database.reading(settings.db) as db:

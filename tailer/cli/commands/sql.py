@@ -11,6 +11,7 @@ from tailer import database
 from tailer.cli.options import csv_option, json_option, text_argument, with_age_notes, with_settings
 from tailer.cli.output import Column, print_data, print_table
 from tailer.config import Settings
+from tailer.errors import TailerError
 
 
 @click.command()
@@ -20,14 +21,27 @@ from tailer.config import Settings
 @with_settings
 @with_age_notes
 def sql(settings: Settings, statement: str, as_json: bool, as_csv: bool) -> None:
-    """Run one read-only SQL statement."""
+    """Run one read-only SQL statement. With - as QUERY, it is read from stdin."""
     from tailer.reports.sql.query import query
 
+    if statement == "-":
+        statement = _statement_from_stdin()
     with _ending_at_ctrl_c(), database.reading(settings.db) as db:
         names, unread = query(db, statement)
         rows = list(unread)
     if not print_data(names, rows, as_json, as_csv):
         _print_query(names, rows)
+
+
+def _statement_from_stdin() -> str:
+    from tailer.cli.prompts import read_stdin
+
+    statement = read_stdin()
+    if "\0" in statement:
+        raise TailerError("the input has a NUL character: save it as UTF-8")
+    if not statement.strip():
+        raise TailerError("there is no statement on stdin")
+    return statement
 
 
 @contextmanager

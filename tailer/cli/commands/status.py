@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 import click
 
 from tailer import config, database
+from tailer.cli import setup_states
 from tailer.cli.options import explaining_sqlite_errors, json_option, with_arguments
 from tailer.cli.output import print_json, style
 from tailer.display import age, formatting, text
 from tailer.errors import TailerError
+from tailer.setup import Target
 from tailer.store import lock
 from tailer.store.backfill import Backfill
 
@@ -24,14 +26,15 @@ NAME_WIDTH = 60
 @json_option
 @with_arguments
 def status(arguments: config.Arguments, as_json: bool) -> None:
-    """Say whether a daemon runs, and what the database holds."""
+    """Say what the database holds, and what is set up."""
     from tailer.reports.status import status
 
     settings, config_error = _settings_of(arguments)
     with explaining_sqlite_errors(settings), database.reading(settings.db) as db:
         report = status(db, settings, config_error)
+    states = {} if config_error else setup_states.states_of(Target(arguments, settings))  # They depend on the config.
     if as_json:
-        print_json(report)
+        print_json({**report, "setup": setup_states.as_json(states)})
         return
     stopped = f"not running; {formatting.as_of(report['caught_up_at'])}"
     rows = {"session": report["sessions"], "node": report["nodes"], "request": report["requests"]}
@@ -95,6 +98,9 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
         lines["Updating"] = f"{done}% done; {formatting.size(left)} of the archive has yet to be parsed again"
     for label, value in lines.items():
         click.echo(f"{style(f'{label:<9}', bold=True)} {text.one_line(value)}")
+    if states:
+        click.echo()
+        setup_states.print_states(states)
 
 
 def _settings_of(arguments: config.Arguments) -> tuple[config.Settings, str | None]:
@@ -118,9 +124,7 @@ def _backup(backup: "Backup | None") -> str:
         return "off, so the database is the only copy"
     if not backup["current_at"]:
         return f"{backup['folder']} (not written yet)"
-    is_only_copy_here = backup["is_on_same_disk"] and not backup["other_machines"]
-    where = "; on the same disk as the database, so set `backup_dir` or copy it" if is_only_copy_here else ""
-    return f"{backup['folder']} ({formatting.as_of(backup['current_at'])}{where})"
+    return f"{backup['folder']} ({formatting.as_of(backup['current_at'])})"
 
 
 def _behind(size: int | None, roots: list[str]) -> str:

@@ -18,8 +18,7 @@ from tailer.cli.output import STATE_COLOURS, Column, pad, silence_stdout, style
 from tailer.config import Settings
 from tailer.display import formatting, live, outline, text, wording
 from tailer.errors import TailerError
-from tailer.live.stream import STATE, EventFilter, Stream
-from tailer.reports import status
+from tailer.live.stream import STATE, EventFilter, Stream, cursor_for
 from tailer.reports.live.actions import describe_call
 from tailer.reports.live.events import FAILED
 from tailer.reports.live.rows import Event, NodeEvent
@@ -62,11 +61,8 @@ def tail(
             session_id = None if session is None else find_session_id(db, session)
             if project is not None:
                 find_projects_to_follow(db, project)
-            last_id = status.last_node_id(db)
-        if after is not None and after > last_id:
-            raise TailerError(f"--after {after} is not from this database, whose last id is {last_id}")
+            cursor = cursor_for(db, after)
         event_filter = EventFilter(project, session_id, kinds)
-        cursor = last_id if after is None else after
         stream = Stream(settings.db, cursor, event_filter, with_present_waits=not as_json)
         try:
             _print(stream, cache(partial(_short_name, settings)), as_json=as_json, every_kind=bool(kinds))

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tailer.cli.extras import needing_extra
 from tailer.cli.options import text_argument, with_age_notes, with_settings
 from tailer.config import Settings
 from tailer.display.formatting import counted
 from tailer.display.text import one_line
 from tailer.errors import TailerError
+from tailer.extras import needing_extra
 from tailer.reports.usage.rows import Group, Sums
 from tailer.reports.usage.totals import groupings
 

@@ -39,7 +39,7 @@ def claude_folder_for(db: sqlite3.Connection, session_id: str, settings: Setting
     # Of a pruned session, only the disk tells.
     own = filter(None, (_config_folder(root, is_labelled=bool(root.label)) for root in roots.values()))
     with_transcript = (folder for folder in own if local_transcripts(folder, session_id))
-    return next(with_transcript, config.defaults().roots[0].path.parent)
+    return next(with_transcript, config.claude_folder())
 
 
 def _is_in_another_home(root: Path) -> bool:

@@ -49,7 +49,7 @@ def test_each_file_is_there_as_zstd_gives_it_and_is_private(world):
     found = {path.partition("/")[2]: data for path, data in unpacked(default_folder(world)).items()}
     assert found == {f"projects/{MAIN}.zst": jsonl(U, A), f"{CHECKPOINT[3:]}.zst": b"plums", f"{TASK[3:]}.zst": b"{}"}
     assert all(map(is_private, times(default_folder(world))))
-    assert "on the same disk" in world.cli("status").stdout
+    assert "lost with the database's disk" in world.cli("status").stdout
 
 
 def test_only_changed_files_are_written(world):

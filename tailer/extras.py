@@ -14,6 +14,6 @@ def needing_extra(name: str, instead: str | None = None) -> Iterator[None]:
     except ImportError as error:
         unless = f"{instead}, or else " if instead else ""
         raise TailerError(
-            f"{unless}this needs the {name} extra ({error}). Install tailer again as you did before, with all the "
-            f"extras that you want. In a clone, for example: uv tool install '.[{name}]'"
+            f"{unless}this needs the {name} extra ({error}). Install tailer again as you did before, but with "
+            "[all]. In a clone, for example: uv tool install '.[all]'"
         ) from None
