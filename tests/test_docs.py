@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import click
@@ -12,7 +13,7 @@ import tailer
 from tailer.cli.main import main
 from tailer.store import side_files
 from tests.support import garden, threads, typed, workday
-from tests.support.records import CWD, SESSION, at
+from tests.support.records import CWD, MAIN, SESSION, answer, assistant, at, jsonl, tokens, use, user
 from tests.support.workday import WORKDAY
 from tests.support.world import PUBLIC
 
@@ -83,10 +84,10 @@ def test_the_readmes_queries_and_report(world):
     assert blocks(page(README), "console")[0] == "$ tailer usage\n" + world.cli("usage").stdout
 
 
-def test_the_readmes_profile(world, monkeypatch):
+def test_the_manuals_profile(world, monkeypatch):
     monkeypatch.setenv("COLUMNS", "90")
     world.load(*threads.long_afternoon())
-    assert blocks(page(README), "console")[1] == "$ tailer profile\n" + world.cli("profile").stdout
+    assert blocks(page("docs/costs.md"), "console")[0] == "$ tailer profile\n" + world.cli("profile").stdout
 
 
 def test_the_python_example_runs_and_each_export_is_named():
@@ -95,11 +96,40 @@ def test_the_python_example_runs_and_each_export_is_named():
     assert [name for name in tailer.__all__ if f"`{name}" not in page("docs/python.md")] == []
 
 
+def python_example(number):
+    return blocks(page("docs/sql-and-python.md"), "python")[number]
+
+
+def test_the_example_with_pandas(world, monkeypatch, capsys):
+    pytest.importorskip("pandas", reason="pandas has no wheel for this Python")
+    world.load(assistant("a", usage=tokens(1_000_000, 0)))
+    monkeypatch.setenv("TAILER_DB", str(world.db))
+    exec(python_example(0), {})
+    assert re.search(r"2026-03-20 +claude-\S+ +5\.0\n", capsys.readouterr().out)
+
+
+def test_the_example_that_follows(world, monkeypatch, capsys):
+    world.load(assistant("a", use("c", "Bash")), answer("r", "c", "no such bed", failed=True))
+    events = islice(tailer.follow(0, path=world.db), 2)
+    monkeypatch.setattr(tailer, "follow", lambda: events)
+    exec(python_example(1), {})
+    assert capsys.readouterr().out == f"2 {CWD} no such bed\n"
+
+
+def test_the_example_that_tails_by_offset(world):
+    exec(python_example(2), names := {})
+    data, offset, uuids = jsonl(user("u"), b"", b"oops", assistant("a")), 0, []
+    for end in range(len(data) + 1):
+        entries, offset = names["read_new"](world.write(MAIN, data[:end]), offset)
+        uuids += [entry.uuid for entry in entries]
+    assert (uuids, offset) == (["u", "a"], len(data))
+
+
 @pytest.mark.slow
 def test_the_benchmark_starts_and_has_each_flag_that_the_manual_gives_it():
     command = [sys.executable, "-m", "tests.benchmark", "--help"]
     usage = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True, check=True).stdout
-    examples = " ".join(re.findall(r"(?m)^python -m tests.benchmark .*", page("docs/performance.md")))
+    examples = " ".join(re.findall(r"(?m)^python -m tests.benchmark .*", page("docs/contributing/performance.md")))
     assert {"--agentsview"} <= set(re.findall(r"--[a-z-]+", examples)) <= set(re.findall(r"--[a-z-]+", usage))
 
 
@@ -113,7 +143,10 @@ def commands(group=main, prefix="tailer"):
 
 @pytest.mark.parametrize(("name", "command"), list(commands()))
 def test_each_command_is_listed_with_its_flags(name, command):
-    synopsis = re.search(rf"\| .*?`({name}\b[^`]*)`", page("docs/commands.md"))[1]
+    reference = page("docs/commands.md")
+    synopsis = re.search(rf"\| .*?`({name}\b[^`]*)`", reference)[1]
+    for word in "FILTERS", "DATES":
+        synopsis = synopsis.replace(word, re.search(rf"{word} is `(.*?)`", reference)[1])
     flags = {flag for option in command.params for flag in option.opts if flag.startswith("--")}
     assert set(re.findall(r"--[a-z-]+", synopsis)) - {"--json"} == flags - {"--db", "--config", "--json", "--csv"}
 
@@ -126,12 +159,19 @@ def test_each_view_is_listed_with_its_columns(world):
     assert listed == {name: world.value(query, name) for name in [*PUBLIC, "nodes_fts"]}
 
 
-@pytest.mark.parametrize("path", [PROJECT / README, *PROJECT.glob("docs/*.md")], ids=lambda path: path.name)
+def anchors(path):
+    headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("path", [PROJECT / README, *PROJECT.glob("docs/**/*.md")], ids=lambda path: path.name)
 def test_what_a_page_points_to_exists(path):
     text = path.read_text(encoding="utf-8")
     targets = [path.parent / link for link in re.findall(r"\]\((?!https:)([^)#]+)", text)]
     targets += [PROJECT / name for name in re.findall(r"`(tests/[\w/.]+)`", text)]
     assert [target for target in targets if not target.exists()] == []
+    sections = re.findall(r"\]\((?!https:)([^)#]*)#([^)]+)", text)
+    assert [(name, anchor) for name, anchor in sections if anchor not in anchors(path.parent / (name or path))] == []
 
 
 def test_each_file_beside_the_database_is_listed():

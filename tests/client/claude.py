@@ -14,7 +14,7 @@ API_KEY = "made-up"
 class Claude:
     def __init__(self, program, home, project, api):
         interfaces = [name for _, name in socket.if_nameindex()]
-        assert interfaces == ["lo"], "run this where loopback is the only network: see docs/guarantees.md"
+        assert interfaces == ["lo"], "run this where loopback is the only network: see docs/contributing/testing.md"
         self.program, self.home, self.project = program, home, project
         self.root = home / ".claude/projects"
         self.environment = {

@@ -5,7 +5,7 @@ from importlib.resources import files
 import pytest
 
 from tests.support import everything, live, newer, typed, workday
-from tests.support.world import PUBLIC, rounded
+from tests.support.world import PUBLIC, REPOSITORY, rounded
 
 duckdb = pytest.importorskip("duckdb", reason="DuckDB has no wheel for this Python")
 
@@ -36,3 +36,12 @@ def test_every_public_view_has_the_same_values_and_types_as_in_sqlite(world, duc
         rows = sorted(map(rounded, duck.execute(f"SELECT * FROM {view}").fetchall()), key=repr)
         assert repr(rows) == repr(expected), view
         assert duck.execute(f"SELECT count(*) FROM {view}").fetchone() == (len(expected),), view
+
+
+def test_the_manuals_cast_gives_times(world, duck):
+    manual = (REPOSITORY / "docs/sql-and-python.md").read_text(encoding="utf-8")
+    example = manual.partition("```sql")[2].partition("```")[0]
+    duck.execute("USE memory; DETACH store")
+    found = duck.execute(example.replace("tailer.db", str(world.db))).fetchall()
+    hours = world.rows("SELECT substr(timestamp, 1, 13), count(*) FROM token_usage GROUP BY 1")
+    assert {hour and f"{hour:%Y-%m-%dT%H}": requests for hour, requests in found} == dict(hours)

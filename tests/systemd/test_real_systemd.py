@@ -51,7 +51,7 @@ def host(tmp_path_factory):
 def machine(request, host, tmp_path_factory):
     """Yield a machine that runs the service and has read the old sessions, whose transcripts are deleted."""
     if not (debian := request.config.getoption("--debian")):
-        pytest.skip("needs --debian=FILE: see docs/guarantees.md")
+        pytest.skip("needs --debian=FILE: see docs/contributing/testing.md")
     machine = Machine(tmp_path_factory.mktemp("machine"))
     machine.build(debian, {"opt/transcripts": host.root})
     try:

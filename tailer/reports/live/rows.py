@@ -1,4 +1,4 @@
-"""The rows of `tailer now`, and the events of `tailer tail`. docs/live.md explains their keys."""
+"""The rows of `tailer now`, and the events of `tailer tail`. docs/commands.md lists their keys."""
 
 from typing import Literal, TypedDict
 
