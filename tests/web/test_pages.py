@@ -33,6 +33,10 @@ def dollars(cost):
     return f"${cost:,.2f}"
 
 
+def failure(uuid, t, message="Request timed out"):
+    return assistant(uuid, message, t=t, usage=tokens(), model="<synthetic>", isApiErrorMessage=True, error="unknown")
+
+
 def figure(page, name):
     return page.get_by_role("group", name=name, exact=True).locator(".figure").inner_text()
 
@@ -339,6 +343,29 @@ def test_no_page_is_wider_than_a_phone(world, page):
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
     expect(page.locator("#outcomes th:visible")).to_contain_text(["Denied", "Cancelled"])
     assert page.locator("#outcomes td.name").evaluate("name => name.scrollWidth == name.clientWidth")
+
+
+def test_a_phone_shows_each_name_whole_beside_large_figures(world, page):
+    model = "claude-opus-4-7"
+    for day in 0, 1:
+        fields = {"sessionId": f"s{day}", "cwd": f"{CWD}/the-walled-kitchen-garden-behind-the-old-barn"}
+        lines = [
+            user(f"u{day}", "Plant the beans along the wall of the kitchen garden", t=day * garden.DAY),
+            assistant(f"a{day}", t=day * garden.DAY, usage=tokens((day + 1) * 10**10), model=model),
+            assistant(f"b{day}", t=day * garden.DAY, model="us.anthropic.claude-next-20260901-v1:0"),
+            failure(f"e{day}", day * garden.DAY, "The connection was closed before the answer had come to its end"),
+            cost_snapshot(used(9 * 10**10), model, started=day * garden.DAY),
+        ]
+        world.load(*(line | fields for line in lines), name=f"-p/s{day}.jsonl")
+    page.set_viewport_size({"width": 390, "height": 700})
+    day = "?since=2026-03-21&until=2026-03-21"
+    for path in day, f"sessions{day}", f"tools{day}", f"profile{day}":
+        page.goto(path)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390, path
+        names = page.locator("td.name")
+        assert names.count()
+        squeezed = "names => names.filter(name => name.scrollWidth > name.clientWidth || name.clientWidth < 90)"
+        assert names.evaluate_all(f"{squeezed}.map(name => name.innerText)") == [], path
 
 
 def test_an_empty_database_a_backfill_and_a_stopped_daemon_say_so(world, page, spawn, small_batches):
