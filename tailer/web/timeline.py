@@ -79,16 +79,20 @@ class Timeline(NamedTuple):
         parts = [f"{name}: {format_value(values[name])}" for name in series if values.get(name)]
         first_day = max(start.date(), self.first.date())
         last_day = min(_last_day(unit, start.date()), self.last.date())
+        is_in_span = first_day <= last_day  # A time in a year that the system cannot convert is outside it.
         return charts.Column(
             label=start.strftime(_AXIS_LABELS[unit]).removeprefix("0"),
             values=[values.get(name, 0) for name in series],
             hover="\n".join([heading, *parts]),
-            link=links.here(since=first_day, until=last_day) if values and unit != "hour" else None,
+            link=links.here(since=first_day, until=last_day) if values and is_in_span and unit != "hour" else None,
         )
 
 
 def timeline(filters: Filters, first_activity: str | None, last_activity: str | None) -> Timeline:
-    """Return the span of the chosen dates, up to the present. Where no date was chosen, use that of the activity."""
+    """Return the span of the chosen dates, up to the present. Where no date was chosen, use that of the activity.
+
+    The activity has to be what the chart shows. The span begins at midnight, so one event does not fill the chart.
+    """
     now = datetime.now(UTC)
     bounds = filters.parameters()
     first, last = (datetime.fromisoformat(time) if time else now for time in (first_activity, last_activity))
@@ -97,7 +101,7 @@ def timeline(filters: Filters, first_activity: str | None, last_activity: str | 
         last = max(last, now)
     if bounds["stop"]:
         last = min(max(last, now), datetime.fromisoformat(bounds["stop"]) - timedelta(milliseconds=1))
-    return Timeline(_wall_clock(first), _wall_clock(last))
+    return Timeline(_start_of("day", _wall_clock(first)), _wall_clock(last))
 
 
 def _wall_clock(time: datetime) -> datetime:

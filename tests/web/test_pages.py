@@ -211,7 +211,24 @@ def test_tools_have_the_outcomes_durations_and_errors_of_the_views(world, page):
     assert table(page, "#outcomes") == [list(map(str, row)) for row in expected]
     assert table(page, "#durations")[0] == ["Bash", "", "2.0 s", "3.0 s"]
     assert table(page, "#errors-over-time") == [["529 overloaded_error", "1", "0"]]
-    assert hovers(page, "#errors-over-time") == ["Fri 20 Mar 2026: 1\n529 overloaded_error: 1"]
+    drawn = page.locator("#errors-over-time .columns > a:has(i)")
+    expect(drawn).to_have_attribute("aria-label", "20 Mar 2026, 09:00: 1\n529 overloaded_error: 1")
+
+
+def test_errors_have_their_own_axis_and_lead_to_the_worst_day_and_to_any_other(world, page):
+    days_of_errors = [3, 5, 5, 5, 9, 9]
+    failures = [failure(f"e{n}", day * garden.DAY + n) for n, day in enumerate(days_of_errors)]
+    world.load(assistant("billed"), *failures)
+    page.goto("tools")
+    columns = page.locator("#errors-over-time .columns > a")
+    drawn = [column.get_attribute("aria-label").splitlines()[0] for column in columns.all()]
+    assert (drawn[0], drawn[-1], len(drawn)) == ("Mon 23 Mar 2026: 1", "Sun 29 Mar 2026: 2", 7)
+    page.get_by_role("link", name="The worst day: 3 on 2026-03-25").click()
+    expect(page.locator(".hit a")).to_have_text(["2026-03-25 09:00"] * 3)
+    page.go_back()
+    columns.last.click()
+    page.get_by_role("link", name="List all 2 errors").click()
+    expect(page.locator(".hit a")).to_have_text(["2026-03-29 09:00"] * 2)
 
 
 def test_tools_sort_by_failure_rate_and_a_count_leads_to_its_calls(world, page):

@@ -1,6 +1,7 @@
 """Build the queries for the outcomes of tool calls and for API errors."""
 
 import json
+import sqlite3
 from collections.abc import Sequence
 
 from tailer.reports.filters import Filters
@@ -69,6 +70,24 @@ def api_errors(unit: str, filters: Filters) -> Statement[AnyRow]:
     ]
     where = filters.conditions("timestamp")
     return statement(columns, "api_errors", where, "GROUP BY 1, 2", parameters=filters.parameters())
+
+
+def first_and_last_api_error(db: sqlite3.Connection, filters: Filters) -> tuple[str | None, str | None]:
+    """Return the times of the first and the last error."""
+    columns = ["min(timestamp) AS first", "max(timestamp) AS last"]
+    ends = statement(columns, "api_errors", filters.conditions("timestamp"), parameters=filters.parameters()).row(db)
+    return ends["first"], ends["last"]
+
+
+def worst_day_of_api_errors(filters: Filters) -> Statement[AnyRow]:
+    """Return the query for the day with the most errors. Of several such days, it gives the latest."""
+    return statement(
+        [f"{periods.label('day', 'timestamp')} AS day", "count(*) AS errors"],
+        "api_errors",
+        ["day IS NOT NULL", *filters.conditions("timestamp")],
+        "GROUP BY day\nORDER BY errors DESC, day DESC\nLIMIT 1",
+        parameters=filters.parameters(),
+    )
 
 
 def each_api_error(error: str | None, filters: Filters, *, only_gave_up: bool) -> Statement[AnyRow]:

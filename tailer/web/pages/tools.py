@@ -4,8 +4,9 @@ from collections import Counter
 from itertools import pairwise
 
 from tailer.display import formatting, text
+from tailer.reports.filters import Filters
 from tailer.reports.statement import AnyRow
-from tailer.reports.usage import outcomes, totals
+from tailer.reports.usage import outcomes
 from tailer.web.request import PageData, PageRequest
 from tailer.web.timeline import Amount, timeline
 
@@ -17,16 +18,25 @@ def page(request: PageRequest) -> PageData:
     sort = request.sort(outcomes.SORTS)
     tools = outcomes.by_tool(filters, sort.order_by)
     tool_rows: list[AnyRow] = [tool | {"speeds": _calls_by_speed(tool)} for tool in tools.rows(request.db)]
-    span = timeline(filters, *totals.first_and_last(request.db, filters))
-    errors = outcomes.api_errors(span.unit, filters)
-    error_rows = errors.rows(request.db)
-    amounts = [Amount(row[span.unit], text.one_line(row["error"]), row["errors"]) for row in error_rows]
-    return form | {
+    return {
+        **form,
+        **_api_errors(request, filters),
         "tools": tool_rows,
         "outcome_totals": [sum(tool[outcome] for tool in tool_rows) for outcome in outcomes.OUTCOMES],
         "speed_totals": [sum(counts) for counts in zip(*(tool["speeds"] for tool in tool_rows), strict=True)],
         "tools_sql": tools,
         "sort": sort,
+    }
+
+
+def _api_errors(request: PageRequest, filters: Filters) -> PageData:
+    span = timeline(filters, *outcomes.first_and_last_api_error(request.db, filters))
+    errors = outcomes.api_errors(span.unit, filters)
+    error_rows = errors.rows(request.db)
+    amounts = [Amount(row[span.unit], text.one_line(row["error"]), row["errors"]) for row in error_rows]
+    worst_days = outcomes.worst_day_of_api_errors(filters).rows(request.db)
+    return {
+        "worst_day": worst_days[0] if worst_days else None,
         "unit": span.unit,
         "errors": _by_kind(error_rows),
         "errors_sql": errors,
