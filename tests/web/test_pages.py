@@ -269,6 +269,16 @@ def test_the_change_from_the_period_before_is_that_of_the_command(world, page):
         assert [row[1:] for row in table(page, f"#moved-{grouping}")] == [line.split()[1:4] for line in printed[4:-2]]
     assert page.locator("#comparison .figure").inner_text() == printed[-1].split()[3]
     expect(page.locator("#comparison")).to_contain_text("compared with $7.05 for 2026-03-20 to 2026-03-21")
+    expect(page.locator("#comparison > header")).to_have_text("Change from the period before")
+
+
+@pytest.mark.parametrize("wrong", ["since=soon", "since=0026-03-01", "project=nowhere"])
+def test_a_wrong_filter_leaves_the_live_cards(world, page, wrong):
+    world.load(user("u", "Prune", t=minutes_ago(2)), assistant("a", t=minutes_ago(1), usage=tokens(400_000)))
+    page.goto(f"?{wrong}")
+    expect(page.get_by_role("alert")).to_contain_text(wrong.partition("=")[2])
+    expect(page.locator("#window .figure")).to_have_text("$2.00")
+    expect(page.locator("#active")).to_contain_text("Prune")
 
 
 def test_this_month_and_last_month(world, page):
@@ -279,7 +289,8 @@ def test_this_month_and_last_month(world, page):
         assistant("b", timestamp=first_of_last_month.isoformat(), usage=tokens(400_000)),
     )
     page.goto(".")
-    expect(page.locator("#months")).to_have_text("This month $3.00 · Last month $2.00")
+    expect(page.locator("#months")).to_have_text("This month so far $3.00 · All of last month $2.00")
+    expect(page.locator("#comparison > header")).to_have_text("This month so far, against the same days of last month")
     expect(page.locator("#comparison")).to_contain_text("+$1.00 +50%")
     for name, cost in ("Last month", "$2.00"), ("This month", "$3.00"):
         page.get_by_label("Dates").get_by_role("link", name=name).click()

@@ -26,7 +26,7 @@ _LEFT_OUT = ("unlogged_cost_usd", "unlogged_tokens", "unpriced_requests", "unpri
 def page(request: PageRequest) -> PageData:
     filters, form = request.filters()
     if not filters:
-        return form
+        return form | now_fragment(request)
     figures = top_figures(request.db, filters)
     model_names = _model_names(totals.all_models(request.db))
     is_any_left_out = any(figures["total"][name] for name in _LEFT_OUT)
