@@ -20,7 +20,8 @@ _IN_PROJECTS = "project IN (SELECT value FROM json_each(:projects))"
 _SESSION_IN_PROJECTS = f"session_id IN (SELECT session_id FROM sessions\n    WHERE {_IN_PROJECTS})"
 
 DATE_FORMATS = "2026-09-01, 2026-09, today, yesterday or 7d"
-_EARLIEST, _LATEST = date(2, 1, 1), date(9998, 1, 1)  # Dates between these are valid in every time zone.
+_EARLIEST_YEAR = 1900  # An earlier one is a slip: a browser's date field turns 26 into 0026.
+_LATEST = date(9998, 1, 1)  # Dates up to this one are valid in every time zone.
 
 _DAYS_AGO = re.compile(r"(\d{1,5})[dD]", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?", re.ASCII)
@@ -159,7 +160,9 @@ def days_named(text: str, today: date) -> Days:
         first, last = _parse_days(text.strip(), today)
     except ValueError:
         raise TailerError(f"{text!r} is not a date like {DATE_FORMATS}") from None
-    return Days(_clamp(first), _clamp(last))
+    if first.year < _EARLIEST_YEAR and not counts_from_today(text):
+        raise TailerError(f"{text!r} is before {_EARLIEST_YEAR}: write the year in full, such as {today.year}")
+    return Days(min(first, _LATEST), min(last, _LATEST))
 
 
 def counts_from_today(text: str) -> bool:
@@ -184,7 +187,3 @@ def _parse_days(text: str, today: date) -> Days:
     else:
         day = date.fromisoformat(text)
     return Days(day, day)
-
-
-def _clamp(day: date) -> date:
-    return min(max(day, _EARLIEST), _LATEST)

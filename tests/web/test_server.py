@@ -184,7 +184,7 @@ def test_original_lines_outlive_rewrites_and_the_file(world, site):
         ("?since=soon", 200, "is not a date like"),
         ("tools?since=2026-04&until=2026-03", 200, "the dates are reversed"),
         ("sessions?project=sehd", 200, "the nearest: /home/ada/shed"),
-        ("?since=0001-01-01&until=9999-12-31", 200, "too long or too early"),
+        ("?since=1900-01-01&until=9999-12-31", 200, "too long or too early"),
         ("?since=1900-01-01&until=9999-12-31", 200, "$20.39"),
         ("?until=2001-01", 200, "No priced request matches"),
         ("tools?since=2099-01", 200, "No tool was called"),

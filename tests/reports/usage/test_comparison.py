@@ -72,7 +72,8 @@ def test_json_and_csv_name_both_periods_in_the_chosen_zone(world):
         (["--team"], 2, "--team"),
         (["--until", "2026-03"], 1, "needs a first date"),
         (["--since", "2999-01"], 1, "after it ends"),
-        (["--since", "0001-01-01"], 1, "too long or too early"),
+        (["--since", "1900-01-01", "--until", "9999-01"], 1, "too long or too early"),
+        (["--since", "0026-01-01"], 2, "is before 1900"),
     ],
 )
 def test_what_cannot_be_compared_says_why(world, flags, status, words):
