@@ -9,6 +9,8 @@ AnyRow = dict[str, Any]  # For a query whose columns are chosen at run time.
 Parameters = dict[str, str | None]
 Row = TypeVar("Row")
 
+_LAST_LIMIT = re.compile(r"\s+LIMIT \d+( OFFSET \d+)?$", re.IGNORECASE)
+
 
 class Statement(NamedTuple, Generic[Row]):
     """A query with its parameters. Those have to be text, because the page's SQL editor passes only text."""
@@ -22,6 +24,10 @@ class Statement(NamedTuple, Generic[Row]):
     def row(self, db: sqlite3.Connection) -> Row:
         (only,) = self.rows(db)
         return only
+
+    def for_all_pages(self) -> "Statement[Row]":
+        """Return the statement without the LIMIT that picks one page of a list."""
+        return Statement(_LAST_LIMIT.sub("", self.sql), self.parameters)
 
 
 def statement(

@@ -16,7 +16,7 @@ from tailer import database
 from tailer.config import Settings
 from tailer.errors import TailerError
 from tailer.reports.sql.process import TooLarge, fetch, named_rows, read_in_process
-from tailer.reports.sql.query import LONGEST_VALUE, QUERY_SECONDS
+from tailer.reports.sql.query import LONGEST_VALUE, QUERY_SECONDS, plain_value
 from tailer.store import failures, schema
 from tailer.store.connection import limit_time
 from tailer.web import formats
@@ -72,6 +72,8 @@ class ReadOnlyDatabase(Database):  # type: ignore[misc]
         if wanted.is_whole and len(table.rows) > most_rows:
             message = f"the answer is too big, at over {most_rows:,} rows: use `tailer sql --csv`"
             raise DatasetteError(message, title="Too large", status=400)
+        if wanted.is_plain:
+            table = table._replace(rows=[tuple(map(plain_value, row)) for row in table.rows])
         rows, description = named_rows(table)
         return Results(rows[:most_rows], len(rows) > most_rows, description)
 

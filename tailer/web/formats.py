@@ -15,6 +15,7 @@ MOST_CSV_ROWS = 1_000_000  # About as many as a spreadsheet can open.
 class Format(NamedTuple):
     limits: AnswerLimits = AnswerLimits()
     is_whole: bool = False  # The format cannot say that it was cut or that the query failed, so it has to be refused.
+    is_plain: bool = False  # Bytes become text. Else Datasette writes a link to them, which holds the server's token.
 
 
 _requested: ContextVar[Format] = ContextVar("format")
@@ -39,7 +40,7 @@ def with_requested_format(app: App) -> App:
 def _format_of(scope: Scope) -> Format:
     arguments = parse_qs(scope["query_string"].decode(errors="replace"))
     if scope["path"].endswith(".csv"):  # A view is fetched 1,000 rows at a time, but a query all at once.
-        return Format(AnswerLimits(largest=LARGEST_CSV_ANSWER), is_whole="sql" in arguments)
+        return Format(AnswerLimits(largest=LARGEST_CSV_ANSWER), is_whole="sql" in arguments, is_plain=True)
     if "_format" in arguments or "." in scope["path"].rpartition("/")[2]:
         return Format()
     return Format(AnswerLimits(longest_text=2 * LONGEST_CELL))  # More than is shown, so that the cut is marked.

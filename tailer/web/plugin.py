@@ -9,9 +9,8 @@ from datasette import Response, hookimpl
 from datasette.app import Datasette
 from datasette.plugins import pm
 from datasette.url_builder import Urls
-from datasette.utils import PrefixedUrlString
-from datasette.utils.asgi import Base400, Request
-from datasette.views.base import DatasetteError
+from datasette.utils import PrefixedUrlString, disallawed_sql_res
+from datasette.utils.asgi import Request
 from jinja2 import Environment
 from markupsafe import Markup
 
@@ -20,7 +19,7 @@ from tailer.display import comparison, dialogue, diff, formatting, live, outline
 from tailer.reports.sessions.subagents import title_of
 from tailer.reports.sql import views
 from tailer.reports.sql.query import QUERY_SECONDS
-from tailer.web import charts, formats, links, markup, middleware, passages, routes
+from tailer.web import charts, formats, links, markup, middleware, passages, refusals, routes, table_browser
 from tailer.web.csv_downloads import with_csv_downloads
 from tailer.web.database import DATABASE_NAME, NO_DATA, ReadOnlyDatabase
 
@@ -47,6 +46,8 @@ def datasette_for(settings: Settings, prefix: str) -> Datasette:
     pm.register(sys.modules[__name__])
     # If rich is installed, Datasette prints each refusal with all local variables, which can hold a transcript's text.
     pm.get_plugin("datasette.handle_exception").rich = None
+    # Datasette refuses the word "pragma" anywhere, even in a text. It still takes only a SELECT, which can set none.
+    disallawed_sql_res.clear()
     described = {name: {"description": purpose} for name, purpose in views.purposes().items()}
     datasette = _Datasette(
         metadata={
@@ -93,23 +94,8 @@ def render_cell(value: object) -> Markup | None:
 
 @hookimpl  # type: ignore[untyped-decorator]
 def handle_exception(request: Request, exception: Exception, datasette: Datasette) -> Awaitable[Response] | None:
-    """Explain why one of Datasette's pages refused a request. A query stays in the editor, beside the reason."""
-    if request.path.endswith(".json") or not isinstance(exception, DatasetteError | Base400):
-        return None
-    is_datasette_error = isinstance(exception, DatasetteError)
-    data = {
-        "title": exception.title if is_datasette_error else None,
-        "error": exception.message if is_datasette_error else str(exception),
-        "database": DATABASE_NAME,
-        "named_parameter_values": [name for name in request.args if f":{name}" in request.args.get("sql", "")],
-    }
-
-    async def respond() -> Response:
-        template = "query.html" if "sql" in request.args else "error.html"
-        page = await datasette.render_template(template, data, request, view_name="error")
-        return Response.html(page, status=exception.status)
-
-    return respond()
+    refusal = refusals.refusal_of(exception, request, datasette)
+    return refusals.respond(refusal, request, datasette) if refusal else None
 
 
 @hookimpl  # type: ignore[untyped-decorator]
@@ -126,6 +112,7 @@ def prepare_jinja2_environment(env: Environment, datasette: Datasette) -> None:
         markup=markup,
         passages=passages,
         diff=diff,
+        table_browser=table_browser,
         comparison=comparison,
         subagent_title=title_of,
         column_meanings=views.column_meanings,

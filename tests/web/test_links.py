@@ -2,13 +2,14 @@
 
 import csv
 import re
+from itertools import chain
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import everything, garden, newer, workday
-from tests.support.records import user
+from tests.support.records import jsonl, tool, user
 from tests.support.world import PUBLIC
 
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
@@ -105,6 +106,27 @@ def test_a_view_is_sorted_filtered_paged_and_downloaded_whole(world, page):
     assert len(downloaded_rows(page)) == 1200
     page.get_by_role("link", name="json", exact=True).click()
     expect(page.locator("body")).to_contain_text('"u0200"')
+
+
+def test_the_sql_of_a_view_finds_the_same_rows_on_all_pages_and_keeps_the_filters(world, page):
+    world.load(*chain(*(tool(f"b{n}") for n in range(250))), *tool("r", "Read"))
+    page.goto("tailer/tool_calls?name=Bash&duration_ms__gt=500&_since=2026-03&_next=100")
+    expect(page.locator("h3").first).to_contain_text("250 rows where")
+    page.get_by_role("link", name="View and edit SQL").click()
+    assert len(downloaded_rows(page)) == 250
+    page.get_by_role("link", name="Sessions", exact=True).click()
+    expect(page.get_by_label("From")).to_have_value("2026-03-01")
+
+
+def test_the_sql_of_a_list_has_the_rows_of_all_its_pages(world, page):
+    for n in range(60):
+        lines = [user(f"u{n}"), *tool(f"b{n}")]
+        world.write(f"-p/s{n}.jsonl", jsonl(*(line | {"sessionId": f"s{n}"} for line in lines)))
+    world.sync()
+    for path in "sessions?page=2", "calls?tool=Bash&page=2":
+        page.goto(path)
+        page.get_by_role("link", name="The SQL of 60").click()
+        assert len(downloaded_rows(page)) == 60
 
 
 def test_a_long_answer_says_that_it_is_cut_and_its_csv_is_not(world, page):

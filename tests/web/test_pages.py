@@ -175,7 +175,7 @@ def test_search_counts_pages_and_offers_near_hits_and_a_way_past_a_filter(world,
     expect(page.locator("#hits h2")).to_have_text("21 to 25 of 25 matches")
     assert page.locator(".hit mark").all_inner_texts() == ["Café", ".env"] * 5
     page.get_by_role("link", name="The SQL of").click()
-    expect(page.locator("td.col-opening")).to_have_count(20)
+    expect(page.locator("td.col-opening")).to_have_count(25)
 
     page.goto("search?q=migartion&kind=reply")
     page.get_by_role("link", name="Without the kind filter, the search finds 1 near hit.").click()

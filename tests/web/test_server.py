@@ -156,6 +156,39 @@ def test_csv_has_no_formula_and_keeps_its_numbers(world, site):
     assert list(rows)[1:] == [['\'=HYPERLINK("x")\n-2', "-1.5"], ["'-1+cmd", "-1.5"]]
 
 
+def test_bytes_in_csv_are_those_of_the_command_and_no_link(world, site):
+    world.load(user("u"))
+    sql = "SELECT x'00ff' AS bytes"
+    assert site.get("tailer.csv", sql=sql).text.split() == ["bytes", "00ff"]
+    assert world.cli("sql", "--csv", sql).stdout.split() == ["bytes", "00ff"]
+    (chunk,) = csv.DictReader(io.StringIO(site.get("tailer/chunks.csv", _stream="on").text))
+    assert chunk["data"] == world.value("SELECT data FROM chunks").hex()
+
+
+def test_a_query_may_name_a_pragma_but_cannot_set_one(world, site):
+    world.load(user("u", "be pragmatic"))
+    sql = "SELECT text AS pragma FROM nodes WHERE text LIKE '%pragma%'"
+    assert json.loads(site.get("tailer.json", sql=sql).text)["rows"] == [["be pragmatic"]]
+    for setting in "SELECT 1; PRAGMA hard_heap_limit = 1", "SELECT * FROM pragma_hard_heap_limit(1)":
+        site.get("tailer.json", status=400, sql=setting)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"kind__in": "[prompt"}, "has to be JSON"),
+        ({"kind__notin": "[[1]]"}, "A value cannot be used"),
+        ({"id__gt": "9" * 30}, "too large"),
+        ({"_next": "x"}, "A value cannot be used"),
+        ({"_sort": "nothing"}, "Cannot sort table by nothing"),
+    ],
+)
+def test_a_wrong_filter_of_a_view_gets_its_reason(world, site, arguments, words):
+    world.load(user("u"))
+    for ending in "", ".json", ".csv":
+        assert words in site.get(f"tailer/nodes{ending}", status=400, **arguments).text
+
+
 def test_exports_are_the_commands(world, site):
     garden.plant(world)
     for file_format in "md", "html":

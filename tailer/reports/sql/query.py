@@ -33,7 +33,7 @@ def query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[dict[st
 def _rows(cursor: sqlite3.Cursor, names: list[str]) -> Iterator[dict[str, object]]:
     with _reporting_sql_errors():
         for row in cursor:
-            yield dict(zip(names, map(_json_value, row), strict=True))
+            yield dict(zip(names, map(plain_value, row), strict=True))
 
 
 @contextmanager
@@ -51,8 +51,8 @@ def _authorize(action: int, name: str | None, *_: str | None) -> int:
     return sqlite3.SQLITE_DENY if is_refused else sqlite3.SQLITE_OK
 
 
-def _json_value(value: object) -> object:
-    """Turn bytes and infinity into text, because JSON has neither."""
+def plain_value(value: object) -> object:
+    """Turn bytes and infinity into text, because JSON and CSV have neither."""
     if isinstance(value, bytes):
         return value.hex()
     return str(value) if value in (inf, -inf) else value

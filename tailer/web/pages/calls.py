@@ -25,7 +25,7 @@ def calls_page(request: PageRequest) -> PageData:
         paging = request.paging(count)
         sql = outcomes.calls(tool, outcome, filters, limit=ON_A_PAGE, offset=paging.offset)
     calls = [_with_title(request, _with_text(request, call)) for call in sql.rows(request.db)]
-    return form | {"calls": calls, "count": count, "paging": paging, "sql": sql}
+    return form | {"calls": calls, "count": count, "paging": paging, "sql": sql.for_all_pages()}
 
 
 def errors_page(request: PageRequest) -> PageData:

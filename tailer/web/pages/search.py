@@ -40,7 +40,7 @@ def page(request: PageRequest) -> PageData:
         "results": results,
         "page": number,
         "words_to_mark": partial(_words_to_mark, results, request.text("q") or ""),
-        "sql": as_sql(query, scope, limit),
+        "sql": as_sql(query, scope, limit).for_all_pages(),
         "search_wording": search_wording,
         "links_to_hidden": {
             search_wording.hidden(hidden, _FILTER_NAMES.__getitem__): request.links.here(

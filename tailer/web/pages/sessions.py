@@ -25,7 +25,7 @@ def page(request: PageRequest) -> PageData:
         sql = listing.query(filters, sort.order_by, among=[row["session_id"] for row in rows])
     return form | {
         "sessions": listing.listed(request.db, rows),
-        "sql": sql,
+        "sql": sql.for_all_pages(),
         "count": count,
         "found_without_filters": len(among or ()),
         "paging": paging,
