@@ -138,6 +138,40 @@ def test_the_reader_can_scroll_away_from_a_hit_inside_its_text(world, page):
     expect(page.locator("mark")).not_to_be_in_viewport()
 
 
+@pytest.mark.parametrize("errand", [show_more_and_go_back, lambda page: page.reload()], ids=["back", "reload"])
+def test_a_long_output_comes_back_at_its_hit_or_where_it_was_read(world, page, errand):
+    world.load(*turns(0, 9), *tool("c", output="row\n" * 9000 + "quince\n" + "row\n" * 9000), *turns(9, 19))
+    page.goto("search?q=quince")
+    page.locator(".hit a").click()
+    page.wait_for_function("() => history.state?.place")
+    errand(page)
+    expect(page.locator("mark")).to_be_in_viewport()
+
+    wait_until_still(page)
+    box = page.locator(".target pre")
+    box.evaluate("box => { history.replaceState(null, ''); box.scrollTop = 700 }")
+    page.wait_for_function("() => history.state")
+    errand(page)
+    expect(box).to_have_js_property("scrollTop", 700)
+
+
+@pytest.mark.parametrize("begins_to_read", ["by unfolding", "by scrolling in a box"])
+def test_following_stops_when_the_reader_begins_to_read(world, page, begins_to_read):
+    long = "row\n" * 500
+    lines = [*turns(0, 20), *tool("c", output=long), user("shell", f"<bash-input>{long}</bash-input>"), *turns(20, 21)]
+    world.load(*lines)
+    page.goto(f"{HERE}?at=end")
+    expect(page.locator("#end")).to_be_in_viewport()
+    if begins_to_read == "by unfolding":
+        page.locator(".call > summary").dispatch_event("click")  # A real click might scroll the page.
+    else:
+        page.locator(".person > pre", has_text="row").evaluate("box => { box.scrollTop = 300 }")
+    expect(page.locator("#end")).to_be_hidden()
+    world.load(*lines, *turns(21, 30))
+    expect(node(page, "Answer 29")).to_be_attached()
+    expect(node(page, "Answer 29")).not_to_be_in_viewport()
+
+
 def test_start_goes_to_the_top_and_back_undoes_a_skip_link(world, page):
     world.load(*turns(0, 25))
     page.goto(HERE)

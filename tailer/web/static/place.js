@@ -3,6 +3,7 @@
 // A place is the node at the top of the screen, with its distance from the top. It is kept in the history entry. The
 // address names that node too, so that the server sends the right page, however far the reader has scrolled.
 
+import { boxes, onBoxScroll, restoreBoxes } from "./boxes.js";
 import { folds, restoreFolds } from "./folds.js";
 
 const SAVE_AFTER_MS = 150;
@@ -22,6 +23,7 @@ let saveTimer;
 const top = (element) => element.getBoundingClientRect().top;
 const bottom = (element) => element.getBoundingClientRect().bottom;
 const numberOf = (block) => Number((block.matches(".node") ? block : block.querySelector(".node")).id.slice(1));
+const showPassage = () => document.getElementById("passage")?.scrollIntoView({ block: "center" });
 const nodeNumbered = (number) => document.getElementById(`n${number}`);
 
 // Return the node at the top of the screen. If that is in a subagent, `outer` is the node that started it.
@@ -50,12 +52,11 @@ function follow() {
 function firstGoal() {
   const saved = history.state?.place;
   const near = Number(opened.searchParams.get("near"));
-  const passage = () => document.getElementById("passage");
   const named = () => document.getElementById(opened.hash.slice(1)) ?? thread.querySelector(".target");
   if (opened.searchParams.get("at") === "end") return follow;
   if (saved) return () => goTo(saved);
   if (near) return () => goTo({ outer: near, inner: near, top: bar.offsetHeight });
-  if (passage()) return () => passage()?.scrollIntoView({ block: "center" });
+  if (document.getElementById("passage")) return showPassage;
   return named() && (() => named()?.scrollIntoView());
 }
 
@@ -91,9 +92,10 @@ function isWhereItOpened(place) {
 function save() {
   clearTimeout(saveTimer);
   const isReturning = goal && goal !== follow && history.state?.place; // Its node may not have been loaded yet.
-  if (isReturning) return history.replaceState({ ...history.state, folds }, "");
+  if (isReturning) return history.replaceState({ ...history.state, folds, boxes }, "");
   const place = currentPlace();
-  history.replaceState({ place, folds }, "", isWhereItOpened(place) ? opened : addressOf(place, thread.dataset.address));
+  const address = isWhereItOpened(place) ? opened : addressOf(place, thread.dataset.address);
+  history.replaceState({ place, folds, boxes }, "", address);
 }
 
 function saveSoon() {
@@ -115,8 +117,17 @@ function saveBeforeLeaving(event) {
   }
 }
 
+// The reader has begun to read something. New lines would push it off the screen.
+function stopFollowing() {
+  if (goal === follow) setGoal(null);
+  saveSoon();
+}
+
 function start() {
-  setGoal(firstGoal());
+  const first = firstGoal();
+  if (first !== follow) showPassage(); // The page may then go elsewhere, but the hit's own box stays at the hit.
+  restoreBoxes();
+  setGoal(first);
   if (goal === follow) document.getElementById("latest").focus({ preventScroll: true }); // So Tab stays in view.
   document.addEventListener("beforechange", () => {
     dropGoalIfScrolled();
@@ -124,6 +135,7 @@ function start() {
   });
   document.addEventListener("afterchange", () => {
     restoreFolds();
+    restoreBoxes();
     if (placeBeforeChange) goTo(placeBeforeChange);
     else setGoal(goal);
   });
@@ -135,6 +147,8 @@ function start() {
   addEventListener("popstate", ({ state }) => state?.place && goTo(state.place)); // Back, after a link to a hash.
   document.addEventListener("toggle", saveSoon, { capture: true });
   document.addEventListener("click", saveBeforeLeaving);
+  thread.addEventListener("click", ({ target }) => target.closest("details:not([open]) > summary") && stopFollowing());
+  onBoxScroll(stopFollowing);
 }
 
 const [, wanted] = opened.hash.match(/^#n(\d+)$/) ?? [];
