@@ -184,3 +184,19 @@ def test_start_goes_to_the_top_and_back_undoes_a_skip_link(world, page):
     expect(node(page, "Question 0")).to_be_in_viewport()
     page.go_back()
     expect_at(page, node(page, "Question 15"), top)
+
+
+@pytest.mark.parametrize("width", [390, 1200])
+def test_a_hit_in_a_subagent_says_whose_it_is_and_leads_to_its_call(world, page, width):
+    world.write(AGENT, jsonl(*turns(500, 560, agentId="scout")))
+    world.load(*turns(0, 30), *tool("s", "Agent", toolUseResult={"agentId": "scout"}), *turns(30, 50))
+    page.set_viewport_size({"width": width, "height": 700})
+    page.goto('search?q="Answer 540"')
+    page.locator(".hit a").first.click()
+    expect(node(page, "Answer 540")).to_be_in_viewport()
+    expect(page).to_have_title("Subagent scout · Question 0 · tailer")
+    whose = page.locator("#conversation").get_by_text("Subagent of Question 0")
+    expect(whose).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    whose.get_by_role("link").click()
+    expect(page.locator(".target .subagent")).to_be_in_viewport()

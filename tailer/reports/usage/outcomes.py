@@ -18,7 +18,10 @@ SORTS = {
 }
 NO_DETAILS = "no details recorded"  # For a failed connection, Claude Code often writes an empty object.
 
-_OF_A_CALL = ("started_at, outcome, duration_ms, input, result, session_id, tool_use_id", node_id_column("tool_calls"))
+_OF_A_CALL = (
+    "started_at, outcome, duration_ms, input, result, session_id, agent_id, tool_use_id",
+    node_id_column("tool_calls"),
+)
 _COUNTS = ("calls", *OUTCOMES, "timed", "under_1s", "under_10s", "under_60s")
 # An error is named by its status and its type. If it has no type, the start of its message serves, as one line.
 _OPENING = """replace(replace(replace(substr(message, 1, 80), char(10), ' '), char(13), ' '), char(9), ' ')
@@ -93,7 +96,7 @@ def worst_day_of_api_errors(filters: Filters) -> Statement[AnyRow]:
 def each_api_error(error: str | None, filters: Filters, *, only_gave_up: bool) -> Statement[AnyRow]:
     """Return the query for the errors of one kind, or for all of them. The latest comes first."""
     return statement(
-        ["timestamp, status, error_type, message, retry_attempt, session_id", node_id_column("api_errors")],
+        ["timestamp, status, error_type, message, retry_attempt, session_id, agent_id", node_id_column("api_errors")],
         "api_errors",
         [
             *([f"{_ERROR} = :error"] if error else []),
