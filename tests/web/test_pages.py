@@ -201,6 +201,15 @@ def test_sessions_are_found_by_title_and_by_what_came_of_them(world, page):
     expect(page.get_by_role("alert")).to_contain_text("not a commit's hash")
 
 
+@pytest.mark.parametrize(("field", "typed"), [("title", "<b>quince"), ("commit", "abc1234"), ("file", "jam.txt")])
+def test_a_list_of_sessions_that_misses_offers_the_search(world, page, field, typed):
+    world.load(user("u", "Make jam"), assistant("a", "The <b>quince is in jam.txt since abc1234"))
+    page.goto(f"sessions?{field}={typed}&since=2026-03")
+    page.get_by_role("link", name=f"Search the conversations for “{typed}”").click()
+    expect(page.locator("#hits .hit a")).to_have_text(["Make jam"])
+    expect(page.get_by_label("From")).to_have_value("2026-03-01")
+
+
 def test_tools_have_the_outcomes_durations_and_errors_of_the_views(world, page):
     garden.plant(world)
     workday.grow(world)
