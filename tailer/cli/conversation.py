@@ -97,13 +97,13 @@ def _call(call: Call, room: int) -> Iterator[str]:
         yield from _wrap(question.text, room, "    ")
         yield from _wrap(text.dotted(*question.options), room, "    ", dim=True)
         yield from _wrap(question.answer, room, "    ┃ ", fg="green")
-    if call["outcome"] == "error":
+    if dialogue.ending(call) == dialogue.APPROVED:
+        yield style(f"    ✓ {dialogue.APPROVED}", fg="green")
+    elif call["outcome"] == "error":
         yield fitted(f"    ✗ {wording.failure(call['result'])}", fg="red")
     elif call["outcome"] in ("denied", "cancelled"):
         yield fitted(f"    ⊘ {call['outcome']}", fg="yellow")
         yield from _wrap(dialogue.reason(call) or "", room, "    ┃ ", fg="green")
-    elif plan and call["outcome"] == "ok":
-        yield style("    ✓ approved", fg="green")
 
 
 def _subagent(agent: Subagent) -> str:

@@ -3,10 +3,12 @@
 import re
 from typing import NamedTuple
 
+from tailer.reports.sessions.plans import PLAN_TOOLS
 from tailer.reports.sessions.rows import Call
 from tailer.transcript.fields import Json, mapping, string
 
 NO_ANSWER = "(no answer)"
+APPROVED = "approved"
 
 _APPROVED_PLAN = re.compile(r"^## Approved Plan.*:\n", re.MULTILINE)
 _BEFORE_REASON = re.compile(r"following reason for the rejection:|how to proceed, the user said:")
@@ -32,10 +34,19 @@ def questions(call: Call) -> list[Question]:
 
 def plan(call: Call) -> str | None:
     """Return the plan that a call proposed. If the result repeats it, that is the plan as the person has edited it."""
-    if call["name"] not in ("ExitPlanMode", "exit_plan_mode"):
+    if call["name"] not in PLAN_TOOLS:
         return None
     _, *approved = _APPROVED_PLAN.split(call["result"] or "", maxsplit=1)
     return approved[0] if approved else string(mapping(call["input"]).get("plan"))
+
+
+def ending(call: Call) -> str | None:
+    """Say how a call ended. One that simply worked needs no word."""
+    if call.get("approved_in_new_session"):
+        return APPROVED
+    if call["outcome"] == "ok":
+        return APPROVED if call["name"] in PLAN_TOOLS else None
+    return call["outcome"] or "no result"
 
 
 def reason(call: Call) -> str | None:

@@ -1,5 +1,7 @@
 """How the commands show chains, questions, plans, notifications and advice."""
 
+import re
+
 import pytest
 
 from tailer.display import dialogue, outline
@@ -68,6 +70,7 @@ def test_show_gives_the_whole_exchange(world):
         *("▸ AskUserQuestion", "Which wood?", "Larch · Oak", '┃ Oak, but "green"', ""),
         *("◆ Advisor", "Mind the frost line."),
         *("▸ ExitPlanMode", "│ # Trellis", "│", "│ 1. Sink two posts.", "│ 2. Stretch the wire."),
+        "✓ approved",
     ]
     shown = lines(world, "show", BUILDING)
     assert "1 request" in shown[shown.index("┃ !ls shed") - 1]
@@ -83,6 +86,7 @@ def test_an_export_gives_the_whole_exchange(world, file_format):
     planning, building = (world.cli("export", each, "--format", file_format).stdout for each in (PLANNING, BUILDING))
     for words in "Which wood?", "You answer", "Oak, but", "Mind the frost line.", "Stretch the wire.", "continued in":
         assert words in planning
+    assert "· approved" in planning and "no result" not in planning
     assert "Larch" in planning and planning.count("Stretch the wire.\n") + planning.count("wire.</li>") == 1
     assert "Notification · failed" in building and "The wire is slack." in building and "task-id" not in building
 
@@ -156,3 +160,19 @@ def test_a_plan_ends_with_the_persons_decision(world, ending):
 def test_a_notification_in_an_unknown_form_is_shown_without_its_tags():
     text = "<task-notification>\n<fork-source>\nThis is a fork.\n</fork-source>\n</task-notification>"
     assert notified(text) == [("Notification", "This is a fork.")]
+
+
+@pytest.mark.parametrize("is_refused", [False, True], ids=["no result", "a refusal as its result"])
+def test_only_the_plan_that_began_a_session_counts_as_approved(world, is_refused):
+    def proposed(plan, t):
+        refusal = "The user doesn't want to proceed with this tool use."
+        call, result = tool(plan, "ExitPlanMode", refusal, True, t, arguments={"plan": plan})
+        return [call, result] if is_refused else [call]
+
+    world.load(*proposed("Larch", 0), *proposed("Oak", 10), *proposed("Pine", 30))
+    world.load(accepted_plan("go", SESSION, "Oak", t=20, sessionId=OTHER), name=FORK)
+    headings = [line for line in lines(world, "export", SESSION) if "ExitPlanMode" in line]
+    other = "denied" if is_refused else "no result"
+    assert [re.findall("approved|denied|no result", line) for line in headings] == [[other], ["approved"], [other]]
+    shown = lines(world, "show", SESSION)
+    assert (shown[shown.index("│ Oak") + 1], shown.count("✓ approved")) == ("✓ approved", 1)

@@ -372,3 +372,12 @@ def test_a_parent_that_we_do_not_have_gets_no_link(world, page):
     page.goto(HERE)
     expect(page.locator(".linked")).to_have_text("continued from 91a22100 (not in this database)")
     expect(page.locator(".linked a")).to_have_count(0)
+
+
+def test_a_plan_that_began_a_new_session_reads_approved(world, page):
+    typed.grow(world)
+    page.goto("calls?tool=ExitPlanMode")
+    expect(page.locator(".hit .badge")).to_have_text("approved")
+    page.locator(".hit a").click()
+    expect(page.locator(".target .badge")).to_have_text("approved")
+    expect(page.locator("#conversation")).not_to_contain_text("no result")

@@ -97,8 +97,7 @@ def _call(call: Call) -> Section:
         parts.append(_text(call["result"] or "(empty)", "result"))
     if saved_output := call.get("saved_output"):
         parts.append(_text(saved_output, "all of the output"))
-    outcome = None if call["outcome"] == "ok" else call["outcome"] or "no result"
-    heading = text.dotted(call["name"] or "?", wording.subject(call), outcome)
+    heading = text.dotted(call["name"] or "?", wording.subject(call), dialogue.ending(call))
     return _section("failure" if call["outcome"] == "error" else "call", heading, parts)
 
 

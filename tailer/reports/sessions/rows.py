@@ -112,6 +112,7 @@ class Call(CallInput):
     outcome: Literal["ok", "error", "denied", "cancelled"] | None
     is_error: int | None
     changed_files: NotRequired[list[ChangedFile]]  # Only for a shell command that changed some.
+    approved_in_new_session: NotRequired[bool]  # Only for a plan that was accepted with a cleared context.
     saved_output: NotRequired[str | None]  # The whole output, where the result only points to it.
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 import orjson
 
 from tailer.derive.rows import FIRST_LOCATION, LAST_LOCATION, Location
-from tailer.reports.sessions import archived
+from tailer.reports.sessions import archived, plans
 from tailer.reports.sessions.rows import ApiError, Call, Compaction, FoundNode, Node, PlacedNode
 
 PAGE_LENGTH = 60  # Nodes.
@@ -186,6 +186,8 @@ def with_details(db: sqlite3.Connection, nodes: Sequence[sqlite3.Row]) -> list[A
         call = _call(row, thinned)
         if files := changed_files.get(row["result_node_id"]):
             call["changed_files"] = files
+        if row["name"] in plans.PLAN_TOOLS and row["outcome"] != "ok" and plans.began_a_session(db, row["call_id"]):
+            call["approved_in_new_session"] = True
         calls[row["node_id"]].append(call)
     return [
         node

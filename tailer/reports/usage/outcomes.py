@@ -19,7 +19,7 @@ SORTS = {
 NO_DETAILS = "no details recorded"  # For a failed connection, Claude Code often writes an empty object.
 
 _OF_A_CALL = (
-    "started_at, outcome, duration_ms, input, result, session_id, agent_id, tool_use_id",
+    "started_at, name, outcome, duration_ms, input, result, session_id, agent_id, tool_use_id",
     node_id_column("tool_calls"),
 )
 _COUNTS = ("calls", *OUTCOMES, "timed", "under_1s", "under_10s", "under_60s")

@@ -40,11 +40,11 @@ def errors_page(request: PageRequest) -> PageData:
 
 
 def _with_text(request: PageRequest, call: AnyRow) -> AnyRow:
-    """Take the input and the result from the call's node, which finds them also if only the archive has them."""
+    """Add what the call's node knows of it. That has the input and the result also if only the archive has them."""
     node = threads.node(request.db, call["node_id"] or 0)
     for in_node in node["tool_calls"] if node else []:
         if in_node["tool_use_id"] == call["tool_use_id"]:
-            return call | {"input": in_node["input"], "result": call["result"] or in_node["result"]}
+            return {**call, **in_node, "result": call["result"] or in_node["result"], "outcome": call["outcome"]}
     return call
 
 
