@@ -19,7 +19,18 @@ from tailer.display import comparison, dialogue, diff, formatting, live, outline
 from tailer.reports.sessions.subagents import title_of
 from tailer.reports.sql import views
 from tailer.reports.sql.query import QUERY_SECONDS
-from tailer.web import charts, formats, links, markup, middleware, passages, refusals, routes, table_browser
+from tailer.web import (
+    charts,
+    formats,
+    links,
+    markup,
+    middleware,
+    number_filters,
+    passages,
+    refusals,
+    routes,
+    table_browser,
+)
 from tailer.web.csv_downloads import with_csv_downloads
 from tailer.web.database import DATABASE_NAME, NO_DATA, ReadOnlyDatabase
 
@@ -48,6 +59,7 @@ def datasette_for(settings: Settings, prefix: str) -> Datasette:
     pm.get_plugin("datasette.handle_exception").rich = None
     # Datasette refuses the word "pragma" anywhere, even in a text. It still takes only a SELECT, which can set none.
     disallawed_sql_res.clear()
+    number_filters.install()
     described = {name: {"description": purpose} for name, purpose in views.purposes().items()}
     datasette = _Datasette(
         metadata={

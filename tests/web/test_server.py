@@ -17,7 +17,7 @@ import pytest
 
 from tests.support import garden
 from tests.support.keys import made_up_keys
-from tests.support.records import MAIN, SESSION, assistant, jsonl, tokens, user
+from tests.support.records import MAIN, SESSION, assistant, jsonl, tokens, tool, user
 from tests.support.site import clean_environment, serving
 from tests.support.world import FIXTURES, PATIENCE, PUBLIC, TAILER
 
@@ -187,6 +187,23 @@ def test_a_wrong_filter_of_a_view_gets_its_reason(world, site, arguments, words)
     world.load(user("u"))
     for ending in "", ".json", ".csv":
         assert words in site.get(f"tailer/nodes{ending}", status=400, **arguments).text
+
+
+@pytest.mark.parametrize(
+    ("address", "count"),
+    [
+        ("session_usage.json?total_cost_usd__gt=0.50", 1),
+        ("session_usage.json?total_cost_usd__lte=.5", 0),
+        ("session_usage.json?total_cost_usd__lt=-1", 0),
+        ("tool_calls.json?duration_ms=1000", 1),
+        ("tool_calls.json?duration_ms__not=1000", 0),
+        ("nodes.json?text=7", 1),
+        ("nodes.json?uuid=007", 1),
+    ],
+)
+def test_a_filter_of_a_view_compares_numbers_as_numbers(world, site, address, count):
+    world.load(user("7", "7"), user("007", "007"), assistant("a", usage=tokens(200_000)), *tool("c"))
+    assert len(json.loads(site.get(f"tailer/{address}").text)["rows"]) == count
 
 
 def test_exports_are_the_commands(world, site):
