@@ -122,7 +122,7 @@ def tool_name(name: str | None) -> str:
     return name.removeprefix("mcp__").replace("__", ": ", 1) if name and name.startswith("mcp__") else name or "?"
 
 
-def no_session(hidden_by_filters: int, commit: str | None, pr: str | None) -> str:
+def no_session(hidden_by_filters: int, commit: str | None, pr: str | None, title: str | None = None) -> str:
     """Say that a lookup found no session, and what may be the reason."""
     if hidden_by_filters:
         return f"No session matches. The other filters hide {formatting.counted(hidden_by_filters, 'session')}."
@@ -130,6 +130,8 @@ def no_session(hidden_by_filters: int, commit: str | None, pr: str | None) -> st
         return "No session matches. A rebase or a squash changes a commit's hash, so try a search for its subject."
     if pr:
         return "No session matches. Claude Code does not link every pull request, so try a search for its address."
+    if title:
+        return "No session matches. Only titles were compared, so try a search for these words."
     return "No session matches."
 
 

@@ -115,7 +115,7 @@ class History:
                 found = sorted(among.intersection(found))
             listed = list_sessions(db, filters, among=found, limit=start + bounds.MOST_ROWS + 1)[start:]
         shown, has_more = bounds.first_rows(rows.of_session(row, filters) for row in listed)
-        notes = [] if shown or start else [wording.no_session(len(found or ()), lookup.commit, lookup.pr)]
+        notes = [] if shown or start else [wording.no_session(len(found or ()), lookup.commit, lookup.pr, title)]
         return self._store.answer(
             {"notes": notes, "sessions": shown, "next_start": start + len(shown) if has_more else None}
         )

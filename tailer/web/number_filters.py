@@ -5,7 +5,7 @@ Datasette binds most values as text. SQLite converts that for a table's column, 
 
 import re
 
-from datasette.filters import Filters, TemplatedFilter
+from datasette.filters import Filters, InFilter, NotInFilter, TemplatedFilter
 from datasette.utils import escape_sqlite
 
 _NUMBER = re.compile(r"-?\d*\.?\d+", re.ASCII)
@@ -23,7 +23,19 @@ class _NumberFilter(TemplatedFilter):  # type: ignore[misc]
         return clause, parameter
 
 
+class _In(InFilter):  # type: ignore[misc]
+    def where_clause(self, table: str, column: str, value: str, param_counter: int) -> tuple[str, object]:
+        clause, values = super().where_clause(table, column, value, param_counter)
+        numbers = [each for each in values if isinstance(each, str) and _SHORTEST_FORM.fullmatch(each)]
+        return ", ".join([clause.removesuffix(")"), *numbers]) + ")", values
+
+
+class _NotIn(_In, NotInFilter):  # type: ignore[misc]
+    pass
+
+
 def install() -> None:
     """Replace Datasette's filters that compare. It has no hook for this."""
     for key in "exact", "not", "gt", "gte", "lt", "lte":
         Filters._filters_by_key[key] = _NumberFilter(**vars(Filters._filters_by_key[key]))
+    Filters._filters_by_key |= {"in": _In(), "notin": _NotIn()}

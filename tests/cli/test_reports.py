@@ -484,3 +484,8 @@ def test_sql_reads_a_file_from_stdin_as_it_was_saved(world):
     assert json.loads(world.cli("sql", "-", "--json", input=saved.encode()).stdout) == [{"uuid": "u", "text": "é\n"}]
     for wrong, cause in (b" \n", "no statement"), (saved.encode("utf-16"), "UTF-8"), (b"S\0E\0", "UTF-8"):
         assert cause in world.cli("sql", "-", input=wrong, status=1).stderr
+
+
+def test_a_title_that_misses_suggests_the_search(world):
+    world.load(user("u"))
+    assert "try a search for these words" in world.cli("sessions", "radishes").stdout

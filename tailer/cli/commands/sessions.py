@@ -81,7 +81,7 @@ def sessions(
     elif rows or among is None:
         _print_sessions(rows, projects, with_whole=filters.can_split_a_session)
     else:
-        click.echo(wording.no_session(len(among), commit, pr))
+        click.echo(wording.no_session(len(among), commit, pr, " ".join(words)))
 
 
 def _print_sessions(rows: Sequence[ListedSession], projects: Mapping[str, str], *, with_whole: bool) -> None:
