@@ -101,7 +101,7 @@ def python_example(number):
 
 
 def test_the_example_with_pandas(world, monkeypatch, capsys):
-    pytest.importorskip("pandas", reason="pandas has no wheel for this Python")
+    pytest.importorskip("pandas", reason="needs pandas")
     world.load(assistant("a", usage=tokens(1_000_000, 0)))
     monkeypatch.setenv("TAILER_DB", str(world.db))
     exec(python_example(0), {})

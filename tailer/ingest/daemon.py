@@ -30,6 +30,7 @@ from tailer.ingest.exchange.new_database import prepare_new_database
 from tailer.ingest.exchange.run import Wishes, exchange
 from tailer.ingest.ingester import Ingester
 from tailer.ingest.lookout import Lookout
+from tailer.ingest.rescan_timer import RescanTimer
 from tailer.service import systemd
 from tailer.sources.scan import signature_of
 from tailer.sources.watcher import Watcher
@@ -52,11 +53,6 @@ VACUUM_RETRY = 3600.0  # Each try may write the whole file.
 
 EXCHANGE_SECONDS = 240.0  # Between exchanges with the backup folder. A change has to be there within five minutes.
 ROUTINE_EXCHANGE_SECONDS = 3600.0  # The same, while there is nothing to send or to expect.
-
-SHORTEST_PAUSE = 2.0  # Seconds between rescans.
-UNRELIABLE_SHARE = 0.05  # The share of time spent on rescans while the watcher is unreliable.
-DOUBTFUL_SHARE = 0.0005  # The same, if it has ever missed a change, as on a network disk.
-ROUTINE_SHARE = 0.00002  # The same, if it has not.
 
 
 async def follow(settings: Settings, stop: asyncio.Event, config: ConfigFollower | None = None) -> None:
@@ -344,22 +340,3 @@ async def _wait_for(event: asyncio.Event, seconds: float) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
-
-
-class RescanTimer:
-    """Decides when to rescan. The first rescan is due at once, and a slower rescan is followed by a longer pause."""
-
-    def __init__(self, longest_pause: float) -> None:
-        self._longest_pause = longest_pause
-        self._due_if_unreliable = self._due_anyway = 0.0
-
-    def seconds_left(self, *, watcher_is_unreliable: bool) -> float:
-        return (self._due_if_unreliable if watcher_is_unreliable else self._due_anyway) - monotonic()
-
-    def rescanned(self, seconds_taken: float, *, has_watcher_missed: bool) -> None:
-        self._due_if_unreliable = monotonic() + self._pause(seconds_taken / UNRELIABLE_SHARE)
-        share = DOUBTFUL_SHARE if has_watcher_missed else ROUTINE_SHARE
-        self._due_anyway = monotonic() + self._pause(seconds_taken / share)
-
-    def _pause(self, affordable: float) -> float:
-        return min(self._longest_pause, max(SHORTEST_PAUSE, affordable))

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from pathlib import Path
 from typing import Any, TypedDict
 
 from tailer import __version__
@@ -115,6 +116,7 @@ class Status(Counts, OnDisk):
     unknown_record_types: list[str]
     unknown_files: list[str]
     backup: Backup | None
+    former_backup_folders: list[str]
     damaged_files: list[str]
     size_bytes: int
     space_bytes: dict[str, int]
@@ -129,6 +131,8 @@ def status(db: sqlite3.Connection, settings: Settings, config_error: str | None 
         on_disk |= {"bytes_behind": None, "remembered_settings": None}
     daemon = lock.daemon(settings.db)
     backfill, imports = unfinished(db)
+    folder = remembered.completed(db, settings).backup_folder
+    note = backup_note.read(settings.db).about(folder)
     return {
         "db": printable(str(settings.db)),
         "version": __version__,
@@ -152,17 +156,15 @@ def status(db: sqlite3.Connection, settings: Settings, config_error: str | None 
         "unknown_record_types": [name for name in _column(db, _OTHER_TYPES) if not is_known(name)],
         "unknown_files": _unknown_files(db),
         **on_disk,
-        "backup": _backup(db, settings),
+        "backup": _backup(db, folder, note) if folder else None,
+        "former_backup_folders": list(map(printable, note.former_folders)),
         "damaged_files": _column(db, _DAMAGED),
         "size_bytes": size,
         "space_bytes": _space(db, size),
     }
 
 
-def _backup(db: sqlite3.Connection, settings: Settings) -> Backup | None:
-    if not (folder := remembered.completed(db, settings).backup_folder):
-        return None
-    note = backup_note.read(settings.db).about(folder)
+def _backup(db: sqlite3.Connection, folder: Path, note: backup_note.BackupNote) -> Backup:
     return {
         "folder": printable(str(folder)),
         "current_at": note.current_at,

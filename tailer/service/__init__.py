@@ -1,6 +1,6 @@
 """Run tailer as a service.
 
-The module of each manager has `why_unavailable`, `paths`, `files`, `start`, `stop` and `remove`.
+The module of each manager has `why_unavailable`, `paths`, `files`, `runs_on`, `start`, `stop` and `remove`.
 """
 
 from collections.abc import Mapping, Sequence

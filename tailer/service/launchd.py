@@ -1,5 +1,6 @@
 """Install and control the launchd agents on macOS."""
 
+import html
 import os
 import plistlib
 import time
@@ -45,6 +46,11 @@ def files(job: Job) -> dict[Path, bytes]:
         return {_agent_path(job.name): plistlib.dumps(agent)}
     except ValueError:
         raise TailerError("launchd cannot take a path that has control characters or is not UTF-8") from None
+
+
+def runs_on(db: Path) -> bool:
+    """Return whether the installed daemon is for this database."""
+    return os.fsencode(f"<string>{html.escape(str(db), quote=False)}</string>") in _agent_path("run").read_bytes()
 
 
 def start(name: JobName) -> str:

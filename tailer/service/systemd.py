@@ -55,6 +55,12 @@ def files(job: Job) -> dict[Path, bytes]:
     return {path: filled_in(path.name) for path in paths(job.name)}
 
 
+def runs_on(db: Path) -> bool:
+    """Return whether the installed daemon is for this database."""
+    flag = re.escape(f" --db {_quote(str(db)).replace('$', '$$')}")
+    return bool(re.search(rf"{flag}\s", paths("run")[0].read_text(encoding="utf-8", errors="replace")))
+
+
 def start(name: JobName) -> str:
     """Start the unit, and return a message for the user."""
     unit = _STARTED_BY[name]

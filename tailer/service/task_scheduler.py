@@ -56,6 +56,12 @@ def files(job: Job) -> dict[Path, bytes]:
     return {_task_path(job.name): template.format_map({key: escape(values[key]) for key in values}).encode("utf-16")}
 
 
+def runs_on(db: Path) -> bool:
+    """Return whether the installed daemon is for this database."""
+    flag = re.escape(escape(subprocess.list2cmdline(["--db", str(db)])))
+    return bool(re.search(f"{flag}[ <]", _task_path("run").read_text(encoding="utf-16", errors="replace")))
+
+
 def start(name: JobName) -> str:
     """Register the task and start it. Return a message for the user."""
     _log_path(name).parent.mkdir(parents=True, exist_ok=True)

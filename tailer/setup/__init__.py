@@ -10,6 +10,7 @@ They raise `Unavailable` if the part cannot work here, and `TailerError` for a f
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from tailer.config import Arguments, Settings
@@ -24,7 +25,8 @@ class Target(NamedTuple):
     arguments: Arguments
     settings: Settings
     with_service: bool = True
-    backup_dir: str | None = None  # The folder that the user has chosen.
+    backup_folder: Path | None = None  # The one that the user has chosen.
+    other_account: Path | None = None  # A config folder of Claude Code, in place of the present one.
 
 
 class State(NamedTuple):

@@ -12,7 +12,7 @@ NAME, LABEL = "alert", "Waiting alert"
 AFTER_SECONDS = 30  # Someone who is watching the session answers sooner.
 _LINES = ["[[alerts]]", 'when = "waiting"', f"after_seconds = {AFTER_SECONDS}"]
 _ENTRY = config_edits.Entry(
-    "alerts", added=r"\[\[alerts\]\]|when = .*|after_seconds = .*", default=r"alerts *= *\[ *\]"
+    "alerts", added=r"\[\[alerts\]\]|when = .*|after_seconds = .*", replaced=r"alerts *= *\[ *\]"
 )
 
 
@@ -42,7 +42,7 @@ def addition(target: Target) -> Change:
 
 
 def removal(target: Target) -> Change | None:
-    if not (lines := config_edits.added_lines(target, _ENTRY)):
+    if not (lines := config_edits.lines_to_remove(target, _ENTRY)):
         return None
     # That service would fail at each start, once the config has no alert.
     stops_service = target.with_service and len(target.settings.alerts) == 1 and jobs.is_installed("alerts")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tailer import config
 from tailer.service.jobs import TAILER
-from tailer.setup import State, Target, missing
+from tailer.setup import State, Target, Unavailable, missing
 
 
 def command_for(target: Target, name: str, former: Sequence[str] = ()) -> list[str]:
@@ -36,16 +36,32 @@ def is_command(words: Sequence[str], name: str) -> bool:
 
 def state_of(words: Sequence[str], target: Target) -> State:
     """Say whether one of tailer's commands would work for this database."""
-    flags = dict(pairwise(part for word in words for part in _flag_and_value(word)))
-    config_file = flags.get("--config", os.environ.get("TAILER_CONFIG"))
-    db = flags.get("--db", os.environ.get("TAILER_DB"))
-    path = config.absolute_path(db) if db else config.load(config_file).db
-    if os.path.realpath(path) != os.path.realpath(target.settings.db):
-        return State(False, f"reads another database, {path}")
+    if other := _other_database(words, target):
+        return State(False, f"reads another database, {other}")
     program = os.path.expanduser(words[0])
     if os.path.isabs(program) and not os.path.exists(program):
         return missing(f"names {program}, which is gone")
     return State(True, "in place")
+
+
+def require_same_database(words: Sequence[str], target: Target) -> None:
+    if other := _other_database(words, target):
+        raise Unavailable(f"it reads another database, {other}")
+
+
+def _other_database(words: Sequence[str], target: Target) -> Path | None:
+    flags = dict(pairwise(part for word in words for part in _flag_and_value(word)))
+    config_file = flags.get("--config", os.environ.get("TAILER_CONFIG"))
+    db = flags.get("--db", os.environ.get("TAILER_DB"))
+    if (db, config_file) == (target.arguments.db, target.arguments.config):
+        return None
+    path = _path_in(db) if db else config.load(config_file and str(_path_in(config_file))).db
+    return None if os.path.realpath(path) == os.path.realpath(target.settings.db) else path
+
+
+def _path_in(word: str) -> Path:
+    """A person may have written `$HOME`, which the shell replaces. `setup` quotes a path that has such a name."""
+    return config.absolute_path(word if os.path.exists(word) else os.path.expandvars(word))
 
 
 def _flag_and_value(word: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tailer import database
 from tailer.config import Settings, remembered
 from tailer.errors import TailerError
-from tailer.setup import Target, Unavailable, text_file
+from tailer.setup import Target, Unavailable, service, text_file
 from tailer.store.format import FORMAT, format_of_file
 
 _ADDED = "  # Added by `tailer setup`."
@@ -19,7 +19,7 @@ class Entry(NamedTuple):
 
     key: str
     added: str  # The lines that `setup` adds, without their comment.
-    default: str  # A line that only repeats the default. TOML allows no second one, so this becomes a comment.
+    replaced: str  # The user's line for the key. TOML allows no second one, so it is a comment until `--undo`.
 
 
 def add(target: Target, entry: Entry, lines: Sequence[str]) -> Iterator[str]:
@@ -30,9 +30,11 @@ def remove(target: Target, entry: Entry) -> Iterator[str]:
     return _change(target, entry, lambda text: _without_lines(text, entry))
 
 
-def added_lines(target: Target, entry: Entry) -> list[str]:
-    text = text_file.read(target.arguments.config_path())
-    return [line.rstrip().removesuffix(_ADDED) for line in re.findall(_marked(entry), text + "\n")]
+def lines_to_remove(target: Target, entry: Entry) -> list[str]:
+    marked = re.findall(_marked(entry), text_file.read(target.arguments.config_path()) + "\n")
+    if marked and not target.arguments.config:  # Every database uses the default config file.
+        service.require_no_other(target)
+    return [line.rstrip().removesuffix(_ADDED) for line in marked]
 
 
 def preview(verb: str, target: Target, lines: Sequence[str]) -> list[str]:
@@ -53,7 +55,7 @@ def require_no_lost_config(target: Target) -> None:
     if in_force(settings)._replace(exclude=settings.exclude, team=settings.team) != settings:
         raise Unavailable(
             "the database has settings from a config file that is not here, and a new one would replace them. "
-            "Put that file back, or name it with --config"
+            "Put that file back, or name it with --config. The backup folder has a copy"
         )
 
 
@@ -63,9 +65,9 @@ def _change(target: Target, entry: Entry, edit: Callable[[str], str]) -> Iterato
     path = target.arguments.config_path()
 
     def checked(text: str) -> str:
-        edited = edit(text)
+        before, edited = file.parse(text, path, target.settings), edit(text)
         try:
-            is_safe = _differ_only_in(entry.key, *(file.parse(each, path, target.settings) for each in (text, edited)))
+            is_safe = _differ_only_in(entry.key, before, file.parse(edited, path, target.settings))
         except TailerError:
             is_safe = False
         if not is_safe:  # As when the user has added a key to our table, which would pass to the one above.
@@ -83,10 +85,12 @@ def _differ_only_in(key: str, before: Settings, after: Settings) -> bool:
 
 def _with_lines(text: str, entry: Entry, lines: Sequence[str]) -> str:
     """A table goes at the end. A key goes at the top, since below a table it would belong to that."""
-    end = text_file.line_end(text)
-    text = re.sub(rf"(?m)^(?=[ \t]*{entry.default})", _REPLACED, text)
+    end, is_table = text_file.line_end(text), lines[0].startswith("[")
+    if not is_table:
+        text = _without_lines(text, entry)  # An earlier `setup` may have given the key another value.
+    text = re.sub(rf"(?m)^(?=[ \t]*{entry.replaced})", _REPLACED, text)
     added = "".join(f"{line}{_ADDED}{end}" for line in lines)
-    if not lines[0].startswith("["):
+    if not is_table:
         return added + text
     # A file that has no last line end stays so.
     return text + added if text.endswith("\n") or not text else text + end + added.removesuffix(end)
@@ -96,7 +100,7 @@ def _without_lines(text: str, entry: Entry) -> str:
     missing_end = "" if text.endswith("\n") else text_file.line_end(text)
     text = re.sub(_marked(entry), "", text + missing_end)
     if not re.search(rf"(?m)^[ \t\[]*{entry.key}\b", text):  # The user may have set it since.
-        text = re.sub(rf"(?m)^{re.escape(_REPLACED)}(?=[ \t]*{entry.default})", "", text)
+        text = re.sub(rf"(?m)^{re.escape(_REPLACED)}(?=[ \t]*{entry.replaced})", "", text)
     return text.removesuffix(missing_end)
 
 

@@ -15,13 +15,14 @@ from tailer.transcript.fields import mapping
 NAME, LABEL = "mcp_server", "MCP server"
 
 _SERVER = "tailer"
+_FLAGS = {"TAILER_DB": "--db", "TAILER_CONFIG": "--config"}
 _REMOVE = ["mcp", "remove", "--scope", "user", _SERVER]
 
 
 def state(target: Target) -> State:
     if not find_spec("mcp"):
         return State(False, "needs the mcp extra, so install tailer again with [all]", "uv tool install '.[all]'")
-    servers = _servers()
+    servers = _servers(target)
     ours = {
         name: commands.state_of(words, target) for name, words in servers.items() if commands.is_command(words, "mcp")
     }
@@ -33,37 +34,54 @@ def state(target: Target) -> State:
 
 
 def addition(target: Target) -> Change:
-    if not on_path("claude"):
-        raise Unavailable("there is no `claude` on the PATH")
-    former = _servers().get(_SERVER, ())  # If there is one, it names a program that is gone.
+    former = _servers(target).get(_SERVER, ())  # If there is one, it names a program that is gone.
     add = ["mcp", "add", "--scope", "user", _SERVER, "--", *commands.command_for(target, "mcp", former)]
     question = "Let Claude search the history of the project that it works in?"
     return _running(question, [_REMOVE, add] if former else [add])
 
 
 def removal(target: Target) -> Change | None:
-    is_ours = commands.is_command(_servers().get(_SERVER, ()), "mcp")
-    return _running("Remove the MCP server?", [_REMOVE]) if is_ours else None
+    words = _servers(target).get(_SERVER, ())
+    if not commands.is_command(words, "mcp"):
+        return None
+    commands.require_same_database(words, target)
+    if not on_path("claude"):  # It would stay, so this is a failure.
+        raise TailerError("there is no `claude` on the PATH to remove the MCP server")
+    return _running("Remove the MCP server?", [_REMOVE])
 
 
 def _running(question: str, steps: list[list[str]]) -> Change:
+    if not (claude := on_path("claude")):
+        raise Unavailable("there is no `claude` on the PATH")
+
     def run() -> Iterator[str]:
         for step in steps:
-            claude = on_path("claude")
-            if failure := failure_of([claude, *step]) if claude else "there is no `claude` on the PATH":
+            if failure := failure_of([claude, *step]):
                 raise TailerError(f"`claude mcp {step[1]}` failed: {failure}")
         yield "Done. This applies to the sessions that you start from now on."
 
     return Change(question, ["Run:", *(f"  {users_shell().command(['claude', *step])}" for step in steps)], run)
 
 
-def _servers() -> dict[str, list[str]]:
+def _servers(target: Target) -> dict[str, list[str]]:
     """Return the command of each server that the user has in all projects."""
-    path = (config.claude_folder() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
+    path = _file_of_servers(target)
     servers = mapping(json_edits.parse(text_file.read(path), path).get("mcpServers"))
     return {name: _words(mapping(server)) for name, server in servers.items()}
 
 
+def _file_of_servers(target: Target) -> Path:
+    """It is in the folder that `CLAUDE_CONFIG_DIR` names. Without that variable, it is in the home folder."""
+    if target.other_account:
+        is_default = target.other_account == Path.home() / ".claude"
+        return (Path.home() if is_default else target.other_account) / ".claude.json"
+    return (config.claude_folder() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
+
+
 def _words(server: dict[str, object]) -> list[str]:
-    arguments = server.get("args")
-    return list(map(str, [server.get("command"), *(arguments if isinstance(arguments, list) else ())]))
+    """Return its command line. Our variables become flags, and with any other it is a command of the user's own."""
+    arguments, variables = server.get("args"), mapping(server.get("env"))
+    words = [server.get("command"), *(arguments if isinstance(arguments, list) else ())]
+    if variables.keys() - _FLAGS.keys():
+        return ["env", *map(str, words)]
+    return [*map(str, words), *(f"{_FLAGS[name]}={value}" for name, value in variables.items())]

@@ -18,54 +18,58 @@ _NEW_SETTING: Json = {"type": "command", "command": "", "refreshInterval": 5}
 
 
 def state(target: Target) -> State:
-    setting = _setting_in(text_file.read(_path()))
+    path = _path(target)
+    setting = _setting_in(text_file.read(path), path)
     if setting is None:
         return missing("not set")
     if words := _our_words(setting):
         return commands.state_of(words, target)
     if re.search(r"tailer(\.exe)?\W+statusline", str(setting)):
         return State(True, "in place, as a part of your own command")
-    return State(False, f"you have another one, which stays. To replace it, first remove {_KEY} from {_path()}")
+    return State(False, f"you have another one, which stays. To replace it, first remove {_KEY} from {path}")
 
 
 def addition(target: Target) -> Change:
-    former = mapping(_setting_in(text_file.read(_path())))  # If there is one, it names a program that is gone.
+    path = _path(target)
+    former = mapping(_setting_in(text_file.read(path), path))  # If there is one, it names a program that is gone.
     command = _for_a_shell(commands.command_for(target, "statusline", _our_words(former) or ()))
     setting = (former or _NEW_SETTING) | {"command": command}
     return Change(
         "Show cost, context and limits in Claude Code's status line?",
-        [f"Add to {_path()}:", f"  {json_edits.member(_KEY, setting)}"],
-        lambda: _change(lambda text: json_edits.with_member(text, _KEY, setting)),
+        [f"Add to {path}:", f"  {json_edits.member(_KEY, setting)}"],
+        lambda: _change(path, lambda text: json_edits.with_member(text, _KEY, setting)),
     )
 
 
 def removal(target: Target) -> Change | None:
-    setting = _setting_in(text_file.read(_path()))
-    if not _our_words(setting):
+    path = _path(target)
+    setting = _setting_in(text_file.read(path), path)
+    if not (words := _our_words(setting)):
         return None
+    commands.require_same_database(words, target)
     return Change(
         "Remove the status line?",
-        [f"Remove from {_path()}:", f"  {json_edits.member(_KEY, setting)}"],
-        lambda: _change(lambda text: json_edits.without_member(text, _KEY)),
+        [f"Remove from {path}:", f"  {json_edits.member(_KEY, setting)}"],
+        lambda: _change(path, lambda text: json_edits.without_member(text, _KEY)),
     )
 
 
-def _change(edit: Callable[[str], str]) -> Iterator[str]:
+def _change(path: Path, edit: Callable[[str], str]) -> Iterator[str]:
     def unless_taken(text: str) -> str:
-        if (setting := _setting_in(text)) is not None and not _our_words(setting):
-            raise TailerError(f"{_path()} has just got another status line")
+        if (setting := _setting_in(text, path)) is not None and not _our_words(setting):
+            raise TailerError(f"{path} has just got another status line")
         return edit(text)
 
-    text_file.change(_path(), unless_taken)
-    yield f"Changed {_path()}"
+    text_file.change(path, unless_taken)
+    yield f"Changed {path}"
 
 
-def _path() -> Path:
-    return config.claude_folder() / "settings.json"
+def _path(target: Target) -> Path:
+    return (target.other_account or config.claude_folder()) / "settings.json"
 
 
-def _setting_in(text: str) -> object:
-    return json_edits.parse(text, _path()).get(_KEY)
+def _setting_in(text: str, path: Path) -> object:
+    return json_edits.parse(text, path).get(_KEY)
 
 
 def _our_words(setting: object) -> list[str] | None:

@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -27,11 +27,17 @@ class BackupNote(NamedTuple):
     redactions: int = 0
     just_pruned: Sequence[str] = ()  # The sessions whose copies are still to be removed.
     checked_day: int | None = None  # Since the epoch: see `upkeep/scrub.py`.
+    former_folders: Mapping[str, str] = {}  # Those that may still hold our files, each with its mount point.
 
     def about(self, folder: Path | None) -> "BackupNote":
-        """Return what the note says of this folder, which is nothing if it is about another."""
+        """Return what the note says of this folder, which is little if it is about another."""
         path = str(folder) if folder else None
-        return self if path == self.folder else BackupNote(path, checked_day=self.checked_day)
+        if path == self.folder:
+            return self
+        former = {name: mount_point for name, mount_point in self.former_folders.items() if name != path}
+        if self.folder and self.mount_point:
+            former[self.folder] = self.mount_point
+        return BackupNote(path, checked_day=self.checked_day, former_folders=former)
 
     def lacks_erasures_of(self, db: sqlite3.Connection) -> bool:
         last_forgotten_ns, redactions = db.execute(_ERASED).fetchone()

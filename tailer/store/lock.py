@@ -90,7 +90,7 @@ def daemon(db: Path) -> Holder | None:
 
 
 def has_instance(db: Path, suffix: str) -> bool:
-    """Return whether a process is inside `as_single_instance`."""
+    """Return whether a process holds the lock file with this suffix."""
     return _holder(db, suffix) is not None
 
 

@@ -10,6 +10,7 @@ from datasette.utils import escape_sqlite
 
 _NUMBER = re.compile(r"-?\d*\.?\d+", re.ASCII)
 _SHORTEST_FORM = re.compile(r"-?(0|[1-9]\d*)(\.\d*[1-9])?", re.ASCII)  # As a number, the text 007 would also find 7.
+_OPERATORS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 _LIST_OPERATORS = {"exact": "in", "not": "not in"}
 
 
@@ -19,7 +20,9 @@ class _NumberFilter(TemplatedFilter):  # type: ignore[misc]
         if self.key in _LIST_OPERATORS and _SHORTEST_FORM.fullmatch(value):  # The column may hold texts or numbers.
             clause = f"{escape_sqlite(column)} {_LIST_OPERATORS[self.key]} (:p{param_counter}, {value})"
         elif self.numeric and isinstance(parameter, str) and _NUMBER.fullmatch(value):
-            parameter = float(value)
+            # The column may hold a text, such as the version 2.10.
+            name, operator = escape_sqlite(column), _OPERATORS[self.key]
+            clause = f"{name} {operator} iif(typeof({name}) = 'text', :p{param_counter}, {value})"
         return clause, parameter
 
 
@@ -36,6 +39,6 @@ class _NotIn(_In, NotInFilter):  # type: ignore[misc]
 
 def install() -> None:
     """Replace Datasette's filters that compare. It has no hook for this."""
-    for key in "exact", "not", "gt", "gte", "lt", "lte":
+    for key in _LIST_OPERATORS | _OPERATORS:
         Filters._filters_by_key[key] = _NumberFilter(**vars(Filters._filters_by_key[key]))
     Filters._filters_by_key |= {"in": _In(), "notin": _NotIn()}

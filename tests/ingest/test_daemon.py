@@ -16,7 +16,7 @@ import pytest
 
 from tailer import database
 from tailer.derive import reparse, write
-from tailer.ingest import daemon
+from tailer.ingest import daemon, rescan_timer
 from tailer.ingest.ingester import Ingester
 from tailer.sources import watcher
 from tailer.sources.layout import Root
@@ -47,14 +47,14 @@ async def following(world, **changes):
 def short_pauses(monkeypatch):
     monkeypatch.setattr(daemon, "TICK", 0.05)
     monkeypatch.setattr(daemon, "QUIET_SECONDS", 0.05)
-    monkeypatch.setattr(daemon, "SHORTEST_PAUSE", 0.05)
+    monkeypatch.setattr(rescan_timer, "SHORTEST_PAUSE", 0.05)
 
 
 @pytest.fixture
 def no_routine_rescans(monkeypatch):
     """Turn routine rescans off, so that whatever arrives has come through the watcher."""
-    monkeypatch.setattr(daemon, "ROUTINE_SHARE", 1e-12)
-    monkeypatch.setattr(daemon, "DOUBTFUL_SHARE", 1e-12)
+    monkeypatch.setattr(rescan_timer, "ROUTINE_SHARE", 1e-12)
+    monkeypatch.setattr(rescan_timer, "DOUBTFUL_SHARE", 1e-12)
 
 
 def full_disk_error():
@@ -231,7 +231,7 @@ async def test_a_watcher_that_has_missed_a_change_is_never_fully_trusted_again(w
 
     world.load(U)
     rescanned = []
-    monkeypatch.setattr(daemon, "DOUBTFUL_SHARE", 1)
+    monkeypatch.setattr(rescan_timer, "DOUBTFUL_SHARE", 1)
     monkeypatch.setattr(watcher, "watch", no_events)
     monkeypatch.setattr(Ingester, "rescan", rescan)
     async with following(world):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tailer import system
-from tailer.service import STEMS, launchd, systemd
+from tailer.service import STEMS, Job, launchd, systemd, task_scheduler
 from tailer.service.launchd import RETRY_SECONDS
 from tests.support.world import REPOSITORY, cli
 
@@ -190,3 +190,12 @@ def test_each_unit_has_its_one_source_in_the_systemd_folder():
     units = [path.name for job in STEMS for path in systemd.paths(job)]
     packaged = {(REPOSITORY / "tailer/service" / unit).resolve() for unit in units}
     assert packaged == set((REPOSITORY / "systemd").resolve().iterdir())
+
+
+@pytest.mark.parametrize("manager", [systemd, launchd, task_scheduler])
+@pytest.mark.parametrize("name", ["a.db", "<R&D> $5 é.db"])
+def test_each_manager_knows_the_database_of_its_daemon(tmp_path, manager, name):
+    for path, data in manager.files(Job("run", ["python", "run", "--db", str(tmp_path / name)], {})).items():
+        path.parent.mkdir(parents=True)
+        path.write_bytes(data)
+    assert (manager.runs_on(tmp_path / name), manager.runs_on(tmp_path / name[:-1])) == (True, False)

@@ -3,22 +3,28 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
 from tailer import config, system
 from tailer.cli.commands import setup as command
+from tailer.errors import TailerError
+from tailer.reports.age import Unfinished
 from tailer.service import systemd
-from tailer.setup import alert, mcp_server
+from tailer.setup import alert, mcp_server, service
 from tailer.store import lock, side_files
+from tests.support.machines import unpacked
 from tests.support.records import CWD, MAIN, assistant, jsonl, tokens, user
 from tests.support.world import cli, contents
 
 SETTINGS = b'\xef\xbb\xbf{\r\n\t"model":   "opus",\r\n\t"env": {"KEY": "hunter2"}\r\n}'
 UNREADABLE = [b'{"model": "opus",}', b"// mine\n{}", b"[]", "{}".encode("utf-16"), b"[" * 99_999]
+SECRET = "gamma-7Hq2-93kdLw0x"
 OWN_ALERT = '[[alerts]]\nwhen = "finished"\n'
 
 
@@ -270,14 +276,129 @@ def test_after_a_loss_the_backup_folder_keeps_out_what_was_excluded(home, tmp_pa
     assert json.loads(cli("status", "--json").stdout)["nodes"] == 0
 
 
-@pytest.mark.parametrize("folder", ["unmounted/tailer", "missing/tailer", "file"])
+@pytest.mark.parametrize("folder", ["unmounted/tailer", "missing/tailer"])
 def test_a_wrong_backup_folder_is_refused_before_anything_is_read(home, tmp_path, folder):
     (tmp_path / "unmounted").mkdir()
-    (tmp_path / "file").touch()
     assert "mount its disk" in setup("--backup-dir", tmp_path / folder, status=1)
     assert not home.config.exists() and not home.db.exists()
 
 
-@pytest.mark.parametrize("typed", ["/My Disk", " '/My Disk' ", '"/My Disk"', "/My\\ Disk "])
+@pytest.mark.parametrize("typed", ["~/My Disk", " '~/My Disk' ", '"~/My Disk"', "~/My\\ Disk "])
 def test_a_folder_can_be_dragged_into_the_terminal(home, typed):
-    assert command.backup.folder_in(typed) == "/My Disk"
+    assert command.backup.folder_in(typed) == home.folder / "My Disk"
+
+
+def test_yes_and_no_are_no_folders():
+    assert command.backup.folder_in("No") is None
+    with pytest.raises(TailerError, match="whole path"):
+        command.backup.folder_in("y")
+
+
+def test_a_folder_that_is_given_only_after_the_first_read_gets_nothing_that_was_excluded(home, tmp_path):
+    home.config.write_text(f"exclude = ['{CWD}']\n")
+    setup("--no-service", "--backup-dir", tmp_path / "drive")
+    for path in [home.config, *home.db.parent.glob("tailer.db*")]:
+        path.unlink()
+    setup("--no-service")
+    assert "now apply" in setup("--no-service", "--backup-dir", tmp_path / "drive")
+    cli("sync")
+    assert list((tmp_path / "drive").rglob("*.jsonl.zst")) == []
+    assert json.loads(cli("status", "--json").stdout)["excluded_but_stored"] == [CWD]
+
+
+def test_the_same_folder_is_accepted_when_only_the_config_is_lost_and_is_missed_when_it_is_gone(home, tmp_path):
+    setup("--no-service", "--backup-dir", tmp_path / "drive")
+    home.config.unlink()
+    setup("--no-service", "--backup-dir", tmp_path / "drive")
+    assert "backup" not in fixes()
+    (tmp_path / "drive").rename(tmp_path / "unplugged")
+    cli("sync")
+    assert fixes()["backup"] == "tailer sync"
+
+
+def test_setup_ends_only_once_the_alerts_run(home, monkeypatch):
+    late = ["systemctl", "restart", "tailer-alerts.service"]
+    monkeypatch.setattr(systemd, "failure_of", lambda words: None if words[2:] == late[1:] else home.run(words))
+    monkeypatch.setattr(service, "time", SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: home.run(late)))
+    assert "Waiting alert in place" in setup()
+
+
+def test_undo_for_another_database_takes_nothing_away(home, tmp_path):
+    setup()
+    before = home.files()
+    assert "another database" in setup("--undo", "--db", tmp_path / "scratch.db")
+    assert home.files() == before
+    home.running.close()
+    setup("--undo")
+    assert not systemd.paths("run")[0].exists()
+
+
+def test_a_database_that_is_named_through_a_variable_is_recognised(home, monkeypatch):
+    monkeypatch.setenv("DATA", str(home.db.parent))
+    home.settings.write_text(json.dumps({"statusLine": {"command": "tailer statusline --db=$DATA/tailer.db"}}))
+    server = {"command": "tailer", "args": ["mcp"], "env": {"TAILER_DB": "/srv/work.db"}}
+    home.clients_file.write_text(json.dumps({"mcpServers": {"tailer": server}}))
+    cli("sync")
+    assert parts()["status_line"]["is_in_place"] and "work.db" in parts()["mcp_server"]["summary"]
+
+
+def test_the_backup_folder_can_be_moved_again_and_undo_gives_back_ones_own(home, tmp_path):
+    home.config.write_text(own := "backup_dir = false # mine\n")
+    for name in "first", "second":
+        setup("--no-service", "--backup-dir", tmp_path / name)
+        assert config.load().backup_folder == tmp_path / name
+    setup("--undo")
+    assert home.config.read_text() == own
+
+
+def has_secret(folder):
+    return any(SECRET.encode() in data for data in unpacked(folder).values())
+
+
+@pytest.fixture
+def former(home, tmp_path):
+    """Return a backup folder that holds a secret, and is no longer in use."""
+    (home.folder / ".claude/projects" / MAIN).write_bytes(jsonl(user("u", SECRET)))
+    setup("--no-service", "--backup-dir", tmp_path / "former")
+    setup("--undo")
+    assert has_secret(tmp_path / "former")
+    return tmp_path / "former"
+
+
+def test_a_former_folder_is_named_and_redacted_until_it_is_deleted(former):
+    assert f"Former    {former} (" in cli("status").stdout
+    cli("redact", "--yes", input=SECRET)
+    assert not has_secret(former)
+    shutil.rmtree(former)
+    cli("sync")
+    assert "Former" not in cli("status").stdout
+
+
+def test_nothing_is_erased_in_a_former_folder_that_others_still_use(former):
+    (ours,) = former.iterdir()
+    (former / "desk@0123abcd").mkdir()
+    before = contents(former)
+    assert f"delete {ours.name} in it" in cli("redact", "--yes", input=SECRET, status=1).stderr
+    assert contents(former) == before
+    shutil.rmtree(ours)
+    cli("sync")
+
+
+def test_undo_names_another_config_folder_that_still_has_tailer(home, monkeypatch):
+    (home.folder / ".claude").rename(home.folder / "work")
+    with monkeypatch.context() as patch:
+        patch.setenv("CLAUDE_CONFIG_DIR", str(home.folder / "work"))
+        setup()
+    assert f"{home.folder / 'work'} has tailer too" in setup("--undo", status=1)
+
+
+def test_with_a_broken_config_nothing_is_added_but_the_other_parts_can_be_removed(home):
+    setup()
+    home.config.write_text(broken := home.config.read_text() + "oops = [")
+    assert "bad TOML" in setup(status=1) and "bad TOML" in setup("--undo", status=1)
+    assert (home.config.read_text(), home.status_line(), systemd.paths("run")[0].exists()) == (broken, None, False)
+
+
+def test_the_first_result_says_if_it_is_incomplete(home, monkeypatch):
+    monkeypatch.setattr(command, "unfinished", lambda _: Unfinished(backfill=None, imports=["/old.db"]))
+    assert "The import of /old.db is not finished" in setup()

@@ -201,6 +201,7 @@ def test_a_wrong_filter_of_a_view_gets_its_reason(world, site, arguments, words)
         ("tool_calls.json?duration_ms__notin=5,1000", 0),
         ("nodes.json?uuid__in=007,x", 1),
         ("nodes.json?text=7", 1),
+        ("nodes.json?uuid__lt=007.0", 1),
         ("nodes.json?uuid=007", 1),
     ],
 )

@@ -13,13 +13,25 @@ from tailer.cli.progress_bar import showing_progress
 from tailer.cli.prompts import NoTerminal, ask
 from tailer.cli.setup_states import print_states, states_of
 from tailer.config import Arguments, Settings
-from tailer.display import formatting, text
+from tailer.display import age, formatting, text
 from tailer.errors import TailerError
+from tailer.reports.age import data_age, unfinished
 from tailer.reports.filters import Filters
 from tailer.reports.labels import NO_LABEL
 from tailer.reports.projects import project_names
 from tailer.reports.usage import totals
-from tailer.setup import Change, State, Target, Unavailable, backup, config_edits, service
+from tailer.setup import (
+    Change,
+    State,
+    Target,
+    Unavailable,
+    backup,
+    config_edits,
+    mcp_server,
+    other_accounts,
+    service,
+    status_line,
+)
 from tailer.setup.parts import PARTS, Part
 
 MOST_PROJECTS = 5  # In the first result.
@@ -43,16 +55,17 @@ def setup(
     if undo and backup_dir is not None:
         raise click.UsageError("choose one of --undo and --backup-dir")
     parts = [part for part in PARTS if not (no_service and part is service)]
-    target = Target(arguments, config.load(*arguments), not no_service, backup_dir)
+    backup_folder = config.absolute_path(backup_dir) if backup_dir else None
+    target = Target(arguments, _settings_of(arguments), not no_service, backup_folder)
     with explaining_sqlite_errors(target.settings), showing_progress():
         obstacles = _take_away(parts, target, yes) if undo else _set_up(parts, target, yes)
     if failed := [str(error) for error in obstacles.values() if not isinstance(error, Unavailable)]:
-        raise TailerError(f"not all was done: {'; '.join(failed)}")
+        raise TailerError(f"not all was done: {'; '.join(dict.fromkeys(failed))}")
 
 
 def _set_up(parts: Sequence[Part], target: Target, yes: bool) -> dict[Part, Exception]:
-    if target.backup_dir:  # It comes first, because it may know what an earlier database had to keep out.
-        _use_backup_dir(target, yes)
+    target.arguments.load_file()  # Nothing is added while the config file has an error.
+    _move_backup_folder(target, yes)  # A given folder comes first, since it may know what has to be kept out.
     _catch_up(target)
     _print_first_result(target.settings)
     obstacles = _for_each(parts, _offer, target, yes)
@@ -65,8 +78,12 @@ def _set_up(parts: Sequence[Part], target: Target, yes: bool) -> dict[Part, Exce
 def _take_away(parts: Sequence[Part], target: Target, yes: bool) -> dict[Part, Exception]:
     obstacles = _for_each(parts[::-1], _offer_removal, target, yes)
     click.echo()
+    for part in status_line, mcp_server:
+        if folder := other_accounts.one_that_has(part, target):
+            obstacles[part] = TailerError(f"{folder} has tailer too: run this again for that CLAUDE_CONFIG_DIR")
     print_states(_as_states(obstacles))
-    click.echo(text.one_line(f"Your history stays in {target.settings.db}."))
+    if target.settings.db.exists():
+        click.echo(text.one_line(f"Your history stays in {target.settings.db}."))
     return obstacles
 
 
@@ -94,7 +111,15 @@ def _as_states(obstacles: dict[Part, Exception]) -> dict[Part, State]:
 
 def _reloaded(target: Target) -> Target:
     """The part before may have changed the config file."""
-    return target._replace(settings=config.load(*target.arguments))
+    return target._replace(settings=_settings_of(target.arguments))
+
+
+def _settings_of(arguments: Arguments) -> Settings:
+    """With an error in the config file, `--undo` can still take away the parts that are not in it."""
+    try:
+        return config.load(*arguments)
+    except TailerError:
+        return arguments.applied_to(config.defaults())
 
 
 def _offer(part: Part, target: Target, yes: bool) -> None:
@@ -102,7 +127,7 @@ def _offer(part: Part, target: Target, yes: bool) -> None:
         return
     if part is not backup:
         _make(part, part.addition(target), yes, suggests_yes=True)
-    elif target.backup_dir is None and not yes and sys.stdin.isatty():
+    elif not target.backup_folder and not yes and sys.stdin.isatty():
         _ask_for_backup_dir(target)
 
 
@@ -110,26 +135,26 @@ def _ask_for_backup_dir(target: Target) -> None:
     config_edits.require_no_lost_config(target)
     click.echo("\nThe second copy of your history lies beside the database, and is lost with that disk.")
     question = "A folder for it on another disk, or a synced one (Enter skips this)"
-    while folder := backup.folder_in(click.prompt(question, default="", show_default=False, err=True)):
+    while True:
         try:
-            change = backup.addition(target._replace(backup_dir=folder))
+            folder = backup.folder_in(click.prompt(question, default="", show_default=False, err=True))
+            if _move_backup_folder(target._replace(backup_folder=folder), yes=False):
+                break
+            return
         except TailerError as error:
-            click.echo(text.one_line(str(error)), err=True)
-            continue
-        if _make(backup, change, yes=False, suggests_yes=True):
-            _catch_up(target)  # This fills the folder.
-        return
+            click.echo(text.one_line(f"  {error}"), err=True)
+    _catch_up(target)  # This fills the folder.
 
 
-def _use_backup_dir(target: Target, yes: bool) -> None:
-    if backup.state(target).can_be_added:
-        _make(backup, backup.addition(target), yes, suggests_yes=True)
-    elif config.absolute_path(target.backup_dir or "") != target.settings.backup_folder:
-        raise TailerError(f"backup_dir is set already: change it in {target.arguments.config_path()}")
+def _move_backup_folder(target: Target, yes: bool) -> bool:
+    """Offer the folder that the user has chosen, if it is a new one. Return whether it is now set."""
+    if target.backup_folder in (None, config_edits.in_force(target.settings).backup_folder):
+        return False
+    return _make(backup, backup.addition(target), yes, suggests_yes=True)
 
 
 def _catch_up(target: Target) -> None:
-    catch_up(_reloaded(target).settings, has_root_flags=bool(target.arguments.roots))
+    catch_up(config.load(*target.arguments), has_root_flags=bool(target.arguments.roots))
 
 
 def _offer_removal(part: Part, target: Target, yes: bool) -> None:
@@ -150,6 +175,8 @@ def _print_first_result(settings: Settings) -> None:
     with database.reading(settings.db) as db:
         groups, names = totals.grouped(db, ["project"], Filters()), project_names(db)
         first, _ = totals.first_and_last(db, Filters())
+        # The end of `setup` says whether a daemon runs.
+        print_lines(age.notes(data_age(settings.db)._replace(has_daemon=True), unfinished(db)))
     if not groups:
         return
     total, shown = totals.total([group.figures for group in groups]), groups[:MOST_PROJECTS]

@@ -58,6 +58,8 @@ def status(arguments: config.Arguments, as_json: bool) -> None:
             lines["Trouble"] = problems[0] + (f" (and {len(problems) - 1:,} more: see --json)" if problems[1:] else "")
         if backup["lacks_erasures"]:
             lines["Erasing"] = "has not reached the backup folder; the daemon or `tailer sync` finishes it"
+    if former := report["former_backup_folders"]:
+        lines["Former"] = f"{', '.join(former)} (no longer the backup folder, but it holds this machine's sessions)"
     if damaged := report["damaged_files"]:
         lines["Damaged"] = f"{_first_names(damaged)} (no good copy was found; `tailer restore` gives what is readable)"
     if report["complete_since"]:

@@ -1,4 +1,4 @@
-"""Tell a new database what must stay out, before it reads any of that."""
+"""Tell a new database what must stay out, before it reads any of that or writes it to the backup folder."""
 
 import logging
 from contextlib import closing, suppress
@@ -24,6 +24,18 @@ def prepare_new_database(writer: Writer, settings: Settings) -> None:
             if view.machines:
                 _adopt_erasures(writer, settings, view)
                 _look_at_configs(writer, settings, view)
+
+
+def adopt_lost_exclusions(writer: Writer, settings: Settings, view: View) -> Settings:
+    """Return the settings with the exclusions of an earlier database, whose folder this one meets only now."""
+    path = f"{view.own}/{names.CONFIG}"
+    if settings.exclude is not None or path not in view.files:
+        return settings
+    _keep_exclusions(writer, settings, view, path)
+    adopted = remembered.completed(writer.db, settings)
+    if adopted != settings:
+        log.warning("the exclusions in %s now apply: see `tailer status`", view.folder.path / path)
+    return adopted
 
 
 def _adopt_erasures(writer: Writer, settings: Settings, view: View) -> None:
@@ -53,6 +65,7 @@ def _keep_exclusions(writer: Writer, settings: Settings, view: View, path: str) 
 
     with suppress(TailerError):
         old = read(view.folder.path / path, settings)
-        excluding = settings._replace(exclude=old.exclude, team=old.team, project_folders=old.project_folders)
+        team = settings.team if settings.team and settings.team.exclude is not None else old.team
+        excluding = settings._replace(exclude=old.exclude, team=team, project_folders=old.project_folders)
         with writer.transaction():
             remembered.save(writer.db, excluding)

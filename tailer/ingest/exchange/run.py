@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Collection
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from tailer.config import Settings, remembered
 from tailer.errors import TailerError
 from tailer.ingest.exchange import adoption
 from tailer.ingest.exchange.erasing import Eraser
+from tailer.ingest.exchange.new_database import adopt_lost_exclusions
 from tailer.ingest.exchange.outgoing import Outgoing
 from tailer.ingest.exchange.survey import Survey
 from tailer.sources.layout import printable
@@ -84,6 +85,8 @@ class _Exchange:
             self._check_archive(view=None)
         if self._is_erasing and path != default and default.is_dir():  # It was in use before the config changed.
             self._attempt(default, self._erase_in_former)
+        for former, mount_point in self._note.former_folders.items():
+            self._look_at_former(Path(former), mount_point, must_erase=self._is_erasing and Path(former) != default)
         why_not_erased = self._obstacles[0] if self._obstacles and self._is_erasing else None
         self._save_note()
         may_get_news = path not in (None, default) or self._note.other_machines
@@ -102,8 +105,10 @@ class _Exchange:
         return True
 
     def _exchange(self, folder: Folder) -> None:
-        db, settings, wishes = self._db, self._settings, self._wishes
         view = self._reach(folder)
+        if not self._before.current_at and self._settings.backup_dir is not True:
+            self._adopt_lost_exclusions(view)
+        db, settings, wishes = self._db, self._settings, self._wishes
         self._check_archive(view)
         erasures = self._merge_lists(view)
         if erasures != (before := adoption.of_database(db)):
@@ -138,6 +143,12 @@ class _Exchange:
             other_machines=[names.machine_name(each) for each in view.machines if not view.is_ours(each)],
         )
         return view
+
+    def _adopt_lost_exclusions(self, view: View) -> None:
+        adopted = adopt_lost_exclusions(self._writer, self._settings, view)
+        if adopted != self._settings:
+            self._settings = adopted
+            self._wishes.after_adopting()
 
     def _merge_lists(self, view: View) -> Erasures:
         unreadable: dict[str, str] = {}
@@ -189,8 +200,24 @@ class _Exchange:
             elif path.endswith(names.SUFFIX):  # A sync tool's unfinished file is judged when it gets its name.
                 self._problems.append(f"{path} {file.problem}")
 
+    def _look_at_former(self, path: Path, mount_point: str, *, must_erase: bool) -> None:
+        """Erase in a folder that the config named before, or stop listing it once our files there are deleted."""
+        holds_ours = None
+        with closing(Folder(path, self._wishes.meanwhile)) as folder, suppress(OSError, Unreachable):
+            holds_ours = folder.holds(names.machine_id(self._settings.db), mount_point)
+        if holds_ours is False:
+            others = {name: place for name, place in self._note.former_folders.items() if name != str(path)}
+            self._note = self._note._replace(former_folders=others)
+        elif must_erase and holds_ours:
+            self._attempt(path, self._erase_in_former)
+        elif must_erase:  # That disk may never come back, so this is no failure.
+            log.warning("the former backup folder %s cannot be reached, and keeps its text: delete it", path)
+
     def _erase_in_former(self, folder: Folder) -> None:
         view = View(folder, self._settings.db, self._settings.machine)
+        is_default = folder.path == side_files.path_of(self._settings.db, side_files.BACKUP_FOLDER)
+        if not is_default and not all(map(view.is_ours, view.machines)):  # Our erasures would act on the others too.
+            raise TailerError(f"this former backup folder is still shared, so delete {view.own} in it yourself")
         Eraser(self._db, view, self._merge_lists(view), self._note.just_pruned).clean_everything()
 
     def _save_note(self) -> None:

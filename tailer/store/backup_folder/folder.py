@@ -93,6 +93,13 @@ class Folder:
         return Disk(str(mounted), real.stat().st_dev)
 
     @_errand
+    def holds(self, machine_id: str, mount_point: str) -> bool | None:
+        """Return whether a machine has a subfolder here, or None if that is unknown because the disk is away."""
+        if any(self.path.glob(f"*@{machine_id}")):
+            return True
+        return False if os.path.ismount(mount_point) else None
+
+    @_errand
     def listing(self) -> Listing:
         """List the files in the machines' folders. No link in them is followed, and nothing else is touched."""
         with os.scandir(self.path) as entries:

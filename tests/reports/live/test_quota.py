@@ -9,7 +9,7 @@ import pytest
 
 from tailer import database
 from tailer.cli import statusline
-from tailer.ingest import daemon
+from tailer.ingest import daemon, rescan_timer
 from tailer.reports.live.now import overview
 from tailer.sources.layout import Root
 from tests.support.live import DOLLAR, NO_SUCH_PID, PARENT_PID, at_work, client, readings
@@ -152,7 +152,7 @@ def test_a_long_file_is_read_in_many_batches(world, small_batches):
 
 
 async def test_the_daemon_reads_a_change_without_a_rescan(world, draw, monkeypatch):
-    monkeypatch.setattr(daemon, "SHORTEST_PAUSE", 600)
+    monkeypatch.setattr(rescan_timer, "SHORTEST_PAUSE", 600)
     at_work(world)
     stop = asyncio.Event()
     following = asyncio.create_task(daemon.follow(world.settings(), stop))

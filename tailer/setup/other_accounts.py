@@ -1,0 +1,30 @@
+"""Find what `setup` has added under another `CLAUDE_CONFIG_DIR`. It would break when tailer is uninstalled."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from tailer import config, database
+from tailer.errors import TailerError
+from tailer.setup import Target
+from tailer.setup.parts import Part
+from tailer.sources.layout import Root
+from tailer.store.archive import unread
+
+
+def one_that_has(part: Part, target: Target) -> Path | None:
+    for folder in _folders(target):
+        with suppress(TailerError):  # It reads another database, or its file is unreadable.
+            if part.removal(target._replace(other_account=folder)):
+                return folder
+    return None
+
+
+def _folders(target: Target) -> list[Path]:
+    """Return the other config folders whose transcripts the database has read. One with a label is a mirror."""
+    try:
+        with database.reading(target.settings.db) as db:
+            roots = unread.known_roots(db) - {root.path for root in target.settings.roots if root.label}
+    except TailerError:
+        return []
+    folders = filter(None, (Root(path).claude_folder() for path in sorted(roots)))
+    return [folder for folder in folders if folder.resolve() != config.claude_folder().resolve()]
