@@ -157,7 +157,7 @@ def status(db: sqlite3.Connection, settings: Settings, config_error: str | None 
         "unknown_files": _unknown_files(db),
         **on_disk,
         "backup": _backup(db, folder, note) if folder else None,
-        "former_backup_folders": list(map(printable, note.former_folders)),
+        "former_backup_folders": [printable(str(former.folder)) for former in note.former_folders],
         "damaged_files": _column(db, _DAMAGED),
         "size_bytes": size,
         "space_bytes": _space(db, size),

@@ -41,7 +41,7 @@ def addition(target: Target) -> Change:
     def add() -> Iterator[str]:
         _make_folder(path)
         yield from config_edits.add(target, _ENTRY, lines)
-        if (former := target.settings.backup_folder) and former != path and former.exists():
+        if (former := target.settings.backup_folder) and former.exists() and not former.samefile(path):
             yield f"Once that is filled, you can delete this machine's files in {former}."
 
     warning = "tailer encrypts nothing: whoever can read that folder can read your conversations."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from tailer import database
+from tailer import config, database
 from tailer.config import Settings, remembered
 from tailer.errors import TailerError
 from tailer.setup import Target, Unavailable, service, text_file
@@ -34,6 +34,8 @@ def lines_to_remove(target: Target, entry: Entry) -> list[str]:
     marked = re.findall(_marked(entry), text_file.read(target.arguments.config_path()) + "\n")
     if marked and not target.arguments.config:  # Every database uses the default config file.
         service.require_no_other(target)
+        if target.arguments.db and (usual := config.load().db).exists() and usual != target.settings.db:
+            raise Unavailable(f"the config file also serves {usual}")
     return [line.rstrip().removesuffix(_ADDED) for line in marked]
 
 

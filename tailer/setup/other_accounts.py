@@ -11,11 +11,14 @@ from tailer.sources.layout import Root
 from tailer.store.archive import unread
 
 
-def one_that_has(part: Part, target: Target) -> Path | None:
+def leftover(part: Part, target: Target) -> str | None:
+    """Say where else the part is, and how to remove it there."""
     for folder in _folders(target):
         with suppress(TailerError):  # It reads another database, or its file is unreadable.
             if part.removal(target._replace(other_account=folder)):
-                return folder
+                is_default = folder == Path.home() / ".claude"  # Naming that one would move `.claude.json`.
+                how = "without CLAUDE_CONFIG_DIR" if is_default else "with that as CLAUDE_CONFIG_DIR"
+                return f"{folder} has tailer too: run this again {how}"
     return None
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -27,16 +27,16 @@ class BackupNote(NamedTuple):
     redactions: int = 0
     just_pruned: Sequence[str] = ()  # The sessions whose copies are still to be removed.
     checked_day: int | None = None  # Since the epoch: see `upkeep/scrub.py`.
-    former_folders: Mapping[str, str] = {}  # Those that may still hold our files, each with its mount point.
+    former_folders: Sequence["BackupNote"] = ()  # Those that may still hold our files, each as it last stood.
 
     def about(self, folder: Path | None) -> "BackupNote":
         """Return what the note says of this folder, which is little if it is about another."""
         path = str(folder) if folder else None
         if path == self.folder:
             return self
-        former = {name: mount_point for name, mount_point in self.former_folders.items() if name != path}
-        if self.folder and self.mount_point:
-            former[self.folder] = self.mount_point
+        former = [note for note in self.former_folders if note.folder != path]
+        if self.mount_point:
+            former.append(self._replace(former_folders=()))
         return BackupNote(path, checked_day=self.checked_day, former_folders=former)
 
     def lacks_erasures_of(self, db: sqlite3.Connection) -> bool:
@@ -55,7 +55,8 @@ class BackupNote(NamedTuple):
 
 def read(db: Path) -> BackupNote:
     try:
-        return BackupNote(**json.loads(path_of(db, BACKUP_NOTE).read_bytes()))
+        note = BackupNote(**json.loads(path_of(db, BACKUP_NOTE).read_bytes()))
+        return note._replace(former_folders=[BackupNote(*fields) for fields in note.former_folders])
     except (OSError, ValueError, TypeError):
         return BackupNote()
 

@@ -323,8 +323,9 @@ def test_setup_ends_only_once_the_alerts_run(home, monkeypatch):
     assert "Waiting alert in place" in setup()
 
 
-def test_undo_for_another_database_takes_nothing_away(home, tmp_path):
-    setup()
+@pytest.mark.parametrize("flags", [[], ["--no-service"]])
+def test_undo_for_another_database_takes_nothing_away(home, tmp_path, flags):
+    setup(*flags)
     before = home.files()
     assert "another database" in setup("--undo", "--db", tmp_path / "scratch.db")
     assert home.files() == before
@@ -374,6 +375,24 @@ def test_a_former_folder_is_named_and_redacted_until_it_is_deleted(former):
     assert "Former" not in cli("status").stdout
 
 
+def test_a_former_folder_is_redacted_once_its_disk_is_back(former, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(os.path, "ismount", lambda _: False)
+        away = former.rename(former.with_name("away"))
+        assert "until its disk is back" in cli("redact", "--yes", input=SECRET).stderr
+    away.rename(former)
+    cli("sync")
+    assert not has_secret(former)
+
+
+@pytest.mark.posix("symbolic links")
+def test_another_path_to_the_backup_folder_is_no_former_one(home, tmp_path):
+    setup("--backup-dir", tmp_path / "drive")
+    (tmp_path / "link").symlink_to(tmp_path / "drive")
+    assert "delete" not in setup("--backup-dir", tmp_path / "link")
+    assert "Former" not in cli("status").stdout
+
+
 def test_nothing_is_erased_in_a_former_folder_that_others_still_use(former):
     (ours,) = former.iterdir()
     (former / "desk@0123abcd").mkdir()
@@ -402,3 +421,10 @@ def test_with_a_broken_config_nothing_is_added_but_the_other_parts_can_be_remove
 def test_the_first_result_says_if_it_is_incomplete(home, monkeypatch):
     monkeypatch.setattr(command, "unfinished", lambda _: Unfinished(backfill=None, imports=["/old.db"]))
     assert "The import of /old.db is not finished" in setup()
+
+
+def test_leaving_a_shared_folder_that_has_every_erasure_is_no_failure(home, tmp_path):
+    setup("--no-service", "--backup-dir", tmp_path / "shared")
+    cli("redact", "--yes", input=SECRET)
+    (tmp_path / "shared/desk@0123abcd").mkdir()
+    assert "former" not in setup("--no-service", "--backup-dir", tmp_path / "mine")

@@ -79,8 +79,8 @@ def _take_away(parts: Sequence[Part], target: Target, yes: bool) -> dict[Part, E
     obstacles = _for_each(parts[::-1], _offer_removal, target, yes)
     click.echo()
     for part in status_line, mcp_server:
-        if folder := other_accounts.one_that_has(part, target):
-            obstacles[part] = TailerError(f"{folder} has tailer too: run this again for that CLAUDE_CONFIG_DIR")
+        if leftover := other_accounts.leftover(part, target):
+            obstacles[part] = TailerError(leftover)
     print_states(_as_states(obstacles))
     if target.settings.db.exists():
         click.echo(text.one_line(f"Your history stays in {target.settings.db}."))
@@ -138,12 +138,12 @@ def _ask_for_backup_dir(target: Target) -> None:
     while True:
         try:
             folder = backup.folder_in(click.prompt(question, default="", show_default=False, err=True))
-            if _move_backup_folder(target._replace(backup_folder=folder), yes=False):
-                break
-            return
+            is_moved = _move_backup_folder(target._replace(backup_folder=folder), yes=False)
+            break
         except TailerError as error:
             click.echo(text.one_line(f"  {error}"), err=True)
-    _catch_up(target)  # This fills the folder.
+    if is_moved:
+        _catch_up(target)  # This fills the folder.
 
 
 def _move_backup_folder(target: Target, yes: bool) -> bool:

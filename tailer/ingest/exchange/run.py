@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from tailer.store.backup_folder.erasures import Erasures
 from tailer.store.backup_folder.errands import Unreachable
 from tailer.store.backup_folder.folder import Folder
 from tailer.store.backup_folder.view import View
+from tailer.store.backup_note import BackupNote
 from tailer.store.guard import Replaced
 from tailer.store.writer import Writer
 from tailer.system.times import utc_text
@@ -64,6 +66,7 @@ def exchange(writer: Writer, settings: Settings, wishes: Wishes) -> Exchanged:
 class _Exchange:
     def __init__(self, writer: Writer, settings: Settings, wishes: Wishes) -> None:
         self._writer, self._db, self._settings, self._wishes = writer, writer.db, settings, wishes
+        self._default = side_files.path_of(settings.db, side_files.BACKUP_FOLDER)
         self._before = backup_note.read(settings.db).about(settings.backup_folder)
         self._note = self._before._replace(just_pruned=sorted({*self._before.just_pruned, *wishes.pruned}))
         self._scrub = Scrub.of_everything() if wishes.checks_all else Scrub.after(self._note.checked_day)
@@ -76,20 +79,19 @@ class _Exchange:
         return self._wishes.has_erased or self._before.lacks_erasures_of(self._db)
 
     def run(self) -> Exchanged:
-        default = side_files.path_of(self._settings.db, side_files.BACKUP_FOLDER)
-        path = self._settings.backup_folder
+        default, path = self._default, self._settings.backup_folder
         if path == default and self._wishes.has_erased and not default.exists():
             path = None  # This may be an old backup of the database, which needs no folder.
         is_reached = path is not None and self._attempt(path, self._exchange)
         if not is_reached:
             self._check_archive(view=None)
         if self._is_erasing and path != default and default.is_dir():  # It was in use before the config changed.
-            self._attempt(default, self._erase_in_former)
-        for former, mount_point in self._note.former_folders.items():
-            self._look_at_former(Path(former), mount_point, must_erase=self._is_erasing and Path(former) != default)
+            self._attempt(default, partial(self._erase_in_former, pruned=self._note.just_pruned))
+        former_folders = [self._look_at_former(former) for former in self._note.former_folders]
+        self._note = self._note._replace(former_folders=list(filter(None, former_folders)))
         why_not_erased = self._obstacles[0] if self._obstacles and self._is_erasing else None
         self._save_note()
-        may_get_news = path not in (None, default) or self._note.other_machines
+        may_get_news = path not in (None, default) or self._note.other_machines or self._note.former_folders
         is_at_rest = not (may_get_news or self._obstacles or self._problems)
         return Exchanged(self._bytes_read, self._files_read, is_reached, is_at_rest, why_not_erased)
 
@@ -200,25 +202,34 @@ class _Exchange:
             elif path.endswith(names.SUFFIX):  # A sync tool's unfinished file is judged when it gets its name.
                 self._problems.append(f"{path} {file.problem}")
 
-    def _look_at_former(self, path: Path, mount_point: str, *, must_erase: bool) -> None:
-        """Erase in a folder that the config named before, or stop listing it once our files there are deleted."""
-        holds_ours = None
+    def _look_at_former(self, former: BackupNote) -> BackupNote | None:
+        """Erase in a folder that the config named before. Return how it stands, or None if our files have left it."""
+        path, holds_ours = Path(str(former.folder)), None
         with closing(Folder(path, self._wishes.meanwhile)) as folder, suppress(OSError, Unreachable):
-            holds_ours = folder.holds(names.machine_id(self._settings.db), mount_point)
+            machine_id = names.machine_id(self._settings.db)
+            holds_ours = folder.holds(machine_id, str(former.mount_point), besides=self._settings.backup_folder)
         if holds_ours is False:
-            others = {name: place for name, place in self._note.former_folders.items() if name != str(path)}
-            self._note = self._note._replace(former_folders=others)
-        elif must_erase and holds_ours:
-            self._attempt(path, self._erase_in_former)
-        elif must_erase:  # That disk may never come back, so this is no failure.
-            log.warning("the former backup folder %s cannot be reached, and keeps its text: delete it", path)
+            return None
+        if path == self._default:  # `run` erases there, also if no note lists it.
+            return former
+        former = former._replace(just_pruned=sorted({*former.just_pruned, *self._wishes.pruned}))
+        if not former.lacks_erasures_of(self._db):
+            return former
+        if holds_ours and self._attempt(path, partial(self._erase_in_former, pruned=former.just_pruned)):
+            return former.with_erasures_of(self._db)
+        if not holds_ours and self._wishes.has_erased:  # That disk may never come back, so this is no failure.
+            log.warning("the former backup folder %s keeps its text until its disk is back", path)
+        return former
 
-    def _erase_in_former(self, folder: Folder) -> None:
+    def _erase_in_former(self, folder: Folder, pruned: Collection[str]) -> None:
         view = View(folder, self._settings.db, self._settings.machine)
-        is_default = folder.path == side_files.path_of(self._settings.db, side_files.BACKUP_FOLDER)
+        is_default = folder.path == self._default
         if not is_default and not all(map(view.is_ours, view.machines)):  # Our erasures would act on the others too.
-            raise TailerError(f"this former backup folder is still shared, so delete {view.own} in it yourself")
-        Eraser(self._db, view, self._merge_lists(view), self._note.just_pruned).clean_everything()
+            raise TailerError(
+                f"other machines still use this former backup folder. Erase the same on one of them, and then delete "
+                f"{view.own} in it"
+            )
+        Eraser(self._db, view, self._merge_lists(view), pruned).clean_everything()
 
     def _save_note(self) -> None:
         problems = list(map(printable, self._obstacles + self._problems))[:MOST_PROBLEMS]

@@ -93,11 +93,11 @@ class Folder:
         return Disk(str(mounted), real.stat().st_dev)
 
     @_errand
-    def holds(self, machine_id: str, mount_point: str) -> bool | None:
-        """Return whether a machine has a subfolder here, or None if that is unknown because the disk is away."""
-        if any(self.path.glob(f"*@{machine_id}")):
-            return True
-        return False if os.path.ismount(mount_point) else None
+    def holds(self, machine_id: str, mount_point: str, *, besides: Path | None) -> bool | None:
+        """Return whether a machine has files here, or None if the disk is away. The folder `besides` does not count."""
+        if not any(self.path.glob(f"*@{machine_id}")):
+            return False if os.path.ismount(mount_point) else None
+        return not (besides and besides.exists() and self.path.samefile(besides))
 
     @_errand
     def listing(self) -> Listing:
