@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from contextlib import closing, suppress
 from functools import partial
+from itertools import islice
 
 from mcp import Client, StdioServerParameters
 
@@ -99,7 +100,9 @@ def timings(tailer):
     for view in schema.public_views():
         yield f"view `{view}`, 10 rows", typical(partial(read, tailer.db, f"{view} LIMIT 10"))
         yield f"view `{view}`", typical(partial(read, tailer.db, view))
-    yield from of_functions(tailer.projects, names)
+    yield from of_functions(tailer.projects, tailer.db, names)
+    # Without a PATH it starts no Claude Code.
+    yield "`setup`, after a `sync`", once(lambda: finish(tailer.start("setup", "--yes", "--no-service", PATH="")))
     for command in WRITING:
         yield f"`{command}`", once(partial(run, tailer, command, names))
 
@@ -162,7 +165,7 @@ async def of_tools(tailer, names):
     return rows
 
 
-def of_functions(projects, names):
+def of_functions(projects, db, names):
     transcript = names["transcript"]
 
     def each_line():
@@ -179,7 +182,11 @@ def of_functions(projects, names):
         "find_sessions_by_title": lambda: library.find_sessions_by_title("Weeding", projects.iterdir()),
         "find_orphaned_project_dirs": partial(library.find_orphaned_project_dirs, projects),
     }
-    return [(f"`{name}()`", typical(function)) for name, function in functions.items()]
+    rows = [(f"`{name}()`", typical(function)) for name, function in functions.items()]
+    rows.append(("`connect()`", typical(lambda: library.connect(db).close())))
+    count = min(10_000, query(db, "SELECT count(*) FROM node_rows")[0][0])  # It would wait for more.
+    rows.append(("`follow()`, 10,000 nodes", typical(lambda: list(islice(library.follow(0, path=db), count)))))
+    return rows
 
 
 def typical(action):
