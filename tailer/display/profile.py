@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tailer.display import formatting, text
 from tailer.reports.usage.profile import Jump
 from tailer.reports.usage.rows import ProfileRow
+from tailer.sources.projects import plain
 
 ESTIMATES = "A ~ marks an estimate: the API tells only the size of the whole context."
 SMALLEST_SHARE = 0.005  # A cause that costs less gets neither subjects nor advice.
@@ -66,8 +67,10 @@ def cost(cost_usd: float, is_estimate: bool) -> str:
 def subject(name: str | None, project_names: Mapping[str, str]) -> str:
     """Return a subject in one line. A file's path begins with its project's short name."""
     tool, _, path = (name or "").partition(" ")
-    project = max((each for each in project_names if path.startswith(f"{each}/")), key=len, default=None)
-    return text.one_line(f"{tool} {project_names[project]}{path.removeprefix(project)}" if project else name or "")
+    # A subject has `/`, also where its project's path is from Windows.
+    short_names = {plain(project): short for project, short in project_names.items()}
+    project = max((each for each in short_names if path.startswith(f"{each}/")), key=len, default=None)
+    return text.one_line(f"{tool} {short_names[project]}{path.removeprefix(project)}" if project else name or "")
 
 
 def in_one_line(row: ProfileRow, project_names: Mapping[str, str]) -> str:

@@ -1,6 +1,7 @@
 """A missing config lifts no exclusion, and what is excluded but stored stays on the machine."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -88,10 +89,13 @@ def test_the_home_folder_covers_only_its_own_sessions(world, scratch_home):
     assert world.uuids() == ["u1"]
 
 
+TOP = Path.home().anchor.replace("\\", "/")  # On Windows, `/` may be another drive.
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        *((f'exclude = ["{pattern}"]', "home folder") for pattern in ("~", "~/", "/", "*", "~/..", "home")),
+        *((f'exclude = ["{pattern}"]', "home folder") for pattern in ("~", "~/", TOP, "*", "~/..", "home")),
         *((f'exclude = ["{pattern}"]', "names no folder") for pattern in ("", "./shop", "..")),
         *((f'exclude = ["{pattern}/a"]', "no variable") for pattern in ("$HOME", "${home}", "/a/$USER", "%HOMEPATH%")),
         ('[team]\nexclude = ["$HOME/a"]', "no variable"),

@@ -11,11 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from tailer import config, system
+from tailer import config
 from tailer.cli.commands import setup as command
 from tailer.errors import TailerError
 from tailer.reports.age import Unfinished
-from tailer.service import systemd
+from tailer.service import jobs, systemd
 from tailer.setup import alert, mcp_server, service
 from tailer.store import lock, side_files
 from tests.support.machines import unpacked
@@ -56,6 +56,11 @@ class Home:
     def add_server(self, name, program, *arguments):
         self.clients_file.write_text(json.dumps({"mcpServers": {name: {"command": program, "args": arguments}}}))
 
+    def lose_config_and_database(self):
+        for path in [self.config, *self.db.parent.glob("tailer.db*")]:
+            path.unlink()
+        assert not self.db.exists()
+
     def files(self):
         return {name: data for name, data in contents(self.folder).items() if "tailer.db" not in name}
 
@@ -66,8 +71,7 @@ class Home:
 @pytest.fixture
 def home(scratch_home, monkeypatch):
     home = Home(scratch_home)
-    monkeypatch.setattr(system, "is_macos", lambda: False)
-    monkeypatch.setattr(system, "is_windows", lambda: False)
+    monkeypatch.setattr(jobs, "manager", lambda: systemd)
     for module in systemd, mcp_server:
         monkeypatch.setattr(module, "failure_of", home.run)
     for module in alert, mcp_server:
@@ -123,7 +127,7 @@ def test_each_change_is_shown_before_its_question_and_no_changes_nothing(home, m
     before = home.files()
     monkeypatch.setattr(command, "ask", lambda *_, **__: print("ASKED") or False)
     *previews, _ = cli("setup").stdout.split("ASKED")
-    expected = ['"statusLine": {', "claude mcp add --scope user tailer --", 'when = "waiting"', "-m tailer run --db"]
+    expected = ['"statusLine": {', "claude mcp add --scope user tailer", 'when = "waiting"', "-m tailer run --db"]
     assert [part in preview for part, preview in zip(expected, previews, strict=True)] == [True] * 4
     assert home.files() == before
 
@@ -208,7 +212,7 @@ def test_what_this_machine_lacks_is_skipped(home, monkeypatch):
         monkeypatch.setattr(module, "on_path", lambda _: None)
     home.refusals["show"] = "no bus"
     shown = setup()
-    assert all(reason in shown for reason in ["no `claude` on the PATH", "needs `notify-send`", "(no bus)"])
+    assert all(reason in shown for reason in ["no `claude` on the PATH", "an alert with a command", "(no bus)"])
     assert set(home.files()) == {".claude/settings.json", f".claude/projects/{MAIN}"}
 
 
@@ -270,8 +274,7 @@ def test_no_config_is_made_that_would_replace_a_lost_one(home):
 def test_after_a_loss_the_backup_folder_keeps_out_what_was_excluded(home, tmp_path):
     home.config.write_text(f"exclude = ['{CWD}']\n")
     setup("--no-service", "--backup-dir", tmp_path / "drive")
-    for path in [home.config, *home.db.parent.glob("tailer.db*")]:
-        path.unlink()
+    home.lose_config_and_database()
     setup("--no-service", "--backup-dir", tmp_path / "drive")
     assert json.loads(cli("status", "--json").stdout)["nodes"] == 0
 
@@ -283,6 +286,7 @@ def test_a_wrong_backup_folder_is_refused_before_anything_is_read(home, tmp_path
     assert not home.config.exists() and not home.db.exists()
 
 
+@pytest.mark.posix("a backslash that escapes")
 @pytest.mark.parametrize("typed", ["~/My Disk", " '~/My Disk' ", '"~/My Disk"', "~/My\\ Disk "])
 def test_a_folder_can_be_dragged_into_the_terminal(home, typed):
     assert command.backup.folder_in(typed) == home.folder / "My Disk"
@@ -297,8 +301,7 @@ def test_yes_and_no_are_no_folders():
 def test_a_folder_that_is_given_only_after_the_first_read_gets_nothing_that_was_excluded(home, tmp_path):
     home.config.write_text(f"exclude = ['{CWD}']\n")
     setup("--no-service", "--backup-dir", tmp_path / "drive")
-    for path in [home.config, *home.db.parent.glob("tailer.db*")]:
-        path.unlink()
+    home.lose_config_and_database()
     setup("--no-service")
     assert "now apply" in setup("--no-service", "--backup-dir", tmp_path / "drive")
     cli("sync")

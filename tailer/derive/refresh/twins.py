@@ -12,7 +12,7 @@ from typing import NamedTuple
 _AFFECTED = """
     SELECT thread_id FROM changed_attributes WHERE name IN ('renamed_until', 'forked_from')
     UNION
-    SELECT thread_id FROM attributes WHERE name = 'renamed_until' AND +value >= (
+    SELECT thread_id FROM attributes INDEXED BY attributes_renamed_forks WHERE name = 'renamed_until' AND +value >= (
         SELECT min(iif(is_old, '', r.timestamp)) FROM changed_nodes LEFT JOIN node_rows AS r USING (id))
 """
 _MISSING_PARENT = """

@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from tailer.derive.rules.profile import UNEXPLAINED
+from tailer.display.profile import subject
 from tailer.transcript.subjects import first_words
 from tests.support.records import (
     AGENT,
@@ -239,3 +240,7 @@ def test_it_adds_up_through_compactions_rewinds_forks_and_subagents(world, seed)
 )
 def test_a_command_goes_by_its_first_words(command, words):
     assert first_words(command) == words
+
+
+def test_a_file_of_a_project_on_windows_has_the_short_name():
+    assert subject("Read C:/code/shop/till.py", {"C:\\code\\shop": "shop"}) == "Read shop/till.py"
