@@ -54,7 +54,8 @@ def without_folder(world):
 
 def unpacked(folder):
     """What `zstd -d` gives for each copy, by its path."""
-    return {path: zstd.decompress(data) for path, data in contents(folder).items() if path.endswith(".zst")}
+    copies = folder.rglob("*.zst")  # A daemon may rename any other file before it is read.
+    return {path.relative_to(folder).as_posix(): zstd.decompress(path.read_bytes()) for path in copies}
 
 
 def everything_in(folder):
