@@ -50,6 +50,7 @@ def require_same_database(words: Sequence[str], target: Target) -> None:
 
 
 def _other_database(words: Sequence[str], target: Target) -> Path | None:
+    """Return the database that the command reads, unless it is the target's."""
     flags = dict(pairwise(part for word in words for part in _flag_and_value(word)))
     config_file = flags.get("--config", os.environ.get("TAILER_CONFIG"))
     db = flags.get("--db", os.environ.get("TAILER_DB"))
@@ -60,7 +61,7 @@ def _other_database(words: Sequence[str], target: Target) -> Path | None:
 
 
 def _path_in(word: str) -> Path:
-    """A person may have written `$HOME`, which the shell replaces. `setup` quotes a path that has such a name."""
+    """Return the path in a command's word. A `$NAME` is a variable, unless a file has exactly that path."""
     return config.absolute_path(word if os.path.exists(word) else os.path.expandvars(word))
 
 

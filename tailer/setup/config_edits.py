@@ -31,6 +31,7 @@ def remove(target: Target, entry: Entry) -> Iterator[str]:
 
 
 def lines_to_remove(target: Target, entry: Entry) -> list[str]:
+    """Return the lines that `setup` has added. Raise `Unavailable` if another database needs them."""
     marked = re.findall(_marked(entry), text_file.read(target.arguments.config_path()) + "\n")
     if marked and not target.arguments.config:  # Every database uses the default config file.
         service.require_no_other(target)
@@ -52,7 +53,7 @@ def in_force(settings: Settings) -> Settings:
 
 
 def require_no_lost_config(target: Target) -> None:
-    """Any config file replaces most of the settings that the database remembers from a lost one."""
+    """Raise `Unavailable` if a new config file would replace settings that the database remembers from a lost one."""
     settings = target.settings
     if in_force(settings)._replace(exclude=settings.exclude, team=settings.team) != settings:
         raise Unavailable(

@@ -55,8 +55,9 @@ class BackupNote(NamedTuple):
 
 def read(db: Path) -> BackupNote:
     try:
-        note = BackupNote(**json.loads(path_of(db, BACKUP_NOTE).read_bytes()))
-        return note._replace(former_folders=[BackupNote(*fields) for fields in note.former_folders])
+        fields = dict(json.loads(path_of(db, BACKUP_NOTE).read_bytes()))
+        fields["former_folders"] = [BackupNote(**former) for former in fields.get("former_folders", ())]
+        return BackupNote(**fields)
     except (OSError, ValueError, TypeError):
         return BackupNote()
 
@@ -64,7 +65,8 @@ def read(db: Path) -> BackupNote:
 def write(db: Path, note: BackupNote) -> None:
     path = path_of(db, BACKUP_NOTE)
     draft = path.with_suffix(".tmp")
+    fields = note._asdict() | {"former_folders": [former._asdict() for former in note.former_folders]}
     with suppress(OSError):  # `status` then shows the folder as older than it is.
         draft.touch(0o600)
-        draft.write_text(json.dumps(note._asdict()), encoding="ascii")
+        draft.write_text(json.dumps(fields), encoding="ascii")
         os.replace(draft, path)
